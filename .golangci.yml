@@ -1,0 +1,145 @@
+version: "2"
+linters:
+  default: standard
+  enable: [depguard, bodyclose, errorlint, misspell, nolintlint, revive, unconvert]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    revive:
+      rules:
+        - {name: exported, arguments: [disableStutteringCheck, disableChecksOnMethods]}
+        - {name: package-comments}
+        - {name: indent-error-flow}
+        - {name: var-naming, arguments: [[], [], [{skipPackageNameChecks: true}]]}
+    # Imports point one way. Each rule lists all of gale that a folder may import.
+    depguard:
+      rules:
+        conf:
+          list-mode: lax
+          files: ['**/conf/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+            - {pkg: github.com/hashicorp, desc: only the daemon links Raft and gossip}
+          allow:
+            - github.com/gale/gale/conf
+        transport:
+          list-mode: lax
+          files: ['**/transport/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/transport
+        link:
+          list-mode: lax
+          files: ['**/transport/link/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+            - {pkg: github.com/hashicorp, desc: only the daemon links Raft and gossip}
+          allow:
+            - github.com/gale/gale/conf
+        scheduler:
+          list-mode: lax
+          files: ['**/scheduler/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+            - {pkg: github.com/hashicorp, desc: only the daemon links Raft and gossip}
+          allow:
+            - github.com/gale/gale/conf
+        consensus:
+          list-mode: lax
+          files: ['**/consensus/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/consensus
+            - github.com/gale/gale/transport
+        fsm:
+          list-mode: lax
+          files: ['**/consensus/fsm/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+            - {pkg: github.com/hashicorp, desc: only the daemon links Raft and gossip}
+          allow:
+            - github.com/gale/gale/conf
+        exec:
+          list-mode: lax
+          files: ['**/exec/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+            - {pkg: github.com/hashicorp, desc: only the daemon links Raft and gossip}
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/exec
+            - github.com/gale/gale/transport/link
+        exec-base:
+          list-mode: lax
+          files: ['**/exec/tuple/**', '**/exec/control/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/conf
+        protocols:
+          list-mode: lax
+          files: ['**/exec/internal/route/**', '**/exec/internal/acker/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/tuple
+        engine:
+          list-mode: lax
+          files: ['**/exec/internal/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/tuple
+            - github.com/gale/gale/exec/control
+            - github.com/gale/gale/exec/internal
+            - github.com/gale/gale/transport/link
+        connectors:
+          list-mode: lax
+          files: ['**/exec/connector/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/tuple
+            - github.com/gale/gale/exec/topology
+        api:
+          list-mode: lax
+          files: ['**/node/api/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+            - {pkg: github.com/hashicorp, desc: only the daemon links Raft and gossip}
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/transport$
+        node-parts:
+          list-mode: lax
+          files: ['**/node/internal/**', '!**/node/internal/daemon/**', '!**/node/internal/local/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/consensus
+            - github.com/gale/gale/transport
+            - github.com/gale/gale/scheduler
+            - github.com/gale/gale/exec/control
+            - github.com/gale/gale/node/api
+        node:
+          list-mode: lax
+          files: ['**/node/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/consensus
+            - github.com/gale/gale/transport
+            - github.com/gale/gale/scheduler
+            - github.com/gale/gale/exec/control
+            - github.com/gale/gale/node
+formatters:
+  enable: [gofmt]

@@ -1,0 +1,209 @@
+package conf
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Config is a flat map with dotted keys. Its values are those that JSON can hold.
+type Config map[string]any
+
+// The keys that gale itself reads. All others are passed on to components.
+const (
+	KeyWorkers        = "topology.workers"
+	KeyTasks          = "topology.tasks"
+	KeyMaxParallelism = "topology.max.task.parallelism"
+	KeyAckers         = "topology.acker.executors"
+	KeyGuarantee      = "topology.guarantee"
+	KeyTimeout        = "topology.message.timeout.secs"
+	KeyTimeouts       = "topology.enable.message.timeouts"
+	KeyMaxPending     = "topology.max.spout.pending"
+	KeyTick           = "topology.tick.tuple.freq.secs"
+	KeyDebug          = "topology.debug"
+)
+
+// Guarantee says how often each tuple's effects may happen.
+type Guarantee string
+
+// The guarantees.
+const (
+	AtMostOnce  Guarantee = "at-most-once"
+	AtLeastOnce Guarantee = "at-least-once"
+	ExactlyOnce Guarantee = "exactly-once"
+)
+
+// Settings is what gale reads from a Config. A zero count or duration means unset.
+type Settings struct {
+	Workers        int
+	Tasks          int
+	MaxParallelism int
+	Acking         bool
+	Timeout        time.Duration
+	TimeoutsOn     bool
+	MaxPending     int
+	Tick           time.Duration
+	Debug          bool
+}
+
+// With returns a new Config in which over's keys replace c's.
+func (c Config) With(over Config) Config {
+	merged := make(Config, len(c)+len(over))
+	maps.Copy(merged, c)
+	maps.Copy(merged, over)
+	return merged
+}
+
+// Public returns only the keys that gale itself reads, none of which is a secret.
+func (c Config) Public() Config {
+	public := Config{}
+	for _, key := range []string{KeyWorkers, KeyTasks, KeyMaxParallelism, KeyAckers, KeyGuarantee,
+		KeyTimeout, KeyTimeouts, KeyMaxPending, KeyTick, KeyDebug} {
+		if v, ok := c[key]; ok {
+			public[key] = v
+		}
+	}
+	return public
+}
+
+// String returns a value as text, or "" when the key is unset.
+func (c Config) String(key string) string {
+	switch v := c[key].(type) {
+	case nil:
+		return ""
+	case float64:
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	default:
+		return fmt.Sprint(v)
+	}
+}
+
+// Int returns a whole number, or fallback when the key is unset.
+func (c Config) Int(key string, fallback int) (int, error) {
+	return read(c, key, fallback, "a whole number", strconv.Atoi)
+}
+
+// Float returns a number, or fallback when the key is unset.
+func (c Config) Float(key string, fallback float64) (float64, error) {
+	return read(c, key, fallback, "a number", func(s string) (float64, error) { return strconv.ParseFloat(s, 64) })
+}
+
+// Bool returns true or false, or fallback when the key is unset.
+func (c Config) Bool(key string, fallback bool) (bool, error) {
+	return read(c, key, fallback, "true or false", strconv.ParseBool)
+}
+
+func read[T any](c Config, key string, fallback T, want string, parse func(string) (T, error)) (T, error) {
+	if c[key] == nil {
+		return fallback, nil
+	}
+	v, err := parse(strings.TrimSpace(c.String(key)))
+	if err != nil {
+		return fallback, c.wrong(key, want)
+	}
+	return v, nil
+}
+
+func (c Config) wrong(key, want string) error {
+	return &Problem{Key: key, Message: fmt.Sprintf("%s is %q, but must be %s", key, c.String(key), want)}
+}
+
+// Settings reads gale's own keys. Where one is wrong it returns an error and uses the default.
+func (c Config) Settings() (Settings, error) {
+	r := settingsReader{config: c}
+	s := Settings{
+		Workers:        r.count(KeyWorkers, 0, 1, MaxWorkers),
+		Tasks:          r.count(KeyTasks, 0, 1, MaxTasks),
+		MaxParallelism: r.count(KeyMaxParallelism, 0, 1, math.MaxInt32),
+		MaxPending:     r.count(KeyMaxPending, 0, 0, math.MaxInt32),
+		Timeout:        r.seconds(KeyTimeout, 30*time.Second),
+		TimeoutsOn:     r.flag(KeyTimeouts, true),
+		Tick:           r.seconds(KeyTick, 0),
+		Debug:          r.flag(KeyDebug, false),
+		Acking:         r.acking(),
+	}
+	return s, errors.Join(r.errs...)
+}
+
+type settingsReader struct {
+	config Config
+	errs   []error
+}
+
+func (r *settingsReader) count(key string, fallback, least, most int) int {
+	n, err := r.config.Int(key, fallback)
+	if err != nil || r.config[key] != nil && (n < least || n > most) {
+		r.errs = append(r.errs, r.config.wrong(key, fmt.Sprintf("a whole number from %d to %d", least, most)))
+		return fallback
+	}
+	return n
+}
+
+func (r *settingsReader) seconds(key string, fallback time.Duration) time.Duration {
+	const year = 365 * 24 * 60 * 60
+	if r.config[key] == nil {
+		return fallback
+	}
+	secs, err := r.config.Float(key, 0)
+	if inRange := secs >= 0.001 && secs <= year; err != nil || !inRange {
+		r.errs = append(r.errs, r.config.wrong(key, "a number of seconds, from 0.001 up to a year"))
+		return fallback
+	}
+	return time.Duration(secs * float64(time.Second))
+}
+
+func (r *settingsReader) flag(key string, fallback bool) bool {
+	b, err := r.config.Bool(key, fallback)
+	r.errs = append(r.errs, err)
+	return b
+}
+
+func (r *settingsReader) acking() bool {
+	ackers := r.count(KeyAckers, 1, 0, math.MaxInt32)
+	switch Guarantee(strings.ReplaceAll(strings.ToLower(r.config.String(KeyGuarantee)), "_", "-")) {
+	case "":
+		return ackers > 0
+	case AtMostOnce:
+		return false
+	case AtLeastOnce:
+		if ackers == 0 {
+			r.errs = append(r.errs, r.config.wrong(KeyAckers, "above 0 for a guarantee of at-least-once"))
+		}
+	case ExactlyOnce:
+		r.errs = append(r.errs, r.config.wrong(KeyGuarantee, "at-least-once or at-most-once: this version has no transactions"))
+	default:
+		r.errs = append(r.errs, r.config.wrong(KeyGuarantee, "at-least-once or at-most-once"))
+	}
+	return true
+}
+
+// Settings returns the topology's settings. Validate reports any that are wrong.
+func (t *Topology) Settings() Settings {
+	s, _ := t.Config.Settings()
+	return s
+}
+
+// SettingsOf returns a component's settings. Workers, acking and time-outs belong to the whole topology.
+func (t *Topology) SettingsOf(c *Component) Settings {
+	whole := t.Settings()
+	s, _ := t.Config.With(c.Config).Settings()
+	s.Workers, s.Acking, s.Timeout, s.TimeoutsOn = whole.Workers, whole.Acking, whole.Timeout, whole.TimeoutsOn
+	return s
+}
+
+// Guarantee returns what the topology really gets and, when that is at most once, the reason.
+func (t *Topology) Guarantee() (guarantee Guarantee, limit string) {
+	if !t.Settings().Acking {
+		return AtMostOnce, "acking is off"
+	}
+	for _, c := range t.Components {
+		if c.Unreliable {
+			return AtMostOnce, fmt.Sprintf("spout %q does not replay", c.ID)
+		}
+	}
+	return AtLeastOnce, ""
+}

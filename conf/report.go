@@ -1,0 +1,111 @@
+package conf
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// Report is what a worker says about itself. It doubles as its heartbeat.
+type Report struct {
+	Worker   int      `json:"worker"`
+	PID      int      `json:"pid"`
+	Endpoint Endpoint `json:"endpoint"`
+	// Sequence rises with each report of one start of the worker.
+	Sequence uint64 `json:"sequence"`
+	// Generation and Active are the orders that it has carried out.
+	Generation uint64 `json:"generation"`
+	Active     bool   `json:"active"`
+	// Ready means that every task has opened and every peer is linked.
+	Ready bool `json:"ready"`
+	// Idle means that no tuple is queued, in process, held or awaiting its ack here.
+	Idle bool `json:"idle"`
+	// Ended means that the end of input has passed every task here.
+	Ended bool `json:"ended"`
+	// Activity changes whenever tuples move.
+	Activity uint64 `json:"activity"`
+	// Sent counts the tuples sent to any task, and SentRemote those that left this worker.
+	Sent       uint64       `json:"sent"`
+	SentRemote uint64       `json:"sent_remote"`
+	Tasks      []TaskReport `json:"tasks"`
+}
+
+// TaskState is what a task is doing.
+type TaskState string
+
+// The states of a task.
+const (
+	TaskOpening TaskState = "opening"
+	// TaskCannotOpen means that Open failed. It is tried again with back-off.
+	TaskCannotOpen TaskState = "cannot-open"
+	TaskRunning    TaskState = "running"
+	// TaskWaiting means that something outside is unavailable. It is tried again with back-off.
+	TaskWaiting    TaskState = "waiting"
+	TaskRestarting TaskState = "restarting"
+)
+
+// TaskReport is one task's state, and its figures since its executor started.
+type TaskReport struct {
+	Task      int       `json:"task"`
+	Component string    `json:"component"`
+	State     TaskState `json:"state"`
+	Counts
+	LastError *TaskError `json:"last_error,omitempty"`
+}
+
+// Counts are exact. A spout counts trees acked and failed; a bolt counts its inputs,
+// each as one of acked, failed or rejected.
+type Counts struct {
+	Emitted  uint64 `json:"emitted"`
+	Acked    uint64 `json:"acked"`
+	Failed   uint64 `json:"failed"`
+	Rejected uint64 `json:"rejected"`
+	Restarts uint64 `json:"restarts"`
+}
+
+// Add adds other's counts to c.
+func (c *Counts) Add(other Counts) {
+	c.Emitted += other.Emitted
+	c.Acked += other.Acked
+	c.Failed += other.Failed
+	c.Rejected += other.Rejected
+	c.Restarts += other.Restarts
+}
+
+// TaskError is an error or a panic in a task.
+type TaskError struct {
+	Time    time.Time `json:"time"`
+	Message string    `json:"message"`
+	Stack   string    `json:"stack,omitempty"`
+}
+
+// Quiet reports whether no tuple is in flight anywhere. Each argument holds a report from every worker,
+// and each of later must have been made after all of earlier were received: one round alone can miss
+// a tuple that moves from a worker not yet asked to one already asked.
+func Quiet(earlier, later []Report) bool {
+	return len(earlier) == len(later) && !slices.ContainsFunc(later, func(now Report) bool {
+		return !now.Idle || !slices.ContainsFunc(earlier, func(was Report) bool {
+			return was.Worker == now.Worker && was.Endpoint == now.Endpoint && was.Sequence < now.Sequence &&
+				was.Idle && was.Activity == now.Activity
+		})
+	})
+}
+
+// Positions holds a spout's opaque position for each partition of its source.
+// In a set of changes, nil forgets the partition.
+type Positions map[string][]byte
+
+// Rejected is a tuple that was set aside.
+type Rejected struct {
+	// ID is random, so that storing a record twice keeps it once.
+	ID        string    `json:"id"`
+	Time      time.Time `json:"time"`
+	Component string    `json:"component"`
+	Task      int       `json:"task"`
+	Source    string    `json:"source"`
+	Stream    string    `json:"stream"`
+	Cause     string    `json:"cause"`
+	// Tuple is a JSON object for people to read; Encoded is the same tuple, exactly.
+	Tuple   json.RawMessage `json:"tuple"`
+	Encoded []byte          `json:"encoded,omitempty"`
+}

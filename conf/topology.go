@@ -1,0 +1,141 @@
+// Package conf holds gale's plain data: a topology's description and settings,
+// its assignment to workers, and what workers report. It does no I/O.
+package conf
+
+import (
+	"slices"
+	"strings"
+)
+
+// Names that gale gives to streams and components.
+const (
+	DefaultStream  = "default"
+	RejectedStream = "rejected"
+	Acker          = "__acker"
+)
+
+// RejectedFields returns the fields of every bolt's rejected stream.
+func RejectedFields() []string { return []string{"source", "stream", "tuple", "cause"} }
+
+// Topology describes a graph of spouts and bolts. It holds no code.
+type Topology struct {
+	Name       string      `json:"name"`
+	Config     Config      `json:"config,omitempty"`
+	Components []Component `json:"components"`
+}
+
+// Kind tells a spout from a bolt.
+type Kind string
+
+// The kinds of component.
+const (
+	Spout Kind = "spout"
+	Bolt  Kind = "bolt"
+)
+
+// Component describes one spout or bolt.
+type Component struct {
+	ID   string `json:"id"`
+	Kind Kind   `json:"kind"`
+	// Parallelism is the number of executors.
+	Parallelism int `json:"parallelism"`
+	// Tasks is the number of instances. Zero means topology.tasks, or else one an executor.
+	Tasks   int      `json:"tasks,omitempty"`
+	Config  Config   `json:"config,omitempty"`
+	Streams []Stream `json:"streams,omitempty"`
+	Inputs  []Input  `json:"inputs,omitempty"`
+	// Key names the fields whose equal values must all reach one task.
+	Key []string  `json:"key,omitempty"`
+	On  Placement `json:"on,omitzero"`
+	// LocalPaths are the files that it reads or writes on its node. They pin its tasks.
+	LocalPaths []LocalPath `json:"local_paths,omitempty"`
+	// Unreliable marks a spout that cannot replay.
+	Unreliable bool `json:"unreliable,omitempty"`
+}
+
+// LocalPath is a file or glob on a node's own disk.
+type LocalPath struct {
+	Path    string `json:"path"`
+	Written bool   `json:"written,omitempty"`
+}
+
+// Placement says where a component may run. At most one field is set.
+type Placement struct {
+	// EveryNode gives each node one executor, pinned to it.
+	EveryNode bool `json:"every_node,omitempty"`
+	// Any lifts the pin of local paths, because every node sees the same files.
+	Any    bool              `json:"any,omitempty"`
+	Node   string            `json:"node,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
+// Stream is one output of a component.
+type Stream struct {
+	Name   string   `json:"name"`
+	Fields []string `json:"fields"`
+	// Direct streams leave the choice of task to each emit.
+	Direct bool `json:"direct,omitempty"`
+}
+
+// Input is a bolt's subscription to a stream.
+type Input struct {
+	From     string   `json:"from"`
+	Stream   string   `json:"stream"`
+	Grouping Grouping `json:"grouping"`
+	// Fields is the key of a fields or partial-key grouping.
+	Fields []string `json:"fields,omitempty"`
+}
+
+// Grouping says which of a bolt's tasks gets each tuple.
+type Grouping string
+
+// The groupings.
+const (
+	Shuffle        Grouping = "shuffle"
+	Fields         Grouping = "fields"
+	PartialKey     Grouping = "partial-key"
+	All            Grouping = "all"
+	Global         Grouping = "global"
+	None           Grouping = "none"
+	Direct         Grouping = "direct"
+	LocalOrShuffle Grouping = "local-or-shuffle"
+	Custom         Grouping = "custom"
+)
+
+// Groupings lists every grouping.
+func Groupings() []Grouping {
+	return []Grouping{Shuffle, Fields, PartialKey, All, Global, None, Direct, LocalOrShuffle, Custom}
+}
+
+// Source is a topology file, with what a worker needs to read it as the client did.
+type Source struct {
+	File string `json:"file"`
+	// Values holds what each ${placeholder} stood for on the client. It may hold secrets.
+	Values map[string]string `json:"values,omitempty"`
+}
+
+// Component returns the component with that id, or nil.
+func (t *Topology) Component(id string) *Component {
+	i := slices.IndexFunc(t.Components, func(c Component) bool { return c.ID == id })
+	if i < 0 {
+		return nil
+	}
+	return &t.Components[i]
+}
+
+// Stream returns the output with that name, or nil.
+func (c *Component) Stream(name string) *Stream {
+	i := slices.IndexFunc(c.Streams, func(s Stream) bool { return s.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return &c.Streams[i]
+}
+
+// Pinned reports whether the component's tasks must stay on the node where they first ran.
+func (c *Component) Pinned() bool {
+	return c.On.EveryNode || c.On.Node != "" || len(c.LocalPaths) > 0 && !c.On.Any
+}
+
+// IsSystem reports whether a component or stream name belongs to gale.
+func IsSystem(name string) bool { return strings.HasPrefix(name, "__") }
