@@ -1,0 +1,159 @@
+// Package flux reads topology files: Storm's Flux, with shorter spellings beside it.
+// Every mistake is reported as FILE:LINE: CAUSE.
+package flux
+
+import (
+	"errors"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/conf"
+)
+
+// File is a topology file. It knows no component types: whoever builds them reads their options.
+type File struct {
+	Name       string
+	Config     conf.Config
+	Components []*Component
+
+	root Value
+}
+
+// Component is a spout or bolt as the file declares it.
+type Component struct {
+	ID          string
+	Kind        conf.Kind
+	Type        Value
+	With        Value
+	Parallelism int
+	Tasks       int
+	On          conf.Placement
+	Config      conf.Config
+	// Inputs are the streams that lead to it. Where the file gives no grouping, see DefaultGrouping.
+	Inputs []Input
+
+	// At is the whole declaration.
+	At Value
+}
+
+// Input is one entry of streams.
+type Input struct {
+	conf.Input
+	At Value
+}
+
+// Read reads a file, with its placeholders standing for source.Values.
+func Read(source conf.Source) (*File, error) {
+	d, root := parse(source.File, func(name string) (string, error) {
+		if value, ok := source.Values[name]; ok {
+			return value, nil
+		}
+		return "", errors.New("no value was given for it")
+	})
+	if err := d.err(); err != nil {
+		return nil, err
+	}
+	f := &File{root: root.named("the file")}
+	f.read()
+	if err := f.Err(); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// Err returns the mistakes reported so far.
+func (f *File) Err() error { return f.root.doc.err() }
+
+// Locate returns the mistakes in err, which comes from building or validating the file's topology,
+// each at the line that caused it.
+func (f *File) Locate(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, e := range joined.Unwrap() {
+			_ = f.Locate(e) // the last call returns them all
+		}
+	} else if p, ok := errors.AsType[*conf.Problem](err); ok {
+		f.origin(p).Errorf("%v", err)
+	} else if err != nil {
+		f.root.Errorf("%v", err)
+	}
+	return f.Err()
+}
+
+func (f *File) origin(p *conf.Problem) Value {
+	c := f.Component(p.Component)
+	switch {
+	case c == nil && p.Key != "":
+		return f.root.Get("config").Get(p.Key)
+	case c == nil:
+		return f.root
+	case p.Key != "":
+		return c.At.Get("config").Get(p.Key)
+	case p.Input != nil:
+		for _, in := range slices.Backward(c.Inputs) {
+			if in.From == p.Input.From && in.Stream == p.Input.Stream {
+				return in.At
+			}
+		}
+	}
+	return c.At
+}
+
+// Component returns the component with that id, or nil.
+func (f *File) Component(id string) *Component {
+	if i := slices.IndexFunc(f.Components, func(c *Component) bool { return c.ID == id }); i >= 0 {
+		return f.Components[i]
+	}
+	return nil
+}
+
+func (f *File) read() {
+	top := f.root.without(func(item Value) bool {
+		return strings.HasPrefix(item.key, "x-") || unsupported(item, "includes", "components", "workerHooks", "topologySource")
+	})
+	top.Only("key", "name", "config", "spouts", "bolts", "streams")
+	f.Name = nameFrom(f.root.doc.path)
+	if name := top.Get("name"); name.IsSet() {
+		f.Name = name.Text()
+		if err := conf.ValidateName(f.Name); err != nil && name.shape == scalar {
+			name.Errorf("%v", err)
+		}
+	}
+	f.Config = top.Get("config").config()
+	for _, kind := range []conf.Kind{conf.Spout, conf.Bolt} {
+		for _, v := range top.Get(string(kind) + "s").list("a " + string(kind)) {
+			if len(f.Components) == conf.MaxComponents {
+				v.Errorf("there are more than the limit of %d components", conf.MaxComponents)
+				return
+			}
+			f.readComponent(kind, v)
+		}
+	}
+	// A component that could not be read would make every stream that names it look wrong.
+	checkEnds := len(f.root.doc.mistakes) == 0
+	for _, v := range top.Get("streams").list("a stream") {
+		f.readStream(v, checkEnds)
+	}
+}
+
+var notInName = regexp.MustCompile(`[^\pL\pN_-]+`)
+
+// nameFrom names a topology after its file, so that the name is the same on the client and on every node.
+func nameFrom(path string) string {
+	base := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	name := strings.Trim(notInName.ReplaceAllString(base, "-"), "-_")
+	if conf.ValidateName(name) != nil {
+		return "topology"
+	}
+	return name
+}
+
+// unsupported reports an item that Flux has and gale cannot run, and whether it is one.
+func unsupported(item Value, keys ...string) bool {
+	if !slices.Contains(keys, item.key) {
+		return false
+	}
+	item.doc.report(item.line, "%s is not supported: this version runs built-in components, named by type, from one file", item.key)
+	return true
+}

@@ -1,0 +1,222 @@
+package flux
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gale/gale/conf"
+)
+
+type shape int
+
+const (
+	null shape = iota
+	scalar
+	list
+	mapping
+)
+
+// Value is a piece of a file that knows its line. Asked for what it is not, it reports the mistake
+// to its File and returns a zero value. So does one that is absent or null, but without a report.
+type Value struct {
+	doc   *document
+	line  int
+	key   string // in the mapping that holds it
+	name  string // for messages
+	shape shape
+	size  int // of the whole tree, in values
+
+	text    string
+	written string // text with its placeholders, which is all that messages show
+	literal any
+	items   []Value
+}
+
+// Scalar types text from outside a file: a JSON number, true or false, and otherwise the text itself.
+// No digit is lost or changed.
+func Scalar(text string) any {
+	if text == "true" || text == "false" {
+		return text == "true"
+	}
+	if _, err := strconv.ParseFloat(text, 64); err == nil && json.Valid([]byte(text)) {
+		return json.Number(text)
+	}
+	return text
+}
+
+func (v *Value) add(item Value) {
+	v.items = append(v.items, item)
+	v.size += item.size
+}
+
+func (v Value) named(name string) Value {
+	v.name = name
+	return v
+}
+
+// IsSet reports whether the file gives a value other than null.
+func (v Value) IsSet() bool { return v.shape != null }
+
+// Errorf reports a mistake at the value's line. Substituted values in its arguments are concealed.
+func (v Value) Errorf(format string, args ...any) {
+	v.doc.report(v.line, "%s", Conceal(fmt.Sprintf(format, args...), v.doc.values))
+}
+
+func (v Value) wrong(want string) {
+	got := map[shape]string{scalar: strconv.Quote(v.written), list: "a list", mapping: "a mapping"}[v.shape]
+	v.doc.report(v.line, "%s must be %s, not %s", v.name, want, got)
+}
+
+func (v Value) is(s shape, want string) bool {
+	if v.IsSet() && v.shape != s {
+		v.wrong(want)
+	}
+	return v.shape == s
+}
+
+// Text returns a scalar as it is spelled.
+func (v Value) Text() string {
+	v.is(scalar, "text")
+	return v.text
+}
+
+// Count returns a whole number of at least 1.
+func (v Value) Count() int {
+	const want = "a whole number of at least 1"
+	if !v.is(scalar, want) {
+		return 0
+	}
+	n, err := strconv.ParseInt(strings.TrimSpace(v.text), 10, 32)
+	if err != nil || n < 1 {
+		v.wrong(want)
+		return 0
+	}
+	return int(n)
+}
+
+// Bool returns true or false. It also takes the yes, no, on and off of Storm's YAML 1.1.
+func (v Value) Bool() bool {
+	if !v.is(scalar, "true or false") {
+		return false
+	}
+	switch strings.ToLower(strings.TrimSpace(v.text)) {
+	case "true", "yes", "on":
+		return true
+	case "false", "no", "off":
+	default:
+		v.wrong("true or false")
+	}
+	return false
+}
+
+// Choice returns the one of choices that the value spells, in either letter case and with - or _.
+func (v Value) Choice(choices ...string) string {
+	if !v.is(scalar, "one of "+strings.Join(choices, ", ")) {
+		return ""
+	}
+	choice := normal(v.text)
+	if !slices.Contains(choices, choice) {
+		v.doc.report(v.line, "unknown %s %q; %s", v.name, v.written, conf.Suggest(normal(v.written), choices))
+		return ""
+	}
+	return choice
+}
+
+func normal(word string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(word)), "_", "-")
+}
+
+// Texts returns a list of scalars. A single one counts as a list of one.
+func (v Value) Texts() []string {
+	if v.shape == mapping {
+		v.wrong("a list")
+		return nil
+	}
+	var texts []string
+	for _, item := range v.oneOrMany() {
+		if item.Text() == "" && item.shape <= scalar {
+			v.doc.report(item.line, "%s has an empty item", v.name)
+		}
+		texts = append(texts, item.text)
+	}
+	return texts
+}
+
+func (v Value) oneOrMany() []Value {
+	if v.IsSet() && v.shape != list {
+		return []Value{v}
+	}
+	return v.list("each item of " + v.name)
+}
+
+func (v Value) list(itemName string) []Value {
+	if !v.is(list, "a list") {
+		return nil
+	}
+	items := slices.Clone(v.items)
+	for i := range items {
+		items[i].name = itemName
+	}
+	return items
+}
+
+func (v Value) entries() []Value {
+	if !v.is(mapping, "a mapping of keys to values") {
+		return nil
+	}
+	return v.items
+}
+
+// Get returns a mapping's value for key. One that is absent has the mapping's line.
+func (v Value) Get(key string) Value {
+	if i := slices.IndexFunc(v.items, func(item Value) bool { return item.key == key }); i >= 0 && v.shape == mapping {
+		return v.items[i]
+	}
+	return Value{doc: v.doc, line: v.line, key: key, name: key}
+}
+
+// Only reports the keys of a mapping that are not among known, and whether there were none.
+// what names such a key in messages.
+func (v Value) Only(what string, known ...string) bool {
+	before := len(v.doc.mistakes)
+	for _, item := range v.entries() {
+		if !slices.Contains(known, item.key) {
+			v.doc.report(item.line, "unknown %s %q; %s", what, item.name, conf.Suggest(item.name, known))
+		}
+	}
+	return len(v.doc.mistakes) == before
+}
+
+// without returns a mapping less the keys that drop accepts.
+func (v Value) without(drop func(item Value) bool) Value {
+	if v.shape == mapping {
+		v.items = slices.DeleteFunc(slices.Clone(v.items), drop)
+	}
+	return v
+}
+
+// plain returns the value as JSON would hold it.
+func (v Value) plain() any {
+	switch v.shape {
+	case list:
+		items := make([]any, len(v.items))
+		for i, item := range v.items {
+			items[i] = item.plain()
+		}
+		return items
+	case mapping:
+		return map[string]any(v.config())
+	}
+	return v.literal
+}
+
+func (v Value) config() conf.Config {
+	config := conf.Config{}
+	for _, item := range v.entries() {
+		config[item.key] = item.plain()
+	}
+	return config
+}

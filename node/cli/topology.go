@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/node/internal/program"
+)
+
+// topologyUsage is the ArgsUsage of a command that takes a topology.
+const topologyUsage = "TOPOLOGY " + programArgsUsage
+
+// topologyFlags returns the flags that loadTopology reads.
+func topologyFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.GenericFlag{Name: "c", Value: configFlag{}, Usage: "set the topology's config `KEY=VALUE`; may be repeated"},
+		&cli.StringFlag{Name: "filter", Usage: "properties `FILE` with the values of a YAML file's ${placeholders}"},
+	}
+}
+
+// loadTopology loads the command's last argument. A name other than "" replaces the topology's own.
+// The caller closes the program.
+func loadTopology(c *cli.Context, name string) (*program.Program, error) {
+	args, _ := c.Context.Value(programArgsKey{}).([]string)
+	return program.Load(c.Context, c.Args().Get(c.NArg()-1), program.Options{
+		Name:   name,
+		Config: conf.Config(c.Generic("c").(configFlag)),
+		Filter: c.String("filter"),
+		Args:   args,
+	})
+}
+
+// configFlag gathers -c flags. As in Storm, a value is JSON if it can be read so, and otherwise text.
+type configFlag conf.Config
+
+func (f configFlag) String() string { return "" }
+
+func (f configFlag) Set(setting string) error {
+	key, text, ok := strings.Cut(setting, "=")
+	if key = strings.TrimSpace(key); !ok || key == "" {
+		return errors.New("write it as KEY=VALUE")
+	}
+	f[key] = text
+	if !json.Valid([]byte(text)) {
+		return nil
+	}
+	var value any
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	err := decoder.Decode(&value)
+	f[key] = value
+	return err
+}
