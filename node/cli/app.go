@@ -27,7 +27,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		Usage:          "run stream topologies, on one machine or a cluster",
 		Writer:         stdout,
 		ErrWriter:      stderr,
-		Commands:       slices.Concat(clusterCommands(), []*cli.Command{versionCommand()}),
+		Commands:       slices.Concat([]*cli.Command{runCommand(), checkCommand()}, clusterCommands(), []*cli.Command{versionCommand()}),
 		ExitErrHandler: func(*cli.Context, error) {},
 	}
 	for _, command := range app.Commands {

@@ -3,7 +3,10 @@ package cli
 import (
 	"encoding/json"
 	"errors"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -26,7 +29,9 @@ func topologyFlags() []cli.Flag {
 // The caller closes the program.
 func loadTopology(c *cli.Context, name string) (*program.Program, error) {
 	args, _ := c.Context.Value(programArgsKey{}).([]string)
-	return program.Load(c.Context, c.Args().Get(c.NArg()-1), program.Options{
+	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM) // so that a build cleans up
+	defer stop()
+	return program.Load(ctx, c.Args().Get(c.NArg()-1), program.Options{
 		Name:   name,
 		Config: conf.Config(c.Generic("c").(configFlag)),
 		Filter: c.String("filter"),

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/conf"
+)
+
+func checkCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "check",
+		Usage:     "validate a topology, and print its graph and guarantee",
+		ArgsUsage: topologyUsage,
+		Flags:     append(topologyFlags(), &cli.BoolFlag{Name: "json", Usage: "print JSON"}),
+		Action: func(c *cli.Context) error {
+			p, err := loadTopology(c, "")
+			if err != nil {
+				return err
+			}
+			defer p.Close()
+			checked := checkedOf(&p.Topology, p.Conceal)
+			if c.Bool("json") {
+				encoder := json.NewEncoder(c.App.Writer)
+				encoder.SetIndent("", "  ")
+				return encoder.Encode(checked)
+			}
+			checked.print(c.App.Writer)
+			return nil
+		},
+	}
+}
+
+// checked is what check shows of a topology. Config, which may hold secrets, is left out.
+type checked struct {
+	Name           string             `json:"name"`
+	Guarantee      conf.Guarantee     `json:"guarantee"`
+	GuaranteeLimit string             `json:"guarantee_limit,omitempty"`
+	Components     []checkedComponent `json:"components"`
+}
+
+type checkedComponent struct {
+	conf.Component
+	Pinned bool `json:"pinned"`
+}
+
+func checkedOf(t *conf.Topology, conceal func(string) string) checked {
+	result := checked{Name: t.Name}
+	result.Guarantee, result.GuaranteeLimit = t.Guarantee()
+	for _, c := range t.Components {
+		c.Tasks, c.Config, c.LocalPaths = t.TaskCount(&c), nil, slices.Clone(c.LocalPaths)
+		c.Parallelism = min(c.Parallelism, c.Tasks)
+		for i := range c.LocalPaths {
+			c.LocalPaths[i].Path = conceal(c.LocalPaths[i].Path)
+		}
+		result.Components = append(result.Components, checkedComponent{c, c.Pinned()})
+	}
+	return result
+}
+
+func (t checked) print(w io.Writer) {
+	line := func(format string, args ...any) { fmt.Fprintln(w, conf.Printable(fmt.Sprintf(format, args...))) }
+	line("%s is valid", t.Name)
+	for _, c := range t.Components {
+		line("")
+		line("%s %s, %s", c.Kind, c.ID, c.size())
+		for _, in := range c.Inputs {
+			grouping := string(in.Grouping)
+			if len(in.Fields) > 0 {
+				grouping += " (" + strings.Join(in.Fields, ", ") + ")"
+			}
+			line("  from    %s%s, by %s", in.From, streamSuffix(in.Stream), grouping)
+		}
+		for _, s := range c.Streams {
+			if s.Name != conf.RejectedStream && len(s.Fields) > 0 {
+				line("  emits   %s%s", strings.Join(s.Fields, ", "), streamSuffix(s.Name))
+			}
+		}
+		for _, path := range c.LocalPaths {
+			if path.Written {
+				line("  writes  %s", path.Path)
+			} else {
+				line("  reads   %s", path.Path)
+			}
+		}
+		if where := c.where(); where != "" {
+			line("  runs    %s", where)
+		}
+	}
+	line("")
+	if t.GuaranteeLimit != "" {
+		line("guarantee: %s, because %s", t.Guarantee, t.GuaranteeLimit)
+	} else {
+		line("guarantee: %s", t.Guarantee)
+	}
+}
+
+func streamSuffix(stream string) string {
+	if stream == conf.DefaultStream {
+		return ""
+	}
+	return " on stream " + stream
+}
+
+func (c checkedComponent) size() string {
+	switch {
+	case c.On.EveryNode:
+		return "1 task a node"
+	case c.Tasks > c.Parallelism:
+		return fmt.Sprintf("%d tasks in %s", c.Tasks, english.Plural(c.Parallelism, "executor", ""))
+	}
+	return english.Plural(c.Tasks, "task", "")
+}
+
+func (c checkedComponent) where() string {
+	var labels []string
+	for _, key := range slices.Sorted(maps.Keys(c.On.Labels)) {
+		labels = append(labels, key+"="+c.On.Labels[key])
+	}
+	switch {
+	case c.On.EveryNode:
+		return "on every node"
+	case c.On.Any:
+		return "on any node"
+	case c.On.Node != "":
+		return "pinned to node " + c.On.Node
+	case len(labels) > 0 && c.Pinned:
+		return "pinned to one node with " + strings.Join(labels, ", ")
+	case len(labels) > 0:
+		return "on nodes with " + strings.Join(labels, ", ")
+	case c.Pinned:
+		return "pinned to the node that takes the submit"
+	}
+	return ""
+}

@@ -1,0 +1,95 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gale/gale/conf"
+)
+
+type phase int
+
+const (
+	starting phase = iota
+	running
+	draining
+	stopping
+)
+
+var errUndrained = errors.New("stopped with tuples still in flight; a run with --data-dir reads them again next time")
+
+// course decides, from workers' reports and the user's signals, when a run starts, drains and stops.
+// It does no I/O and reads no clock.
+type course struct {
+	phase   phase
+	started bool
+	failure error
+	// latest holds each worker's last report, by id less one. Its Sequence is 0 until there is one.
+	latest []conf.Report
+	// earlier is the first round of reports in which nothing was in flight, or nil.
+	earlier []conf.Report
+}
+
+func newCourse(workers int) *course { return &course{latest: make([]conf.Report, workers)} }
+
+func (c *course) observe(report conf.Report) {
+	if report.Sequence <= c.latest[report.Worker-1].Sequence {
+		return
+	}
+	c.latest[report.Worker-1] = report
+	for _, task := range report.Tasks {
+		if task.State == conf.TaskCannotOpen && task.LastError != nil {
+			c.stop(fmt.Errorf("%q cannot open: %s", task.Component, task.LastError.Message))
+		}
+	}
+	if c.phase == starting && c.all(func(r conf.Report) bool { return r.Ready }) {
+		c.phase, c.started = running, true
+	}
+	if c.phase == running && c.settled(func(r conf.Report) bool { return r.Ended }) ||
+		c.phase == draining && c.settled(func(r conf.Report) bool { return !r.Active }) {
+		c.stop(nil)
+	}
+}
+
+// interrupt drains a run that has started, and stops one that has not or is already draining.
+func (c *course) interrupt() {
+	switch c.phase {
+	case starting:
+		c.stop(errors.New("stopped before the topology had started"))
+	case running:
+		c.phase, c.earlier = draining, nil
+	default:
+		c.stop(errUndrained)
+	}
+}
+
+// stop ends the run. The first reason stands.
+func (c *course) stop(failure error) {
+	if c.phase != stopping {
+		c.phase, c.failure = stopping, failure
+	}
+}
+
+func (c *course) all(holds func(conf.Report) bool) bool {
+	return !slices.ContainsFunc(c.latest, func(r conf.Report) bool { return !holds(r) })
+}
+
+// settled reports whether every worker is done and has been quiet for two rounds. A worker's next report
+// may have been made before the first round was complete, so only the one after it counts as the second.
+func (c *course) settled(done func(conf.Report) bool) bool {
+	if !c.all(func(r conf.Report) bool { return r.Idle && done(r) }) {
+		c.earlier = nil
+		return false
+	}
+	if c.earlier != nil {
+		if !c.all(func(r conf.Report) bool { return r.Sequence >= c.earlier[r.Worker-1].Sequence+2 }) {
+			return false
+		}
+		if conf.Quiet(c.earlier, c.latest) {
+			return true
+		}
+	}
+	c.earlier = slices.Clone(c.latest)
+	return false
+}

@@ -1,0 +1,100 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/control"
+)
+
+// host is the node of every worker of a run. It turns the course into orders.
+type host struct {
+	positions *positions
+	rejected  *rejectedFile
+
+	mu      sync.Mutex
+	course  *course
+	orders  control.Orders // its Endpoints map is replaced, never changed
+	changed chan struct{}  // closed when orders change
+}
+
+func newHost(assignment conf.Assignment, positions *positions, rejected *rejectedFile) *host {
+	return &host{
+		positions: positions,
+		rejected:  rejected,
+		course:    newCourse(len(assignment.Workers)),
+		orders:    control.Orders{Version: 1, Assignment: assignment, Endpoints: map[int]conf.Endpoint{}},
+		changed:   make(chan struct{}),
+	}
+}
+
+func (h *host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
+	for {
+		h.mu.Lock()
+		orders, changed := h.orders, h.changed
+		h.mu.Unlock()
+		if orders.Version != seen {
+			return orders, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return control.Orders{}, ctx.Err()
+		}
+	}
+}
+
+func (h *host) Report(_ context.Context, report conf.Report) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.orders.Assignment.Worker(report.Worker) == nil {
+		return fmt.Errorf("this run has no worker %d", report.Worker)
+	}
+	if known, ok := h.orders.Endpoints[report.Worker]; !ok || known != report.Endpoint {
+		h.orders.Endpoints = maps.Clone(h.orders.Endpoints)
+		h.orders.Endpoints[report.Worker] = report.Endpoint
+		h.announce()
+	}
+	h.course.observe(report)
+	h.follow()
+	return nil
+}
+
+func (h *host) Positions(_ context.Context, component string) (conf.Positions, error) {
+	return h.positions.of(component), nil
+}
+
+func (h *host) SavePositions(_ context.Context, change control.PositionChange) error {
+	return h.positions.save(change.Component, change.Positions)
+}
+
+func (h *host) StoreRejected(_ context.Context, tuples []conf.Rejected) error {
+	return h.rejected.store(tuples)
+}
+
+// steer lets change read or alter the course, and returns the phase that results
+// with a channel that is closed when that may have changed again.
+func (h *host) steer(change func(*course)) (phase, <-chan struct{}) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	change(h.course)
+	h.follow()
+	return h.course.phase, h.changed
+}
+
+func (h *host) follow() {
+	active, stop := h.course.phase == running, h.course.phase == stopping
+	if h.orders.Active != active || h.orders.Stop != stop {
+		h.orders.Active, h.orders.Stop = active, stop
+		h.announce()
+	}
+}
+
+func (h *host) announce() {
+	h.orders.Version++
+	close(h.changed)
+	h.changed = make(chan struct{})
+}

@@ -1,0 +1,187 @@
+// Package local is `gale run`: the node of one child process that runs all of a topology's workers.
+// It opens no port.
+package local
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/node/internal/program"
+	"github.com/gale/gale/scheduler"
+)
+
+const (
+	progressEvery = 250 * time.Millisecond
+	// abortLimit is how long tasks get to close after a failure or a second signal.
+	abortLimit = 3 * time.Second
+	// closeLimit is the least that they get otherwise; a longer message time-out extends it.
+	closeLimit = 30 * time.Second
+)
+
+// Options say how to run a topology.
+type Options struct {
+	// DataDir, when set, keeps positions and rejected tuples from run to run.
+	DataDir        string
+	Stdout, Stderr io.Writer
+	// Signals drains the run at its first value, and stops it at its second.
+	Signals <-chan os.Signal
+	// Progress, when set, is called a few times a second.
+	Progress func(Summary)
+}
+
+// Run runs a topology until its input ends or it is told to stop. The summary is valid even with an error.
+func Run(p *program.Program, options Options) (Summary, error) {
+	topology, assignment, err := scheduler.Local(p.Topology, control.LocalNode)
+	if err != nil {
+		return Summary{}, err
+	}
+	if options.DataDir != "" {
+		lock, err := lockFolder(options.DataDir)
+		if err != nil {
+			return Summary{}, err
+		}
+		defer lock.Close()
+	}
+	positions, err := loadPositions(options.DataDir)
+	if err != nil {
+		return Summary{}, err
+	}
+	rejected := &rejectedFile{dir: options.DataDir}
+	defer rejected.close()
+	r := &run{Options: options, topology: topology, host: newHost(assignment, positions, rejected), began: time.Now()}
+
+	socket, closeSocket, err := serve(r.host)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer closeSocket()
+	launch := control.Launch{Source: p.Source, Topology: topology, Run: rand.Text(), Node: control.LocalNode, Socket: socket}
+	for _, w := range assignment.Workers {
+		launch.Workers = append(launch.Workers, w.ID)
+	}
+	err = r.supervise(p, launch)
+	return r.summary(), err
+}
+
+// serve offers the host on a socket in a private folder.
+func serve(h *host) (socket string, stop func(), err error) {
+	dir, err := os.MkdirTemp("", "gale-run-")
+	if err != nil {
+		return "", nil, err
+	}
+	if socket, err = filepath.Abs(filepath.Join(dir, "node.sock")); err != nil {
+		return "", nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	listener, err := control.Listen(socket)
+	if err != nil {
+		return "", nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	server := &http.Server{Handler: control.Handler(func(string, int) (control.Host, error) { return h, nil })}
+	go server.Serve(listener) //nolint:errcheck // it ends when stop closes it
+	return socket, func() {
+		_ = server.Close()
+		_ = os.RemoveAll(dir)
+	}, nil
+}
+
+type run struct {
+	Options
+	topology conf.Topology
+	host     *host
+	began    time.Time
+}
+
+func (r *run) supervise(p *program.Program, launch control.Launch) error {
+	ctx, kill := context.WithCancel(context.Background())
+	defer kill()
+	cmd, err := control.Command(ctx, p.Executable, p.Args, launch)
+	if err != nil {
+		return err
+	}
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = r.Stdout, r.Stderr, time.Second
+	// In a group of its own, the child misses a signal to ours, which would stop it before it had drained.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("start the worker: %w", err)
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+
+	if early, exit := r.untilStopping(exited); early {
+		if exit == nil {
+			return errors.New("the worker exited before its input had ended")
+		}
+		return fmt.Errorf("the worker crashed: %w", exit)
+	}
+	var failure error
+	r.host.steer(func(c *course) { failure = c.failure })
+	limit := max(closeLimit, r.topology.Settings().Timeout)
+	if failure != nil {
+		limit = abortLimit
+	}
+	var closing error
+	select {
+	case exit := <-exited:
+		if exit != nil && failure == nil {
+			return fmt.Errorf("the worker failed while stopping: %w", exit)
+		}
+		return failure
+	case <-time.After(limit):
+		closing = fmt.Errorf("the worker was killed, because its tasks had not closed after %s", limit)
+	case <-r.Signals:
+		closing = errors.New("the worker was killed before its tasks had closed")
+	}
+	kill()
+	<-exited
+	return errors.Join(failure, closing)
+}
+
+// untilStopping follows the course until the workers are ordered to stop, or their process exits early.
+func (r *run) untilStopping(exited chan error) (early bool, exit error) {
+	ticker := time.NewTicker(progressEvery)
+	defer ticker.Stop()
+	var drainLimit <-chan time.Time
+	timeout := r.topology.Settings().Timeout
+	for {
+		phase, changed := r.host.steer(func(*course) {})
+		if phase == stopping {
+			return false, nil
+		}
+		select {
+		case <-changed:
+		case exit := <-exited:
+			if phase, _ := r.host.steer(func(*course) {}); phase != stopping {
+				return true, exit
+			}
+			exited <- exit // it obeyed before this loop saw the order
+		case <-r.Signals:
+			r.host.steer((*course).interrupt)
+			drainLimit = time.After(timeout)
+		case <-drainLimit:
+			r.host.steer(func(c *course) { c.stop(fmt.Errorf("after draining for %s: %w", timeout, errUndrained)) })
+		case <-ticker.C:
+			if r.Progress != nil {
+				r.Progress(r.summary())
+			}
+		}
+	}
+}
+
+func (r *run) summary() Summary {
+	s := Summary{Elapsed: time.Since(r.began), Rejections: r.host.rejected.summary()}
+	r.host.steer(func(c *course) {
+		s.Started, s.Draining = c.started, c.phase == draining
+		s.Components = figuresOf(&r.topology, c.latest)
+	})
+	return s
+}
