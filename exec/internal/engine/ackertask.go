@@ -1,0 +1,174 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// ackerTask is the worker's task of the system bolt __acker. It holds the trees of the worker's own spouts.
+// It runs in its senders' goroutines, taking one lock for each batch of acks, so acks never queue.
+type ackerTask struct {
+	mu      sync.Mutex
+	ledgers map[uint64]*spoutLedger
+	counts  conf.Counts
+}
+
+type spoutLedger struct {
+	*acker.Ledger
+	component string
+	wake      chan<- struct{}
+}
+
+func (l *spoutLedger) notify() {
+	if l != nil && l.Finished() {
+		signal(l.wake)
+	}
+}
+
+func (a *ackerTask) register(source uint64, component string, wake chan<- struct{}) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.ledgers == nil {
+		a.ledgers = map[uint64]*spoutLedger{}
+	}
+	a.ledgers[source] = &spoutLedger{Ledger: acker.NewLedger(), component: component, wake: wake}
+}
+
+func (a *ackerTask) retire(source uint64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.ledgers, source)
+}
+
+func (a *ackerTask) open(source uint64, openings []acker.Opening) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if l := a.ledgers[source]; l != nil {
+		l.Open(openings)
+		l.notify()
+	}
+}
+
+func (a *ackerTask) apply(m *acker.Message) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var source uint64
+	var l *spoutLedger
+	for _, ack := range m.Acks {
+		if ack.Source != source {
+			l.notify()
+			source, l = ack.Source, a.ledgers[ack.Source]
+		}
+		if l != nil {
+			l.Ack(ack.Sequence, ack.XOR)
+		}
+	}
+	l.notify()
+	for _, f := range m.Failures {
+		if l := a.ledgers[f.Source]; l != nil {
+			l.Fail(f.Sequence, f.Cause)
+			l.notify()
+		}
+	}
+}
+
+func (a *ackerTask) failAll(spouts []string, cause acker.Cause) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, l := range a.ledgers {
+		if slices.Contains(spouts, l.component) {
+			l.FailAll(cause)
+			l.notify()
+		}
+	}
+}
+
+func (a *ackerTask) sweep(cause acker.Cause) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, l := range a.ledgers {
+		l.Sweep(backstopSweeps, cause)
+		l.notify()
+	}
+}
+
+func (a *ackerTask) finished(source uint64) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.ledgers[source].Finished()
+}
+
+func (a *ackerTask) collect(source uint64, spent acker.Outcomes) acker.Outcomes {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	outcomes := a.ledgers[source].Collect(spent)
+	a.counts.Acked += uint64(len(outcomes.Acked))
+	a.counts.Failed += uint64(len(outcomes.Failed))
+	a.counts.Emitted = a.counts.Acked + a.counts.Failed
+	return outcomes
+}
+
+func (a *ackerTask) figures() conf.Counts {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.counts
+}
+
+// postScratch is one goroutine's memory for post.
+type postScratch struct {
+	byWorker map[int]*acker.Message
+	frame    []byte
+}
+
+// post sends each part of a message to the acker of its spout's worker, and empties the message.
+func (e *Engine) post(m *acker.Message, scratch *postScratch) {
+	if m.Empty() {
+		return
+	}
+	defer m.Reset()
+	v := e.view.Load()
+	if len(v.peers) == 0 {
+		e.acker.apply(m)
+		return
+	}
+	var source uint64
+	var part *acker.Message
+	partFor := func(root tuple.Root) *acker.Message {
+		if root.Source != source {
+			source, part = root.Source, scratch.part(v, root)
+		}
+		return part
+	}
+	for _, ack := range m.Acks {
+		partFor(ack.Root).Ack(ack.Root, ack.XOR)
+	}
+	for _, f := range m.Failures {
+		partFor(f.Root).Fail(f.Root, f.Cause)
+	}
+	for worker, part := range scratch.byWorker {
+		if p := v.peers[worker]; p != nil && !part.Empty() {
+			scratch.frame = p.sendAcks(part, scratch.frame)
+		} else if worker == e.Worker && !part.Empty() {
+			e.acker.apply(part)
+		}
+		part.Reset()
+	}
+}
+
+func (s *postScratch) part(v *view, root tuple.Root) *acker.Message {
+	worker := 0
+	if task := tuple.SourceTask(root.Source); task < len(v.workerOf) {
+		worker = v.workerOf[task]
+	}
+	if s.byWorker == nil {
+		s.byWorker = map[int]*acker.Message{}
+	}
+	if s.byWorker[worker] == nil {
+		s.byWorker[worker] = &acker.Message{}
+	}
+	return s.byWorker[worker]
+}

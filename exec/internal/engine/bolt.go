@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"slices"
+	"time"
+)
+
+// runBolts handles one batch at a time. Between batches, and at each pulse within one, it attends to the rest.
+func (x *executor) runBolts() {
+	for _, t := range x.tasks {
+		t.open()
+	}
+	ended := false
+	for !x.stopping() {
+		d, ok := x.take()
+		switch {
+		case !ok:
+			ended = x.rest(ended)
+		case d.batch == nil:
+			x.ends[d.from] = true
+		default:
+			if !d.back && len(x.ends) > 0 {
+				// A spout that had ended has started again.
+				delete(x.ends, d.from)
+				ended = false
+			}
+			x.process(d)
+		}
+	}
+	x.storeRejects()
+	for _, t := range x.tasks {
+		t.close()
+	}
+}
+
+// rest does all that is due when no input waits, and parks. It reports whether the tasks have been told of the end of input.
+func (x *executor) rest(ended bool) bool {
+	x.look()
+	x.flushTasks(never)
+	if !ended && len(x.ends) == x.engine.layout.upstream[x.component.ID] {
+		ended = true
+		for _, t := range x.tasks {
+			t.flushBolt(FlushEnded)
+		}
+	}
+	x.storeRejects()
+	x.attendBolts()
+	// A tick may have left work, and a pause may have swallowed a wake.
+	if x.hasWork() {
+		return ended
+	}
+	holding, until := x.holding(), never
+	if holding {
+		until = x.nextSweep
+	} else if ended {
+		x.endOutput()
+	}
+	for _, t := range x.tasks {
+		until = min(until, t.nextTick)
+	}
+	x.publishState(!holding, ended && !holding, false)
+	x.park(until)
+	x.mu.Lock()
+	x.published.idle = false
+	x.mu.Unlock()
+	return ended
+}
+
+func (x *executor) hasWork() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return !x.inbox.empty() || len(x.rejects.records) > 0 ||
+		slices.ContainsFunc(x.tasks, func(t *Task) bool { return t.woken.Load() })
+}
+
+// attendBolts gives ticks, expires holds, and sends all that has gathered.
+func (x *executor) attendBolts() {
+	x.look()
+	for _, t := range x.tasks {
+		if x.now >= t.nextTick {
+			t.tick()
+		}
+	}
+	x.flushTasks(x.now - flushPeriod)
+	x.sweep(true)
+	if x.rejects.due(x.now) {
+		x.storeRejects()
+	}
+	x.flush()
+	x.publishCounts()
+}
+
+// flushTasks calls Flush on the tasks that were woken, or whose oldest input since their last Flush came before that time.
+func (x *executor) flushTasks(before time.Duration) {
+	for _, t := range x.tasks {
+		if woken := t.woken.Load() && t.woken.Swap(false); woken || t.fedAt != 0 && t.fedAt < before {
+			t.flushBolt(FlushIdle)
+		}
+	}
+}
+
+func (t *Task) flushBolt(reason FlushReason) {
+	t.fedAt = 0
+	if t.instance.Flush != nil {
+		t.callBolt(func() error { return t.instance.Flush(reason) })
+	}
+}
+
+func (t *Task) tick() {
+	period := t.x.settings.Tick
+	t.nextTick += (t.x.now-t.nextTick)/period*period + period
+	t.callBolt(func() error { return t.instance.Tick(time.Now()) })
+}
+
+// callBolt makes a call that has no input. An error is the fate of all that the task holds.
+func (t *Task) callBolt(call func() error) {
+	err := t.persist(guarded(call), call)
+	if err != nil && !t.x.stopping() {
+		t.noteError(err)
+		t.Settle(err, t.holds.all())
+		t.restartAfter(err)
+	}
+	t.x.look()
+}

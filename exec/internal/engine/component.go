@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Program is the code of a topology's components, by id.
+type Program map[string]Component
+
+// Component is the code of one spout or bolt.
+type Component struct {
+	// New makes one task's instance, at its start and after each panic.
+	New func(*Task) Instance
+	// Groupers makes, for each input with a custom grouping, one sending task's Grouper.
+	Groupers map[int]func(sender *Task, targets []int) Grouper
+}
+
+// Grouper appends to chosen the tasks that get a tuple.
+type Grouper func(chosen []int, t tuple.Tuple) []int
+
+// Instance is one task's code. A nil function is one that the component does not have.
+// All are called on the executor's goroutine.
+type Instance struct {
+	Open  func() error
+	Close func() error
+
+	// Process has one function for each of a bolt's inputs.
+	Process []func(encoded string) error
+	Tick    func(now time.Time) error
+	Flush   func(reason FlushReason) error
+
+	Next       func() error
+	Ack        func(id uint64)
+	Fail       func(id uint64)
+	Activate   func() error
+	Deactivate func() error
+	Seek       func(saved conf.Positions) error
+	Positions  func() conf.Positions
+}
+
+// FlushReason says why a bolt is asked to flush.
+type FlushReason uint8
+
+// The reasons.
+const (
+	FlushIdle FlushReason = iota
+	FlushEnded
+)
+
+// RejectError marks a tuple that can never succeed.
+type RejectError struct{ Err error }
+
+func (e *RejectError) Error() string { return e.Err.Error() }
+func (e *RejectError) Unwrap() error { return e.Err }
+
+// UnavailableError marks a call that should be made again once the outside world is ready.
+type UnavailableError struct{ Err error }
+
+func (e *UnavailableError) Error() string { return e.Err.Error() }
+func (e *UnavailableError) Unwrap() error { return e.Err }
+
+// panicError is a panic in a component's code.
+type panicError struct {
+	value any
+	stack string
+}
+
+func (e *panicError) Error() string { return fmt.Sprintf("panic: %v", e.value) }
+
+// caught turns a panic into an error. It must be deferred directly.
+func caught(err *error) {
+	if value := recover(); value != nil {
+		*err = &panicError{value: value, stack: string(debug.Stack())}
+	}
+}
+
+// guarded calls a component's code, which may be nil.
+func guarded(call func() error) (err error) {
+	if call == nil {
+		return nil
+	}
+	defer caught(&err)
+	return call()
+}
+
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}

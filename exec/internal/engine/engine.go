@@ -1,0 +1,203 @@
+// Package engine runs one worker's share of a topology, on untyped batches.
+//
+// Each executor is one goroutine that owns its tasks and an outbox. The outbox has a lane for each executor
+// downstream, where tuples gather into a batch. A sealed batch passes to the pair's edge, which counts credit
+// and keeps the batch until the receiver has finished it. Acks go straight to the acker of the spout's worker.
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/transport/link"
+)
+
+// closeLimit is how long tasks get to close and save their positions.
+const closeLimit = 2*lastCallLimit + time.Second
+
+// Config is all that an engine needs from outside.
+type Config struct {
+	Topology conf.Topology
+	Program  Program
+	Worker   int
+	Node     string
+	Host     control.Host
+	Network  link.Network
+	Log      *slog.Logger
+}
+
+// Engine is one worker. Apply, Stop and Report may be called from any goroutine.
+type Engine struct {
+	Config
+	layout   *layout
+	settings conf.Settings
+	endpoint conf.Endpoint
+	started  time.Time
+	ctx      context.Context
+	cancel   context.CancelFunc
+	mesh     *link.Mesh
+	acker    ackerTask
+	keeper   sync.WaitGroup
+	changed  chan struct{}
+
+	// applying orders Apply and Stop.
+	applying sync.Mutex
+	view     atomic.Pointer[view]
+	active   atomic.Bool
+	// activity counts batches sent and received.
+	activity atomic.Uint64
+	_        [64]byte
+	pulse    pulse
+}
+
+// New starts an engine with no executors. It owns the network.
+func New(config Config) *Engine {
+	e := &Engine{
+		Config:   config,
+		settings: config.Topology.Settings(),
+		endpoint: conf.Endpoint{Address: config.Network.Address(), Boot: rand.Uint64()},
+		started:  time.Now(),
+		changed:  make(chan struct{}, 1),
+	}
+	e.layout = newLayout(&e.Topology)
+	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.view.Store(newView(e.layout, conf.Assignment{}))
+	e.mesh = link.NewMesh(config.Network, config.Worker, e.endpoint.Boot, sessions{e})
+	if e.settings.TimeoutsOn {
+		e.keeper.Go(e.keepTime)
+	}
+	return e
+}
+
+// now is the engine's monotonic clock. It is never 0.
+func (e *Engine) now() time.Duration { return time.Since(e.started) + 1 }
+
+func (e *Engine) sweepPeriod() time.Duration { return e.settings.Timeout / sweepsPerTimeout }
+
+// Changed is signalled when the next Report would show a new state, as opposed to new figures.
+func (e *Engine) Changed() <-chan struct{} { return e.changed }
+
+// Apply carries out orders whose assignment includes this worker.
+func (e *Engine) Apply(orders control.Orders) {
+	e.applying.Lock()
+	defer e.applying.Unlock()
+	if e.ctx.Err() != nil || orders.Assignment.Generation < e.view.Load().assignment.Generation {
+		return
+	}
+	e.active.Store(orders.Active)
+	if orders.Assignment.Generation != e.view.Load().assignment.Generation {
+		e.reassign(orders.Assignment)
+	}
+	v := e.view.Load()
+	endpoints := map[int]conf.Endpoint{}
+	for id := range v.peers {
+		endpoints[id] = orders.Endpoints[id]
+	}
+	e.mesh.Join(v.assignment.Generation, endpoints)
+	for _, x := range v.executors {
+		signal(x.wake)
+	}
+	signal(e.changed)
+}
+
+// reassign stops the executors that left, starts those that came, and points every edge at its receiver's new place.
+// No session is up meanwhile, so no frame is ever read under a different assignment than it was written.
+func (e *Engine) reassign(assignment conf.Assignment) {
+	e.mesh.Leave()
+	old, next := e.view.Load(), newView(e.layout, assignment)
+	for _, w := range assignment.Workers {
+		if w.ID != e.Worker {
+			if next.peers[w.ID] = old.peers[w.ID]; next.peers[w.ID] == nil {
+				next.peers[w.ID] = &peer{}
+			}
+		}
+	}
+	var arrived, departed []*executor
+	for _, place := range assignment.Worker(e.Worker).Executors {
+		if next.executors[place.First] = old.executors[place.First]; next.executors[place.First] == nil {
+			next.executors[place.First] = newExecutor(e, place)
+			arrived = append(arrived, next.executors[place.First])
+		}
+	}
+	var lost []string
+	for id, x := range old.executors {
+		if next.executors[id] == nil {
+			departed, lost = append(departed, x), append(lost, x.component.ID)
+		}
+	}
+	e.stopExecutors(departed)
+	e.view.Store(next)
+	for _, x := range next.executors {
+		for _, edge := range x.edges {
+			if edge.moveTo(next) {
+				lost = append(lost, edge.to.Component)
+			}
+		}
+	}
+	e.failUpstream(lost, acker.Cause{Reason: acker.Lost, Message: "a task moved to another worker"}, nil)
+	for _, x := range arrived {
+		go x.run()
+	}
+}
+
+// stopExecutors waits a bounded time. A task stuck in its own code is left behind, cut off from the rest.
+func (e *Engine) stopExecutors(executors []*executor) {
+	for _, x := range executors {
+		x.stop()
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), closeLimit)
+	defer cancel()
+	for _, x := range executors {
+		select {
+		case <-x.done:
+		case <-ctx.Done():
+			e.Log.Warn("a task did not close in time", "component", x.component.ID, "task", x.First)
+		}
+		for _, edge := range x.edges {
+			edge.moveTo(nil)
+		}
+	}
+}
+
+// Stop closes every task without draining, saves positions and leaves the network.
+func (e *Engine) Stop() error {
+	e.applying.Lock()
+	defer e.applying.Unlock()
+	e.cancel()
+	e.stopExecutors(slices.Collect(maps.Values(e.view.Load().executors)))
+	e.keeper.Wait()
+	return e.mesh.Close()
+}
+
+// Report returns the worker's state and figures. The caller sets PID and Sequence.
+func (e *Engine) Report() conf.Report {
+	v := e.view.Load()
+	running := v.assignment.Generation > 0
+	r := conf.Report{
+		Worker: e.Worker, Endpoint: e.endpoint, Generation: v.assignment.Generation,
+		Active: e.active.Load(), Ready: running, Idle: running, Ended: running,
+	}
+	before := e.activity.Load()
+	for _, id := range slices.Sorted(maps.Keys(v.executors)) {
+		v.executors[id].addTo(&r)
+	}
+	for _, p := range v.peers {
+		r.Ready = r.Ready && p.linked()
+	}
+	// A batch can slip from an executor not yet read to one already read.
+	r.Activity = e.activity.Load()
+	r.Idle = r.Idle && r.Activity == before
+	if w := v.assignment.Worker(e.Worker); w != nil && w.Acker != 0 {
+		r.Tasks = append(r.Tasks, conf.TaskReport{Task: w.Acker, Component: conf.Acker, State: conf.TaskRunning, Counts: e.acker.figures()})
+	}
+	return r
+}

@@ -1,0 +1,194 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/route"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// executor is one goroutine that runs some tasks of one component.
+// Its fields belong to that goroutine, except where a comment names another user.
+type executor struct {
+	outbox
+	cursor
+	// processing is the task whose Process is under way.
+	processing *Task
+	beat       uint32
+	// now is the time when the executor last looked; stalled is all that it has spent waiting on others.
+	now, stalled time.Duration
+	nextSweep    time.Duration
+	timer        *time.Timer
+	meter        route.Meter
+	joined       []tuple.Root
+	rejects      rejects
+	ends         map[int]bool
+	frame        []byte
+	spoutOutbox
+
+	// These do not change, and anyone may read them.
+	conf.Executor
+	engine    *Engine
+	component *conf.Component
+	settings  conf.Settings
+	tasks     []*Task
+	edges     map[int]*edge
+	ctx       context.Context
+	stop      context.CancelFunc
+	wake      chan struct{}
+	done      chan struct{}
+
+	// These are for the keeper: since when a component's code has run without a break, and on which run.
+	busySince atomic.Int64
+	runIndex  atomic.Int32
+
+	// mu guards what follows, for senders, the keeper and reports.
+	_  [64]byte
+	mu sync.Mutex
+	inbox
+	current   *tuple.Batch
+	published published
+}
+
+// published is the executor as reports see it.
+type published struct {
+	tasks               []conf.TaskReport
+	idle, ended, active bool
+}
+
+func newExecutor(e *Engine, place conf.Executor) *executor {
+	x := &executor{
+		Executor: place, engine: e, component: e.Topology.Component(place.Component),
+		edges: map[int]*edge{}, ends: map[int]bool{}, wake: make(chan struct{}, 1), done: make(chan struct{}),
+		timer: time.NewTimer(never), outbox: outbox{lanes: map[int]*lane{}, tight: true},
+	}
+	x.settings = e.Topology.SettingsOf(x.component)
+	x.ctx, x.stop = context.WithCancel(e.ctx)
+	for _, consumer := range e.layout.Consumers(place.Component) {
+		for _, to := range e.layout.executors[consumer] {
+			x.edges[to.First] = &edge{engine: e, from: place.First, to: to, senders: e.layout.senders[consumer],
+				steers: true, back: e.layout.Back(place.Component, consumer), wake: x.wake}
+			x.lanes[to.First] = newLane(x.edges[to.First])
+		}
+	}
+	for id := place.First; place.Has(id); id++ {
+		x.tasks = append(x.tasks, newTask(x, id))
+		x.published.tasks = append(x.published.tasks, conf.TaskReport{Task: id, Component: place.Component, State: conf.TaskOpening})
+	}
+	return x
+}
+
+func (x *executor) run() {
+	defer close(x.done)
+	defer x.timer.Stop()
+	x.look()
+	if x.component.Kind == conf.Spout {
+		x.runSpouts()
+	} else {
+		x.runBolts()
+	}
+	x.busySince.Store(0)
+	x.publishCounts()
+}
+
+func (x *executor) stopping() bool { return x.ctx.Err() != nil }
+
+// look reads the clock, and tells the keeper that the executor is getting on.
+func (x *executor) look() {
+	x.now = x.engine.now()
+	x.busySince.Store(int64(x.now))
+}
+
+// park waits for a wake, a time or the order to stop, and reports whether to go on.
+func (x *executor) park(until time.Duration) bool {
+	x.busySince.Store(0)
+	defer x.look()
+	var alarm <-chan time.Time
+	if until != never {
+		x.timer.Reset(until - x.engine.now())
+		alarm = x.timer.C
+	}
+	select {
+	case <-x.wake:
+	case <-alarm:
+	case <-x.ctx.Done():
+	}
+	return !x.stopping()
+}
+
+// stall parks in the midst of work, for credit or for the outside world. It calls no component's code.
+// The time is nobody's fault here, so it does not count against held tuples. A spout must hold outboxMu.
+func (x *executor) stall(until time.Duration) bool {
+	if x.stopping() {
+		return false
+	}
+	x.look()
+	if x.holding() {
+		x.sweep(false)
+		until = min(until, x.nextSweep)
+	}
+	x.flush()
+	x.publishCounts()
+	from := x.now
+	running := x.park(until)
+	x.stalled += x.now - from
+	return running
+}
+
+// pause stalls for a whole back-off, and reports whether to go on.
+func (x *executor) pause(d time.Duration) bool {
+	x.outboxMu.Lock()
+	defer x.outboxMu.Unlock()
+	for until := x.engine.now() + d; x.engine.now() < until; {
+		if !x.stall(until) {
+			return false
+		}
+	}
+	return !x.stopping()
+}
+
+func (x *executor) publishCounts() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for i, t := range x.tasks {
+		x.published.tasks[i].Counts = t.counts
+	}
+}
+
+// publishState says whether the executor has nothing in hand, and whether the end of input has passed it.
+func (x *executor) publishState(idle, ended, active bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if ended != x.published.ended || active != x.published.active {
+		signal(x.engine.changed)
+	}
+	x.published.idle, x.published.ended, x.published.active = idle, ended, active
+}
+
+// endOutput passes the end of input on, behind all that was emitted.
+func (x *executor) endOutput() {
+	for _, e := range x.edges {
+		e.end()
+	}
+}
+
+func (x *executor) addTo(r *conf.Report) {
+	x.mu.Lock()
+	p := x.published
+	r.Tasks = append(r.Tasks, p.tasks...)
+	r.Ready = r.Ready && !slices.ContainsFunc(p.tasks, func(t conf.TaskReport) bool {
+		return t.State == conf.TaskOpening || t.State == conf.TaskCannotOpen
+	})
+	r.Idle = r.Idle && p.idle && x.inbox.empty()
+	r.Ended = r.Ended && p.ended
+	r.Active = r.Active || p.active
+	x.mu.Unlock()
+	for _, e := range x.edges {
+		e.addTo(r)
+	}
+}

@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/tuple"
+	"github.com/gale/gale/transport/link"
+)
+
+// ackFrame bounds the acks or failures in one frame.
+const ackFrame = 4096
+
+// peer is another worker's acker, as seen from here. What is owed to it waits while there is no session:
+// tuples can still reach this worker by way of a third. The peer's open trees bound how much that is.
+type peer struct {
+	mu      sync.Mutex
+	session *link.Session
+	owed    acker.Message
+	losses  []loss
+}
+
+// loss tells an acker to fail the open trees of some spouts.
+type loss struct {
+	spouts []string
+	cause  acker.Cause
+	// boot, unless 0, is the only start of the peer that it concerns.
+	boot uint64
+}
+
+func (l loss) frame() []byte {
+	frame := tuple.AppendText([]byte{frameLoss}, l.cause.Message)
+	for _, spout := range l.spouts {
+		frame = tuple.AppendText(frame, spout)
+	}
+	return frame
+}
+
+func (p *peer) linked() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.session != nil
+}
+
+func (p *peer) attach(session *link.Session) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.session = session; session == nil {
+		return
+	}
+	for _, l := range p.losses {
+		if l.boot == 0 || l.boot == session.Boot {
+			session.Control.Send(l.frame(), "")
+		}
+	}
+	p.write(&p.owed, nil)
+	p.owed, p.losses = acker.Message{}, nil
+}
+
+func (p *peer) sendAcks(m *acker.Message, frame []byte) []byte {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.session != nil {
+		return p.write(m, frame)
+	}
+	for _, ack := range m.Acks {
+		if ack.XOR != 0 {
+			p.owed.Ack(ack.Root, ack.XOR)
+		}
+	}
+	p.owed.Failures = append(p.owed.Failures, m.Failures...)
+	return frame
+}
+
+func (p *peer) write(m *acker.Message, frame []byte) []byte {
+	for acks := range slices.Chunk(m.Acks, ackFrame) {
+		frame = (&acker.Message{Acks: acks}).Append(append(frame[:0], frameAcks))
+		p.session.Control.Send(frame, "")
+	}
+	for failures := range slices.Chunk(m.Failures, ackFrame) {
+		frame = (&acker.Message{Failures: failures}).Append(append(frame[:0], frameAcks))
+		p.session.Control.Send(frame, "")
+	}
+	return frame
+}
+
+func (p *peer) sendLoss(l loss) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.session != nil {
+		p.session.Control.Send(l.frame(), "")
+		return
+	}
+	p.losses = slices.DeleteFunc(p.losses, func(old loss) bool { return old.boot == l.boot && slices.Equal(old.spouts, l.spouts) })
+	p.losses = append(p.losses, l)
+}
+
+// failUpstream fails, in every worker, the open trees of the spouts that feed some components.
+// The session, if any, is the one whose end is the cause.
+func (e *Engine) failUpstream(components []string, cause acker.Cause, ended *link.Session) {
+	spouts := e.layout.SpoutsFeeding(components...)
+	if len(spouts) == 0 || !e.settings.Acking {
+		return
+	}
+	e.acker.failAll(spouts, cause)
+	for id, p := range e.view.Load().peers {
+		l := loss{spouts: spouts, cause: cause}
+		if ended != nil && ended.Peer == id {
+			l.boot = ended.Boot
+		}
+		p.sendLoss(l)
+	}
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/control"
+)
+
+// positionSaver writes an executor's positions from a goroutine of its own,
+// so spouts carry on while the cluster cannot take them.
+type positionSaver struct {
+	x *executor
+	// known is the latest that each task has reported. It is newer than what the Host has.
+	known map[*Task]conf.Positions
+	next  time.Duration
+	wake  chan struct{}
+	// last is closed after the last collect.
+	last    chan struct{}
+	writing sync.WaitGroup
+
+	mu      sync.Mutex
+	unsaved map[*Task]conf.Positions
+}
+
+func newPositionSaver(x *executor) *positionSaver {
+	s := &positionSaver{x: x, known: map[*Task]conf.Positions{}, unsaved: map[*Task]conf.Positions{},
+		next: never, wake: make(chan struct{}, 1), last: make(chan struct{})}
+	s.writing.Go(s.write)
+	return s
+}
+
+// load returns where a task's component should resume.
+func (s *positionSaver) load(t *Task) (conf.Positions, error) {
+	positions := conf.Positions{}
+	err := t.callHost("read positions", func(ctx context.Context) error {
+		saved, err := s.x.engine.Host.Positions(ctx, s.x.component.ID)
+		maps.Copy(positions, saved)
+		return err
+	})
+	maps.Copy(positions, s.known[t])
+	maps.DeleteFunc(positions, func(_ string, position []byte) bool { return position == nil })
+	s.next = min(s.next, s.x.now+positionPeriod)
+	return positions, err
+}
+
+func (s *positionSaver) due() time.Duration { return s.next }
+
+// collect asks the spouts for their positions, if it is time, and queues those that moved.
+func (s *positionSaver) collect(now time.Duration) {
+	if now < s.next {
+		return
+	}
+	s.next = s.x.now + positionPeriod
+	for _, t := range s.x.tasks {
+		if !t.opened || !t.spout.sought {
+			continue
+		}
+		var positions conf.Positions
+		t.recoverSpout(guarded(func() error {
+			positions = t.instance.Positions()
+			return nil
+		}))
+		moved := conf.Positions{}
+		for partition, position := range positions {
+			if was, ok := s.known[t][partition]; !ok || !bytes.Equal(was, position) {
+				moved[partition] = bytes.Clone(position)
+			}
+		}
+		if len(moved) > 0 {
+			s.known[t] = merged(s.known[t], moved)
+			s.mu.Lock()
+			s.unsaved[t] = merged(s.unsaved[t], moved)
+			s.mu.Unlock()
+			signal(s.wake)
+		}
+	}
+}
+
+func merged(older, newer conf.Positions) conf.Positions {
+	if older == nil {
+		older = conf.Positions{}
+	}
+	maps.Copy(older, newer)
+	return older
+}
+
+func (s *positionSaver) write() {
+	var retry <-chan time.Time
+	for stopping := false; !stopping; {
+		select {
+		case <-s.wake:
+		case <-retry:
+		case <-s.last:
+			stopping = true
+		}
+		if retry = nil; !s.saveAll(stopping) {
+			retry = time.After(positionPeriod)
+		}
+	}
+}
+
+func (s *positionSaver) saveAll(lastTry bool) (saved bool) {
+	s.mu.Lock()
+	unsaved := s.unsaved
+	s.unsaved = map[*Task]conf.Positions{}
+	s.mu.Unlock()
+	saved = true
+	for t, positions := range unsaved {
+		err := callWithin(s.x.ctx, func(ctx context.Context) error {
+			return s.x.engine.Host.SavePositions(ctx, control.PositionChange{Component: s.x.component.ID, Task: t.id, Positions: positions})
+		})
+		if err == nil {
+			continue
+		}
+		if noted := t.publishError(fmt.Errorf("positions are not saved yet: %w", err)); lastTry {
+			t.log.Error(noted.Message)
+		}
+		s.mu.Lock()
+		s.unsaved[t], saved = merged(positions, s.unsaved[t]), false
+		s.mu.Unlock()
+	}
+	return saved
+}
+
+// close makes one last try to save.
+func (s *positionSaver) close() {
+	close(s.last)
+	s.writing.Wait()
+}

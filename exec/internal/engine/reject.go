@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Tuples that were set aside are stored once any of these is reached, or when input is idle.
+const (
+	rejectBatch      = 512
+	rejectBatchBytes = 1 << 20
+	rejectDelay      = 50 * time.Millisecond
+)
+
+// rejects are tuples on their way to the Host's store. Each is acked only once it is there.
+type rejects struct {
+	records []conf.Rejected
+	holds   []hold
+	bytes   int
+	since   time.Duration
+	task    *Task
+}
+
+func (r *rejects) due(now time.Duration) bool {
+	return len(r.records) > 0 && (len(r.records) >= rejectBatch || r.bytes >= rejectBatchBytes || now-r.since >= rejectDelay)
+}
+
+// setAside puts a held input on the bolt's rejected stream or, if nothing reads that, in the store.
+func (t *Task) setAside(h *hold, cause error) {
+	input := t.tupleOf(h)
+	if s := t.streams[conf.RejectedStream]; s != nil && len(s.outlets) > 0 {
+		var row tuple.Row
+		encoded, err := row.Text(input.Source().Component).Text(input.Source().Stream).Any(input).Text(clipped(cause.Error())).Encoded()
+		if err == nil && s.sendUnder(h.roots, encoded, 0) == nil {
+			t.counts.Rejected++
+			t.x.ack(h)
+			return
+		}
+	}
+	t.record(input.Source(), input.AppendJSON(nil), []byte(h.encoded), cause)
+	t.x.rejects.holds = append(t.x.rejects.holds, hold{roots: slices.Clone(h.roots), edge: h.edge})
+}
+
+// SetAside stores a tuple that a spout cannot emit.
+func (s *Stream) SetAside(encoded []byte, cause error) {
+	refused := tuple.New(s.schema, s.task.id, string(encoded))
+	s.task.record(refused.Source(), refused.AppendJSON(nil), slices.Clone(encoded), cause)
+}
+
+// setAsideText stores an emit that could not be sent, as text.
+func (t *Task) setAsideText(s *Stream, text string, cause error) {
+	shown, _ := json.Marshal(map[string]string{"text": clipped(text)}) // strings always encode
+	t.record(tuple.Source{Component: s.schema.Component, Stream: s.schema.Stream}, shown, nil, cause)
+}
+
+func (t *Task) record(source tuple.Source, shown, encoded []byte, cause error) {
+	r := &t.x.rejects
+	if len(r.records) == 0 {
+		r.since = t.x.now
+	}
+	r.records = append(r.records, conf.Rejected{
+		ID: rand.Text(), Time: time.Now().UTC(), Component: t.x.component.ID, Task: t.id,
+		Source: source.Component, Stream: source.Stream, Cause: clipped(cause.Error()), Tuple: shown, Encoded: encoded,
+	})
+	r.bytes, r.task = r.bytes+len(shown)+len(encoded), t
+	if t.counts.Rejected++; t.debug {
+		t.log.Info("reject", "tuple", string(shown), "cause", cause.Error())
+	}
+}
+
+// storeRejects waits for as long as the store refuses, which pauses the topology. It reports whether all are stored.
+func (x *executor) storeRejects() bool {
+	r := &x.rejects
+	for len(r.records) > 0 {
+		count, bytes := 0, 0
+		for ; count < len(r.records) && count < rejectBatch && bytes < rejectBatchBytes; count++ {
+			bytes += len(r.records[count].Tuple) + len(r.records[count].Encoded)
+		}
+		err := r.task.callHost("store rejected tuples", func(ctx context.Context) error {
+			return x.engine.Host.StoreRejected(ctx, r.records[:count])
+		})
+		if err != nil {
+			return false
+		}
+		r.records = r.records[count:]
+	}
+	for i := range r.holds {
+		x.ack(&r.holds[i])
+	}
+	*r = rejects{}
+	return true
+}
+
+// callHost tries until the call succeeds or the executor stops. A call made while stopping gets one short try.
+func (t *Task) callHost(purpose string, call func(context.Context) error) error {
+	try := func() error {
+		t.x.busySince.Store(0)
+		defer t.x.look()
+		if err := callWithin(t.x.ctx, call); err != nil {
+			return &UnavailableError{fmt.Errorf("%s: %w", purpose, err)}
+		}
+		return nil
+	}
+	return t.persist(try(), try)
+}
+
+// callWithin bounds a call to the Host by hostLimit, and by lastCallLimit after running ends.
+func callWithin(running context.Context, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), hostLimit)
+	defer cancel()
+	defer context.AfterFunc(running, func() {
+		select {
+		case <-time.After(lastCallLimit):
+			cancel()
+		case <-ctx.Done():
+		}
+	})()
+	return call(ctx)
+}

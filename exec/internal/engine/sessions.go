@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/internal/route"
+	"github.com/gale/gale/exec/tuple"
+	"github.com/gale/gale/transport/link"
+)
+
+// A frame starts with its kind. A pair is the ids of the sending and the receiving executor.
+const (
+	frameBatch  = iota // data: a pair, a batch
+	frameEnd           // data: a pair
+	frameCredit        // control: a pair, the receiver's cost
+	frameAcks          // control: an acker.Message
+	frameLoss          // control: a message, spouts' ids
+)
+
+var errBadFrame = errors.New("a frame does not fit the topology")
+
+func appendPair(frame []byte, kind byte, from, to int) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(append(frame, kind), uint64(from)), uint64(to))
+}
+
+// sessions joins the engine to its mesh. The view cannot change between a session's Up and its Down.
+type sessions struct{ *Engine }
+
+func (e sessions) Up(s *link.Session) (control, data link.Receiver) {
+	v := e.view.Load()
+	v.attach(s.Peer, s)
+	signal(e.changed)
+	r := &sessionReader{engine: e.Engine, view: v, session: s}
+	return r.control, r.data
+}
+
+func (e sessions) Down(s *link.Session, cause error) {
+	v := e.view.Load()
+	v.attach(s.Peer, nil)
+	signal(e.changed)
+	if e.ctx.Err() != nil {
+		return
+	}
+	var components []string
+	for _, x := range v.assignment.Worker(s.Peer).Executors {
+		components = append(components, x.Component)
+	}
+	message := fmt.Sprintf("the link from worker %d to worker %d ended: %v", e.Worker, s.Peer, cause)
+	if e.active.Load() {
+		e.Log.Warn(message)
+	}
+	e.failUpstream(components, acker.Cause{Reason: acker.Lost, Message: message}, s)
+}
+
+func (v *view) attach(worker int, s *link.Session) {
+	v.peers[worker].attach(s)
+	for _, x := range v.executors {
+		for id, edge := range x.edges {
+			if v.workerOf[id] == worker {
+				edge.attach(s)
+			}
+		}
+	}
+}
+
+type sessionReader struct {
+	engine  *Engine
+	view    *view
+	session *link.Session
+	// acks belongs to the control stream's goroutine.
+	acks acker.Message
+}
+
+func (s *sessionReader) data(frame string) error {
+	r := tuple.Reader{Rest: frame}
+	kind, from, to := r.Uvarint(), r.Uvarint(), s.view.executors[int(r.Uvarint())]
+	layout := s.engine.layout
+	if to == nil || from >= uint64(len(layout.executorOf)) || kind > frameEnd {
+		return errBadFrame
+	}
+	d := delivery{from: int(from), session: s.session, back: layout.Back(layout.executorOf[from].Component, to.component.ID)}
+	if kind == frameBatch {
+		d.batch = received.Get().(*tuple.Batch)
+		if err := d.batch.Parse(r.Rest); err != nil {
+			return err
+		}
+		for _, run := range d.batch.Runs {
+			if !to.Has(int(run.To)) || int(run.Input) >= len(to.component.Inputs) {
+				return errBadFrame
+			}
+		}
+	}
+	to.receive(d)
+	return nil
+}
+
+func (s *sessionReader) control(frame string) error {
+	r := tuple.Reader{Rest: frame}
+	switch r.Uvarint() {
+	case frameCredit:
+		from, to, cost := s.view.executors[int(r.Uvarint())], int(r.Uvarint()), r.Uvarint()
+		if from == nil || from.edges[to] == nil {
+			return errBadFrame
+		}
+		from.edges[to].finished(nil, s.session, route.Cost(cost))
+	case frameAcks:
+		if err := s.acks.Parse(r.Rest); err != nil {
+			return err
+		}
+		s.engine.acker.apply(&s.acks)
+	case frameLoss:
+		cause := acker.Cause{Reason: acker.Lost, Message: r.Text()}
+		var spouts []string
+		for r.Rest != "" {
+			spouts = append(spouts, r.Text())
+		}
+		s.engine.acker.failAll(spouts, cause)
+	default:
+		return errBadFrame
+	}
+	return r.Err()
+}

@@ -1,0 +1,122 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/transport/link"
+)
+
+// Build makes a program's topology. The source is nil unless the program runs a topology file.
+type Build func(source *conf.Source) (conf.Topology, engine.Program, error)
+
+// Serve does what the process was launched for.
+func Serve(build Build) error {
+	launch, err := control.ReadLaunch(os.Stdin)
+	if err != nil {
+		return err
+	}
+	description, program, err := build(launch.Source)
+	if launch.DescribeTo != "" {
+		return describe(launch.DescribeTo, description, err)
+	}
+	if err != nil {
+		return err
+	}
+	if err := sameWiring(&launch.Topology, &description); err != nil {
+		return err
+	}
+	// Catching SIGINT, unlike ignoring it, leaves it working in a component's children.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	return runAll(ctx, launch, program)
+}
+
+func describe(path string, topology conf.Topology, buildErr error) error {
+	answer := control.Description{Topology: topology}
+	if buildErr != nil {
+		answer = control.Description{Error: buildErr.Error()}
+	}
+	encoded, err := json.Marshal(answer)
+	if err != nil {
+		return fmt.Errorf("the topology's config must hold only what JSON can: %w", err)
+	}
+	return os.WriteFile(path, encoded, 0o600)
+}
+
+// sameWiring refuses a program that builds another graph here than it did when it was submitted.
+func sameWiring(submitted, built *conf.Topology) error {
+	wiring := func(c *conf.Component) string {
+		encoded, _ := json.Marshal([]any{c.Kind, c.Streams, c.Inputs}) // plain data always encodes
+		return string(encoded)
+	}
+	for i := range submitted.Components {
+		c := &submitted.Components[i]
+		if here := built.Component(c.ID); here == nil || wiring(c) != wiring(here) {
+			return fmt.Errorf("the program wires %q differently than when it was submitted: "+
+				"a topology's shape must not depend on the machine or its environment", c.ID)
+		}
+	}
+	return nil
+}
+
+func runAll(ctx context.Context, launch control.Launch, program engine.Program) error {
+	orphaned := func(err error) bool {
+		if launch.Network == nil {
+			return errors.Is(err, control.ErrUnreachable)
+		}
+		_, err = os.Stat(filepath.Dir(launch.Socket))
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	log := slog.New(newLogHandler(os.Stderr))
+	var memory link.Memory
+	var workers sync.WaitGroup
+	errs := make([]error, len(launch.Workers))
+	for i, id := range launch.Workers {
+		config := engine.Config{
+			Topology: launch.Topology, Program: program, Worker: id, Node: launch.Node,
+			Host: control.Dial(launch.Socket, launch.Run, id), Log: log,
+		}
+		if launch.Network == nil {
+			config.Network = memory.Listen()
+		} else if config.Network, errs[i] = listen(*launch.Network); errs[i] != nil {
+			continue
+		}
+		workers.Go(func() { errs[i] = Run(ctx, config, orphaned) })
+	}
+	workers.Wait()
+	return errors.Join(errs...)
+}
+
+func listen(n control.Network) (link.Network, error) {
+	var ports []int
+	if n.PreferredPort != 0 {
+		ports = append(ports, n.PreferredPort)
+	}
+	for port := n.FirstPort; port <= n.LastPort; port++ {
+		ports = append(ports, port)
+	}
+	var last error
+	for _, port := range ports {
+		var socket net.PacketConn
+		if socket, last = net.ListenPacket("udp", net.JoinHostPort(n.BindHost, strconv.Itoa(port))); last == nil {
+			return link.ListenQUIC(socket.(*net.UDPConn), n.AdvertiseHost, n.Credentials)
+		}
+	}
+	return nil, fmt.Errorf("no UDP port from %d to %d is free for a worker, so widen --worker-ports: %w", n.FirstPort, n.LastPort, last)
+}

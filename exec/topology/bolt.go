@@ -1,0 +1,109 @@
+package topology
+
+import (
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Bolt turns Is into Os. Each task has its own instance, whose methods are all called on one goroutine.
+//
+// Returning nil from Process acks the input, unless it is held. An error fails it, so that its spout
+// replays it, unless the error is from Reject or Unavailable. A panic fails it and restarts the task.
+// A bolt may also be an Opener, Closer, Ticker or Flusher.
+type Bolt[I, O any] interface {
+	Process(in I, out *Out[O]) error
+}
+
+// Ticker is a bolt that is called at the period set by TickEvery or topology.tick.tuple.freq.secs.
+// An error is the fate of all that the task holds, as if given to Settle.
+type Ticker[O any] interface {
+	Tick(now time.Time, out *Out[O]) error
+}
+
+// Flusher is a bolt that is told when to finish what it has gathered.
+// An error is the fate of all that the task holds, as if given to Settle.
+type Flusher[O any] interface {
+	Flush(reason FlushReason, out *Out[O]) error
+}
+
+// FlushReason says why Flush is called.
+type FlushReason = engine.FlushReason
+
+const (
+	// FlushIdle means that no input waits, that input has kept coming for a quarter of a second, or that Wake was called.
+	FlushIdle = engine.FlushIdle
+	// FlushEnded means that every spout upstream has ended, with all its tuples acked, and every bolt between has flushed.
+	FlushEnded = engine.FlushEnded
+)
+
+// AddBolt adds a bolt with that many executors. Each task calls factory for an instance of its own.
+func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, factory func() B, inputs ...Input[I]) *Component[I, O] {
+	c := addBolt[I, O](t, id, parallelism, inputs, func(task *engine.Task, out *Out[O]) (engine.Instance, func(I, *Out[O]) error) {
+		bolt := factory()
+		instance := lifeCycle(bolt, task)
+		if ticker, ok := any(bolt).(Ticker[O]); ok {
+			instance.Tick = func(now time.Time) error { return ticker.Tick(now, out) }
+		}
+		if flusher, ok := any(bolt).(Flusher[O]); ok {
+			instance.Flush = func(reason FlushReason) error { return flusher.Flush(reason, out) }
+		}
+		return instance, Bolt[I, O](bolt).Process
+	})
+	typ := reflect.TypeFor[B]()
+	c.node.ticks = typ.Kind() == reflect.Interface || typ.Implements(reflect.TypeFor[Ticker[O]]())
+	c.node.report(checkOptional(typ, methodsOf[Opener](), methodsOf[Closer](), methodsOf[Ticker[O]](), methodsOf[Flusher[O]]()))
+	if factory == nil {
+		c.node.report(errors.New("its factory is nil"))
+	}
+	return c
+}
+
+// AddFunc adds a bolt that is only a Process function. All its tasks share the function.
+func AddFunc[I, O any](t *Topology, id string, parallelism int, process func(in I, out *Out[O]) error, inputs ...Input[I]) *Component[I, O] {
+	c := addBolt(t, id, parallelism, inputs, func(*engine.Task, *Out[O]) (engine.Instance, func(I, *Out[O]) error) {
+		return engine.Instance{}, process
+	})
+	if process == nil {
+		c.node.report(errors.New("its function is nil"))
+	}
+	return c
+}
+
+func addBolt[I, O any](t *Topology, id string, parallelism int, inputs []Input[I],
+	instantiate func(*engine.Task, *Out[O]) (engine.Instance, func(I, *Out[O]) error),
+) *Component[I, O] {
+	c := newComponent[I, O](t, id, conf.Bolt, parallelism)
+	declare[Rejection](c.node, conf.RejectedStream, nil)
+	c.node.code.New = func(task *engine.Task) engine.Instance {
+		out := newOut[O](&outputs{task: task}, conf.DefaultStream)
+		instance, process := instantiate(task, out)
+		for input := range task.Component().Inputs {
+			instance.Process = append(instance.Process, processor(task, task.InputSchema(input), process, out))
+		}
+		return instance
+	}
+	return c.From(inputs...)
+}
+
+// processor decodes one input's tuples for a bolt. A tuple whose values do not fit an I is rejected.
+func processor[I, O any](task *engine.Task, schema *tuple.Schema, process func(I, *Out[O]) error, out *Out[O]) func(string) error {
+	if dynamic, ok := any(process).(func(Tuple, *Out[O]) error); ok {
+		return func(encoded string) error { return dynamic(tuple.New(schema, task.Sender(), encoded), out) }
+	}
+	decoder, err := tuple.NewDecoder[I](schema.Component, schema.Fields)
+	if err != nil {
+		panic(err) // Describe has checked it
+	}
+	in := new(I)
+	return func(encoded string) error {
+		if err := decoder.Decode(encoded, in); err != nil {
+			return Reject(err)
+		}
+		return process(*in, out)
+	}
+}

@@ -1,0 +1,150 @@
+package topology
+
+import (
+	"errors"
+	"reflect"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Stream is one output of a component, seen as Ts. Its methods choose a grouping for a bolt's input.
+type Stream[T any] struct {
+	node *node
+	name string
+}
+
+// Streamer is a Stream of any type, or a Component for its default stream.
+type Streamer interface{ stream() (*node, string) }
+
+func (s Stream[T]) stream() (*node, string) { return s.node, s.name }
+
+// Named is the name of a stream other than the default one, with the type of its tuples.
+//
+//	const Late topology.Named[Event] = "late"
+type Named[T any] string
+
+// Rejection is a tuple that a bolt set aside.
+type Rejection struct {
+	Source string
+	Stream string
+	Tuple  Tuple
+	Cause  string
+}
+
+// Rejected is a stream that every bolt has. If nothing subscribes to it, gale stores what the bolt sets aside.
+const Rejected Named[Rejection] = conf.RejectedStream
+
+// Side declares a named stream of a component and returns it. A stream of Tuples lists its fields the first time.
+func Side[T any](c Emitter, name Named[T], fields ...string) Stream[T] {
+	declare[T](c.emitter(), string(name), fields)
+	return Stream[T]{node: c.emitter(), name: string(name)}
+}
+
+// As views a stream as Tuples, or as a struct with some of its fields. So one bolt can read streams of several types.
+func As[T any](s Streamer) Stream[T] {
+	n, name := s.stream()
+	return Stream[T]{node: n, name: name}
+}
+
+// StreamOf returns a stream of a component by name, as Tuples. It declares nothing.
+func StreamOf(c Emitter, name string) Stream[Tuple] {
+	return Stream[Tuple]{node: c.emitter(), name: name}
+}
+
+// FieldNames returns the fields that the stream has been declared with.
+func (s Stream[T]) FieldNames() []string {
+	if declared := s.node.description.Stream(s.name); declared != nil {
+		return declared.Fields
+	}
+	return nil
+}
+
+// DeclareDirect makes the stream direct: each emit names its task, and subscribers use Direct.
+func (s Stream[T]) DeclareDirect() Stream[T] {
+	if declared := s.node.description.Stream(s.name); declared != nil {
+		declared.Direct = true
+	} else {
+		s.node.report(errors.New("DeclareDirect needs a stream whose fields are declared"))
+	}
+	return s
+}
+
+// Input is a stream with a grouping.
+type Input[T any] struct {
+	stream   Stream[T]
+	grouping conf.Grouping
+	fields   []string
+	custom   func(sender *Task, targets []int) Grouper
+}
+
+// Grouped is any grouping but a custom one, by name.
+func (s Stream[T]) Grouped(grouping conf.Grouping, fields ...string) Input[T] {
+	return Input[T]{stream: s, grouping: grouping, fields: fields}
+}
+
+// Shuffle shares tuples evenly among tasks that keep up, and gives a slow one less.
+func (s Stream[T]) Shuffle() Input[T] { return s.Grouped(conf.Shuffle) }
+
+// Fields sends tuples with equal values of these fields to one task.
+func (s Stream[T]) Fields(fields ...string) Input[T] { return s.Grouped(conf.Fields, fields...) }
+
+// PartialKey sends each key to the less used of two tasks, which evens out hot keys.
+func (s Stream[T]) PartialKey(fields ...string) Input[T] {
+	return s.Grouped(conf.PartialKey, fields...)
+}
+
+// All sends every tuple to every task.
+func (s Stream[T]) All() Input[T] { return s.Grouped(conf.All) }
+
+// Global sends every tuple to the task with the lowest id.
+func (s Stream[T]) Global() Input[T] { return s.Grouped(conf.Global) }
+
+// None leaves the choice to gale, which takes the cheapest way.
+func (s Stream[T]) None() Input[T] { return s.Grouped(conf.None) }
+
+// Direct takes the tuples that are emitted to each task by its id.
+func (s Stream[T]) Direct() Input[T] { return s.Grouped(conf.Direct) }
+
+// LocalOrShuffle shuffles among the tasks in the sender's worker or, if it has none, among all.
+func (s Stream[T]) LocalOrShuffle() Input[T] { return s.Grouped(conf.LocalOrShuffle) }
+
+// Grouper appends to chosen the ids of the tasks that get a tuple: none, one or several.
+type Grouper func(chosen []int, t Tuple) []int
+
+// Custom groups by the user's own rule. Each sending task makes its own Grouper, given the bolt's task ids in order.
+func (s Stream[T]) Custom(newGrouper func(sender *Task, targets []int) Grouper) Input[T] {
+	return Input[T]{stream: s, grouping: conf.Custom, custom: newGrouper}
+}
+
+func (in Input[T]) subscribe(bolt *node) {
+	from := in.stream.node
+	switch {
+	case from == nil || from.topology != bolt.topology:
+		bolt.report(errors.New("an input is not a stream of this topology"))
+		return
+	case in.grouping == conf.Custom && in.custom == nil:
+		bolt.report(errors.New("a custom grouping needs a function"))
+		return
+	case in.grouping == conf.Custom:
+		if bolt.code.Groupers == nil {
+			bolt.code.Groupers = map[int]func(*engine.Task, []int) engine.Grouper{}
+		}
+		bolt.code.Groupers[len(bolt.description.Inputs)] = func(sender *engine.Task, targets []int) engine.Grouper {
+			return engine.Grouper(in.custom(newTask(sender), targets))
+		}
+	}
+	input := conf.Input{From: from.description.ID, Stream: in.stream.name, Grouping: in.grouping, Fields: in.fields}
+	bolt.description.Inputs = append(bolt.description.Inputs, input)
+	bolt.checks = append(bolt.checks, func() error {
+		declared := from.description.Stream(input.Stream)
+		if declared == nil || reflect.TypeFor[T]() == reflect.TypeFor[Tuple]() {
+			return nil
+		}
+		if _, err := tuple.NewDecoder[T](input.Source(), declared.Fields); err != nil {
+			return bolt.problem(&input, err)
+		}
+		return nil
+	})
+}

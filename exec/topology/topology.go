@@ -1,0 +1,139 @@
+// Package topology is gale's Go API. A program adds spouts and bolts to a Topology, wires them, and calls Main.
+//
+//	t := topology.New("wordcount")
+//	text := topology.AddSpout(t, "lines", 1, newLines)
+//	words := topology.AddFunc(t, "split", 4, split, text.Shuffle())
+//	topology.AddBolt(t, "count", 4, newCounter, words.Fields("word"))
+//	topology.Main(t)
+//
+// A stream is an ordered list of named fields. Go code sees it as a struct, whose fields are named in lower case
+// or by a `gale:"name"` tag, or as a Tuple. The compiler checks typed wiring, and Describe checks the rest.
+package topology
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/worker"
+	"github.com/gale/gale/exec/tuple"
+)
+
+type (
+	// Tuple is the view of a stream that needs no Go type.
+	Tuple = tuple.Tuple
+	// Row builds a tuple for EmitRow without boxing its values.
+	Row = tuple.Row
+	// Source says where an input came from.
+	Source = tuple.Source
+	// Positions holds a spout's position for each partition of its source.
+	Positions = conf.Positions
+	// None is the output type of a sink, and the input type of a spout.
+	None struct{}
+)
+
+// Topology is a graph of spouts and bolts under construction.
+type Topology struct {
+	name   string
+	config conf.Config
+	nodes  []*node
+}
+
+// node is a component without its types.
+type node struct {
+	topology    *Topology
+	description conf.Component
+	code        engine.Component
+	// checks run when the topology is built, because later calls may declare what they need.
+	checks   []func() error
+	problems []error
+	ticks    bool
+}
+
+// New starts a topology.
+func New(name string) *Topology { return &Topology{name: name, config: conf.Config{}} }
+
+// Set sets a config key. The value must be one that JSON can hold. `-c KEY=VALUE` overrules it.
+func (t *Topology) Set(key string, value any) *Topology {
+	t.config[key] = value
+	return t
+}
+
+func (t *Topology) add(id string, kind conf.Kind, parallelism int) *node {
+	n := &node{topology: t, description: conf.Component{ID: id, Kind: kind, Parallelism: parallelism}}
+	t.nodes = append(t.nodes, n)
+	return n
+}
+
+func (n *node) problem(input *conf.Input, err error) error {
+	c := &n.description
+	return &conf.Problem{Component: c.ID, Input: input, Message: fmt.Sprintf("%s %q: %v", c.Kind, c.ID, err)}
+}
+
+func (n *node) report(err error) {
+	if err != nil {
+		n.problems = append(n.problems, n.problem(nil, err))
+	}
+}
+
+// Describe returns the topology as plain data, with every mistake in it. conf.Problems lists them.
+func (t *Topology) Describe() (conf.Topology, error) {
+	description := conf.Topology{Name: t.name, Config: t.config}
+	var errs []error
+	for _, n := range t.nodes {
+		description.Components = append(description.Components, n.description)
+		errs = append(errs, n.problems...)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return description, err
+	}
+	errs = append(errs, description.Validate())
+	for _, n := range t.nodes {
+		for _, check := range n.checks {
+			errs = append(errs, check())
+		}
+	}
+	return description, errors.Join(errs...)
+}
+
+// Build returns the description and the code, for gale's own runners.
+func (t *Topology) Build() (conf.Topology, engine.Program, error) {
+	description, err := t.Describe()
+	program := engine.Program{}
+	for _, n := range t.nodes {
+		program[n.description.ID] = n.code
+	}
+	return description, program, err
+}
+
+// Main makes the program a topology that `gale run` and `gale submit` can take. It does not return.
+// The program is started once to describe itself and once for each worker, and must wire the same graph each time.
+func Main(t *Topology) {
+	MainFrom(func(conf.Source) (*Topology, error) { return t, nil })
+}
+
+// MainFrom is Main for a program that builds its topology from the file that gale was given.
+func MainFrom(load func(conf.Source) (*Topology, error)) {
+	if !control.Launched() {
+		fmt.Fprintln(os.Stderr, "This program is a gale topology. Give it, or its folder, to `gale run` or `gale submit`.")
+		os.Exit(2)
+	}
+	err := worker.Serve(func(source *conf.Source) (conf.Topology, engine.Program, error) {
+		if source == nil {
+			source = &conf.Source{}
+		}
+		t, err := load(*source)
+		if err != nil {
+			return conf.Topology{}, nil, err
+		}
+		return t.Build()
+	})
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "gale worker:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}

@@ -1,0 +1,151 @@
+package topology
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// outputs is what all the emitters of one task share.
+type outputs struct {
+	task  *engine.Task
+	named []namedOutput
+}
+
+type namedOutput struct {
+	name string
+	out  any
+}
+
+// named returns the task's emitter of type E for a stream, which is made once.
+func named[E any](o *outputs, name string, create func(*outputs, string) E) E {
+	for _, known := range o.named {
+		if out, ok := known.out.(E); ok && known.name == name {
+			return out
+		}
+	}
+	out := create(o, name)
+	o.named = append(o.named, namedOutput{name, out})
+	return out
+}
+
+// writer encodes Ts for one stream.
+type writer[T any] struct {
+	*outputs
+	stream *engine.Stream
+	// unheard means that nothing would see a tuple; broken, that no T can be sent.
+	unheard bool
+	broken  error
+	// dynamic is scratch itself, when T is Tuple.
+	dynamic *Tuple
+	encoder tuple.Encoder[T]
+	// scratch is encoded in place of an emit's argument, which would otherwise escape to the heap.
+	scratch T
+	encoded []byte
+	row     Row
+}
+
+func (w *writer[T]) init(o *outputs, name string) {
+	stream, declared := o.task.Stream(name)
+	w.outputs, w.stream = o, stream
+	if w.dynamic, _ = any(&w.scratch).(*Tuple); w.dynamic != nil {
+		if !declared {
+			w.broken = errors.New("its fields are not declared: list them with Outputs or Side")
+		}
+	} else if w.encoder, w.broken = tuple.NewEncoder[T](); w.broken == nil && declared && !slices.Equal(w.encoder.Fields(), stream.Fields()) {
+		w.broken = fmt.Errorf("its fields are %q, which are not those of %s", stream.Fields(), reflect.TypeFor[T]())
+	}
+	w.unheard = w.broken == nil && stream.Unheard()
+}
+
+// encode encodes scratch. The result is valid until the next call.
+func (w *writer[T]) encode() (encoded []byte, err error) {
+	switch {
+	case w.broken != nil:
+		return nil, w.broken
+	case w.dynamic != nil:
+		return w.encodeTuple(*w.dynamic)
+	}
+	w.encoded, err = w.encoder.Append(w.encoded[:0], &w.scratch)
+	return w.encoded, err
+}
+
+// encodeTuple takes the stream's fields from a tuple by name.
+func (w *writer[T]) encodeTuple(t Tuple) ([]byte, error) {
+	fields := w.stream.Fields()
+	if slices.Equal(t.Fields(), fields) {
+		w.encoded = append(w.encoded[:0], t.Encoded()...)
+		return w.encoded, nil
+	}
+	w.row.Reset()
+	for _, field := range fields {
+		if !t.Has(field) {
+			return nil, fmt.Errorf("the tuple has no field %q (it has: %q)", field, t.Fields())
+		}
+		w.row.Value(t.Field(field))
+	}
+	return w.row.Encoded()
+}
+
+func (w *writer[T]) encodeRow(row *Row) ([]byte, error) {
+	fields := w.stream.Fields()
+	switch {
+	case w.broken != nil:
+		return nil, w.broken
+	case row.Len() != len(fields):
+		return nil, fmt.Errorf("there are %d values for the %d fields %q", row.Len(), len(fields), fields)
+	}
+	encoded, err := row.Encoded()
+	if err != nil {
+		if bad, ok := errors.AsType[*tuple.FieldError](err); ok {
+			err = fmt.Errorf("field %q: %w", fields[bad.Index], bad.Err)
+		}
+	}
+	return encoded, err
+}
+
+func (w *writer[T]) rowOf(values []any) *Row {
+	w.row.Reset()
+	for _, v := range values {
+		w.row.Any(v)
+	}
+	return &w.row
+}
+
+// textOf shows a row that could not be sent.
+func (w *writer[T]) textOf(row *Row) string {
+	encoded, _ := row.Encoded()
+	schema := &tuple.Schema{Fields: make([]string, row.Len())}
+	return fmt.Sprint(tuple.New(schema, 0, string(encoded)).Values())
+}
+
+// text shows scratch when it could not be sent. It leaves out all but plain values, since one may contain itself.
+func (w *writer[T]) text() string {
+	if w.dynamic != nil {
+		return w.dynamic.String()
+	}
+	var plain []any
+	if v := reflect.ValueOf(&w.scratch).Elem(); v.Kind() == reflect.Struct {
+		for field, value := range v.Fields() {
+			if value.Kind() == reflect.String || value.CanInt() || value.CanUint() || value.CanFloat() {
+				plain = append(plain, fmt.Sprintf("%s:%v", field.Name, value))
+			}
+		}
+	}
+	return fmt.Sprint(plain)
+}
+
+// SentTo returns the ids of the tasks that this task's latest emit went to.
+func (w *writer[T]) SentTo() []int { return w.task.SentTo() }
+
+// directTask keeps 0, which is no task's id, from passing for an emit that is not direct.
+func directTask(task int) int {
+	if task == 0 {
+		return -1
+	}
+	return task
+}

@@ -1,0 +1,193 @@
+package tuple
+
+import (
+	"bytes"
+	"encoding"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// appendAny encodes a value whose type the reader will not know, so a registered type carries its name.
+func appendAny(buf []byte, v any, depth int) ([]byte, error) {
+	if depth > MaxDepth {
+		return buf, errTooDeep
+	}
+	switch v := v.(type) {
+	case nil:
+		return append(buf, tagNil), nil
+	case string:
+		return appendString(buf, v), nil
+	case int:
+		return appendInt(buf, int64(v)), nil
+	case int64:
+		return appendInt(buf, v), nil
+	case float64:
+		return appendFloat(buf, v), nil
+	case bool:
+		return appendBool(buf, v), nil
+	case []byte:
+		return appendBytes(buf, v), nil
+	case time.Time:
+		return appendTime(buf, v), nil
+	case json.Number:
+		return appendNumber(buf, v)
+	}
+	value := reflect.ValueOf(v)
+	if name, ok := registeredNames.Load(value.Type()); ok {
+		buf = appendString(append(buf, tagRegistered), name.(string))
+		depth++
+	}
+	return appendReflected(buf, value, depth)
+}
+
+func appendNumber(buf []byte, n json.Number) ([]byte, error) {
+	if i, err := n.Int64(); err == nil {
+		return appendInt(buf, i), nil
+	}
+	if u, err := strconv.ParseUint(n.String(), 10, 64); err == nil {
+		return appendUint(buf, u), nil
+	}
+	f, err := n.Float64()
+	return appendFloat(buf, f), err
+}
+
+func appendValue(buf []byte, v Value) []byte {
+	if v.raw == "" {
+		return append(buf, tagNil)
+	}
+	return append(buf, v.raw...)
+}
+
+func appendReflected(buf []byte, v reflect.Value, depth int) ([]byte, error) {
+	if depth > MaxDepth {
+		return buf, errTooDeep
+	}
+	shape := shapeOf(v.Type())
+	switch shape.form {
+	case formBool:
+		return appendBool(buf, v.Bool()), nil
+	case formInt:
+		return appendInt(buf, v.Int()), nil
+	case formUint:
+		return appendUint(buf, v.Uint()), nil
+	case formFloat:
+		return appendFloat(buf, v.Float()), nil
+	case formString:
+		return appendString(buf, v.String()), nil
+	case formBytes:
+		return appendBytes(buf, addressable(v).Bytes()), nil
+	case formTime:
+		return appendTime(buf, v.Interface().(time.Time)), nil
+	case formValue:
+		return appendEncoded(buf, v.Interface().(Value), depth)
+	case formTuple:
+		return appendTuple(buf, v.Interface().(Tuple), depth)
+	case formText:
+		text, err := addressable(v).Addr().Interface().(encoding.TextMarshaler).MarshalText()
+		return appendString(buf, string(text)), err
+	case formBinary:
+		data, err := addressable(v).Addr().Interface().(encoding.BinaryMarshaler).MarshalBinary()
+		return append(appendCount(buf, tagBytes, len(data)), data...), err
+	case formAny:
+		return appendAny(buf, v.Interface(), depth)
+	case formPointer:
+		if v.IsNil() {
+			return append(buf, tagNil), nil
+		}
+		return appendReflected(buf, v.Elem(), depth+1)
+	case formList:
+		return appendList(buf, v, depth+1)
+	case formMap:
+		return appendMap(buf, v, depth+1)
+	case formStruct:
+		return appendStruct(buf, v, shape, depth+1)
+	default:
+		return buf, shape.err
+	}
+}
+
+func addressable(v reflect.Value) reflect.Value {
+	if v.CanAddr() {
+		return v
+	}
+	copied := reflect.New(v.Type()).Elem()
+	copied.Set(v)
+	return copied
+}
+
+func appendEncoded(buf []byte, v Value, depth int) ([]byte, error) {
+	if v.raw != "" && sizeOf(v.raw, depth) == 0 {
+		return buf, errTooDeep
+	}
+	return appendValue(buf, v), nil
+}
+
+func appendTuple(buf []byte, t Tuple, depth int) ([]byte, error) {
+	fields := make(map[string]Value, len(t.Fields()))
+	for name, value := range t.All() {
+		fields[name] = value
+	}
+	return appendMap(buf, reflect.ValueOf(fields), depth+1)
+}
+
+func appendList(buf []byte, v reflect.Value, depth int) (_ []byte, err error) {
+	if v.Kind() == reflect.Slice && v.IsNil() {
+		return append(buf, tagNil), nil
+	}
+	buf = appendCount(buf, tagList, v.Len())
+	for i := 0; i < v.Len() && err == nil; i++ {
+		if buf, err = appendReflected(buf, v.Index(i), depth); len(buf) > MaxSize {
+			return buf, ErrTooLarge
+		}
+	}
+	return buf, err
+}
+
+// appendMap orders the entries, so that equal maps are equal keys. No encoding is a prefix of another,
+// so ordering whole entries orders their keys.
+func appendMap(buf []byte, v reflect.Value, depth int) ([]byte, error) {
+	if v.IsNil() {
+		return append(buf, tagNil), nil
+	}
+	entries := make([][]byte, 0, v.Len())
+	size := len(buf)
+	for key, value := range v.Seq2() {
+		entry, err := appendReflected(nil, key, depth)
+		if err == nil {
+			entry, err = appendReflected(entry, value, depth)
+		}
+		if err != nil {
+			return buf, err
+		}
+		if size += len(entry); size > MaxSize {
+			return buf, ErrTooLarge
+		}
+		entries = append(entries, entry)
+	}
+	slices.SortFunc(entries, bytes.Compare)
+	buf = appendCount(buf, tagMap, len(entries))
+	for _, entry := range entries {
+		buf = append(buf, entry...)
+	}
+	return buf, nil
+}
+
+func appendStruct(buf []byte, v reflect.Value, shape *shape, depth int) (_ []byte, err error) {
+	buf = appendCount(buf, tagMap, len(shape.fields))
+	for _, f := range shape.sorted {
+		if buf, err = appendReflected(appendString(buf, f.name), v.FieldByIndex(f.index), depth); err != nil {
+			return buf, err
+		}
+		if len(buf) > MaxSize {
+			return buf, ErrTooLarge
+		}
+	}
+	return buf, nil
+}
+
+// ErrTooLarge is the error for a tuple past MaxSize.
+var ErrTooLarge = fmt.Errorf("the tuple is larger than the limit of %d MiB", MaxSize>>20)
