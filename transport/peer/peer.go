@@ -1,0 +1,120 @@
+// Package peer carries calls between nodes: HTTP, with one QUIC stream for each request.
+package peer
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/gale/gale/transport"
+)
+
+// maxMessage bounds the JSON of a request or an answer.
+const maxMessage = 256 << 20
+
+// Network serves one protocol's calls, and makes them.
+type Network struct {
+	mux    *http.ServeMux
+	server *http.Server
+	client *http.Client
+}
+
+// New starts to serve a protocol. Calls name their node by id. With no directory they name an address.
+func New(endpoint *transport.Endpoint, protocol transport.Protocol, directory transport.Directory) *Network {
+	dial := func(ctx context.Context, _, target string) (net.Conn, error) {
+		if directory == nil {
+			return endpoint.Dial(ctx, protocol, transport.Peer{Address: target})
+		}
+		node, _, _ := net.SplitHostPort(target)
+		return endpoint.DialNode(ctx, protocol, directory, node)
+	}
+	n := &Network{
+		mux:    http.NewServeMux(),
+		client: &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true, DisableCompression: true}},
+	}
+	n.server = &http.Server{Handler: n.mux, ReadHeaderTimeout: 10 * time.Second}
+	go n.server.Serve(endpoint.Listener(protocol)) //nolint:errcheck // it ends only by Close
+	return n
+}
+
+// Close stops serving.
+func (n *Network) Close() error { return n.server.Close() }
+
+// Method is the name and the types of one call.
+type Method[In, Out any] string
+
+// Handle answers the call on this node. An error reaches the caller as text.
+func (m Method[In, Out]) Handle(n *Network, answer func(context.Context, In) (Out, error)) {
+	Download[In](m).Handle(n, func(ctx context.Context, in In) (io.ReadCloser, error) {
+		out, err := answer(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		encoded, err := json.Marshal(out)
+		return io.NopCloser(bytes.NewReader(encoded)), err
+	})
+}
+
+// Call makes the call on a node.
+func (m Method[In, Out]) Call(ctx context.Context, n *Network, node string, in In) (out Out, err error) {
+	body, err := Download[In](m).Open(ctx, n, node, in)
+	if err != nil {
+		return out, err
+	}
+	defer body.Close()
+	if err := json.NewDecoder(io.LimitReader(body, maxMessage)).Decode(&out); err != nil {
+		return out, fmt.Errorf("read the answer of node %s: %w", node, err)
+	}
+	return out, nil
+}
+
+// Download is a call whose answer is a stream of bytes.
+type Download[In any] string
+
+// Handle answers the call on this node.
+func (d Download[In]) Handle(n *Network, open func(context.Context, In) (io.ReadCloser, error)) {
+	n.mux.HandleFunc("POST /"+string(d), func(w http.ResponseWriter, r *http.Request) {
+		var in In
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxMessage)).Decode(&in); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		body, err := open(r.Context(), in)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		defer body.Close()
+		if _, err := io.Copy(w, body); err != nil {
+			panic(http.ErrAbortHandler) // so that the caller cannot take a part for the whole
+		}
+	})
+}
+
+// Open makes the call on a node.
+func (d Download[In]) Open(ctx context.Context, n *Network, node string, in In) (io.ReadCloser, error) {
+	encoded, err := json.Marshal(in)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+node+"/"+string(d), bytes.NewReader(encoded))
+	if err != nil {
+		return nil, err
+	}
+	response, err := n.client.Do(request)
+	if err != nil {
+		return nil, errors.Unwrap(err) // the URL means nothing to a reader
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	reason, _ := io.ReadAll(io.LimitReader(response.Body, 4096))
+	return nil, fmt.Errorf("node %s: %s", node, bytes.TrimSpace(reason))
+}
