@@ -1,0 +1,46 @@
+package fsm
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/gale/gale/conf"
+)
+
+// Secrets is the part of a submission that only its workers may see.
+type Secrets struct {
+	Topology conf.Topology `json:"topology"`
+	Args     []string      `json:"args,omitempty"`
+	Source   *conf.Source  `json:"source,omitempty"`
+}
+
+// Sealer encrypts with the cluster's key. What is sealed under one label opens under no other.
+type Sealer interface {
+	Seal(plain []byte, label string) []byte
+	Unseal(sealed []byte, label string) ([]byte, error)
+}
+
+// NewRun makes a run that shows nothing of its secrets but the graph and gale's own settings.
+func NewRun(id string, code Code, secrets Secrets, sealer Sealer) (Run, error) {
+	plain, err := json.Marshal(secrets)
+	if err != nil {
+		return Run{}, err
+	}
+	public := secrets.Topology
+	public.Config = public.Config.Public()
+	public.Components = slices.Clone(public.Components)
+	for i := range public.Components {
+		public.Components[i].Config = public.Components[i].Config.Public()
+	}
+	return Run{ID: id, Topology: public, Code: code, Sealed: sealer.Seal(plain, id)}, nil
+}
+
+// Secrets opens what NewRun sealed.
+func (r Run) Secrets(sealer Sealer) (secrets Secrets, err error) {
+	plain, err := sealer.Unseal(r.Sealed, r.ID)
+	if err != nil {
+		return secrets, err
+	}
+	err = json.Unmarshal(plain, &secrets)
+	return secrets, err
+}

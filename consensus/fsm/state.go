@@ -1,0 +1,143 @@
+// Package fsm is the cluster's replicated state and the commands that change it.
+// It reads no clock and does no I/O, so every node computes the same state from the same log.
+package fsm
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+)
+
+// State is the whole of the cluster's intent. Once published it never changes:
+// a command copies what it alters, so readers and snapshots need no lock.
+type State struct {
+	// Index is the log index of the last command.
+	Index uint64          `json:"index"`
+	Nodes map[string]Node `json:"nodes"`
+	// Runs is keyed by run id, and Kept by topology name.
+	Runs map[string]Run  `json:"runs"`
+	Kept map[string]Kept `json:"kept"`
+	// Ended holds the latest runs to end, oldest first.
+	Ended []Ending `json:"ended"`
+}
+
+// maxEnded is how many endings are remembered: far more than can pass while one command is retried.
+const maxEnded = 128
+
+// Node is what a node has said about itself.
+type Node struct {
+	ID      string `json:"id"`
+	Address string `json:"address"`
+	// Platform is GOOS/GOARCH.
+	Platform string            `json:"platform"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	// WorkDir holds a folder for each topology name, where relative data paths lead.
+	WorkDir string `json:"work_dir"`
+}
+
+// Phase is where a run is in its life.
+type Phase string
+
+// The phases, in order. A run may skip some, and never goes back.
+const (
+	// Starting runs have workers whose spouts do not emit yet.
+	Starting Phase = "starting"
+	Active   Phase = "active"
+	// Draining runs were killed, and finish the tuples in flight.
+	Draining Phase = "draining"
+	// Stopping runs wait for their workers to exit.
+	Stopping Phase = "stopping"
+)
+
+// Run is one submission of a topology.
+type Run struct {
+	ID string `json:"id"`
+	// Topology has only the public part of each config. Sealed holds the run's Secrets.
+	Topology  conf.Topology `json:"topology"`
+	Sealed    []byte        `json:"sealed"`
+	Code      Code          `json:"code"`
+	Submitted time.Time     `json:"submitted"`
+	// Resumed means that it found positions kept under its name.
+	Resumed bool `json:"resumed,omitempty"`
+
+	Phase Phase `json:"phase"`
+	// PhaseIndex is the index of the command that set the phase.
+	PhaseIndex uint64 `json:"phase_index"`
+	// Wait is the longest that it may drain. Purge discards what is kept when it ends.
+	Wait  time.Duration `json:"wait,omitempty"`
+	Purge bool          `json:"purge,omitempty"`
+	// Failure says why it did not start. Drained means that no tuple was in flight when it stopped.
+	Failure string `json:"failure,omitempty"`
+	Drained bool   `json:"drained,omitempty"`
+
+	Assignment conf.Assignment       `json:"assignment"`
+	Endpoints  map[int]conf.Endpoint `json:"endpoints,omitempty"`
+	// Saved holds the index of each task's last SavePositions.
+	Saved map[int]uint64 `json:"saved,omitempty"`
+}
+
+// Code names a run's blobs by hash: a program for each platform, or the archive of a topology file's folder.
+type Code struct {
+	Programs map[string]string `json:"programs,omitempty"`
+	Archive  string            `json:"archive,omitempty"`
+}
+
+// Blobs returns every hash that the code names.
+func (c Code) Blobs() []string {
+	hashes := slices.Sorted(maps.Values(c.Programs))
+	if c.Archive != "" {
+		hashes = append(hashes, c.Archive)
+	}
+	return hashes
+}
+
+// Kept is what outlives a run under its topology's name.
+type Kept struct {
+	// Store names the rejected tuples on the nodes' disks. Discarding them is choosing a new one.
+	Store string `json:"store"`
+	// Positions is keyed by component.
+	Positions map[string]conf.Positions `json:"positions,omitempty"`
+}
+
+// Ending is how a run ended.
+type Ending struct {
+	Run     string `json:"run"`
+	Failure string `json:"failure,omitempty"`
+	Drained bool   `json:"drained,omitempty"`
+}
+
+// Named returns the run of the topology with that name.
+func (s *State) Named(name string) (Run, bool) {
+	for _, run := range s.Runs {
+		if run.Topology.Name == name {
+			return run, true
+		}
+	}
+	return Run{}, false
+}
+
+// Ending returns how a recent run ended.
+func (s *State) Ending(run string) (Ending, bool) {
+	i := slices.IndexFunc(s.Ended, func(e Ending) bool { return e.Run == run })
+	if i < 0 {
+		return Ending{}, false
+	}
+	return s.Ended[i], true
+}
+
+// with returns a copy of m in which key holds value.
+func with[M ~map[K]V, K comparable, V any](m M, key K, value V) M {
+	changed := make(M, len(m)+1)
+	maps.Copy(changed, m)
+	changed[key] = value
+	return changed
+}
+
+// without returns a copy of m that lacks key.
+func without[M ~map[K]V, K comparable, V any](m M, key K) M {
+	changed := maps.Clone(m)
+	delete(changed, key)
+	return changed
+}

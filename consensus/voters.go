@@ -1,0 +1,89 @@
+package consensus
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/gale/gale/transport/peer"
+)
+
+const (
+	voterInterval = 100 * time.Millisecond
+	// maxLag is how many entries behind a node may be and still count as caught up.
+	maxLag = 64
+)
+
+// progressCall asks a node for the last index in its log.
+const progressCall = peer.Method[struct{}, uint64]("progress")
+
+// ManageVoters adds live nodes to Raft and gives out votes, until ctx ends. Only the leader runs it.
+func (l *Log) ManageVoters(ctx context.Context, alive func() []string) {
+	for ctx.Err() == nil {
+		change, node := nextChange(l.standings(ctx, alive()))
+		if change == stay || !l.reconfigure(change, node) {
+			select {
+			case <-ctx.Done():
+			case <-time.After(voterInterval):
+			}
+		}
+	}
+}
+
+func (l *Log) reconfigure(change step, node string) (done bool) {
+	id, address := raft.ServerID(node), raft.ServerAddress(node)
+	var future raft.IndexFuture
+	var news string
+	switch change {
+	case addNonvoter:
+		future, news = l.raft.AddNonvoter(id, address, 0, attemptLimit), "a node joined"
+	case promote:
+		future, news = l.raft.AddVoter(id, address, 0, attemptLimit), "a node now votes"
+	default:
+		future, news = l.raft.DemoteVoter(id, 0, attemptLimit), "a node no longer votes"
+	}
+	if err := future.Error(); err != nil {
+		l.logger.Warn("cannot change the voters", "node", node, "error", err)
+		return false
+	}
+	l.logger.Info(news, "node", node)
+	return true
+}
+
+func (l *Log) standings(ctx context.Context, alive []string) []standing {
+	var nodes []standing
+	for _, server := range l.raft.GetConfiguration().Configuration().Servers {
+		id := string(server.ID)
+		nodes = append(nodes, standing{
+			id: id, leader: id == l.self, listed: true, voter: server.Suffrage == raft.Voter, alive: slices.Contains(alive, id),
+		})
+	}
+	for _, id := range alive {
+		if !slices.ContainsFunc(nodes, func(n standing) bool { return n.id == id }) {
+			nodes = append(nodes, standing{id: id, alive: true})
+		}
+	}
+	if len(l.Voters()) < wantedVoters {
+		l.askProgress(ctx, nodes)
+	}
+	return nodes
+}
+
+func (l *Log) askProgress(ctx context.Context, nodes []standing) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	ours := l.raft.LastIndex()
+	var asking sync.WaitGroup
+	for i := range nodes {
+		if n := &nodes[i]; n.listed && n.alive && !n.voter {
+			asking.Go(func() {
+				theirs, err := progressCall.Call(ctx, l.calls, n.id, struct{}{})
+				n.caughtUp = err == nil && theirs > 0 && theirs+maxLag >= ours
+			})
+		}
+	}
+	asking.Wait()
+}
