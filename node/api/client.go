@@ -1,0 +1,138 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/gale/gale/transport"
+)
+
+// connectLimit is how long a node has to accept a connection, and then to prove itself.
+const connectLimit = 10 * time.Second
+
+// Client talks to any one node of a cluster.
+// It always uses HTTPS, and sends the token only to a server that has proved that it holds it.
+type Client struct {
+	address string
+	token   transport.Token
+	http    *http.Client
+}
+
+// NewClient returns a client of the node at HOST:PORT.
+func NewClient(address, token string) (*Client, error) {
+	if _, err := url.Parse("https://" + address); err != nil || !hasPort(address) {
+		return nil, fmt.Errorf("the address %q must be HOST:PORT, such as 127.0.0.1:7700", address)
+	}
+	parsed, err := transport.ParseToken(token)
+	if err != nil {
+		return nil, err
+	}
+	authority, err := transport.NewAuthority(parsed)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{address: address, token: parsed, http: &http.Client{Transport: &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: connectLimit}).DialContext,
+		TLSClientConfig:     authority.APIClient(),
+		TLSHandshakeTimeout: connectLimit,
+		IdleConnTimeout:     30 * time.Second,
+	}}}, nil
+}
+
+func hasPort(address string) bool {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = net.LookupPort("tcp", port)
+	}
+	return err == nil && port != ""
+}
+
+// Nodes lists the cluster's nodes. It works without a leader too.
+func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
+	return call[[]Node](ctx, c, http.MethodGet, "nodes", nil)
+}
+
+// List describes every running topology, in order of name.
+func (c *Client) List(ctx context.Context) ([]Status, error) {
+	return call[[]Status](ctx, c, http.MethodGet, "topologies", nil)
+}
+
+// Status describes one running topology.
+func (c *Client) Status(ctx context.Context, name string) (Status, error) {
+	return call[Status](ctx, c, http.MethodGet, "topologies/"+url.PathEscape(name), nil)
+}
+
+// Rejected returns the tuples set aside under a name, whether or not it is running.
+func (c *Client) Rejected(ctx context.Context, name string) (RejectedTuples, error) {
+	return call[RejectedTuples](ctx, c, http.MethodGet, "topologies/"+url.PathEscape(name)+"/rejected", nil)
+}
+
+// Submit returns when the topology runs. If it cannot start, nothing of it is left running.
+func (c *Client) Submit(ctx context.Context, submission Submission) (Status, error) {
+	return call[Status](ctx, c, http.MethodPost, "topologies", submission)
+}
+
+// Kill returns when the topology's workers have exited.
+func (c *Client) Kill(ctx context.Context, name string, options KillOptions) (Killed, error) {
+	return call[Killed](ctx, c, http.MethodPost, "topologies/"+url.PathEscape(name)+"/kill", options)
+}
+
+// Upload stores code on the node, and returns the hash by which a Submission names it.
+func (c *Client) Upload(ctx context.Context, code io.ReadSeeker) (hash string, err error) {
+	digest := sha256.New()
+	if _, err := io.Copy(digest, code); err != nil {
+		return "", err
+	}
+	if _, err := code.Seek(0, io.SeekStart); err != nil {
+		return "", err
+	}
+	hash = hex.EncodeToString(digest.Sum(nil))
+	return hash, c.send(ctx, http.MethodPut, "blobs/"+hash, io.NopCloser(code), new(struct{}))
+}
+
+func call[Out any](ctx context.Context, c *Client, method, path string, in any) (out Out, err error) {
+	var body []byte
+	if in != nil {
+		if body, err = json.Marshal(in); err != nil {
+			return out, err
+		}
+	}
+	err = c.send(ctx, method, path, bytes.NewReader(body), &out)
+	return out, err
+}
+
+func (c *Client) send(ctx context.Context, method, path string, body io.Reader, out any) error {
+	request, err := http.NewRequestWithContext(ctx, method, "https://"+c.address+"/api/v1/"+path, body)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.token.Reveal())
+	response, err := c.http.Do(request)
+	if transport.IsWrongToken(err) {
+		return fmt.Errorf("the node at %s is refused: %w; `gale token` on a node prints the right one", c.address, transport.ErrWrongToken)
+	} else if err != nil {
+		return fmt.Errorf("no answer from the node at %s: %w; check that `gale server` runs there, or try another node", c.address, errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		failure := &Error{StatusCode: response.StatusCode}
+		if json.NewDecoder(response.Body).Decode(failure) != nil {
+			failure.Message = fmt.Sprintf("the node at %s answered %s", c.address, response.Status)
+		}
+		return failure
+	}
+	if err := json.NewDecoder(response.Body).Decode(out); err != nil {
+		return fmt.Errorf("read the answer of the node at %s: %w", c.address, err)
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+// Package api is a gale cluster's HTTP API: its types, and a client.
+package api
+
+import (
+	"time"
+
+	"github.com/gale/gale/conf"
+)
+
+// The statuses of a node.
+const (
+	Alive = "alive"
+	Dead  = "dead"
+)
+
+// Node is a member of the cluster.
+type Node struct {
+	ID string `json:"id"`
+	// Address is the HOST:PORT that it advertises.
+	Address string `json:"address"`
+	Status  string `json:"status"`
+	Voter   bool   `json:"voter"`
+	Leader  bool   `json:"leader"`
+	// Platform is GOOS/GOARCH.
+	Platform string            `json:"platform"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Workers  int               `json:"workers"`
+}
+
+// Submission asks for a topology to be run. Its code must have been uploaded.
+type Submission struct {
+	Topology conf.Topology `json:"topology"`
+	// Programs holds the hash of a Go topology's program for each platform, and Args its arguments.
+	Programs map[string]string `json:"programs,omitempty"`
+	Args     []string          `json:"args,omitempty"`
+	// Archive is the hash of a topology file's folder as a gzipped tar, and Source names the file in it.
+	Archive string       `json:"archive,omitempty"`
+	Source  *conf.Source `json:"source,omitempty"`
+	// Fresh discards the positions and rejected tuples kept under the name.
+	Fresh bool `json:"fresh,omitempty"`
+}
+
+// Status describes a running topology.
+type Status struct {
+	Name string `json:"name"`
+	// Status is starting, active, draining or stopping.
+	Status string `json:"status"`
+	// Guarantee is what it really gets, and GuaranteeLimit is why that is no more.
+	Guarantee      conf.Guarantee `json:"guarantee"`
+	GuaranteeLimit string         `json:"guarantee_limit,omitempty"`
+	Run            string         `json:"run"`
+	Generation     uint64         `json:"generation"`
+	Submitted      time.Time      `json:"submitted"`
+	// Resumed means that it began from positions kept under its name.
+	Resumed    bool        `json:"resumed"`
+	Workers    []Worker    `json:"workers"`
+	Components []Component `json:"components"`
+	// Waiting lists the executors that have no worker.
+	Waiting []conf.Waiting `json:"waiting,omitempty"`
+}
+
+// The states of a worker.
+const (
+	WorkerStarting = "starting"
+	// WorkerConnecting has a task that has not opened, or a peer that it cannot reach.
+	WorkerConnecting = "connecting"
+	WorkerRunning    = "running"
+	WorkerRestarting = "restarting"
+	// WorkerUnknown is on a node whose daemon does not answer. It may well be running.
+	WorkerUnknown = "unknown"
+)
+
+// Worker is one process of a topology.
+type Worker struct {
+	ID int `json:"id"`
+	// Node is a node's id.
+	Node string `json:"node"`
+	// PID is 0 when there is no process, or its node does not answer.
+	PID int `json:"pid"`
+	// Tasks holds the ids of its tasks, apart from its acker.
+	Tasks   []int  `json:"tasks"`
+	State   string `json:"state"`
+	Address string `json:"address,omitempty"`
+	// Sent counts the tuples sent to any task, and SentRemote those that left this worker.
+	Sent       uint64 `json:"sent"`
+	SentRemote uint64 `json:"sent_remote"`
+	Restarts   int    `json:"restarts"`
+	// LastError and LogTail are from its last death.
+	LastError string `json:"last_error,omitempty"`
+	LogTail   string `json:"log_tail,omitempty"`
+	LogFile   string `json:"log_file,omitempty"`
+}
+
+// Component is a spout or a bolt. Its counts add up those of its tasks, each since its executor last started.
+type Component struct {
+	ID   string    `json:"id"`
+	Kind conf.Kind `json:"kind"`
+	// System marks one that gale added.
+	System bool `json:"system,omitempty"`
+	Tasks  int  `json:"tasks"`
+	conf.Counts
+	// TaskReports holds the tasks that have reported, in order of id.
+	TaskReports []conf.TaskReport `json:"task_reports"`
+	// PinnedTo lists the nodes that its tasks cannot leave.
+	PinnedTo []string `json:"pinned_to,omitempty"`
+	// DataDirs holds, by node, the folder that its relative local paths lead from.
+	DataDirs map[string]string `json:"data_dirs,omitempty"`
+}
+
+// KillOptions says how to end a topology.
+type KillOptions struct {
+	// WaitSecs is the longest wait for tuples in flight. Unset, it is the message time-out.
+	WaitSecs *float64 `json:"wait_secs,omitempty"`
+	// Purge discards the positions and rejected tuples kept under the name, even if it is not running.
+	Purge bool `json:"purge,omitempty"`
+}
+
+// Killed says how a topology ended.
+type Killed struct {
+	WasRunning bool `json:"was_running"`
+	// Drained means that no tuple was left in flight.
+	Drained bool `json:"drained"`
+}
+
+// RejectedTuples is what a topology has set aside, oldest first.
+type RejectedTuples struct {
+	Tuples []conf.Rejected `json:"tuples"`
+	// Warnings names the copies that could not be read.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Error is the body of every answer that is not a success.
+type Error struct {
+	// StatusCode is the HTTP status.
+	StatusCode int    `json:"-"`
+	Message    string `json:"error"`
+}
+
+func (e *Error) Error() string { return e.Message }

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/node/api"
+)
+
+func killCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "kill",
+		Usage:     "finish a topology's tuples in flight, and stop it",
+		ArgsUsage: "NAME",
+		Flags: clientFlags(
+			&cli.Float64Flag{Name: "wait", Aliases: []string{"w"}, DefaultText: "the message time-out", Usage: "wait at most `SECS` for tuples in flight"},
+			&cli.BoolFlag{Name: "purge", Usage: "discard its positions and rejected tuples, even if it is not running"},
+		),
+		Action: withClient(killTopology),
+	}
+}
+
+func killTopology(c *cli.Context, client *api.Client) error {
+	name, options := c.Args().First(), api.KillOptions{Purge: c.Bool("purge")}
+	if secs := c.Float64("wait"); math.IsNaN(secs) || math.IsInf(secs, 0) {
+		return usageError{c.Command.Name, "-w needs a number of seconds"}
+	} else if c.IsSet("wait") {
+		options.WaitSecs = &secs
+	}
+	killed, err := client.Kill(c.Context, name, options)
+	if err != nil {
+		return err
+	}
+	w := c.App.Writer
+	switch {
+	case !killed.WasRunning:
+		fmt.Fprintf(w, "%s was not running.\n", name)
+	case killed.Drained:
+		fmt.Fprintf(w, "%s has stopped, with no tuple left in flight.\n", name)
+	default:
+		fmt.Fprintf(w, "%s has stopped. The wait ran out, so tuples may have been in flight; its positions do not pass them.\n", name)
+	}
+	if options.Purge {
+		fmt.Fprintln(w, "Its positions and rejected tuples are discarded.")
+	} else {
+		fmt.Fprintf(w, "Its positions and rejected tuples are kept for the next submit; `gale kill %s --purge` discards them.\n", name)
+	}
+	return nil
+}

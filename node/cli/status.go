@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/node/api"
+)
+
+func statusCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "status",
+		Usage:     "show a topology's workers, figures and errors",
+		ArgsUsage: "NAME",
+		Flags:     clientFlags(jsonFlag()),
+		Action: withClient(func(c *cli.Context, client *api.Client) error {
+			status, err := client.Status(c.Context, c.Args().First())
+			if err != nil {
+				return err
+			}
+			return show(c, status, printStatus)
+		}),
+	}
+}
+
+func guaranteeOf(s api.Status) string {
+	if s.GuaranteeLimit == "" {
+		return string(s.Guarantee)
+	}
+	return fmt.Sprintf("%s, because %s", s.Guarantee, conf.Printable(s.GuaranteeLimit))
+}
+
+func printStatus(w io.Writer, s api.Status) {
+	fmt.Fprintf(w, "%s is %s, submitted %s. Guarantee: %s.\n\n", s.Name, s.Status, humanize.Time(s.Submitted), guaranteeOf(s))
+	t := newTable(w, "COMPONENT", "KIND", "TASKS", "EMITTED", "ACKED", "FAILED", "REJECTED", "RESTARTS", "STATE")
+	for _, c := range s.Components {
+		kind := string(c.Kind)
+		if c.System {
+			kind = "system"
+		}
+		t.row(c.ID, kind, c.Tasks, c.Emitted, c.Acked, c.Failed, c.Rejected, c.Restarts, taskStates(c))
+	}
+	t.Flush()
+	fmt.Fprintln(w)
+	t = newTable(w, "WORKER", "NODE", "ADDRESS", "PID", "TASKS", "RESTARTS", "STATE")
+	for _, worker := range s.Workers {
+		t.row(worker.ID, worker.Node, worker.Address, worker.PID, len(worker.Tasks), worker.Restarts, worker.State)
+	}
+	t.Flush()
+
+	var notes strings.Builder
+	printWhereabouts(&notes, s)
+	printTroubles(&notes, s)
+	if notes.Len() > 0 {
+		fmt.Fprint(w, "\n", notes.String())
+	}
+}
+
+// taskStates is one word when all of a component's tasks agree, and otherwise a count of each state.
+func taskStates(c api.Component) string {
+	counts := map[conf.TaskState]int{}
+	for _, task := range c.TaskReports {
+		counts[task.State]++
+	}
+	if silent := c.Tasks - len(c.TaskReports); silent > 0 {
+		counts["unknown"] = silent
+	}
+	var parts []string
+	for _, state := range slices.Sorted(maps.Keys(counts)) {
+		if len(counts) == 1 {
+			return string(state)
+		}
+		parts = append(parts, fmt.Sprint(counts[state], " ", state))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func printTroubles(w io.Writer, s api.Status) {
+	for _, waiting := range s.Waiting {
+		fmt.Fprintf(w, "Task %d of %q has no worker: %s\n", waiting.Executor.First, waiting.Executor.Component, conf.Printable(waiting.Reason))
+	}
+	for _, worker := range s.Workers {
+		if worker.State == api.WorkerUnknown {
+			fmt.Fprintf(w, "Node %s does not answer, so the figures leave out worker %d.\n", worker.Node, worker.ID)
+		}
+		if worker.LastError != "" {
+			fmt.Fprintf(w, "Last failure of worker %d (its log is %s):\n", worker.ID, conf.Printable(worker.LogFile))
+			printIndented(w, worker.LastError+"\n"+worker.LogTail)
+		}
+	}
+	for _, c := range s.Components {
+		if task, found := latestError(c); found {
+			fmt.Fprintf(w, "Last error of %q, in task %d, %s:\n", c.ID, task.Task, humanize.Time(task.LastError.Time))
+			printIndented(w, task.LastError.Message+"\n"+task.LastError.Stack)
+		}
+		if c.Rejected > 0 {
+			fmt.Fprintf(w, "%q has set tuples aside; `gale rejected %s` shows those that no bolt took.\n", c.ID, s.Name)
+		}
+	}
+}
+
+func latestError(c api.Component) (latest conf.TaskReport, found bool) {
+	for _, task := range c.TaskReports {
+		if task.LastError != nil && (!found || task.LastError.Time.After(latest.LastError.Time)) {
+			latest, found = task, true
+		}
+	}
+	return latest, found
+}

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/node/api"
+	"github.com/gale/gale/node/internal/program"
+)
+
+func submitCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "submit",
+		Usage:     "run a topology on the cluster",
+		ArgsUsage: topologyUsage,
+		Flags: clientFlags(append(topologyFlags(),
+			&cli.StringFlag{Name: "name", Usage: "run it under this `NAME` and not its own"},
+			&cli.BoolFlag{Name: "fresh", Usage: "discard the positions and rejected tuples kept under its name"},
+		)...),
+		Action: withClient(submitTopology),
+	}
+}
+
+func submitTopology(c *cli.Context, client *api.Client) error {
+	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM) // so that the build is cleaned up
+	defer stop()
+	c.Context = ctx
+	p, err := loadTopology(c, c.String("name"))
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	submission := api.Submission{Topology: p.Topology, Args: p.Args, Fresh: c.Bool("fresh")}
+	upload := uploadPrograms
+	if p.Source != nil {
+		upload = uploadFolder
+	}
+	files, size, err := upload(ctx, client, p, &submission)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(c.App.Writer, "Uploaded %s, %s.\n", counted(files, "file"), humanize.IBytes(uint64(size)))
+
+	status, err := client.Submit(ctx, submission)
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("interrupted; the topology may start all the same: see `gale status %s`", p.Topology.Name)
+	} else if err != nil {
+		return errors.New(p.Conceal(err.Error()))
+	}
+	printSubmitted(c.App.Writer, status)
+	return nil
+}
+
+func uploadFolder(ctx context.Context, client *api.Client, p *program.Program, s *api.Submission) (files int, size int64, err error) {
+	archive, err := os.CreateTemp("", "gale-bundle-")
+	if err != nil {
+		return 0, 0, err
+	}
+	defer os.Remove(archive.Name())
+	defer archive.Close()
+	contents, err := p.Bundle(archive)
+	if err != nil {
+		return 0, 0, err
+	}
+	s.Source = &conf.Source{File: contents.File, Values: p.Source.Values}
+	s.Archive, _, err = uploadFile(ctx, client, archive.Name())
+	return contents.Files, contents.Bytes, err
+}
+
+// uploadPrograms builds for dead nodes' platforms too, since they may come back.
+func uploadPrograms(ctx context.Context, client *api.Client, p *program.Program, s *api.Submission) (files int, size int64, err error) {
+	nodes, err := client.Nodes(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	s.Programs = map[string]string{}
+	for _, node := range nodes {
+		if node.Platform == "" || s.Programs[node.Platform] != "" {
+			continue
+		}
+		path, err := p.Build(ctx, node.Platform)
+		if err != nil {
+			return 0, 0, err
+		}
+		hash, written, err := uploadFile(ctx, client, path)
+		if err != nil {
+			return 0, 0, err
+		}
+		s.Programs[node.Platform], size = hash, size+written
+	}
+	if len(s.Programs) == 0 {
+		return 0, 0, errors.New("the node has not caught up with a leader yet; `gale nodes` shows which nodes are missing")
+	}
+	return len(s.Programs), size, nil
+}
+
+func uploadFile(ctx context.Context, client *api.Client, path string) (hash string, size int64, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", 0, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return "", 0, err
+	}
+	hash, err = client.Upload(ctx, file)
+	return hash, info.Size(), err
+}
+
+func printSubmitted(w io.Writer, s api.Status) {
+	fmt.Fprintf(w, "%s is %s on %s. Guarantee: %s.\n", s.Name, s.Status, counted(len(s.Workers), "worker"), guaranteeOf(s))
+	if s.Resumed {
+		fmt.Fprintln(w, "It resumes from the positions kept under its name; --fresh would discard them.")
+	}
+	printWhereabouts(w, s)
+	fmt.Fprintf(w, "Watch it with `gale status %s`, and end it with `gale kill %[1]s`.\n", s.Name)
+}
+
+func printWhereabouts(w io.Writer, s api.Status) {
+	for _, c := range s.Components {
+		if len(c.PinnedTo) > 0 {
+			fmt.Fprintf(w, "%q is pinned to node %s.\n", c.ID, strings.Join(c.PinnedTo, ", "))
+		}
+		for _, node := range slices.Sorted(maps.Keys(c.DataDirs)) {
+			fmt.Fprintf(w, "%q has relative paths, which lead from %s on node %s.\n", c.ID, conf.Printable(c.DataDirs[node]), node)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package daemon
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/gale/gale/consensus/durable"
+	"github.com/gale/gale/transport"
+)
+
+// folderFormat is the version of the data folder's layout.
+const folderFormat = 1
+
+const (
+	lockFile     = "gale.lock"
+	identityFile = "node.json"
+	raftDir      = "raft"
+)
+
+// Identity is what a data folder says of its node.
+type Identity struct {
+	Format int    `json:"format"`
+	Node   string `json:"node"`
+	// Cluster and Token are stored together, once the node has founded or joined a cluster.
+	Cluster string `json:"cluster,omitempty"`
+	Token   string `json:"token,omitempty"`
+	// Address is where clients on this machine reach the node.
+	Address string `json:"address"`
+	// Advertise is where other nodes reach it.
+	Advertise string `json:"advertise"`
+	// Seeds is the --join list by which it joined.
+	Seeds []string `json:"seeds,omitempty"`
+}
+
+// ReadIdentity reads a data folder, in use or not. If it holds no node, the error is fs.ErrNotExist.
+func ReadIdentity(dir string) (id Identity, err error) {
+	path := filepath.Join(dir, identityFile)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return id, err
+	}
+	err = json.Unmarshal(data, &id)
+	switch {
+	case id.Format > folderFormat:
+		return id, fmt.Errorf("the data folder %s has format %d and this gale knows %d: upgrade gale", dir, id.Format, folderFormat)
+	case err != nil || id.Node == "":
+		return id, fmt.Errorf("%s is damaged: restore it, or empty the folder to join as a new node", path)
+	}
+	return id, nil
+}
+
+// folder is a data folder that this process holds the lock of.
+type folder struct {
+	Identity
+	dir  string
+	lock *os.File
+}
+
+func openFolder(dir string) (*folder, error) {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("make the data folder: %w; choose another with --data-dir", err)
+	}
+	f := &folder{dir: dir}
+	if f.lock, err = os.OpenFile(f.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return nil, fmt.Errorf("lock the data folder: %w; choose another with --data-dir", err)
+	}
+	if err := f.load(); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+func (f *folder) load() (err error) {
+	if err := syscall.Flock(int(f.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		return fmt.Errorf("the data folder %s is in use by another gale; give each node its own with --data-dir", f.dir)
+	} else if err != nil {
+		return fmt.Errorf("lock the data folder %s: %w", f.dir, err)
+	}
+	f.Identity, err = ReadIdentity(f.dir)
+	_, raftErr := os.Stat(f.path(raftDir))
+	// A node that kept its id but forgot its votes, or the reverse, could elect a second leader.
+	const advice = "restore it, or empty the folder to join as a new node"
+	switch isNew := errors.Is(err, fs.ErrNotExist); {
+	case isNew && raftErr == nil:
+		return fmt.Errorf("the data folder %s has lost its %s: %s", f.dir, identityFile, advice)
+	case isNew:
+		f.Identity = Identity{Format: folderFormat, Node: transport.NewID()}
+		return nil
+	case err == nil && f.Cluster != "" && raftErr != nil:
+		return fmt.Errorf("the data folder %s has lost its %s folder: %s", f.dir, raftDir, advice)
+	}
+	return err
+}
+
+func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
+
+func (f *folder) save() error {
+	data, err := json.MarshalIndent(f.Identity, "", "  ")
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(f.path(identityFile), append(data, '\n'))
+}
+
+func (f *folder) Close() error { return f.lock.Close() }
+
+// token returns the stored token, or the one given, or a new one for a node that founds a cluster alone.
+func (f *folder) token(config Config) (transport.Token, error) {
+	if config.Token == "" {
+		switch {
+		case f.Token != "":
+			return transport.ParseToken(f.Token)
+		case len(config.Join) > 0:
+			return transport.Token{}, errors.New("--join needs the cluster's token: set GALE_TOKEN to what `gale token` prints on one of its nodes")
+		}
+		return transport.NewToken(), nil
+	}
+	token, err := transport.ParseToken(config.Token)
+	if err != nil {
+		return token, fmt.Errorf("GALE_TOKEN: %w", err)
+	}
+	if f.Token != "" && !token.Matches(f.Token) {
+		return token, fmt.Errorf("GALE_TOKEN is not the token of the cluster that %s belongs to: unset it, or choose another --data-dir", f.dir)
+	}
+	return token, nil
+}

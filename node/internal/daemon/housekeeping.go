@@ -1,0 +1,68 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+)
+
+const housekeepingInterval = 10 * time.Second
+
+// keepHouse makes this node's disk follow the state, until ctx ends.
+func (p *parts) keepHouse(ctx context.Context, logger *slog.Logger) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(housekeepingInterval):
+		}
+		if p.log.Leader() == "" { // the state may be far behind
+			continue
+		}
+		err := errors.Join(p.keepCode(ctx), p.discardRejected(ctx), p.supervisor.Collect(time.Now()))
+		if err != nil && ctx.Err() == nil {
+			logger.Warn("housekeeping will be tried again", "error", err)
+		}
+	}
+}
+
+// keepCode gives every voter all code that is in use, so that a majority has it however the voters change.
+func (p *parts) keepCode(ctx context.Context) error {
+	voter := slices.Contains(p.log.Voters(), p.self)
+	inUse := map[string]bool{}
+	var errs []error
+	for _, run := range p.log.State().Runs {
+		for _, hash := range run.Code.Blobs() {
+			if inUse[hash] = true; voter {
+				_, err := p.blobs.Fetch(ctx, hash)
+				errs = append(errs, err)
+			}
+		}
+	}
+	return errors.Join(append(errs, p.blobs.Collect(inUse, time.Now()))...)
+}
+
+// discardRejected removes purged stores. A peer may have begun a store that this node's state does not name yet,
+// so only a state that is newer than the listing can condemn one.
+func (p *parts) discardRejected(ctx context.Context) error {
+	stores, err := p.rejected.Stores()
+	dropNamed := func() {
+		for _, kept := range p.log.State().Kept {
+			stores = slices.DeleteFunc(stores, func(store string) bool { return store == kept.Store })
+		}
+	}
+	if dropNamed(); err != nil || len(stores) == 0 {
+		return err
+	}
+	if _, err := p.log.Sync(ctx); err != nil {
+		return err
+	}
+	dropNamed()
+	var errs []error
+	for _, store := range stores {
+		errs = append(errs, p.rejected.Discard(store))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,156 @@
+package daemon
+
+import (
+	"context"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/consensus"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/node/internal/blobs"
+	"github.com/gale/gale/node/internal/figures"
+	"github.com/gale/gale/node/internal/httpapi"
+	"github.com/gale/gale/node/internal/members"
+	"github.com/gale/gale/node/internal/nimbus"
+	"github.com/gale/gale/node/internal/program"
+	"github.com/gale/gale/node/internal/replicas"
+	"github.com/gale/gale/node/internal/supervisor"
+	"github.com/gale/gale/transport"
+	"github.com/gale/gale/transport/peer"
+)
+
+// drainLimit is how long --stop-workers waits for tuples in flight: within a container's usual ten seconds.
+const drainLimit = 5 * time.Second
+
+// parts is a member of a cluster.
+type parts struct {
+	self       string
+	members    *members.List
+	log        *consensus.Log
+	blobs      *blobs.Exchange
+	rejected   *replicas.Rejected
+	supervisor *supervisor.Supervisor
+	figures    *figures.Gatherer
+}
+
+// peers lists the other live nodes.
+func (p *parts) peers() []string {
+	return slices.DeleteFunc(p.members.Alive(), func(id string) bool { return id == p.self })
+}
+
+func (d *daemon) serve(ctx context.Context, ready func()) error {
+	// The loops outlast ctx, since stopping workers needs them.
+	running, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	defer stop(nil)
+	p, err := d.assemble(stop)
+	if err != nil {
+		return err
+	}
+	loops.Go(func() { p.members.Run(running) })
+	loops.Go(func() { p.supervisor.Run(running) })
+	loops.Go(func() { p.log.WhileLeader(running, func(term context.Context) { d.lead(term, p) }) })
+	loops.Go(func() {
+		if d.register(running, p.log) {
+			ready()
+			p.keepHouse(running, d.logger)
+		}
+	})
+	d.cluster.Store(&httpapi.Cluster{
+		Node: p.self, Token: d.token, Log: p.log, Blobs: p.blobs,
+		Alive: p.members.Alive, Address: p.members.Address, Gather: p.figures.Gather, Rejected: p.rejected.All,
+	})
+
+	select {
+	case <-running.Done():
+		return context.Cause(running)
+	case <-ctx.Done():
+	}
+	if d.config.StopWorkers {
+		d.logger.Info("draining and stopping this node's workers")
+		p.supervisor.StopWorkers(drainLimit)
+	} else if left := len(p.supervisor.Figures().Workers); left > 0 {
+		d.logger.Info("workers keep running, and the next start adopts them; --stop-workers would stop them", "workers", left)
+	}
+	return nil
+}
+
+func (d *daemon) assemble(fatal func(error)) (*parts, error) {
+	p := &parts{self: d.folder.Node}
+	var err error
+	p.members, err = members.Start(members.Options{
+		Endpoint: d.endpoint, Advertise: d.advertise, File: d.folder.path("peers.json"), Logger: d.logger,
+		Seeds: slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.config.Join, d.folder.Seeds)))),
+	})
+	if err != nil {
+		return nil, err
+	}
+	calls, bulk := peer.New(d.endpoint, transport.Calls, p.members.Address), peer.New(d.endpoint, transport.Bulk, p.members.Address)
+	d.opened = append(d.opened, p.members, calls, bulk)
+
+	store, err := blobs.OpenStore(d.folder.path("blobs"))
+	if err != nil {
+		return nil, err
+	}
+	p.blobs = blobs.NewExchange(store, bulk, p.peers)
+	if p.rejected, err = replicas.Open(d.folder.path("rejected"), p.self, bulk, p.peers); err != nil {
+		return nil, err
+	}
+	p.log, err = consensus.Open(consensus.Options{
+		Dir: d.folder.path(raftDir), Endpoint: d.endpoint, Directory: p.members.Address, Calls: calls, Logger: d.logger, Fatal: fatal,
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.opened = append(d.opened, p.log)
+
+	gale, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	network := control.Network{FirstPort: d.config.FirstPort, LastPort: d.config.LastPort}
+	network.BindHost, _, _ = net.SplitHostPort(d.config.Bind) // both were checked as they were set
+	network.AdvertiseHost, _, _ = net.SplitHostPort(d.advertise)
+	p.supervisor, err = supervisor.Open(supervisor.Options{
+		Node: p.self, Dir: d.folder.dir, Gale: gale, Network: network, Log: p.log, Logger: d.logger,
+		Sealer: d.token, Credentials: d.endpoint.Authority().WorkerCredentials,
+		Fetch: p.blobs.Fetch, Unpack: program.Unpack, StoreRejected: p.rejected.Add,
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.opened = append(d.opened, p.supervisor)
+	p.figures = figures.New(p.self, p.supervisor.Figures, calls, p.peers)
+	return p, nil
+}
+
+func (d *daemon) lead(term context.Context, p *parts) {
+	var duties sync.WaitGroup
+	duties.Go(func() { p.log.ManageVoters(term, p.members.Alive) })
+	nimbus.Nimbus{Log: p.log, Silence: p.members.Silence, Gather: p.figures.Gather, Logger: d.logger}.Run(term)
+	duties.Wait()
+}
+
+// register tells the cluster of this node, which also brings the node's state up to date. It fails only if ctx ends.
+func (d *daemon) register(ctx context.Context, log *consensus.Log) bool {
+	command := fsm.Register{Node: fsm.Node{
+		ID: d.folder.Node, Address: d.advertise, Platform: supervisor.Platform, Labels: d.config.Labels,
+		WorkDir: supervisor.WorkDir(d.folder.dir),
+	}}
+	for {
+		err := log.Propose(ctx, command)
+		if err == nil || ctx.Err() != nil {
+			return err == nil
+		}
+		d.logger.Warn("not ready", "error", err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package httpapi
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/node/api"
+)
+
+// describe joins what the cluster intends for a run with what its workers report.
+func describe(run fsm.Run, nodes map[string]fsm.Node, figures conf.Figures) api.Status {
+	status := api.Status{
+		Name: run.Topology.Name, Status: string(run.Phase), Run: run.ID, Generation: run.Assignment.Generation,
+		Submitted: run.Submitted, Resumed: run.Resumed, Workers: []api.Worker{}, Waiting: run.Assignment.Waiting,
+	}
+	status.Guarantee, status.GuaranteeLimit = run.Topology.Guarantee()
+	reports := map[string][]conf.TaskReport{}
+	ackers := 0
+	for _, placed := range run.Assignment.Workers {
+		status.Workers = append(status.Workers, describeWorker(run, placed, figures))
+		if placed.Acker != 0 {
+			ackers++
+		}
+		if f := figures.Of(run.ID, placed); f != nil && f.Report != nil {
+			for _, task := range f.Report.Tasks {
+				reports[task.Component] = append(reports[task.Component], task)
+			}
+		}
+	}
+	for i := range run.Topology.Components {
+		c := &run.Topology.Components[i]
+		component := api.Component{ID: c.ID, Kind: c.Kind, Tasks: run.Topology.TaskCount(c)}
+		component.PinnedTo, component.DataDirs = whereabouts(run, c, nodes)
+		status.Components = append(status.Components, withReports(component, reports[c.ID]))
+	}
+	if ackers > 0 {
+		acker := api.Component{ID: conf.Acker, Kind: conf.Bolt, System: true, Tasks: ackers}
+		status.Components = append(status.Components, withReports(acker, reports[conf.Acker]))
+	}
+	return status
+}
+
+func withReports(c api.Component, reports []conf.TaskReport) api.Component {
+	c.TaskReports = append([]conf.TaskReport{}, reports...)
+	slices.SortFunc(c.TaskReports, func(a, b conf.TaskReport) int { return cmp.Compare(a.Task, b.Task) })
+	for _, task := range reports {
+		c.Add(task.Counts)
+	}
+	return c
+}
+
+func whereabouts(run fsm.Run, c *conf.Component, nodes map[string]fsm.Node) (pins []string, dataDirs map[string]string) {
+	relative := slices.ContainsFunc(c.LocalPaths, func(p conf.LocalPath) bool { return !filepath.IsAbs(p.Path) })
+	dataDirs = map[string]string{}
+	for _, worker := range run.Assignment.Workers {
+		if relative && slices.ContainsFunc(worker.Executors, func(e conf.Executor) bool { return e.Component == c.ID }) {
+			dataDirs[worker.Node] = filepath.Join(nodes[worker.Node].WorkDir, run.Topology.Name)
+		}
+	}
+	if !c.Pinned() {
+		return nil, dataDirs
+	}
+	for _, e := range run.Topology.Executors() {
+		if node := cmp.Or(run.Assignment.Pins[e.First], c.On.Node); e.Component == c.ID && node != "" {
+			pins = append(pins, node)
+		}
+	}
+	slices.Sort(pins)
+	return slices.Compact(pins), dataDirs
+}
+
+func describeWorker(run fsm.Run, placed conf.Worker, figures conf.Figures) api.Worker {
+	worker := api.Worker{ID: placed.ID, Node: placed.Node, Tasks: []int{}, State: api.WorkerStarting, Address: run.Endpoints[placed.ID].Address}
+	for _, e := range placed.Executors {
+		for task := range e.Count {
+			worker.Tasks = append(worker.Tasks, e.First+task)
+		}
+	}
+	slices.Sort(worker.Tasks)
+	f := figures.Of(run.ID, placed)
+	if f == nil {
+		if _, answered := figures[placed.Node]; !answered {
+			worker.State = api.WorkerUnknown
+		}
+		return worker
+	}
+	worker.PID, worker.Restarts = f.PID, f.Restarts
+	worker.LastError, worker.LogTail, worker.LogFile = f.LastError, f.LogTail, f.LogFile
+	switch {
+	case f.Report != nil:
+		worker.Sent, worker.SentRemote, worker.State = f.Report.Sent, f.Report.SentRemote, api.WorkerConnecting
+		if f.Report.Ready {
+			worker.State = api.WorkerRunning
+		}
+	case f.Crashes > 0:
+		worker.State = api.WorkerRestarting
+	}
+	return worker
+}

@@ -1,0 +1,129 @@
+// Package httpapi serves the cluster's HTTP API on any node.
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/node/api"
+	"github.com/gale/gale/transport"
+)
+
+// maxRequest bounds a JSON request, in bytes.
+const maxRequest = 4 << 20
+
+// Blobs stores code.
+type Blobs interface {
+	Put(hash string, content io.Reader) error
+	Replicate(ctx context.Context, hash, self string, voters []string) error
+}
+
+// Cluster is what the API acts on.
+type Cluster struct {
+	// Node is this node's id.
+	Node  string
+	Token transport.Token
+	Log   *consensus.Log
+	Blobs Blobs
+	// Alive lists the live nodes.
+	Alive    func() []string
+	Address  transport.Directory
+	Gather   func(context.Context) conf.Figures
+	Rejected func(ctx context.Context, store string) (tuples []conf.Rejected, warnings []string)
+}
+
+// Handler serves the API. Until cluster returns one, the node is alive but not ready.
+func Handler(token transport.Token, cluster func() *Cluster) http.Handler {
+	routes := http.NewServeMux()
+	route(routes, cluster, "GET /api/v1/nodes", (*Cluster).nodes)
+	route(routes, cluster, "PUT /api/v1/blobs/{hash}", (*Cluster).upload)
+	route(routes, cluster, "GET /api/v1/topologies", (*Cluster).list)
+	route(routes, cluster, "POST /api/v1/topologies", (*Cluster).submit)
+	route(routes, cluster, "GET /api/v1/topologies/{name}", (*Cluster).status)
+	route(routes, cluster, "GET /api/v1/topologies/{name}/rejected", (*Cluster).rejected)
+	route(routes, cluster, "POST /api/v1/topologies/{name}/kill", (*Cluster).kill)
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scheme, presented, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		switch {
+		case r.URL.Path == "/healthz", r.URL.Path == "/readyz" && cluster().ready():
+			fmt.Fprintln(w, "ok")
+		case r.URL.Path == "/readyz":
+			http.Error(w, "no leader", http.StatusServiceUnavailable)
+		case r.TLS == nil && !isLoopback(r.RemoteAddr):
+			refuse(w, failure(http.StatusUnauthorized, "use https: plain HTTP is served on loopback only"))
+		case !strings.EqualFold(scheme, "Bearer") || !token.Matches(presented):
+			refuse(w, failure(http.StatusUnauthorized, "send the header `Authorization: Bearer TOKEN`; `gale token` on a node prints the token"))
+		default:
+			routes.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (c *Cluster) ready() bool {
+	if c == nil {
+		return false
+	}
+	_, registered := c.Log.State().Nodes[c.Node]
+	return registered && c.Log.Current() && c.Log.Leader() != ""
+}
+
+func isLoopback(address string) bool {
+	parsed, err := netip.ParseAddrPort(address)
+	return err == nil && parsed.Addr().IsLoopback()
+}
+
+func route[Out any](mux *http.ServeMux, cluster func() *Cluster, pattern string, answer func(*Cluster, *http.Request) (Out, error)) {
+	mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		c := cluster()
+		if c == nil {
+			refuse(w, errors.New("this node has not joined a cluster yet; its log says what it waits for"))
+		} else if out, err := answer(c, r); err != nil {
+			refuse(w, err)
+		} else {
+			reply(w, http.StatusOK, out)
+		}
+	})
+}
+
+func failure(status int, format string, args ...any) error {
+	return &api.Error{StatusCode: status, Message: strings.TrimSpace(fmt.Sprintf(format, args...))}
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	status := http.StatusServiceUnavailable
+	if known, ok := errors.AsType[*api.Error](err); ok {
+		status = known.StatusCode
+	} else if _, refused := errors.AsType[fsm.Refusal](err); refused {
+		status = http.StatusConflict
+	}
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	reply(w, status, api.Error{Message: err.Error()})
+}
+
+func reply(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the client has gone
+}
+
+// decode reads a request's JSON. An empty body is the zero value.
+func decode[In any](r *http.Request) (in In, err error) {
+	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxRequest))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&in); err != nil && !errors.Is(err, io.EOF) {
+		return in, failure(http.StatusBadRequest, "the request must be JSON of at most %d MiB: %v", maxRequest>>20, err)
+	}
+	return in, nil
+}

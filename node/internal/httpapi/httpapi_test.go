@@ -1,0 +1,43 @@
+package httpapi
+
+import (
+	"crypto/tls"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/gale/gale/transport"
+)
+
+func TestWhoIsServed(t *testing.T) {
+	const near, far = "127.0.0.1:1", "192.0.2.1:1"
+	token := transport.NewToken()
+	right, wrong := "Bearer "+token.Reveal(), "Bearer "+transport.NewToken().Reveal()
+	handler := Handler(token, func() *Cluster { return nil })
+	for _, c := range []struct {
+		path, from, authorization string
+		secure                    bool
+		status                    int
+	}{
+		{"/healthz", far, "", false, http.StatusOK},
+		{"/readyz", far, "", false, http.StatusServiceUnavailable},
+		{"/api/v1/nodes", near, "", false, http.StatusUnauthorized},
+		{"/api/v1/nodes", near, wrong, true, http.StatusUnauthorized},
+		{"/unknown", near, "", false, http.StatusUnauthorized},
+		{"/healthz/../api/v1/nodes", near, "", false, http.StatusUnauthorized},
+		{"/unknown", far, right, false, http.StatusUnauthorized},
+		{"/unknown", far, right, true, http.StatusNotFound},
+		{"/unknown", near, right, false, http.StatusNotFound},
+		{"/api/v1/nodes", near, right, false, http.StatusServiceUnavailable},
+	} {
+		request, response := httptest.NewRequest(http.MethodGet, c.path, nil), httptest.NewRecorder()
+		request.RemoteAddr = c.from
+		request.Header.Set("Authorization", c.authorization)
+		if c.secure {
+			request.TLS = new(tls.ConnectionState)
+		}
+		if handler.ServeHTTP(response, request); response.Code != c.status {
+			t.Errorf("%+v: got %d", c, response.Code)
+		}
+	}
+}

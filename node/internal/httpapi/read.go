@@ -1,0 +1,114 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/node/api"
+)
+
+// nodesPatience is how long the list of nodes waits for a leader. It is what an operator needs when there is none.
+const nodesPatience = 3 * time.Second
+
+func (c *Cluster) nodes(r *http.Request) ([]api.Node, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), nodesPatience)
+	defer cancel()
+	_, _ = c.Log.Sync(ctx) // without a leader, show what this node knows
+	state, alive, voters, leader := c.Log.State(), c.Alive(), c.Log.Voters(), c.Log.Leader()
+	known := map[string]fsm.Node{}
+	if !c.Log.Current() { // its state may still be empty
+		for _, id := range slices.Concat(voters, alive) {
+			address, _ := c.Address(id)
+			known[id] = fsm.Node{Address: address}
+		}
+	}
+	maps.Copy(known, state.Nodes)
+	workers := map[string]int{}
+	for _, run := range state.Runs {
+		for _, worker := range run.Assignment.Workers {
+			workers[worker.Node]++
+		}
+	}
+	nodes := []api.Node{}
+	for id, n := range known {
+		node := api.Node{
+			ID: id, Address: n.Address, Status: api.Dead, Voter: slices.Contains(voters, id), Leader: id == leader,
+			Platform: n.Platform, Labels: n.Labels, Workers: workers[id],
+		}
+		if slices.Contains(alive, id) {
+			node.Status = api.Alive
+		}
+		nodes = append(nodes, node)
+	}
+	slices.SortFunc(nodes, func(a, b api.Node) int { return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.ID, b.ID)) })
+	return nodes, nil
+}
+
+func (c *Cluster) list(r *http.Request) ([]api.Status, error) {
+	state, err := c.Log.Sync(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	figures := c.Gather(r.Context())
+	all := []api.Status{}
+	for _, run := range state.Runs {
+		all = append(all, describe(run, state.Nodes, figures))
+	}
+	slices.SortFunc(all, func(a, b api.Status) int { return cmp.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+func (c *Cluster) status(r *http.Request) (api.Status, error) {
+	state, err := c.Log.Sync(r.Context())
+	if err != nil {
+		return api.Status{}, err
+	}
+	run, running := state.Named(r.PathValue("name"))
+	if !running {
+		return api.Status{}, notRunning(state, r.PathValue("name"))
+	}
+	return describe(run, state.Nodes, c.Gather(r.Context())), nil
+}
+
+func (c *Cluster) rejected(r *http.Request) (out api.RejectedTuples, err error) {
+	state, err := c.Log.Sync(r.Context())
+	if err != nil {
+		return out, err
+	}
+	kept, known := state.Kept[r.PathValue("name")]
+	if !known {
+		return out, notRunning(state, r.PathValue("name"))
+	}
+	alive := c.Alive()
+	if out.Tuples, out.Warnings = c.Rejected(r.Context(), kept.Store); out.Tuples == nil {
+		out.Tuples = []conf.Rejected{}
+	}
+	for _, id := range slices.Sorted(maps.Keys(state.Nodes)) {
+		if !slices.Contains(alive, id) {
+			out.Warnings = append(out.Warnings, fmt.Sprintf("node %s is dead, so its copies were not read", id))
+		}
+	}
+	return out, nil
+}
+
+func notRunning(state *fsm.State, name string) error {
+	var names []string
+	for _, run := range state.Runs {
+		names = append(names, run.Topology.Name)
+	}
+	slices.Sort(names)
+	advice := "`gale submit` starts one"
+	if _, kept := state.Kept[name]; kept {
+		advice = "`gale submit` resumes it"
+	} else if len(names) > 0 {
+		advice = conf.Suggest(name, names)
+	}
+	return failure(http.StatusNotFound, "no topology named %q is running; %s", name, advice)
+}

@@ -1,0 +1,240 @@
+// Package members finds a node's cluster, and tracks by gossip which nodes are alive and where.
+package members
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/gale/gale/consensus/durable"
+	"github.com/gale/gale/transport"
+	"github.com/gale/gale/transport/gossip"
+)
+
+const (
+	rejoinInterval = 2 * time.Second
+	// maxRejoins is how many missing nodes are sought in one round.
+	maxRejoins = 8
+)
+
+// Options is what a List needs.
+type Options struct {
+	Endpoint *transport.Endpoint
+	// Advertise is the HOST:PORT at which others reach this node.
+	Advertise string
+	// File keeps peers' addresses, so that a restart needs no seeds.
+	File   string
+	Seeds  []string
+	Logger *slog.Logger
+}
+
+// List is this node's view of the others.
+type List struct {
+	Options
+	gossip  *memberlist.Memberlist
+	started time.Time
+	// moved tells Run that the addresses need saving.
+	moved chan struct{}
+
+	mu      sync.Mutex
+	members map[string]member
+}
+
+type member struct {
+	address string
+	// silentSince is zero while it is alive.
+	silentSince time.Time
+}
+
+// Start begins to gossip. Run then finds the peers.
+func Start(o Options) (*List, error) {
+	l := &List{Options: o, started: time.Now(), moved: make(chan struct{}, 1), members: map[string]member{}}
+	if err := l.load(); err != nil {
+		return nil, err
+	}
+	advertise, err := net.ResolveUDPAddr("udp", o.Advertise)
+	if err != nil {
+		return nil, fmt.Errorf("look up the advertised address: %w", err)
+	}
+	config := memberlist.DefaultLANConfig()
+	config.Name = o.Endpoint.Node()
+	config.Transport = gossip.New(o.Endpoint, advertise)
+	config.UDPBufferSize = gossip.MaxPacket
+	config.ProbeInterval, config.ProbeTimeout = 300*time.Millisecond, 150*time.Millisecond
+	config.GossipInterval, config.PushPullInterval = 100*time.Millisecond, 5*time.Second
+	config.TCPTimeout = 3 * time.Second
+	config.DeadNodeReclaimTime = time.Nanosecond // a dead node may return on a new address at once
+	config.Events, config.Conflict = events{l}, events{l}
+	config.Logger = slog.NewLogLogger(o.Logger.Handler(), slog.LevelDebug)
+	if l.gossip, err = memberlist.Create(config); err != nil {
+		return nil, fmt.Errorf("start gossip: %w", err)
+	}
+	return l, nil
+}
+
+// Close stops gossip.
+func (l *List) Close() error { return l.gossip.Shutdown() }
+
+// Address is a transport.Directory.
+func (l *List) Address(node string) (string, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	m, known := l.members[node]
+	return m.address, known
+}
+
+// Alive returns the ids of the live nodes, this one included, in order.
+func (l *List) Alive() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var alive []string
+	for id, m := range l.members {
+		if m.silentSince.IsZero() {
+			alive = append(alive, id)
+		}
+	}
+	slices.Sort(alive)
+	return alive
+}
+
+// Silence returns how long this node has held another to be dead: 0 if it is alive.
+func (l *List) Silence(node string) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch m, known := l.members[node]; {
+	case !known:
+		return time.Since(l.started)
+	case m.silentSince.IsZero():
+		return 0
+	default:
+		return time.Since(m.silentSince)
+	}
+}
+
+// Run keeps seeking missing nodes until ctx ends, since gossip alone never mends a partition.
+func (l *List) Run(ctx context.Context) {
+	var seeking sync.WaitGroup
+	defer seeking.Wait()
+	seeking.Go(func() {
+		for ctx.Err() == nil {
+			l.rejoin(ctx)
+			select {
+			case <-ctx.Done():
+			case <-time.After(rejoinInterval):
+			}
+		}
+	})
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.moved:
+			if err := l.save(); err != nil {
+				l.Logger.Warn("cannot save the peers' addresses", "error", err)
+			}
+		}
+	}
+}
+
+func (l *List) rejoin(ctx context.Context) {
+	var targets []string
+	l.mu.Lock()
+	for id, m := range l.members {
+		if !m.silentSince.IsZero() && len(targets) < maxRejoins {
+			targets = append(targets, id+"/"+m.address)
+		}
+	}
+	seedsMayHelp := len(targets) > 0 || len(l.members) == 1
+	l.mu.Unlock()
+	if seedsMayHelp {
+		targets = append(targets, l.Seeds...)
+	}
+	tried := make(chan struct{}, len(targets))
+	for _, target := range targets {
+		go func() {
+			_, _ = l.gossip.Join([]string{target}) // the next round tries again
+			tried <- struct{}{}
+		}()
+	}
+	for range targets {
+		select {
+		case <-tried:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (l *List) load() error {
+	data, err := os.ReadFile(l.File)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var addresses map[string]string
+	if err == nil {
+		err = json.Unmarshal(data, &addresses)
+	}
+	if err != nil {
+		return fmt.Errorf("read %s: %w; remove it and pass --join", l.File, err)
+	}
+	for id, address := range addresses {
+		l.members[id] = member{address: address, silentSince: l.started}
+	}
+	return nil
+}
+
+func (l *List) save() error {
+	addresses := map[string]string{}
+	l.mu.Lock()
+	for id, m := range l.members {
+		addresses[id] = m.address
+	}
+	l.mu.Unlock()
+	data, err := json.Marshal(addresses)
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(l.File, data)
+}
+
+// events runs under memberlist's lock, so it must not block or call back.
+type events struct{ *List }
+
+func (e events) NotifyUpdate(n *memberlist.Node) { e.NotifyJoin(n) }
+
+func (e events) NotifyJoin(n *memberlist.Node) {
+	e.set(n.Name, member{address: n.Address()})
+	select {
+	case e.moved <- struct{}{}:
+	default:
+	}
+	if n.Name != e.Endpoint.Node() {
+		go e.Logger.Info("a node is alive", "node", n.Name, "address", n.Address())
+	}
+}
+
+func (e events) NotifyLeave(n *memberlist.Node) {
+	e.set(n.Name, member{address: n.Address(), silentSince: time.Now()})
+	go e.Logger.Warn("a node does not answer", "node", n.Name, "address", n.Address())
+	go e.Endpoint.Drop(n.Name)
+}
+
+func (e events) NotifyConflict(existing, other *memberlist.Node) {
+	go e.Logger.Warn("one node id has two addresses: the node has just moved, or its data folder was copied",
+		"node", existing.Name, "address", existing.Address(), "other", other.Address())
+}
+
+func (e events) set(node string, m member) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.members[node] = m
+}

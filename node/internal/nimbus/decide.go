@@ -1,0 +1,183 @@
+package nimbus
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/scheduler"
+)
+
+const (
+	// startLimit is how long a run may take to become ready.
+	startLimit = 2 * time.Minute
+	// crashLimit is how many deaths in a row of one worker fail a start.
+	crashLimit = 3
+	// staleAfter is the age at which a report says nothing about the present.
+	staleAfter = 3 * time.Second
+)
+
+// view is one look at the cluster.
+type view struct {
+	now     time.Time
+	state   *fsm.State
+	nodes   []scheduler.Node
+	alive   map[string]bool
+	figures conf.Figures
+}
+
+// needsFigures is false for a cluster at rest, which so costs no traffic.
+func (v view) needsFigures() bool {
+	for _, run := range v.state.Runs {
+		if run.Phase != fsm.Active || v.onDeadNode(run) {
+			return true
+		}
+	}
+	return false
+}
+
+func (v view) onDeadNode(run fsm.Run) bool {
+	return slices.ContainsFunc(run.Assignment.Workers, func(w conf.Worker) bool { return !v.alive[w.Node] })
+}
+
+// reports returns the fresh reports of the run's current generation.
+func (v view) reports(run fsm.Run) []conf.Report {
+	var reports []conf.Report
+	for _, worker := range run.Assignment.Workers {
+		f := v.figures.Of(run.ID, worker)
+		if f != nil && f.Report != nil && f.Age < staleAfter && f.Report.Generation == run.Assignment.Generation {
+			reports = append(reports, *f.Report)
+		}
+	}
+	return reports
+}
+
+// planner turns views into commands. It remembers only observations: losing them restarts a wait, and no more.
+type planner struct{ watches map[string]*watch }
+
+// watch is what has been seen of a run in its present phase.
+type watch struct {
+	phase fsm.Phase
+	// since is on the leader's own clock, so skew between nodes cannot cut a wait short.
+	since time.Time
+	quiet quietWatch
+}
+
+func (p *planner) decide(v view) []fsm.Command {
+	runs := slices.SortedFunc(maps.Values(v.state.Runs), func(a, b fsm.Run) int { return strings.Compare(a.ID, b.ID) })
+	var topologies []scheduler.Topology
+	for _, run := range runs {
+		if run.Phase != fsm.Stopping {
+			topologies = append(topologies, scheduler.Topology{ID: run.ID, Description: run.Topology, Current: run.Assignment})
+		}
+	}
+	plans := scheduler.Plan(v.nodes, topologies)
+
+	var commands []fsm.Command
+	watches := map[string]*watch{}
+	for _, run := range runs {
+		w := p.watches[run.ID]
+		if w == nil || w.phase != run.Phase {
+			w = &watch{phase: run.Phase, since: v.now}
+		}
+		watches[run.ID] = w
+		if plan, changed := plans[run.ID]; changed && !v.outlivesDaemon(run) {
+			commands = append(commands, fsm.Assign{Run: run.ID, Replaces: run.Assignment.Generation, Assignment: plan})
+		} else if command := v.advance(run, w); command != nil {
+			commands = append(commands, command)
+		}
+	}
+	p.watches = watches
+	return commands
+}
+
+// outlivesDaemon reports whether the run's workers on a silent node are still at work:
+// a worker is ready only while it is linked to every other.
+func (v view) outlivesDaemon(run fsm.Run) bool {
+	return run.Phase == fsm.Active && v.onDeadNode(run) && slices.ContainsFunc(v.reports(run), func(r conf.Report) bool { return r.Ready })
+}
+
+func (v view) advance(run fsm.Run, w *watch) fsm.Command {
+	waited, reports := v.now.Sub(w.since), v.reports(run)
+	complete := len(reports) == len(run.Assignment.Workers)
+	switch run.Phase {
+	case fsm.Starting:
+		if failure := v.cannotStart(run); failure != "" {
+			return fsm.Abandon{Run: run.ID, Failure: failure}
+		}
+		if complete && !slices.ContainsFunc(reports, func(r conf.Report) bool { return !r.Ready }) {
+			return fsm.Activate{Run: run.ID}
+		}
+		if waited >= startLimit {
+			return fsm.Abandon{Run: run.ID, Failure: fmt.Sprintf("it was not ready within %s: %s", startLimit, v.laggard(run))}
+		}
+	case fsm.Draining:
+		if drained := complete && w.quiet.observe(reports); drained || waited >= run.Wait {
+			return fsm.Stop{Run: run.ID, Drained: drained}
+		}
+	case fsm.Stopping:
+		if v.exited(run) {
+			return fsm.End{Run: run.ID}
+		}
+	}
+	return nil
+}
+
+// maxDetail bounds the text that a failure quotes from a worker, since it goes into the log.
+const maxDetail = 8 << 10
+
+func (v view) cannotStart(run fsm.Run) (failure string) {
+	if waiting := run.Assignment.Waiting; len(waiting) > 0 {
+		return fmt.Sprintf("%q cannot be placed: %s", waiting[0].Executor.Component, waiting[0].Reason)
+	}
+	for _, worker := range run.Assignment.Workers {
+		f := v.figures.Of(run.ID, worker)
+		if f == nil {
+			continue
+		}
+		if f.Crashes >= crashLimit {
+			return fmt.Sprintf("worker %d on node %s failed %d times: %.*s\n%s", worker.ID, worker.Node, f.Crashes, maxDetail, f.LastError, f.LogTail)
+		}
+		if task := findTask(f.Report, conf.TaskCannotOpen); task != nil && task.LastError != nil {
+			return fmt.Sprintf("%q cannot open on node %s: %.*s\n%.*s", task.Component, worker.Node,
+				maxDetail, task.LastError.Message, maxDetail, task.LastError.Stack)
+		}
+	}
+	return ""
+}
+
+// laggard names what a run that is not ready waits for.
+func (v view) laggard(run fsm.Run) string {
+	for _, worker := range run.Assignment.Workers {
+		f := v.figures.Of(run.ID, worker)
+		if f == nil || f.Report == nil {
+			return fmt.Sprintf("worker %d on node %s has not reported", worker.ID, worker.Node)
+		}
+		if task := findTask(f.Report, conf.TaskOpening); task != nil {
+			return fmt.Sprintf("%q is still opening on node %s", task.Component, worker.Node)
+		}
+	}
+	return "its workers cannot reach each other; the UDP ports of --worker-ports must be open between the nodes"
+}
+
+func findTask(report *conf.Report, state conf.TaskState) *conf.TaskReport {
+	if report == nil {
+		return nil
+	}
+	i := slices.IndexFunc(report.Tasks, func(t conf.TaskReport) bool { return t.State == state })
+	if i < 0 {
+		return nil
+	}
+	return &report.Tasks[i]
+}
+
+// exited reports whether each live node of the run has seen the order to stop and has no worker of it left.
+func (v view) exited(run fsm.Run) bool {
+	return !slices.ContainsFunc(run.Assignment.Workers, func(w conf.Worker) bool {
+		return v.alive[w.Node] && (v.figures[w.Node].Seen < run.PhaseIndex || v.figures.Of(run.ID, w) != nil)
+	})
+}

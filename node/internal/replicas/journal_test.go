@@ -1,0 +1,70 @@
+package replicas
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gale/gale/conf"
+)
+
+func add(t *testing.T, path string, limit int64, ids ...string) error {
+	t.Helper()
+	j, err := openJournal(path)
+	if err != nil {
+		return err
+	}
+	var tuples []conf.Rejected
+	for _, id := range ids {
+		tuples = append(tuples, conf.Rejected{ID: id, Cause: "two\nlines", Tuple: []byte("{\n}")})
+	}
+	return j.add(tuples, limit)
+}
+
+func expect(t *testing.T, path, ids string, damaged int) {
+	t.Helper()
+	c, err := readJournal(path)
+	got := ""
+	for _, tuple := range c.Tuples {
+		got += tuple.ID
+	}
+	if err != nil || got != ids || c.Damaged != damaged {
+		t.Fatalf("read %q with %d damaged, %v; want %q with %d", got, c.Damaged, err, ids, damaged)
+	}
+}
+
+func TestJournal(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "journal")
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	check(add(t, path, MaxStoreSize, "a", "b"))
+	whole, err := os.ReadFile(path)
+	check(err)
+
+	lastLine := bytes.LastIndexByte(whole[:len(whole)-1], '\n') + 1
+	for cut := lastLine; cut < len(whole); cut += 7 {
+		check(os.WriteFile(path, whole[:cut], 0o600))
+		expect(t, path, "a", 0)
+		check(add(t, path, MaxStoreSize, "a", "c"))
+		expect(t, path, "ac", 0)
+	}
+
+	check(os.WriteFile(path, append(bytes.Replace(whole, []byte(`"a"`), []byte(`"x"`), 1), '\n'), 0o600))
+	expect(t, path, "b", 2)
+
+	if err := add(t, path, int64(len(whole)+10), "d"); err == nil || !strings.Contains(err.Error(), "at its limit") {
+		t.Errorf("past the limit: %v", err)
+	}
+	check(add(t, path, 0, "b")) // a retry needs no room
+
+	check(os.WriteFile(path, []byte("gale rejected tuples, format 2\n"), 0o600))
+	if err := add(t, path, MaxStoreSize, "a"); err == nil || !strings.Contains(err.Error(), "format 2") {
+		t.Errorf("a newer format: %v", err)
+	}
+}

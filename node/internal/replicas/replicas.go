@@ -1,0 +1,163 @@
+// Package replicas keeps what is too large for Raft on two nodes' disks: each topology's rejected tuples.
+package replicas
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/transport/peer"
+)
+
+const (
+	// MaxStoreSize is how many bytes of one topology's rejected tuples a node holds.
+	MaxStoreSize = 128 << 20
+	copyLimit    = 5 * time.Second
+	readLimit    = time.Minute
+)
+
+const (
+	addCall  = peer.Method[addition, struct{}]("add-rejected")
+	readCall = peer.Method[string, contents]("rejected")
+)
+
+type addition struct {
+	Store  string          `json:"store"`
+	Tuples []conf.Rejected `json:"tuples"`
+}
+
+var storePattern = regexp.MustCompile(`^[0-9a-f]{1,64}$`)
+
+// Rejected holds this node's copies of rejected tuples, with a journal for each store id.
+type Rejected struct {
+	dir, self string
+	network   *peer.Network
+	peers     func() []string
+
+	mu       sync.Mutex
+	journals map[string]*journal
+}
+
+// Open starts to serve the folder. Peers lists the other live nodes, in order.
+func Open(dir, self string, network *peer.Network, peers func() []string) (*Rejected, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	r := &Rejected{dir: dir, self: self, network: network, peers: peers, journals: map[string]*journal{}}
+	addCall.Handle(network, func(_ context.Context, a addition) (struct{}, error) { return struct{}{}, r.addHere(a) })
+	readCall.Handle(network, func(_ context.Context, store string) (contents, error) { return r.readHere(store) })
+	return r, nil
+}
+
+// Add returns once the tuples are on this node's disk and, if any other node is alive, on one more.
+func (r *Rejected) Add(ctx context.Context, store string, tuples []conf.Rejected) error {
+	a := addition{Store: store, Tuples: tuples}
+	if err := r.addHere(a); err != nil {
+		return err
+	}
+	var errs []error
+	peers := r.peers()
+	next, _ := slices.BinarySearch(peers, r.self) // each node's copies go to the next, which spreads them evenly
+	for _, node := range slices.Concat(peers[next:], peers[:next]) {
+		ctx, cancel := context.WithTimeout(ctx, copyLimit)
+		_, err := addCall.Call(ctx, r.network, node, a)
+		cancel()
+		if err == nil {
+			return nil
+		}
+		errs = append(errs, fmt.Errorf("copy rejected tuples: %w", err))
+	}
+	return errors.Join(errs...)
+}
+
+// All returns each tuple of a store that any live node has, oldest first, and what could not be read.
+func (r *Rejected) All(ctx context.Context, store string) (tuples []conf.Rejected, warnings []string) {
+	ctx, cancel := context.WithTimeout(ctx, readLimit)
+	defer cancel()
+	seen := map[string]bool{}
+	merge := func(node string, c contents, err error) {
+		if err != nil {
+			warnings = append(warnings, fmt.Sprintf("cannot read the copies on node %s: %v", node, err))
+		} else if c.Damaged > 0 {
+			warnings = append(warnings, fmt.Sprintf("%d copies on node %s are damaged", c.Damaged, node))
+		}
+		for _, tuple := range c.Tuples {
+			if !seen[tuple.ID] {
+				seen[tuple.ID] = true
+				tuples = append(tuples, tuple)
+			}
+		}
+	}
+	c, err := r.readHere(store)
+	merge(r.self, c, err)
+	for _, node := range r.peers() {
+		c, err := readCall.Call(ctx, r.network, node, store)
+		merge(node, c, err)
+	}
+	slices.SortFunc(tuples, func(a, b conf.Rejected) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
+	return tuples, warnings
+}
+
+// Stores lists the ids of the stores on this node.
+func (r *Rejected) Stores() ([]string, error) {
+	entries, err := os.ReadDir(r.dir)
+	var stores []string
+	for _, entry := range entries {
+		if storePattern.MatchString(entry.Name()) {
+			stores = append(stores, entry.Name())
+		}
+	}
+	return stores, err
+}
+
+// Discard removes this node's copy of a store.
+func (r *Rejected) Discard(store string) error {
+	path, err := r.path(store)
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.journals, store)
+	return os.Remove(path)
+}
+
+func (r *Rejected) path(store string) (string, error) {
+	if !storePattern.MatchString(store) {
+		return "", fmt.Errorf("%q is not the id of a store", store)
+	}
+	return filepath.Join(r.dir, store), nil
+}
+
+func (r *Rejected) readHere(store string) (contents, error) {
+	path, err := r.path(store)
+	if err != nil {
+		return contents{}, err
+	}
+	return readJournal(path)
+}
+
+func (r *Rejected) addHere(a addition) error {
+	path, err := r.path(a.Store)
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	j := r.journals[a.Store]
+	if j == nil {
+		if j, err = openJournal(path); err != nil {
+			return err
+		}
+		r.journals[a.Store] = j
+	}
+	return j.add(a.Tuples, MaxStoreSize)
+}

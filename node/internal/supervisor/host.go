@@ -1,0 +1,157 @@
+package supervisor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"hash/fnv"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/conf/flux"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/control"
+)
+
+// maxCall bounds the body of a worker's call, in bytes.
+const maxCall = 128 << 20
+
+var (
+	errNotCurrent = errors.New("the node has not yet caught up with a leader")
+	errStray      = errors.New("the worker is no longer part of the topology")
+)
+
+// host is the control.Host of one worker.
+type host struct {
+	s *Supervisor
+	key
+}
+
+func (h host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
+	for {
+		var recheck <-chan time.Time
+		var leaving <-chan struct{}
+		if !closed(h.s.draining) {
+			leaving = h.s.draining
+		} else if !closed(h.s.stopping) {
+			leaving = h.s.stopping
+		}
+		current := h.s.Log.Current() || closed(h.s.stopping)
+		state, changed := h.s.Log.Watch()
+		if !current {
+			recheck = time.After(interval)
+		} else if orders, err := h.orders(state); err != nil || orders.Version != seen {
+			return orders, err
+		}
+		select {
+		case <-changed:
+		case <-leaving:
+		case <-recheck:
+		case <-ctx.Done():
+			return control.Orders{}, ctx.Err()
+		}
+	}
+}
+
+func (h host) orders(state *fsm.State) (control.Orders, error) {
+	h.s.mu.Lock()
+	ours := h.s.workers[h.key] != nil
+	h.s.mu.Unlock()
+	run := state.Runs[h.Run]
+	stop := !ours || !h.s.wants(state, h.key)
+	orders := control.Orders{
+		Assignment: run.Assignment, Endpoints: run.Endpoints,
+		Active: run.Phase == fsm.Active && !stop && !closed(h.s.draining), Stop: stop,
+	}
+	// A hash of the content needs no memory, so it holds across restarts of the node.
+	hash := fnv.New64a()
+	err := json.NewEncoder(hash).Encode(orders)
+	orders.Version = hash.Sum64() | 1
+	return orders, err
+}
+
+func (h host) Report(_ context.Context, report conf.Report) error {
+	h.s.mu.Lock()
+	defer h.s.mu.Unlock()
+	w := h.s.workers[h.key]
+	if w == nil || !w.running {
+		return nil // its orders tell it to stop
+	}
+	if w.report == nil || w.report.Endpoint != report.Endpoint {
+		h.s.nudge()
+	}
+	w.report, w.reported, w.heard = &report, true, time.Now()
+	return nil
+}
+
+// Positions asks the leader, so that a task which has moved starts from what its last owner saved.
+func (h host) Positions(ctx context.Context, component string) (conf.Positions, error) {
+	state, err := h.s.Log.Sync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	kept, err := h.kept(state)
+	return kept.Positions[component], err
+}
+
+func (h host) SavePositions(ctx context.Context, change control.PositionChange) error {
+	if !h.s.Log.Current() {
+		return errNotCurrent
+	}
+	for {
+		state, _ := h.s.Log.Watch()
+		err := h.s.Log.Propose(ctx, fsm.SavePositions{
+			Run: h.Run, Worker: h.Worker, Task: change.Task, Component: change.Component, Positions: change.Positions, Seen: state.Index,
+		})
+		// While the worker waits for this call it is the task's latest, so what overtook it was older, or itself.
+		if !errors.Is(err, fsm.ErrOvertaken) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func (h host) StoreRejected(ctx context.Context, tuples []conf.Rejected) error {
+	if !h.s.Log.Current() {
+		return errNotCurrent
+	}
+	state, _ := h.s.Log.Watch()
+	kept, err := h.kept(state)
+	if err != nil {
+		return err
+	}
+	conceal := h.s.concealer(h.Run)
+	for i := range tuples {
+		tuples[i].Cause = conceal(tuples[i].Cause)
+	}
+	return h.s.StoreRejected(ctx, kept.Store, tuples)
+}
+
+func (h host) kept(state *fsm.State) (fsm.Kept, error) {
+	run := state.Runs[h.Run]
+	if run.Assignment.Worker(h.Worker) == nil {
+		return fsm.Kept{}, errStray
+	}
+	return state.Kept[run.Topology.Name], nil
+}
+
+// concealer returns a function that takes a run's substituted values out of text. If they are unknown, it keeps nothing.
+func (s *Supervisor) concealer(run string) func(string) string {
+	open := sync.OnceValues(func() (fsm.Secrets, error) {
+		state, _ := s.Log.Watch()
+		return state.Runs[run].Secrets(s.Sealer)
+	})
+	return func(text string) string {
+		if text == "" {
+			return ""
+		}
+		switch secrets, err := open(); {
+		case err != nil:
+			return "(withheld: the topology's secrets are not known here)"
+		case secrets.Source == nil:
+			return text
+		default:
+			return flux.Conceal(text, secrets.Source.Values)
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/durable"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/control"
+)
+
+// Platform is this node's, as fsm.Code names it.
+const Platform = runtime.GOOS + "/" + runtime.GOARCH
+
+// launch starts a worker in the background, since its code may have to be fetched. The caller holds the lock.
+func (s *Supervisor) launch(ctx context.Context, run fsm.Run, w *worker) {
+	ctx, abort := context.WithCancel(ctx)
+	w.launching, w.abort = true, abort
+	s.jobs.Go(func() {
+		defer abort()
+		cmd, err := s.command(ctx, run, w.Worker)
+		var started *process
+		var release func()
+		if err == nil {
+			started, release, err = s.start(cmd, w)
+		}
+		s.mu.Lock()
+		if err != nil {
+			w.failed(time.Now())
+			w.lastError, w.logTail = "it cannot start: "+err.Error(), ""
+		} else {
+			w.began(time.Now())
+			w.process = started
+		}
+		s.mu.Unlock()
+		if err == nil {
+			s.about(w).Info("started a worker", "pid", started.PID)
+			go release()
+		} else if ctx.Err() == nil {
+			s.about(w).Warn("cannot start a worker", "error", err)
+		}
+	})
+}
+
+func (s *Supervisor) command(ctx context.Context, run fsm.Run, worker int) (*exec.Cmd, error) {
+	secrets, err := run.Secrets(s.Sealer)
+	if err != nil {
+		return nil, err
+	}
+	network := s.Network
+	if network.Credentials, err = s.Credentials(run.ID); err != nil {
+		return nil, err
+	}
+	if last, err := netip.ParseAddrPort(run.Endpoints[worker].Address); err == nil {
+		if port := int(last.Port()); port >= network.FirstPort && port <= network.LastPort {
+			network.PreferredPort = port
+		}
+	}
+	program, source, err := s.program(ctx, run.Code, secrets.Source)
+	if err != nil {
+		return nil, err
+	}
+	// Not ctx: the worker outlives the supervisor.
+	cmd, err := control.Command(context.Background(), program, secrets.Args, control.Launch{
+		Source: source, Topology: secrets.Topology, Run: run.ID, Node: s.Node, Socket: s.socket(),
+		Workers: []int{worker}, Network: &network,
+	})
+	if err != nil {
+		return nil, err
+	}
+	cmd.Dir = filepath.Join(WorkDir(s.Dir), run.Topology.Name)
+	return cmd, os.MkdirAll(cmd.Dir, 0o700)
+}
+
+// program returns what to execute and, for a topology file, where that file is on this node.
+func (s *Supervisor) program(ctx context.Context, code fsm.Code, source *conf.Source) (string, *conf.Source, error) {
+	if source != nil {
+		dir, err := s.unpacked(ctx, code.Archive)
+		return s.Gale, &conf.Source{File: filepath.Join(dir, source.File), Values: source.Values}, err
+	}
+	hash, built := code.Programs[Platform]
+	if !built {
+		return "", nil, fmt.Errorf("the program was not built for %s; kill the topology and submit it again", Platform)
+	}
+	path, err := s.Fetch(ctx, hash)
+	return path, nil, err
+}
+
+func (s *Supervisor) unpacked(ctx context.Context, hash string) (string, error) {
+	path, err := s.Fetch(ctx, hash)
+	if err != nil {
+		return "", err
+	}
+	s.unpacking.Lock()
+	defer s.unpacking.Unlock()
+	dir := filepath.Join(s.codeDir(), hash)
+	if _, err := os.Stat(dir); err == nil {
+		return dir, nil
+	}
+	archive, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer archive.Close()
+	partial := dir + ".partial"
+	if err := os.RemoveAll(partial); err != nil {
+		return "", err
+	}
+	if err := s.Unpack(archive, partial); err != nil {
+		return "", err
+	}
+	if err := durable.SyncTree(partial); err != nil {
+		return "", err
+	}
+	return dir, os.Rename(partial, dir)
+}
+
+// Collect removes unpacked code that no run names, and old logs.
+func (s *Supervisor) Collect(now time.Time) error {
+	s.unpacking.Lock()
+	defer s.unpacking.Unlock()
+	state, _ := s.Log.Watch()
+	inUse := map[string]bool{}
+	for _, run := range state.Runs {
+		inUse[run.Code.Archive] = true
+	}
+	entries, err := os.ReadDir(s.codeDir())
+	errs := []error{err, s.collectLogs(now)}
+	for _, entry := range entries {
+		if !inUse[entry.Name()] {
+			errs = append(errs, os.RemoveAll(filepath.Join(s.codeDir(), entry.Name())))
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,91 @@
+package supervisor
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+const (
+	// maxLog is the size at which a worker's log moves to FILE.1.
+	maxLog = 16 << 20
+	// maxTail is how much of a dead worker's output its figures carry.
+	maxTail = 4 << 10
+	// logLife is how long the log of a worker that is gone is kept.
+	logLife = 7 * 24 * time.Hour
+)
+
+func (s *Supervisor) logFile(w *worker) string {
+	return filepath.Join(s.logDir(), fmt.Sprintf("%s.%d.log", w.topology, w.Worker))
+}
+
+// openLog opens a file that the worker writes by itself, since a pipe would break with the supervisor.
+func openLog(path string) (file *os.File, size int64, err error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, 0, err
+	}
+	if file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+		return nil, 0, err
+	}
+	size, _ = file.Seek(0, io.SeekEnd) // at worst the tail shows an earlier process's lines too
+	return file, size, nil
+}
+
+// trimLog copies and truncates, as the worker keeps the file open. Lines written in between are lost.
+func (s *Supervisor) trimLog(w *worker) {
+	path := s.logFile(w)
+	if info, err := os.Stat(path); err != nil || info.Size() < maxLog {
+		return
+	}
+	w.process.LogStart = 0
+	if err := errors.Join(os.WriteFile(path+".1", lastBytes(path, 0, maxLog), 0o600), os.Truncate(path, 0)); err != nil {
+		s.about(w).Warn("cannot rotate a worker's log", "error", err)
+	}
+}
+
+// tail returns the last whole lines written after from.
+func tail(path string, from int64) string {
+	text := lastBytes(path, from, maxTail)
+	if len(text) == maxTail {
+		text = text[bytes.IndexByte(text, '\n')+1:]
+	}
+	return string(bytes.TrimSpace(text))
+}
+
+func lastBytes(path string, from, limit int64) []byte {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	size, _ := file.Seek(0, io.SeekEnd)
+	text, _ := io.ReadAll(io.NewSectionReader(file, max(from, size-limit), limit)) // what was read is still of use
+	return text
+}
+
+func (s *Supervisor) collectLogs(now time.Time) error {
+	inUse := map[string]bool{}
+	s.mu.Lock()
+	for _, w := range s.workers {
+		inUse[s.logFile(w)] = true
+	}
+	s.mu.Unlock()
+	entries, err := os.ReadDir(s.logDir())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	errs := []error{err}
+	for _, entry := range entries {
+		path := filepath.Join(s.logDir(), entry.Name())
+		if info, err := entry.Info(); err == nil && !inUse[strings.TrimSuffix(path, ".1")] && now.Sub(info.ModTime()) > logLife {
+			errs = append(errs, os.Remove(path))
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,118 @@
+package supervisor
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+)
+
+// process is a worker's process. Its exported fields are on disk for as long as it runs.
+type process struct {
+	key
+	Topology string `json:"topology"`
+	PID      int    `json:"pid"`
+	// Birth tells it from any other process that has had, or will have, its PID.
+	Birth string `json:"birth"`
+	// LogStart is where its output begins in the log file.
+	LogStart int64 `json:"log_start"`
+	// exit yields how it ended. It is nil for an adopted process, which is not our child.
+	exit chan string
+}
+
+func (p *process) ended() (how string, ended bool) {
+	if p.exit == nil {
+		return "it exited", birth(p.PID) != p.Birth
+	}
+	select {
+	case how = <-p.exit:
+		return how, true
+	default:
+		return "", false
+	}
+}
+
+// kill ends the process's whole group, unless its PID has passed to another process.
+func (p *process) kill() {
+	if now := birth(p.PID); now == "" || now == p.Birth {
+		_ = syscall.Kill(-p.PID, syscall.SIGKILL) // fails only if the group is empty
+	}
+}
+
+func (s *Supervisor) recordFile(k key) string {
+	return filepath.Join(s.runDir(), fmt.Sprintf("%s-%d.json", k.Run, k.Worker))
+}
+
+// start leaves the new process waiting for its launch, which release sends. The record is written in between,
+// so a supervisor that dies leaves a worker that the next can adopt or one that exits, and never a twin.
+func (s *Supervisor) start(cmd *exec.Cmd, w *worker) (p *process, release func(), err error) {
+	output, logStart, err := openLog(s.logFile(w))
+	if err != nil {
+		return nil, nil, err
+	}
+	defer output.Close()
+	launch := cmd.Stdin
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = nil, output, output
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // its own process group, out of the terminal's reach
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, nil, err
+	}
+	pid := cmd.Process.Pid
+	p = &process{key: w.key, Topology: w.topology, PID: pid, Birth: birth(pid), LogStart: logStart, exit: make(chan string, 1)}
+	go func() {
+		_ = cmd.Wait() // the state says more
+		p.exit <- "it ended with " + cmd.ProcessState.String()
+		s.nudge()
+	}()
+	record, err := json.Marshal(p)
+	if err == nil {
+		err = renameio.WriteFile(s.recordFile(w.key), record, 0o600, renameio.WithTempDir(s.runDir()))
+	}
+	if err != nil {
+		p.kill()
+		return nil, nil, err
+	}
+	return p, func() {
+		_, _ = io.Copy(stdin, launch) // a worker that misses it exits, and says why
+		stdin.Close()
+	}, nil
+}
+
+func (s *Supervisor) adopt() error {
+	entries, err := os.ReadDir(s.runDir())
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		path := filepath.Join(s.runDir(), entry.Name())
+		if filepath.Ext(path) != ".json" {
+			continue
+		}
+		record, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		p := new(process)
+		if json.Unmarshal(record, p) != nil || p.Birth == "" || birth(p.PID) != p.Birth {
+			if err := os.Remove(path); err != nil {
+				return err
+			}
+			continue
+		}
+		w := &worker{key: p.key, topology: p.Topology, process: p}
+		w.began(time.Now())
+		s.workers[p.key] = w
+		s.about(w).Info("adopted a worker", "pid", p.PID)
+	}
+	return nil
+}

@@ -1,0 +1,315 @@
+// Package supervisor keeps one process running for each worker that the cluster has placed on this node,
+// and is those workers' Host. Workers outlive it: the next supervisor in the same folder adopts them.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/control"
+)
+
+const (
+	interval = 100 * time.Millisecond
+	// stallLimit is the gap between rounds that shows this process itself to have been frozen.
+	stallLimit = 2 * time.Second
+)
+
+// Log is the replicated state.
+type Log interface {
+	Watch() (*fsm.State, <-chan struct{})
+	// Current is false until the state has caught up with a leader's.
+	Current() bool
+	Sync(context.Context) (*fsm.State, error)
+	Propose(context.Context, fsm.Command) error
+}
+
+// Options is what a Supervisor needs.
+type Options struct {
+	Node string
+	// Dir is the node's data folder, as an absolute path.
+	Dir string
+	// Gale is the path of this binary, which is the worker of a topology file.
+	Gale string
+	// Network has the hosts and the range of ports.
+	Network     control.Network
+	Log         Log
+	Sealer      fsm.Sealer
+	Credentials func(run string) (conf.Credentials, error)
+	// Fetch returns the path of a blob.
+	Fetch         func(ctx context.Context, hash string) (string, error)
+	Unpack        func(archive io.Reader, dir string) error
+	StoreRejected func(ctx context.Context, store string, tuples []conf.Rejected) error
+	Logger        *slog.Logger
+}
+
+// Supervisor runs a node's workers.
+type Supervisor struct {
+	Options
+	server *http.Server
+	wake   chan struct{}
+	// draining and stopping are closed in turn by StopWorkers.
+	draining, stopping chan struct{}
+	jobs               sync.WaitGroup
+	unpacking          sync.Mutex
+
+	mu      sync.Mutex
+	workers map[key]*worker
+	// seen is the index of the last state acted on, and lastRound is when that was.
+	seen      uint64
+	lastRound time.Time
+}
+
+type key struct {
+	Run    string `json:"run"`
+	Worker int    `json:"worker"`
+}
+
+type worker struct {
+	key
+	life
+	topology string
+	process  *process
+	// abort ends a launch that is no longer wanted.
+	abort      context.CancelFunc
+	report     *conf.Report
+	announcing bool
+	// killedFor is set when the supervisor itself ends the process.
+	killedFor          string
+	lastError, logTail string
+}
+
+// Open adopts the workers of an earlier supervisor, and starts to answer them.
+func Open(o Options) (*Supervisor, error) {
+	s := &Supervisor{
+		Options: o, wake: make(chan struct{}, 1), draining: make(chan struct{}), stopping: make(chan struct{}),
+		workers: map[key]*worker{},
+	}
+	for _, dir := range []string{s.runDir(), s.codeDir()} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.adopt(); err != nil {
+		return nil, fmt.Errorf("look for running workers: %w", err)
+	}
+	listener, err := control.Listen(s.socket())
+	if err != nil {
+		return nil, err
+	}
+	hosts := func(run string, worker int) (control.Host, error) { return host{s, key{run, worker}}, nil }
+	s.server = &http.Server{Handler: http.MaxBytesHandler(control.Handler(hosts), maxCall), ReadHeaderTimeout: 10 * time.Second}
+	go s.server.Serve(listener) //nolint:errcheck // it ends only by Close
+	return s, nil
+}
+
+// Close stops answering, and leaves the workers running.
+func (s *Supervisor) Close() error { return s.server.Close() }
+
+// WorkDir returns the folder, within a data folder, that holds each topology's working folder.
+func WorkDir(dataDir string) string { return filepath.Join(dataDir, "work") }
+
+func (s *Supervisor) runDir() string  { return filepath.Join(s.Dir, "run") }
+func (s *Supervisor) codeDir() string { return filepath.Join(s.Dir, "code") }
+func (s *Supervisor) logDir() string  { return filepath.Join(s.Dir, "logs") }
+func (s *Supervisor) socket() string  { return filepath.Join(s.runDir(), "node.sock") }
+
+// Run reconciles until ctx ends.
+func (s *Supervisor) Run(ctx context.Context) {
+	defer s.jobs.Wait()
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		// A state that has not caught up may lack runs that are alive, or hold ones that have ended.
+		current := s.Log.Current()
+		state, changed := s.Log.Watch()
+		if current || closed(s.stopping) {
+			s.reconcile(ctx, state, time.Now())
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		case <-s.wake:
+		case <-ticker.C:
+		}
+	}
+}
+
+func (s *Supervisor) nudge() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// wants reports whether a worker should be running on this node.
+func (s *Supervisor) wants(state *fsm.State, k key) bool {
+	run := state.Runs[k.Run]
+	placed := run.Assignment.Worker(k.Worker)
+	return placed != nil && placed.Node == s.Node && run.Phase != fsm.Stopping && !closed(s.stopping)
+}
+
+func (s *Supervisor) reconcile(ctx context.Context, state *fsm.State, now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, run := range state.Runs {
+		for _, placed := range run.Assignment.Workers {
+			if k := (key{run.ID, placed.ID}); placed.Node == s.Node && s.workers[k] == nil && s.wants(state, k) {
+				s.workers[k] = &worker{key: k, topology: run.Topology.Name}
+			}
+		}
+	}
+	stalled := now.Sub(s.lastRound) > stallLimit
+	for k, w := range s.workers {
+		if stalled { // the silence was ours
+			w.heard = now
+		}
+		s.tend(ctx, state.Runs[k.Run], w, s.wants(state, k), now)
+	}
+	s.seen, s.lastRound = state.Index, now
+}
+
+func (s *Supervisor) tend(ctx context.Context, run fsm.Run, w *worker, wanted bool, now time.Time) {
+	if w.running {
+		if how, ended := w.process.ended(); ended {
+			s.bury(w, how, wanted, now)
+		} else {
+			s.trimLog(w)
+		}
+	}
+	switch w.next(wanted, now) {
+	case launch:
+		s.launch(ctx, run, w)
+	case killFrozen:
+		w.kill("it stopped reporting, and was killed")
+	case killStubborn:
+		w.kill(fmt.Sprintf("it did not stop within %s, and was killed", stopLimit))
+	case forget:
+		delete(s.workers, w.key)
+	case leave:
+		if w.launching && !wanted {
+			w.abort()
+		}
+	}
+	if wanted && w.report != nil && w.report.Endpoint != (conf.Endpoint{}) && w.report.Endpoint != run.Endpoints[w.Worker] && !w.announcing {
+		s.announce(ctx, w)
+	}
+}
+
+func (w *worker) kill(reason string) {
+	w.killedFor = reason
+	w.process.kill()
+}
+
+func (s *Supervisor) bury(w *worker, how string, wanted bool, now time.Time) {
+	w.process.kill() // its children
+	if w.killedFor != "" {
+		how = w.killedFor
+	}
+	if wanted || w.killedFor != "" {
+		w.lastError, w.logTail = how, tail(s.logFile(w), w.process.LogStart)
+		s.about(w).Warn("a worker died", "how", how, "log", s.logFile(w))
+	}
+	w.failed(now)
+	w.process, w.report, w.killedFor = nil, nil, ""
+	_ = os.Remove(s.recordFile(w.key)) // one that stays is found dead at the next start
+}
+
+func (s *Supervisor) announce(ctx context.Context, w *worker) {
+	w.announcing = true
+	command := fsm.Announce{Run: w.Run, Worker: w.Worker, Endpoint: w.report.Endpoint}
+	s.jobs.Go(func() {
+		if err := s.Log.Propose(ctx, command); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+			s.about(w).Warn("cannot announce a worker to its peers", "error", err)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		w.announcing = false
+	})
+}
+
+func (s *Supervisor) about(w *worker) *slog.Logger {
+	return s.Logger.With("topology", w.topology, "worker", w.Worker)
+}
+
+// StopWorkers deactivates this node's spouts, lets tuples in flight finish for at most wait,
+// and stops every worker. Run must still be running, and starts no more.
+func (s *Supervisor) StopWorkers(wait time.Duration) {
+	close(s.draining)
+	s.await(wait, func(w *worker) bool { return w.report == nil || !w.report.Active && w.report.Idle })
+	close(s.stopping)
+	s.await(2*stopLimit, func(*worker) bool { return false })
+}
+
+// await waits until every worker that is left is done, or for the limit.
+func (s *Supervisor) await(limit time.Duration, done func(*worker) bool) {
+	allDone := func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for _, w := range s.workers {
+			if !done(w) {
+				return false
+			}
+		}
+		return true
+	}
+	for deadline := time.Now().Add(limit); !allDone() && time.Now().Before(deadline); {
+		time.Sleep(interval)
+	}
+}
+
+// Figures describes this node's workers, with no secret in their errors.
+func (s *Supervisor) Figures() conf.NodeFigures {
+	s.mu.Lock()
+	figures := conf.NodeFigures{Seen: s.seen}
+	for _, w := range s.workers {
+		f := conf.WorkerFigures{
+			Run: w.Run, Worker: w.Worker, Report: w.report, Age: time.Since(w.heard), Restarts: w.restarts, Crashes: w.crashes,
+			LastError: w.lastError, LogTail: w.logTail, LogFile: s.logFile(w),
+		}
+		if w.running {
+			f.PID = w.process.PID
+		}
+		figures.Workers = append(figures.Workers, f)
+	}
+	s.mu.Unlock()
+
+	for i := range figures.Workers {
+		f := &figures.Workers[i]
+		conceal := s.concealer(f.Run)
+		f.LastError, f.LogTail = conceal(f.LastError), conceal(f.LogTail)
+		if f.Report == nil {
+			continue
+		}
+		report := *f.Report
+		report.Tasks = slices.Clone(report.Tasks)
+		for j, task := range report.Tasks {
+			if e := task.LastError; e != nil {
+				report.Tasks[j].LastError = &conf.TaskError{Time: e.Time, Message: conceal(e.Message), Stack: conceal(e.Stack)}
+			}
+		}
+		f.Report = &report
+	}
+	return figures
+}
