@@ -4,9 +4,15 @@ package main
 import (
 	"os"
 
+	"github.com/gale/gale/exec/builtin"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/node/cli"
 )
 
 func main() {
+	if control.Launched() {
+		topology.MainFrom(builtin.Load) // gale is its own worker for a YAML file
+	}
 	os.Exit(cli.Main(os.Args, os.Stdout, os.Stderr))
 }

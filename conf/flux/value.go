@@ -60,6 +60,9 @@ func (v Value) named(name string) Value {
 // IsSet reports whether the file gives a value other than null.
 func (v Value) IsSet() bool { return v.shape != null }
 
+// IsEmpty reports whether the value is absent, null or empty text.
+func (v Value) IsEmpty() bool { return v.shape <= scalar && v.text == "" }
+
 // Errorf reports a mistake at the value's line. Substituted values in its arguments are concealed.
 func (v Value) Errorf(format string, args ...any) {
 	v.doc.report(v.line, "%s", Conceal(fmt.Sprintf(format, args...), v.doc.values))
@@ -137,10 +140,10 @@ func (v Value) Texts() []string {
 	}
 	var texts []string
 	for _, item := range v.oneOrMany() {
-		if item.Text() == "" && item.shape <= scalar {
+		if item.IsEmpty() {
 			v.doc.report(item.line, "%s has an empty item", v.name)
 		}
-		texts = append(texts, item.text)
+		texts = append(texts, item.Text())
 	}
 	return texts
 }

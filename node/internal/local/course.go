@@ -40,7 +40,7 @@ func (c *course) observe(report conf.Report) {
 	c.latest[report.Worker-1] = report
 	for _, task := range report.Tasks {
 		if task.State == conf.TaskCannotOpen && task.LastError != nil {
-			c.stop(fmt.Errorf("%q cannot open: %s", task.Component, task.LastError.Message))
+			c.stop(fmt.Errorf("component %q: %s", task.Component, task.LastError.Message))
 		}
 	}
 	if c.phase == starting && c.all(func(r conf.Report) bool { return r.Ready }) {

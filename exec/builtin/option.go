@@ -1,0 +1,69 @@
+package builtin
+
+import (
+	"slices"
+
+	"github.com/gale/gale/conf/flux"
+	"github.com/gale/gale/exec/topology"
+)
+
+// option is one key of `with`.
+type option struct {
+	name    string
+	kind    optionKind
+	choices []string // of text
+	doc     string
+	// unset says what holds when the option is left out. Without it, the option is required.
+	unset string
+}
+
+type optionKind int
+
+const (
+	text optionKind = iota
+	texts
+	boolean
+	// fieldName is text that must name a field of every input.
+	fieldName
+)
+
+// declaration is a component whose options have been checked against its type.
+type declaration struct {
+	*flux.Component
+	of       *componentType
+	topology *topology.Topology
+	// inputFields has the fields of each input, but for those that close a cycle. None is empty.
+	inputFields [][]string
+}
+
+func (d *declaration) text(name string) string { return d.With.Get(name).Text() }
+
+func (d *declaration) choice(name string) string {
+	i := slices.IndexFunc(d.of.options, func(o option) bool { return o.name == name })
+	return d.With.Get(name).Choice(d.of.options[i].choices...)
+}
+
+// checkOptions reports the options that are unknown, missing or of the wrong type.
+func (d *declaration) checkOptions() {
+	var names []string
+	for _, o := range d.of.options {
+		names = append(names, o.name)
+	}
+	if !d.With.Only(d.of.name+" option", names...) {
+		return // a misspelled option would be reported again as missing
+	}
+	for _, o := range d.of.options {
+		switch value := d.With.Get(o.name); {
+		case value.IsEmpty() && o.unset == "":
+			value.Errorf("%s %q needs the option %s under `with`", d.Kind, d.ID, o.name)
+		case o.choices != nil:
+			value.Choice(o.choices...)
+		case o.kind == texts:
+			value.Texts()
+		case o.kind == boolean:
+			value.Bool()
+		default:
+			value.Text()
+		}
+	}
+}

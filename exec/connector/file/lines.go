@@ -1,0 +1,196 @@
+package file
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/zeebo/xxh3"
+)
+
+// MaxLine is the most bytes that a line may have. A longer one is rejected.
+const MaxLine = 1 << 20
+
+const (
+	lineRoom = MaxLine + len("\r\n")
+	readSize = 64 << 10
+	// A file is recognised by its first headSize bytes, and by up to tailSize before the point reached.
+	headSize = 1024
+	tailSize = 256
+)
+
+// digest stands for some bytes of a file, without holding its data.
+type digest struct {
+	Size int    `json:"size"`
+	Sum  uint64 `json:"sum,string"`
+}
+
+func digestOf(text string) digest { return digest{len(text), xxh3.HashString(text)} }
+
+// cursor is a point between two lines. Offset counts bytes of text, so in a packed file unpacked ones.
+type cursor struct {
+	Offset int64  `json:"offset"`
+	Tail   digest `json:"tail"`
+	// Unended means that the line before had no line end when it was read.
+	Unended bool `json:"unended,omitempty"`
+}
+
+// cursorAfter returns the cursor at offset, given text that ends there.
+func cursorAfter(text string, offset int64) cursor {
+	return cursor{offset, digestOf(text[max(0, len(text)-tailSize):]), text[len(text)-1] != '\n'}
+}
+
+// chunk is whole lines with their line ends, from start to end.
+// Of one line that is too long, it holds only the first bytes in tooLong and the last in text.
+type chunk struct {
+	text, tooLong string
+	start, end    int64
+}
+
+// errRewritten means that a file was truncated or written over since it was last read.
+var errRewritten = errors.New("the file was rewritten")
+
+// lineReader cuts a file's text into chunks. It keeps no half-written line: it reads that again.
+type lineReader struct {
+	file   *os.File
+	info   os.FileInfo // when it was opened
+	text   io.ReaderAt
+	packed bool
+
+	head    digest
+	at      cursor
+	passing *chunk // a line that is too long, as far as it has been read
+}
+
+func openLines(path string) (*lineReader, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	r := &lineReader{file: f}
+	if r.info, err = f.Stat(); err == nil {
+		r.text, r.packed, err = textOf(f)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return r, nil
+}
+
+func (r *lineReader) close() { _ = r.file.Close() } // it was only read
+
+// holds reports whether the text starts with head and has at's tail where at says.
+func (r *lineReader) holds(head digest, at cursor) bool {
+	return r.has(0, head) && r.has(at.Offset-int64(at.Tail.Size), at.Tail)
+}
+
+// intact reports whether a plain file still holds what was read from it.
+func (r *lineReader) intact() bool { return r.packed || r.holds(r.head, r.at) }
+
+func (r *lineReader) has(offset int64, want digest) bool {
+	if want.Size <= 0 {
+		return true
+	}
+	buf := make([]byte, min(want.Size, headSize))
+	n, _ := r.text.ReadAt(buf, offset)
+	return digestOf(string(buf[:n])) == want
+}
+
+// next returns the next chunk, or io.EOF when there is no more for now. The chunk has no text while a long
+// line is being passed. With final set, a last line needs no line end. scratch holds lineRoom bytes.
+func (r *lineReader) next(scratch []byte, final bool) (chunk, error) {
+	c, err := r.read(scratch, final)
+	if r.packed {
+		if err == nil && c.start == 0 && c.tooLong == "" {
+			r.head = digestOf(c.text[:min(len(c.text), headSize)])
+		}
+	} else {
+		head := r.head
+		if c.text != "" && head.Size < headSize {
+			n, _ := r.text.ReadAt(scratch[:min(c.end, headSize)], 0)
+			head = digestOf(string(scratch[:n]))
+		}
+		// Checking after the reads, not before, leaves no moment in which new text could pass for old.
+		if !r.intact() {
+			return chunk{}, errRewritten
+		}
+		r.head = head
+	}
+	if c.text != "" {
+		r.at = cursorAfter(c.text, c.end)
+	}
+	return c, err
+}
+
+func (r *lineReader) read(scratch []byte, final bool) (chunk, error) {
+	if r.passing != nil {
+		return r.pass(scratch[:readSize], final)
+	}
+	start := r.at.Offset
+	for _, size := range []int{readSize, lineRoom} {
+		n, err := r.text.ReadAt(scratch[:size], start)
+		whole := bytes.LastIndexByte(scratch[:n], '\n') + 1
+		if whole == 0 && n < size && final && errors.Is(err, io.EOF) {
+			whole = n
+		}
+		if whole > 0 {
+			return chunk{text: string(scratch[:whole]), start: start, end: start + int64(whole)}, nil
+		} else if n < size {
+			return chunk{}, err
+		}
+	}
+	r.passing = &chunk{tooLong: string(scratch[:headSize]), text: string(scratch[lineRoom-tailSize : lineRoom]),
+		start: start, end: start + int64(lineRoom)}
+	return chunk{}, nil
+}
+
+func (r *lineReader) pass(scratch []byte, final bool) (chunk, error) {
+	n, err := r.text.ReadAt(scratch, r.passing.end)
+	newline := bytes.IndexByte(scratch[:n], '\n')
+	if newline >= 0 {
+		n = newline + 1
+	}
+	if n > 0 {
+		r.passing.text = string(scratch[max(0, n-tailSize):n])
+		r.passing.end += int64(n)
+		err = nil
+	}
+	if newline < 0 && (!final || !errors.Is(err, io.EOF)) {
+		return chunk{}, err
+	}
+	line := *r.passing
+	r.passing = nil
+	return line, nil
+}
+
+// skipTo moves past every whole line within the file's first size bytes, or past all of a packed file.
+func (r *lineReader) skipTo(size int64, scratch []byte) error {
+	if !r.packed {
+		r.text, r.at = io.NewSectionReader(r.file, 0, size), cursor{Offset: max(0, size-int64(lineRoom))}
+		defer func() { r.text = r.file }()
+	}
+	for {
+		if _, err := r.next(scratch, r.packed); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// size returns the file's size now, or 0 if that cannot be had.
+func (r *lineReader) size() int64 {
+	info, err := r.file.Stat()
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// removed reports whether the file has no name left.
+func (r *lineReader) removed() bool {
+	info, err := r.file.Stat()
+	return err == nil && info.Sys().(*syscall.Stat_t).Nlink == 0
+}

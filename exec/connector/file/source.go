@@ -1,0 +1,179 @@
+package file
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"time"
+)
+
+const (
+	// pollEvery is how often files with nothing new are tried again, and scanEvery how often patterns are.
+	pollEvery = 10 * time.Millisecond
+	scanEvery = 250 * time.Millisecond
+	// Both wait longer when looking takes long, so that it uses at most this share of the time.
+	lookingShare = 20
+)
+
+// source reads a file set's lines into a window. It knows nothing of tuples.
+type source struct {
+	files   fileSet
+	window  window
+	warn    func(error)
+	scratch []byte
+
+	turn               int // the partition to read next
+	nextPoll, nextScan time.Time
+	lastWarning        string
+}
+
+// skip moves every file that has no position yet past the lines that it had when it was found.
+func (s *source) skip(found []match) error {
+	sizes := map[fileID]int64{}
+	for _, m := range found {
+		sizes[idOf(m.info)] = m.info.Size()
+	}
+	for _, p := range s.files.partitions {
+		if p.reader == nil || p.read.Offset > 0 {
+			continue
+		}
+		if size := min(sizes[idOf(p.reader.info)], p.reader.info.Size()); size > 0 {
+			if err := p.reader.skipTo(size, s.buffer()); err != nil {
+				return fmt.Errorf("find the end of %s: %w", p.name, err)
+			}
+			p.advance()
+			p.Acked = p.read
+		}
+	}
+	return nil
+}
+
+func (s *source) buffer() []byte {
+	if s.scratch == nil {
+		s.scratch = make([]byte, lineRoom)
+	}
+	return s.scratch
+}
+
+// resting reports whether read has nothing to do for now.
+func (s *source) resting(now time.Time) bool { return s.window.full() || now.Before(s.nextPoll) }
+
+// read adds some lines to the window if it can. It returns io.EOF when no more will ever come.
+func (s *source) read(now time.Time) error {
+	if s.resting(now) {
+		return nil
+	}
+	if s.files.follow && !now.Before(s.nextScan) {
+		s.scan(now)
+	}
+	began, unfinished := time.Now(), false
+	for range s.files.partitions {
+		s.turn %= len(s.files.partitions)
+		p := s.files.partitions[s.turn]
+		if p.reader != nil && !p.finished {
+			if progressed, err := s.readFrom(p, now); progressed || err != nil {
+				// Whole files go one after another. Followed ones take turns, so that a busy one starves none.
+				if s.files.follow {
+					s.turn++
+				}
+				return err
+			}
+			unfinished = unfinished || !p.finished
+		}
+		s.turn++
+	}
+	if !s.files.follow && !unfinished {
+		return io.EOF
+	}
+	s.nextPoll = now.Add(max(pollEvery, lookingShare*time.Since(began)))
+	return nil
+}
+
+// scan only warns of a file that cannot be read, so that the others carry on. The next scan tries it again.
+func (s *source) scan(now time.Time) {
+	began := time.Now()
+	if err := s.files.scan(now); err == nil {
+		s.lastWarning = ""
+	} else if err.Error() != s.lastWarning {
+		s.lastWarning = err.Error()
+		s.warn(err)
+	}
+	s.nextScan = now.Add(max(scanEvery, lookingShare*time.Since(began)))
+}
+
+func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err error) {
+	abandoned := !p.unmatched.IsZero() && now.Sub(p.unmatched) > lingerTime
+	final := !s.files.follow || p.reader.packed || abandoned
+	before := p.reader.at
+	c, err := p.reader.next(s.buffer(), final)
+	switch _, isIO := errors.AsType[*fs.PathError](err); {
+	case err == nil:
+		if !p.unmatched.IsZero() && !abandoned {
+			p.unmatched = now
+		}
+		p.advance()
+		s.add(p, c, before.Unended)
+		return true, nil
+	case errors.Is(err, io.EOF):
+		if p.finished = final; abandoned {
+			p.detach()
+		}
+		return false, nil
+	case errors.Is(err, errRewritten):
+		p.rewritten()
+		s.scan(now)
+		return true, nil
+	case isIO:
+		return false, err
+	default:
+		p.finished = true
+		cause := fmt.Errorf("the rest of %s cannot be unpacked: %w", p.name, err)
+		s.window.add(line{partition: p, flaw: &flaw{cause: cause, start: before.Offset}})
+		return true, nil
+	}
+}
+
+// add splits a chunk into lines. After a line that was taken before its line end was written,
+// that line end is no line of its own.
+func (s *source) add(p *partition, c chunk, afterUnended bool) {
+	if c.tooLong != "" {
+		s.window.add(line{partition: p, raw: c.text, end: c.end, flaw: tooLong(c.start, c.end, c.tooLong)})
+		return
+	}
+	end := c.start
+	for raw := range strings.Lines(c.text) {
+		l := line{partition: p, raw: raw, end: end + int64(len(raw))}
+		if len(raw) > MaxLine && len(withoutLineEnd(raw)) > MaxLine {
+			l.flaw = tooLong(end, l.end, raw[:headSize])
+		}
+		s.window.add(l)
+		if afterUnended && withoutLineEnd(raw) == "" || end == 0 && raw == byteOrderMark {
+			s.window.ack(s.window.next - 1)
+		}
+		end, afterUnended = l.end, false
+	}
+}
+
+func tooLong(start, end int64, sample string) *flaw {
+	return &flaw{fmt.Errorf("the line has %d bytes, more than the limit of %d MiB", end-start, MaxLine>>20), start, sample}
+}
+
+const byteOrderMark = "\uFEFF"
+
+func withoutLineEnd(raw string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(raw, "\n"), "\r")
+}
+
+// content returns the line as it is emitted, and the offset of its first byte.
+func (l *line) content() (text string, offset int64) {
+	if l.flaw != nil {
+		return l.flaw.sample, l.flaw.start
+	}
+	text, offset = withoutLineEnd(l.raw), l.end-int64(len(l.raw))
+	if offset == 0 {
+		text = strings.TrimPrefix(text, byteOrderMark)
+	}
+	return text, offset
+}

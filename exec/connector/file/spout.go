@@ -1,0 +1,179 @@
+// Package file reads lines from files, and writes tuples as JSON lines to a file or to standard output.
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/topology"
+)
+
+// Line is what the spout emits.
+type Line struct {
+	// Line has no line end.
+	Line string
+	// File is the path as its pattern spells it, and Offset that of the line's first byte.
+	File   string
+	Offset int64
+	Host   string
+}
+
+// SpoutOptions say what a spout reads.
+type SpoutOptions struct {
+	// Paths are file names or globs, in which ** crosses folders.
+	Paths []string
+	// Follow keeps the spout waiting for more lines and files. Nil means false in local mode and true on a cluster.
+	Follow *bool
+	// FromEnd passes over the lines that are there when the spout starts for the first time.
+	FromEnd bool
+}
+
+// AddSpout adds a reliable spout of lines. Its tasks share out the files.
+func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOptions) (*topology.Component[topology.None, Line], error) {
+	if len(options.Paths) == 0 {
+		return nil, &conf.Problem{Component: id, Key: "paths", Message: "paths must name at least one file"}
+	}
+	for _, pattern := range options.Paths {
+		if !doublestar.ValidatePathPattern(pattern) {
+			return nil, &conf.Problem{Component: id, Key: "paths",
+				Message: fmt.Sprintf(`%q is not a valid glob; put \ before a [ or { that is part of a name`, pattern)}
+		}
+	}
+	return topology.AddSpout(t, id, parallelism, func() *spout { return &spout{options: options} }).Reads(options.Paths...), nil
+}
+
+type spout struct {
+	options SpoutOptions
+	task    *topology.Task
+	host    string
+	share   fileSet // with no partitions
+	atOpen  []match
+
+	source source
+	unsent uint64 // the id of the first line that has never been emitted
+	failed []uint64
+}
+
+// Open finds mistakes that should stop a topology from starting. Files are read only once positions are known.
+func (s *spout) Open(task *topology.Task) (err error) {
+	s.task = task
+	s.share = fileSet{patterns: s.options.Paths, follow: task.Node() != "local", scope: task.Node() + ":", index: task.Index(), tasks: task.Count()}
+	if s.options.Follow != nil {
+		s.share.follow = *s.options.Follow
+	}
+	if on := task.Topology().Component(task.Component()).On; on.Any {
+		s.share.scope = ""
+	} else if on.EveryNode {
+		s.share.index, s.share.tasks = 0, 1
+	}
+	if s.atOpen, err = findFiles(s.options.Paths, !s.share.follow); err != nil {
+		return err
+	}
+	for _, m := range s.atOpen {
+		f, err := os.Open(m.name)
+		if err != nil {
+			return err
+		}
+		_ = f.Close() // it was not even read
+	}
+	if len(s.atOpen) == 0 && s.share.index == 0 {
+		task.Log().Info("waiting for a file to match", "paths", s.options.Paths)
+	}
+	s.host, err = os.Hostname()
+	return err
+}
+
+func (s *spout) Seek(saved topology.Positions) error {
+	s.source.files.close()
+	s.source = source{files: s.share, warn: func(err error) { s.task.Log().Error(err.Error()) }}
+	if err := s.source.files.load(saved); err != nil {
+		return err
+	}
+	if err := s.source.files.start(time.Now()); err != nil {
+		return err
+	}
+	if s.options.FromEnd && !s.startedBefore(saved) {
+		return s.source.skip(s.atOpen)
+	}
+	return nil
+}
+
+// startMark is a position that says only that this task has run. Without it, a file that came
+// while the spout was down would be taken for one that was there at the first start, and passed over.
+func (s *spout) startMark() string {
+	return fmt.Sprintf("%sstarted/%d/%d", s.share.scope, s.share.tasks, s.share.index)
+}
+
+func (s *spout) startedBefore(saved topology.Positions) bool {
+	marks := s.share.scope + "started/"
+	siblings := fmt.Sprintf("%s%d/", marks, s.share.tasks) // which may only just have started
+	for key := range saved {
+		if key == s.startMark() || strings.HasPrefix(key, marks) && !strings.HasPrefix(key, siblings) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *spout) Positions() topology.Positions {
+	positions := s.source.files.changes()
+	positions[s.startMark()] = []byte("1")
+	return positions
+}
+
+// Next emits one line, so that the engine's limit on tuples in flight is exact.
+func (s *spout) Next(_ context.Context, out *topology.SpoutOut[Line]) error {
+	for len(s.failed) > 0 {
+		id := s.failed[0]
+		if s.failed = s.failed[1:]; s.emit(id, out) {
+			return nil
+		}
+	}
+	if s.unsent == s.source.window.next {
+		now := time.Now()
+		if err := s.source.read(now); errors.Is(err, io.EOF) {
+			return err
+		} else if err != nil {
+			return topology.Unavailable(err)
+		}
+		if s.unsent == s.source.window.next && !s.source.resting(now) {
+			s.task.Wake()
+		}
+	}
+	for s.unsent < s.source.window.next {
+		if s.unsent++; s.emit(s.unsent-1, out) {
+			break
+		}
+	}
+	return nil
+}
+
+func (s *spout) emit(id uint64, out *topology.SpoutOut[Line]) (emitted bool) {
+	l := s.source.window.line(id)
+	if l == nil {
+		return false
+	}
+	text, offset := l.content()
+	if line := (Line{text, l.partition.name, offset, s.host}); l.flaw != nil {
+		out.Reject(id, line, l.flaw.cause)
+	} else {
+		out.Emit(id, line)
+	}
+	return true
+}
+
+func (s *spout) Ack(id uint64)  { s.source.window.ack(id) }
+func (s *spout) Fail(id uint64) { s.failed = append(s.failed, id) }
+
+func (s *spout) Close() error {
+	s.source.files.close()
+	return nil
+}

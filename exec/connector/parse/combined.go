@@ -1,0 +1,139 @@
+package parse
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Combined returns the format of Apache's and nginx's "combined" access logs. It also reads the "common"
+// format, which ends before the referrer, and ignores anything that a server adds after the agent.
+func Combined() Format { return &combined{} }
+
+// combined remembers the last time, because neighbouring lines mostly share one.
+type combined struct {
+	stamp string
+	time  time.Time
+}
+
+const stampLayout = "02/Jan/2006:15:04:05 -0700"
+
+func (*combined) Fields() []string {
+	return []string{"client", "user", "time", "method", "path", "protocol", "status", "bytes", "referrer", "agent"}
+}
+
+func (c *combined) Parse(line string, row *tuple.Row) error {
+	if err := c.parse(line, row); err != nil {
+		return fmt.Errorf("not a combined log line: %w", err)
+	}
+	return nil
+}
+
+func (c *combined) parse(line string, row *tuple.Row) error {
+	who, rest, ok := strings.Cut(strings.TrimSpace(line), " [")
+	if !ok {
+		return errors.New("it has no [time]")
+	}
+	client, who, _ := strings.Cut(who, " ")
+	_, user, ok := strings.Cut(who, " ")
+	if !ok {
+		return errors.New("it needs a client, an identity and a user before its [time]")
+	}
+	if strings.HasPrefix(user, "- ") {
+		return errors.New("it has more than a client, an identity and a user before its [time]")
+	}
+	stamp, rest, ok := strings.Cut(rest, "]")
+	if !ok {
+		return errors.New("it is cut off in the time")
+	}
+	if stamp != c.stamp || stamp == "" {
+		t, err := time.ParseInLocation(stampLayout, stamp, time.UTC)
+		if err != nil {
+			return fmt.Errorf("the time %.40q is not like %s", stamp, stampLayout)
+		}
+		c.stamp, c.time = stamp, t
+	}
+	request, rest, err := cutQuoted(rest, "request")
+	if err != nil {
+		return err
+	}
+	row.Text(client).Text(user).Time(c.time)
+	addRequest(row, request)
+	if rest, err = addNumber(row, rest, "status"); err != nil {
+		return err
+	}
+	if rest, err = addNumber(row, rest, "size"); err != nil {
+		return err
+	}
+	if rest == "" {
+		row.Nil().Nil()
+		return nil
+	}
+	referrer, rest, err := cutQuoted(rest, "referrer")
+	if err != nil {
+		return err
+	}
+	agent, rest, err := cutQuoted(rest, "agent")
+	if err != nil {
+		return err
+	}
+	if rest != "" && rest[0] != ' ' && rest[0] != '\t' {
+		return errors.New("text follows the agent's closing quote with no space, as when two lines run together")
+	}
+	row.Text(referrer).Text(agent)
+	return nil
+}
+
+// addRequest adds method, path and protocol. Servers also log what was not HTTP at all, such as "-" or
+// a TLS greeting. That is still a request with a status, so all of it goes in path.
+func addRequest(row *tuple.Row, request string) {
+	method, target, ok := strings.Cut(request, " ")
+	if !ok || method == "" || strings.Contains(method, `\`) {
+		row.Nil().Text(request).Nil()
+	} else if space := strings.LastIndexByte(target, ' '); space >= 0 && strings.Contains(target[space:], "/") {
+		row.Text(method).Text(target[:space]).Text(target[space+1:])
+	} else {
+		row.Text(method).Text(target).Nil()
+	}
+}
+
+func addNumber(row *tuple.Row, text, what string) (rest string, err error) {
+	text = strings.TrimLeft(text, " ")
+	word, rest, _ := strings.Cut(text, " ")
+	switch word {
+	case "":
+		return "", fmt.Errorf("it is cut off before the %s", what)
+	case "-":
+		row.Nil()
+		return rest, nil
+	}
+	n, err := strconv.ParseUint(word, 10, 63)
+	if err != nil {
+		return "", fmt.Errorf("the %s %.40q is not a whole number", what, word)
+	}
+	row.Int(int64(n))
+	return rest, nil
+}
+
+// cutQuoted returns what lies between the next two quotes, with the server's backslash escapes left in.
+func cutQuoted(text, what string) (quoted, rest string, err error) {
+	if text = strings.TrimLeft(text, " "); text == "" {
+		return "", "", fmt.Errorf("it is cut off before the %s", what)
+	} else if text[0] != '"' {
+		return "", "", fmt.Errorf("the %s is not in quotes", what)
+	}
+	for end := 0; ; {
+		next := strings.IndexByte(text[end+1:], '"')
+		if next < 0 {
+			return "", "", fmt.Errorf("it is cut off in the %s, which has no closing quote", what)
+		}
+		end += next + 1
+		if backslashes := end - len(strings.TrimRight(text[:end], `\`)); backslashes%2 == 0 {
+			return text[1:end], text[end+1:], nil
+		}
+	}
+}

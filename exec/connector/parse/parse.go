@@ -1,0 +1,87 @@
+// Package parse has bolts that take a field of text apart: into named fields, or into words.
+package parse
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Format reads one kind of text.
+type Format interface {
+	Fields() []string
+	// Parse adds a value for each field to row, or says what is wrong with the text.
+	Parse(text string, row *tuple.Row) error
+}
+
+// Options say what a bolt parses.
+type Options struct {
+	// Field holds the text. The default is the input's first.
+	Field string
+	// NewFormat makes each task's Format. Combined is one such function.
+	NewFormat func() Format
+	// Keep lists the input's fields to emit after the format's, unless one of those has the same name.
+	Keep []string
+}
+
+// Add adds a bolt that emits a tuple for each text. It rejects text that does not parse, unless it is blank.
+func Add(t *topology.Topology, id string, parallelism int, options Options,
+	inputs ...topology.Input[topology.Tuple],
+) *topology.Component[topology.Tuple, topology.Tuple] {
+	fields := slices.Clone(options.NewFormat().Fields())
+	parsed := len(fields)
+	for _, name := range options.Keep {
+		if !slices.Contains(fields, name) {
+			fields = append(fields, name)
+		}
+	}
+	return topology.AddBolt(t, id, parallelism, func() *parser {
+		return &parser{field: options.Field, format: options.NewFormat(), keep: fields[parsed:]}
+	}, inputs...).Outputs(fields...)
+}
+
+type parser struct {
+	field  string
+	format Format
+	keep   []string
+	row    tuple.Row
+}
+
+func (p *parser) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
+	text, err := textOf(in, p.field)
+	if err != nil {
+		return topology.Reject(err)
+	}
+	if err := p.format.Parse(text, p.row.Reset()); err != nil {
+		if strings.TrimSpace(text) == "" {
+			return nil
+		}
+		return topology.Reject(err)
+	}
+	for _, name := range p.keep {
+		p.row.Value(in.Field(name))
+	}
+	out.EmitRow(&p.row)
+	return nil
+}
+
+// textOf returns the text in a field, or in the first if field is "". Null is blank.
+func textOf(in topology.Tuple, field string) (string, error) {
+	index := 0
+	if field != "" {
+		if index = slices.Index(in.Fields(), field); index < 0 {
+			return "", errors.New(conf.NoSuchField("the input", field, in.Fields()))
+		}
+	}
+	value := in.At(index)
+	text, ok := value.Text()
+	if !ok && value.Kind() != tuple.Nil {
+		return "", fmt.Errorf("field %q is of type %s, not text", in.Fields()[index], value.Kind())
+	}
+	return text, nil
+}

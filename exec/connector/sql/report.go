@@ -1,0 +1,76 @@
+package sql
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"io"
+	"net/url"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/gale/gale/conf"
+)
+
+// maxReportRows is the most rows that a report prints.
+const maxReportRows = 1000
+
+// report prints a query's result as a table. Its connection cannot write.
+func report(ctx context.Context, w io.Writer, path, query string) error {
+	address := url.URL{Scheme: "file", Path: path, RawQuery: "mode=ro&_pragma=busy_timeout(5000)"}
+	db, err := sql.Open("sqlite", address.String())
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	rows, err := db.QueryContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	if err != nil {
+		return err
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	values, targets := make([]any, len(names)), make([]any, len(names))
+	for i, name := range names {
+		values[i], targets[i] = name, &values[i]
+	}
+	printRow(table, values)
+	for count := 0; rows.Next(); count++ {
+		if count == maxReportRows {
+			fmt.Fprintf(table, "(only the first %d rows are shown)\n", maxReportRows)
+			break
+		}
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		printRow(table, values)
+	}
+	if err := rows.Err(); err != nil {
+		return err
+	}
+	_ = table.Flush() // into memory
+	_, err = io.WriteString(w, text.String())
+	return err
+}
+
+func printRow(w io.Writer, values []any) {
+	cells := make([]string, len(values))
+	for i, value := range values {
+		switch value := value.(type) {
+		case nil:
+			cells[i] = "NULL"
+		case []byte:
+			cells[i] = fmt.Sprintf("x'%x'", value)
+		case float64:
+			cells[i] = strconv.FormatFloat(value, 'f', -1, 64)
+		default:
+			cells[i] = conf.Printable(fmt.Sprint(value))
+		}
+	}
+	fmt.Fprintln(w, strings.Join(cells, "\t"))
+}
