@@ -120,6 +120,8 @@ type Killed struct {
 	WasRunning bool `json:"was_running"`
 	// Drained means that no tuple was left in flight.
 	Drained bool `json:"drained"`
+	// Unreached lists its nodes that did not answer. A worker that is alive on one stops when its daemon returns.
+	Unreached []string `json:"unreached,omitempty"`
 }
 
 // RejectedTuples is what a topology has set aside, oldest first.

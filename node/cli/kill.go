@@ -42,6 +42,9 @@ func killTopology(c *cli.Context, client *api.Client) error {
 	default:
 		fmt.Fprintf(w, "%s has stopped. The wait ran out, so tuples may have been in flight; its positions do not pass them.\n", name)
 	}
+	for _, node := range killed.Unreached {
+		fmt.Fprintf(c.App.ErrWriter, "gale: warning: node %s does not answer; a worker that is alive there stops when its daemon returns\n", node)
+	}
 	if options.Purge {
 		fmt.Fprintln(w, "Its positions and rejected tuples are discarded.")
 	} else {

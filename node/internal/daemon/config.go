@@ -164,6 +164,16 @@ func (c *Config) advertised() (string, error) {
 	return own[0], nil
 }
 
+// checkJoin refuses a node that other machines could never answer.
+func (c *Config) checkJoin(advertise string) error {
+	for _, address := range c.Join {
+		if host, _, _ := net.SplitHostPort(address); IsLoopback(advertise) && net.ParseIP(host).IsGlobalUnicast() {
+			return fmt.Errorf("a node at %s cannot join %s, which could not reach it: pass --bind with this machine's address", advertise, address)
+		}
+	}
+	return nil
+}
+
 // localAddress is where clients on this machine reach the node.
 func (c *Config) localAddress() string {
 	if host, number, _ := net.SplitHostPort(c.Bind); isWildcard(host) {

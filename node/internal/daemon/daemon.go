@@ -74,6 +74,9 @@ func (d *daemon) open() (err error) {
 	if d.advertise, err = d.config.advertised(); err != nil {
 		return err
 	}
+	if err := d.config.checkJoin(d.advertise); err != nil {
+		return err
+	}
 	if d.folder, err = openFolder(d.config.DataDir); err != nil {
 		return err
 	}

@@ -132,7 +132,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 func (d *daemon) lead(term context.Context, p *parts) {
 	var duties sync.WaitGroup
 	duties.Go(func() { p.log.ManageVoters(term, p.members.Alive) })
-	nimbus.Nimbus{Log: p.log, Silence: p.members.Silence, Gather: p.figures.Gather, Logger: d.logger}.Run(term)
+	nimbus.Nimbus{Log: p.log, Silence: p.members.Silence, Gather: p.figures.Gather, WorkerAnswers: d.endpoint.WorkerAnswers, Logger: d.logger}.Run(term)
 	duties.Wait()
 }
 

@@ -137,7 +137,14 @@ func (c *Cluster) kill(r *http.Request) (killed api.Killed, err error) {
 		err = c.Log.Propose(ctx, fsm.Purge{Name: name, Store: store})
 	}
 	ending, _ := state.Ending(run.ID)
-	return api.Killed{WasRunning: true, Drained: ending.Drained}, err
+	killed = api.Killed{WasRunning: true, Drained: ending.Drained}
+	alive := c.Alive()
+	for _, worker := range run.Assignment.Workers {
+		if !slices.Contains(alive, worker.Node) && !slices.Contains(killed.Unreached, worker.Node) {
+			killed.Unreached = append(killed.Unreached, worker.Node)
+		}
+	}
+	return killed, err
 }
 
 // await waits for Nimbus, which has limits of its own, for as long as there is one.

@@ -28,6 +28,8 @@ type view struct {
 	nodes   []scheduler.Node
 	alive   map[string]bool
 	figures conf.Figures
+	// answered holds the runs that have no live daemon, and whose workers all answer a probe.
+	answered map[string]time.Time
 }
 
 // needsFigures is false for a cluster at rest, which so costs no traffic.
@@ -95,10 +97,12 @@ func (p *planner) decide(v view) []fsm.Command {
 	return commands
 }
 
-// outlivesDaemon reports whether the run's workers on a silent node are still at work:
-// a worker is ready only while it is linked to every other.
+// outlivesDaemon reports whether the run's workers on a silent node are still at work.
+// Any peer can tell, since a worker is ready only while it is linked to every other.
 func (v view) outlivesDaemon(run fsm.Run) bool {
-	return run.Phase == fsm.Active && v.onDeadNode(run) && slices.ContainsFunc(v.reports(run), func(r conf.Report) bool { return r.Ready })
+	_, answered := v.answered[run.ID]
+	linked := slices.ContainsFunc(v.reports(run), func(r conf.Report) bool { return r.Ready })
+	return run.Phase == fsm.Active && v.onDeadNode(run) && (linked || answered)
 }
 
 func (v view) advance(run fsm.Run, w *watch) fsm.Command {

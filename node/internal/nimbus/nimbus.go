@@ -31,16 +31,19 @@ type Nimbus struct {
 	// Silence says how long a node has been dead: 0 if it is alive.
 	Silence func(node string) time.Duration
 	Gather  func(context.Context) conf.Figures
-	Logger  *slog.Logger
+	// WorkerAnswers asks a worker directly whether it is alive.
+	WorkerAnswers func(ctx context.Context, run, address string) bool
+	Logger        *slog.Logger
 }
 
 // Run reconciles until ctx ends.
 func (n Nimbus) Run(ctx context.Context) {
 	var p planner
+	var v view
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
-		v := n.look(ctx)
+		v = n.look(ctx, v)
 		for _, command := range p.decide(v) {
 			err := n.Log.Propose(ctx, command)
 			if _, outdated := errors.AsType[fsm.Refusal](err); ctx.Err() != nil {
@@ -59,12 +62,13 @@ func (n Nimbus) Run(ctx context.Context) {
 	}
 }
 
-func (n Nimbus) look(ctx context.Context) view {
+func (n Nimbus) look(ctx context.Context, earlier view) view {
 	v := view{state: n.Log.State(), alive: map[string]bool{}}
 	for id, node := range v.state.Nodes {
 		v.alive[id] = n.Silence(id) < deathGrace
 		v.nodes = append(v.nodes, scheduler.Node{ID: id, Labels: node.Labels, Alive: v.alive[id]})
 	}
+	v.answered = n.probe(ctx, v, earlier.answered)
 	if v.needsFigures() {
 		v.figures = n.Gather(ctx)
 	}

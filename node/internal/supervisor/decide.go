@@ -37,9 +37,9 @@ const (
 	forget
 )
 
-// next notes whether the worker is wanted, and returns what to do about it now.
-func (l *life) next(wanted bool, now time.Time) action {
-	if l.wanted = wanted; wanted {
+// next returns what to do about the worker now.
+func (l *life) next(now time.Time) action {
+	if l.wanted {
 		l.unwantedSince = time.Time{}
 	} else if l.unwantedSince.IsZero() {
 		l.unwantedSince = now
@@ -54,13 +54,13 @@ func (l *life) next(wanted bool, now time.Time) action {
 	switch {
 	case l.launching:
 		return leave
-	case l.running && !wanted && now.Sub(l.unwantedSince) >= stopLimit:
+	case l.running && !l.wanted && now.Sub(l.unwantedSince) >= stopLimit:
 		return killStubborn
 	case l.running && now.Sub(l.heard) >= patience:
 		return killFrozen
 	case l.running:
 		return leave
-	case !wanted:
+	case !l.wanted:
 		return forget
 	case now.Before(l.notBefore):
 		return leave

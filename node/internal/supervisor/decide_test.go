@@ -9,7 +9,8 @@ var epoch = time.Unix(1000, 0)
 
 func expect(t *testing.T, l *life, wanted bool, after time.Duration, want action) {
 	t.Helper()
-	if got := l.next(wanted, epoch.Add(after)); got != want {
+	l.wanted = wanted
+	if got := l.next(epoch.Add(after)); got != want {
 		t.Fatalf("after %s: action %d, want %d; %+v", after, got, want, *l)
 	}
 }

@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -59,10 +60,9 @@ func (s *Supervisor) command(ctx context.Context, run fsm.Run, worker int) (*exe
 	if network.Credentials, err = s.Credentials(run.ID); err != nil {
 		return nil, err
 	}
-	if last, err := netip.ParseAddrPort(run.Endpoints[worker].Address); err == nil {
-		if port := int(last.Port()); port >= network.FirstPort && port <= network.LastPort {
-			network.PreferredPort = port
-		}
+	_, last, _ := net.SplitHostPort(run.Endpoints[worker].Address) // there is none at its first start
+	if port, _ := strconv.Atoi(last); port >= network.FirstPort && port <= network.LastPort {
+		network.PreferredPort = port
 	}
 	program, source, err := s.program(ctx, run.Code, secrets.Source)
 	if err != nil {

@@ -182,25 +182,30 @@ func (s *Supervisor) reconcile(ctx context.Context, state *fsm.State, now time.T
 	}
 	stalled := now.Sub(s.lastRound) > stallLimit
 	for k, w := range s.workers {
+		w.wanted = s.wants(state, k)
 		if stalled { // the silence was ours
 			w.heard = now
 		}
-		s.tend(ctx, state.Runs[k.Run], w, s.wants(state, k), now)
+	}
+	for k, w := range s.workers {
+		s.tend(ctx, state.Runs[k.Run], w, now)
 	}
 	s.seen, s.lastRound = state.Index, now
 }
 
-func (s *Supervisor) tend(ctx context.Context, run fsm.Run, w *worker, wanted bool, now time.Time) {
+func (s *Supervisor) tend(ctx context.Context, run fsm.Run, w *worker, now time.Time) {
 	if w.running {
 		if how, ended := w.process.ended(); ended {
-			s.bury(w, how, wanted, now)
+			s.bury(w, how, now)
 		} else {
 			s.trimLog(w)
 		}
 	}
-	switch w.next(wanted, now) {
+	switch w.next(now) {
 	case launch:
-		s.launch(ctx, run, w)
+		if !s.hasPredecessor(w) {
+			s.launch(ctx, run, w)
+		}
 	case killFrozen:
 		w.kill("it stopped reporting, and was killed")
 	case killStubborn:
@@ -208,13 +213,24 @@ func (s *Supervisor) tend(ctx context.Context, run fsm.Run, w *worker, wanted bo
 	case forget:
 		delete(s.workers, w.key)
 	case leave:
-		if w.launching && !wanted {
+		if w.launching && !w.wanted {
 			w.abort()
 		}
 	}
-	if wanted && w.report != nil && w.report.Endpoint != (conf.Endpoint{}) && w.report.Endpoint != run.Endpoints[w.Worker] && !w.announcing {
+	if w.wanted && w.report != nil && w.report.Endpoint != (conf.Endpoint{}) && w.report.Endpoint != run.Endpoints[w.Worker] && !w.announcing {
 		s.announce(ctx, w)
 	}
+}
+
+// hasPredecessor reports whether a worker of the same topology is still on its way out.
+// It may hold the very files that the new one would write.
+func (s *Supervisor) hasPredecessor(w *worker) bool {
+	for _, other := range s.workers {
+		if other.topology == w.topology && other.running && !other.wanted {
+			return true
+		}
+	}
+	return false
 }
 
 func (w *worker) kill(reason string) {
@@ -222,12 +238,12 @@ func (w *worker) kill(reason string) {
 	w.process.kill()
 }
 
-func (s *Supervisor) bury(w *worker, how string, wanted bool, now time.Time) {
+func (s *Supervisor) bury(w *worker, how string, now time.Time) {
 	w.process.kill() // its children
 	if w.killedFor != "" {
 		how = w.killedFor
 	}
-	if wanted || w.killedFor != "" {
+	if w.wanted || w.killedFor != "" {
 		w.lastError, w.logTail = how, tail(s.logFile(w), w.process.LogStart)
 		s.about(w).Warn("a worker died", "how", how, "log", s.logFile(w))
 	}
