@@ -72,6 +72,7 @@ linters:
           allow:
             - github.com/gale/gale/conf
             - github.com/gale/gale/exec
+            - github.com/gale/gale/scheduler
             - github.com/gale/gale/transport/link
         exec-base:
           list-mode: lax

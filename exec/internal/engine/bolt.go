@@ -59,10 +59,7 @@ func (x *executor) rest(ended bool) bool {
 		until = min(until, t.nextTick)
 	}
 	x.publishState(!holding, ended && !holding, false)
-	x.park(until)
-	x.mu.Lock()
-	x.published.idle = false
-	x.mu.Unlock()
+	x.parkAsPublished(until)
 	return ended
 }
 

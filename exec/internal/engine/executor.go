@@ -134,6 +134,10 @@ func (x *executor) stall(until time.Duration) bool {
 	}
 	x.flush()
 	x.publishCounts()
+	if x.component.Kind == conf.Spout {
+		x.outboxMu.Unlock()
+		defer x.outboxMu.Lock()
+	}
 	from := x.now
 	running := x.park(until)
 	x.stalled += x.now - from
@@ -168,6 +172,14 @@ func (x *executor) publishState(idle, ended, active bool) {
 		signal(x.engine.changed)
 	}
 	x.published.idle, x.published.ended, x.published.active = idle, ended, active
+}
+
+// parkAsPublished parks after publishState. An executor is idle only while it is parked.
+func (x *executor) parkAsPublished(until time.Duration) {
+	x.park(until)
+	x.mu.Lock()
+	x.published.idle = false
+	x.mu.Unlock()
 }
 
 // endOutput passes the end of input on, behind all that was emitted.

@@ -49,7 +49,7 @@ func (e sessions) Down(s *link.Session, cause error) {
 		components = append(components, x.Component)
 	}
 	message := fmt.Sprintf("the link from worker %d to worker %d ended: %v", e.Worker, s.Peer, cause)
-	if e.active.Load() {
+	if r := e.Report(); r.Active && !r.Ended {
 		e.Log.Warn(message)
 	}
 	e.failUpstream(components, acker.Cause{Reason: acker.Lost, Message: message}, s)

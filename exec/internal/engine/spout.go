@@ -96,7 +96,7 @@ func (x *executor) restSpouts(congested bool, until, quietFor time.Duration) {
 			}
 			until = min(until, max(s.retryAt, x.now+min(max(quietFor/8, pulsePeriod), slowestPoll)))
 		}
-		idle = idle && s.pending == 0 && (s.exhausted || !s.active)
+		idle = idle && s.pending == 0 && (s.exhausted || !s.active || !congested && s.errors == 0)
 		ended = ended && s.pending == 0 && s.exhausted
 		active = active || s.active
 	}
@@ -105,7 +105,7 @@ func (x *executor) restSpouts(congested bool, until, quietFor time.Duration) {
 	}
 	x.publishCounts()
 	x.publishState(idle, ended, active)
-	x.park(until)
+	x.parkAsPublished(until)
 }
 
 func (t *Task) mayEmit() bool {

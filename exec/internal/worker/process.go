@@ -97,7 +97,7 @@ func runAll(ctx context.Context, launch control.Launch, program engine.Program) 
 		} else if config.Network, errs[i] = listen(*launch.Network); errs[i] != nil {
 			continue
 		}
-		workers.Go(func() { errs[i] = Run(ctx, config, orphaned) })
+		workers.Go(func() { errs[i] = Run(ctx, engine.New(config), orphaned) })
 	}
 	workers.Wait()
 	return errors.Join(errs...)

@@ -25,15 +25,15 @@ const (
 )
 
 // Run runs one worker until it is ordered to stop, ctx ends, or orphaned returns true for an error of its Host.
-func Run(ctx context.Context, config engine.Config, orphaned func(error) bool) error {
-	r := reporter{engine: engine.New(config)}
+func Run(ctx context.Context, e *engine.Engine, orphaned func(error) bool) error {
+	r := reporter{engine: e}
 	reporting, stopReporting := context.WithCancel(context.Background())
 	var reports sync.WaitGroup
 	reports.Go(func() { r.run(reporting) })
 
-	followOrders(ctx, r.engine, orphaned)
+	followOrders(ctx, e, orphaned)
 
-	err := r.engine.Stop()
+	err := e.Stop()
 	stopReporting()
 	reports.Wait()
 	r.send()

@@ -1,0 +1,73 @@
+package topologytest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/scheduler"
+)
+
+// layNodes makes a node for each worker. Placement is ignored, as in local mode.
+func (c *Cluster) layNodes() {
+	for i := range max(c.description.Settings().Workers, 1) {
+		c.nodes = append(c.nodes, scheduler.Node{ID: fmt.Sprint("node-", i+1), Alive: true})
+	}
+}
+
+// plan gives the scheduler its turn, and starts the workers that it adds.
+func (c *Cluster) plan() {
+	anywhere := c.description
+	anywhere.Components = slices.Clone(anywhere.Components)
+	for i := range anywhere.Components {
+		anywhere.Components[i].On = conf.Placement{Any: true}
+	}
+	// With topology.workers unset, the tasks of a lost node join the workers that are left.
+	anywhere.Config = anywhere.Config.With(conf.Config{conf.KeyWorkers: nil})
+	plans := scheduler.Plan(c.nodes, []scheduler.Topology{{Description: anywhere, Current: c.host.assignment()}})
+	for _, assignment := range plans {
+		c.host.change(func() { c.host.orders.Assignment = assignment })
+	}
+	for _, w := range c.Workers() {
+		if c.workers[w.ID] == nil {
+			c.startWorker(w)
+		}
+	}
+}
+
+// crash ends a worker so that it saves nothing more. Its components are closed, to free what they hold.
+func (c *Cluster) crash(worker int) conf.Worker {
+	c.t.Helper()
+	assignment := c.host.assignment()
+	w := assignment.Worker(worker)
+	if w == nil {
+		c.t.Fatalf("there is no worker %d", worker)
+	}
+	p := c.workers[worker]
+	p.host.dead.Store(true)
+	p.kill()
+	<-p.done
+	delete(c.workers, worker)
+	return *w
+}
+
+// KillWorker crashes a worker and starts it again, with new instances of its tasks.
+func (c *Cluster) KillWorker(worker int) {
+	c.t.Helper()
+	c.startWorker(c.crash(worker))
+}
+
+// LoseWorker crashes a worker for good, as the death of its node would. Its tasks move to the other workers.
+func (c *Cluster) LoseWorker(worker int) {
+	c.t.Helper()
+	if len(c.workers) == 1 {
+		c.t.Fatal("the last worker cannot be lost: set topology.workers higher")
+	}
+	lost := c.crash(worker)
+	c.nodes[slices.IndexFunc(c.nodes, func(n scheduler.Node) bool { return n.ID == lost.Node })].Alive = false
+	c.plan()
+}
+
+// RefuseWrites makes the cluster refuse positions and rejected tuples with an error, as when it has no quorum
+// or no room. Nil ends that.
+func (c *Cluster) RefuseWrites(err error) { c.host.change(func() { c.host.refusal = err }) }
