@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/transport"
 )
 
@@ -69,12 +70,12 @@ func (c *Client) List(ctx context.Context) ([]Status, error) {
 
 // Status describes one running topology.
 func (c *Client) Status(ctx context.Context, name string) (Status, error) {
-	return call[Status](ctx, c, http.MethodGet, "topologies/"+url.PathEscape(name), nil)
+	return callTopology[Status](ctx, c, http.MethodGet, name, "", nil)
 }
 
 // Rejected returns the tuples set aside under a name, whether or not it is running.
 func (c *Client) Rejected(ctx context.Context, name string) (RejectedTuples, error) {
-	return call[RejectedTuples](ctx, c, http.MethodGet, "topologies/"+url.PathEscape(name)+"/rejected", nil)
+	return callTopology[RejectedTuples](ctx, c, http.MethodGet, name, "/rejected", nil)
 }
 
 // Submit returns when the topology runs. If it cannot start, nothing of it is left running.
@@ -84,7 +85,7 @@ func (c *Client) Submit(ctx context.Context, submission Submission) (Status, err
 
 // Kill returns when the topology's workers have exited.
 func (c *Client) Kill(ctx context.Context, name string, options KillOptions) (Killed, error) {
-	return call[Killed](ctx, c, http.MethodPost, "topologies/"+url.PathEscape(name)+"/kill", options)
+	return callTopology[Killed](ctx, c, http.MethodPost, name, "/kill", options)
 }
 
 // Upload stores code on the node, and returns the hash by which a Submission names it.
@@ -98,6 +99,13 @@ func (c *Client) Upload(ctx context.Context, code io.ReadSeeker) (hash string, e
 	}
 	hash = hex.EncodeToString(digest.Sum(nil))
 	return hash, c.send(ctx, http.MethodPut, "blobs/"+hash, io.NopCloser(code), new(struct{}))
+}
+
+func callTopology[Out any](ctx context.Context, c *Client, method, name, action string, in any) (out Out, err error) {
+	if err := conf.ValidateName(name); err != nil {
+		return out, err
+	}
+	return call[Out](ctx, c, method, "topologies/"+url.PathEscape(name)+action, in)
 }
 
 func call[Out any](ctx context.Context, c *Client, method, path string, in any) (out Out, err error) {

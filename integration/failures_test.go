@@ -1,0 +1,164 @@
+package integration
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/node/api"
+)
+
+// flowing starts three nodes, with numbers flowing through all of them.
+func flowing(t *testing.T) (*cluster, output) {
+	c := startCluster(t, 3)
+	out, submitted := submitTest(c.nodes[0], "numbers")
+	submitted.ok("3 workers")
+	out.awaitFlow()
+	return c, out
+}
+
+func allRunning(s api.Status) error {
+	if len(s.Waiting) > 0 || slices.ContainsFunc(s.Workers, func(w api.Worker) bool { return w.State != api.WorkerRunning }) {
+		return fmt.Errorf("the workers are %+v, and %+v wait", s.Workers, s.Waiting)
+	}
+	return nil
+}
+
+func TestLosingTheLeaderAndItsWorkersLosesNothing(t *testing.T) {
+	c, out := flowing(t)
+	leader, others := c.leader()
+	leader.crash()
+	crashed := time.Now()
+	others[0].gale("list").ok("numbers") // it rides out the election
+	out.awaitFlow()
+	t.Logf("flowing again %s after the crash", time.Since(crashed).Round(100*time.Millisecond))
+
+	status := others[1].awaitStatus("numbers", allRunning)
+	if slices.ContainsFunc(status.Workers, func(w api.Worker) bool { return w.Node == leader.id }) {
+		t.Errorf("a worker is still on the dead node: %+v", status.Workers)
+	}
+	if !slices.ContainsFunc(others[0].nodes(), func(n api.Node) bool { return n.ID == leader.id && n.Status == api.Dead && !n.Leader }) {
+		t.Errorf("the nodes are %+v", others[0].nodes())
+	}
+	leader.start(nil)
+	c.awaitWhole()
+	leader.gale("kill", "numbers").ok()
+	c.expectNothingRunning()
+}
+
+func TestDeadAndFrozenWorkersAreRestarted(t *testing.T) {
+	c, out := flowing(t)
+	for i, fault := range []struct {
+		signal syscall.Signal
+		reason string
+	}{{syscall.SIGKILL, "signal: killed"}, {syscall.SIGSTOP, "stopped reporting"}} {
+		victim := c.nodes[0].status("numbers").Workers[i]
+		if !slices.Contains(c.workerPIDs(), victim.PID) {
+			t.Fatalf("%+v is not among %v", victim, c.workerPIDs())
+		}
+		check(t, syscall.Kill(victim.PID, fault.signal))
+		status := c.nodes[1].awaitStatus("numbers", func(s api.Status) error {
+			if s.Workers[i].PID == victim.PID {
+				return fmt.Errorf("%+v was not replaced", victim)
+			}
+			return allRunning(s)
+		})
+		out.awaitFlow()
+		if now := status.Workers[i]; now.Restarts != 1 || now.Node != victim.Node || len(c.workerPIDs()) != 3 {
+			t.Errorf("the worker is %+v, among %v", now, c.workerPIDs())
+		}
+		expectText(t, status.Workers[i].LastError, fault.reason)
+	}
+}
+
+func TestWorkersOutliveTheirDaemons(t *testing.T) {
+	c, out := flowing(t)
+	// The peers of a worker vouch for it. One with no peers is probed.
+	alone, submitted := submitTest(c.nodes[0], "numbers", "--name", "alone", "-c", "topology.workers=1")
+	submitted.ok("1 worker")
+	pids, home := c.workerPIDs(), c.nodes[0].status("alone").Workers[0].Node
+	i := slices.IndexFunc(c.nodes, func(n *node) bool { return n.id == home })
+	others := slices.Delete(slices.Clone(c.nodes), i, i+1)
+
+	// Longer than a dead node keeps its tasks, counted in tuples: three bolts take 2 ms for each.
+	_ = c.nodes[i].signal(syscall.SIGKILL)
+	for range 24 {
+		alone.awaitFlow()
+	}
+	for _, status := range decoded[[]api.Status](others[0].gale("list", "--json")) {
+		if status.Generation != 1 {
+			t.Errorf("tasks of %s left a live worker: %+v", status.Name, status.Workers)
+		}
+	}
+
+	for _, n := range others {
+		_ = n.signal(syscall.SIGKILL)
+	}
+	out.awaitFlow()
+	for _, n := range c.nodes {
+		n.start(nil)
+	}
+	c.awaitWhole()
+	c.nodes[0].awaitStatus("numbers", allRunning)
+	if now := c.workerPIDs(); !slices.Equal(now, pids) {
+		t.Errorf("the workers were %v, and are now %v", pids, now)
+	}
+	c.nodes[0].gale("kill", "numbers").ok("no tuple left in flight")
+
+	c.nodes[i].crash()
+	alone.awaitFlow()
+}
+
+func TestAPinnedTaskWaitsForItsNode(t *testing.T) {
+	c := startCluster(t, 3)
+	home, other := c.nodes[0], c.nodes[1]
+	input := writeFile(t, filepath.Join(home.dir, "work", "pinned", "in.txt"), "one\ntwo\n")
+	file := writeFile(t, filepath.Join(t.TempDir(), "pinned.yaml"), `name: pinned
+spouts: [{id: lines, type: file, with: {paths: [in.txt]}}]
+bolts: [{id: words, type: split, parallelism: 2}]
+streams: [{from: lines, to: words}]
+`)
+	home.gale("submit", file).ok("pinned to node " + home.id)
+	awaitAcked(other, "pinned", "lines", 2)
+	home.crash()
+	other.awaitStatus("pinned", func(s api.Status) error {
+		if len(s.Waiting) != 1 {
+			return fmt.Errorf("%+v wait", s.Waiting)
+		}
+		return nil
+	})
+	other.gale("status", "pinned").ok(`"lines" has no worker`, home.id)
+
+	writeFile(t, input, "one\ntwo\nthree\nfour\nfive\n")
+	home.start(nil)
+	other.awaitStatus("pinned", func(s api.Status) error {
+		if acked := componentOf(s, "lines").Acked; acked < 3 {
+			return fmt.Errorf("%d lines are acked", acked)
+		}
+		return allRunning(s)
+	})
+}
+
+func TestStopWorkersDrainsAndARestartResumes(t *testing.T) {
+	n := newNode(t)
+	n.start([]string{"GALE_STOP_WORKERS=true"})
+	n.awaitReady()
+	out, submitted := submitTest(n, "numbers")
+	submitted.ok()
+	out.awaitFlow()
+	check(t, n.signal(syscall.SIGTERM))
+	if left := n.workerPIDs(); len(left) > 0 {
+		t.Fatalf("workers %v are left", left)
+	}
+	n.start(nil)
+	out.awaitFlow()
+	seen, _ := out.numbers()
+	for number, times := range seen {
+		if times > 1 {
+			t.Fatalf("%d arrived %d times, after a clean stop", number, times)
+		}
+	}
+}

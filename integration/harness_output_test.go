@@ -1,0 +1,65 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// output is the folder that a test topology writes to.
+type output struct {
+	t   *testing.T
+	dir string
+}
+
+// submitTest submits one of testTopologies through a node.
+func submitTest(n *node, topology string, args ...string) (output, result) {
+	n.t.Helper()
+	// Beside the node's folder, so that it is removed only after the node's workers have ended.
+	dir, err := os.MkdirTemp(filepath.Dir(n.dir), "out")
+	check(n.t, err)
+	args = append([]string{"submit", testTopologies(n.t), "-c", "out=" + dir}, args...)
+	return output{n.t, dir}, n.gale(append(args, "--", topology)...)
+}
+
+// lines returns the whole lines that all tasks have written so far.
+func (o output) lines() (lines []string) {
+	files, _ := filepath.Glob(filepath.Join(o.dir, "[0-9]*"))
+	for _, file := range files {
+		content, err := os.ReadFile(file)
+		check(o.t, err)
+		all := strings.Split(string(content), "\n")
+		lines = append(lines, all[:len(all)-1]...)
+	}
+	return lines
+}
+
+// numbers returns how often each number has arrived, and the highest.
+func (o output) numbers() (seen map[int]int, highest int) {
+	seen = map[int]int{}
+	for _, line := range o.lines() {
+		n, err := strconv.Atoi(line)
+		check(o.t, err)
+		seen[n]++
+		highest = max(highest, n)
+	}
+	return seen, highest
+}
+
+// awaitFlow waits until every number so far has arrived, and 500 more. A lost number never does.
+func (o output) awaitFlow() {
+	o.t.Helper()
+	_, highest := o.numbers()
+	eventually(o.t, func() error {
+		seen, _ := o.numbers()
+		for n := range highest + 500 {
+			if seen[n] == 0 {
+				return fmt.Errorf("%d has not arrived, though %d numbers have", n, len(seen))
+			}
+		}
+		return nil
+	})
+}

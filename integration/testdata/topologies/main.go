@@ -1,0 +1,62 @@
+// Topologies holds the topologies of the integration tests. Its argument chooses one.
+// They write what they see to the folder named by the config key "out", with a file for each task.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gale/gale/exec/topology"
+)
+
+func main() {
+	t := topology.New(os.Args[1])
+	switch os.Args[1] {
+	case "words":
+		addWords(t)
+	case "numbers":
+		addNumbers(t, func() *sink { return new(sink) })
+	case "unopenable":
+		addNumbers(t, func() *unopenable { return new(unopenable) })
+	case "crashing":
+		addNumbers(t, func() *crashing { return new(crashing) })
+	case "panicking":
+		addNumbers(t, func() *panicking { return new(panicking) })
+	}
+	topology.Main(t)
+}
+
+// output is a task's own file. A write is done before its tuple is acked, so it survives kill -9.
+type output struct{ file *os.File }
+
+func (o *output) Open(task *topology.Task) (err error) {
+	path := filepath.Join(task.Config().String("out"), fmt.Sprint(task.ID()))
+	o.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	return err
+}
+
+func (o *output) Close() error { return o.file.Close() }
+
+type unopenable struct{ sink }
+
+func (*unopenable) Open(*topology.Task) error { return errors.New("the \x1b[31mdatabase said no") }
+
+type crashing struct{ sink }
+
+func (*crashing) Open(*topology.Task) error {
+	fmt.Fprintln(os.Stderr, "famous last words")
+	os.Exit(3)
+	return nil
+}
+
+// panicking panics the first time that any task sees the number 10.
+type panicking struct{ sink }
+
+func (p *panicking) Process(in number, out *topology.Out[topology.None]) error {
+	if in.N == 10 && os.Mkdir(filepath.Join(filepath.Dir(p.file.Name()), "panicked"), 0o700) == nil {
+		panic("ten")
+	}
+	return p.sink.Process(in, out)
+}
