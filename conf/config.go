@@ -25,6 +25,8 @@ const (
 	KeyMaxPending     = "topology.max.spout.pending"
 	KeyTick           = "topology.tick.tuple.freq.secs"
 	KeyDebug          = "topology.debug"
+	KeyMaxAttempts    = "topology.max.attempts"
+	KeyStartupTime    = "topology.startup.time.secs"
 )
 
 // Guarantee says how often each tuple's effects may happen.
@@ -48,6 +50,8 @@ type Settings struct {
 	MaxPending     int
 	Tick           time.Duration
 	Debug          bool
+	MaxAttempts    int
+	StartupTime    time.Duration
 }
 
 // With returns a new Config in which over's keys replace c's.
@@ -62,7 +66,7 @@ func (c Config) With(over Config) Config {
 func (c Config) Public() Config {
 	public := Config{}
 	for _, key := range []string{KeyWorkers, KeyTasks, KeyMaxParallelism, KeyAckers, KeyGuarantee,
-		KeyTimeout, KeyTimeouts, KeyMaxPending, KeyTick, KeyDebug} {
+		KeyTimeout, KeyTimeouts, KeyMaxPending, KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime} {
 		if v, ok := c[key]; ok {
 			public[key] = v
 		}
@@ -120,11 +124,13 @@ func (c Config) Settings() (Settings, error) {
 		Tasks:          r.count(KeyTasks, 0, 1, MaxTasks),
 		MaxParallelism: r.count(KeyMaxParallelism, 0, 1, math.MaxInt32),
 		MaxPending:     r.count(KeyMaxPending, 0, 0, math.MaxInt32),
-		Timeout:        r.seconds(KeyTimeout, 30*time.Second),
+		Timeout:        r.seconds(KeyTimeout, 30*time.Second, 0.001),
 		TimeoutsOn:     r.flag(KeyTimeouts, true),
-		Tick:           r.seconds(KeyTick, 0),
+		Tick:           r.seconds(KeyTick, 0, 0.001),
 		Debug:          r.flag(KeyDebug, false),
 		Acking:         r.acking(),
+		MaxAttempts:    r.count(KeyMaxAttempts, 5, 1, math.MaxInt32),
+		StartupTime:    r.seconds(KeyStartupTime, 0, 0),
 	}
 	return s, errors.Join(r.errs...)
 }
@@ -143,14 +149,14 @@ func (r *settingsReader) count(key string, fallback, least, most int) int {
 	return n
 }
 
-func (r *settingsReader) seconds(key string, fallback time.Duration) time.Duration {
+func (r *settingsReader) seconds(key string, fallback time.Duration, least float64) time.Duration {
 	const year = 365 * 24 * 60 * 60
 	if r.config[key] == nil {
 		return fallback
 	}
 	secs, err := r.config.Float(key, 0)
-	if inRange := secs >= 0.001 && secs <= year; err != nil || !inRange {
-		r.errs = append(r.errs, r.config.wrong(key, "a number of seconds, from 0.001 up to a year"))
+	if inRange := secs >= least && secs <= year; err != nil || !inRange {
+		r.errs = append(r.errs, r.config.wrong(key, fmt.Sprintf("a number of seconds, from %v up to a year", least)))
 		return fallback
 	}
 	return time.Duration(secs * float64(time.Second))

@@ -51,6 +51,8 @@ type Component struct {
 	LocalPaths []LocalPath `json:"local_paths,omitempty"`
 	// Unreliable marks a spout that cannot replay.
 	Unreliable bool `json:"unreliable,omitempty"`
+	// Stateless marks a component that keeps nothing in plain memory which a new instance would miss.
+	Stateless bool `json:"stateless,omitempty"`
 }
 
 // LocalPath is a file or glob on a node's own disk.

@@ -71,7 +71,7 @@ func AddFunc[I, O any](t *Topology, id string, parallelism int, process func(in 
 	if process == nil {
 		c.node.report(errors.New("its function is nil"))
 	}
-	return c
+	return c.Stateless()
 }
 
 func addBolt[I, O any](t *Topology, id string, parallelism int, inputs []Input[I],

@@ -91,6 +91,13 @@ func (c *Component[I, O]) Key(fields ...string) *Component[I, O] {
 	return c
 }
 
+// Stateless says that the component keeps nothing in plain memory which a new instance would miss,
+// so the cluster may move it whenever that helps. A bolt from AddFunc is stateless already.
+func (c *Component[I, O]) Stateless() *Component[I, O] {
+	c.node.description.Stateless = true
+	return c
+}
+
 // On says which nodes the component may run on.
 func (c *Component[I, O]) On(placement conf.Placement) *Component[I, O] {
 	c.node.description.On = placement
