@@ -22,12 +22,12 @@ type Sink = topology.Component[topology.Tuple, topology.None]
 // Any number of tasks and processes may share the file.
 func AddSink(t *topology.Topology, id string, parallelism int, path string, inputs ...topology.Input[topology.Tuple]) *Sink {
 	write := func(lines []byte) error { return appendLines(path, lines) }
-	return topology.AddBolt(t, id, parallelism, func() *sink { return &sink{write: write} }, inputs...).Writes(path)
+	return topology.AddBolt(t, id, parallelism, func() *sink { return &sink{write: write} }, inputs...).Writes(path).Stateless()
 }
 
 // AddPrint adds a bolt that writes one JSON object a tuple and line to standard output.
 func AddPrint(t *topology.Topology, id string, parallelism int, inputs ...topology.Input[topology.Tuple]) *Sink {
-	return topology.AddBolt(t, id, parallelism, func() *sink { return &sink{write: printLines} }, inputs...)
+	return topology.AddBolt(t, id, parallelism, func() *sink { return &sink{write: printLines} }, inputs...).Stateless()
 }
 
 type sink struct {

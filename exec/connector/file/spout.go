@@ -47,7 +47,8 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 				Message: fmt.Sprintf(`%q is not a valid glob; put \ before a [ or { that is part of a name`, pattern)}
 		}
 	}
-	return topology.AddSpout(t, id, parallelism, func() *spout { return &spout{options: options} }).Reads(options.Paths...), nil
+	return topology.AddSpout(t, id, parallelism, func() *spout { return &spout{options: options} }).
+		Reads(options.Paths...).Stateless(), nil
 }
 
 type spout struct {

@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// Format reads one kind of text.
+// Format reads one kind of text. What it makes of one text must not depend on those before.
 type Format interface {
 	Fields() []string
 	// Parse adds a value for each field to row, or says what is wrong with the text.
@@ -42,7 +42,7 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 	}
 	return topology.AddBolt(t, id, parallelism, func() *parser {
 		return &parser{field: options.Field, format: options.NewFormat(), keep: fields[parsed:]}
-	}, inputs...).Outputs(fields...)
+	}, inputs...).Outputs(fields...).Stateless()
 }
 
 type parser struct {

@@ -45,7 +45,7 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 	}
 	unended := new(atomic.Int32)
 	return topology.AddBolt(t, id, parallelism, func() *sink { return &sink{options: options, path: path, unended: unended} }, inputs...).
-		Key(options.Key...).Writes(path), nil
+		Key(options.Key...).Writes(path).Stateless(), nil
 }
 
 type sink struct {

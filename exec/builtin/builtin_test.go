@@ -1,0 +1,63 @@
+package builtin
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/gale/gale/conf"
+)
+
+// describe loads text as t.yaml.
+func describe(t *testing.T, text string) (conf.Topology, error) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("t.yaml", []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	topology, err := Load(conf.Source{File: "t.yaml"})
+	if err != nil {
+		return conf.Topology{}, err
+	}
+	return topology.Describe()
+}
+
+func TestEveryBuiltInCanBeMoved(t *testing.T) {
+	described, err := describe(t, `
+spouts: [{id: lines, type: file, with: {paths: in.log}}]
+bolts:
+  - {id: split, type: split}
+  - {id: parse, type: parse, with: {format: combined}}
+  - {id: print, type: print}
+  - {id: file, type: file, with: {path: out.jsonl}}
+  - {id: sql, type: sql, with: {url: "sqlite:out.db", table: t}}
+streams:
+  - {from: lines, to: split}
+  - {from: lines, to: parse}
+  - {from: lines, to: print}
+  - {from: lines, to: file}
+  - {from: lines, to: sql}
+`)
+	if err != nil || len(described.Components) != len(types) {
+		t.Fatalf("got %d components for %d types: %v", len(described.Components), len(types), err)
+	}
+	for _, c := range described.Components {
+		if !c.Stateless {
+			t.Errorf("%s is not marked stateless", c.ID)
+		}
+	}
+}
+
+func TestMistakesInOptionsGetTheirLineAndCause(t *testing.T) {
+	for bolt, want := range map[string]string{
+		`type: sqll`:                        `t.yaml:3: unknown type "sqll"; did you mean "sql"?`,
+		`type: file`:                        `t.yaml:3: bolt "b" needs the option path`,
+		`type: file, with: {pth: x}`:        `t.yaml:3: unknown file option "pth"; did you mean "path"?`,
+		`type: file, with: {path: out.log}`: `t.yaml:3: bolt "b" writes out.log, which "a" would read back`,
+		`type: split, with: {field: Line}`:  `t.yaml:3: bolt "b": "a" has no field "Line"`,
+	} {
+		_, err := describe(t, "spouts: [{id: a, type: file, with: {paths: '*.log'}}]\nstreams: [{from: a, to: b}]\nbolts: [{id: b, "+bolt+"}]\n")
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", bolt, err, want)
+		}
+	}
+}
