@@ -3,9 +3,11 @@ package sql
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -15,6 +17,27 @@ import (
 
 // maxReportRows is the most rows that a report prints.
 const maxReportRows = 1000
+
+var syntaxErrorPattern = regexp.MustCompile(`near .*: syntax error|incomplete input|unrecognized token: .*"`)
+
+// checkSyntax finds a typing mistake now, and not after all the input has been read. Names it cannot check.
+func checkSyntax(query string) error {
+	// EXPLAIN would not keep a second statement from running.
+	if query = strings.TrimRight(query, "; \t\n"); query == "" || strings.Contains(query, ";") {
+		return nil
+	}
+	db, err := sql.Open("sqlite", "file::memory:")
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if _, err := db.Exec("EXPLAIN " + query); err != nil {
+		if cause := syntaxErrorPattern.FindString(err.Error()); cause != "" {
+			return errors.New(cause)
+		}
+	}
+	return nil
+}
 
 // report prints a query's result as a table. Its connection cannot write.
 func report(ctx context.Context, w io.Writer, path, query string) error {

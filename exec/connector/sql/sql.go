@@ -43,6 +43,9 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 	if options.Table == "" || strings.Contains(options.Table, "\x00") || strings.HasPrefix(strings.ToLower(options.Table), "sqlite_") {
 		return nil, &conf.Problem{Component: id, Key: "table", Message: fmt.Sprintf("SQLite cannot have a table named %q", options.Table)}
 	}
+	if err := checkSyntax(options.Report); err != nil {
+		return nil, &conf.Problem{Component: id, Key: "report", Message: "the report is not valid SQL: " + err.Error()}
+	}
 	unended := new(atomic.Int32)
 	return topology.AddBolt(t, id, parallelism, func() *sink { return &sink{options: options, path: path, unended: unended} }, inputs...).
 		Key(options.Key...).Writes(path).Stateless(), nil

@@ -3,8 +3,10 @@ package sql
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"net/url"
 	"os"
@@ -39,6 +41,8 @@ type database struct {
 	*sql.DB
 	path  string
 	users int
+	// file is what the connection has open. It belongs to whoever holds the connection.
+	file os.FileInfo
 }
 
 var databases = struct {
@@ -85,10 +89,37 @@ func (d *database) release() error {
 
 // check fails if the file cannot be used as a database. Another's lock will pass, so it is no failure.
 func (d *database) check(ctx context.Context) error {
-	if _, err := d.ExecContext(ctx, "SELECT count(*) FROM sqlite_schema"); err != nil && codeOf(err) != sqlite3.SQLITE_BUSY {
+	_, err := d.ExecContext(ctx, "SELECT count(*) FROM sqlite_schema")
+	if err == nil {
+		err = d.checkInPlace(ctx)
+	}
+	if err != nil && codeOf(err) != sqlite3.SQLITE_BUSY {
 		return fmt.Errorf("%s: %w", d.path, err)
 	}
 	return nil
+}
+
+// checkInPlace fails once, and drops the connection, if the open file is no longer the one at the path.
+// SQLite would go on committing to it, and every row would be acked and lost.
+func (d *database) checkInPlace(ctx context.Context) error {
+	conn, err := d.Conn(ctx)
+	if err != nil {
+		return errors.Join(err, os.MkdirAll(filepath.Dir(d.path), 0o755)) // the folder may be gone too
+	}
+	defer conn.Close()
+	info, err := os.Stat(d.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err == nil && (d.file == nil || os.SameFile(d.file, info)) {
+		d.file = info
+		return nil
+	}
+	d.file = nil
+	// A renamed file has left its log behind, with its latest rows.
+	_, err = conn.ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)")
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // it returns that error
+	return errors.Join(errors.New("the file was removed or renamed, so it is opened anew"), err)
 }
 
 func codeOf(err error) int {

@@ -49,7 +49,7 @@ func (t *table) write(ctx context.Context, rows []row, done func(count int, refu
 		done(len(rows), nil)
 	case !refusesRow(err):
 		t.exists = false // it may have been dropped
-		return fmt.Errorf("write to table %s of %s: %w", quote(t.name), t.db.path, err)
+		return fmt.Errorf("write to table %s of %s: %w", quote(t.name), t.db.path, t.explain(err))
 	case len(rows) == 1:
 		done(1, err)
 	default:
@@ -64,14 +64,49 @@ func (t *table) write(ctx context.Context, rows []row, done func(count int, refu
 }
 
 func (t *table) create(ctx context.Context, first []row) (err error) {
-	if !t.exists {
-		_, err = t.db.ExecContext(ctx, t.createStatement(first))
-		t.exists = err == nil
+	if t.exists {
+		return nil
+	}
+	if _, err = t.db.ExecContext(ctx, t.createStatement(first)); err == nil {
+		err = t.checkRequired(ctx)
+	}
+	t.exists = err == nil
+	return err
+}
+
+// checkRequired fails if the table needs a column that no field fills. SQLite would blame each row in turn.
+func (t *table) checkRequired(ctx context.Context) error {
+	rows, err := t.db.QueryContext(ctx, `SELECT name FROM pragma_table_info(?)
+		WHERE "notnull" AND dflt_value IS NULL AND NOT (pk AND type LIKE 'integer')`, t.name)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var name string
+		if err := rows.Scan(&name); err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(t.columns, func(field string) bool { return strings.EqualFold(field, name) }) {
+			return fmt.Errorf("its column %s is NOT NULL with no default, and no field has that name", quote(name))
+		}
+	}
+	return rows.Err()
+}
+
+// explain says what to do about an error that SQLite puts in terms of a statement which the user never saw.
+func (t *table) explain(err error) error {
+	if strings.Contains(err.Error(), "ON CONFLICT clause does not match") {
+		return fmt.Errorf("it has no unique index on the key; make one with CREATE UNIQUE INDEX %s ON %s (%s)",
+			quote(t.name+"_key"), quote(t.name), quoteAll(t.key))
 	}
 	return err
 }
 
 func (t *table) insert(ctx context.Context, rows []row) error {
+	if err := t.db.checkInPlace(ctx); err != nil {
+		return err
+	}
 	if err := t.create(ctx, rows); err != nil {
 		return err
 	}
