@@ -1,11 +1,14 @@
 package file
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/gofrs/flock"
 
@@ -67,8 +70,21 @@ var printing sync.Mutex
 func printLines(lines []byte) error {
 	printing.Lock()
 	defer printing.Unlock()
-	_, err := os.Stdout.Write(lines)
+	_, err := os.Stdout.Write(escapeControls(lines))
 	return err
+}
+
+// escapeControls escapes DEL and the C1 controls, which JSON lets stand and terminals obey.
+func escapeControls(lines []byte) []byte {
+	var escaped []byte
+	for {
+		i := bytes.IndexFunc(lines, func(r rune) bool { return r >= 0x7f && r <= 0x9f })
+		if i < 0 {
+			return append(escaped, lines...)
+		}
+		r, size := utf8.DecodeRune(lines[i:])
+		escaped, lines = fmt.Appendf(escaped, `%s\u%04x`, lines[:i], r), lines[i+size:]
+	}
 }
 
 // appendLines adds all of lines durably, or none. It opens the file each time, so the file may be rotated.

@@ -171,9 +171,6 @@ func (l *line) content() (text string, offset int64) {
 	if l.flaw != nil {
 		return l.flaw.sample, l.flaw.start
 	}
-	text, offset = withoutLineEnd(l.raw), l.end-int64(len(l.raw))
-	if offset == 0 {
-		text = strings.TrimPrefix(text, byteOrderMark)
-	}
-	return text, offset
+	// Files that were joined end to end have a mark at the start of each part.
+	return strings.TrimPrefix(withoutLineEnd(l.raw), byteOrderMark), l.end - int64(len(l.raw))
 }

@@ -142,6 +142,21 @@ func TestACutOffGzipIsReported(t *testing.T) {
 	r.start(false, "a.gz").expect("a", "b", "!the rest of a.gz cannot be unpacked: unexpected EOF")
 }
 
+func TestOtherArchivesAreNamedAndNotReadAsText(t *testing.T) {
+	for kind, start := range map[string]string{"xz": "\xfd7zXZ\x00", "zstd": "\x28\xb5\x2f\xfd", "zip": "PK\x03\x04", "bzip2": "BZh91AY&SY"} {
+		r := newRig(t)
+		r.write("a", start+"\n\x01\n")
+		r.write("b", "BZh is text\n")
+		r.start(false, "*").expect("!the rest of a cannot be unpacked: its format is "+kind+", and gale unpacks only gzip", "BZh is text")
+	}
+}
+
+func TestJoinedFilesLoseEveryByteOrderMark(t *testing.T) {
+	r := newRig(t)
+	r.write("a", "\uFEFFone\r\n\uFEFFtwo\r\n")
+	r.start(false, "a").expect("one", "two")
+}
+
 func TestThePositionStaysAtTheOldestUnackedLine(t *testing.T) {
 	text, lines := numbered(1, 10_000)
 	for _, content := range []string{text, zipped(text)} {
