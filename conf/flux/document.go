@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
@@ -72,10 +71,6 @@ func parse(path string, lookup func(string) (string, error)) (*document, Value) 
 // body returns the file's one YAML document, or nil after reporting why there is none.
 func (d *document) body(text string) ast.Node {
 	lines := strings.Split(text, "\n")
-	if i := slices.IndexFunc(lines, func(l string) bool { return !utf8.ValidString(l) || strings.Contains(l, "\x00") }); i >= 0 {
-		d.report(i+1, "this is not UTF-8 text; save the file as UTF-8")
-		return nil
-	}
 	tokens := lexer.Tokenize(d.mark(text))
 	if !d.withinLimits(tokens) {
 		return nil
@@ -88,6 +83,8 @@ func (d *document) body(text string) ast.Node {
 		}
 		if line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
 			message = "indent with spaces, not tabs"
+		} else if line <= len(lines) && strings.Contains(lines[line-1], "\u00a0") {
+			message += "; the line has a no-break space (U+00A0), which YAML does not count as a space"
 		}
 		d.report(line, "not valid YAML: %s", d.asWritten(message))
 		return nil

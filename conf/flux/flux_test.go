@@ -115,6 +115,7 @@ func TestMistakesGetTheirLineAndCause(t *testing.T) {
 		{"just text", `t.yaml:1: the file must be a mapping`},
 		{"name: a\nspouts: [\n", "t.yaml:2: not valid YAML"},
 		{"spouts:\n\t- id: a\n", "t.yaml:2: not valid YAML: indent with spaces"},
+		{"name:\u00a0a\nspouts: []\n", "t.yaml:1: not valid YAML: unexpected key name; the line has a no-break space"},
 		{"name: a\n---\nname: b\n", "t.yaml:3: a second YAML document"},
 		{"name: a\n# caf\xe9\n", "t.yaml:2: this is not UTF-8"},
 		{"# a\r\n# b\r\nspuots: []\r\n", `t.yaml:3: unknown key "spuots"; did you mean "spouts"?`},
@@ -149,6 +150,13 @@ func TestMistakesGetTheirLineAndCause(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c[1]) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.80q\n got: %.300v\nwant: %s", c[0], err, c[1])
 		}
+	}
+}
+
+func TestPropertiesInAnotherEncodingAreRefused(t *testing.T) {
+	_, err := read(t, "name: ${name}\n", "# Latin-1\nname=caf\xe9\n")
+	if want := "p.properties:2: this is not UTF-8"; err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %s", err, want)
 	}
 }
 

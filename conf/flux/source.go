@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/magiconair/properties"
 	"golang.org/x/text/encoding/unicode"
@@ -67,7 +68,13 @@ func readText(path string) (string, error) {
 	if len(text) > MaxFileSize {
 		return "", fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxFileSize>>20)
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil
+	unified := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+	for i, line := range strings.Split(unified, "\n") {
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			return "", fmt.Errorf("%s:%d: this is not UTF-8 text; save the file as UTF-8", path, i+1)
+		}
+	}
+	return unified, nil
 }
 
 // Before parsing, each placeholder becomes a number between two noncharacters, which YAML reads as plain

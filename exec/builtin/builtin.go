@@ -3,6 +3,7 @@ package builtin
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/conf/flux"
@@ -31,6 +32,7 @@ func Load(source conf.Source) (*topology.Topology, error) {
 	}
 	description, err := b.topology.Describe()
 	for _, c := range f.Components {
+		checkNoTilde(c, &description)
 		checkNoFeedback(c, &description)
 	}
 	if err := f.Locate(err); err != nil {
@@ -117,6 +119,15 @@ func (b *builder) connect(c *flux.Component) {
 			if o.kind == fieldName && !value.IsEmpty() && len(fields) > 0 && !slices.Contains(fields, value.Text()) {
 				value.Errorf("%s %q: %s", c.Kind, c.ID, conf.NoSuchField(in.Source(), value.Text(), fields))
 			}
+		}
+	}
+}
+
+// checkNoTilde refuses a path that is meant to start at home, and would start at a folder named ~.
+func checkNoTilde(c *flux.Component, t *conf.Topology) {
+	for _, local := range t.Component(c.ID).LocalPaths {
+		if strings.HasPrefix(local.Path, "~/") {
+			c.With.Errorf("%s %q: only a shell expands the ~ in %s; write ${ENV-HOME} or the whole path", c.Kind, c.ID, local.Path)
 		}
 	}
 }

@@ -49,6 +49,10 @@ streams:
 
 func TestMistakesInOptionsGetTheirLineAndCause(t *testing.T) {
 	for bolt, want := range map[string]string{
+		`type: file, with: {path: ~/out}`:                               `t.yaml:3: bolt "b": only a shell expands the ~ in ~/out`,
+		`type: sql, with: {url: "sqlite:d", table: t, report: SELEC 1}`: `t.yaml:3: bolt "b": the report is not valid SQL: near "SELEC"`,
+		`type: sql, with: {url: "postgres://u:secret@db/x", table: t}`:  `t.yaml:3: bolt "b": url must be sqlite:PATH`,
+		`type: parse, with: {format: regex, pattern: '(\d+)'}`:          `t.yaml:3: bolt "b": the pattern has no named group`,
 		`type: sqll`:                        `t.yaml:3: unknown type "sqll"; did you mean "sql"?`,
 		`type: file`:                        `t.yaml:3: bolt "b" needs the option path`,
 		`type: file, with: {pth: x}`:        `t.yaml:3: unknown file option "pth"; did you mean "path"?`,
