@@ -61,8 +61,15 @@ func printRunSummary(w io.Writer, name string, s local.Summary) {
 		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\n", conf.Printable(f.ID), f.Tasks, f.Emitted, f.Acked, f.Failed, f.Rejected)
 	}
 	_ = table.Flush()
+	for _, f := range s.Components {
+		if f.LastError != nil {
+			fmt.Fprintf(w, "\nThe last error of %s: %s\n", conf.Printable(f.ID), abridge(f.LastError.Message))
+		}
+	}
+	printRejections(w, s.Rejections)
+}
 
-	r := s.Rejections
+func printRejections(w io.Writer, r local.Rejections) {
 	if r.Count == 0 {
 		return
 	}

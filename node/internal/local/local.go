@@ -118,10 +118,7 @@ func (r *run) supervise(p *program.Program, launch control.Launch) error {
 	go func() { exited <- cmd.Wait() }()
 
 	if early, exit := r.untilStopping(exited); early {
-		if exit == nil {
-			return errors.New("the worker exited before its input had ended")
-		}
-		return fmt.Errorf("the worker crashed: %w", exit)
+		return earlyExit(cmd.ProcessState, exit)
 	}
 	var failure error
 	r.host.steer(func(c *course) { failure = c.failure })
@@ -144,6 +141,17 @@ func (r *run) supervise(p *program.Program, launch control.Launch) error {
 	kill()
 	<-exited
 	return errors.Join(failure, closing)
+}
+
+// earlyExit says why a worker that had no order to stop is gone.
+func earlyExit(state *os.ProcessState, exit error) error {
+	if exit == nil {
+		return errors.New("the worker exited before its input had ended")
+	}
+	if state != nil && state.Sys().(syscall.WaitStatus).Signal() == syscall.SIGPIPE {
+		return errors.New("stopped, because nothing reads the output any more")
+	}
+	return fmt.Errorf("the worker crashed: %w", exit)
 }
 
 // untilStopping follows the course until the workers are ordered to stop, or their process exits early.

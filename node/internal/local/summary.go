@@ -26,6 +26,8 @@ type Figures struct {
 	conf.Counts
 	// Waiting says what one of its tasks waits for, if any does.
 	Waiting string
+	// LastError is the latest of its tasks' errors, if any had one.
+	LastError *conf.TaskError
 }
 
 func figuresOf(t *conf.Topology, reports []conf.Report) []Figures {
@@ -40,6 +42,9 @@ func figuresOf(t *conf.Topology, reports []conf.Report) []Figures {
 		for _, task := range report.Tasks {
 			if f := byID[task.Component]; f != nil {
 				f.Add(task.Counts)
+				if e := task.LastError; e != nil && (f.LastError == nil || e.Time.After(f.LastError.Time)) {
+					f.LastError = e
+				}
 				if task.State == conf.TaskWaiting && task.LastError != nil {
 					f.Waiting = task.LastError.Message
 				}
