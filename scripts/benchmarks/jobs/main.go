@@ -1,0 +1,48 @@
+// Jobs is the benchmark's Go contestants: gale topologies, written against the public API, and plain loops.
+package main
+
+import (
+	"flag"
+	"log"
+	"os"
+	"strings"
+
+	"github.com/gale/gale/exec/topology"
+)
+
+var (
+	job      = flag.String("job", "wordcount", "wordcount, chain, or one of them as a plain loop: wordcount-loop, chain-loop")
+	corpus   = flag.String("corpus", "", "the file of lines")
+	out      = flag.String("out", "", "the folder for results")
+	warm     = flag.Int("warm", 1, "seconds before measuring")
+	measure  = flag.Int("measure", 10, "seconds to measure")
+	rate     = flag.Int64("rate", 0, "lines a second; 0 is as many as the topology takes, and -1 is none")
+	tasks    = flag.Int("tasks", 2, "the parallelism of split and of count")
+	grouping = flag.String("grouping", "", "the grouping into count, or along the chain")
+	held     = flag.Int("held", 0, "how many lines a further bolt keeps in flight")
+)
+
+func main() {
+	flag.Parse()
+	var err error
+	switch *job {
+	case "wordcount":
+		topology.Main(wordCount())
+	case "chain":
+		topology.Main(chain())
+	case "wordcount-loop":
+		err = wordCountLoop()
+	case "chain-loop":
+		err = chainLoop()
+	default:
+		log.Fatalf("there is no job %q", *job)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func readCorpus() ([]string, error) {
+	text, err := os.ReadFile(*corpus)
+	return strings.Split(strings.TrimSpace(string(text)), "\n"), err
+}

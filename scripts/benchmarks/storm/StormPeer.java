@@ -1,0 +1,146 @@
+import java.util.List;
+import java.util.Map;
+import org.apache.storm.Config;
+import org.apache.storm.LocalCluster;
+import org.apache.storm.spout.SpoutOutputCollector;
+import org.apache.storm.task.OutputCollector;
+import org.apache.storm.task.TopologyContext;
+import org.apache.storm.topology.OutputFieldsDeclarer;
+import org.apache.storm.topology.TopologyBuilder;
+import org.apache.storm.topology.base.BaseRichBolt;
+import org.apache.storm.topology.base.BaseRichSpout;
+import org.apache.storm.tuple.Fields;
+import org.apache.storm.tuple.Tuple;
+import org.apache.storm.tuple.Values;
+
+/** The workloads on Storm. Every system property that starts with "topology." is topology config. */
+public final class StormPeer {
+    private static final boolean CHAIN = System.getProperty("job").equals("chain");
+    private static final boolean ACKING = Integer.getInteger("topology.acker.executors") > 0;
+
+    public static void main(String[] args) throws Exception {
+        Config config = new Config();
+        for (String key : System.getProperties().stringPropertyNames()) {
+            if (key.startsWith("topology.")) {
+                config.put(key, typed(System.getProperty(key)));
+            }
+        }
+        TopologyBuilder builder = new TopologyBuilder();
+        builder.setSpout("0", new Source(), 1);
+        if (CHAIN) {
+            for (int i = 1; i < 10; i++) {
+                builder.setBolt("" + i, new Step(), 1).shuffleGrouping("" + (i - 1));
+            }
+            builder.setBolt("sum", new Count(), 1).shuffleGrouping("9");
+        } else {
+            builder.setBolt("split", new Split(), 2).shuffleGrouping("0");
+            builder.setBolt("count", new Count(), 2).fieldsGrouping("split", new Fields("value"));
+        }
+        // With this setting, workers in one JVM serialize their tuples and send them through Netty.
+        LocalCluster cluster = new LocalCluster.Builder().withSupervisors(1)
+                .withDaemonConf(Config.STORM_LOCAL_MODE_ZMQ, Integer.getInteger("topology.workers", 1) > 1).build();
+        cluster.submitTopology("bench", config, builder.createTopology());
+        Round.finish(CHAIN ? 1 : 10, ACKING);
+    }
+
+    private static Object typed(String text) {
+        if (text.matches("\\d+")) {
+            return Integer.valueOf(text);
+        }
+        if (text.matches("\\d+\\.\\d+")) {
+            return Double.valueOf(text);
+        }
+        return text.matches("true|false") ? Boolean.valueOf(text) : text;
+    }
+
+    static final class Source extends BaseRichSpout {
+        private transient SpoutOutputCollector out;
+
+        @Override
+        public void open(Map<String, Object> config, TopologyContext context, SpoutOutputCollector collector) {
+            out = collector;
+        }
+
+        @Override
+        public void nextTuple() {
+            long number = Round.due();
+            if (number >= 0) {
+                out.emit(new Values(CHAIN ? (Object) number : Round.line(number)), ACKING ? (Object) number : null);
+            }
+        }
+
+        @Override
+        public void ack(Object id) {
+            Round.acked((Long) id);
+        }
+
+        @Override
+        public void fail(Object id) {
+            Round.FAILED.incrementAndGet();
+        }
+
+        @Override
+        public void declareOutputFields(OutputFieldsDeclarer declarer) {
+            declarer.declare(new Fields("value"));
+        }
+    }
+
+    abstract static class Bolt extends BaseRichBolt {
+        transient OutputCollector out;
+
+        @Override
+        public void prepare(Map<String, Object> config, TopologyContext context, OutputCollector collector) {
+            out = collector;
+        }
+
+        void emit(Tuple anchor, Object value) {
+            List<Object> values = new Values(value);
+            if (ACKING) {
+                out.emit(anchor, values);
+            } else {
+                out.emit(values);
+            }
+        }
+
+        @Override
+        public void declareOutputFields(OutputFieldsDeclarer declarer) {
+            declarer.declare(new Fields("value"));
+        }
+    }
+
+    static final class Split extends Bolt {
+        @Override
+        public void execute(Tuple in) {
+            Round.split(in.getString(0), word -> emit(in, word));
+            out.ack(in);
+        }
+    }
+
+    static final class Step extends Bolt {
+        @Override
+        public void execute(Tuple in) {
+            emit(in, in.getLong(0) + 1);
+            out.ack(in);
+        }
+    }
+
+    static final class Count extends Bolt {
+        private transient Round.Tally tally;
+
+        @Override
+        public void prepare(Map<String, Object> config, TopologyContext context, OutputCollector collector) {
+            super.prepare(config, context, collector);
+            tally = new Round.Tally(context.getThisWorkerPort());
+        }
+
+        @Override
+        public void execute(Tuple in) {
+            if (CHAIN) {
+                tally.add("sum", in.getLong(0) + 1);
+            } else {
+                tally.add(in.getString(0), 1);
+            }
+            out.ack(in);
+        }
+    }
+}

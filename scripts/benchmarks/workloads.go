@@ -1,0 +1,125 @@
+//go:build linux
+
+package main
+
+import "slices"
+
+var (
+	wordCount = job{name: "wordcount"}
+
+	loop        = plain("loop", job{name: "wordcount-loop"})
+	gale        = local("gale", wordCount)
+	galeUnacked = local("gale unacked", wordCount, "-c", "topology.guarantee=at-most-once")
+	galeQUIC    = onNode("gale on two workers", wordCount, 1, 2)
+	galeAt10k   = onNode("gale at 10k/s", wordCountWith("-rate", "10000"), 1, 2)
+	galeAt50k   = onNode("gale at 50k/s", wordCountWith("-rate", "50000"), 1, 2)
+	calls       = plain("ten calls", job{name: "chain-loop"})
+	galeFused   = local("gale fused", job{name: "chain", flags: []string{"-grouping", "none"}})
+	galeChain   = local("gale shuffled", job{name: "chain", flags: []string{"-grouping", "shuffle"}})
+	galeIdle    = idleCluster("gale idle")
+
+	moreTasks      = local("gale with 40 bolt tasks", wordCountWith("-tasks", "20"))
+	moreKeys       = local("gale with 100k keys", job{name: "wordcount", words: 10 * usualWords})
+	someHeld       = local("gale with 20k in flight", wordCountWith("-held", "20000"))
+	moreHeld       = local("gale with 200k in flight", wordCountWith("-held", "200000"))
+	oneTopology    = onNode("gale with 1 topology", wordCount, 1, 1)
+	moreTopologies = onNode("gale with 10 topologies", wordCount, 10, 1)
+
+	byPartialKey = local("gale by partial key", wordCountWith("-tasks", "16", "-grouping", "partial-key"))
+	byFields     = local("gale by fields", wordCountWith("-tasks", "16"))
+)
+
+// The peers' settings are the best that were found for each workload.
+const (
+	roomy      = "-XX:+UseParallelGC -Xms2g -Xmx2g"
+	stormBulk  = "producer.batch.size=1000 flush.tuple.freq.millis=10 stats.sample.rate=0.001 disable.loadaware.messaging=true "
+	stormAcked = stormBulk + "acker.executors=1 max.spout.pending=20000 "
+	stormQuick = "workers=2 acker.executors=2 stats.sample.rate=0.001 disable.loadaware.messaging=true "
+)
+
+var (
+	flink        = onJVM("Flink", "flink", "wordcount", "-XX:+UseParallelGC", "-Xms2g", "-Xmx2g")
+	flinkSmall   = onJVM("Flink, small heap", "flink", "wordcount", "-XX:+UseParallelGC", "-Xmx128m")
+	stormOne     = storm("Storm", "wordcount", roomy, stormAcked)
+	stormSmall   = storm("Storm, small heap", "wordcount", "-XX:+UseParallelGC -Xmx512m", stormAcked)
+	stormUnacked = storm("Storm unacked", "wordcount", roomy, stormBulk+"acker.executors=0")
+	stormTwo     = storm("Storm on two workers", "wordcount", roomy, stormAcked+"workers=2 transfer.batch.size=100")
+	stormAt10k   = storm("Storm at 10k/s", "wordcount", roomy+" -Drate=10000", stormQuick)
+	stormAt50k   = storm("Storm at 50k/s", "wordcount", roomy+" -Drate=50000", stormQuick)
+	stormChain   = storm("Storm shuffled", "chain", roomy, stormAcked)
+)
+
+func wordCountWith(flags ...string) job { return job{name: "wordcount", flags: flags} }
+
+// workload is some comparisons. One on request is left out of a full run.
+type workload struct {
+	name        string
+	comparisons []comparison
+	onRequest   bool
+}
+
+// comparison is one row of the table: a figure of ours and, if there is one, what it is held against.
+// The target is for their ratio, or else for the figure itself.
+type comparison struct {
+	figure        figure
+	ours, against *contestant
+	least, most   float64
+}
+
+var workloads = []workload{
+	{name: "wordcount", comparisons: []comparison{
+		{figure: rate, ours: gale, against: loop, least: 0.7},
+		{figure: rate, ours: gale, against: flink, least: 3},
+		{figure: rate, ours: gale, against: stormOne, least: 10},
+	}},
+	{name: "wordcount-quic", comparisons: []comparison{
+		{figure: rate, ours: galeQUIC, against: loop, least: 0.35},
+		{figure: rate, ours: galeQUIC, against: stormTwo, least: 10},
+	}},
+	{name: "wordcount-unacked", comparisons: []comparison{
+		{figure: rate, ours: galeUnacked, against: loop, least: 1.2},
+		{figure: rate, ours: galeUnacked, against: stormUnacked, least: 3},
+	}},
+	{name: "latency", comparisons: []comparison{
+		{figure: p50, ours: galeAt10k, against: stormAt10k},
+		{figure: p99, ours: galeAt10k, against: stormAt10k, most: 0.2},
+		{figure: p50, ours: galeAt50k, against: stormAt50k},
+		{figure: p99, ours: galeAt50k, against: stormAt50k, most: 0.2},
+	}},
+	{name: "chain", comparisons: []comparison{
+		{figure: hop, ours: galeFused, against: calls, most: 4},
+		{figure: hop, ours: galeChain, against: stormChain, most: 0.2},
+	}},
+	{name: "footprint", comparisons: []comparison{
+		{figure: memory, ours: gale, against: flinkSmall, most: 0.2},
+		{figure: rate, ours: flinkSmall, against: flink},
+		{figure: memory, ours: gale, against: stormSmall, most: 0.2},
+		{figure: rate, ours: stormSmall, against: stormOne},
+		{figure: start, ours: gale, against: flinkSmall, most: 0.1},
+		{figure: start, ours: gale, against: stormSmall, most: 0.1},
+		{figure: idle, ours: galeIdle, most: 0.01},
+	}},
+	{name: "growth", comparisons: slices.Concat(
+		tenfold(moreTasks, gale), tenfold(moreKeys, gale), tenfold(moreHeld, someHeld), tenfold(moreTopologies, oneTopology))},
+	{name: "skew", onRequest: true, comparisons: []comparison{
+		{figure: imbalance, ours: byPartialKey, most: 1.1},
+		{figure: imbalance, ours: byFields},
+	}},
+	{name: "distant", onRequest: true, comparisons: []comparison{
+		{figure: rate, ours: behindDelay},
+		{figure: rate, ours: behindLoss},
+	}},
+}
+
+func tenfold(grown, usual *contestant) []comparison {
+	return []comparison{{figure: cpu, ours: grown, against: usual, most: 1.5}, {figure: memory, ours: grown, against: usual, most: 10}}
+}
+
+func (w workload) contestants() (all []*contestant) {
+	for _, c := range w.comparisons {
+		if all = append(all, c.ours); c.against != nil {
+			all = append(all, c.against)
+		}
+	}
+	return all
+}
