@@ -155,10 +155,5 @@ func TestStopWorkersDrainsAndARestartResumes(t *testing.T) {
 	}
 	n.start(nil)
 	out.awaitFlow()
-	seen, _ := out.numbers()
-	for number, times := range seen {
-		if times > 1 {
-			t.Fatalf("%d arrived %d times, after a clean stop", number, times)
-		}
-	}
+	out.expectNoRepeats()
 }

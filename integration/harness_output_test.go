@@ -63,3 +63,30 @@ func (o output) awaitFlow() {
 		return nil
 	})
 }
+
+// swap replaces a topology with one of testTopologies that writes to the same folder.
+func (o output) swap(n *node, name, topology string, args ...string) result {
+	n.t.Helper()
+	args = append([]string{"swap", name, testTopologies(n.t), "-c", "out=" + o.dir}, args...)
+	return n.gale(append(args, "--", topology)...)
+}
+
+func (o output) awaitLines(count int) {
+	o.t.Helper()
+	eventually(o.t, func() error {
+		if got := len(o.lines()); got < count {
+			return fmt.Errorf("%d lines have arrived, want %d", got, count)
+		}
+		return nil
+	})
+}
+
+func (o output) expectNoRepeats() {
+	o.t.Helper()
+	seen, _ := o.numbers()
+	for number, times := range seen {
+		if times > 1 {
+			o.t.Fatalf("%d arrived %d times", number, times)
+		}
+	}
+}

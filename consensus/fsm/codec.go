@@ -20,6 +20,8 @@ var kinds = map[string]reflect.Type{
 	"assign":         reflect.TypeFor[Assign](),
 	"announce":       reflect.TypeFor[Announce](),
 	"activate":       reflect.TypeFor[Activate](),
+	"set-active":     reflect.TypeFor[SetActive](),
+	"swap":           reflect.TypeFor[Swap](),
 	"abandon":        reflect.TypeFor[Abandon](),
 	"kill":           reflect.TypeFor[Kill](),
 	"stop":           reflect.TypeFor[Stop](),

@@ -9,9 +9,6 @@ import (
 	"github.com/gale/gale/conf"
 )
 
-// MaxPartitions is how many positions one spout may keep.
-const MaxPartitions = 1 << 16
-
 // Command is one change to the state. A proposer that gets no answer sends it again,
 // so each is written to do no harm when it is applied twice, or late.
 type Command interface {
@@ -44,8 +41,7 @@ type Submit struct {
 
 func (c Submit) apply(s *State) error {
 	run, name := c.Run, c.Run.Topology.Name
-	_, running := s.Runs[run.ID]
-	if _, ended := s.Ending(run.ID); running || ended {
+	if s.knows(run.ID) {
 		return nil
 	}
 	if err := s.CheckFree(name); err != nil {
@@ -54,9 +50,7 @@ func (c Submit) apply(s *State) error {
 	if _, kept := s.Kept[name]; !kept || c.Fresh {
 		s.Kept = with(s.Kept, name, Kept{Store: run.ID})
 	}
-	run.Resumed = slices.ContainsFunc(run.Topology.Components, func(c conf.Component) bool {
-		return len(s.Kept[name].Positions[c.ID]) > 0
-	})
+	run.Origin, run.Resumed = run.ID, s.hasPositions(run.Topology)
 	s.enter(run, Starting)
 	return nil
 }
@@ -64,8 +58,8 @@ func (c Submit) apply(s *State) error {
 // CheckFree refuses a name that is running.
 func (s *State) CheckFree(name string) error {
 	if other, taken := s.Named(name); taken {
-		return refuse("topology %q is already %s: to swap in a new version, run `gale kill %s` and submit again, "+
-			"which resumes its positions; to run both, pass --name", name, other.Phase, name)
+		return refuse("topology %q is already %s: `gale swap %[1]s TOPOLOGY` replaces it with a new version; "+
+			"to run both, pass --name", name, other.Status())
 	}
 	return nil
 }
@@ -112,15 +106,46 @@ func (c Announce) apply(s *State) error {
 	return nil
 }
 
-// Activate lets the spouts of a starting run emit.
+// Activate puts a starting run into service. One that replaces another stands by instead, and that one begins to drain.
 type Activate struct {
 	Run string `json:"run"`
 }
 
 func (c Activate) apply(s *State) error {
-	if run := s.Runs[c.Run]; run.Phase == Starting {
+	switch run := s.Runs[c.Run]; {
+	case run.Phase != Starting:
+	case run.Replaces == "":
 		s.enter(run, Active)
+	default:
+		s.standBy(run)
 	}
+	return nil
+}
+
+// ErrSwitched refuses a SetActive that an opposite one has overtaken.
+const ErrSwitched = Refusal("another activate or deactivate came at the same moment; `gale status` shows which holds")
+
+// SetActive lets a topology's spouts emit, or holds them back. A swap keeps the setting.
+type SetActive struct {
+	Origin string `json:"origin"`
+	Active bool   `json:"active,omitempty"`
+	// Seen is the index that the proposer had reached, so that a late repeat cannot undo a newer command.
+	Seen uint64 `json:"seen"`
+}
+
+func (c SetActive) apply(s *State) error {
+	run, ok := s.Incumbent(c.Origin)
+	next, swapping := s.Successor(run.ID)
+	switch ending := run.Phase == Draining || run.Phase == Stopping; {
+	case !ok || ending && (!swapping || next.Phase != Standby):
+		return refuse("the topology has been killed; `gale submit` starts it again")
+	case run.Inactive != c.Active:
+		return nil
+	case c.Seen < run.Switched:
+		return ErrSwitched
+	}
+	run.Inactive, run.Switched = !c.Active, s.Index
+	s.Runs = with(s.Runs, run.ID, run)
 	return nil
 }
 
@@ -138,17 +163,21 @@ func (c Abandon) apply(s *State) error {
 	return nil
 }
 
-// Kill begins to end a run. A second Kill can shorten the wait or add a purge.
+// Kill begins to end a topology, with any version that is to replace it. A second Kill can shorten the wait or add a purge.
 type Kill struct {
-	Run   string        `json:"run"`
-	Wait  time.Duration `json:"wait"`
-	Purge bool          `json:"purge,omitempty"`
+	Origin string        `json:"origin"`
+	Wait   time.Duration `json:"wait"`
+	Purge  bool          `json:"purge,omitempty"`
 }
 
 func (c Kill) apply(s *State) error {
-	run, ok := s.Runs[c.Run]
+	run, ok := s.Incumbent(c.Origin)
 	if !ok {
 		return nil
+	}
+	if next, swapping := s.Successor(run.ID); swapping && next.Phase != Stopping {
+		next.Failure = "the topology was killed"
+		s.enter(next, Stopping)
 	}
 	run.Purge = run.Purge || c.Purge
 	switch run.Phase {
@@ -179,7 +208,8 @@ func (c Stop) apply(s *State) error {
 	return nil
 }
 
-// End removes a stopping run whose workers have exited, and frees its name.
+// End removes a stopping run whose workers have exited, which fences any that have not.
+// In the same step a run that stands by takes over its name and positions.
 type End struct {
 	Run string `json:"run"`
 }
@@ -194,6 +224,9 @@ func (c End) apply(s *State) error {
 	s.Ended = append(slices.Clone(recent), Ending{Run: run.ID, Failure: run.Failure, Drained: run.Drained})
 	if run.Purge {
 		s.Kept = without(s.Kept, run.Topology.Name)
+	}
+	if next, _ := s.Successor(run.ID); next.Phase == Standby {
+		s.takeOver(run, next)
 	}
 	return nil
 }
@@ -212,45 +245,5 @@ func (c Purge) apply(s *State) error {
 		return refuse("topology %q has been submitted again, so nothing was purged", c.Name)
 	}
 	s.Kept = without(s.Kept, c.Name)
-	return nil
-}
-
-// ErrOvertaken refuses a SavePositions whose Seen is too old.
-const ErrOvertaken = Refusal("newer positions are already saved")
-
-// SavePositions merges a spout task's positions, if the worker runs that task now.
-type SavePositions struct {
-	Run       string         `json:"run"`
-	Worker    int            `json:"worker"`
-	Task      int            `json:"task"`
-	Component string         `json:"component"`
-	Positions conf.Positions `json:"positions"`
-	// Seen is the index that the proposer had reached. If the task has saved since then,
-	// this is a repeat or was overtaken, and could move positions back.
-	Seen uint64 `json:"seen"`
-}
-
-func (c SavePositions) apply(s *State) error {
-	run := s.Runs[c.Run]
-	worker := run.Assignment.Worker(c.Worker)
-	owns := func(e conf.Executor) bool { return e.Component == c.Component && e.Has(c.Task) }
-	if worker == nil || !slices.ContainsFunc(worker.Executors, owns) {
-		return refuse("worker %d no longer runs task %d of %q", c.Worker, c.Task, c.Component)
-	}
-	if c.Seen < run.Saved[c.Task] {
-		return ErrOvertaken
-	}
-	kept := s.Kept[run.Topology.Name]
-	merged := conf.Positions{}
-	maps.Copy(merged, kept.Positions[c.Component])
-	maps.Copy(merged, c.Positions)
-	maps.DeleteFunc(merged, func(_ string, position []byte) bool { return position == nil })
-	if len(merged) > MaxPartitions {
-		return refuse("spout %q has positions for more than the limit of %d partitions", c.Component, MaxPartitions)
-	}
-	kept.Positions = with(kept.Positions, c.Component, merged)
-	s.Kept = with(s.Kept, run.Topology.Name, kept)
-	run.Saved = with(run.Saved, c.Task, s.Index)
-	s.Runs = with(s.Runs, run.ID, run)
 	return nil
 }

@@ -62,7 +62,7 @@ func (h *history) refuses(command Command, reason string) {
 func (h *history) position() string { return string(h.Kept["t"].Positions["s"]["p"]) }
 
 func submit(run string) Submit {
-	return Submit{Run: Run{ID: run, Topology: conf.Topology{Name: "t", Components: []conf.Component{{ID: "s"}}}}}
+	return Submit{Run: Run{ID: run, Topology: conf.Topology{Name: "t", Components: []conf.Component{{ID: "s", Kind: conf.Spout}}}}}
 }
 
 func assign(run string, replaces uint64, worker int) Assign {
@@ -77,7 +77,7 @@ func save(run string, worker int, seen uint64, position string) SavePositions {
 func wholeLife(run string) []Command {
 	return []Command{
 		submit(run), assign(run, 0, 1), Announce{Run: run, Worker: 1, Endpoint: conf.Endpoint{Address: "a", Boot: 1 << 63}},
-		Activate{run}, save(run, 1, 4, "10"), Kill{Run: run, Wait: time.Second}, Stop{run, true}, save(run, 1, 5, "20"), End{run},
+		Activate{run}, save(run, 1, 4, "10"), Kill{Origin: run, Wait: time.Second}, Stop{run, true}, save(run, 1, 5, "20"), End{run},
 	}
 }
 
@@ -106,7 +106,7 @@ func TestOnlyATasksOwnerSavesPositions(t *testing.T) {
 	h.do(assign("r", 1, 2))
 	h.refuses(assign("r", 1, 3), "out of date")
 	h.refuses(save("r", 1, 9, "99"), "no longer runs")
-	h.do(Kill{Run: "r"}, End{"r"}, submit("next"), assign("next", 0, 2))
+	h.do(Kill{Origin: "r"}, End{"r"}, submit("next"), assign("next", 0, 2))
 	h.refuses(save("r", 2, 99, "99"), "no longer runs")
 	if h.position() != "10" {
 		t.Errorf("the position is %q", h.position())
@@ -134,7 +134,7 @@ func TestWhatIsKeptUnderAName(t *testing.T) {
 	if h.Runs["third"].Resumed || h.position() != "" || h.Kept["t"].Store != "third" {
 		t.Errorf("a fresh submit must discard: %+v", h.State)
 	}
-	h.do(Kill{Run: "third", Purge: true}, End{"third"})
+	h.do(Kill{Origin: "third", Purge: true}, End{"third"})
 	if len(h.Kept) != 0 {
 		t.Errorf("a purge left %+v", h.Kept)
 	}

@@ -44,16 +44,28 @@ type Phase string
 const (
 	// Starting runs have workers whose spouts do not emit yet.
 	Starting Phase = "starting"
-	Active   Phase = "active"
-	// Draining runs were killed, and finish the tuples in flight.
+	// Standby runs are ready, and wait for the run that they replace to end.
+	Standby Phase = "standby"
+	// Active runs are in service. Their spouts emit unless the run is Inactive.
+	Active Phase = "active"
+	// Draining runs were killed or are being replaced, and finish the tuples in flight.
 	Draining Phase = "draining"
 	// Stopping runs wait for their workers to exit.
 	Stopping Phase = "stopping"
 )
 
-// Run is one submission of a topology.
+// Run is one version of a topology, from its submit or swap to its end.
 type Run struct {
 	ID string `json:"id"`
+	// Origin is the id of the submitted run that this one descends from by swaps. An operator's commands
+	// name it, so that they reach whichever version is in service, and never a later submit of the name.
+	Origin string `json:"origin"`
+	// Replaces is the run that is in service until this one takes over, and is empty from then on.
+	Replaces string `json:"replaces,omitempty"`
+	// DropsPositions lets it take over without a spout whose positions are kept.
+	DropsPositions bool `json:"drops_positions,omitempty"`
+	// Home is the node that components with local paths and no placement are pinned to.
+	Home string `json:"home,omitempty"`
 	// Topology has only the public part of each config. Sealed holds the run's Secrets.
 	Topology  conf.Topology `json:"topology"`
 	Sealed    []byte        `json:"sealed"`
@@ -65,7 +77,11 @@ type Run struct {
 	Phase Phase `json:"phase"`
 	// PhaseIndex is the index of the command that set the phase.
 	PhaseIndex uint64 `json:"phase_index"`
-	// Wait is the longest that it may drain. Purge discards what is kept when it ends.
+	// Inactive holds its spouts back. Switched is the index of the last SetActive.
+	Inactive bool   `json:"inactive,omitempty"`
+	Switched uint64 `json:"switched,omitempty"`
+	// Wait is the longest that it may drain or, until it takes over, that the run it replaces may.
+	// Purge discards what is kept when it ends.
 	Wait  time.Duration `json:"wait,omitempty"`
 	Purge bool          `json:"purge,omitempty"`
 	// Failure says why it did not start. Drained means that no tuple was in flight when it stopped.
@@ -76,6 +92,17 @@ type Run struct {
 	Endpoints  map[int]conf.Endpoint `json:"endpoints,omitempty"`
 	// Saved holds the index of each task's last SavePositions.
 	Saved map[int]uint64 `json:"saved,omitempty"`
+}
+
+// Emits reports whether the run's spouts should be emitting. It is true of at most one run of a name.
+func (r Run) Emits() bool { return r.Phase == Active && !r.Inactive }
+
+// Status is the run's phase as users see it.
+func (r Run) Status() string {
+	if r.Phase == Active && r.Inactive {
+		return "inactive"
+	}
+	return string(r.Phase)
 }
 
 // Code names a run's blobs by hash: a program for each platform, or the archive of a topology file's folder.
@@ -108,14 +135,36 @@ type Ending struct {
 	Drained bool   `json:"drained,omitempty"`
 }
 
-// Named returns the run of the topology with that name.
+// Named returns the run that is in service, or is starting or ending, under a name.
 func (s *State) Named(name string) (Run, bool) {
+	return s.find(func(r Run) bool { return r.Topology.Name == name && r.Replaces == "" })
+}
+
+// Incumbent is Named by origin.
+func (s *State) Incumbent(origin string) (Run, bool) {
+	return s.find(func(r Run) bool { return r.Origin == origin && r.Replaces == "" })
+}
+
+// Successor returns the run that is to replace another.
+func (s *State) Successor(run string) (Run, bool) {
+	return s.find(func(r Run) bool { return r.Replaces == run && run != "" })
+}
+
+// find must be given a test that at most one run can pass, or nodes could disagree.
+func (s *State) find(test func(Run) bool) (Run, bool) {
 	for _, run := range s.Runs {
-		if run.Topology.Name == name {
+		if test(run) {
 			return run, true
 		}
 	}
 	return Run{}, false
+}
+
+// knows reports whether a run is here or has lately ended.
+func (s *State) knows(run string) bool {
+	_, running := s.Runs[run]
+	_, ended := s.Ending(run)
+	return running || ended
 }
 
 // Ending returns how a recent run ended.

@@ -78,16 +78,6 @@ func (c *Client) Rejected(ctx context.Context, name string) (RejectedTuples, err
 	return callTopology[RejectedTuples](ctx, c, http.MethodGet, name, "/rejected", nil)
 }
 
-// Submit returns when the topology runs. If it cannot start, nothing of it is left running.
-func (c *Client) Submit(ctx context.Context, submission Submission) (Status, error) {
-	return call[Status](ctx, c, http.MethodPost, "topologies", submission)
-}
-
-// Kill returns when the topology's workers have exited.
-func (c *Client) Kill(ctx context.Context, name string, options KillOptions) (Killed, error) {
-	return callTopology[Killed](ctx, c, http.MethodPost, name, "/kill", options)
-}
-
 // Upload stores code on the node, and returns the hash by which a Submission names it.
 func (c *Client) Upload(ctx context.Context, code io.ReadSeeker) (hash string, err error) {
 	digest := sha256.New()

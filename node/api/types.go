@@ -27,8 +27,8 @@ type Node struct {
 	Workers  int               `json:"workers"`
 }
 
-// Submission asks for a topology to be run. Its code must have been uploaded.
-type Submission struct {
+// Version is a topology with its code, which must have been uploaded.
+type Version struct {
 	Topology conf.Topology `json:"topology"`
 	// Programs holds the hash of a Go topology's program for each platform, and Args its arguments.
 	Programs map[string]string `json:"programs,omitempty"`
@@ -36,14 +36,12 @@ type Submission struct {
 	// Archive is the hash of a topology file's folder as a gzipped tar, and Source names the file in it.
 	Archive string       `json:"archive,omitempty"`
 	Source  *conf.Source `json:"source,omitempty"`
-	// Fresh discards the positions and rejected tuples kept under the name.
-	Fresh bool `json:"fresh,omitempty"`
 }
 
 // Status describes a running topology.
 type Status struct {
 	Name string `json:"name"`
-	// Status is starting, active, draining or stopping.
+	// Status is starting, active, inactive, draining or stopping.
 	Status string `json:"status"`
 	// Guarantee is what it really gets, and GuaranteeLimit is why that is no more.
 	Guarantee      conf.Guarantee `json:"guarantee"`
@@ -57,6 +55,8 @@ type Status struct {
 	Components []Component `json:"components"`
 	// Waiting lists the executors that have no worker.
 	Waiting []conf.Waiting `json:"waiting,omitempty"`
+	// Next is the version that a swap or rebalance is bringing in. Its status is starting, standby or stopping.
+	Next *Status `json:"next,omitempty"`
 }
 
 // The states of a worker.
@@ -105,23 +105,6 @@ type Component struct {
 	PinnedTo []string `json:"pinned_to,omitempty"`
 	// DataDirs holds, by node, the folder that its relative local paths lead from.
 	DataDirs map[string]string `json:"data_dirs,omitempty"`
-}
-
-// KillOptions says how to end a topology.
-type KillOptions struct {
-	// WaitSecs is the longest wait for tuples in flight. Unset, it is the message time-out.
-	WaitSecs *float64 `json:"wait_secs,omitempty"`
-	// Purge discards the positions and rejected tuples kept under the name, even if it is not running.
-	Purge bool `json:"purge,omitempty"`
-}
-
-// Killed says how a topology ended.
-type Killed struct {
-	WasRunning bool `json:"was_running"`
-	// Drained means that no tuple was left in flight.
-	Drained bool `json:"drained"`
-	// Unreached lists its nodes that did not answer. A worker that is alive on one stops when its daemon returns.
-	Unreached []string `json:"unreached,omitempty"`
 }
 
 // RejectedTuples is what a topology has set aside, oldest first.

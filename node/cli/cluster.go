@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 
@@ -19,7 +20,9 @@ const tokenVariable = "GALE_TOKEN"
 
 func clusterCommands() []*cli.Command {
 	return []*cli.Command{
-		serverCommand(), tokenCommand(), submitCommand(), listCommand(), statusCommand(), nodesCommand(), rejectedCommand(), killCommand(),
+		serverCommand(), tokenCommand(), submitCommand(), listCommand(), statusCommand(), rejectedCommand(),
+		activateCommand(), deactivateCommand(), rebalanceCommand(), swapCommand(), killCommand(),
+		nodesCommand(),
 	}
 }
 
@@ -61,4 +64,18 @@ func withClient(action func(*cli.Context, *api.Client) error) cli.ActionFunc {
 		}
 		return action(c, client)
 	}
+}
+
+func waitFlag() cli.Flag {
+	return &cli.Float64Flag{Name: "wait", Aliases: []string{"w"}, DefaultText: "the message time-out", Usage: "wait at most `SECS` for tuples in flight"}
+}
+
+// waitSecs reads waitFlag. It returns nil if the flag is not given.
+func waitSecs(c *cli.Context) (secs *float64, err error) {
+	if given := c.Float64("wait"); math.IsNaN(given) || math.IsInf(given, 0) {
+		err = usageError{c.Command.Name, "-w needs a number of seconds"}
+	} else if c.IsSet("wait") {
+		secs = &given
+	}
+	return secs, err
 }

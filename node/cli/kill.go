@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/urfave/cli/v2"
 
@@ -15,7 +14,7 @@ func killCommand() *cli.Command {
 		Usage:     "finish a topology's tuples in flight, and stop it",
 		ArgsUsage: "NAME",
 		Flags: clientFlags(
-			&cli.Float64Flag{Name: "wait", Aliases: []string{"w"}, DefaultText: "the message time-out", Usage: "wait at most `SECS` for tuples in flight"},
+			waitFlag(),
 			&cli.BoolFlag{Name: "purge", Usage: "discard its positions and rejected tuples, even if it is not running"},
 		),
 		Action: withClient(killTopology),
@@ -23,12 +22,11 @@ func killCommand() *cli.Command {
 }
 
 func killTopology(c *cli.Context, client *api.Client) error {
-	name, options := c.Args().First(), api.KillOptions{Purge: c.Bool("purge")}
-	if secs := c.Float64("wait"); math.IsNaN(secs) || math.IsInf(secs, 0) {
-		return usageError{c.Command.Name, "-w needs a number of seconds"}
-	} else if c.IsSet("wait") {
-		options.WaitSecs = &secs
+	wait, err := waitSecs(c)
+	if err != nil {
+		return err
 	}
+	name, options := c.Args().First(), api.KillOptions{WaitSecs: wait, Purge: c.Bool("purge")}
 	killed, err := client.Kill(c.Context, name, options)
 	if err != nil {
 		return err

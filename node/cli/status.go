@@ -58,6 +58,10 @@ func printStatus(w io.Writer, s api.Status) {
 	var notes strings.Builder
 	printWhereabouts(&notes, s)
 	printTroubles(&notes, s)
+	if s.Next != nil {
+		fmt.Fprintf(&notes, "A swap or rebalance is under way; the new version is %s.\n", s.Next.Status)
+		printTroubles(&notes, *s.Next)
+	}
 	if notes.Len() > 0 {
 		fmt.Fprint(w, "\n", notes.String())
 	}

@@ -27,6 +27,7 @@ func submitCommand() *cli.Command {
 		ArgsUsage: topologyUsage,
 		Flags: clientFlags(append(topologyFlags(),
 			&cli.StringFlag{Name: "name", Usage: "run it under this `NAME` and not its own"},
+			&cli.BoolFlag{Name: "inactive", Usage: "start it with its spouts held back, until it is activated"},
 			&cli.BoolFlag{Name: "fresh", Usage: "discard the positions and rejected tuples kept under its name"},
 		)...),
 		Action: withClient(submitTopology),
@@ -34,36 +35,47 @@ func submitCommand() *cli.Command {
 }
 
 func submitTopology(c *cli.Context, client *api.Client) error {
+	return withVersion(c, client, c.String("name"), func(ctx context.Context, version api.Version) error {
+		status, err := client.Submit(ctx, api.Submission{Version: version, Fresh: c.Bool("fresh"), Inactive: c.Bool("inactive")})
+		if err == nil {
+			printSubmitted(c.App.Writer, status)
+		}
+		return err
+	})
+}
+
+// withVersion loads and uploads the command's topology, and calls start. It keeps secrets out of the error.
+func withVersion(c *cli.Context, client *api.Client, name string, start func(context.Context, api.Version) error) error {
 	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM) // so that the build is cleaned up
 	defer stop()
 	c.Context = ctx
-	p, err := loadTopology(c, c.String("name"))
+	p, err := loadTopology(c, name)
 	if err != nil {
 		return err
 	}
 	defer p.Close()
-	submission := api.Submission{Topology: p.Topology, Args: p.Args, Fresh: c.Bool("fresh")}
+	version := api.Version{Topology: p.Topology, Args: p.Args}
 	upload := uploadPrograms
 	if p.Source != nil {
 		upload = uploadFolder
 	}
-	files, size, err := upload(ctx, client, p, &submission)
+	files, size, err := upload(ctx, client, p, &version)
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(c.App.Writer, "Uploaded %s, %s.\n", counted(files, "file"), humanize.IBytes(uint64(size)))
 
-	status, err := client.Submit(ctx, submission)
-	if err != nil && ctx.Err() != nil {
+	switch err := start(ctx, version); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
 		return fmt.Errorf("interrupted; the topology may start all the same: see `gale status %s`", p.Topology.Name)
-	} else if err != nil {
+	default:
 		return errors.New(p.Conceal(err.Error()))
 	}
-	printSubmitted(c.App.Writer, status)
-	return nil
 }
 
-func uploadFolder(ctx context.Context, client *api.Client, p *program.Program, s *api.Submission) (files int, size int64, err error) {
+func uploadFolder(ctx context.Context, client *api.Client, p *program.Program, s *api.Version) (files int, size int64, err error) {
 	archive, err := os.CreateTemp("", "gale-bundle-")
 	if err != nil {
 		return 0, 0, err
@@ -80,7 +92,7 @@ func uploadFolder(ctx context.Context, client *api.Client, p *program.Program, s
 }
 
 // uploadPrograms builds for dead nodes' platforms too, since they may come back.
-func uploadPrograms(ctx context.Context, client *api.Client, p *program.Program, s *api.Submission) (files int, size int64, err error) {
+func uploadPrograms(ctx context.Context, client *api.Client, p *program.Program, s *api.Version) (files int, size int64, err error) {
 	nodes, err := client.Nodes(ctx)
 	if err != nil {
 		return 0, 0, err

@@ -18,6 +18,12 @@ func main() {
 		addWords(t)
 	case "numbers":
 		addNumbers(t, func() *sink { return new(sink) })
+	case "renamed":
+		addNumbersFrom(t, "renamed", func() *sink { return new(sink) })
+	case "hung":
+		addNumbers(t, func() *hung { return new(hung) })
+	case "flooded":
+		addFlood(t)
 	case "unopenable":
 		addNumbers(t, func() *unopenable { return new(unopenable) })
 	case "crashing":
@@ -59,4 +65,12 @@ func (p *panicking) Process(in number, out *topology.Out[topology.None]) error {
 		panic("ten")
 	}
 	return p.sink.Process(in, out)
+}
+
+// hung takes a tuple and never returns, like a client of a server that accepts and does not answer.
+type hung struct{ sink }
+
+func (h *hung) Process(in number, _ *topology.Out[topology.None]) error {
+	fmt.Fprintln(h.file, in.N)
+	select {}
 }

@@ -14,7 +14,11 @@ type number struct{ N uint64 }
 
 // addNumbers sends the numbers from 0 up to the config key "count", through a slow bolt, to a sink. Nothing is pinned.
 func addNumbers[S topology.Bolt[number, topology.None]](t *topology.Topology, newSink func() S) {
-	source := topology.AddSpout(t, "numbers", 3, func() *numbers { return &numbers{open: map[uint64]bool{}} })
+	addNumbersFrom(t, "numbers", newSink)
+}
+
+func addNumbersFrom[S topology.Bolt[number, topology.None]](t *topology.Topology, spout string, newSink func() S) {
+	source := topology.AddSpout(t, spout, 3, func() *numbers { return &numbers{open: map[uint64]bool{}} })
 	slow := topology.AddFunc(t, "slow", 3, func(in number, out *topology.Out[number]) error {
 		time.Sleep(2 * time.Millisecond) // so that there are always tuples in flight
 		out.Emit(in)

@@ -10,10 +10,18 @@ import (
 	"github.com/gale/gale/node/api"
 )
 
-// describe joins what the cluster intends for a run with what its workers report.
-func describe(run fsm.Run, nodes map[string]fsm.Node, figures conf.Figures) api.Status {
+// describe joins what the cluster intends for a topology with what its workers report.
+func describe(run fsm.Run, state *fsm.State, figures conf.Figures) api.Status {
+	status := describeRun(run, state.Nodes, figures)
+	if next, swapping := state.Successor(run.ID); swapping {
+		status.Next = new(describeRun(next, state.Nodes, figures))
+	}
+	return status
+}
+
+func describeRun(run fsm.Run, nodes map[string]fsm.Node, figures conf.Figures) api.Status {
 	status := api.Status{
-		Name: run.Topology.Name, Status: string(run.Phase), Run: run.ID, Generation: run.Assignment.Generation,
+		Name: run.Topology.Name, Status: run.Status(), Run: run.ID, Generation: run.Assignment.Generation,
 		Submitted: run.Submitted, Resumed: run.Resumed, Workers: []api.Worker{}, Waiting: run.Assignment.Waiting,
 	}
 	status.Guarantee, status.GuaranteeLimit = run.Topology.Guarantee()

@@ -51,6 +51,10 @@ func Handler(token transport.Token, cluster func() *Cluster) http.Handler {
 	route(routes, cluster, "GET /api/v1/topologies/{name}", (*Cluster).status)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/rejected", (*Cluster).rejected)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/kill", (*Cluster).kill)
+	route(routes, cluster, "POST /api/v1/topologies/{name}/activate", (*Cluster).activate)
+	route(routes, cluster, "POST /api/v1/topologies/{name}/deactivate", (*Cluster).deactivate)
+	route(routes, cluster, "POST /api/v1/topologies/{name}/swap", (*Cluster).swap)
+	route(routes, cluster, "POST /api/v1/topologies/{name}/rebalance", (*Cluster).rebalance)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, presented, _ := strings.Cut(r.Header.Get("Authorization"), " ")

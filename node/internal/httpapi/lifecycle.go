@@ -2,100 +2,66 @@ package httpapi
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/node/api"
-	"github.com/gale/gale/scheduler"
-	"github.com/gale/gale/transport"
 )
 
 const (
-	// maxWait is the longest that a kill may wait for tuples in flight.
+	// maxWait is the longest that a command may wait for tuples in flight.
 	maxWait = 24 * time.Hour
 	// leaderCheck is how often a request that waits makes sure that the cluster can still act.
 	leaderCheck = 5 * time.Second
+	// switchLimit is how long workers have to confirm an activation or a deactivation.
+	switchLimit = 5 * time.Second
+	switchPoll  = 20 * time.Millisecond
 )
 
-func (c *Cluster) upload(r *http.Request) (struct{}, error) {
-	if err := c.Blobs.Put(r.PathValue("hash"), r.Body); err != nil {
-		return struct{}{}, failure(http.StatusBadRequest, "%v", err)
-	}
-	return struct{}{}, nil
-}
+func (c *Cluster) activate(r *http.Request) (api.Switched, error)   { return c.setActive(r, true) }
+func (c *Cluster) deactivate(r *http.Request) (api.Switched, error) { return c.setActive(r, false) }
 
-func (c *Cluster) submit(r *http.Request) (api.Status, error) {
+func (c *Cluster) setActive(r *http.Request, active bool) (api.Switched, error) {
 	ctx := r.Context()
-	submission, err := decode[api.Submission](r)
-	if err != nil {
-		return api.Status{}, err
+	state, run, err := c.named(r)
+	if err == nil {
+		err = c.Log.Propose(ctx, fsm.SetActive{Origin: run.Origin, Active: active, Seen: state.Index})
 	}
-	run, err := c.prepare(ctx, submission)
 	if err != nil {
-		return api.Status{}, err
+		return api.Switched{}, err
 	}
-	for _, hash := range run.Code.Blobs() {
-		if err := c.Blobs.Replicate(ctx, hash, c.Node, c.Log.Voters()); err != nil {
-			return api.Status{}, err
+	for deadline := time.Now().Add(switchLimit); ; time.Sleep(switchPoll) {
+		run, _ := c.Log.State().Incumbent(run.Origin)
+		if pending := unconfirmed(run, c.Gather(ctx), active); len(pending) == 0 || time.Now().After(deadline) {
+			return api.Switched{Pending: pending}, nil
 		}
 	}
-	if err := c.Log.Propose(ctx, fsm.Submit{Run: run, Fresh: submission.Fresh}); err != nil {
-		return api.Status{}, err
-	}
-	state, err := c.await(ctx, func(s *fsm.State) bool {
-		now, running := s.Runs[run.ID]
-		return !running || now.Phase != fsm.Starting && now.Failure == ""
-	})
-	if err != nil {
-		return api.Status{}, err
-	}
-	if started, running := state.Runs[run.ID]; running {
-		return describe(started, state.Nodes, c.Gather(ctx)), nil
-	}
-	ending, _ := state.Ending(run.ID)
-	return api.Status{}, failure(http.StatusUnprocessableEntity, "topology %q did not start: %s", run.Topology.Name, ending.Failure)
 }
 
-// prepare checks a submission against the cluster as it is now, and makes a run of it.
-func (c *Cluster) prepare(ctx context.Context, s api.Submission) (fsm.Run, error) {
-	if err := errors.Join(s.Topology.Validate(), checkCode(s)); err != nil {
-		return fsm.Run{}, failure(http.StatusBadRequest, "%v", err)
+// unconfirmed lists the workers that do not report the run's spouts to be as active says.
+func unconfirmed(run fsm.Run, figures conf.Figures, active bool) (workers []int) {
+	for _, w := range run.Assignment.Workers {
+		if f := figures.Of(run.ID, w); f == nil || f.Report == nil || f.Report.Active != active || figures[w.Node].Seen < run.Switched {
+			workers = append(workers, w.ID)
+		}
 	}
-	state, err := c.Log.Sync(ctx)
-	if err != nil {
-		return fsm.Run{}, err
-	}
-	if err := state.CheckFree(s.Topology.Name); err != nil {
-		return fsm.Run{}, err
-	}
-	alive := c.Alive()
-	var nodes []scheduler.Node
-	for id, node := range state.Nodes {
-		nodes = append(nodes, scheduler.Node{ID: id, Labels: node.Labels, Alive: slices.Contains(alive, id)})
-	}
-	resolved, err := scheduler.Resolve(s.Topology, nodes, c.Node)
-	if err != nil {
-		return fsm.Run{}, failure(http.StatusUnprocessableEntity, "%v", err)
-	}
-	code, secrets := fsm.Code{Programs: s.Programs, Archive: s.Archive}, fsm.Secrets{Topology: resolved, Args: s.Args, Source: s.Source}
-	run, err := fsm.NewRun(transport.NewID(), code, secrets, c.Token)
-	run.Submitted = time.Now().UTC()
-	return run, err
+	return workers
 }
 
-func checkCode(s api.Submission) error {
-	switch isFile := s.Source != nil; {
-	case isFile != (s.Archive != "") || isFile == (len(s.Programs) > 0):
-		return errors.New("a submission needs either programs, or an archive and a source")
-	case isFile && !filepath.IsLocal(s.Source.File):
-		return fmt.Errorf("the source file %q must be inside the archive", s.Source.File)
+// drainWait returns how long a run may drain, given a request's wait_secs.
+func drainWait(run fsm.Run, secs *float64) (time.Duration, error) {
+	switch {
+	case secs == nil:
+		return run.Topology.Settings().Timeout, nil
+	case *secs < 0 || *secs > maxWait.Seconds():
+		return 0, failure(http.StatusBadRequest, "the wait is %v, but must be from 0 to %v seconds", *secs, maxWait.Seconds())
 	}
-	return nil
+	return time.Duration(*secs * float64(time.Second)), nil
 }
 
 func (c *Cluster) kill(r *http.Request) (killed api.Killed, err error) {
@@ -103,9 +69,6 @@ func (c *Cluster) kill(r *http.Request) (killed api.Killed, err error) {
 	options, err := decode[api.KillOptions](r)
 	if err != nil {
 		return killed, err
-	}
-	if secs := options.WaitSecs; secs != nil && (*secs < 0 || *secs > maxWait.Seconds()) {
-		return killed, failure(http.StatusBadRequest, "the wait is %v, but must be from 0 to %v seconds", *secs, maxWait.Seconds())
 	}
 	state, err := c.Log.Sync(ctx)
 	if err != nil {
@@ -118,17 +81,19 @@ func (c *Cluster) kill(r *http.Request) (killed api.Killed, err error) {
 		}
 		return killed, notRunning(state, name)
 	}
-	wait := run.Topology.Settings().Timeout
-	if options.WaitSecs != nil {
-		wait = time.Duration(*options.WaitSecs * float64(time.Second))
+	wait, err := drainWait(run, options.WaitSecs)
+	if err != nil {
+		return killed, err
 	}
 	store := state.Kept[name].Store
-	if err := c.Log.Propose(ctx, fsm.Kill{Run: run.ID, Wait: wait, Purge: options.Purge}); err != nil {
+	if err := c.Log.Propose(ctx, fsm.Kill{Origin: run.Origin, Wait: wait, Purge: options.Purge}); err != nil {
 		return killed, err
 	}
 	state, err = c.await(ctx, func(s *fsm.State) bool {
-		_, running := s.Runs[run.ID]
-		return !running
+		if last, ok := s.Incumbent(run.Origin); ok { // a swap may have ended just before the kill
+			run = last
+		}
+		return !slices.ContainsFunc(slices.Collect(maps.Values(s.Runs)), func(r fsm.Run) bool { return r.Origin == run.Origin })
 	})
 	if err != nil {
 		return killed, err

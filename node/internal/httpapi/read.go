@@ -59,22 +59,33 @@ func (c *Cluster) list(r *http.Request) ([]api.Status, error) {
 	figures := c.Gather(r.Context())
 	all := []api.Status{}
 	for _, run := range state.Runs {
-		all = append(all, describe(run, state.Nodes, figures))
+		if run.Replaces == "" {
+			all = append(all, describe(run, state, figures))
+		}
 	}
 	slices.SortFunc(all, func(a, b api.Status) int { return cmp.Compare(a.Name, b.Name) })
 	return all, nil
 }
 
 func (c *Cluster) status(r *http.Request) (api.Status, error) {
-	state, err := c.Log.Sync(r.Context())
+	state, run, err := c.named(r)
 	if err != nil {
 		return api.Status{}, err
 	}
+	return describe(run, state, c.Gather(r.Context())), nil
+}
+
+// named returns the current state, and the run that the request's path names.
+func (c *Cluster) named(r *http.Request) (*fsm.State, fsm.Run, error) {
+	state, err := c.Log.Sync(r.Context())
+	if err != nil {
+		return nil, fsm.Run{}, err
+	}
 	run, running := state.Named(r.PathValue("name"))
 	if !running {
-		return api.Status{}, notRunning(state, r.PathValue("name"))
+		return nil, run, notRunning(state, r.PathValue("name"))
 	}
-	return describe(run, state.Nodes, c.Gather(r.Context())), nil
+	return state, run, nil
 }
 
 func (c *Cluster) rejected(r *http.Request) (out api.RejectedTuples, err error) {

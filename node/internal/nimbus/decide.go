@@ -1,7 +1,6 @@
 package nimbus
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,10 +12,6 @@ import (
 )
 
 const (
-	// startLimit is how long a run may take to become ready.
-	startLimit = 2 * time.Minute
-	// crashLimit is how many deaths in a row of one worker fail a start.
-	crashLimit = 3
 	// staleAfter is the age at which a report says nothing about the present.
 	staleAfter = 3 * time.Second
 )
@@ -28,14 +23,24 @@ type view struct {
 	nodes   []scheduler.Node
 	alive   map[string]bool
 	figures conf.Figures
-	// answered holds the runs that have no live daemon, and whose workers all answer a probe.
-	answered map[string]time.Time
+	// answered holds when each of the suspects last answered a probe.
+	answered map[suspect]time.Time
 }
 
 // needsFigures is false for a cluster at rest, which so costs no traffic.
 func (v view) needsFigures() bool {
 	for _, run := range v.state.Runs {
 		if run.Phase != fsm.Active || v.onDeadNode(run) {
+			return true
+		}
+	}
+	return false
+}
+
+// hurried is true while spouts are paused for a step that Nimbus has yet to take.
+func (v view) hurried() bool {
+	for _, run := range v.state.Runs {
+		if run.Phase == fsm.Standby {
 			return true
 		}
 	}
@@ -66,7 +71,9 @@ type watch struct {
 	phase fsm.Phase
 	// since is on the leader's own clock, so skew between nodes cannot cut a wait short.
 	since time.Time
-	quiet quietWatch
+	// readySince is zero unless every worker is ready.
+	readySince time.Time
+	quiet      quietWatch
 }
 
 func (p *planner) decide(v view) []fsm.Command {
@@ -100,83 +107,30 @@ func (p *planner) decide(v view) []fsm.Command {
 // outlivesDaemon reports whether the run's workers on a silent node are still at work.
 // Any peer can tell, since a worker is ready only while it is linked to every other.
 func (v view) outlivesDaemon(run fsm.Run) bool {
-	_, answered := v.answered[run.ID]
+	suspects := v.suspects(run)
+	answered := len(suspects) > 0 && !slices.ContainsFunc(suspects, func(s suspect) bool { return !v.answers(s) })
 	linked := slices.ContainsFunc(v.reports(run), func(r conf.Report) bool { return r.Ready })
-	return run.Phase == fsm.Active && v.onDeadNode(run) && (linked || answered)
+	return hasEmitted(run) && v.onDeadNode(run) && (linked || answered)
 }
+
+func hasEmitted(run fsm.Run) bool { return run.Phase == fsm.Active || run.Phase == fsm.Draining }
 
 func (v view) advance(run fsm.Run, w *watch) fsm.Command {
 	waited, reports := v.now.Sub(w.since), v.reports(run)
 	complete := len(reports) == len(run.Assignment.Workers)
 	switch run.Phase {
 	case fsm.Starting:
-		if failure := v.cannotStart(run); failure != "" {
-			return fsm.Abandon{Run: run.ID, Failure: failure}
-		}
-		if complete && !slices.ContainsFunc(reports, func(r conf.Report) bool { return !r.Ready }) {
-			return fsm.Activate{Run: run.ID}
-		}
-		if waited >= startLimit {
-			return fsm.Abandon{Run: run.ID, Failure: fmt.Sprintf("it was not ready within %s: %s", startLimit, v.laggard(run))}
-		}
+		return v.start(run, w)
 	case fsm.Draining:
 		if drained := complete && w.quiet.observe(reports); drained || waited >= run.Wait {
 			return fsm.Stop{Run: run.ID, Drained: drained}
 		}
 	case fsm.Stopping:
-		if v.exited(run) {
+		if v.exited(run) && !slices.ContainsFunc(v.suspects(run), v.answers) {
 			return fsm.End{Run: run.ID}
 		}
 	}
 	return nil
-}
-
-// maxDetail bounds the text that a failure quotes from a worker, since it goes into the log.
-const maxDetail = 8 << 10
-
-func (v view) cannotStart(run fsm.Run) (failure string) {
-	if waiting := run.Assignment.Waiting; len(waiting) > 0 {
-		return fmt.Sprintf("%q cannot be placed: %s", waiting[0].Executor.Component, waiting[0].Reason)
-	}
-	for _, worker := range run.Assignment.Workers {
-		f := v.figures.Of(run.ID, worker)
-		if f == nil {
-			continue
-		}
-		if f.Crashes >= crashLimit {
-			return fmt.Sprintf("worker %d on node %s failed %d times: %.*s\n%s", worker.ID, worker.Node, f.Crashes, maxDetail, f.LastError, f.LogTail)
-		}
-		if task := findTask(f.Report, conf.TaskCannotOpen); task != nil && task.LastError != nil {
-			return fmt.Sprintf("%q cannot open on node %s: %.*s\n%.*s", task.Component, worker.Node,
-				maxDetail, task.LastError.Message, maxDetail, task.LastError.Stack)
-		}
-	}
-	return ""
-}
-
-// laggard names what a run that is not ready waits for.
-func (v view) laggard(run fsm.Run) string {
-	for _, worker := range run.Assignment.Workers {
-		f := v.figures.Of(run.ID, worker)
-		if f == nil || f.Report == nil {
-			return fmt.Sprintf("worker %d on node %s has not reported", worker.ID, worker.Node)
-		}
-		if task := findTask(f.Report, conf.TaskOpening); task != nil {
-			return fmt.Sprintf("%q is still opening on node %s", task.Component, worker.Node)
-		}
-	}
-	return "its workers cannot reach each other; the UDP ports of --worker-ports must be open between the nodes"
-}
-
-func findTask(report *conf.Report, state conf.TaskState) *conf.TaskReport {
-	if report == nil {
-		return nil
-	}
-	i := slices.IndexFunc(report.Tasks, func(t conf.TaskReport) bool { return t.State == state })
-	if i < 0 {
-		return nil
-	}
-	return &report.Tasks[i]
 }
 
 // exited reports whether each live node of the run has seen the order to stop and has no worker of it left.

@@ -19,7 +19,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, on conf.Placement) *world {
-	w := &world{t: t, view: view{state: new(fsm.State), alive: map[string]bool{"a": true, "b": true}}}
+	w := &world{t: t, view: view{now: time.Unix(1, 0), state: new(fsm.State), alive: map[string]bool{"a": true, "b": true}}}
 	w.apply(fsm.Submit{Run: fsm.Run{ID: "r", Topology: conf.Topology{
 		Name: "t", Components: []conf.Component{{ID: "s", Kind: conf.Spout, Parallelism: 2, On: on}},
 	}}})
@@ -50,12 +50,14 @@ func (w *world) round(shape func(*conf.WorkerFigures)) {
 	for id, alive := range w.alive {
 		w.nodes = append(w.nodes, scheduler.Node{ID: id, Alive: alive})
 		node := conf.NodeFigures{Seen: w.state.Index}
-		for _, worker := range w.run().Assignment.Workers {
-			if worker.Node == id && shape != nil {
-				f := conf.WorkerFigures{Run: "r", Worker: worker.ID}
-				f.Report = &conf.Report{Worker: worker.ID, Sequence: w.sequence, Generation: w.run().Assignment.Generation}
-				shape(&f)
-				node.Workers = append(node.Workers, f)
+		for _, run := range w.state.Runs {
+			for _, worker := range run.Assignment.Workers {
+				if worker.Node == id && shape != nil {
+					f := conf.WorkerFigures{Run: run.ID, Worker: worker.ID}
+					f.Report = &conf.Report{Worker: worker.ID, Sequence: w.sequence, Generation: run.Assignment.Generation}
+					shape(&f)
+					node.Workers = append(node.Workers, f)
+				}
 			}
 		}
 		if alive {
@@ -132,7 +134,7 @@ func TestTasksMoveOnlyWhenWorkersAreSilentToo(t *testing.T) {
 
 func TestKillWaitsForQuietAndThenForExits(t *testing.T) {
 	w := activeWorld(t)
-	w.apply(fsm.Kill{Run: "r", Wait: time.Minute})
+	w.apply(fsm.Kill{Origin: "r", Wait: time.Minute})
 	for _, notQuiet := range []func(*conf.WorkerFigures){
 		func(f *conf.WorkerFigures) { f.Report.Idle, f.Report.Active = true, true },
 		func(f *conf.WorkerFigures) { f.Report.Idle = f.Worker == 1 },
@@ -159,7 +161,7 @@ func TestKillWaitsForQuietAndThenForExits(t *testing.T) {
 
 func TestKillGivesUpAtItsWait(t *testing.T) {
 	w := activeWorld(t)
-	w.apply(fsm.Kill{Run: "r", Wait: time.Minute})
+	w.apply(fsm.Kill{Origin: "r", Wait: time.Minute})
 	w.round(unlinked)
 	w.now = w.now.Add(time.Minute)
 	w.round(unlinked)

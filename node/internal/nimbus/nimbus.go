@@ -15,6 +15,8 @@ import (
 
 const (
 	interval = 100 * time.Millisecond
+	// hurriedInterval keeps the pause of a swap short.
+	hurriedInterval = 20 * time.Millisecond
 	// deathGrace is how long a node keeps its tasks after gossip gives it up: time for its daemon to restart.
 	deathGrace = 3 * time.Second
 )
@@ -40,8 +42,6 @@ type Nimbus struct {
 func (n Nimbus) Run(ctx context.Context) {
 	var p planner
 	var v view
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
 	for {
 		v = n.look(ctx, v)
 		for _, command := range p.decide(v) {
@@ -54,10 +54,14 @@ func (n Nimbus) Run(ctx context.Context) {
 				n.Logger.Warn("cannot commit a decision", "error", err)
 			}
 		}
+		pause := interval
+		if v.hurried() {
+			pause = hurriedInterval
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(pause):
 		}
 	}
 }
@@ -82,10 +86,10 @@ func (n Nimbus) tell(state *fsm.State, command fsm.Command) {
 	case fsm.Assign:
 		about(c.Run).Info("placed", "generation", c.Replaces+1, "workers", len(c.Assignment.Workers), "waiting", len(c.Assignment.Waiting))
 	case fsm.Activate:
-		about(c.Run).Info("active")
+		about(c.Run).Info("ready", "run", c.Run)
 	case fsm.Abandon:
 		about(c.Run).Warn("did not start", "reason", c.Failure)
 	case fsm.End:
-		about(c.Run).Info("stopped")
+		about(c.Run).Info("stopped", "run", c.Run)
 	}
 }

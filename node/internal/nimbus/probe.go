@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -14,37 +13,53 @@ import (
 // probeLimit is how long a worker has to answer a probe, and how long its answer is trusted.
 const probeLimit = time.Second
 
-// probe asks the workers of each run that has no live daemon left to speak for it.
-// It returns, for the runs whose workers all answer, when they did.
-func (n Nimbus) probe(ctx context.Context, v view, earlier map[string]time.Time) map[string]time.Time {
+// suspect is a worker on a dead node, which may have outlived its daemon.
+type suspect struct{ run, address string }
+
+// suspects lists the workers of a run that only a probe can tell about: all of a run that has no live daemon
+// to speak for it, and those that must be gone before another version may take over.
+func (v view) suspects(run fsm.Run) (suspects []suspect) {
+	unwatched := hasEmitted(run) && !slices.ContainsFunc(run.Assignment.Workers, func(w conf.Worker) bool { return v.alive[w.Node] })
+	next, _ := v.state.Successor(run.ID)
+	if !unwatched && (run.Phase != fsm.Stopping || next.Phase != fsm.Standby) {
+		return nil
+	}
+	for _, w := range run.Assignment.Workers {
+		if !v.alive[w.Node] {
+			suspects = append(suspects, suspect{run.ID, run.Endpoints[w.ID].Address})
+		}
+	}
+	return suspects
+}
+
+func (v view) answers(s suspect) bool {
+	_, answered := v.answered[s]
+	return answered
+}
+
+// probe returns when each suspect that answers did so.
+func (n Nimbus) probe(ctx context.Context, v view, earlier map[suspect]time.Time) map[suspect]time.Time {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
-	answered, silent := map[string]time.Time{}, map[string]*atomic.Bool{}
+	answered := map[suspect]time.Time{}
+	var mu sync.Mutex
 	var asking sync.WaitGroup
-	for id, run := range v.state.Runs {
-		workers := run.Assignment.Workers
-		if run.Phase != fsm.Active || len(workers) == 0 || slices.ContainsFunc(workers, func(w conf.Worker) bool { return v.alive[w.Node] }) {
-			continue
-		}
-		if time.Since(earlier[id]) < probeLimit {
-			answered[id] = earlier[id]
-			continue
-		}
-		anySilent := new(atomic.Bool)
-		silent[id] = anySilent
-		for _, worker := range workers {
+	for _, run := range v.state.Runs {
+		for _, s := range v.suspects(run) {
 			asking.Go(func() {
-				if !n.WorkerAnswers(ctx, id, run.Endpoints[worker.ID].Address) {
-					anySilent.Store(true)
+				when := earlier[s]
+				if time.Since(when) >= probeLimit {
+					if !n.WorkerAnswers(ctx, s.run, s.address) {
+						return
+					}
+					when = time.Now()
 				}
+				mu.Lock()
+				defer mu.Unlock()
+				answered[s] = when
 			})
 		}
 	}
 	asking.Wait()
-	for id, anySilent := range silent {
-		if !anySilent.Load() {
-			answered[id] = time.Now()
-		}
-	}
 	return answered
 }

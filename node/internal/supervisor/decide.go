@@ -8,6 +8,8 @@ const (
 	firstReportLimit = time.Minute
 	// stopLimit is how long a worker has to close its tasks and save its positions.
 	stopLimit = 10 * time.Second
+	// hastyStopLimit is how long it has when the wait for its tuples has already run out, perhaps on a hung sink.
+	hastyStopLimit = 2 * time.Second
 	// A worker that lasts for steadyAfter has left any crash loop.
 	steadyAfter  = 30 * time.Second
 	firstBackoff = 250 * time.Millisecond
@@ -18,6 +20,10 @@ const (
 type life struct {
 	// wanted means that the cluster's state has it running on this node.
 	wanted bool
+	// hasty means that its run was stopped with tuples in flight.
+	hasty bool
+	// saving counts its last positions that are still on their way to the leader.
+	saving int
 	// launching lasts from the decision to start it until it has a process, or has failed to get one.
 	launching, running, reported bool
 	started, heard               time.Time
@@ -54,11 +60,11 @@ func (l *life) next(now time.Time) action {
 	switch {
 	case l.launching:
 		return leave
-	case l.running && !l.wanted && now.Sub(l.unwantedSince) >= stopLimit:
+	case l.running && !l.wanted && now.Sub(l.unwantedSince) >= l.stopLimit():
 		return killStubborn
 	case l.running && now.Sub(l.heard) >= patience:
 		return killFrozen
-	case l.running:
+	case l.running, l.saving > 0:
 		return leave
 	case !l.wanted:
 		return forget
@@ -66,6 +72,13 @@ func (l *life) next(now time.Time) action {
 		return leave
 	}
 	return launch
+}
+
+func (l *life) stopLimit() time.Duration {
+	if l.hasty {
+		return hastyStopLimit
+	}
+	return stopLimit
 }
 
 func (l *life) began(now time.Time) {

@@ -58,3 +58,14 @@ func TestUnwantedWorkersGetTimeToStop(t *testing.T) {
 	l.failed(epoch)
 	expect(t, l, false, stopLimit, forget)
 }
+
+func TestAHungWorkerIsCutShortButItsLastPositionsAreNot(t *testing.T) {
+	l := &life{hasty: true, saving: 1}
+	l.began(epoch)
+	expect(t, l, false, 0, leave)
+	expect(t, l, false, hastyStopLimit, killStubborn)
+	l.failed(epoch)
+	expect(t, l, false, hastyStopLimit, leave)
+	l.saving = 0
+	expect(t, l, false, hastyStopLimit, forget)
+}

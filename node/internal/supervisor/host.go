@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"hash/fnv"
 	"sync"
 	"time"
@@ -16,6 +17,10 @@ import (
 
 // maxCall bounds the body of a worker's call, in bytes.
 const maxCall = 128 << 20
+
+// rollCall is how often a draining worker gets its orders again. It reports whenever it gets them,
+// and an idle one otherwise reports too seldom for Nimbus to see at once that nothing is in flight.
+const rollCall = 25 * time.Millisecond
 
 var (
 	errNotCurrent = errors.New("the node has not yet caught up with a leader")
@@ -43,6 +48,8 @@ func (h host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 			recheck = time.After(interval)
 		} else if orders, err := h.orders(state); err != nil || orders.Version != seen {
 			return orders, err
+		} else if state.Runs[h.Run].Phase == fsm.Draining {
+			recheck = time.After(rollCall)
 		}
 		select {
 		case <-changed:
@@ -62,11 +69,14 @@ func (h host) orders(state *fsm.State) (control.Orders, error) {
 	stop := !ours || !h.s.wants(state, h.key)
 	orders := control.Orders{
 		Assignment: run.Assignment, Endpoints: run.Endpoints,
-		Active: run.Phase == fsm.Active && !stop && !closed(h.s.draining), Stop: stop,
+		Active: run.Emits() && !stop && !closed(h.s.draining), Stop: stop,
 	}
 	// A hash of the content needs no memory, so it holds across restarts of the node.
 	hash := fnv.New64a()
 	err := json.NewEncoder(hash).Encode(orders)
+	if run.Phase == fsm.Draining {
+		fmt.Fprint(hash, time.Now().Truncate(rollCall))
+	}
 	orders.Version = hash.Sum64() | 1
 	return orders, err
 }
@@ -99,15 +109,37 @@ func (h host) SavePositions(ctx context.Context, change control.PositionChange) 
 	if !h.s.Log.Current() {
 		return errNotCurrent
 	}
+	proposing := ctx
+	if state, _ := h.s.Log.Watch(); state.Runs[h.Run].Phase == fsm.Stopping {
+		// The worker will not wait out an election for its last positions, so its node does.
+		proposing = context.WithoutCancel(ctx)
+		defer h.holdExit()()
+	}
 	for {
 		state, _ := h.s.Log.Watch()
-		err := h.s.Log.Propose(ctx, fsm.SavePositions{
+		err := h.s.Log.Propose(proposing, fsm.SavePositions{
 			Run: h.Run, Worker: h.Worker, Task: change.Task, Component: change.Component, Positions: change.Positions, Seen: state.Index,
 		})
 		// While the worker waits for this call it is the task's latest, so what overtook it was older, or itself.
 		if !errors.Is(err, fsm.ErrOvertaken) || ctx.Err() != nil {
 			return err
 		}
+	}
+}
+
+// holdExit keeps the worker among the node's figures, and so its run from ending, until release is called.
+func (h host) holdExit() (release func()) {
+	h.s.mu.Lock()
+	defer h.s.mu.Unlock()
+	w := h.s.workers[h.key]
+	if w == nil {
+		return func() {}
+	}
+	w.saving++
+	return func() {
+		h.s.mu.Lock()
+		defer h.s.mu.Unlock()
+		w.saving--
 	}
 }
 

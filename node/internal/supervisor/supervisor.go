@@ -182,7 +182,8 @@ func (s *Supervisor) reconcile(ctx context.Context, state *fsm.State, now time.T
 	}
 	stalled := now.Sub(s.lastRound) > stallLimit
 	for k, w := range s.workers {
-		w.wanted = s.wants(state, k)
+		run := state.Runs[k.Run]
+		w.wanted, w.hasty = s.wants(state, k), run.Phase == fsm.Stopping && !run.Drained
 		if stalled { // the silence was ours
 			w.heard = now
 		}
@@ -209,7 +210,7 @@ func (s *Supervisor) tend(ctx context.Context, run fsm.Run, w *worker, now time.
 	case killFrozen:
 		w.kill("it stopped reporting, and was killed")
 	case killStubborn:
-		w.kill(fmt.Sprintf("it did not stop within %s, and was killed", stopLimit))
+		w.kill(fmt.Sprintf("it did not stop within %s, and was killed", w.stopLimit()))
 	case forget:
 		delete(s.workers, w.key)
 	case leave:

@@ -1,0 +1,88 @@
+package fsm
+
+import "github.com/gale/gale/conf"
+
+// Swap starts a run beside the one that it replaces. From there the two move in step:
+//
+//	command    old        new
+//	Swap       Active     Starting
+//	Activate   Draining   Standby
+//	Stop       Stopping   Standby
+//	End        gone       Active
+//
+// Until Activate the old run is untouched, so a version that cannot start costs it nothing.
+type Swap struct {
+	Run Run `json:"run"`
+}
+
+func (c Swap) apply(s *State) error {
+	next := c.Run
+	if s.knows(next.ID) {
+		return nil
+	}
+	if err := s.CheckSwap(next); err != nil {
+		return err
+	}
+	next.Origin = s.Runs[next.Replaces].Origin
+	s.enter(next, Starting)
+	return nil
+}
+
+// CheckSwap refuses a run that cannot replace the one that it names.
+func (s *State) CheckSwap(next Run) error {
+	name := next.Topology.Name
+	old, _ := s.Named(name)
+	if _, swapping := s.Successor(old.ID); swapping {
+		return refuse("topology %q is in the middle of a swap or rebalance; try again when `gale status %[1]s` shows it done", name)
+	}
+	switch {
+	case old.ID == "" || old.ID != next.Replaces:
+		return refuse("topology %q was killed or replaced a moment ago; see `gale status %[1]s`, and try again", name)
+	case old.Phase != Active:
+		return refuse("topology %q is %s, so it cannot be replaced now", name, old.Phase)
+	}
+	return s.checkPositions(old, next)
+}
+
+func (s *State) checkPositions(old, next Run) error {
+	if dropped := s.droppedSpouts(old, next); len(dropped) > 0 && !next.DropsPositions {
+		return refuse("the new version has no spout %q, whose positions would be dropped: keep its id, or pass --drop-positions", dropped[0])
+	}
+	return nil
+}
+
+// droppedSpouts lists the spouts of old that have positions, and that next lacks.
+func (s *State) droppedSpouts(old, next Run) (ids []string) {
+	for _, c := range old.Topology.Components {
+		heir := next.Topology.Component(c.ID)
+		if len(s.Kept[old.Topology.Name].Positions[c.ID]) > 0 && (heir == nil || heir.Kind != conf.Spout) {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
+}
+
+func (s *State) standBy(next Run) {
+	old := s.Runs[next.Replaces]
+	if err := s.checkPositions(old, next); err != nil { // a spout has saved its first since the Swap
+		next.Failure = err.Error()
+		s.enter(next, Stopping)
+		return
+	}
+	old.Wait = next.Wait
+	s.enter(old, Draining)
+	s.enter(next, Standby)
+}
+
+func (s *State) takeOver(old, next Run) {
+	if next.DropsPositions {
+		kept := s.Kept[old.Topology.Name]
+		for _, id := range s.droppedSpouts(old, next) {
+			kept.Positions = without(kept.Positions, id)
+		}
+		s.Kept = with(s.Kept, old.Topology.Name, kept)
+	}
+	next.Replaces, next.Wait, next.Resumed = "", 0, s.hasPositions(next.Topology)
+	next.Inactive, next.Switched = old.Inactive, old.Switched
+	s.enter(next, Active)
+}

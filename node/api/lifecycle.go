@@ -1,0 +1,97 @@
+package api
+
+import (
+	"context"
+	"net/http"
+)
+
+// Submission asks for a topology to be run.
+type Submission struct {
+	Version
+	// Fresh discards the positions and rejected tuples kept under the name.
+	Fresh bool `json:"fresh,omitempty"`
+	// Inactive holds its spouts back until Activate.
+	Inactive bool `json:"inactive,omitempty"`
+}
+
+// Submit returns when the topology runs. If it cannot start, nothing of it is left running.
+func (c *Client) Submit(ctx context.Context, submission Submission) (Status, error) {
+	return call[Status](ctx, c, http.MethodPost, "topologies", submission)
+}
+
+// Switched says how far an activation or deactivation got.
+type Switched struct {
+	// Pending lists the workers that have not confirmed it. Each follows as soon as it can.
+	Pending []int `json:"pending,omitempty"`
+}
+
+// Activate returns when a topology's workers let its spouts emit.
+func (c *Client) Activate(ctx context.Context, name string) (Switched, error) {
+	return callTopology[Switched](ctx, c, http.MethodPost, name, "/activate", nil)
+}
+
+// Deactivate returns when a topology's spouts have stopped emitting. Tuples in flight go on.
+func (c *Client) Deactivate(ctx context.Context, name string) (Switched, error) {
+	return callTopology[Switched](ctx, c, http.MethodPost, name, "/deactivate", nil)
+}
+
+// SwapOptions is the version that is to replace a running one, and how.
+type SwapOptions struct {
+	Version
+	// WaitSecs is the longest wait for the old version's tuples in flight. Unset, it is that version's message time-out.
+	WaitSecs *float64 `json:"wait_secs,omitempty"`
+	// DropPositions allows a version that lacks a spout with saved positions, and discards them.
+	DropPositions bool `json:"drop_positions,omitempty"`
+}
+
+// RebalanceOptions says how to spread a topology anew. With none set, it is only placed afresh on the nodes that there are now.
+type RebalanceOptions struct {
+	// WaitSecs is the longest wait for tuples in flight. Unset, it is the message time-out.
+	WaitSecs *float64 `json:"wait_secs,omitempty"`
+	// Workers, unless 0, replaces topology.workers.
+	Workers int `json:"workers,omitempty"`
+	// Executors holds a new parallelism for each component named.
+	Executors map[string]int `json:"executors,omitempty"`
+}
+
+// Swapped says how a swap or a rebalance ended.
+type Swapped struct {
+	// Status describes the new version.
+	Status Status `json:"status"`
+	// Drained means that the old one left no tuple in flight.
+	Drained bool `json:"drained"`
+	// LostMemory lists its components that are not known to be stateless. What they held in memory is gone.
+	LostMemory []string `json:"lost_memory,omitempty"`
+}
+
+// Swap returns when the new version has taken over. If it cannot start, the old one runs on and has never paused.
+func (c *Client) Swap(ctx context.Context, name string, options SwapOptions) (Swapped, error) {
+	return callTopology[Swapped](ctx, c, http.MethodPost, name, "/swap", options)
+}
+
+// Rebalance is a Swap to the same code, on new workers.
+func (c *Client) Rebalance(ctx context.Context, name string, options RebalanceOptions) (Swapped, error) {
+	return callTopology[Swapped](ctx, c, http.MethodPost, name, "/rebalance", options)
+}
+
+// KillOptions says how to end a topology.
+type KillOptions struct {
+	// WaitSecs is the longest wait for tuples in flight. Unset, it is the message time-out.
+	WaitSecs *float64 `json:"wait_secs,omitempty"`
+	// Purge discards the positions and rejected tuples kept under the name, even if it is not running.
+	Purge bool `json:"purge,omitempty"`
+}
+
+// Killed says how a topology ended.
+type Killed struct {
+	WasRunning bool `json:"was_running"`
+	// Drained means that no tuple was left in flight.
+	Drained bool `json:"drained"`
+	// Unreached lists its nodes that did not answer. A worker that is alive on one stops when its daemon returns.
+	Unreached []string `json:"unreached,omitempty"`
+}
+
+// Kill returns when the topology's workers have exited.
+func (c *Client) Kill(ctx context.Context, name string, options KillOptions) (Killed, error) {
+	return callTopology[Killed](ctx, c, http.MethodPost, name, "/kill", options)
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/node/api"
+)
+
+func swapCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "swap",
+		Usage:     "replace a running topology with a new version, once that is ready",
+		ArgsUsage: "NAME " + topologyUsage,
+		Flags: clientFlags(append(topologyFlags(),
+			waitFlag(),
+			&cli.BoolFlag{Name: "drop-positions", Usage: "discard the positions of spouts that the new version does not have"},
+		)...),
+		Action: withClient(swapTopology),
+	}
+}
+
+func swapTopology(c *cli.Context, client *api.Client) error {
+	name := c.Args().First()
+	wait, err := waitSecs(c)
+	if err != nil {
+		return err
+	}
+	return withVersion(c, client, name, func(ctx context.Context, version api.Version) error {
+		swapped, err := client.Swap(ctx, name, api.SwapOptions{Version: version, WaitSecs: wait, DropPositions: c.Bool("drop-positions")})
+		if err == nil {
+			printSwapped(c.App.Writer, swapped)
+		}
+		return err
+	})
+}
+
+func printSwapped(w io.Writer, swapped api.Swapped) {
+	s := swapped.Status
+	fmt.Fprintf(w, "%s is %s on %s. Guarantee: %s.\n", s.Name, s.Status, counted(len(s.Workers), "new worker"), guaranteeOf(s))
+	if swapped.Drained {
+		fmt.Fprintln(w, "The old workers stopped with no tuple left in flight.")
+	} else {
+		fmt.Fprintln(w, "The wait ran out, so tuples may have been in flight; spouts that replay send them again.")
+	}
+	if len(swapped.LostMemory) > 0 {
+		fmt.Fprintf(w, "These start without what they held in memory: %s.\n", strings.Join(swapped.LostMemory, ", "))
+	}
+	printWhereabouts(w, s)
+}

@@ -1,0 +1,133 @@
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"reflect"
+	"slices"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/node/api"
+)
+
+func (c *Cluster) swap(r *http.Request) (api.Swapped, error) {
+	options, err := decode[api.SwapOptions](r)
+	if err != nil {
+		return api.Swapped{}, err
+	}
+	state, old, err := c.named(r)
+	if err != nil {
+		return api.Swapped{}, err
+	}
+	options.Topology.Name = old.Topology.Name
+	return c.replace(r.Context(), state, old, options)
+}
+
+func (c *Cluster) rebalance(r *http.Request) (api.Swapped, error) {
+	options, err := decode[api.RebalanceOptions](r)
+	if err != nil {
+		return api.Swapped{}, err
+	}
+	state, old, err := c.named(r)
+	if err != nil {
+		return api.Swapped{}, err
+	}
+	secrets, err := old.Secrets(c.Token)
+	if err != nil {
+		return api.Swapped{}, err
+	}
+	topology, err := rebalanced(secrets.Topology, options)
+	if err != nil {
+		return api.Swapped{}, failure(http.StatusBadRequest, "%v", err)
+	}
+	return c.replace(r.Context(), state, old, api.SwapOptions{WaitSecs: options.WaitSecs, Version: api.Version{
+		Topology: topology, Programs: old.Code.Programs, Args: secrets.Args, Archive: old.Code.Archive, Source: secrets.Source,
+	}})
+}
+
+func (c *Cluster) replace(ctx context.Context, state *fsm.State, old fsm.Run, options api.SwapOptions) (api.Swapped, error) {
+	home := c.Node
+	if slices.ContainsFunc(old.Topology.Components, func(c conf.Component) bool { return c.On.Node == old.Home }) {
+		home = old.Home // its files are there, whichever node takes this request
+	}
+	next, err := c.prepare(state, options.Version, home)
+	if err != nil {
+		return api.Swapped{}, err
+	}
+	if next.Wait, err = drainWait(old, options.WaitSecs); err != nil {
+		return api.Swapped{}, err
+	}
+	next.Replaces, next.DropsPositions, next.Assignment = old.ID, options.DropPositions, inherit(old, &next.Topology)
+	if err := state.CheckSwap(next); err != nil {
+		return api.Swapped{}, err
+	}
+	status, err := c.launch(ctx, next, fsm.Swap{Run: next}, fmt.Sprintf("the new version of %q", old.Topology.Name))
+	if err != nil {
+		return api.Swapped{}, err
+	}
+	ending, _ := c.Log.State().Ending(old.ID)
+	return api.Swapped{Status: status, Drained: ending.Drained, LostMemory: withMemory(old.Topology.Components)}, nil
+}
+
+// inherit returns what a new version's placement starts from: a component that the scheduler pinned stays with its files,
+// and worker ids carry on, so that the two versions' logs are apart.
+func inherit(old fsm.Run, next *conf.Topology) conf.Assignment {
+	nodes := map[string]string{}
+	for _, e := range old.Topology.Executors() {
+		was, now := old.Topology.Component(e.Component), next.Component(e.Component)
+		if now != nil && now.Pinned() && len(now.On.Labels) > 0 && reflect.DeepEqual(was.On, now.On) {
+			nodes[e.Component] = old.Assignment.Pins[e.First]
+		}
+	}
+	pins := map[int]string{}
+	for _, e := range next.Executors() {
+		if node := nodes[e.Component]; node != "" {
+			pins[e.First] = node
+		}
+	}
+	return conf.Assignment{LastWorker: old.Assignment.LastWorker, Pins: pins}
+}
+
+// withMemory lists the components that a new instance of would not be the same.
+func withMemory(components []conf.Component) (ids []string) {
+	for _, c := range components {
+		if !c.Stateless {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
+}
+
+// rebalanced returns t with the options' workers and parallelism. A fixed number of tasks is kept while it is enough.
+func rebalanced(t conf.Topology, options api.RebalanceOptions) (conf.Topology, error) {
+	if options.Workers != 0 {
+		t.Config = t.Config.With(conf.Config{conf.KeyWorkers: options.Workers})
+	}
+	t.Components = slices.Clone(t.Components)
+	for _, id := range slices.Sorted(maps.Keys(options.Executors)) {
+		c, n := t.Component(id), options.Executors[id]
+		if c == nil {
+			var ids []string
+			for _, c := range t.Components {
+				ids = append(ids, c.ID)
+			}
+			return t, fmt.Errorf("topology %q has no component %q; %s", t.Name, id, conf.Suggest(id, ids))
+		}
+		settings := t.SettingsOf(c)
+		switch {
+		case n < 1:
+			return t, fmt.Errorf("%q needs at least 1 executor, not %d", id, n)
+		case c.On.EveryNode:
+			return t, fmt.Errorf("%q runs on every node, so the nodes decide its parallelism", id)
+		case settings.MaxParallelism > 0 && n > settings.MaxParallelism:
+			return t, fmt.Errorf("%q cannot have %d executors, since %s is %d", id, n, conf.KeyMaxParallelism, settings.MaxParallelism)
+		case c.Tasks > 0 || settings.Tasks > 0:
+			c.Tasks = max(t.TaskCount(c), n)
+		}
+		c.Parallelism = n
+	}
+	return t, nil
+}
