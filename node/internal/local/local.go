@@ -139,7 +139,7 @@ func (r *run) supervise(p *program.Program, launch control.Launch) error {
 		closing = errors.New("the worker was killed before its tasks had closed")
 	}
 	kill()
-	<-exited
+	<-exited //nolint:errcheck // it only says that it was killed
 	return errors.Join(failure, closing)
 }
 
