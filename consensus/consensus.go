@@ -61,8 +61,24 @@ func Found(dir, node string, logger *slog.Logger) error {
 		return err
 	}
 	_, unused := raft.NewInmemTransport(raft.ServerAddress(node))
-	voters := raft.Configuration{Servers: []raft.Server{{ID: config.LocalID, Address: raft.ServerAddress(node)}}}
-	return errors.Join(raft.BootstrapCluster(config, s, s, s.snapshots, unused, voters), s.Close())
+	return errors.Join(raft.BootstrapCluster(config, s, s, s.snapshots, unused, soleVoter(node)), s.Close())
+}
+
+// Recover makes node the only voter of the log in dir, and commits all that the log holds. Raft must not be running.
+func Recover(dir, node string, logger *slog.Logger) (*fsm.State, error) {
+	config := raftConfig(node, logger)
+	s, err := openStorage(dir, config.Logger)
+	if err != nil {
+		return nil, err
+	}
+	_, unused := raft.NewInmemTransport(raft.ServerAddress(node))
+	replay := &applier{machine: fsm.NewMachine(), fatal: func(error) {}} // the snapshot that follows returns the error
+	err = raft.RecoverCluster(config, replay, s, s, s.snapshots, unused, soleVoter(node))
+	return replay.machine.State(), errors.Join(err, s.Close())
+}
+
+func soleVoter(node string) raft.Configuration {
+	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(node), Address: raft.ServerAddress(node)}}}
 }
 
 // Open starts Raft. With an empty folder it waits for a leader to add it.

@@ -19,6 +19,9 @@ type testCluster struct {
 	addresses sync.Map
 }
 
+func (*testCluster) Alive() []string              { return []string{"a", "b", "c"} }
+func (*testCluster) Silence(string) time.Duration { return 0 }
+
 func (c *testCluster) check(err error) {
 	c.t.Helper()
 	if err != nil {
@@ -44,7 +47,7 @@ func (c *testCluster) start(node, dir string) (log *Log, stop func()) {
 	c.check(err)
 	resign := start(c.t.Context(), func(ctx context.Context) {
 		log.WhileLeader(ctx, func(term context.Context) {
-			log.ManageVoters(term, func() []string { return []string{"a", "b", "c"} })
+			log.ManageVoters(term, c)
 		})
 	})
 	stop = sync.OnceFunc(func() {

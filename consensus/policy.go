@@ -1,7 +1,9 @@
 package consensus
 
-// wantedVoters is the size of a cluster that survives the loss of any one node.
-const wantedVoters = 3
+import (
+	"cmp"
+	"slices"
+)
 
 // standing is what the leader knows of a node.
 type standing struct {
@@ -10,6 +12,28 @@ type standing struct {
 	// listed means that it is in Raft's configuration, with or without a vote.
 	listed, voter   bool
 	alive, caughtUp bool
+	// lost means dead for longer than a restart takes.
+	lost, drained, removed bool
+}
+
+// fit reports whether the node should have a vote if one is going.
+func (n standing) fit() bool { return n.alive && !n.drained && !n.removed && (n.voter || n.caughtUp) }
+
+// claim ranks voters: the lowest is the first to lose its vote.
+func (n standing) claim() int {
+	switch {
+	case n.removed && !n.alive:
+		return 0
+	case !n.alive:
+		return 1
+	case n.removed:
+		return 2
+	case n.drained:
+		return 3
+	case !n.leader:
+		return 4
+	}
+	return 5
 }
 
 type step int
@@ -19,40 +43,71 @@ const (
 	addNonvoter
 	promote
 	demote
+	// handOver passes the lead to the node, so that the present leader can lose its vote.
+	handOver
+	expel
 )
 
 // nextChange returns the one change to make now to Raft's configuration.
 //
-// Two voters fail when either does, which is worse than one. So a second node gets its vote only when
-// a third is ready for one too, and loses it again if that third goes away first.
+// The voters tend to one, three or five: an even number survives no more than the odd one below it. A vote goes only to a
+// live node that has caught up, and is taken from a dead node before a live one, so the live voters stay a majority.
 func nextChange(nodes []standing) (step, string) {
-	var voters, liveVoters, liveOthers int
-	var ready []string
-	var follower string
+	var voters, spare []standing
+	var catchingUp bool
 	for _, n := range nodes {
 		switch {
-		case n.voter:
-			voters++
-			if n.alive {
-				liveVoters++
-			}
-			if !n.leader {
-				follower = n.id
-			}
-		case n.alive && !n.listed:
+		case n.alive && !n.listed: // a removed one too, since the log is how it learns of that
 			return addNonvoter, n.id
-		case n.alive:
-			liveOthers++
-			if n.caughtUp {
-				ready = append(ready, n.id)
-			}
+		case n.voter:
+			voters = append(voters, n)
+		case n.listed && n.removed && !n.alive:
+			return expel, n.id
+		case n.fit():
+			spare = append(spare, n)
+		case n.alive && !n.drained && !n.removed:
+			catchingUp = true
 		}
 	}
-	switch {
-	case voters < wantedVoters && liveVoters == voters && voters+len(ready) >= wantedVoters:
-		return promote, ready[0]
-	case voters == 2 && liveOthers == 0:
-		return demote, follower
+	if slices.ContainsFunc(voters, func(n standing) bool { return !n.alive && !n.lost && !n.removed }) {
+		return stay, "" // it may only be restarting
 	}
-	return stay, ""
+	slices.SortStableFunc(voters, func(a, b standing) int { return cmp.Compare(a.claim(), b.claim()) })
+	// A removed voter goes before a lost one, which may return, if the live majority can spare it.
+	live := count(voters, func(n standing) bool { return n.alive })
+	if i := slices.IndexFunc(voters, func(n standing) bool { return n.removed }); i > 0 && 2*(live-1) > len(voters)-1 {
+		voters[0], voters[i] = voters[i], voters[0]
+	}
+	fit, wanted := count(voters, standing.fit), wantedVoters(voters, len(spare))
+	switch {
+	case len(spare) > 0 && fit < wanted && len(voters) <= wanted:
+		return promote, spare[0].id
+	case len(voters) <= wanted, len(voters) == 2 && fit == 2 && catchingUp:
+		return stay, ""
+	case voters[0].leader:
+		return handOver, voters[len(voters)-1].id
+	}
+	return demote, voters[0].id
+}
+
+func wantedVoters(voters []standing, spare int) int {
+	fit := count(voters, standing.fit) + spare
+	// Three do not shrink to one for a node that may return: each command would then be on a single disk.
+	holding := len(voters) >= 3 && count(voters, func(n standing) bool { return !n.removed })+spare >= 3
+	switch {
+	case fit >= 5:
+		return 5
+	case fit >= 3 || holding:
+		return 3
+	}
+	return 1
+}
+
+func count(nodes []standing, test func(standing) bool) (n int) {
+	for _, node := range nodes {
+		if test(node) {
+			n++
+		}
+	}
+	return n
 }

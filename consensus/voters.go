@@ -13,6 +13,8 @@ import (
 
 const (
 	voterInterval = 100 * time.Millisecond
+	// lostAfter is how long a dead voter keeps its vote.
+	lostAfter = 10 * time.Second
 	// maxLag is how many entries behind a node may be and still count as caught up.
 	maxLag = 64
 )
@@ -20,10 +22,17 @@ const (
 // progressCall asks a node for the last index in its log.
 const progressCall = peer.Method[struct{}, uint64]("progress")
 
+// Members tells which nodes are alive.
+type Members interface {
+	Alive() []string
+	// Silence says how long a node has been dead.
+	Silence(node string) time.Duration
+}
+
 // ManageVoters adds live nodes to Raft and gives out votes, until ctx ends. Only the leader runs it.
-func (l *Log) ManageVoters(ctx context.Context, alive func() []string) {
+func (l *Log) ManageVoters(ctx context.Context, members Members) {
 	for ctx.Err() == nil {
-		change, node := nextChange(l.standings(ctx, alive()))
+		change, node := nextChange(l.standings(ctx, members))
 		if change == stay || !l.reconfigure(change, node) {
 			select {
 			case <-ctx.Done():
@@ -35,13 +44,17 @@ func (l *Log) ManageVoters(ctx context.Context, alive func() []string) {
 
 func (l *Log) reconfigure(change step, node string) (done bool) {
 	id, address := raft.ServerID(node), raft.ServerAddress(node)
-	var future raft.IndexFuture
+	var future raft.Future
 	var news string
 	switch change {
 	case addNonvoter:
 		future, news = l.raft.AddNonvoter(id, address, 0, attemptLimit), "a node joined"
 	case promote:
 		future, news = l.raft.AddVoter(id, address, 0, attemptLimit), "a node now votes"
+	case handOver:
+		future, news = l.raft.LeadershipTransferToServer(id, address), "handed the lead to a node"
+	case expel:
+		future, news = l.raft.RemoveServer(id, 0, attemptLimit), "a removed node is gone"
 	default:
 		future, news = l.raft.DemoteVoter(id, 0, attemptLimit), "a node no longer votes"
 	}
@@ -53,7 +66,8 @@ func (l *Log) reconfigure(change step, node string) (done bool) {
 	return true
 }
 
-func (l *Log) standings(ctx context.Context, alive []string) []standing {
+func (l *Log) standings(ctx context.Context, members Members) []standing {
+	alive, state := members.Alive(), l.State()
 	var nodes []standing
 	for _, server := range l.raft.GetConfiguration().Configuration().Servers {
 		id := string(server.ID)
@@ -66,7 +80,12 @@ func (l *Log) standings(ctx context.Context, alive []string) []standing {
 			nodes = append(nodes, standing{id: id, alive: true})
 		}
 	}
-	if len(l.Voters()) < wantedVoters {
+	for i := range nodes {
+		n := &nodes[i]
+		n.lost, n.drained, n.removed = members.Silence(n.id) >= lostAfter, state.Nodes[n.id].Drained, state.Removed[n.id]
+		n.caughtUp = n.listed
+	}
+	if change, _ := nextChange(nodes); change != stay { // a cluster that is settled at best costs no traffic
 		l.askProgress(ctx, nodes)
 	}
 	return nodes

@@ -197,7 +197,7 @@ func startCluster(t *testing.T, size int) *cluster {
 	return c
 }
 
-// awaitWhole waits until every node sees all the others alive, and three voters if there are so many nodes.
+// awaitWhole waits until every node sees all the others alive, and as many voters as they allow.
 func (c *cluster) awaitWhole() {
 	c.t.Helper()
 	for _, n := range c.nodes {
@@ -215,7 +215,7 @@ func (c *cluster) awaitWhole() {
 					voters++
 				}
 			}
-			if alive != len(c.nodes) || len(c.nodes) >= 3 && voters != 3 {
+			if alive != len(c.nodes) || len(listed) != alive || voters != min((alive-1)|1, 5) {
 				return fmt.Errorf("%s sees %+v", n.address, listed)
 			}
 			return nil

@@ -16,6 +16,9 @@ const MaxCommand = 512 << 10
 // kinds gives each command its name in the log. A name is never changed or reused.
 var kinds = map[string]reflect.Type{
 	"register":       reflect.TypeFor[Register](),
+	"drain":          reflect.TypeFor[Drain](),
+	"remove":         reflect.TypeFor[Remove](),
+	"restore":        reflect.TypeFor[Restore](),
 	"submit":         reflect.TypeFor[Submit](),
 	"assign":         reflect.TypeFor[Assign](),
 	"announce":       reflect.TypeFor[Announce](),

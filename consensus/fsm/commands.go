@@ -23,16 +23,6 @@ func (r Refusal) Error() string { return string(r) }
 
 func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
 
-// Register records a node, or its new address and labels.
-type Register struct {
-	Node Node `json:"node"`
-}
-
-func (c Register) apply(s *State) error {
-	s.Nodes = with(s.Nodes, c.Node.ID, c.Node)
-	return nil
-}
-
 // Submit starts a run. Fresh first discards what is kept under its name.
 type Submit struct {
 	Run   Run  `json:"run"`

@@ -56,3 +56,44 @@ func (c SavePositions) apply(s *State) error {
 func (s *State) hasPositions(t conf.Topology) bool {
 	return slices.ContainsFunc(t.Components, func(c conf.Component) bool { return len(s.Kept[t.Name].Positions[c.ID]) > 0 })
 }
+
+// Restore brings back part of what a backup kept under a name. The parts of one name share a new Store,
+// so they are refused if the name has been used since.
+type Restore struct {
+	Name      string         `json:"name"`
+	Store     string         `json:"store"`
+	Component string         `json:"component,omitempty"`
+	Positions conf.Positions `json:"positions,omitempty"`
+}
+
+func (c Restore) apply(s *State) error {
+	kept, known := s.Kept[c.Name]
+	if _, running := s.Named(c.Name); running || known && kept.Store != c.Store {
+		return refuse("the name %q is in use; `gale kill %[1]s --purge` frees it", c.Name)
+	}
+	if kept.Store = c.Store; len(c.Positions) > 0 {
+		merged := conf.Positions{}
+		maps.Copy(merged, c.Positions)
+		maps.Copy(merged, kept.Positions[c.Component]) // so that a late repeat moves nothing back
+		kept.Positions = with(kept.Positions, c.Component, merged)
+	}
+	s.Kept = with(s.Kept, c.Name, kept)
+	return nil
+}
+
+// Restores splits what is kept under a name into commands that each fit in the log. There is at least one.
+func Restores(name string, kept Kept) []Restore {
+	commands := []Restore{{Name: name, Store: kept.Store}}
+	for component, positions := range kept.Positions {
+		const budget = MaxCommand / 8 // JSON may spend six bytes on one of a partition's name
+		size := budget
+		for partition, position := range positions {
+			cost := len(partition) + len(position) + 2
+			if size += cost; size > budget {
+				commands, size = append(commands, Restore{name, kept.Store, component, conf.Positions{}}), cost
+			}
+			commands[len(commands)-1].Positions[partition] = position
+		}
+	}
+	return commands
+}

@@ -16,6 +16,8 @@ type State struct {
 	// Index is the log index of the last command.
 	Index uint64          `json:"index"`
 	Nodes map[string]Node `json:"nodes"`
+	// Removed holds the ids of nodes that may never return.
+	Removed map[string]bool `json:"removed,omitempty"`
 	// Runs is keyed by run id, and Kept by topology name.
 	Runs map[string]Run  `json:"runs"`
 	Kept map[string]Kept `json:"kept"`
@@ -35,6 +37,9 @@ type Node struct {
 	Labels   map[string]string `json:"labels,omitempty"`
 	// WorkDir holds a folder for each topology name, where relative data paths lead.
 	WorkDir string `json:"work_dir"`
+	// Drained is the operator's word, not the node's: it is to run nothing. Switched is the index of the last Drain.
+	Drained  bool   `json:"drained,omitempty"`
+	Switched uint64 `json:"switched,omitempty"`
 }
 
 // Phase is where a run is in its life.

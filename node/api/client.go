@@ -110,27 +110,36 @@ func call[Out any](ctx context.Context, c *Client, method, path string, in any) 
 }
 
 func (c *Client) send(ctx context.Context, method, path string, body io.Reader, out any) error {
-	request, err := http.NewRequestWithContext(ctx, method, "https://"+c.address+"/api/v1/"+path, body)
+	answer, err := c.open(ctx, method, path, body)
 	if err != nil {
 		return err
+	}
+	defer answer.Close()
+	if err := json.NewDecoder(answer).Decode(out); err != nil {
+		return fmt.Errorf("read the answer of the node at %s: %w", c.address, err)
+	}
+	return nil
+}
+
+func (c *Client) open(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "https://"+c.address+"/api/v1/"+path, body)
+	if err != nil {
+		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.token.Reveal())
 	response, err := c.http.Do(request)
 	if transport.IsWrongToken(err) {
-		return fmt.Errorf("the node at %s is refused: %w; `gale token` on a node prints the right one", c.address, transport.ErrWrongToken)
+		return nil, fmt.Errorf("the node at %s is refused: %w; `gale token` on a node prints the right one", c.address, transport.ErrWrongToken)
 	} else if err != nil {
-		return fmt.Errorf("no answer from the node at %s: %w; check that `gale server` runs there, or try another node", c.address, errors.Unwrap(err))
+		return nil, fmt.Errorf("no answer from the node at %s: %w; check that `gale server` runs there, or try another node", c.address, errors.Unwrap(err))
 	}
-	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
+		defer response.Body.Close()
 		failure := &Error{StatusCode: response.StatusCode}
 		if json.NewDecoder(response.Body).Decode(failure) != nil {
 			failure.Message = fmt.Sprintf("the node at %s answered %s", c.address, response.Status)
 		}
-		return failure
+		return nil, failure
 	}
-	if err := json.NewDecoder(response.Body).Decode(out); err != nil {
-		return fmt.Errorf("read the answer of the node at %s: %w", c.address, err)
-	}
-	return nil
+	return response.Body, nil
 }

@@ -11,6 +11,8 @@ import (
 const (
 	Alive = "alive"
 	Dead  = "dead"
+	// Drained is out of service, whether it is alive or not.
+	Drained = "drained"
 )
 
 // Node is a member of the cluster.

@@ -22,7 +22,7 @@ func clusterCommands() []*cli.Command {
 	return []*cli.Command{
 		serverCommand(), tokenCommand(), submitCommand(), listCommand(), statusCommand(), rejectedCommand(),
 		activateCommand(), deactivateCommand(), rebalanceCommand(), swapCommand(), killCommand(),
-		nodesCommand(),
+		nodesCommand(), drainCommand(), removeCommand(), backupCommand(), restoreCommand(), recoverCommand(),
 	}
 }
 

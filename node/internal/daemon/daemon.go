@@ -117,6 +117,9 @@ func (d *daemon) enrol(ctx context.Context, greeter *members.Greeter) error {
 	if err != nil {
 		return err
 	}
+	if former := d.folder.Former; former != "" && (cluster == "" || cluster == former) {
+		return errors.New("this node is to follow a recovered cluster: give --join the address of the node where `gale recover` ran, and no other")
+	}
 	dir := d.folder.path(raftDir)
 	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return err

@@ -22,6 +22,8 @@ const (
 	raftDir      = "raft"
 )
 
+var errInUse = errors.New("in use by another gale")
+
 // Identity is what a data folder says of its node.
 type Identity struct {
 	Format int    `json:"format"`
@@ -29,6 +31,8 @@ type Identity struct {
 	// Cluster and Token are stored together, once the node has founded or joined a cluster.
 	Cluster string `json:"cluster,omitempty"`
 	Token   string `json:"token,omitempty"`
+	// Former is the cluster that it left to follow a recovered one. It has forgotten its votes there, so it may never return.
+	Former string `json:"former,omitempty"`
 	// Address is where clients on this machine reach the node.
 	Address string `json:"address"`
 	// Advertise is where other nodes reach it.
@@ -81,7 +85,7 @@ func openFolder(dir string) (*folder, error) {
 
 func (f *folder) load() (err error) {
 	if err := syscall.Flock(int(f.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		return fmt.Errorf("the data folder %s is in use by another gale; give each node its own with --data-dir", f.dir)
+		return fmt.Errorf("the data folder %s is %w; give each node its own with --data-dir", f.dir, errInUse)
 	} else if err != nil {
 		return fmt.Errorf("lock the data folder %s: %w", f.dir, err)
 	}

@@ -21,11 +21,26 @@ func (p *parts) keepHouse(ctx context.Context, logger *slog.Logger) {
 		if p.log.Leader() == "" { // the state may be far behind
 			continue
 		}
+		for node := range p.log.State().Removed {
+			p.members.Forget(node)
+		}
 		err := errors.Join(p.keepCode(ctx), p.discardRejected(ctx), p.supervisor.Collect(time.Now()))
 		if err != nil && ctx.Err() == nil {
 			logger.Warn("housekeeping will be tried again", "error", err)
 		}
 	}
+}
+
+// awaitRemoval returns true once this node has been removed, and the cluster no longer needs its vote.
+func (p *parts) awaitRemoval(ctx context.Context) bool {
+	for !p.log.State().Removed[p.self] || slices.Contains(p.log.Voters(), p.self) {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(time.Second):
+		}
+	}
+	return true
 }
 
 // keepCode gives every voter all code that is in use, so that a majority has it however the voters change.

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -61,14 +62,23 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 			p.keepHouse(running, d.logger)
 		}
 	})
+	removed := make(chan struct{})
+	loops.Go(func() {
+		if p.awaitRemoval(running) {
+			close(removed)
+		}
+	})
 	d.cluster.Store(&httpapi.Cluster{
 		Node: p.self, Token: d.token, Log: p.log, Blobs: p.blobs,
-		Alive: p.members.Alive, Address: p.members.Address, Gather: p.figures.Gather, Rejected: p.rejected.All,
+		Alive: p.members.Alive, Address: p.members.Address, Gather: p.figures.Gather, Rejected: p.rejected,
 	})
 
 	select {
 	case <-running.Done():
 		return context.Cause(running)
+	case <-removed:
+		p.supervisor.StopWorkers(0)
+		return fmt.Errorf("this node has been removed from its cluster; to join as a new node, empty %s", d.folder.dir)
 	case <-ctx.Done():
 	}
 	if d.config.StopWorkers {
@@ -131,7 +141,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 
 func (d *daemon) lead(term context.Context, p *parts) {
 	var duties sync.WaitGroup
-	duties.Go(func() { p.log.ManageVoters(term, p.members.Alive) })
+	duties.Go(func() { p.log.ManageVoters(term, p.members) })
 	nimbus.Nimbus{Log: p.log, Silence: p.members.Silence, Gather: p.figures.Gather, WorkerAnswers: d.endpoint.WorkerAnswers, Logger: d.logger}.Run(term)
 	duties.Wait()
 }

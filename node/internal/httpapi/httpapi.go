@@ -24,7 +24,14 @@ const maxRequest = 4 << 20
 // Blobs stores code.
 type Blobs interface {
 	Put(hash string, content io.Reader) error
+	Fetch(ctx context.Context, hash string) (path string, err error)
 	Replicate(ctx context.Context, hash, self string, voters []string) error
+}
+
+// Rejected stores the tuples that were set aside.
+type Rejected interface {
+	All(ctx context.Context, store string) (tuples []conf.Rejected, warnings []string)
+	Add(ctx context.Context, store string, tuples []conf.Rejected) error
 }
 
 // Cluster is what the API acts on.
@@ -38,13 +45,17 @@ type Cluster struct {
 	Alive    func() []string
 	Address  transport.Directory
 	Gather   func(context.Context) conf.Figures
-	Rejected func(ctx context.Context, store string) (tuples []conf.Rejected, warnings []string)
+	Rejected Rejected
 }
 
 // Handler serves the API. Until cluster returns one, the node is alive but not ready.
 func Handler(token transport.Token, cluster func() *Cluster) http.Handler {
 	routes := http.NewServeMux()
 	route(routes, cluster, "GET /api/v1/nodes", (*Cluster).nodes)
+	route(routes, cluster, "POST /api/v1/nodes/{node}/drain", (*Cluster).drain)
+	route(routes, cluster, "POST /api/v1/nodes/{node}/remove", (*Cluster).remove)
+	route(routes, cluster, "GET /api/v1/backup", (*Cluster).backup)
+	route(routes, cluster, "POST /api/v1/restore", (*Cluster).restore)
 	route(routes, cluster, "PUT /api/v1/blobs/{hash}", (*Cluster).upload)
 	route(routes, cluster, "GET /api/v1/topologies", (*Cluster).list)
 	route(routes, cluster, "POST /api/v1/topologies", (*Cluster).submit)
@@ -116,7 +127,17 @@ func refuse(w http.ResponseWriter, err error) {
 	reply(w, status, api.Error{Message: err.Error()})
 }
 
+// download is an answer that is a file and not JSON.
+type download func(io.Writer) error
+
 func reply(w http.ResponseWriter, status int, body any) {
+	if write, ok := body.(download); ok {
+		w.Header().Set("Content-Type", "application/octet-stream")
+		if write(w) != nil {
+			panic(http.ErrAbortHandler) // so that the client cannot take a part for the whole
+		}
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // the client has gone

@@ -42,7 +42,9 @@ func (c *Cluster) nodes(r *http.Request) ([]api.Node, error) {
 			ID: id, Address: n.Address, Status: api.Dead, Voter: slices.Contains(voters, id), Leader: id == leader,
 			Platform: n.Platform, Labels: n.Labels, Workers: workers[id],
 		}
-		if slices.Contains(alive, id) {
+		if n.Drained {
+			node.Status = api.Drained
+		} else if slices.Contains(alive, id) {
 			node.Status = api.Alive
 		}
 		nodes = append(nodes, node)
@@ -98,7 +100,7 @@ func (c *Cluster) rejected(r *http.Request) (out api.RejectedTuples, err error) 
 		return out, notRunning(state, r.PathValue("name"))
 	}
 	alive := c.Alive()
-	if out.Tuples, out.Warnings = c.Rejected(r.Context(), kept.Store); out.Tuples == nil {
+	if out.Tuples, out.Warnings = c.Rejected.All(r.Context(), kept.Store); out.Tuples == nil {
 		out.Tuples = []conf.Rejected{}
 	}
 	for _, id := range slices.Sorted(maps.Keys(state.Nodes)) {

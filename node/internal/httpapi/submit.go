@@ -51,7 +51,7 @@ func (c *Cluster) prepare(state *fsm.State, v api.Version, home string) (fsm.Run
 	alive := c.Alive()
 	var nodes []scheduler.Node
 	for id, node := range state.Nodes {
-		nodes = append(nodes, scheduler.Node{ID: id, Labels: node.Labels, Alive: slices.Contains(alive, id)})
+		nodes = append(nodes, scheduler.Node{ID: id, Labels: node.Labels, Alive: slices.Contains(alive, id) && !node.Drained})
 	}
 	resolved, err := scheduler.Resolve(v.Topology, nodes, home)
 	if err != nil {

@@ -35,17 +35,20 @@ func (c *Cluster) rebalance(r *http.Request) (api.Swapped, error) {
 	if err != nil {
 		return api.Swapped{}, err
 	}
-	secrets, err := old.Secrets(c.Token)
+	version, err := c.versionOf(old)
 	if err != nil {
 		return api.Swapped{}, err
 	}
-	topology, err := rebalanced(secrets.Topology, options)
-	if err != nil {
+	if version.Topology, err = rebalanced(version.Topology, options); err != nil {
 		return api.Swapped{}, failure(http.StatusBadRequest, "%v", err)
 	}
-	return c.replace(r.Context(), state, old, api.SwapOptions{WaitSecs: options.WaitSecs, Version: api.Version{
-		Topology: topology, Programs: old.Code.Programs, Args: secrets.Args, Archive: old.Code.Archive, Source: secrets.Source,
-	}})
+	return c.replace(r.Context(), state, old, api.SwapOptions{Version: version, WaitSecs: options.WaitSecs})
+}
+
+// versionOf returns what a run was made from.
+func (c *Cluster) versionOf(run fsm.Run) (api.Version, error) {
+	s, err := run.Secrets(c.Token)
+	return api.Version{Topology: s.Topology, Programs: run.Code.Programs, Args: s.Args, Archive: run.Code.Archive, Source: s.Source}, err
 }
 
 func (c *Cluster) replace(ctx context.Context, state *fsm.State, old fsm.Run, options api.SwapOptions) (api.Swapped, error) {

@@ -121,6 +121,15 @@ func (l *List) Silence(node string) time.Duration {
 	}
 }
 
+// Forget stops seeking a node, unless it is alive.
+func (l *List) Forget(node string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.members[node].silentSince.IsZero() {
+		delete(l.members, node)
+	}
+}
+
 // Run keeps seeking missing nodes until ctx ends, since gossip alone never mends a partition.
 func (l *List) Run(ctx context.Context) {
 	var seeking sync.WaitGroup

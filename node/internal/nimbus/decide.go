@@ -48,8 +48,11 @@ func (v view) hurried() bool {
 }
 
 func (v view) onDeadNode(run fsm.Run) bool {
-	return slices.ContainsFunc(run.Assignment.Workers, func(w conf.Worker) bool { return !v.alive[w.Node] })
+	return slices.ContainsFunc(run.Assignment.Workers, func(w conf.Worker) bool { return v.missing(w.Node) })
 }
+
+// missing reports whether a node is dead, and no operator has said to go on without it.
+func (v view) missing(node string) bool { return !v.alive[node] && !v.state.Retired(node) }
 
 // reports returns the fresh reports of the run's current generation.
 func (v view) reports(run fsm.Run) []conf.Report {

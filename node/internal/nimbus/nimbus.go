@@ -70,7 +70,7 @@ func (n Nimbus) look(ctx context.Context, earlier view) view {
 	v := view{state: n.Log.State(), alive: map[string]bool{}}
 	for id, node := range v.state.Nodes {
 		v.alive[id] = n.Silence(id) < deathGrace
-		v.nodes = append(v.nodes, scheduler.Node{ID: id, Labels: node.Labels, Alive: v.alive[id]})
+		v.nodes = append(v.nodes, scheduler.Node{ID: id, Labels: node.Labels, Alive: v.alive[id] && !node.Drained})
 	}
 	v.answered = n.probe(ctx, v, earlier.answered)
 	if v.needsFigures() {

@@ -25,7 +25,7 @@ func (v view) suspects(run fsm.Run) (suspects []suspect) {
 		return nil
 	}
 	for _, w := range run.Assignment.Workers {
-		if !v.alive[w.Node] {
+		if v.missing(w.Node) {
 			suspects = append(suspects, suspect{run.ID, run.Endpoints[w.ID].Address})
 		}
 	}

@@ -1,0 +1,54 @@
+package fsm
+
+// Retired reports whether an operator has taken a node out of service.
+func (s *State) Retired(node string) bool { return s.Removed[node] || s.Nodes[node].Drained }
+
+// Register records a node, or its new address and labels.
+type Register struct {
+	Node Node `json:"node"`
+}
+
+func (c Register) apply(s *State) error {
+	node, known := c.Node, s.Nodes[c.Node.ID]
+	if s.Removed[node.ID] {
+		return refuse("node %s has been removed from the cluster", node.ID)
+	}
+	node.Drained, node.Switched = known.Drained, known.Switched
+	s.Nodes = with(s.Nodes, node.ID, node)
+	return nil
+}
+
+// Drain takes a node out of service or, with Undo, puts it back. Seen is as in SetActive.
+type Drain struct {
+	Node string `json:"node"`
+	Undo bool   `json:"undo,omitempty"`
+	Seen uint64 `json:"seen"`
+}
+
+func (c Drain) apply(s *State) error {
+	node, known := s.Nodes[c.Node]
+	switch {
+	case !known:
+		return refuse("node %s has been removed from the cluster", c.Node)
+	case node.Drained != c.Undo:
+		return nil
+	case c.Seen < node.Switched:
+		return refuse("another drain of node %s came at the same moment; `gale nodes` shows which holds", c.Node)
+	}
+	node.Drained, node.Switched = !c.Undo, s.Index
+	s.Nodes = with(s.Nodes, node.ID, node)
+	return nil
+}
+
+// Remove takes a node out of the cluster for good.
+type Remove struct {
+	Node string `json:"node"`
+}
+
+func (c Remove) apply(s *State) error {
+	s.Nodes, s.Removed = without(s.Nodes, c.Node), with(s.Removed, c.Node, true)
+	if len(s.Nodes) == 0 {
+		return refuse("node %s is the cluster's last", c.Node)
+	}
+	return nil
+}

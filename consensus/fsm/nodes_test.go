@@ -1,0 +1,39 @@
+package fsm
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+	"testing"
+
+	"github.com/gale/gale/conf"
+)
+
+func TestADrainOutlastsARestartAndARemovalIsForGood(t *testing.T) {
+	h := &history{t, new(State)}
+	drain := Drain{Node: "a", Seen: 2}
+	h.do(Register{Node{ID: "a"}}, Register{Node{ID: "b"}}, drain, drain, Register{Node{ID: "a", Address: "new"}})
+	if !h.Retired("a") || h.Retired("b") {
+		t.Errorf("the nodes are %+v", h.Nodes)
+	}
+	h.do(Drain{Node: "a", Undo: true, Seen: h.Index})
+	h.refuses(drain, "same moment")
+	h.do(Remove{"a"}, Remove{"a"})
+	h.refuses(Register{Node{ID: "a"}}, "removed")
+	h.refuses(Remove{"b"}, "last")
+}
+
+func TestPositionsOfAnySizeAreRestored(t *testing.T) {
+	kept := Kept{Store: "new", Positions: map[string]conf.Positions{"s": {}, "other": {"p": []byte("1")}}}
+	for i := range 600 {
+		kept.Positions["s"][fmt.Sprint(i)] = bytes.Repeat([]byte("x"), 1000)
+	}
+	h := &history{t, new(State)}
+	for _, command := range Restores("t", kept) {
+		h.do(command)
+	}
+	if !reflect.DeepEqual(h.Kept["t"], kept) {
+		t.Errorf("%d positions came back", len(h.Kept["t"].Positions["s"]))
+	}
+	h.refuses(Restore{Name: "t", Store: "another"}, "in use")
+}

@@ -1,0 +1,64 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+)
+
+// DrainOptions says which way to move a node.
+type DrainOptions struct {
+	// Undo puts the node back into service.
+	Undo bool `json:"undo,omitempty"`
+}
+
+// Vacated says what a drain or a removal did to the topologies on a node.
+type Vacated struct {
+	// Node is its whole id.
+	Node string `json:"node"`
+	// LostMemory lists, by topology, the components that had tasks there and are not known to be stateless.
+	LostMemory map[string][]string `json:"lost_memory,omitempty"`
+	// Waiting lists, by topology, the components that have a task with nowhere to run.
+	Waiting map[string][]string `json:"waiting,omitempty"`
+}
+
+// Drain returns when a node's tasks have left it. A node is named by its id, the start of that, or its address.
+func (c *Client) Drain(ctx context.Context, node string, options DrainOptions) (Vacated, error) {
+	return call[Vacated](ctx, c, http.MethodPost, "nodes/"+url.PathEscape(node)+"/drain", options)
+}
+
+// Remove takes a dead or drained node out of the cluster for good, and returns when it has no vote.
+func (c *Client) Remove(ctx context.Context, node string) (Vacated, error) {
+	return call[Vacated](ctx, c, http.MethodPost, "nodes/"+url.PathEscape(node)+"/remove", nil)
+}
+
+// Backup writes the cluster's topologies, code, positions and rejected tuples. Secrets stay sealed by the token.
+func (c *Client) Backup(ctx context.Context, to io.Writer) error {
+	body, err := c.open(ctx, http.MethodGet, "backup", nil)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	if _, err := io.Copy(to, body); err != nil {
+		return fmt.Errorf("copy the backup from the node at %s: %w", c.address, err)
+	}
+	return nil
+}
+
+// Restored says what came back from a backup.
+type Restored struct {
+	// Names lists those whose positions and rejected tuples are back.
+	Names []string `json:"names"`
+	// Started describes the topologies that run again, and Failed says by name why others do not.
+	Started []Status          `json:"started"`
+	Failed  map[string]string `json:"failed,omitempty"`
+}
+
+// Restore loads a backup into a cluster that has the same token, and none of its names in use.
+// With inactive, every topology's spouts are held back.
+func (c *Client) Restore(ctx context.Context, backup io.Reader, inactive bool) (restored Restored, err error) {
+	err = c.send(ctx, http.MethodPost, fmt.Sprint("restore?inactive=", inactive), io.NopCloser(backup), &restored)
+	return restored, err
+}

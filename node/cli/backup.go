@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/consensus/durable"
+	"github.com/gale/gale/node/api"
+)
+
+func backupCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "backup",
+		Usage:     "write the cluster's topologies, code, positions and rejected tuples to a file",
+		ArgsUsage: "FILE",
+		Flags:     clientFlags(),
+		Action:    withClient(backUp),
+	}
+}
+
+func backUp(c *cli.Context, client *api.Client) error {
+	path := c.Args().First()
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600))
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	defer file.Cleanup() //nolint:errcheck // an earlier backup is untouched either way
+	if err := client.Backup(c.Context, file); err != nil {
+		return err
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	if err := durable.Sync(filepath.Dir(path)); err != nil {
+		return err
+	}
+	fmt.Fprintf(c.App.Writer, "Wrote %s. Keep the cluster's token too: `gale restore` needs a cluster that has it.\n", path)
+	return nil
+}

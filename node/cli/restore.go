@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/node/api"
+)
+
+func restoreCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "restore",
+		Usage:     "load a backup into a cluster that has the same token, and start its topologies",
+		ArgsUsage: "FILE",
+		Flags:     clientFlags(&cli.BoolFlag{Name: "inactive", Usage: "start them with their spouts held back"}),
+		Action:    withClient(restore),
+	}
+}
+
+func restore(c *cli.Context, client *api.Client) error {
+	file, err := os.Open(c.Args().First())
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	restored, err := client.Restore(c.Context, file, c.Bool("inactive"))
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(c.App.Writer, "Restored the positions and rejected tuples of %s.\n", counted(len(restored.Names), "name"))
+	for _, s := range restored.Started {
+		fmt.Fprintf(c.App.Writer, "%s is %s on %s.\n", s.Name, s.Status, counted(len(s.Workers), "worker"))
+		printWhereabouts(c.App.Writer, s)
+	}
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(restored.Failed)) {
+		errs = append(errs, fmt.Errorf("%s is not running, and `gale submit` resumes it: %s", name, restored.Failed[name]))
+	}
+	return errors.Join(errs...)
+}

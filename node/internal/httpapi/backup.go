@@ -1,0 +1,122 @@
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/backup"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/node/api"
+	"github.com/gale/gale/transport"
+)
+
+// restoreBatch is how many rejected tuples are stored at a time.
+const restoreBatch = 256
+
+// backup gathers all that can fail before it answers, while it can still say why.
+func (c *Cluster) backup(r *http.Request) (download, error) {
+	ctx := r.Context()
+	state, err := c.Log.Sync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	contents, code := backup.Contents{State: state, Rejected: map[string][]conf.Rejected{}}, map[string]string{}
+	for name, kept := range state.Kept {
+		var warnings []string
+		if contents.Rejected[name], warnings = c.Rejected.All(ctx, kept.Store); len(warnings) > 0 {
+			return nil, fmt.Errorf("the rejected tuples of %q cannot all be read: %s", name, strings.Join(warnings, "; "))
+		}
+		run, _ := state.Named(name)
+		for _, hash := range run.Code.Blobs() {
+			if code[hash], err = c.Blobs.Fetch(ctx, hash); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return func(w io.Writer) error { return backup.Write(w, contents, code) }, nil
+}
+
+func (c *Cluster) restore(r *http.Request) (api.Restored, error) {
+	ctx, restored := r.Context(), api.Restored{Started: []api.Status{}, Failed: map[string]string{}}
+	contents, err := backup.Read(r.Body, c.Blobs.Put)
+	if err != nil {
+		return restored, failure(http.StatusBadRequest, "the file cannot be read as a whole gale backup: %v", err)
+	}
+	state, err := c.Log.Sync(ctx)
+	if err != nil {
+		return restored, err
+	}
+	restored.Names = slices.Sorted(maps.Keys(contents.State.Kept))
+	versions := map[string]api.Version{}
+	for _, name := range restored.Names {
+		if _, used := state.Kept[name]; used {
+			return restored, failure(http.StatusConflict, "nothing was restored: the name %q is in use; `gale kill %[1]s --purge` frees it", name)
+		}
+		if run, ok := contents.State.Named(name); ok && !wasEnding(contents.State, run) {
+			if versions[name], err = c.versionOf(run); err != nil {
+				return restored, failure(http.StatusConflict, "nothing was restored: %v; start the cluster with the GALE_TOKEN that the backup was made under", err)
+			}
+		}
+	}
+	for _, name := range restored.Names {
+		if err := c.restoreKept(ctx, name, contents); err != nil {
+			return restored, fmt.Errorf("restore %q: %w; purge the names that were restored, and try again", name, err)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(versions)) {
+		old, _ := contents.State.Named(name)
+		old.Inactive = old.Inactive || r.URL.Query().Get("inactive") == "true"
+		if status, err := c.resubmit(ctx, state, old, versions[name]); err != nil {
+			restored.Failed[name] = err.Error()
+		} else {
+			restored.Started = append(restored.Started, status)
+		}
+	}
+	return restored, nil
+}
+
+// wasEnding reports whether a run had been killed, and was not just making way for another version.
+func wasEnding(state *fsm.State, run fsm.Run) bool {
+	next, _ := state.Successor(run.ID)
+	return (run.Phase == fsm.Draining || run.Phase == fsm.Stopping) && next.Phase != fsm.Standby
+}
+
+func (c *Cluster) restoreKept(ctx context.Context, name string, contents backup.Contents) error {
+	kept := fsm.Kept{Store: transport.NewID(), Positions: contents.State.Kept[name].Positions}
+	for _, command := range fsm.Restores(name, kept) {
+		if err := c.Log.Propose(ctx, command); err != nil {
+			return err
+		}
+	}
+	for tuples := range slices.Chunk(contents.Rejected[name], restoreBatch) {
+		if err := c.Rejected.Add(ctx, kept.Store, tuples); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// resubmit starts a run of a backup. If the node that took its submit is not in this cluster, this node stands in.
+func (c *Cluster) resubmit(ctx context.Context, state *fsm.State, old fsm.Run, version api.Version) (api.Status, error) {
+	home := old.Home
+	if _, here := state.Nodes[home]; !here {
+		home = c.Node
+		for i := range version.Topology.Components {
+			if on := &version.Topology.Components[i].On; on.Node == old.Home {
+				on.Node = home
+			}
+		}
+	}
+	run, err := c.prepare(state, version, home)
+	if err != nil {
+		return api.Status{}, err
+	}
+	run.Inactive = old.Inactive
+	return c.launch(ctx, run, fsm.Submit{Run: run}, "it")
+}
