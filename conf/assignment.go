@@ -11,6 +11,8 @@ type Executor struct {
 	Component string `json:"component"`
 	First     int    `json:"first"`
 	Count     int    `json:"count"`
+	// Host, unless 0, is the executor whose goroutine runs this one too. They are always in one worker.
+	Host int `json:"host,omitempty"`
 }
 
 // Has reports whether the executor runs the task.
@@ -42,6 +44,7 @@ func (t *Topology) Executors() []Executor {
 			tasks -= count
 		}
 	}
+	t.fuse(executors)
 	return executors
 }
 

@@ -27,6 +27,7 @@ const (
 	KeyDebug          = "topology.debug"
 	KeyMaxAttempts    = "topology.max.attempts"
 	KeyStartupTime    = "topology.startup.time.secs"
+	KeyTaskHooks      = "topology.auto.task.hooks"
 )
 
 // Guarantee says how often each tuple's effects may happen.
@@ -83,6 +84,22 @@ func (c Config) String(key string) string {
 		return strconv.FormatFloat(v, 'f', -1, 64)
 	default:
 		return fmt.Sprint(v)
+	}
+}
+
+// List returns the items of a list, or of text with commas between them.
+func (c Config) List(key string) []string {
+	switch v := c[key].(type) {
+	case []string:
+		return v
+	case []any:
+		items := make([]string, len(v))
+		for i, item := range v {
+			items[i] = fmt.Sprint(item)
+		}
+		return items
+	default:
+		return strings.FieldsFunc(c.String(key), func(r rune) bool { return r == ',' || r == ' ' })
 	}
 }
 

@@ -28,6 +28,9 @@ type Report struct {
 	Sent       uint64       `json:"sent"`
 	SentRemote uint64       `json:"sent_remote"`
 	Tasks      []TaskReport `json:"tasks"`
+	// Resent holds, by id, the tuples of its orders that the worker has finished resending:
+	// "" for one that went through or was set aside anew, or else the reason that it cannot be sent.
+	Resent map[string]string `json:"resent,omitempty"`
 }
 
 // TaskState is what a task is doing.
@@ -42,6 +45,8 @@ const (
 	// TaskWaiting means that something outside is unavailable. It is tried again with back-off.
 	TaskWaiting    TaskState = "waiting"
 	TaskRestarting TaskState = "restarting"
+	// TaskFailing means that it is failing many tuples and passing none. They are replayed, and none is set aside.
+	TaskFailing TaskState = "failing"
 )
 
 // TaskReport is one task's state, and its figures since its executor started.
@@ -49,7 +54,13 @@ type TaskReport struct {
 	Task      int       `json:"task"`
 	Component string    `json:"component"`
 	State     TaskState `json:"state"`
+	// Note is the component's own remark on what it is doing.
+	Note string `json:"note,omitempty"`
+	// Unfinished means that the Flush at the end of input failed, so its results may be missing.
+	Unfinished bool `json:"unfinished,omitempty"`
 	Counts
+	// Latencies are, for a spout, from sending a tuple to its ack and, for a bolt, those of Process.
+	Latencies Latencies  `json:"latencies,omitempty"`
 	LastError *TaskError `json:"last_error,omitempty"`
 }
 
@@ -105,7 +116,8 @@ type Rejected struct {
 	Source    string    `json:"source"`
 	Stream    string    `json:"stream"`
 	Cause     string    `json:"cause"`
-	// Tuple is a JSON object for people to read; Encoded is the same tuple, exactly.
+	// Tuple is a JSON object for people to read; Encoded is the same tuple, exactly, with the values of Fields.
 	Tuple   json.RawMessage `json:"tuple"`
 	Encoded []byte          `json:"encoded,omitempty"`
+	Fields  []string        `json:"fields,omitempty"`
 }

@@ -11,17 +11,20 @@ import (
 const (
 	DefaultStream  = "default"
 	RejectedStream = "rejected"
+	FailedStream   = "failed"
 	Acker          = "__acker"
 )
 
-// RejectedFields returns the fields of every bolt's rejected stream.
-func RejectedFields() []string { return []string{"source", "stream", "tuple", "cause"} }
+// LogHook is the task hook that every topology has. It logs each event, as topology.debug does.
+const LogHook = "log"
 
 // Topology describes a graph of spouts and bolts. It holds no code.
 type Topology struct {
 	Name       string      `json:"name"`
 	Config     Config      `json:"config,omitempty"`
 	Components []Component `json:"components"`
+	// TaskHooks names the hooks that the program has registered for topology.auto.task.hooks.
+	TaskHooks []string `json:"task_hooks,omitempty"`
 }
 
 // Kind tells a spout from a bolt.
@@ -132,6 +135,11 @@ func (c *Component) Stream(name string) *Stream {
 		return nil
 	}
 	return &c.Streams[i]
+}
+
+// Implicit reports whether a stream is one that gale gives every spout or every bolt.
+func (c *Component) Implicit(stream string) bool {
+	return c.Kind == Spout && stream == FailedStream || c.Kind == Bolt && stream == RejectedStream
 }
 
 // Pinned reports whether the component's tasks must stay on the node where they first ran.

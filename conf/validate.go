@@ -61,6 +61,9 @@ func (t *Topology) Validate() error {
 	}
 	_, err := t.Config.Settings()
 	errs := []error{ValidateName(t.Name), err}
+	if mistake := t.unknownHook(t.Config); mistake != "" {
+		errs = append(errs, &Problem{Key: KeyTaskHooks, Message: mistake})
+	}
 	if !slices.ContainsFunc(t.Components, func(c Component) bool { return c.Kind == Spout }) {
 		errs = append(errs, &Problem{Message: "the topology has no spout, so nothing would flow"})
 	}
@@ -79,6 +82,16 @@ func (t *Topology) Validate() error {
 		errs = append(errs, &Problem{Message: fmt.Sprintf("the topology has more than the limit of %d tasks", MaxTasks)})
 	}
 	return errors.Join(errs...)
+}
+
+func (t *Topology) unknownHook(config Config) (mistake string) {
+	known := append([]string{LogHook}, t.TaskHooks...)
+	for _, name := range config.List(KeyTaskHooks) {
+		if !slices.Contains(known, name) {
+			return fmt.Sprintf("%s names %q, but there is no such hook (there are: %s)", KeyTaskHooks, name, strings.Join(known, ", "))
+		}
+	}
+	return ""
 }
 
 type componentCheck struct {
@@ -108,6 +121,9 @@ func (v *componentCheck) identity() {
 	_, err := c.Config.Settings()
 	for _, p := range Problems(err) {
 		v.report(Problem{Key: p.Key}, "%s", p.Message)
+	}
+	if mistake := v.topology.unknownHook(c.Config); mistake != "" {
+		v.report(Problem{Key: KeyTaskHooks}, "%s", mistake)
 	}
 }
 

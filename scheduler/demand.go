@@ -101,6 +101,7 @@ func (p *placement) pinnedNodes(c *conf.Component) []string {
 func (p *placement) wait(reason string, executors ...conf.Executor) {
 	for _, e := range executors {
 		p.waiting = append(p.waiting, conf.Waiting{Executor: e, Reason: reason})
+		p.wait(reason, p.fused[e.First]...)
 	}
 }
 

@@ -13,6 +13,8 @@ type placement struct {
 	cluster  cluster
 	topology *conf.Topology
 	layout   map[string][]conf.Executor
+	// fused holds, by executor id, those that go wherever it goes.
+	fused map[int][]conf.Executor
 
 	workers []*worker
 	onHost  map[*host][]*worker
@@ -36,7 +38,7 @@ func (w *worker) take(e conf.Executor) {
 }
 
 func place(c cluster, t *Topology) conf.Assignment {
-	p := &placement{cluster: c, topology: &t.Description, layout: map[string][]conf.Executor{},
+	p := &placement{cluster: c, topology: &t.Description, layout: map[string][]conf.Executor{}, fused: map[int][]conf.Executor{},
 		onHost: map[*host][]*worker{}, pins: map[int]string{}}
 	maps.Copy(p.pins, t.Current.Pins)
 	executors := t.Description.Executors()
@@ -44,12 +46,15 @@ func place(c cluster, t *Topology) conf.Assignment {
 	for _, e := range executors {
 		p.layout[e.Component] = append(p.layout[e.Component], e)
 		lastTask += e.Count
+		if e.Host != 0 {
+			p.fused[e.Host] = append(p.fused[e.Host], e)
+		}
 	}
 
 	demands := p.demands(p.keep(t.Current.Workers, executors))
 	// Those with the least choice go first, then the largest, which leaves small ones to even out the load.
 	slices.SortStableFunc(demands, func(a, b demand) int {
-		return cmp.Or(cmp.Compare(len(a.hosts), len(b.hosts)), cmp.Compare(b.executors[0].Count, a.executors[0].Count))
+		return cmp.Or(cmp.Compare(len(a.hosts), len(b.hosts)), cmp.Compare(p.weight(b.executors[0]), p.weight(a.executors[0])))
 	})
 	p.openNeeded(demands)
 	p.openWanted(demands)
@@ -58,6 +63,9 @@ func place(c cluster, t *Topology) conf.Assignment {
 	}
 	return p.assignment(t.Current.LastWorker, lastTask)
 }
+
+// weight counts an executor's tasks, with those fused into it.
+func (p *placement) weight(e conf.Executor) int { return e.Count * (1 + len(p.fused[e.First])) }
 
 // keep carries over the workers on live nodes, and returns the executors that none of them runs.
 func (p *placement) keep(current []conf.Worker, executors []conf.Executor) (homeless []conf.Executor) {
@@ -72,7 +80,7 @@ func (p *placement) keep(current []conf.Worker, executors []conf.Executor) (home
 			}
 		}
 	}
-	return slices.DeleteFunc(executors, func(e conf.Executor) bool { return housed[e] })
+	return slices.DeleteFunc(executors, func(e conf.Executor) bool { return housed[e] || e.Host != 0 })
 }
 
 func (p *placement) open(h *host) *worker {
@@ -139,7 +147,10 @@ func (p *placement) fill(d demand) {
 	for _, e := range d.executors {
 		w := workers.first()
 		w.take(e)
-		w.host.tasks += e.Count
+		for _, guest := range p.fused[e.First] {
+			w.take(guest)
+		}
+		w.host.tasks += p.weight(e)
 		workers.firstChanged()
 	}
 }

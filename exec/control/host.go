@@ -35,6 +35,9 @@ type Orders struct {
 	// Stop makes the worker close its tasks, save positions, report once more and exit, without draining.
 	// A worker that is not in Assignment stops too.
 	Stop bool `json:"stop"`
+	// Resend holds tuples that were set aside, to be given to their bolts again. Every worker gets the same
+	// ones and takes those of its own tasks, each once for as long as it stays listed. Reports say how it went.
+	Resend []conf.Rejected `json:"resend,omitempty"`
 }
 
 // PositionChange is the positions of one spout task that moved.

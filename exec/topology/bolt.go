@@ -14,6 +14,7 @@ import (
 //
 // Returning nil from Process acks the input, unless it is held. An error fails it, so that its spout
 // replays it, unless the error is from Reject or Unavailable. A panic fails it and restarts the task.
+// An input that fails on its last attempt, by topology.max.attempts, is set aside unless the task is failing them all.
 // A bolt may also be an Opener, Closer, Ticker or Flusher.
 type Bolt[I, O any] interface {
 	Process(in I, out *Out[O]) error
@@ -84,6 +85,13 @@ func addBolt[I, O any](t *Topology, id string, parallelism int, inputs []Input[I
 		instance, process := instantiate(task, out)
 		for input := range task.Component().Inputs {
 			instance.Process = append(instance.Process, processor(task, task.InputSchema(input), process, out))
+		}
+		instance.Direct = func(f *engine.Fused) any {
+			return func(in I) {
+				f.Enter()
+				defer f.Recover()
+				f.Leave(process(in, out))
+			}
 		}
 		return instance
 	}

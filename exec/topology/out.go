@@ -1,12 +1,25 @@
 package topology
 
-import "github.com/gale/gale/exec/internal/engine"
+import (
+	"unsafe"
+
+	"github.com/gale/gale/exec/internal/engine"
+)
 
 // Out is how a bolt emits on one stream, and holds and settles inputs. Use it only within the bolt's
 // Process, Tick and Flush. An emit waits while the tasks downstream are full.
 //
 // A value that cannot be sent is never dropped: the inputs that it was anchored to are set aside with the cause.
-type Out[O any] struct{ writer[O] }
+type Out[O any] struct {
+	// While the stream has this wiring, Emit calls fused bolts directly, only counts what nothing would see,
+	// or takes the quick way, where it can.
+	wiring  uint64
+	direct  []func(O)
+	unheard bool
+	quick   *engine.Quick
+	writer[O]
+	encodeScratch func() []byte
+}
 
 // Held names an input that stays open until it is settled, or until the message time-out fails it.
 type Held = engine.Held
@@ -14,6 +27,10 @@ type Held = engine.Held
 func newOut[O any](o *outputs, stream string) *Out[O] {
 	out := &Out[O]{}
 	out.init(o, stream)
+	out.encodeScratch = func() []byte {
+		encoded, _ := out.encode() // a plain struct always encodes
+		return encoded
+	}
 	return out
 }
 
@@ -24,12 +41,48 @@ func To[T, O any](out *Out[O], name Named[T]) *Out[T] {
 
 // Emit sends a tuple. In Process it is anchored to the input: if it fails, the input's spout tuple fails.
 func (o *Out[O]) Emit(v O) {
-	if o.unheard {
-		o.stream.Skip()
+	if o.wiring != o.stream.Wiring() && !o.rewire() {
+		o.scratch = v
+		o.emit(0)
 		return
 	}
-	o.scratch = v
-	o.emit(0)
+	switch {
+	case o.direct != nil:
+		o.scratch = v
+		o.stream.Skip()
+		for _, call := range o.direct {
+			call(v)
+		}
+	case o.unheard:
+		o.stream.Skip()
+	default:
+		if o.scratch = v; o.quick == nil || !o.quick.Emit(unsafe.Pointer(&o.scratch)) {
+			o.emit(0)
+		}
+	}
+}
+
+// rewire finds the shortest way for Emit, and reports whether it may be taken now.
+func (o *Out[O]) rewire() bool {
+	calls, wiring := o.stream.DirectCalls(o.encodeScratch)
+	if wiring == 0 {
+		return false
+	}
+	o.wiring, o.direct, o.quick = wiring, nil, nil
+	if o.unheard = o.broken == nil && o.stream.Unheard(); o.broken != nil || o.dynamic != nil {
+		return true
+	}
+	plain := o.encoder.Plain()
+	o.quick = o.stream.Quick(plain)
+	for _, call := range calls {
+		typed, ok := call.(func(O))
+		if !ok || plain == nil {
+			o.direct = nil
+			break
+		}
+		o.direct = append(o.direct, typed)
+	}
+	return true
 }
 
 func (o *Out[O]) emit(task int) {

@@ -19,6 +19,7 @@ type Spout[O any] interface {
 	// Ack says that all of an emit's tree has been processed.
 	Ack(id uint64)
 	// Fail says that some of it has not. A reliable spout emits the tuple again, with the same id, in a later Next.
+	// The id is how gale counts its attempts.
 	Fail(id uint64)
 }
 
@@ -52,6 +53,7 @@ type Positioner interface {
 // AddSpout adds a spout with that many executors. Each task calls factory for an instance of its own.
 func AddSpout[S Spout[O], O any](t *Topology, id string, parallelism int, factory func() S) *Component[None, O] {
 	c := newComponent[None, O](t, id, conf.Spout, parallelism)
+	declare[Failure](c.node, conf.FailedStream, nil)
 	typ := reflect.TypeFor[S]()
 	c.node.description.Unreliable = typ.Implements(reflect.TypeFor[interface{ unreliable() }]())
 	c.node.report(checkOptional(typ,

@@ -36,6 +36,24 @@ type Rejection struct {
 // Rejected is a stream that every bolt has. If nothing subscribes to it, gale stores what the bolt sets aside.
 const Rejected Named[Rejection] = conf.RejectedStream
 
+// Failure is one failed attempt at a spout's tuple.
+type Failure struct {
+	// ID, Stream and Tuple are what the spout emitted.
+	ID     uint64
+	Stream string
+	Tuple  Tuple
+	// Reason is "error", "timeout" or "worker-lost".
+	Reason string
+	// Component is where it failed, if that is known, and Cause is the error's text.
+	Component string
+	Cause     string
+	// Attempt counts the failures of this id, from 1.
+	Attempt int
+}
+
+// Failed is a stream that every spout has. Its tuples are reports, and are not replayed themselves.
+const Failed Named[Failure] = conf.FailedStream
+
 // Side declares a named stream of a component and returns it. A stream of Tuples lists its fields the first time.
 func Side[T any](c Emitter, name Named[T], fields ...string) Stream[T] {
 	declare[T](c.emitter(), string(name), fields)
@@ -101,7 +119,8 @@ func (s Stream[T]) All() Input[T] { return s.Grouped(conf.All) }
 // Global sends every tuple to the task with the lowest id.
 func (s Stream[T]) Global() Input[T] { return s.Grouped(conf.Global) }
 
-// None leaves the choice to gale, which takes the cheapest way.
+// None leaves the choice to gale. A bolt with this one input, from a bolt with the same parallelism and tasks,
+// is fused: it runs within its producer's emits. Otherwise this is LocalOrShuffle.
 func (s Stream[T]) None() Input[T] { return s.Grouped(conf.None) }
 
 // Direct takes the tuples that are emitted to each task by its id.

@@ -9,7 +9,8 @@ import (
 	"github.com/gale/gale/exec/internal/engine"
 )
 
-// Task is what one instance of a component knows of itself and its topology. Any goroutine may use it.
+// Task is what one instance of a component knows of itself and its topology. Any goroutine may use it,
+// except where a method says otherwise.
 type Task struct {
 	task *engine.Task
 	ctx  context.Context
@@ -40,6 +41,9 @@ func (t *Task) Log() *slog.Logger { return t.task.Log() }
 
 // Wake has a spout's Next, or a bolt's Flush, called soon.
 func (t *Task) Wake() { t.task.Wake() }
+
+// SetNote shows a remark in `gale status`, such as what the task is waiting for. "" removes it.
+func (t *Task) SetNote(note string) { t.task.SetNote(note) }
 
 // Node returns the id of the task's node, which is "local" under `gale run`.
 func (t *Task) Node() string {

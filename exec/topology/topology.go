@@ -13,7 +13,9 @@ package topology
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
@@ -40,6 +42,9 @@ type Topology struct {
 	name   string
 	config conf.Config
 	nodes  []*node
+	// program has the hooks. Build adds the components.
+	program  engine.Program
+	problems []error
 }
 
 // node is a component without its types.
@@ -54,7 +59,9 @@ type node struct {
 }
 
 // New starts a topology.
-func New(name string) *Topology { return &Topology{name: name, config: conf.Config{}} }
+func New(name string) *Topology {
+	return &Topology{name: name, config: conf.Config{}, program: engine.Program{TaskHooks: map[string]func(*engine.Task) error{}}}
+}
 
 // Set sets a config key. The value must be one that JSON can hold. `-c KEY=VALUE` overrules it.
 func (t *Topology) Set(key string, value any) *Topology {
@@ -81,8 +88,8 @@ func (n *node) report(err error) {
 
 // Describe returns the topology as plain data, with every mistake in it. conf.Problems lists them.
 func (t *Topology) Describe() (conf.Topology, error) {
-	description := conf.Topology{Name: t.name, Config: t.config}
-	var errs []error
+	description := conf.Topology{Name: t.name, Config: t.config, TaskHooks: slices.Sorted(maps.Keys(t.program.TaskHooks))}
+	errs := slices.Clone(t.problems)
 	for _, n := range t.nodes {
 		description.Components = append(description.Components, n.description)
 		errs = append(errs, n.problems...)
@@ -102,9 +109,10 @@ func (t *Topology) Describe() (conf.Topology, error) {
 // Build returns the description and the code, for gale's own runners.
 func (t *Topology) Build() (conf.Topology, engine.Program, error) {
 	description, err := t.Describe()
-	program := engine.Program{}
+	program := t.program
+	program.Components = map[string]engine.Component{}
 	for _, n := range t.nodes {
-		program[n.description.ID] = n.code
+		program.Components[n.description.ID] = n.code
 	}
 	return description, program, err
 }
@@ -127,7 +135,7 @@ func MainFrom(load func(conf.Source) (*Topology, error)) {
 		}
 		t, err := load(*source)
 		if err != nil {
-			return conf.Topology{}, nil, err
+			return conf.Topology{}, engine.Program{}, err
 		}
 		return t.Build()
 	})

@@ -37,9 +37,8 @@ func named[E any](o *outputs, name string, create func(*outputs, string) E) E {
 type writer[T any] struct {
 	*outputs
 	stream *engine.Stream
-	// unheard means that nothing would see a tuple; broken, that no T can be sent.
-	unheard bool
-	broken  error
+	// broken means that no T can be sent.
+	broken error
 	// dynamic is scratch itself, when T is Tuple.
 	dynamic *Tuple
 	encoder tuple.Encoder[T]
@@ -59,7 +58,6 @@ func (w *writer[T]) init(o *outputs, name string) {
 	} else if w.encoder, w.broken = tuple.NewEncoder[T](); w.broken == nil && declared && !slices.Equal(w.encoder.Fields(), stream.Fields()) {
 		w.broken = fmt.Errorf("its fields are %q, which are not those of %s", stream.Fields(), reflect.TypeFor[T]())
 	}
-	w.unheard = w.broken == nil && stream.Unheard()
 }
 
 // encode encodes scratch. The result is valid until the next call.

@@ -7,14 +7,26 @@ import (
 
 // Root names one tuple tree. The zero Root is no tree.
 type Root struct {
-	// Source is a spout task's id in the top 16 bits, and a random id for this start of it in the rest.
+	// Source holds, from the top, a spout task's id in 16 bits, a random id for this start of it in 28,
+	// and the tree's Mark. A mark rides here so that trees without one pay nothing.
 	Source uint64
 	// Sequence is never used twice by one Source, even for a replay.
 	Sequence uint64
 }
 
 // NewSource returns the Source for one start of a spout task.
-func NewSource(task int, random uint64) uint64 { return uint64(task)<<48 | random>>16 }
+func NewSource(task int, random uint64) uint64 { return uint64(task)<<48 | random>>16&^markMask }
+
+// Mark is what a spout tells bolts about a tree that has failed before.
+type Mark uint32
+
+const markMask = 1<<20 - 1
+
+// Mark returns the tree's mark.
+func (r Root) Mark() Mark { return Mark(r.Source & markMask) }
+
+// Unmarked returns the Source that all the trees of this start of the spout task share.
+func (r Root) Unmarked() uint64 { return r.Source &^ markMask }
 
 // SourceTask returns the spout task of a Source.
 func SourceTask(source uint64) int { return int(source >> 48) }
@@ -32,7 +44,7 @@ type Run struct {
 
 // Batch is what executors exchange.
 type Batch struct {
-	// Seed gives the tuples' edge ids, through NextEdge.
+	// Seed gives the tuples' edge ids, through NextSeed and Edge.
 	Seed  uint64
 	Runs  []Run
 	Count int
@@ -40,13 +52,15 @@ type Batch struct {
 	Data string
 }
 
-// NextEdge steps a seed and returns the next edge id. Both ends derive the ids, so none is sent.
+// NextSeed steps a batch's seed, once before each tuple.
+func NextSeed(seed uint64) uint64 { return seed + 0x9e3779b97f4a7c15 }
+
+// Edge returns a tuple's edge id from its seed. Both ends derive the ids, so none is sent.
 // The mix is SplitMix64's, since plain counters would cancel under XOR.
-func NextEdge(seed uint64) (next, edge uint64) {
-	next = seed + 0x9e3779b97f4a7c15
-	edge = (next ^ next>>30) * 0xbf58476d1ce4e5b9
-	edge = (edge ^ edge>>27) * 0x94d049bb133111eb
-	return next, edge ^ edge>>31
+func Edge(seed uint64) uint64 {
+	seed = (seed ^ seed>>30) * 0xbf58476d1ce4e5b9
+	seed = (seed ^ seed>>27) * 0x94d049bb133111eb
+	return seed ^ seed>>31
 }
 
 // In a run's header, the count is followed by a bit for each part that differs from the run before.

@@ -15,8 +15,9 @@ const KeyGroups = 1 << 16
 // KeyGroup returns the group of a key's hash.
 func KeyGroup(hash uint64) int { return int(hash >> 48) }
 
-// Key hashes some fields of tuples. The hash is part of the wire format: XXH3 of the fields' canonical
-// encodings, in which whole floats are integers, all NaNs are one, times have no zone and types have no names.
+// Key hashes some fields of tuples. The hash is part of the wire format. A key of one string has HashText's;
+// any other has XXH3 of the fields' canonical encodings, in which whole floats are integers, all NaNs are one,
+// times have no zone and types have no names.
 // A Key belongs to one goroutine.
 type Key struct {
 	positions []int
@@ -34,16 +35,21 @@ func NewKey(key, streamFields []string) *Key {
 
 // Hash returns the hash of an encoded tuple's key.
 func (k *Key) Hash(encoded []byte) uint64 {
-	if len(k.positions) == 1 && k.positions[0] == 0 && encoded[0] >= tagShortString {
-		return xxh3.Hash(encoded[:encoded[0]-tagShortString+1])
-	}
 	view := Tuple{encoded: unsafe.String(unsafe.SliceData(encoded), len(encoded))} // does not outlive this call
+	if len(k.positions) == 1 {
+		if v := view.At(k.positions[0]).bare(); v.Kind() == String {
+			return HashText(first(v.Text()))
+		}
+	}
 	k.scratch = k.scratch[:0]
 	for _, position := range k.positions {
 		k.scratch = appendCanonical(k.scratch, view.At(position))
 	}
 	return xxh3.Hash(k.scratch)
 }
+
+// HashText returns the hash of a key that is one string.
+func HashText(text string) uint64 { return xxh3.HashString(text) }
 
 func appendCanonical(buf []byte, v Value) []byte {
 	switch v = v.bare(); v.Kind() {

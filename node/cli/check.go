@@ -79,7 +79,7 @@ func (t checked) print(w io.Writer) {
 			line("  from    %s%s, by %s", in.From, streamSuffix(in.Stream), grouping)
 		}
 		for _, s := range c.Streams {
-			if s.Name != conf.RejectedStream && len(s.Fields) > 0 {
+			if !c.Implicit(s.Name) && len(s.Fields) > 0 {
 				line("  emits   %s%s", strings.Join(s.Fields, ", "), streamSuffix(s.Name))
 			}
 		}

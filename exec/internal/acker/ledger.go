@@ -1,4 +1,5 @@
-// Package acker tracks tuple trees, with one XOR for each. It has no clock, lock or I/O.
+// Package acker tracks tuple trees, with one XOR for each, and decides what becomes of those that fail.
+// It has no clock, lock or I/O.
 //
 // Every tuple has a random edge id, which is XORed into its tree twice: when it is emitted and when it is
 // acked. A task reports a tuple's children no later than its ack, so the XOR is zero only when all are done.
@@ -7,10 +8,14 @@ package acker
 import (
 	"maps"
 	"slices"
+	"time"
 )
 
 // MaxOpen bounds the trees that one spout task has open. At the bound, the spout is not asked for more.
 const MaxOpen = 1 << 20
+
+// sampleStride is how many trees there are for each one timed. A prime does not fall in step with batches.
+const sampleStride = 17
 
 // Reason says what kind of failure ended a tree.
 type Reason uint8
@@ -29,7 +34,10 @@ func (r Reason) String() string { return [...]string{"error", "timeout", "worker
 
 // Cause is why a tree failed.
 type Cause struct {
-	Reason    Reason
+	Reason Reason
+	Blame  Blame
+	// Culprit, unless 0, is the Fingerprint of an input that hung its bolt on its last attempt.
+	Culprit   uint16
 	Component string
 	Message   string
 }
@@ -38,6 +46,8 @@ type Cause struct {
 type Outcomes struct {
 	Acked  []uint64
 	Failed []Failed
+	// Opened holds the opening times of an even sample of the acked trees.
+	Opened []time.Duration
 }
 
 // Failed is a tree that failed.
@@ -65,6 +75,7 @@ type Ledger struct {
 // tree is open while its XOR is not zero.
 type tree struct {
 	sequence, xor, id uint64
+	opened            time.Duration
 	heard             uint32
 }
 
@@ -74,7 +85,7 @@ func NewLedger() *Ledger {
 }
 
 // Open adds trees, which take the next sequences in order, from 0. It must precede their acks.
-func (l *Ledger) Open(openings []Opening) {
+func (l *Ledger) Open(openings []Opening, now time.Duration) {
 	for _, o := range openings {
 		if o.XOR == 0 {
 			l.outcomes.Acked = append(l.outcomes.Acked, o.ID)
@@ -84,7 +95,7 @@ func (l *Ledger) Open(openings []Opening) {
 		if l.slot(l.next).xor != 0 {
 			l.vacate()
 		}
-		*l.slot(l.next) = tree{sequence: l.next, xor: o.XOR, id: o.ID, heard: l.sweep}
+		*l.slot(l.next) = tree{sequence: l.next, xor: o.XOR, id: o.ID, opened: now, heard: l.sweep}
 		l.next++
 		l.open++
 	}
@@ -124,6 +135,9 @@ func (l *Ledger) Ack(sequence, xor uint64) {
 	t.heard = l.sweep
 	if t.xor ^= xor; t.xor == 0 {
 		l.outcomes.Acked = append(l.outcomes.Acked, t.id)
+		if sequence%sampleStride == 0 {
+			l.outcomes.Opened = append(l.outcomes.Opened, t.opened)
+		}
 		l.close(t)
 	}
 }
@@ -176,6 +190,6 @@ func (l *Ledger) Finished() bool { return len(l.outcomes.Acked)+len(l.outcomes.F
 // Collect returns the outcomes so far, and takes the memory of spent ones in exchange.
 func (l *Ledger) Collect(spent Outcomes) Outcomes {
 	collected := l.outcomes
-	l.outcomes = Outcomes{Acked: spent.Acked[:0], Failed: spent.Failed[:0]}
+	l.outcomes = Outcomes{Acked: spent.Acked[:0], Failed: spent.Failed[:0], Opened: spent.Opened[:0]}
 	return collected
 }

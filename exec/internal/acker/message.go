@@ -60,7 +60,7 @@ func (m *Message) Append(buf []byte) []byte {
 			buf = append(buf, 0)
 			continue
 		}
-		buf = tuple.AppendText(tuple.AppendText(append(buf, 1+byte(f.Cause.Reason)), f.Cause.Component), f.Cause.Message)
+		buf = f.Cause.Append(append(buf, 1))
 	}
 	return buf
 }
@@ -93,12 +93,28 @@ func (m *Message) Parse(encoded string) error {
 	var cause Cause
 	for left := r.Uvarint(); left > 0 && r.Err() == nil; left-- {
 		root = readRoot(&r, root)
-		if reason := r.Uvarint(); reason > 1+uint64(Lost) {
-			return errors.New("unknown reason for a failure")
-		} else if reason > 0 {
-			cause = Cause{Reason: Reason(reason - 1), Component: r.Text(), Message: r.Text()}
+		if r.Uvarint() != 0 {
+			if err := cause.Read(&r); err != nil {
+				return err
+			}
 		}
 		m.Fail(root, cause)
 	}
+	return r.Err()
+}
+
+// Append encodes the cause.
+func (c Cause) Append(buf []byte) []byte {
+	buf = binary.AppendUvarint(append(buf, byte(c.Reason), byte(c.Blame)), uint64(c.Culprit))
+	return tuple.AppendText(tuple.AppendText(buf, c.Component), c.Message)
+}
+
+// Read replaces the cause with an encoded one.
+func (c *Cause) Read(r *tuple.Reader) error {
+	reason, blame := r.Uvarint(), r.Uvarint()
+	if reason > uint64(Lost) || blame > uint64(OnOutage) {
+		return errors.New("unknown reason for a failure")
+	}
+	*c = Cause{Reason: Reason(reason), Blame: Blame(blame), Culprit: uint16(r.Uvarint()), Component: r.Text(), Message: r.Text()}
 	return r.Err()
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
@@ -22,6 +23,9 @@ type spoutLedger struct {
 	component string
 	wake      chan<- struct{}
 }
+
+// anySpout is the component of a ledger whose trees may pass through any bolt.
+const anySpout = ""
 
 func (l *spoutLedger) notify() {
 	if l != nil && l.Finished() {
@@ -44,11 +48,11 @@ func (a *ackerTask) retire(source uint64) {
 	delete(a.ledgers, source)
 }
 
-func (a *ackerTask) open(source uint64, openings []acker.Opening) {
+func (a *ackerTask) open(source uint64, openings []acker.Opening, now time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if l := a.ledgers[source]; l != nil {
-		l.Open(openings)
+		l.Open(openings, now)
 		l.notify()
 	}
 }
@@ -61,7 +65,7 @@ func (a *ackerTask) apply(m *acker.Message) {
 	for _, ack := range m.Acks {
 		if ack.Source != source {
 			l.notify()
-			source, l = ack.Source, a.ledgers[ack.Source]
+			source, l = ack.Source, a.ledgers[ack.Unmarked()]
 		}
 		if l != nil {
 			l.Ack(ack.Sequence, ack.XOR)
@@ -69,7 +73,7 @@ func (a *ackerTask) apply(m *acker.Message) {
 	}
 	l.notify()
 	for _, f := range m.Failures {
-		if l := a.ledgers[f.Source]; l != nil {
+		if l := a.ledgers[f.Unmarked()]; l != nil {
 			l.Fail(f.Sequence, f.Cause)
 			l.notify()
 		}
@@ -80,7 +84,7 @@ func (a *ackerTask) failAll(spouts []string, cause acker.Cause) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, l := range a.ledgers {
-		if slices.Contains(spouts, l.component) {
+		if l.component == anySpout || slices.Contains(spouts, l.component) {
 			l.FailAll(cause)
 			l.notify()
 		}

@@ -40,7 +40,10 @@ func (x *executor) rest(ended bool) bool {
 	if !ended && len(x.ends) == x.engine.layout.upstream[x.component.ID] {
 		ended = true
 		for _, t := range x.tasks {
-			t.flushBolt(FlushEnded)
+			failed := t.flushBolt(FlushEnded) != nil
+			x.mu.Lock()
+			x.published.tasks[t.index].Unfinished = failed
+			x.mu.Unlock()
 		}
 	}
 	x.storeRejects()
@@ -67,16 +70,20 @@ func (x *executor) hasWork() bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	return !x.inbox.empty() || len(x.rejects.records) > 0 ||
-		slices.ContainsFunc(x.tasks, func(t *Task) bool { return t.woken.Load() })
+		slices.ContainsFunc(x.tasks, func(t *Task) bool { return t.fedAt != 0 || t.woken.Load() || t.doomed.Load() })
 }
 
 // attendBolts gives ticks, expires holds, and sends all that has gathered.
 func (x *executor) attendBolts() {
 	x.look()
 	for _, t := range x.tasks {
+		if err := t.fate(); err != nil {
+			t.recoverBolt(err)
+		}
 		if x.now >= t.nextTick {
 			t.tick()
 		}
+		t.noteRecovery()
 	}
 	x.flushTasks(x.now - flushPeriod)
 	x.sweep(true)
@@ -91,31 +98,33 @@ func (x *executor) attendBolts() {
 func (x *executor) flushTasks(before time.Duration) {
 	for _, t := range x.tasks {
 		if woken := t.woken.Load() && t.woken.Swap(false); woken || t.fedAt != 0 && t.fedAt < before {
-			t.flushBolt(FlushIdle)
+			_ = t.flushBolt(FlushIdle)
 		}
 	}
 }
 
-func (t *Task) flushBolt(reason FlushReason) {
-	t.fedAt = 0
-	if t.instance.Flush != nil {
-		t.callBolt(func() error { return t.instance.Flush(reason) })
+func (t *Task) flushBolt(reason FlushReason) error {
+	if t.fedAt = 0; t.instance.Flush == nil {
+		return nil
 	}
+	return t.callBolt(func() error { return t.instance.Flush(reason) })
 }
 
 func (t *Task) tick() {
-	period := t.x.settings.Tick
+	period := t.settings.Tick
 	t.nextTick += (t.x.now-t.nextTick)/period*period + period
-	t.callBolt(func() error { return t.instance.Tick(time.Now()) })
+	_ = t.callBolt(func() error { return t.instance.Tick(time.Now()) })
 }
 
-// callBolt makes a call that has no input. An error is the fate of all that the task holds.
-func (t *Task) callBolt(call func() error) {
+// callBolt makes a call that has no input. Its error, which it has dealt with, is the fate of all that the task holds.
+func (t *Task) callBolt(call func() error) error {
 	err := t.persist(guarded(call), call)
 	if err != nil && !t.x.stopping() {
 		t.noteError(err)
 		t.Settle(err, t.holds.all())
-		t.restartAfter(err)
 	}
+	t.judgeFailures()
+	t.recoverBolt(err)
 	t.x.look()
+	return err
 }

@@ -10,8 +10,14 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// Program is the code of a topology's components, by id.
-type Program map[string]Component
+// Program is the code of a topology.
+type Program struct {
+	// Components is by id.
+	Components map[string]Component
+	// TaskHooks holds, by name, how to add a hook to a task.
+	TaskHooks   map[string]func(*Task) error
+	WorkerHooks []WorkerHook
+}
 
 // Component is the code of one spout or bolt.
 type Component struct {
@@ -32,8 +38,10 @@ type Instance struct {
 
 	// Process has one function for each of a bolt's inputs.
 	Process []func(encoded string) error
-	Tick    func(now time.Time) error
-	Flush   func(reason FlushReason) error
+	// Direct returns a func(I) that gives a fused bolt an input of its own type, unencoded.
+	Direct func(*Fused) any
+	Tick   func(now time.Time) error
+	Flush  func(reason FlushReason) error
 
 	Next       func() error
 	Ack        func(id uint64)

@@ -13,24 +13,36 @@ import (
 
 // Emit sends a bolt's tuple, anchored to the input under way if there is one.
 func (s *Stream) Emit(encoded []byte, task int) {
-	xor, err := s.send(encoded, task)
-	if s.x.xor ^= xor; err != nil {
+	if err := s.sendAnchored(encoded, task); err != nil {
 		s.Refuse(err, s.preview(encoded), nil)
 	}
 }
 
-// Skip counts an emit on a stream that is Unheard.
+func (s *Stream) sendAnchored(encoded []byte, task int) error {
+	xor, err := s.send(encoded, task)
+	if s.x.xor ^= xor; err == nil && len(s.fused) > 0 {
+		kept := s.x.arena.keep(encoded)
+		for _, f := range s.fused {
+			f.pass(kept)
+		}
+	}
+	return err
+}
+
+// Skip counts an emit that is not sent: the stream is Unheard, or its subscribers are called directly.
 func (s *Stream) Skip() {
-	s.task.counts.Emitted++
-	s.task.last = s
+	t := s.task
+	if t.counts.Emitted++; t.last != s {
+		t.last = s
+	}
 }
 
 // EmitFrom sends a bolt's tuple, anchored to held inputs only.
 func (s *Stream) EmitFrom(encoded []byte, task int, anchors []Held) {
-	x := s.x
-	roots := x.joined[:0]
+	t := s.task
+	roots := t.joined[:0]
 	for _, h := range anchors {
-		if held := s.task.holds.find(h); held != nil {
+		if held := t.holds.find(h); held != nil {
 			roots = append(roots, held.roots...)
 		}
 	}
@@ -38,17 +50,16 @@ func (s *Stream) EmitFrom(encoded []byte, task int, anchors []Held) {
 	slices.SortFunc(roots, func(a, b tuple.Root) int {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Sequence, b.Sequence))
 	})
-	x.joined = slices.Compact(roots)
-	if err := s.sendUnder(x.joined, encoded, task); err != nil {
+	t.joined = slices.Compact(roots)
+	if err := s.sendUnder(t.joined, encoded, task); err != nil {
 		s.Refuse(err, s.preview(encoded), anchors)
 	}
 }
 
-func (s *Stream) sendUnder(roots []tuple.Root, encoded []byte, task int) (err error) {
+func (s *Stream) sendUnder(roots []tuple.Root, encoded []byte, task int) error {
 	defer s.x.anchor(s.x.anchors)
 	s.x.anchor(roots)
-	s.x.xor, err = s.send(encoded, task)
-	return err
+	return s.sendAnchored(encoded, task)
 }
 
 // Refuse deals with a bolt's emit that could not be encoded or sent. The text shows the tuple to people.
@@ -58,9 +69,9 @@ func (s *Stream) Refuse(err error, text string, anchors []Held) {
 	switch {
 	case slices.ContainsFunc(anchors, func(h Held) bool { return t.holds.find(h) != nil }):
 		t.Settle(cause, anchors)
-	case t.x.processing == t && t.inputSettled():
+	case t.processing && t.inputSettled():
 		t.setAsideText(s, text, cause)
-	case t.x.processing == t:
+	case t.processing:
 		t.unusual, t.refused = true, cmp.Or(t.refused, cause)
 	default:
 		t.setAsideText(s, text, cause)
@@ -74,6 +85,9 @@ func (s *Stream) preview(encoded []byte) string {
 // EmitTracked sends a spout's tuple as the root of a new tree.
 func (s *Stream) EmitTracked(id uint64, encoded []byte, task int) {
 	t := s.task
+	if t.observed || t.spout.failed != nil {
+		t.spout.remember(id, tuple.New(s.schema, t.id, string(encoded)), t.x.engine.now())
+	}
 	if !s.x.engine.settings.Acking {
 		s.EmitUntracked(encoded, task)
 		t.AckLater(id)
@@ -97,7 +111,7 @@ func (s *Stream) sendRoot(encoded []byte, task int, id uint64, tracked bool) err
 	x.outboxMu.Lock()
 	defer x.outboxMu.Unlock()
 	if tracked {
-		x.root[0] = tuple.Root{Source: trees.source, Sequence: trees.next}
+		x.root[0] = tuple.Root{Source: trees.source | uint64(s.task.markOf(id)), Sequence: trees.next}
 		x.anchor(x.root[:])
 	} else if len(x.anchors) > 0 {
 		x.anchor(nil)
@@ -119,7 +133,7 @@ func (s *Stream) sendRoot(encoded []byte, task int, id uint64, tracked bool) err
 // openTrees tells the acker of new trees. It precedes the sending of their tuples, so no ack comes first.
 func (x *executor) openTrees() {
 	for _, t := range x.opening {
-		x.engine.acker.open(t.spout.source, t.spout.opening)
+		x.engine.acker.open(t.spout.source, t.spout.opening, x.engine.now())
 		t.spout.opening = t.spout.opening[:0]
 	}
 	x.opening = x.opening[:0]

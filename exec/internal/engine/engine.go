@@ -46,13 +46,16 @@ type Engine struct {
 	cancel   context.CancelFunc
 	mesh     *link.Mesh
 	acker    ackerTask
+	hooks    workerHooks
+	resender resender
 	keeper   sync.WaitGroup
 	changed  chan struct{}
 
-	// applying orders Apply and Stop.
-	applying sync.Mutex
-	view     atomic.Pointer[view]
-	active   atomic.Bool
+	// applying orders Apply, replace and Stop, and guards endpoints.
+	applying  sync.Mutex
+	endpoints map[int]conf.Endpoint
+	view      atomic.Pointer[view]
+	active    atomic.Bool
 	// activity counts batches sent and received.
 	activity atomic.Uint64
 	_        [64]byte
@@ -68,6 +71,7 @@ func New(config Config) *Engine {
 		started:  time.Now(),
 		changed:  make(chan struct{}, 1),
 	}
+	e.hooks.turn, e.resender.engine = make(chan struct{}, 1), e
 	e.layout = newLayout(&e.Topology)
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.view.Store(newView(e.layout, conf.Assignment{}))
@@ -95,12 +99,19 @@ func (e *Engine) Apply(orders control.Orders) {
 	}
 	e.active.Store(orders.Active)
 	if orders.Assignment.Generation != e.view.Load().assignment.Generation {
-		e.reassign(orders.Assignment)
+		e.reassign(orders.Assignment, nil)
 	}
+	e.endpoints = orders.Endpoints
+	e.resender.order(orders.Resend)
+	e.join()
+}
+
+// join links to the view's peers, and has every executor look at its orders.
+func (e *Engine) join() {
 	v := e.view.Load()
 	endpoints := map[int]conf.Endpoint{}
 	for id := range v.peers {
-		endpoints[id] = orders.Endpoints[id]
+		endpoints[id] = e.endpoints[id]
 	}
 	e.mesh.Join(v.assignment.Generation, endpoints)
 	for _, x := range v.executors {
@@ -109,9 +120,9 @@ func (e *Engine) Apply(orders control.Orders) {
 	signal(e.changed)
 }
 
-// reassign stops the executors that left, starts those that came, and points every edge at its receiver's new place.
+// reassign stops the executors that left or are hung, starts those that came, and points every edge at its receiver.
 // No session is up meanwhile, so no frame is ever read under a different assignment than it was written.
-func (e *Engine) reassign(assignment conf.Assignment) {
+func (e *Engine) reassign(assignment conf.Assignment, hung []*executor) {
 	e.mesh.Leave()
 	old, next := e.view.Load(), newView(e.layout, assignment)
 	for _, w := range assignment.Workers {
@@ -123,16 +134,32 @@ func (e *Engine) reassign(assignment conf.Assignment) {
 	}
 	var arrived, departed []*executor
 	for _, place := range assignment.Worker(e.Worker).Executors {
-		if next.executors[place.First] = old.executors[place.First]; next.executors[place.First] == nil {
-			next.executors[place.First] = newExecutor(e, place)
-			arrived = append(arrived, next.executors[place.First])
+		if place.Host != 0 {
+			continue
 		}
+		x := old.executors[place.First]
+		if x == nil || slices.Contains(hung, x) {
+			x = newExecutor(e, place)
+			arrived = append(arrived, x)
+		}
+		next.executors[place.First] = x
 	}
 	var lost []string
+	cause := acker.Cause{Reason: acker.Lost, Message: "a task moved to another worker"}
 	for id, x := range old.executors {
-		if next.executors[id] == nil {
-			departed, lost = append(departed, x), append(lost, x.component.ID)
+		switch successor := next.executors[id]; successor {
+		case x:
+			continue
+		case nil:
+			departed = append(departed, x)
+		default:
+			successor.inherit(x)
+			x.stop()
+			x.cutOff()
+			// The call may have been a Flush, so any tuple that was held may be the culprit.
+			cause = acker.Cause{Reason: acker.TimedOut, Component: x.component.ID, Message: "a task hung, and was restarted"}
 		}
+		lost = append(lost, x.component.ID)
 	}
 	e.stopExecutors(departed)
 	e.view.Store(next)
@@ -143,7 +170,7 @@ func (e *Engine) reassign(assignment conf.Assignment) {
 			}
 		}
 	}
-	e.failUpstream(lost, acker.Cause{Reason: acker.Lost, Message: "a task moved to another worker"}, nil)
+	e.failUpstream(lost, cause, nil)
 	for _, x := range arrived {
 		go x.run()
 	}
@@ -162,9 +189,13 @@ func (e *Engine) stopExecutors(executors []*executor) {
 		case <-ctx.Done():
 			e.Log.Warn("a task did not close in time", "component", x.component.ID, "task", x.First)
 		}
-		for _, edge := range x.edges {
-			edge.moveTo(nil)
-		}
+		x.cutOff()
+	}
+}
+
+func (x *executor) cutOff() {
+	for _, edge := range x.edges {
+		edge.moveTo(nil)
 	}
 }
 
@@ -175,6 +206,7 @@ func (e *Engine) Stop() error {
 	e.cancel()
 	e.stopExecutors(slices.Collect(maps.Values(e.view.Load().executors)))
 	e.keeper.Wait()
+	e.shutDownHooks()
 	return e.mesh.Close()
 }
 
@@ -190,6 +222,7 @@ func (e *Engine) Report() conf.Report {
 	for _, id := range slices.Sorted(maps.Keys(v.executors)) {
 		v.executors[id].addTo(&r)
 	}
+	e.resender.addTo(&r)
 	for _, p := range v.peers {
 		r.Ready = r.Ready && p.linked()
 	}

@@ -12,20 +12,24 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// executor is one goroutine that runs some tasks of one component.
+// executor is one goroutine that runs some tasks of one component, and those fused into them.
 // Its fields belong to that goroutine, except where a comment names another user.
 type executor struct {
 	outbox
 	cursor
-	// processing is the task whose Process is under way.
-	processing *Task
-	beat       uint32
+	beat uint32
+	// observed means that some task has hooks; closely, that a tuple is taking the long way.
+	observed, closely bool
+	// wiring is for direct calls of fused tasks. It follows from closely and the count of instances made.
+	wiring, instances uint64
+	arena             arena
+	// timed adds up the calls that were timed, so that a fused task's time is not its producer's too.
+	timed, nextSample time.Duration
 	// now is the time when the executor last looked; stalled is all that it has spent waiting on others.
 	now, stalled time.Duration
 	nextSweep    time.Duration
 	timer        *time.Timer
 	meter        route.Meter
-	joined       []tuple.Root
 	rejects      rejects
 	ends         map[int]bool
 	frame        []byte
@@ -35,13 +39,13 @@ type executor struct {
 	conf.Executor
 	engine    *Engine
 	component *conf.Component
-	settings  conf.Settings
-	tasks     []*Task
-	edges     map[int]*edge
-	ctx       context.Context
-	stop      context.CancelFunc
-	wake      chan struct{}
-	done      chan struct{}
+	// tasks holds own and then those that are fused, each after its producer.
+	tasks, own []*Task
+	edges      map[int]*edge
+	ctx        context.Context
+	stop       context.CancelFunc
+	wake       chan struct{}
+	done       chan struct{}
 
 	// These are for the keeper: since when a component's code has run without a break, and on which run.
 	busySince atomic.Int64
@@ -52,6 +56,7 @@ type executor struct {
 	mu sync.Mutex
 	inbox
 	current   *tuple.Batch
+	suspected suspicion
 	published published
 }
 
@@ -67,20 +72,37 @@ func newExecutor(e *Engine, place conf.Executor) *executor {
 		edges: map[int]*edge{}, ends: map[int]bool{}, wake: make(chan struct{}, 1), done: make(chan struct{}),
 		timer: time.NewTimer(never), outbox: outbox{lanes: map[int]*lane{}, tight: true},
 	}
-	x.settings = e.Topology.SettingsOf(x.component)
 	x.ctx, x.stop = context.WithCancel(e.ctx)
-	for _, consumer := range e.layout.Consumers(place.Component) {
+	for _, consumer := range e.layout.receivers[place.Component] {
 		for _, to := range e.layout.executors[consumer] {
 			x.edges[to.First] = &edge{engine: e, from: place.First, to: to, senders: e.layout.senders[consumer],
 				steers: true, back: e.layout.Back(place.Component, consumer), wake: x.wake}
 			x.lanes[to.First] = newLane(x.edges[to.First])
 		}
 	}
-	for id := place.First; place.Has(id); id++ {
-		x.tasks = append(x.tasks, newTask(x, id))
-		x.published.tasks = append(x.published.tasks, conf.TaskReport{Task: id, Component: place.Component, State: conf.TaskOpening})
+	for _, component := range append([]string{place.Component}, e.layout.guests[place.Component]...) {
+		data := map[string]any{}
+		for id := place.First; place.Has(id); id++ {
+			t := newTask(x, e.layout.twin(id, component), data)
+			x.tasks = append(x.tasks, t)
+			x.published.tasks = append(x.published.tasks, conf.TaskReport{Task: t.id, Component: component, State: conf.TaskOpening})
+		}
+	}
+	x.own = x.tasks[:place.Count]
+	for _, t := range x.tasks {
+		for _, declared := range t.component.Streams {
+			t.streams[declared.Name] = newStream(t, declared)
+		}
 	}
 	return x
+}
+
+// task returns one of the executor's tasks, fused or not.
+func (x *executor) task(id int) *Task {
+	if x.Has(id) {
+		return x.own[id-x.First]
+	}
+	return x.tasks[slices.IndexFunc(x.tasks, func(t *Task) bool { return t.id == id })]
 }
 
 func (x *executor) run() {
@@ -192,7 +214,10 @@ func (x *executor) endOutput() {
 func (x *executor) addTo(r *conf.Report) {
 	x.mu.Lock()
 	p := x.published
-	r.Tasks = append(r.Tasks, p.tasks...)
+	for i, report := range p.tasks {
+		report.Latencies = x.tasks[i].latencies.read()
+		r.Tasks = append(r.Tasks, report)
+	}
 	r.Ready = r.Ready && !slices.ContainsFunc(p.tasks, func(t conf.TaskReport) bool {
 		return t.State == conf.TaskOpening || t.State == conf.TaskCannotOpen
 	})

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -77,14 +78,18 @@ func (hs *holds) all() []Held {
 // Hold keeps the input under way open after Process returns.
 func (t *Task) Hold() Held {
 	x := t.x
-	if x.processing != t {
+	if !t.processing {
 		panic(errors.New("there is no input to hold outside Process"))
 	}
 	if t.input == (Held{}) {
 		var h *hold
 		t.input, h = t.holds.add()
-		h.roots = append(h.roots[:0], x.roots...)
-		h.edge, h.route, h.encoded, h.since = x.inputEdge, x.route, x.data[x.start:x.end], x.now-x.stalled
+		h.roots = append(h.roots[:0], x.anchors...)
+		h.edge, h.route, h.encoded, h.since = tuple.Edge(x.seed), t.inputRoute(), t.encodedInput(), x.now-x.stalled
+		if t.fused != nil {
+			h.edge = rand.Uint64()
+			x.xor ^= h.edge
+		}
 		t.unusual = true
 	}
 	return t.input
@@ -105,16 +110,26 @@ func (t *Task) Settle(verdict error, inputs []Held) {
 			t.setAside(h, t.refused)
 		case verdict == nil:
 			t.counts.Acked++
-			if t.x.ack(h); t.debug {
-				t.log.Info("ack", "tuple", t.tupleOf(h).String())
+			if t.x.ack(h); t.observed {
+				info := t.infoOf(h, nil)
+				t.tell(func(h TaskHook) { h.BoltAck(info) })
 			}
 		case rejected:
 			t.setAside(h, verdict)
 		default:
 			t.noteError(verdict)
-			t.fail(h, acker.Errored, verdict)
+			t.failing, t.unusual = append(t.failing, failure{*h, verdict}), true
+			h.roots = nil
 		}
 		t.holds.release(input)
+	}
+}
+
+// ack tells the ackers that a held input is done.
+func (x *executor) ack(h *hold) {
+	x.bank()
+	for _, root := range h.roots {
+		x.acks.Ack(root, h.edge)
 	}
 }
 
@@ -123,12 +138,12 @@ func (t *Task) tupleOf(h *hold) tuple.Tuple {
 }
 
 func (x *executor) holding() bool {
-	return len(x.rejects.holds) > 0 || slices.ContainsFunc(x.tasks, func(t *Task) bool { return t.holds.count() > 0 })
+	return len(x.rejects.holds) > 0 || slices.ContainsFunc(x.tasks, func(t *Task) bool { return t.holds.count()+len(t.failing) > 0 })
 }
 
 // sweep vouches, when it is time, for the trees of held inputs. If it may, it fails those held past the time-out.
 func (x *executor) sweep(mayExpire bool) {
-	if !x.settings.TimeoutsOn {
+	if !x.engine.settings.TimeoutsOn {
 		x.nextSweep = never
 	}
 	if x.now < x.nextSweep {
@@ -139,18 +154,21 @@ func (x *executor) sweep(mayExpire bool) {
 		x.vouchForHold(&x.rejects.holds[i])
 	}
 	for _, t := range x.tasks {
+		for i := range t.failing {
+			x.vouchForHold(&t.failing[i].hold)
+		}
 		var late error
 		for _, input := range t.holds.all() {
 			h := t.holds.find(input)
-			if !mayExpire || x.now-x.stalled-h.since < x.settings.Timeout {
+			if !mayExpire || x.now-x.stalled-h.since < x.engine.settings.Timeout {
 				x.vouchForHold(h)
 				continue
 			}
 			if late == nil {
-				late = fmt.Errorf("a tuple was held for more than the time-out of %s without being settled", x.settings.Timeout)
+				late = fmt.Errorf("a tuple was held for more than the time-out of %s without being settled", x.engine.settings.Timeout)
 				t.noteError(late)
 			}
-			t.fail(h, acker.TimedOut, late)
+			t.judge([]failure{{*h, late}}, acker.TimedOut)
 			t.holds.release(input)
 		}
 	}

@@ -14,7 +14,7 @@ type delivery struct {
 	batch *tuple.Batch
 	from  int
 	back  bool
-	// The credit goes back to a local edge, or over a session.
+	// The credit goes back to a local edge, or over a session. With neither, the batch is the resender's.
 	edge    *edge
 	session *link.Session
 }
@@ -86,6 +86,10 @@ func (x *executor) release(d delivery, cost route.Cost) {
 	x.mu.Unlock()
 	if d.edge != nil {
 		d.edge.finished(d.batch, nil, cost)
+		return
+	}
+	if d.session == nil {
+		x.engine.resender.processed(d.batch)
 		return
 	}
 	x.frame = binary.AppendUvarint(appendPair(x.frame[:0], frameCredit, d.from, x.First), uint64(cost))

@@ -66,22 +66,23 @@ func newLane(e *edge) *lane {
 // add puts a tuple in a target's lane, and returns its edge id.
 func (o *outbox) add(t *target, encoded []byte) (id uint64) {
 	l := t.lane
+	l.data = append(binary.AppendUvarint(l.data, uint64(len(encoded))), encoded...)
+	return o.added(t)
+}
+
+// added accounts for the tuple that was just appended to a target's lane, and returns its edge id.
+func (o *outbox) added(t *target) (id uint64) {
+	l := t.lane
 	if l.last != t || l.epoch != o.epoch {
 		o.beginRun(t)
 	}
 	runs := l.batch.Runs
 	runs[len(runs)-1].Count++
-	if len(encoded) < 0x80 {
-		l.data = append(l.data, byte(len(encoded)))
-	} else {
-		l.data = binary.AppendUvarint(l.data, uint64(len(encoded)))
-	}
-	l.data = append(l.data, encoded...)
-	l.seed, id = tuple.NextEdge(l.seed)
+	l.seed = tuple.NextSeed(l.seed)
 	if l.room--; l.room <= 0 || len(l.data) >= route.MaxBatchBytes {
 		o.spend(l, !t.steered)
 	}
-	return id
+	return tuple.Edge(l.seed)
 }
 
 func (o *outbox) beginRun(t *target) {

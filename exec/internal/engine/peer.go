@@ -30,7 +30,7 @@ type loss struct {
 }
 
 func (l loss) frame() []byte {
-	frame := tuple.AppendText([]byte{frameLoss}, l.cause.Message)
+	frame := l.cause.Append([]byte{frameLoss})
 	for _, spout := range l.spouts {
 		frame = tuple.AppendText(frame, spout)
 	}
@@ -100,7 +100,7 @@ func (p *peer) sendLoss(l loss) {
 // The session, if any, is the one whose end is the cause.
 func (e *Engine) failUpstream(components []string, cause acker.Cause, ended *link.Session) {
 	spouts := e.layout.SpoutsFeeding(components...)
-	if len(spouts) == 0 || !e.settings.Acking {
+	if len(spouts) == 0 {
 		return
 	}
 	e.acker.failAll(spouts, cause)

@@ -12,6 +12,9 @@ import (
 	"github.com/gale/gale/exec/control"
 )
 
+// positionsPart is about the most bytes in one write. Even escaped as JSON they fit one Raft entry.
+const positionsPart = 64 << 10
+
 // positionSaver writes an executor's positions from a goroutine of its own,
 // so spouts carry on while the cluster cannot take them.
 type positionSaver struct {
@@ -112,9 +115,7 @@ func (s *positionSaver) saveAll(lastTry bool) (saved bool) {
 	s.mu.Unlock()
 	saved = true
 	for t, positions := range unsaved {
-		err := callWithin(s.x.ctx, func(ctx context.Context) error {
-			return s.x.engine.Host.SavePositions(ctx, control.PositionChange{Component: s.x.component.ID, Task: t.id, Positions: positions})
-		})
+		err := s.save(t, positions)
 		if err == nil {
 			continue
 		}
@@ -126,6 +127,29 @@ func (s *positionSaver) saveAll(lastTry bool) (saved bool) {
 		s.mu.Unlock()
 	}
 	return saved
+}
+
+// save writes positions in parts that the cluster takes, and deletes from them those that it has saved.
+func (s *positionSaver) save(t *Task, positions conf.Positions) error {
+	for len(positions) > 0 {
+		part, size := conf.Positions{}, 0
+		for partition, position := range positions {
+			if size += len(partition) + len(position) + 16; size > positionsPart && len(part) > 0 {
+				break
+			}
+			part[partition] = position
+		}
+		err := callWithin(s.x.ctx, func(ctx context.Context) error {
+			return s.x.engine.Host.SavePositions(ctx, control.PositionChange{Component: s.x.component.ID, Task: t.id, Positions: part})
+		})
+		if err != nil {
+			return err
+		}
+		for partition := range part {
+			delete(positions, partition)
+		}
+	}
+	return nil
 }
 
 // close makes one last try to save.

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"runtime"
+
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -13,11 +15,12 @@ type cursor struct {
 	left    int
 	route   tuple.Route
 	roots   []tuple.Root
-	// The input under way is data[start:end], and inputEdge its edge id.
+	// special means that the run's tuples need more than advance gives them.
+	special bool
+	// The input under way is data[start:end], and its edge id is that of seed.
 	data       string
 	start, end int
 	seed       uint64
-	inputEdge  uint64
 }
 
 // process handles one batch, and returns its credit.
@@ -28,10 +31,17 @@ func (x *executor) process(d delivery) {
 	for !x.stopping() && (x.left > 0 || x.nextRun < len(x.runs)) {
 		if x.beat != x.engine.pulse.beats.Load() {
 			x.attendBolts()
+			runtime.Gosched() // links, reports and timers share the cores
 		}
 		x.beat = x.engine.pulse.watch()
-		if err := x.advance(); x.processing != nil {
-			x.conclude(x.processing, err)
+		if x.left == 0 {
+			x.readRun()
+		}
+		x.anchor(x.roots)
+		if x.special || x.now >= x.nextSample {
+			x.processClosely()
+		} else if t, err := x.advance(); t != nil {
+			t.conclude(err)
 		}
 		x.anchor(nil)
 	}
@@ -40,56 +50,61 @@ func (x *executor) process(d delivery) {
 	x.release(d, x.meter.Add(d.batch.Count, x.now-began))
 }
 
-// advance processes tuples until the batch ends or the pulse beats. It also returns, with x.processing set,
-// at a tuple that needs more than an ack. This is the loop that every tuple passes through.
-func (x *executor) advance() (err error) {
+// advance processes tuples until the batch ends, the pulse beats or a run is special. At a tuple that
+// needs more than an ack it returns the task, to conclude. This is the loop that every tuple passes through.
+func (x *executor) advance() (t *Task, err error) {
 	defer caught(&err)
 	beats := &x.engine.pulse.beats
-	for x.left > 0 || x.nextRun < len(x.runs) {
-		x.anchor(nil)
-		if x.left == 0 {
-			x.readRun()
-		}
-		x.anchors = x.roots
-		t := x.tasks[int(x.route.To)-x.First]
-		if t.fedAt == 0 {
-			t.fedAt = x.now
-		}
+	for {
+		t = x.own[int(x.route.To)-x.First]
+		t.begin()
 		process := t.instance.Process[x.route.Input]
-		x.processing = t
 		for x.left > 0 {
-			size, width := uint64(x.data[x.end]), 1
-			if size >= 0x80 {
-				size, width = tuple.Uvarint(x.data[x.end:])
-			}
-			x.start = x.end + width
-			x.end = x.start + int(size)
-			x.seed, x.inputEdge = tuple.NextEdge(x.seed)
-			x.left--
-			if err := process(x.data[x.start:x.end]); err != nil || t.debug {
-				return err
+			if err := process(x.step()); err != nil {
+				return t, err
 			}
 			if !t.unusual {
-				x.xor ^= x.inputEdge
+				x.xor ^= tuple.Edge(x.seed)
 				t.counts.Acked++
-			} else if t.refused == nil {
+			} else if t.refused == nil && len(t.failing) == 0 && t.input != (Held{}) {
 				t.unusual, t.input = false, Held{}
 			} else {
-				return nil
+				return t, nil
 			}
 			if beats.Load() != x.beat {
-				x.processing = nil
-				return nil
+				t.processing = false
+				return nil, nil
 			}
 		}
+		if t.processing = false; x.nextRun == len(x.runs) {
+			return nil, nil
+		}
+		x.bank()
+		x.readRun()
+		if x.anchors, x.epoch = x.roots, x.epoch+1; x.special {
+			return nil, nil
+		}
 	}
-	x.processing = nil
-	return nil
+}
+
+// step moves to the run's next tuple, and returns it.
+func (c *cursor) step() string {
+	c.start, c.seed, c.left = c.end+1, tuple.NextSeed(c.seed), c.left-1
+	if c.end = c.start + int(c.data[c.end]); c.end-c.start >= 0x80 {
+		c.stepWide()
+	}
+	return c.data[c.start:c.end]
+}
+
+func (c *cursor) stepWide() {
+	size, width := tuple.Uvarint(c.data[c.start-1:])
+	c.start += width - 1
+	c.end = c.start + int(size)
 }
 
 func (x *executor) readRun() {
 	x.runIndex.Store(int32(x.nextRun))
-	x.roots = x.roots[:0]
+	x.roots, x.special = x.roots[:0], x.observed
 	for x.left == 0 {
 		run := &x.runs[x.nextRun]
 		x.nextRun++
@@ -97,18 +112,48 @@ func (x *executor) readRun() {
 			x.roots = append(x.roots, run.Root)
 		}
 		x.left, x.route = int(run.Count), run.Route
+		x.special = x.special || run.Mark()&acker.Alone != 0
+	}
+	x.special = x.special || !x.Has(int(x.route.To))
+}
+
+// begin marks the start of a call of Process.
+func (t *Task) begin() {
+	if t.processing = true; t.fedAt == 0 {
+		t.fedAt = t.x.now
 	}
 }
 
+// encodedInput returns the input under way.
+func (t *Task) encodedInput() string {
+	if t.fused != nil {
+		return t.fused.encodedInput()
+	}
+	return t.x.data[t.x.start:t.x.end]
+}
+
+func (t *Task) inputRoute() tuple.Route {
+	if t.fused != nil {
+		return t.fused.route
+	}
+	return t.x.route
+}
+
+// callProcess gives the input under way to the bolt, in its encoded form.
+func (t *Task) callProcess() (err error) {
+	defer caught(&err)
+	return t.instance.Process[t.inputRoute().Input](t.encodedInput())
+}
+
 // conclude settles the input under way, given what Process returned.
-func (x *executor) conclude(t *Task, err error) {
+func (t *Task) conclude(err error) {
 	err = t.persist(err, func() error {
 		if t.inputSettled() {
 			return nil
 		}
 		t.holds.release(t.input)
 		t.input, t.refused = Held{}, nil
-		return t.instance.Process[x.route.Input](x.data[x.start:x.end])
+		return t.callProcess()
 	})
 	verdict := err
 	if err == nil && t.refused != nil {
@@ -117,42 +162,19 @@ func (x *executor) conclude(t *Task, err error) {
 	if verdict != nil || t.input == (Held{}) {
 		t.Settle(verdict, []Held{t.Hold()})
 	}
-	t.unusual, t.input, t.refused, x.processing = false, Held{}, nil, nil
-	x.anchor(nil)
-	if is[*panicError](err) {
-		t.Settle(err, t.holds.all())
-		t.restartAfter(err)
-	}
+	t.unusual, t.input, t.refused, t.processing = false, Held{}, nil, false
+	t.judgeFailures()
+	t.recoverBolt(err)
 }
 
 // Input says where the input under way came from.
 func (t *Task) Input() tuple.Source {
-	if t.x.processing != t {
+	if !t.processing {
 		return tuple.Source{}
 	}
-	in := &t.x.component.Inputs[t.x.route.Input]
+	in := &t.component.Inputs[t.inputRoute().Input]
 	return tuple.Source{Component: in.From, Stream: in.Stream, Task: t.Sender()}
 }
 
 // Sender returns the task that emitted the input under way.
-func (t *Task) Sender() int { return int(t.x.route.From) }
-
-// fail tells the ackers that a held input has failed.
-func (t *Task) fail(h *hold, reason acker.Reason, err error) {
-	t.counts.Failed++
-	cause := acker.Cause{Reason: reason, Component: t.x.component.ID, Message: clipped(err.Error())}
-	for _, root := range h.roots {
-		t.x.acks.Fail(root, cause)
-	}
-	if t.debug {
-		t.log.Info("fail", "tuple", t.tupleOf(h).String(), "cause", cause.Message)
-	}
-}
-
-// ack tells the ackers that a held input is done.
-func (x *executor) ack(h *hold) {
-	x.bank()
-	for _, root := range h.roots {
-		x.acks.Ack(root, h.edge)
-	}
-}
+func (t *Task) Sender() int { return int(t.inputRoute().From) }

@@ -35,7 +35,11 @@ func (r *rejects) due(now time.Duration) bool {
 // setAside puts a held input on the bolt's rejected stream or, if nothing reads that, in the store.
 func (t *Task) setAside(h *hold, cause error) {
 	input := t.tupleOf(h)
-	if s := t.streams[conf.RejectedStream]; s != nil && len(s.outlets) > 0 {
+	if t.observed {
+		info := t.infoOf(h, cause)
+		t.tell(func(h TaskHook) { h.BoltReject(info) })
+	}
+	if s := t.streams[conf.RejectedStream]; s != nil && s.heard() {
 		var row tuple.Row
 		encoded, err := row.Text(input.Source().Component).Text(input.Source().Stream).Any(input).Text(clipped(cause.Error())).Encoded()
 		if err == nil && s.sendUnder(h.roots, encoded, 0) == nil {
@@ -44,7 +48,7 @@ func (t *Task) setAside(h *hold, cause error) {
 			return
 		}
 	}
-	t.record(input.Source(), input.AppendJSON(nil), []byte(h.encoded), cause)
+	t.record(input.Source(), input.AppendJSON(nil), []byte(h.encoded), cause).Fields = input.Fields()
 	t.x.rejects.holds = append(t.x.rejects.holds, hold{roots: slices.Clone(h.roots), edge: h.edge})
 }
 
@@ -60,19 +64,18 @@ func (t *Task) setAsideText(s *Stream, text string, cause error) {
 	t.record(tuple.Source{Component: s.schema.Component, Stream: s.schema.Stream}, shown, nil, cause)
 }
 
-func (t *Task) record(source tuple.Source, shown, encoded []byte, cause error) {
+func (t *Task) record(source tuple.Source, shown, encoded []byte, cause error) *conf.Rejected {
 	r := &t.x.rejects
 	if len(r.records) == 0 {
 		r.since = t.x.now
 	}
 	r.records = append(r.records, conf.Rejected{
-		ID: rand.Text(), Time: time.Now().UTC(), Component: t.x.component.ID, Task: t.id,
+		ID: rand.Text(), Time: time.Now().UTC(), Component: t.component.ID, Task: t.id,
 		Source: source.Component, Stream: source.Stream, Cause: clipped(cause.Error()), Tuple: shown, Encoded: encoded,
 	})
 	r.bytes, r.task = r.bytes+len(shown)+len(encoded), t
-	if t.counts.Rejected++; t.debug {
-		t.log.Info("reject", "tuple", string(shown), "cause", cause.Error())
-	}
+	t.counts.Rejected++
+	return &r.records[len(r.records)-1]
 }
 
 // storeRejects waits for as long as the store refuses, which pauses the topology. It reports whether all are stored.

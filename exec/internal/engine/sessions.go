@@ -17,7 +17,7 @@ const (
 	frameEnd           // data: a pair
 	frameCredit        // control: a pair, the receiver's cost
 	frameAcks          // control: an acker.Message
-	frameLoss          // control: a message, spouts' ids
+	frameLoss          // control: a cause, spouts' ids
 )
 
 var errBadFrame = errors.New("a frame does not fit the topology")
@@ -112,7 +112,10 @@ func (s *sessionReader) control(frame string) error {
 		}
 		s.engine.acker.apply(&s.acks)
 	case frameLoss:
-		cause := acker.Cause{Reason: acker.Lost, Message: r.Text()}
+		var cause acker.Cause
+		if err := cause.Read(&r); err != nil {
+			return err
+		}
 		var spouts []string
 		for r.Rest != "" {
 			spouts = append(spouts, r.Text())

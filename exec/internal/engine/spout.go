@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"io"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -60,6 +61,7 @@ func (x *executor) runSpouts() {
 	for !x.stopping() {
 		x.look()
 		for _, t := range x.tasks {
+			t.recoverSpout(t.fate())
 			t.recoverSpout(t.deliverOutcomes())
 			t.recoverSpout(t.followOrders(saver))
 		}
@@ -70,7 +72,9 @@ func (x *executor) runSpouts() {
 		x.attend = false
 		x.outboxMu.Unlock()
 		if !wait && x.produce() {
-			emittedAt = x.now
+			if emittedAt = x.now; x.beat != x.engine.pulse.beats.Load() {
+				runtime.Gosched() // links, reports and timers share the cores
+			}
 			continue
 		}
 		x.restSpouts(wait, min(until, saver.due()), x.now-emittedAt)
@@ -87,7 +91,7 @@ func (x *executor) restSpouts(congested bool, until, quietFor time.Duration) {
 	idle, ended, active := true, true, false
 	for _, t := range x.tasks {
 		s := t.spout
-		if s.active != x.engine.active.Load() || len(s.instant) > 0 || x.engine.acker.finished(s.source) {
+		if s.active != x.engine.active.Load() || len(s.instant) > 0 || t.doomed.Load() || x.engine.acker.finished(s.source) {
 			return // a pause or an emit may have swallowed the wake
 		}
 		if until = min(until, s.nextReplay()); !congested && t.mayEmit() {
@@ -109,8 +113,8 @@ func (x *executor) restSpouts(congested bool, until, quietFor time.Duration) {
 }
 
 func (t *Task) mayEmit() bool {
-	s, most := t.spout, t.x.settings.MaxPending
-	return s.active && !s.exhausted && s.pending < acker.MaxOpen && (most == 0 || s.pending < most)
+	s, most := t.spout, t.settings.MaxPending
+	return s.active && !s.exhausted && s.pending < acker.MaxOpen && len(s.delayed) < maxDelayed && (most == 0 || s.pending < most)
 }
 
 // produce gives the tasks their turns until the pulse beats or a lane fills, and reports whether any emitted.

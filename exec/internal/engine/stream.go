@@ -11,11 +11,13 @@ import (
 
 // Stream is one output of one task.
 type Stream struct {
-	task    *Task
-	x       *executor
-	schema  *tuple.Schema
-	direct  bool
+	task   *Task
+	x      *executor
+	schema *tuple.Schema
+	direct bool
+	// Each subscriber has an outlet, or is fused.
 	outlets []outlet
+	fused   []*Fused
 	// chosen holds the targets of the emit under way.
 	chosen []*target
 }
@@ -38,12 +40,16 @@ type customGrouping struct {
 }
 
 func newStream(t *Task, declared conf.Stream) *Stream {
-	x := t.x
+	x, id := t.x, t.component.ID
 	s := &Stream{task: t, x: x, direct: declared.Direct,
-		schema: &tuple.Schema{Component: x.component.ID, Stream: declared.Name, Fields: declared.Fields}}
-	for _, consumer := range x.engine.layout.Consumers(x.component.ID) {
+		schema: &tuple.Schema{Component: id, Stream: declared.Name, Fields: declared.Fields}}
+	for _, consumer := range x.engine.layout.Consumers(id) {
 		for index, in := range x.engine.Topology.Component(consumer).Inputs {
-			if in.From == x.component.ID && in.Stream == declared.Name {
+			switch {
+			case in.From != id || in.Stream != declared.Name:
+			case x.engine.layout.fused(consumer):
+				s.fused = append(s.fused, x.task(x.engine.layout.twin(t.id, consumer)).fused)
+			default:
 				s.outlets = append(s.outlets, s.newOutlet(consumer, index, in))
 			}
 		}
@@ -69,7 +75,7 @@ func (s *Stream) newOutlet(consumer string, index int, in conf.Input) outlet {
 	case in.Grouping == conf.Direct:
 	case in.Grouping == conf.Custom:
 		o.custom = &customGrouping{make: func() Grouper {
-			return s.x.engine.Program[consumer].Groupers[index](s.task, slices.Clone(tasks))
+			return s.x.engine.Program.Components[consumer].Groupers[index](s.task, slices.Clone(tasks))
 		}}
 	case len(tasks) == 1:
 		o.grouping = conf.All
@@ -89,7 +95,9 @@ func (s *Stream) newOutlet(consumer string, index int, in conf.Input) outlet {
 func (s *Stream) Fields() []string { return s.schema.Fields }
 
 // Unheard reports whether nothing would see a tuple, so that it need not be encoded.
-func (s *Stream) Unheard() bool { return len(s.outlets) == 0 && !s.task.debug }
+func (s *Stream) Unheard() bool { return !s.heard() && !s.task.observed }
+
+func (s *Stream) heard() bool { return len(s.outlets)+len(s.fused) > 0 }
 
 // choose finds a tuple's targets. The task is the one that a direct emit names, or 0.
 // Nothing has been sent if it returns an error or a custom grouping panics.
@@ -178,8 +186,9 @@ func (s *Stream) send(encoded []byte, task int) (xor uint64, err error) {
 		xor ^= x.add(t, encoded)
 	}
 	s.task.counts.Emitted++
-	if s.task.debug {
-		s.task.log.Info("emit", "stream", s.schema.Stream, "tuple", tuple.New(s.schema, 0, string(encoded)).String(), "to", s.task.SentTo())
+	if t := s.task; t.observed {
+		info := EmitInfo{Task: t.id, Tuple: tuple.New(s.schema, t.id, string(encoded)), To: t.SentTo()}
+		t.tell(func(h TaskHook) { h.Emit(info) })
 	}
 	return xor, nil
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math/rand/v2"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -33,6 +34,9 @@ const (
 func backoff(failures int) time.Duration {
 	return min(10*time.Millisecond<<min(max(failures-1, 0), 16), slowestRetry)
 }
+
+// jittered returns a time in the second half of d, so that what failed together is not tried together again.
+func jittered(d time.Duration) time.Duration { return d - rand.N(d/2+1) }
 
 // pulse tells busy executors that time has passed, so that they need not read a clock for each tuple.
 // It beats only when asked, so an idle worker has no timer running.

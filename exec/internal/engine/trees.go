@@ -19,14 +19,26 @@ type trees struct {
 	outcomes acker.Outcomes
 	// instant holds ids that need no tree. They are acked after Next has returned.
 	instant []uint64
-	// failures counts, by id, failures since the last ack. Replays back off by delaying the call of Fail.
-	failures map[uint64]int
-	delayed  delayedFails
+	// records is by id, for those that have failed since their last ack.
+	records map[uint64]acker.Record
+	// Replays back off by delaying the call of Fail.
+	delayed delayedFails
+	// failed is the stream of that name, if anything reads it. Only then, or for hooks, are emits kept, by id.
+	failed *Stream
+	kept   map[uint64][]keptEmit
+}
+
+// maxDelayed is how many failed tuples may await their replay before the spout is asked for no more.
+const maxDelayed = 16 << 10
+
+type keptEmit struct {
+	tuple tuple.Tuple
+	at    time.Duration
 }
 
 type delayedFail struct {
-	acker.Failed
-	due time.Duration
+	info SpoutInfo
+	due  time.Duration
 }
 
 type delayedFails []delayedFail
@@ -57,7 +69,11 @@ func (t *Task) startTrees() {
 		x.flush()
 		x.engine.acker.retire(t.spout.source)
 	}
-	t.spout = &spoutTask{trees: trees{source: tuple.NewSource(t.id, rand.Uint64()), failures: map[uint64]int{}}}
+	t.spout = &spoutTask{trees: trees{source: tuple.NewSource(t.id, rand.Uint64()),
+		records: map[uint64]acker.Record{}, kept: map[uint64][]keptEmit{}}}
+	if s := t.streams[conf.FailedStream]; s != nil && s.heard() {
+		t.spout.failed = s
+	}
 	x.engine.acker.register(t.spout.source, x.component.ID, x.wake)
 }
 
@@ -78,51 +94,95 @@ func (t *Task) deliverOutcomes() (err error) {
 	if (len(s.instant) > 0 || x.rejects.due(x.now)) && x.storeRejects() {
 		s.outcomes.Acked, s.instant = append(s.outcomes.Acked, s.instant...), s.instant[:0]
 	}
+	for _, opened := range s.outcomes.Opened {
+		t.latencies.add(x.engine.now() - opened)
+	}
 	for _, id := range s.outcomes.Acked {
-		if len(s.failures) > 0 {
-			delete(s.failures, id)
-		}
 		s.pending--
-		if t.counts.Acked++; t.debug {
-			t.log.Info("ack", "id", id)
-		}
+		t.counts.Acked++
 		t.instance.Ack(id)
+		if len(s.records)+len(s.kept) > 0 {
+			t.forgetAcked(id)
+		}
 	}
 	for _, failed := range s.outcomes.Failed {
-		if delay := s.replayDelay(failed); delay > 0 {
-			heap.Push(&s.delayed, delayedFail{Failed: failed, due: x.now + delay})
-		} else {
-			t.failTree(failed)
-		}
+		t.noteFailure(failed)
 	}
 	// An inactive spout replays nothing, so there is nothing to space out.
 	for len(s.delayed) > 0 && (s.delayed[0].due <= x.now || !s.active) {
-		t.failTree(heap.Pop(&s.delayed).(delayedFail).Failed)
+		t.failTree(heap.Pop(&s.delayed).(delayedFail).info)
 	}
 	return nil
 }
 
-// replayDelay is nothing at first, and grows with each failure of the same id.
-func (s *trees) replayDelay(failed acker.Failed) time.Duration {
-	if failed.Cause.Reason == acker.Lost {
+func (t *Task) markOf(id uint64) tuple.Mark {
+	if len(t.spout.records) == 0 && t.settings.MaxAttempts > 1 {
 		return 0
 	}
-	if len(s.failures) >= acker.MaxOpen {
-		clear(s.failures) // the spout does not replay under the same ids
-	}
-	if s.failures[failed.ID]++; s.failures[failed.ID] == 1 {
-		return 0
-	}
-	return backoff(2 * (s.failures[failed.ID] - 1))
+	return t.spout.records[id].Mark(t.settings.MaxAttempts)
 }
 
-func (t *Task) failTree(failed acker.Failed) {
+func (s *trees) remember(id uint64, emitted tuple.Tuple, now time.Duration) {
+	s.kept[id] = append(s.kept[id], keptEmit{emitted, now})
+}
+
+// recall describes the oldest emit with an id, and forgets it.
+func (t *Task) recall(id uint64) SpoutInfo {
+	info, kept := SpoutInfo{Task: t.id, ID: id}, t.spout.kept
+	if emits := kept[id]; len(emits) > 0 {
+		info.Tuple, info.Latency = emits[0].tuple, t.x.engine.now()-emits[0].at
+		if kept[id] = emits[1:]; len(emits) == 1 {
+			delete(kept, id)
+		}
+	}
+	return info
+}
+
+func (t *Task) forgetAcked(id uint64) {
+	delete(t.spout.records, id)
+	info := t.recall(id)
+	t.tell(func(h TaskHook) { h.SpoutAck(info) })
+}
+
+// noteFailure puts a failed tuple on the failed stream at once, and tells the spout when its replay is due.
+func (t *Task) noteFailure(failed acker.Failed) {
+	s, cause := t.spout, failed.Cause
+	if len(s.records) >= acker.MaxOpen {
+		clear(s.records) // the spout does not replay under the same ids
+	}
+	record := s.records[failed.ID]
+	delay := jittered(record.Note(cause, t.settings.Timeout))
+	s.records[failed.ID] = record
+	info := t.recall(failed.ID)
+	info.Failure = Failure{Reason: cause.Reason.String(), Component: cause.Component, Cause: cause.Message, Attempt: record.Failures}
+	if s.failed != nil {
+		s.failed.emitFailure(info)
+	}
+	if delay > 0 {
+		heap.Push(&s.delayed, delayedFail{info: info, due: t.x.now + delay})
+	} else {
+		t.failTree(info)
+	}
+}
+
+// emitFailure is untracked: a failure on the failed stream must not come round again.
+func (s *Stream) emitFailure(info SpoutInfo) {
+	var row tuple.Row
+	f := info.Failure
+	row.Any(info.ID).Text(info.Tuple.Source().Stream).Any(info.Tuple).Text(f.Reason).Text(f.Component).Text(f.Cause).Int(int64(f.Attempt))
+	if encoded, err := row.Encoded(); err != nil {
+		s.Refuse(err, info.Tuple.String(), nil)
+	} else {
+		s.EmitUntracked(encoded, 0)
+	}
+}
+
+func (t *Task) failTree(info SpoutInfo) {
 	t.spout.pending--
 	t.spout.exhausted = false
-	if t.counts.Failed++; t.debug {
-		t.log.Info("fail", "id", failed.ID, "reason", failed.Cause.Reason.String(), "in", failed.Cause.Component, "cause", failed.Cause.Message)
-	}
-	t.instance.Fail(failed.ID)
+	t.counts.Failed++
+	t.instance.Fail(info.ID)
+	t.tell(func(h TaskHook) { h.SpoutFail(info) })
 }
 
 // waitAfter puts off a spout's next call after an error.

@@ -5,7 +5,7 @@
   <version>1</version>
 
   <dependencies>
-    <dependency><groupId>org.apache.storm</groupId><artifactId>storm-server</artifactId><version>2.8.4</version></dependency>
-    <dependency><groupId>org.apache.storm</groupId><artifactId>storm-client</artifactId><version>2.8.4</version></dependency>
+    <dependency><groupId>org.apache.storm</groupId><artifactId>storm-server</artifactId><version>2.8.3</version></dependency>
+    <dependency><groupId>org.apache.storm</groupId><artifactId>storm-client</artifactId><version>2.8.3</version></dependency>
   </dependencies>
 </project>

@@ -1,0 +1,182 @@
+package acker
+
+import (
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Only a spout sees all of a tuple's attempts, and only a bolt can tell a bad tuple from an outage.
+// So the bolt's Judge puts a Blame on each failure, the spout adds those up in a Record,
+// and the replay's Mark tells the bolts where it stands.
+
+// Blame says whose fault a failure seems to be.
+type Blame uint8
+
+// The blames.
+const (
+	// OnNobody is for a tuple that was only in the way. It is no attempt.
+	OnNobody Blame = iota
+	// OnTuple is for a tuple that failed by itself.
+	OnTuple
+	// OnGroup is for a tuple that failed with others, any of which may be the cause.
+	OnGroup
+	// OnOutage is for a tuple at a task that is failing many and passing none. Its attempts start again.
+	OnOutage
+)
+
+// The flags of a mark. Above them it may hold a culprit's fingerprint.
+const (
+	// Retried means that a failure already counts against the tree.
+	Retried tuple.Mark = 1 << iota
+	// Alone asks bolts to keep the tree's tuples out of their batches.
+	Alone
+	// Last asks a bolt that fails one of the tree's tuples to set it aside.
+	Last
+	culpritShift = 4
+)
+
+// Fingerprint stands for one input of a component or, if encoded is empty, for any. It is never 0.
+func Fingerprint(component, encoded string) uint16 {
+	return max(uint16(xxh3.HashStringSeed(encoded, xxh3.HashString(component))), 1)
+}
+
+// Condemned reports whether an input of a marked tree must be set aside untried, because it would hang.
+func Condemned(mark tuple.Mark, component, encoded string) bool {
+	culprit := uint16(mark >> culpritShift)
+	return culprit != 0 && (culprit == Fingerprint(component, encoded) || culprit == Fingerprint(component, ""))
+}
+
+// MarkOf combines the flags of a tuple's trees, with the first culprit that any names.
+func MarkOf(roots []tuple.Root) (mark tuple.Mark) {
+	for _, root := range roots {
+		if mark>>culpritShift == 0 {
+			mark |= root.Mark()
+		} else {
+			mark |= root.Mark() & (1<<culpritShift - 1)
+		}
+	}
+	return mark
+}
+
+// Record is the history of one spout tuple since it was first emitted. The zero Record has never failed.
+type Record struct {
+	// Failures counts them all; strikes only those that count towards setting it aside.
+	Failures int
+	strikes  int
+	alone    bool
+	culprit  uint16
+}
+
+// Replays wait firstDelay, then four times as long at each failure, up to slowestReplay.
+const (
+	firstDelay    = 250 * time.Millisecond
+	slowestReplay = 5 * time.Second
+)
+
+// Note adds a failure, and returns the longest that the replay should wait. Tuples that failed together
+// back off as far as the time-out, so that random delays part them even at a bolt that batches by ticks.
+func (r *Record) Note(cause Cause, timeout time.Duration) time.Duration {
+	r.Failures++
+	r.alone = r.alone || cause.Blame == OnGroup || cause.Reason == TimedOut
+	if cause.Culprit != 0 && r.culprit == 0 {
+		r.culprit = cause.Culprit
+	} else if cause.Culprit != 0 {
+		// The input differs at each attempt, or the tree has two that hang.
+		r.culprit = Fingerprint(cause.Component, "")
+	}
+	switch cause.Blame {
+	case OnNobody:
+		return 0
+	case OnOutage:
+		r.strikes = 0
+		return delay(r.Failures, slowestReplay)
+	}
+	if r.strikes++; r.strikes == 1 {
+		return 0
+	}
+	if cause.Blame == OnGroup {
+		return delay(r.strikes-1, max(slowestReplay, timeout))
+	}
+	return delay(r.strikes-1, slowestReplay)
+}
+
+func delay(failures int, most time.Duration) time.Duration {
+	return min(firstDelay<<(2*min(failures-1, 8)), most)
+}
+
+// Mark returns the mark of the tuple's next attempt.
+func (r Record) Mark(maxAttempts int) tuple.Mark {
+	mark := tuple.Mark(r.culprit) << culpritShift
+	if r.strikes > 0 {
+		mark |= Retried
+	}
+	if r.alone {
+		mark |= Alone
+	}
+	if r.strikes >= maxAttempts-1 {
+		mark |= Last
+	}
+	return mark
+}
+
+// A task is in an outage once it has failed manyTrees that had no failure against them, has passed none
+// since the first, and outageAfter has gone by. The wait lets a run of bad tuples be followed by a good one.
+const (
+	manyTrees   = 3
+	outageAfter = time.Second
+)
+
+// Judge tells bad tuples from an outage at one task. Replays prove nothing new, so they do not lengthen a streak:
+// bad tuples that were scattered among good ones are set aside even when only they are left.
+type Judge struct {
+	passed uint64
+	streak int
+	latest tuple.Root
+	since  time.Duration
+}
+
+// Outage reports whether the task, which has acked that many inputs, is in an outage.
+func (j *Judge) Outage(passed uint64, now time.Duration) bool {
+	return passed == j.passed && j.streak >= manyTrees && now-j.since >= outageAfter
+}
+
+// Verdict is what becomes of inputs that failed together.
+type Verdict struct {
+	Blame Blame
+	// SetAside is the index of the input to set aside instead of failing, or -1.
+	SetAside int
+}
+
+// Judge takes the trees of each input that one call failed. Of several, the culprit has failed at least
+// as often as any other, so it is known only when no other is on its last attempt.
+func (j *Judge) Judge(inputs [][]tuple.Root, passed uint64, now time.Duration) Verdict {
+	if passed != j.passed {
+		*j = Judge{passed: passed}
+	}
+	verdict, lasts := Verdict{Blame: OnTuple, SetAside: -1}, 0
+	for i, roots := range inputs {
+		mark := MarkOf(roots)
+		if len(roots) > 0 && mark&Retried == 0 && roots[0] != j.latest {
+			if j.streak++; j.streak == 1 {
+				j.since = now
+			}
+			j.latest = roots[0]
+		}
+		if mark&Last != 0 {
+			verdict.SetAside, lasts = i, lasts+1
+		}
+		if len(inputs) > 1 || len(roots) > 1 {
+			verdict.Blame = OnGroup
+		}
+	}
+	if lasts > 1 || j.streak >= manyTrees {
+		verdict.SetAside = -1
+	}
+	if j.Outage(passed, now) {
+		verdict.Blame = OnOutage
+	}
+	return verdict
+}
