@@ -82,3 +82,32 @@ func TestAClusterGrowsAndItsNodesMove(t *testing.T) {
 	first.gale("list").fails("no leader")
 	first.gale("nodes").ok("dead")
 }
+
+func TestTheTokenChangesUnderARunningTopology(t *testing.T) {
+	c, out := flowing(t)
+	member, pids, old := c.nodes[0], c.workerPIDs(), []string{"GALE_TOKEN=" + c.token}
+	token := strings.TrimSpace(member.gale("token", "--rotate").ok())
+	for _, n := range c.nodes {
+		if n.get("/api/v1/nodes", c.token) != http.StatusUnauthorized || n.get("/api/v1/nodes", token) != http.StatusOK {
+			t.Errorf("%s does not take the new token alone", n.address)
+		}
+		n.gale("token").ok(token)
+	}
+	out.awaitFlow()
+	if now := c.workerPIDs(); !slices.Equal(now, pids) {
+		t.Errorf("the workers were %v, and are now %v", pids, now)
+	}
+	newcomer := newNode(t)
+	runGale(t, old, newcomer.serverArgs("--join", member.address)...).fails("cannot join")
+	newcomer.start([]string{"GALE_TOKEN=" + token}, "--join", member.address)
+	c.nodes = append(c.nodes, newcomer)
+
+	// A node whose service file still has the old token restarts, and its new worker links with those from before the change.
+	member.crash()
+	member.start(old)
+	c.awaitWhole()
+	member.awaitStatus("numbers", allRunning)
+	out.awaitFlow()
+	newcomer.gale("rebalance", "numbers").ok("4 new workers")
+	out.awaitFlow()
+}

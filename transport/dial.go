@@ -84,7 +84,7 @@ func (e *Endpoint) handshake(r route) (*quic.Conn, error) {
 		return nil, err
 	}
 	conn, err := e.quic.Dial(e.ctx, address, &tls.Config{
-		MinVersion: tls.VersionTLS13, RootCAs: e.authority.roots, ServerName: nodeName,
+		MinVersion: tls.VersionTLS13, RootCAs: e.Keys().authority.roots, ServerName: nodeName,
 		NextProtos:       []string{string(r.protocol)},
 		Certificates:     []tls.Certificate{e.self.Load().certificate},
 		VerifyConnection: func(state tls.ConnectionState) error { return e.admit(state, r.peer.ID) },

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,7 +55,6 @@ func quicConfig() *quic.Config {
 
 // Endpoint is a node's UDP port. Every connection is mutual TLS 1.3 between nodes of one cluster.
 type Endpoint struct {
-	authority *Authority
 	node      string
 	self      atomic.Pointer[certified]
 	socket    *net.UDPConn
@@ -71,6 +71,7 @@ type Endpoint struct {
 }
 
 type certified struct {
+	keys        *Keyring
 	cluster     string
 	certificate tls.Certificate
 }
@@ -83,16 +84,16 @@ type Datagram struct {
 
 // Listen opens a node's endpoint. Until SetCluster it speaks only Join.
 func Listen(bind string, token Token, node string) (*Endpoint, error) {
-	authority, err := NewAuthority(token)
+	keys, err := NewKeyring(token)
 	if err != nil {
 		return nil, err
 	}
 	e := &Endpoint{
-		authority: authority, node: node,
+		node:      node,
 		listeners: map[Protocol]*listener{}, datagrams: make(chan Datagram, datagramQueue),
 		dialled: map[route]*quic.Conn{}, everyone: map[*quic.Conn]identity{},
 	}
-	if err := e.SetCluster(""); err != nil {
+	if err := e.certify(keys, ""); err != nil {
 		return nil, err
 	}
 	socket, err := net.ListenPacket("udp", bind)
@@ -107,7 +108,7 @@ func Listen(bind string, token Token, node string) (*Endpoint, error) {
 	for _, p := range protocols {
 		e.listeners[p] = newListener(e.ctx, e.socket.LocalAddr())
 	}
-	accepting, err := e.quic.Listen(e.serverTLS(), quicConfig())
+	accepting, err := e.quic.Listen(&tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: e.serverTLS}, quicConfig())
 	if err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
@@ -116,16 +117,31 @@ func Listen(bind string, token Token, node string) (*Endpoint, error) {
 }
 
 // SetCluster makes the node a member of that cluster, and of no other.
-func (e *Endpoint) SetCluster(cluster string) error {
-	certificate, err := e.authority.nodeCertificate(identity{node: e.node, cluster: cluster})
+func (e *Endpoint) SetCluster(cluster string) error { return e.certify(e.Keys(), cluster) }
+
+// SetKeys changes whom the node trusts, and as whom it speaks. If a token is dropped, so is every connection,
+// since any may rest on it. It must not be called at the same time as SetCluster.
+func (e *Endpoint) SetKeys(keys *Keyring) error {
+	was := e.self.Load()
+	if err := e.certify(keys, was.cluster); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(was.keys.tokens, func(t Token) bool { return !slices.Contains(keys.tokens, t) }) {
+		e.closeWhere(func(identity) bool { return true })
+	}
+	return nil
+}
+
+func (e *Endpoint) certify(keys *Keyring, cluster string) error {
+	certificate, err := keys.authority.nodeCertificate(identity{node: e.node, cluster: cluster})
 	if err == nil {
-		e.self.Store(&certified{cluster: cluster, certificate: certificate})
+		e.self.Store(&certified{keys: keys, cluster: cluster, certificate: certificate})
 	}
 	return err
 }
 
-// Authority returns the cluster's certificate authority.
-func (e *Endpoint) Authority() *Authority { return e.authority }
+// Keys returns the tokens that the node holds now.
+func (e *Endpoint) Keys() *Keyring { return e.self.Load().keys }
 
 // Node returns this node's id.
 func (e *Endpoint) Node() string { return e.node }
@@ -139,19 +155,18 @@ func (e *Endpoint) Listener(p Protocol) net.Listener { return e.listeners[p] }
 // Datagrams yields the datagrams that peers send.
 func (e *Endpoint) Datagrams() <-chan Datagram { return e.datagrams }
 
-func (e *Endpoint) serverTLS() *tls.Config {
+func (e *Endpoint) serverTLS(*tls.ClientHelloInfo) (*tls.Config, error) {
+	self := e.self.Load()
 	config := &tls.Config{
-		MinVersion: tls.VersionTLS13, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: e.authority.roots,
+		MinVersion: tls.VersionTLS13, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: self.keys.authority.roots,
 		SessionTicketsDisabled: true,
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return &e.self.Load().certificate, nil
-		},
-		VerifyConnection: func(state tls.ConnectionState) error { return e.admit(state, "") },
+		Certificates:           []tls.Certificate{self.certificate},
+		VerifyConnection:       func(state tls.ConnectionState) error { return e.admit(state, "") },
 	}
 	for _, p := range protocols {
 		config.NextProtos = append(config.NextProtos, string(p))
 	}
-	return config
+	return config, nil
 }
 
 // admit checks that the other side is a node of this cluster and, if one is meant, that node.

@@ -11,16 +11,16 @@ import (
 // workerProtocol is what package link speaks.
 const workerProtocol = "gale-link/1"
 
-// WorkerAnswers reports whether a worker of that run is alive at an address.
+// WorkerAnswers reports whether a worker of that run, with credentials from that authority, is alive at an address.
 // It breaks off the handshake once it has seen the certificate, so the worker's engine never notices.
-func (e *Endpoint) WorkerAnswers(ctx context.Context, run, address string) bool {
+func (e *Endpoint) WorkerAnswers(ctx context.Context, authority *Authority, run, address string) bool {
 	remote, err := net.ResolveUDPAddr("udp", address)
 	if err != nil {
 		return false
 	}
 	var answered atomic.Bool
 	_, _ = e.quic.Dial(ctx, remote, &tls.Config{ // always fails
-		MinVersion: tls.VersionTLS13, RootCAs: e.authority.roots, ServerName: run + runSuffix, NextProtos: []string{workerProtocol},
+		MinVersion: tls.VersionTLS13, RootCAs: authority.roots, ServerName: run + runSuffix, NextProtos: []string{workerProtocol},
 		VerifyConnection: func(tls.ConnectionState) error {
 			answered.Store(true)
 			return errors.New("only a probe")

@@ -63,6 +63,9 @@ func (t Token) Matches(text string) bool {
 	return subtle.ConstantTimeCompare([]byte(text), []byte(t.Reveal())) == 1
 }
 
+// Fingerprint names the token, and gives nothing of it away.
+func (t Token) Fingerprint() string { return hex.EncodeToString(t.derive("fingerprint")[:8]) }
+
 // derive returns a key that is independent of those for any other purpose.
 func (t Token) derive(purpose string) []byte {
 	return must(hkdf.Key(sha256.New, t.secret[:], nil, "gale 1 "+purpose, secretSize))

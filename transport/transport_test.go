@@ -119,7 +119,7 @@ func TestWhoMayConnect(t *testing.T) {
 
 func TestANodeRefusesOtherCertificates(t *testing.T) {
 	server := echoNode(t, NewToken(), "server", "ours")
-	credentials := must(server.Authority().WorkerCredentials(NewID()))
+	credentials := must(server.Keys().authority.WorkerCredentials(NewID()))
 	worker := tls.Certificate{Certificate: [][]byte{credentials.Certificate}, PrivateKey: must(x509.ParsePKCS8PrivateKey(credentials.Key))}
 	for name, c := range map[string]struct {
 		certificate tls.Certificate
@@ -127,11 +127,11 @@ func TestANodeRefusesOtherCertificates(t *testing.T) {
 	}{
 		"a worker's":        {worker, Join},
 		"another token's":   {must(must(NewAuthority(NewToken())).nodeCertificate(identity{"n", "ours"})), Join},
-		"another cluster's": {must(server.Authority().nodeCertificate(identity{"n", "theirs"})), Raft},
+		"another cluster's": {must(server.Keys().authority.nodeCertificate(identity{"n", "theirs"})), Raft},
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		conn, err := quic.DialAddr(ctx, server.Addr().String(), &tls.Config{
-			RootCAs: server.Authority().roots, ServerName: nodeName, NextProtos: []string{string(c.protocol)},
+			RootCAs: server.Keys().authority.roots, ServerName: nodeName, NextProtos: []string{string(c.protocol)},
 			Certificates: []tls.Certificate{c.certificate},
 		}, nil)
 		if err == nil { // the verdict on a client comes after the dial
@@ -165,6 +165,22 @@ func TestClosedStreamsAreGivenBack(t *testing.T) {
 	for i := range 2 * maxStreams {
 		if err := echo(t, client, Calls, Peer{ID: "server", Address: server.Addr().String()}); err != nil {
 			t.Fatalf("stream %d: %v", i, err)
+		}
+	}
+}
+
+func TestNodesOneStepApartInAChangeOfTokenStillTalk(t *testing.T) {
+	old, next := NewToken(), NewToken()
+	steps := []*Keyring{must(NewKeyring(old)), must(NewKeyring(old, next)), must(NewKeyring(next, old)), must(NewKeyring(next))}
+	for i := range steps {
+		for j := range steps {
+			client, server := echoNode(t, old, "client", "ours"), echoNode(t, old, "server", "ours")
+			if err := errors.Join(client.SetKeys(steps[i]), server.SetKeys(steps[j])); err != nil {
+				t.Fatal(err)
+			}
+			if err := echo(t, client, Calls, Peer{Address: server.Addr().String()}); (err == nil) != (max(i-j, j-i) <= 1) {
+				t.Errorf("from step %d to step %d: %v", i, j, err)
+			}
 		}
 	}
 }

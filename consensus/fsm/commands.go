@@ -37,6 +37,9 @@ func (c Submit) apply(s *State) error {
 	if err := s.CheckFree(name); err != nil {
 		return err
 	}
+	if err := s.checkSeal(run); err != nil {
+		return err
+	}
 	if _, kept := s.Kept[name]; !kept || c.Fresh {
 		s.Kept = with(s.Kept, name, Kept{Store: run.ID})
 	}

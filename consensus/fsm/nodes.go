@@ -50,5 +50,6 @@ func (c Remove) apply(s *State) error {
 	if len(s.Nodes) == 0 {
 		return refuse("node %s is the cluster's last", c.Node)
 	}
+	s.advanceRotation()
 	return nil
 }

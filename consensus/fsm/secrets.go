@@ -12,11 +12,18 @@ type Secrets struct {
 	Topology conf.Topology `json:"topology"`
 	Args     []string      `json:"args,omitempty"`
 	Source   *conf.Source  `json:"source,omitempty"`
+	// Authority is the token that its workers' certificates derive from. It is the run's own, so the cluster's can change under it.
+	Authority string `json:"authority"`
 }
 
 // Sealer encrypts with the cluster's key. What is sealed under one label opens under no other.
 type Sealer interface {
 	Seal(plain []byte, label string) []byte
+	Fingerprint() string
+}
+
+// Unsealer reverses a Sealer.
+type Unsealer interface {
 	Unseal(sealed []byte, label string) ([]byte, error)
 }
 
@@ -32,11 +39,11 @@ func NewRun(id string, code Code, secrets Secrets, sealer Sealer) (Run, error) {
 	for i := range public.Components {
 		public.Components[i].Config = public.Components[i].Config.Public()
 	}
-	return Run{ID: id, Topology: public, Code: code, Sealed: sealer.Seal(plain, id)}, nil
+	return Run{ID: id, Topology: public, Code: code, Sealed: sealer.Seal(plain, id), SealedBy: sealer.Fingerprint()}, nil
 }
 
 // Secrets opens what NewRun sealed.
-func (r Run) Secrets(sealer Sealer) (secrets Secrets, err error) {
+func (r Run) Secrets(sealer Unsealer) (secrets Secrets, err error) {
 	plain, err := sealer.Unseal(r.Sealed, r.ID)
 	if err != nil {
 		return secrets, err

@@ -18,6 +18,8 @@ type State struct {
 	Nodes map[string]Node `json:"nodes"`
 	// Removed holds the ids of nodes that may never return.
 	Removed map[string]bool `json:"removed,omitempty"`
+	// Rotation is the latest change of the token.
+	Rotation Rotation `json:"rotation,omitzero"`
 	// Runs is keyed by run id, and Kept by topology name.
 	Runs map[string]Run  `json:"runs"`
 	Kept map[string]Kept `json:"kept"`
@@ -72,10 +74,12 @@ type Run struct {
 	// Home is the node that components with local paths and no placement are pinned to.
 	Home string `json:"home,omitempty"`
 	// Topology has only the public part of each config. Sealed holds the run's Secrets.
-	Topology  conf.Topology `json:"topology"`
-	Sealed    []byte        `json:"sealed"`
-	Code      Code          `json:"code"`
-	Submitted time.Time     `json:"submitted"`
+	Topology conf.Topology `json:"topology"`
+	Sealed   []byte        `json:"sealed"`
+	// SealedBy is the fingerprint of the token that opens Sealed.
+	SealedBy  string    `json:"sealed_by"`
+	Code      Code      `json:"code"`
+	Submitted time.Time `json:"submitted"`
 	// Resumed means that it found positions kept under its name.
 	Resumed bool `json:"resumed,omitempty"`
 

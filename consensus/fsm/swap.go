@@ -23,6 +23,9 @@ func (c Swap) apply(s *State) error {
 	if err := s.CheckSwap(next); err != nil {
 		return err
 	}
+	if err := s.checkSeal(next); err != nil {
+		return err
+	}
 	next.Origin = s.Runs[next.Replaces].Origin
 	s.enter(next, Starting)
 	return nil

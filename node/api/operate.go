@@ -62,3 +62,15 @@ func (c *Client) Restore(ctx context.Context, backup io.Reader, inactive bool) (
 	err = c.send(ctx, http.MethodPost, fmt.Sprint("restore?inactive=", inactive), io.NopCloser(backup), &restored)
 	return restored, err
 }
+
+// Rotation asks for a change of the cluster's token.
+type Rotation struct {
+	// Token is the new one, as `gale token --new` makes.
+	Token string `json:"token"`
+}
+
+// Rotate returns when every node accepts the new token and no other. From then on this client is refused: make a new one.
+func (c *Client) Rotate(ctx context.Context, token string) error {
+	_, err := call[struct{}](ctx, c, http.MethodPost, "token", Rotation{Token: token})
+	return err
+}

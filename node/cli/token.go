@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/node/api"
 	"github.com/gale/gale/node/internal/daemon"
 	"github.com/gale/gale/transport"
 )
@@ -15,16 +16,21 @@ func tokenCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "token",
 		Usage: "print the cluster's token, which lets its holder run code on every node",
-		Flags: []cli.Flag{
+		Flags: clientFlags(
 			&cli.BoolFlag{Name: "new", Usage: "make a token for a cluster that does not exist yet, to give its nodes as " + tokenVariable},
-			nodeDirFlag(),
-		},
+			&cli.BoolFlag{Name: "rotate", Usage: "give the running cluster a new token, and print that; the old one stops working"},
+		),
 		Action: printToken,
 	}
 }
 
 func printToken(c *cli.Context) error {
-	if c.Bool("new") {
+	switch {
+	case c.Bool("rotate") && c.Bool("new"):
+		return usageError{c.Command.Name, "give --new or --rotate, not both"}
+	case c.Bool("rotate"):
+		return withClient(rotateToken)(c)
+	case c.Bool("new"):
 		_, err := fmt.Fprintln(c.App.Writer, transport.NewToken().Reveal())
 		return err
 	}
@@ -40,5 +46,14 @@ func printToken(c *cli.Context) error {
 		fmt.Fprintln(c.App.ErrWriter, loopbackAdvice)
 	}
 	_, err = fmt.Fprintln(c.App.Writer, node.Token)
+	return err
+}
+
+func rotateToken(c *cli.Context, client *api.Client) error {
+	token := transport.NewToken().Reveal()
+	if err := client.Rotate(c.Context, token); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(c.App.Writer, token)
 	return err
 }

@@ -3,6 +3,7 @@ package daemon
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -30,7 +31,6 @@ type daemon struct {
 	config    Config
 	logger    *slog.Logger
 	folder    *folder
-	token     transport.Token
 	advertise string
 	endpoint  *transport.Endpoint
 	founded   bool
@@ -81,24 +81,28 @@ func (d *daemon) open() (err error) {
 		return err
 	}
 	d.opened = append(d.opened, d.folder)
-	if d.token, err = d.folder.token(d.config); err != nil {
+	keys, err := d.folder.keys(d.config)
+	if err != nil {
 		return err
 	}
 	cannotListen := func(err error) error { return fmt.Errorf("%w; choose another address with --bind", err) }
-	if d.endpoint, err = transport.Listen(d.config.Bind, d.token, d.folder.Node); err != nil {
+	if d.endpoint, err = transport.Listen(d.config.Bind, keys.Issuer(), d.folder.Node); err != nil {
 		return cannotListen(err)
 	}
 	d.opened = append(d.opened, d.endpoint)
-	secure, err := d.endpoint.Authority().APIServer()
-	if err != nil {
+	if err := d.endpoint.SetKeys(keys); err != nil {
 		return err
+	}
+	secure := &tls.Config{
+		MinVersion:         tls.VersionTLS13,
+		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return d.endpoint.Keys().APIServer(), nil },
 	}
 	listener, err := httpapi.Listen(d.config.Bind, secure)
 	if err != nil {
 		return cannotListen(err)
 	}
 	server := &http.Server{
-		Handler:           httpapi.Handler(d.token, d.cluster.Load),
+		Handler:           httpapi.Handler(d.endpoint.Keys, d.cluster.Load),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       time.Minute,
 		ErrorLog:          slog.NewLogLogger(d.logger.Handler(), slog.LevelDebug),
@@ -130,6 +134,6 @@ func (d *daemon) enrol(ctx context.Context, greeter *members.Greeter) error {
 			return err
 		}
 	}
-	d.folder.Cluster, d.folder.Token, d.folder.Seeds = cluster, d.token.Reveal(), d.config.Join
+	d.folder.Cluster, d.folder.Token, d.folder.Seeds = cluster, d.endpoint.Keys().Issuer().Reveal(), d.config.Join
 	return d.folder.save()
 }

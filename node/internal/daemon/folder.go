@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/gale/gale/consensus/durable"
@@ -31,6 +32,9 @@ type Identity struct {
 	// Cluster and Token are stored together, once the node has founded or joined a cluster.
 	Cluster string `json:"cluster,omitempty"`
 	Token   string `json:"token,omitempty"`
+	// OtherToken is trusted too while the token changes. Held has the fingerprints of all that it has held since the first change.
+	OtherToken string   `json:"other_token,omitempty"`
+	Held       []string `json:"held,omitempty"`
 	// Former is the cluster that it left to follow a recovered one. It has forgotten its votes there, so it may never return.
 	Former string `json:"former,omitempty"`
 	// Address is where clients on this machine reach the node.
@@ -132,8 +136,40 @@ func (f *folder) token(config Config) (transport.Token, error) {
 	if err != nil {
 		return token, fmt.Errorf("GALE_TOKEN: %w", err)
 	}
+	if slices.Contains(f.Held, token.Fingerprint()) { // a service file may well lag behind a rotation
+		return transport.ParseToken(f.Token)
+	}
 	if f.Token != "" && !token.Matches(f.Token) {
 		return token, fmt.Errorf("GALE_TOKEN is not the token of the cluster that %s belongs to: unset it, or choose another --data-dir", f.dir)
 	}
 	return token, nil
+}
+
+// keys returns the keyring that the node starts with.
+func (f *folder) keys(config Config) (*transport.Keyring, error) {
+	issuer, err := f.token(config)
+	if err != nil {
+		return nil, err
+	}
+	if f.OtherToken == "" {
+		return transport.NewKeyring(issuer)
+	}
+	other, err := transport.ParseToken(f.OtherToken)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.path(identityFile), err)
+	}
+	return transport.NewKeyring(issuer, other)
+}
+
+func (f *folder) saveKeys(keys *transport.Keyring) error {
+	f.Token, f.OtherToken = keys.Issuer().Reveal(), ""
+	for i, token := range keys.Tokens() {
+		if i > 0 {
+			f.OtherToken = token.Reveal()
+		}
+		if !slices.Contains(f.Held, token.Fingerprint()) {
+			f.Held = append(f.Held, token.Fingerprint())
+		}
+	}
+	return f.save()
 }

@@ -59,6 +59,7 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 	loops.Go(func() {
 		if d.register(running, p.log) {
 			ready()
+			loops.Go(func() { d.followRotations(running, p.log) })
 			p.keepHouse(running, d.logger)
 		}
 	})
@@ -69,7 +70,7 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 		}
 	})
 	d.cluster.Store(&httpapi.Cluster{
-		Node: p.self, Token: d.token, Log: p.log, Blobs: p.blobs,
+		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs,
 		Alive: p.members.Alive, Address: p.members.Address, Gather: p.figures.Gather, Rejected: p.rejected,
 	})
 
@@ -128,7 +129,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	network.AdvertiseHost, _, _ = net.SplitHostPort(d.advertise)
 	p.supervisor, err = supervisor.Open(supervisor.Options{
 		Node: p.self, Dir: d.folder.dir, Gale: gale, Network: network, Log: p.log, Logger: d.logger,
-		Sealer: d.token, Credentials: d.endpoint.Authority().WorkerCredentials,
+		Secrets: d.secrets, Credentials: d.workerCredentials,
 		Fetch: p.blobs.Fetch, Unpack: program.Unpack, StoreRejected: p.rejected.Add,
 	})
 	if err != nil {
@@ -142,7 +143,11 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 func (d *daemon) lead(term context.Context, p *parts) {
 	var duties sync.WaitGroup
 	duties.Go(func() { p.log.ManageVoters(term, p.members) })
-	nimbus.Nimbus{Log: p.log, Silence: p.members.Silence, Gather: p.figures.Gather, WorkerAnswers: d.endpoint.WorkerAnswers, Logger: d.logger}.Run(term)
+	workerAnswers := func(ctx context.Context, run, address string) bool {
+		authority, err := d.authorityOf(p.log.State().Runs[run])
+		return err == nil && d.endpoint.WorkerAnswers(ctx, authority, run, address)
+	}
+	nimbus.Nimbus{Log: p.log, Silence: p.members.Silence, Gather: p.figures.Gather, WorkerAnswers: workerAnswers, Logger: d.logger}.Run(term)
 	duties.Wait()
 }
 

@@ -26,6 +26,9 @@ func (c *Cluster) backup(r *http.Request) (download, error) {
 	if err != nil {
 		return nil, err
 	}
+	if state.Rotation.UnderWay() { // the file would need two tokens, and give the new one to holders of the old
+		return nil, failure(http.StatusConflict, "the token is being changed; make the backup when that is done")
+	}
 	contents, code := backup.Contents{State: state, Rejected: map[string][]conf.Rejected{}}, map[string]string{}
 	for name, kept := range state.Kept {
 		var warnings []string

@@ -38,7 +38,7 @@ type Rejected interface {
 type Cluster struct {
 	// Node is this node's id.
 	Node  string
-	Token transport.Token
+	Keys  func() *transport.Keyring
 	Log   *consensus.Log
 	Blobs Blobs
 	// Alive lists the live nodes.
@@ -49,13 +49,14 @@ type Cluster struct {
 }
 
 // Handler serves the API. Until cluster returns one, the node is alive but not ready.
-func Handler(token transport.Token, cluster func() *Cluster) http.Handler {
+func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handler {
 	routes := http.NewServeMux()
 	route(routes, cluster, "GET /api/v1/nodes", (*Cluster).nodes)
 	route(routes, cluster, "POST /api/v1/nodes/{node}/drain", (*Cluster).drain)
 	route(routes, cluster, "POST /api/v1/nodes/{node}/remove", (*Cluster).remove)
 	route(routes, cluster, "GET /api/v1/backup", (*Cluster).backup)
 	route(routes, cluster, "POST /api/v1/restore", (*Cluster).restore)
+	route(routes, cluster, "POST /api/v1/token", (*Cluster).rotate)
 	route(routes, cluster, "PUT /api/v1/blobs/{hash}", (*Cluster).upload)
 	route(routes, cluster, "GET /api/v1/topologies", (*Cluster).list)
 	route(routes, cluster, "POST /api/v1/topologies", (*Cluster).submit)
@@ -76,7 +77,7 @@ func Handler(token transport.Token, cluster func() *Cluster) http.Handler {
 			http.Error(w, "no leader", http.StatusServiceUnavailable)
 		case r.TLS == nil && !isLoopback(r.RemoteAddr):
 			refuse(w, failure(http.StatusUnauthorized, "use https: plain HTTP is served on loopback only"))
-		case !strings.EqualFold(scheme, "Bearer") || !token.Matches(presented):
+		case !strings.EqualFold(scheme, "Bearer") || !keys().Matches(presented):
 			refuse(w, failure(http.StatusUnauthorized, "send the header `Authorization: Bearer TOKEN`; `gale token` on a node prints the token"))
 		default:
 			routes.ServeHTTP(w, r)

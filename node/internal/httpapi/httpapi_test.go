@@ -13,7 +13,11 @@ func TestWhoIsServed(t *testing.T) {
 	const near, far = "127.0.0.1:1", "192.0.2.1:1"
 	token := transport.NewToken()
 	right, wrong := "Bearer "+token.Reveal(), "Bearer "+transport.NewToken().Reveal()
-	handler := Handler(token, func() *Cluster { return nil })
+	keys, err := transport.NewKeyring(token)
+	if err != nil {
+		t.Fatal(err)
+	}
+	handler := Handler(func() *transport.Keyring { return keys }, func() *Cluster { return nil })
 	for _, c := range []struct {
 		path, from, authorization string
 		secure                    bool

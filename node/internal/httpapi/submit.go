@@ -58,7 +58,8 @@ func (c *Cluster) prepare(state *fsm.State, v api.Version, home string) (fsm.Run
 		return fsm.Run{}, failure(http.StatusUnprocessableEntity, "%v", err)
 	}
 	code, secrets := fsm.Code{Programs: v.Programs, Archive: v.Archive}, fsm.Secrets{Topology: resolved, Args: v.Args, Source: v.Source}
-	run, err := fsm.NewRun(transport.NewID(), code, secrets, c.Token)
+	secrets.Authority = transport.NewToken().Reveal()
+	run, err := fsm.NewRun(transport.NewID(), code, secrets, c.Keys().Issuer())
 	run.Submitted, run.Home = time.Now().UTC(), home
 	return run, err
 }

@@ -47,7 +47,7 @@ func (c *Cluster) rebalance(r *http.Request) (api.Swapped, error) {
 
 // versionOf returns what a run was made from.
 func (c *Cluster) versionOf(run fsm.Run) (api.Version, error) {
-	s, err := run.Secrets(c.Token)
+	s, err := run.Secrets(c.Keys())
 	return api.Version{Topology: s.Topology, Programs: run.Code.Programs, Args: s.Args, Archive: run.Code.Archive, Source: s.Source}, err
 }
 

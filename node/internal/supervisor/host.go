@@ -171,7 +171,7 @@ func (h host) kept(state *fsm.State) (fsm.Kept, error) {
 func (s *Supervisor) concealer(run string) func(string) string {
 	open := sync.OnceValues(func() (fsm.Secrets, error) {
 		state, _ := s.Log.Watch()
-		return state.Runs[run].Secrets(s.Sealer)
+		return s.Secrets(state.Runs[run])
 	})
 	return func(text string) string {
 		if text == "" {

@@ -52,12 +52,12 @@ func (s *Supervisor) launch(ctx context.Context, run fsm.Run, w *worker) {
 }
 
 func (s *Supervisor) command(ctx context.Context, run fsm.Run, worker int) (*exec.Cmd, error) {
-	secrets, err := run.Secrets(s.Sealer)
+	secrets, err := s.Secrets(run)
 	if err != nil {
 		return nil, err
 	}
 	network := s.Network
-	if network.Credentials, err = s.Credentials(run.ID); err != nil {
+	if network.Credentials, err = s.Credentials(run); err != nil {
 		return nil, err
 	}
 	_, last, _ := net.SplitHostPort(run.Endpoints[worker].Address) // there is none at its first start

@@ -45,8 +45,8 @@ type Options struct {
 	// Network has the hosts and the range of ports.
 	Network     control.Network
 	Log         Log
-	Sealer      fsm.Sealer
-	Credentials func(run string) (conf.Credentials, error)
+	Secrets     func(fsm.Run) (fsm.Secrets, error)
+	Credentials func(fsm.Run) (conf.Credentials, error)
 	// Fetch returns the path of a blob.
 	Fetch         func(ctx context.Context, hash string) (string, error)
 	Unpack        func(archive io.Reader, dir string) error
