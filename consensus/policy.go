@@ -13,7 +13,9 @@ type standing struct {
 	listed, voter   bool
 	alive, caughtUp bool
 	// lost means dead for longer than a restart takes.
-	lost, drained, removed bool
+	lost bool
+	// drained also covers a node that is in trouble.
+	drained, removed bool
 }
 
 // fit reports whether the node should have a vote if one is going.
@@ -43,7 +45,7 @@ const (
 	addNonvoter
 	promote
 	demote
-	// handOver passes the lead to the node, so that the present leader can lose its vote.
+	// handOver passes the lead to the node, from a leader that is out of service or is to lose its vote.
 	handOver
 	expel
 )
@@ -68,6 +70,9 @@ func nextChange(nodes []standing) (step, string) {
 		case n.alive && !n.drained && !n.removed:
 			catchingUp = true
 		}
+	}
+	if heir := slices.IndexFunc(voters, standing.fit); heir >= 0 && slices.ContainsFunc(voters, func(n standing) bool { return n.leader && !n.fit() }) {
+		return handOver, voters[heir].id
 	}
 	if slices.ContainsFunc(voters, func(n standing) bool { return !n.alive && !n.lost && !n.removed }) {
 		return stay, "" // it may only be restarting

@@ -82,7 +82,8 @@ func (l *Log) standings(ctx context.Context, members Members) []standing {
 	}
 	for i := range nodes {
 		n := &nodes[i]
-		n.lost, n.drained, n.removed = members.Silence(n.id) >= lostAfter, state.Nodes[n.id].Drained, state.Removed[n.id]
+		n.lost, n.removed = members.Silence(n.id) >= lostAfter, state.Removed[n.id]
+		n.drained = state.Nodes[n.id].Drained || state.Nodes[n.id].Trouble != ""
 		n.caughtUp = n.listed
 	}
 	if change, _ := nextChange(nodes); change != stay { // a cluster that is settled at best costs no traffic

@@ -120,3 +120,13 @@ func TestALostQuorumIsRecoveredAndALostClusterRestored(t *testing.T) {
 		t.Error("the restored topology started over")
 	}
 }
+
+func TestTwentyFiveNodesStartedAtOnceFormOneCluster(t *testing.T) {
+	if os.Getenv("INTEGRATION_LARGE") == "" {
+		t.Skip("set INTEGRATION_LARGE=1 to run it")
+	}
+	c := startCluster(t, 25)
+	out, submitted := submitTest(c.nodes[24], "numbers")
+	submitted.ok("9 workers")
+	out.awaitFlow()
+}

@@ -46,6 +46,8 @@ type node struct {
 	id, address, dir string
 	port             int
 	server           *exec.Cmd
+	// inside, if set, holds the namespaces that its daemon and its clients run in.
+	inside *namespace
 }
 
 // newNode gives a node a folder and ports. When the test ends, so do the node's processes.
@@ -83,6 +85,7 @@ func (n *node) start(env []string, args ...string) {
 	check(n.t, err)
 	defer log.Close()
 	n.server = galeCommand(context.Background(), n.t, env, n.serverArgs(args...)...)
+	n.inside.enter(n.server)
 	n.server.Stdout, n.server.Stderr = log, log
 	check(n.t, n.server.Start())
 }
@@ -107,6 +110,9 @@ func (n *node) get(path, token string) int {
 func (n *node) awaitReady() {
 	n.t.Helper()
 	eventually(n.t, func() error {
+		if n.inside != nil { // out of reach of the test's own HTTP
+			return n.gale("list").err
+		}
 		if status := n.get("/readyz", ""); status != http.StatusOK {
 			return fmt.Errorf("/readyz of %s is %d", n.address, status)
 		}
@@ -149,7 +155,7 @@ func (n *node) workerPIDs() (pids []int) {
 // gale runs a client command through this node, which it finds by the data folder.
 func (n *node) gale(args ...string) result {
 	n.t.Helper()
-	return runGale(n.t, []string{"GALE_DATA_DIR=" + n.dir}, args...)
+	return runGaleIn(n.t, n.inside, []string{"GALE_DATA_DIR=" + n.dir}, args...)
 }
 
 func (n *node) status(name string) api.Status {
@@ -184,11 +190,18 @@ type cluster struct {
 
 // startCluster starts nodes that found a cluster together, and waits until it has its voters.
 func startCluster(t *testing.T, size int) *cluster {
-	c := &cluster{t: t, token: strings.TrimSpace(runGale(t, nil, "token", "--new").ok())}
-	var addresses []string
+	var nodes []*node
 	for range size {
-		n := newNode(t)
-		c.nodes, addresses = append(c.nodes, n), append(addresses, n.address)
+		nodes = append(nodes, newNode(t))
+	}
+	return startTogether(t, nodes)
+}
+
+func startTogether(t *testing.T, nodes []*node) *cluster {
+	c := &cluster{t: t, token: strings.TrimSpace(runGale(t, nil, "token", "--new").ok()), nodes: nodes}
+	var addresses []string
+	for _, n := range nodes {
+		addresses = append(addresses, n.address)
 	}
 	for _, n := range c.nodes {
 		n.start([]string{"GALE_TOKEN=" + c.token}, "--join", strings.Join(addresses, ","))

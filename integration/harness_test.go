@@ -111,11 +111,17 @@ type result struct {
 // runGale runs a command to its end.
 func runGale(t *testing.T, env []string, args ...string) result {
 	t.Helper()
+	return runGaleIn(t, nil, env, args...)
+}
+
+func runGaleIn(t *testing.T, inside *namespace, env []string, args ...string) result {
+	t.Helper()
 	galeBinary(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*patience) // it may have to compile a topology
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := galeCommand(ctx, t, env, args...)
+	inside.enter(cmd)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
 	err := cmd.Run()
 	if ctx.Err() != nil {

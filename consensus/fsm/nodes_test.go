@@ -37,3 +37,11 @@ func TestPositionsOfAnySizeAreRestored(t *testing.T) {
 	}
 	h.refuses(Restore{Name: "t", Store: "another"}, "in use")
 }
+
+func TestANodeInTroubleTakesWorkOnlyIfNoOtherCan(t *testing.T) {
+	s := &State{Nodes: map[string]Node{"full": {Trouble: "disk"}, "well": {}, "drained": {Drained: true}}}
+	all, notWell := func(string) bool { return true }, func(id string) bool { return id != "well" }
+	if s.TakesWork("full", all) || !s.TakesWork("well", all) || !s.TakesWork("full", notWell) || s.TakesWork("drained", notWell) {
+		t.Error("work goes to the wrong nodes")
+	}
+}

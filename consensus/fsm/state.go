@@ -39,6 +39,8 @@ type Node struct {
 	Labels   map[string]string `json:"labels,omitempty"`
 	// WorkDir holds a folder for each topology name, where relative data paths lead.
 	WorkDir string `json:"work_dir"`
+	// Trouble says why it cannot do its work for now, such as a full disk.
+	Trouble string `json:"trouble,omitempty"`
 	// Drained is the operator's word, not the node's: it is to run nothing. Switched is the index of the last Drain.
 	Drained  bool   `json:"drained,omitempty"`
 	Switched uint64 `json:"switched,omitempty"`

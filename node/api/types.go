@@ -23,6 +23,8 @@ type Node struct {
 	Status  string `json:"status"`
 	Voter   bool   `json:"voter"`
 	Leader  bool   `json:"leader"`
+	// Trouble says why it gets no work for now, such as a full disk.
+	Trouble string `json:"trouble,omitempty"`
 	// Platform is GOOS/GOARCH.
 	Platform string            `json:"platform"`
 	Labels   map[string]string `json:"labels,omitempty"`

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/node/api"
 )
 
@@ -28,7 +30,6 @@ func nodesCommand() *cli.Command {
 
 func printNodes(w io.Writer, nodes []api.Node) {
 	t := newTable(w, "ID", "ADDRESS", "STATUS", "ROLE", "WORKERS", "LABELS")
-	defer t.Flush()
 	for _, n := range nodes {
 		role := "non-voter"
 		if n.Leader {
@@ -41,5 +42,11 @@ func printNodes(w io.Writer, nodes []api.Node) {
 			labels = append(labels[:i], key+"="+n.Labels[key])
 		}
 		t.row(n.ID, n.Address, n.Status, role, n.Workers, strings.Join(labels, ","))
+	}
+	t.Flush()
+	for _, n := range nodes {
+		if n.Trouble != "" {
+			fmt.Fprintf(w, "On node %s, %s.\n", n.ID, conf.Printable(n.Trouble))
+		}
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gale/gale/consensus"
-	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/node/internal/blobs"
 	"github.com/gale/gale/node/internal/figures"
@@ -59,6 +58,7 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 	loops.Go(func() {
 		if d.register(running, p.log) {
 			ready()
+			loops.Go(func() { d.watchDisk(running, p.log) })
 			loops.Go(func() { d.followRotations(running, p.log) })
 			p.keepHouse(running, d.logger)
 		}
@@ -149,23 +149,4 @@ func (d *daemon) lead(term context.Context, p *parts) {
 	}
 	nimbus.Nimbus{Log: p.log, Silence: p.members.Silence, Gather: p.figures.Gather, WorkerAnswers: workerAnswers, Logger: d.logger}.Run(term)
 	duties.Wait()
-}
-
-// register tells the cluster of this node, which also brings the node's state up to date. It fails only if ctx ends.
-func (d *daemon) register(ctx context.Context, log *consensus.Log) bool {
-	command := fsm.Register{Node: fsm.Node{
-		ID: d.folder.Node, Address: d.advertise, Platform: supervisor.Platform, Labels: d.config.Labels,
-		WorkDir: supervisor.WorkDir(d.folder.dir),
-	}}
-	for {
-		err := log.Propose(ctx, command)
-		if err == nil || ctx.Err() != nil {
-			return err == nil
-		}
-		d.logger.Warn("not ready", "error", err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second):
-		}
-	}
 }

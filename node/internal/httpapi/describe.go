@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -22,7 +23,7 @@ func describe(run fsm.Run, state *fsm.State, figures conf.Figures) api.Status {
 func describeRun(run fsm.Run, nodes map[string]fsm.Node, figures conf.Figures) api.Status {
 	status := api.Status{
 		Name: run.Topology.Name, Status: run.Status(), Run: run.ID, Generation: run.Assignment.Generation,
-		Submitted: run.Submitted, Resumed: run.Resumed, Workers: []api.Worker{}, Waiting: run.Assignment.Waiting,
+		Submitted: run.Submitted, Resumed: run.Resumed, Workers: []api.Worker{}, Waiting: waiting(run, nodes),
 	}
 	status.Guarantee, status.GuaranteeLimit = run.Topology.Guarantee()
 	reports := map[string][]conf.TaskReport{}
@@ -49,6 +50,24 @@ func describeRun(run fsm.Run, nodes map[string]fsm.Node, figures conf.Figures) a
 		status.Components = append(status.Components, withReports(acker, reports[conf.Acker]))
 	}
 	return status
+}
+
+// waiting corrects the scheduler's reasons: to it, a node that is out of service is not alive.
+func waiting(run fsm.Run, nodes map[string]fsm.Node) []conf.Waiting {
+	all := slices.Clone(run.Assignment.Waiting)
+	for i, w := range all {
+		pin := run.Assignment.Pins[w.Executor.First]
+		switch node, known := nodes[pin]; {
+		case pin == "":
+		case !known:
+			all[i].Reason = fmt.Sprintf("it is pinned to node %s, which has been removed; `gale swap` places it anew", pin)
+		case node.Drained:
+			all[i].Reason = fmt.Sprintf("it is pinned to node %s, which is drained", pin)
+		case node.Trouble != "":
+			all[i].Reason = fmt.Sprintf("it is pinned to node %s, where %s", pin, node.Trouble)
+		}
+	}
+	return all
 }
 
 func withReports(c api.Component, reports []conf.TaskReport) api.Component {

@@ -40,7 +40,7 @@ func (c *Cluster) nodes(r *http.Request) ([]api.Node, error) {
 	for id, n := range known {
 		node := api.Node{
 			ID: id, Address: n.Address, Status: api.Dead, Voter: slices.Contains(voters, id), Leader: id == leader,
-			Platform: n.Platform, Labels: n.Labels, Workers: workers[id],
+			Platform: n.Platform, Labels: n.Labels, Workers: workers[id], Trouble: n.Trouble,
 		}
 		if n.Drained {
 			node.Status = api.Drained

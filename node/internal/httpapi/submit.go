@@ -48,10 +48,11 @@ func (c *Cluster) prepare(state *fsm.State, v api.Version, home string) (fsm.Run
 	if err := errors.Join(v.Topology.Validate(), checkCode(v)); err != nil {
 		return fsm.Run{}, failure(http.StatusBadRequest, "%v", err)
 	}
-	alive := c.Alive()
+	living := c.Alive()
+	alive := func(id string) bool { return slices.Contains(living, id) }
 	var nodes []scheduler.Node
 	for id, node := range state.Nodes {
-		nodes = append(nodes, scheduler.Node{ID: id, Labels: node.Labels, Alive: slices.Contains(alive, id) && !node.Drained})
+		nodes = append(nodes, scheduler.Node{ID: id, Labels: node.Labels, Alive: alive(id) && state.TakesWork(id, alive)})
 	}
 	resolved, err := scheduler.Resolve(v.Topology, nodes, home)
 	if err != nil {

@@ -53,7 +53,7 @@ func (c *Cluster) versionOf(run fsm.Run) (api.Version, error) {
 
 func (c *Cluster) replace(ctx context.Context, state *fsm.State, old fsm.Run, options api.SwapOptions) (api.Swapped, error) {
 	home := c.Node
-	if slices.ContainsFunc(old.Topology.Components, func(c conf.Component) bool { return c.On.Node == old.Home }) {
+	if !state.Removed[old.Home] && slices.ContainsFunc(old.Topology.Components, func(c conf.Component) bool { return c.On.Node == old.Home }) {
 		home = old.Home // its files are there, whichever node takes this request
 	}
 	next, err := c.prepare(state, options.Version, home)
@@ -64,6 +64,7 @@ func (c *Cluster) replace(ctx context.Context, state *fsm.State, old fsm.Run, op
 		return api.Swapped{}, err
 	}
 	next.Replaces, next.DropsPositions, next.Assignment = old.ID, options.DropPositions, inherit(old, &next.Topology)
+	maps.DeleteFunc(next.Assignment.Pins, func(_ int, node string) bool { return state.Removed[node] })
 	if err := state.CheckSwap(next); err != nil {
 		return api.Swapped{}, err
 	}

@@ -68,9 +68,12 @@ func (n Nimbus) Run(ctx context.Context) {
 
 func (n Nimbus) look(ctx context.Context, earlier view) view {
 	v := view{state: n.Log.State(), alive: map[string]bool{}}
-	for id, node := range v.state.Nodes {
+	for id := range v.state.Nodes {
 		v.alive[id] = n.Silence(id) < deathGrace
-		v.nodes = append(v.nodes, scheduler.Node{ID: id, Labels: node.Labels, Alive: v.alive[id] && !node.Drained})
+	}
+	alive := func(id string) bool { return v.alive[id] }
+	for id, node := range v.state.Nodes {
+		v.nodes = append(v.nodes, scheduler.Node{ID: id, Labels: node.Labels, Alive: alive(id) && v.state.TakesWork(id, alive)})
 	}
 	v.answered = n.probe(ctx, v, earlier.answered)
 	if v.needsFigures() {
