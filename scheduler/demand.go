@@ -26,7 +26,7 @@ func (p *placement) demands(homeless []conf.Executor) []demand {
 		alike := homeless[:n]
 		homeless = homeless[n:]
 
-		c := p.topology.Component(first.Component)
+		c := p.components[first.Component]
 		if c.On.EveryNode {
 			all = append(all, p.onEveryNode(c, alike)...)
 		} else if hosts, reason := p.hostsFor(c, alike); len(hosts) > 0 {
@@ -47,11 +47,20 @@ func (p *placement) hostsFor(c *conf.Component, executors []conf.Executor) (host
 	if node == "" {
 		hosts = p.cluster.matching(c.On.Labels)
 		switch {
-		case len(p.cluster.hosts) == 0:
+		case len(p.cluster.byID) == 0:
 			return nil, "no node is alive"
+		case len(p.cluster.hosts) == 0:
+			return nil, "every live node is draining"
 		case len(hosts) == 0:
-			return nil, "no live node has the labels " + labelText(c.On.Labels)
-		case !c.Pinned():
+			return nil, "no node in service has the labels " + labelText(c.On.Labels)
+		}
+		need := p.loadOf(executors[0])
+		if c.Pinned() {
+			need = load{}.plus(len(executors), need)
+		}
+		if hosts = withRoom(hosts, need); len(hosts) == 0 {
+			return nil, noRoom(need)
+		} else if !c.Pinned() {
 			return hosts, ""
 		}
 		node = slices.MinFunc(hosts, lighter).ID
@@ -59,10 +68,26 @@ func (p *placement) hostsFor(c *conf.Component, executors []conf.Executor) (host
 	for _, e := range executors {
 		p.pins[e.First] = node
 	}
-	if h := p.cluster.byID[node]; h != nil {
+	return p.pinnedHost(node)
+}
+
+func (p *placement) pinnedHost(node string) (hosts []*host, whyNone string) {
+	switch h := p.cluster.byID[node]; {
+	case h == nil:
+		return nil, fmt.Sprintf("it is pinned to node %s, which is not alive", node)
+	case h.Draining:
+		return nil, fmt.Sprintf("it is pinned to node %s, which is draining", node)
+	default:
 		return []*host{h}, ""
 	}
-	return nil, pinnedToDead(node)
+}
+
+// withRoom may return hosts itself.
+func withRoom(hosts []*host, l load) []*host {
+	if l.reserved == (conf.Resources{}) {
+		return hosts
+	}
+	return slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return !h.fits(l) })
 }
 
 func (p *placement) onEveryNode(c *conf.Component, executors []conf.Executor) []demand {
@@ -76,13 +101,12 @@ func (p *placement) onEveryNode(c *conf.Component, executors []conf.Executor) []
 		if p.pins[e.First] == "" && len(free) > 0 {
 			p.pins[e.First], free = free[0].ID, free[1:]
 		}
-		switch node := p.pins[e.First]; {
-		case node == "":
-			p.wait("every live node already runs one of its tasks", e)
-		case p.cluster.byID[node] == nil:
-			p.wait(pinnedToDead(node), e)
-		default:
-			all = append(all, demand{executors[i : i+1], []*host{p.cluster.byID[node]}})
+		if node := p.pins[e.First]; node == "" {
+			p.wait("every node in service already runs one of its tasks", e)
+		} else if hosts, reason := p.pinnedHost(node); len(hosts) == 0 {
+			p.wait(reason, e)
+		} else {
+			all = append(all, demand{executors[i : i+1], hosts})
 		}
 	}
 	return all
@@ -103,8 +127,4 @@ func (p *placement) wait(reason string, executors ...conf.Executor) {
 		p.waiting = append(p.waiting, conf.Waiting{Executor: e, Reason: reason})
 		p.wait(reason, p.fused[e.First]...)
 	}
-}
-
-func pinnedToDead(node string) string {
-	return fmt.Sprintf("it is pinned to node %s, which is not alive", node)
 }

@@ -10,36 +10,28 @@ import (
 
 // placement is one topology's assignment in the making.
 type placement struct {
-	cluster  cluster
-	topology *conf.Topology
-	layout   map[string][]conf.Executor
+	cluster    cluster
+	topology   *conf.Topology
+	components map[string]*conf.Component
+	loads      map[string]load
+	layout     map[string][]conf.Executor
 	// fused holds, by executor id, those that go wherever it goes.
 	fused map[int][]conf.Executor
 
 	workers []*worker
+	opened  int
+	seats   []*seat
 	onHost  map[*host][]*worker
 	pins    map[int]string
 	waiting []conf.Waiting
 }
 
-// worker has no id until it is sure to get an executor.
-type worker struct {
-	conf.Worker
-	host        *host
-	index       int
-	tasks       int
-	byComponent map[string]int
-}
-
-func (w *worker) take(e conf.Executor) {
-	w.Executors = append(w.Executors, e)
-	w.tasks += e.Count
-	w.byComponent[e.Component]++
-}
-
 func place(c cluster, t *Topology) conf.Assignment {
 	p := &placement{cluster: c, topology: &t.Description, layout: map[string][]conf.Executor{}, fused: map[int][]conf.Executor{},
-		onHost: map[*host][]*worker{}, pins: map[int]string{}}
+		onHost: map[*host][]*worker{}, pins: map[int]string{}, components: map[string]*conf.Component{}, loads: taskLoads(&t.Description)}
+	for i := range t.Description.Components {
+		p.components[t.Description.Components[i].ID] = &t.Description.Components[i]
+	}
 	maps.Copy(p.pins, t.Current.Pins)
 	executors := t.Description.Executors()
 	lastTask := 0
@@ -53,41 +45,44 @@ func place(c cluster, t *Topology) conf.Assignment {
 
 	demands := p.demands(p.keep(t.Current.Workers, executors))
 	// Those with the least choice go first, then the largest, which leaves small ones to even out the load.
+	size := func(d demand) float64 { return Node{}.share(p.loadOf(d.executors[0])) }
 	slices.SortStableFunc(demands, func(a, b demand) int {
-		return cmp.Or(cmp.Compare(len(a.hosts), len(b.hosts)), cmp.Compare(p.weight(b.executors[0]), p.weight(a.executors[0])))
+		return cmp.Or(cmp.Compare(len(a.hosts), len(b.hosts)), cmp.Compare(size(b), size(a)))
 	})
 	p.openNeeded(demands)
 	p.openWanted(demands)
 	for _, d := range demands {
 		p.fill(d)
 	}
+	p.dropEmpty()
+	p.gather(t.Traffic)
+	if t.MaySpread {
+		p.spread()
+	}
 	return p.assignment(t.Current.LastWorker, lastTask)
 }
 
-// weight counts an executor's tasks, with those fused into it.
-func (p *placement) weight(e conf.Executor) int { return e.Count * (1 + len(p.fused[e.First])) }
-
-// keep carries over the workers on live nodes, and returns the executors that none of them runs.
+// keep carries over the workers on live nodes, less what must leave a draining one,
+// and returns the executors that none of them runs.
 func (p *placement) keep(current []conf.Worker, executors []conf.Executor) (homeless []conf.Executor) {
 	housed := map[conf.Executor]bool{}
 	for _, old := range current {
-		if h := p.cluster.byID[old.Node]; h != nil {
-			w := p.open(h)
-			w.ID, w.Acker = old.ID, old.Acker
-			for _, e := range old.Executors {
-				w.take(e)
+		h := p.cluster.byID[old.Node]
+		if h == nil {
+			continue
+		}
+		w := p.open(h)
+		w.ID, w.Acker = old.ID, old.Acker
+		for _, e := range old.Executors {
+			h.load = h.load.plus(-e.Count, p.loads[e.Component]) // survey has counted it, and add will again
+			if e.Host == 0 && (!h.Draining || p.components[e.Component].Pinned()) {
+				p.add(e, w)
 				housed[e] = true
 			}
 		}
 	}
+	p.dropEmpty()
 	return slices.DeleteFunc(executors, func(e conf.Executor) bool { return housed[e] || e.Host != 0 })
-}
-
-func (p *placement) open(h *host) *worker {
-	w := &worker{Worker: conf.Worker{Node: h.ID}, host: h, index: len(p.workers), byComponent: map[string]int{}}
-	p.workers = append(p.workers, w)
-	p.onHost[h] = append(p.onHost[h], w)
-	return w
 }
 
 // openNeeded gives every demand a worker that it may use, even past topology.workers.
@@ -110,7 +105,7 @@ func (p *placement) openWanted(demands []demand) {
 		}
 	}
 	for _, w := range p.workers {
-		if w.tasks == 0 {
+		if len(w.Executors) == 0 {
 			spare--
 		}
 	}
@@ -131,32 +126,41 @@ func (p *placement) openWanted(demands []demand) {
 	}
 }
 
-// fill gives each executor to the worker with the fewest tasks, and among those the fewest of its component.
+// fill gives each executor to the worker with the fewest of its component, and among those the least load.
+// When no worker's node has room it opens another, even past topology.workers.
 func (p *placement) fill(d demand) {
 	var candidates []*worker
 	for _, h := range d.hosts {
 		candidates = append(candidates, p.onHost[h]...)
 	}
-	component := d.executors[0].Component
+	component, need := d.executors[0].Component, p.loadOf(d.executors[0])
 	workers := newQueue(candidates, func(a, b *worker) int {
-		if a.tasks != b.tasks {
-			return a.tasks - b.tasks
+		if more := a.byComponent[component] - b.byComponent[component]; more != 0 {
+			return more
 		}
-		return cmp.Or(a.byComponent[component]-b.byComponent[component], a.index-b.index)
+		return lessLoaded(a, b)
 	})
-	for _, e := range d.executors {
-		w := workers.first()
-		w.take(e)
-		for _, guest := range p.fused[e.First] {
-			w.take(guest)
+	for i, e := range d.executors {
+		for workers.Len() > 0 && !workers.first().host.fits(need) {
+			workers.dropFirst()
 		}
-		w.host.tasks += p.weight(e)
+		if workers.Len() == 0 {
+			roomy := withRoom(d.hosts, need)
+			if len(roomy) == 0 {
+				p.wait(noRoom(need), d.executors[i:]...)
+				return
+			}
+			workers.Push(p.open(slices.MinFunc(roomy, lighter)))
+		}
+		p.add(e, workers.first())
+		p.seats = append(p.seats, &seat{e, workers.first()})
 		workers.firstChanged()
 	}
 }
 
 // assignment numbers the new workers and their ackers, and drops those that got nothing to run.
 func (p *placement) assignment(lastWorker, lastTask int) conf.Assignment {
+	slices.SortFunc(p.waiting, func(a, b conf.Waiting) int { return a.Executor.First - b.Executor.First })
 	a := conf.Assignment{LastWorker: lastWorker, Waiting: p.waiting}
 	if len(p.pins) > 0 {
 		a.Pins = p.pins
@@ -167,7 +171,7 @@ func (p *placement) assignment(lastWorker, lastTask int) conf.Assignment {
 	}
 	acking, acker := p.topology.Settings().Acking, lastTask
 	for _, w := range p.workers {
-		if w.tasks == 0 {
+		if len(w.Executors) == 0 {
 			continue
 		}
 		if w.ID == 0 {

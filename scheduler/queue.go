@@ -2,7 +2,7 @@ package scheduler
 
 import "container/heap"
 
-// queue keeps a fixed set of items with the least one first. The order must be total, or plans would vary.
+// queue keeps items with the least one first. The order must be total, or plans would vary.
 type queue[T any] struct {
 	items   []T
 	compare func(a, b T) int
@@ -16,6 +16,7 @@ func newQueue[T any](items []T, compare func(a, b T) int) *queue[T] {
 
 func (q *queue[T]) first() T      { return q.items[0] }
 func (q *queue[T]) firstChanged() { heap.Fix(q, 0) }
+func (q *queue[T]) dropFirst()    { heap.Pop(q) }
 
 func (q *queue[T]) Len() int           { return len(q.items) }
 func (q *queue[T]) Less(i, j int) bool { return q.compare(q.items[i], q.items[j]) < 0 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Resolve fixes what a description leaves to the cluster, once, when it is submitted.
-// An every-node component gets one executor for each live node, a component with local paths and no
+// An every-node component gets one executor for each node in service, a component with local paths and no
 // placement is pinned to submitNode, and a prefix of a node's id becomes the whole id.
 func Resolve(t conf.Topology, nodes []Node, submitNode string) (conf.Topology, error) {
 	t.Components = slices.Clone(t.Components)
@@ -28,14 +28,19 @@ func Resolve(t conf.Topology, nodes []Node, submitNode string) (conf.Topology, e
 	return t, t.Validate()
 }
 
-// Local resolves and places a topology on a single node, which stands in for any that `on` asks for.
-func Local(t conf.Topology, node string) (conf.Topology, conf.Assignment, error) {
+// Anywhere returns the topology without the labels and nodes that `on` asks for, which one machine does not have.
+func Anywhere(t conf.Topology) conf.Topology {
 	t.Components = slices.Clone(t.Components)
 	for i := range t.Components {
 		t.Components[i].On.Node, t.Components[i].On.Labels = "", nil
 	}
+	return t
+}
+
+// Local resolves and places a topology on a single node, which stands in for any that `on` asks for.
+func Local(t conf.Topology, node string) (conf.Topology, conf.Assignment, error) {
 	nodes := []Node{{ID: node, Alive: true}}
-	t, err := Resolve(t, nodes, node)
+	t, err := Resolve(Anywhere(t), nodes, node)
 	if err != nil {
 		return t, conf.Assignment{}, err
 	}
@@ -43,11 +48,14 @@ func Local(t conf.Topology, node string) (conf.Topology, conf.Assignment, error)
 }
 
 func resolve(t *conf.Topology, c *conf.Component, nodes []Node, submitNode string) (err error) {
+	if _, err := t.NeedsOf(c); err != nil {
+		return err
+	}
 	switch {
 	case c.On.EveryNode:
-		live := len(slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !n.Alive }))
+		live := len(slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !n.serves() }))
 		if live == 0 {
-			return errors.New("it runs on every node, and none is alive")
+			return errors.New("it runs on every node, and none is in service")
 		}
 		c.Parallelism, c.Tasks = live, live
 		if t.TaskCount(c) < live {

@@ -15,7 +15,13 @@ type Node struct {
 	ID     string
 	Labels map[string]string
 	Alive  bool
+	// Draining makes it take nothing new, and lose what is not pinned.
+	Draining bool
+	// Capacity bounds what components may declare in all. A zero field sets no bound.
+	Capacity conf.Resources
 }
+
+func (n Node) serves() bool { return n.Alive && !n.Draining }
 
 func (n Node) has(labels map[string]string) bool {
 	for key, want := range labels {
@@ -31,10 +37,14 @@ type Topology struct {
 	ID          string
 	Description conf.Topology
 	Current     conf.Assignment
+	// MaySpread lets stateless executors move to nodes where the topology has no worker.
+	MaySpread bool
+	// Traffic, if known, holds the rate of each flow, in any one unit. Without it all streams count the same.
+	Traffic map[Flow]float64
 }
 
 // Plan returns the assignments that must change, by topology id, each one generation on.
-// An executor on a live node never moves.
+// An executor on a live node moves only to leave a draining one, or to spread.
 func Plan(nodes []Node, topologies []Topology) map[string]conf.Assignment {
 	cluster := survey(nodes, topologies)
 	changes := map[string]conf.Assignment{}
@@ -51,10 +61,10 @@ func Plan(nodes []Node, topologies []Topology) map[string]conf.Assignment {
 // host is a live node with the load that all topologies put on it.
 type host struct {
 	Node
-	tasks int
+	load load
 }
 
-// cluster holds the live nodes, in order of id.
+// cluster holds the live nodes by id, and in hosts those that take new work, in order of id.
 type cluster struct {
 	hosts []*host
 	byID  map[string]*host
@@ -68,11 +78,13 @@ func survey(nodes []Node, topologies []Topology) cluster {
 		}
 	}
 	c.hosts = slices.SortedFunc(maps.Values(c.byID), func(a, b *host) int { return cmp.Compare(a.ID, b.ID) })
+	c.hosts = slices.DeleteFunc(c.hosts, func(h *host) bool { return h.Draining })
 	for _, t := range topologies {
+		loads := taskLoads(&t.Description)
 		for _, w := range t.Current.Workers {
 			if h := c.byID[w.Node]; h != nil {
 				for _, e := range w.Executors {
-					h.tasks += e.Count
+					h.load = h.load.plus(e.Count, loads[e.Component])
 				}
 			}
 		}
@@ -80,15 +92,13 @@ func survey(nodes []Node, topologies []Topology) cluster {
 	return c
 }
 
-// matching returns the live nodes that have the labels. The caller must not change the slice.
+// matching returns the nodes in service that have the labels. The caller must not change the slice.
 func (c cluster) matching(labels map[string]string) []*host {
 	if len(labels) == 0 {
 		return c.hosts
 	}
 	return slices.DeleteFunc(slices.Clone(c.hosts), func(h *host) bool { return !h.has(labels) })
 }
-
-func lighter(a, b *host) int { return cmp.Or(cmp.Compare(a.tasks, b.tasks), cmp.Compare(a.ID, b.ID)) }
 
 func same(a, b conf.Assignment) bool {
 	return maps.Equal(a.Pins, b.Pins) && slices.Equal(a.Waiting, b.Waiting) &&

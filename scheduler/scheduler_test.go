@@ -19,7 +19,7 @@ func liveNodes(n int) []scheduler.Node {
 	return nodes
 }
 
-// spouts returns a topology of spouts with these parallelisms. Wiring makes no difference to a plan.
+// spouts returns a topology of spouts with these parallelisms.
 func spouts(workers int, parallelisms ...int) conf.Topology {
 	t := conf.Topology{Name: "t", Config: conf.Config{}}
 	if workers > 0 {
@@ -174,6 +174,7 @@ func BenchmarkPlan1000Nodes50000Tasks(b *testing.B) {
 	for name, topologies := range map[string][]scheduler.Topology{
 		"one topology":   {{ID: "t", Description: spouts(0, slices.Repeat([]int{100}, 500)...)}},
 		"500 topologies": many,
+		"one chain":      {{ID: "t", Description: chain(0, slices.Repeat([]int{100}, 500)...), MaySpread: true}},
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

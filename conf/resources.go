@@ -1,0 +1,45 @@
+package conf
+
+import (
+	"errors"
+	"fmt"
+	"math"
+)
+
+// The keys by which a component says what each of its tasks needs.
+const (
+	KeyCPU    = "topology.component.cpu.pcore.percent"
+	KeyMemory = "topology.component.resources.onheap.memory.mb"
+)
+
+// Resources is an amount of a node. A zero field means that it is not stated.
+type Resources struct {
+	// CPU is in percent of one core, and Memory in MiB.
+	CPU    int `json:"cpu,omitempty"`
+	Memory int `json:"memory,omitempty"`
+}
+
+// Plus returns r with n times other added.
+func (r Resources) Plus(n int, other Resources) Resources {
+	return Resources{r.CPU + n*other.CPU, r.Memory + n*other.Memory}
+}
+
+// NeedsOf returns what each task of a component is declared to need, rounded up. A wrong value counts as unset.
+func (t *Topology) NeedsOf(c *Component) (Resources, error) {
+	const most = 1 << 24
+	var errs []error
+	amount := func(key string) int {
+		config := c.Config
+		if config[key] == nil {
+			config = t.Config
+		}
+		n, err := config.Float(key, 0)
+		if inRange := n >= 0 && n <= most; err != nil || !inRange {
+			errs = append(errs, config.wrong(key, fmt.Sprintf("a number from 0 to %d", most)))
+			return 0
+		}
+		return int(math.Ceil(n))
+	}
+	needs := Resources{amount(KeyCPU), amount(KeyMemory)}
+	return needs, errors.Join(errs...)
+}
