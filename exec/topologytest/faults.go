@@ -2,6 +2,7 @@ package topologytest
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/gale/gale/conf"
@@ -71,3 +72,42 @@ func (c *Cluster) LoseWorker(worker int) {
 // RefuseWrites makes the cluster refuse positions and rejected tuples with an error, as when it has no quorum
 // or no room. Nil ends that.
 func (c *Cluster) RefuseWrites(err error) { c.host.change(func() { c.host.refusal = err }) }
+
+// KillTask restarts one task with a new instance, as a panic would, and returns once it has opened.
+func (c *Cluster) KillTask(task int) {
+	c.t.Helper()
+	report := func() conf.TaskReport {
+		tasks := c.Tasks("")
+		return tasks[slices.IndexFunc(tasks, func(r conf.TaskReport) bool { return r.Task == task })]
+	}
+	e, before := c.workers[c.WorkerOf(task)].engine, report().Restarts
+	e.Crash(task)
+	c.WaitUntil("the task has restarted", func() bool {
+		r := report()
+		return r.Restarts > before && r.State != conf.TaskRestarting
+	})
+}
+
+// Resend gives the tuples that were set aside to their bolts again, as `gale rejected --resend` does.
+// It returns, by id, why any of them cannot be sent. Those stay in Rejected, beside any set aside anew.
+func (c *Cluster) Resend() (refused map[string]string) {
+	c.t.Helper()
+	tuples, outcomes := c.Rejected(), map[string]string{}
+	c.host.change(func() { c.host.orders.Resend = tuples })
+	c.WaitUntil("all is resent", func() bool {
+		for _, r := range c.reports() {
+			maps.Copy(outcomes, r.Resent)
+		}
+		return len(outcomes) == len(tuples)
+	})
+	c.host.change(func() {
+		c.host.orders.Resend = nil
+		c.host.rejected = slices.DeleteFunc(c.host.rejected, func(r conf.Rejected) bool {
+			reason, finished := outcomes[r.ID]
+			return finished && reason == ""
+		})
+	})
+	c.Advance(0)
+	maps.DeleteFunc(outcomes, func(_, reason string) bool { return reason == "" })
+	return outcomes
+}

@@ -10,21 +10,13 @@ func (x *executor) runBolts() {
 	for _, t := range x.tasks {
 		t.open()
 	}
-	ended := false
-	for !x.stopping() {
-		d, ok := x.take()
-		switch {
-		case !ok:
-			ended = x.rest(ended)
-		case d.batch == nil:
-			x.ends[d.from] = true
-		default:
-			if !d.back && len(x.ends) > 0 {
-				// A spout that had ended has started again.
-				delete(x.ends, d.from)
-				ended = false
-			}
+	for told := false; !x.stopping(); {
+		if d, ended := x.take(); d.batch != nil {
+			told = told && d.back
 			x.process(d)
+		} else if !x.stopping() {
+			x.rest(ended, told)
+			told = ended
 		}
 	}
 	x.storeRejects()
@@ -33,12 +25,11 @@ func (x *executor) runBolts() {
 	}
 }
 
-// rest does all that is due when no input waits, and parks. It reports whether the tasks have been told of the end of input.
-func (x *executor) rest(ended bool) bool {
+// rest does all that is due when no input waits, and parks. Told means that the tasks know that input has ended.
+func (x *executor) rest(ended, told bool) {
 	x.look()
 	x.flushTasks(never)
-	if !ended && len(x.ends) == x.engine.layout.upstream[x.component.ID] {
-		ended = true
+	if ended && !told {
 		for _, t := range x.tasks {
 			failed := t.flushBolt(FlushEnded) != nil
 			x.mu.Lock()
@@ -50,7 +41,7 @@ func (x *executor) rest(ended bool) bool {
 	x.attendBolts()
 	// A tick may have left work, and a pause may have swallowed a wake.
 	if x.hasWork() {
-		return ended
+		return
 	}
 	holding, until := x.holding(), never
 	if holding {
@@ -63,7 +54,6 @@ func (x *executor) rest(ended bool) bool {
 	}
 	x.publishState(!holding, ended && !holding, false)
 	x.parkAsPublished(until)
-	return ended
 }
 
 func (x *executor) hasWork() bool {
@@ -118,7 +108,13 @@ func (t *Task) tick() {
 
 // callBolt makes a call that has no input. Its error, which it has dealt with, is the fate of all that the task holds.
 func (t *Task) callBolt(call func() error) error {
-	err := t.persist(guarded(call), call)
+	timed := func() error {
+		if t.holds.count() == 0 {
+			t.x.busySince.Store(0) // with no tuple at stake, it may take as long as it needs
+		}
+		return call()
+	}
+	err := t.persist(guarded(timed), timed)
 	if err != nil && !t.x.stopping() {
 		t.noteError(err)
 		t.Settle(err, t.holds.all())

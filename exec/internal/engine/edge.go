@@ -36,7 +36,7 @@ type edge struct {
 	mu sync.Mutex
 	// The receiver is local, or behind a session, or neither: then batches wait.
 	worker  int
-	local   *executor
+	local   *inbox
 	session *link.Session
 	bounds  route.Bounds
 	// flight[:sent] have been handed to the receiver.
@@ -159,9 +159,12 @@ func (e *edge) attach(session *link.Session) {
 // moveTo points the edge at its receiver's place in a view, or nowhere for nil, and reports whether batches were lost.
 func (e *edge) moveTo(v *view) (lost bool) {
 	var worker int
-	var local *executor
+	var local *inbox
 	if v != nil {
-		worker, local = v.workerOf[e.to.First], v.executors[e.to.First]
+		worker = v.workerOf[e.to.First]
+		if x := v.executors[e.to.First]; x != nil {
+			local = x.inbox
+		}
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -51,11 +51,10 @@ type Engine struct {
 	keeper   sync.WaitGroup
 	changed  chan struct{}
 
-	// applying orders Apply, replace and Stop, and guards endpoints.
-	applying  sync.Mutex
-	endpoints map[int]conf.Endpoint
-	view      atomic.Pointer[view]
-	active    atomic.Bool
+	// applying orders Apply, replace and Stop.
+	applying sync.Mutex
+	view     atomic.Pointer[view]
+	active   atomic.Bool
 	// activity counts batches sent and received.
 	activity atomic.Uint64
 	_        [64]byte
@@ -99,19 +98,13 @@ func (e *Engine) Apply(orders control.Orders) {
 	}
 	e.active.Store(orders.Active)
 	if orders.Assignment.Generation != e.view.Load().assignment.Generation {
-		e.reassign(orders.Assignment, nil)
+		e.reassign(orders.Assignment)
 	}
-	e.endpoints = orders.Endpoints
 	e.resender.order(orders.Resend)
-	e.join()
-}
-
-// join links to the view's peers, and has every executor look at its orders.
-func (e *Engine) join() {
 	v := e.view.Load()
 	endpoints := map[int]conf.Endpoint{}
 	for id := range v.peers {
-		endpoints[id] = e.endpoints[id]
+		endpoints[id] = orders.Endpoints[id]
 	}
 	e.mesh.Join(v.assignment.Generation, endpoints)
 	for _, x := range v.executors {
@@ -120,9 +113,9 @@ func (e *Engine) join() {
 	signal(e.changed)
 }
 
-// reassign stops the executors that left or are hung, starts those that came, and points every edge at its receiver.
+// reassign stops the executors that left, starts those that came, and points every edge at its receiver.
 // No session is up meanwhile, so no frame is ever read under a different assignment than it was written.
-func (e *Engine) reassign(assignment conf.Assignment, hung []*executor) {
+func (e *Engine) reassign(assignment conf.Assignment) {
 	e.mesh.Leave()
 	old, next := e.view.Load(), newView(e.layout, assignment)
 	for _, w := range assignment.Workers {
@@ -137,29 +130,17 @@ func (e *Engine) reassign(assignment conf.Assignment, hung []*executor) {
 		if place.Host != 0 {
 			continue
 		}
-		x := old.executors[place.First]
-		if x == nil || slices.Contains(hung, x) {
-			x = newExecutor(e, place)
-			arrived = append(arrived, x)
+		if next.executors[place.First] = old.executors[place.First]; next.executors[place.First] == nil {
+			in := newInbox(e)
+			next.executors[place.First] = newExecutor(e, place, in, newEdges(e, place, in.wake))
+			arrived = append(arrived, next.executors[place.First])
 		}
-		next.executors[place.First] = x
 	}
 	var lost []string
-	cause := acker.Cause{Reason: acker.Lost, Message: "a task moved to another worker"}
 	for id, x := range old.executors {
-		switch successor := next.executors[id]; successor {
-		case x:
-			continue
-		case nil:
-			departed = append(departed, x)
-		default:
-			successor.inherit(x)
-			x.stop()
-			x.cutOff()
-			// The call may have been a Flush, so any tuple that was held may be the culprit.
-			cause = acker.Cause{Reason: acker.TimedOut, Component: x.component.ID, Message: "a task hung, and was restarted"}
+		if next.executors[id] == nil {
+			departed, lost = append(departed, x), append(lost, x.component.ID)
 		}
-		lost = append(lost, x.component.ID)
 	}
 	e.stopExecutors(departed)
 	e.view.Store(next)
@@ -170,7 +151,7 @@ func (e *Engine) reassign(assignment conf.Assignment, hung []*executor) {
 			}
 		}
 	}
-	e.failUpstream(lost, cause, nil)
+	e.failUpstream(lost, acker.Cause{Reason: acker.Lost, Message: "a task moved to another worker"}, nil)
 	for _, x := range arrived {
 		go x.run()
 	}
@@ -189,13 +170,9 @@ func (e *Engine) stopExecutors(executors []*executor) {
 		case <-ctx.Done():
 			e.Log.Warn("a task did not close in time", "component", x.component.ID, "task", x.First)
 		}
-		x.cutOff()
-	}
-}
-
-func (x *executor) cutOff() {
-	for _, edge := range x.edges {
-		edge.moveTo(nil)
+		for _, edge := range x.edges {
+			edge.moveTo(nil)
+		}
 	}
 }
 

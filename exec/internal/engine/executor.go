@@ -3,13 +3,11 @@ package engine
 import (
 	"context"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/route"
-	"github.com/gale/gale/exec/tuple"
 )
 
 // executor is one goroutine that runs some tasks of one component, and those fused into them.
@@ -31,7 +29,6 @@ type executor struct {
 	timer        *time.Timer
 	meter        route.Meter
 	rejects      rejects
-	ends         map[int]bool
 	frame        []byte
 	spoutOutbox
 
@@ -44,18 +41,15 @@ type executor struct {
 	edges      map[int]*edge
 	ctx        context.Context
 	stop       context.CancelFunc
-	wake       chan struct{}
 	done       chan struct{}
 
 	// These are for the keeper: since when a component's code has run without a break, and on which run.
 	busySince atomic.Int64
 	runIndex  atomic.Int32
 
-	// mu guards what follows, for senders, the keeper and reports.
-	_  [64]byte
-	mu sync.Mutex
-	inbox
-	current   *tuple.Batch
+	// The inbox's mu guards what follows, for the keeper and reports.
+	*inbox
+	current   delivery
 	suspected suspicion
 	published published
 }
@@ -66,19 +60,25 @@ type published struct {
 	idle, ended, active bool
 }
 
-func newExecutor(e *Engine, place conf.Executor) *executor {
+func newEdges(e *Engine, from conf.Executor, wake chan<- struct{}) map[int]*edge {
+	edges := map[int]*edge{}
+	for _, consumer := range e.layout.receivers[from.Component] {
+		for _, to := range e.layout.executors[consumer] {
+			edges[to.First] = &edge{engine: e, from: from.First, to: to, senders: e.layout.senders[consumer],
+				steers: true, back: e.layout.Back(from.Component, consumer), wake: wake}
+		}
+	}
+	return edges
+}
+
+func newExecutor(e *Engine, place conf.Executor, in *inbox, edges map[int]*edge) *executor {
 	x := &executor{
-		Executor: place, engine: e, component: e.Topology.Component(place.Component),
-		edges: map[int]*edge{}, ends: map[int]bool{}, wake: make(chan struct{}, 1), done: make(chan struct{}),
-		timer: time.NewTimer(never), outbox: outbox{lanes: map[int]*lane{}, tight: true},
+		Executor: place, engine: e, component: e.Topology.Component(place.Component), inbox: in, edges: edges,
+		done: make(chan struct{}), timer: time.NewTimer(never), outbox: outbox{lanes: map[int]*lane{}, tight: true},
 	}
 	x.ctx, x.stop = context.WithCancel(e.ctx)
-	for _, consumer := range e.layout.receivers[place.Component] {
-		for _, to := range e.layout.executors[consumer] {
-			x.edges[to.First] = &edge{engine: e, from: place.First, to: to, senders: e.layout.senders[consumer],
-				steers: true, back: e.layout.Back(place.Component, consumer), wake: x.wake}
-			x.lanes[to.First] = newLane(x.edges[to.First])
-		}
+	for to, edge := range edges {
+		x.lanes[to] = newLane(edge)
 	}
 	for _, component := range append([]string{place.Component}, e.layout.guests[place.Component]...) {
 		data := map[string]any{}
@@ -108,6 +108,7 @@ func (x *executor) task(id int) *Task {
 func (x *executor) run() {
 	defer close(x.done)
 	defer x.timer.Stop()
+	defer signal(x.wake) // a successor may share it
 	x.look()
 	if x.component.Kind == conf.Spout {
 		x.runSpouts()

@@ -14,6 +14,8 @@ type delivery struct {
 	batch *tuple.Batch
 	from  int
 	back  bool
+	// skip counts tuples at the start of the batch that a hung executor had.
+	skip int
 	// The credit goes back to a local edge, or over a session. With neither, the batch is the resender's.
 	edge    *edge
 	session *link.Session
@@ -21,7 +23,19 @@ type delivery struct {
 
 // inbox queues deliveries in order of arrival. Its senders' credit bounds it, so a sender never waits here.
 // Tuples that come round a cycle go first, which holds back new ones while the cycle is busy.
-type inbox struct{ forward, cycled queue }
+type inbox struct {
+	engine *Engine
+	wake   chan struct{}
+	// mu guards what follows, and what the executor shows to others.
+	mu              sync.Mutex
+	forward, cycled queue
+	// ends holds the senders whose end of input has been taken, with no batch since.
+	ends map[int]bool
+}
+
+func newInbox(e *Engine) *inbox {
+	return &inbox{engine: e, wake: make(chan struct{}, 1), ends: map[int]bool{}}
+}
 
 func (in *inbox) empty() bool { return in.forward.count+in.cycled.count == 0 }
 
@@ -31,13 +45,24 @@ type queue struct {
 }
 
 func (q *queue) push(d delivery) {
+	q.grow()
+	q.ring[(q.head+q.count)%len(q.ring)] = d
+	q.count++
+}
+
+func (q *queue) pushFront(d delivery) {
+	q.grow()
+	q.head = (q.head + len(q.ring) - 1) % len(q.ring)
+	q.ring[q.head] = d
+	q.count++
+}
+
+func (q *queue) grow() {
 	if q.count == len(q.ring) {
 		grown := make([]delivery, max(2*len(q.ring), 8))
 		copy(grown[copy(grown, q.ring[q.head:]):], q.ring[:q.head])
 		q.ring, q.head = grown, 0
 	}
-	q.ring[(q.head+q.count)%len(q.ring)] = d
-	q.count++
 }
 
 func (q *queue) pop() (d delivery) {
@@ -47,33 +72,40 @@ func (q *queue) pop() (d delivery) {
 }
 
 // receive may be called from any goroutine.
-func (x *executor) receive(d delivery) {
-	x.engine.activity.Add(1)
-	x.mu.Lock()
+func (in *inbox) receive(d delivery) {
+	in.engine.activity.Add(1)
+	in.mu.Lock()
 	if d.back {
-		x.cycled.push(d)
+		in.cycled.push(d)
 	} else {
-		x.forward.push(d)
+		in.forward.push(d)
 	}
-	x.mu.Unlock()
-	signal(x.wake)
+	in.mu.Unlock()
+	signal(in.wake)
 }
 
-// take returns the next delivery, if there is one.
-func (x *executor) take() (d delivery, ok bool) {
+// take returns the next batch or, if none waits, whether input has ended.
+func (x *executor) take() (d delivery, ended bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	switch {
-	case x.cycled.count > 0:
-		d = x.cycled.pop()
-	case x.forward.count > 0:
-		d = x.forward.pop()
-	default:
-		return d, false
+	for d.batch == nil {
+		switch {
+		case x.empty() || x.stopping():
+			return delivery{}, len(x.ends) == x.engine.layout.upstream[x.component.ID]
+		case x.cycled.count > 0:
+			d = x.cycled.pop()
+		default:
+			d = x.forward.pop()
+		}
+		if d.batch == nil {
+			x.ends[d.from] = true
+		} else if !d.back && len(x.ends) > 0 {
+			delete(x.ends, d.from) // a spout that had ended has started again
+		}
 	}
 	x.runIndex.Store(0)
-	x.current, x.published.idle = d.batch, false
-	return d, true
+	x.current, x.published.idle = d, false
+	return d, false
 }
 
 // received holds batches for frames to be parsed into.
@@ -82,8 +114,12 @@ var received = sync.Pool{New: func() any { return new(tuple.Batch) }}
 // release gives a finished batch's credit back to its sender.
 func (x *executor) release(d delivery, cost route.Cost) {
 	x.mu.Lock()
-	x.current = nil
+	inherited := x.current.batch == nil
+	x.current = delivery{}
 	x.mu.Unlock()
+	if inherited {
+		return
+	}
 	if d.edge != nil {
 		d.edge.finished(d.batch, nil, cost)
 		return

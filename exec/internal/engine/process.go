@@ -28,6 +28,12 @@ func (x *executor) process(d delivery) {
 	x.look()
 	began := x.now
 	x.cursor = cursor{runs: d.batch.Runs, data: d.batch.Data, seed: d.batch.Seed, roots: x.roots[:0]}
+	for range d.skip {
+		if x.left == 0 {
+			x.readRun()
+		}
+		x.step()
+	}
 	for !x.stopping() && (x.left > 0 || x.nextRun < len(x.runs)) {
 		if x.beat != x.engine.pulse.beats.Load() {
 			x.attendBolts()

@@ -26,7 +26,7 @@ type resender struct {
 	source, next uint64
 	// A tree's id is its sequence.
 	inFlight map[uint64]*resend
-	queued   map[*tuple.Batch]*executor
+	queued   map[*tuple.Batch]*inbox
 	waiting  []*resend
 	listed   map[string]*resend
 	finished map[string]string
@@ -168,7 +168,7 @@ func (r *resender) startTrees(v *view) {
 	r.engine.acker.retire(r.source)
 	r.waiting = slices.AppendSeq(r.waiting, maps.Values(r.inFlight))
 	r.source, r.next = tuple.NewSource(v.assignment.Worker(r.engine.Worker).Executors[0].First, rand.Uint64()), 0
-	r.inFlight, r.queued = map[uint64]*resend{}, map[*tuple.Batch]*executor{}
+	r.inFlight, r.queued = map[uint64]*resend{}, map[*tuple.Batch]*inbox{}
 	r.engine.acker.register(r.source, anySpout, r.wake)
 }
 
@@ -178,7 +178,7 @@ func (r *resender) send(s *resend, to *Task) {
 	b := &tuple.Batch{Seed: rand.Uint64(), Count: 1, Data: string(tuple.AppendText(nil, string(s.encoded))),
 		Runs: []tuple.Run{{Root: root, Route: s.route, Count: 1}}}
 	e.acker.open(r.source, []acker.Opening{{ID: r.next, XOR: tuple.Edge(tuple.NextSeed(b.Seed))}}, e.now())
-	r.inFlight[r.next], r.next, r.queued[b] = s, r.next+1, to.x
+	r.inFlight[r.next], r.next, r.queued[b] = s, r.next+1, to.x.inbox
 	to.x.receive(delivery{batch: b})
 }
 
@@ -193,7 +193,11 @@ func (r *resender) processed(b *tuple.Batch) {
 func (r *resender) vouch(m *acker.Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	maps.DeleteFunc(r.queued, func(_ *tuple.Batch, x *executor) bool { return x.stopping() })
+	v := r.engine.view.Load()
+	maps.DeleteFunc(r.queued, func(b *tuple.Batch, in *inbox) bool {
+		t := v.task(int(b.Runs[0].To))
+		return t == nil || t.x.inbox != in
+	})
 	for b := range r.queued {
 		vouchFor(m, b.Runs)
 	}
