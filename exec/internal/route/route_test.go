@@ -1,0 +1,62 @@
+package route
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/exec/tuple"
+)
+
+// zipfLoad sends keys by Zipf's law, with exponent 1, and returns the busiest task's load over the mean.
+func zipfLoad(seed uint64, tasks int, choose func(hash uint64) int) (imbalance float64, mostTasksForAKey int) {
+	const keys, tuples = 10_000, 200_000
+	random, weights, hashes, total := rand.New(rand.NewPCG(seed, 0)), make([]float64, keys), make([]uint64, keys), 0.0
+	for rank := range weights {
+		total += 1 / float64(rank+1)
+		weights[rank], hashes[rank] = total, tuple.HashText(fmt.Sprint(seed, " ", rank))
+	}
+	load, reached := make([]int, tasks), make([][]int, keys)
+	for range tuples {
+		rank, _ := slices.BinarySearch(weights, random.Float64()*total)
+		task := choose(hashes[rank])
+		if load[task]++; !slices.Contains(reached[rank], task) {
+			reached[rank] = append(reached[rank], task)
+			mostTasksForAKey = max(mostTasksForAKey, len(reached[rank]))
+		}
+	}
+	return float64(slices.Max(load)*tasks) / tuples, mostTasksForAKey
+}
+
+func TestPartialKeyEvensOutWhatFieldsCannot(t *testing.T) {
+	const tasks = 16
+	for seed := range uint64(8) {
+		if imbalance, spread := zipfLoad(seed, tasks, NewPartialKey(tasks).Choose); imbalance > 1.1 || spread > 2 {
+			t.Errorf("seed %d: the busiest has %.2f times the mean, and a key reached %d tasks", seed, imbalance, spread)
+		}
+	}
+	if imbalance, spread := zipfLoad(0, tasks, func(hash uint64) int { return Owner(hash, tasks) }); imbalance < 1.6 || spread != 1 {
+		t.Errorf("by fields: %.2f times the mean, and %d tasks", imbalance, spread)
+	}
+}
+
+func TestAWindowHoldsAboutTheQueueTarget(t *testing.T) {
+	for each, want := range map[time.Duration]int{time.Second: 2, time.Millisecond: 49, 10 * time.Nanosecond: 8 << 10} {
+		var meter Meter
+		bounds := BoundsFor(true, false, 1)
+		window := bounds.Least
+		for range 100 {
+			size := BatchSize(window)
+			next := bounds.Window(window, size, meter.Add(size, time.Duration(size)*each), 1)
+			if next > window+size {
+				t.Errorf("the window leapt from %d to %d", window, next)
+			}
+			window = next
+		}
+		if window != want {
+			t.Errorf("at %s a tuple the window is %d, want %d", each, window, want)
+		}
+	}
+}
