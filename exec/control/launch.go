@@ -49,6 +49,10 @@ type Launch struct {
 	Network *Network `json:"network,omitempty"`
 }
 
+// BoxFolder, beside the socket, is where each worker keeps a file named RUN.WORKER for its next start.
+// The node removes those of workers that it will not start again.
+const BoxFolder = "crashes"
+
 // LocalNode is the id of local mode's only node.
 const LocalNode = "local"
 

@@ -1,12 +1,17 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/internal/blackbox"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -37,6 +42,16 @@ func (t *Task) processClosely() {
 		t.conclude(&RejectError{fmt.Errorf("it hung the bolt: %w", t.errStuck())})
 		return
 	}
+	if box := x.engine.Box; box.Watching() {
+		fingerprint := xxh3.HashStringSeed(t.encodedInput(), xxh3.HashString(t.component.ID))
+		if !t.admit(box.Strikes(fingerprint)) {
+			return
+		}
+		if box.Strikes(fingerprint) > 0 {
+			mark |= acker.Alone
+		}
+		defer box.Note(x.First, box.Note(x.First, fingerprint))
+	}
 	if mark&acker.Alone != 0 {
 		t.flushHeld()
 		defer x.suspect(x.suspect(t.suspicion()))
@@ -57,6 +72,20 @@ func (t *Task) processClosely() {
 		t.tell(func(h TaskHook) { h.BoltExecute(info) })
 	}
 	t.conclude(err)
+}
+
+// admit reports whether to try an input that was under way when the process died that many times. It first
+// pauses for a random time, so that an innocent one is not under way at the next crash too.
+func (t *Task) admit(strikes int) bool {
+	if strikes >= max(t.settings.MaxAttempts-blackbox.BlindCrashes, 1) && len(t.x.anchors) > 0 {
+		t.begin()
+		t.conclude(&RejectError{errors.New("the worker's process died each time that the bolt had it; the worker's log says how")})
+		return false
+	}
+	if strikes > 0 {
+		t.x.pause(rand.N(time.Second))
+	}
+	return true
 }
 
 // flushHeld has the bolt finish what it holds, so that a suspect shares its batch with nothing.

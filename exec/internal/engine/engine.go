@@ -18,6 +18,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/internal/blackbox"
 	"github.com/gale/gale/transport/link"
 )
 
@@ -33,6 +34,8 @@ type Config struct {
 	Host     control.Host
 	Network  link.Network
 	Log      *slog.Logger
+	// Box is nil for a worker that is not restarted when its process dies.
+	Box *blackbox.Box
 }
 
 // Engine is one worker. Apply, Stop and Report may be called from any goroutine.

@@ -161,6 +161,9 @@ func (x *executor) stall(until time.Duration) bool {
 		x.outboxMu.Unlock()
 		defer x.outboxMu.Lock()
 	}
+	if box := x.engine.Box; box.Watching() {
+		defer box.Note(x.First, box.Note(x.First, 0)) // whatever crashes meanwhile, it is not this
+	}
 	from := x.now
 	running := x.park(until)
 	x.stalled += x.now - from

@@ -110,7 +110,7 @@ func (c *cursor) stepWide() {
 
 func (x *executor) readRun() {
 	x.runIndex.Store(int32(x.nextRun))
-	x.roots, x.special = x.roots[:0], x.observed
+	x.roots, x.special = x.roots[:0], x.observed || x.engine.Box.Watching()
 	for x.left == 0 {
 		run := &x.runs[x.nextRun]
 		x.nextRun++

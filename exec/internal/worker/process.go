@@ -14,9 +14,11 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/blackbox"
 	"github.com/gale/gale/exec/internal/engine"
 	"github.com/gale/gale/transport/link"
 )
@@ -97,10 +99,29 @@ func runAll(ctx context.Context, launch control.Launch, program engine.Program) 
 		} else if config.Network, errs[i] = listen(*launch.Network); errs[i] != nil {
 			continue
 		}
-		workers.Go(func() { errs[i] = Run(ctx, engine.New(config), orphaned) })
+		workers.Go(func() {
+			if launch.Network != nil {
+				defer openBox(&config, launch)()
+			}
+			errs[i] = Run(ctx, engine.New(config), orphaned)
+		})
 	}
 	workers.Wait()
 	return errors.Join(errs...)
+}
+
+// openBox gives a cluster's worker its black box, and returns how to close it. A worker can do without one.
+func openBox(config *engine.Config, launch control.Launch) (closeBox func()) {
+	path := filepath.Join(filepath.Dir(launch.Socket), control.BoxFolder, fmt.Sprint(launch.Run, ".", config.Worker))
+	executors := config.Topology.Executors()
+	box, err := blackbox.Open(path, executors[len(executors)-1].First+1)
+	if err != nil {
+		config.Log.Warn("a tuple that crashes this worker will not be found", "cause", err)
+		return func() {}
+	}
+	config.Box = box
+	time.AfterFunc(blackbox.Steady, box.Forget)
+	return func() { _ = box.Close() } // the node removes what is left
 }
 
 func listen(n control.Network) (link.Network, error) {
