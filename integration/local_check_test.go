@@ -49,3 +49,24 @@ func TestRunAndCheckGiveAMistakesLineAndCause(t *testing.T) {
 		f.gale("run").fails(test.want)
 	}
 }
+
+func TestCheckShowsFusionAndMisspeltKeys(t *testing.T) {
+	f := newLocalFolder(t, `config: {topology.wokers: 2, topology.message.timeout: 5, topology.name: x, topology.bolts: x, topology.base: x,
+  topology.shellbolt.max.pending: 1, topology.subprocess.timeout.secs: 1, topology.component.resources.offheap.memory.mb: 1}
+spouts:
+  - {id: lines, type: file, with: {paths: [in.txt]}}
+bolts:
+  - {id: words, type: split}
+  - {id: out, type: print}
+streams:
+  - {from: lines, to: words, grouping: none}
+  - {from: words, to: out, grouping: none}
+`)
+	run := f.gale("check")
+	run.ok("by none\n  fused   no: ", "by none\n  fused   into words")
+	expectText(t, run.stderr, `topology.wokers; did you mean "topology.workers"?`, `did you mean "topology.message.timeout.secs"?`)
+	if strings.Count(run.stderr, "\n") != 2 {
+		t.Errorf("it warned of Storm's own keys:\n%s", run.stderr)
+	}
+	f.gale("check", "-c", "topology.component.cpu.pcore.percent=-1").fails("must be a number from 0")
+}

@@ -27,6 +27,9 @@ func checkCommand() *cli.Command {
 			}
 			defer p.Close()
 			checked := checkedOf(&p.Topology, p.Conceal)
+			for _, warning := range p.Misspelt() {
+				fmt.Fprintln(c.App.ErrWriter, "gale: warning:", conf.Printable(warning))
+			}
 			if c.Bool("json") {
 				encoder := json.NewEncoder(c.App.Writer)
 				encoder.SetIndent("", "  ")
@@ -49,18 +52,24 @@ type checked struct {
 type checkedComponent struct {
 	conf.Component
 	Pinned bool `json:"pinned"`
+	// FusedInto names the bolt in whose goroutines it runs, if any.
+	FusedInto string `json:"fused_into,omitempty"`
 }
 
 func checkedOf(t *conf.Topology, conceal func(string) string) checked {
 	result := checked{Name: t.Name}
 	result.Guarantee, result.GuaranteeLimit = t.Guarantee()
 	for _, c := range t.Components {
+		fusedInto := ""
+		if host := t.FusedInto(&c); host != nil {
+			fusedInto = host.ID
+		}
 		c.Tasks, c.Config, c.LocalPaths = t.TaskCount(&c), nil, slices.Clone(c.LocalPaths)
 		c.Parallelism = min(c.Parallelism, c.Tasks)
 		for i := range c.LocalPaths {
 			c.LocalPaths[i].Path = conceal(c.LocalPaths[i].Path)
 		}
-		result.Components = append(result.Components, checkedComponent{c, c.Pinned()})
+		result.Components = append(result.Components, checkedComponent{c, c.Pinned(), fusedInto})
 	}
 	return result
 }
@@ -77,6 +86,11 @@ func (t checked) print(w io.Writer) {
 				grouping += " (" + strings.Join(in.Fields, ", ") + ")"
 			}
 			line("  from    %s%s, by %s", in.From, streamSuffix(in.Stream), grouping)
+		}
+		if c.FusedInto != "" {
+			line("  fused   into %s", c.FusedInto)
+		} else if slices.ContainsFunc(c.Inputs, func(in conf.Input) bool { return in.Grouping == conf.None }) {
+			line("  fused   no: that needs one input, from a bolt with as many tasks and executors, and no cycle, pin or labels")
 		}
 		for _, s := range c.Streams {
 			if !c.Implicit(s.Name) && len(s.Fields) > 0 {

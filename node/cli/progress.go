@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -75,14 +76,23 @@ func (a aboveProgress) Write(text []byte) (int, error) {
 func progressText(s local.Summary) string {
 	var spouts conf.Counts
 	var rejected uint64
-	var note string
+	var trouble, remark string
 	for _, f := range s.Components {
 		if rejected += f.Rejected; f.Kind == conf.Spout {
 			spouts.Add(f.Counts)
 		}
-		if f.Waiting != "" {
-			note = conf.Printable(fmt.Sprintf("  %s waits: %s", f.ID, f.Waiting))
+		switch {
+		case f.Failing != "":
+			trouble = fmt.Sprintf("  %s passes nothing, so its tuples are replayed: %s", f.ID, f.Failing)
+		case f.Waiting != "":
+			trouble = fmt.Sprintf("  %s waits: %s", f.ID, f.Waiting)
+		case f.Note != "":
+			remark = fmt.Sprintf("  %s: %s", f.ID, f.Note)
 		}
+	}
+	note := conf.Printable(cmp.Or(trouble, remark))
+	if s.Resent.Total > 0 {
+		note = fmt.Sprintf(", %d of %d resent%s", s.Resent.Done, s.Resent.Total, note)
 	}
 	if s.Draining {
 		note = "  draining; Ctrl-C again stops at once" + note

@@ -2,18 +2,12 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
-	"text/tabwriter"
-	"time"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/node/internal/local"
 )
 
@@ -25,12 +19,23 @@ func runCommand() *cli.Command {
 		Description: "TOPOLOGY is a YAML file, a Go package's folder or a built program.\n" +
 			"Ctrl-C finishes the tuples in flight and stops; a second one stops at once.",
 		Flags: append(topologyFlags(),
-			&cli.StringFlag{Name: "data-dir", Usage: "keep positions and rejected tuples in `FOLDER`, and carry on from those there"}),
+			&cli.StringFlag{Name: "data-dir", Usage: "keep positions and rejected tuples in `FOLDER`, and carry on from those there"},
+			&cli.BoolFlag{Name: "resend", Usage: "send the rejected tuples in --data-dir through again, and remove those that are done"},
+			&cli.IntFlag{Name: "nodes", DefaultText: "none", Usage: "run on a cluster of `N` real nodes on this machine, which is gone afterwards"},
+			&cli.StringFlag{Name: local.PartFlag, Hidden: true}),
 		Action: runLocally,
 	}
 }
 
 func runLocally(c *cli.Context) error {
+	switch nodes := c.Int("nodes"); {
+	case c.IsSet(local.PartFlag):
+		return local.RunPart(c.String(local.PartFlag), c.Args().First())
+	case c.IsSet("nodes") && (nodes < 1 || nodes > local.MaxNodes):
+		return usageError{c.Command.Name, fmt.Sprintf("--nodes is %d, but must be from 1 to %d", nodes, local.MaxNodes)}
+	case c.Bool("resend") && c.String("data-dir") == "":
+		return usageError{c.Command.Name, "--resend needs the --data-dir of the run that rejected the tuples"}
+	}
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
@@ -40,7 +45,8 @@ func runLocally(c *cli.Context) error {
 	}
 	defer p.Close()
 
-	options := local.Options{DataDir: c.String("data-dir"), Stdout: c.App.Writer, Stderr: c.App.ErrWriter, Signals: signals}
+	options := local.Options{DataDir: c.String("data-dir"), Resend: c.Bool("resend"), Nodes: c.Int("nodes"),
+		Stdout: c.App.Writer, Stderr: c.App.ErrWriter, Signals: signals}
 	line := &progressLine{terminal: c.App.ErrWriter}
 	if isTerminal(c.App.ErrWriter) {
 		options.Progress, options.Stdout, options.Stderr = line.show, line.above(options.Stdout), line.above(options.Stderr)
@@ -49,45 +55,9 @@ func runLocally(c *cli.Context) error {
 	line.erase()
 	if summary.Started {
 		printRunSummary(c.App.ErrWriter, p.Topology.Name, summary)
-	}
-	return err
-}
-
-func printRunSummary(w io.Writer, name string, s local.Summary) {
-	fmt.Fprintf(w, "\n%s ran for %s\n", name, s.Elapsed.Round(time.Millisecond))
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "COMPONENT\tTASKS\tEMITTED\tACKED\tFAILED\tREJECTED")
-	for _, f := range s.Components {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\n", conf.Printable(f.ID), f.Tasks, f.Emitted, f.Acked, f.Failed, f.Rejected)
-	}
-	_ = table.Flush()
-	for _, f := range s.Components {
-		if f.LastError != nil {
-			fmt.Fprintf(w, "\nThe last error of %s: %s\n", conf.Printable(f.ID), abridge(f.LastError.Message))
+		if options.Resend {
+			printResent(c.App.ErrWriter, summary.Resent)
 		}
 	}
-	printRejections(w, s.Rejections)
-}
-
-func printRejections(w io.Writer, r local.Rejections) {
-	if r.Count == 0 {
-		return
-	}
-	fmt.Fprintf(w, "\n%s %s rejected, and kept in %s\n",
-		humanize.Comma(int64(r.Count)), english.PluralWord(r.Count, "tuple was", "tuples were"), conf.Printable(r.File))
-	for _, t := range r.First {
-		fmt.Fprintf(w, "  %s: %s\n    %s\n", conf.Printable(t.Component), abridge(t.Cause), abridge(string(t.Tuple)))
-	}
-	if more := r.Count - len(r.First); more > 0 {
-		fmt.Fprintf(w, "  and %s more\n", humanize.Comma(int64(more)))
-	}
-}
-
-// abridge keeps both ends of a long text, because the end of a tuple often says where it came from.
-func abridge(text string) string {
-	const end = 150
-	if runes := []rune(text); len(runes) > 2*end {
-		text = string(runes[:end]) + " … " + string(runes[len(runes)-end:])
-	}
-	return conf.Printable(text)
+	return err
 }

@@ -31,6 +31,8 @@ type fileSet struct {
 
 	partitions []*partition
 	forgotten  []string
+	// matched says whether the last scan found any file, for this task or another.
+	matched bool
 }
 
 // owns divides files among tasks by stem, so that a file and its rotated forms stay with one task.
@@ -82,6 +84,7 @@ func (s *fileSet) start(now time.Time) error {
 // scan opens the files that are new, and notes those that were renamed or are gone.
 func (s *fileSet) scan(now time.Time) error {
 	matches, err := findFiles(s.patterns, false)
+	s.matched = len(matches) > 0
 	return errors.Join(err, s.admit(matches, now))
 }
 

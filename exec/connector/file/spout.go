@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,11 +54,12 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 }
 
 type spout struct {
-	options SpoutOptions
-	task    *topology.Task
-	host    string
-	share   fileSet // with no partitions
-	atOpen  []match
+	options   SpoutOptions
+	task      *topology.Task
+	host      string
+	share     fileSet // with no partitions
+	atOpen    []match
+	unmatched bool
 
 	source source
 	unsent uint64 // the id of the first line that has never been emitted
@@ -66,7 +69,7 @@ type spout struct {
 // Open finds mistakes that should stop a topology from starting. Files are read only once positions are known.
 func (s *spout) Open(task *topology.Task) (err error) {
 	s.task = task
-	s.share = fileSet{patterns: s.options.Paths, follow: task.Node() != "local", scope: task.Node() + ":", index: task.Index(), tasks: task.Count()}
+	s.share = fileSet{patterns: s.options.Paths, follow: !strings.HasPrefix(task.Node(), "local"), scope: task.Node() + ":", index: task.Index(), tasks: task.Count()}
 	if s.options.Follow != nil {
 		s.share.follow = *s.options.Follow
 	}
@@ -85,11 +88,29 @@ func (s *spout) Open(task *topology.Task) (err error) {
 		}
 		_ = f.Close() // it was not even read
 	}
-	if len(s.atOpen) == 0 && s.share.index == 0 {
+	if s.noteMatches(len(s.atOpen) > 0); len(s.atOpen) == 0 && s.share.index == 0 {
 		task.Log().Info("waiting for a file to match", "paths", s.options.Paths)
 	}
 	s.host, err = os.Hostname()
 	return err
+}
+
+// noteMatches tells whoever looks at the task why nothing comes, since a wrong pattern is no error when following.
+func (s *spout) noteMatches(found bool) {
+	if s.unmatched == !found {
+		return
+	}
+	note := ""
+	if s.unmatched = !found; s.unmatched {
+		patterns := slices.Clone(s.options.Paths)
+		for i, pattern := range patterns {
+			if absolute, err := filepath.Abs(pattern); err == nil {
+				patterns[i] = absolute
+			}
+		}
+		note = "waiting for a file to match " + strings.Join(patterns, " or ")
+	}
+	s.task.SetNote(note)
 }
 
 func (s *spout) Seek(saved topology.Positions) error {
@@ -145,6 +166,7 @@ func (s *spout) Next(_ context.Context, out *topology.SpoutOut[Line]) error {
 		} else if err != nil {
 			return topology.Unavailable(err)
 		}
+		s.noteMatches(s.source.files.matched || !s.share.follow)
 		if s.unsent == s.source.window.next && !s.source.resting(now) {
 			s.task.Wake()
 		}

@@ -17,6 +17,9 @@ const (
 	stopping
 )
 
+// maxCrashes is how many restarts of workers, which only a cluster makes, end a run.
+const maxCrashes = 20
+
 var errUndrained = errors.New("stopped with tuples still in flight; a run with --data-dir reads them again next time")
 
 // course decides, from workers' reports and the user's signals, when a run starts, drains and stops.
@@ -27,14 +30,33 @@ type course struct {
 	failure error
 	// latest holds each worker's last report, by id less one. Its Sequence is 0 until there is one.
 	latest []conf.Report
+	// crashed holds the last report of each start of a worker that a later one has replaced.
+	crashed []conf.Report
+	// resending keeps a run whose input has ended from stopping.
+	resending bool
 	// earlier is the first round of reports in which nothing was in flight, or nil.
 	earlier []conf.Report
 }
 
 func newCourse(workers int) *course { return &course{latest: make([]conf.Report, workers)} }
 
+// expect sets the number of workers, if it is not yet known.
+func (c *course) expect(workers int) {
+	if len(c.latest) == 0 {
+		c.latest = make([]conf.Report, workers)
+	}
+}
+
 func (c *course) observe(report conf.Report) {
-	if report.Sequence <= c.latest[report.Worker-1].Sequence {
+	if report.Worker < 1 || report.Worker > len(c.latest) ||
+		slices.ContainsFunc(c.crashed, func(r conf.Report) bool { return r.Endpoint == report.Endpoint }) {
+		return
+	}
+	if last := c.latest[report.Worker-1]; last.Sequence > 0 && last.Endpoint != report.Endpoint {
+		if c.crashed, c.earlier = append(c.crashed, last), nil; len(c.crashed) >= maxCrashes {
+			c.stop(fmt.Errorf("workers have crashed %d times; what they printed is above", maxCrashes))
+		}
+	} else if report.Sequence <= last.Sequence {
 		return
 	}
 	c.latest[report.Worker-1] = report
@@ -46,7 +68,7 @@ func (c *course) observe(report conf.Report) {
 	if c.phase == starting && c.all(func(r conf.Report) bool { return r.Ready }) {
 		c.phase, c.started = running, true
 	}
-	if c.phase == running && c.settled(func(r conf.Report) bool { return r.Ended }) ||
+	if c.phase == running && c.settled(func(r conf.Report) bool { return r.Ended && !c.resending }) ||
 		c.phase == draining && c.settled(func(r conf.Report) bool { return !r.Active }) {
 		c.stop(nil)
 	}

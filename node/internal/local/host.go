@@ -17,25 +17,31 @@ type host struct {
 
 	mu      sync.Mutex
 	course  *course
+	resend  *resending
 	orders  control.Orders // its Endpoints map is replaced, never changed
 	changed chan struct{}  // closed when orders change
 }
 
-func newHost(assignment conf.Assignment, positions *positions, rejected *rejectedFile) *host {
+func newHost(assignment conf.Assignment, positions *positions, rejected *rejectedFile, resend *resending) *host {
 	return &host{
 		positions: positions,
 		rejected:  rejected,
+		resend:    resend,
 		course:    newCourse(len(assignment.Workers)),
 		orders:    control.Orders{Version: 1, Assignment: assignment, Endpoints: map[int]conf.Endpoint{}},
 		changed:   make(chan struct{}),
 	}
 }
 
+func (h *host) current() (orders control.Orders, changed <-chan struct{}) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.orders, h.changed
+}
+
 func (h *host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 	for {
-		h.mu.Lock()
-		orders, changed := h.orders, h.changed
-		h.mu.Unlock()
+		orders, changed := h.current()
 		if orders.Version != seen {
 			return orders, nil
 		}
@@ -58,9 +64,20 @@ func (h *host) Report(_ context.Context, report conf.Report) error {
 		h.orders.Endpoints[report.Worker] = report.Endpoint
 		h.announce()
 	}
-	h.course.observe(report)
+	h.observe(report)
 	h.follow()
 	return nil
+}
+
+// observe needs mu. Resending starts once every worker is active, and a drain lets only the present chunk finish.
+func (h *host) observe(report conf.Report) {
+	h.course.resending = !h.resend.finished()
+	h.course.observe(report)
+	h.resend.note(report.Resent)
+	if h.course.phase == running && h.course.all(func(r conf.Report) bool { return r.Active }) && h.resend.advance() {
+		h.orders.Resend = h.resend.chunk
+		h.announce()
+	}
 }
 
 func (h *host) Positions(_ context.Context, component string) (conf.Positions, error) {

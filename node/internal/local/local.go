@@ -1,8 +1,9 @@
 // Package local is `gale run`: the node of one child process that runs all of a topology's workers.
-// It opens no port.
+// It opens no port, unless it is asked to run them on a cluster of real nodes that lasts as long as the run.
 package local
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -28,10 +29,16 @@ const (
 	closeLimit = 30 * time.Second
 )
 
+var errUnread = errors.New("stopped, because nothing reads the output any more")
+
 // Options say how to run a topology.
 type Options struct {
 	// DataDir, when set, keeps positions and rejected tuples from run to run.
-	DataDir        string
+	DataDir string
+	// Resend sends the tuples in DataDir's rejected file through again.
+	Resend bool
+	// Nodes, unless 0, is the size of the cluster to start.
+	Nodes          int
 	Stdout, Stderr io.Writer
 	// Signals drains the run at its first value, and stops it at its second.
 	Signals <-chan os.Signal
@@ -56,42 +63,56 @@ func Run(p *program.Program, options Options) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
+	var toResend []byte
+	if options.Resend {
+		if toResend, err = readRejected(options.DataDir); err != nil {
+			return Summary{}, err
+		}
+	}
+	if options.Nodes > 0 {
+		assignment = conf.Assignment{} // the cluster makes its own
+	}
 	rejected := &rejectedFile{dir: options.DataDir}
 	defer rejected.close()
-	r := &run{Options: options, topology: topology, host: newHost(assignment, positions, rejected), began: time.Now()}
-
-	socket, closeSocket, err := serve(r.host)
-	if err != nil {
-		return Summary{}, err
-	}
-	defer closeSocket()
-	launch := control.Launch{Source: p.Source, Topology: topology, Run: rand.Text(), Node: control.LocalNode, Socket: socket}
-	for _, w := range assignment.Workers {
-		launch.Workers = append(launch.Workers, w.ID)
-	}
-	err = r.supervise(p, launch)
-	return r.summary(), err
+	r := &run{Options: options, topology: topology, began: time.Now(), told: map[string]bool{},
+		host: newHost(assignment, positions, rejected, newResending(toResend))}
+	err = r.serve(p)
+	r.host.steer(func(*course) { err = errors.Join(err, removeResent(r.DataDir, r.host.resend)) })
+	summary := r.summary()
+	return summary, cmp.Or(err, summary.unfinished())
 }
 
-// serve offers the host on a socket in a private folder.
-func serve(h *host) (socket string, stop func(), err error) {
-	dir, err := os.MkdirTemp("", "gale-run-")
+// serve offers the host on a socket in a private folder, for as long as the workers run.
+func (r *run) serve(p *program.Program) error {
+	temp, err := filepath.Abs(os.TempDir())
 	if err != nil {
-		return "", nil, err
+		return err
 	}
-	if socket, err = filepath.Abs(filepath.Join(dir, "node.sock")); err != nil {
-		return "", nil, errors.Join(err, os.RemoveAll(dir))
+	dir, err := os.MkdirTemp(temp, "gale-run-")
+	if err != nil {
+		return err
 	}
+	defer os.RemoveAll(dir)
+	socket := filepath.Join(dir, socketName)
 	listener, err := control.Listen(socket)
 	if err != nil {
-		return "", nil, errors.Join(err, os.RemoveAll(dir))
+		return err
 	}
-	server := &http.Server{Handler: control.Handler(func(string, int) (control.Host, error) { return h, nil })}
-	go server.Serve(listener) //nolint:errcheck // it ends when stop closes it
-	return socket, func() {
-		_ = server.Close()
-		_ = os.RemoveAll(dir)
-	}, nil
+	hosts := func(string, int) (control.Host, error) { return r.host, nil }
+	if r.Nodes > 0 {
+		hosts = relays(r.host, dir)
+	}
+	launch := control.Launch{Source: p.Source, Topology: r.topology, Run: rand.Text(), Node: control.LocalNode, Socket: socket}
+	for _, w := range r.host.orders.Assignment.Workers {
+		launch.Workers = append(launch.Workers, w.ID)
+	}
+	server := &http.Server{Handler: control.Handler(hosts)}
+	go server.Serve(listener) //nolint:errcheck // it ends only by Close
+	defer server.Close()
+	if r.Nodes > 0 {
+		return r.onCluster(p, dir)
+	}
+	return r.supervise(p, launch)
 }
 
 type run struct {
@@ -99,6 +120,20 @@ type run struct {
 	topology conf.Topology
 	host     *host
 	began    time.Time
+	// told holds the components that the log has last called failing.
+	told map[string]bool
+}
+
+func (r *run) failure() (failure error) {
+	r.host.steer(func(c *course) { failure = c.failure })
+	return failure
+}
+
+func (r *run) closeLimit() time.Duration {
+	if r.failure() != nil {
+		return abortLimit
+	}
+	return max(closeLimit, r.topology.Settings().Timeout)
 }
 
 func (r *run) supervise(p *program.Program, launch control.Launch) error {
@@ -120,12 +155,7 @@ func (r *run) supervise(p *program.Program, launch control.Launch) error {
 	if early, exit := r.untilStopping(exited); early {
 		return earlyExit(cmd.ProcessState, exit)
 	}
-	var failure error
-	r.host.steer(func(c *course) { failure = c.failure })
-	limit := max(closeLimit, r.topology.Settings().Timeout)
-	if failure != nil {
-		limit = abortLimit
-	}
+	failure, limit := r.failure(), r.closeLimit()
 	var closing error
 	select {
 	case exit := <-exited:
@@ -149,7 +179,7 @@ func earlyExit(state *os.ProcessState, exit error) error {
 		return errors.New("the worker exited before its input had ended")
 	}
 	if state != nil && state.Sys().(syscall.WaitStatus).Signal() == syscall.SIGPIPE {
-		return errors.New("stopped, because nothing reads the output any more")
+		return errUnread
 	}
 	return fmt.Errorf("the worker crashed: %w", exit)
 }
@@ -178,10 +208,21 @@ func (r *run) untilStopping(exited chan error) (early bool, exit error) {
 		case <-drainLimit:
 			r.host.steer(func(c *course) { c.stop(fmt.Errorf("after draining for %s: %w", timeout, errUndrained)) })
 		case <-ticker.C:
-			if r.Progress != nil {
-				r.Progress(r.summary())
-			}
+			r.show(r.summary())
 		}
+	}
+}
+
+func (r *run) show(s Summary) {
+	for _, f := range s.Components {
+		if f.Failing != "" && !r.told[f.ID] {
+			fmt.Fprintln(r.Stderr, conf.Printable(fmt.Sprintf("gale: %q is failing many tuples and passing none, which counts as an outage: "+
+				"they are replayed, and the run does not end until they pass or you stop it. Its last error: %s", f.ID, f.Failing)))
+		}
+		r.told[f.ID] = f.Failing != ""
+	}
+	if r.Progress != nil {
+		r.Progress(s)
 	}
 }
 
@@ -189,7 +230,7 @@ func (r *run) summary() Summary {
 	s := Summary{Elapsed: time.Since(r.began), Rejections: r.host.rejected.summary()}
 	r.host.steer(func(c *course) {
 		s.Started, s.Draining = c.started, c.phase == draining
-		s.Components = figuresOf(&r.topology, c.latest)
+		s.Components, s.Crashes, s.Resent = figuresOf(&r.topology, c.latest, c.crashed), len(c.crashed), r.host.resend.summary()
 	})
 	return s
 }

@@ -1,6 +1,9 @@
 package local
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -16,6 +19,20 @@ type Summary struct {
 	// Components are in the topology's order.
 	Components []Figures
 	Rejections Rejections
+	Resent     Resent
+	// Crashes counts the workers that a cluster had to start again.
+	Crashes int
+}
+
+// unfinished says which components could not write out their last results.
+func (s Summary) unfinished() error {
+	var errs []error
+	for _, f := range s.Components {
+		if f.Unfinished != "" {
+			errs = append(errs, fmt.Errorf("component %q failed when its input ended, so its results may be missing: %s", f.ID, f.Unfinished))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // Figures are the counts of a component's tasks, added up.
@@ -24,32 +41,56 @@ type Figures struct {
 	Kind  conf.Kind
 	Tasks int
 	conf.Counts
-	// Waiting says what one of its tasks waits for, if any does.
-	Waiting string
+	Latencies conf.Latencies
+	// Waiting, Failing and Unfinished each hold the last error of a task in that state, if any is.
+	Waiting, Failing, Unfinished string
+	// Note is a remark of one of its tasks.
+	Note string
 	// LastError is the latest of its tasks' errors, if any had one.
 	LastError *conf.TaskError
 }
 
-func figuresOf(t *conf.Topology, reports []conf.Report) []Figures {
+// figuresOf takes only counts from the reports of crashed workers: the rest of them is no longer true.
+func figuresOf(t *conf.Topology, latest, crashed []conf.Report) []Figures {
 	all := make([]Figures, len(t.Components))
 	byID := map[string]*Figures{}
 	for i := range t.Components {
 		c := &t.Components[i]
-		all[i] = Figures{ID: c.ID, Kind: c.Kind, Tasks: t.TaskCount(c)}
+		all[i] = Figures{ID: c.ID, Kind: c.Kind, Latencies: conf.Latencies{}}
 		byID[c.ID] = &all[i]
 	}
-	for _, report := range reports {
-		for _, task := range report.Tasks {
-			if f := byID[task.Component]; f != nil {
-				f.Add(task.Counts)
-				if e := task.LastError; e != nil && (f.LastError == nil || e.Time.After(f.LastError.Time)) {
-					f.LastError = e
-				}
-				if task.State == conf.TaskWaiting && task.LastError != nil {
-					f.Waiting = task.LastError.Message
+	each := func(reports []conf.Report, add func(*Figures, conf.TaskReport)) {
+		for _, report := range reports {
+			for _, task := range report.Tasks {
+				if f := byID[task.Component]; f != nil {
+					add(f, task)
 				}
 			}
 		}
 	}
+	each(latest, (*Figures).addTask)
+	each(crashed, func(f *Figures, task conf.TaskReport) { f.Add(task.Counts) })
 	return all
+}
+
+func (f *Figures) addTask(task conf.TaskReport) {
+	f.Tasks++
+	f.Add(task.Counts)
+	f.Latencies.Add(task.Latencies)
+	f.Note = cmp.Or(f.Note, task.Note)
+	cause := "it gave no reason"
+	if e := task.LastError; e != nil {
+		if cause = cmp.Or(e.Message, cause); f.LastError == nil || e.Time.After(f.LastError.Time) {
+			f.LastError = e
+		}
+	}
+	if task.State == conf.TaskWaiting {
+		f.Waiting = cause
+	}
+	if task.State == conf.TaskFailing {
+		f.Failing = cause
+	}
+	if task.Unfinished {
+		f.Unfinished = cause
+	}
 }

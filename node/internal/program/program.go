@@ -68,6 +68,12 @@ func (p *Program) load(ctx context.Context, target string, options Options) (err
 	if err := p.Topology.Validate(); err != nil {
 		return errors.New(p.Conceal(err.Error()))
 	}
+	for i := range p.Topology.Components {
+		c := &p.Topology.Components[i]
+		if _, err := p.Topology.NeedsOf(c); err != nil {
+			return fmt.Errorf("%s %q: %s", c.Kind, c.ID, p.Conceal(err.Error()))
+		}
+	}
 	return nil
 }
 

@@ -1,0 +1,121 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// faultyFolder runs the program in testdata/local.
+func faultyFolder(t *testing.T) (f localFolder, input string) {
+	f, input = newLocalFolder(t, ""), numberedLines(200)
+	f.file = built(t, "local", "./testdata/local")
+	writeFile(t, f.path("in.txt"), input)
+	return f, input
+}
+
+// watch starts `gale run`. It returns a wait for text in its output, and a Ctrl-C that returns all of that.
+func (f localFolder) watch(args ...string) (await func(string), interrupt func() string) {
+	log, err := os.Create(f.path("log"))
+	check(f.t, err)
+	defer log.Close()
+	cmd := galeCommand(f.t.Context(), f.t, f.env, append([]string{"run", f.file}, args...)...)
+	cmd.Stdout, cmd.Stderr = log, log
+	check(f.t, cmd.Start())
+	said := func() string {
+		text, _ := os.ReadFile(log.Name())
+		return string(text)
+	}
+	await = func(want string) {
+		eventually(f.t, func() error {
+			if !strings.Contains(said(), want) {
+				return fmt.Errorf("%q is not in:\n%s", want, said())
+			}
+			return nil
+		})
+	}
+	return await, func() string {
+		check(f.t, cmd.Process.Signal(os.Interrupt))
+		if err := cmd.Wait(); err != nil {
+			f.t.Errorf("%v\n%s", err, said())
+		}
+		return said()
+	}
+}
+
+func TestRunFailsWhenALastFlushDoes(t *testing.T) {
+	t.Parallel()
+	f, _ := faultyFolder(t)
+	for _, args := range [][]string{nil, {"--nodes", "2"}} {
+		f.gale("run", append(args, "--", "unfinished")...).fails(`component "out" failed when its input ended`, "the disk is full")
+	}
+}
+
+func TestRunSaysWhyItIsNotEnding(t *testing.T) {
+	t.Parallel()
+	f, _ := faultyFolder(t)
+	await, interrupt := f.watch("--", "failing")
+	await("the run does not end until they pass")
+	expectText(t, interrupt(), "no such column")
+}
+
+func TestRunNotesAPatternOnlyWhileItMatchesNothing(t *testing.T) {
+	t.Parallel()
+	f := newLocalFolder(t, strings.Replace(printTopology, `"]}`, `"], follow: true}`, 1))
+	note := "lines: waiting for a file to match " + f.path("in.txt")
+	await, interrupt := f.watch()
+	await("waiting for a file")
+	writeFile(t, f.path("in.txt"), "hello\n")
+	if await("hello"); strings.Contains(interrupt(), note) {
+		t.Error("the note outlasted the file's coming")
+	}
+
+	// A second spout shows that the run has started, which it must have for there to be a summary.
+	writeFile(t, f.file, strings.Replace(printTopology, "bolts:", "  - {id: idle, type: file, with: {paths: [none.txt], follow: true}}\nbolts:", 1))
+	await, interrupt = f.watch()
+	await("hello")
+	here, err := os.Getwd()
+	check(t, err)
+	expectText(t, interrupt(), "idle: waiting for a file to match "+here+"/none.txt")
+}
+
+func TestResendSendsRejectedTuplesThroughOnce(t *testing.T) {
+	t.Parallel()
+	const topology = `spouts:
+  - {id: lines, type: file, with: {paths: ["${ENV-DIR}/in.txt"]}}
+bolts:
+  - {id: %s, type: parse, parallelism: 2, with: {format: regex, pattern: '%s'}}
+  - {id: out, type: print}
+streams:
+  - {from: lines, to: %[1]s}
+  - {from: %[1]s, to: out}
+`
+	f, input := newLocalFolder(t, ""), numberedLines(1500)
+	writeFile(t, f.path("in.txt"), input)
+	var printed string
+	for _, step := range []struct {
+		bolt, pattern, args, says string
+		left                      int
+	}{
+		{"parse", `^(?P<line>\d)$`, "", "1,490 tuples were rejected", 1490},
+		{"other", `^(?P<line>\d+)$`, "--resend", `1,490 kept: there is no longer a component "parse"`, 1490},
+		{"parse", `^(?P<line>\d\d\d?)$`, "--resend -c topology.workers=3", "Resent 1,490 of 1,490", 500},
+		{"parse", `^(?P<line>\d+)$`, "--resend --nodes 2", "Resent 500 of 500", 0},
+		{"parse", `^(?P<line>\d+)$`, "--resend", "Resent 0 of 0", 0},
+	} {
+		writeFile(t, f.file, fmt.Sprintf(topology, step.bolt, step.pattern))
+		run := f.gale("run", append(strings.Fields(step.args), "--data-dir", f.path("data"))...)
+		printed += printedLines(t, run.ok())
+		expectText(t, run.stderr, step.says)
+		kept, err := os.ReadFile(f.path("data/rejected.jsonl"))
+		if left := strings.Count(string(kept), "\n"); err != nil || left != step.left {
+			t.Fatalf("%+v left %d: %v", step, left, err)
+		}
+	}
+	if !slices.Equal(sortedLines(printed), sortedLines(input)) {
+		t.Errorf("the runs printed %d lines, which are not the input's", strings.Count(printed, "\n"))
+	}
+	f.gale("run", "--resend").fails("--resend needs the --data-dir")
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/node/internal/local"
+)
+
+func printRunSummary(w io.Writer, name string, s local.Summary) {
+	fmt.Fprintf(w, "\n%s ran for %s\n", name, s.Elapsed.Round(time.Millisecond))
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "COMPONENT\tTASKS\tEMITTED\tACKED\tFAILED\tREJECTED\tP50\tP99")
+	for _, f := range s.Components {
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%s\t%s\n", conf.Printable(f.ID), f.Tasks, f.Emitted, f.Acked, f.Failed, f.Rejected,
+			roughly(f.Latencies.Quantile(0.5)), roughly(f.Latencies.Quantile(0.99)))
+	}
+	_ = table.Flush()
+	for _, f := range s.Components {
+		if f.LastError != nil {
+			fmt.Fprintf(w, "\nThe last error of %s: %s\n", conf.Printable(f.ID), abridge(f.LastError.Message))
+		}
+		if f.Note != "" {
+			fmt.Fprintf(w, "\n%s: %s\n", conf.Printable(f.ID), abridge(f.Note))
+		}
+	}
+	if s.Crashes > 0 {
+		fmt.Fprintf(w, "\n%s crashed and started again, so the counts may be a little low.\n", english.Plural(s.Crashes, "worker", ""))
+	}
+	printRejections(w, s.Rejections)
+}
+
+// roughly shows two digits of a sampled time, which is as far as it is exact.
+func roughly(d time.Duration) string {
+	if d == 0 {
+		return "-"
+	}
+	unit := time.Duration(1)
+	for d/unit >= 100 {
+		unit *= 10
+	}
+	return d.Round(unit).String()
+}
+
+func printResent(w io.Writer, r local.Resent) {
+	fmt.Fprintf(w, "\nResent %s of %s rejected %s.\n",
+		humanize.Comma(int64(r.Done)), humanize.Comma(int64(r.Total)), english.PluralWord(r.Total, "tuple", ""))
+	for _, reason := range slices.Sorted(maps.Keys(r.Refused)) {
+		fmt.Fprintf(w, "  %s kept: %s\n", humanize.Comma(int64(r.Refused[reason])), abridge(reason))
+	}
+}
+
+func printRejections(w io.Writer, r local.Rejections) {
+	if r.Count == 0 {
+		return
+	}
+	fmt.Fprintf(w, "\n%s %s rejected, and kept in %s\n",
+		humanize.Comma(int64(r.Count)), english.PluralWord(r.Count, "tuple was", "tuples were"), conf.Printable(r.File))
+	for _, t := range r.First {
+		fmt.Fprintf(w, "  %s: %s\n    %s\n", conf.Printable(t.Component), abridge(t.Cause), abridge(string(t.Tuple)))
+	}
+	if more := r.Count - len(r.First); more > 0 {
+		fmt.Fprintf(w, "  and %s more\n", humanize.Comma(int64(more)))
+	}
+}
+
+// abridge keeps both ends of a long text, because the end of a tuple often says where it came from.
+func abridge(text string) string {
+	const end = 150
+	if runes := []rune(text); len(runes) > 2*end {
+		text = string(runes[:end]) + " … " + string(runes[len(runes)-end:])
+	}
+	return conf.Printable(text)
+}

@@ -1,0 +1,78 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/control"
+)
+
+// relay stands between a worker and its real node. The node says where tasks and peers are, and when to stop.
+// The run hears every report, may hold spouts back, and keeps positions and rejected tuples, which outlive the nodes.
+type relay struct {
+	*host
+	node control.Host
+}
+
+func relays(h *host, dir string) func(string, int) (control.Host, error) {
+	var nodes sync.Map
+	return func(run string, worker int) (control.Host, error) {
+		node, known := nodes.Load(worker)
+		if !known {
+			node, _ = nodes.LoadOrStore(worker, control.Dial(nodeSocket(dir, worker), run, worker))
+		}
+		return relay{h, node.(control.Host)}, nil
+	}
+}
+
+// nodeSocket is a link to the socket of a worker's node.
+func nodeSocket(dir string, worker int) string {
+	return filepath.Join(dir, fmt.Sprintf("worker-%d.sock", worker))
+}
+
+func (r relay) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
+	for nodeSeen := uint64(0); ; {
+		own, changed := r.current()
+		orders, err := r.nodeOrders(ctx, nodeSeen, changed)
+		if errors.Is(err, errOvertaken) {
+			nodeSeen = 0
+			continue
+		} else if err != nil {
+			return orders, err
+		}
+		r.steer(func(c *course) { c.expect(len(orders.Assignment.Workers)) })
+		nodeSeen, orders.Version = orders.Version, (orders.Version+2*own.Version)|1
+		orders.Active, orders.Resend = orders.Active && own.Active, own.Resend
+		if orders.Version != seen {
+			return orders, nil
+		}
+	}
+}
+
+var errOvertaken = errors.New("the run's own orders changed first")
+
+func (r relay) nodeOrders(ctx context.Context, seen uint64, changed <-chan struct{}) (control.Orders, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		select {
+		case <-changed:
+			cancel(errOvertaken)
+		case <-ctx.Done():
+		}
+	}()
+	orders, err := r.node.Orders(ctx, seen)
+	if err != nil {
+		err = errors.Join(err, context.Cause(ctx))
+	}
+	return orders, err
+}
+
+func (r relay) Report(ctx context.Context, report conf.Report) error {
+	r.steer(func(*course) { r.observe(report) })
+	return r.node.Report(ctx, report)
+}
