@@ -67,7 +67,7 @@ func (c Config) With(over Config) Config {
 func (c Config) Public() Config {
 	public := Config{}
 	for _, key := range []string{KeyWorkers, KeyTasks, KeyMaxParallelism, KeyAckers, KeyGuarantee,
-		KeyTimeout, KeyTimeouts, KeyMaxPending, KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime} {
+		KeyTimeout, KeyTimeouts, KeyMaxPending, KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyCPU, KeyMemory} {
 		if v, ok := c[key]; ok {
 			public[key] = v
 		}

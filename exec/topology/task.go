@@ -45,7 +45,7 @@ func (t *Task) Wake() { t.task.Wake() }
 // SetNote shows a remark in `gale status`, such as what the task is waiting for. "" removes it.
 func (t *Task) SetNote(note string) { t.task.SetNote(note) }
 
-// Node returns the id of the task's node, which is "local" under `gale run`.
+// Node returns the id of the task's node, which starts with "local" under `gale run`.
 func (t *Task) Node() string {
 	_, node := t.task.Worker()
 	return node
