@@ -28,7 +28,7 @@ type Options struct {
 	Directory transport.Directory
 	Calls     *peer.Network
 	Logger    *slog.Logger
-	// Fatal is told when the log holds something that this binary cannot apply. The node must stop.
+	// Fatal is told when the log holds something that this binary cannot apply, or Raft is stuck. The node must stop.
 	Fatal func(error)
 }
 
@@ -40,6 +40,7 @@ type Log struct {
 	self    string
 	calls   *peer.Network
 	logger  *slog.Logger
+	fatal   func(error)
 	// current is set once the state has caught up with a leader's.
 	current atomic.Bool
 }
@@ -83,7 +84,7 @@ func soleVoter(node string) raft.Configuration {
 
 // Open starts Raft. With an empty folder it waits for a leader to add it.
 func Open(o Options) (*Log, error) {
-	l := &Log{machine: fsm.NewMachine(), self: o.Endpoint.Node(), calls: o.Calls, logger: o.Logger}
+	l := &Log{machine: fsm.NewMachine(), self: o.Endpoint.Node(), calls: o.Calls, logger: o.Logger, fatal: o.Fatal}
 	config := raftConfig(l.self, o.Logger)
 	var err error
 	if l.storage, err = openStorage(o.Dir, config.Logger); err != nil {
@@ -146,12 +147,28 @@ func (l *Log) WhileLeader(ctx context.Context, lead func(context.Context)) {
 		case leading := <-l.raft.LeaderCh():
 			resign() // the channel skips changes, so two wins can come in a row
 			resign = func() {}
-			if leading && l.raft.Barrier(0).Error() == nil {
+			if leading && l.takeOffice(ctx) {
 				l.logger.Info("this node is now the leader")
 				resign = start(ctx, lead)
 			}
 		}
 	}
+}
+
+// takeOffice waits until this node's state holds every earlier term's commands, and fails if it stops leading first.
+// An interrupted hand-over can leave Raft sending heartbeats yet refusing every write. Only a restart ends that.
+func (l *Log) takeOffice(ctx context.Context) bool {
+	for since := time.Now(); ctx.Err() == nil && l.raft.State() == raft.Leader; time.Sleep(retryPause) {
+		err := l.raft.Barrier(0).Error()
+		if err == nil {
+			return true
+		}
+		if errors.Is(err, raft.ErrLeadershipTransferInProgress) && time.Since(since) > patience {
+			l.fatal(fmt.Errorf("this node leads but cannot commit, so it stops for another to lead; start it again: %w", err))
+			break
+		}
+	}
+	return false
 }
 
 func start(ctx context.Context, job func(context.Context)) (stop func()) {

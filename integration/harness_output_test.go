@@ -1,12 +1,14 @@
 package integration
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 )
 
 // output is the folder that a test topology writes to.
@@ -89,4 +91,34 @@ func (o output) expectNoRepeats() {
 			o.t.Fatalf("%d arrived %d times", number, times)
 		}
 	}
+}
+
+// watchPauses returns a function that ends the watch, and gives the longest time in which nothing arrived.
+func (o output) watchPauses() func() time.Duration {
+	ctx, cancel := context.WithCancel(o.t.Context())
+	result := make(chan time.Duration, 1)
+	go func() {
+		var longest time.Duration
+		var size int64
+		for grew := time.Now(); ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+			if now := o.size(); now != size {
+				size, longest, grew = now, max(longest, time.Since(grew)), time.Now()
+			}
+		}
+		result <- longest
+	}()
+	return func() time.Duration {
+		cancel()
+		return <-result
+	}
+}
+
+func (o output) size() (total int64) {
+	entries, _ := os.ReadDir(o.dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
 }

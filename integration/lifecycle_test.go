@@ -2,7 +2,10 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -37,8 +40,10 @@ func TestALifeCycleLosesAndRepeatsNothing(t *testing.T) {
 	if after := a.status("numbers"); after.Run != before.Run || after.Status != "active" || after.Next != nil || !slices.Equal(c.workerPIDs(), pids) {
 		t.Errorf("swaps that failed left %+v, in %v", after, c.workerPIDs())
 	}
+	longestPause := out.watchPauses()
 	out.swap(b, "numbers", "numbers").ok("is active", "no tuple left in flight")
 	out.awaitFlow()
+	t.Logf("the swap paused the output for %s", longestPause().Round(10*time.Millisecond))
 
 	a.gale("deactivate", "numbers").ok("is inactive")
 	a.awaitStatus("numbers", func(s api.Status) error {
@@ -98,15 +103,20 @@ func awaitStep(t *testing.T, client *api.Client, old string, reached func(api.St
 
 func TestANewLeaderFinishesWhatWasUnderWay(t *testing.T) {
 	c, out := flowing(t)
+	atOnce := func(api.Status) bool { return true }
 	starting := func(s api.Status) bool { return s.Next != nil }
 	draining := func(s api.Status) bool { return s.Status != "active" }
 	stopping := func(s api.Status) bool { return s.Status == "stopping" }
 	rebalance := []string{"rebalance", "numbers", "-e", "slow=4"}
 	swap := []string{"swap", "numbers", testTopologies(t), "-c", "out=" + out.dir, "--", "numbers"}
+	kill := []string{"kill", "numbers"}
 	for _, step := range []struct {
 		command []string
 		moment  func(api.Status) bool
-	}{{rebalance, starting}, {swap, draining}, {rebalance, stopping}, {[]string{"kill", "numbers"}, draining}} {
+	}{
+		{rebalance, atOnce}, {rebalance, starting}, {rebalance, draining}, {rebalance, stopping}, {kill, draining},
+		{swap, atOnce}, {swap, starting}, {swap, draining}, {swap, stopping}, {kill, stopping},
+	} {
 		leader, others := c.leader()
 		client, err := api.NewClient(others[0].address, c.token)
 		check(t, err)
@@ -125,7 +135,8 @@ func TestANewLeaderFinishesWhatWasUnderWay(t *testing.T) {
 		}
 		c.awaitWhole()
 		if step.command[0] == "kill" {
-			break
+			c.expectNothingRunning()
+			leader.gale("submit", testTopologies(t), "-c", "out="+out.dir, "--", "numbers").ok("resumes")
 		}
 		out.awaitFlow()
 		status := leader.awaitStatus("numbers", allRunning)
@@ -133,5 +144,40 @@ func TestANewLeaderFinishesWhatWasUnderWay(t *testing.T) {
 			t.Fatalf("after %s, %v run as %+v", step.command[0], c.workerPIDs(), status)
 		}
 	}
-	c.expectNothingRunning()
+}
+
+func TestAFileTopologyKeepsItsNodeAndItsRejectedTuples(t *testing.T) {
+	c := startCluster(t, 2)
+	home, other := c.nodes[0], c.nodes[1]
+	work := filepath.Join(home.dir, "work", "numbered")
+	input := writeFile(t, filepath.Join(work, "in.txt"), "1\n2\nbad\n")
+	file := writeFile(t, filepath.Join(t.TempDir(), "numbered.yaml"), `name: numbered
+spouts: [{id: lines, type: file, with: {paths: [in.txt]}}]
+bolts:
+  - {id: parse, type: parse, with: {format: regex, pattern: '^(?P<n>[0-9]+)$'}}
+  - {id: store, type: file, with: {path: out.json}}
+streams: [{from: lines, to: parse}, {from: parse, to: store}]
+`)
+	home.gale("submit", file).ok()
+	awaitAcked(home, "numbered", "lines", 3)
+	other.gale("swap", "numbered", file).ok("pinned to node "+home.id, "no tuple left in flight")
+	other.gale("rebalance", "numbered", "-e", "parse=3").ok("pinned to node " + home.id)
+
+	backup := filepath.Join(t.TempDir(), "backup")
+	other.gale("backup", backup).ok()
+	other.gale("kill", "numbered", "--purge").ok()
+	other.gale("restore", backup).ok("numbered is active", "pinned to node "+home.id)
+	other.gale("rejected", "numbered").ok("bad")
+	appended, err := os.OpenFile(input, os.O_WRONLY|os.O_APPEND, 0)
+	check(t, err)
+	_, err = appended.WriteString("3\n")
+	check(t, errors.Join(err, appended.Close()))
+	awaitAcked(home, "numbered", "lines", 1)
+	stored, err := os.ReadFile(filepath.Join(work, "out.json"))
+	if err != nil || strings.Count(string(stored), "\n") != 3 {
+		t.Errorf("it stored %s, %v", stored, err)
+	}
+
+	other.gale("drain", home.id).ok("nowhere to run")
+	other.gale("status", "numbered").ok("which is drained")
 }
