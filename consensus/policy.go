@@ -74,8 +74,12 @@ func nextChange(nodes []standing) (step, string) {
 	if heir := slices.IndexFunc(voters, standing.fit); heir >= 0 && slices.ContainsFunc(voters, func(n standing) bool { return n.leader && !n.fit() }) {
 		return handOver, voters[heir].id
 	}
+	// A voter that has only just died may be restarting. That must not hold up the demotion of one that is lost.
 	if slices.ContainsFunc(voters, func(n standing) bool { return !n.alive && !n.lost && !n.removed }) {
-		return stay, "" // it may only be restarting
+		if lost := slices.IndexFunc(voters, func(n standing) bool { return n.lost }); lost >= 0 && len(voters) > 3 {
+			return demote, voters[lost].id
+		}
+		return stay, ""
 	}
 	slices.SortStableFunc(voters, func(a, b standing) int { return cmp.Compare(a.claim(), b.claim()) })
 	// A removed voter goes before a lost one, which may return, if the live majority can spare it.

@@ -40,6 +40,7 @@ func TestNextChange(t *testing.T) {
 		{"leader voter voter ready", stay, ""},
 		{"leader voter voter new", addNonvoter, "new"},
 		{"leader voter dead-voter ready", stay, ""},
+		{"leader voter voter dead-voter lost-voter", demote, "lost-voter"},
 		{"leader voter lost-voter", stay, ""},
 		{"leader voter lost-voter ready", promote, "ready"},
 		{"leader voter voter lost-voter", demote, "lost-voter"},

@@ -5,9 +5,15 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"sync/atomic"
+	"time"
 
 	"github.com/quic-go/quic-go"
 )
+
+// refusalPause holds a shared dial that reached the wrong node, as when a wiped one has its old self's address.
+// Otherwise every packet of gossip for the old id would cost both sides a handshake.
+const refusalPause = time.Second
 
 // Peer is a node to reach. With no ID, any node at the address will do.
 type Peer struct{ ID, Address string }
@@ -83,12 +89,20 @@ func (e *Endpoint) handshake(r route) (*quic.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	var refused atomic.Bool
 	conn, err := e.quic.Dial(e.ctx, address, &tls.Config{
 		MinVersion: tls.VersionTLS13, RootCAs: e.Keys().authority.roots, ServerName: nodeName,
 		NextProtos:       []string{string(r.protocol)},
 		Certificates:     []tls.Certificate{e.self.Load().certificate},
-		VerifyConnection: func(state tls.ConnectionState) error { return e.admit(state, r.peer.ID) },
+		VerifyConnection: func(state tls.ConnectionState) error {
+			err := e.admit(state, r.peer.ID)
+			refused.Store(err != nil)
+			return err
+		},
 	}, quicConfig())
+	if refused.Load() {
+		time.Sleep(refusalPause)
+	}
 	if IsWrongToken(err) {
 		err = ErrWrongToken
 	}
