@@ -90,13 +90,18 @@ func addBolt[I, O any](t *Topology, id string, parallelism int, inputs []Input[I
 			return func(in I) {
 				f.Enter()
 				defer f.Recover()
-				f.Leave(process(in, out))
+				if err := process(in, out); err != nil || !f.Passed() {
+					f.Leave(err)
+				}
 			}
 		}
 		return instance
 	}
 	return c.From(inputs...)
 }
+
+// A user's package can inline the engine's calls in these generic functions only if they are compiled here too.
+var _, _, _ = addBolt[None, None], (*Out[None]).Emit, (*SpoutOut[None]).Emit
 
 // processor decodes one input's tuples for a bolt. A tuple whose values do not fit an I is rejected.
 func processor[I, O any](task *engine.Task, schema *tuple.Schema, process func(I, *Out[O]) error, out *Out[O]) func(string) error {
@@ -108,8 +113,11 @@ func processor[I, O any](task *engine.Task, schema *tuple.Schema, process func(I
 		panic(err) // Describe has checked it
 	}
 	in := new(I)
+	only := decoder.OnlyText(in)
 	return func(encoded string) error {
-		if err := decoder.Decode(encoded, in); err != nil {
+		if text, short := tuple.ShortText(encoded); short && only != nil {
+			*only = text
+		} else if err := decoder.Decode(encoded, in); err != nil {
 			return Reject(err)
 		}
 		return process(*in, out)

@@ -56,7 +56,8 @@ func (o *Out[O]) Emit(v O) {
 	case o.unheard:
 		o.stream.Skip()
 	default:
-		if o.scratch = v; o.quick == nil || !o.quick.Emit(unsafe.Pointer(&o.scratch)) {
+		if o.quick == nil || !o.quick.Emit(unsafe.Pointer(&v)) {
+			o.scratch = v
 			o.emit(0)
 		}
 	}
@@ -68,12 +69,9 @@ func (o *Out[O]) rewire() bool {
 	if wiring == 0 {
 		return false
 	}
-	o.wiring, o.direct, o.quick = wiring, nil, nil
-	if o.unheard = o.broken == nil && o.stream.Unheard(); o.broken != nil || o.dynamic != nil {
-		return true
-	}
-	plain := o.encoder.Plain()
-	o.quick = o.stream.Quick(plain)
+	o.wiring, o.direct = wiring, nil
+	plain := o.plain()
+	o.unheard, o.quick = o.broken == nil && o.stream.Unheard(), o.stream.Quick(plain)
 	for _, call := range calls {
 		typed, ok := call.(func(O))
 		if !ok || plain == nil {

@@ -1,8 +1,19 @@
 package topology
 
+import (
+	"unsafe"
+
+	"github.com/gale/gale/exec/internal/engine"
+)
+
 // SpoutOut is how a spout emits on one stream. Use it only on the spout's goroutine.
 // An emit waits while the tasks downstream are full. A value that cannot be sent is set aside with the cause.
-type SpoutOut[O any] struct{ writer[O] }
+type SpoutOut[O any] struct {
+	// While the stream has this wiring, Emit takes the quick way if there is one.
+	wiring uint64
+	quick  *engine.Quick
+	writer[O]
+}
 
 func newSpoutOut[O any](o *outputs, stream string) *SpoutOut[O] {
 	out := &SpoutOut[O]{}
@@ -16,7 +27,14 @@ func SpoutTo[T, O any](out *SpoutOut[O], name Named[T]) *SpoutOut[T] {
 }
 
 // Emit sends a tuple. The spout later gets exactly one Ack or one Fail with this id, never within Next.
-func (o *SpoutOut[O]) Emit(id uint64, v O) { o.emit(id, 0, v) }
+func (o *SpoutOut[O]) Emit(id uint64, v O) {
+	if o.wiring != o.stream.Wiring() {
+		o.wiring, o.quick = o.stream.Wiring(), o.stream.Quick(o.plain())
+	}
+	if o.quick == nil || !o.quick.EmitTracked(id, unsafe.Pointer(&v)) {
+		o.emit(id, 0, v)
+	}
+}
 
 // EmitDirect is Emit to one task, on a stream that is declared direct.
 func (o *SpoutOut[O]) EmitDirect(task int, id uint64, v O) { o.emit(id, directTask(task), v) }

@@ -60,6 +60,14 @@ func (w *writer[T]) init(o *outputs, name string) {
 	}
 }
 
+// plain returns nil unless a T is a plain struct that the stream can carry.
+func (w *writer[T]) plain() *tuple.Plain {
+	if w.broken != nil || w.dynamic != nil {
+		return nil
+	}
+	return w.encoder.Plain()
+}
+
 // encode encodes scratch. The result is valid until the next call.
 func (w *writer[T]) encode() (encoded []byte, err error) {
 	switch {

@@ -56,12 +56,8 @@ type Batch struct {
 func NextSeed(seed uint64) uint64 { return seed + 0x9e3779b97f4a7c15 }
 
 // Edge returns a tuple's edge id from its seed. Both ends derive the ids, so none is sent.
-// The mix is SplitMix64's, since plain counters would cancel under XOR.
-func Edge(seed uint64) uint64 {
-	seed = (seed ^ seed>>30) * 0xbf58476d1ce4e5b9
-	seed = (seed ^ seed>>27) * 0x94d049bb133111eb
-	return seed ^ seed>>31
-}
+// The seed is mixed, since plain counters would cancel under XOR.
+func Edge(seed uint64) uint64 { return fold(seed, seed^0xbf58476d1ce4e5b9) }
 
 // In a run's header, the count is followed by a bit for each part that differs from the run before.
 const (

@@ -3,6 +3,7 @@ package tuple
 import (
 	"bytes"
 	"math"
+	"math/bits"
 	"slices"
 	"unsafe"
 
@@ -49,7 +50,18 @@ func (k *Key) Hash(encoded []byte) uint64 {
 }
 
 // HashText returns the hash of a key that is one string.
-func HashText(text string) uint64 { return xxh3.HashString(text) }
+func HashText(text string) uint64 {
+	if IsWord(text) {
+		return WordOf(text).Hash(len(text))
+	}
+	return xxh3.HashString(text)
+}
+
+// fold mixes two numbers by multiplying them, and XORing the halves of the product.
+func fold(a, b uint64) uint64 {
+	high, low := bits.Mul64(a, b)
+	return high ^ low
+}
 
 func appendCanonical(buf []byte, v Value) []byte {
 	switch v = v.bare(); v.Kind() {

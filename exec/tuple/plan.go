@@ -23,29 +23,68 @@ type op uint8
 
 const (
 	opSkip op = iota
+	opReflect
 	opString
 	opInt64
 	opUint64
 	opFloat64
 	opTime
-	opReflect
+	opBool
+	opInt32
+	opInt16
+	opInt8
+	opUint32
+	opUint16
+	opUint8
+	opFloat32
 )
 
 func stepFor(f field) step {
 	s := step{op: opReflect, offset: f.offset, name: f.name, typ: f.typ}
-	switch form, wide := shapeOf(f.typ).form, f.typ.Size() == 8; {
-	case form == formString:
+	switch size := f.typ.Size(); shapeOf(f.typ).form {
+	case formString:
 		s.op = opString
-	case form == formTime:
+	case formTime:
 		s.op = opTime
-	case form == formInt && wide:
-		s.op = opInt64
-	case form == formUint && wide:
-		s.op = opUint64
-	case form == formFloat && wide:
-		s.op = opFloat64
+	case formBool:
+		s.op = opBool
+	case formInt:
+		s.op = [...]op{1: opInt8, 2: opInt16, 4: opInt32, 8: opInt64}[size]
+	case formUint:
+		s.op = [...]op{1: opUint8, 2: opUint16, 4: opUint32, 8: opUint64}[size]
+	case formFloat:
+		s.op = [...]op{4: opFloat32, 8: opFloat64}[size]
 	}
 	return s
+}
+
+// appendNumber encodes a number, a bool or a time.
+func (s *step) appendNumber(buf []byte, p unsafe.Pointer) []byte {
+	switch s.op {
+	case opInt64:
+		return appendInt(buf, *(*int64)(p))
+	case opInt32:
+		return appendInt(buf, int64(*(*int32)(p)))
+	case opInt16:
+		return appendInt(buf, int64(*(*int16)(p)))
+	case opInt8:
+		return appendInt(buf, int64(*(*int8)(p)))
+	case opUint64:
+		return appendUint(buf, *(*uint64)(p))
+	case opUint32:
+		return appendInt(buf, int64(*(*uint32)(p)))
+	case opUint16:
+		return appendInt(buf, int64(*(*uint16)(p)))
+	case opUint8:
+		return appendInt(buf, int64(*(*uint8)(p)))
+	case opFloat64:
+		return appendFloat(buf, *(*float64)(p))
+	case opFloat32:
+		return appendFloat(buf, float64(*(*float32)(p)))
+	case opBool:
+		return appendBool(buf, *(*bool)(p))
+	}
+	return appendTime(buf, *(*time.Time)(p))
 }
 
 // stepsFor views a struct as a stream's fields.
@@ -93,18 +132,12 @@ func appendSteps(buf []byte, steps []step, base unsafe.Pointer) (_ []byte, err e
 		switch p := unsafe.Add(base, s.offset); s.op {
 		case opString:
 			buf = appendString(buf, *(*string)(p))
-		case opInt64:
-			buf = appendInt(buf, *(*int64)(p))
-		case opUint64:
-			buf = appendUint(buf, *(*uint64)(p))
-		case opFloat64:
-			buf = appendFloat(buf, *(*float64)(p))
-		case opTime:
-			buf = appendTime(buf, *(*time.Time)(p))
-		default:
+		case opReflect:
 			if buf, err = appendReflected(buf, reflect.NewAt(s.typ, p).Elem(), 0); err != nil {
 				return buf, fmt.Errorf("field %q: %w", s.name, err)
 			}
+		default:
+			buf = s.appendNumber(buf, p)
 		}
 	}
 	return buf, nil
@@ -135,13 +168,32 @@ func (d Decoder[T]) Decode(encoded string, v *T) error {
 	return decodeSteps(encoded, d.steps, unsafe.Pointer(v))
 }
 
+// OnlyText returns the one field of *v, if that is a string and the stream's first.
+func (d Decoder[T]) OnlyText(v *T) *string {
+	if offset, ok := onlyText(d.steps); ok {
+		return (*string)(unsafe.Add(unsafe.Pointer(v), offset))
+	}
+	return nil
+}
+
+// ShortText returns a tuple's first value, if that is a string of under 128 bytes.
+func ShortText(encoded string) (text string, ok bool) {
+	if encoded == "" {
+		return "", false
+	}
+	if end := int(encoded[0]) - tagShortString + 1; end > 0 && end <= len(encoded) {
+		return encoded[1:end], true
+	}
+	return "", false
+}
+
 func decodeSteps(encoded string, steps []step, base unsafe.Pointer) error {
 	for i := range steps {
 		s := &steps[i]
 		p := unsafe.Add(base, s.offset)
-		if s.op == opString && encoded != "" {
-			if end := int(encoded[0]) - tagShortString + 1; end > 0 && end <= len(encoded) {
-				*(*string)(p), encoded = encoded[1:end], encoded[end:]
+		if s.op == opString {
+			if text, ok := ShortText(encoded); ok {
+				*(*string)(p), encoded = text, encoded[1+len(text):]
 				continue
 			}
 		}

@@ -31,11 +31,11 @@ func (s *Stream) sendAnchored(encoded []byte, task int) error {
 
 // Skip counts an emit that is not sent: the stream is Unheard, or its subscribers are called directly.
 func (s *Stream) Skip() {
-	t := s.task
-	if t.counts.Emitted++; t.last != s {
-		t.last = s
-	}
+	s.task.counts.Emitted++
+	s.noteLatest()
 }
+
+func (s *Stream) noteLatest() { s.task.latest, s.task.quickTo = s.index, 0 }
 
 // EmitFrom sends a bolt's tuple, anchored to held inputs only.
 func (s *Stream) EmitFrom(encoded []byte, task int, anchors []Held) {
@@ -65,7 +65,8 @@ func (s *Stream) sendUnder(roots []tuple.Root, encoded []byte, task int) error {
 // Refuse deals with a bolt's emit that could not be encoded or sent. The text shows the tuple to people.
 func (s *Stream) Refuse(err error, text string, anchors []Held) {
 	t, cause := s.task, &RejectError{s.explain(err)}
-	s.chosen, t.last = s.chosen[:0], s
+	s.chosen = s.chosen[:0]
+	s.noteLatest()
 	switch {
 	case slices.ContainsFunc(anchors, func(h Held) bool { return t.holds.find(h) != nil }):
 		t.Settle(cause, anchors)
@@ -107,27 +108,38 @@ func (s *Stream) EmitUntracked(encoded []byte, task int) {
 }
 
 func (s *Stream) sendRoot(encoded []byte, task int, id uint64, tracked bool) error {
-	x, trees := s.x, s.task.spout
+	x := s.x
 	x.outboxMu.Lock()
-	defer x.outboxMu.Unlock()
+	defer x.leaveOutbox()
 	if tracked {
-		x.root[0] = tuple.Root{Source: trees.source | uint64(s.task.markOf(id)), Sequence: trees.next}
-		x.anchor(x.root[:])
+		s.task.anchorToRoot(id)
 	} else if len(x.anchors) > 0 {
 		x.anchor(nil)
 	}
 	xor, err := s.send(encoded, task)
 	if tracked && err == nil {
-		if len(trees.opening) == 0 {
-			x.opening = append(x.opening, s.task)
-		}
-		trees.opening = append(trees.opening, acker.Opening{ID: id, XOR: xor})
-		trees.next++
-		trees.pending++
+		s.task.openTree(id, xor)
 	}
-	x.attend = x.tight
-	x.armRescue()
 	return err
+}
+
+// anchorToRoot puts a spout's next emit in a tree of its own.
+func (t *Task) anchorToRoot(id uint64) {
+	x := t.x
+	x.root[0] = tuple.Root{Source: t.spout.source | uint64(t.markOf(id)), Sequence: t.spout.next}
+	if x.epoch++; len(x.anchors) == 0 {
+		x.anchors = x.root[:]
+	}
+}
+
+func (t *Task) openTree(id, xor uint64) {
+	trees := t.spout
+	if len(trees.opening) == 0 {
+		t.x.opening = append(t.x.opening, t)
+	}
+	trees.opening = append(trees.opening, acker.Opening{ID: id, XOR: xor})
+	trees.next++
+	trees.pending++
 }
 
 // openTrees tells the acker of new trees. It precedes the sending of their tuples, so no ack comes first.

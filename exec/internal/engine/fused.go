@@ -31,13 +31,20 @@ func (f *Fused) Enter() {
 
 // Leave settles the input, given what Process returned.
 func (f *Fused) Leave(err error) {
-	t := f.task
-	if f.returned = true; err != nil || t.unusual {
-		t.conclude(err)
-		return
+	if f.returned = true; err != nil || !f.Passed() {
+		f.task.conclude(err)
 	}
-	t.processing = false
+}
+
+// Passed is the part of Leave for an input that needs only an ack. It does nothing for another.
+func (f *Fused) Passed() bool {
+	t := f.task
+	if t.unusual {
+		return false
+	}
+	f.returned, t.processing = true, false
 	t.counts.Acked++
+	return true
 }
 
 // Recover fails the input if Process has panicked.

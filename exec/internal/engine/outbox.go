@@ -37,18 +37,21 @@ type outbox struct {
 
 // lane gathers one batch for one edge.
 type lane struct {
-	room  int
+	data  []byte
 	last  *target
 	epoch uint64
 	seed  uint64
-	data  []byte
-	batch *tuple.Batch
-	edge  *edge
+	// The last of runs has run tuples so far, those before it have count, and the batch may take room more.
+	run, room, count int
+	runs             []tuple.Run
+	batch            *tuple.Batch
+	edge             *edge
 
 	isSpent bool
 	// committed means that the lane ran out on a route that cannot go round it.
 	committed bool
 	closedAt  time.Duration
+	_         [56]byte // whole cache lines, so that no other executor's lane shares one
 }
 
 // target is one task at the end of a route.
@@ -66,41 +69,49 @@ func newLane(e *edge) *lane {
 // add puts a tuple in a target's lane, and returns its edge id.
 func (o *outbox) add(t *target, encoded []byte) (id uint64) {
 	l := t.lane
-	l.data = append(binary.AppendUvarint(l.data, uint64(len(encoded))), encoded...)
-	return o.added(t)
-}
-
-// added accounts for the tuple that was just appended to a target's lane, and returns its edge id.
-func (o *outbox) added(t *target) (id uint64) {
-	l := t.lane
-	if l.last != t || l.epoch != o.epoch {
+	if !o.continuesRun(t) {
 		o.beginRun(t)
 	}
-	runs := l.batch.Runs
-	runs[len(runs)-1].Count++
-	l.seed = tuple.NextSeed(l.seed)
-	if l.room--; l.room <= 0 || len(l.data) >= route.MaxBatchBytes {
+	l.data = append(binary.AppendUvarint(l.data, uint64(len(encoded))), encoded...)
+	if l.grow() {
 		o.spend(l, !t.steered)
 	}
 	return tuple.Edge(l.seed)
+}
+
+func (o *outbox) continuesRun(t *target) bool { return t.lane.last == t && t.lane.epoch == o.epoch }
+
+// grow accounts for the tuple that was just appended, and reports whether the lane is now full.
+func (l *lane) grow() (full bool) {
+	l.run, l.room, l.seed = l.run+1, l.room-1, tuple.NextSeed(l.seed)
+	return l.room <= 0 || len(l.data) >= route.MaxBatchBytes
 }
 
 func (o *outbox) beginRun(t *target) {
 	l := t.lane
 	if l.last == nil {
 		o.filling = append(o.filling, l)
-		l.batch.Seed, l.batch.Runs = l.seed, l.batch.Runs[:0]
+		l.batch.Seed, l.runs, l.count, l.run = l.seed, l.batch.Runs[:0], 0, 0
+	} else {
+		l.endRun()
 	}
-	l.last, l.epoch = t, o.epoch
+	if l.epoch = o.epoch; l.last != t {
+		l.last = t
+	}
 	if len(o.anchors) == 0 {
-		l.batch.Runs = append(l.batch.Runs, tuple.Run{Route: t.route})
+		l.runs = append(l.runs, tuple.Run{Route: t.route})
 	}
 	for _, root := range o.anchors {
-		l.batch.Runs = append(l.batch.Runs, tuple.Run{Root: root, Route: t.route})
+		l.runs = append(l.runs, tuple.Run{Root: root, Route: t.route})
 	}
-	if len(o.anchors) > 1 && len(l.batch.Runs) > route.MaxBatchTuples {
+	if len(o.anchors) > 1 && len(l.runs) > route.MaxBatchTuples {
 		l.room = 0 // roots take memory too
 	}
+}
+
+func (l *lane) endRun() {
+	l.runs[len(l.runs)-1].Count = uint16(l.run)
+	l.count, l.run = l.count+l.run, 0
 }
 
 func (o *outbox) spend(l *lane, committed bool) {
@@ -133,10 +144,8 @@ func (o *outbox) bank() {
 func (x *executor) seal(l *lane) {
 	x.openTrees()
 	b := l.batch
-	b.Data, b.Count = string(l.data), 0
-	for _, run := range b.Runs {
-		b.Count += int(run.Count)
-	}
+	l.endRun()
+	b.Data, b.Runs, b.Count = string(l.data), l.runs, l.count
 	if l.data = l.data[:0]; cap(l.data) > 4*route.MaxBatchBytes {
 		l.data = nil
 	}

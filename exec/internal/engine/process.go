@@ -66,7 +66,10 @@ func (x *executor) advance() (t *Task, err error) {
 		t.begin()
 		process := t.instance.Process[x.route.Input]
 		for x.left > 0 {
-			if err := process(x.step()); err != nil {
+			if x.stepShort() {
+				x.stepWide()
+			}
+			if err := process(x.data[x.start:x.end]); err != nil {
 				return t, err
 			}
 			if !t.unusual {
@@ -81,6 +84,9 @@ func (x *executor) advance() (t *Task, err error) {
 				t.processing = false
 				return nil, nil
 			}
+			if x.left == 0 && x.nextRun < len(x.runs) {
+				x.slideToLikeRun()
+			}
 		}
 		if t.processing = false; x.nextRun == len(x.runs) {
 			return nil, nil
@@ -93,13 +99,31 @@ func (x *executor) advance() (t *Task, err error) {
 	}
 }
 
+// slideToLikeRun starts the next run if it differs from this one only in its tree's sequence, as most do.
+func (x *executor) slideToLikeRun() {
+	run := &x.runs[x.nextRun]
+	if len(x.roots) != 1 || run.Source != x.roots[0].Source || run.Route != x.route || run.Count == 0 {
+		return
+	}
+	x.acks.Ack(x.roots[0], x.xor)
+	x.roots[0].Sequence, x.left, x.xor = run.Sequence, int(run.Count), 0
+	x.runIndex.Store(int32(x.nextRun))
+	x.nextRun, x.epoch = x.nextRun+1, x.epoch+1
+}
+
 // step moves to the run's next tuple, and returns it.
 func (c *cursor) step() string {
-	c.start, c.seed, c.left = c.end+1, tuple.NextSeed(c.seed), c.left-1
-	if c.end = c.start + int(c.data[c.end]); c.end-c.start >= 0x80 {
+	if c.stepShort() {
 		c.stepWide()
 	}
 	return c.data[c.start:c.end]
+}
+
+// stepShort takes the tuple's size to be one byte, and reports whether stepWide must put that right.
+func (c *cursor) stepShort() (wide bool) {
+	size := int(c.data[c.end])
+	c.start, c.end, c.seed, c.left = c.end+1, c.end+1+size, tuple.NextSeed(c.seed), c.left-1
+	return size >= 0x80
 }
 
 func (c *cursor) stepWide() {

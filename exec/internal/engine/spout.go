@@ -23,12 +23,13 @@ type spoutOutbox struct {
 	turn   int
 }
 
-// armRescue needs outboxMu.
-func (x *executor) armRescue() {
-	if !x.rescuing {
+// leaveOutbox unlocks outboxMu after an emit, and sees that the emit will be sent.
+func (x *executor) leaveOutbox() {
+	if x.attend = x.tight; !x.rescuing {
 		x.rescuing = true
 		time.AfterFunc(pulsePeriod, x.rescue)
 	}
+	x.outboxMu.Unlock()
 }
 
 func (x *executor) rescue() {

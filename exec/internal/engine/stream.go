@@ -15,6 +15,8 @@ type Stream struct {
 	x      *executor
 	schema *tuple.Schema
 	direct bool
+	// index counts the component's streams from 1. It is 0 for one that was not declared.
+	index uint16
 	// Each subscriber has an outlet, or is fused.
 	outlets []outlet
 	fused   []*Fused
@@ -41,7 +43,8 @@ type customGrouping struct {
 
 func newStream(t *Task, declared conf.Stream) *Stream {
 	x, id := t.x, t.component.ID
-	s := &Stream{task: t, x: x, direct: declared.Direct,
+	index := slices.IndexFunc(t.component.Streams, func(s conf.Stream) bool { return s.Name == declared.Name })
+	s := &Stream{task: t, x: x, direct: declared.Direct, index: uint16(index + 1),
 		schema: &tuple.Schema{Component: id, Stream: declared.Name, Fields: declared.Fields}}
 	for _, consumer := range x.engine.layout.Consumers(id) {
 		for index, in := range x.engine.Topology.Component(consumer).Inputs {
@@ -103,7 +106,7 @@ func (s *Stream) heard() bool { return len(s.outlets)+len(s.fused) > 0 }
 // Nothing has been sent if it returns an error or a custom grouping panics.
 func (s *Stream) choose(encoded []byte, task int) error {
 	s.chosen = s.chosen[:0]
-	s.task.last = s
+	s.noteLatest()
 	if s.direct || task != 0 {
 		if err := s.chooseDirect(task); err != nil {
 			return err

@@ -19,8 +19,8 @@ type Task struct {
 	id       int
 	counts   conf.Counts
 	instance Instance
-	// last is the stream of the latest emit.
-	last *Stream
+	// The latest emit went the quick way to a task or, if that is 0, on the stream with that index.
+	quickTo, latest uint16
 	// fused is nil for a task that takes its input from batches.
 	fused *Fused
 
@@ -162,12 +162,16 @@ func (t *Task) Stream(name string) (s *Stream, declared bool) {
 
 // SentTo returns the tasks that the latest emit went to.
 func (t *Task) SentTo() []int {
+	if t.quickTo != 0 {
+		return []int{int(t.quickTo)}
+	}
 	var tasks []int
-	if t.last != nil {
-		for _, target := range t.last.chosen {
+	if t.latest != 0 {
+		s := t.streams[t.component.Streams[t.latest-1].Name]
+		for _, target := range s.chosen {
 			tasks = append(tasks, int(target.route.To))
 		}
-		for _, f := range t.last.fused {
+		for _, f := range s.fused {
 			tasks = append(tasks, f.task.id)
 		}
 	}
