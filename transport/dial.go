@@ -92,8 +92,8 @@ func (e *Endpoint) handshake(r route) (*quic.Conn, error) {
 	var refused atomic.Bool
 	conn, err := e.quic.Dial(e.ctx, address, &tls.Config{
 		MinVersion: tls.VersionTLS13, RootCAs: e.Keys().authority.roots, ServerName: nodeName,
-		NextProtos:       []string{string(r.protocol)},
-		Certificates:     []tls.Certificate{e.self.Load().certificate},
+		NextProtos:   []string{string(r.protocol)},
+		Certificates: []tls.Certificate{e.self.Load().certificate},
 		VerifyConnection: func(state tls.ConnectionState) error {
 			err := e.admit(state, r.peer.ID)
 			refused.Store(err != nil)

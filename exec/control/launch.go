@@ -49,7 +49,7 @@ type Launch struct {
 	Network *Network `json:"network,omitempty"`
 }
 
-// BoxFolder, beside the socket, is where each worker keeps a file named RUN.WORKER for its next start.
+// BoxFolder lies beside the socket. It is where each worker keeps a file named RUN.WORKER for its next start.
 // The node removes those of workers that it will not start again.
 const BoxFolder = "crashes"
 

@@ -105,11 +105,11 @@ func TestAHooksPanicHarmsNoTuple(t *testing.T) {
 }
 
 func TestAnUnknownHookIsRefused(t *testing.T) {
-	topo := workers(1).Set(conf.KeyTaskHooks, "log, recrod")
+	topo := workers(1).Set(conf.KeyTaskHooks, "log, rekord")
 	topo.RegisterTaskHook("record", func() topology.TaskHook { return topology.BaseTaskHook{} })
 	tt.AddFeeder[Num](topo, "source")
 	_, err := topo.Describe()
-	want(t, "error", fmt.Sprint(err), `topology.auto.task.hooks names "recrod", but there is no such hook (there are: log, record)`)
+	want(t, "error", fmt.Sprint(err), `topology.auto.task.hooks names "rekord", but there is no such hook (there are: log, record)`)
 }
 
 type bracket struct {

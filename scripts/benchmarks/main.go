@@ -83,7 +83,7 @@ func run(c *cli.Context) error {
 		return err
 	}
 	results := b.alternate(entrants, c.Int("rounds"))
-	if err := c.Context.Err(); err != nil {
+	if err := c.Err(); err != nil {
 		return err
 	}
 	if err := report(chosen, results, c.Bool("json")); err != nil {

@@ -59,7 +59,7 @@ func (x *executor) rest(ended, told bool) {
 func (x *executor) hasWork() bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return !x.inbox.empty() || len(x.rejects.records) > 0 ||
+	return !x.empty() || len(x.rejects.records) > 0 ||
 		slices.ContainsFunc(x.tasks, func(t *Task) bool { return t.fedAt != 0 || t.woken.Load() || t.doomed.Load() })
 }
 

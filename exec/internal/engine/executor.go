@@ -225,7 +225,7 @@ func (x *executor) addTo(r *conf.Report) {
 	r.Ready = r.Ready && !slices.ContainsFunc(p.tasks, func(t conf.TaskReport) bool {
 		return t.State == conf.TaskOpening || t.State == conf.TaskCannotOpen
 	})
-	r.Idle = r.Idle && p.idle && x.inbox.empty()
+	r.Idle = r.Idle && p.idle && x.empty()
 	r.Ended = r.Ended && p.ended
 	r.Active = r.Active || p.active
 	x.mu.Unlock()

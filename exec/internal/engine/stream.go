@@ -128,9 +128,7 @@ func (s *Stream) choose(encoded []byte, task int) error {
 				return err
 			}
 		case !s.direct:
-			for _, t := range o.targets {
-				s.chosen = append(s.chosen, t)
-			}
+			s.chosen = append(s.chosen, o.targets...)
 		}
 	}
 	return nil
