@@ -103,6 +103,9 @@ type Component struct {
 	System bool `json:"system,omitempty"`
 	Tasks  int  `json:"tasks"`
 	conf.Counts
+	// P50 and P99 are of its tasks' sampled latencies, and 0 without any.
+	P50 time.Duration `json:"p50_ns"`
+	P99 time.Duration `json:"p99_ns"`
 	// TaskReports holds the tasks that have reported, in order of id.
 	TaskReports []conf.TaskReport `json:"task_reports"`
 	// PinnedTo lists the nodes that its tasks cannot leave.
@@ -116,6 +119,20 @@ type RejectedTuples struct {
 	Tuples []conf.Rejected `json:"tuples"`
 	// Warnings names the copies that could not be read.
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// ResendOptions says how to send rejected tuples through again.
+type ResendOptions struct {
+	// WaitSecs is how long to go on while no tuple finishes. Unset, it is 60.
+	WaitSecs *float64 `json:"wait_secs,omitempty"`
+}
+
+// Resent says how a resend ended.
+type Resent struct {
+	conf.Resent
+	// Unfinished says why it stopped before every tuple had an outcome. The rest stay stored.
+	Unfinished string   `json:"unfinished,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
 }
 
 // Error is the body of every answer that is not a success.

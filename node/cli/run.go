@@ -56,6 +56,7 @@ func runLocally(c *cli.Context) error {
 	if summary.Started {
 		printRunSummary(c.App.ErrWriter, p.Topology.Name, summary)
 		if options.Resend {
+			fmt.Fprintln(c.App.ErrWriter)
 			printResent(c.App.ErrWriter, summary.Resent)
 		}
 	}

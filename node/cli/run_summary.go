@@ -51,7 +51,7 @@ func roughly(d time.Duration) string {
 }
 
 func printResent(w io.Writer, r local.Resent) {
-	fmt.Fprintf(w, "\nResent %s of %s rejected %s.\n",
+	fmt.Fprintf(w, "Resent %s of %s rejected %s.\n",
 		humanize.Comma(int64(r.Done)), humanize.Comma(int64(r.Total)), english.PluralWord(r.Total, "tuple", ""))
 	for _, reason := range slices.Sorted(maps.Keys(r.Refused)) {
 		fmt.Fprintf(w, "  %s kept: %s\n", humanize.Comma(int64(r.Refused[reason])), abridge(reason))

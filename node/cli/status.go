@@ -39,13 +39,13 @@ func guaranteeOf(s api.Status) string {
 
 func printStatus(w io.Writer, s api.Status) {
 	fmt.Fprintf(w, "%s is %s, submitted %s. Guarantee: %s.\n\n", s.Name, s.Status, humanize.Time(s.Submitted), guaranteeOf(s))
-	t := newTable(w, "COMPONENT", "KIND", "TASKS", "EMITTED", "ACKED", "FAILED", "REJECTED", "RESTARTS", "STATE")
+	t := newTable(w, "COMPONENT", "KIND", "TASKS", "EMITTED", "ACKED", "FAILED", "REJECTED", "RESTARTS", "P50", "P99", "STATE")
 	for _, c := range s.Components {
 		kind := string(c.Kind)
 		if c.System {
 			kind = "system"
 		}
-		t.row(c.ID, kind, c.Tasks, c.Emitted, c.Acked, c.Failed, c.Rejected, c.Restarts, taskStates(c))
+		t.row(c.ID, kind, c.Tasks, c.Emitted, c.Acked, c.Failed, c.Rejected, c.Restarts, roughly(c.P50), roughly(c.P99), taskStates(c))
 	}
 	t.Flush()
 	fmt.Fprintln(w)
@@ -100,6 +100,14 @@ func printTroubles(w io.Writer, s api.Status) {
 		}
 	}
 	for _, c := range s.Components {
+		for _, task := range c.TaskReports {
+			if task.Note != "" {
+				fmt.Fprintf(w, "Task %d of %q says: %s\n", task.Task, c.ID, conf.Printable(task.Note))
+			}
+		}
+		if slices.ContainsFunc(c.TaskReports, func(t conf.TaskReport) bool { return t.State == conf.TaskFailing }) {
+			fmt.Fprintf(w, "%q is failing many tuples and passing none. They are replayed, and none is set aside.\n", c.ID)
+		}
 		if task, found := latestError(c); found {
 			fmt.Fprintf(w, "Last error of %q, in task %d, %s:\n", c.ID, task.Task, humanize.Time(task.LastError.Time))
 			printIndented(w, task.LastError.Message+"\n"+task.LastError.Stack)

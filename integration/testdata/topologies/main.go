@@ -30,6 +30,15 @@ func main() {
 		addNumbers(t, func() *crashing { return new(crashing) })
 	case "panicking":
 		addNumbers(t, func() *panicking { return new(panicking) })
+	case "picky":
+		addNumbers(t, func() *picky { return new(picky) })
+	case "exiting":
+		addNumbers(t, func() *exiting { return new(exiting) })
+	case "failing":
+		addNumbers(t, func() *failing { return new(failing) })
+	case "hooked":
+		addNumbers(t, func() *sink { return new(sink) })
+		t.AddWorkerHook(func() topology.WorkerHook { return new(farewell) })
 	}
 	topology.Main(t)
 }

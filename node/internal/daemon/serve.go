@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/node/internal/blobs"
@@ -35,6 +36,7 @@ type parts struct {
 	rejected   *replicas.Rejected
 	supervisor *supervisor.Supervisor
 	figures    *figures.Gatherer
+	offer      func(ctx context.Context, node, run string, tuples []conf.Rejected)
 }
 
 // peers lists the other live nodes.
@@ -71,7 +73,7 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 	})
 	d.cluster.Store(&httpapi.Cluster{
 		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs,
-		Alive: p.members.Alive, Address: p.members.Address, Gather: p.figures.Gather, Rejected: p.rejected,
+		Alive: p.members.Alive, Address: p.members.Address, Gather: p.figures.Gather, Rejected: p.rejected, Offer: p.offer,
 	})
 
 	select {
@@ -136,6 +138,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 		return nil, err
 	}
 	d.opened = append(d.opened, p.supervisor)
+	p.offer = p.serveOffers(bulk)
 	p.figures = figures.New(p.self, p.supervisor.Figures, calls, p.peers)
 	return p, nil
 }

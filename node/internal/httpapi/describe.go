@@ -73,9 +73,12 @@ func waiting(run fsm.Run, nodes map[string]fsm.Node) []conf.Waiting {
 func withReports(c api.Component, reports []conf.TaskReport) api.Component {
 	c.TaskReports = append([]conf.TaskReport{}, reports...)
 	slices.SortFunc(c.TaskReports, func(a, b conf.TaskReport) int { return cmp.Compare(a.Task, b.Task) })
+	latencies := conf.Latencies{}
 	for _, task := range reports {
 		c.Add(task.Counts)
+		latencies.Add(task.Latencies)
 	}
+	c.P50, c.P99 = latencies.Quantile(0.5), latencies.Quantile(0.99)
 	return c
 }
 

@@ -32,6 +32,8 @@ type Blobs interface {
 type Rejected interface {
 	All(ctx context.Context, store string) (tuples []conf.Rejected, warnings []string)
 	Add(ctx context.Context, store string, tuples []conf.Rejected) error
+	Remove(ctx context.Context, store string, ids []string) error
+	Compact(ctx context.Context, store string, nodes []string) error
 }
 
 // Cluster is what the API acts on.
@@ -46,6 +48,8 @@ type Cluster struct {
 	Address  transport.Directory
 	Gather   func(context.Context) conf.Figures
 	Rejected Rejected
+	// Offer gives a run's workers on a node tuples to resend, until ctx ends or the node is lost.
+	Offer func(ctx context.Context, node, run string, tuples []conf.Rejected)
 }
 
 // Handler serves the API. Until cluster returns one, the node is alive but not ready.
@@ -62,6 +66,7 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, "POST /api/v1/topologies", (*Cluster).submit)
 	route(routes, cluster, "GET /api/v1/topologies/{name}", (*Cluster).status)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/rejected", (*Cluster).rejected)
+	route(routes, cluster, "POST /api/v1/topologies/{name}/rejected/resend", (*Cluster).resend)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/kill", (*Cluster).kill)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/activate", (*Cluster).activate)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/deactivate", (*Cluster).deactivate)

@@ -55,9 +55,13 @@ func unconfirmed(run fsm.Run, figures conf.Figures, active bool) (workers []int)
 
 // drainWait returns how long a run may drain, given a request's wait_secs.
 func drainWait(run fsm.Run, secs *float64) (time.Duration, error) {
+	return waitOf(secs, run.Topology.Settings().Timeout)
+}
+
+func waitOf(secs *float64, unset time.Duration) (time.Duration, error) {
 	switch {
 	case secs == nil:
-		return run.Topology.Settings().Timeout, nil
+		return unset, nil
 	case *secs < 0 || *secs > maxWait.Seconds():
 		return 0, failure(http.StatusBadRequest, "the wait is %v, but must be from 0 to %v seconds", *secs, maxWait.Seconds())
 	}

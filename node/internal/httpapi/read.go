@@ -99,8 +99,12 @@ func (c *Cluster) rejected(r *http.Request) (out api.RejectedTuples, err error) 
 	if !known {
 		return out, notRunning(state, r.PathValue("name"))
 	}
+	return c.readRejected(r.Context(), state, kept.Store), nil
+}
+
+func (c *Cluster) readRejected(ctx context.Context, state *fsm.State, store string) (out api.RejectedTuples) {
 	alive := c.Alive()
-	if out.Tuples, out.Warnings = c.Rejected.All(r.Context(), kept.Store); out.Tuples == nil {
+	if out.Tuples, out.Warnings = c.Rejected.All(ctx, store); out.Tuples == nil {
 		out.Tuples = []conf.Rejected{}
 	}
 	for _, id := range slices.Sorted(maps.Keys(state.Nodes)) {
@@ -108,7 +112,7 @@ func (c *Cluster) rejected(r *http.Request) (out api.RejectedTuples, err error) 
 			out.Warnings = append(out.Warnings, fmt.Sprintf("node %s is dead, so its copies were not read", id))
 		}
 	}
-	return out, nil
+	return out
 }
 
 func notRunning(state *fsm.State, name string) error {

@@ -16,15 +16,8 @@ import (
 	"github.com/gale/gale/conf"
 )
 
-// A chunk is what workers are given to resend at one time. One record alone may be larger.
-const chunkRecords, chunkBytes = 512, 1 << 20
-
 // Resent says what became of the tuples that a run was to send through again.
-type Resent struct {
-	Total, Done int
-	// Refused counts those that cannot be sent, by the reason.
-	Refused map[string]int
-}
+type Resent = conf.Resent
 
 // resending hands out records a chunk at a time, and notes how each ended. It does no I/O.
 type resending struct {
@@ -60,24 +53,14 @@ func (r *resending) advance() bool {
 	if len(r.outcomes) < r.total-len(r.rest) || len(r.chunk)+len(r.rest) == 0 {
 		return false
 	}
-	n := 0
-	for size := 0; n < min(len(r.rest), chunkRecords); n++ {
-		if size += len(r.rest[n].Encoded) + len(r.rest[n].Cause); size > chunkBytes && n > 0 {
-			break
-		}
-	}
-	r.chunk, r.rest = r.rest[:n], r.rest[n:]
+	r.chunk, r.rest = conf.NextChunk(r.rest)
 	return true
 }
 
 func (r *resending) summary() Resent {
 	s := Resent{Total: r.total, Refused: map[string]int{}}
 	for _, reason := range r.outcomes {
-		if reason == "" {
-			s.Done++
-		} else {
-			s.Refused[reason]++
-		}
+		s.Note(reason)
 	}
 	return s
 }

@@ -8,12 +8,14 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/durable"
 )
 
 // A journal is this header, then a line for each record: the CRC-32 of its JSON in hex, a space, and the JSON.
+// A record is a tuple, or a mark that one has been removed.
 const (
 	header       = "gale rejected tuples, format 1\n"
 	checksumSize = len("01234567 ")
@@ -27,9 +29,16 @@ type journal struct {
 	ids  map[string]bool
 }
 
+type mark struct {
+	ID      string `json:"id"`
+	Removed bool   `json:"removed"`
+}
+
 // contents is what a journal holds.
 type contents struct {
 	Tuples []conf.Rejected `json:"tuples"`
+	// Removed holds the ids that have a mark, whether or not they are among Tuples.
+	Removed []string `json:"removed,omitempty"`
 	// Damaged counts the whole lines that fail their checksum.
 	Damaged int `json:"damaged"`
 	size    int64
@@ -52,12 +61,18 @@ func readJournal(path string) (c contents, err error) {
 	}
 	c.size = int64(len(data))
 	for line := range bytes.Lines(lines) {
-		var tuple conf.Rejected
+		var entry struct {
+			conf.Rejected
+			Removed bool `json:"removed"`
+		}
 		record := line[min(checksumSize, len(line)-1) : len(line)-1]
-		if bytes.HasPrefix(line, checksum(record)) && json.Unmarshal(record, &tuple) == nil {
-			c.Tuples = append(c.Tuples, tuple)
-		} else {
+		switch {
+		case !bytes.HasPrefix(line, checksum(record)) || json.Unmarshal(record, &entry) != nil:
 			c.Damaged++
+		case entry.Removed:
+			c.Removed = append(c.Removed, entry.ID)
+		default:
+			c.Tuples = append(c.Tuples, entry.Rejected)
 		}
 	}
 	return c, nil
@@ -85,18 +100,17 @@ func (j *journal) add(tuples []conf.Rejected, limit int64) error {
 		if j.ids[tuple.ID] {
 			continue
 		}
-		record, err := json.Marshal(tuple)
-		if err != nil {
+		var err error
+		if lines, err = appendLine(lines, tuple); err != nil {
 			return err
 		}
-		lines = fmt.Appendf(lines, "%s%s\n", checksum(record), record)
 	}
 	if len(lines) == 0 {
 		return nil
 	}
 	if j.size+int64(len(lines)) > limit {
-		return fmt.Errorf("the store of rejected tuples is at its limit of %d MiB: save them with `gale rejected --json`, "+
-			"then `gale kill --purge`; or subscribe a bolt to the rejected stream", limit>>20)
+		return fmt.Errorf("the store of rejected tuples is at its limit of %d MiB: send them through with `gale rejected --resend`; "+
+			"or save them with `gale rejected --json`, then `gale kill --purge`; or subscribe a bolt to the rejected stream", limit>>20)
 	}
 	if err := j.write(lines); err != nil {
 		return fmt.Errorf("store rejected tuples: %w", err)
@@ -106,6 +120,50 @@ func (j *journal) add(tuples []conf.Rejected, limit int64) error {
 		j.ids[tuple.ID] = true
 	}
 	return nil
+}
+
+func appendLine(lines []byte, entry any) ([]byte, error) {
+	record, err := json.Marshal(entry)
+	return fmt.Appendf(lines, "%s%s\n", checksum(record), record), err
+}
+
+func appendMarks(lines []byte, ids []string) []byte {
+	for _, id := range ids {
+		lines, _ = appendLine(lines, mark{ID: id, Removed: true}) // plain data always encodes
+	}
+	return lines
+}
+
+// remove knows no limit, since it is how a full journal gets room.
+func (j *journal) remove(ids []string) error {
+	lines := appendMarks(nil, ids)
+	if err := j.write(lines); err != nil {
+		return err
+	}
+	j.size += int64(len(lines))
+	return nil
+}
+
+// compactJournal rewrites a journal without the tuples of ids, or damaged lines. Their marks stay unless it is to forget them.
+func compactJournal(path string, ids []string, forget bool) error {
+	c, err := readJournal(path)
+	if err != nil {
+		return err
+	}
+	gone := map[string]bool{}
+	for _, id := range ids {
+		gone[id] = true
+	}
+	lines := appendMarks([]byte(header), slices.DeleteFunc(c.Removed, func(id string) bool { return gone[id] }))
+	if !forget {
+		lines = appendMarks(lines, ids)
+	}
+	for _, tuple := range slices.DeleteFunc(c.Tuples, func(t conf.Rejected) bool { return gone[t.ID] }) {
+		if lines, err = appendLine(lines, tuple); err != nil {
+			return err
+		}
+	}
+	return durable.WriteFile(path, lines)
 }
 
 func (j *journal) write(lines []byte) error {

@@ -2,6 +2,7 @@ package replicas
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -66,5 +67,24 @@ func TestJournal(t *testing.T) {
 	check(os.WriteFile(path, []byte("gale rejected tuples, format 2\n"), 0o600))
 	if err := add(t, path, MaxStoreSize, "a"); err == nil || !strings.Contains(err.Error(), "format 2") {
 		t.Errorf("a newer format: %v", err)
+	}
+}
+
+func TestCompactionKeepsMarksUntilToldToForget(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "journal")
+	err := add(t, path, MaxStoreSize, "a", "b", "c")
+	j, opening := openJournal(path)
+	if err = errors.Join(err, opening, j.remove([]string{"a", "b"})); err != nil {
+		t.Fatal(err)
+	}
+	for _, step := range []struct {
+		forget bool
+		marks  string
+	}{{false, "ba"}, {true, "b"}} {
+		err := compactJournal(path, []string{"a"}, step.forget)
+		expect(t, path, "bc", 0)
+		if c, _ := readJournal(path); err != nil || strings.Join(c.Removed, "") != step.marks {
+			t.Errorf("with %+v the marks are %v, %v", step, c.Removed, err)
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -54,6 +55,8 @@ func Open(dir, self string, network *peer.Network, peers func() []string) (*Reje
 	r := &Rejected{dir: dir, self: self, network: network, peers: peers, journals: map[string]*journal{}}
 	addCall.Handle(network, func(_ context.Context, a addition) (struct{}, error) { return struct{}{}, r.addHere(a) })
 	readCall.Handle(network, func(_ context.Context, store string) (contents, error) { return r.readHere(store) })
+	removeCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.removeHere(in) })
+	compactCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.compactHere(in) })
 	return r, nil
 }
 
@@ -80,14 +83,22 @@ func (r *Rejected) Add(ctx context.Context, store string, tuples []conf.Rejected
 
 // All returns each tuple of a store that any live node has, oldest first, and what could not be read.
 func (r *Rejected) All(ctx context.Context, store string) (tuples []conf.Rejected, warnings []string) {
+	tuples, _, warnings = r.read(ctx, store)
+	return tuples, warnings
+}
+
+func (r *Rejected) read(ctx context.Context, store string) (tuples []conf.Rejected, removed, warnings []string) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	seen := map[string]bool{}
+	seen, gone := map[string]bool{}, map[string]bool{}
 	merge := func(node string, c contents, err error) {
 		if err != nil {
 			warnings = append(warnings, fmt.Sprintf("cannot read the copies on node %s: %v", node, err))
 		} else if c.Damaged > 0 {
 			warnings = append(warnings, fmt.Sprintf("%d copies on node %s are damaged", c.Damaged, node))
+		}
+		for _, id := range c.Removed {
+			gone[id] = true
 		}
 		for _, tuple := range c.Tuples {
 			if !seen[tuple.ID] {
@@ -102,8 +113,9 @@ func (r *Rejected) All(ctx context.Context, store string) (tuples []conf.Rejecte
 		c, err := readCall.Call(ctx, r.network, node, store)
 		merge(node, c, err)
 	}
+	tuples = slices.DeleteFunc(tuples, func(t conf.Rejected) bool { return gone[t.ID] })
 	slices.SortFunc(tuples, func(a, b conf.Rejected) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
-	return tuples, warnings
+	return tuples, slices.Sorted(maps.Keys(gone)), warnings
 }
 
 // Stores lists the ids of the stores on this node.
@@ -146,18 +158,23 @@ func (r *Rejected) readHere(store string) (contents, error) {
 }
 
 func (r *Rejected) addHere(a addition) error {
-	path, err := r.path(a.Store)
+	return r.change(a.Store, func(j *journal) error { return j.add(a.Tuples, MaxStoreSize) })
+}
+
+// change calls edit with the lock held.
+func (r *Rejected) change(store string, edit func(*journal) error) error {
+	path, err := r.path(store)
 	if err != nil {
 		return err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	j := r.journals[a.Store]
+	j := r.journals[store]
 	if j == nil {
 		if j, err = openJournal(path); err != nil {
 			return err
 		}
-		r.journals[a.Store] = j
+		r.journals[store] = j
 	}
-	return j.add(a.Tuples, MaxStoreSize)
+	return edit(j)
 }

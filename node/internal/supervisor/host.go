@@ -44,15 +44,17 @@ func (h host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 		}
 		current := h.s.Log.Current() || closed(h.s.stopping)
 		state, changed := h.s.Log.Watch()
+		resend, offersChanged := h.s.offered(h.Run)
 		if !current {
 			recheck = time.After(interval)
-		} else if orders, err := h.orders(state); err != nil || orders.Version != seen {
+		} else if orders, err := h.orders(state, resend); err != nil || orders.Version != seen {
 			return orders, err
 		} else if state.Runs[h.Run].Phase == fsm.Draining {
 			recheck = time.After(rollCall)
 		}
 		select {
 		case <-changed:
+		case <-offersChanged:
 		case <-leaving:
 		case <-recheck:
 		case <-ctx.Done():
@@ -61,14 +63,14 @@ func (h host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 	}
 }
 
-func (h host) orders(state *fsm.State) (control.Orders, error) {
+func (h host) orders(state *fsm.State, resend []conf.Rejected) (control.Orders, error) {
 	h.s.mu.Lock()
 	ours := h.s.workers[h.key] != nil
 	h.s.mu.Unlock()
 	run := state.Runs[h.Run]
 	stop := !ours || !h.s.wants(state, h.key)
 	orders := control.Orders{
-		Assignment: run.Assignment, Endpoints: run.Endpoints,
+		Assignment: run.Assignment, Endpoints: run.Endpoints, Resend: resend,
 		Active: run.Emits() && !stop && !closed(h.s.draining), Stop: stop,
 	}
 	// A hash of the content needs no memory, so it holds across restarts of the node.

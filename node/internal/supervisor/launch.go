@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -121,23 +120,4 @@ func (s *Supervisor) unpacked(ctx context.Context, hash string) (string, error) 
 		return "", err
 	}
 	return dir, os.Rename(partial, dir)
-}
-
-// Collect removes unpacked code that no run names, and old logs.
-func (s *Supervisor) Collect(now time.Time) error {
-	s.unpacking.Lock()
-	defer s.unpacking.Unlock()
-	state, _ := s.Log.Watch()
-	inUse := map[string]bool{}
-	for _, run := range state.Runs {
-		inUse[run.Code.Archive] = true
-	}
-	entries, err := os.ReadDir(s.codeDir())
-	errs := []error{err, s.collectLogs(now)}
-	for _, entry := range entries {
-		if !inUse[entry.Name()] {
-			errs = append(errs, os.RemoveAll(filepath.Join(s.codeDir(), entry.Name())))
-		}
-	}
-	return errors.Join(errs...)
 }

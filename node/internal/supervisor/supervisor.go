@@ -67,8 +67,10 @@ type Supervisor struct {
 	mu      sync.Mutex
 	workers map[key]*worker
 	// seen is the index of the last state acted on, and lastRound is when that was.
-	seen      uint64
-	lastRound time.Time
+	seen          uint64
+	lastRound     time.Time
+	offers        []*offer
+	offersChanged chan struct{}
 }
 
 type key struct {
@@ -94,7 +96,7 @@ type worker struct {
 func Open(o Options) (*Supervisor, error) {
 	s := &Supervisor{
 		Options: o, wake: make(chan struct{}, 1), draining: make(chan struct{}), stopping: make(chan struct{}),
-		workers: map[key]*worker{},
+		workers: map[key]*worker{}, offersChanged: make(chan struct{}),
 	}
 	for _, dir := range []string{s.runDir(), s.codeDir()} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -322,6 +324,7 @@ func (s *Supervisor) Figures() conf.NodeFigures {
 		report := *f.Report
 		report.Tasks = slices.Clone(report.Tasks)
 		for j, task := range report.Tasks {
+			report.Tasks[j].Note = conceal(task.Note)
 			if e := task.LastError; e != nil {
 				report.Tasks[j].LastError = &conf.TaskError{Time: e.Time, Message: conceal(e.Message), Stack: conceal(e.Stack)}
 			}
