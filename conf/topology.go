@@ -56,6 +56,8 @@ type Component struct {
 	Unreliable bool `json:"unreliable,omitempty"`
 	// Stateless marks a component that keeps nothing in plain memory which a new instance would miss.
 	Stateless bool `json:"stateless,omitempty"`
+	// Unfused marks a bolt that must have goroutines of its own.
+	Unfused bool `json:"unfused,omitempty"`
 }
 
 // LocalPath is a file or glob on a node's own disk.

@@ -1,0 +1,96 @@
+package topology
+
+import (
+	"time"
+
+	"github.com/gale/gale/exec/internal/engine"
+)
+
+// Restart marks an error after which the instance cannot go on. The task gets a new one, as after a panic.
+func Restart(err error) error {
+	if err == nil {
+		return nil
+	}
+	return engine.Restart(err)
+}
+
+// Unfused gives a bolt goroutines of its own whatever its grouping, as one that waits on a Relay needs.
+func (c *Component[I, O]) Unfused() *Component[I, O] {
+	c.node.description.Unfused = true
+	return c
+}
+
+// Relay is for a component whose work is done elsewhere, as by a child process, and comes back in its own time.
+// What a relay emits has nothing to do with the input under way. Use it only on the task's goroutine.
+type Relay struct{ outputs }
+
+// Relay returns a relay for the task.
+func (t *Task) Relay() *Relay { return &Relay{outputs{task: t.task}} }
+
+// Emission is a tuple for a Relay to emit.
+type Emission struct {
+	Stream string
+	// Task is the target of a direct emit, and otherwise 0.
+	Task int
+	Row  *Row
+	// Err, when set, says why the tuple cannot be carried. It, or what it is anchored to, is then set aside.
+	Err error
+}
+
+func (r *Relay) encode(e Emission, anchors []Held) (_ *engine.Stream, encoded []byte, ok bool) {
+	w := named(&r.outputs, e.Stream, newSpoutOut[Tuple])
+	encoded, err := w.encodeRow(e.Row)
+	if e.Err != nil {
+		err = e.Err
+	}
+	if err != nil {
+		w.stream.Refuse(err, w.textOf(e.Row), anchors)
+	}
+	return w.stream, encoded, err == nil
+}
+
+// EmitFrom sends a bolt's tuple, anchored to these held inputs.
+func (r *Relay) EmitFrom(e Emission, anchors ...Held) {
+	defer r.task.SetProcessing(r.task.SetProcessing(false))
+	if stream, encoded, ok := r.encode(e, anchors); ok {
+		stream.EmitFrom(encoded, e.Task, anchors)
+	}
+}
+
+// Emit sends a spout's tuple, as SpoutOut.Emit does.
+func (r *Relay) Emit(id uint64, e Emission) {
+	if stream, encoded, ok := r.encode(e, nil); ok {
+		stream.EmitTracked(id, encoded, e.Task)
+	} else {
+		r.task.AckLater(id)
+	}
+}
+
+// EmitUntracked sends a spout's tuple for which it gets neither Ack nor Fail.
+func (r *Relay) EmitUntracked(e Emission) {
+	if stream, encoded, ok := r.encode(e, nil); ok {
+		stream.EmitUntracked(encoded, e.Task)
+	}
+}
+
+// SentTo returns the ids of the tasks that the latest emit went to.
+func (r *Relay) SentTo() []int { return r.task.SentTo() }
+
+// Await lets a bolt wait within a call, for Wake or at most that long, while its emits and acks go out.
+// It may return early. False means that the task is stopping.
+func (r *Relay) Await(most time.Duration) bool { return r.task.Await(most) }
+
+// Holds reports whether an input is neither settled nor timed out.
+func (r *Relay) Holds(input Held) bool { return r.task.Holds(input) }
+
+// Renew starts the time-out again for a held input that has only been waiting its turn.
+func (r *Relay) Renew(input Held) { r.task.Renew(input) }
+
+// GiveBack has a held input replayed at once, and uses up none of its attempts.
+func (r *Relay) GiveBack(input Held, cause error) { r.task.GiveBack(input, cause) }
+
+// Suspect reports, in Process, that the input has failed together with others, and should now be tried alone.
+func (r *Relay) Suspect() bool { return r.task.Suspect() }
+
+// NoteError shows an error in `gale status` and the log. It fails nothing.
+func (r *Relay) NoteError(err error) { r.task.NoteError(err) }
