@@ -149,5 +149,15 @@ func (c *Component) Pinned() bool {
 	return c.On.EveryNode || c.On.Node != "" || len(c.LocalPaths) > 0 && !c.On.Any
 }
 
+// WithMemory lists the components that a new instance of would not be the same.
+func (t *Topology) WithMemory() (ids []string) {
+	for _, c := range t.Components {
+		if !c.Stateless {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
+}
+
 // IsSystem reports whether a component or stream name belongs to gale.
 func IsSystem(name string) bool { return strings.HasPrefix(name, "__") }

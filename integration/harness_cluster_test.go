@@ -210,6 +210,18 @@ func startTogether(t *testing.T, nodes []*node) *cluster {
 	return c
 }
 
+// grow adds a node, once prepare has seen it.
+func (c *cluster) grow(prepare func(*node), args ...string) *node {
+	n := newNode(c.t)
+	if prepare != nil {
+		prepare(n)
+	}
+	n.start([]string{"GALE_TOKEN=" + c.token}, append(args, "--join", c.nodes[0].address)...)
+	c.nodes = append(c.nodes, n)
+	c.awaitWhole()
+	return n
+}
+
 // awaitWhole waits until every node sees all the others alive, and as many voters as they allow.
 func (c *cluster) awaitWhole() {
 	c.t.Helper()

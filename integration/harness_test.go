@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -81,6 +82,14 @@ func writeFile(t *testing.T, path, content string) string {
 	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
 	check(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
+}
+
+func appendTo(t *testing.T, path, content string) {
+	t.Helper()
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	check(t, err)
+	_, err = file.WriteString(content)
+	check(t, errors.Join(err, file.Close()))
 }
 
 func expectText(t *testing.T, text string, wanted ...string) {

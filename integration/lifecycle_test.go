@@ -2,7 +2,6 @@ package integration
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -168,16 +167,16 @@ streams: [{from: lines, to: parse}, {from: parse, to: store}]
 	other.gale("kill", "numbered", "--purge").ok()
 	other.gale("restore", backup).ok("numbered is active", "pinned to node "+home.id)
 	other.gale("rejected", "numbered").ok("bad")
-	appended, err := os.OpenFile(input, os.O_WRONLY|os.O_APPEND, 0)
-	check(t, err)
-	_, err = appended.WriteString("3\n")
-	check(t, errors.Join(err, appended.Close()))
+	appendTo(t, input, "3\n")
 	awaitAcked(home, "numbered", "lines", 1)
 	stored, err := os.ReadFile(filepath.Join(work, "out.json"))
 	if err != nil || strings.Count(string(stored), "\n") != 3 {
 		t.Errorf("it stored %s, %v", stored, err)
 	}
 
-	other.gale("drain", home.id).ok("nowhere to run")
-	other.gale("status", "numbered").ok("which is drained")
+	other.gale("drain", home.id).ok("run on: lines, store.")
+	appendTo(t, input, "4\n")
+	awaitAcked(other, "numbered", "lines", 2)
+	other.gale("remove", home.id).ok("nowhere to run")
+	other.gale("status", "numbered").ok("which has been removed")
 }

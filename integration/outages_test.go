@@ -55,14 +55,15 @@ func TestALeaderThatIsCutOffRejoinsAndItsStraysStop(t *testing.T) {
 	out.awaitFlow()
 	others[0].gale("deactivate", "numbers").ok()
 	leader.gale("kill", "numbers").fails("no leader")
-	if len(leader.workerPIDs()) != 1 {
-		t.Fatalf("the node that is cut off runs %v", leader.workerPIDs())
+	strays := leader.workerPIDs()
+	if len(strays) != 1 {
+		t.Fatalf("the node that is cut off runs %v", strays)
 	}
 	<-longEnough
 	network.heal(leader)
 	c.awaitWhole()
 	eventually(t, func() error {
-		if strays := leader.workerPIDs(); len(strays) > 0 {
+		if slices.Contains(leader.workerPIDs(), strays[0]) {
 			return fmt.Errorf("%v still run", strays)
 		}
 		return nil

@@ -54,7 +54,7 @@ func (c cluster) footprint(t *conf.Topology, a conf.Assignment) (nodes int, peak
 func Outdated(nodes []Node, t Topology) (components []string) {
 	serving, staying := map[string]bool{}, map[string]bool{}
 	for _, n := range nodes {
-		if staying[n.ID] = !n.Draining; n.serves() {
+		if staying[n.ID] = !n.Draining; n.serves() && t.runsOn(n) {
 			serving[n.ID] = true
 		}
 	}

@@ -49,6 +49,8 @@ func (p *placement) hostsFor(c *conf.Component, executors []conf.Executor) (host
 		switch {
 		case len(p.cluster.byID) == 0:
 			return nil, "no node is alive"
+		case len(p.cluster.hosts) == 0 && p.cluster.foreign:
+			return nil, "its program was not built for the platform of any node in service; `gale swap` builds it anew"
 		case len(p.cluster.hosts) == 0:
 			return nil, "every live node is draining"
 		case len(hosts) == 0:

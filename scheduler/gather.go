@@ -40,7 +40,7 @@ func (p *placement) links(traffic map[Flow]float64) map[string][]link {
 	for _, c := range p.topology.Components {
 		for _, in := range c.Inputs {
 			rate := traffic[Flow{in.From, c.ID}]
-			if len(traffic) == 0 && in.Stream != conf.FailedStream && in.Stream != conf.RejectedStream {
+			if len(traffic) == 0 && carriesData(in) {
 				rate = 1
 			}
 			if from, to := heads[in.From], heads[c.ID]; from != to && rate > 0 {

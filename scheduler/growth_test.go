@@ -1,6 +1,7 @@
 package scheduler_test
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -176,5 +177,53 @@ func TestAnEveryNodeComponentIsOutdatedUnlessANodeIsMerelyDead(t *testing.T) {
 		if got := scheduler.Outdated(c.nodes, running); len(got) != c.want {
 			t.Errorf("%s: %v", name, got)
 		}
+	}
+}
+
+func TestANewVersionMayUseTheOldOnesResourcesAndNoMore(t *testing.T) {
+	nodes := liveNodes(1)
+	nodes[0].Capacity.CPU = 300
+	version := func(id, twin string, tasks int) scheduler.Topology {
+		description := spouts(0, tasks)
+		description.Components[0].Config = conf.Config{conf.KeyCPU: 100}
+		return scheduler.Topology{ID: id, Twin: twin, Description: description}
+	}
+	old := version("old", "new", 2)
+	old.Current = plan(nodes, old.Description, conf.Assignment{})
+	for tasks, waiting := range map[int]int{3: 0, 4: 1} {
+		if a := scheduler.Plan(nodes, []scheduler.Topology{old, version("new", "old", tasks)})["new"]; len(a.Waiting) != waiting {
+			t.Errorf("with %d tasks: %+v", tasks, a)
+		}
+	}
+	if a := scheduler.Plan(nodes, []scheduler.Topology{old, version("other", "", 2)})["other"]; len(a.Waiting) != 1 {
+		t.Errorf("another topology got %+v", a)
+	}
+}
+
+func TestAProgramStaysOffNodesThatCannotRunIt(t *testing.T) {
+	nodes := liveNodes(2)
+	nodes[0].Platform, nodes[1].Platform = "linux/amd64", "linux/arm64"
+	topologies := []scheduler.Topology{{Description: chain(0, 4), MaySpread: true, Platforms: []string{"linux/amd64"}}}
+	if a := scheduler.Plan(nodes, topologies)[""]; len(a.Workers) != 1 || a.Workers[0].Node != nodes[0].ID {
+		t.Errorf("it is on %+v", a.Workers)
+	}
+	if a := scheduler.Plan(nodes[1:], topologies)[""]; len(a.Waiting) != 4 || !strings.Contains(a.Waiting[0].Reason, "platform") {
+		t.Errorf("waiting: %+v", a.Waiting)
+	}
+}
+
+func TestTrafficIsMeasuredFromTheTasksThatReport(t *testing.T) {
+	topology := chain(0, 2, 1, 1, 1)
+	topology.Components[2].Inputs = append(topology.Components[2].Inputs, conf.Input{From: "c000"})
+	got := scheduler.Measure(&topology, []conf.Report{{Tasks: []conf.TaskReport{
+		{Component: "c000", Counts: conf.Counts{Emitted: 5}},
+		{Component: "c001", Counts: conf.Counts{Acked: 9, Failed: 1, Emitted: 30}},
+		{Component: "c002", Counts: conf.Counts{Acked: 20, Emitted: 7}},
+	}}})
+	want := map[scheduler.Flow]float64{
+		{From: "c000", To: "c001"}: 10, {From: "c000", To: "c002"}: 5, {From: "c001", To: "c002"}: 15, {From: "c002", To: "c003"}: 7,
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("it is %v", got)
 	}
 }

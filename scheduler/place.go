@@ -27,7 +27,7 @@ type placement struct {
 }
 
 func place(c cluster, t *Topology) conf.Assignment {
-	p := &placement{cluster: c, topology: &t.Description, layout: map[string][]conf.Executor{}, fused: map[int][]conf.Executor{},
+	p := &placement{cluster: c.usableBy(t), topology: &t.Description, layout: map[string][]conf.Executor{}, fused: map[int][]conf.Executor{},
 		onHost: map[*host][]*worker{}, pins: map[int]string{}, components: map[string]*conf.Component{}, loads: taskLoads(&t.Description)}
 	for i := range t.Description.Components {
 		p.components[t.Description.Components[i].ID] = &t.Description.Components[i]

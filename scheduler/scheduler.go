@@ -19,6 +19,7 @@ type Node struct {
 	Draining bool
 	// Capacity bounds what components may declare in all. A zero field sets no bound.
 	Capacity conf.Resources
+	Platform string
 }
 
 func (n Node) serves() bool { return n.Alive && !n.Draining }
@@ -41,6 +42,14 @@ type Topology struct {
 	MaySpread bool
 	// Traffic, if known, holds the rate of each flow, in any one unit. Without it all streams count the same.
 	Traffic map[Flow]float64
+	// Platforms, unless empty, lists those that its program was built for.
+	Platforms []string
+	// Twin is the id of its other version during a swap. Only one of them works at a time, so they share their resources.
+	Twin string
+}
+
+func (t *Topology) runsOn(n Node) bool {
+	return len(t.Platforms) == 0 || slices.Contains(t.Platforms, n.Platform)
 }
 
 // Plan returns the assignments that must change, by topology id, each one generation on.
@@ -48,8 +57,18 @@ type Topology struct {
 func Plan(nodes []Node, topologies []Topology) map[string]conf.Assignment {
 	cluster := survey(nodes, topologies)
 	changes := map[string]conf.Assignment{}
-	for _, t := range slices.SortedFunc(slices.Values(topologies), func(a, b Topology) int { return cmp.Compare(a.ID, b.ID) }) {
+	sorted := slices.SortedFunc(slices.Values(topologies), func(a, b Topology) int { return cmp.Compare(a.ID, b.ID) })
+	for i, t := range sorted {
+		twin := &Topology{}
+		if t.Twin != "" {
+			if j := slices.IndexFunc(sorted, func(other Topology) bool { return other.ID == t.Twin }); j >= 0 {
+				twin = &sorted[j]
+			}
+		}
+		cluster.charge(-1, twin)
 		next := place(cluster, &t)
+		cluster.charge(1, twin)
+		sorted[i].Current = next
 		if t.Current.Generation == 0 || !same(next, t.Current) {
 			next.Generation = t.Current.Generation + 1
 			changes[t.ID] = next
@@ -68,6 +87,8 @@ type host struct {
 type cluster struct {
 	hosts []*host
 	byID  map[string]*host
+	// foreign means that some were left out of hosts for their platform.
+	foreign bool
 }
 
 func survey(nodes []Node, topologies []Topology) cluster {
@@ -79,15 +100,28 @@ func survey(nodes []Node, topologies []Topology) cluster {
 	}
 	c.hosts = slices.SortedFunc(maps.Values(c.byID), func(a, b *host) int { return cmp.Compare(a.ID, b.ID) })
 	c.hosts = slices.DeleteFunc(c.hosts, func(h *host) bool { return h.Draining })
-	for _, t := range topologies {
-		loads := taskLoads(&t.Description)
-		for _, w := range t.Current.Workers {
-			if h := c.byID[w.Node]; h != nil {
-				for _, e := range w.Executors {
-					h.load = h.load.plus(e.Count, loads[e.Component])
-				}
+	for i := range topologies {
+		c.charge(1, &topologies[i])
+	}
+	return c
+}
+
+// charge adds a topology's load to its nodes, or with -1 takes it off.
+func (c cluster) charge(sign int, t *Topology) {
+	loads := taskLoads(&t.Description)
+	for _, w := range t.Current.Workers {
+		if h := c.byID[w.Node]; h != nil {
+			for _, e := range w.Executors {
+				h.load = h.load.plus(sign*e.Count, loads[e.Component])
 			}
 		}
+	}
+}
+
+// usableBy returns the cluster in which only the nodes that can run a topology's program take new work.
+func (c cluster) usableBy(t *Topology) cluster {
+	if foreign := func(h *host) bool { return !t.runsOn(h.Node) }; slices.ContainsFunc(c.hosts, foreign) {
+		c.hosts, c.foreign = slices.DeleteFunc(slices.Clone(c.hosts), foreign), true
 	}
 	return c
 }

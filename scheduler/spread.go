@@ -12,7 +12,8 @@ import (
 func (p *placement) spread() {
 	p.dropEmpty()
 	settings := p.topology.Settings()
-	if !settings.Acking || settings.Workers > 0 && len(p.workers) >= settings.Workers {
+	replays := settings.Acking && !slices.ContainsFunc(p.topology.Components, func(c conf.Component) bool { return c.Unreliable })
+	if !replays || settings.Workers > 0 && len(p.workers) >= settings.Workers {
 		return
 	}
 	donors := slices.DeleteFunc(slices.Clone(p.workers), func(w *worker) bool { return !slices.ContainsFunc(w.Executors, p.movable) })

@@ -56,7 +56,7 @@ func (d *document) err() error {
 
 func parse(path string, lookup func(string) (string, error)) (*document, Value) {
 	d := &document{path: path, lookup: lookup, values: map[string]string{}, anchors: map[string]Value{}}
-	text, err := readText(path)
+	text, err := ReadText(path)
 	if err != nil {
 		d.unreadable = err
 		return d, Value{}

@@ -27,7 +27,7 @@ const MaxFileSize = 1 << 20
 func NewSource(file, filter string, lookupEnv func(string) (string, bool)) (conf.Source, error) {
 	props := properties.NewProperties()
 	if filter != "" {
-		text, err := readText(filter)
+		text, err := ReadText(filter)
 		if err != nil {
 			return conf.Source{}, err
 		}
@@ -54,8 +54,8 @@ func NewSource(file, filter string, lookupEnv func(string) (string, bool)) (conf
 	return conf.Source{File: file, Values: d.values}, d.err()
 }
 
-// readText returns a file's text with LF line ends, from UTF-8 or, after a byte order mark, UTF-16.
-func readText(path string) (string, error) {
+// ReadText returns a file's text with LF line ends, from UTF-8 or, after a byte order mark, UTF-16.
+func ReadText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err

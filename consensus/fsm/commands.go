@@ -74,11 +74,26 @@ func (c Assign) apply(s *State) error {
 	if !ok || run.Phase == Stopping || run.Assignment.Generation != c.Replaces {
 		return refuse("the plan for run %s is out of date", c.Run)
 	}
-	run.Assignment = c.Assignment
+	run.Assignment, run.Settling = c.Assignment, false
 	run.Assignment.Generation = c.Replaces + 1
 	run.Endpoints = maps.Clone(run.Endpoints)
 	maps.DeleteFunc(run.Endpoints, func(worker int, _ conf.Endpoint) bool { return run.Assignment.Worker(worker) == nil })
 	s.Runs = with(s.Runs, run.ID, run)
+	return nil
+}
+
+// Settle holds a run's spouts back ahead of the Assign that replaces Generation or, with Undo, lets them go on without one.
+type Settle struct {
+	Run        string `json:"run"`
+	Generation uint64 `json:"generation"`
+	Undo       bool   `json:"undo,omitempty"`
+}
+
+func (c Settle) apply(s *State) error {
+	if run, ok := s.Runs[c.Run]; ok && run.Assignment.Generation == c.Generation {
+		run.Settling = !c.Undo
+		s.Runs = with(s.Runs, run.ID, run)
+	}
 	return nil
 }
 
@@ -217,6 +232,9 @@ func (c End) apply(s *State) error {
 	s.Ended = append(slices.Clone(recent), Ending{Run: run.ID, Failure: run.Failure, Drained: run.Drained})
 	if run.Purge {
 		s.Kept = without(s.Kept, run.Topology.Name)
+	}
+	if run.Automatic {
+		s.setBack(run.Replaces, run.Failure)
 	}
 	if next, _ := s.Successor(run.ID); next.Phase == Standby {
 		s.takeOver(run, next)

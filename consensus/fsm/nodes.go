@@ -3,12 +3,9 @@ package fsm
 // Retired reports whether an operator has taken a node out of service.
 func (s *State) Retired(node string) bool { return s.Removed[node] || s.Nodes[node].Drained }
 
-// TakesWork reports whether tasks may be placed on a node, if it is alive.
+// CanWork reports whether a node is fit to run tasks, if it is alive.
 // A node in trouble is still better than none, so it is passed over only while some other is in service.
-func (s *State) TakesWork(node string, alive func(string) bool) bool {
-	if s.Retired(node) {
-		return false
-	}
+func (s *State) CanWork(node string, alive func(string) bool) bool {
 	if s.Nodes[node].Trouble == "" {
 		return true
 	}

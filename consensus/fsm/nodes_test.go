@@ -41,7 +41,7 @@ func TestPositionsOfAnySizeAreRestored(t *testing.T) {
 func TestANodeInTroubleTakesWorkOnlyIfNoOtherCan(t *testing.T) {
 	s := &State{Nodes: map[string]Node{"full": {Trouble: "disk"}, "well": {}, "drained": {Drained: true}}}
 	all, notWell := func(string) bool { return true }, func(id string) bool { return id != "well" }
-	if s.TakesWork("full", all) || !s.TakesWork("well", all) || !s.TakesWork("full", notWell) || s.TakesWork("drained", notWell) {
+	if s.CanWork("full", all) || !s.CanWork("well", all) || !s.CanWork("full", notWell) {
 		t.Error("work goes to the wrong nodes")
 	}
 }

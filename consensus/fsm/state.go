@@ -37,6 +37,7 @@ type Node struct {
 	// Platform is GOOS/GOARCH.
 	Platform string            `json:"platform"`
 	Labels   map[string]string `json:"labels,omitempty"`
+	Capacity conf.Resources    `json:"capacity,omitzero"`
 	// WorkDir holds a folder for each topology name, where relative data paths lead.
 	WorkDir string `json:"work_dir"`
 	// Trouble says why it cannot do its work for now, such as a full disk.
@@ -73,6 +74,9 @@ type Run struct {
 	Replaces string `json:"replaces,omitempty"`
 	// DropsPositions lets it take over without a spout whose positions are kept.
 	DropsPositions bool `json:"drops_positions,omitempty"`
+	// Automatic means that Nimbus began its swap, to follow the nodes. Setback is why the last such successor did not start.
+	Automatic bool   `json:"automatic,omitempty"`
+	Setback   string `json:"setback,omitempty"`
 	// Home is the node that components with local paths and no placement are pinned to.
 	Home string `json:"home,omitempty"`
 	// Topology has only the public part of each config. Sealed holds the run's Secrets.
@@ -91,6 +95,8 @@ type Run struct {
 	// Inactive holds its spouts back. Switched is the index of the last SetActive.
 	Inactive bool   `json:"inactive,omitempty"`
 	Switched uint64 `json:"switched,omitempty"`
+	// Settling holds its spouts back until the next assignment, so that tasks move with no tuple in flight.
+	Settling bool `json:"settling,omitempty"`
 	// Wait is the longest that it may drain or, until it takes over, that the run it replaces may.
 	// Purge discards what is kept when it ends.
 	Wait  time.Duration `json:"wait,omitempty"`
@@ -106,7 +112,7 @@ type Run struct {
 }
 
 // Emits reports whether the run's spouts should be emitting. It is true of at most one run of a name.
-func (r Run) Emits() bool { return r.Phase == Active && !r.Inactive }
+func (r Run) Emits() bool { return r.Phase == Active && !r.Inactive && !r.Settling }
 
 // Status is the run's phase as users see it.
 func (r Run) Status() string {

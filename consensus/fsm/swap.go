@@ -89,3 +89,21 @@ func (s *State) takeOver(old, next Run) {
 	next.Inactive, next.Switched = old.Inactive, old.Switched
 	s.enter(next, Active)
 }
+
+// Setback records why Nimbus cannot make a successor for a run.
+type Setback struct {
+	Run     string `json:"run"`
+	Failure string `json:"failure"`
+}
+
+func (c Setback) apply(s *State) error {
+	s.setBack(c.Run, c.Failure)
+	return nil
+}
+
+func (s *State) setBack(id, failure string) {
+	if run, ok := s.Runs[id]; ok {
+		run.Setback = failure
+		s.Runs = with(s.Runs, id, run)
+	}
+}

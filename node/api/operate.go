@@ -20,11 +20,13 @@ type Vacated struct {
 	Node string `json:"node"`
 	// LostMemory lists, by topology, the components that had tasks there and are not known to be stateless.
 	LostMemory map[string][]string `json:"lost_memory,omitempty"`
+	// Staying lists, by topology, the components that are pinned to it and run on.
+	Staying map[string][]string `json:"staying,omitempty"`
 	// Waiting lists, by topology, the components that have a task with nowhere to run.
 	Waiting map[string][]string `json:"waiting,omitempty"`
 }
 
-// Drain returns when a node's tasks have left it. A node is named by its id, the start of that, or its address.
+// Drain returns when a node's tasks have left it, apart from pinned ones. A node is named by its id, the start of that, or its address.
 func (c *Client) Drain(ctx context.Context, node string, options DrainOptions) (Vacated, error) {
 	return call[Vacated](ctx, c, http.MethodPost, "nodes/"+url.PathEscape(node)+"/drain", options)
 }

@@ -29,6 +29,8 @@ type Node struct {
 	Platform string            `json:"platform"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Workers  int               `json:"workers"`
+	// Capacity is what components may reserve of it in all.
+	Capacity conf.Resources `json:"capacity,omitzero"`
 }
 
 // Version is a topology with its code, which must have been uploaded.
@@ -59,6 +61,8 @@ type Status struct {
 	Components []Component `json:"components"`
 	// Waiting lists the executors that have no worker.
 	Waiting []conf.Waiting `json:"waiting,omitempty"`
+	// Advice says how a rebalance would help, or why every-node components lag behind the nodes. A list leaves it out.
+	Advice string `json:"advice,omitempty"`
 	// Next is the version that a swap or rebalance is bringing in. Its status is starting, standby or stopping.
 	Next *Status `json:"next,omitempty"`
 }

@@ -23,7 +23,7 @@ func drainCommand() *cli.Command {
 			switch {
 			case err != nil:
 			case c.Bool("undo"):
-				fmt.Fprintf(c.App.Writer, "Node %s is back in service; `gale rebalance` spreads a topology onto it.\n", vacated.Node)
+				fmt.Fprintf(c.App.Writer, "Node %s is back in service.\n", vacated.Node)
 			default:
 				fmt.Fprintf(c.App.Writer, "Node %s is drained; `gale drain %[1]s --undo` puts it back.\n", vacated.Node)
 				printVacated(c.App.Writer, vacated)
@@ -36,6 +36,9 @@ func drainCommand() *cli.Command {
 func printVacated(w io.Writer, v api.Vacated) {
 	for _, name := range slices.Sorted(maps.Keys(v.LostMemory)) {
 		fmt.Fprintf(w, "In %s, tasks of these start without what they held in memory: %s.\n", name, strings.Join(v.LostMemory[name], ", "))
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.Staying)) {
+		fmt.Fprintf(w, "In %s, tasks of these are pinned to it, and run on: %s. See `gale status %[1]s`.\n", name, strings.Join(v.Staying[name], ", "))
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.Waiting)) {
 		fmt.Fprintf(w, "In %s, tasks of these have nowhere to run, and wait: %s. See `gale status %[1]s`.\n", name, strings.Join(v.Waiting[name], ", "))

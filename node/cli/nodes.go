@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
@@ -29,7 +30,7 @@ func nodesCommand() *cli.Command {
 }
 
 func printNodes(w io.Writer, nodes []api.Node) {
-	t := newTable(w, "ID", "ADDRESS", "STATUS", "ROLE", "WORKERS", "LABELS")
+	t := newTable(w, "ID", "ADDRESS", "STATUS", "ROLE", "WORKERS", "CORES", "MEMORY", "LABELS")
 	for _, n := range nodes {
 		role := "non-voter"
 		if n.Leader {
@@ -41,7 +42,7 @@ func printNodes(w io.Writer, nodes []api.Node) {
 		for i, key := range slices.Sorted(maps.Keys(n.Labels)) {
 			labels = append(labels[:i], key+"="+n.Labels[key])
 		}
-		t.row(n.ID, n.Address, n.Status, role, n.Workers, strings.Join(labels, ","))
+		t.row(n.ID, n.Address, n.Status, role, n.Workers, float64(n.Capacity.CPU)/100, humanize.IBytes(uint64(n.Capacity.Memory)<<20), strings.Join(labels, ","))
 	}
 	t.Flush()
 	for _, n := range nodes {

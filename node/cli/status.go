@@ -58,6 +58,9 @@ func printStatus(w io.Writer, s api.Status) {
 	var notes strings.Builder
 	printWhereabouts(&notes, s)
 	printTroubles(&notes, s)
+	if s.Advice != "" {
+		fmt.Fprintln(&notes, conf.Printable(s.Advice))
+	}
 	if s.Next != nil {
 		fmt.Fprintf(&notes, "A swap or rebalance is under way; the new version is %s.\n", s.Next.Status)
 		printTroubles(&notes, *s.Next)

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/gale/gale/conf"
 )
 
 // DefaultBind is where a node listens unless told otherwise.
@@ -22,13 +24,14 @@ type Config struct {
 	Labels              map[string]string
 	FirstPort, LastPort int
 	StopWorkers         bool
+	Capacity            conf.Resources
 	// Token is the text of the cluster's token, if one was given.
 	Token string
 }
 
 // DefaultConfig returns the settings of a node that is given none.
 func DefaultConfig() Config {
-	return Config{DataDir: DefaultDataDir(), Bind: DefaultBind, Labels: map[string]string{}, FirstPort: 7701, LastPort: 7799}
+	return Config{DataDir: DefaultDataDir(), Bind: DefaultBind, Labels: map[string]string{}, FirstPort: 7701, LastPort: 7799, Capacity: machineCapacity()}
 }
 
 // DefaultDataDir is in the user's home, so that commands find it from any folder.
@@ -57,6 +60,8 @@ func Settings() []Setting {
 		{Name: "join", Usage: "`HOST:PORT,…` of nodes to join; needs GALE_TOKEN", Many: true, Set: (*Config).addJoin},
 		{Name: "label", Usage: "`KEY=VALUE` by which topologies can choose this node", Many: true, Set: (*Config).addLabel},
 		{Name: "worker-ports", Usage: "range `A-B` of UDP ports for workers (default: 7701-7799)", Set: (*Config).setPorts},
+		{Name: "cores", Usage: "the `NUMBER` of cores that topologies may reserve (default: the machine's or container's)", Set: (*Config).setCores},
+		{Name: "memory", Usage: "the `SIZE` of memory that topologies may reserve (default: the machine's or container's)", Set: (*Config).setMemory},
 		{Name: "stop-workers", Usage: "drain and stop this node's workers on SIGTERM, rather than leave them running", Switch: true, Set: (*Config).setStopWorkers},
 	}
 }

@@ -3,7 +3,6 @@ package daemon
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -12,15 +11,16 @@ import (
 	"github.com/goccy/go-yaml/parser"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/conf/flux"
 )
 
 // ReadFile applies a YAML file whose keys are the settings' names. Those that are overruled are only checked.
 func (c *Config) ReadFile(path string, overruled func(name string) bool) error {
-	text, err := os.ReadFile(path)
+	text, err := flux.ReadText(path)
 	if err != nil {
 		return fmt.Errorf("read the config file: %w", err)
 	}
-	file, err := parser.ParseBytes(text, 0)
+	file, err := parser.ParseBytes([]byte(text), 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 		return fmt.Errorf("%s:%d: %s", path, syntax.GetToken().Position.Line, syntax.GetMessage())
 	} else if err != nil {

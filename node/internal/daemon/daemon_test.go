@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/gale/gale/transport"
 )
 
@@ -30,23 +32,37 @@ func TestConfigFile(t *testing.T) {
 	got, want := DefaultConfig(), DefaultConfig()
 	want.DataDir, want.Join, want.Labels = "/d", []string{"a:1", "b:2", "c:3"}, map[string]string{"zone": "a", "rack": "07"}
 	want.FirstPort, want.LastPort, want.StopWorkers = 1, 2, true
-	write(t, path, `# a node
+	want.Capacity.CPU, want.Capacity.Memory = 150, 2048
+	const text = `# a node
 data-dir: /d
 bind: 10.0.0.1:1
 join: ["a:1", "b:2,c:3"]
 label: {zone: a, rack: 07}
 worker-ports: 1-2
+cores: 1.5
+memory: 2GiB
 stop-workers: true
-`)
-	if err := got.ReadFile(path, func(name string) bool { return name == "bind" }); err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("read %+v, %v", got, err)
+`
+	windows := strings.ReplaceAll(text, "\n", "\r\n")
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
+	if err != nil {
+		t.Fatal(err)
 	}
+	for _, spelling := range []string{text, "\uFEFF" + windows, wide} {
+		got = DefaultConfig()
+		if err := got.ReadFile(write(t, path, spelling), func(name string) bool { return name == "bind" }); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("read %+v, %v", got, err)
+		}
+	}
+	expectError(t, got.ReadFile(write(t, path, strings.Repeat("#\n", 1<<20)), nil), "larger than the limit")
 	for text, want := range map[string]string{
 		"\nbnd: a:1":              `node.yaml:2: unknown key "bnd"; did you mean "bind"?`,
 		"\n\nbind: 7700":          `node.yaml:3: bind: "7700" must be HOST:PORT`,
 		"worker-ports: 9-1":       "node.yaml:1: worker-ports:",
 		"advertise: 0.0.0.0:7700": "must name one machine",
 		"bind: [a:1, b:2]":        "needs a plain value",
+		"cores: NaN":              "number of cores",
+		"memory: 4096":            "with its unit",
 		"bind:":                   "needs a plain value",
 		"stop-workers: maybe":     "true or false",
 		"\njoin: [a":              "node.yaml:2:",

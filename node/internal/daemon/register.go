@@ -35,7 +35,7 @@ func (d *daemon) register(ctx context.Context, log *consensus.Log) bool {
 func (d *daemon) registration(trouble string) fsm.Register {
 	return fsm.Register{Node: fsm.Node{
 		ID: d.folder.Node, Address: d.advertise, Platform: supervisor.Platform, Labels: d.config.Labels,
-		WorkDir: supervisor.WorkDir(d.folder.dir), Trouble: trouble,
+		WorkDir: supervisor.WorkDir(d.folder.dir), Trouble: trouble, Capacity: d.config.Capacity,
 	}}
 }
 

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/node/internal/blobs"
@@ -36,7 +35,8 @@ type parts struct {
 	rejected   *replicas.Rejected
 	supervisor *supervisor.Supervisor
 	figures    *figures.Gatherer
-	offer      func(ctx context.Context, node, run string, tuples []conf.Rejected)
+	nimbus     nimbus.Nimbus
+	api        *httpapi.Cluster
 }
 
 // peers lists the other live nodes.
@@ -56,7 +56,7 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 	}
 	loops.Go(func() { p.members.Run(running) })
 	loops.Go(func() { p.supervisor.Run(running) })
-	loops.Go(func() { p.log.WhileLeader(running, func(term context.Context) { d.lead(term, p) }) })
+	loops.Go(func() { p.log.WhileLeader(running, func(term context.Context) { p.lead(term) }) })
 	loops.Go(func() {
 		if d.register(running, p.log) {
 			ready()
@@ -71,10 +71,7 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 			close(removed)
 		}
 	})
-	d.cluster.Store(&httpapi.Cluster{
-		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs,
-		Alive: p.members.Alive, Address: p.members.Address, Gather: p.figures.Gather, Rejected: p.rejected, Offer: p.offer,
-	})
+	d.cluster.Store(p.api)
 
 	select {
 	case <-running.Done():
@@ -138,18 +135,25 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 		return nil, err
 	}
 	d.opened = append(d.opened, p.supervisor)
-	p.offer = p.serveOffers(bulk)
 	p.figures = figures.New(p.self, p.supervisor.Figures, calls, p.peers)
-	return p, nil
-}
-
-func (d *daemon) lead(term context.Context, p *parts) {
-	var duties sync.WaitGroup
-	duties.Go(func() { p.log.ManageVoters(term, p.members) })
+	p.api = &httpapi.Cluster{
+		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs,
+		Alive: p.members.Alive, Address: p.members.Address, Gather: p.figures.Gather, Rejected: p.rejected, Offer: p.serveOffers(bulk),
+	}
 	workerAnswers := func(ctx context.Context, run, address string) bool {
 		authority, err := d.authorityOf(p.log.State().Runs[run])
 		return err == nil && d.endpoint.WorkerAnswers(ctx, authority, run, address)
 	}
-	nimbus.Nimbus{Log: p.log, Silence: p.members.Silence, Gather: p.figures.Gather, WorkerAnswers: workerAnswers, Logger: d.logger}.Run(term)
+	p.nimbus = nimbus.Nimbus{
+		Log: p.log, Silence: p.members.Silence, Gather: p.figures.Gather, WorkerAnswers: workerAnswers, Renew: p.api.Renew, Logger: d.logger,
+	}
+	p.api.Planner = p.nimbus
+	return p, nil
+}
+
+func (p *parts) lead(term context.Context) {
+	var duties sync.WaitGroup
+	duties.Go(func() { p.log.ManageVoters(term, p.members) })
+	p.nimbus.Run(term)
 	duties.Wait()
 }

@@ -52,7 +52,7 @@ func describeRun(run fsm.Run, nodes map[string]fsm.Node, figures conf.Figures) a
 	return status
 }
 
-// waiting corrects the scheduler's reasons: to it, a node that is out of service is not alive.
+// waiting corrects the scheduler's reasons: to it, a node that is removed or in trouble is not alive.
 func waiting(run fsm.Run, nodes map[string]fsm.Node) []conf.Waiting {
 	all := slices.Clone(run.Assignment.Waiting)
 	for i, w := range all {

@@ -15,6 +15,7 @@ import (
 	"github.com/gale/gale/consensus"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/node/api"
+	"github.com/gale/gale/scheduler"
 	"github.com/gale/gale/transport"
 )
 
@@ -36,6 +37,13 @@ type Rejected interface {
 	Compact(ctx context.Context, store string, nodes []string) error
 }
 
+// Planner says how Nimbus sees the cluster.
+type Planner interface {
+	Nodes(*fsm.State) []scheduler.Node
+	Advice(*fsm.State, fsm.Run) string
+	AwaitsRenewal(*fsm.State, fsm.Run) bool
+}
+
 // Cluster is what the API acts on.
 type Cluster struct {
 	// Node is this node's id.
@@ -48,6 +56,7 @@ type Cluster struct {
 	Address  transport.Directory
 	Gather   func(context.Context) conf.Figures
 	Rejected Rejected
+	Planner  Planner
 	// Offer gives a run's workers on a node tuples to resend, until ctx ends or the node is lost.
 	Offer func(ctx context.Context, node, run string, tuples []conf.Rejected)
 }

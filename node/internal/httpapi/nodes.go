@@ -63,7 +63,7 @@ func (c *Cluster) vacate(ctx context.Context, before *fsm.State, node string) (a
 		switch {
 		case !state.Retired(node):
 			return api.Vacated{}, failure(http.StatusConflict, "node %s has been put back into service", node)
-		case len(placedOn(state, node)) > 0 || len(c.Gather(ctx)[node].Workers) > 0:
+		case c.yetToLeave(state, node) || !obeyed(state, c.Gather(ctx)[node]):
 			holds = "workers"
 		case state.Removed[node] && slices.Contains(c.Log.Voters(), node):
 			holds = "its vote"
@@ -76,34 +76,66 @@ func (c *Cluster) vacate(ctx context.Context, before *fsm.State, node string) (a
 	}
 }
 
-// placedOn returns the components that have a task on a node, by topology.
-func placedOn(state *fsm.State, node string) map[string][]conf.Component {
-	placed := map[string][]conf.Component{}
+// yetToLeave reports whether Nimbus has still to take tasks off a retired node. Pinned ones stay on one that is only drained.
+func (c *Cluster) yetToLeave(state *fsm.State, node string) bool {
 	for _, run := range state.Runs {
-		for _, c := range run.Topology.Components {
-			here := func(w conf.Worker) bool {
-				return w.Node == node && slices.ContainsFunc(w.Executors, func(e conf.Executor) bool { return e.Component == c.ID })
-			}
-			if slices.ContainsFunc(run.Assignment.Workers, here) {
-				placed[run.Topology.Name] = append(placed[run.Topology.Name], c)
+		for _, id := range placedOn(run, node) {
+			if component := run.Topology.Component(id); state.Removed[node] || !component.Pinned() ||
+				component.On.EveryNode && (run.Phase != fsm.Active || c.Planner.AwaitsRenewal(state, run)) {
+				return true
 			}
 		}
 	}
-	return placed
+	return false
+}
+
+// obeyed reports whether a node runs only workers that are placed, each as it is placed now.
+func obeyed(state *fsm.State, node conf.NodeFigures) bool {
+	return !slices.ContainsFunc(node.Workers, func(w conf.WorkerFigures) bool {
+		placed := state.Runs[w.Run].Assignment
+		return placed.Worker(w.Worker) == nil || w.Report != nil && w.Report.Generation < placed.Generation
+	})
+}
+
+// placedOn returns the components that have a task on a node, in order. A fused one counts as its host does.
+func placedOn(run fsm.Run, node string) (ids []string) {
+	for _, e := range executorsOn(run, node) {
+		if e.Host == 0 {
+			ids = append(ids, e.Component)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(ids)))
+}
+
+func executorsOn(run fsm.Run, node string) (executors []conf.Executor) {
+	for _, w := range run.Assignment.Workers {
+		if w.Node == node {
+			executors = append(executors, w.Executors...)
+		}
+	}
+	return executors
 }
 
 func vacated(before, after *fsm.State, node string) api.Vacated {
-	v := api.Vacated{Node: node, LostMemory: map[string][]string{}, Waiting: map[string][]string{}}
-	for name, components := range placedOn(before, node) {
-		if ids := withMemory(components); len(ids) > 0 {
-			v.LostMemory[name] = slices.Compact(slices.Sorted(slices.Values(ids)))
+	v := api.Vacated{Node: node, LostMemory: map[string][]string{}, Staying: map[string][]string{}, Waiting: map[string][]string{}}
+	note := func(list map[string][]string, run fsm.Run, component string) {
+		name := run.Topology.Name
+		list[name] = slices.Compact(slices.Sorted(slices.Values(append(list[name], component))))
+	}
+	for _, run := range before.Runs {
+		staying := executorsOn(after.Runs[run.ID], node)
+		for _, e := range executorsOn(run, node) {
+			if !run.Topology.Component(e.Component).Stateless && !slices.Contains(staying, e) {
+				note(v.LostMemory, run, e.Component)
+			}
 		}
 	}
 	for _, run := range after.Runs {
+		for _, id := range placedOn(run, node) {
+			note(v.Staying, run, id)
+		}
 		for _, w := range run.Assignment.Waiting {
-			if name := run.Topology.Name; !slices.Contains(v.Waiting[name], w.Executor.Component) {
-				v.Waiting[name] = append(v.Waiting[name], w.Executor.Component)
-			}
+			note(v.Waiting, run, w.Executor.Component)
 		}
 	}
 	return v

@@ -40,7 +40,7 @@ func (c *Cluster) nodes(r *http.Request) ([]api.Node, error) {
 	for id, n := range known {
 		node := api.Node{
 			ID: id, Address: n.Address, Status: api.Dead, Voter: slices.Contains(voters, id), Leader: id == leader,
-			Platform: n.Platform, Labels: n.Labels, Workers: workers[id], Trouble: n.Trouble,
+			Platform: n.Platform, Labels: n.Labels, Workers: workers[id], Trouble: n.Trouble, Capacity: n.Capacity,
 		}
 		if n.Drained {
 			node.Status = api.Drained
@@ -74,7 +74,9 @@ func (c *Cluster) status(r *http.Request) (api.Status, error) {
 	if err != nil {
 		return api.Status{}, err
 	}
-	return describe(run, state, c.Gather(r.Context())), nil
+	status := describe(run, state, c.Gather(r.Context()))
+	status.Advice = c.Planner.Advice(state, run)
+	return status, nil
 }
 
 // named returns the current state, and the run that the request's path names.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/gale/gale/consensus/fsm"
@@ -48,11 +47,9 @@ func (c *Cluster) prepare(state *fsm.State, v api.Version, home string) (fsm.Run
 	if err := errors.Join(v.Topology.Validate(), checkCode(v)); err != nil {
 		return fsm.Run{}, failure(http.StatusBadRequest, "%v", err)
 	}
-	living := c.Alive()
-	alive := func(id string) bool { return slices.Contains(living, id) }
-	var nodes []scheduler.Node
-	for id, node := range state.Nodes {
-		nodes = append(nodes, scheduler.Node{ID: id, Labels: node.Labels, Alive: alive(id) && state.TakesWork(id, alive)})
+	nodes := c.Planner.Nodes(state)
+	for i, node := range nodes {
+		nodes[i].Alive = node.Alive && (v.Source != nil || v.Programs[node.Platform] != "")
 	}
 	resolved, err := scheduler.Resolve(v.Topology, nodes, home)
 	if err != nil {

@@ -18,7 +18,7 @@ func (c *Cluster) swap(r *http.Request) (api.Swapped, error) {
 	if err != nil {
 		return api.Swapped{}, err
 	}
-	state, old, err := c.named(r)
+	state, old, err := c.replaceable(r)
 	if err != nil {
 		return api.Swapped{}, err
 	}
@@ -31,7 +31,7 @@ func (c *Cluster) rebalance(r *http.Request) (api.Swapped, error) {
 	if err != nil {
 		return api.Swapped{}, err
 	}
-	state, old, err := c.named(r)
+	state, old, err := c.replaceable(r)
 	if err != nil {
 		return api.Swapped{}, err
 	}
@@ -51,20 +51,52 @@ func (c *Cluster) versionOf(run fsm.Run) (api.Version, error) {
 	return api.Version{Topology: s.Topology, Programs: run.Code.Programs, Args: s.Args, Archive: run.Code.Archive, Source: s.Source}, err
 }
 
-func (c *Cluster) replace(ctx context.Context, state *fsm.State, old fsm.Run, options api.SwapOptions) (api.Swapped, error) {
+// replaceable is named, once any swap that Nimbus began by itself is over.
+func (c *Cluster) replaceable(r *http.Request) (*fsm.State, fsm.Run, error) {
+	state, run, err := c.named(r)
+	if err != nil {
+		return nil, run, err
+	}
+	if next, _ := state.Successor(run.ID); next.Automatic {
+		if _, err := c.await(r.Context(), func(s *fsm.State) bool { return s.Runs[next.ID].Replaces == "" }); err != nil {
+			return nil, run, err
+		}
+		return c.named(r)
+	}
+	return state, run, nil
+}
+
+// Renew makes a successor of the same code, for the nodes as they are now.
+func (c *Cluster) Renew(state *fsm.State, old fsm.Run) (fsm.Run, error) {
+	version, err := c.versionOf(old)
+	if err != nil {
+		return fsm.Run{}, err
+	}
+	next, err := c.successor(state, old, api.SwapOptions{Version: version})
+	next.Automatic = true
+	return next, err
+}
+
+func (c *Cluster) successor(state *fsm.State, old fsm.Run, options api.SwapOptions) (fsm.Run, error) {
 	home := c.Node
 	if !state.Removed[old.Home] && slices.ContainsFunc(old.Topology.Components, func(c conf.Component) bool { return c.On.Node == old.Home }) {
 		home = old.Home // its files are there, whichever node takes this request
 	}
 	next, err := c.prepare(state, options.Version, home)
 	if err != nil {
-		return api.Swapped{}, err
-	}
-	if next.Wait, err = drainWait(old, options.WaitSecs); err != nil {
-		return api.Swapped{}, err
+		return next, err
 	}
 	next.Replaces, next.DropsPositions, next.Assignment = old.ID, options.DropPositions, inherit(old, &next.Topology)
 	maps.DeleteFunc(next.Assignment.Pins, func(_ int, node string) bool { return state.Removed[node] })
+	next.Wait, err = drainWait(old, options.WaitSecs)
+	return next, err
+}
+
+func (c *Cluster) replace(ctx context.Context, state *fsm.State, old fsm.Run, options api.SwapOptions) (api.Swapped, error) {
+	next, err := c.successor(state, old, options)
+	if err != nil {
+		return api.Swapped{}, err
+	}
 	if err := state.CheckSwap(next); err != nil {
 		return api.Swapped{}, err
 	}
@@ -73,7 +105,7 @@ func (c *Cluster) replace(ctx context.Context, state *fsm.State, old fsm.Run, op
 		return api.Swapped{}, err
 	}
 	ending, _ := c.Log.State().Ending(old.ID)
-	return api.Swapped{Status: status, Drained: ending.Drained, LostMemory: withMemory(old.Topology.Components)}, nil
+	return api.Swapped{Status: status, Drained: ending.Drained, LostMemory: old.Topology.WithMemory()}, nil
 }
 
 // inherit returns what a new version's placement starts from: a component that the scheduler pinned stays with its files,
@@ -93,16 +125,6 @@ func inherit(old fsm.Run, next *conf.Topology) conf.Assignment {
 		}
 	}
 	return conf.Assignment{LastWorker: old.Assignment.LastWorker, Pins: pins}
-}
-
-// withMemory lists the components that a new instance of would not be the same.
-func withMemory(components []conf.Component) (ids []string) {
-	for _, c := range components {
-		if !c.Stateless {
-			ids = append(ids, c.ID)
-		}
-	}
-	return ids
 }
 
 // rebalanced returns t with the options' workers and parallelism. A fixed number of tasks is kept while it is enough.

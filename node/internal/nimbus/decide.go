@@ -1,9 +1,8 @@
 package nimbus
 
 import (
-	"maps"
+	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -30,7 +29,7 @@ type view struct {
 // needsFigures is false for a cluster at rest, which so costs no traffic.
 func (v view) needsFigures() bool {
 	for _, run := range v.state.Runs {
-		if run.Phase != fsm.Active || v.onDeadNode(run) {
+		if run.Phase != fsm.Active || run.Settling || v.onDeadNode(run) {
 			return true
 		}
 	}
@@ -40,7 +39,7 @@ func (v view) needsFigures() bool {
 // hurried is true while spouts are paused for a step that Nimbus has yet to take.
 func (v view) hurried() bool {
 	for _, run := range v.state.Runs {
-		if run.Phase == fsm.Standby {
+		if run.Phase == fsm.Standby || run.Settling {
 			return true
 		}
 	}
@@ -67,39 +66,49 @@ func (v view) reports(run fsm.Run) []conf.Report {
 }
 
 // planner turns views into commands. It remembers only observations: losing them restarts a wait, and no more.
-type planner struct{ watches map[string]*watch }
+type planner struct {
+	watches map[string]*watch
+	// The nodes have been seenNodes since nodesSince.
+	seenNodes  []scheduler.Node
+	nodesSince time.Time
+}
 
 // watch is what has been seen of a run in its present phase.
 type watch struct {
-	phase fsm.Phase
+	phase    fsm.Phase
+	settling bool
 	// since is on the leader's own clock, so skew between nodes cannot cut a wait short.
 	since time.Time
 	// readySince is zero unless every worker is ready.
 	readySince time.Time
 	quiet      quietWatch
+	// renewed is when a successor was last proposed for it.
+	renewed time.Time
 }
 
+func (p *planner) steady(v view) bool { return v.now.Sub(p.nodesSince) >= steadyAfter }
+
 func (p *planner) decide(v view) []fsm.Command {
-	runs := slices.SortedFunc(maps.Values(v.state.Runs), func(a, b fsm.Run) int { return strings.Compare(a.ID, b.ID) })
-	var topologies []scheduler.Topology
-	for _, run := range runs {
-		if run.Phase != fsm.Stopping {
-			topologies = append(topologies, scheduler.Topology{ID: run.ID, Description: run.Topology, Current: run.Assignment})
-		}
+	if !reflect.DeepEqual(p.seenNodes, v.nodes) {
+		p.seenNodes, p.nodesSince = v.nodes, v.now
 	}
-	plans := scheduler.Plan(v.nodes, topologies)
+	plans := scheduler.Plan(v.nodes, v.topologies(p.steady(v)))
 
 	var commands []fsm.Command
 	watches := map[string]*watch{}
-	for _, run := range runs {
+	for _, run := range sortedRuns(v.state) {
 		w := p.watches[run.ID]
-		if w == nil || w.phase != run.Phase {
-			w = &watch{phase: run.Phase, since: v.now}
+		if w == nil || w.phase != run.Phase || w.settling != run.Settling {
+			w = &watch{phase: run.Phase, settling: run.Settling, since: v.now}
 		}
 		watches[run.ID] = w
+		var command fsm.Command
 		if plan, changed := plans[run.ID]; changed && !v.outlivesDaemon(run) {
-			commands = append(commands, fsm.Assign{Run: run.ID, Replaces: run.Assignment.Generation, Assignment: plan})
-		} else if command := v.advance(run, w); command != nil {
+			command = v.reassign(run, plan, w)
+		} else {
+			command = v.advance(run, w)
+		}
+		if command != nil {
 			commands = append(commands, command)
 		}
 	}
@@ -124,6 +133,10 @@ func (v view) advance(run fsm.Run, w *watch) fsm.Command {
 	switch run.Phase {
 	case fsm.Starting:
 		return v.start(run, w)
+	case fsm.Active:
+		if run.Settling { // the move is off
+			return fsm.Settle{Run: run.ID, Generation: run.Assignment.Generation, Undo: true}
+		}
 	case fsm.Draining:
 		if drained := complete && w.quiet.observe(reports); drained || waited >= run.Wait {
 			return fsm.Stop{Run: run.ID, Drained: drained}

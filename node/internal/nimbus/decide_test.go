@@ -7,7 +7,6 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
-	"github.com/gale/gale/scheduler"
 )
 
 // world is two nodes and one run, whose workers do as each test says.
@@ -19,12 +18,21 @@ type world struct {
 }
 
 func newWorld(t *testing.T, on conf.Placement) *world {
-	w := &world{t: t, view: view{now: time.Unix(1, 0), state: new(fsm.State), alive: map[string]bool{"a": true, "b": true}}}
-	w.apply(fsm.Submit{Run: fsm.Run{ID: "r", Topology: conf.Topology{
-		Name: "t", Components: []conf.Component{{ID: "s", Kind: conf.Spout, Parallelism: 2, On: on}},
-	}}})
+	return worldOf(t, conf.Component{ID: "s", Kind: conf.Spout, Parallelism: 2, On: on})
+}
+
+func worldOf(t *testing.T, components ...conf.Component) *world {
+	w := &world{t: t, view: view{now: time.Unix(1, 0), state: new(fsm.State), alive: map[string]bool{}}}
+	w.join("a")
+	w.join("b")
+	w.apply(fsm.Submit{Run: fsm.Run{ID: "r", Topology: conf.Topology{Name: "t", Components: components}}})
 	w.round(nil)
 	return w
+}
+
+func (w *world) join(node string) {
+	w.alive[node] = true
+	w.apply(fsm.Register{Node: fsm.Node{ID: node}})
 }
 
 func activeWorld(t *testing.T) *world {
@@ -46,9 +54,8 @@ func (w *world) run() fsm.Run { return w.state.Runs["r"] }
 // round has every worker on a live node report as shape makes it, and lets Nimbus decide. With no shape there are no workers.
 func (w *world) round(shape func(*conf.WorkerFigures)) {
 	w.sequence++
-	w.nodes, w.figures = nil, conf.Figures{}
+	w.nodes, w.figures = nodesOf(w.state, func(id string) bool { return w.alive[id] }), conf.Figures{}
 	for id, alive := range w.alive {
-		w.nodes = append(w.nodes, scheduler.Node{ID: id, Alive: alive})
 		node := conf.NodeFigures{Seen: w.state.Index}
 		for _, run := range w.state.Runs {
 			for _, worker := range run.Assignment.Workers {

@@ -35,7 +35,9 @@ type Nimbus struct {
 	Gather  func(context.Context) conf.Figures
 	// WorkerAnswers asks a worker directly whether it is alive.
 	WorkerAnswers func(ctx context.Context, run, address string) bool
-	Logger        *slog.Logger
+	// Renew makes the run that is to replace one, of the same code and for the nodes as they are now.
+	Renew  func(*fsm.State, fsm.Run) (fsm.Run, error)
+	Logger *slog.Logger
 }
 
 // Run reconciles until ctx ends.
@@ -44,7 +46,15 @@ func (n Nimbus) Run(ctx context.Context) {
 	var v view
 	for {
 		v = n.look(ctx, v)
-		for _, command := range p.decide(v) {
+		commands := p.decide(v)
+		for _, old := range p.renewals(v) {
+			if next, err := n.Renew(v.state, old); err != nil {
+				commands = append(commands, fsm.Setback{Run: old.ID, Failure: err.Error()})
+			} else {
+				commands = append(commands, fsm.Swap{Run: next})
+			}
+		}
+		for _, command := range commands {
 			err := n.Log.Propose(ctx, command)
 			if _, outdated := errors.AsType[fsm.Refusal](err); ctx.Err() != nil {
 				return
@@ -66,15 +76,29 @@ func (n Nimbus) Run(ctx context.Context) {
 	}
 }
 
-func (n Nimbus) look(ctx context.Context, earlier view) view {
-	v := view{state: n.Log.State(), alive: map[string]bool{}}
-	for id := range v.state.Nodes {
+// Nodes returns the nodes as the scheduler sees them. It, Advice and AwaitsRenewal work on any node.
+func (n Nimbus) Nodes(state *fsm.State) []scheduler.Node { return n.glance(state).nodes }
+
+// Advice says what an operator could do for a run that Nimbus will not do by itself, or returns "".
+func (n Nimbus) Advice(state *fsm.State, run fsm.Run) string { return n.glance(state).advice(run) }
+
+// AwaitsRenewal reports whether Nimbus is about to replace a run, so that its every-node components follow the nodes.
+func (n Nimbus) AwaitsRenewal(state *fsm.State, run fsm.Run) bool {
+	return n.glance(state).awaitsRenewal(run)
+}
+
+// glance is a view that asks nothing of other nodes.
+func (n Nimbus) glance(state *fsm.State) view {
+	v := view{state: state, alive: map[string]bool{}}
+	for id := range state.Nodes {
 		v.alive[id] = n.Silence(id) < deathGrace
 	}
-	alive := func(id string) bool { return v.alive[id] }
-	for id, node := range v.state.Nodes {
-		v.nodes = append(v.nodes, scheduler.Node{ID: id, Labels: node.Labels, Alive: alive(id) && v.state.TakesWork(id, alive)})
-	}
+	v.nodes = nodesOf(state, func(id string) bool { return v.alive[id] })
+	return v
+}
+
+func (n Nimbus) look(ctx context.Context, earlier view) view {
+	v := n.glance(n.Log.State())
 	v.answered = n.probe(ctx, v, earlier.answered)
 	if v.needsFigures() {
 		v.figures = n.Gather(ctx)
@@ -88,6 +112,10 @@ func (n Nimbus) tell(state *fsm.State, command fsm.Command) {
 	switch c := command.(type) {
 	case fsm.Assign:
 		about(c.Run).Info("placed", "generation", c.Replaces+1, "workers", len(c.Assignment.Workers), "waiting", len(c.Assignment.Waiting))
+	case fsm.Swap:
+		about(c.Run.Replaces).Info("following the nodes", "run", c.Run.ID)
+	case fsm.Setback:
+		about(c.Run).Warn("cannot follow the nodes", "reason", c.Failure)
 	case fsm.Activate:
 		about(c.Run).Info("ready", "run", c.Run)
 	case fsm.Abandon:

@@ -22,6 +22,8 @@ const maxCall = 128 << 20
 // and an idle one otherwise reports too seldom for Nimbus to see at once that nothing is in flight.
 const rollCall = 25 * time.Millisecond
 
+func awaitsQuiet(run fsm.Run) bool { return run.Phase == fsm.Draining || run.Settling }
+
 var (
 	errNotCurrent = errors.New("the node has not yet caught up with a leader")
 	errStray      = errors.New("the worker is no longer part of the topology")
@@ -49,7 +51,7 @@ func (h host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 			recheck = time.After(interval)
 		} else if orders, err := h.orders(state, resend); err != nil || orders.Version != seen {
 			return orders, err
-		} else if state.Runs[h.Run].Phase == fsm.Draining {
+		} else if awaitsQuiet(state.Runs[h.Run]) {
 			recheck = time.After(rollCall)
 		}
 		select {
@@ -76,7 +78,7 @@ func (h host) orders(state *fsm.State, resend []conf.Rejected) (control.Orders, 
 	// A hash of the content needs no memory, so it holds across restarts of the node.
 	hash := fnv.New64a()
 	err := json.NewEncoder(hash).Encode(orders)
-	if run.Phase == fsm.Draining {
+	if awaitsQuiet(run) {
 		fmt.Fprint(hash, time.Now().Truncate(rollCall))
 	}
 	orders.Version = hash.Sum64() | 1

@@ -1,0 +1,40 @@
+package daemon
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"strconv"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/dustin/go-humanize"
+
+	"github.com/gale/gale/conf"
+)
+
+// machineCapacity returns what the machine has, or the container if that has less. Memory that cannot be read sets no bound.
+func machineCapacity() conf.Resources {
+	memory, _ := memlimit.FromSystem()
+	if limit, err := memlimit.FromCgroup(); err == nil && limit < memory {
+		memory = limit
+	}
+	return conf.Resources{CPU: 100 * runtime.GOMAXPROCS(0), Memory: int(memory >> 20)}
+}
+
+func (c *Config) setCores(value string) error {
+	cores, err := strconv.ParseFloat(value, 64)
+	if inRange := cores >= 0.01 && cores <= 100_000; err != nil || !inRange {
+		return fmt.Errorf("%q must be a number of cores from 0.01 to 100000", value)
+	}
+	c.Capacity.CPU = int(math.Round(100 * cores))
+	return nil
+}
+
+func (c *Config) setMemory(value string) error {
+	bytes, err := humanize.ParseBytes(value)
+	if err != nil || bytes < 1<<20 {
+		return fmt.Errorf("%q must be a size of at least 1 MiB with its unit, such as 8GiB", value)
+	}
+	c.Capacity.Memory = int(bytes >> 20)
+	return nil
+}

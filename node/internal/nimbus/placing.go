@@ -1,0 +1,91 @@
+package nimbus
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/scheduler"
+)
+
+const (
+	// steadyAfter is how long the nodes must stay as they are before topologies grow onto them,
+	// so that several which start together cause one move, and one which flickers causes none.
+	steadyAfter = 3 * time.Second
+	// settleLimit is the longest that spouts pause before a move. Tuples still in flight then are replayed.
+	settleLimit = 3 * time.Second
+)
+
+// nodesOf returns the nodes as the scheduler is to see them, in order of id.
+func nodesOf(state *fsm.State, alive func(string) bool) (nodes []scheduler.Node) {
+	for _, id := range slices.Sorted(maps.Keys(state.Nodes)) {
+		node := state.Nodes[id]
+		nodes = append(nodes, scheduler.Node{
+			ID: id, Labels: node.Labels, Capacity: node.Capacity, Platform: node.Platform,
+			Alive: alive(id) && state.CanWork(id, alive), Draining: node.Drained,
+		})
+	}
+	return nodes
+}
+
+func sortedRuns(state *fsm.State) []fsm.Run {
+	return slices.SortedFunc(maps.Values(state.Runs), func(a, b fsm.Run) int { return strings.Compare(a.ID, b.ID) })
+}
+
+func topologyOf(run fsm.Run) scheduler.Topology {
+	return scheduler.Topology{
+		ID: run.ID, Description: run.Topology, Current: run.Assignment, Platforms: slices.Sorted(maps.Keys(run.Code.Programs)),
+	}
+}
+
+// topologies returns the runs as the scheduler is to see them.
+func (v view) topologies(steady bool) (all []scheduler.Topology) {
+	for _, run := range v.state.Runs {
+		if run.Phase == fsm.Stopping {
+			continue
+		}
+		t, measured := topologyOf(run), run
+		if old, replacing := v.state.Runs[run.Replaces]; replacing {
+			t.Twin, measured = old.ID, old
+		} else if next, swapping := v.state.Successor(run.ID); swapping {
+			t.Twin = next.ID
+		}
+		t.MaySpread = steady && run.Phase == fsm.Active && t.Twin == "" && !v.awaitsRenewal(run)
+		if v.figures != nil {
+			t.Traffic = scheduler.Measure(&measured.Topology, v.reports(measured))
+		}
+		all = append(all, t)
+	}
+	return all
+}
+
+// reassign carries out a plan. When tasks are to leave workers that are well, it first lets their tuples finish.
+func (v view) reassign(run fsm.Run, plan conf.Assignment, w *watch) fsm.Command {
+	generation := run.Assignment.Generation
+	switch reports := v.reports(run); {
+	case run.Phase != fsm.Active || !v.byChoice(run, plan):
+	case run.Emits():
+		return fsm.Settle{Run: run.ID, Generation: generation}
+	case run.Settling && v.now.Sub(w.since) < settleLimit:
+		if len(reports) < len(run.Assignment.Workers) || !w.quiet.observe(reports) {
+			return nil
+		}
+	}
+	return fsm.Assign{Run: run.ID, Replaces: generation, Assignment: plan}
+}
+
+// byChoice reports whether a plan moves tasks of a run that has lost none.
+func (v view) byChoice(run fsm.Run, plan conf.Assignment) bool {
+	lost := func(w conf.Worker) bool {
+		return !slices.ContainsFunc(v.nodes, func(n scheduler.Node) bool { return n.ID == w.Node && n.Alive })
+	}
+	changes := func(w conf.Worker) bool {
+		next := plan.Worker(w.ID)
+		return next == nil || !slices.Equal(next.Executors, w.Executors)
+	}
+	now := run.Assignment
+	return len(now.Waiting) == 0 && !slices.ContainsFunc(now.Workers, lost) && slices.ContainsFunc(now.Workers, changes)
+}
