@@ -26,12 +26,7 @@ func (s *Supervisor) launch(ctx context.Context, run fsm.Run, w *worker) {
 	w.launching, w.abort = true, abort
 	s.jobs.Go(func() {
 		defer abort()
-		cmd, err := s.command(ctx, run, w.Worker)
-		var started *process
-		var release func()
-		if err == nil {
-			started, release, err = s.start(cmd, w)
-		}
+		started, release, err := s.launcher.spawn(ctx, run, w)
 		s.mu.Lock()
 		if err != nil {
 			w.failed(time.Now())

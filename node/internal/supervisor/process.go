@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -8,9 +9,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/gale/gale/consensus/fsm"
 )
 
 // process is a worker's process. Its exported fields are on disk for as long as it runs.
@@ -26,7 +28,29 @@ type process struct {
 	exit chan string
 }
 
-func (p *process) ended() (how string, ended bool) {
+// launcher is all that a supervisor does with processes.
+type launcher interface {
+	// spawn leaves the new process waiting until release is called.
+	spawn(context.Context, fsm.Run, *worker) (p *process, release func(), err error)
+	ended(*process) (how string, ended bool)
+	// kill ends a process and its children.
+	kill(*process)
+	// survivors returns those that an earlier supervisor left running.
+	survivors() ([]*process, error)
+}
+
+// system is the launcher of real processes.
+type system struct{ *Supervisor }
+
+func (s system) spawn(ctx context.Context, run fsm.Run, w *worker) (*process, func(), error) {
+	cmd, err := s.command(ctx, run, w.Worker)
+	if err != nil {
+		return nil, nil, err
+	}
+	return s.start(cmd, w)
+}
+
+func (system) ended(p *process) (how string, ended bool) {
 	if p.exit == nil {
 		return "it exited", birth(p.PID) != p.Birth
 	}
@@ -39,7 +63,7 @@ func (p *process) ended() (how string, ended bool) {
 }
 
 // kill ends the process's whole group, unless its PID has passed to another process.
-func (p *process) kill() {
+func (system) kill(p *process) {
 	if now := birth(p.PID); now == "" || now == p.Birth {
 		_ = syscall.Kill(-p.PID, syscall.SIGKILL) // fails only if the group is empty
 	}
@@ -51,7 +75,7 @@ func (s *Supervisor) recordFile(k key) string {
 
 // start leaves the new process waiting for its launch, which release sends. The record is written in between,
 // so a supervisor that dies leaves a worker that the next can adopt or one that exits, and never a twin.
-func (s *Supervisor) start(cmd *exec.Cmd, w *worker) (p *process, release func(), err error) {
+func (s system) start(cmd *exec.Cmd, w *worker) (p *process, release func(), err error) {
 	output, logStart, err := openLog(s.logFile(w))
 	if err != nil {
 		return nil, nil, err
@@ -79,7 +103,7 @@ func (s *Supervisor) start(cmd *exec.Cmd, w *worker) (p *process, release func()
 		err = renameio.WriteFile(s.recordFile(w.key), record, 0o600, renameio.WithTempDir(s.runDir()))
 	}
 	if err != nil {
-		p.kill()
+		s.kill(p)
 		return nil, nil, err
 	}
 	return p, func() {
@@ -88,10 +112,10 @@ func (s *Supervisor) start(cmd *exec.Cmd, w *worker) (p *process, release func()
 	}, nil
 }
 
-func (s *Supervisor) adopt() error {
+func (s system) survivors() (running []*process, err error) {
 	entries, err := os.ReadDir(s.runDir())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, entry := range entries {
 		path := filepath.Join(s.runDir(), entry.Name())
@@ -100,19 +124,13 @@ func (s *Supervisor) adopt() error {
 		}
 		record, err := os.ReadFile(path)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		p := new(process)
-		if json.Unmarshal(record, p) != nil || p.Birth == "" || birth(p.PID) != p.Birth {
-			if err := os.Remove(path); err != nil {
-				return err
-			}
-			continue
+		if p := new(process); json.Unmarshal(record, p) == nil && p.Birth != "" && birth(p.PID) == p.Birth {
+			running = append(running, p)
+		} else if err := os.Remove(path); err != nil {
+			return nil, err
 		}
-		w := &worker{key: p.key, topology: p.Topology, process: p}
-		w.began(time.Now())
-		s.workers[p.key] = w
-		s.about(w).Info("adopted a worker", "pid", p.PID)
 	}
-	return nil
+	return running, nil
 }

@@ -57,8 +57,9 @@ type Options struct {
 // Supervisor runs a node's workers.
 type Supervisor struct {
 	Options
-	server *http.Server
-	wake   chan struct{}
+	launcher launcher
+	server   *http.Server
+	wake     chan struct{}
 	// draining and stopping are closed in turn by StopWorkers.
 	draining, stopping chan struct{}
 	jobs               sync.WaitGroup
@@ -94,10 +95,8 @@ type worker struct {
 
 // Open adopts the workers of an earlier supervisor, and starts to answer them.
 func Open(o Options) (*Supervisor, error) {
-	s := &Supervisor{
-		Options: o, wake: make(chan struct{}, 1), draining: make(chan struct{}), stopping: make(chan struct{}),
-		workers: map[key]*worker{}, offersChanged: make(chan struct{}),
-	}
+	s := newSupervisor(o)
+	s.launcher = system{s}
 	for _, dir := range []string{s.runDir(), s.codeDir()} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err
@@ -114,6 +113,24 @@ func Open(o Options) (*Supervisor, error) {
 	s.server = &http.Server{Handler: http.MaxBytesHandler(control.Handler(hosts), maxCall), ReadHeaderTimeout: 10 * time.Second}
 	go s.server.Serve(listener) //nolint:errcheck // it ends only by Close
 	return s, nil
+}
+
+func newSupervisor(o Options) *Supervisor {
+	return &Supervisor{
+		Options: o, wake: make(chan struct{}, 1), draining: make(chan struct{}), stopping: make(chan struct{}),
+		workers: map[key]*worker{}, offersChanged: make(chan struct{}),
+	}
+}
+
+func (s *Supervisor) adopt() error {
+	survivors, err := s.launcher.survivors()
+	for _, p := range survivors {
+		w := &worker{key: p.key, topology: p.Topology, process: p}
+		w.began(time.Now())
+		s.workers[p.key] = w
+		s.about(w).Info("adopted a worker", "pid", p.PID)
+	}
+	return err
 }
 
 // Close stops answering, and leaves the workers running.
@@ -198,7 +215,7 @@ func (s *Supervisor) reconcile(ctx context.Context, state *fsm.State, now time.T
 
 func (s *Supervisor) tend(ctx context.Context, run fsm.Run, w *worker, now time.Time) {
 	if w.running {
-		if how, ended := w.process.ended(); ended {
+		if how, ended := s.launcher.ended(w.process); ended {
 			s.bury(w, how, now)
 		} else {
 			s.trimLog(w)
@@ -210,9 +227,9 @@ func (s *Supervisor) tend(ctx context.Context, run fsm.Run, w *worker, now time.
 			s.launch(ctx, run, w)
 		}
 	case killFrozen:
-		w.kill("it stopped reporting, and was killed")
+		s.condemn(w, "it stopped reporting, and was killed")
 	case killStubborn:
-		w.kill(fmt.Sprintf("it did not stop within %s, and was killed", w.stopLimit()))
+		s.condemn(w, fmt.Sprintf("it did not stop within %s, and was killed", w.stopLimit()))
 	case forget:
 		delete(s.workers, w.key)
 	case leave:
@@ -236,13 +253,13 @@ func (s *Supervisor) hasPredecessor(w *worker) bool {
 	return false
 }
 
-func (w *worker) kill(reason string) {
+func (s *Supervisor) condemn(w *worker, reason string) {
 	w.killedFor = reason
-	w.process.kill()
+	s.launcher.kill(w.process)
 }
 
 func (s *Supervisor) bury(w *worker, how string, now time.Time) {
-	w.process.kill() // its children
+	s.launcher.kill(w.process) // its children
 	if w.killedFor != "" {
 		how = w.killedFor
 	}
