@@ -46,6 +46,8 @@ type sample struct {
 	PeakBytes  float64 `json:"peak_bytes,omitempty"`
 	Start      float64 `json:"start,omitempty"`
 	IdleCores  float64 `json:"idle_cores,omitempty"`
+	// Gap is the longest time without an ack.
+	Gap float64 `json:"gap,omitempty"`
 	// Imbalance is the busiest counting task's load over the mean.
 	Imbalance float64 `json:"imbalance,omitempty"`
 }

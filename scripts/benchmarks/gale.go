@@ -4,7 +4,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"math"
 	"os"
@@ -77,21 +76,23 @@ func alone(name string, j job, runner func(*bench) []string) *contestant {
 // node is a `gale server` that a trial started.
 type node struct {
 	*process
-	bench *bench
-	trial *trial
-	env   []string
+	bench   *bench
+	trial   *trial
+	env     []string
+	address string
 }
 
 // startNode starts the trial's nth node. Each needs its own ports.
 func (b *bench) startNode(t *trial, n int, env []string, flags ...string) (*node, error) {
-	port := 18700 + 100*n
+	port := 18700 + 50*n
+	address := fmt.Sprint("127.0.0.1:", port)
 	env = append(env, "GALE_DATA_DIR="+filepath.Join(t.folder, fmt.Sprint("node-", n)))
-	p, err := t.start(env, b.path("gale"), append([]string{"server", "--bind", fmt.Sprint("127.0.0.1:", port),
-		"--worker-ports", fmt.Sprintf("%d-%d", port+1, port+99)}, flags...)...)
+	p, err := t.start(env, b.path("gale"), append([]string{"server", "--bind", address,
+		"--worker-ports", fmt.Sprintf("%d-%d", port+1, port+49)}, flags...)...)
 	if err != nil {
 		return nil, err
 	}
-	started := &node{process: p, bench: b, trial: t, env: env}
+	started := &node{process: p, bench: b, trial: t, env: env, address: address}
 	for _, err = started.gale("list"); err != nil && p.running() && t.ctx.Err() == nil; _, err = started.gale("list") {
 		time.Sleep(100 * time.Millisecond)
 	}
@@ -109,8 +110,9 @@ func (n *node) gale(args ...string) ([]byte, error) {
 	return output, err
 }
 
-func (n *node) submit(name string, workers int, flags []string) error {
-	_, err := n.gale(append([]string{"submit", n.bench.path("jobs"), "--name", name, "-c", fmt.Sprint("topology.workers=", workers), "--"}, flags...)...)
+func (n *node) submit(name string, workers int, flags []string, options ...string) error {
+	command := []string{"submit", n.bench.path("jobs"), "--name", name, "-c", fmt.Sprint("topology.workers=", workers)}
+	_, err := n.gale(slices.Concat(command, options, []string{"--"}, flags)...)
 	return err
 }
 
@@ -149,11 +151,7 @@ func onNode(name string, j job, copies, workers int, serverFlags ...string) *con
 
 // checkHalfCrossed requires that 45% to 55% of the lines, and of the words, went from one worker to the other.
 func (n *node) checkHalfCrossed(name string) error {
-	var status api.Status
-	text, err := n.gale("status", name, "--json")
-	if err == nil {
-		err = json.Unmarshal(text, &status)
-	}
+	status, err := ask[api.Status](n, "status", name)
 	if err != nil {
 		return err
 	}
@@ -186,16 +184,9 @@ func idleCluster(name string) *contestant {
 		if err != nil {
 			return sample{}, err
 		}
-		first, err := b.startNode(t, 0, nil)
-		var token []byte
+		cluster, err := b.startCluster(t, nodes)
 		if err == nil {
-			token, err = first.gale("token")
-		}
-		for i := 1; i < nodes && err == nil; i++ {
-			_, err = b.startNode(t, i, []string{"GALE_TOKEN=" + strings.TrimSpace(string(token))}, "--join", "127.0.0.1:18700")
-		}
-		if err == nil {
-			err = first.submit("idle", nodes, b.jobFlags(j, corpus, t.folder))
+			err = cluster[0].submit("idle", nodes, b.jobFlags(j, corpus, t.folder))
 		}
 		if err != nil {
 			return sample{}, err
@@ -204,7 +195,7 @@ func idleCluster(name string) *contestant {
 		before := t.cpu()
 		time.Sleep(time.Duration(b.seconds) * time.Second)
 		s := sample{IdleCores: (t.cpu() - before) / float64(b.seconds) / nodes}
-		_, err = first.gale("kill", "idle")
+		_, err = cluster[0].gale("kill", "idle")
 		return s, err
 	}}
 }

@@ -29,6 +29,7 @@ var (
 	memory    = figure{"peak memory", "MiB", 1.0 / (1 << 20), func(s sample) float64 { return s.PeakBytes }}
 	start     = figure{"first tuple", "ms", 1e3, func(s sample) float64 { return s.Start }}
 	idle      = figure{"CPU a node", "% of a core", 100, func(s sample) float64 { return s.IdleCores }}
+	gap       = figure{"longest gap in acks", "s", 1, func(s sample) float64 { return s.Gap }}
 	imbalance = figure{"busiest task", "× the mean", 1, func(s sample) float64 { return s.Imbalance }}
 )
 
@@ -46,7 +47,7 @@ func (f figure) text(v float64) string {
 
 func (s sample) String() string {
 	var parts []string
-	for _, f := range []figure{rate, p50, p99, cpu, memory, start, idle} {
+	for _, f := range []figure{rate, p50, p99, cpu, memory, start, idle, gap} {
 		if v := f.of(s); v != 0 {
 			parts = append(parts, f.name+" "+f.text(v))
 		}

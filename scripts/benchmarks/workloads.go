@@ -24,6 +24,8 @@ var (
 	moreHeld       = local("gale with 200k in flight", wordCountWith("-held", "200000"))
 	oneTopology    = onNode("gale with 1 topology", wordCount, 1, 1)
 	moreTopologies = onNode("gale with 10 topologies", wordCount, 10, 1)
+	fewNodes       = onCluster(3)
+	manyNodes      = onCluster(25)
 
 	byPartialKey = local("gale by partial key", wordCountWith("-tasks", "16", "-grouping", "partial-key"))
 	byFields     = local("gale by fields", wordCountWith("-tasks", "16"))
@@ -90,6 +92,12 @@ var workloads = []workload{
 		{figure: hop, ours: galeFused, against: calls, most: 4},
 		{figure: hop, ours: galeChain, against: stormChain, most: 0.2},
 	}},
+	{name: "recovery", comparisons: []comparison{
+		{figure: gap, ours: workerLost, most: 2},
+		{figure: gap, ours: nodeLost, most: 10},
+		{figure: gap, ours: leaderLost, most: 10},
+		{figure: gap, ours: swapped, most: 1},
+	}},
 	{name: "footprint", comparisons: []comparison{
 		{figure: memory, ours: gale, against: flinkSmall, most: 0.2},
 		{figure: rate, ours: flinkSmall, against: flink},
@@ -100,7 +108,8 @@ var workloads = []workload{
 		{figure: idle, ours: galeIdle, most: 0.01},
 	}},
 	{name: "growth", comparisons: slices.Concat(
-		tenfold(moreTasks, gale), tenfold(moreKeys, gale), tenfold(moreHeld, someHeld), tenfold(moreTopologies, oneTopology))},
+		tenfold(moreTasks, gale), tenfold(moreKeys, gale), tenfold(moreHeld, someHeld), tenfold(moreTopologies, oneTopology),
+		[]comparison{{figure: cpu, ours: manyNodes, against: fewNodes, most: 1.5}, {figure: memory, ours: manyNodes, against: fewNodes, most: 25.0 / 3}})},
 	{name: "skew", onRequest: true, comparisons: []comparison{
 		{figure: imbalance, ours: byPartialKey, most: 1.1},
 		{figure: imbalance, ours: byFields},

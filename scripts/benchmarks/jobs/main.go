@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	job      = flag.String("job", "wordcount", "wordcount, chain, or one of them as a plain loop: wordcount-loop, chain-loop")
+	job      = flag.String("job", "wordcount", "recovery, wordcount, chain, or one of those two as a plain loop: wordcount-loop, chain-loop")
 	corpus   = flag.String("corpus", "", "the file of lines")
 	out      = flag.String("out", "", "the folder for results")
 	warm     = flag.Int("warm", 1, "seconds before measuring")
@@ -28,6 +28,8 @@ func main() {
 	switch *job {
 	case "wordcount":
 		topology.Main(wordCount())
+	case "recovery":
+		topology.Main(recovery())
 	case "chain":
 		topology.Main(chain())
 	case "wordcount-loop":
