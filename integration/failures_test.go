@@ -1,13 +1,17 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/node/api"
 )
 
@@ -28,13 +32,20 @@ func allRunning(s api.Status) error {
 }
 
 func TestLosingTheLeaderAndItsWorkersLosesNothing(t *testing.T) {
+	t.Parallel()
 	c, out := flowing(t)
 	leader, others := c.leader()
+	late, submitted := submitTest(leader, "numbers", "--name", "late", "-c", "topology.workers=1")
+	submitted.ok()
 	leader.crash()
 	crashed := time.Now()
 	others[0].gale("list").ok("numbers") // it rides out the election
 	out.awaitFlow()
 	t.Logf("flowing again %s after the crash", time.Since(crashed).Round(100*time.Millisecond))
+
+	others[0].awaitStatus("late", notOn(leader))
+	late.awaitFlow()
+	others[0].gale("kill", "late").ok()
 
 	status := others[1].awaitStatus("numbers", allRunning)
 	if slices.ContainsFunc(status.Workers, func(w api.Worker) bool { return w.Node == leader.id }) {
@@ -50,6 +61,7 @@ func TestLosingTheLeaderAndItsWorkersLosesNothing(t *testing.T) {
 }
 
 func TestDeadAndFrozenWorkersAreRestarted(t *testing.T) {
+	t.Parallel()
 	c, out := flowing(t)
 	for i, fault := range []struct {
 		signal syscall.Signal
@@ -75,6 +87,7 @@ func TestDeadAndFrozenWorkersAreRestarted(t *testing.T) {
 }
 
 func TestWorkersOutliveTheirDaemons(t *testing.T) {
+	t.Parallel()
 	c, out := flowing(t)
 	// The peers of a worker vouch for it. One with no peers is probed.
 	alone, submitted := submitTest(c.nodes[0], "numbers", "--name", "alone", "-c", "topology.workers=1")
@@ -94,9 +107,10 @@ func TestWorkersOutliveTheirDaemons(t *testing.T) {
 		}
 	}
 
-	for _, n := range others {
-		_ = n.signal(syscall.SIGKILL)
-	}
+	_ = others[0].signal(syscall.SIGKILL)
+	others[1].gale("list").fails("no leader")
+	out.awaitFlow()
+	_ = others[1].signal(syscall.SIGKILL)
 	out.awaitFlow()
 	for _, n := range c.nodes {
 		n.start(nil)
@@ -112,7 +126,76 @@ func TestWorkersOutliveTheirDaemons(t *testing.T) {
 	alone.awaitFlow()
 }
 
+func TestAFrozenNodesWorkerIsShutOutAndStopped(t *testing.T) {
+	t.Parallel()
+	c, out := flowing(t)
+	frozen, other := c.nodes[0], c.nodes[1]
+	daemon, stray := frozen.server.Process.Pid, frozen.workerPIDs()[0]
+	check(t, errors.Join(syscall.Kill(daemon, syscall.SIGSTOP), syscall.Kill(stray, syscall.SIGSTOP)))
+	other.awaitStatus("numbers", notOn(frozen))
+	out.awaitFlow()
+	other.gale("deactivate", "numbers").ok()
+	var before conf.Counts
+	other.awaitStatus("numbers", func(s api.Status) error {
+		was, spout := before, componentOf(s, "numbers")
+		if before = componentOf(s, "sink").Counts; before != was || spout.Emitted != spout.Acked+spout.Failed {
+			time.Sleep(time.Second) // every worker reports meanwhile
+			return fmt.Errorf("the sink went from %+v to %+v", was, before)
+		}
+		return nil
+	})
+
+	// It wakes before its daemon, so nothing tells it that it is no longer active, or wanted.
+	check(t, syscall.Kill(stray, syscall.SIGCONT))
+	eventually(t, func() error {
+		logs, _ := filepath.Glob(filepath.Join(frozen.dir, "logs", "*.log"))
+		if text, _ := os.ReadFile(logs[0]); !strings.Contains(string(text), "the link from worker") {
+			return fmt.Errorf("the stray has logged %q", text)
+		}
+		return nil
+	})
+	check(t, syscall.Kill(daemon, syscall.SIGCONT))
+	eventually(t, func() error {
+		if slices.Contains(frozen.workerPIDs(), stray) {
+			return fmt.Errorf("%d still runs", stray)
+		}
+		return nil
+	})
+	c.awaitWhole()
+	if after := componentOf(other.status("numbers"), "sink").Counts; after != before {
+		t.Errorf("the stray's tuples took the sink from %+v to %+v", before, after)
+	}
+
+	// New workers start from the saved positions, which the stray must not have moved back.
+	arrived, _ := out.numbers()
+	other.gale("rebalance", "numbers").ok()
+	other.gale("activate", "numbers").ok()
+	out.awaitFlow()
+	now, _ := out.numbers()
+	for n, times := range arrived {
+		if now[n] != times {
+			t.Fatalf("%d arrived again", n)
+		}
+	}
+}
+
+// It runs alone, since it would starve other tests.
+func TestFullCPULoadIsNotTakenForDeath(t *testing.T) {
+	c := startCluster(t, 3)
+	out, submitted := submitTest(c.nodes[0], "spinning")
+	submitted.ok("3 workers")
+	pids := c.workerPIDs()
+	const load = 12 * time.Second // longer than a node or a worker may be silent
+	for began := time.Now(); time.Since(began) < load; {
+		out.awaitLines(len(out.lines()) + 100)
+	}
+	if status := c.nodes[1].status("spinning"); status.Generation != 1 || !slices.Equal(c.workerPIDs(), pids) {
+		t.Errorf("the workers were %v, and are now %+v", pids, status.Workers)
+	}
+}
+
 func TestAPinnedTaskWaitsForItsNode(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	home, other := c.nodes[0], c.nodes[1]
 	input := writeFile(t, filepath.Join(home.dir, "work", "pinned", "in.txt"), "one\ntwo\n")
@@ -143,6 +226,7 @@ streams: [{from: lines, to: words}]
 }
 
 func TestStopWorkersDrainsAndARestartResumes(t *testing.T) {
+	t.Parallel()
 	n := newNode(t)
 	n.start([]string{"GALE_STOP_WORKERS=true"})
 	n.awaitReady()

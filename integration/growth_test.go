@@ -25,6 +25,7 @@ func awaitVoters(n *node, want int) {
 }
 
 func TestVotesAndTasksFollowTheNodes(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 5)
 	leader, others := c.leader()
 	client, wiped := others[0], others[1]
@@ -74,6 +75,7 @@ func TestVotesAndTasksFollowTheNodes(t *testing.T) {
 }
 
 func TestALostQuorumIsRecoveredAndALostClusterRestored(t *testing.T) {
+	t.Parallel()
 	c, out := flowing(t)
 	survivor, follower, lost := c.nodes[0], c.nodes[1], c.nodes[2]
 	survivor.gale("recover").fails("is running")

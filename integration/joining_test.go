@@ -14,6 +14,7 @@ import (
 )
 
 func TestOnlyTheTokenGetsIn(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	member, stranger := c.nodes[0], newNode(t)
 	wrong := strings.TrimSpace(runGale(t, nil, "token", "--new").ok())
@@ -50,6 +51,7 @@ func TestOnlyTheTokenGetsIn(t *testing.T) {
 }
 
 func TestAClusterGrowsAndItsNodesMove(t *testing.T) {
+	t.Parallel()
 	first, second, third := newNode(t), newNode(t), newNode(t)
 	first.start(nil)
 	first.awaitReady()
@@ -84,6 +86,7 @@ func TestAClusterGrowsAndItsNodesMove(t *testing.T) {
 }
 
 func TestTheTokenChangesUnderARunningTopology(t *testing.T) {
+	t.Parallel()
 	c, out := flowing(t)
 	member, pids, old := c.nodes[0], c.workerPIDs(), []string{"GALE_TOKEN=" + c.token}
 	token := strings.TrimSpace(member.gale("token", "--rotate").ok())

@@ -15,6 +15,7 @@ import (
 )
 
 func TestALifeCycleLosesAndRepeatsNothing(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	a, b := c.nodes[0], c.nodes[1]
 	out, submitted := submitTest(a, "numbers", "--inactive", "-c", "topology.startup.time.secs=0.2")
@@ -62,6 +63,7 @@ func TestALifeCycleLosesAndRepeatsNothing(t *testing.T) {
 
 // Neither topology can ever drain within the test's patience, so each command ends only by keeping to its wait.
 func TestNoCommandWaitsBehindDataOrAHungSink(t *testing.T) {
+	t.Parallel()
 	n := startCluster(t, 1).nodes[0]
 	const never = "topology.message.timeout.secs=3600"
 	flood, submitted := submitTest(n, "flooded", "-c", never, "-c", "topology.acker.executors=0", "-c", "topology.workers=2")
@@ -101,6 +103,7 @@ func awaitStep(t *testing.T, client *api.Client, old string, reached func(api.St
 }
 
 func TestANewLeaderFinishesWhatWasUnderWay(t *testing.T) {
+	t.Parallel()
 	c, out := flowing(t)
 	atOnce := func(api.Status) bool { return true }
 	starting := func(s api.Status) bool { return s.Next != nil }
@@ -146,6 +149,7 @@ func TestANewLeaderFinishesWhatWasUnderWay(t *testing.T) {
 }
 
 func TestAFileTopologyKeepsItsNodeAndItsRejectedTuples(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 2)
 	home, other := c.nodes[0], c.nodes[1]
 	work := filepath.Join(home.dir, "work", "numbered")

@@ -27,6 +27,7 @@ func notOn(n *node) func(api.Status) error {
 }
 
 func TestALeaderThatIsCutOffRejoinsAndItsStraysStop(t *testing.T) {
+	t.Parallel()
 	c, network := startOnNetwork(t, 3)
 	out, submitted := submitTest(c.nodes[0], "numbers")
 	submitted.ok("3 workers")
@@ -73,6 +74,7 @@ func TestALeaderThatIsCutOffRejoinsAndItsStraysStop(t *testing.T) {
 }
 
 func TestAWholeClusterComesBackOnNewAddresses(t *testing.T) {
+	t.Parallel()
 	c, out := flowing(t)
 	// A swap saves positions past the first numbers, so that starting over would show.
 	out.swap(c.nodes[0], "numbers", "numbers").ok("no tuple left in flight")
@@ -96,6 +98,7 @@ func TestAWholeClusterComesBackOnNewAddresses(t *testing.T) {
 }
 
 func TestAFullDiskTakesOutOnlyItsNode(t *testing.T) {
+	t.Parallel()
 	inside, full := newNamespace(t, "--mount"), newNode(t)
 	check(t, os.Mkdir(full.dir, 0o700))
 	inside.run("mount", "-t", "tmpfs", "-o", "size=128m", "tmpfs", full.dir)

@@ -23,6 +23,7 @@ func onWorkers(count int) func(api.Status) error {
 }
 
 func TestATopologySpreadsOnlyWhatKeepsNothingInMemory(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 1)
 	first := c.nodes[0]
 	out, submitted := submitTest(first, "numbers")
@@ -55,6 +56,7 @@ func TestATopologySpreadsOnlyWhatKeepsNothingInMemory(t *testing.T) {
 }
 
 func TestAnEveryNodeSpoutFollowsTheNodes(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 1)
 	home := c.nodes[0]
 	input := func(n *node) string { return filepath.Join(n.dir, "work", "logs", "in.txt") }
@@ -104,6 +106,7 @@ streams: [{from: lines, to: store}]
 }
 
 func TestNeedsAndLabelsDecideWhereTasksRun(t *testing.T) {
+	t.Parallel()
 	small := newNode(t)
 	small.start(nil, "--cores", "1", "--memory", "1GiB")
 	small.awaitReady()

@@ -26,6 +26,7 @@ func awaitAcked(n *node, topology, spout string, want int) api.Status {
 }
 
 func TestWordCountOnThreeWorkers(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	goroot, err := exec.Command("go", "env", "GOROOT").Output()
 	check(t, err)
@@ -67,6 +68,7 @@ func TestWordCountOnThreeWorkers(t *testing.T) {
 }
 
 func TestKillKeepsPositionsForTheNextSubmit(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	first, submitted := submitTest(c.nodes[0], "numbers")
 	submitted.ok()
@@ -100,6 +102,7 @@ func TestKillKeepsPositionsForTheNextSubmit(t *testing.T) {
 }
 
 func TestAFailedSubmitSaysWhyAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	_, submitted := submitTest(c.nodes[0], "unopenable")
 	submitted.fails(`"sink" cannot open`, `the \x1b[31mdatabase said no`)
@@ -117,6 +120,7 @@ func TestAFailedSubmitSaysWhyAndLeavesNothing(t *testing.T) {
 }
 
 func TestAPanicRestartsOneTask(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 1)
 	_, submitted := submitTest(c.nodes[0], "panicking", "--name", "renamed", "-c", "count=30")
 	submitted.ok()

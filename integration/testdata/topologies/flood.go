@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/gale/gale/exec/topology"
@@ -16,6 +17,18 @@ func addFlood(t *topology.Topology) {
 		return nil
 	}, source.Fields("n"))
 	topology.AddBolt(t, "sink", 1, func() *sink { return new(sink) }, slow.Shuffle())
+}
+
+// addSpin keeps every core busy many times over.
+func addSpin(t *topology.Topology) {
+	source := topology.AddSpout(t, "flood", 1, func() *flood { return new(flood) })
+	spin := topology.AddFunc(t, "spin", 6*runtime.NumCPU(), func(in number, out *topology.Out[number]) error {
+		for began := time.Now(); time.Since(began) < 20*time.Millisecond; {
+		}
+		out.Emit(in)
+		return nil
+	}, source.Shuffle())
+	topology.AddBolt(t, "sink", 1, func() *sink { return new(sink) }, spin.Shuffle())
 }
 
 type flood struct{ next uint64 }

@@ -24,6 +24,8 @@ func main() {
 		addNumbers(t, func() *hung { return new(hung) })
 	case "flooded":
 		addFlood(t)
+	case "spinning":
+		addSpin(t)
 	case "unopenable":
 		addNumbers(t, func() *unopenable { return new(unopenable) })
 	case "crashing":
