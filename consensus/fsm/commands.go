@@ -74,7 +74,7 @@ func (c Assign) apply(s *State) error {
 	if !ok || run.Phase == Stopping || run.Assignment.Generation != c.Replaces {
 		return refuse("the plan for run %s is out of date", c.Run)
 	}
-	run.Assignment, run.Settling = c.Assignment, false
+	run.Assignment = c.Assignment
 	run.Assignment.Generation = c.Replaces + 1
 	run.Endpoints = maps.Clone(run.Endpoints)
 	maps.DeleteFunc(run.Endpoints, func(worker int, _ conf.Endpoint) bool { return run.Assignment.Worker(worker) == nil })
@@ -82,7 +82,7 @@ func (c Assign) apply(s *State) error {
 	return nil
 }
 
-// Settle holds a run's spouts back ahead of the Assign that replaces Generation or, with Undo, lets them go on without one.
+// Settle holds a run's spouts back for a move or, with Undo, lets them go on. Generation keeps a late repeat from doing either.
 type Settle struct {
 	Run        string `json:"run"`
 	Generation uint64 `json:"generation"`

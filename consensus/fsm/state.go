@@ -95,7 +95,7 @@ type Run struct {
 	// Inactive holds its spouts back. Switched is the index of the last SetActive.
 	Inactive bool   `json:"inactive,omitempty"`
 	Switched uint64 `json:"switched,omitempty"`
-	// Settling holds its spouts back until the next assignment, so that tasks move with no tuple in flight.
+	// Settling holds its spouts back, so that tasks move with no tuple in flight.
 	Settling bool `json:"settling,omitempty"`
 	// Wait is the longest that it may drain or, until it takes over, that the run it replaces may.
 	// Purge discards what is kept when it ends.

@@ -65,6 +65,11 @@ func (v view) reports(run fsm.Run) []conf.Report {
 	return reports
 }
 
+func (v view) ready(run fsm.Run) bool {
+	reports := v.reports(run)
+	return len(reports) == len(run.Assignment.Workers) && !slices.ContainsFunc(reports, func(r conf.Report) bool { return !r.Ready })
+}
+
 // planner turns views into commands. It remembers only observations: losing them restarts a wait, and no more.
 type planner struct {
 	watches map[string]*watch
@@ -76,7 +81,7 @@ type planner struct {
 // watch is what has been seen of a run in its present phase.
 type watch struct {
 	phase    fsm.Phase
-	settling bool
+	settling uint64
 	// since is on the leader's own clock, so skew between nodes cannot cut a wait short.
 	since time.Time
 	// readySince is zero unless every worker is ready.
@@ -98,8 +103,8 @@ func (p *planner) decide(v view) []fsm.Command {
 	watches := map[string]*watch{}
 	for _, run := range sortedRuns(v.state) {
 		w := p.watches[run.ID]
-		if w == nil || w.phase != run.Phase || w.settling != run.Settling {
-			w = &watch{phase: run.Phase, settling: run.Settling, since: v.now}
+		if w == nil || w.phase != run.Phase || w.settling != settlingAt(run) {
+			w = &watch{phase: run.Phase, settling: settlingAt(run), since: v.now}
 		}
 		watches[run.ID] = w
 		var command fsm.Command
@@ -114,6 +119,14 @@ func (p *planner) decide(v view) []fsm.Command {
 	}
 	p.watches = watches
 	return commands
+}
+
+// settlingAt returns the generation of a run that is settling, and otherwise 0. The waits before and after its move are apart.
+func settlingAt(run fsm.Run) uint64 {
+	if !run.Settling {
+		return 0
+	}
+	return run.Assignment.Generation
 }
 
 // outlivesDaemon reports whether the run's workers on a silent node are still at work.
@@ -134,7 +147,8 @@ func (v view) advance(run fsm.Run, w *watch) fsm.Command {
 	case fsm.Starting:
 		return v.start(run, w)
 	case fsm.Active:
-		if run.Settling { // the move is off
+		// A worker that changes its assignment fails the trees that are open, so all must have done so.
+		if run.Settling && (v.ready(run) || waited >= settleLimit) {
 			return fsm.Settle{Run: run.ID, Generation: run.Assignment.Generation, Undo: true}
 		}
 	case fsm.Draining:

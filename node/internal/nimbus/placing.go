@@ -15,7 +15,7 @@ const (
 	// steadyAfter is how long the nodes must stay as they are before topologies grow onto them,
 	// so that several which start together cause one move, and one which flickers causes none.
 	steadyAfter = 3 * time.Second
-	// settleLimit is the longest that spouts pause before a move. Tuples still in flight then are replayed.
+	// settleLimit is the longest that spouts pause before a move, and again after it. Tuples in flight during it are replayed.
 	settleLimit = 3 * time.Second
 )
 

@@ -46,10 +46,15 @@ func TestSpoutsPauseForASpreadAndNoLonger(t *testing.T) {
 			for range 5 {
 				w.round(idle)
 			}
-		}, 3},
-		"it stays busy": {func(w *world) {
-			w.now = w.now.Add(settleLimit)
+			w.expectRun(false, 3)
 			w.round(ready)
+		}, 3},
+		"it stays busy and never links": {func(w *world) {
+			for range 2 {
+				w.now = w.now.Add(settleLimit)
+				w.round(unlinked)
+				w.round(unlinked)
+			}
 		}, 3},
 		"the new node dies": {func(w *world) {
 			w.alive["c"] = false

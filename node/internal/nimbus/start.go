@@ -21,8 +21,7 @@ func (v view) start(run fsm.Run, w *watch) fsm.Command {
 	if failure := v.cannotStart(run); failure != "" {
 		return fsm.Abandon{Run: run.ID, Failure: failure}
 	}
-	reports, startup := v.reports(run), run.Topology.Settings().StartupTime
-	ready := len(reports) == len(run.Assignment.Workers) && !slices.ContainsFunc(reports, func(r conf.Report) bool { return !r.Ready })
+	ready, startup := v.ready(run), run.Topology.Settings().StartupTime
 	if !ready {
 		w.readySince = time.Time{}
 	} else if w.readySince.IsZero() {
