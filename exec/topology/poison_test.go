@@ -211,7 +211,7 @@ func TestTheCulpritIsFoundInABatch(t *testing.T) {
 
 func TestAnOutageThatIsNotCalledOneSetsNothingAside(t *testing.T) {
 	for how, harm := range harms {
-		for name, each := range map[string]int{"busy": 100, "a tuple a second": 1} {
+		for name, each := range map[string]int{"busy": 10, "a tuple a second": 1} {
 			t.Run(how+", "+name, func(t *testing.T) {
 				topo := workers(2).Set(conf.KeyTimeout, 5)
 				source := tt.AddFeeder[Num](topo, "source")

@@ -26,7 +26,7 @@ type cursor struct {
 // process handles one batch, and returns its credit.
 func (x *executor) process(d delivery) {
 	x.look()
-	began := x.now
+	began, count := x.now, d.batch.Count // if this goroutine hangs, a successor gives the batch back
 	x.cursor = cursor{runs: d.batch.Runs, data: d.batch.Data, seed: d.batch.Seed, roots: x.roots[:0]}
 	for range d.skip {
 		if x.left == 0 {
@@ -53,7 +53,7 @@ func (x *executor) process(d delivery) {
 	}
 	x.data = ""
 	x.look()
-	x.release(d, x.meter.Add(d.batch.Count, x.now-began))
+	x.release(d, x.meter.Add(count, x.now-began))
 }
 
 // advance processes tuples until the batch ends, the pulse beats or a run is special. At a tuple that
