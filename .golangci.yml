@@ -129,6 +129,7 @@ linters:
             - github.com/gale/gale/transport
             - github.com/gale/gale/scheduler
             - github.com/gale/gale/exec/control
+            - github.com/gale/gale/exec/multilang/venv
             - github.com/gale/gale/node/api
         node:
           list-mode: lax
@@ -141,6 +142,7 @@ linters:
             - github.com/gale/gale/transport
             - github.com/gale/gale/scheduler
             - github.com/gale/gale/exec/control
+            - github.com/gale/gale/exec/multilang/venv
             - github.com/gale/gale/node
 formatters:
   enable: [gofmt]

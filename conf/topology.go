@@ -119,6 +119,10 @@ type Source struct {
 	File string `json:"file"`
 	// Values holds what each ${placeholder} stood for on the client. It may hold secrets.
 	Values map[string]string `json:"values,omitempty"`
+	// Includes holds the text of each file that it includes, in order, since they may lie outside its folder.
+	Includes []string `json:"includes,omitempty"`
+	// Generated, when set, is read in place of the file, which is a program that it was made from.
+	Generated string `json:"generated,omitempty"`
 }
 
 // Component returns the component with that id, or nil.

@@ -7,25 +7,22 @@ import (
 	"github.com/gale/gale/conf"
 )
 
+// Storm's resource hints mean nothing here, and are accepted so that its files load.
+var resourceHints = []string{"cpuLoad", "onHeapMemoryLoad", "offHeapMemoryLoad"}
+
 func (f *File) readComponent(kind conf.Kind, v Value) {
-	for _, item := range v.entries() {
-		if unsupported(item, "className", "command") {
-			return
-		}
-	}
-	// Storm's resource hints mean nothing here, and are accepted so that its files load.
-	known := v.without(func(item Value) bool {
-		return slices.Contains([]string{"cpuLoad", "onHeapMemoryLoad", "offHeapMemoryLoad"}, item.key)
-	}).Only("key", "id", "type", "with", "parallelism", "numTasks", "on", "config")
+	known := v.without(func(item Value) bool { return slices.Contains(resourceHints, item.key) }).Only("key", slices.Concat(
+		[]string{"id", "type", "with", "command", "className", "parallelism", "numTasks", "on", "config"}, shellKeys, javaKeys)...)
 	c := &Component{
 		ID:          v.Get("id").Text(),
 		Kind:        kind,
 		Type:        v.Get("type"),
+		Class:       v.Get("className"),
 		With:        v.Get("with"),
 		Parallelism: cmp.Or(v.Get("parallelism").Count(), 1),
 		Tasks:       v.Get("numTasks").Count(),
 		On:          readPlacement(v.Get("on")),
-		Config:      v.Get("config").config(),
+		Config:      v.Get("config").Config(),
 		At:          v,
 	}
 	switch other := f.Component(c.ID); {
@@ -34,11 +31,12 @@ func (f *File) readComponent(kind conf.Kind, v Value) {
 		v.Errorf("a %s needs an id", kind)
 	case other != nil:
 		v.Get("id").Errorf("the id %q is already used on line %d", c.ID, other.At.Get("id").line)
-	case !c.Type.IsSet():
-		v.Errorf("%s %q needs a type", kind, c.ID)
+	case len(v.among("type", "command", "className")) != 1:
+		v.Errorf("%s %q needs a type, a command or a className, and only one of them", kind, c.ID)
 	case c.On.EveryNode && (c.Parallelism > 1 || c.Tasks > 1):
 		v.Get("on").Errorf("%s %q has one task on every node, so it takes no parallelism or numTasks", kind, c.ID)
 	default:
+		c.readShell()
 		f.Components = append(f.Components, c)
 	}
 }
@@ -64,7 +62,7 @@ func readPlacement(v Value) (on conf.Placement) {
 
 func (f *File) readStream(v Value, checkEnds bool) {
 	known := v.Only("key", "name", "from", "to", "grouping")
-	in := Input{Input: readGrouping(v.Get("grouping")), At: v}
+	in := f.readGrouping(v.Get("grouping"))
 	if !known || !checkEnds {
 		return
 	}
@@ -72,7 +70,11 @@ func (f *File) readStream(v Value, checkEnds bool) {
 		if to.Kind == conf.Spout {
 			v.Errorf("%q is a spout, and a spout takes no input", to.ID)
 		}
-		in.From = from.ID
+		in.From, in.At = from.ID, v
+		// As in Storm, an included file may state a stream again.
+		to.Inputs = slices.DeleteFunc(to.Inputs, func(old Input) bool {
+			return old.At.doc != v.doc && old.From == in.From && old.Stream == in.Stream
+		})
 		to.Inputs = append(to.Inputs, in)
 	}
 }
@@ -91,28 +93,35 @@ func (f *File) end(v Value) *Component {
 	return c
 }
 
-func readGrouping(v Value) conf.Input {
-	in := conf.Input{Stream: conf.DefaultStream}
-	kind := v
+func (f *File) readGrouping(v Value) Input {
+	in := Input{Input: conf.Input{Stream: conf.DefaultStream}}
+	kind, class := v, v.Get("customClass")
 	if v.shape == mapping {
-		v.without(func(item Value) bool { return unsupported(item, "customClass") }).Only("key", "type", "args", "streamId")
+		v.Only("key", "type", "args", "streamId", "customClass")
 		kind = v.Get("type").named("grouping")
 		in.Stream = cmp.Or(v.Get("streamId").Text(), in.Stream)
 		in.Fields = v.Get("args").Texts()
 	}
-	if normal(kind.text) == string(conf.Custom) {
-		kind.Errorf("a custom grouping is Go code, so a topology file cannot have one")
-		return in
-	}
 	var names []string
 	for _, g := range conf.Groupings() {
-		if g != conf.Custom {
-			names = append(names, string(g))
-		}
+		names = append(names, string(g))
 	}
 	in.Grouping = conf.Grouping(kind.Choice(names...))
-	if !kind.IsSet() && len(in.Fields) > 0 {
+	if !kind.IsSet() && class.IsSet() {
+		in.Grouping = conf.Custom
+	} else if !kind.IsSet() && len(in.Fields) > 0 {
 		in.Grouping = conf.Fields
+	}
+	switch {
+	case (in.Grouping == conf.Custom) != class.IsSet():
+		v.Errorf("a custom grouping needs a customClass, and no other takes one")
+	case StormClass(class.Get("className")) == "grouping.PartialKeyGrouping":
+		in.Grouping, in.Fields = conf.PartialKey, f.fieldsOf(class)
+		in.ByFirstField = len(in.Fields) == 0
+	case class.IsSet():
+		in.Custom, in.Fields = nameOf(class), nil
+	case in.Grouping == conf.Fields && len(in.Fields) == 0 && v.Get("args").shape == list:
+		in.Grouping = conf.Global // which is how Storm stores one
 	}
 	return in
 }

@@ -1,6 +1,7 @@
 package flux
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,51 +22,59 @@ const (
 	maxReports = 20
 )
 
-// document is one file being read. It gathers mistakes, so that a reader sees them all at once.
+// reading is what a file and its includes share. It gathers mistakes, so that a reader sees them all at once.
+type reading struct {
+	lookup   func(placeholder string) (string, error)
+	values   map[string]string
+	files    int
+	mistakes []mistake
+}
+
+// document is one file being read.
 type document struct {
-	path         string
-	lookup       func(placeholder string) (string, error)
+	*reading
+	path   string
+	number int
+	// generated means that its lines are not those of the file at path.
+	generated    bool
 	placeholders []string
-	values       map[string]string
 	anchors      map[string]Value
-	unreadable   error
-	mistakes     []mistake
 }
 
 type mistake struct {
+	doc     *document
 	line    int
 	message string
 }
 
-func (d *document) report(line int, format string, args ...any) {
-	d.mistakes = append(d.mistakes, mistake{line, fmt.Sprintf(format, args...)})
+func (m mistake) Error() string {
+	if m.doc.generated {
+		return fmt.Sprintf("%s: %s", m.doc.path, m.message)
+	}
+	return fmt.Sprintf("%s:%d: %s", m.doc.path, m.line, m.message)
 }
 
-func (d *document) err() error {
-	slices.SortStableFunc(d.mistakes, func(a, b mistake) int { return a.line - b.line })
-	d.mistakes = slices.Compact(d.mistakes)
-	errs := []error{d.unreadable}
-	for _, m := range d.mistakes[:min(len(d.mistakes), maxReports)] {
-		errs = append(errs, fmt.Errorf("%s:%d: %s", d.path, m.line, m.message))
+func (d *document) report(line int, format string, args ...any) {
+	d.mistakes = append(d.mistakes, mistake{d, line, fmt.Sprintf(format, args...)})
+}
+
+func (r *reading) err() error {
+	slices.SortStableFunc(r.mistakes, func(a, b mistake) int { return cmp.Or(a.doc.number-b.doc.number, a.line-b.line) })
+	r.mistakes = slices.Compact(r.mistakes)
+	var errs []error
+	for _, m := range r.mistakes[:min(len(r.mistakes), maxReports)] {
+		errs = append(errs, m)
 	}
-	if more := len(d.mistakes) - maxReports; more > 0 {
-		errs = append(errs, fmt.Errorf("%s: and %d more", d.path, more))
+	if more := len(r.mistakes) - maxReports; more > 0 {
+		errs = append(errs, fmt.Errorf("%s: and %d more", r.mistakes[maxReports].doc.path, more))
 	}
 	return errors.Join(errs...)
 }
 
-func parse(path string, lookup func(string) (string, error)) (*document, Value) {
-	d := &document{path: path, lookup: lookup, values: map[string]string{}, anchors: map[string]Value{}}
-	text, err := ReadText(path)
-	if err != nil {
-		d.unreadable = err
-		return d, Value{}
-	}
-	body := d.body(text)
-	if body == nil {
-		return d, Value{}
-	}
-	return d, d.value(body, 1)
+func (r *reading) parse(path, text string) Value {
+	r.files++
+	d := &document{reading: r, path: path, number: r.files, anchors: map[string]Value{}}
+	return d.value(d.body(text), 1).named("the file")
 }
 
 // body returns the file's one YAML document, or nil after reporting why there is none.
@@ -182,7 +191,9 @@ func (d *document) value(node ast.Node, line int) Value {
 		d.scalar(&v, node.GetToken().Value, true)
 		switch node.(type) {
 		case *ast.BoolNode, *ast.IntegerNode, *ast.FloatNode:
-			v.literal = node.(ast.ScalarNode).GetValue()
+			if v.literal == v.text { // a spelling that JSON lacks
+				v.literal = node.(ast.ScalarNode).GetValue()
+			}
 		}
 	}
 	if v.size > maxValues {
@@ -195,7 +206,7 @@ func (d *document) value(node ast.Node, line int) Value {
 func (d *document) scalar(v *Value, marked string, unquoted bool) {
 	v.shape, v.text, v.written = scalar, d.substitute(marked, v.line), d.asWritten(marked)
 	v.literal = v.text
-	if unquoted && v.text != v.written {
+	if unquoted {
 		v.literal = Scalar(v.text)
 	}
 }

@@ -12,20 +12,30 @@ import (
 	"github.com/gale/gale/conf"
 )
 
-// File is a topology file. It knows no component types: whoever builds them reads their options.
+// File is a topology file with its includes. It knows no component types: whoever builds them reads their options.
 type File struct {
 	Name       string
 	Config     conf.Config
 	Components []*Component
+	// Program names the Go program that has the file's own components. It is unset when gale has them all.
+	Program Value
+	// WorkerHooks are the names of the hooks.
+	WorkerHooks []Value
+	// JavaObjects are the classes of those entries of `components` that mean nothing without a JVM.
+	JavaObjects []Value
 
 	root Value
+	// fieldLists has the entries of `components` that are lists of fields, by id.
+	fieldLists map[string][]string
 }
 
-// Component is a spout or bolt as the file declares it.
+// Component is a spout or bolt as the file declares it. It has a Shell, or else a Type or a Class.
 type Component struct {
 	ID          string
 	Kind        conf.Kind
+	Shell       *Shell
 	Type        Value
+	Class       Value
 	With        Value
 	Parallelism int
 	Tasks       int
@@ -41,21 +51,31 @@ type Component struct {
 // Input is one entry of streams.
 type Input struct {
 	conf.Input
-	At Value
+	// Custom names a custom grouping.
+	Custom Value
+	// ByFirstField means that the key is the stream's first field, whatever its name.
+	ByFirstField bool
+	At           Value
 }
 
 // Read reads a file, with its placeholders standing for source.Values.
 func Read(source conf.Source) (*File, error) {
-	d, root := parse(source.File, func(name string) (string, error) {
+	lookup := func(name string) (string, error) {
 		if value, ok := source.Values[name]; ok {
 			return value, nil
 		}
 		return "", errors.New("no value was given for it")
+	}
+	root, err := parseAll(source, lookup, func(i int, _ include) (string, error) {
+		if i >= len(source.Includes) {
+			return "", errors.New("its text was not given")
+		}
+		return source.Includes[i], nil
 	})
-	if err := d.err(); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	f := &File{root: root.named("the file")}
+	f := &File{root: root, fieldLists: map[string][]string{}}
 	f.read()
 	if err := f.Err(); err != nil {
 		return nil, err
@@ -109,10 +129,19 @@ func (f *File) Component(id string) *Component {
 }
 
 func (f *File) read() {
-	top := f.root.without(func(item Value) bool {
-		return strings.HasPrefix(item.key, "x-") || unsupported(item, "includes", "components", "workerHooks", "topologySource")
-	})
-	top.Only("key", "name", "config", "spouts", "bolts", "streams")
+	top := f.root
+	if source := top.Get("topologySource"); source.IsSet() {
+		source.Errorf("topologySource %s is Java code, which gale cannot run; list the spouts, bolts and streams here, or wire them in Go",
+			source.Get("className").written)
+	}
+	f.Program = top.Get("program")
+	f.Program.Text()
+	for _, hook := range top.Get("workerHooks").list("a worker hook") {
+		f.WorkerHooks = append(f.WorkerHooks, nameOf(hook))
+	}
+	for _, object := range top.Get("components").list("a component") {
+		f.readObject(object)
+	}
 	f.Name = nameFrom(f.root.doc.path)
 	if name := top.Get("name"); name.IsSet() {
 		f.Name = name.Text()
@@ -120,7 +149,7 @@ func (f *File) read() {
 			name.Errorf("%v", err)
 		}
 	}
-	f.Config = top.Get("config").config()
+	f.Config = top.Get("config").Config()
 	for _, kind := range []conf.Kind{conf.Spout, conf.Bolt} {
 		for _, v := range top.Get(string(kind) + "s").list("a " + string(kind)) {
 			if len(f.Components) == conf.MaxComponents {
@@ -147,13 +176,4 @@ func nameFrom(path string) string {
 		return "topology"
 	}
 	return name
-}
-
-// unsupported reports an item that Flux has and gale cannot run, and whether it is one.
-func unsupported(item Value, keys ...string) bool {
-	if !slices.Contains(keys, item.key) {
-		return false
-	}
-	item.doc.report(item.line, "%s is not supported: this version runs built-in components, named by type, from one file", item.key)
-	return true
 }

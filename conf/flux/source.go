@@ -1,13 +1,11 @@
 package flux
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -36,22 +34,59 @@ func NewSource(file, filter string, lookupEnv func(string) (string, bool)) (conf
 			return conf.Source{}, fmt.Errorf("%s: %w", filter, err)
 		}
 	}
-	d, _ := parse(file, func(name string) (string, error) {
+	lookup := func(name string) (string, error) {
 		if variable, ok := strings.CutPrefix(name, "ENV-"); ok {
 			if value, ok := lookupEnv(variable); ok {
 				return value, nil
 			}
 			return "", fmt.Errorf("the environment variable %s is not set", variable)
 		}
-		if value, ok := props.Get(name); ok {
-			return value, nil
-		}
 		if filter == "" {
 			return "", fmt.Errorf("give its value with --filter FILE, or write ${ENV-%s} for an environment variable", name)
 		}
-		return "", fmt.Errorf("%s has no such property; %s", filter, conf.Suggest(name, props.Keys()))
+		value, err := property(props, name)
+		if err != nil {
+			return "", fmt.Errorf("%s %w", filter, err)
+		}
+		return value, nil
+	}
+	source, size := conf.Source{File: file}, 0
+	root, err := parseAll(source, lookup, func(_ int, in include) (string, error) {
+		text, err := ReadText(in.find(filepath.Dir(file)))
+		if size += len(text); size > MaxFileSize {
+			return "", fmt.Errorf("the includes together are larger than the limit of %d MiB", MaxFileSize>>20)
+		}
+		source.Includes = append(source.Includes, text)
+		return text, err
 	})
-	return conf.Source{File: file, Values: d.values}, d.err()
+	if err != nil {
+		return conf.Source{}, err
+	}
+	source.Values = root.doc.values
+	return source, nil
+}
+
+var indexed = regexp.MustCompile(`^(.+)\[(\d+)\]$`)
+
+// property returns a property's value or, for NAME[N], an item of one that is written as a list.
+func property(props *properties.Properties, name string) (string, error) {
+	if value, ok := props.Get(name); ok {
+		return value, nil
+	}
+	parts := indexed.FindStringSubmatch(name)
+	if parts == nil {
+		return "", fmt.Errorf("has no such property; %s", conf.Suggest(name, props.Keys()))
+	}
+	value, err := property(props, parts[1])
+	if err != nil {
+		return "", err
+	}
+	r := &reading{}
+	items := r.parse("", Escape(value)).Texts()
+	if i, err := strconv.Atoi(parts[2]); err == nil && r.err() == nil && i < len(items) {
+		return items[i], nil
+	}
+	return "", fmt.Errorf(`has no item %s in %s; write a list as ["a", "b"], and count from 0`, parts[2], parts[1])
 }
 
 // ReadText returns a file's text with LF line ends, from UTF-8 or, after a byte order mark, UTF-16.
@@ -75,67 +110,4 @@ func ReadText(path string) (string, error) {
 		}
 	}
 	return unified, nil
-}
-
-// Before parsing, each placeholder becomes a number between two noncharacters, which YAML reads as plain
-// text anywhere. Values go in after parsing, so that none can change the file's structure.
-const markStart, markEnd = "\uFDD0", "\uFDD1"
-
-var (
-	placeholderPattern = regexp.MustCompile(`\$?\$\{[^{}\s]+\}`)
-	markPattern        = regexp.MustCompile(markStart + `\d+` + markEnd)
-)
-
-func (d *document) mark(text string) string {
-	return placeholderPattern.ReplaceAllStringFunc(text, func(placeholder string) string {
-		d.placeholders = append(d.placeholders, placeholder)
-		return markStart + strconv.Itoa(len(d.placeholders)-1) + markEnd
-	})
-}
-
-// unmark replaces each mark with what replace makes of the placeholder that it stands for.
-func (d *document) unmark(text string, replace func(placeholder string) string) string {
-	return markPattern.ReplaceAllStringFunc(text, func(mark string) string {
-		i, err := strconv.Atoi(strings.Trim(mark, markStart+markEnd))
-		if err != nil || i >= len(d.placeholders) {
-			return mark
-		}
-		return replace(d.placeholders[i])
-	})
-}
-
-// asWritten returns marked text as the file has it.
-func (d *document) asWritten(text string) string {
-	return d.unmark(text, func(placeholder string) string { return placeholder })
-}
-
-func (d *document) substitute(text string, line int) string {
-	return d.unmark(text, func(placeholder string) string {
-		if strings.HasPrefix(placeholder, "$$") {
-			return placeholder[1:]
-		}
-		name := placeholder[2 : len(placeholder)-1]
-		value, err := d.lookup(name)
-		if err != nil {
-			d.report(line, "%s: %v", placeholder, err)
-		}
-		d.values[name] = value
-		return value
-	})
-}
-
-// Conceal puts the placeholders back in a message that may quote their values.
-// It leaves values of under four bytes, which hide nothing and occur in any text.
-func Conceal(message string, values map[string]string) string {
-	longestFirst := slices.SortedFunc(maps.Keys(values), func(a, b string) int {
-		return cmp.Or(len(values[b])-len(values[a]), cmp.Compare(a, b))
-	})
-	var pairs []string
-	for _, name := range longestFirst {
-		if value := values[name]; len(value) >= 4 {
-			quoted, placeholder := strconv.Quote(value), "${"+name+"}"
-			pairs = append(pairs, placeholder, placeholder, quoted[1:len(quoted)-1], placeholder, value, placeholder)
-		}
-	}
-	return strings.NewReplacer(pairs...).Replace(message)
 }

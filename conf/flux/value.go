@@ -193,6 +193,11 @@ func (v Value) Only(what string, known ...string) bool {
 	return len(v.doc.mistakes) == before
 }
 
+// among returns a mapping's values that are set, of those for keys.
+func (v Value) among(keys ...string) []Value {
+	return v.without(func(item Value) bool { return !item.IsSet() || !slices.Contains(keys, item.key) }).items
+}
+
 // without returns a mapping less the keys that drop accepts.
 func (v Value) without(drop func(item Value) bool) Value {
 	if v.shape == mapping {
@@ -211,12 +216,13 @@ func (v Value) plain() any {
 		}
 		return items
 	case mapping:
-		return map[string]any(v.config())
+		return map[string]any(v.Config())
 	}
 	return v.literal
 }
 
-func (v Value) config() conf.Config {
+// Config returns a mapping as JSON would hold it.
+func (v Value) Config() conf.Config {
 	config := conf.Config{}
 	for _, item := range v.entries() {
 		config[item.key] = item.plain()

@@ -2,8 +2,12 @@
 package builtin
 
 import (
+	"errors"
+	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/conf/flux"
@@ -12,15 +16,28 @@ import (
 )
 
 // Load builds a valid topology from a file, or returns its mistakes, each with its line.
-func Load(source conf.Source) (*topology.Topology, error) {
+func Load(source conf.Source) (*topology.Topology, error) { return NewRegistry().Load(source) }
+
+// Load is the package's Load, for a file that may name what has been registered.
+func (r *Registry) Load(source conf.Source) (*topology.Topology, error) {
+	if err := errors.Join(r.mistakes...); err != nil {
+		return nil, err
+	} else if source.File == "" {
+		return nil, errors.New("this program runs topology files: name it under `program` in one, and give gale that file")
+	}
 	f, err := flux.Read(source)
 	if err != nil {
 		return nil, err
 	}
-	b := builder{topology: topology.New(f.Name), declared: map[string]*declaration{}, added: map[string]added{}}
-	for key, value := range f.Config {
-		b.topology.Set(key, value)
+	b := builder{Registry: r, topology: topology.New(f.Name), declared: map[string]*declaration{}, added: map[string]added{}}
+	if b.folder, err = filepath.Abs(filepath.Dir(source.File)); err != nil {
+		return nil, err
 	}
+	b.described = sync.OnceValue(func() *conf.Topology {
+		description, _ := b.topology.Describe() // it is not yet wired
+		return &description
+	})
+	b.configure(f)
 	// Each step relies on the one before, and would only repeat its mistakes in other words.
 	for _, step := range []func(*flux.Component){b.declare, b.add, b.connect} {
 		for _, c := range f.Components {
@@ -42,45 +59,98 @@ func Load(source conf.Source) (*topology.Topology, error) {
 }
 
 type builder struct {
+	*Registry
+	folder   string
 	topology *topology.Topology
 	declared map[string]*declaration
 	// added has a zero value for a component that is being added, or could not be.
 	added map[string]added
+	// described has the components without their inputs. Call it only once all are added.
+	described func() *conf.Topology
 }
 
 // added is a component without its Go types.
 type added struct {
 	emitter   topology.Emitter
-	key       []string
-	subscribe func(topology.Input[topology.Tuple])
+	subscribe func(from topology.Streamer, in conf.Input, custom newGrouper)
 }
 
 func configure[I, O any](d *declaration, c *topology.Component[I, O]) added {
-	c.Tasks(d.Tasks).On(d.On)
+	if d.Tasks != 0 {
+		c.Tasks(d.Tasks)
+	}
+	if d.At.Get("on").IsSet() {
+		c.On(d.On)
+	}
 	for key, value := range d.Config {
 		c.Set(key, value)
 	}
 	return added{emitter: c}
 }
 
-func configureBolt[O any](d *declaration, c *topology.Component[topology.Tuple, O]) added {
+func configureBolt[I, O any](d *declaration, c *topology.Component[I, O]) added {
 	a := configure(d, c)
-	a.subscribe = func(in topology.Input[topology.Tuple]) { c.From(in) }
+	a.subscribe = func(from topology.Streamer, in conf.Input, custom newGrouper) {
+		if stream := topology.As[I](from); custom != nil {
+			c.From(stream.Custom(custom))
+		} else {
+			c.From(stream.Grouped(in.Grouping, in.Fields...))
+		}
+	}
 	return a
 }
 
-func (b *builder) declare(c *flux.Component) {
-	var names []string
-	for _, t := range types {
-		if t.kind == c.Kind {
-			names = append(names, t.name)
+// configure takes from the file all that belongs to no one component.
+func (b *builder) configure(f *flux.File) {
+	for key, value := range f.Config {
+		b.topology.Set(key, value)
+	}
+	for name, factory := range b.taskHooks {
+		b.topology.RegisterTaskHook(name, factory)
+	}
+	for _, name := range f.WorkerHooks {
+		if factory := registered(b.workerHooks, "worker hook", name); factory != nil {
+			b.topology.AddWorkerHook(factory)
 		}
 	}
-	name := c.Type.Choice(names...)
-	if i := slices.IndexFunc(types, func(t componentType) bool { return t.kind == c.Kind && t.name == name }); i >= 0 {
-		b.declared[c.ID] = &declaration{Component: c, of: &types[i], topology: b.topology}
+	for _, class := range f.JavaObjects {
+		b.refuseClass(class, "")
+	}
+}
+
+func registered[T any](known map[string]T, what string, name flux.Value) T {
+	found, ok := known[name.Text()]
+	if !ok {
+		name.Errorf("there is no %s %s: gale runs no Java, but the file's `program` can register one in Go; %s",
+			what, name.Text(), conf.Suggest(name.Text(), slices.Sorted(maps.Keys(known))))
+	}
+	return found
+}
+
+func (b *builder) declare(c *flux.Component) {
+	if t := b.typeOf(c); t != nil {
+		b.declared[c.ID] = &declaration{Component: c, of: t, topology: b.topology, folder: b.folder}
 		b.declared[c.ID].checkOptions()
 	}
+}
+
+// typeOf returns nil after reporting that there is no such type.
+func (b *builder) typeOf(c *flux.Component) *componentType {
+	if c.Shell != nil {
+		return &shell
+	}
+	if t := b.find(c.Kind, c.Type.Text()+c.Class.Text()); t != nil {
+		c.RefuseJavaKeys()
+		return t
+	}
+	if c.Type.IsSet() {
+		return b.find(c.Kind, c.Type.Choice(b.names(c.Kind)...))
+	}
+	if i := slices.IndexFunc(samples, func(t componentType) bool { return t.kind == c.Kind && t.name == flux.StormClass(c.Class) }); i >= 0 {
+		return &samples[i]
+	}
+	b.refuseClass(c.Class, c.Kind)
+	return nil
 }
 
 // add adds a component after those that feed it, because its fields may depend on theirs.
@@ -111,9 +181,20 @@ func (b *builder) add(c *flux.Component) {
 func (b *builder) connect(c *flux.Component) {
 	bolt := b.added[c.ID]
 	for _, written := range c.Inputs {
-		in := written.DefaultGrouping(bolt.key)
+		in := written.DefaultGrouping(b.described().Component(c.ID).Key)
 		stream := topology.StreamOf(b.added[in.From].emitter, in.Stream)
-		bolt.subscribe(stream.Grouped(in.Grouping, in.Fields...))
+		if fields := stream.FieldNames(); written.ByFirstField && len(fields) > 0 {
+			in.Fields = fields[:1]
+		}
+		// Flux has no way to declare a stream direct, so its subscribers do.
+		if in.Grouping == conf.Direct && b.declared[in.From].of.emitsDirect && b.described().Component(in.From).Stream(in.Stream) != nil {
+			stream.DeclareDirect()
+		}
+		var custom newGrouper
+		if in.Grouping == conf.Custom {
+			custom = registered(b.groupings, "grouping", written.Custom)
+		}
+		bolt.subscribe(stream, in, custom)
 		for _, o := range b.declared[c.ID].of.options {
 			value, fields := c.With.Get(o.name), stream.FieldNames()
 			if o.kind == fieldName && !value.IsEmpty() && len(fields) > 0 && !slices.Contains(fields, value.Text()) {

@@ -25,6 +25,8 @@ const (
 	boolean
 	// fieldName is text that must name a field of every input.
 	fieldName
+	// anything is for a registered type to read.
+	anything
 )
 
 // declaration is a component whose options have been checked against its type.
@@ -32,6 +34,8 @@ type declaration struct {
 	*flux.Component
 	of       *componentType
 	topology *topology.Topology
+	// folder holds the topology file.
+	folder string
 	// inputFields has the fields of each input, but for those that close a cycle. None is empty.
 	inputFields [][]string
 }
@@ -56,6 +60,7 @@ func (d *declaration) checkOptions() {
 		switch value := d.With.Get(o.name); {
 		case value.IsEmpty() && o.unset == "":
 			value.Errorf("%s %q needs the option %s under `with`", d.Kind, d.ID, o.name)
+		case o.kind == anything:
 		case o.choices != nil:
 			value.Choice(o.choices...)
 		case o.kind == texts:

@@ -16,7 +16,9 @@ type componentType struct {
 	summary string
 	options []option
 	emits   string
-	add     func(*declaration) (added, error)
+	// emitsDirect means that it can name the task that gets a tuple.
+	emitsDirect bool
+	add         func(*declaration) (added, error)
 }
 
 var fieldOption = option{name: "field", kind: fieldName, doc: "the field that holds the text", unset: "the first"}
@@ -93,9 +95,7 @@ var types = []componentType{
 			if err != nil {
 				return added{}, err
 			}
-			a := configureBolt(d, c)
-			a.key = key
-			return a, nil
+			return configureBolt(d, c), nil
 		},
 	},
 }

@@ -16,7 +16,7 @@ func runCommand() *cli.Command {
 		Name:      "run",
 		Usage:     "run a topology on this machine until its input ends",
 		ArgsUsage: topologyUsage,
-		Description: "TOPOLOGY is a YAML file, a Go package's folder or a built program.\n" +
+		Description: "TOPOLOGY is a YAML file, a streamparse topologies/NAME.py, a Go package's folder or a built program.\n" +
 			"Ctrl-C finishes the tuples in flight and stops; a second one stops at once.",
 		Flags: append(topologyFlags(),
 			&cli.StringFlag{Name: "data-dir", Usage: "keep positions and rejected tuples in `FOLDER`, and carry on from those there"},

@@ -55,15 +55,18 @@ func withVersion(c *cli.Context, client *api.Client, name string, start func(con
 	}
 	defer p.Close()
 	version := api.Version{Topology: p.Topology, Args: p.Args}
-	upload := uploadPrograms
+	var files, programs int
+	var size, programsSize int64
 	if p.Source != nil {
-		upload = uploadFolder
+		files, size, err = uploadFolder(ctx, client, p, &version)
 	}
-	files, size, err := upload(ctx, client, p, &version)
+	if p.Own && err == nil {
+		programs, programsSize, err = uploadPrograms(ctx, client, p, &version)
+	}
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(c.App.Writer, "Uploaded %s, %s.\n", counted(files, "file"), humanize.IBytes(uint64(size)))
+	fmt.Fprintf(c.App.Writer, "Uploaded %s, %s.\n", counted(files+programs, "file"), humanize.IBytes(uint64(size+programsSize)))
 
 	switch err := start(ctx, version); {
 	case err == nil:
@@ -86,7 +89,8 @@ func uploadFolder(ctx context.Context, client *api.Client, p *program.Program, s
 	if err != nil {
 		return 0, 0, err
 	}
-	s.Source = &conf.Source{File: contents.File, Values: p.Source.Values}
+	s.Source = new(*p.Source)
+	s.Source.File = contents.File
 	s.Archive, _, err = uploadFile(ctx, client, archive.Name())
 	return contents.Files, contents.Bytes, err
 }

@@ -22,6 +22,7 @@ func topologyFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.GenericFlag{Name: "c", Value: configFlag{}, Usage: "set the topology's config `KEY=VALUE`; may be repeated"},
 		&cli.StringFlag{Name: "filter", Usage: "properties `FILE` with the values of a YAML file's ${placeholders}"},
+		&cli.StringFlag{Name: "environment", Usage: "use this `ENV` of a streamparse project's config.json"},
 	}
 }
 
@@ -32,10 +33,12 @@ func loadTopology(c *cli.Context, name string) (*program.Program, error) {
 	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM) // so that a build cleans up
 	defer stop()
 	return program.Load(ctx, c.Args().Get(c.NArg()-1), program.Options{
-		Name:   name,
-		Config: conf.Config(c.Generic("c").(configFlag)),
-		Filter: c.String("filter"),
-		Args:   args,
+		Name:        name,
+		Config:      conf.Config(c.Generic("c").(configFlag)),
+		Filter:      c.String("filter"),
+		Args:        args,
+		Environment: c.String("environment"),
+		Progress:    c.App.ErrWriter,
 	})
 }
 

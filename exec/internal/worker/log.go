@@ -4,16 +4,31 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"strings"
+
+	"github.com/gale/gale/conf"
 )
 
 // stackHandler writes a record as one line of text, and then any "stack" attribute as it is, for people to read.
 type stackHandler struct {
 	slog.Handler
-	out io.Writer
+	out       io.Writer
+	concealer *strings.Replacer
 }
 
-func newLogHandler(out io.Writer) slog.Handler {
-	return stackHandler{Handler: slog.NewTextHandler(out, nil), out: out}
+// newLogHandler shows a source's placeholders in place of their values, which may be secrets.
+func newLogHandler(out io.Writer, source *conf.Source) slog.Handler {
+	concealer, options := strings.NewReplacer(), &slog.HandlerOptions{}
+	if source != nil && len(source.Values) > 0 {
+		concealer = conf.Concealer(source.Values)
+		options.ReplaceAttr = func(_ []string, attr slog.Attr) slog.Attr {
+			if kind := attr.Value.Kind(); attr.Key != slog.LevelKey && (kind == slog.KindString || kind == slog.KindAny) {
+				return slog.String(attr.Key, concealer.Replace(attr.Value.String()))
+			}
+			return attr
+		}
+	}
+	return stackHandler{Handler: slog.NewTextHandler(out, options), out: out, concealer: concealer}
 }
 
 func (h stackHandler) Handle(ctx context.Context, r slog.Record) error {
@@ -28,11 +43,12 @@ func (h stackHandler) Handle(ctx context.Context, r slog.Record) error {
 	}
 	err := h.Handler.Handle(ctx, line)
 	if err == nil && stack != "" {
-		_, err = io.WriteString(h.out, stack)
+		_, err = h.concealer.WriteString(h.out, stack)
 	}
 	return err
 }
 
 func (h stackHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return stackHandler{Handler: h.Handler.WithAttrs(attrs), out: h.out}
+	h.Handler = h.Handler.WithAttrs(attrs)
+	return h
 }

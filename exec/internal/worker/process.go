@@ -85,7 +85,7 @@ func runAll(ctx context.Context, launch control.Launch, program engine.Program) 
 		_, err = os.Stat(filepath.Dir(launch.Socket))
 		return errors.Is(err, fs.ErrNotExist)
 	}
-	log := slog.New(newLogHandler(os.Stderr))
+	log := slog.New(newLogHandler(os.Stderr, launch.Source))
 	var memory link.Memory
 	var workers sync.WaitGroup
 	errs := make([]error, len(launch.Workers))

@@ -49,7 +49,7 @@ func (c *Cluster) prepare(state *fsm.State, v api.Version, home string) (fsm.Run
 	}
 	nodes := c.Planner.Nodes(state)
 	for i, node := range nodes {
-		nodes[i].Alive = node.Alive && (v.Source != nil || v.Programs[node.Platform] != "")
+		nodes[i].Alive = node.Alive && (len(v.Programs) == 0 || v.Programs[node.Platform] != "")
 	}
 	resolved, err := scheduler.Resolve(v.Topology, nodes, home)
 	if err != nil {
@@ -64,8 +64,8 @@ func (c *Cluster) prepare(state *fsm.State, v api.Version, home string) (fsm.Run
 
 func checkCode(v api.Version) error {
 	switch isFile := v.Source != nil; {
-	case isFile != (v.Archive != "") || isFile == (len(v.Programs) > 0):
-		return errors.New("a submission needs either programs, or an archive and a source")
+	case isFile != (v.Archive != "") || !isFile && len(v.Programs) == 0:
+		return errors.New("a submission needs programs, or an archive and a source, or all three")
 	case isFile && !filepath.IsLocal(v.Source.File):
 		return fmt.Errorf("the source file %q must be inside the archive", v.Source.File)
 	}

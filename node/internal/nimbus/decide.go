@@ -87,6 +87,8 @@ type watch struct {
 	// readySince is zero unless every worker is ready.
 	readySince time.Time
 	quiet      quietWatch
+	// worked is how long after since a task was last seen at work on opening.
+	worked time.Duration
 	// renewed is when a successor was last proposed for it.
 	renewed time.Time
 }

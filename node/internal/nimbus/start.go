@@ -12,6 +12,8 @@ import (
 const (
 	// startLimit is how long a run may take to become ready.
 	startLimit = 2 * time.Minute
+	// workLimit is how much longer it may take while a task that is opening says what it is doing, such as installing packages.
+	workLimit = 30 * time.Minute
 	// crashLimit is how many deaths in a row of one worker fail a start.
 	crashLimit = 3
 )
@@ -29,7 +31,10 @@ func (v view) start(run fsm.Run, w *watch) fsm.Command {
 	}
 	// A worker hears orders only from its daemon, so without that it cannot be drained.
 	deaf := v.outlivesDaemon(v.state.Runs[run.Replaces])
-	switch late := v.now.Sub(w.since) >= startLimit+startup; {
+	if slices.ContainsFunc(v.reports(run), isWorking) && v.now.Sub(w.since) < workLimit {
+		w.worked = v.now.Sub(w.since)
+	}
+	switch late := v.now.Sub(w.since) >= w.worked+startLimit+startup; {
 	case ready && !deaf && v.now.Sub(w.readySince) >= startup:
 		return fsm.Activate{Run: run.ID}
 	case late && !ready:
@@ -38,6 +43,10 @@ func (v view) start(run fsm.Run, w *watch) fsm.Command {
 		return fsm.Abandon{Run: run.ID, Failure: "the old version has a worker whose daemon is down; start the node that `gale nodes` shows as dead"}
 	}
 	return nil
+}
+
+func isWorking(report conf.Report) bool {
+	return slices.ContainsFunc(report.Tasks, func(t conf.TaskReport) bool { return t.State == conf.TaskOpening && t.Note != "" })
 }
 
 // maxDetail bounds the text that a failure quotes from a worker, since it goes into the log.

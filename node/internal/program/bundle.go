@@ -27,8 +27,8 @@ type Contents struct {
 }
 
 // Bundle writes a YAML topology's folder as a gzipped tar. The same files always give the same bytes.
-// It leaves out hidden files, the --filter file, data folders, virtual environments, sinks' outputs,
-// and what .gitignore or .galeignore names.
+// It leaves out hidden files, the --filter file, data folders, virtual environments, Python's caches,
+// sinks' outputs, and what .gitignore or .galeignore names.
 func (p *Program) Bundle(w io.Writer) (Contents, error) {
 	s, err := p.selectFiles()
 	if err != nil {

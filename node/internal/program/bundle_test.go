@@ -29,7 +29,7 @@ func folderOf(t *testing.T, files map[string]string) *Program {
 		must(t, os.MkdirAll(filepath.Join(dir, filepath.Dir(name)), 0o755))
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o755))
 	}
-	return &Program{Source: &conf.Source{File: filepath.Join(dir, "t.yaml")}, filter: filepath.Join(dir, "secret.properties")}
+	return &Program{Source: &conf.Source{File: filepath.Join(dir, "t.yaml")}, folder: dir, private: []string{filepath.Join(dir, "secret.properties")}}
 }
 
 func TestBundleHoldsOnlyWhatTheTopologyNeeds(t *testing.T) {

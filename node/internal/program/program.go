@@ -1,5 +1,5 @@
-// Package program turns what a user calls a topology (a YAML file, a Go package's folder or a built
-// program) into a description and something that a node can run.
+// Package program turns what a user calls a topology (a YAML file, a streamparse topology, a Go package's
+// folder or a built program) into a description and something that a node can run.
 package program
 
 import (
@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -28,25 +29,32 @@ type Options struct {
 	Filter string
 	// Args are a Go program's arguments.
 	Args []string
+	// Environment chooses one of the envs in a streamparse project's config.json.
+	Environment string
+	// Progress, when set, is told of steps that take long.
+	Progress io.Writer
 }
 
 // Program is a valid topology that is ready to run on this machine. Close it when done.
 type Program struct {
 	Topology conf.Topology
-	// Executable is the worker program. For a YAML file it is gale itself.
+	// Executable is the worker program. For a file that names no other, it is gale itself.
 	Executable string
 	Args       []string
-	// Source is set only for a YAML file.
+	// Source is set only for a YAML file or a streamparse topology.
 	Source *conf.Source
+	// Own means that Executable is the user's, and so must be uploaded.
+	Own bool
 
-	filter  string
-	pkg     string // the Go package's folder, if it was built from one
-	scratch string // where builds go
+	folder  string   // what is uploaded with Source
+	private []string // files that are not
+	pkg     string   // the Go package's folder, if it was built from one
+	scratch string   // where builds go
 }
 
 // Load builds target if need be, asks it for its description, applies options and validates the result.
 func Load(ctx context.Context, target string, options Options) (*Program, error) {
-	p := &Program{Args: options.Args, filter: options.Filter}
+	p := &Program{Args: options.Args}
 	if err := p.load(ctx, target, options); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
@@ -57,7 +65,7 @@ func Load(ctx context.Context, target string, options Options) (*Program, error)
 func (p *Program) Close() error { return os.RemoveAll(p.scratch) }
 
 func (p *Program) load(ctx context.Context, target string, options Options) (err error) {
-	if err := p.find(ctx, target); err != nil {
+	if err := p.find(ctx, target, options); err != nil {
 		return err
 	}
 	if p.Topology, err = control.Describe(ctx, p.Executable, p.Args, p.Source); err != nil {
@@ -85,18 +93,32 @@ func (p *Program) Conceal(text string) string {
 	return flux.Conceal(text, p.Source.Values)
 }
 
-func (p *Program) find(ctx context.Context, target string) error {
-	const kinds = "a topology is a .yaml file, a Go package's folder or a built program"
+const kinds = "a topology is a .yaml file, a streamparse topologies/NAME.py, a Go package's folder or a built program"
+
+func (p *Program) find(ctx context.Context, target string, options Options) error {
 	info, err := os.Stat(target)
-	switch {
+	switch isPython := filepath.Ext(target) == ".py"; {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%s does not exist; %s", target, kinds)
 	case err != nil:
 		return err
+	case options.Environment != "" && !isPython:
+		return errors.New("--environment is for streamparse topologies")
 	case isYAML(target) && !info.IsDir():
-		return p.findYAML(target)
-	case p.filter != "":
-		return errors.New("--filter is for YAML files; give a Go program config with -c, or arguments after --")
+		return p.findYAML(ctx, target, options.Filter)
+	case options.Filter != "":
+		return errors.New("--filter is for YAML files; give config with -c, or a Go program's arguments after --")
+	case isPython && !info.IsDir():
+		return p.findStreamparse(ctx, target, options)
+	}
+	return p.findProgram(ctx, target)
+}
+
+func (p *Program) findProgram(ctx context.Context, target string) error {
+	p.Own = true
+	switch info, err := os.Stat(target); {
+	case err != nil:
+		return err
 	case info.IsDir():
 		return p.findPackage(ctx, target)
 	case filepath.Ext(target) == ".go":
@@ -112,15 +134,34 @@ func isYAML(path string) bool {
 	return slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
 }
 
-func (p *Program) findYAML(file string) error {
-	if len(p.Args) > 0 {
-		return errors.New("arguments after -- are for Go programs; give a YAML file values with -c or --filter")
-	}
-	source, err := flux.NewSource(file, p.filter, os.LookupEnv)
+func (p *Program) findYAML(ctx context.Context, file, filter string) error {
+	source, err := flux.NewSource(file, filter, os.LookupEnv)
 	if err != nil {
 		return err
 	}
-	p.Source = &source
+	f, err := flux.Read(source)
+	if err != nil {
+		return err
+	}
+	p.Source, p.folder, p.private = &source, filepath.Dir(file), []string{filter}
+	if !f.Program.IsSet() {
+		return p.useGale()
+	}
+	target := f.Program.Text()
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(p.folder, target)
+	}
+	if err := p.findProgram(ctx, target); err != nil {
+		f.Program.Errorf("program: %v", err)
+	}
+	p.private = append(p.private, p.Executable) // which is uploaded by itself
+	return f.Err()
+}
+
+func (p *Program) useGale() (err error) {
+	if len(p.Args) > 0 {
+		return errors.New("arguments after -- are for Go programs; give a YAML file values with -c or --filter")
+	}
 	p.Executable, err = os.Executable()
 	return err
 }

@@ -31,8 +31,14 @@ type selection struct {
 }
 
 func (p *Program) selectFiles() (*selection, error) {
-	s := &selection{root: filepath.Dir(p.Source.File), topology: filepath.Base(p.Source.File)}
-	s.exclude(p.filter)
+	file, err := filepath.Rel(p.folder, p.Source.File)
+	if err != nil {
+		return nil, err
+	}
+	s := &selection{root: p.folder, topology: filepath.ToSlash(file)}
+	for _, path := range p.private {
+		s.exclude(path)
+	}
 	for _, c := range p.Topology.Components {
 		for _, path := range c.LocalPaths {
 			if path.Written {
@@ -44,7 +50,7 @@ func (p *Program) selectFiles() (*selection, error) {
 			}
 		}
 	}
-	return s, s.walk(nil, nil)
+	return s, s.walk(nil, []gitignore.Pattern{gitignore.ParsePattern("__pycache__/", nil)})
 }
 
 func (s *selection) exclude(path string) {

@@ -78,14 +78,17 @@ func (s *Supervisor) command(ctx context.Context, run fsm.Run, worker int) (*exe
 func (s *Supervisor) program(ctx context.Context, code fsm.Code, source *conf.Source) (string, *conf.Source, error) {
 	if source != nil {
 		dir, err := s.unpacked(ctx, code.Archive)
-		return s.Gale, &conf.Source{File: filepath.Join(dir, source.File), Values: source.Values}, err
+		source = new(*source)
+		if source.File = filepath.Join(dir, source.File); err != nil || len(code.Programs) == 0 {
+			return s.Gale, source, err
+		}
 	}
 	hash, built := code.Programs[Platform]
 	if !built {
 		return "", nil, fmt.Errorf("the program was not built for %s; kill the topology and submit it again", Platform)
 	}
 	path, err := s.Fetch(ctx, hash)
-	return path, nil, err
+	return path, source, err
 }
 
 func (s *Supervisor) unpacked(ctx context.Context, hash string) (string, error) {

@@ -1,0 +1,57 @@
+package builtin
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/conf/flux"
+	"github.com/gale/gale/exec/multilang"
+	"github.com/gale/gale/exec/topology"
+)
+
+// resourcesFolder is where Storm's projects keep their scripts.
+const resourcesFolder = "resources"
+
+// shell is the type of every multilang component.
+var shell = componentType{name: "command", emitsDirect: true, add: func(d *declaration) (a added, _ error) {
+	if command := commandOf(d); d.Kind == conf.Spout {
+		a = configure(d, multilang.AddSpout(d.topology, d.ID, d.Parallelism, command))
+	} else {
+		a = configureBolt(d, multilang.AddBolt(d.topology, d.ID, d.Parallelism, command))
+	}
+	for _, s := range d.Shell.Streams {
+		topology.Side(a.emitter, topology.Named[topology.Tuple](s.Name), s.Fields...)
+	}
+	return a, nil
+}}
+
+func commandOf(d *declaration) multilang.Command {
+	command := multilang.Command{Args: d.Shell.Args, Env: d.Shell.Env}
+	resources := filepath.Join(d.folder, resourcesFolder)
+	switch info, err := os.Stat(resources); {
+	case d.Shell.Dir.IsSet():
+		command.Dir = d.existing(d.Shell.Dir)
+	case d.Shell.InWorkerDir:
+	case err == nil && info.IsDir():
+		command.Dir = resources
+	default:
+		command.Dir = d.folder
+	}
+	if d.Shell.Requirements.IsSet() {
+		command.Requirements = d.existing(d.Shell.Requirements)
+	}
+	return command
+}
+
+// existing returns a path that leads from the file's folder, and reports it if nothing is there.
+func (d *declaration) existing(v flux.Value) string {
+	path := v.Text()
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(d.folder, path)
+	}
+	if _, err := os.Stat(path); err != nil {
+		v.Errorf("%s %q: %v; a path leads from the topology's folder, and a cluster has only what was uploaded from there", d.Kind, d.ID, err)
+	}
+	return path
+}

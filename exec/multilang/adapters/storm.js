@@ -1,0 +1,336 @@
+// Spouts and bolts for gale, with the API of Storm's module of this name.
+// Output gathers until the event loop turns, so that one write carries many messages.
+'use strict';
+
+const fs = require('node:fs');
+const path = require('node:path');
+
+/**
+ * @typedef {(error?: unknown) => void} Done
+ * @typedef {(tasks: number[]) => void} OnTaskIds
+ * @typedef {{tuple: unknown[], stream?: string, task?: number, id?: unknown, anchorTupleId?: string | string[]}} Emit
+ */
+
+const END = '\nend\n';
+const MAX_GATHERED = 1 << 15;
+const FLUSH_MILLISECONDS = 5;
+
+// JSON.parse knows no NaN, and rounds long integers. Text that may hold either has them wrapped first.
+const INEXACT = /\d{16}|NaN|"\$bytes"/;
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|NaN|-?\d[\d.eE+-]*/g;
+const WRAPPER = '\u0000number';
+
+/** @param {string} text @returns {any} */
+function decode(text) {
+  if (!INEXACT.test(text)) return JSON.parse(text);
+  const wrapped = text.replace(TOKEN, (token) =>
+    token === 'NaN' || (/^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)))
+      ? JSON.stringify({ [WRAPPER]: token })
+      : token,
+  );
+  return JSON.parse(wrapped, (_, value) => {
+    if (value === null || typeof value !== 'object') return value;
+    if (WRAPPER in value) return value[WRAPPER] === 'NaN' ? NaN : BigInt(value[WRAPPER]);
+    return '$bytes' in value && Object.keys(value).length === 1 ? Buffer.from(value.$bytes, 'base64') : value;
+  });
+}
+
+/** @param {any} value @returns {string} */
+function encode(value) {
+  switch (typeof value) {
+    case 'string':
+      return JSON.stringify(value);
+    case 'number':
+      if (Object.is(value, -0)) return '-0.0';
+      return Number.isInteger(value) && !Number.isSafeInteger(value) ? value.toExponential() : String(value);
+    case 'bigint':
+    case 'boolean':
+      return String(value);
+    case 'undefined':
+      return 'null';
+    case 'object':
+      return value === null ? 'null' : encodeObject(value);
+    default:
+      return encode({ $unsupported: typeof value });
+  }
+}
+
+/** @param {any} value @returns {string} */
+function encodeObject(value) {
+  if (Array.isArray(value)) return `[${Array.from(value, encode).join(',')}]`;
+  if (value instanceof Uint8Array) return encode({ $bytes: Buffer.from(value).toString('base64') });
+  if (typeof value.toJSON === 'function') return encode(value.toJSON());
+  if (Symbol.toStringTag in value) return encode({ $unsupported: value[Symbol.toStringTag] });
+  const entries = Object.entries(value).filter(([, item]) => item !== undefined);
+  return `{${entries.map(([key, item]) => `${JSON.stringify(key)}:${encode(item)}`).join(',')}}`;
+}
+
+let gathered = '';
+let flushedAt = 0;
+let emitted = 0;
+/** @type {OnTaskIds[]} */
+const awaitingIds = [];
+const nap = new Int32Array(new SharedArrayBuffer(4));
+
+// It blocks, so a worker that is full holds the script back, and nothing is left unwritten at an exit.
+function flush() {
+  let data = Buffer.from(gathered);
+  gathered = '';
+  flushedAt = Date.now();
+  while (data.length > 0) {
+    try {
+      data = data.subarray(fs.writeSync(1, data));
+    } catch (error) {
+      if (/** @type {NodeJS.ErrnoException} */ (error).code !== 'EAGAIN') process.exit(0);
+      Atomics.wait(nap, 0, 0, 1);
+    }
+  }
+}
+
+/** @param {string} text */
+function write(text) {
+  if (gathered === '') setImmediate(flush);
+  gathered += text + END;
+  if (gathered.length > MAX_GATHERED) flush();
+}
+
+/** @param {object} message */
+function send(message) {
+  write(encode(message));
+}
+
+/** @param {unknown} error */
+function report(error) {
+  send({ command: 'error', msg: error instanceof Error ? error.stack : String(error) });
+}
+
+/** @param {Emit} details @param {OnTaskIds} [onTaskIds] */
+function emit({ tuple, stream, task, id, anchorTupleId }, onTaskIds) {
+  let text = `{"command":"emit","tuple":${encode(tuple)}`;
+  if (stream != null) text += `,"stream":${encode(stream)}`;
+  if (task != null) text += `,"task":${encode(task)}`;
+  if (id != null) text += `,"id":${encode(id)}`;
+  if (anchorTupleId != null) text += `,"anchors":${encode(anchorTupleId)}`;
+  emitted++;
+  if (onTaskIds && !task) {
+    awaitingIds.push(onTaskIds);
+    write(`${text}}`);
+  } else {
+    write(`${text},"need_task_ids":false}`);
+    if (task) onTaskIds?.([task]);
+  }
+}
+
+/** A bolt's input. */
+class Tuple {
+  /** @param {string} id @param {string} component @param {string} stream @param {number} task @param {any[]} values */
+  constructor(id, component, stream, task, values) {
+    this.id = id;
+    this.component = component;
+    this.stream = stream;
+    this.task = task;
+    this.values = values;
+  }
+
+  isHeartbeatTuple() {
+    return this.task === -1 && this.stream === '__heartbeat';
+  }
+
+  isTickTuple() {
+    return this.task === -1 && this.stream === '__tick';
+  }
+}
+
+/**
+ * Gives each message to a step, and the next only once that has called its second argument.
+ * @param {(message: any, next: () => void) => void} step
+ */
+function serve(step) {
+  /** @type {unknown[]} */
+  const queue = [];
+  let [head, busy, looping, partial] = [0, false, false, ''];
+  const next = () => {
+    busy = false;
+    if (looping) return;
+    looping = true;
+    while (!busy && head < queue.length) {
+      busy = true;
+      step(queue[head++], next);
+      if (Date.now() - flushedAt > FLUSH_MILLISECONDS) flush();
+    }
+    if (head === queue.length) head = queue.length = 0;
+    looping = false;
+  };
+  process.stdin.setEncoding('utf8');
+  process.stdin.on('end', () => process.exit(0));
+  process.stdin.on('data', (data) => {
+    const frames = (partial + data).split(END);
+    partial = frames.pop() ?? '';
+    for (const message of frames.map(decode)) {
+      if (Array.isArray(message)) awaitingIds.shift()?.(message);
+      else queue.push(message);
+    }
+    if (!busy) next();
+  });
+}
+
+const HANDLE = Symbol('handle');
+
+/** What spouts and bolts share. Instances have no state, so a script need not call the constructor. */
+class Component {
+  /** @param {Record<string, any>} _conf @param {Record<string, any>} _context @param {Done} done */
+  initialize(_conf, _context, done) {
+    done();
+  }
+
+  /** Emits a tuple. Leave out the callback unless you need it: it costs a message. @param {Emit} details @param {OnTaskIds} [onTaskIds] */
+  emit(details, onTaskIds) {
+    emit(details, onTaskIds);
+  }
+
+  /** Emits a tuple to details.task. @param {Emit} details */
+  emitDirect(details) {
+    if (!details.task) throw new Error('emitDirect needs a task');
+    emit(details);
+  }
+
+  /** @param {unknown} msg @param {number} [level] from 0 (trace) to 4 (error) */
+  log(msg, level) {
+    send({ command: 'log', msg, level });
+  }
+
+  /** Shows an error in the topology's status. @param {unknown} error */
+  reportError(error) {
+    report(error);
+  }
+
+  /** Shows a metric's latest value in the topology's status. @param {string} name @param {unknown} params */
+  rpcMetrics(name, params) {
+    send({ command: 'metrics', name, params });
+  }
+
+  /** Sends any message of the protocol. @param {object} message */
+  sendMsgToParent(message) {
+    send(message);
+  }
+
+  sync() {
+    write('{"command":"sync"}');
+  }
+
+  /** Serves the worker until it stops. An exception ends the process, which is then restarted. */
+  run() {
+    Object.defineProperty(process, 'stdout', { value: process.stderr });
+    globalThis.console = new console.Console(process.stderr);
+    process.on('uncaughtExceptionMonitor', report);
+    process.on('exit', flush);
+    let greeted = false;
+    serve((message, next) => {
+      if (greeted) return this[HANDLE](message, next);
+      greeted = true;
+      fs.writeFileSync(path.join(message.pidDir, String(process.pid)), '');
+      send({ pid: process.pid, pipelines: true });
+      this.initialize(message.conf, message.context, (error) => {
+        if (error) throw error;
+        next();
+      });
+    });
+  }
+
+  /** @param {any} _message @param {() => void} next */
+  [HANDLE](_message, next) {
+    next();
+  }
+}
+
+/** A bolt. It may work on many tuples at once, and finish them in any order. */
+class BasicBolt extends Component {
+  /** Is called for each input and tick. done() acks it, and done(error) fails it. @param {Tuple} _tup @param {Done} done */
+  process(_tup, done) {
+    done();
+  }
+
+  /** @param {Tuple} tup */
+  ack(tup) {
+    write(`{"command":"ack","id":"${tup.id}"}`);
+  }
+
+  /** @param {Tuple} tup @param {unknown} [error] */
+  fail(tup, error) {
+    if (error) report(error);
+    send({ command: 'fail', id: tup.id });
+  }
+
+  /** Sets aside an input that can never succeed. Storm has no such call. @param {Tuple} tup @param {unknown} cause */
+  reject(tup, cause) {
+    send({ command: 'reject', id: tup.id, msg: String(cause) });
+  }
+
+  /** @param {any} message @param {() => void} next */
+  [HANDLE](message, next) {
+    const tup = new Tuple(message.id, message.comp, message.stream, message.task, message.tuple);
+    if (tup.isHeartbeatTuple()) this.sync();
+    else this.process(tup, (error) => (error ? this.fail(tup, error) : this.ack(tup)));
+    next();
+  }
+}
+
+/** A source of tuples. It gets no call until it is done with the one before. */
+class Spout extends Component {
+  /** @param {Done} done */
+  nextTuple(done) {
+    done();
+  }
+
+  /** @param {any} _id @param {Done} done */
+  ack(_id, done) {
+    done();
+  }
+
+  /** @param {any} _id @param {Done} done */
+  fail(_id, done) {
+    done();
+  }
+
+  /** @param {Done} done */
+  activate(done) {
+    done();
+  }
+
+  /** @param {Done} done */
+  deactivate(done) {
+    done();
+  }
+
+  /** Says, in nextTuple, that there is no more to emit unless a tuple fails. Storm has no such call. */
+  finish() {
+    send({ command: 'finish' });
+  }
+
+  /** @param {{command: string, id: unknown, count?: number}} message @param {() => void} next */
+  [HANDLE]({ command, id, count = 1 }, next) {
+    const done = () => {
+      this.sync();
+      next();
+    };
+    const [deadline, enough] = [Date.now() + FLUSH_MILLISECONDS, emitted + count];
+    const produce = () => {
+      const before = emitted;
+      this.nextTuple(() => (emitted > before && emitted < enough && Date.now() < deadline ? produce() : done()));
+    };
+    if (command === 'next') produce();
+    else if (command === 'ack' || command === 'fail') this[command](id, done);
+    else if (command === 'activate' || command === 'deactivate') this[command](done);
+    else done();
+  }
+}
+
+/**
+ * Lets a class be inherited from in the old way too, by Base.call(this).
+ * @template {object} T @param {T} base @returns {T}
+ */
+function callable(base) {
+  return new Proxy(base, { apply() {} });
+}
+
+module.exports = { BasicBolt: callable(BasicBolt), Spout: callable(Spout), Tuple };

@@ -1,0 +1,392 @@
+"""Spouts and bolts for gale, with the API of Storm's module of this name.
+
+Input is read, and output written, many messages at a time. Output leaves when
+the script runs out of input, and otherwise within FLUSH_SECONDS.
+"""
+
+from __future__ import annotations
+
+import atexit
+import base64
+import datetime
+import json
+import opcode
+import os
+import sys
+import threading
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable, Sequence
+from json.encoder import encode_basestring_ascii as _quote
+from types import CodeType, FrameType
+from typing import Any
+
+FLUSH_SECONDS = 0.05
+_END = "\nend\n"
+_MAX_GATHERED = 4096
+_NEXT_SECONDS = 0.005
+
+
+def _stand_in(value: object) -> object:
+    if isinstance(value, (bytes, bytearray, memoryview)):
+        return {"$bytes": base64.b64encode(value).decode()}
+    if isinstance(value, (datetime.date, datetime.time)):
+        return value.isoformat()
+    return {"$unsupported": type(value).__name__}
+
+
+def _revive(value: dict[str, Any]) -> object:
+    if len(value) == 1 and "$bytes" in value:
+        return base64.b64decode(value["$bytes"])
+    return value
+
+
+_encode = json.JSONEncoder(default=_stand_in, separators=(",", ":")).encode
+
+
+class _Host:
+    """The pipes to the worker. Any thread may send."""
+
+    def __init__(self) -> None:
+        self.gathered: list[str] = []
+        self.commands: deque[Any] = deque()
+        self.task_ids: deque[list[int]] = deque()
+        self.partial: list[bytes] = []
+        self.writing = threading.RLock()
+        self.reading = threading.Condition()
+        self.asking = threading.Lock()
+        self.has_reader = False
+        self.input = self.output = -1
+
+    def connect(self) -> None:
+        """Moves the pipes out of reach of print, C code and subprocesses."""
+        self.input, self.output = os.dup(0), os.dup(1)
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        os.dup2(2, 1)
+        sys.stdout.flush()
+        sys.stdout = sys.stderr
+        atexit.register(self.flush)
+        os.register_at_fork(after_in_child=lambda: atexit.unregister(self.flush))
+        threading.Thread(target=self.keep_flushing, daemon=True).start()
+
+    def keep_flushing(self) -> None:
+        while True:
+            time.sleep(FLUSH_SECONDS)
+            self.flush()
+
+    def flush(self) -> None:
+        with self.writing:
+            count = len(self.gathered)
+            data = memoryview("".join(self.gathered[:count]).encode())
+            del self.gathered[:count]
+            try:
+                while data:
+                    data = data[os.write(self.output, data) :]
+            except BrokenPipeError:
+                os._exit(0)
+
+    def take(self, queue: deque[Any]) -> Any:
+        """Returns the next of commands or task_ids. One thread reads for all."""
+        while not queue:
+            self.flush()
+            with self.reading:
+                if queue:
+                    break
+                if self.has_reader:
+                    self.reading.wait()
+                    continue
+                self.has_reader = True
+            try:
+                self.read()
+            finally:
+                with self.reading:
+                    self.has_reader = False
+                    self.reading.notify_all()
+        return queue.popleft()
+
+    def read(self) -> None:
+        data = os.read(self.input, 1 << 16)
+        if not data:
+            sys.exit(0)
+        seam = b"".join(part[-4:] for part in self.partial[-4:])
+        self.partial.append(data)
+        if b"\nend\n" not in seam + data:
+            return
+        whole, _, rest = b"".join(self.partial).rpartition(b"\nend\n")
+        self.partial = [rest]
+        text = b"[" + whole.replace(b"\nend\n", b",") + b"]"
+        hook = _revive if b'"$bytes"' in whole else None
+        for message in json.loads(text, object_hook=hook):
+            (self.task_ids if type(message) is list else self.commands).append(message)
+
+
+_host = _Host()
+_gathered = _host.gathered
+_is_spout = False
+_emitted = 0
+# The anchors of every emit while a BasicBolt processes a tuple, as JSON.
+_anchored = ""
+# For each function that emits, by id: the function, kept so that the id is not reused, and what _discards found.
+_sites: dict[int, tuple[CodeType, dict[int, bool]]] = {}
+_POP_TOP, _CACHE = opcode.opmap["POP_TOP"], opcode.opmap.get("CACHE")
+
+
+def _discards(caller: FrameType) -> bool:
+    """Tells whether the call under way is a statement, whose result nothing can see.
+
+    Waiting for task ids costs a round trip, and few scripts use them. In any doubt the answer is no.
+    """
+    code, at = caller.f_code, caller.f_lasti
+    try:
+        return _sites[id(code)][1][at]
+    except KeyError:
+        after = next((op for op in code.co_code[at + 2 :: 2] if op != _CACHE), None)
+        _sites.setdefault(id(code), (code, {}))[1][at] = after == _POP_TOP
+        return after == _POP_TOP
+
+
+def _emit(caller: FrameType, values: Sequence[Any], stream: str | None, task: int | None, more: str) -> list[int]:
+    global _emitted
+    if type(values) is list and len(values) == 1 and type(values[0]) is str:
+        text = f"[{_quote(values[0])}]"
+    else:
+        text = _encode(values)
+    if stream is not None:
+        more += f',"stream":{_quote(stream)}'
+    if task is not None:
+        more += f',"task":{task:d}'
+    _emitted += 1
+    if task or _discards(caller):
+        _gathered.append(f'{{"command":"emit","need_task_ids":false{more},"tuple":{text}}}\nend\n')
+        if not _emitted % _MAX_GATHERED:
+            _host.flush()
+        return [task] if task else []
+    with _host.asking:
+        _gathered.append(f'{{"command":"emit"{more},"tuple":{text}}}\nend\n')
+        ids: list[int] = _host.take(_host.task_ids)
+    return ids
+
+
+def _anchors(anchors: Sequence[Tuple] | None) -> str:
+    if _anchored or not anchors:
+        return _anchored
+    return ',"anchors":[' + ",".join([_quote(anchor.id) for anchor in anchors]) + "]"
+
+
+def _id(id: object) -> str:
+    return "" if id is None else ',"id":' + _encode(id)
+
+
+def emit(
+    tup: Sequence[Any], stream: str | None = None, anchors: Any = None, directTask: int | None = None, id: Any = None
+) -> list[int]:
+    """Emits a tuple and returns the tasks that it went to. In a spout, the third argument is the id."""
+    more = _id(anchors if id is None else id) if _is_spout else _anchored or _anchors(anchors)
+    return _emit(sys._getframe(1), tup, stream, directTask, more)
+
+
+def emitDirect(task: int, tup: Sequence[Any], stream: str | None = None, anchors: Any = None, id: Any = None) -> None:
+    """Emits a tuple to one task."""
+    emit(tup, stream, anchors, task, id)
+
+
+def emitBolt(
+    tup: Sequence[Any], stream: str | None = None, anchors: Sequence[Tuple] = (), directTask: int | None = None
+) -> None:
+    """Emits a bolt's tuple."""
+    emit(tup, stream, anchors, directTask)
+
+
+def emitSpout(tup: Sequence[Any], stream: str | None = None, id: Any = None, directTask: int | None = None) -> None:
+    """Emits a spout's tuple."""
+    emit(tup, stream, None, directTask, id)
+
+
+def sendMsgToParent(message: dict[str, Any]) -> None:
+    """Sends any message of the protocol."""
+    _gathered.append(_encode(message) + _END)
+    if len(_gathered) > _MAX_GATHERED:
+        _host.flush()
+
+
+def sync() -> None:
+    """Answers a heartbeat or a spout's command. The run methods do this."""
+    _gathered.append('{"command":"sync"}\nend\n')
+
+
+def ack(tup: Tuple) -> None:
+    """Says that a bolt is done with an input."""
+    _gathered.append(f'{{"command":"ack","id":"{tup.id}"}}\nend\n')
+
+
+def fail(tup: Tuple) -> None:
+    """Has an input replayed."""
+    sendMsgToParent({"command": "fail", "id": tup.id})
+
+
+def reject(tup: Tuple, cause: object) -> None:
+    """Sets aside an input that can never succeed. Storm has no such call."""
+    sendMsgToParent({"command": "reject", "id": tup.id, "msg": str(cause)})
+
+
+def finish() -> None:
+    """Says, in nextTuple, that the spout has no more to emit unless a tuple fails. Storm has no such call."""
+    sendMsgToParent({"command": "finish"})
+
+
+def reportError(msg: object) -> None:
+    """Shows an error in the topology's status."""
+    sendMsgToParent({"command": "error", "msg": str(msg)})
+
+
+def log(msg: object, level: int = 2) -> None:
+    """Writes to the worker's log, at a level from 0 (trace) to 4 (error)."""
+    sendMsgToParent({"command": "log", "msg": str(msg), "level": level})
+
+
+def _log_at(level: int) -> Callable[[object], None]:
+    return lambda msg: log(msg, level)
+
+
+logTrace, logDebug, logInfo, logWarn, logError = (_log_at(level) for level in range(5))
+
+
+def rpcMetrics(name: str, params: object) -> None:
+    """Shows a metric's latest value in the topology's status."""
+    sendMsgToParent({"command": "metrics", "name": name, "params": params})
+
+
+class Tuple:
+    """A bolt's input."""
+
+    def __init__(self, id: str, component: str, stream: str, task: int, values: list[Any]) -> None:
+        self.id = id
+        self.component = component
+        self.stream = stream
+        self.task = task
+        self.values = values
+
+    def __repr__(self) -> str:
+        return f"<Tuple {self.values!r} from {self.component}, stream {self.stream}>"
+
+    def is_heartbeat_tuple(self) -> bool:
+        return self.task == -1 and self.stream == "__heartbeat"
+
+    def is_tick_tuple(self) -> bool:
+        return self.task == -1 and self.stream == "__tick"
+
+
+def initComponent() -> tuple[dict[str, Any], dict[str, Any]]:
+    """Shakes hands, and returns the config and the context. The run methods do this."""
+    _host.connect()
+    setup = _host.take(_host.commands)
+    with open(os.path.join(setup["pidDir"], str(os.getpid())), "w"):
+        sendMsgToParent({"pid": os.getpid(), "pipelines": True})
+    return setup["conf"], setup["context"]
+
+
+def readCommand() -> Any:
+    """Waits for the worker's next message."""
+    return _host.take(_host.commands)
+
+
+def readTuple() -> Tuple:
+    """Waits for a bolt's next input, which may be a heartbeat."""
+    m = _host.take(_host.commands)
+    return Tuple(m["id"], m["comp"], m["stream"], m["task"], m["tuple"])
+
+
+class _Component:
+    def initialize(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
+        """Is called once, before all else."""
+
+    def run(self) -> None:
+        """Serves the worker until it stops. An exception ends the process, which is then restarted."""
+        global _is_spout
+        _is_spout = isinstance(self, Spout)
+        conf, context = initComponent()
+        try:
+            self.initialize(conf, context)
+            self._storm_serve()
+        except Exception:
+            reportError(traceback.format_exc())
+            sys.exit(1)
+        finally:
+            _host.flush()
+
+    def _storm_serve(self) -> None:
+        raise NotImplementedError
+
+
+class Bolt(_Component):
+    """A bolt that anchors, acks and fails for itself."""
+
+    def process(self, tup: Tuple) -> None:
+        """Is called for each input and tick."""
+
+    def _storm_serve(self) -> None:
+        while True:
+            tup = readTuple()
+            if tup.task == -1 and tup.is_heartbeat_tuple():
+                sync()
+            else:
+                self._storm_handle(tup)
+
+    def _storm_handle(self, tup: Tuple) -> None:
+        self.process(tup)
+
+
+class BasicBolt(Bolt):
+    """A bolt whose emits are anchored to the input. Returning acks that, and an exception fails it."""
+
+    def _storm_handle(self, tup: Tuple) -> None:
+        global _anchored
+        _anchored = f',"anchors":["{tup.id}"]'
+        try:
+            self.process(tup)
+        except Exception:
+            reportError(traceback.format_exc())
+            fail(tup)
+        else:
+            ack(tup)
+
+
+class Spout(_Component):
+    """A source of tuples."""
+
+    def activate(self) -> None:
+        """Is called before nextTuple starts to be."""
+
+    def deactivate(self) -> None:
+        """Is called when nextTuple stops being."""
+
+    def ack(self, id: Any) -> None:
+        """Is called when a tuple emitted with an id has been processed."""
+
+    def fail(self, id: Any) -> None:
+        """Is called when one has not. Emit it again, with the same id."""
+
+    def nextTuple(self) -> None:
+        """Emits what is ready, if anything."""
+
+    def _storm_serve(self) -> None:
+        while True:
+            message = _host.take(_host.commands)
+            command = message["command"]
+            if command == "next":
+                self._storm_produce(message.get("count", 1))
+            elif command in ("ack", "fail"):
+                getattr(self, command)(message["id"])
+            elif command in ("activate", "deactivate"):
+                getattr(self, command)()
+            sync()
+
+    def _storm_produce(self, count: int) -> None:
+        deadline, enough = time.monotonic() + _NEXT_SECONDS, _emitted + count
+        while _emitted < enough:
+            before = _emitted
+            self.nextTuple()
+            if _emitted == before or time.monotonic() > deadline:
+                return

@@ -1,0 +1,229 @@
+package multilang
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/gale/gale/exec/multilang/wire"
+	"github.com/gale/gale/exec/topology"
+)
+
+const (
+	heartbeatPeriod = time.Second
+	// watchPeriod is how often a child that owes an answer is looked at.
+	watchPeriod = 100 * time.Millisecond
+	// maxHeld bounds the inputs that a child has neither acked nor failed.
+	maxHeld = 1 << 20
+	// backlog is how many unread inputs keep a child busy while its output gathers.
+	backlog = 32
+)
+
+var errFailed = errors.New("the child failed the tuple")
+
+type out = topology.Out[topology.Tuple]
+
+// bolt holds each input until its child settles it.
+type bolt struct {
+	session
+	command Command
+	window  window
+	held    map[uint64]topology.Held
+	anchors []topology.Held
+	tick    time.Duration
+	alarm   *time.Timer
+	// blamed means that the child's last word on an input was to fail it. If it then exits, the others are innocent.
+	blamed                   bool
+	renewed, marked, cleaned time.Time
+}
+
+// Open waits for a first answer, so that a child that cannot initialize fails the submit.
+func (b *bolt) Open(task *topology.Task) error {
+	if err := b.start(task, b.command); err != nil {
+		return err
+	}
+	b.tick = task.Topology().SettingsOf(task.Topology().Component(task.Component())).Tick
+	b.mark()
+	if b.early = b.awaitStart(); b.early {
+		b.alarm = time.AfterFunc(0, task.Wake)
+	}
+	return b.over
+}
+
+func (b *bolt) Close() error {
+	b.alarm.Stop()
+	return b.session.Close()
+}
+
+func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
+	alone := b.relay.Suspect()
+	if alone {
+		b.catchUp(out)
+	}
+	b.waitWhile(b.window.full, out)
+	if b.over != nil {
+		b.relay.GiveBack(out.Hold(), b.over)
+		return b.fate(out)
+	}
+	if b.outgoing, err = wire.AppendTuple(b.outgoing, b.window.added+1, in); err != nil {
+		return topology.Reject(err)
+	}
+	b.window.added++
+	b.held[b.window.added] = out.Hold()
+	if alone {
+		b.catchUp(out)
+	} else if b.window.due(len(b.outgoing)) {
+		b.mark()
+		b.receive(out)
+	}
+	return b.fate(out)
+}
+
+func (b *bolt) Tick(_ time.Time, out *out) error {
+	// A child that is far behind needs no pile of ticks.
+	if len(b.window.marks) < mostWindow {
+		b.outgoing = wire.AppendTick(b.outgoing, b.tick.Seconds())
+		b.mark()
+	}
+	return b.fate(out)
+}
+
+func (b *bolt) Flush(reason topology.FlushReason, out *out) error {
+	if reason == topology.FlushEnded {
+		if b.tick > 0 {
+			b.outgoing = wire.AppendTick(b.outgoing, b.tick.Seconds()) // for what it has gathered since the last
+		}
+		b.catchUp(out)
+	}
+	if b.window.written < b.window.added {
+		b.mark()
+	}
+	b.receive(out)
+	if len(b.window.marks) == 0 && time.Since(b.marked) >= heartbeatPeriod {
+		b.mark()
+	}
+	if len(b.window.marks) > 0 {
+		b.alarm.Reset(watchPeriod)
+	} else {
+		b.alarm.Reset(heartbeatPeriod)
+	}
+	return b.fate(out)
+}
+
+// mark writes all that has gathered, and a heartbeat.
+func (b *bolt) mark() {
+	if b.marked = time.Now(); len(b.window.marks) == 0 {
+		b.heard = b.marked // it owed nothing until now
+	}
+	b.window.wrote(len(b.outgoing), b.marked)
+	b.outgoing = append(b.outgoing, wire.Heartbeat...)
+	b.send()
+}
+
+// catchUp waits until the child has read all that there is.
+func (b *bolt) catchUp(out *out) {
+	b.mark()
+	b.waitWhile(func() bool { return len(b.window.marks) > 0 }, out)
+}
+
+func (b *bolt) waitWhile(waiting func() bool, out *out) {
+	for b.over == nil && waiting() {
+		if b.window.written < b.window.added {
+			b.mark()
+		}
+		if b.receive(out); b.over == nil && waiting() && !b.relay.Await(watchPeriod) {
+			b.over = b.task.Context().Err()
+		}
+	}
+}
+
+// receive handles what the child has sent. It stops at a bound, since a child may never pause.
+func (b *bolt) receive(out *out) {
+	handled := 0
+	for ; b.poll(); handled++ {
+		if b.handle(out); handled > 4*mostWindow {
+			b.task.Wake()
+			break
+		}
+	}
+	b.unhurried.Store(!b.waits && b.window.unread() >= backlog)
+	now := time.Now()
+	if handled > 0 {
+		b.heard = now // an emit may have waited long for room, and the child for its answer
+	}
+	if b.over == nil && now.Sub(b.renewed) >= watchPeriod/2 {
+		b.watch(now)
+	}
+}
+
+func (b *bolt) handle(out *out) {
+	switch m := &b.message; m.Command {
+	case "emit":
+		b.anchors = b.anchors[:0]
+		for _, id := range m.Anchors {
+			if held, ok := b.held[id]; ok {
+				b.anchors = append(b.anchors, held)
+			}
+		}
+		b.relay.EmitFrom(b.emission(), b.anchors...)
+		if b.answerEmit(); b.waits {
+			b.send()
+		}
+	case "ack":
+		b.settle(nil, out)
+		b.blamed, b.reported = false, nil
+	case "fail":
+		b.blamed = b.settle(cmp.Or(b.reported, errFailed), out) || b.blamed
+	case "reject":
+		b.settle(topology.Reject(errors.New(tailOf(m.Text))), out)
+	case "sync":
+		b.window.synced(time.Now())
+	}
+}
+
+// settle passes over an id that is not open, such as a tick's.
+func (b *bolt) settle(verdict error, out *out) bool {
+	id := wire.InputID(b.message.ID)
+	held, open := b.held[id]
+	if b.window.settled(id); open {
+		delete(b.held, id)
+		out.Settle(verdict, held)
+	}
+	return open
+}
+
+// watch keeps time in the pipe off the inputs' time-outs, and ends a child that hangs.
+func (b *bolt) watch(now time.Time) {
+	b.renewed = now
+	for id := b.window.read + 2; id <= b.window.added; id++ { // the first unread input is the one under way
+		b.relay.Renew(b.held[id])
+	}
+	if now.Sub(b.cleaned) >= heartbeatPeriod {
+		b.cleaned = now
+		maps.DeleteFunc(b.held, func(_ uint64, held topology.Held) bool { return !b.relay.Holds(held) })
+	}
+	if len(b.held) > maxHeld {
+		b.end(fmt.Errorf("it has neither acked nor failed more than the limit of %d tuples", maxHeld))
+	} else if len(b.window.marks) > 0 && now.Sub(b.heard) > b.patience {
+		b.end(silence(b.patience))
+	}
+}
+
+// fate restarts the task if its child is gone, and says which inputs may have caused that.
+func (b *bolt) fate(out *out) error {
+	if b.over == nil {
+		return nil
+	}
+	stopping := b.task.Context().Err()
+	for id, held := range b.held {
+		if b.blamed || id > b.window.written || stopping != nil {
+			b.relay.GiveBack(held, b.over)
+		} else {
+			out.Settle(b.over, held)
+		}
+	}
+	clear(b.held)
+	return cmp.Or(stopping, topology.Restart(b.over))
+}
