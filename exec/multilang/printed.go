@@ -50,9 +50,7 @@ func (p *printed) text(stream, text string) {
 		if line = strings.TrimRight(line[:min(len(line), maxLine)], " \r\n"); line == "" {
 			continue
 		}
-		if p.latest = append(append(p.latest, line...), '\n'); len(p.latest) > 4*maxTail {
-			p.latest = p.latest[:copy(p.latest, p.latest[len(p.latest)-2*maxTail:])]
-		}
+		p.addToTail(line)
 		if now := time.Now(); now.Sub(p.second) >= time.Second {
 			p.reportDropped()
 			p.second, p.lines, p.bytes = now, 0, 0
@@ -62,6 +60,19 @@ func (p *printed) text(stream, text string) {
 		} else {
 			p.log.Info(line, "from", stream)
 		}
+	}
+}
+
+// keep adds text to the tail without logging it.
+func (p *printed) keep(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.addToTail(text)
+}
+
+func (p *printed) addToTail(line string) {
+	if p.latest = append(append(p.latest, line...), '\n'); len(p.latest) > 4*maxTail {
+		p.latest = p.latest[:copy(p.latest, p.latest[len(p.latest)-2*maxTail:])]
 	}
 }
 

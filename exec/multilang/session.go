@@ -187,6 +187,9 @@ func (s *session) handleCommon() bool {
 	case "":
 	case "log":
 		s.task.Log().Log(s.task.Context(), logLevels[m.Level], m.Text)
+		if logLevels[m.Level] == slog.LevelError { // which is all that pystorm says of some crashes
+			s.printed.keep(tailOf(m.Text))
+		}
 	case "error":
 		s.reported = errors.New(strings.Clone(tailOf(m.Text)))
 		s.relay.NoteError(s.reported)

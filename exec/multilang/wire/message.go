@@ -78,14 +78,18 @@ func Cut(frames string) (frame, rest string) {
 // Parse reads the message with which a frame ends, and returns what the child printed before it.
 // If there is only printed text, Command is "".
 func (m *Message) Parse(frame string) (stray string, err error) {
-	for at := 0; ; at++ {
+	// Each brace may be the message's first. The budget keeps trying them all linear.
+	for at, budget := 0, 16*len(frame); budget > 0; at++ {
 		next := strings.IndexByte(frame[at:], '{')
 		if next < 0 {
 			break
 		}
-		if at += next; m.parse(frame[at:]) {
+		at += next
+		s := scanner{text: frame[at:]}
+		if m.parse(&s) {
 			return frame[:at], nil
 		}
+		budget -= s.at - s.skipped
 	}
 	if m.Command = ""; strings.Contains(frame, `"command"`) {
 		return "", fmt.Errorf("it sent a message that is not JSON: %.200q", frame)
@@ -93,9 +97,8 @@ func (m *Message) Parse(frame string) (stray string, err error) {
 	return frame + "end", nil
 }
 
-func (m *Message) parse(text string) bool {
+func (m *Message) parse(s *scanner) bool {
 	*m = Message{Stream: conf.DefaultStream, NeedTaskIDs: true, Anchors: m.Anchors[:0], Row: *m.Row.Reset()}
-	s := scanner{text: text}
 	for first := true; s.more(first, '{', '}'); first = false {
 		switch s.key() {
 		case "command":
@@ -105,9 +108,9 @@ func (m *Message) parse(text string) bool {
 				m.Command = Hello
 			}
 		case "tuple":
-			m.readTuple(&s)
+			m.readTuple(s)
 		case "anchors":
-			m.readAnchors(&s)
+			m.readAnchors(s)
 		case "need_task_ids":
 			m.NeedTaskIDs = s.word() != "false"
 		case "id":

@@ -20,11 +20,13 @@ type scanner struct {
 	at     int
 	depth  int
 	broken bool
+	// skipped is how much of the text a mistake left unread.
+	skipped int
 	// unfit is the first well-formed value that a tuple cannot carry.
 	unfit error
 }
 
-func (s *scanner) fail() { s.broken, s.at = true, len(s.text) }
+func (s *scanner) fail() { s.broken, s.skipped, s.at = true, s.skipped+len(s.text)-s.at, len(s.text) }
 
 func (s *scanner) refuse(format string, args ...any) {
 	if s.unfit == nil {
