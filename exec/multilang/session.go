@@ -188,7 +188,7 @@ func (s *session) handleCommon() bool {
 	case "log":
 		s.task.Log().Log(s.task.Context(), logLevels[m.Level], m.Text)
 		if logLevels[m.Level] == slog.LevelError { // which is all that pystorm says of some crashes
-			s.printed.keep(tailOf(m.Text))
+			s.printed.keep(m.Text[max(0, len(m.Text)-2*maxTail):])
 		}
 	case "error":
 		s.reported = errors.New(strings.Clone(tailOf(m.Text)))

@@ -54,7 +54,7 @@ func runLocally(c *cli.Context) error {
 	summary, err := local.Run(p, options)
 	line.erase()
 	if summary.Started {
-		printRunSummary(c.App.ErrWriter, p.Topology.Name, summary)
+		printRunSummary(c.App.ErrWriter, p.Topology.Name, summary, p.Conceal)
 		if options.Resend {
 			fmt.Fprintln(c.App.ErrWriter)
 			printResent(c.App.ErrWriter, summary.Resent)

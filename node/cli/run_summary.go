@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 	"github.com/gale/gale/node/internal/local"
 )
 
-func printRunSummary(w io.Writer, name string, s local.Summary) {
+func printRunSummary(w io.Writer, name string, s local.Summary, conceal func(string) string) {
 	fmt.Fprintf(w, "\n%s ran for %s\n", name, s.Elapsed.Round(time.Millisecond))
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "COMPONENT\tTASKS\tEMITTED\tACKED\tFAILED\tREJECTED\tP50\tP99")
@@ -25,17 +26,20 @@ func printRunSummary(w io.Writer, name string, s local.Summary) {
 	}
 	_ = table.Flush()
 	for _, f := range s.Components {
-		if f.LastError != nil {
-			fmt.Fprintf(w, "\nThe last error of %s: %s\n", conf.Printable(f.ID), abridge(f.LastError.Message))
+		if f.LastError != nil && strings.Contains(f.LastError.Message, "\n") { // a traceback
+			fmt.Fprintf(w, "\nThe last error of %s:\n", conf.Printable(f.ID))
+			printIndented(w, conceal(f.LastError.Message))
+		} else if f.LastError != nil {
+			fmt.Fprintf(w, "\nThe last error of %s: %s\n", conf.Printable(f.ID), abridge(conceal(f.LastError.Message)))
 		}
 		if f.Note != "" {
-			fmt.Fprintf(w, "\n%s: %s\n", conf.Printable(f.ID), abridge(f.Note))
+			fmt.Fprintf(w, "\n%s: %s\n", conf.Printable(f.ID), abridge(conceal(f.Note)))
 		}
 	}
 	if s.Crashes > 0 {
 		fmt.Fprintf(w, "\n%s crashed and started again, so the counts may be a little low.\n", english.Plural(s.Crashes, "worker", ""))
 	}
-	printRejections(w, s.Rejections)
+	printRejections(w, s.Rejections, conceal)
 }
 
 // roughly shows two digits of a sampled time, which is as far as it is exact.
@@ -58,14 +62,14 @@ func printResent(w io.Writer, r local.Resent) {
 	}
 }
 
-func printRejections(w io.Writer, r local.Rejections) {
+func printRejections(w io.Writer, r local.Rejections, conceal func(string) string) {
 	if r.Count == 0 {
 		return
 	}
 	fmt.Fprintf(w, "\n%s %s rejected, and kept in %s\n",
 		humanize.Comma(int64(r.Count)), english.PluralWord(r.Count, "tuple was", "tuples were"), conf.Printable(r.File))
 	for _, t := range r.First {
-		fmt.Fprintf(w, "  %s: %s\n    %s\n", conf.Printable(t.Component), abridge(t.Cause), abridge(string(t.Tuple)))
+		fmt.Fprintf(w, "  %s: %s\n    %s\n", conf.Printable(t.Component), abridge(conceal(t.Cause)), abridge(string(t.Tuple)))
 	}
 	if more := r.Count - len(r.First); more > 0 {
 		fmt.Fprintf(w, "  and %s more\n", humanize.Comma(int64(more)))

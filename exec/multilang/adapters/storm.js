@@ -333,4 +333,6 @@ function callable(base) {
   return new Proxy(base, { apply() {} });
 }
 
-module.exports = { BasicBolt: callable(BasicBolt), Spout: callable(Spout), Tuple };
+exports.BasicBolt = callable(BasicBolt);
+exports.Spout = callable(Spout);
+exports.Tuple = Tuple;

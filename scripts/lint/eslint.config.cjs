@@ -1,0 +1,13 @@
+'use strict';
+
+const js = require('@eslint/js');
+
+const globals = ['Buffer', 'console', 'process', 'setImmediate', 'setTimeout'];
+
+module.exports = [
+  js.configs.recommended,
+  {
+    languageOptions: { sourceType: 'commonjs', globals: Object.fromEntries(globals.map((name) => [name, 'readonly'])) },
+    rules: { 'no-unused-vars': ['error', { argsIgnorePattern: '^_' }] },
+  },
+];
