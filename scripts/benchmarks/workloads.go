@@ -27,6 +27,10 @@ var (
 	fewNodes       = onCluster(3)
 	manyNodes      = onCluster(25)
 
+	galePython  = galeWithScript("gale with Python", "split.py")
+	galePystorm = galeWithScript("gale with pystorm", "split_pystorm.py")
+	pystormFed  = fedFromFile("pystorm fed from files", "split_pystorm.py")
+
 	byPartialKey = local("gale by partial key", wordCountWith("-tasks", "16", "-grouping", "partial-key"))
 	byFields     = local("gale by fields", wordCountWith("-tasks", "16"))
 )
@@ -36,6 +40,8 @@ const (
 	roomy      = "-XX:+UseParallelGC -Xms2g -Xmx2g"
 	stormBulk  = "producer.batch.size=1000 flush.tuple.freq.millis=10 stats.sample.rate=0.001 disable.loadaware.messaging=true "
 	stormAcked = stormBulk + "acker.executors=1 max.spout.pending=20000 "
+	// A shell bolt emits from a thread of its own, which Storm's batches do not allow.
+	stormShell = "acker.executors=1 max.spout.pending=2000 stats.sample.rate=0.001 disable.loadaware.messaging=true "
 	stormQuick = "workers=2 acker.executors=2 stats.sample.rate=0.001 disable.loadaware.messaging=true "
 )
 
@@ -48,6 +54,7 @@ var (
 	stormTwo     = storm("Storm on two workers", "wordcount", roomy, stormAcked+"workers=2 transfer.batch.size=100")
 	stormAt10k   = storm("Storm at 10k/s", "wordcount", roomy+" -Drate=10000", stormQuick)
 	stormAt50k   = storm("Storm at 50k/s", "wordcount", roomy+" -Drate=50000", stormQuick)
+	stormPython  = stormWithScript("Storm with Python", "split.py", stormShell)
 	stormChain   = storm("Storm shuffled", "chain", roomy, stormAcked)
 )
 
@@ -97,6 +104,10 @@ var workloads = []workload{
 		{figure: gap, ours: nodeLost, most: 10},
 		{figure: gap, ours: leaderLost, most: 10},
 		{figure: gap, ours: swapped, most: 1},
+	}},
+	{name: "python", comparisons: []comparison{
+		{figure: rate, ours: galePython, against: stormPython, least: 5},
+		{figure: rate, ours: galePystorm, against: pystormFed, least: 0.8},
 	}},
 	{name: "footprint", comparisons: []comparison{
 		{figure: memory, ours: gale, against: flinkSmall, most: 0.2},

@@ -19,6 +19,8 @@ var (
 	rate     = flag.Int64("rate", 0, "lines a second; 0 is as many as the topology takes, and -1 is none")
 	tasks    = flag.Int("tasks", 2, "the parallelism of split and of count")
 	grouping = flag.String("grouping", "", "the grouping into count, or along the chain")
+	python   = flag.String("python", "python3", "the interpreter for -script")
+	script   = flag.String("script", "", "a Python script to take the place of split")
 	held     = flag.Int("held", 0, "how many lines a further bolt keeps in flight")
 )
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/multilang"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -21,7 +22,13 @@ type (
 func wordCount() *topology.Topology {
 	t := topology.New("wordcount")
 	text := topology.AddSpout(t, "lines", 1, func() *lines { return &lines{clock: newClock()} })
-	words := topology.AddFunc(t, "split", *tasks, split, text.Shuffle())
+	var words topology.Stream[word]
+	if *script == "" {
+		words = topology.AddFunc(t, "split", *tasks, split, text.Shuffle()).Stream
+	} else {
+		command := multilang.Command{Args: []string{*python, *script}}
+		words = topology.As[word](multilang.AddBolt(t, "split", *tasks, command, topology.As[topology.Tuple](text).Shuffle()).Outputs("word"))
+	}
 	topology.AddBolt(t, "count", *tasks, newCounter, words.Grouped(cmp.Or(conf.Grouping(*grouping), conf.Fields), "word"))
 	if *held > 0 {
 		topology.AddBolt(t, "hold", 1, func() *holder { return &holder{ring: make([]topology.Held, *held)} }, text.Shuffle()).

@@ -1,10 +1,16 @@
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.apache.storm.Config;
 import org.apache.storm.LocalCluster;
 import org.apache.storm.spout.SpoutOutputCollector;
 import org.apache.storm.task.OutputCollector;
+import org.apache.storm.task.ShellBolt;
 import org.apache.storm.task.TopologyContext;
+import org.apache.storm.topology.IRichBolt;
 import org.apache.storm.topology.OutputFieldsDeclarer;
 import org.apache.storm.topology.TopologyBuilder;
 import org.apache.storm.topology.base.BaseRichBolt;
@@ -33,7 +39,8 @@ public final class StormPeer {
             }
             builder.setBolt("sum", new Count(), 1).shuffleGrouping("9");
         } else {
-            builder.setBolt("split", new Split(), 2).shuffleGrouping("0");
+            IRichBolt split = System.getProperty("script") == null ? new Split() : new Script();
+            builder.setBolt("split", split, 2).shuffleGrouping("0");
             builder.setBolt("count", new Count(), 2).fieldsGrouping("split", new Fields("value"));
         }
         // With this setting, workers in one JVM serialize their tuples and send them through Netty.
@@ -113,6 +120,29 @@ public final class StormPeer {
         public void execute(Tuple in) {
             Round.split(in.getString(0), word -> emit(in, word));
             out.ack(in);
+        }
+    }
+
+    /** Runs a script on Storm's own Python module. */
+    static final class Script extends ShellBolt implements IRichBolt {
+        Script() throws IOException {
+            super(System.getProperty("python"), System.getProperty("script"));
+            Path folder = Path.of(System.getProperty("out"));
+            try (InputStream module = StormPeer.class.getResourceAsStream("/resources/storm.py")) {
+                Files.copy(module, folder.resolve("storm.py"));
+            }
+            setEnv(Map.of("PYTHONPATH", folder.toString()));
+            changeChildCWD(false);
+        }
+
+        @Override
+        public void declareOutputFields(OutputFieldsDeclarer declarer) {
+            declarer.declare(new Fields("value"));
+        }
+
+        @Override
+        public Map<String, Object> getComponentConfiguration() {
+            return null;
         }
     }
 

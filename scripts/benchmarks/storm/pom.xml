@@ -7,5 +7,6 @@
   <dependencies>
     <dependency><groupId>org.apache.storm</groupId><artifactId>storm-server</artifactId><version>2.8.3</version></dependency>
     <dependency><groupId>org.apache.storm</groupId><artifactId>storm-client</artifactId><version>2.8.3</version></dependency>
+    <dependency><groupId>org.apache.storm</groupId><artifactId>multilang-python</artifactId><version>2.8.3</version></dependency>
   </dependencies>
 </project>

@@ -1,0 +1,12 @@
+"""The word count's split, for whichever `storm` module its host has."""
+
+import storm
+
+
+class Split(storm.BasicBolt):
+    def process(self, tup: storm.Tuple) -> None:
+        for word in tup.values[0].split(" "):
+            storm.emit([word])
+
+
+Split().run()
