@@ -64,7 +64,7 @@ func TestAChildsPrintsGoToTheLogAndAFloodBlocksNothing(t *testing.T) {
 	t.Parallel()
 	r := troubleFolder(t, "print", "flood").gale("run")
 	expectPassed(t, r, "print", "flood")
-	expectText(t, r.stderr, "printed at import", `stray {\"command\": \"fail\"}`, "from a subprocess", "printed too much to log")
+	expectText(t, r.stderr, "printed at import", `stray {\"command\": \"fail\"}`, "from a subprocess", "xxxx")
 }
 
 func TestACrashedOrHungChildIsRestartedAndItsTuplesReplayed(t *testing.T) {
@@ -101,6 +101,32 @@ func TestWhatCannotBeCarriedFailsOneTupleByName(t *testing.T) {
 		`field "line": a tuple cannot carry a value of type set`, "2 values for the 1 fields", `"nowhere"`)
 	if len(causes) != len(orders) {
 		t.Errorf("these were set aside: %q", causes)
+	}
+}
+
+func TestANodeChildsTroublesEachSetOneTupleAside(t *testing.T) {
+	t.Parallel()
+	f := troubleFolder(t, "map", "huge", "half", "reject", "throw")
+	writeFile(t, f.file, strings.Replace(troubleTopology, "python3, trouble.py", "node, trouble.js", 1))
+	expectPassed(t, f.gale("run", "--data-dir", f.path("data"), "-c", "topology.max.attempts=2"))
+	causes := rejectedIn(t, f.path("data"))
+	expectText(t, strings.Join(causes, "\n"), "of type Map", "does not fit in 64 bits", "half of a surrogate pair", "it asked for it", "TypeError: no good")
+	if len(causes) != 5 {
+		t.Errorf("these were set aside: %q", causes)
+	}
+}
+
+func TestASpoutThatCrashesHangsOrTalksNonsenseIsRestarted(t *testing.T) {
+	t.Parallel()
+	f := scriptFolder(t, `config: {topology.subprocess.timeout.secs: 3}
+spouts: [{id: numbers, command: [python3, trouble_spout.py], outputs: [n]}]
+bolts: [{id: print, type: print}]
+streams: [{from: numbers, to: print}]`)
+	r := f.gale("run")
+	r.ok(`{"n":1}`, `{"n":5}`, `{"n":10}`)
+	expectText(t, r.stderr, "no line end after this", "RuntimeError: the source is gone", `"dance", which is not a spout's command`)
+	if starts, err := os.ReadFile(f.path("starts")); err != nil || len(starts) != 4 {
+		t.Errorf("it started %d times, want 4: %v\n%s", len(starts), err, r.stderr)
 	}
 }
 

@@ -5,6 +5,8 @@ import "time"
 const (
 	leastWindow = 2
 	mostWindow  = 4096
+	// mostBetweenMarks keeps a child that holds its acks back from being silent for a whole window.
+	mostBetweenMarks = 64
 	// maxWindowBytes bounds the window however few tuples it has.
 	maxWindowBytes = 4 << 20
 	// The window doubles while a child gets through it within quick, and halves when that takes more than slow.
@@ -35,7 +37,7 @@ func (w *window) full() bool { return w.unread() >= w.size || w.bytes >= maxWind
 
 // due reports whether enough has been added to be worth a write.
 func (w *window) due(bytes int) bool {
-	return int(w.added-w.written) >= w.size/4 || bytes >= readSize
+	return int(w.added-w.written) >= min(w.size/4, mostBetweenMarks) || bytes >= readSize
 }
 
 func (w *window) wrote(bytes int, now time.Time) {

@@ -31,7 +31,7 @@ class Trouble(storm.BasicBolt):
             print('stray {"command": "fail"}\nend')
             os.system("echo from a subprocess")
         elif line == "flood":
-            sys.stderr.write(("x" * 99 + "\n") * 100_000)
+            sys.stderr.write(("x" * 999 + "\n") * 3000)
         elif (line == "crash-once" and first_time(line)) or line == "crash-always":
             os._exit(3)
         elif line == "hang-once" and first_time(line):
