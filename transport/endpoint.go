@@ -33,6 +33,7 @@ const (
 var protocols = []Protocol{Join, Raft, Gossip, Calls, Bulk}
 
 const (
+	keepAlive    = time.Second
 	maxStreams   = 256
 	streamWindow = 2 << 20
 	// datagramQueue is how many received datagrams may wait. More are dropped.
@@ -43,7 +44,7 @@ func quicConfig() *quic.Config {
 	return &quic.Config{
 		HandshakeIdleTimeout:           2 * time.Second,
 		MaxIdleTimeout:                 5 * time.Second,
-		KeepAlivePeriod:                time.Second,
+		KeepAlivePeriod:                keepAlive,
 		MaxIncomingStreams:             maxStreams,
 		MaxIncomingUniStreams:          -1,
 		MaxStreamReceiveWindow:         streamWindow,
@@ -127,7 +128,7 @@ func (e *Endpoint) SetKeys(keys *Keyring) error {
 		return err
 	}
 	if slices.ContainsFunc(was.keys.tokens, func(t Token) bool { return !slices.Contains(keys.tokens, t) }) {
-		e.closeWhere(func(identity) bool { return true })
+		e.closeAll()
 	}
 	return nil
 }
@@ -224,21 +225,37 @@ func (e *Endpoint) track(conn *quic.Conn) {
 	})
 }
 
-// Drop closes all connections with a node, so that calls to it fail now and not at the idle time-out.
-func (e *Endpoint) Drop(node string) {
-	e.closeWhere(func(peer identity) bool { return peer.node == node })
+// DropIfSilent closes all connections with a node, so that calls to it fail before the idle time-out, unless
+// a packet comes from it within a keep-alive period. New handshakes would only add to the load that made it seem dead.
+func (e *Endpoint) DropIfSilent(node string) {
+	received := map[*quic.Conn]uint64{}
+	for _, conn := range e.connsWhere(func(peer identity) bool { return peer.node == node }) {
+		received[conn] = conn.ConnectionStats().PacketsReceived
+	}
+	time.Sleep(keepAlive)
+	for conn, before := range received {
+		if conn.ConnectionStats().PacketsReceived != before {
+			return
+		}
+	}
+	for conn := range received {
+		_ = conn.CloseWithError(0, "") // never fails
+	}
 }
 
-func (e *Endpoint) closeWhere(match func(identity) bool) {
-	var conns []*quic.Conn
+func (e *Endpoint) connsWhere(match func(identity) bool) (conns []*quic.Conn) {
 	e.mu.Lock()
+	defer e.mu.Unlock()
 	for conn, peer := range e.everyone {
 		if match(peer) {
 			conns = append(conns, conn)
 		}
 	}
-	e.mu.Unlock()
-	for _, conn := range conns {
+	return conns
+}
+
+func (e *Endpoint) closeAll() {
+	for _, conn := range e.connsWhere(func(identity) bool { return true }) {
 		_ = conn.CloseWithError(0, "") // never fails
 	}
 }
@@ -246,6 +263,6 @@ func (e *Endpoint) closeWhere(match func(identity) bool) {
 // Close says goodbye to every peer and frees the port.
 func (e *Endpoint) Close() error {
 	e.cancel()
-	e.closeWhere(func(identity) bool { return true })
+	e.closeAll()
 	return errors.Join(e.quic.Close(), e.socket.Close())
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -182,5 +183,35 @@ func TestNodesOneStepApartInAChangeOfTokenStillTalk(t *testing.T) {
 				t.Errorf("from step %d to step %d: %v", i, j, err)
 			}
 		}
+	}
+}
+
+func TestOnlyASilentNodeIsDropped(t *testing.T) {
+	token := NewToken()
+	client, server := echoNode(t, token, "client", "ours"), echoNode(t, token, "server", "ours")
+	to := Peer{ID: "server", Address: server.Addr().String()}
+	conn, err := client.connect(t.Context(), route{Calls, to})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var done atomic.Bool
+	go func() {
+		client.DropIfSilent("server")
+		done.Store(true)
+	}()
+	for !done.Load() {
+		if err := echo(t, client, Calls, to); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if conn.Context().Err() != nil {
+		t.Fatal("a node that answers was dropped")
+	}
+	server.socket.Close()
+	for conn.Context().Err() == nil { // its last packets may still be on their way
+		client.DropIfSilent("server")
+	}
+	if _, closed := errors.AsType[*quic.ApplicationError](context.Cause(conn.Context())); !closed {
+		t.Errorf("the connection ended with %v", context.Cause(conn.Context()))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -18,6 +19,9 @@ import (
 // copyLimit is how long one blob may take to reach a node.
 const copyLimit = 10 * time.Minute
 
+// awaitLimit is how long Await goes on trying.
+const awaitLimit, awaitPause = 30 * time.Second, time.Second
+
 const (
 	readCall = peer.Download[string]("blob")
 	// keepCall returns once the node has the blob on its disk.
@@ -27,14 +31,14 @@ const (
 // Exchange is a Store that shares its blobs with the other nodes'.
 type Exchange struct {
 	*Store
-	network *peer.Network
-	peers   func() []string
-	fetches singleflight.Group
+	network       *peer.Network
+	peers, voters func() []string
+	fetches       singleflight.Group
 }
 
 // NewExchange starts to serve the store. Peers lists the other live nodes.
-func NewExchange(store *Store, network *peer.Network, peers func() []string) *Exchange {
-	e := &Exchange{Store: store, network: network, peers: peers}
+func NewExchange(store *Store, network *peer.Network, peers, voters func() []string) *Exchange {
+	e := &Exchange{Store: store, network: network, peers: peers, voters: voters}
 	readCall.Handle(network, func(_ context.Context, hash string) (io.ReadCloser, error) {
 		path, err := store.Find(hash)
 		if err != nil {
@@ -65,13 +69,42 @@ func (e *Exchange) Fetch(ctx context.Context, hash string) (string, error) {
 	}
 }
 
+// Await is Fetch for a blob that is known to be on some nodes, though they may be out of reach for a moment.
+func (e *Exchange) Await(ctx context.Context, hash string) (string, error) {
+	for deadline := time.Now().Add(awaitLimit); ; {
+		path, err := e.Fetch(ctx, hash)
+		if err == nil || time.Now().After(deadline) {
+			return path, err
+		}
+		select {
+		case <-ctx.Done():
+			return "", err
+		case <-time.After(awaitPause):
+		}
+	}
+}
+
+// sources returns the peers in the order to ask them: any one, which spreads the load, then the voters, most of which have all code.
+func (e *Exchange) sources() []string {
+	peers, voters := e.peers(), e.voters()
+	rand.Shuffle(len(peers), func(i, j int) { peers[i], peers[j] = peers[j], peers[i] })
+	var likely, rest []string
+	for i, node := range peers {
+		if i == 0 || slices.Contains(voters, node) {
+			likely = append(likely, node)
+		} else {
+			rest = append(rest, node)
+		}
+	}
+	return append(likely, rest...)
+}
+
 func (e *Exchange) download(hash string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), copyLimit)
 	defer cancel()
 	errs := []error{fmt.Errorf("no live node could supply the code %.12s", hash)}
-	peers := e.peers()
-	for _, i := range rand.Perm(len(peers)) {
-		content, err := readCall.Open(ctx, e.network, peers[i], hash)
+	for _, node := range e.sources() {
+		content, err := readCall.Open(ctx, e.network, node, hash)
 		if err == nil {
 			err = e.Put(hash, content)
 			content.Close()

@@ -107,7 +107,6 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.blobs = blobs.NewExchange(store, bulk, p.peers)
 	if p.rejected, err = replicas.Open(d.folder.path("rejected"), p.self, bulk, p.peers); err != nil {
 		return nil, err
 	}
@@ -118,6 +117,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 		return nil, err
 	}
 	d.opened = append(d.opened, p.log)
+	p.blobs = blobs.NewExchange(store, bulk, p.peers, p.log.Voters)
 
 	gale, err := os.Executable()
 	if err != nil {
@@ -129,7 +129,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	p.supervisor, err = supervisor.Open(supervisor.Options{
 		Node: p.self, Dir: d.folder.dir, Gale: gale, Network: network, Log: p.log, Logger: d.logger,
 		Secrets: d.secrets, Credentials: d.workerCredentials,
-		Fetch: p.blobs.Fetch, Unpack: program.Unpack, StoreRejected: p.rejected.Add,
+		Fetch: p.blobs.Await, Unpack: program.Unpack, StoreRejected: p.rejected.Add,
 	})
 	if err != nil {
 		return nil, err

@@ -221,10 +221,12 @@ type events struct{ *List }
 func (e events) NotifyUpdate(n *memberlist.Node) { e.NotifyJoin(n) }
 
 func (e events) NotifyJoin(n *memberlist.Node) {
-	e.set(n.Name, member{address: n.Address()})
-	select {
-	case e.moved <- struct{}{}:
-	default:
+	was, _ := e.Address(n.Name)
+	if e.set(n.Name, member{address: n.Address()}); was != n.Address() {
+		select {
+		case e.moved <- struct{}{}:
+		default:
+		}
 	}
 	if n.Name != e.Endpoint.Node() {
 		go e.Logger.Info("a node is alive", "node", n.Name, "address", n.Address())
@@ -234,7 +236,7 @@ func (e events) NotifyJoin(n *memberlist.Node) {
 func (e events) NotifyLeave(n *memberlist.Node) {
 	e.set(n.Name, member{address: n.Address(), silentSince: time.Now()})
 	go e.Logger.Warn("a node does not answer", "node", n.Name, "address", n.Address())
-	go e.Endpoint.Drop(n.Name)
+	go e.Endpoint.DropIfSilent(n.Name)
 }
 
 func (e events) NotifyConflict(existing, other *memberlist.Node) {
