@@ -99,7 +99,7 @@ func (e *Endpoint) handshake(r route) (*quic.Conn, error) {
 			refused.Store(err != nil)
 			return err
 		},
-	}, quicConfig())
+	}, dialConfig(r))
 	if refused.Load() {
 		time.Sleep(refusalPause)
 	}

@@ -34,17 +34,30 @@ var protocols = []Protocol{Join, Raft, Gossip, Calls, Bulk}
 
 const (
 	keepAlive    = time.Second
+	deadAfter    = 5 * time.Second
 	maxStreams   = 256
 	streamWindow = 2 << 20
 	// datagramQueue is how many received datagrams may wait. More are dropped.
 	datagramQueue = 1024
 )
 
+// dialConfig chooses how long a connection lasts, since the end that accepts it agrees to less than its own.
+// Every pair of nodes gossips, so keep-alives there would grow with the square of their number; gossip finds the dead itself.
+func dialConfig(r route) *quic.Config {
+	config := quicConfig()
+	switch {
+	case r.protocol == Join || r.peer.ID == "":
+		config.MaxIdleTimeout = deadAfter
+	case r.protocol != Gossip:
+		config.MaxIdleTimeout, config.KeepAlivePeriod = deadAfter, keepAlive
+	}
+	return config
+}
+
 func quicConfig() *quic.Config {
 	return &quic.Config{
 		HandshakeIdleTimeout:           2 * time.Second,
-		MaxIdleTimeout:                 5 * time.Second,
-		KeepAlivePeriod:                keepAlive,
+		MaxIdleTimeout:                 2 * time.Minute,
 		MaxIncomingStreams:             maxStreams,
 		MaxIncomingUniStreams:          -1,
 		MaxStreamReceiveWindow:         streamWindow,

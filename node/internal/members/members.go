@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"os"
 	"slices"
@@ -23,8 +24,8 @@ import (
 
 const (
 	rejoinInterval = 2 * time.Second
-	// maxRejoins is how many missing nodes are sought in one round.
-	maxRejoins = 8
+	// maxRejoins is how many missing nodes, and how many seeds, are sought in one round.
+	maxRejoins = 4
 )
 
 // Options is what a List needs.
@@ -155,19 +156,38 @@ func (l *List) Run(ctx context.Context) {
 	}
 }
 
-func (l *List) rejoin(ctx context.Context) {
-	var targets []string
-	l.mu.Lock()
-	for id, m := range l.members {
-		if !m.silentSince.IsZero() && len(targets) < maxRejoins {
-			targets = append(targets, id+"/"+m.address)
+// rejoinTargets chooses whom to seek in one round. Each costs both ends an exchange of all that they know,
+// so a node seeks only a few and, if it has company, none that gossip may yet hear from.
+func rejoinTargets(members map[string]member, seeds []string, now time.Time) []string {
+	var missing []string
+	alive := map[string]bool{}
+	for _, m := range members {
+		if m.silentSince.IsZero() {
+			alive[m.address] = true
 		}
 	}
-	seedsMayHelp := len(targets) > 0 || len(l.members) == 1
-	l.mu.Unlock()
-	if seedsMayHelp {
-		targets = append(targets, l.Seeds...)
+	alone := len(alive) <= 1
+	for id, m := range members {
+		if !m.silentSince.IsZero() && (alone || now.Sub(m.silentSince) >= rejoinInterval) {
+			missing = append(missing, id+"/"+m.address)
+		}
 	}
+	if !alone && len(missing) == 0 {
+		return nil
+	}
+	seeds = slices.DeleteFunc(slices.Clone(seeds), func(seed string) bool { return alive[seed] })
+	return append(anyOf(missing), anyOf(seeds)...)
+}
+
+func anyOf(targets []string) []string {
+	rand.Shuffle(len(targets), func(i, j int) { targets[i], targets[j] = targets[j], targets[i] })
+	return targets[:min(len(targets), maxRejoins)]
+}
+
+func (l *List) rejoin(ctx context.Context) {
+	l.mu.Lock()
+	targets := rejoinTargets(l.members, l.Seeds, time.Now())
+	l.mu.Unlock()
 	tried := make(chan struct{}, len(targets))
 	for _, target := range targets {
 		go func() {

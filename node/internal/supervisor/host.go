@@ -20,7 +20,10 @@ const maxCall = 128 << 20
 
 // rollCall is how often a draining worker gets its orders again. It reports whenever it gets them,
 // and an idle one otherwise reports too seldom for Nimbus to see at once that nothing is in flight.
-const rollCall = 25 * time.Millisecond
+// Nimbus hears a large run's workers less often, so they are asked less often.
+func rollCall(run fsm.Run) time.Duration {
+	return time.Duration(min(max(len(run.Assignment.Workers), 3), 50)) * 8 * time.Millisecond
+}
 
 func awaitsQuiet(run fsm.Run) bool { return run.Phase == fsm.Draining || run.Settling }
 
@@ -52,7 +55,7 @@ func (h host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 		} else if orders, err := h.orders(state, resend); err != nil || orders.Version != seen {
 			return orders, err
 		} else if awaitsQuiet(state.Runs[h.Run]) {
-			recheck = time.After(rollCall)
+			recheck = time.After(rollCall(state.Runs[h.Run]))
 		}
 		select {
 		case <-changed:
@@ -79,7 +82,7 @@ func (h host) orders(state *fsm.State, resend []conf.Rejected) (control.Orders, 
 	hash := fnv.New64a()
 	err := json.NewEncoder(hash).Encode(orders)
 	if awaitsQuiet(run) {
-		fmt.Fprint(hash, time.Now().Truncate(rollCall))
+		fmt.Fprint(hash, time.Now().Truncate(rollCall(run)))
 	}
 	orders.Version = hash.Sum64() | 1
 	return orders, err
