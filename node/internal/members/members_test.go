@@ -1,0 +1,34 @@
+package members
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestRejoinTargets(t *testing.T) {
+	now := time.Now()
+	self, well := member{address: "a:1"}, member{address: "b:1"}
+	flickering, lost := member{"c:1", now}, member{"c:1", now.Add(-rejoinInterval)}
+	seeds := []string{"a:1", "b:1", "seed:1"}
+	for name, c := range map[string]struct {
+		members map[string]member
+		want    []string
+	}{
+		"alone":       {map[string]member{"a": self, "c": flickering}, []string{"b:1", "c/c:1", "seed:1"}},
+		"just silent": {map[string]member{"a": self, "b": well, "c": flickering}, nil},
+		"lost":        {map[string]member{"a": self, "b": well, "c": lost}, []string{"c/c:1", "seed:1"}},
+	} {
+		if got := slices.Sorted(slices.Values(rejoinTargets(c.members, seeds, now))); !slices.Equal(got, c.want) {
+			t.Errorf("%s: it seeks %v, want %v", name, got, c.want)
+		}
+	}
+	many := map[string]member{}
+	for i := range 100 {
+		many[fmt.Sprint(i)], seeds = lost, append(seeds, fmt.Sprint("seed:", i))
+	}
+	if got := rejoinTargets(many, seeds, now); len(got) != 2*maxRejoins {
+		t.Errorf("it seeks %d at once", len(got))
+	}
+}
