@@ -107,3 +107,12 @@ func (s *State) setBack(id, failure string) {
 		s.Runs = with(s.Runs, id, run)
 	}
 }
+
+// forgetSetbacks is for when an operator changes the nodes: the command then waits for the next try, and tells of that one.
+func (s *State) forgetSetbacks() {
+	for id, run := range s.Runs {
+		if run.Setback != "" {
+			s.setBack(id, "")
+		}
+	}
+}

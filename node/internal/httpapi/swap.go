@@ -73,7 +73,7 @@ func (c *Cluster) Renew(state *fsm.State, old fsm.Run) (fsm.Run, error) {
 		return fsm.Run{}, err
 	}
 	next, err := c.successor(state, old, api.SwapOptions{Version: version})
-	next.Automatic = true
+	next.Automatic, next.Submitted = true, old.Submitted
 	return next, err
 }
 

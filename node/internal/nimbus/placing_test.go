@@ -105,6 +105,9 @@ func TestAFailedRenewalIsShownAndTriedAgainLater(t *testing.T) {
 	if w.now = w.now.Add(renewalRetry); len(w.renewals(w.view)) != 1 {
 		t.Error("it was not tried again")
 	}
+	if w.apply(fsm.Drain{Node: "a"}); !w.awaitsRenewal(w.run()) {
+		t.Error("a drain would not wait for the next try")
+	}
 }
 
 func TestANewVersionIsPlacedByTheOldOnesTraffic(t *testing.T) {
