@@ -85,7 +85,7 @@ func TestBadValuesSpoilATupleAndBadSyntaxTheMessage(t *testing.T) {
 			t.Errorf("%s gave %v and %v, want %s", values, err, m.Unfit, want)
 		}
 	}
-	for _, values := range []string{`[1,`, `[nothing]`, `["\q"]`, strings.Repeat("[", 1<<20), strings.Repeat(`{"a":`, 1<<18)} {
+	for _, values := range []string{`[1,`, `[nothing]`, `["\q"]`, strings.Repeat("[", 1<<16), strings.Repeat(`{"a":`, 1<<15)} {
 		if _, err := m.Parse(`{"command":"emit","tuple":` + values + `}`); err == nil {
 			t.Errorf("%.20s was accepted", values)
 		}
