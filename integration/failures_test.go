@@ -96,7 +96,7 @@ func TestWorkersOutliveTheirDaemons(t *testing.T) {
 	i := slices.IndexFunc(c.nodes, func(n *node) bool { return n.id == home })
 	others := slices.Delete(slices.Clone(c.nodes), i, i+1)
 
-	// Longer than a dead node keeps its tasks, counted in tuples: three bolts take 2 ms for each.
+	// Longer than a dead node keeps its tasks, counted in tuples: three bolts take 8 ms for each.
 	_ = c.nodes[i].signal(syscall.SIGKILL)
 	for range 24 {
 		alone.awaitFlow()

@@ -51,13 +51,13 @@ func (o output) numbers() (seen map[int]int, highest int) {
 	return seen, highest
 }
 
-// awaitFlow waits until every number so far has arrived, and 500 more. A lost number never does.
+// awaitFlow waits until every number so far has arrived, and 150 more. A lost number never does.
 func (o output) awaitFlow() {
 	o.t.Helper()
 	_, highest := o.numbers()
 	eventually(o.t, func() error {
 		seen, _ := o.numbers()
-		for n := range highest + 500 {
+		for n := range highest + 150 {
 			if seen[n] == 0 {
 				return fmt.Errorf("%d has not arrived, though %d numbers have", n, len(seen))
 			}

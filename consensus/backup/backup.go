@@ -39,7 +39,7 @@ func Write(w io.Writer, contents Contents, code map[string]string) error {
 	if err := errors.Join(err, contents.State.WriteSnapshot(&state)); err != nil {
 		return err
 	}
-	zipped := gzip.NewWriter(w)
+	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // it runs in a daemon, beside Raft; only a wrong level fails
 	archive := tar.NewWriter(zipped)
 	errs := []error{add(archive, stateFile, int64(state.Len()), &state), add(archive, rejectedFile, int64(len(rejected)), bytes.NewReader(rejected))}
 	for _, hash := range slices.Sorted(maps.Keys(code)) {

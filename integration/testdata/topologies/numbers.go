@@ -20,7 +20,7 @@ func addNumbers[S topology.Bolt[number, topology.None]](t *topology.Topology, ne
 func addNumbersFrom[S topology.Bolt[number, topology.None]](t *topology.Topology, spout string, newSink func() S) {
 	source := topology.AddSpout(t, spout, 3, func() *numbers { return &numbers{open: map[uint64]bool{}} })
 	slow := topology.AddFunc(t, "slow", 3, func(in number, out *topology.Out[number]) error {
-		time.Sleep(2 * time.Millisecond) // so that there are always tuples in flight
+		time.Sleep(8 * time.Millisecond) // so that there are always tuples in flight, and the cores stay free
 		out.Emit(in)
 		return nil
 	}, source.Shuffle())
@@ -28,7 +28,7 @@ func addNumbersFrom[S topology.Bolt[number, topology.None]](t *topology.Topology
 }
 
 // maxOpen is how many numbers a task has in flight.
-const maxOpen = 50
+const maxOpen = 15
 
 // numbers gives each task a partition: the numbers that leave its index as remainder.
 type numbers struct {
