@@ -102,7 +102,7 @@ linters:
             - github.com/gale/gale/transport/link
         connectors:
           list-mode: lax
-          files: ['**/exec/connector/**', '!$test']
+          files: ['**/exec/connector/**', '**/exec/window/**', '!$test']
           deny:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
@@ -130,6 +130,8 @@ linters:
             - github.com/gale/gale/scheduler
             - github.com/gale/gale/exec/control
             - github.com/gale/gale/exec/multilang/venv
+            - github.com/gale/gale/exec/store
+            - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/node/api
         node:
           list-mode: lax
@@ -143,6 +145,8 @@ linters:
             - github.com/gale/gale/scheduler
             - github.com/gale/gale/exec/control
             - github.com/gale/gale/exec/multilang/venv
+            - github.com/gale/gale/exec/store
+            - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/node
 formatters:
   enable: [gofmt]

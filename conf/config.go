@@ -27,17 +27,8 @@ const (
 	KeyDebug          = "topology.debug"
 	KeyMaxAttempts    = "topology.max.attempts"
 	KeyStartupTime    = "topology.startup.time.secs"
+	KeyStateCache     = "topology.state.cache.mb"
 	KeyTaskHooks      = "topology.auto.task.hooks"
-)
-
-// Guarantee says how often each tuple's effects may happen.
-type Guarantee string
-
-// The guarantees.
-const (
-	AtMostOnce  Guarantee = "at-most-once"
-	AtLeastOnce Guarantee = "at-least-once"
-	ExactlyOnce Guarantee = "exactly-once"
 )
 
 // Settings is what gale reads from a Config. A zero count or duration means unset.
@@ -53,6 +44,10 @@ type Settings struct {
 	Debug          bool
 	MaxAttempts    int
 	StartupTime    time.Duration
+	// Asked is the guarantee in the config, if any.
+	Asked Guarantee
+	// StateCache is the bytes of managed state that a worker keeps in memory.
+	StateCache int
 }
 
 // With returns a new Config in which over's keys replace c's.
@@ -67,7 +62,7 @@ func (c Config) With(over Config) Config {
 func (c Config) Public() Config {
 	public := Config{}
 	for _, key := range []string{KeyWorkers, KeyTasks, KeyMaxParallelism, KeyAckers, KeyGuarantee,
-		KeyTimeout, KeyTimeouts, KeyMaxPending, KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyCPU, KeyMemory} {
+		KeyTimeout, KeyTimeouts, KeyMaxPending, KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyCPU, KeyMemory} {
 		if v, ok := c[key]; ok {
 			public[key] = v
 		}
@@ -145,10 +140,11 @@ func (c Config) Settings() (Settings, error) {
 		TimeoutsOn:     r.flag(KeyTimeouts, true),
 		Tick:           r.seconds(KeyTick, 0, 0.001),
 		Debug:          r.flag(KeyDebug, false),
-		Acking:         r.acking(),
+		StateCache:     r.count(KeyStateCache, 128, 1, 1<<20) << 20,
 		MaxAttempts:    r.count(KeyMaxAttempts, 5, 1, math.MaxInt32),
 		StartupTime:    r.seconds(KeyStartupTime, 0, 0),
 	}
+	s.Asked, s.Acking = r.guarantee()
 	return s, errors.Join(r.errs...)
 }
 
@@ -185,23 +181,22 @@ func (r *settingsReader) flag(key string, fallback bool) bool {
 	return b
 }
 
-func (r *settingsReader) acking() bool {
+func (r *settingsReader) guarantee() (asked Guarantee, acking bool) {
 	ackers := r.count(KeyAckers, 1, 0, math.MaxInt32)
-	switch Guarantee(strings.ReplaceAll(strings.ToLower(r.config.String(KeyGuarantee)), "_", "-")) {
+	asked = Guarantee(strings.ReplaceAll(strings.ToLower(r.config.String(KeyGuarantee)), "_", "-"))
+	switch asked {
 	case "":
-		return ackers > 0
-	case AtMostOnce:
-		return false
+		return asked, ackers > 0
+	case AtMostOnce, ExactlyOnce:
 	case AtLeastOnce:
 		if ackers == 0 {
 			r.errs = append(r.errs, r.config.wrong(KeyAckers, "above 0 for a guarantee of at-least-once"))
 		}
-	case ExactlyOnce:
-		r.errs = append(r.errs, r.config.wrong(KeyGuarantee, "at-least-once or at-most-once: this version has no transactions"))
 	default:
-		r.errs = append(r.errs, r.config.wrong(KeyGuarantee, "at-least-once or at-most-once"))
+		r.errs = append(r.errs, r.config.wrong(KeyGuarantee, "exactly-once, at-least-once or at-most-once"))
+		return "", true
 	}
-	return true
+	return asked, asked != AtMostOnce
 }
 
 // Settings returns the topology's settings. Validate reports any that are wrong.
@@ -216,17 +211,4 @@ func (t *Topology) SettingsOf(c *Component) Settings {
 	s, _ := t.Config.With(c.Config).Settings()
 	s.Workers, s.Acking, s.Timeout, s.TimeoutsOn = whole.Workers, whole.Acking, whole.Timeout, whole.TimeoutsOn
 	return s
-}
-
-// Guarantee returns what the topology really gets and, when that is at most once, the reason.
-func (t *Topology) Guarantee() (guarantee Guarantee, limit string) {
-	if !t.Settings().Acking {
-		return AtMostOnce, "acking is off"
-	}
-	for _, c := range t.Components {
-		if c.Unreliable {
-			return AtMostOnce, fmt.Sprintf("spout %q does not replay", c.ID)
-		}
-	}
-	return AtLeastOnce, ""
 }

@@ -28,6 +28,8 @@ type Report struct {
 	Sent       uint64       `json:"sent"`
 	SentRemote uint64       `json:"sent_remote"`
 	Tasks      []TaskReport `json:"tasks"`
+	// Paused says why transactions cannot go on for now.
+	Paused string `json:"paused,omitempty"`
 	// Resent holds, by id, the tuples of its orders that the worker has finished resending:
 	// "" for one that went through or was set aside anew, or else the reason that it cannot be sent.
 	Resent map[string]string `json:"resent,omitempty"`
@@ -88,6 +90,16 @@ type TaskError struct {
 	Time    time.Time `json:"time"`
 	Message string    `json:"message"`
 	Stack   string    `json:"stack,omitempty"`
+}
+
+// Paused returns the first reason that any worker gives.
+func Paused(reports []Report) string {
+	for _, r := range reports {
+		if r.Paused != "" {
+			return r.Paused
+		}
+	}
+	return ""
 }
 
 // Quiet reports whether no tuple is in flight anywhere. Each argument holds a report from every worker,

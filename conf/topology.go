@@ -58,6 +58,14 @@ type Component struct {
 	Stateless bool `json:"stateless,omitempty"`
 	// Unfused marks a bolt that must have goroutines of its own.
 	Unfused bool `json:"unfused,omitempty"`
+	// Rewinds marks a spout that can seek to its positions.
+	Rewinds bool `json:"rewinds,omitempty"`
+	// Finishes marks a bolt that is told when a transaction's input is complete.
+	Finishes bool `json:"finishes,omitempty"`
+	// Commits marks a bolt whose output is applied exactly once, after its transaction has committed.
+	Commits   bool       `json:"commits,omitempty"`
+	States    []State    `json:"states,omitempty"`
+	EventTime *EventTime `json:"event_time,omitempty"`
 }
 
 // LocalPath is a file or glob on a node's own disk.

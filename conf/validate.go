@@ -81,7 +81,15 @@ func (t *Topology) Validate() error {
 	if tasks > MaxTasks {
 		errs = append(errs, &Problem{Message: fmt.Sprintf("the topology has more than the limit of %d tasks", MaxTasks)})
 	}
-	return errors.Join(errs...)
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	for i := range t.Components {
+		v := componentCheck{topology: t, component: &t.Components[i]}
+		v.state()
+		errs = append(errs, v.errs...)
+	}
+	return errors.Join(append(errs, t.guaranteeProblem())...)
 }
 
 func (t *Topology) unknownHook(config Config) (mistake string) {

@@ -127,12 +127,14 @@ func (f *File) readGrouping(v Value) Input {
 }
 
 // DefaultGrouping returns the input with its grouping filled in if the file gave none:
-// fields on the consumer's key if it has one, and otherwise shuffle.
-func (in Input) DefaultGrouping(key []string) conf.Input {
+// fields on the consumer's key if it has one, global if it keeps state with none, and otherwise shuffle.
+func (in Input) DefaultGrouping(consumer *conf.Component) conf.Input {
 	switch {
 	case in.Grouping != "":
-	case len(key) > 0:
-		in.Grouping, in.Fields = conf.Fields, key
+	case len(consumer.Key) > 0:
+		in.Grouping, in.Fields = conf.Fields, consumer.Key
+	case len(consumer.States) > 0:
+		in.Grouping = conf.Global
 	default:
 		in.Grouping = conf.Shuffle
 	}

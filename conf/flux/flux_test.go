@@ -83,10 +83,10 @@ func TestGroupings(t *testing.T) {
 			t.Fatal(err)
 		}
 		in := f.Component("b").Inputs[0]
-		if got := in.DefaultGrouping(nil).Grouping; got != want {
+		if got := in.DefaultGrouping(&conf.Component{}).Grouping; got != want {
 			t.Errorf("%q is %s, want %s", written, got, want)
 		}
-		if keyed := in.DefaultGrouping([]string{"k"}); written == "" && (keyed.Grouping != conf.Fields || keyed.Fields[0] != "k") {
+		if keyed := in.DefaultGrouping(&conf.Component{Key: []string{"k"}}); written == "" && (keyed.Grouping != conf.Fields || keyed.Fields[0] != "k") {
 			t.Errorf("the default for a keyed bolt is %+v", keyed)
 		}
 	}

@@ -3,6 +3,7 @@ package flux
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -164,6 +165,17 @@ func (v Value) list(itemName string) []Value {
 		items[i].name = itemName
 	}
 	return items
+}
+
+// Entries yields a mapping's keys and values, as they are written.
+func (v Value) Entries() iter.Seq2[string, Value] {
+	return func(yield func(string, Value) bool) {
+		for _, item := range v.entries() {
+			if !yield(item.key, item) {
+				return
+			}
+		}
+	}
 }
 
 func (v Value) entries() []Value {

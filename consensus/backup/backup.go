@@ -1,4 +1,4 @@
-// Package backup is the file that holds a cluster: a gzipped tar of its state, rejected tuples and code.
+// Package backup is the file that holds a cluster: a gzipped tar of its state, managed state, rejected tuples and code.
 package backup
 
 import (
@@ -12,7 +12,11 @@ import (
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
@@ -22,6 +26,7 @@ import (
 const (
 	stateFile    = "state.json"
 	rejectedFile = "rejected.json"
+	shardsDir    = "shards/"
 	codeDir      = "code/"
 )
 
@@ -30,6 +35,8 @@ type Contents struct {
 	State *fsm.State
 	// Rejected is keyed by topology name.
 	Rejected map[string][]conf.Rejected
+	// Shards is a folder with a file STORE/SHARD for each shard that a ledger names.
+	Shards string
 }
 
 // Write writes a backup. Code holds the path of each blob, by hash.
@@ -44,6 +51,12 @@ func Write(w io.Writer, contents Contents, code map[string]string) error {
 	errs := []error{add(archive, stateFile, int64(state.Len()), &state), add(archive, rejectedFile, int64(len(rejected)), bytes.NewReader(rejected))}
 	for _, hash := range slices.Sorted(maps.Keys(code)) {
 		errs = append(errs, addFile(archive, codeDir+hash, code[hash]))
+	}
+	for _, kept := range contents.State.Kept {
+		for shard := range kept.Ledger.Shards {
+			name := path.Join(kept.Store, strconv.Itoa(shard))
+			errs = append(errs, addFile(archive, shardsDir+name, filepath.Join(contents.Shards, name)))
+		}
 	}
 	if err := errors.Join(errs...); err != nil {
 		return err // with no trailer, so that it cannot be restored
@@ -72,8 +85,9 @@ func addFile(archive *tar.Writer, name, path string) error {
 	return add(archive, name, info.Size(), file)
 }
 
-// Read passes a backup's code to store, and returns the rest only if the whole file is sound.
-func Read(r io.Reader, store func(hash string, content io.Reader) error) (contents Contents, err error) {
+// Read passes a backup's code to store and its managed state to the folder shards, and returns the rest only if the whole file is sound.
+func Read(r io.Reader, store func(hash string, content io.Reader) error, shards string) (contents Contents, err error) {
+	contents.Shards = shards
 	zipped, err := gzip.NewReader(r)
 	if err != nil {
 		return contents, err
@@ -96,9 +110,25 @@ func Read(r io.Reader, store func(hash string, content io.Reader) error) (conten
 			err = json.NewDecoder(archive).Decode(&contents.Rejected)
 		case path.Dir(header.Name)+"/" == codeDir:
 			err = store(path.Base(header.Name), archive)
+		case shardName.MatchString(header.Name):
+			err = extract(archive, filepath.Join(shards, strings.TrimPrefix(header.Name, shardsDir)))
 		default:
 			err = fmt.Errorf("it holds %q", header.Name)
 		}
 	}
 	return Contents{}, err
+}
+
+var shardName = regexp.MustCompile(`^` + shardsDir + `[0-9a-f]{1,64}/[0-9]{1,3}$`)
+
+func extract(content io.Reader, path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
 }

@@ -26,12 +26,12 @@ func TestOnlyAWholeBackupIsRead(t *testing.T) {
 		code[hash], err = io.ReadAll(content)
 		return err
 	}
-	got, err := Read(bytes.NewReader(file.Bytes()), store)
+	got, err := Read(bytes.NewReader(file.Bytes()), store, "")
 	if err != nil || got.State.Index != 7 || got.Rejected["t"][0].Cause != "why" || string(code["hash"]) != "code" {
 		t.Fatalf("read %+v and %q, %v", got, code, err)
 	}
 	for size := range file.Len() {
-		if _, err := Read(bytes.NewReader(file.Bytes()[:size]), store); err == nil {
+		if _, err := Read(bytes.NewReader(file.Bytes()[:size]), store, ""); err == nil {
 			t.Fatalf("the first %d of %d bytes passed for a backup", size, file.Len())
 		}
 	}

@@ -35,6 +35,11 @@ var kinds = map[string]reflect.Type{
 	"stop":           reflect.TypeFor[Stop](),
 	"end":            reflect.TypeFor[End](),
 	"purge":          reflect.TypeFor[Purge](),
+	"commit":         reflect.TypeFor[Commit](),
+	"roll-back":      reflect.TypeFor[RollBack](),
+	"place":          reflect.TypeFor[Place](),
+	"joined":         reflect.TypeFor[Joined](),
+	"disown":         reflect.TypeFor[Disown](),
 	"save-positions": reflect.TypeFor[SavePositions](),
 }
 

@@ -43,6 +43,10 @@ func (c Submit) apply(s *State) error {
 	if _, kept := s.Kept[name]; !kept || c.Fresh {
 		s.Kept = with(s.Kept, name, Kept{Store: run.ID})
 	}
+	if err := s.CheckState(run); err != nil {
+		return err
+	}
+	s.adopt(&run)
 	run.Origin, run.Resumed = run.ID, s.hasPositions(run.Topology)
 	s.enter(run, Starting)
 	return nil
@@ -76,6 +80,7 @@ func (c Assign) apply(s *State) error {
 	}
 	run.Assignment = c.Assignment
 	run.Assignment.Generation = c.Replaces + 1
+	s.begin(&run)
 	run.Endpoints = maps.Clone(run.Endpoints)
 	maps.DeleteFunc(run.Endpoints, func(worker int, _ conf.Endpoint) bool { return run.Assignment.Worker(worker) == nil })
 	s.Runs = with(s.Runs, run.ID, run)
@@ -108,6 +113,9 @@ func (c Announce) apply(s *State) error {
 	run := s.Runs[c.Run]
 	if run.Assignment.Worker(c.Worker) == nil {
 		return refuse("worker %d is no longer part of the topology", c.Worker)
+	}
+	if earlier, restarted := run.Endpoints[c.Worker]; restarted && earlier != c.Endpoint {
+		s.begin(&run)
 	}
 	run.Endpoints = with(run.Endpoints, c.Worker, c.Endpoint)
 	s.Runs = with(s.Runs, run.ID, run)

@@ -39,17 +39,21 @@ func (c SavePositions) apply(s *State) error {
 		return ErrOvertaken
 	}
 	kept := s.Kept[run.Topology.Name]
-	merged := conf.Positions{}
-	maps.Copy(merged, kept.Positions[c.Component])
-	maps.Copy(merged, c.Positions)
-	maps.DeleteFunc(merged, func(_ string, position []byte) bool { return position == nil })
-	if len(merged) > MaxPartitions {
-		return refuse("spout %q has positions for more than the limit of %d partitions", c.Component, MaxPartitions)
+	if err := kept.move(c.Component, c.Positions); err != nil {
+		return err
 	}
-	kept.Positions = with(kept.Positions, c.Component, merged)
 	s.Kept = with(s.Kept, run.Topology.Name, kept)
 	run.Saved = with(run.Saved, c.Task, s.Index)
 	s.Runs = with(s.Runs, run.ID, run)
+	return nil
+}
+
+func (k *Kept) move(component string, changes conf.Positions) error {
+	merged := k.Positions[component].Merged(changes)
+	if len(merged) > MaxPartitions {
+		return refuse("spout %q has positions for more than the limit of %d partitions", component, MaxPartitions)
+	}
+	k.Positions = with(k.Positions, component, merged)
 	return nil
 }
 
@@ -64,12 +68,16 @@ type Restore struct {
 	Store     string         `json:"store"`
 	Component string         `json:"component,omitempty"`
 	Positions conf.Positions `json:"positions,omitempty"`
+	Ledger    conf.Ledger    `json:"ledger,omitzero"`
 }
 
 func (c Restore) apply(s *State) error {
 	kept, known := s.Kept[c.Name]
 	if _, running := s.Named(c.Name); running || known && kept.Store != c.Store {
 		return refuse("the name %q is in use; `gale kill %[1]s --purge` frees it", c.Name)
+	}
+	if !known {
+		kept.Ledger = c.Ledger
 	}
 	if kept.Store = c.Store; len(c.Positions) > 0 {
 		merged := conf.Positions{}
@@ -83,14 +91,14 @@ func (c Restore) apply(s *State) error {
 
 // Restores splits what is kept under a name into commands that each fit in the log. There is at least one.
 func Restores(name string, kept Kept) []Restore {
-	commands := []Restore{{Name: name, Store: kept.Store}}
+	commands := []Restore{{Name: name, Store: kept.Store, Ledger: kept.Ledger}}
 	for component, positions := range kept.Positions {
 		const budget = MaxCommand / 8 // JSON may spend six bytes on one of a partition's name
 		size := budget
 		for partition, position := range positions {
 			cost := len(partition) + len(position) + 2
 			if size += cost; size > budget {
-				commands, size = append(commands, Restore{name, kept.Store, component, conf.Positions{}}), cost
+				commands, size = append(commands, Restore{Name: name, Store: kept.Store, Component: component, Positions: conf.Positions{}}), cost
 			}
 			commands[len(commands)-1].Positions[partition] = position
 		}

@@ -77,6 +77,8 @@ type Run struct {
 	// Automatic means that Nimbus began its swap, to follow the nodes. Setback is why the last such successor did not start.
 	Automatic bool   `json:"automatic,omitempty"`
 	Setback   string `json:"setback,omitempty"`
+	// DropsState lets it start or take over with a bolt that cannot read the state which is kept.
+	DropsState bool `json:"drops_state,omitempty"`
 	// Home is the node that components with local paths and no placement are pinned to.
 	Home string `json:"home,omitempty"`
 	// Topology has only the public part of each config. Sealed holds the run's Secrets.
@@ -107,6 +109,8 @@ type Run struct {
 
 	Assignment conf.Assignment       `json:"assignment"`
 	Endpoints  map[int]conf.Endpoint `json:"endpoints,omitempty"`
+	// Attempt is set for a topology in transactions.
+	Attempt Attempt `json:"attempt,omitzero"`
 	// Saved holds the index of each task's last SavePositions.
 	Saved map[int]uint64 `json:"saved,omitempty"`
 }
@@ -139,10 +143,11 @@ func (c Code) Blobs() []string {
 
 // Kept is what outlives a run under its topology's name.
 type Kept struct {
-	// Store names the rejected tuples on the nodes' disks. Discarding them is choosing a new one.
+	// Store names the state and the rejected tuples on the nodes' disks. Discarding them is choosing a new one.
 	Store string `json:"store"`
 	// Positions is keyed by component.
 	Positions map[string]conf.Positions `json:"positions,omitempty"`
+	Ledger    conf.Ledger               `json:"ledger,omitzero"`
 }
 
 // Ending is how a run ended.

@@ -44,10 +44,13 @@ func (s *State) CheckSwap(next Run) error {
 	case old.Phase != Active:
 		return refuse("topology %q is %s, so it cannot be replaced now", name, old.Phase)
 	}
-	return s.checkPositions(old, next)
+	return s.checkKept(old, next)
 }
 
-func (s *State) checkPositions(old, next Run) error {
+func (s *State) checkKept(old, next Run) error {
+	if err := s.CheckState(next); err != nil {
+		return err
+	}
 	if dropped := s.droppedSpouts(old, next); len(dropped) > 0 && !next.DropsPositions {
 		return refuse("the new version has no spout %q, whose positions would be dropped: keep its id, or pass --drop-positions", dropped[0])
 	}
@@ -67,7 +70,7 @@ func (s *State) droppedSpouts(old, next Run) (ids []string) {
 
 func (s *State) standBy(next Run) {
 	old := s.Runs[next.Replaces]
-	if err := s.checkPositions(old, next); err != nil { // a spout has saved its first since the Swap
+	if err := s.checkKept(old, next); err != nil { // a spout has saved its first since the Swap
 		next.Failure = err.Error()
 		s.enter(next, Stopping)
 		return
@@ -85,6 +88,7 @@ func (s *State) takeOver(old, next Run) {
 		}
 		s.Kept = with(s.Kept, old.Topology.Name, kept)
 	}
+	s.adopt(&next)
 	next.Replaces, next.Wait, next.Resumed = "", 0, s.hasPositions(next.Topology)
 	next.Inactive, next.Switched = old.Inactive, old.Switched
 	s.enter(next, Active)

@@ -181,7 +181,7 @@ func (b *builder) add(c *flux.Component) {
 func (b *builder) connect(c *flux.Component) {
 	bolt := b.added[c.ID]
 	for _, written := range c.Inputs {
-		in := written.DefaultGrouping(b.described().Component(c.ID).Key)
+		in := written.DefaultGrouping(b.described().Component(c.ID))
 		stream := topology.StreamOf(b.added[in.From].emitter, in.Stream)
 		if fields := stream.FieldNames(); written.ByFirstField && len(fields) > 0 {
 			in.Fields = fields[:1]

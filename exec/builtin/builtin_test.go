@@ -30,7 +30,16 @@ bolts:
   - {id: print, type: print}
   - {id: file, type: file, with: {path: out.jsonl}}
   - {id: sql, type: sql, with: {url: "sqlite:out.db", table: t}}
+  - {id: count, type: count}
+  - {id: window, type: window, with: {size: 1s, time: arrival, fields: {n: count()}}}
+  - {id: top, type: top, with: {field: n}}
+  - {id: join, type: join, with: {size: 1s, time: arrival, key: file}}
 streams:
+  - {from: lines, to: count}
+  - {from: lines, to: window}
+  - {from: window, to: top}
+  - {from: lines, to: join}
+  - {from: parse, to: join}
   - {from: lines, to: split}
   - {from: lines, to: parse}
   - {from: lines, to: print}

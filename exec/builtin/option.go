@@ -25,6 +25,8 @@ const (
 	boolean
 	// fieldName is text that must name a field of every input.
 	fieldName
+	// named is a mapping.
+	named
 	// anything is for a registered type to read.
 	anything
 )
@@ -65,6 +67,10 @@ func (d *declaration) checkOptions() {
 			value.Choice(o.choices...)
 		case o.kind == texts:
 			value.Texts()
+		case o.kind == named:
+			for _, item := range value.Entries() {
+				item.Text()
+			}
 		case o.kind == boolean:
 			value.Bool()
 		default:

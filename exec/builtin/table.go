@@ -23,7 +23,9 @@ type componentType struct {
 
 var fieldOption = option{name: "field", kind: fieldName, doc: "the field that holds the text", unset: "the first"}
 
-var types = []componentType{
+var types = slices.Concat(plainTypes, statefulTypes)
+
+var plainTypes = []componentType{
 	{
 		kind: conf.Spout, name: "file",
 		summary: "Reads files line by line, and replays the lines that fail.",
@@ -74,7 +76,7 @@ var types = []componentType{
 	},
 	{
 		kind: conf.Bolt, name: "file",
-		summary: "Appends one JSON object a tuple and line to a file, and acks once that is synced.",
+		summary: "Appends one JSON object a tuple and line to a file, exactly once.",
 		options: []option{{name: "path", doc: "the file; it and its folders are made if missing"}},
 		add: func(d *declaration) (added, error) {
 			return configureBolt(d, file.AddSink(d.topology, d.ID, d.Parallelism, d.text("path"))), nil
@@ -82,16 +84,18 @@ var types = []componentType{
 	},
 	{
 		kind: conf.Bolt, name: "sql",
-		summary: "Stores each tuple as a row, in batches, and acks once its transaction is committed.",
+		summary: "Stores each tuple as a row, exactly once.",
 		options: []option{
 			{name: "url", doc: "`sqlite:PATH`; the file and its folders are made if missing"},
 			{name: "table", doc: "made if missing, with one column a field"},
 			{name: "key", kind: texts, doc: "fields on which a tuple replaces an earlier row", unset: "every tuple adds a row"},
+			{name: "append", kind: boolean, doc: "with no key, let a start from empty add to a table that this topology has filled before", unset: "`false`"},
 			{name: "report", doc: "a query, printed as a table on standard output once input has ended", unset: "none"},
 		},
 		add: func(d *declaration) (added, error) {
 			key := d.With.Get("key").Texts()
-			c, err := sql.Add(d.topology, d.ID, d.Parallelism, sql.Options{URL: d.text("url"), Table: d.text("table"), Key: key, Report: d.text("report")})
+			c, err := sql.Add(d.topology, d.ID, d.Parallelism, sql.Options{URL: d.text("url"), Table: d.text("table"), Key: key, Report: d.text("report"),
+				Append: d.With.Get("append").Bool()})
 			if err != nil {
 				return added{}, err
 			}

@@ -53,6 +53,24 @@ func (c *client) StoreRejected(ctx context.Context, tuples []conf.Rejected) erro
 	return c.call(ctx, "store-rejected", tuples, new(any))
 }
 
+func (c *client) Read(ctx context.Context, read Read) (answers []Answer, err error) {
+	err = c.call(ctx, "read", read, &answers)
+	return answers, err
+}
+
+func (c *client) Stage(ctx context.Context, stage Stage) (receipt conf.Receipt, err error) {
+	err = c.call(ctx, "stage", stage, &receipt)
+	return receipt, err
+}
+
+func (c *client) Commit(ctx context.Context, commit conf.Commit) error {
+	return c.call(ctx, "commit", commit, new(any))
+}
+
+func (c *client) RollBack(ctx context.Context, rollback RollBack) error {
+	return c.call(ctx, "roll-back", rollback, new(any))
+}
+
 func (c *client) call(ctx context.Context, name string, in, out any) error {
 	body, err := json.Marshal(in)
 	if err != nil {

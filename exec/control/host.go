@@ -21,6 +21,7 @@ type Host interface {
 	SavePositions(ctx context.Context, change PositionChange) error
 	// StoreRejected returns once the tuples are durable.
 	StoreRejected(ctx context.Context, tuples []conf.Rejected) error
+	Transactions
 }
 
 // Orders is the whole of what a worker should be doing.
@@ -35,6 +36,8 @@ type Orders struct {
 	// Stop makes the worker close its tasks, save positions, report once more and exit, without draining.
 	// A worker that is not in Assignment stops too.
 	Stop bool `json:"stop"`
+	// Attempt is set for a topology in transactions. Its id changes whenever the assignment or a worker's endpoint does.
+	Attempt Attempt `json:"attempt,omitzero"`
 	// Resend holds tuples that were set aside, to be given to their bolts again. Every worker gets the same
 	// ones and takes those of its own tasks, each once for as long as it stays listed. Reports say how it went.
 	Resend []conf.Rejected `json:"resend,omitempty"`

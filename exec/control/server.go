@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"strconv"
-
-	"github.com/gale/gale/conf"
 )
 
 // Hosts finds the Host for one worker of one run.
@@ -17,16 +15,18 @@ func Handler(hosts Hosts) http.Handler {
 	mux := http.NewServeMux()
 	serve(mux, hosts, "orders", Host.Orders)
 	serve(mux, hosts, "positions", Host.Positions)
-	serve(mux, hosts, "report", func(h Host, ctx context.Context, r conf.Report) (any, error) {
-		return nil, h.Report(ctx, r)
-	})
-	serve(mux, hosts, "save-positions", func(h Host, ctx context.Context, c PositionChange) (any, error) {
-		return nil, h.SavePositions(ctx, c)
-	})
-	serve(mux, hosts, "store-rejected", func(h Host, ctx context.Context, r []conf.Rejected) (any, error) {
-		return nil, h.StoreRejected(ctx, r)
-	})
+	serve(mux, hosts, "read", Host.Read)
+	serve(mux, hosts, "stage", Host.Stage)
+	serve(mux, hosts, "report", unanswered(Host.Report))
+	serve(mux, hosts, "save-positions", unanswered(Host.SavePositions))
+	serve(mux, hosts, "store-rejected", unanswered(Host.StoreRejected))
+	serve(mux, hosts, "commit", unanswered(Host.Commit))
+	serve(mux, hosts, "roll-back", unanswered(Host.RollBack))
 	return mux
+}
+
+func unanswered[In any](method func(Host, context.Context, In) error) func(Host, context.Context, In) (any, error) {
+	return func(h Host, ctx context.Context, in In) (any, error) { return nil, method(h, ctx, in) }
 }
 
 func serve[In, Out any](mux *http.ServeMux, hosts Hosts, call string, method func(Host, context.Context, In) (Out, error)) {

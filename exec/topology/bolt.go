@@ -15,7 +15,7 @@ import (
 // Returning nil from Process acks the input, unless it is held. An error fails it, so that its spout
 // replays it, unless the error is from Reject or Unavailable. A panic fails it and restarts the task.
 // An input that fails on its last attempt, by topology.max.attempts, is set aside unless the task is failing them all.
-// A bolt may also be an Opener, Closer, Ticker or Flusher.
+// A bolt may also be an Opener, Closer, Ticker, Flusher, Timed, Finisher or Committer.
 type Bolt[I, O any] interface {
 	Process(in I, out *Out[O]) error
 }
@@ -40,6 +40,8 @@ const (
 	FlushIdle = engine.FlushIdle
 	// FlushEnded means that every spout upstream has ended, with all its tuples acked, and every bolt between has flushed.
 	FlushEnded = engine.FlushEnded
+	// FlushBarrier means that the transaction has no more input, and cannot end until all that the task holds is settled.
+	FlushBarrier = engine.FlushBarrier
 )
 
 // AddBolt adds a bolt with that many executors. Each task calls factory for an instance of its own.
@@ -53,11 +55,28 @@ func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, fa
 		if flusher, ok := any(bolt).(Flusher[O]); ok {
 			instance.Flush = func(reason FlushReason) error { return flusher.Flush(reason, out) }
 		}
-		return instance, Bolt[I, O](bolt).Process
+		if timed, ok := any(bolt).(Timed[O]); ok {
+			instance.Timer = func(at int64) error { return timed.Timer(time.Unix(0, at).UTC(), out) }
+		}
+		if finisher, ok := any(bolt).(Finisher[O]); ok {
+			instance.Finish = func(txn Transaction) error { return finisher.Finish(txn, out) }
+		}
+		process := Bolt[I, O](bolt).Process
+		if committer, ok := any(bolt).(Committer); ok && task.Run() == "" {
+			process = withAckedCommits(committer, task, &instance, process)
+		} else if ok {
+			instance.Prepare, instance.Commit = committer.Prepare, committer.Commit
+		}
+		return instance, process
 	})
 	typ := reflect.TypeFor[B]()
 	c.node.ticks = typ.Kind() == reflect.Interface || typ.Implements(reflect.TypeFor[Ticker[O]]())
-	c.node.report(checkOptional(typ, methodsOf[Opener](), methodsOf[Closer](), methodsOf[Ticker[O]](), methodsOf[Flusher[O]]()))
+	c.node.report(checkOptional(typ, methodsOf[Opener](), methodsOf[Closer](), methodsOf[Ticker[O]](), methodsOf[Flusher[O]](),
+		methodsOf[Timed[O]](), methodsOf[Finisher[O]](), methodsOf[Committer]()))
+	c.node.description.Finishes, c.node.description.Commits = typ.Implements(reflect.TypeFor[Finisher[O]]()), typ.Implements(reflect.TypeFor[Committer]())
+	if typ.Implements(reflect.TypeFor[Timed[O]]()) {
+		c.node.addTimers()
+	}
 	if factory == nil {
 		c.node.report(errors.New("its factory is nil"))
 	}

@@ -68,7 +68,7 @@ func TestMistakesAreNamedWhenTheTopologyIsBuilt(t *testing.T) {
 		`the unexported field secret`:               emitting[struct{ secret int }],
 		`string is not one`:                         emitting[string],
 		`topology.workers is "many", but must be a`: func(t topo, _ stream) { t.Set("topology.workers", "many") },
-		`this version has no transactions`:          func(t topo, _ stream) { t.Set("topology.guarantee", "exactly-once") },
+		`cannot rewind`:                             func(t topo, _ stream) { t.Set("topology.guarantee", "exactly-once") },
 	} {
 		built := topology.New("test")
 		wire(built, tt.AddFeeder[Num](built, "source").Stream)

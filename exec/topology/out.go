@@ -149,5 +149,8 @@ func (o *Out[O]) Hold() Held { return o.task.Hold() }
 // Settling an input twice does nothing.
 func (o *Out[O]) Settle(err error, inputs ...Held) { o.task.Settle(err, inputs) }
 
+// Heard reports whether any bolt subscribes to one of the task's streams.
+func (o *Out[O]) Heard(stream string) bool { return o.task.Heard(stream) }
+
 // Source says, in Process, where the input came from.
 func (o *Out[O]) Source() Source { return o.task.Input() }

@@ -10,7 +10,7 @@ import (
 )
 
 // Spout is a source of Os. Each task has its own instance, whose methods are all called on one goroutine,
-// so a spout needs no locks. It may also be an Opener, Closer, Activator, Deactivator or Positioner.
+// so a spout needs no locks. It may also be an Opener, Closer, Activator, Deactivator, Positioner or Backlogger.
 type Spout[O any] interface {
 	// Next emits what is ready, if anything, and returns: while it blocks, Ack and Fail wait. After it has
 	// emitted nothing it is called again within 25 ms, or at once on Wake. io.EOF ends the source, though Next
@@ -42,10 +42,13 @@ type Deactivator interface{ Deactivate() error }
 
 // Positioner is a spout that resumes where it left off, after a restart, a move, or a kill and submit.
 // Positions belong to partitions of its source, not to tasks.
+//
+// In transactions that makes it rewindable: it gets each Ack at once, its positions commit with all that came of its
+// tuples, and after a rollback a new instance seeks to them. A replay need not yield the same tuples.
 type Positioner interface {
 	// Seek is called before the first Activate, with all that any task of the component has saved.
 	Seek(saved Positions) error
-	// Positions is called twice a second and before Close. It returns, for partitions that this task reads,
+	// Positions is called twice a second and before Close, or at the end of each transaction. It returns, for partitions that this task reads,
 	// where to resume: at the oldest record that has not been acked. A nil position forgets its partition.
 	Positions() Positions
 }
@@ -57,7 +60,8 @@ func AddSpout[S Spout[O], O any](t *Topology, id string, parallelism int, factor
 	typ := reflect.TypeFor[S]()
 	c.node.description.Unreliable = typ.Implements(reflect.TypeFor[interface{ unreliable() }]())
 	c.node.report(checkOptional(typ,
-		methodsOf[Opener](), methodsOf[Closer](), methodsOf[Activator](), methodsOf[Deactivator](), methodsOf[Positioner]()))
+		methodsOf[Opener](), methodsOf[Closer](), methodsOf[Activator](), methodsOf[Deactivator](), methodsOf[Positioner](), methodsOf[Backlogger]()))
+	c.node.description.Rewinds = typ.Implements(reflect.TypeFor[Positioner]())
 	if factory == nil {
 		c.node.report(errors.New("its factory is nil"))
 	}
@@ -78,6 +82,9 @@ func spoutInstance[O any](spout Spout[O], task *engine.Task) engine.Instance {
 	}
 	if positioner, ok := spout.(Positioner); ok {
 		instance.Seek, instance.Positions = positioner.Seek, positioner.Positions
+	}
+	if backlogger, ok := spout.(Backlogger); ok {
+		instance.Backlog = backlogger.Backlog
 	}
 	return instance
 }

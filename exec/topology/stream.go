@@ -167,3 +167,6 @@ func (in Input[T]) subscribe(bolt *node) {
 		return nil
 	})
 }
+
+// Source names the stream, as the tuples on it do.
+func (s Stream[T]) Source() Source { return Source{Component: s.node.description.ID, Stream: s.name} }

@@ -1,6 +1,7 @@
 package topologytest
 
 import (
+	"encoding/binary"
 	"slices"
 	"sync"
 
@@ -14,12 +15,19 @@ type Captured[T any] struct {
 	mu     sync.Mutex
 	values []T
 	tasks  []int
+	// prepared holds what each transaction has for All, until it commits.
+	prepared [][]T
 }
 
-// Capture adds a bolt that keeps and acks all that it gets.
+// Capture adds a bolt that keeps and acks all that it gets. In transactions it keeps only what commits.
 func Capture[T any](t *topology.Topology, id string, parallelism int, inputs ...topology.Input[T]) *Captured[T] {
 	c := &Captured[T]{}
-	c.Component = topology.AddBolt(t, id, parallelism, func() *captureTask[T] { return &captureTask[T]{into: c} }, inputs...)
+	c.Component = topology.AddBolt(t, id, parallelism, func() topology.Bolt[T, topology.None] {
+		if description, _ := t.Describe(); description.Transactional() {
+			return &committingTask[T]{captureTask: captureTask[T]{into: c}}
+		}
+		return &captureTask[T]{into: c}
+	}, inputs...)
 	return c
 }
 
@@ -56,5 +64,36 @@ func (b *captureTask[T]) Process(in T, _ *topology.Out[topology.None]) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.values, c.tasks = append(c.values, in), append(c.tasks, b.id)
+	return nil
+}
+
+type committingTask[T any] struct {
+	captureTask[T]
+	gathered []T
+}
+
+func (b *committingTask[T]) Process(in T, _ *topology.Out[topology.None]) error {
+	b.gathered = append(b.gathered, in)
+	return nil
+}
+
+func (b *committingTask[T]) Prepare() ([]byte, error) {
+	if len(b.gathered) == 0 {
+		return nil, nil
+	}
+	c := b.into
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.prepared, b.gathered = append(c.prepared, b.gathered), nil
+	return binary.AppendUvarint(nil, uint64(len(c.prepared)-1)), nil
+}
+
+func (b *committingTask[T]) Commit(_ topology.Transaction, prepared []byte) error {
+	c := b.into
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	index, _ := binary.Uvarint(prepared)
+	c.values, c.tasks = append(c.values, c.prepared[index]...), append(c.tasks, slices.Repeat([]int{b.id}, len(c.prepared[index]))...)
+	c.prepared[index] = nil
 	return nil
 }

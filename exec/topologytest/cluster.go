@@ -57,6 +57,7 @@ func Start(t testing.TB, topo *topology.Topology) *Cluster {
 		t.Fatalf("the topology cannot be built:\n%v", err)
 	}
 	c := &Cluster{t: t, description: description, program: program, host: newHost(), workers: map[int]*process{}}
+	c.host.ledger = c.host.ledger.For(&description)
 	c.layNodes()
 	t.Cleanup(c.Stop)
 	c.plan()

@@ -72,7 +72,7 @@ func (d *Driver[I, O]) Cluster() *Cluster {
 }
 
 // Send gives the bolt some inputs, and returns what it has emitted on its default stream since the last call.
-// No time passes. The inputs come in batches of 1, 2, 3 and so on, each followed by a Flush,
+// No time passes, unless there is a transaction to commit. The inputs come in batches of 1, 2, 3 and so on, each followed by a Flush,
 // so that a bolt which counts on where batches end is found out.
 func (d *Driver[I, O]) Send(values ...I) []O {
 	d.t.Helper()
@@ -82,6 +82,10 @@ func (d *Driver[I, O]) Send(values ...I) []O {
 		values, d.sent = values[len(batch):], d.sent+len(batch)
 		d.input.Feed(batch...)
 		c.Advance(0)
+	}
+	if c.description.Transactional() {
+		c.WaitUntil("every input is settled", func() bool { return len(d.input.Acked())+len(d.input.Failed()) == d.sent })
+		c.Commit()
 	}
 	return d.emitted()
 }

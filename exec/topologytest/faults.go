@@ -27,7 +27,10 @@ func (c *Cluster) plan() {
 	anywhere.Config = anywhere.Config.With(conf.Config{conf.KeyWorkers: nil})
 	plans := scheduler.Plan(c.nodes, []scheduler.Topology{{Description: anywhere, Current: c.host.assignment()}})
 	for _, assignment := range plans {
-		c.host.change(func() { c.host.orders.Assignment = assignment })
+		c.host.change(func() {
+			c.host.orders.Assignment = assignment
+			c.host.nextAttempt()
+		})
 	}
 	for _, w := range c.Workers() {
 		if c.workers[w.ID] == nil {
@@ -69,7 +72,7 @@ func (c *Cluster) LoseWorker(worker int) {
 	c.plan()
 }
 
-// RefuseWrites makes the cluster refuse positions and rejected tuples with an error, as when it has no quorum
+// RefuseWrites makes the cluster refuse positions, commits and rejected tuples with an error, as when it has no quorum
 // or no room. Nil ends that.
 func (c *Cluster) RefuseWrites(err error) { c.host.change(func() { c.host.refusal = err }) }
 

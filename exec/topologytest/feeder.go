@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/gale/gale/exec/topology"
@@ -29,6 +30,15 @@ type Feeder[T any] struct {
 func AddFeeder[T any](t *topology.Topology, id string, values ...T) *Feeder[T] {
 	f := &Feeder[T]{wake: func() {}}
 	f.Component = topology.AddSpout(t, id, 1, func() feederTask[T] { return feederTask[T]{f} })
+	f.Feed(values...)
+	return f
+}
+
+// AddRewindingFeeder adds a feeder that keeps a position, as a log would, so that a topology in transactions gets
+// exactly once. Acked then has a value again for each time that it was replayed.
+func AddRewindingFeeder[T any](t *topology.Topology, id string, values ...T) *Feeder[T] {
+	f := &Feeder[T]{wake: func() {}}
+	f.Component = topology.AddSpout(t, id, 1, func() *rewindingTask[T] { return &rewindingTask[T]{feederTask: feederTask[T]{f}} })
 	f.Feed(values...)
 	return f
 }
@@ -122,4 +132,31 @@ func (s feederTask[T]) Fail(id uint64) {
 	if f.failed = append(f.failed, f.values[id]); !f.noReplay {
 		f.due = append(f.due, id)
 	}
+}
+
+type rewindingTask[T any] struct {
+	feederTask[T]
+	position int
+}
+
+func (s *rewindingTask[T]) Seek(saved topology.Positions) error {
+	f := s.f
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s.position, _ = strconv.Atoi(string(saved["values"])) // with none, it is 0
+	f.due = nil
+	for id := s.position; id < len(f.values); id++ {
+		f.due, f.isAcked[id] = append(f.due, uint64(id)), false
+	}
+	return nil
+}
+
+func (s *rewindingTask[T]) Positions() topology.Positions {
+	f := s.f
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for s.position < len(f.values) && f.isAcked[s.position] {
+		s.position++
+	}
+	return topology.Positions{"values": []byte(strconv.Itoa(s.position))}
 }

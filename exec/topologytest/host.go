@@ -13,18 +13,20 @@ import (
 
 // host stands for the whole cluster's control plane.
 type host struct {
-	mu        sync.Mutex
-	orders    control.Orders
-	changed   chan struct{}
-	positions map[string]conf.Positions
-	rejected  []conf.Rejected
-	refusal   error
+	mu          sync.Mutex
+	orders      control.Orders
+	changed     chan struct{}
+	positions   map[string]conf.Positions
+	rejected    []conf.Rejected
+	rejectedIDs map[string]bool
+	refusal     error
+	committed
 }
 
 func newHost() *host {
 	return &host{
 		orders:  control.Orders{Endpoints: map[int]conf.Endpoint{}},
-		changed: make(chan struct{}), positions: map[string]conf.Positions{},
+		changed: make(chan struct{}), positions: map[string]conf.Positions{}, rejectedIDs: map[string]bool{},
 	}
 }
 
@@ -73,7 +75,12 @@ func (h *workerHost) Orders(ctx context.Context, seen uint64) (control.Orders, e
 
 func (h *workerHost) Report(_ context.Context, report conf.Report) error {
 	if orders, _ := h.current(); orders.Endpoints[h.worker] != report.Endpoint && !h.dead.Load() {
-		h.change(func() { h.orders.Endpoints[h.worker] = report.Endpoint })
+		h.change(func() {
+			if _, restarted := h.orders.Endpoints[h.worker]; restarted {
+				h.nextAttempt()
+			}
+			h.orders.Endpoints[h.worker] = report.Endpoint
+		})
 	}
 	return nil
 }
@@ -85,17 +92,17 @@ func (h *workerHost) Positions(_ context.Context, component string) (conf.Positi
 }
 
 func (h *workerHost) SavePositions(_ context.Context, change control.PositionChange) error {
-	return h.write(func() {
-		saved := conf.Positions{}
-		maps.Copy(saved, h.positions[change.Component])
-		maps.Copy(saved, change.Positions)
-		maps.DeleteFunc(saved, func(_ string, position []byte) bool { return position == nil })
-		h.positions[change.Component] = saved
-	})
+	return h.write(func() { h.positions[change.Component] = h.positions[change.Component].Merged(change.Positions) })
 }
 
 func (h *workerHost) StoreRejected(_ context.Context, tuples []conf.Rejected) error {
-	return h.write(func() { h.rejected = append(h.rejected, tuples...) })
+	return h.write(func() {
+		for _, t := range tuples {
+			if !h.rejectedIDs[t.ID] {
+				h.rejected, h.rejectedIDs[t.ID] = append(h.rejected, t), true
+			}
+		}
+	})
 }
 
 func (h *workerHost) write(edit func()) error {

@@ -103,3 +103,41 @@ func appendCanonicalMap(buf []byte, v Value) []byte {
 	slices.SortFunc(entries, bytes.Compare)
 	return append(appendCount(buf, tagMap, len(entries)), slices.Concat(entries...)...)
 }
+
+// Of returns the canonical encoding of a tuple's key, which is itself a tuple of the key's fields.
+// The string may change at the next call.
+func (k *Key) Of(encoded string) string {
+	view := Tuple{encoded: encoded}
+	if len(k.positions) == 1 {
+		if text, ok := ShortText(encoded); ok && k.positions[0] == 0 {
+			return encoded[:1+len(text)]
+		}
+	}
+	k.scratch = k.scratch[:0]
+	for _, position := range k.positions {
+		k.scratch = appendCanonical(k.scratch, view.At(position))
+	}
+	return unsafe.String(unsafe.SliceData(k.scratch), len(k.scratch))
+}
+
+// Canonical returns all of a tuple's values as Key.Of would.
+func Canonical(encoded string) string {
+	var canonical []byte
+	for encoded != "" {
+		var v Value
+		v, encoded = cut(encoded)
+		canonical = appendCanonical(canonical, v)
+	}
+	return string(canonical)
+}
+
+// Canonical returns an encoding that is the same for values that are equal as keys.
+func (v Value) Canonical() string { return string(appendCanonical(nil, v)) }
+
+// GroupOf returns the key group of what Key.Of returned.
+func GroupOf(key string) int {
+	if v, rest := cut(key); rest == "" && v.Kind() == String {
+		return KeyGroup(HashText(first(v.Text())))
+	}
+	return KeyGroup(xxh3.HashString(key))
+}

@@ -8,8 +8,10 @@ import (
 // Submission asks for a topology to be run.
 type Submission struct {
 	Version
-	// Fresh discards the positions and rejected tuples kept under the name.
+	// Fresh discards the positions, state and rejected tuples kept under the name.
 	Fresh bool `json:"fresh,omitempty"`
+	// DropState allows a version that would drop or misread some of the state, and discards that.
+	DropState bool `json:"drop_state,omitempty"`
 	// Inactive holds its spouts back until Activate.
 	Inactive bool `json:"inactive,omitempty"`
 }
@@ -42,6 +44,8 @@ type SwapOptions struct {
 	WaitSecs *float64 `json:"wait_secs,omitempty"`
 	// DropPositions allows a version that lacks a spout with saved positions, and discards them.
 	DropPositions bool `json:"drop_positions,omitempty"`
+	// DropState allows a version that would drop or misread some of the state, and discards that.
+	DropState bool `json:"drop_state,omitempty"`
 }
 
 // RebalanceOptions says how to spread a topology anew. With none set, it is only placed afresh on the nodes that there are now.

@@ -59,6 +59,8 @@ type Status struct {
 	Resumed    bool        `json:"resumed"`
 	Workers    []Worker    `json:"workers"`
 	Components []Component `json:"components"`
+	// Transactions is set for a topology that runs in them.
+	Transactions *Transactions `json:"transactions,omitempty"`
 	// Waiting lists the executors that have no worker.
 	Waiting []conf.Waiting `json:"waiting,omitempty"`
 	// Advice says how a rebalance would help, or why every-node components lag behind the nodes. A list leaves it out.

@@ -68,10 +68,10 @@ func flagLength(command *cli.Command, words []string) (int, error) {
 
 // checkArguments counts arguments against their names, of which those in brackets are optional.
 func checkArguments(command string, names, arguments []string) error {
-	if len(arguments) > len(names) {
+	if len(arguments) > len(names) && (len(names) == 0 || !strings.HasSuffix(names[len(names)-1], "...]")) {
 		return fmt.Errorf("unexpected argument %q", arguments[len(names)])
 	}
-	if missing := names[len(arguments):]; len(missing) > 0 && !strings.HasPrefix(missing[0], "[") {
+	if missing := names[min(len(arguments), len(names)):]; len(missing) > 0 && !strings.HasPrefix(missing[0], "[") {
 		return fmt.Errorf("%s needs a %s", command, missing[0])
 	}
 	return nil

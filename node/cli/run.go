@@ -21,6 +21,7 @@ func runCommand() *cli.Command {
 		Flags: append(topologyFlags(),
 			&cli.StringFlag{Name: "data-dir", Usage: "keep positions and rejected tuples in `FOLDER`, and carry on from those there"},
 			&cli.BoolFlag{Name: "resend", Usage: "send the rejected tuples in --data-dir through again, and remove those that are done"},
+			dropStateFlag(),
 			&cli.IntFlag{Name: "nodes", DefaultText: "none", Usage: "run on a cluster of `N` real nodes on this machine, which is gone afterwards"},
 			&cli.StringFlag{Name: local.PartFlag, Hidden: true}),
 		Action: runLocally,
@@ -45,7 +46,7 @@ func runLocally(c *cli.Context) error {
 	}
 	defer p.Close()
 
-	options := local.Options{DataDir: c.String("data-dir"), Resend: c.Bool("resend"), Nodes: c.Int("nodes"),
+	options := local.Options{DataDir: c.String("data-dir"), Resend: c.Bool("resend"), Nodes: c.Int("nodes"), DropState: c.Bool("drop-state"),
 		Stdout: c.App.Writer, Stderr: c.App.ErrWriter, Signals: signals}
 	line := &progressLine{terminal: c.App.ErrWriter}
 	if isTerminal(c.App.ErrWriter) {

@@ -25,6 +25,9 @@ func printRunSummary(w io.Writer, name string, s local.Summary, conceal func(str
 			roughly(f.Latencies.Quantile(0.5)), roughly(f.Latencies.Quantile(0.99)))
 	}
 	_ = table.Flush()
+	if s.RollBacks > 0 {
+		fmt.Fprintf(w, "These counts include what was replayed after %s.\n", counted(s.RollBacks, "rollback"))
+	}
 	for _, f := range s.Components {
 		if f.LastError != nil && strings.Contains(f.LastError.Message, "\n") { // a traceback
 			fmt.Fprintf(w, "\nThe last error of %s:\n", conf.Printable(f.ID))

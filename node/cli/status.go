@@ -38,7 +38,9 @@ func guaranteeOf(s api.Status) string {
 }
 
 func printStatus(w io.Writer, s api.Status) {
-	fmt.Fprintf(w, "%s is %s, submitted %s. Guarantee: %s.\n\n", s.Name, s.Status, humanize.Time(s.Submitted), guaranteeOf(s))
+	fmt.Fprintf(w, "%s is %s, submitted %s. Guarantee: %s.\n", s.Name, s.Status, humanize.Time(s.Submitted), guaranteeOf(s))
+	printTransactions(w, s.Transactions)
+	fmt.Fprintln(w)
 	t := newTable(w, "COMPONENT", "KIND", "TASKS", "EMITTED", "ACKED", "FAILED", "REJECTED", "RESTARTS", "P50", "P99", "STATE")
 	for _, c := range s.Components {
 		kind := string(c.Kind)

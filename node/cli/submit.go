@@ -28,7 +28,8 @@ func submitCommand() *cli.Command {
 		Flags: clientFlags(append(topologyFlags(),
 			&cli.StringFlag{Name: "name", Usage: "run it under this `NAME` and not its own"},
 			&cli.BoolFlag{Name: "inactive", Usage: "start it with its spouts held back, until it is activated"},
-			&cli.BoolFlag{Name: "fresh", Usage: "discard the positions and rejected tuples kept under its name"},
+			&cli.BoolFlag{Name: "fresh", Usage: "discard the positions, state and rejected tuples kept under its name"},
+			dropStateFlag(),
 		)...),
 		Action: withClient(submitTopology),
 	}
@@ -36,7 +37,7 @@ func submitCommand() *cli.Command {
 
 func submitTopology(c *cli.Context, client *api.Client) error {
 	return withVersion(c, client, c.String("name"), func(ctx context.Context, version api.Version) error {
-		status, err := client.Submit(ctx, api.Submission{Version: version, Fresh: c.Bool("fresh"), Inactive: c.Bool("inactive")})
+		status, err := client.Submit(ctx, api.Submission{Version: version, Fresh: c.Bool("fresh"), DropState: c.Bool("drop-state"), Inactive: c.Bool("inactive")})
 		if err == nil {
 			printSubmitted(c.App.Writer, status)
 		}
@@ -139,7 +140,7 @@ func uploadFile(ctx context.Context, client *api.Client, path string) (hash stri
 func printSubmitted(w io.Writer, s api.Status) {
 	fmt.Fprintf(w, "%s is %s on %s. Guarantee: %s.\n", s.Name, s.Status, counted(len(s.Workers), "worker"), guaranteeOf(s))
 	if s.Resumed {
-		fmt.Fprintln(w, "It resumes from the positions kept under its name; --fresh would discard them.")
+		fmt.Fprintln(w, "It resumes from the positions and any state kept under its name; --fresh would discard them.")
 	}
 	printWhereabouts(w, s)
 	fmt.Fprintf(w, "Watch it with `gale status %s`, and end it with `gale kill %[1]s`.\n", s.Name)

@@ -19,6 +19,7 @@ func swapCommand() *cli.Command {
 		Flags: clientFlags(append(topologyFlags(),
 			waitFlag(),
 			&cli.BoolFlag{Name: "drop-positions", Usage: "discard the positions of spouts that the new version does not have"},
+			dropStateFlag(),
 		)...),
 		Action: withClient(swapTopology),
 	}
@@ -31,7 +32,9 @@ func swapTopology(c *cli.Context, client *api.Client) error {
 		return err
 	}
 	return withVersion(c, client, name, func(ctx context.Context, version api.Version) error {
-		swapped, err := client.Swap(ctx, name, api.SwapOptions{Version: version, WaitSecs: wait, DropPositions: c.Bool("drop-positions")})
+		swapped, err := client.Swap(ctx, name, api.SwapOptions{
+			Version: version, WaitSecs: wait, DropPositions: c.Bool("drop-positions"), DropState: c.Bool("drop-state"),
+		})
 		if err == nil {
 			printSwapped(c.App.Writer, swapped)
 		}

@@ -44,6 +44,8 @@ type partition struct {
 	// finished means that this file will give no more lines.
 	finished bool
 
+	// endSeen is the size that the file had when it was last read to its end, plus one.
+	endSeen int64
 	// lastAcked is the text that ends at Acked.Offset. Hashing it waits until the position is saved.
 	lastAcked string
 	changed   bool
@@ -86,6 +88,19 @@ func (p *partition) attach(m match, r *lineReader) {
 func (p *partition) advance() {
 	p.changed = p.changed || p.Head != p.reader.head
 	p.Head, p.read = p.reader.head, p.reader.at
+}
+
+// behind reports whether the file has more to read. It asks the file, since a busy spout may not have looked for a while.
+func (p *partition) behind() bool {
+	return p.reader != nil && !p.finished && p.endSeen != p.size()+1
+}
+
+func (p *partition) size() int64 {
+	info, err := p.reader.file.Stat()
+	if err != nil {
+		return 0
+	}
+	return info.Size()
 }
 
 func (p *partition) detach() {

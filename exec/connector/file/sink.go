@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"unicode/utf8"
 
@@ -15,59 +14,94 @@ import (
 	"github.com/gale/gale/exec/topology"
 )
 
-// sinkBatchBytes is how much a sink gathers, while input keeps coming, before it writes.
-const sinkBatchBytes = 1 << 20
-
 // Sink is a bolt that takes any tuples and emits none.
 type Sink = topology.Component[topology.Tuple, topology.None]
 
-// AddSink adds a bolt that appends one JSON object a tuple and line to a file, and acks once that is synced.
+// AddSink adds a committer that appends one JSON object a tuple and line to a file.
 // Any number of tasks and processes may share the file.
 func AddSink(t *topology.Topology, id string, parallelism int, path string, inputs ...topology.Input[topology.Tuple]) *Sink {
-	write := func(lines []byte) error { return appendLines(path, lines) }
-	return topology.AddBolt(t, id, parallelism, func() *sink { return &sink{write: write} }, inputs...).Writes(path).Stateless()
+	return topology.AddBolt(t, id, parallelism, func() *sink { return &sink{path: path} }, inputs...).Writes(path).Stateless()
 }
 
 // AddPrint adds a bolt that writes one JSON object a tuple and line to standard output.
 func AddPrint(t *topology.Topology, id string, parallelism int, inputs ...topology.Input[topology.Tuple]) *Sink {
-	return topology.AddBolt(t, id, parallelism, func() *sink { return &sink{write: printLines} }, inputs...).Stateless()
+	return topology.AddBolt(t, id, parallelism, func() *printer { return &printer{} }, inputs...).Stateless().Unmarked()
+}
+
+// gatherer prepares tuples as lines.
+type gatherer struct{ lines []byte }
+
+func (g *gatherer) Process(in topology.Tuple, _ *topology.Out[topology.None]) error {
+	g.lines = append(in.AppendJSON(g.lines), '\n')
+	return nil
+}
+
+func (g *gatherer) Prepare() (lines []byte, _ error) {
+	lines, g.lines = g.lines, nil
+	return lines, nil
 }
 
 type sink struct {
-	write func(lines []byte) error
-	lines []byte
-	held  []topology.Held
+	gatherer
+	path, writer string
 }
 
 // Open writes nothing, to learn whether it can.
-func (s *sink) Open(*topology.Task) error { return s.write(nil) }
+func (s *sink) Open(task *topology.Task) error {
+	s.writer = task.Topology().Name + "/" + task.Component()
+	return withLock(s.path, func(*os.File, os.FileInfo) error { return nil })
+}
 
-// Process makes room before it takes the tuple, so that it can be called again while the file is unavailable.
-func (s *sink) Process(in topology.Tuple, out *topology.Out[topology.None]) error {
-	if len(s.lines) >= sinkBatchBytes {
-		if err := s.Flush(topology.FlushIdle, out); err != nil {
+func (s *sink) Commit(txn topology.Transaction, lines []byte) error {
+	return withLock(s.path, func(f *os.File, info os.FileInfo) error {
+		if !info.Mode().IsRegular() {
+			_, err := f.Write(lines)
 			return err
 		}
-	}
-	s.lines, s.held = append(in.AppendJSON(s.lines), '\n'), append(s.held, out.Hold())
-	return nil
+		m, err := readMarks(s.path)
+		if err != nil {
+			return err
+		}
+		if changed, err := m.settle(f, info); err != nil {
+			return err
+		} else if changed {
+			if err := m.save(s.path); err != nil {
+				return err
+			}
+		}
+		if txn.Run == "" {
+			return appendLines(f, lines, func(extent) error { return nil })
+		}
+		return s.appendOnce(f, m, txn, lines)
+	})
 }
 
-func (s *sink) Flush(_ topology.FlushReason, out *topology.Out[topology.None]) error {
-	if len(s.held) == 0 {
+func (s *sink) appendOnce(f *os.File, m marks, txn topology.Transaction, lines []byte) error {
+	writer := fmt.Sprint(s.writer, "/", txn.Part)
+	last := m.Writers[writer]
+	if last.Run != txn.Run || last.Number < txn.Number {
+		last = mark{Run: txn.Run, Number: txn.Number}
+	}
+	if last.Number > txn.Number || last.Written >= int64(len(lines)) {
 		return nil
 	}
-	if err := s.write(s.lines); err != nil {
-		return topology.Unavailable(err)
+	err := appendLines(f, lines[last.Written:], func(at extent) error {
+		last.UnderWay = &at
+		m.Writers[writer] = last
+		return m.save(s.path)
+	})
+	if err != nil {
+		return err
 	}
-	out.Settle(nil, s.held...)
-	s.lines, s.held = s.lines[:0], s.held[:0]
-	return nil
+	m.Writers[writer] = mark{Run: txn.Run, Number: txn.Number, Written: int64(len(lines))}
+	return m.save(s.path)
 }
+
+type printer struct{ gatherer }
 
 var printing sync.Mutex
 
-func printLines(lines []byte) error {
+func (*printer) Commit(_ topology.Transaction, lines []byte) error {
 	printing.Lock()
 	defer printing.Unlock()
 	_, err := os.Stdout.Write(escapeControls(lines))
@@ -87,8 +121,8 @@ func escapeControls(lines []byte) []byte {
 	}
 }
 
-// appendLines adds all of lines durably, or none. It opens the file each time, so the file may be rotated.
-func appendLines(path string, lines []byte) error {
+// withLock makes a call while no other sink writes to a file. It opens the file each time, so the file may be rotated.
+func withLock(path string, call func(*os.File, os.FileInfo) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
@@ -103,30 +137,39 @@ func appendLines(path string, lines []byte) error {
 	}
 	defer lock.Close()
 	info, err := f.Stat()
-	if err != nil || len(lines) == 0 {
-		return err
-	}
-	if !info.Mode().IsRegular() {
-		_, err := f.Write(lines)
-		return err
-	}
-	last := []byte{'\n'}
-	if info.Size() == 0 {
-		err = syncFolder(filepath.Dir(path))
-	} else {
-		_, err = f.ReadAt(last, info.Size()-1)
-	}
 	if err != nil {
 		return err
 	}
-	if last[0] != '\n' { // a crash left half a line, which must not spoil the next
-		lines = slices.Concat([]byte{'\n'}, lines)
+	return call(f, info)
+}
+
+// appendLines adds lines durably. It first says where they will be.
+func appendLines(f *os.File, lines []byte, announce func(extent) error) error {
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	last, size := []byte{'\n'}, info.Size()
+	if size == 0 {
+		err = syncFolder(filepath.Dir(f.Name()))
+	} else {
+		_, err = f.ReadAt(last, size-1)
+	}
+	if err == nil && last[0] != '\n' { // half a line must not spoil the next
+		_, err = f.Write([]byte{'\n'})
+		size++
+	}
+	if err == nil {
+		err = announce(extent{Inode: inodeOf(info), Offset: size, Length: int64(len(lines))})
+	}
+	if err != nil {
+		return err
 	}
 	if _, err = f.Write(lines); err == nil {
 		err = f.Sync()
 	}
 	if err != nil {
-		return errors.Join(err, f.Truncate(info.Size()))
+		return errors.Join(err, f.Truncate(size))
 	}
 	return nil
 }

@@ -117,7 +117,7 @@ func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err err
 		s.add(p, c, before.Unended)
 		return true, nil
 	case errors.Is(err, io.EOF):
-		if p.finished = final; abandoned {
+		if p.finished, p.endSeen = final, p.size()+1; abandoned {
 			p.detach()
 		}
 		return false, nil

@@ -64,6 +64,8 @@ type spout struct {
 	source source
 	unsent uint64 // the id of the first line that has never been emitted
 	failed []uint64
+	// current is the partition of the last emit.
+	current *partition
 }
 
 // Open finds mistakes that should stop a topology from starting. Files are read only once positions are known.
@@ -151,6 +153,17 @@ func (s *spout) Positions() topology.Positions {
 	return positions
 }
 
+// Backlog lists the files that have not been read to their end, or whose lines wait here.
+func (s *spout) Backlog() (keys []string) {
+	waiting := s.source.window.line(s.source.window.next - 1)
+	for _, p := range s.source.files.partitions {
+		if p.behind() || waiting != nil && waiting.partition == p {
+			keys = append(keys, p.key)
+		}
+	}
+	return keys
+}
+
 // Next emits one line, so that the engine's limit on tuples in flight is exact.
 func (s *spout) Next(_ context.Context, out *topology.SpoutOut[Line]) error {
 	for len(s.failed) > 0 {
@@ -183,6 +196,10 @@ func (s *spout) emit(id uint64, out *topology.SpoutOut[Line]) (emitted bool) {
 	l := s.source.window.line(id)
 	if l == nil {
 		return false
+	}
+	if s.current != l.partition {
+		s.current = l.partition
+		out.Partition(l.partition.key)
 	}
 	text, offset := l.content()
 	if line := (Line{text, l.partition.name, offset, s.host}); l.flaw != nil {

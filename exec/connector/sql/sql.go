@@ -14,12 +14,6 @@ import (
 	"github.com/gale/gale/exec/topology"
 )
 
-// Limits on one transaction.
-const (
-	maxBatchRows  = 5000
-	maxBatchBytes = 8 << 20
-)
-
 // Options say where a bolt writes.
 type Options struct {
 	// URL is sqlite:PATH. The file and its folders are made if they are missing.
@@ -28,11 +22,13 @@ type Options struct {
 	Table string
 	// Key, when set, lists the fields on which a tuple replaces an earlier row.
 	Key []string
+	// Append lets a topology that starts from empty add to a table with no key that it has filled before.
+	Append bool
 	// Report, when set, is a query whose result is printed once input has ended.
 	Report string
 }
 
-// Add adds a bolt that stores each tuple as a row, and acks it once that is committed.
+// Add adds a committer that stores each tuple as a row.
 func Add(t *topology.Topology, id string, parallelism int, options Options,
 	inputs ...topology.Input[topology.Tuple],
 ) (*topology.Component[topology.Tuple, topology.None], error) {
@@ -40,7 +36,8 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 	if err != nil {
 		return nil, &conf.Problem{Component: id, Key: "url", Message: err.Error()}
 	}
-	if options.Table == "" || strings.Contains(options.Table, "\x00") || strings.HasPrefix(strings.ToLower(options.Table), "sqlite_") {
+	if options.Table == "" || strings.Contains(options.Table, "\x00") || strings.HasPrefix(strings.ToLower(options.Table), "sqlite_") ||
+		strings.EqualFold(options.Table, marksTable) {
 		return nil, &conf.Problem{Component: id, Key: "table", Message: fmt.Sprintf("SQLite cannot have a table named %q", options.Table)}
 	}
 	if err := checkSyntax(options.Report); err != nil {
@@ -58,11 +55,16 @@ type sink struct {
 	unended *atomic.Int32
 	ended   bool
 
-	ctx   context.Context
-	table table
-	rows  []row
-	held  []topology.Held // one a row
-	bytes int
+	task     *topology.Task
+	ctx      context.Context
+	table    table
+	mark     mark
+	gathered topology.Bundle
+	// resume stands in for the mark under the acker, when a write is tried again.
+	resume struct {
+		number uint64
+		done   int
+	}
 }
 
 func (s *sink) Open(task *topology.Task) error {
@@ -74,10 +76,14 @@ func (s *sink) Open(task *topology.Task) error {
 	if err != nil {
 		return err
 	}
-	if err := db.check(task.Context()); err != nil {
+	s.mark = mark{topology: task.Topology().Name, table: s.options.Table, component: task.Component(), run: task.Run()}
+	if err = db.check(task.Context()); err == nil && task.StartsFromEmpty() && len(s.options.Key) == 0 && !s.options.Append {
+		err = s.mark.checkFresh(task.Context(), db)
+	}
+	if err != nil {
 		return errors.Join(err, db.release())
 	}
-	s.ctx, s.table = task.Context(), table{db: db, name: s.options.Table, key: s.options.Key, columns: columns}
+	s.task, s.ctx, s.table = task, task.Context(), table{db: db, name: s.options.Table, key: s.options.Key, columns: columns}
 	s.unended.Add(1)
 	return nil
 }
@@ -100,24 +106,34 @@ func columnsOf(t *conf.Topology, bolt string) (columns []string, err error) {
 	return columns, nil
 }
 
-// Process makes room before it takes the tuple, so that it can be called again while the database is unavailable.
-func (s *sink) Process(in topology.Tuple, out *topology.Out[topology.None]) error {
-	if len(s.rows) >= maxBatchRows || s.bytes >= maxBatchBytes {
-		if err := s.write(out); err != nil {
-			return err
-		}
-	}
-	r, err := s.table.rowOf(in)
-	if err != nil {
+func (s *sink) Process(in topology.Tuple, _ *topology.Out[topology.None]) error {
+	if err := s.table.check(in); err != nil {
 		return topology.Reject(err)
 	}
-	s.rows, s.held, s.bytes = append(s.rows, r), append(s.held, out.Hold()), s.bytes+len(in.Encoded())
+	s.gathered.Add(in)
 	return nil
 }
 
-func (s *sink) Flush(reason topology.FlushReason, out *topology.Out[topology.None]) error {
-	if err := s.write(out); err != nil || reason != topology.FlushEnded || !s.leave() {
+func (s *sink) Prepare() ([]byte, error) { return s.gathered.Take(), nil }
+
+func (s *sink) Commit(txn topology.Transaction, prepared []byte) error {
+	rows, err := topology.Unbundle(prepared)
+	if err != nil {
 		return err
+	}
+	w := &write{table: &s.table, mark: s.mark, rows: rows, refuse: func(refusals []topology.Refusal) error { return s.task.Refuse(txn, refusals...) }}
+	w.mark.run, w.mark.part, w.mark.number = txn.Run, txn.Part, txn.Number
+	if txn.Run == "" && txn.Number == s.resume.number {
+		w.done = s.resume.done
+	}
+	err = w.all(s.ctx)
+	s.resume.number, s.resume.done = txn.Number, w.done
+	return err
+}
+
+func (s *sink) Flush(reason topology.FlushReason, _ *topology.Out[topology.None]) error {
+	if reason != topology.FlushEnded || !s.leave() {
+		return nil
 	}
 	if err := s.table.create(s.ctx, nil); err != nil {
 		return fmt.Errorf("make the table: %w", err)
@@ -129,21 +145,6 @@ func (s *sink) Flush(reason topology.FlushReason, out *topology.Out[topology.Non
 		return fmt.Errorf("the report failed: %w", err)
 	}
 	return nil
-}
-
-func (s *sink) write(out *topology.Out[topology.None]) error {
-	if len(s.rows) == 0 {
-		return nil
-	}
-	settled := 0
-	err := s.table.write(s.ctx, s.rows, func(count int, refusal error) {
-		out.Settle(topology.Reject(refusal), s.held[settled:settled+count]...)
-		settled += count
-	})
-	if s.rows, s.held = slices.Delete(s.rows, 0, settled), slices.Delete(s.held, 0, settled); err == nil {
-		s.bytes = 0
-	}
-	return topology.Unavailable(err)
 }
 
 // leave reports, once, whether this task was the last that had not seen input end.

@@ -132,11 +132,11 @@ func TestAKeyReplacesTheEarlierRow(t *testing.T) {
 
 func TestWithNoKeyEqualTuplesAreSeparateRows(t *testing.T) {
 	r := newRig(t, Options{Table: "t"}, "n")
-	for range maxBatchRows + 1 {
+	for range 5000 + 1 {
 		r.input.Feed(tupleOf(1))
 	}
 	r.run(func(c *topologytest.Cluster) { c.Wait() })
-	r.want("SELECT count(*) FROM t", fmt.Sprint(maxBatchRows+1))
+	r.want("SELECT count(*) FROM t", fmt.Sprint(5000+1))
 }
 
 func TestARowThatCannotBeStoredIsRejectedAlone(t *testing.T) {

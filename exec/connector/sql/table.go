@@ -2,7 +2,6 @@ package sql
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,51 +18,24 @@ type table struct {
 	exists  bool
 }
 
-// row is a tuple with its values ready to bind.
-type row struct {
-	tuple     tuple.Tuple
-	arguments []any
-}
-
-func (t *table) rowOf(in tuple.Tuple) (row, error) {
-	r := row{in, make([]any, 0, len(in.Fields()))}
+// check refuses a tuple that no table could take.
+func (t *table) check(in tuple.Tuple) error {
 	for name, value := range in.All() {
+		if kind := value.Kind(); kind == tuple.String || kind == tuple.Time {
+			continue
+		}
 		argument, err := argumentOf(value)
 		if err != nil {
-			return r, fmt.Errorf("field %q: %w", name, err)
+			return fmt.Errorf("field %q: %w", name, err)
 		}
 		if argument == nil && slices.Contains(t.key, name) {
-			return r, fmt.Errorf("key field %q is null, and SQL cannot upsert on null", name)
+			return fmt.Errorf("key field %q is null, and SQL cannot upsert on null", name)
 		}
-		r.arguments = append(r.arguments, argument)
-	}
-	return r, nil
-}
-
-// write stores rows in order and calls done for each run of them, once it is durable or, with the cause, for
-// a row that the database refuses. After an error, the rows that done has not had are not stored.
-func (t *table) write(ctx context.Context, rows []row, done func(count int, refusal error)) error {
-	err := t.insert(ctx, rows)
-	switch {
-	case err == nil:
-		done(len(rows), nil)
-	case !refusesRow(err):
-		t.exists = false // it may have been dropped
-		return fmt.Errorf("write to table %s of %s: %w", quote(t.name), t.db.path, t.explain(err))
-	case len(rows) == 1:
-		done(1, err)
-	default:
-		// A refusal can come at commit, or undo the whole transaction, so halving is the sure way to its row.
-		half := len(rows) / 2
-		if err := t.write(ctx, rows[:half], done); err != nil {
-			return err
-		}
-		return t.write(ctx, rows[half:], done)
 	}
 	return nil
 }
 
-func (t *table) create(ctx context.Context, first []row) (err error) {
+func (t *table) create(ctx context.Context, first []tuple.Tuple) (err error) {
 	if t.exists {
 		return nil
 	}
@@ -103,42 +75,12 @@ func (t *table) explain(err error) error {
 	return err
 }
 
-func (t *table) insert(ctx context.Context, rows []row) error {
-	if err := t.db.checkInPlace(ctx); err != nil {
-		return err
-	}
-	if err := t.create(ctx, rows); err != nil {
-		return err
-	}
-	tx, err := t.db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // it does nothing after a commit
-	var statement *sql.Stmt
-	var fields []string
-	// The driver starts a goroutine for each statement that can be cancelled; the transaction already can be.
-	uncancelled := context.WithoutCancel(ctx)
-	for _, r := range rows {
-		if statement == nil || !slices.Equal(fields, r.tuple.Fields()) {
-			fields = r.tuple.Fields()
-			if statement, err = tx.PrepareContext(ctx, t.insertStatement(fields)); err != nil {
-				return err
-			}
-		}
-		if _, err := statement.ExecContext(uncancelled, r.arguments...); err != nil {
-			return err
-		}
-	}
-	return tx.Commit()
-}
-
 // createStatement types each column by its values in rows. One that has none yet, or several types, gets no
 // declared type: SQLite then keeps each value as it is, where a wrong guess would convert it.
-func (t *table) createStatement(rows []row) string {
+func (t *table) createStatement(rows []tuple.Tuple) string {
 	types := map[string]string{}
 	for _, r := range rows {
-		for name, value := range r.tuple.All() {
+		for name, value := range r.All() {
 			if value.Kind() == tuple.Nil {
 				continue
 			}

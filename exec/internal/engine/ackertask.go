@@ -134,6 +134,9 @@ func (e *Engine) post(m *acker.Message, scratch *postScratch) {
 		return
 	}
 	defer m.Reset()
+	if e.transactional {
+		return // roots name partitions, not trees
+	}
 	v := e.view.Load()
 	if len(v.peers) == 0 {
 		e.acker.apply(m)

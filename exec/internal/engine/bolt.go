@@ -3,6 +3,8 @@ package engine
 import (
 	"slices"
 	"time"
+
+	"github.com/gale/gale/exec/internal/txn"
 )
 
 // runBolts handles one batch at a time. Between batches, and at each pulse within one, it attends to the rest.
@@ -10,8 +12,13 @@ func (x *executor) runBolts() {
 	for _, t := range x.tasks {
 		t.open()
 	}
+	if x.engine.transactional {
+		x.begin()
+	}
 	for told := false; !x.stopping(); {
-		if d, ended := x.take(); d.batch != nil {
+		if d, ended := x.take(); d.barrier != nil {
+			x.arrive(d)
+		} else if d.batch != nil {
 			told = told && d.back
 			x.process(d)
 		} else if !x.stopping() {
@@ -39,6 +46,15 @@ func (x *executor) rest(ended, told bool) {
 	}
 	x.storeRejects()
 	x.attendBolts()
+	if x.engine.transactional {
+		x.rollBackIfSpoiled(true)
+		if b := x.called(); b != nil && x.spoiled == nil {
+			b.Flags, b.Behind = txn.Unended, []uint64{0} // all its spouts are away
+			x.arrived = *b
+			x.cross(b)
+			return
+		}
+	}
 	// A tick may have left work, and a pause may have swallowed a wake.
 	if x.hasWork() {
 		return
@@ -52,7 +68,11 @@ func (x *executor) rest(ended, told bool) {
 	for _, t := range x.tasks {
 		until = min(until, t.nextTick)
 	}
-	x.publishState(!holding, ended && !holding, false)
+	idle := true
+	if x.engine.transactional {
+		idle, ended = x.settledUp()
+	}
+	x.publishState(idle && !holding, ended && !holding, false)
 	x.parkAsPublished(until)
 }
 
@@ -75,7 +95,9 @@ func (x *executor) attendBolts() {
 		}
 		t.noteRecovery()
 	}
-	x.flushTasks(x.now - flushPeriod)
+	if x.flushTasks(x.now - flushPeriod); x.engine.transactional {
+		x.attendTransaction()
+	}
 	x.sweep(true)
 	if x.rejects.due(x.now) {
 		x.storeRejects()
@@ -117,6 +139,9 @@ func (t *Task) callBolt(call func() error) error {
 	err := t.persist(guarded(timed), timed)
 	if err != nil && !t.x.stopping() {
 		t.noteError(err)
+		if t.x.engine.transactional && (t.holds.count() == 0 || !is[*RejectError](err)) {
+			t.spoil(err)
+		}
 		t.Settle(err, t.holds.all())
 	}
 	t.judgeFailures()

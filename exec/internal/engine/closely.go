@@ -12,6 +12,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/blackbox"
+	"github.com/gale/gale/exec/internal/txn"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -52,7 +53,21 @@ func (t *Task) processClosely() {
 		}
 		defer box.Note(x.First, box.Note(x.First, fingerprint))
 	}
-	if mark&acker.Alone != 0 {
+	if x.suspects[t.component.ID] != nil {
+		suspect, verdict := t.suspected()
+		if verdict != nil {
+			t.begin()
+			t.conclude(verdict)
+			return
+		}
+		if suspect {
+			mark |= acker.Alone
+		}
+		defer x.watch(x.watch(underWay{t, txn.Fingerprint(t.encodedInput())}))
+	}
+	t.alone, t.watched = mark&acker.Alone != 0, true
+	defer func() { t.alone, t.watched = false, false }()
+	if t.alone {
 		t.flushHeld()
 		defer x.suspect(x.suspect(t.suspicion()))
 		defer t.flushHeld()
@@ -61,6 +76,7 @@ func (t *Task) processClosely() {
 		return // the executor is stopping
 	}
 	t.begin()
+	t.effectsBefore = t.effects()
 	began, notOurs := x.engine.now(), x.stalled+x.timed
 	err := t.callProcess()
 	took := x.engine.now() - began - (x.stalled + x.timed - notOurs)
@@ -77,7 +93,7 @@ func (t *Task) processClosely() {
 // admit reports whether to try an input that was under way when the process died that many times. It first
 // pauses for a random time, so that an innocent one is not under way at the next crash too.
 func (t *Task) admit(strikes int) bool {
-	if strikes >= max(t.settings.MaxAttempts-blackbox.BlindCrashes, 1) && len(t.x.anchors) > 0 {
+	if strikes >= max(t.settings.MaxAttempts-blackbox.BlindCrashes, 1) && (len(t.x.anchors) > 0 || t.x.engine.transactional) {
 		t.begin()
 		t.conclude(&RejectError{errors.New("the worker's process died each time that the bolt had it; the worker's log says how")})
 		return false

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -25,6 +26,18 @@ type Component struct {
 	New func(*Task) Instance
 	// Groupers makes, for each input with a custom grouping, one sending task's Grouper.
 	Groupers map[int]func(sender *Task, targets []int) Grouper
+	States   []State
+	Timed    bool
+	// TimersReach is how far past the end of its input a bolt's timers may set others.
+	TimersReach time.Duration
+}
+
+// State is the code of some managed state.
+type State struct {
+	Name string
+	// Index is where in a task's States the result of Open goes.
+	Index int
+	Open  func(*state.Scope, conf.Slot) any
 }
 
 // Grouper appends to chosen the tasks that get a tuple.
@@ -39,9 +52,13 @@ type Instance struct {
 	// Process has one function for each of a bolt's inputs.
 	Process []func(encoded string) error
 	// Direct returns a func(I) that gives a fused bolt an input of its own type, unencoded.
-	Direct func(*Fused) any
-	Tick   func(now time.Time) error
-	Flush  func(reason FlushReason) error
+	Direct  func(*Fused) any
+	Tick    func(now time.Time) error
+	Flush   func(reason FlushReason) error
+	Timer   func(at int64) error
+	Finish  func(Transaction) error
+	Prepare func() ([]byte, error)
+	Commit  func(Transaction, []byte) error
 
 	Next       func() error
 	Ack        func(id uint64)
@@ -50,6 +67,7 @@ type Instance struct {
 	Deactivate func() error
 	Seek       func(saved conf.Positions) error
 	Positions  func() conf.Positions
+	Backlog    func() []string
 }
 
 // FlushReason says why a bolt is asked to flush.
@@ -59,6 +77,7 @@ type FlushReason uint8
 const (
 	FlushIdle FlushReason = iota
 	FlushEnded
+	FlushBarrier
 )
 
 // RejectError marks a tuple that can never succeed.

@@ -8,6 +8,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/route"
+	"github.com/gale/gale/exec/internal/txn"
 	"github.com/gale/gale/exec/tuple"
 	"github.com/gale/gale/transport/link"
 )
@@ -54,7 +55,8 @@ type edge struct {
 
 type flying struct {
 	*tuple.Batch
-	sweeps int
+	barrier *txn.Barrier
+	sweeps  int
 }
 
 // send puts a batch in flight, and returns an empty one.
@@ -73,6 +75,14 @@ func (e *edge) send(b *tuple.Batch) *tuple.Batch {
 	return &tuple.Batch{}
 }
 
+// sendBarrier needs no credit, since few transactions are ever open.
+func (e *edge) sendBarrier(b *txn.Barrier) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.flight = append(e.flight, flying{Batch: &tuple.Batch{}, barrier: b})
+	e.hand()
+}
+
 // end tells the receiver, after all that is in flight, that input has ended. A later send takes it back.
 func (e *edge) end() {
 	e.mu.Lock()
@@ -87,19 +97,22 @@ func (e *edge) hand() {
 		return
 	}
 	for ; e.sent < len(e.flight); e.sent++ {
-		e.deliver(e.flight[e.sent].Batch)
+		e.deliver(e.flight[e.sent].Batch, e.flight[e.sent].barrier)
 	}
 	if e.ending && !e.endSent {
 		e.endSent = true
-		e.deliver(nil)
+		e.deliver(nil, nil)
 	}
 }
 
 // deliver sends a batch, or for nil the end of input.
-func (e *edge) deliver(b *tuple.Batch) {
+func (e *edge) deliver(b *tuple.Batch, barrier *txn.Barrier) {
 	switch {
 	case e.local != nil:
-		e.local.receive(delivery{batch: b, from: e.from, back: e.back, edge: e})
+		e.local.receive(delivery{batch: b, barrier: barrier, from: e.from, back: e.back, edge: e})
+	case barrier != nil:
+		e.frame = barrier.Append(appendPair(e.frame[:0], frameBarrier, e.from, e.to.First))
+		e.session.Data.Send(e.frame, "")
 	case b == nil:
 		e.frame = appendPair(e.frame[:0], frameEnd, e.from, e.to.First)
 		e.session.Data.Send(e.frame, "")
@@ -216,7 +229,7 @@ func vouchFor(m *acker.Message, runs []tuple.Run) {
 func (e *edge) addTo(r *conf.Report) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	r.Idle = r.Idle && len(e.flight) == 0
+	r.Idle = r.Idle && e.tuples == 0
 	r.Sent += e.total
 	r.SentRemote += e.remote
 }

@@ -113,6 +113,8 @@ func (s *Stream) sendRoot(encoded []byte, task int, id uint64, tracked bool) err
 	defer x.leaveOutbox()
 	if tracked {
 		s.task.anchorToRoot(id)
+	} else if x.engine.traced {
+		s.task.anchorToPartition()
 	} else if len(x.anchors) > 0 {
 		x.anchor(nil)
 	}

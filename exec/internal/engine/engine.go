@@ -53,6 +53,11 @@ type Engine struct {
 	resender resender
 	keeper   sync.WaitGroup
 	changed  chan struct{}
+	// transactional topologies have an attempt once they have orders. In traced ones, tuples say which partition they are from.
+	transactional, traced bool
+	attempt               atomic.Pointer[attempt]
+	forcedWatermark       atomic.Uint64
+	setbacks              setbacks
 
 	// applying orders Apply, replace and Stop.
 	applying sync.Mutex
@@ -74,6 +79,10 @@ func New(config Config) *Engine {
 		changed:  make(chan struct{}, 1),
 	}
 	e.hooks.turn, e.resender.engine = make(chan struct{}, 1), e
+	if e.transactional = e.Topology.Transactional(); e.transactional {
+		e.settings.Acking = false
+		e.traced = slices.ContainsFunc(e.Topology.Components, func(c conf.Component) bool { return c.EventTime != nil })
+	}
 	e.layout = newLayout(&e.Topology)
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.view.Store(newView(e.layout, conf.Assignment{}))
@@ -99,9 +108,19 @@ func (e *Engine) Apply(orders control.Orders) {
 	if e.ctx.Err() != nil || orders.Assignment.Generation < e.view.Load().assignment.Generation {
 		return
 	}
-	e.active.Store(orders.Active)
-	if orders.Assignment.Generation != e.view.Load().assignment.Generation {
-		e.reassign(orders.Assignment)
+	epoch, changed := orders.Assignment.Generation, orders.Assignment.Generation != e.view.Load().assignment.Generation
+	if e.transactional {
+		if orders.Endpoints[e.Worker] != e.endpoint {
+			return // the attempt may be one that an earlier start of this worker took part in
+		}
+		epoch, changed = orders.Attempt.ID, e.attempt.Load() == nil || e.attempt.Load().id != orders.Attempt.ID
+	}
+	if e.active.Store(orders.Active); changed {
+		e.reassign(orders)
+	} else if a := e.attempt.Load(); a != nil && a.run != orders.Attempt.Run {
+		a.rollBack("the cluster was recovered", 0)
+	} else if a != nil {
+		a.open(orders.Attempt)
 	}
 	e.resender.order(orders.Resend)
 	v := e.view.Load()
@@ -109,7 +128,7 @@ func (e *Engine) Apply(orders control.Orders) {
 	for id := range v.peers {
 		endpoints[id] = orders.Endpoints[id]
 	}
-	e.mesh.Join(v.assignment.Generation, endpoints)
+	e.mesh.Join(epoch, endpoints)
 	for _, x := range v.executors {
 		signal(x.wake)
 	}
@@ -118,8 +137,13 @@ func (e *Engine) Apply(orders control.Orders) {
 
 // reassign stops the executors that left, starts those that came, and points every edge at its receiver.
 // No session is up meanwhile, so no frame is ever read under a different assignment than it was written.
-func (e *Engine) reassign(assignment conf.Assignment) {
+// In transactions it is a rollback too: executors are made anew, and go on from the last commit.
+func (e *Engine) reassign(orders control.Orders) {
+	if a := e.attempt.Load(); a != nil {
+		a.retire()
+	}
 	e.mesh.Leave()
+	assignment := orders.Assignment
 	old, next := e.view.Load(), newView(e.layout, assignment)
 	for _, w := range assignment.Workers {
 		if w.ID != e.Worker {
@@ -133,7 +157,9 @@ func (e *Engine) reassign(assignment conf.Assignment) {
 		if place.Host != 0 {
 			continue
 		}
-		if next.executors[place.First] = old.executors[place.First]; next.executors[place.First] == nil {
+		if x := old.executors[place.First]; x != nil && (!e.transactional || x.lasts()) {
+			next.executors[place.First] = x
+		} else {
 			in := newInbox(e)
 			next.executors[place.First] = newExecutor(e, place, in, newEdges(e, place, in.wake))
 			arrived = append(arrived, next.executors[place.First])
@@ -141,11 +167,14 @@ func (e *Engine) reassign(assignment conf.Assignment) {
 	}
 	var lost []string
 	for id, x := range old.executors {
-		if next.executors[id] == nil {
+		if next.executors[id] != x {
 			departed, lost = append(departed, x), append(lost, x.component.ID)
 		}
 	}
 	e.stopExecutors(departed)
+	if e.transactional {
+		e.nextAttempt(orders.Attempt, old, next, arrived)
+	}
 	e.view.Store(next)
 	for _, x := range next.executors {
 		for _, edge := range x.edges {
@@ -154,10 +183,26 @@ func (e *Engine) reassign(assignment conf.Assignment) {
 			}
 		}
 	}
-	e.failUpstream(lost, acker.Cause{Reason: acker.Lost, Message: "a task moved to another worker"}, nil)
+	if e.transactional {
+		e.resender.rolledBack(orders.Attempt.Base)
+	} else {
+		e.failUpstream(lost, acker.Cause{Reason: acker.Lost, Message: "a task moved to another worker"}, nil)
+	}
 	for _, x := range arrived {
 		go x.run()
 	}
+}
+
+func (e *Engine) nextAttempt(terms control.Attempt, old, next *view, arrived []*executor) {
+	a := newAttempt(e, next, terms)
+	for _, x := range arrived {
+		x.attempt, x.senders = a, next.sendersTo(x.component.ID)
+		if before := old.executors[x.First]; before != nil {
+			x.carryFigures(before)
+		}
+	}
+	a.open(terms)
+	e.attempt.Store(a)
 }
 
 // stopExecutors waits a bounded time. A task stuck in its own code is left behind, cut off from the rest.
@@ -168,11 +213,16 @@ func (e *Engine) stopExecutors(executors []*executor) {
 	ctx, cancel := context.WithTimeout(context.Background(), closeLimit)
 	defer cancel()
 	for _, x := range executors {
+		if x.abandoned.Load() {
+			continue
+		}
 		select {
 		case <-x.done:
 		case <-ctx.Done():
 			e.Log.Warn("a task did not close in time", "component", x.component.ID, "task", x.First)
 		}
+	}
+	for _, x := range executors {
 		for _, edge := range x.edges {
 			edge.moveTo(nil)
 		}
@@ -203,6 +253,7 @@ func (e *Engine) Report() conf.Report {
 		v.executors[id].addTo(&r)
 	}
 	e.resender.addTo(&r)
+	e.setbacks.addTo(&r)
 	for _, p := range v.peers {
 		r.Ready = r.Ready && p.linked()
 	}

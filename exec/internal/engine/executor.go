@@ -31,6 +31,8 @@ type executor struct {
 	rejects      rejects
 	frame        []byte
 	spoutOutbox
+	transacting
+	clocks []*senderClock
 
 	// These do not change, and anyone may read them.
 	conf.Executor
@@ -46,6 +48,7 @@ type executor struct {
 	// These are for the keeper: since when a component's code has run without a break, and on which run.
 	busySince atomic.Int64
 	runIndex  atomic.Int32
+	abandoned atomic.Bool
 
 	// The inbox's mu guards what follows, for the keeper and reports.
 	*inbox
@@ -95,6 +98,19 @@ func newExecutor(e *Engine, place conf.Executor, in *inbox, edges map[int]*edge)
 		}
 	}
 	return x
+}
+
+// carryFigures continues the figures and errors of the executor that had the same tasks in the attempt before.
+func (x *executor) carryFigures(before *executor) {
+	before.mu.Lock()
+	defer before.mu.Unlock()
+	for i, t := range x.tasks {
+		was := before.published.tasks[i]
+		t.counts, t.ackedAtStart = was.Counts, was.Acked
+		x.published.tasks[i].Counts, x.published.tasks[i].LastError = was.Counts, was.LastError
+		t.reopened, t.wasFailing = before.tasks[i].everOpened.Load(), was.State == conf.TaskFailing
+		t.everOpened.Store(t.reopened)
+	}
 }
 
 // task returns one of the executor's tasks, fused or not.
@@ -186,6 +202,8 @@ func (x *executor) publishCounts() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for i, t := range x.tasks {
+		moved := min(t.refusedLater, t.counts.Acked)
+		t.counts.Acked, t.counts.Rejected, t.refusedLater = t.counts.Acked-moved, t.counts.Rejected+moved, t.refusedLater-moved
 		x.published.tasks[i].Counts = t.counts
 	}
 }

@@ -27,6 +27,13 @@ func (t *Task) judgeFailures() {
 // judge fails inputs that failed together, or sets the culprit aside on its last attempt.
 func (t *Task) judge(failures []failure, reason acker.Reason) {
 	x := t.x
+	if x.engine.transactional {
+		for i := range failures {
+			t.accuse(&failures[i].hold, failures[i].err, len(failures) == 1)
+			t.fail(&failures[i].hold, reason, acker.OnNobody, failures[i].err)
+		}
+		return
+	}
 	trees := make([][]tuple.Root, len(failures))
 	for i := range failures {
 		trees[i] = failures[i].roots
@@ -54,6 +61,12 @@ func (t *Task) noteRecovery() {
 	if t.state != conf.TaskFailing {
 		return
 	}
+	if t.x.engine.transactional {
+		if t.passedAny() {
+			t.setState(conf.TaskRunning)
+		}
+		return
+	}
 	t.x.mu.Lock()
 	outage := t.verdicts.Outage(t.counts.Acked, t.x.now)
 	t.x.mu.Unlock()
@@ -64,7 +77,9 @@ func (t *Task) noteRecovery() {
 
 // fail tells the ackers that a held input has failed.
 func (t *Task) fail(h *hold, reason acker.Reason, blame acker.Blame, err error) {
-	t.counts.Failed++
+	if t.counts.Failed++; t.x.engine.transactional {
+		t.accuse(h, err, false)
+	}
 	cause := acker.Cause{Reason: reason, Blame: blame, Component: t.component.ID, Message: clipped(err.Error())}
 	for _, root := range h.roots {
 		t.x.acks.Fail(root, cause)

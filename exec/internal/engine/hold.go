@@ -95,6 +95,9 @@ func (t *Task) Hold() Held {
 	return t.input
 }
 
+// HoldsInput reports whether Hold has been called for the input under way.
+func (t *Task) HoldsInput() bool { return t.input != Held{} }
+
 func (t *Task) inputSettled() bool { return t.input != (Held{}) && t.holds.find(t.input) == nil }
 
 // Settle acks inputs for nil, sets them aside for a RejectError, and fails them for any other error.

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/gale/gale/exec/internal/route"
+	"github.com/gale/gale/exec/internal/txn"
 	"github.com/gale/gale/exec/tuple"
 	"github.com/gale/gale/transport/link"
 )
@@ -12,8 +13,10 @@ import (
 // delivery is a batch, or the end of one sender's input if batch is nil.
 type delivery struct {
 	batch *tuple.Batch
-	from  int
-	back  bool
+	// barrier, if set, is all that the delivery means. Its batch is empty.
+	barrier *txn.Barrier
+	from    int
+	back    bool
 	// skip counts tuples at the start of the batch that a hung executor had.
 	skip int
 	// The credit goes back to a local edge, or over a session. With neither, the batch is the resender's.
@@ -31,10 +34,15 @@ type inbox struct {
 	forward, cycled queue
 	// ends holds the senders whose end of input has been taken, with no batch since.
 	ends map[int]bool
+	// aligned holds the senders whose barrier has come, and arrived what those say together.
+	// What they send next is parked until the barrier has crossed.
+	aligned map[int]bool
+	arrived txn.Barrier
+	parked  queue
 }
 
 func newInbox(e *Engine) *inbox {
-	return &inbox{engine: e, wake: make(chan struct{}, 1), ends: map[int]bool{}}
+	return &inbox{engine: e, wake: make(chan struct{}, 1), ends: map[int]bool{}, aligned: map[int]bool{}}
 }
 
 func (in *inbox) empty() bool { return in.forward.count+in.cycled.count == 0 }
@@ -73,7 +81,9 @@ func (q *queue) pop() (d delivery) {
 
 // receive may be called from any goroutine.
 func (in *inbox) receive(d delivery) {
-	in.engine.activity.Add(1)
+	if d.barrier == nil {
+		in.engine.activity.Add(1)
+	}
 	in.mu.Lock()
 	if d.back {
 		in.cycled.push(d)
@@ -97,15 +107,43 @@ func (x *executor) take() (d delivery, ended bool) {
 		default:
 			d = x.forward.pop()
 		}
-		if d.batch == nil {
+		if len(x.aligned) > 0 && x.aligned[d.from] {
+			x.parked.push(d)
+			d = delivery{}
+		} else if d.batch == nil {
 			x.ends[d.from] = true
 		} else if !d.back && len(x.ends) > 0 {
 			delete(x.ends, d.from) // a spout that had ended has started again
 		}
 	}
 	x.runIndex.Store(0)
-	x.current, x.published.idle = d, false
+	x.current, x.published.idle = d, x.published.idle && d.barrier != nil
 	return d, false
+}
+
+// arrive takes one sender's barrier.
+func (x *executor) arrive(d delivery) {
+	b := d.barrier
+	if x.release(d, x.meter.Cost()); b.Attempt != x.attempt.id {
+		return // a spout that outlives rollbacks sent it too late
+	}
+	x.mu.Lock()
+	x.aligned[d.from] = true
+	x.mu.Unlock()
+	if x.arrived.Merge(b); len(x.aligned) == x.senders {
+		x.cross(new(x.arrived))
+	}
+}
+
+// realign lets the next transaction's input in.
+func (x *executor) realign() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for x.forward.count > 0 {
+		x.parked.push(x.forward.pop())
+	}
+	clear(x.aligned)
+	x.forward, x.parked, x.arrived = x.parked, x.forward, txn.Barrier{}
 }
 
 // received holds batches for frames to be parsed into.
@@ -125,7 +163,7 @@ func (x *executor) release(d delivery, cost route.Cost) {
 		return
 	}
 	if d.session == nil {
-		x.engine.resender.processed(d.batch)
+		x.engine.resender.processed(d.batch, &x.transacting)
 		return
 	}
 	x.frame = binary.AppendUvarint(appendPair(x.frame[:0], frameCredit, d.from, x.First), uint64(cost))

@@ -36,6 +36,12 @@ func (e *Engine) keepTime() {
 			if since == 0 || e.now()-since < e.settings.Timeout || x.component.Kind != conf.Bolt {
 				continue
 			}
+			if a := e.attempt.Load(); a != nil {
+				if !x.abandoned.Swap(true) {
+					x.giveUp(a)
+				}
+				continue
+			}
 			if stuck[x] = before[x]; stuck[x] == nil || stuck[x].since != since {
 				stuck[x] = &stuckCall{since: since}
 			}

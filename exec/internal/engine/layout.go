@@ -93,6 +93,18 @@ func newView(l *layout, assignment conf.Assignment) *view {
 	return v
 }
 
+// sendersTo counts the executors that feed a component and are running.
+func (v *view) sendersTo(component string) (count int) {
+	for host, receivers := range v.layout.receivers {
+		for _, x := range v.layout.executors[host] {
+			if v.workerOf[x.First] != 0 && slices.Contains(receivers, component) {
+				count++
+			}
+		}
+	}
+	return count
+}
+
 // task returns one of this worker's tasks, or nil.
 func (v *view) task(id int) *Task {
 	if id < 1 || id >= len(v.workerOf) {

@@ -34,7 +34,11 @@ func (t *Task) open() {
 			if t.instance.Tick != nil && t.settings.Tick > 0 {
 				t.nextTick = t.x.now + t.settings.Tick
 			}
-			t.setState(conf.TaskRunning)
+			if t.everOpened.Store(true); t.wasFailing {
+				t.setState(conf.TaskFailing)
+			} else {
+				t.setState(conf.TaskRunning)
+			}
 			return
 		}
 		t.cancel()
@@ -44,7 +48,7 @@ func (t *Task) open() {
 			return
 		}
 		t.noteError(fmt.Errorf("cannot open: %w", err))
-		if is[*UnavailableError](err) && t.counts.Restarts > 0 {
+		if is[*UnavailableError](err) && (t.counts.Restarts > 0 || t.reopened) {
 			t.setState(conf.TaskWaiting)
 		} else {
 			t.setState(conf.TaskCannotOpen)
@@ -71,7 +75,9 @@ func (t *Task) restartAfter(err error) {
 	if !is[*panicError](err) || t.x.stopping() {
 		return
 	}
-	t.noteError(err)
+	if t.noteError(err); t.x.engine.transactional && !t.x.lasts() {
+		t.spoil(err)
+	}
 	t.counts.Restarts++
 	t.setState(conf.TaskRestarting)
 	t.close()

@@ -60,6 +60,8 @@ type target struct {
 	route tuple.Route
 	// steered is true for a route that can go round the lane.
 	steered bool
+	// clock is set if the task has event time.
+	clock *senderClock
 }
 
 func newLane(e *edge) *lane {

@@ -85,6 +85,15 @@ func (p *peer) write(m *acker.Message, frame []byte) []byte {
 	return frame
 }
 
+// sendNotice drops what it cannot send: a link that has not come up has no transactions yet, and one that ends rolls back.
+func (p *peer) sendNotice(a *attempt, frame []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.session != nil && !a.over() {
+		p.session.Control.Send(frame, "")
+	}
+}
+
 func (p *peer) sendLoss(l loss) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

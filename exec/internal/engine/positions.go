@@ -48,7 +48,9 @@ func (s *positionSaver) load(t *Task) (conf.Positions, error) {
 	})
 	maps.Copy(positions, s.known[t])
 	maps.DeleteFunc(positions, func(_ string, position []byte) bool { return position == nil })
-	s.next = min(s.next, s.x.now+positionPeriod)
+	if !s.x.engine.transactional {
+		s.next = min(s.next, s.x.now+positionPeriod)
+	}
 	return positions, err
 }
 
@@ -56,7 +58,7 @@ func (s *positionSaver) due() time.Duration { return s.next }
 
 // collect asks the spouts for their positions, if it is time, and queues those that moved.
 func (s *positionSaver) collect(now time.Duration) {
-	if now < s.next {
+	if now < s.next || s.x.engine.transactional {
 		return
 	}
 	s.next = s.x.now + positionPeriod

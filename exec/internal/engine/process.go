@@ -27,6 +27,13 @@ type cursor struct {
 func (x *executor) process(d delivery) {
 	x.look()
 	began, count := x.now, d.batch.Count // if this goroutine hangs, a successor gives the batch back
+	if x.engine.transactional {
+		x.worked, x.inBytes = true, x.inBytes+len(d.batch.Data)
+		if len(x.component.States) > 0 {
+			x.attendTransaction()
+			x.fetchFor(d.batch)
+		}
+	}
 	x.cursor = cursor{runs: d.batch.Runs, data: d.batch.Data, seed: d.batch.Seed, roots: x.roots[:0]}
 	for range d.skip {
 		if x.left == 0 {
@@ -134,7 +141,7 @@ func (c *cursor) stepWide() {
 
 func (x *executor) readRun() {
 	x.runIndex.Store(int32(x.nextRun))
-	x.roots, x.special = x.roots[:0], x.observed || x.engine.Box.Watching()
+	x.roots, x.special = x.roots[:0], x.observed || x.engine.Box.Watching() || len(x.suspects) > 0
 	for x.left == 0 {
 		run := &x.runs[x.nextRun]
 		x.nextRun++
@@ -177,13 +184,13 @@ func (t *Task) callProcess() (err error) {
 
 // conclude settles the input under way, given what Process returned.
 func (t *Task) conclude(err error) {
-	err = t.persist(err, func() error {
+	err = t.persist(t.unlessSpoiling(err), func() error {
 		if t.inputSettled() {
 			return nil
 		}
 		t.holds.release(t.input)
 		t.input, t.refused = Held{}, nil
-		return t.callProcess()
+		return t.unlessSpoiling(t.callProcess())
 	})
 	verdict := err
 	if err == nil && t.refused != nil {
@@ -195,6 +202,18 @@ func (t *Task) conclude(err error) {
 	t.unusual, t.input, t.refused, t.processing = false, Held{}, nil, false
 	t.judgeFailures()
 	t.recoverBolt(err)
+}
+
+// spoilingError is an outage that must not be waited out in place.
+type spoilingError struct{ error }
+
+// unlessSpoiling lets Process be called again in a transaction only if the call is known to have changed nothing.
+// Otherwise the attempt is rolled back, and in the next the input is watched.
+func (t *Task) unlessSpoiling(err error) error {
+	if t.x.engine.transactional && is[*UnavailableError](err) && (!t.watched || t.effects() != t.effectsBefore) {
+		return spoilingError{err}
+	}
+	return err
 }
 
 // Input says where the input under way came from.

@@ -36,7 +36,7 @@ func (s *Stream) Quick(plan *tuple.Plain) *Quick {
 	if o.key != nil && o.partial == nil {
 		q.textAt, q.keyed = plan.TextKey(o.key)
 	}
-	if o.custom != nil || !q.keyed && q.spread == nil && len(q.targets) > 1 {
+	if o.custom != nil || o.targets[0].clock != nil || !q.keyed && q.spread == nil && len(q.targets) > 1 {
 		return nil
 	}
 	return q
@@ -109,6 +109,8 @@ func (q *Quick) EmitTracked(id uint64, v unsafe.Pointer) bool {
 	acking := x.engine.settings.Acking
 	if acking {
 		t.anchorToRoot(id)
+	} else if x.engine.traced {
+		t.anchorToPartition()
 	}
 	sent := q.Emit(v)
 	if sent && acking {

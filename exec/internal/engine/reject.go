@@ -79,13 +79,17 @@ func (t *Task) record(source tuple.Source, shown, encoded []byte, cause error) *
 }
 
 // storeRejects waits for as long as the store refuses, which pauses the topology. It reports whether all are stored.
+// In a transaction they become part of its output.
 func (x *executor) storeRejects() bool {
 	r := &x.rejects
-	for len(r.records) > 0 {
-		count, bytes := 0, 0
-		for ; count < len(r.records) && count < rejectBatch && bytes < rejectBatchBytes; count++ {
-			bytes += len(r.records[count].Tuple) + len(r.records[count].Encoded)
+	for ; len(r.records) > 0 && x.engine.transactional; r.records = r.records[1:] {
+		t := x.task(r.records[0].Task)
+		if t.rejected = append(t.rejected, r.records[0]); len(t.rejected) >= 16*rejectBatch {
+			x.hurry()
 		}
+	}
+	for len(r.records) > 0 {
+		count := rejectsInOneCall(r.records)
 		err := r.task.callHost("store rejected tuples", func(ctx context.Context) error {
 			return x.engine.Host.StoreRejected(ctx, r.records[:count])
 		})
@@ -99,6 +103,13 @@ func (x *executor) storeRejects() bool {
 	}
 	*r = rejects{}
 	return true
+}
+
+func rejectsInOneCall(records []conf.Rejected) (count int) {
+	for bytes := 0; count < len(records) && count < rejectBatch && bytes < rejectBatchBytes; count++ {
+		bytes += len(records[count].Tuple) + len(records[count].Encoded)
+	}
+	return count
 }
 
 // callHost tries until the call succeeds or the executor stops. A call made while stopping gets one short try.

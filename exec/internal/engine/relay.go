@@ -45,7 +45,7 @@ func (t *Task) GiveBack(input Held, cause error) {
 }
 
 // Suspect reports whether the input under way has failed in company, and must now be tried alone.
-func (t *Task) Suspect() bool { return acker.MarkOf(t.x.anchors)&acker.Alone != 0 }
+func (t *Task) Suspect() bool { return t.alone }
 
 // SetProcessing says whether emits have to do with the input under way, and returns what held before.
 func (t *Task) SetProcessing(processing bool) (was bool) {

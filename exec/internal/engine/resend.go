@@ -38,6 +38,8 @@ type resend struct {
 	route   tuple.Route
 	encoded []byte
 	due     time.Duration
+	// number is the transaction that has processed it, if there is one.
+	number uint64
 }
 
 // order takes the list of the latest orders. It needs Engine.applying.
@@ -130,7 +132,7 @@ func (r *resender) turn() (until time.Duration) {
 	defer r.mu.Unlock()
 	e, now := r.engine, r.engine.now()
 	v := e.view.Load()
-	if v.task(tuple.SourceTask(r.source)) == nil {
+	if r.inFlight == nil || !e.transactional && v.task(tuple.SourceTask(r.source)) == nil {
 		r.startTrees(v)
 	} else {
 		outcomes := e.acker.collect(r.source, acker.Outcomes{})
@@ -175,18 +177,50 @@ func (r *resender) startTrees(v *view) {
 func (r *resender) send(s *resend, to *Task) {
 	e := r.engine
 	root := tuple.Root{Source: r.source | uint64(s.Mark(to.settings.MaxAttempts)), Sequence: r.next}
+	if e.transactional {
+		root.Source = 0
+	}
 	b := &tuple.Batch{Seed: rand.Uint64(), Count: 1, Data: string(tuple.AppendText(nil, string(s.encoded))),
 		Runs: []tuple.Run{{Root: root, Route: s.route, Count: 1}}}
-	e.acker.open(r.source, []acker.Opening{{ID: r.next, XOR: tuple.Edge(tuple.NextSeed(b.Seed))}}, e.now())
+	if !e.transactional {
+		e.acker.open(r.source, []acker.Opening{{ID: r.next, XOR: tuple.Edge(tuple.NextSeed(b.Seed))}}, e.now())
+	}
 	r.inFlight[r.next], r.next, r.queued[b] = s, r.next+1, to.x.inbox
 	to.x.receive(delivery{batch: b})
 }
 
 // processed is told when a batch that send made has left its inbox.
-func (r *resender) processed(b *tuple.Batch) {
+func (r *resender) processed(b *tuple.Batch, by *transacting) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.queued, b)
+	if s := r.inFlight[b.Runs[0].Sequence]; s != nil && by.attempt != nil && !by.attempt.over() {
+		s.number = by.number
+	}
+}
+
+// settled finishes the tuples of transactions that have committed.
+func (r *resender) settled(through uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, s := range r.inFlight {
+		if s.number != 0 && s.number <= through {
+			r.finished[s.id] = ""
+			delete(r.inFlight, id)
+			signal(r.engine.changed)
+		}
+	}
+}
+
+// rolledBack has the tuples of later transactions sent again.
+func (r *resender) rolledBack(base uint64) {
+	r.settled(base)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, s := range r.inFlight {
+		s.number, r.waiting = 0, append(r.waiting, s)
+		delete(r.inFlight, id)
+	}
 }
 
 // vouch says that trees in an inbox are still on their way.

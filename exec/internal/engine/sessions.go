@@ -2,22 +2,26 @@ package engine
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/route"
+	"github.com/gale/gale/exec/internal/txn"
 	"github.com/gale/gale/exec/tuple"
 	"github.com/gale/gale/transport/link"
 )
 
 // A frame starts with its kind. A pair is the ids of the sending and the receiving executor.
 const (
-	frameBatch  = iota // data: a pair, a batch
-	frameEnd           // data: a pair
-	frameCredit        // control: a pair, the receiver's cost
-	frameAcks          // control: an acker.Message
-	frameLoss          // control: a cause, spouts' ids
+	frameBatch   = iota // data: a pair, a batch
+	frameEnd            // data: a pair
+	frameBarrier        // data: a pair, a barrier
+	frameCredit         // control: a pair, the receiver's cost
+	frameAcks           // control: an acker.Message
+	frameLoss           // control: a cause, spouts' ids
+	frameNotice         // control: a notice, as JSON
 )
 
 var errBadFrame = errors.New("a frame does not fit the topology")
@@ -33,7 +37,10 @@ func (e sessions) Up(s *link.Session) (control, data link.Receiver) {
 	v := e.view.Load()
 	v.attach(s.Peer, s)
 	signal(e.changed)
-	r := &sessionReader{engine: e.Engine, view: v, session: s}
+	r := &sessionReader{engine: e.Engine, view: v, session: s, attempt: e.attempt.Load()}
+	if r.attempt != nil {
+		signal(r.attempt.coordinator.wake)
+	}
 	return r.control, r.data
 }
 
@@ -49,6 +56,10 @@ func (e sessions) Down(s *link.Session, cause error) {
 		components = append(components, x.Component)
 	}
 	message := fmt.Sprintf("the link from worker %d to worker %d ended: %v", e.Worker, s.Peer, cause)
+	if a := e.attempt.Load(); a != nil {
+		a.rollBack(message, linkGrace)
+		return
+	}
 	if r := e.Report(); r.Active && !r.Ended {
 		e.Log.Warn(message)
 	}
@@ -69,6 +80,7 @@ func (v *view) attach(worker int, s *link.Session) {
 type sessionReader struct {
 	engine  *Engine
 	view    *view
+	attempt *attempt
 	session *link.Session
 	// acks belongs to the control stream's goroutine.
 	acks acker.Message
@@ -78,11 +90,17 @@ func (s *sessionReader) data(frame string) error {
 	r := tuple.Reader{Rest: frame}
 	kind, from, to := r.Uvarint(), r.Uvarint(), s.view.executors[int(r.Uvarint())]
 	layout := s.engine.layout
-	if to == nil || from >= uint64(len(layout.executorOf)) || kind > frameEnd {
+	if to == nil || from >= uint64(len(layout.executorOf)) || kind > frameBarrier {
 		return errBadFrame
 	}
 	d := delivery{from: int(from), session: s.session, back: layout.Back(layout.executorOf[from].Component, to.component.ID)}
-	if kind == frameBatch {
+	if kind == frameBarrier {
+		var err error
+		if d.barrier, err = txn.ReadBarrier(&r); err != nil {
+			return err
+		}
+		d.batch = received.Get().(*tuple.Batch)
+	} else if kind == frameBatch {
 		d.batch = received.Get().(*tuple.Batch)
 		if err := d.batch.Parse(r.Rest); err != nil {
 			return err
@@ -111,6 +129,12 @@ func (s *sessionReader) control(frame string) error {
 			return err
 		}
 		s.engine.acker.apply(&s.acks)
+	case frameNotice:
+		var n notice
+		if err := json.Unmarshal([]byte(r.Rest), &n); err != nil || s.attempt == nil {
+			return errBadFrame
+		}
+		s.attempt.take(n)
 	case frameLoss:
 		var cause acker.Cause
 		if err := cause.Read(&r); err != nil {

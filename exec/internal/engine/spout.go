@@ -42,6 +42,7 @@ func (x *executor) rescue() {
 // spoutTask is the state of one instance of a spout.
 type spoutTask struct {
 	trees
+	spoutTransacting
 	active bool
 	// sought means that the instance has been given its saved positions.
 	sought bool
@@ -61,6 +62,7 @@ func (x *executor) runSpouts() {
 	emittedAt := x.now
 	for !x.stopping() {
 		x.look()
+		paused := x.engine.transactional && !x.transact()
 		for _, t := range x.tasks {
 			t.recoverSpout(t.fate())
 			t.recoverSpout(t.deliverOutcomes())
@@ -72,7 +74,7 @@ func (x *executor) runSpouts() {
 		wait, until := x.congested()
 		x.attend = false
 		x.outboxMu.Unlock()
-		if !wait && x.produce() {
+		if wait = wait || paused; !wait && x.produce() {
 			if emittedAt = x.now; x.beat != x.engine.pulse.beats.Load() {
 				runtime.Gosched() // links, reports and timers share the cores
 			}
@@ -92,7 +94,7 @@ func (x *executor) restSpouts(congested bool, until, quietFor time.Duration) {
 	idle, ended, active := true, true, false
 	for _, t := range x.tasks {
 		s := t.spout
-		if s.active != x.engine.active.Load() || len(s.instant) > 0 || t.doomed.Load() || x.engine.acker.finished(s.source) {
+		if s.active != x.engine.active.Load() || len(s.instant) > 0 && !(x.engine.transactional && x.lasts()) || t.doomed.Load() || x.engine.acker.finished(s.source) {
 			return // a pause or an emit may have swallowed the wake
 		}
 		if until = min(until, s.nextReplay()); !congested && t.mayEmit() {
@@ -105,7 +107,16 @@ func (x *executor) restSpouts(congested bool, until, quietFor time.Duration) {
 		ended = ended && s.pending == 0 && s.exhausted
 		active = active || s.active
 	}
-	if ended {
+	if x.engine.transactional {
+		if x.called() != nil && x.number != 0 && x.spoiled == nil || x.lasts() && x.engine.attempt.Load() != x.attempt {
+			return
+		}
+		settled, endSettled := x.settledUp()
+		if slices.ContainsFunc(x.tasks, (*Task).awaitsCommit) {
+			x.hurry()
+		}
+		idle, ended = idle && settled, ended && endSettled
+	} else if ended {
 		x.endOutput()
 	}
 	x.publishCounts()
@@ -142,9 +153,11 @@ func (t *Task) callNext() (err error) {
 	for first := true; ; first = false {
 		before := t.counts.Emitted
 		if err := t.instance.Next(); err != nil || t.counts.Emitted == before {
+			t.spout.drained = err == nil
 			return err
 		}
 		if first {
+			t.spout.drained = false
 			x.beat = x.engine.pulse.watch()
 		}
 		if x.attend || x.engine.pulse.beats.Load() != x.beat || !t.mayEmit() {

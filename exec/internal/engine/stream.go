@@ -68,10 +68,14 @@ func (s *Stream) newOutlet(consumer string, index int, in conf.Input) outlet {
 	}
 	shuffles := in.Grouping == conf.Shuffle || in.Grouping == conf.LocalOrShuffle || in.Grouping == conf.None
 	steered := shuffles && len(layout.executors[consumer]) > 1
+	var clock *senderClock
+	if c := s.x.engine.Topology.Component(consumer); c.EventTime != nil {
+		clock = s.newClock(c)
+	}
 	for _, task := range tasks {
 		l := s.x.lanes[layout.executorOf[task].First]
 		l.edge.steers = l.edge.steers && steered
-		o.targets = append(o.targets, &target{lane: l, steered: steered,
+		o.targets = append(o.targets, &target{lane: l, steered: steered, clock: clock,
 			route: tuple.Route{From: uint16(s.task.id), To: uint16(task), Input: uint16(index)}})
 	}
 	switch {
@@ -184,7 +188,11 @@ func (s *Stream) send(encoded []byte, task int) (xor uint64, err error) {
 		return 0, err
 	}
 	for _, t := range s.chosen {
-		xor ^= x.add(t, encoded)
+		if t.clock == nil {
+			xor ^= x.add(t, encoded)
+		} else {
+			x.addTimed(t, encoded)
+		}
 	}
 	s.task.counts.Emitted++
 	if t := s.task; t.observed {

@@ -63,6 +63,10 @@ type Task struct {
 	// verdicts needs the executor's mu.
 	verdicts  acker.Judge
 	latencies histogram
+	// reopened and wasFailing are about the attempts before this one.
+	reopened, wasFailing bool
+	everOpened           atomic.Bool
+	managed
 }
 
 func newTask(x *executor, id int, executorData map[string]any) *Task {
@@ -159,6 +163,9 @@ func (t *Task) Stream(name string) (s *Stream, declared bool) {
 	}
 	return newStream(t, conf.Stream{Name: name}), false
 }
+
+// Heard reports whether a stream has a subscriber.
+func (t *Task) Heard(name string) bool { return t.streams[name] != nil && t.streams[name].heard() }
 
 // SentTo returns the tasks that the latest emit went to.
 func (t *Task) SentTo() []int {

@@ -21,6 +21,8 @@ const (
 	positionPeriod = 500 * time.Millisecond
 	// slowestPoll is the longest that an idle spout sleeps between calls of Next.
 	slowestPoll = 25 * time.Millisecond
+	// linkGrace lets the orders come that explain why a peer has left, before the loss of its link is given as a cause.
+	linkGrace = 50 * time.Millisecond
 	// slowestRetry caps every back-off.
 	slowestRetry = 5 * time.Second
 	// hostLimit bounds one call to the Host, and lastCallLimit one made while stopping.

@@ -71,6 +71,7 @@ func (t *Task) startTrees() {
 	}
 	t.spout = &spoutTask{trees: trees{source: tuple.NewSource(t.id, rand.Uint64()),
 		records: map[uint64]acker.Record{}, kept: map[uint64][]keptEmit{}}}
+	t.spout.partition, t.spout.saved = t.ownPartition(), conf.Positions{}
 	if s := t.streams[conf.FailedStream]; s != nil && s.heard() {
 		t.spout.failed = s
 	}
@@ -91,7 +92,9 @@ func (t *Task) deliverOutcomes() (err error) {
 		return nil
 	}
 	s.outcomes = x.engine.acker.collect(s.source, s.outcomes)
-	if (len(s.instant) > 0 || x.rejects.due(x.now)) && x.storeRejects() {
+	if x.engine.transactional {
+		s.outcomes.Acked = t.settledIDs(s.outcomes.Acked)
+	} else if (len(s.instant) > 0 || x.rejects.due(x.now)) && x.storeRejects() {
 		s.outcomes.Acked, s.instant = append(s.outcomes.Acked, s.instant...), s.instant[:0]
 	}
 	for _, opened := range s.outcomes.Opened {

@@ -65,5 +65,13 @@ func (m *Meter) Add(tuples int, took time.Duration) Cost {
 	const kept = 0.875
 	m.time = m.time*kept + float64(took)
 	m.tuples = m.tuples*kept + float64(tuples)
+	return m.Cost()
+}
+
+// Cost returns the estimate.
+func (m *Meter) Cost() Cost {
+	if m.tuples == 0 {
+		return 0
+	}
 	return Cost(m.time*costScale/m.tuples) + 1
 }

@@ -38,6 +38,12 @@ func main() {
 		addNumbers(t, func() *exiting { return new(exiting) })
 	case "failing":
 		addNumbers(t, func() *failing { return new(failing) })
+	case "exact":
+		addExact(t, func(t *tally, n int64) { t.Count, t.Sum = t.Count+1, t.Sum+n })
+	case "exact-wider":
+		addExact(t, func(t *widerTally, n int64) { t.Count, t.Sum, t.Note = t.Count+1, t.Sum+n, "new" })
+	case "exact-other":
+		addExact(t, func(t *struct{ Sum int64 }, n int64) { t.Sum += n })
 	case "hooked":
 		addNumbers(t, func() *sink { return new(sink) })
 		t.AddWorkerHook(func() topology.WorkerHook { return new(farewell) })

@@ -18,6 +18,7 @@ import (
 	"github.com/gale/gale/node/internal/nimbus"
 	"github.com/gale/gale/node/internal/program"
 	"github.com/gale/gale/node/internal/replicas"
+	"github.com/gale/gale/node/internal/shards"
 	"github.com/gale/gale/node/internal/supervisor"
 	"github.com/gale/gale/transport"
 	"github.com/gale/gale/transport/peer"
@@ -33,6 +34,7 @@ type parts struct {
 	log        *consensus.Log
 	blobs      *blobs.Exchange
 	rejected   *replicas.Rejected
+	shards     *shards.Keeper
 	supervisor *supervisor.Supervisor
 	figures    *figures.Gatherer
 	nimbus     nimbus.Nimbus
@@ -56,6 +58,7 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 	}
 	loops.Go(func() { p.members.Run(running) })
 	loops.Go(func() { p.supervisor.Run(running) })
+	loops.Go(func() { p.shards.Tend(running) })
 	loops.Go(func() { p.log.WhileLeader(running, func(term context.Context) { p.lead(term) }) })
 	loops.Go(func() {
 		if d.register(running, p.log) {
@@ -118,6 +121,11 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	}
 	d.opened = append(d.opened, p.log)
 	p.blobs = blobs.NewExchange(store, bulk, p.peers, p.log.Voters)
+	p.shards, err = shards.Open(shards.Options{Dir: d.folder.path("state"), Self: p.self, Log: p.log, Network: bulk, Alive: p.members.Alive, Logger: d.logger})
+	if err != nil {
+		return nil, err
+	}
+	d.opened = append(d.opened, p.shards)
 
 	gale, err := os.Executable()
 	if err != nil {
@@ -127,9 +135,9 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	network.BindHost, _, _ = net.SplitHostPort(d.config.Bind) // both were checked as they were set
 	network.AdvertiseHost, _, _ = net.SplitHostPort(d.advertise)
 	p.supervisor, err = supervisor.Open(supervisor.Options{
-		Node: p.self, Dir: d.folder.dir, Gale: gale, Network: network, Log: p.log, Logger: d.logger,
+		Node: p.self, Cluster: d.folder.Cluster, Dir: d.folder.dir, Gale: gale, Network: network, Log: p.log, Logger: d.logger,
 		Secrets: d.secrets, Credentials: d.workerCredentials,
-		Fetch: p.blobs.Await, Unpack: program.Unpack, StoreRejected: p.rejected.Add,
+		Fetch: p.blobs.Await, Unpack: program.Unpack, StoreRejected: p.rejected.Add, Shards: p.shards,
 	})
 	if err != nil {
 		return nil, err
@@ -137,7 +145,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	d.opened = append(d.opened, p.supervisor)
 	p.figures = figures.New(p.self, p.supervisor.Figures, calls, p.peers)
 	p.api = &httpapi.Cluster{
-		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs,
+		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs, Shards: p.shards,
 		Alive: p.members.Alive, Address: p.members.Address, Gather: p.figures.Gather, Rejected: p.rejected, Offer: p.serveOffers(bulk),
 	}
 	workerAnswers := func(ctx context.Context, run, address string) bool {
@@ -154,6 +162,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 func (p *parts) lead(term context.Context) {
 	var duties sync.WaitGroup
 	duties.Go(func() { p.log.ManageVoters(term, p.members) })
+	duties.Go(func() { p.shards.Place(term) })
 	p.nimbus.Run(term)
 	duties.Wait()
 }

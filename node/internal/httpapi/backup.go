@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 
@@ -22,14 +23,19 @@ const restoreBatch = 256
 // backup gathers all that can fail before it answers, while it can still say why.
 func (c *Cluster) backup(r *http.Request) (download, error) {
 	ctx := r.Context()
-	state, err := c.Log.Sync(ctx)
+	spool, err := c.Shards.Spool()
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = os.RemoveAll(spool) }) // a restart of the node clears what is left
+	state, err := c.Shards.Export(ctx, spool)
 	if err != nil {
 		return nil, err
 	}
 	if state.Rotation.UnderWay() { // the file would need two tokens, and give the new one to holders of the old
 		return nil, failure(http.StatusConflict, "the token is being changed; make the backup when that is done")
 	}
-	contents, code := backup.Contents{State: state, Rejected: map[string][]conf.Rejected{}}, map[string]string{}
+	contents, code := backup.Contents{State: state, Shards: spool, Rejected: map[string][]conf.Rejected{}}, map[string]string{}
 	for name, kept := range state.Kept {
 		var warnings []string
 		if contents.Rejected[name], warnings = c.Rejected.All(ctx, kept.Store); len(warnings) > 0 {
@@ -47,7 +53,12 @@ func (c *Cluster) backup(r *http.Request) (download, error) {
 
 func (c *Cluster) restore(r *http.Request) (api.Restored, error) {
 	ctx, restored := r.Context(), api.Restored{Started: []api.Status{}, Failed: map[string]string{}}
-	contents, err := backup.Read(r.Body, c.Blobs.Put)
+	spool, err := c.Shards.Spool()
+	if err != nil {
+		return restored, err
+	}
+	defer os.RemoveAll(spool)
+	contents, err := backup.Read(r.Body, c.Blobs.Put, spool)
 	if err != nil {
 		return restored, failure(http.StatusBadRequest, "the file cannot be read as a whole gale backup: %v", err)
 	}
@@ -92,10 +103,17 @@ func wasEnding(state *fsm.State, run fsm.Run) bool {
 
 func (c *Cluster) restoreKept(ctx context.Context, name string, contents backup.Contents) error {
 	kept := fsm.Kept{Store: transport.NewID(), Positions: contents.State.Kept[name].Positions}
-	for _, command := range fsm.Restores(name, kept) {
-		if err := c.Log.Propose(ctx, command); err != nil {
-			return err
+	err := c.Shards.Import(contents.Shards, contents.State.Kept[name], kept.Store, func(ledger conf.Ledger) error {
+		kept.Ledger = ledger
+		for _, command := range fsm.Restores(name, kept) {
+			if err := c.Log.Propose(ctx, command); err != nil {
+				return err
+			}
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	for tuples := range slices.Chunk(contents.Rejected[name], restoreBatch) {
 		if err := c.Rejected.Add(ctx, kept.Store, tuples); err != nil {

@@ -14,6 +14,7 @@ import (
 // describe joins what the cluster intends for a topology with what its workers report.
 func describe(run fsm.Run, state *fsm.State, figures conf.Figures) api.Status {
 	status := describeRun(run, state.Nodes, figures)
+	status.Transactions = describeTransactions(run, state, figures)
 	if next, swapping := state.Successor(run.ID); swapping {
 		status.Next = new(describeRun(next, state.Nodes, figures))
 	}

@@ -56,6 +56,7 @@ type Cluster struct {
 	Address  transport.Directory
 	Gather   func(context.Context) conf.Figures
 	Rejected Rejected
+	Shards   Shards
 	Planner  Planner
 	// Offer gives a run's workers on a node tuples to resend, until ctx ends or the node is lost.
 	Offer func(ctx context.Context, node, run string, tuples []conf.Rejected)
@@ -75,6 +76,7 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, "POST /api/v1/topologies", (*Cluster).submit)
 	route(routes, cluster, "GET /api/v1/topologies/{name}", (*Cluster).status)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/rejected", (*Cluster).rejected)
+	route(routes, cluster, "GET /api/v1/topologies/{name}/state/{component}", (*Cluster).get)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/rejected/resend", (*Cluster).resend)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/kill", (*Cluster).kill)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/activate", (*Cluster).activate)

@@ -38,7 +38,7 @@ func (c *Cluster) submit(r *http.Request) (api.Status, error) {
 	if err != nil {
 		return api.Status{}, err
 	}
-	run.Inactive = submission.Inactive
+	run.Inactive, run.DropsState = submission.Inactive, submission.DropState
 	return c.launch(ctx, run, fsm.Submit{Run: run, Fresh: submission.Fresh}, fmt.Sprintf("topology %q", run.Topology.Name))
 }
 

@@ -86,6 +86,7 @@ func (c *Cluster) successor(state *fsm.State, old fsm.Run, options api.SwapOptio
 	if err != nil {
 		return next, err
 	}
+	next.DropsState = options.DropState
 	next.Replaces, next.DropsPositions, next.Assignment = old.ID, options.DropPositions, inherit(old, &next.Topology)
 	maps.DeleteFunc(next.Assignment.Pins, func(_ int, node string) bool { return state.Removed[node] })
 	next.Wait, err = drainWait(old, options.WaitSecs)

@@ -25,9 +25,10 @@ var errUndrained = errors.New("stopped with tuples still in flight; a run with -
 // course decides, from workers' reports and the user's signals, when a run starts, drains and stops.
 // It does no I/O and reads no clock.
 type course struct {
-	phase   phase
-	started bool
-	failure error
+	phase     phase
+	started   bool
+	failure   error
+	rollBacks int
 	// latest holds each worker's last report, by id less one. Its Sequence is 0 until there is one.
 	latest []conf.Report
 	// crashed holds the last report of each start of a worker that a later one has replaced.

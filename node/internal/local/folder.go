@@ -1,6 +1,8 @@
 package local
 
 import (
+	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +22,7 @@ import (
 const (
 	lockName      = "gale.lock"
 	positionsName = "positions.json"
+	stateName     = "state"
 	rejectedName  = "rejected.jsonl"
 )
 
@@ -40,72 +43,111 @@ func lockFolder(dir string) (*flock.Flock, error) {
 	return lock, nil
 }
 
-// positions holds spouts' positions by component id: in a data folder, or with none only for this run.
-type positions struct {
+// records holds spouts' positions and the ledger of transactions: in a data folder, or with none only for this run.
+type records struct {
 	dir string
 
 	mu     sync.Mutex
-	stored storedPositions
+	stored storedRecords
 }
 
-type storedPositions struct {
-	Format    int                       `json:"format"`
+type storedRecords struct {
+	Format int `json:"format"`
+	// Positions is by component.
 	Positions map[string]conf.Positions `json:"positions"`
+	Run       string                    `json:"run"`
+	Ledger    conf.Ledger               `json:"ledger,omitzero"`
 }
 
-func loadPositions(dir string) (*positions, error) {
-	p := &positions{dir: dir, stored: storedPositions{folderFormat, map[string]conf.Positions{}}}
+func loadRecords(dir string) (*records, error) {
+	r := &records{dir: dir, stored: storedRecords{Format: folderFormat, Run: rand.Text()}}
 	if dir == "" {
-		return p, nil
+		return r, nil
 	}
 	path := filepath.Join(dir, positionsName)
 	encoded, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return p, p.write()
+		return r, os.RemoveAll(filepath.Join(dir, stateName)) // no ledger refers to it
 	} else if err != nil {
 		return nil, err
 	}
-	var stored storedPositions
-	err = json.Unmarshal(encoded, &stored)
+	r.stored.Format = 0
+	err = json.Unmarshal(encoded, &r.stored)
 	switch {
-	case stored.Format > folderFormat:
-		return nil, fmt.Errorf("the data folder %s has format %d, and this gale knows only %d; use a newer gale", dir, stored.Format, folderFormat)
-	case err != nil || stored.Format < 1:
-		return nil, fmt.Errorf("%s is damaged, or is not gale's; restore it, or remove it to read every source from its start", path)
+	case r.stored.Format > folderFormat:
+		return nil, fmt.Errorf("the data folder %s has format %d, and this gale knows only %d; use a newer gale", dir, r.stored.Format, folderFormat)
+	case err != nil || r.stored.Format < 1:
+		return nil, fmt.Errorf("%s is damaged, or is not gale's; restore it, or remove it to read every source from its start, with empty state", path)
 	}
-	maps.Copy(p.stored.Positions, stored.Positions)
-	return p, nil
+	return r, nil
 }
 
-func (p *positions) of(component string) conf.Positions {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return maps.Clone(p.stored.Positions[component])
-}
-
-func (p *positions) save(component string, changes conf.Positions) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	merged := conf.Positions{}
-	maps.Copy(merged, p.stored.Positions[component])
-	maps.Copy(merged, changes)
-	maps.DeleteFunc(merged, func(_ string, position []byte) bool { return position == nil })
-	p.stored.Positions[component] = merged
-	if p.dir == "" {
+// adopt refuses a topology that would drop or misread the state, unless it may.
+func (r *records) adopt(t *conf.Topology, dropState bool) error {
+	return r.change(func(s *storedRecords) error {
+		if err := cmp.Or(s.Ledger.CheckState(t), s.Ledger.CheckOwing(t)); err != nil && !dropState {
+			return fmt.Errorf("the topology does not fit the data folder %s: %w", r.dir, err)
+		}
+		if _, err := os.Stat(filepath.Join(r.dir, stateName)); err != nil && len(s.Ledger.Shards) > 0 {
+			return fmt.Errorf("the state of the data folder is gone: %w; restore it, or remove the whole folder to start from empty", err)
+		}
+		s.Ledger = s.Ledger.For(t)
 		return nil
-	}
-	return p.write()
+	})
 }
 
-func (p *positions) write() error {
-	encoded, err := json.Marshal(p.stored)
-	if err != nil {
+func (r *records) of(component string) conf.Positions {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.stored.Positions[component]
+}
+
+func (r *records) ledger() (run string, _ conf.Ledger) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.stored.Run, r.stored.Ledger
+}
+
+func (r *records) save(component string, changes conf.Positions) error {
+	return r.change(func(s *storedRecords) error {
+		s.Positions[component] = s.Positions[component].Merged(changes)
+		return nil
+	})
+}
+
+func (r *records) commit(c conf.Commit) error {
+	return r.change(func(s *storedRecords) (err error) {
+		if c.Number > s.Ledger.Number {
+			for component, moved := range c.Positions {
+				s.Positions[component] = s.Positions[component].Merged(moved)
+			}
+			s.Ledger, err = s.Ledger.Committed(c)
+		}
+		return err
+	})
+}
+
+// change takes effect only once it is on disk.
+func (r *records) change(edit func(*storedRecords) error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	next := r.stored
+	next.Positions = map[string]conf.Positions{}
+	maps.Copy(next.Positions, r.stored.Positions)
+	if err := edit(&next); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(filepath.Join(p.dir, positionsName), encoded, 0o600, renameio.WithTempDir(p.dir)); err != nil {
-		return fmt.Errorf("save positions: %w", err)
+	if r.dir != "" {
+		encoded, _ := json.Marshal(next) // plain data always encodes
+		if err := renameio.WriteFile(filepath.Join(r.dir, positionsName), encoded, 0o600, renameio.WithTempDir(r.dir)); err != nil {
+			return fmt.Errorf("save positions: %w", err)
+		}
+		if err := syncFolder(r.dir); err != nil {
+			return err
+		}
 	}
-	return syncFolder(p.dir)
+	r.stored = next
+	return nil
 }
 
 // syncFolder makes a file's new name as durable as its contents.

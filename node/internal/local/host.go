@@ -5,32 +5,45 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/store"
 )
 
 // host is the node of every worker of a run. It turns the course into orders.
 type host struct {
-	positions *positions
-	rejected  *rejectedFile
+	records  *records
+	state    *store.DB
+	rejected *rejectedFile
 
-	mu      sync.Mutex
-	course  *course
-	resend  *resending
-	orders  control.Orders // its Endpoints map is replaced, never changed
-	changed chan struct{}  // closed when orders change
+	// committing orders commits and rollbacks, and comes before mu.
+	committing sync.Mutex
+	swept      time.Time
+	sweeping   sync.WaitGroup
+
+	mu     sync.Mutex
+	course *course
+	resend *resending
+	orders control.Orders // its Endpoints map is replaced, never changed
+	// nodesAttempt is the latest attempt that any real node has ordered.
+	nodesAttempt uint64
+	changed      chan struct{} // closed when orders change
 }
 
-func newHost(assignment conf.Assignment, positions *positions, rejected *rejectedFile, resend *resending) *host {
-	return &host{
-		positions: positions,
-		rejected:  rejected,
-		resend:    resend,
-		course:    newCourse(len(assignment.Workers)),
-		orders:    control.Orders{Version: 1, Assignment: assignment, Endpoints: map[int]conf.Endpoint{}},
-		changed:   make(chan struct{}),
+func newHost(assignment conf.Assignment, records *records, rejected *rejectedFile, resend *resending) *host {
+	h := &host{
+		records:  records,
+		swept:    time.Now(),
+		rejected: rejected,
+		resend:   resend,
+		course:   newCourse(len(assignment.Workers)),
+		orders:   control.Orders{Version: 1, Assignment: assignment, Endpoints: map[int]conf.Endpoint{}},
+		changed:  make(chan struct{}),
 	}
+	h.nextAttempt()
+	return h
 }
 
 func (h *host) current() (orders control.Orders, changed <-chan struct{}) {
@@ -81,11 +94,11 @@ func (h *host) observe(report conf.Report) {
 }
 
 func (h *host) Positions(_ context.Context, component string) (conf.Positions, error) {
-	return h.positions.of(component), nil
+	return h.records.of(component), nil
 }
 
 func (h *host) SavePositions(_ context.Context, change control.PositionChange) error {
-	return h.positions.save(change.Component, change.Positions)
+	return h.records.save(change.Component, change.Positions)
 }
 
 func (h *host) StoreRejected(_ context.Context, tuples []conf.Rejected) error {

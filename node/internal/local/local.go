@@ -17,6 +17,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/store"
 	"github.com/gale/gale/node/internal/program"
 	"github.com/gale/gale/scheduler"
 )
@@ -33,8 +34,10 @@ var errUnread = errors.New("stopped, because nothing reads the output any more")
 
 // Options say how to run a topology.
 type Options struct {
-	// DataDir, when set, keeps positions and rejected tuples from run to run.
+	// DataDir, when set, keeps positions, state and rejected tuples from run to run.
 	DataDir string
+	// DropState lets a bolt that cannot read its stored state start from empty.
+	DropState bool
 	// Resend sends the tuples in DataDir's rejected file through again.
 	Resend bool
 	// Nodes, unless 0, is the size of the cluster to start.
@@ -59,7 +62,10 @@ func Run(p *program.Program, options Options) (Summary, error) {
 		}
 		defer lock.Close()
 	}
-	positions, err := loadPositions(options.DataDir)
+	records, err := loadRecords(options.DataDir)
+	if err == nil {
+		err = records.adopt(&topology, options.DropState)
+	}
 	if err != nil {
 		return Summary{}, err
 	}
@@ -75,7 +81,7 @@ func Run(p *program.Program, options Options) (Summary, error) {
 	rejected := &rejectedFile{dir: options.DataDir}
 	defer rejected.close()
 	r := &run{Options: options, topology: topology, began: time.Now(), told: map[string]bool{},
-		host: newHost(assignment, positions, rejected, newResending(toResend))}
+		host: newHost(assignment, records, rejected, newResending(toResend))}
 	err = r.serve(p)
 	r.host.steer(func(*course) { err = errors.Join(err, removeResent(r.DataDir, r.host.resend)) })
 	summary := r.summary()
@@ -93,6 +99,8 @@ func (r *run) serve(p *program.Program) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	r.host.state = store.New(filepath.Join(cmp.Or(r.DataDir, dir), stateName), r.DataDir != "")
+	defer r.host.closeState() //nolint:errcheck // all that counts was synced when it committed
 	socket := filepath.Join(dir, socketName)
 	listener, err := control.Listen(socket)
 	if err != nil {
@@ -121,7 +129,8 @@ type run struct {
 	host     *host
 	began    time.Time
 	// told holds the components that the log has last called failing.
-	told map[string]bool
+	told   map[string]bool
+	paused string
 }
 
 func (r *run) failure() (failure error) {
@@ -221,7 +230,10 @@ func (r *run) show(s Summary) {
 		}
 		r.told[f.ID] = f.Failing != ""
 	}
-	if r.Progress != nil {
+	if s.Paused != "" && s.Paused != r.paused {
+		fmt.Fprintln(r.Stderr, conf.Printable("gale: transactions are paused: "+s.Paused))
+	}
+	if r.paused = s.Paused; r.Progress != nil {
 		r.Progress(s)
 	}
 }
@@ -229,6 +241,7 @@ func (r *run) show(s Summary) {
 func (r *run) summary() Summary {
 	s := Summary{Elapsed: time.Since(r.began), Rejections: r.host.rejected.summary()}
 	r.host.steer(func(c *course) {
+		s.RollBacks, s.Paused = c.rollBacks, conf.Paused(c.latest)
 		s.Started, s.Draining = c.started, c.phase == draining
 		s.Components, s.Crashes, s.Resent = figuresOf(&r.topology, c.latest, c.crashed), len(c.crashed), r.host.resend.summary()
 	})

@@ -73,21 +73,21 @@ func TestASecondSignalStopsAtOnce(t *testing.T) {
 
 func TestPositionsOutliveARun(t *testing.T) {
 	dir := t.TempDir()
-	p, err := loadPositions(dir)
+	p, err := loadRecords(dir)
 	if err == nil {
 		err = errors.Join(p.save("s", conf.Positions{"a": {1}, "b": {2}}), p.save("s", conf.Positions{"a": nil, "c": {3}}))
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	if p, err = loadPositions(dir); err != nil || !reflect.DeepEqual(p.of("s"), conf.Positions{"b": {2}, "c": {3}}) {
+	if p, err = loadRecords(dir); err != nil || !reflect.DeepEqual(p.of("s"), conf.Positions{"b": {2}, "c": {3}}) {
 		t.Fatalf("got %+v, %v", p, err)
 	}
 	for content, want := range map[string]string{`{"format":2,"positions":[]}`: "has format 2", `{"form`: "is damaged"} {
 		if err := os.WriteFile(filepath.Join(dir, positionsName), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := loadPositions(dir); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := loadRecords(dir); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // relay stands between a worker and its real node. The node says where tasks and peers are, and when to stop.
-// The run hears every report, may hold spouts back, and keeps positions and rejected tuples, which outlive the nodes.
+// The run hears every report, may hold spouts back, and keeps positions, state and rejected tuples, which outlive the nodes.
 type relay struct {
 	*host
 	node control.Host
@@ -45,12 +45,31 @@ func (r relay) Orders(ctx context.Context, seen uint64) (control.Orders, error) 
 			return orders, err
 		}
 		r.steer(func(c *course) { c.expect(len(orders.Assignment.Workers)) })
-		nodeSeen, orders.Version = orders.Version, (orders.Version+2*own.Version)|1
+		if nodeSeen = orders.Version; !r.follows(&orders, own) {
+			if latest, _ := r.current(); latest.Version != own.Version {
+				nodeSeen = 0
+			}
+			continue
+		}
+		orders.Version = (orders.Version + 2*own.Version) | 1
 		orders.Active, orders.Resend = orders.Active && own.Active, own.Resend
 		if orders.Version != seen {
 			return orders, nil
 		}
 	}
+}
+
+// follows gives the orders of a node the run's own attempt, which changes whenever the cluster's does.
+// It reports false for those of a node that is behind, and if the run's own orders have changed since they were read.
+func (r relay) follows(orders *control.Orders, own control.Orders) (current bool) {
+	r.rollBackIf(func() bool {
+		newer := orders.Attempt.ID > r.nodesAttempt
+		current = orders.Stop || orders.Attempt.ID == r.nodesAttempt && own.Attempt.ID == r.orders.Attempt.ID
+		r.nodesAttempt = max(r.nodesAttempt, orders.Attempt.ID)
+		return newer
+	})
+	orders.Attempt = own.Attempt
+	return current
 }
 
 var errOvertaken = errors.New("the run's own orders changed first")

@@ -11,6 +11,9 @@ import (
 
 // Summary is what a run has done so far.
 type Summary struct {
+	// RollBacks counts the attempts at transactions that failed. Paused says why they cannot go on for now.
+	RollBacks int
+	Paused    string
 	// Started is false until every task has opened.
 	Started bool
 	// Draining is true from the first signal until tuples in flight have finished.

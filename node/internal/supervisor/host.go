@@ -75,7 +75,7 @@ func (h host) orders(state *fsm.State, resend []conf.Rejected) (control.Orders, 
 	run := state.Runs[h.Run]
 	stop := !ours || !h.s.wants(state, h.key)
 	orders := control.Orders{
-		Assignment: run.Assignment, Endpoints: run.Endpoints, Resend: resend,
+		Assignment: run.Assignment, Endpoints: run.Endpoints, Resend: resend, Attempt: h.s.attemptOf(state, run),
 		Active: run.Emits() && !stop && !closed(h.s.draining), Stop: stop,
 	}
 	// A hash of the content needs no memory, so it holds across restarts of the node.

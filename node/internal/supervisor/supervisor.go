@@ -37,7 +37,8 @@ type Log interface {
 
 // Options is what a Supervisor needs.
 type Options struct {
-	Node string
+	// Node and Cluster are ids.
+	Node, Cluster string
 	// Dir is the node's data folder, as an absolute path.
 	Dir string
 	// Gale is the path of this binary, which is the worker of a topology file.
@@ -50,6 +51,7 @@ type Options struct {
 	// Fetch returns the path of a blob.
 	Fetch         func(ctx context.Context, hash string) (string, error)
 	Unpack        func(archive io.Reader, dir string) error
+	Shards        Shards
 	StoreRejected func(ctx context.Context, store string, tuples []conf.Rejected) error
 	Logger        *slog.Logger
 }
@@ -340,6 +342,7 @@ func (s *Supervisor) Figures() conf.NodeFigures {
 		}
 		report := *f.Report
 		report.Tasks = slices.Clone(report.Tasks)
+		report.Paused = conceal(report.Paused)
 		for j, task := range report.Tasks {
 			report.Tasks[j].Note = conceal(task.Note)
 			if e := task.LastError; e != nil {

@@ -1,0 +1,81 @@
+package conf
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Guarantee says how often each tuple's effects may happen.
+type Guarantee string
+
+// The guarantees.
+const (
+	AtMostOnce  Guarantee = "at-most-once"
+	AtLeastOnce Guarantee = "at-least-once"
+	ExactlyOnce Guarantee = "exactly-once"
+)
+
+func (t *Topology) first(test func(*Component) bool) *Component {
+	for i := range t.Components {
+		if test(&t.Components[i]) {
+			return &t.Components[i]
+		}
+	}
+	return nil
+}
+
+func (c *Component) needsTransactions() bool { return len(c.States) > 0 || c.Finishes }
+func (c *Component) cannotRewind() bool      { return c.Kind == Spout && !c.Rewinds }
+
+// Transactional reports whether the topology runs in transactions. Committers alone call for them
+// only where that gives exactly once: otherwise the acker does as well, with less delay.
+func (t *Topology) Transactional() bool {
+	s := t.Settings()
+	if s.Asked == ExactlyOnce || t.first((*Component).needsTransactions) != nil {
+		return true
+	}
+	return s.Asked == "" && s.Acking && t.first(func(c *Component) bool { return c.Commits }) != nil &&
+		t.first((*Component).cannotRewind) == nil && t.first(t.feedsItself) == nil
+}
+
+// Guarantee returns what the topology really gets and, if something holds it down, what that is.
+func (t *Topology) Guarantee() (guarantee Guarantee, limit string) {
+	transactional := t.Transactional()
+	if !transactional && !t.Settings().Acking {
+		return AtMostOnce, "acking is off"
+	}
+	if c := t.first(func(c *Component) bool { return c.Unreliable && !(transactional && c.Rewinds) }); c != nil {
+		return AtMostOnce, fmt.Sprintf("spout %q does not replay", c.ID)
+	}
+	if !transactional && t.first(func(c *Component) bool { return c.Commits }) == nil {
+		return AtLeastOnce, ""
+	}
+	if c := t.first((*Component).cannotRewind); c != nil {
+		return AtLeastOnce, fmt.Sprintf("spout %q cannot rewind", c.ID)
+	}
+	if c := t.first(t.feedsItself); c != nil {
+		return AtLeastOnce, fmt.Sprintf("bolt %q is in a cycle", c.ID)
+	}
+	if !transactional {
+		return AtLeastOnce, ""
+	}
+	return ExactlyOnce, ""
+}
+
+// guaranteeProblem refuses a topology that cannot get what it asks for or needs. Its wiring must be valid.
+func (t *Topology) guaranteeProblem() error {
+	if c := t.first(t.feedsItself); c != nil && t.Transactional() {
+		reason := KeyGuarantee + " is " + string(ExactlyOnce)
+		if needy := t.first((*Component).needsTransactions); needy != nil {
+			reason = fmt.Sprintf("bolt %q needs them", needy.ID)
+		}
+		return &Problem{Component: c.ID, Message: fmt.Sprintf("bolt %q is in a cycle, which cannot run in transactions, and %s", c.ID, reason)}
+	}
+	order := []Guarantee{"", AtMostOnce, AtLeastOnce, ExactlyOnce}
+	asked := t.Settings().Asked
+	if got, limit := t.Guarantee(); slices.Index(order, got) < slices.Index(order, asked) {
+		return &Problem{Key: KeyGuarantee, Message: fmt.Sprintf("%s is %s, but the topology can only get %s: %s",
+			KeyGuarantee, asked, got, limit)}
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package conf
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// StateKind says what a state holds for each key.
+type StateKind string
+
+// The kinds of state.
+const (
+	ValueState  StateKind = "value"
+	MapState    StateKind = "map"
+	ListState   StateKind = "list"
+	TimersState StateKind = "timers"
+)
+
+// Timers is the name of a bolt's state of that kind.
+const Timers = "__timers"
+
+// LateStream takes the tuples that come after their windows have closed.
+const LateStream = "late"
+
+// State describes some managed state of a bolt.
+type State struct {
+	Name string    `json:"name"`
+	Kind StateKind `json:"kind"`
+	// Shape says what each part of the stored values is. A later version may add parts, and must keep these.
+	Shape map[string]string `json:"shape,omitempty"`
+	// Expiry, unless 0, is how long a value lasts after it was last written.
+	Expiry time.Duration `json:"expiry,omitempty"`
+}
+
+// EventTime makes a bolt's clock follow a field of its inputs.
+type EventTime struct {
+	Field string `json:"field"`
+	// Lag is how far a tuple may be behind the latest of its partition.
+	Lag time.Duration `json:"lag"`
+}
+
+// StateKey returns the fields of an input that are the key of the bolt's state.
+func (c *Component) StateKey(in *Input) []string {
+	if len(c.Key) == 0 && in.Grouping == Fields {
+		return in.Fields
+	}
+	return c.Key
+}
+
+// SharesKeys reports whether a bolt's keys are shared out among its tasks. Otherwise the first has them all.
+func (c *Component) SharesKeys() bool {
+	return !slices.ContainsFunc(c.Inputs, func(in Input) bool { return in.Grouping != Fields })
+}
+
+// misreads says what a later version of a state would lose or get wrong of this one's values, or "".
+func (s *State) misreads(later *State) string {
+	if later.Kind != s.Kind {
+		return fmt.Sprintf("was a %s and is now a %s", s.Kind, later.Kind)
+	}
+	for _, part := range slices.Sorted(maps.Keys(s.Shape)) {
+		if now, kept := later.Shape[part]; !kept {
+			return fmt.Sprintf("no longer has its %s", part)
+		} else if now != s.Shape[part] {
+			return fmt.Sprintf("has changed its %s from %s to %s", part, s.Shape[part], now)
+		}
+	}
+	return ""
+}
+
+// state checks that each key of a bolt's state has one owner, and that its clock can be read.
+func (v *componentCheck) state() {
+	c, names := v.component, map[string]bool{}
+	for _, s := range c.States {
+		if s.Name == "" || names[s.Name] {
+			v.report(Problem{}, "its states need a name each, and %q is empty or taken", s.Name)
+		}
+		names[s.Name] = true
+	}
+	if c.EventTime != nil && c.EventTime.Lag < 0 {
+		v.report(Problem{Key: "lag"}, "its lag of %s is negative", c.EventTime.Lag)
+	}
+	shared := v.topology.TaskCount(c) > 1 || c.On.EveryNode
+	for i := range c.Inputs {
+		in := &c.Inputs[i]
+		fields, key := v.topology.Component(in.From).Stream(in.Stream).Fields, c.StateKey(in)
+		if c.EventTime != nil && !slices.Contains(fields, c.EventTime.Field) {
+			v.report(Problem{Input: in}, "its event time cannot be read: %s", NoSuchField(in.Source(), c.EventTime.Field, fields))
+		}
+		missing := slices.IndexFunc(key, func(field string) bool { return !slices.Contains(fields, field) })
+		switch {
+		case len(c.States) == 0:
+		case missing >= 0:
+			v.report(Problem{Input: in}, "its key cannot be read: %s", NoSuchField(in.Source(), key[missing], fields))
+		case len(key) != len(c.StateKey(&c.Inputs[0])):
+			v.report(Problem{Input: in}, "it keeps state, so all its inputs need keys with the same number of fields")
+		case shared && !(in.Grouping == Global && c.Inputs[0].Grouping == Global || c.SharesKeys() && slices.Equal(in.Fields, key)):
+			v.report(Problem{Input: in}, "it keeps state in several tasks, so its inputs must all be grouped by the fields of its key, or all be global")
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package fsm
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/gale/gale/conf"
+)
+
+// Attempt is a run's try at going on from the last commit of its name.
+type Attempt struct {
+	// ID is the index of the command that began it.
+	ID uint64 `json:"id"`
+	// Base and Owing are the ledger's from when the run could first commit under it.
+	Base  uint64   `json:"base,omitempty"`
+	Owing []string `json:"owing,omitempty"`
+	// RollBacks counts the attempts that a worker has ended, and Cause is why the last of those was.
+	RollBacks int    `json:"roll_backs,omitempty"`
+	Cause     string `json:"cause,omitempty"`
+}
+
+// begin gives a run a new attempt, which shuts out all that is left of the one before.
+func (s *State) begin(run *Run) {
+	if run.Topology.Transactional() {
+		run.Attempt.ID = s.Index
+		s.rebase(run)
+	}
+}
+
+func (s *State) rebase(run *Run) {
+	ledger := s.Kept[run.Topology.Name].Ledger
+	run.Attempt.Base, run.Attempt.Owing = ledger.Number, ledger.Owing
+}
+
+// CheckState refuses a run that would drop or misread what is kept under its name, unless it may.
+func (s *State) CheckState(run Run) error {
+	ledger := s.Kept[run.Topology.Name].Ledger
+	err := ledger.CheckState(&run.Topology)
+	if err == nil && run.Replaces == "" {
+		err = ledger.CheckOwing(&run.Topology)
+	}
+	if err != nil && !run.DropsState {
+		return Refusal(err.Error())
+	}
+	return nil
+}
+
+// adopt makes what is kept under a name a run's.
+func (s *State) adopt(run *Run) {
+	kept := s.Kept[run.Topology.Name]
+	kept.Ledger = kept.Ledger.For(&run.Topology)
+	s.Kept = with(s.Kept, run.Topology.Name, kept)
+	s.rebase(run)
+}
+
+// ErrAttemptOver refuses a commit that a rollback has overtaken.
+const ErrAttemptOver = Refusal("the transaction's attempt is over")
+
+// Commit makes one transaction's positions, state and output count, all at once.
+type Commit struct {
+	Run string `json:"run"`
+	conf.Commit
+}
+
+func (c Commit) apply(s *State) error {
+	run, ok := s.Runs[c.Run]
+	kept := s.Kept[run.Topology.Name]
+	if !ok || run.Attempt.ID != c.Attempt || run.Replaces != "" {
+		return ErrAttemptOver
+	}
+	if c.Number <= kept.Ledger.Number {
+		return nil
+	}
+	var err error
+	if kept.Ledger, err = kept.Ledger.Committed(c.Commit); err != nil {
+		return Refusal(err.Error())
+	}
+	for _, component := range slices.Sorted(maps.Keys(c.Positions)) {
+		if err := kept.move(component, c.Positions[component]); err != nil {
+			return err
+		}
+	}
+	s.Kept = with(s.Kept, run.Topology.Name, kept)
+	return nil
+}
+
+// RollBack ends an attempt, and begins the next.
+type RollBack struct {
+	Run     string `json:"run"`
+	Attempt uint64 `json:"attempt"`
+	Cause   string `json:"cause"`
+}
+
+func (c RollBack) apply(s *State) error {
+	if run, ok := s.Runs[c.Run]; ok && run.Attempt.ID == c.Attempt && run.Phase != Stopping {
+		run.Attempt.RollBacks, run.Attempt.Cause = run.Attempt.RollBacks+1, c.Cause
+		s.begin(&run)
+		s.Runs = with(s.Runs, run.ID, run)
+	}
+	return nil
+}
+
+// Stored returns the name under which a store is kept.
+func (s *State) Stored(store string) (name string, ok bool) {
+	for name, kept := range s.Kept {
+		if kept.Store == store {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+// editShard lets edit alter a shard's holders and joiners, if there is such a shard.
+func (s *State) editShard(store string, index int, edit func(*conf.Shard)) {
+	name, _ := s.Stored(store)
+	kept := s.Kept[name]
+	if shard, ok := kept.Ledger.Shards[index]; ok {
+		shard.Holders, shard.Joiners = slices.Clone(shard.Holders), maps.Clone(shard.Joiners)
+		edit(&shard)
+		kept.Ledger = kept.Ledger.WithShard(index, shard)
+		s.Kept = with(s.Kept, name, kept)
+	}
+}
+
+// Place says which nodes should hold some shards. Those that do not yet begin to join. The others go only once two are whole.
+type Place struct {
+	Store string           `json:"store"`
+	Want  map[int][]string `json:"want"`
+}
+
+func (c Place) apply(s *State) error {
+	for index, want := range c.Want {
+		s.editShard(c.Store, index, func(shard *conf.Shard) { *shard = shard.Towards(want) })
+	}
+	return nil
+}
+
+// Joined says that a node has a shard as it was after a transaction. That makes it a holder if it has every change since.
+type Joined struct {
+	Store  string `json:"store"`
+	Shard  int    `json:"shard"`
+	Node   string `json:"node"`
+	Number uint64 `json:"number"`
+}
+
+func (c Joined) apply(s *State) error {
+	s.editShard(c.Store, c.Shard, func(shard *conf.Shard) {
+		if since, joining := shard.Joiners[c.Node]; joining && c.Number >= since {
+			delete(shard.Joiners, c.Node)
+			shard.Holders = append(shard.Holders, c.Node)
+		}
+	})
+	return nil
+}
+
+// Disown says that a holder's copy is not whole after all. The last holder stays one, so that the loss has a name.
+type Disown struct {
+	Store string `json:"store"`
+	Shard int    `json:"shard"`
+	Node  string `json:"node"`
+}
+
+func (c Disown) apply(s *State) error {
+	s.editShard(c.Store, c.Shard, func(shard *conf.Shard) {
+		if len(shard.Holders) > 1 {
+			shard.Holders = slices.DeleteFunc(shard.Holders, func(node string) bool { return node == c.Node })
+		}
+	})
+	return nil
+}

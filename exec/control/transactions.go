@@ -1,0 +1,123 @@
+package control
+
+import (
+	"context"
+	"encoding/binary"
+	"iter"
+
+	"github.com/gale/gale/conf"
+)
+
+// Transactions is the part of a Host that only a topology in transactions calls.
+type Transactions interface {
+	// Read answers each query from committed state.
+	Read(ctx context.Context, read Read) ([]Answer, error)
+	// Stage returns once changes are on disk, where they have no effect unless their transaction commits.
+	Stage(ctx context.Context, stage Stage) (conf.Receipt, error)
+	// Commit returns nil once the transaction has committed. If it never can, the attempt is ended.
+	Commit(ctx context.Context, commit conf.Commit) error
+	// RollBack ends an attempt, if it is still the current one. Every worker then gets the next in its orders.
+	RollBack(ctx context.Context, rollback RollBack) error
+}
+
+// Attempt is a topology's try at going on from its last commit. Any failure ends it.
+type Attempt struct {
+	// ID is never 0, and never used twice under one Run.
+	ID uint64 `json:"id"`
+	// Run is random, and new whenever the numbers of transactions could repeat.
+	Run string `json:"run"`
+	// Open is false while the version that this one replaces may still commit. Until it is true, Base is provisional and the rest is unset.
+	Open bool `json:"open"`
+	// Base is the last transaction that committed before the attempt.
+	Base  uint64      `json:"base"`
+	Slots []conf.Slot `json:"slots,omitempty"`
+	Owing []string    `json:"owing,omitempty"`
+}
+
+// Opened returns the attempt, open, given the ledger as it was when the attempt began.
+func (a Attempt) Opened(ledger conf.Ledger) Attempt {
+	a.Open, a.Base, a.Slots, a.Owing = true, ledger.Number, ledger.Slots, ledger.Owing
+	return a
+}
+
+// RollBack says why an attempt cannot go on.
+type RollBack struct {
+	Attempt uint64 `json:"attempt"`
+	Cause   string `json:"cause"`
+}
+
+// Stage is some of one transaction's changes.
+type Stage struct {
+	Attempt uint64 `json:"attempt"`
+	Number  uint64 `json:"number"`
+	// Piece tells it from the transaction's other stages, so that a repeat does no harm.
+	Piece   uint64          `json:"piece"`
+	Changes map[int]Entries `json:"changes"`
+}
+
+// Read asks for state as it was at the commit of transaction AtLeast, or later.
+type Read struct {
+	AtLeast uint64  `json:"at_least"`
+	Queries []Query `json:"queries"`
+}
+
+// Query asks for entries of one shard.
+type Query struct {
+	Shard int `json:"shard"`
+	// Spans holds single keys, with no value, and ranges from a key up to but not including its value.
+	Spans Entries `json:"spans"`
+	// Limit, unless 0, ends the answer once it has that many bytes.
+	Limit int `json:"limit,omitempty"`
+}
+
+// Answer holds what was found, span by span and within a range by key.
+type Answer struct {
+	Entries Entries `json:"entries"`
+	// Cut means that the limit was reached.
+	Cut bool `json:"cut,omitempty"`
+}
+
+// Entries is a packed list of keys, each with a value or with none. Among changes, none deletes the key.
+type Entries []byte
+
+// With appends an entry. A nil value is none, and an empty one is a value.
+func (e Entries) With(key, value []byte) Entries {
+	e = append(binary.AppendUvarint(e, uint64(len(key))), key...)
+	if value == nil {
+		return append(e, 0)
+	}
+	return append(binary.AppendUvarint(e, uint64(len(value))+1), value...)
+}
+
+// All yields slices of e. It stops at an entry that is not whole.
+func (e Entries) All() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for rest := []byte(e); ; {
+			size, width := binary.Uvarint(rest)
+			if width <= 0 || size > uint64(len(rest)-width) {
+				return
+			}
+			key := rest[width:][:size:size]
+			rest = rest[width+len(key):]
+			if size, width = binary.Uvarint(rest); width <= 0 || size > uint64(len(rest)-width)+1 {
+				return
+			}
+			var value []byte
+			if size > 0 {
+				value = rest[width:][: size-1 : size-1]
+			}
+			if rest = rest[width+len(value):]; !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+// After returns the least key that is above all those with a prefix, which must have a byte below 0xff.
+func After(prefix []byte) []byte {
+	last := len(prefix) - 1
+	for prefix[last] == 0xff {
+		last--
+	}
+	return append(prefix[:last:last], prefix[last]+1)
+}

@@ -1,0 +1,107 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/txn"
+)
+
+// coordinator calls and commits an attempt's transactions. It runs in the worker with the lowest id.
+type coordinator struct {
+	*attempt
+	worker int
+	wake   chan struct{}
+
+	noticesMu sync.Mutex
+	notices   []notice
+}
+
+func (c *coordinator) take(n notice) {
+	c.noticesMu.Lock()
+	defer c.noticesMu.Unlock()
+	if last := len(c.notices) - 1; !n.Hurry || last < 0 || !c.notices[last].Hurry {
+		c.notices = append(c.notices, n)
+	}
+	signal(c.wake)
+}
+
+func (c *coordinator) run() {
+	e := c.engine
+	if !c.awaitEveryone() {
+		return
+	}
+	plan := txn.NewCoordinator(c.terms.Load().Base, len(c.view.peers)+1, e.setbacks.count(), e.now())
+	timer := time.NewTimer(never)
+	defer timer.Stop()
+	committed, committing := make(chan time.Duration, 1), false
+	for {
+		c.noticesMu.Lock()
+		notices := c.notices
+		c.notices = nil
+		c.noticesMu.Unlock()
+		for _, n := range notices {
+			if n.Hurry {
+				plan.Hurry()
+			} else {
+				plan.Done(*n.Done)
+			}
+		}
+		if now := e.now(); now >= plan.Due() {
+			c.tellAll(notice{Call: plan.Call(now), Time: time.Now().UnixNano()})
+		}
+		if outcome, ready := plan.Ready(); ready && !committing {
+			committing = true
+			e.keeper.Go(func() { c.commit(outcome, committed) })
+		}
+		timer.Reset(plan.Due() - e.now())
+		select {
+		case cost := <-committed:
+			committing = false
+			plan.Settle(cost)
+		case <-c.wake:
+		case <-timer.C:
+		case <-c.ctx.Done():
+			return
+		}
+	}
+}
+
+// awaitEveryone returns true once every worker is linked. Only an every-node spout may be left out:
+// tuples for a bolt that is away would be lost, and its state is part of every commit.
+func (c *coordinator) awaitEveryone() bool {
+	e := c.engine
+	for task, worker := range c.view.workerOf[1:] {
+		if absent := e.Topology.Component(e.layout.executorOf[task+1].Component); worker == 0 && (absent.Kind != conf.Spout || !absent.On.EveryNode) {
+			e.setbacks.pause("begin", fmt.Sprintf("%s %q waits for a node", absent.Kind, absent.ID))
+			defer e.setbacks.pause("begin", "")
+			<-c.ctx.Done()
+			return false
+		}
+	}
+	for _, p := range c.view.peers {
+		for !p.linked() {
+			select {
+			case <-c.wake:
+			case <-c.ctx.Done():
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (c *coordinator) commit(outcome txn.Outcome, committed chan<- time.Duration) {
+	began, stored := c.engine.now(), c.stored.Load()
+	if !outcome.Empty() {
+		if !c.persist("commit", func(ctx context.Context) error { return c.engine.Host.Commit(ctx, outcome.Commit) }) {
+			return
+		}
+		stored = outcome.Number
+	}
+	c.tellAll(notice{Settled: outcome.Number, Stored: stored})
+	committed <- outcome.Cost + c.engine.now() - began
+}

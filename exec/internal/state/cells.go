@@ -1,0 +1,219 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// mapOverhead is about what a Go map and the allocator add to an entry, in bytes.
+const mapOverhead = 64
+
+// cell is all that one state has for one key.
+type cell[C any] struct {
+	// dirty is the last transaction that may have changed it.
+	dirty    uint64
+	contents C
+	key      string
+	size     int
+}
+
+// form is how the contents of one kind of cell are stored.
+type form[C any] interface {
+	// load adds a stored entry, whose key ends with sub.
+	load(c *C, sub []byte, expiry int64, value string) error
+	// save puts each entry that has changed.
+	save(c *C, w *writer) error
+	// size returns about how many bytes the entries take, which is 0 only if there are none.
+	size(c *C) int
+}
+
+// cells is the cache of one state.
+type cells[C any] struct {
+	byKey map[string]*cell[C]
+	scope *Scope
+	slot  conf.Slot
+	form  form[C]
+	// partial means that a key which is not cached may be stored.
+	partial bool
+	dirty   []*cell[C]
+}
+
+// open loads the state if it is small. A large one is read as it is needed, so no restart waits for it.
+func (t *cells[C]) open(s *Scope, slot conf.Slot, f form[C]) {
+	*t = cells[C]{byKey: map[string]*cell[C]{}, scope: s, slot: slot, form: f}
+	s.tables = append(s.tables, t)
+	from, to := s.ownRange(slot.ID)
+	answers := s.scan(from, to, s.Budget/16)
+	if t.partial = slices.ContainsFunc(answers, func(a control.Answer) bool { return a.Cut }); !t.partial {
+		for _, answer := range answers {
+			t.take(answer.Entries)
+		}
+	}
+}
+
+func (t *cells[C]) cold() bool { return t.partial }
+
+func (t *cells[C]) add(key string) *cell[C] {
+	c := &cell[C]{key: strings.Clone(key)}
+	t.byKey[c.key] = c
+	t.resize(c)
+	return c
+}
+
+func (t *cells[C]) resize(c *cell[C]) {
+	size := int(unsafe.Sizeof(*c)) + mapOverhead + len(c.key) + t.form.size(&c.contents)
+	t.scope.cached, c.size = t.scope.cached+size-c.size, size
+}
+
+// get returns a key's cell, or nil if it has none.
+func (t *cells[C]) get(key string) *cell[C] {
+	c := t.byKey[key]
+	if c == nil && t.partial {
+		t.scope.fetch(t, func(yield func(string) bool) { yield(key) })
+		c = t.byKey[key]
+	}
+	return c
+}
+
+// edit returns a key's cell, which the transaction will save.
+func (t *cells[C]) edit(key string) *cell[C] {
+	c := t.get(key)
+	if c == nil {
+		c = t.add(key)
+	}
+	if t.scope.Touches++; c.dirty != t.scope.Number {
+		c.dirty, t.dirty = t.scope.Number, append(t.dirty, c)
+		t.scope.changed += c.size
+	}
+	return c
+}
+
+func (t *cells[C]) ask(key string, spans *[conf.Shards]control.Entries) {
+	if t.byKey[key] != nil {
+		return
+	}
+	t.add(key)
+	s, group := t.scope, tuple.GroupOf(key)
+	var end []byte
+	if s.key = control.AppendCell(s.key[:0], t.slot.ID, group, key); t.slot.Kind != conf.ValueState {
+		end = control.After(s.key)
+	}
+	spans[group/control.GroupsPerShard] = spans[group/control.GroupsPerShard].With(s.key, end)
+}
+
+func (t *cells[C]) take(entries control.Entries) {
+	for stored, value := range entries.All() {
+		key, sub := control.SplitCell(stored)
+		expiry, value, live := control.SplitExpiry(value, t.scope.Now)
+		if !live {
+			continue
+		}
+		c := t.byKey[string(key)]
+		if c == nil {
+			c = t.add(string(key))
+		}
+		if err := t.form.load(&c.contents, sub, expiry, string(value)); err != nil {
+			t.scope.Damaged(fmt.Errorf("read the state %q: %w", t.slot.Name, err))
+		}
+		t.resize(c)
+	}
+}
+
+func (t *cells[C]) seal(changes *Changes) error {
+	w := writer{scope: t.scope, changes: changes, expiry: t.expiry()}
+	for _, c := range t.dirty {
+		w.group = tuple.GroupOf(c.key)
+		w.cell = control.AppendCell(w.cell[:0], t.slot.ID, w.group, c.key)
+		if err := t.form.save(&c.contents, &w); err != nil {
+			return fmt.Errorf("save the state %q: %w", t.slot.Name, err)
+		}
+		t.resize(c)
+	}
+	clear(t.dirty)
+	t.dirty = t.dirty[:0]
+	return nil
+}
+
+// expiry returns when what is written now expires.
+func (t *cells[C]) expiry() int64 {
+	if t.slot.Expiry == 0 {
+		return 0
+	}
+	return t.scope.Now.Add(t.slot.Expiry).UnixMilli()
+}
+
+func (s *Scope) expired(expiry int64) bool { return expiry != 0 && expiry <= s.Now.UnixMilli() }
+
+// evict drops empty cells first, which keeps a state whose keys come and go whole in memory.
+// The rest go in the map's random order, and those that changed lately go last.
+func (t *cells[C]) evict(downTo int) {
+	const lately = 16
+	s := t.scope
+	for _, goes := range []func(*cell[C]) bool{
+		func(c *cell[C]) bool { return !t.partial && t.form.size(&c.contents) == 0 },
+		func(c *cell[C]) bool { return c.dirty+lately <= s.Settled },
+		func(*cell[C]) bool { return true },
+	} {
+		for key, c := range t.byKey {
+			if s.cached <= downTo {
+				return
+			}
+			if c.dirty <= s.Settled && goes(c) {
+				delete(t.byKey, key)
+				s.cached, t.partial = s.cached-c.size, t.partial || t.form.size(&c.contents) > 0
+			}
+		}
+	}
+}
+
+// writer puts one cell's entries.
+type writer struct {
+	scope   *Scope
+	changes *Changes
+	group   int
+	cell    []byte
+	expiry  int64
+}
+
+func (w *writer) put(sub, value []byte) { w.changes.Put(w.group, append(w.cell, sub...), value) }
+
+// Coding is how values of a type are stored.
+type Coding[T any] struct {
+	tuple.Codec[T]
+	// Borrows means that a value may point into a batch of tuples, and so keep all of that in memory.
+	Borrows bool
+}
+
+// item is one stored value. Its size is 0 until it has been saved.
+type item[T any] struct {
+	value  T
+	expiry int64
+	size   int
+}
+
+func (c Coding[T]) load(it *item[T], expiry int64, encoded string) error {
+	it.expiry, it.size = expiry, len(encoded)
+	return c.Decode(encoded, &it.value)
+}
+
+func (c Coding[T]) save(it *item[T], sub []byte, w *writer) (err error) {
+	s := w.scope
+	s.value = control.AppendExpiry(s.value[:0], w.expiry)
+	head := len(s.value)
+	if s.value, err = c.Append(s.value, &it.value); err != nil {
+		return err
+	}
+	if it.expiry, it.size = w.expiry, len(s.value)-head; it.size > tuple.MaxSize {
+		return fmt.Errorf("one value is larger than the limit of %d MiB; keep it in a map or a list", tuple.MaxSize>>20)
+	}
+	if w.put(sub, s.value); c.Borrows {
+		return c.Decode(string(s.value[head:]), &it.value)
+	}
+	return nil
+}

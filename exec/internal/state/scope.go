@@ -1,0 +1,202 @@
+// Package state is a task's managed state: a typed cache in front of what its Host has committed.
+//
+// Only one task writes a key. So whatever has been committed is right for it, apart from its own later changes,
+// and those stay in the cache until their transaction has committed too.
+package state
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/control"
+)
+
+// Changes gathers entries by shard, in parts of a size that one call can carry.
+type Changes struct {
+	Parts []map[int]control.Entries
+	// Bytes is the size of all, and inLast that of the last part.
+	Bytes, inLast int
+}
+
+const partSize = 4 << 20
+
+// Put sets a key of a group's shard, or for nil deletes it.
+func (c *Changes) Put(group int, key, value []byte) {
+	if len(c.Parts) == 0 || c.inLast >= partSize {
+		c.Parts, c.inLast = append(c.Parts, map[int]control.Entries{}), 0
+	}
+	part, shard := c.Parts[len(c.Parts)-1], group/control.GroupsPerShard
+	part[shard] = part[shard].With(key, value)
+	c.Bytes, c.inLast = c.Bytes+len(key)+len(value), c.inLast+len(key)+len(value)
+}
+
+// Join adds parts to others, and makes one of two that are small.
+func Join(parts, more []map[int]control.Entries) []map[int]control.Entries {
+	size := func(part map[int]control.Entries) (bytes int) {
+		for _, entries := range part {
+			bytes += len(entries)
+		}
+		return bytes
+	}
+	for _, part := range more {
+		if last := len(parts) - 1; last >= 0 && size(parts[last])+size(part) <= partSize {
+			for shard, entries := range part {
+				parts[last][shard] = append(parts[last][shard], entries...)
+			}
+		} else {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+// Scope is all the state of one task. It belongs to the task's goroutine.
+type Scope struct {
+	// Read waits for committed state. It returns nil only when the attempt is over, and nothing more will commit.
+	Read func([]control.Query) []control.Answer
+	// Damaged ends the attempt, because a stored value cannot be read.
+	Damaged func(error)
+	// The task owns the key groups from FirstGroup up to EndGroup.
+	FirstGroup, EndGroup int
+	// Budget is about how many bytes the cache may take.
+	Budget int
+	// Number is the transaction under way, and Settled the last that will not be rolled back.
+	Number, Settled uint64
+	// Now is about the time, for expiry.
+	Now time.Time
+	// Touches counts the calls that could change something.
+	Touches uint64
+
+	tables []table
+	// cached is the size of the cache. Of that, changed is dirty, and unsettled was sealed by each open transaction.
+	cached, changed int
+	unsettled       []sealed
+	key, value      []byte
+}
+
+type sealed struct {
+	number uint64
+	bytes  int
+}
+
+// table is one state's cache.
+type table interface {
+	// cold reports whether there may be stored keys that the cache lacks.
+	cold() bool
+	ask(key string, spans *[conf.Shards]control.Entries)
+	take(entries control.Entries)
+	seal(*Changes) error
+	// evict drops what is committed until the scope has no more than a size.
+	evict(downTo int)
+}
+
+// Cold reports whether Fetch could be of use.
+func (s *Scope) Cold() bool {
+	for _, t := range s.tables {
+		if t.cold() {
+			return true
+		}
+	}
+	return false
+}
+
+// Fetch brings what all the states have for some keys into the cache, with one read for each state.
+func (s *Scope) Fetch(keys func(yield func(string) bool)) {
+	s.trim()
+	for _, t := range s.tables {
+		if t.cold() {
+			s.fetch(t, keys)
+		}
+	}
+}
+
+func (s *Scope) fetch(t table, keys func(yield func(string) bool)) {
+	var spans [conf.Shards]control.Entries
+	for key := range keys {
+		t.ask(key, &spans)
+	}
+	var queries []control.Query
+	for shard, wanted := range spans {
+		if len(wanted) > 0 {
+			queries = append(queries, control.Query{Shard: shard, Spans: wanted})
+		}
+	}
+	if len(queries) > 0 {
+		for _, answer := range s.Read(queries) {
+			t.take(answer.Entries)
+		}
+	}
+}
+
+// scan reads one range from each shard that has some of the task's groups, about limit bytes in all.
+func (s *Scope) scan(from, to []byte, limit int) []control.Answer {
+	var queries []control.Query
+	for shard := s.FirstGroup / control.GroupsPerShard; s.FirstGroup < s.EndGroup && shard*control.GroupsPerShard < s.EndGroup; shard++ {
+		queries = append(queries, control.Query{Shard: shard, Spans: control.Entries{}.With(from, to)})
+	}
+	if len(queries) == 0 {
+		return nil
+	}
+	for i := range queries {
+		queries[i].Limit = max(limit/len(queries), 1)
+	}
+	return s.Read(queries)
+}
+
+// ownRange returns the stored keys of the task's cells in a slot.
+func (s *Scope) ownRange(slot uint32) (from, to []byte) {
+	at := func(group int) []byte {
+		return binary.BigEndian.AppendUint16(control.AppendSlot(nil, slot), uint16(group))
+	}
+	return at(s.FirstGroup), control.After(at(max(s.EndGroup-1, 0)))
+}
+
+// Dirty reports whether the transaction under way may have changed anything.
+func (s *Scope) Dirty() bool { return s.changed > 0 }
+
+// Full reports whether the transaction under way should end soon, since its changes cannot leave the cache.
+func (s *Scope) Full() bool { return s.changed > s.Budget/4 }
+
+// Overdrawn reports whether the task should wait for a commit before it changes more.
+func (s *Scope) Overdrawn() bool {
+	pinned := 0
+	for _, t := range s.unsettled {
+		if t.number > s.Settled {
+			pinned += t.bytes
+		}
+	}
+	return pinned > s.Budget/2
+}
+
+// Seal ends the transaction under way, and adds what it changed.
+func (s *Scope) Seal(changes *Changes) error {
+	for _, t := range s.tables {
+		if err := t.seal(changes); err != nil {
+			return err
+		}
+	}
+	for len(s.unsettled) > 0 && s.unsettled[0].number <= s.Settled {
+		s.unsettled = s.unsettled[1:]
+	}
+	s.unsettled = append(s.unsettled, sealed{s.Number, s.changed})
+	s.Number, s.changed = s.Number+1, 0
+	s.trim()
+	return nil
+}
+
+// trim frees a good part at once, since looking for what can go takes a pass over the cache.
+func (s *Scope) trim() {
+	pinned := s.changed
+	for _, t := range s.unsettled {
+		if t.number > s.Settled {
+			pinned += t.bytes
+		}
+	}
+	if s.cached <= max(s.Budget, pinned+s.Budget/4) {
+		return
+	}
+	for i := range s.tables {
+		s.tables[(i+int(s.Number))%len(s.tables)].evict(s.Budget * 3 / 4)
+	}
+}

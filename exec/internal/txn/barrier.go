@@ -1,0 +1,86 @@
+// Package txn holds the decisions of transactions: when one starts and commits, what its barrier says,
+// how event time moves, and which tuple is to blame for a rollback. It does no I/O, and reads no clock.
+package txn
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Barrier ends one transaction on one edge. Once it is sent it does not change.
+type Barrier struct {
+	Attempt, Number uint64
+	// Time is when the coordinator called for it, in Unix nanoseconds.
+	Time  int64
+	Flags Flags
+	// Behind holds, in order, the partitions upstream that have more to give.
+	Behind []uint64
+	// Latest holds, for a receiver with event time, the latest time that each partition gave it in the transaction.
+	Latest map[uint64]int64
+}
+
+// Flags each say that something is so of some task upstream.
+type Flags uint8
+
+const (
+	// Busy means that it emitted in the transaction.
+	Busy Flags = 1 << iota
+	// Unended means that its input has not ended.
+	Unended
+	// Lagging means that it has timers due that have not fired, so no clock after it may move.
+	Lagging
+	// Unread means that its source is not being read, so the time that passes is not idle time.
+	Unread
+)
+
+// Has reports whether the barrier has a flag.
+func (b *Barrier) Has(flag Flags) bool { return b.Flags&flag != 0 }
+
+// Merge takes in the same transaction's barrier from another edge.
+func (b *Barrier) Merge(other *Barrier) {
+	b.Attempt, b.Number, b.Time, b.Flags = other.Attempt, other.Number, max(b.Time, other.Time), b.Flags|other.Flags
+	if !slices.Equal(b.Behind, other.Behind) {
+		b.Behind = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.Behind, other.Behind))))
+	}
+	for partition, at := range other.Latest {
+		b.Saw(partition, at)
+	}
+}
+
+// Saw notes an event time of a partition.
+func (b *Barrier) Saw(partition uint64, at int64) {
+	if b.Latest == nil {
+		b.Latest = map[uint64]int64{}
+	}
+	if known, ok := b.Latest[partition]; !ok || at > known {
+		b.Latest[partition] = at
+	}
+}
+
+// Append appends the barrier's part of a frame.
+func (b *Barrier) Append(buf []byte) []byte {
+	for _, n := range []uint64{b.Attempt, b.Number, uint64(b.Time), uint64(b.Flags), uint64(len(b.Behind))} {
+		buf = binary.AppendUvarint(buf, n)
+	}
+	for _, partition := range b.Behind {
+		buf = binary.LittleEndian.AppendUint64(buf, partition)
+	}
+	for partition, at := range b.Latest {
+		buf = binary.AppendVarint(binary.LittleEndian.AppendUint64(buf, partition), at)
+	}
+	return buf
+}
+
+// ReadBarrier takes the rest of a frame.
+func ReadBarrier(r *tuple.Reader) (*Barrier, error) {
+	b := &Barrier{Attempt: r.Uvarint(), Number: r.Uvarint(), Time: int64(r.Uvarint()), Flags: Flags(r.Uvarint())}
+	for left := r.Uvarint(); left > 0 && r.Err() == nil; left-- {
+		b.Behind = append(b.Behind, r.Uint64())
+	}
+	for r.Rest != "" && r.Err() == nil {
+		b.Saw(r.Uint64(), r.Varint())
+	}
+	return b, r.Err()
+}

@@ -1,0 +1,112 @@
+package txn
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+)
+
+const (
+	// A transaction lasts for costShare times what the last took to commit, within these bounds.
+	shortest, longest = 100 * time.Millisecond, 750 * time.Millisecond
+	costShare         = 5
+	// hurried is how long one lasts at least when a task has asked for its end.
+	hurried = 5 * time.Millisecond
+	// MaxOpen is how many transactions may have ended and not yet committed.
+	MaxOpen = 3
+	// Patience is how long a spout goes on emitting into a transaction whose end is not called.
+	Patience = 2 * longest
+)
+
+// Outcome is what some tasks did in one transaction.
+type Outcome struct {
+	conf.Commit
+	// Cost is the longest that a worker took to encode and stage its changes.
+	Cost time.Duration `json:"cost"`
+}
+
+// Add takes in the outcome of other tasks.
+func (o *Outcome) Add(other Outcome) {
+	o.Attempt, o.Number, o.Receipt = other.Attempt, other.Number, o.Receipt.Merged(other.Receipt)
+	o.Cost = max(o.Cost, other.Cost)
+	o.Owing = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Owing, other.Owing))))
+	for component, moved := range other.Positions {
+		if o.Positions == nil {
+			o.Positions = map[string]conf.Positions{}
+		}
+		if o.Positions[component] == nil {
+			o.Positions[component] = conf.Positions{}
+		}
+		maps.Copy(o.Positions[component], moved)
+	}
+}
+
+// Empty reports whether the transaction changed nothing, and so needs no commit.
+func (o *Outcome) Empty() bool { return len(o.Receipt)+len(o.Positions) == 0 }
+
+// Coordinator numbers the transactions of one attempt, and lets them commit strictly in order.
+type Coordinator struct {
+	workers int
+	// open holds those that have been called, oldest first. The next to be called is number.
+	open   []*called
+	number uint64
+	length time.Duration
+	began  time.Duration
+	hurry  bool
+}
+
+type called struct {
+	Outcome
+	missing int
+}
+
+// NewCoordinator starts after the last commit. Setbacks counts the attempts since then: each makes the first
+// transaction shorter, so that the tuples before a bad one commit, until the lengths come round again.
+func NewCoordinator(base uint64, workers, setbacks int, now time.Duration) *Coordinator {
+	return &Coordinator{workers: workers, number: base + 1, length: shortest >> (setbacks % 8), began: now}
+}
+
+// Hurry asks for the transaction under way to end soon.
+func (c *Coordinator) Hurry() { c.hurry = true }
+
+// Due returns when to call the end of the transaction under way.
+func (c *Coordinator) Due() time.Duration {
+	switch {
+	case len(c.open) >= MaxOpen:
+		return math.MaxInt64
+	case c.hurry:
+		return c.began + min(hurried, c.length)
+	}
+	return c.began + c.length
+}
+
+// Call ends the transaction under way, and returns its number.
+func (c *Coordinator) Call(now time.Duration) uint64 {
+	c.open = append(c.open, &called{missing: c.workers})
+	c.number, c.began, c.hurry, c.length = c.number+1, now, false, max(c.length, shortest)
+	return c.number - 1
+}
+
+// Done takes one worker's outcome of a transaction that has been called.
+func (c *Coordinator) Done(o Outcome) {
+	if i := len(c.open) - int(c.number-o.Number); i >= 0 && i < len(c.open) {
+		c.open[i].Add(o)
+		c.open[i].missing--
+	}
+}
+
+// Ready returns the oldest open transaction, if every worker has done it.
+func (c *Coordinator) Ready() (Outcome, bool) {
+	if len(c.open) == 0 || c.open[0].missing > 0 {
+		return Outcome{}, false
+	}
+	return c.open[0].Outcome, true
+}
+
+// Settle follows the commit of what Ready returned. Cost is the time that storing and committing it took.
+func (c *Coordinator) Settle(cost time.Duration) {
+	c.open, c.length = c.open[1:], min(max(costShare*cost, shortest), longest)
+}

@@ -1,0 +1,158 @@
+package txn
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Times before and after all others.
+const (
+	Dawn = math.MinInt64
+	End  = math.MaxInt64
+)
+
+// IdleAfter is how long a partition that has nothing to read still holds a watermark back.
+const IdleAfter = 5 * time.Second
+
+// Partition names a part of a component's output within which time runs forward, give or take the lag.
+// In transactions a tuple's root holds its partition as the source, and its place there as the sequence.
+func Partition(component, name string) uint64 {
+	return tuple.Root{Source: xxh3.HashStringSeed(name, xxh3.HashString(component)) | 1<<63}.Unmarked()
+}
+
+// Clock follows the event times that one task sends to one bolt. It sees every key, where a task of that bolt sees some.
+type Clock struct {
+	Lag        time.Duration
+	partitions map[uint64]*progress
+	recent     *progress
+}
+
+type progress struct {
+	partition uint64
+	// latest is the highest time so far, and place where in the partition that was.
+	latest int64
+	place  uint64
+	// silent counts the transactions since it last had a tuple.
+	silent int
+}
+
+// Observe returns the watermark of a tuple's own partition, if the tuple is behind that, and otherwise Dawn.
+// Only tuples that came before it in the partition count, so its lateness does not depend on the speed of any task.
+func (c *Clock) Observe(origin tuple.Root, at int64) (watermark int64) {
+	p := c.recent
+	if p == nil || p.partition != origin.Source {
+		if c.partitions == nil {
+			c.partitions = map[uint64]*progress{}
+		}
+		if p = c.partitions[origin.Source]; p == nil {
+			p = &progress{partition: origin.Source, latest: at, place: origin.Sequence}
+			c.partitions[origin.Source] = p
+		}
+		c.recent = p
+	}
+	if p.silent = 0; at > p.latest {
+		p.latest, p.place = at, origin.Sequence
+	} else if watermark = p.latest - int64(c.Lag); at < watermark && origin.Sequence > p.place {
+		return watermark
+	}
+	return Dawn
+}
+
+// Stamp adds to a barrier the partitions that had tuples in its transaction.
+func (c *Clock) Stamp(b *Barrier) {
+	const forgetAfter = 10_000
+	c.recent = nil
+	for partition, p := range c.partitions {
+		if p.silent++; p.silent == 1 {
+			b.Saw(partition, p.latest)
+		} else if p.silent > forgetAfter {
+			delete(c.partitions, partition)
+		}
+	}
+}
+
+// Watermark is a bolt's event time. It moves at barriers, when no tuple of the transaction is still on its way,
+// so only the partitions of sources can hold it back. Every task of the bolt computes the same.
+type Watermark struct {
+	lag int64
+	// passed is the time up to which the partitions have said all. Highest is the latest that any has given.
+	passed, highest int64
+	partitions      map[uint64]heard
+	// now adds up the times between barriers, leaving out pauses. Active is when a partition last had anything.
+	now, active time.Duration
+	last        int64
+}
+
+type heard struct {
+	latest int64
+	at     time.Duration
+}
+
+// NewWatermark starts from a committed one, or from Dawn.
+func NewWatermark(lag time.Duration, passed int64) *Watermark {
+	w := &Watermark{lag: int64(lag), passed: passed, highest: Dawn, partitions: map[uint64]heard{}}
+	if passed != Dawn {
+		w.highest = passed + w.lag
+	}
+	return w
+}
+
+// Passed returns the time before which a tuple is behind the lag in every partition.
+func (w *Watermark) Passed() int64 { return w.passed }
+
+// Highest returns the latest event time so far.
+func (w *Watermark) Highest() int64 { return w.highest }
+
+// Idle reports whether all partitions have had nothing for IdleAfter.
+func (w *Watermark) Idle() bool { return w.now-w.active >= IdleAfter }
+
+// Advance takes a complete barrier, and returns the time up to which timers are due. While all is idle
+// that runs on with the wall clock, ahead of Passed.
+func (w *Watermark) Advance(b *Barrier) (due int64) {
+	if w.last != 0 && !b.Has(Unread) {
+		w.now += min(max(time.Duration(b.Time-w.last), 0), Patience)
+	}
+	if w.last = b.Time; len(b.Latest)+len(b.Behind) > 0 || b.Has(Lagging) {
+		w.active = w.now
+	}
+	for partition, latest := range b.Latest {
+		if known, ok := w.partitions[partition]; ok {
+			latest = max(latest, known.latest)
+		}
+		w.partitions[partition], w.highest = heard{latest, w.now}, max(w.highest, latest)
+	}
+	if slowest := w.slowest(b.Behind); slowest != Dawn && !b.Has(Lagging) {
+		w.passed = max(w.passed, slowest-w.lag)
+	}
+	switch {
+	case !b.Has(Unended | Lagging):
+		return End
+	case w.Idle() && w.highest != Dawn:
+		return w.highest - w.lag + int64(w.now-w.active)
+	}
+	return w.passed
+}
+
+// slowest forgets the partitions that are idle, and returns the time that all the rest have reached.
+func (w *Watermark) slowest(behind []uint64) int64 {
+	slowest := w.highest
+	_, unanchored := w.partitions[0] // such tuples could be of any partition, so they speak for the unknown ones
+	for _, partition := range behind {
+		if _, known := w.partitions[partition]; !known && !unanchored {
+			slowest = Dawn
+		}
+	}
+	for partition, h := range w.partitions {
+		if _, hasMore := slices.BinarySearch(behind, partition); hasMore || w.now-h.at < IdleAfter {
+			slowest = min(slowest, h.latest)
+		} else {
+			delete(w.partitions, partition)
+		}
+	}
+	return slowest
+}

@@ -1,0 +1,223 @@
+// Package store keeps one node's copies of managed state, in Pebble.
+//
+// A transaction's changes are first staged, which syncs them and has no other effect. Once the ledger
+// says that it has committed they are applied, in order, each in one step with the copy's version.
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/control"
+)
+
+// Format is the version of the layout here, and of the keys and values that package control describes.
+const Format = 1
+
+// A key is one of these, the length and the id of a store, a shard, and then what is noted.
+const (
+	spaceVersion = 'v' // → the copy's Version
+	spaceStaged  = 's' // number(8) attempt(8) piece(8) → entries
+	spaceData    = 'd' // a worker's key → its value
+	formatKey    = "format"
+)
+
+// Copy names one shard of one topology's state.
+type Copy struct {
+	Store string `json:"store"`
+	Shard int    `json:"shard"`
+}
+
+func (c Copy) prefix(space byte) []byte {
+	return append(append([]byte{space, byte(len(c.Store))}, c.Store...), byte(c.Shard))
+}
+
+// DB is a folder of copies. It takes no memory and makes no file until it has something to keep.
+type DB struct {
+	dir   string
+	write *pebble.WriteOptions
+
+	// using is held to read by each call, and to write by Close.
+	using   sync.RWMutex
+	closed  bool
+	opening sync.Mutex
+	db      *pebble.DB
+	// changing orders the changes of each copy's data.
+	changing [conf.Shards]sync.Mutex
+}
+
+// New returns the DB in a folder. One that is not durable does not sync, and is for a folder that goes with the process.
+func New(dir string, durable bool) *DB {
+	return &DB{dir: dir, write: &pebble.WriteOptions{Sync: durable}}
+}
+
+var errClosed = errors.New("the state is closed")
+
+// use makes a call with Pebble open.
+func (d *DB) use(call func(*pebble.DB) error) error {
+	d.using.RLock()
+	defer d.using.RUnlock()
+	if d.closed {
+		return errClosed
+	}
+	if err := d.open(); err != nil {
+		return fmt.Errorf("open the state in %s: %w", d.dir, err)
+	}
+	return call(d.db)
+}
+
+func (d *DB) open() error {
+	d.opening.Lock()
+	defer d.opening.Unlock()
+	if d.db != nil {
+		return nil
+	}
+	options := &pebble.Options{
+		CacheSize: 64 << 20, MemTableSize: 16 << 20, MemTableStopWritesThreshold: 4, L0StopWritesThreshold: 40,
+		FormatMajorVersion: pebble.FormatTableFormatV6, Logger: quiet{}, DisableWAL: !d.write.Sync,
+	}
+	for level := range options.Levels {
+		options.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
+		options.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
+	}
+	if err := os.MkdirAll(d.dir, 0o700); err != nil {
+		return err
+	}
+	db, err := pebble.Open(d.dir, options)
+	if err != nil {
+		return err
+	}
+	format, err := get(db, []byte(formatKey))
+	if err == nil && format == nil {
+		err = db.Set([]byte(formatKey), []byte(strconv.Itoa(Format)), d.write)
+	} else if err == nil && string(format) != strconv.Itoa(Format) {
+		err = fmt.Errorf("it has format %s, and this gale knows only %d: upgrade gale", format, Format)
+	}
+	if err != nil {
+		return errors.Join(err, db.Close())
+	}
+	d.db = db
+	return nil
+}
+
+// quiet drops Pebble's notes. Its errors come back from calls, and what it cannot go on from ends the process.
+type quiet struct{}
+
+func (quiet) Infof(string, ...any)              {}
+func (quiet) Errorf(string, ...any)             {}
+func (quiet) Fatalf(format string, args ...any) { pebble.DefaultLogger.Fatalf(format, args...) }
+
+// Close waits for the calls under way.
+func (d *DB) Close() error {
+	d.using.Lock()
+	defer d.using.Unlock()
+	db := d.db
+	if d.closed, d.db = true, nil; db == nil {
+		return nil
+	}
+	return db.Close()
+}
+
+func get(r pebble.Reader, key []byte) ([]byte, error) {
+	value, closer, err := r.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return bytes.Clone(value), closer.Close()
+}
+
+var errEnough = errors.New("enough")
+
+// scan calls each with the keys from one up to another, until that returns an error. errEnough is none.
+func scan(r pebble.Reader, from, to []byte, each func(key, value []byte) error) error {
+	it, err := r.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
+	if err != nil {
+		return err
+	}
+	for it.First(); it.Valid() && err == nil; it.Next() {
+		err = each(it.Key(), it.Value())
+	}
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return errors.Join(err, it.Close())
+}
+
+func versionOf(r pebble.Reader, c Copy) (v conf.Version, err error) {
+	stored, err := get(r, c.prefix(spaceVersion))
+	if stored != nil {
+		_, err = binary.Decode(stored, binary.BigEndian, &v)
+	}
+	return v, err
+}
+
+func setVersion(b *pebble.Batch, c Copy, v conf.Version) error {
+	return b.Set(c.prefix(spaceVersion), binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, v.Number), v.Commits), nil)
+}
+
+// Copies lists those of which anything is kept here, staged or applied.
+func (d *DB) Copies() (map[Copy]bool, error) {
+	copies := map[Copy]bool{}
+	if _, err := os.Stat(d.dir); errors.Is(err, fs.ErrNotExist) {
+		return copies, nil
+	}
+	return copies, d.use(func(db *pebble.DB) error {
+		it, err := db.NewIter(nil)
+		if err != nil {
+			return err
+		}
+		for it.First(); it.Valid(); {
+			if key := it.Key(); string(key) == formatKey {
+				it.Next()
+			} else {
+				c := Copy{Store: string(key[2:][:key[1]]), Shard: int(key[2+key[1]])}
+				copies[c] = true
+				it.SeekGE(control.After(c.prefix(key[0])))
+			}
+		}
+		return it.Close()
+	})
+}
+
+// Drop removes all of a copy.
+func (d *DB) Drop(c Copy) error {
+	return d.change(c, func(db *pebble.DB) error { return clearSpaces(db, c, spaceVersion, spaceStaged, spaceData) })
+}
+
+func (d *DB) change(c Copy, call func(*pebble.DB) error) error {
+	d.changing[c.Shard].Lock()
+	defer d.changing[c.Shard].Unlock()
+	return d.use(call)
+}
+
+func clearSpaces(db *pebble.DB, c Copy, spaces ...byte) error {
+	return commit(db, pebble.NoSync, func(b *pebble.Batch) (err error) {
+		for _, space := range spaces {
+			err = errors.Join(err, b.DeleteRange(c.prefix(space), control.After(c.prefix(space)), nil))
+		}
+		return err
+	})
+}
+
+// commit writes all that fill puts in a batch, or nothing.
+func commit(db *pebble.DB, options *pebble.WriteOptions, fill func(*pebble.Batch) error) error {
+	b := db.NewBatch()
+	defer b.Close()
+	if err := fill(b); err != nil {
+		return err
+	}
+	return b.Commit(options)
+}

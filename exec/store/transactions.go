@@ -1,0 +1,168 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/control"
+)
+
+// ErrIncomplete marks a copy that lacks a commit, and so must not be read.
+var ErrIncomplete = errors.New("the copy lacks some commits")
+
+// Stage returns once the changes are on disk.
+func (d *DB) Stage(store string, stage control.Stage) error {
+	return d.use(func(db *pebble.DB) error {
+		return commit(db, d.write, func(b *pebble.Batch) (err error) {
+			for shard, entries := range stage.Changes {
+				if shard < 0 || shard >= conf.Shards {
+					return fmt.Errorf("there is no shard %d", shard)
+				}
+				key, _ := binary.Append(Copy{store, shard}.prefix(spaceStaged), binary.BigEndian, []uint64{stage.Number, stage.Attempt, stage.Piece})
+				err = errors.Join(err, b.Set(key, entries, nil))
+			}
+			return err
+		})
+	})
+}
+
+// Advance applies what is staged for a copy and has committed, and discards what never will.
+// It returns the copy's version, which is the ledger's unless an earlier call had a later ledger.
+func (d *DB) Advance(c Copy, ledger conf.Ledger) (v conf.Version, err error) {
+	err = d.change(c, func(db *pebble.DB) error {
+		v, err = advance(db, c, ledger)
+		return err
+	})
+	return v, err
+}
+
+func advance(db *pebble.DB, c Copy, ledger conf.Ledger) (conf.Version, error) {
+	want := ledger.Shards[c.Shard].Version
+	v, err := versionOf(db, c)
+	if err != nil || v.Number >= want.Number && (v.Number > want.Number || v == want) {
+		return v, err
+	}
+	staged, data := c.prefix(spaceStaged), c.prefix(spaceData)
+	// What is staged up to the copy's number has been deleted, or is harmless. Starting after it skips those tombstones.
+	from, to := binary.BigEndian.AppendUint64(slices.Clone(staged), v.Number+1), binary.BigEndian.AppendUint64(slices.Clone(staged), want.Number+1)
+	var changes []change
+	reached := v
+	err = commit(db, pebble.NoSync, func(b *pebble.Batch) error {
+		err := scan(db, from, to, func(key, entries []byte) error {
+			number, attempt := binary.BigEndian.Uint64(key[len(staged):]), binary.BigEndian.Uint64(key[len(staged)+8:])
+			if ledger.Has(attempt, number) {
+				if number != reached.Number {
+					reached = conf.Version{Number: number, Commits: reached.Commits + 1}
+				}
+				for key, value := range control.Entries(bytes.Clone(entries)).All() {
+					changes = append(changes, change{key, value, len(changes)})
+				}
+			}
+			return b.Delete(key, nil)
+		})
+		if err != nil {
+			return err
+		}
+		if reached != want {
+			return fmt.Errorf("%w: it has %d of %d", ErrIncomplete, reached.Commits, want.Commits)
+		}
+		return errors.Join(put(b, data, changes), setVersion(b, c, reached))
+	})
+	if err != nil {
+		return v, err
+	}
+	return reached, nil
+}
+
+type change struct {
+	key, value []byte
+	order      int
+}
+
+// put sorts, since Pebble takes neighbouring keys much faster, and writes only the last change of each key.
+func put(b *pebble.Batch, prefix []byte, changes []change) (err error) {
+	slices.SortFunc(changes, func(a, b change) int {
+		if c := bytes.Compare(a.key, b.key); c != 0 {
+			return c
+		}
+		return b.order - a.order
+	})
+	key := slices.Clone(prefix)
+	for i := 0; i < len(changes) && err == nil; i++ {
+		switch key = append(key[:len(prefix)], changes[i].key...); {
+		case i > 0 && bytes.Equal(changes[i].key, changes[i-1].key):
+		case changes[i].value == nil:
+			err = b.Delete(key, nil)
+		default:
+			err = b.Set(key, changes[i].value, nil)
+		}
+	}
+	return err
+}
+
+// Read answers a query from a copy that is at least as far on as the ledger, and says how far.
+func (d *DB) Read(store string, ledger conf.Ledger, q control.Query) (answer control.Answer, v conf.Version, err error) {
+	if _, written := ledger.Shards[q.Shard]; !written {
+		return answer, v, nil
+	}
+	c := Copy{store, q.Shard}
+	var it *pebble.Iterator
+	err = d.useAt(c, ledger, func(db *pebble.DB) (err error) {
+		if v, err = versionOf(db, c); err == nil {
+			it, err = db.NewIter(&pebble.IterOptions{UseL6Filters: true})
+		}
+		return err
+	}, func() error {
+		answer = answerFrom(it, c.prefix(spaceData), q)
+		return it.Close()
+	})
+	return answer, v, err
+}
+
+// useAt advances a copy and calls look, with no change in between. Then it lets changes go on, and calls read.
+func (d *DB) useAt(c Copy, ledger conf.Ledger, look func(*pebble.DB) error, read func() error) error {
+	d.changing[c.Shard].Lock()
+	unlock := sync.OnceFunc(d.changing[c.Shard].Unlock)
+	defer unlock()
+	return d.use(func(db *pebble.DB) error {
+		if _, err := advance(db, c, ledger); err != nil {
+			return err
+		}
+		if err := look(db); err != nil {
+			return err
+		}
+		unlock()
+		return read()
+	})
+}
+
+func answerFrom(it *pebble.Iterator, prefix []byte, q control.Query) (a control.Answer) {
+	var spans []change
+	for from, to := range q.Spans.All() {
+		spans = append(spans, change{key: from, value: to})
+	}
+	slices.SortFunc(spans, func(a, b change) int { return bytes.Compare(a.key, b.key) })
+	key := slices.Clone(prefix)
+	for _, span := range spans {
+		if key = append(key[:len(prefix)], span.key...); span.value == nil {
+			if it.SeekPrefixGE(key) {
+				a.Entries = a.Entries.With(span.key, it.Value())
+			}
+			continue
+		}
+		end := slices.Concat(prefix, span.value)
+		for state := it.SeekGEWithLimit(key, end); state == pebble.IterValid && bytes.Compare(it.Key(), end) < 0; state = it.NextWithLimit(end) {
+			if a.Entries = a.Entries.With(it.Key()[len(prefix):], it.Value()); q.Limit > 0 && len(a.Entries) >= q.Limit {
+				return control.Answer{Entries: a.Entries, Cut: true}
+			}
+		}
+	}
+	return a
+}

@@ -1,0 +1,57 @@
+package topology
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Bundle gathers tuples for a committer's Prepare. It keeps their fields and sources, so a later version can read them.
+type Bundle struct {
+	encoded []byte
+	source  Source
+	fields  []string
+}
+
+// An entry is one of these and then texts: a component, a stream, and a count of fields and their names; or one tuple.
+const (
+	bundledSchema = iota
+	bundledTuple
+)
+
+// Add appends a tuple.
+func (b *Bundle) Add(t Tuple) {
+	source := t.Source()
+	if source.Task = 0; b.encoded == nil || source != b.source || !slices.Equal(b.fields, t.Fields()) {
+		b.source, b.fields = source, t.Fields()
+		b.encoded = tuple.AppendText(tuple.AppendText(append(b.encoded, bundledSchema), source.Component), source.Stream)
+		b.encoded = binary.AppendUvarint(b.encoded, uint64(len(b.fields)))
+		for _, field := range b.fields {
+			b.encoded = tuple.AppendText(b.encoded, field)
+		}
+	}
+	b.encoded = tuple.AppendText(append(b.encoded, bundledTuple), t.Encoded())
+}
+
+// Take returns all that was added, or nil, and empties the bundle.
+func (b *Bundle) Take() (encoded []byte) {
+	encoded, b.encoded = b.encoded, nil
+	return encoded
+}
+
+// Unbundle returns the tuples of what Take returned.
+func Unbundle(encoded []byte) (tuples []Tuple, _ error) {
+	r, schema := tuple.Reader{Rest: string(encoded)}, &tuple.Schema{}
+	for r.Rest != "" && r.Err() == nil {
+		if r.Uvarint() == bundledTuple {
+			tuples = append(tuples, tuple.New(schema, 0, r.Text()))
+			continue
+		}
+		schema = &tuple.Schema{Component: r.Text(), Stream: r.Text()}
+		for left := r.Uvarint(); left > 0 && r.Err() == nil; left-- {
+			schema.Fields = append(schema.Fields, r.Text())
+		}
+	}
+	return tuples, r.Err()
+}

@@ -1,0 +1,81 @@
+package topology
+
+import (
+	"errors"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/txn"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Timed is a bolt with timers, which are managed state. Timer is called under the timer's key, at the end of the
+// transaction in which the bolt's clock reaches it. At the end of input all that are left are called. An error rolls back.
+type Timed[O any] interface {
+	Timer(at time.Time, out *Out[O]) error
+}
+
+// Never is the time of a timer that only the end of input fires.
+var Never = time.Unix(0, math.MaxInt64).UTC()
+
+// EventTime makes a bolt's clock follow a field of its inputs: a time, RFC 3339 text, or Unix seconds.
+// Its watermark stays lag behind the slowest partition of the sources. Without this, its clock is the wall's.
+func (c *Component[I, O]) EventTime(field string, lag time.Duration) *Component[I, O] {
+	if c.node.description.EventTime = (&conf.EventTime{Field: field, Lag: lag}); c.node.code.Timed {
+		c.node.timers().Shape["clock"] = "event time"
+	} else {
+		c.node.report(errors.New("EventTime needs a bolt with a Timer method"))
+	}
+	return c
+}
+
+// TimersReach lets timers that fire at the end of input set others, up to that long after the latest time.
+// Later ones are dropped, so that a timer which sets itself again does not run for ever.
+func (c *Component[I, O]) TimersReach(reach time.Duration) *Component[I, O] {
+	c.node.code.TimersReach = reach
+	return c
+}
+
+func (n *node) addTimers() {
+	n.code.Timed = true
+	n.description.States = append(n.description.States, conf.State{Name: conf.Timers, Kind: conf.TimersState, Shape: map[string]string{"clock": "wall time"}})
+}
+
+func (n *node) timers() *conf.State { return &n.description.States[0] }
+
+// nanosOf saturates, where UnixNano would wrap round.
+func nanosOf(at time.Time) int64 { return int64(at.Sub(time.Unix(0, 0))) }
+
+// SetTimer has Timer called for the present key at a time. A key has one timer for each time.
+func (o *Out[O]) SetTimer(at time.Time) { o.task.SetTimer(nanosOf(at)) }
+
+// CancelTimer undoes SetTimer.
+func (o *Out[O]) CancelTimer(at time.Time) { o.task.CancelTimer(nanosOf(at)) }
+
+// Time returns the time of the input under way by the bolt's clock. The error is from Reject, for a field that holds no time.
+func (o *Out[O]) Time() (time.Time, error) {
+	at, err := o.task.Time()
+	return time.Unix(0, at).UTC(), Reject(err)
+}
+
+// Watermark returns the time up to which the bolt's clock has run. In Process that is at least the lag behind the
+// latest tuple that came before the input in its own partition, however fast the source is read.
+func (o *Out[O]) Watermark() time.Time {
+	return time.Unix(0, max(o.task.Watermark(), txn.Dawn+1)).UTC()
+}
+
+// Key is the key of some managed state. It can be compared, and kept for WithKey.
+type Key struct{ encoded string }
+
+// Key returns the present key.
+func (o *Out[O]) Key() Key { return Key{strings.Clone(o.task.Key())} }
+
+// KeyTuple returns the present key's fields.
+func (o *Out[O]) KeyTuple() Tuple {
+	return tuple.New(&tuple.Schema{Fields: o.task.KeyFields()}, 0, o.Key().encoded)
+}
+
+// WithKey makes a call under a key that the task has had, so that Flush, Tick and Finish can reach its state and timers.
+func (o *Out[O]) WithKey(key Key, call func()) { o.task.WithKey(key.encoded, call) }

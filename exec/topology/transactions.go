@@ -1,0 +1,117 @@
+package topology
+
+import (
+	"errors"
+
+	"github.com/gale/gale/exec/internal/engine"
+)
+
+type (
+	// Transaction names one transaction of one task. Under the acker its Run is empty.
+	Transaction = engine.Transaction
+	// Refusal is an input that a committer finds it cannot write.
+	Refusal = engine.Refusal
+)
+
+// Finisher is a batch bolt. Finish is called when all of a transaction's input has come, even if this task got none,
+// unless nothing at all was emitted upstream. It makes the topology run in transactions. An error rolls back.
+type Finisher[O any] interface {
+	Finish(txn Transaction, out *Out[O]) error
+}
+
+// Committer is a bolt that writes to the outside world exactly once. Process only gathers, in memory.
+//
+// Under the acker, gale holds its inputs, calls Prepare and Commit at each flush, and then acks them.
+type Committer interface {
+	// Prepare returns all that was gathered since the last call, or nothing. It is stored with the transaction.
+	Prepare() ([]byte, error)
+	// Commit writes what a task prepared, once its transaction has committed, in the order of Number for each Part.
+	// It is called until it returns nil, and after a failure may be called again, even in two processes at once.
+	// So it stores the Number for the Run and Part, atomically with the data, and skips what is not above the stored one.
+	Commit(txn Transaction, prepared []byte) error
+}
+
+// Unmarked says that a committer keeps no mark, so that it is no reason to run in transactions.
+// Where there are some, it still gets only what has committed.
+func (c *Component[I, O]) Unmarked() *Component[I, O] {
+	c.node.description.Commits = false
+	return c
+}
+
+// Backlogger is a spout that names its partitions, with SpoutOut.Partition. Backlog lists those that have more to
+// read right now, begun or not. Watermarks wait for them. Any other spout is one partition for each task.
+type Backlogger interface{ Backlog() []string }
+
+// Partition says which partition later emits are from, such as a file. Event time is followed for each on its own.
+func (o *SpoutOut[O]) Partition(name string) { o.task.SetPartition(name) }
+
+// Run returns the Run of the topology's transactions, or "" under the acker.
+func (t *Task) Run() string { return t.task.Run() }
+
+// StartsFromEmpty reports whether the topology runs in transactions and has no positions or state to go on from.
+func (t *Task) StartsFromEmpty() bool { return t.task.StartsFromEmpty() }
+
+// Refuse sets aside inputs that Commit cannot write, and returns once they are stored. Only Commit may call it,
+// before it moves its mark past them. Doing so again keeps each once.
+func (t *Task) Refuse(txn Transaction, refusals ...Refusal) error {
+	return t.task.StoreRefused(txn, refusals)
+}
+
+// mostHeld inputs of a committer under the acker make it commit, however fast more come.
+const mostHeld = 16 << 10
+
+// ackedCommitter runs a committer under the acker.
+type ackedCommitter struct {
+	Committer
+	task *engine.Task
+	// prepared is what came of held, once Prepare has been called.
+	held     []Held
+	prepared []byte
+}
+
+// withAckedCommits returns a bolt's Process, and changes its Flush, so that inputs are acked once they are written.
+func withAckedCommits[I, O any](committer Committer, task *engine.Task, instance *engine.Instance, process func(I, *Out[O]) error) func(I, *Out[O]) error {
+	c, flush := &ackedCommitter{Committer: committer, task: task}, instance.Flush
+	instance.Flush = func(reason FlushReason) error {
+		if err := c.commit(); err != nil || flush == nil {
+			return err
+		}
+		if err := flush(reason); err != nil {
+			return err
+		}
+		return c.commit()
+	}
+	return func(in I, out *Out[O]) error {
+		if len(c.held) >= mostHeld {
+			if err := c.commit(); err != nil {
+				return err
+			}
+		}
+		err := process(in, out)
+		if err == nil && !task.HoldsInput() {
+			c.held = append(c.held, task.Hold())
+		}
+		return err
+	}
+}
+
+func (c *ackedCommitter) commit() (err error) {
+	if c.prepared == nil {
+		if c.prepared, err = c.Prepare(); err != nil {
+			if _, outage := errors.AsType[*engine.UnavailableError](err); !outage {
+				c.task.Settle(err, c.held)
+				c.held = nil
+			}
+			c.prepared = nil
+			return err
+		}
+	}
+	if len(c.prepared) > 0 {
+		if err := c.task.CommitAcked(c.Commit, c.prepared); err != nil {
+			return Unavailable(err)
+		}
+	}
+	c.task.Settle(nil, c.held)
+	c.held, c.prepared = c.held[:0], nil
+	return nil
+}

@@ -1,0 +1,31 @@
+package window
+
+import (
+	"slices"
+
+	"github.com/gale/gale/exec/topology"
+)
+
+// AddCount adds a bolt that emits, for each input, the fields of by and then count: how many tuples have had those values.
+func AddCount(t *topology.Topology, id string, parallelism int, by []string, inputs ...topology.Input[topology.Tuple]) *Bolt {
+	total := topology.NewValue[int64]("count")
+	return topology.AddBolt(t, id, parallelism, func() *counter { return &counter{total: total, by: by} }, inputs...).
+		Outputs(append(slices.Clone(by), "count")...).Key(by...).Keeps(total).Stateless()
+}
+
+type counter struct {
+	total *topology.Value[int64]
+	by    []string
+	row   topology.Row
+}
+
+func (c *counter) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
+	count := c.total.Edit(out)
+	*count++
+	c.row.Reset()
+	for _, field := range c.by {
+		c.row.Value(in.Field(field))
+	}
+	out.EmitRow(c.row.Int(*count))
+	return nil
+}

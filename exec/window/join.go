@@ -1,0 +1,131 @@
+package window
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Side is one of the two streams of a join.
+type Side struct {
+	Component, Stream string
+	Fields            []string
+	// Outer keeps its tuples that match none, with nulls for the other side's fields.
+	Outer bool
+}
+
+// SideOf describes a stream whose fields are declared.
+func SideOf[T any](s topology.Stream[T], outer bool) Side {
+	source := s.Source()
+	return Side{Component: source.Component, Stream: source.Stream, Fields: s.FieldNames(), Outer: outer}
+}
+
+// AddJoin adds a bolt that pairs the tuples of two streams which have the same key and fall in the same tumbling window.
+// When the window closes it emits each pair: start, end, the key, the left's other fields, and the right's. A name that
+// both have, or start or end, gets its component's id and _ before it. As in SQL, a key with a null matches nothing.
+func AddJoin(t *topology.Topology, id string, parallelism int, spec Spec, left, right Side, inputs ...topology.Input[topology.Tuple]) (*Bolt, error) {
+	if err := spec.check(); err != nil {
+		return nil, err
+	}
+	switch {
+	case spec.Size == 0 || spec.Slide != 0:
+		return nil, &conf.Problem{Key: "size", Message: "a join's windows tumble, and their size is a time"}
+	case len(spec.By) == 0:
+		return nil, &conf.Problem{Key: "key", Message: "a join needs a key"}
+	case left.Component == right.Component && left.Stream == right.Stream:
+		return nil, errors.New("a join needs two different streams")
+	}
+	j := &join{size: int64(spec.Size), sides: [2]Side{left, right},
+		counts: topology.NewMap[int64, [2]int64]("windows"), kept: topology.NewMap[[3]int64, topology.Tuple]("tuples")}
+	topology.Meaning(j.counts, "sides", fmt.Sprint(left.Component, "/", left.Stream, " and ", right.Component, "/", right.Stream))
+	names := slices.Concat([]string{"start", "end"}, spec.By)
+	for i, side := range j.sides {
+		j.fields[i] = slices.DeleteFunc(slices.Clone(side.Fields), func(field string) bool { return slices.Contains(spec.By, field) })
+		prefix := side.Component
+		if left.Component == right.Component {
+			prefix = side.Stream
+		}
+		for _, field := range j.fields[i] {
+			if slices.Contains(j.sides[1-i].Fields, field) || field == "start" || field == "end" {
+				field = prefix + "_" + field
+			}
+			names = append(names, field)
+		}
+	}
+	return add(t, id, parallelism, &spec, j, inputs).Outputs(names...), nil
+}
+
+type join struct {
+	size  int64
+	sides [2]Side
+	// fields holds what is emitted of each side.
+	fields [2][]string
+	// counts is by a window's start, and has each side's. Kept is by start, side and number.
+	counts *topology.Map[int64, [2]int64]
+	kept   *topology.Map[[3]int64, topology.Tuple]
+}
+
+func (j *join) states() []topology.State { return []topology.State{j.counts, j.kept} }
+
+func (j *join) add(in topology.Tuple, at int64, out *topology.Out[topology.Tuple]) error {
+	source, start := in.Source(), floorTo(at, j.size)
+	side := slices.IndexFunc(j.sides[:], func(s Side) bool { return s.Component == source.Component && s.Stream == source.Stream })
+	if side < 0 {
+		return topology.Reject(errors.New("it is from neither side of the join"))
+	}
+	if start+j.size <= out.Watermark().UnixNano() {
+		return errLate
+	}
+	counts, added := j.counts.Edit(out, start)
+	if added {
+		out.SetTimer(timeOf(start + j.size))
+	}
+	j.kept.Set(out, [3]int64{start, int64(side), counts[side]}, in)
+	counts[side]++
+	return nil
+}
+
+func (j *join) fire(end int64, out *topology.Out[topology.Tuple]) error {
+	start := end - j.size
+	counts, _ := j.counts.Get(out, start)
+	j.counts.Delete(out, start)
+	var sides [2][]topology.Tuple
+	for side := range sides {
+		for number := range counts[side] {
+			key := [3]int64{start, int64(side), number}
+			in, _ := j.kept.Get(out, key)
+			j.kept.Delete(out, key)
+			sides[side] = append(sides[side], in)
+		}
+	}
+	emit := func(pair [2]topology.Tuple) {
+		row := startRow(Window{timeOf(start), timeOf(end)}, out)
+		for side, in := range pair {
+			for _, field := range j.fields[side] {
+				row.Value(in.Field(field))
+			}
+		}
+		out.EmitRow(row)
+	}
+	matches := len(sides[0]) > 0 && len(sides[1]) > 0
+	for _, value := range out.KeyTuple().All() {
+		matches = matches && value.Kind() != tuple.Nil
+	}
+	for side, tuples := range sides {
+		for _, in := range tuples {
+			var pair [2]topology.Tuple
+			if pair[side] = in; !matches && j.sides[side].Outer {
+				emit(pair)
+			} else if matches && side == 0 {
+				for _, pair[1] = range sides[1] {
+					emit(pair)
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package window
+
+import (
+	"maps"
+	"math"
+	"slices"
+)
+
+// Sum adds up numbers. Whole ones are exact for as long as they fit 64 bits.
+type Sum struct {
+	Count   int64
+	Whole   int64
+	Rest    float64
+	Inexact bool
+}
+
+// AddInt adds a whole number.
+func (s *Sum) AddInt(n int64) { s.Merge(Sum{Count: 1, Whole: n}) }
+
+// Add adds any number.
+func (s *Sum) Add(f float64) { s.Merge(Sum{Count: 1, Rest: f, Inexact: true}) }
+
+// Merge adds another sum.
+func (s *Sum) Merge(other Sum) {
+	s.Count, s.Rest, s.Inexact = s.Count+other.Count, s.Rest+other.Rest, s.Inexact || other.Inexact
+	if whole := s.Whole + other.Whole; whole > s.Whole == (other.Whole > 0) {
+		s.Whole = whole
+	} else {
+		s.Rest, s.Inexact = s.Rest+float64(other.Whole), true
+	}
+}
+
+// Float returns the sum.
+func (s Sum) Float() float64 { return float64(s.Whole) + s.Rest }
+
+// Mean is NaN for no numbers.
+func (s Sum) Mean() float64 { return s.Float() / float64(s.Count) }
+
+// ExactPercentiles is how many numbers Percentiles keeps as they are.
+const ExactPercentiles = 4096
+
+// bucketRatio is the ratio of the bounds of a bucket, whose middle is then within 1% of all that is in it.
+const bucketRatio = 1.02
+
+// Percentiles finds values by rank: exactly among up to ExactPercentiles numbers, and to within 1% among more.
+type Percentiles struct {
+	Exact []float64
+	// Buckets counts numbers by the middle of their bucket.
+	Buckets map[float64]int64
+}
+
+// Add takes a number that is not NaN.
+func (p *Percentiles) Add(f float64) {
+	p.Exact = append(p.Exact, f)
+	p.bound()
+}
+
+// Merge takes another's numbers.
+func (p *Percentiles) Merge(other Percentiles) {
+	p.Exact = append(p.Exact, other.Exact...)
+	if len(other.Buckets) > 0 && p.Buckets == nil {
+		p.Buckets = map[float64]int64{}
+	}
+	for middle, count := range other.Buckets {
+		p.Buckets[middle] += count
+	}
+	p.bound()
+}
+
+func (p *Percentiles) bound() {
+	if len(p.Buckets) == 0 {
+		if len(p.Exact) <= ExactPercentiles {
+			return
+		}
+		p.Buckets = map[float64]int64{}
+	}
+	for _, f := range p.Exact {
+		step := math.Round(math.Log(math.Abs(f)) / math.Log(bucketRatio))
+		p.Buckets[math.Copysign(math.Pow(bucketRatio, step), f)]++
+	}
+	if p.Exact = p.Exact[:0]; cap(p.Exact) > 1 {
+		p.Exact = nil
+	}
+}
+
+// At returns the least number that at least that percentage of them are not above. It is NaN for no numbers.
+func (p Percentiles) At(percent float64) float64 {
+	rankIn := func(count int64) int64 { return max(int64(math.Ceil(percent*float64(count)/100-1e-9)), 1) }
+	if len(p.Exact) > 0 {
+		return slices.Sorted(slices.Values(p.Exact))[rankIn(int64(len(p.Exact)))-1]
+	}
+	var total, seen int64
+	for _, count := range p.Buckets {
+		total += count
+	}
+	for _, middle := range slices.Sorted(maps.Keys(p.Buckets)) {
+		if seen += p.Buckets[middle]; seen >= rankIn(total) {
+			return middle
+		}
+	}
+	return math.NaN()
+}

@@ -1,0 +1,111 @@
+package window
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gale/gale/exec/topology"
+)
+
+// timed is tumbling and sliding windows. A tuple goes into one pane, and a window is a run of panes.
+// A key has a timer for the first window of each pane, and each window that fires sets the next if that has any.
+type timed[I, A, O any] struct {
+	Aggregate[I, A, O]
+	size, slide, pane int64
+	// panes is by start. Stragglers came after some of their windows had closed, and are by pane and first open end.
+	panes      *topology.Map[int64, A]
+	stragglers *topology.Map[[2]int64, A]
+}
+
+func newTimed[I, A, O any](size, slide int64, aggregate Aggregate[I, A, O]) *timed[I, A, O] {
+	return &timed[I, A, O]{aggregate, size, slide, gcd(size, slide), topology.NewMap[int64, A]("panes"), topology.NewMap[[2]int64, A]("stragglers")}
+}
+
+func (w *timed[I, A, O]) states() []topology.State {
+	if w.size == w.slide {
+		return []topology.State{w.panes}
+	}
+	return []topology.State{w.panes, w.stragglers}
+}
+
+// endAfter returns the first end of a window that is after a time.
+func (w *timed[I, A, O]) endAfter(at int64) int64 {
+	return floorTo(at-w.size, w.slide) + w.slide + w.size
+}
+
+func (w *timed[I, A, O]) add(in I, at int64, out *topology.Out[O]) (err error) {
+	add := func(a *A, _ bool) error { return w.Add(a, in) }
+	pane, watermark := floorTo(at, w.pane), out.Watermark().UnixNano()
+	var added bool
+	if at >= watermark || w.endAfter(at) > watermark {
+		added, err = addTo(w.panes, pane, out, add)
+	} else if end := w.endAfter(watermark); end-w.size <= at {
+		added, err = addTo(w.stragglers, [2]int64{pane, end}, out, add)
+	} else {
+		return errLate
+	}
+	if added {
+		out.SetTimer(timeOf(w.endAfter(max(at, watermark))))
+	}
+	return err
+}
+
+type piece[A any] struct {
+	key [2]int64
+	a   A
+}
+
+func (w *timed[I, A, O]) fire(end int64, out *topology.Out[O]) error {
+	start := end - w.size
+	window := Window{timeOf(start), timeOf(end)}
+	if w.size == w.slide {
+		a, _ := w.panes.Get(out, start)
+		w.panes.Delete(out, start)
+		return w.Emit(window, a, out)
+	}
+	var whole A
+	var room [16]piece[A]
+	pieces, more := w.pieces(room[:0], start, end, out), false
+	for _, p := range pieces {
+		switch w.Merge(&whole, p.a); {
+		case p.key[0] >= start+w.slide:
+			more = true
+		case p.key[1] == onTime:
+			w.panes.Delete(out, p.key[0])
+		default:
+			w.stragglers.Delete(out, p.key)
+		}
+	}
+	if more {
+		out.SetTimer(timeOf(end + w.slide))
+	}
+	return w.Emit(window, whole, out)
+}
+
+const onTime = -1 << 63
+
+// pieces appends a window's, in order of time. It goes through the window or through the key's panes, whichever is less.
+func (w *timed[I, A, O]) pieces(pieces []piece[A], start, end int64, out *topology.Out[O]) []piece[A] {
+	if int64(w.panes.Len(out)) > 2*w.size/w.pane {
+		for pane := start; pane < end; pane += w.pane {
+			if a, ok := w.panes.Get(out, pane); ok {
+				pieces = append(pieces, piece[A]{[2]int64{pane, onTime}, a})
+			}
+		}
+	} else {
+		for pane, a := range w.panes.All(out) {
+			if pane >= start && pane < end {
+				pieces = append(pieces, piece[A]{[2]int64{pane, onTime}, a})
+			}
+		}
+	}
+	for key, a := range w.stragglers.All(out) {
+		if key[0] >= start && key[1] <= end {
+			pieces = append(pieces, piece[A]{key, a})
+		}
+	}
+	slices.SortFunc(pieces, func(a, b piece[A]) int {
+		return cmp.Or(cmp.Compare(a.key[0], b.key[0]), cmp.Compare(a.key[1], b.key[1]))
+	})
+	return pieces
+}

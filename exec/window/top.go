@@ -1,0 +1,101 @@
+package window
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/topology"
+)
+
+// MaxTop is the largest N.
+const MaxTop = 1000
+
+// Top says how to rank the results of time windows.
+type Top struct {
+	N int
+	// Field is what is ranked, highest first.
+	Field string
+	// By lists fields for each of whose values there is a ranking of its own.
+	By []string
+}
+
+// AddTop adds a bolt that emits the best N tuples of each window: rank, from 1, and then the input's fields, which include start and end.
+// A window bolt emits all of one window in one transaction, so each ranking is whole at that transaction's end.
+func AddTop(t *topology.Topology, id string, parallelism int, spec Top, fields []string, inputs ...topology.Input[topology.Tuple]) (*Bolt, error) {
+	switch {
+	case spec.N < 1 || spec.N > MaxTop:
+		return nil, &conf.Problem{Key: "n", Message: fmt.Sprintf("n must be from 1 to %d", MaxTop)}
+	case !slices.Contains(fields, "start") || !slices.Contains(fields, "end"):
+		return nil, errors.New("it ranks the results of a window, so its input needs the fields start and end; a sliding window gives a rolling top")
+	case !slices.Contains(fields, spec.Field):
+		return nil, &conf.Problem{Key: "field", Message: conf.NoSuchField("its input", spec.Field, fields)}
+	}
+	r := ranker{Top: spec, fields: fields, best: topology.NewMap[[2]int64, []topology.Tuple]("best")}
+	return topology.AddBolt(t, id, parallelism, func() ranker { return r }, inputs...).
+		Outputs(append([]string{"rank"}, fields...)...).Key(spec.By...).Keeps(r.best).Stateless(), nil
+}
+
+type ranker struct {
+	Top
+	fields []string
+	// best is by the window's end and start.
+	best *topology.Map[[2]int64, []topology.Tuple]
+}
+
+// before breaks ties by the other fields, so that the ranking does not depend on the order of arrival.
+func (r ranker) before(a, b topology.Tuple) (order int) {
+	valueOf := func(t topology.Tuple, field string) any {
+		value, err := orderedOf(t.Field(field))
+		if err != nil {
+			return t.Field(field).String()
+		}
+		return value
+	}
+	order = compare(valueOf(b, r.Field), valueOf(a, r.Field))
+	for i := 0; order == 0 && i < len(r.fields); i++ {
+		field := r.fields[i]
+		order = cmp.Or(compare(valueOf(a, field), valueOf(b, field)), strings.Compare(a.Field(field).String(), b.Field(field).String()))
+	}
+	return order
+}
+
+func (r ranker) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
+	start, startErr := in.Field("start").EventTime()
+	end, endErr := in.Field("end").EventTime()
+	_, err := orderedOf(in.Field(r.Field))
+	if err := cmp.Or(startErr, endErr, err); err != nil {
+		return topology.Reject(err)
+	}
+	best, added := r.best.Edit(out, [2]int64{end, start})
+	if added {
+		out.SetTimer(time.Unix(0, 0)) // long past, so at the end of this transaction
+	}
+	if len(*best) < r.N || r.before(in, (*best)[len(*best)-1]) < 0 {
+		place, _ := slices.BinarySearchFunc(*best, in, r.before)
+		*best = slices.Insert(*best, place, in)
+		*best = (*best)[:min(len(*best), r.N)]
+	}
+	return nil
+}
+
+func (r ranker) Timer(_ time.Time, out *topology.Out[topology.Tuple]) error {
+	rankings := maps.Collect(r.best.All(out))
+	var row topology.Row
+	for _, window := range slices.SortedFunc(maps.Keys(rankings), func(a, b [2]int64) int { return slices.Compare(a[:], b[:]) }) {
+		for i, in := range rankings[window] {
+			row.Reset().Int(int64(i + 1))
+			for _, field := range r.fields {
+				row.Value(in.Field(field))
+			}
+			out.EmitRow(&row)
+		}
+	}
+	r.best.Clear(out)
+	return nil
+}

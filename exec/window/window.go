@@ -1,0 +1,197 @@
+// Package window has bolts that gather tuples by key and by time or count: windows, joins, running counts and top N.
+// All keep their contents in managed state, so they commit with their timers and watermarks.
+package window
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/topology"
+)
+
+// Arrival is the Time of windows that go by when a tuple comes.
+const Arrival = "arrival"
+
+// Limits on a window's shape.
+const (
+	// MaxPanes is how many pieces a sliding window is kept in, at most.
+	MaxPanes = 100_000
+	MaxSize  = 10 * 365 * 24 * time.Hour
+)
+
+// Spec says which tuples make a window. Exactly one of Size, Gap and Count is set.
+type Spec struct {
+	// Size and Slide make windows [start, end) that begin at multiples of the slide from the Unix epoch.
+	// With no Slide they tumble.
+	Size, Slide time.Duration
+	// Gap makes sessions, each of which ends that long after its last tuple.
+	Gap time.Duration
+	// Count and Every make a window of a key's last Count tuples after each Every. With no Every they tumble.
+	Count, Every int
+	// Time is Arrival, or the field with the event time. Lag is how far out of order that may be.
+	Time string
+	Lag  time.Duration
+	// By lists the fields of the key.
+	By []string
+}
+
+func (s *Spec) check() error {
+	problem := func(key, format string, args ...any) error {
+		return &conf.Problem{Key: key, Message: fmt.Sprintf(format, args...)}
+	}
+	kinds := 0
+	for _, set := range []bool{s.Size != 0, s.Gap != 0, s.Count != 0} {
+		if set {
+			kinds++
+		}
+	}
+	switch {
+	case kinds != 1:
+		return problem("size", "a window needs either a size or a gap, above 0")
+	case min(s.Size, s.Slide, s.Gap, s.Lag) < 0 || min(s.Count, s.Every) < 0 || max(s.Size, s.Gap, s.Lag) > MaxSize:
+		return problem("size", "a window's size, slide, gap and lag must be from 0 to ten years")
+	case s.Slide > 0 && s.Size == 0 || s.Every > 0 && s.Count == 0:
+		return problem("slide", "a slide goes with a size, and both are times or both are counts")
+	case s.Slide > s.Size || s.Every > s.Count:
+		return problem("slide", "the slide is more than the size, so some tuples would be in no window")
+	case s.Time == "":
+		return problem("time", "a window needs a time: a field, or %s", Arrival)
+	case s.Time == Arrival && s.Lag != 0:
+		return problem("lag", "tuples are never late by their time of arrival, so there is no lag")
+	}
+	if size, slide := s.shape(); s.Gap == 0 && size/gcd(size, slide) > MaxPanes {
+		return problem("slide", "the window would be kept in more than %d pieces; choose a longer slide that divides the size", MaxPanes)
+	}
+	return nil
+}
+
+// shape returns the size and the slide, in nanoseconds or in tuples.
+func (s *Spec) shape() (size, slide int64) {
+	if size, slide = int64(s.Size)+int64(s.Count), int64(s.Slide)+int64(s.Every); slide == 0 {
+		slide = size
+	}
+	return size, slide
+}
+
+func (s *Spec) String() string {
+	switch size, slide := s.shape(); {
+	case s.Gap > 0:
+		return fmt.Sprint("sessions with a gap of ", s.Gap)
+	case s.Count > 0:
+		return fmt.Sprint(size, " tuples every ", slide)
+	default:
+		return fmt.Sprint(s.Size, " every ", time.Duration(slide))
+	}
+}
+
+func gcd(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+// floorTo rounds down, before the epoch too.
+func floorTo(n, step int64) int64 { return n - (n%step+step)%step }
+
+func timeOf(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }
+
+// Window is one that has closed. A window by count runs from the time of its earliest tuple to that of its latest.
+type Window struct{ Start, End time.Time }
+
+// Aggregate folds inputs into an A as they come, so a window keeps no tuples. A is stored, so it must be a type that can travel.
+type Aggregate[I, A, O any] struct {
+	// Add takes in one tuple, starting from the zero A. If it returns an error it must have changed nothing.
+	Add func(into *A, in I) error
+	// Merge takes in a later part of the window. It must not change that, nor keep what that refers to. Tumbling windows need none.
+	Merge func(into *A, later A)
+	// Emit gives a window's result. Out has its key.
+	Emit func(w Window, a A, out *topology.Out[O]) error
+	// Meaning, if set, describes what an A holds. A later version with another meaning is refused, as it would misread them.
+	Meaning string
+}
+
+// Late names the stream of the inputs whose windows had all closed. With no subscriber they are set aside as rejected.
+// For inputs that are Tuples, list its fields in topology.Side.
+func Late[I any]() topology.Named[I] { return conf.LateStream }
+
+// assigner is one kind of window.
+type assigner[I, O any] interface {
+	// add returns errLate for a tuple that no open window takes.
+	add(in I, at int64, out *topology.Out[O]) error
+	fire(at int64, out *topology.Out[O]) error
+	states() []topology.State
+}
+
+var errLate = errors.New("late")
+
+// bolt has no memory of its own, so all tasks share one.
+type bolt[I, O any] struct{ assigner[I, O] }
+
+func (b bolt[I, O]) Process(in I, out *topology.Out[O]) error {
+	at, err := out.Time()
+	if err != nil {
+		return err
+	}
+	if err = b.add(in, at.UnixNano(), out); err != errLate { //nolint:errorlint // it is never wrapped, and this is each tuple's path
+		return err
+	}
+	if !out.Heard(conf.LateStream) {
+		return topology.Reject(fmt.Errorf("it is late: its time is %s, and the watermark had reached %s",
+			at.Format(time.RFC3339Nano), out.Watermark().Format(time.RFC3339Nano)))
+	}
+	topology.To(out, Late[I]()).Emit(in)
+	return nil
+}
+
+func (b bolt[I, O]) Timer(at time.Time, out *topology.Out[O]) error {
+	return b.fire(at.UnixNano(), out)
+}
+
+// Add adds a bolt that emits an aggregate of each key's tuples in each window. Empty windows are not emitted.
+// With several tasks, its inputs must be grouped by the fields of spec.By.
+func Add[I, A, O any](t *topology.Topology, id string, parallelism int, spec Spec, aggregate Aggregate[I, A, O],
+	inputs ...topology.Input[I],
+) (*topology.Component[I, O], error) {
+	if err := spec.check(); err != nil {
+		return nil, err
+	}
+	size, slide := spec.shape()
+	if aggregate.Add == nil || aggregate.Emit == nil || aggregate.Merge == nil && (size != slide || spec.Gap > 0) {
+		return nil, errors.New("an aggregate needs Add and Emit and, unless its windows tumble, Merge")
+	}
+	var kind assigner[I, O]
+	switch {
+	case spec.Gap > 0:
+		kind = newSessions(int64(spec.Gap), aggregate)
+	case spec.Count > 0:
+		kind = newCounted(size, slide, aggregate)
+	default:
+		kind = newTimed(size, slide, aggregate)
+	}
+	if aggregate.Meaning != "" {
+		topology.Meaning(kind.states()[0], "aggregates", aggregate.Meaning)
+	}
+	return add(t, id, parallelism, &spec, kind, inputs), nil
+}
+
+func add[I, O any](t *topology.Topology, id string, parallelism int, spec *Spec, kind assigner[I, O], inputs []topology.Input[I]) *topology.Component[I, O] {
+	topology.Meaning(kind.states()[0], "windows", spec.String())
+	c := topology.AddBolt(t, id, parallelism, func() bolt[I, O] { return bolt[I, O]{kind} }, inputs...)
+	if c.Key(spec.By...).Keeps(kind.states()...).TimersReach(spec.Size + spec.Gap).Stateless(); spec.Time != Arrival {
+		c.EventTime(spec.Time, spec.Lag)
+	}
+	return c
+}
+
+// addTo adds a tuple to a piece of a window, and leaves no piece behind that has none.
+func addTo[K comparable, V, O any](pieces *topology.Map[K, V], k K, out *topology.Out[O], add func(piece *V, added bool) error) (added bool, _ error) {
+	piece, added := pieces.Edit(out, k)
+	err := add(piece, added)
+	if err != nil && added {
+		pieces.Delete(out, k)
+	}
+	return added && err == nil, err
+}

@@ -1,0 +1,182 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/tuple"
+	"github.com/gale/gale/node/api"
+)
+
+// maxCell bounds what one state shows of one key, in bytes.
+const maxCell = 32 << 20
+
+// Shards is the way to managed state.
+type Shards interface {
+	Read(ctx context.Context, state *fsm.State, name string, queries []control.Query) ([]control.Answer, error)
+	Spool() (dir string, _ error)
+	Export(ctx context.Context, dir string) (*fsm.State, error)
+	Import(dir string, old fsm.Kept, newStore string, register func(conf.Ledger) error) error
+}
+
+// get reads committed state, of a topology that is running or was killed.
+func (c *Cluster) get(r *http.Request) (api.KeyState, error) {
+	name, component, texts := r.PathValue("name"), r.PathValue("component"), r.URL.Query()["key"]
+	state, err := c.Log.Sync(r.Context())
+	if err != nil {
+		return api.KeyState{}, err
+	}
+	slots, err := slotsOf(state, name, component)
+	if err != nil {
+		return api.KeyState{}, err
+	}
+	fields := slots[0].Key
+	if len(texts) != len(fields) {
+		return api.KeyState{}, failure(http.StatusBadRequest, "the key of %q is [%s]: give one value for each field, not %d", component, strings.Join(fields, ", "), len(texts))
+	}
+	for _, key := range readings(texts) {
+		var queries []control.Query
+		for _, slot := range slots {
+			q := control.CellQuery(slot, tuple.GroupOf(key), key)
+			q.Limit = maxCell
+			queries = append(queries, q)
+		}
+		answers, err := c.Shards.Read(r.Context(), state, name, queries)
+		if err != nil {
+			return api.KeyState{}, err
+		}
+		found := api.KeyState{Key: tuple.New(&tuple.Schema{Fields: fields}, 0, key).AppendJSON(nil), State: map[string]json.RawMessage{}}
+		for i, answer := range answers {
+			if answer.Cut {
+				return found, failure(http.StatusRequestEntityTooLarge, "the state %q of that key is larger than the %d MiB that can be shown", slots[i].Name, maxCell>>20)
+			}
+			if shown := show(slots[i].Kind, answer.Entries, time.Now()); shown != nil {
+				found.State[slots[i].Name] = shown
+			}
+		}
+		if len(found.State) > 0 {
+			return found, nil
+		}
+	}
+	return api.KeyState{}, failure(http.StatusNotFound, "%q has committed nothing for the key %q", component, texts)
+}
+
+func slotsOf(state *fsm.State, name, component string) (slots []conf.Slot, _ error) {
+	kept, ok := state.Kept[name]
+	if !ok {
+		return nil, failure(http.StatusNotFound, "there is no topology %q; `gale list` shows those that run", name)
+	}
+	stateful := []string{}
+	for _, slot := range kept.Ledger.Slots {
+		if slot.Kind != conf.TimersState {
+			if stateful = append(stateful, slot.Component); slot.Component == component {
+				slots = append(slots, slot)
+			}
+		}
+	}
+	if slots == nil {
+		return nil, failure(http.StatusNotFound, "%q has no bolt %q with managed state (those with some: %q)", name, component, slices.Compact(stateful))
+	}
+	return slots, nil
+}
+
+// readings returns the keys that typed values may stand for: each is text, or else what it says as JSON or as a time.
+func readings(texts []string) []string {
+	const most = 64
+	keys := []string{""}
+	for _, text := range texts {
+		meanings := []any{text}
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.UseNumber()
+		var value any
+		if at, err := time.Parse(time.RFC3339, text); err == nil {
+			meanings = append(meanings, at)
+		} else if decoder.Decode(&value) == nil && errors.Is(decoder.Decode(new(any)), io.EOF) {
+			meanings = append(meanings, withNumbers(value))
+		}
+		var longer []string
+		for _, key := range keys {
+			for _, meaning := range meanings {
+				if encoded, err := new(tuple.Row).Any(meaning).Encoded(); err == nil && len(longer) < most {
+					longer = append(longer, key+tuple.Canonical(string(encoded)))
+				}
+			}
+		}
+		keys = longer
+	}
+	return keys
+}
+
+func withNumbers(value any) any {
+	switch v := value.(type) {
+	case json.Number:
+		var unsigned uint64
+		if n, err := v.Int64(); err == nil {
+			return n
+		} else if json.Unmarshal([]byte(v), &unsigned) == nil {
+			return unsigned
+		}
+		f, _ := v.Float64() // one out of range is infinite
+		return f
+	case []any:
+		for i := range v {
+			v[i] = withNumbers(v[i])
+		}
+	case map[string]any:
+		for key := range v {
+			v[key] = withNumbers(v[key])
+		}
+	}
+	return value
+}
+
+// show returns one key's state as JSON, or nil if it has none.
+func show(kind conf.StateKind, entries control.Entries, now time.Time) json.RawMessage {
+	var items []string
+	for key, stored := range entries.All() {
+		_, value, live := control.SplitExpiry(stored, now)
+		if !live {
+			continue
+		}
+		item := string(tuple.FieldOf(value, 0).AppendJSON(nil))
+		if kind == conf.MapState {
+			_, sub := control.SplitCell(key)
+			name, _ := json.Marshal(tuple.FieldOf(sub, 0).String()) // strings always encode
+			item = string(name) + ":" + item
+		}
+		items = append(items, item)
+	}
+	if len(items) == 0 {
+		return nil
+	}
+	return fmt.Appendf(nil, map[conf.StateKind]string{conf.ValueState: "%s", conf.MapState: "{%s}", conf.ListState: "[%s]"}[kind], strings.Join(items, ","))
+}
+
+// describeTransactions says how a run's transactions are going, if it has any.
+func describeTransactions(run fsm.Run, state *fsm.State, figures conf.Figures) *api.Transactions {
+	if !run.Topology.Transactional() {
+		return nil
+	}
+	ledger := state.Kept[run.Topology.Name].Ledger
+	t := &api.Transactions{Committed: ledger.Number, RollBacks: run.Attempt.RollBacks, LastRollBack: run.Attempt.Cause, Copies: conf.Copies}
+	for _, shard := range ledger.Shards {
+		silent := func(node string) bool { _, answered := figures[node]; return !answered }
+		t.Copies = min(t.Copies, len(slices.DeleteFunc(slices.Clone(shard.Holders), silent)))
+	}
+	for _, placed := range run.Assignment.Workers {
+		if f := figures.Of(run.ID, placed); f != nil && f.Report != nil && t.Paused == "" {
+			t.Paused = f.Report.Paused
+		}
+	}
+	return t
+}

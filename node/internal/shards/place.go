@@ -1,0 +1,69 @@
+package shards
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+)
+
+const placeInterval = 500 * time.Millisecond
+
+// usable returns the nodes that should hold state: those in service or, for want of two, any that are alive.
+func usable(state *fsm.State, alive []string) []string {
+	alive = slices.DeleteFunc(slices.Clone(alive), func(node string) bool { _, known := state.Nodes[node]; return !known })
+	sound := slices.DeleteFunc(slices.Clone(alive), func(node string) bool { return state.Nodes[node].Trouble != "" })
+	if serving := slices.DeleteFunc(slices.Clone(sound), func(node string) bool { return state.Nodes[node].Drained }); len(serving) >= conf.Copies {
+		return serving
+	} else if len(sound) > 0 {
+		return sound
+	}
+	return alive
+}
+
+// wanted picks a shard's holders by rendezvous hashing, so a node that comes or goes moves only its own share.
+func wanted(store string, shard int, nodes []string) []string {
+	weight := func(node string) uint64 { return xxh3.HashString(fmt.Sprint(store, "/", shard, "/", node)) }
+	nodes = slices.SortedFunc(slices.Values(nodes), func(a, b string) int { return cmp.Compare(weight(a), weight(b)) })
+	return nodes[:min(len(nodes), conf.Copies)]
+}
+
+// placements returns what brings each store nearer to where it should be.
+func placements(state *fsm.State, alive []string) (commands []fsm.Place) {
+	nodes := usable(state, alive)
+	for _, kept := range state.Kept {
+		place := fsm.Place{Store: kept.Store, Want: map[int][]string{}}
+		for index, shard := range kept.Ledger.Shards {
+			want := wanted(kept.Store, index, nodes)
+			if next := shard.Towards(want); !slices.Equal(next.Holders, shard.Holders) || !maps.Equal(next.Joiners, shard.Joiners) {
+				place.Want[index] = want
+			}
+		}
+		if len(place.Want) > 0 {
+			commands = append(commands, place)
+		}
+	}
+	return commands
+}
+
+// Place is the leader's duty, until ctx ends.
+func (k *Keeper) Place(ctx context.Context) {
+	for {
+		select {
+		case <-time.After(placeInterval):
+		case <-ctx.Done():
+			return
+		}
+		state, _ := k.Log.Watch()
+		for _, command := range placements(state, k.Alive()) {
+			_ = k.Log.Propose(ctx, command) // the next round tries again
+		}
+	}
+}

@@ -1,0 +1,295 @@
+// Package shards keeps each topology's managed state on two nodes' disks.
+//
+// The ledger in Raft says which nodes hold each shard. A transaction's changes are staged on those, and its commit
+// drops any that missed them. The leader then has another node join, which gets new changes while it fetches the old.
+package shards
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/store"
+	"github.com/gale/gale/transport/peer"
+)
+
+// callLimit bounds a stage or a read on one node. It is less than what a worker waits, so that another can still be tried.
+const callLimit = 6 * time.Second
+
+// Log is the replicated state.
+type Log interface {
+	Watch() (*fsm.State, <-chan struct{})
+	Current() bool
+	Sync(context.Context) (*fsm.State, error)
+	Await(context.Context, func(*fsm.State) bool) (*fsm.State, error)
+	Propose(context.Context, fsm.Command) error
+}
+
+// Options is what a Keeper needs.
+type Options struct {
+	Dir, Self string
+	Log       Log
+	Network   *peer.Network
+	// Alive lists the live nodes, with this one.
+	Alive  func() []string
+	Logger *slog.Logger
+}
+
+// Keeper is one node's copies, and its way to those of the others.
+type Keeper struct {
+	Options
+	db *store.DB
+	// frozen is held to read by whatever may advance a copy, and to write for a backup.
+	frozen sync.RWMutex
+
+	mu sync.Mutex
+	// fetching holds the copies that are being imported, and thaws ends each freeze by its id.
+	fetching map[store.Copy]bool
+	thaws    map[string]func()
+}
+
+type staging struct {
+	Store string        `json:"store"`
+	Stage control.Stage `json:"stage"`
+}
+
+type reading struct {
+	Store   string          `json:"store"`
+	Ledger  conf.Ledger     `json:"ledger"`
+	Queries []control.Query `json:"queries"`
+}
+
+type answers struct {
+	Answers []control.Answer `json:"answers"`
+	// Number is the last transaction that any of the copies has.
+	Number uint64 `json:"number"`
+}
+
+const (
+	stageCall = peer.Method[staging, struct{}]("stage-state")
+	readCall  = peer.Method[reading, answers]("read-state")
+)
+
+// Open starts to serve the folder.
+func Open(options Options) (*Keeper, error) {
+	k := &Keeper{Options: options, db: store.New(filepath.Join(options.Dir, "db"), true), fetching: map[store.Copy]bool{}, thaws: map[string]func(){}}
+	stageCall.Handle(k.Network, k.stageHere)
+	readCall.Handle(k.Network, k.readHere)
+	exportCall.Handle(k.Network, k.exportHere)
+	freezeCall.Handle(k.Network, k.freezeHere)
+	return k, os.RemoveAll(k.spool())
+}
+
+// Close waits for the calls under way.
+func (k *Keeper) Close() error { return k.db.Close() }
+
+// call makes a call on a node, which may be this one.
+func call[In, Out any](ctx context.Context, k *Keeper, node string, method peer.Method[In, Out], here func(context.Context, In) (Out, error), in In) (Out, error) {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	if node == k.Self {
+		return here(ctx, in)
+	}
+	return method.Call(ctx, k.Network, node, in)
+}
+
+// Stage syncs changes on the live nodes that hold or are joining their shards. It fails unless each shard's are on a holder.
+func (k *Keeper) Stage(ctx context.Context, state *fsm.State, kept fsm.Kept, stage control.Stage) (conf.Receipt, error) {
+	alive, parts, holders := k.Alive(), map[string]map[int]control.Entries{}, map[int][]string{}
+	for index, entries := range stage.Changes {
+		shard, written := kept.Ledger.Shards[index]
+		if !written {
+			shard.Holders = wanted(kept.Store, index, usable(state, alive))
+		}
+		holders[index] = shard.Holders
+		for _, node := range slices.AppendSeq(slices.Clone(shard.Holders), maps.Keys(shard.Joiners)) {
+			if !slices.Contains(alive, node) {
+				continue
+			}
+			if parts[node] == nil {
+				parts[node] = map[int]control.Entries{}
+			}
+			parts[node][index] = entries
+		}
+	}
+	var calls sync.WaitGroup
+	var mu sync.Mutex
+	var errs []error
+	receipt := conf.Receipt{}
+	for node, changes := range parts {
+		calls.Go(func() {
+			in := staging{kept.Store, stage}
+			in.Stage.Changes = changes
+			_, err := call(ctx, k, node, stageCall, k.stageHere, in)
+			mu.Lock()
+			defer mu.Unlock()
+			for index := range changes {
+				if err == nil {
+					receipt[index] = append(receipt[index], node)
+				}
+			}
+			errs = append(errs, err)
+		})
+	}
+	calls.Wait()
+	for index, nodes := range holders {
+		if !slices.ContainsFunc(nodes, func(node string) bool { return slices.Contains(receipt[index], node) }) {
+			return nil, errUnreachable(state, nodes, errors.Join(errs...))
+		}
+		slices.Sort(receipt[index])
+	}
+	return receipt, nil
+}
+
+func errUnreachable(state *fsm.State, holders []string, cause error) error {
+	where := "node " + strings.Join(holders, " and node ")
+	if !slices.ContainsFunc(holders, func(node string) bool { return !state.Removed[node] }) || errors.Is(cause, store.ErrIncomplete) {
+		return fmt.Errorf("every copy of some of the state is gone (it was on %s); `gale restore` a backup, or `gale kill` and `gale submit --fresh`", where)
+	}
+	return fmt.Errorf("some of the state is only on %s, and nothing goes on until it can be had from there: %w", where, cmp.Or(cause, errors.New("not alive")))
+}
+
+// stageHere first applies what has committed, which holds a topology to the pace of the disk.
+func (k *Keeper) stageHere(_ context.Context, in staging) (struct{}, error) {
+	state, _ := k.Log.Watch()
+	if name, ok := state.Stored(in.Store); ok {
+		for index := range in.Stage.Changes {
+			_, _ = k.advanceHeld(store.Copy{Store: in.Store, Shard: index}, state.Kept[name].Ledger) // Tend deals with a bad copy
+		}
+	}
+	return struct{}{}, k.db.Stage(in.Store, in.Stage)
+}
+
+// advanceHeld advances a copy if the ledger names this node as its holder.
+func (k *Keeper) advanceHeld(c store.Copy, ledger conf.Ledger) (v conf.Version, err error) {
+	if !slices.Contains(ledger.Shards[c.Shard].Holders, k.Self) {
+		return v, nil
+	}
+	err = k.whole(c, func() error {
+		v, err = k.db.Advance(c, ledger)
+		return err
+	})
+	return v, err
+}
+
+var errFetching = errors.New("the copy is being fetched anew")
+
+// whole makes a call that may advance a copy.
+func (k *Keeper) whole(c store.Copy, call func() error) error {
+	k.frozen.RLock()
+	defer k.frozen.RUnlock()
+	if k.isFetching(c) {
+		return errFetching
+	}
+	return call()
+}
+
+func (k *Keeper) isFetching(c store.Copy) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.fetching[c]
+}
+
+// Read answers queries from copies that are at least as far on as a topology's ledger in a state.
+func (k *Keeper) Read(ctx context.Context, state *fsm.State, name string, queries []control.Query) ([]control.Answer, error) {
+	kept, alive := state.Kept[name], k.Alive()
+	// Queries with the same holders go together.
+	groups := map[string][]int{}
+	for i, q := range queries {
+		if shard, written := kept.Ledger.Shards[q.Shard]; written {
+			key := strings.Join(k.nearestFirst(shard.Holders, alive), " ")
+			groups[key] = append(groups[key], i)
+		}
+	}
+	all, errs := make([]control.Answer, len(queries)), make(chan error, len(groups))
+	for _, indexes := range groups {
+		go func() {
+			in := reading{Store: kept.Store, Ledger: conf.Ledger{Epochs: kept.Ledger.Epochs, Shards: map[int]conf.Shard{}}}
+			for _, i := range indexes {
+				in.Queries, in.Ledger.Shards[queries[i].Shard] = append(in.Queries, queries[i]), kept.Ledger.Shards[queries[i].Shard]
+			}
+			got, err := k.readAny(ctx, state, name, alive, in)
+			for n, answer := range got {
+				all[indexes[n]] = answer
+			}
+			errs <- err
+		}()
+	}
+	var err error
+	for range groups {
+		err = cmp.Or(err, <-errs)
+	}
+	return all, err
+}
+
+// nearestFirst returns the holders that are alive, with this node first.
+func (k *Keeper) nearestFirst(holders, alive []string) (nodes []string) {
+	for _, node := range holders {
+		if node == k.Self {
+			nodes = slices.Insert(nodes, 0, node)
+		} else if slices.Contains(alive, node) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+func (k *Keeper) readAny(ctx context.Context, state *fsm.State, name string, alive []string, in reading) ([]control.Answer, error) {
+	holders := in.Ledger.Shards[in.Queries[0].Shard].Holders
+	var last error
+	for _, node := range k.nearestFirst(holders, alive) {
+		got, err := call(ctx, k, node, readCall, k.readHere, in)
+		if err == nil && got.Number > state.Kept[name].Ledger.Number {
+			err = k.checkCommitted(ctx, name, got.Number)
+		}
+		if last = err; err == nil {
+			return got.Answers, nil
+		}
+	}
+	if last != nil && len(holders) == 1 && strings.Contains(last.Error(), store.ErrIncomplete.Error()) {
+		last = store.ErrIncomplete // a peer's error comes as text
+	} else if errors.Is(last, store.ErrIncomplete) {
+		last = errors.New(last.Error()) // another holder may yet come back
+	}
+	return nil, errUnreachable(state, holders, last)
+}
+
+// checkCommitted refuses a copy that has a commit which the cluster has forgotten. Its positions would not match.
+func (k *Keeper) checkCommitted(ctx context.Context, name string, number uint64) error {
+	state, _ := k.Log.Watch()
+	if state.Kept[name].Ledger.Number >= number {
+		return nil
+	}
+	state, err := k.Log.Sync(ctx)
+	if err == nil && state.Kept[name].Ledger.Number < number {
+		err = errors.New("its copy has commits that the cluster lost in `gale recover`")
+	}
+	return err
+}
+
+func (k *Keeper) readHere(_ context.Context, in reading) (out answers, err error) {
+	for _, q := range in.Queries {
+		c := store.Copy{Store: in.Store, Shard: q.Shard}
+		err := k.whole(c, func() error {
+			answer, v, err := k.db.Read(in.Store, in.Ledger, q)
+			out.Answers, out.Number = append(out.Answers, answer), max(out.Number, v.Number)
+			return err
+		})
+		if err != nil {
+			return out, err
+		}
+	}
+	return out, nil
+}

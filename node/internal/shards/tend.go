@@ -1,0 +1,224 @@
+package shards
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/store"
+	"github.com/gale/gale/transport/peer"
+)
+
+const (
+	tendInterval = 250 * time.Millisecond
+	// A copy is dropped once no ledger has named it for unwantedFor, since this node's view can lag.
+	unwantedFor, collectInterval = time.Minute, 10 * time.Second
+	// stallLimit gives up a transfer that gets nothing for that long.
+	stallLimit = 20 * time.Second
+)
+
+type export struct {
+	store.Copy
+	Ledger conf.Ledger `json:"ledger"`
+	// Frozen means that the caller has frozen the node.
+	Frozen bool `json:"frozen,omitempty"`
+}
+
+const exportCall = peer.Download[export]("export-state")
+
+// Tend makes this node's copies follow the ledgers, until ctx ends. Fetching and sweeping hold up no commit.
+func (k *Keeper) Tend(ctx context.Context) {
+	var duties sync.WaitGroup
+	defer duties.Wait()
+	tidying := tidier{Keeper: k, unwanted: map[store.Copy]time.Time{}, swept: map[store.Copy]time.Time{}}
+	duties.Go(func() { k.every(ctx, tendInterval, "fetch", k.fetchAll) })
+	duties.Go(func() { k.every(ctx, collectInterval, "tidy", tidying.tidy) })
+	k.every(ctx, tendInterval, "apply", k.advanceAll)
+}
+
+func (k *Keeper) every(ctx context.Context, period time.Duration, purpose string, duty func(context.Context, *fsm.State) error) {
+	for last := ""; ; {
+		select {
+		case <-time.After(period):
+		case <-ctx.Done():
+			return
+		}
+		if !k.Log.Current() {
+			continue
+		}
+		state, _ := k.Log.Watch()
+		if err := duty(ctx, state); err == nil {
+			last = ""
+		} else if ctx.Err() == nil && err.Error() != last {
+			last = err.Error()
+			k.Logger.Warn("cannot "+purpose+" state for now", "error", err)
+		}
+	}
+}
+
+func (k *Keeper) advanceAll(ctx context.Context, state *fsm.State) (first error) {
+	for _, kept := range state.Kept {
+		for index, shard := range kept.Ledger.Shards {
+			_, err := k.advanceHeld(store.Copy{Store: kept.Store, Shard: index}, kept.Ledger)
+			if errors.Is(err, store.ErrIncomplete) && len(shard.Holders) > 1 {
+				err = k.Log.Propose(ctx, fsm.Disown{Store: kept.Store, Shard: index, Node: k.Self})
+			}
+			if first == nil && !errors.Is(err, errFetching) {
+				first = err
+			}
+		}
+	}
+	return first
+}
+
+func (k *Keeper) fetchAll(ctx context.Context, state *fsm.State) (first error) {
+	for name := range state.Kept {
+		for index := range conf.Shards {
+			latest, _ := k.Log.Watch()
+			kept := latest.Kept[name]
+			if _, joining := kept.Ledger.Shards[index].Joiners[k.Self]; !joining {
+				continue
+			}
+			if err := k.fetch(ctx, name, store.Copy{Store: kept.Store, Shard: index}); first == nil {
+				first = err
+			}
+		}
+	}
+	return first
+}
+
+// fetch makes a copy whole, if it is not so already, and says so.
+func (k *Keeper) fetch(ctx context.Context, name string, c store.Copy) error {
+	state, err := k.Log.Sync(ctx) // an older view might have a holder clear its copy
+	if err != nil {
+		return err
+	}
+	ledger := state.Kept[name].Ledger
+	shard := ledger.Shards[c.Shard]
+	if _, joining := shard.Joiners[k.Self]; !joining || state.Kept[name].Store != c.Store {
+		return nil
+	}
+	var v conf.Version
+	if err = k.whole(c, func() (err error) { v, err = k.db.Advance(c, ledger); return err }); err != nil || v != shard.Version {
+		err = errUnreachable(state, shard.Holders, nil)
+		for _, node := range k.nearestFirst(shard.Holders, k.Alive()) {
+			if v, err = k.importFrom(ctx, node, export{Copy: c, Ledger: ledger}); err == nil {
+				break
+			}
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return k.Log.Propose(ctx, fsm.Joined{Store: c.Store, Shard: c.Shard, Node: k.Self, Number: v.Number})
+}
+
+func (k *Keeper) importFrom(ctx context.Context, node string, what export) (v conf.Version, err error) {
+	err = k.download(ctx, node, what, func(r io.Reader) error {
+		defer k.startFetching(what.Copy)()
+		v, err = k.db.Import(what.Copy, r)
+		return err
+	})
+	return v, err
+}
+
+func (k *Keeper) startFetching(c store.Copy) (done func()) {
+	set := func(fetching bool) {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		if k.fetching[c] = fetching; !fetching {
+			delete(k.fetching, c)
+		}
+	}
+	set(true)
+	return func() { set(false) }
+}
+
+func (k *Keeper) download(ctx context.Context, node string, what export, read func(io.Reader) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stalled := time.AfterFunc(stallLimit, cancel)
+	defer stalled.Stop()
+	open := k.exportHere
+	if node != k.Self {
+		open = func(ctx context.Context, in export) (io.ReadCloser, error) {
+			return exportCall.Open(ctx, k.Network, node, in)
+		}
+	}
+	body, err := open(ctx, what)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	return read(io.TeeReader(body, postponer{stalled}))
+}
+
+type postponer struct{ *time.Timer }
+
+func (p postponer) Write(data []byte) (int, error) {
+	p.Reset(stallLimit)
+	return len(data), nil
+}
+
+func (k *Keeper) exportHere(_ context.Context, in export) (io.ReadCloser, error) {
+	advance := func() error { _, err := k.db.Advance(in.Copy, in.Ledger); return err }
+	if !in.Frozen {
+		if err := k.whole(in.Copy, advance); err != nil {
+			return nil, err
+		}
+	}
+	r, w := io.Pipe()
+	go func() { w.CloseWithError(k.db.Export(in.Copy, in.Ledger, w)) }()
+	return r, nil
+}
+
+// tidier frees the room of what is no longer wanted.
+type tidier struct {
+	*Keeper
+	unwanted, swept map[store.Copy]time.Time
+}
+
+func (t *tidier) tidy(ctx context.Context, state *fsm.State) error {
+	copies, err := t.db.Copies()
+	now := time.Now()
+	for c := range copies {
+		ledger, wanted := t.wants(state, c)
+		switch {
+		case wanted:
+			if delete(t.unwanted, c); now.Sub(t.swept[c]) >= store.SweepPeriod(ledger) && !t.isFetching(c) {
+				t.swept[c], err = now, errors.Join(err, t.db.Sweep(c, ledger, now))
+			}
+		case t.unwanted[c].IsZero():
+			t.unwanted[c] = now
+		case now.Sub(t.unwanted[c]) >= unwantedFor:
+			err = errors.Join(err, t.drop(ctx, c))
+		}
+	}
+	return err
+}
+
+func (t *tidier) wants(state *fsm.State, c store.Copy) (conf.Ledger, bool) {
+	name, kept := state.Stored(c.Store)
+	ledger := state.Kept[name].Ledger
+	shard, written := ledger.Shards[c.Shard]
+	_, joining := shard.Joiners[t.Self]
+	return ledger, t.isFetching(c) || kept && (!written || joining || slices.Contains(shard.Holders, t.Self))
+}
+
+func (t *tidier) drop(ctx context.Context, c store.Copy) error {
+	state, err := t.Log.Sync(ctx)
+	if err != nil {
+		return err
+	}
+	if _, wanted := t.wants(state, c); wanted {
+		return nil
+	}
+	delete(t.unwanted, c)
+	delete(t.swept, c)
+	return t.db.Drop(c)
+}
