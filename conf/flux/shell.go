@@ -17,9 +17,12 @@ type Shell struct {
 	Dir, Requirements Value
 	// InWorkerDir means that the child keeps the worker's folder.
 	InWorkerDir bool
+	// Stateful means that a bolt has managed state. State then has its settings, if any.
+	Stateful bool
+	State    Value
 }
 
-var shellKeys = []string{"outputs", "env", "dir", "requirements"}
+var shellKeys = []string{"outputs", "env", "dir", "requirements", "state"}
 
 var shellClasses = map[string]conf.Kind{
 	"flux.wrappers.spouts.FluxShellSpout": conf.Spout,
@@ -52,12 +55,24 @@ func (c *Component) readShell() {
 		c.Class.Errorf("%s is a %s, but %q is listed under %ss", c.Class.text, kind, c.ID, c.Kind)
 	}
 	c.Shell.setEnv(v.Get("env"))
+	c.readState(v.Get("state"))
 	if outputs := v.Get("outputs"); outputs.shape == mapping {
 		for _, stream := range outputs.items {
 			c.declare(stream.key, stream)
 		}
 	} else if outputs.IsSet() {
 		c.declare(conf.DefaultStream, outputs)
+	}
+}
+
+func (c *Component) readState(v Value) {
+	switch {
+	case v.IsSet() && c.Kind == conf.Spout:
+		v.Errorf("only a bolt can have managed state, and %q is a spout", c.ID)
+	case v.shape == mapping:
+		c.Shell.State, c.Shell.Stateful = v, v.Only("state", "by", "expiry", "time", "lag")
+	default:
+		c.Shell.Stateful = v.Bool()
 	}
 }
 

@@ -17,6 +17,8 @@ const resourcesFolder = "resources"
 var shell = componentType{name: "command", emitsDirect: true, add: func(d *declaration) (a added, _ error) {
 	if command := commandOf(d); d.Kind == conf.Spout {
 		a = configure(d, multilang.AddSpout(d.topology, d.ID, d.Parallelism, command))
+	} else if d.Shell.Stateful {
+		a = configureBolt(d, addStateful(d, command))
 	} else {
 		a = configureBolt(d, multilang.AddBolt(d.topology, d.ID, d.Parallelism, command))
 	}
@@ -25,6 +27,19 @@ var shell = componentType{name: "command", emitsDirect: true, add: func(d *decla
 	}
 	return a, nil
 }}
+
+func addStateful(d *declaration, command multilang.Command) *topology.Component[topology.Tuple, topology.Tuple] {
+	settings := d.Shell.State
+	expiry, _ := d.lengthIn(settings, "expiry", false)
+	lag, _ := d.lengthIn(settings, "lag", false)
+	c := multilang.AddStatefulBolt(d.topology, d.ID, d.Parallelism, command, expiry).Key(settings.Get("by").Texts()...)
+	if field := settings.Get("time"); field.IsSet() != settings.Get("lag").IsSet() {
+		settings.Errorf("bolt %q: time and lag go together: a field, and how far out of order it may be, such as 30s", d.ID)
+	} else if field.IsSet() {
+		c.EventTime(field.Text(), lag)
+	}
+	return c
+}
 
 func commandOf(d *declaration) multilang.Command {
 	command := multilang.Command{Args: d.Shell.Args, Env: d.Shell.Env}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/conf/flux"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/window"
 )
@@ -92,7 +93,11 @@ func (d *declaration) commonFields() (common []string) {
 
 // length reads an option that is a time with its unit or, where that may be, a number of tuples.
 func (d *declaration) length(name string, mayCount bool) (length time.Duration, count int) {
-	value := d.With.Get(name)
+	return d.lengthIn(d.With, name, mayCount)
+}
+
+func (d *declaration) lengthIn(settings flux.Value, name string, mayCount bool) (time.Duration, int) {
+	value := settings.Get(name)
 	text := strings.ToLower(strings.ReplaceAll(value.Text(), " ", ""))
 	if n, err := strconv.Atoi(text); text == "" || err == nil && (mayCount || n == 0) {
 		return 0, n

@@ -34,9 +34,15 @@ type bolt struct {
 	anchors []topology.Held
 	tick    time.Duration
 	alarm   *time.Timer
+	// keeper is set when the child has managed state.
+	keeper *stateful
 	// blamed means that the child's last word on an input was to fail it. If it then exits, the others are innocent.
 	blamed                   bool
 	renewed, marked, cleaned time.Time
+}
+
+func newBolt(command Command) *bolt {
+	return &bolt{command: command, held: map[uint64]topology.Held{}, window: window{size: leastWindow}}
 }
 
 // Open waits for a first answer, so that a child that cannot initialize fails the submit.
@@ -69,6 +75,9 @@ func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
 	}
 	if b.outgoing, err = wire.AppendTuple(b.outgoing, b.window.added+1, in); err != nil {
 		return topology.Reject(err)
+	}
+	if b.keeper != nil {
+		b.keeper.lend(out)
 	}
 	b.window.added++
 	b.held[b.window.added] = out.Hold()
@@ -171,6 +180,10 @@ func (b *bolt) handle(out *out) {
 		if b.answerEmit(); b.waits {
 			b.send()
 		}
+	case "state", "timer":
+		if b.keeper != nil {
+			b.keeper.take(m, out)
+		}
 	case "ack":
 		b.settle(nil, out)
 		b.blamed, b.reported = false, nil
@@ -185,6 +198,9 @@ func (b *bolt) handle(out *out) {
 
 // settle passes over an id that is not open, such as a tick's.
 func (b *bolt) settle(verdict error, out *out) bool {
+	if b.keeper != nil && b.message.ID == wire.TimerID {
+		b.keeper.timing, b.keeper.fault = false, cmp.Or(b.keeper.fault, verdict)
+	}
 	id := wire.InputID(b.message.ID)
 	held, open := b.held[id]
 	if b.window.settled(id); open {

@@ -9,8 +9,10 @@ package multilang
 
 import (
 	"io/fs"
+	"time"
 
 	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple"
 )
 
 // KeyTimeout is the config key for how many seconds a child that owes an answer may stay silent.
@@ -40,7 +42,17 @@ func AddSpout(t *topology.Topology, id string, parallelism int, command Command)
 func AddBolt(t *topology.Topology, id string, parallelism int, command Command,
 	inputs ...topology.Input[topology.Tuple],
 ) *topology.Component[topology.Tuple, topology.Tuple] {
-	return topology.AddBolt(t, id, parallelism, func() *bolt {
-		return &bolt{command: command, held: map[uint64]topology.Held{}, window: window{size: leastWindow}}
-	}, inputs...).Unfused()
+	return topology.AddBolt(t, id, parallelism, func() *bolt { return newBolt(command) }, inputs...).Unfused()
+}
+
+// AddStatefulBolt adds a bolt whose child has managed state and timers, through gale's own storm modules.
+// With an expiry above 0, each named value goes that long after it last changed.
+func AddStatefulBolt(t *topology.Topology, id string, parallelism int, command Command, expiry time.Duration,
+	inputs ...topology.Input[topology.Tuple],
+) *topology.Component[topology.Tuple, topology.Tuple] {
+	state := topology.NewMap[string, tuple.Value]("state")
+	if expiry > 0 {
+		state.Expiring(expiry)
+	}
+	return topology.AddBolt(t, id, parallelism, func() *stateful { return newStateful(command, state) }, inputs...).Unfused().Keeps(state)
 }

@@ -42,8 +42,8 @@ type session struct {
 	outgoing []byte
 	// early means that message came during Open, when it could not be handled. The next poll stays at it.
 	early bool
-	// pipelines is what the child said of itself, and waits that its latest emit asked for task ids.
-	pipelines, waits bool
+	// pipelines and keepsState are what the child said of itself, and waits that its latest emit asked for task ids.
+	pipelines, keepsState, waits bool
 	// reported is the child's latest error.
 	reported error
 	// over says why the child cannot go on.
@@ -76,7 +76,7 @@ func (s *session) start(task *topology.Task, command Command) (err error) {
 	if s.awaitStart() && s.message.Command != wire.Hello {
 		s.end(fmt.Errorf("it answered the handshake with the command %q, and not with its pid", s.message.Command))
 	}
-	s.pipelines = s.message.Pipelines
+	s.pipelines, s.keepsState = s.message.Pipelines, s.message.KeepsState
 	return s.over
 }
 

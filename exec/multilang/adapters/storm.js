@@ -121,8 +121,45 @@ function emit({ tuple, stream, task, id, anchorTupleId }, onTaskIds) {
   }
 }
 
+/** The state that the worker has lent for this transaction, by the number of its key. @type {Map<number, Record<string, any>>} */
+const lent = new Map();
+const LOAN = Symbol('loan');
+
+/** Refuses what would come back as something else, and so give other results after a commit. @param {any} value @param {string} where */
+function checkStorable(value, where) {
+  if (typeof value !== 'object' || value === null || Buffer.isBuffer(value)) return;
+  if (![null, Object.prototype, Array.prototype].includes(Object.getPrototypeOf(value))) {
+    throw new TypeError(`${where} is a ${value.constructor?.name}; state holds plain objects, arrays, text, Buffers, numbers and null`);
+  }
+  for (const [name, item] of Object.entries(value)) checkStorable(item, `${where}.${name}`);
+}
+
+function save() {
+  for (const [id, state] of lent) {
+    checkStorable(state, 'state');
+    send({ command: 'state', id, tuple: Object.entries(state).flatMap((entry) => (entry[1] === undefined ? [] : entry)) });
+  }
+  lent.clear();
+}
+
+/** @param {Tuple} tup */
+function loanOf(tup) {
+  const loan = tup[LOAN];
+  if (!loan) throw new Error('no managed state here: the bolt needs `state: true`, and a tick has no key');
+  if (lent.get(loan.key) !== loan.state) throw new Error("a tuple's state can be used only until the tuple is acked");
+  return loan;
+}
+
 /** A bolt's input. */
 class Tuple {
+  /** @type {{key: number, state: Record<string, any>} | undefined} */
+  [LOAN] = undefined;
+
+  /** The managed state of the tuple's key. Change it in place, before the tuple is acked. */
+  get state() {
+    return loanOf(this).state;
+  }
+
   /** @param {string} id @param {string} component @param {string} stream @param {number} task @param {any[]} values */
   constructor(id, component, stream, task, values) {
     this.id = id;
@@ -229,7 +266,7 @@ class Component {
       if (greeted) return this[HANDLE](message, next);
       greeted = true;
       fs.writeFileSync(path.join(message.pidDir, String(process.pid)), '');
-      send({ pid: process.pid, pipelines: true });
+      send({ pid: process.pid, pipelines: true, state: true });
       this.initialize(message.conf, message.context, (error) => {
         if (error) throw error;
         next();
@@ -248,6 +285,21 @@ class BasicBolt extends Component {
   /** Is called for each input and tick. done() acks it, and done(error) fails it. @param {Tuple} _tup @param {Done} done */
   process(_tup, done) {
     done();
+  }
+
+  /** Is called when a timer fires. The tuple has its key's values and state. @param {Tuple} _tup @param {number} _at @param {Done} done */
+  timer(_tup, _at, done) {
+    done();
+  }
+
+  /** Has timer called for the tuple's key, at a time in Unix milliseconds. @param {Tuple} tup @param {number | Date} at */
+  setTimer(tup, at) {
+    send({ command: 'timer', id: loanOf(tup).key, tuple: [Math.round(Number(at)), true] });
+  }
+
+  /** Undoes setTimer. @param {Tuple} tup @param {number | Date} at */
+  cancelTimer(tup, at) {
+    send({ command: 'timer', id: loanOf(tup).key, tuple: [Math.round(Number(at)), false] });
   }
 
   /** @param {Tuple} tup */
@@ -269,8 +321,15 @@ class BasicBolt extends Component {
   /** @param {any} message @param {() => void} next */
   [HANDLE](message, next) {
     const tup = new Tuple(message.id, message.comp, message.stream, message.task, message.tuple);
-    if (tup.isHeartbeatTuple()) this.sync();
-    else this.process(tup, (error) => (error ? this.fail(tup, error) : this.ack(tup)));
+    if (message.state) lent.set(message.key, Object.assign(Object.create(null), Object.fromEntries(message.state)));
+    if (message.key) tup[LOAN] = { key: message.key, state: lent.get(message.key) ?? {} };
+    /** @type {Done} */
+    const done = (error) => (error ? this.fail(tup, error) : this.ack(tup));
+    if (tup.task !== -1) this.process(tup, done);
+    else if (tup.isHeartbeatTuple()) this.sync();
+    else if (tup.stream === '__save') save();
+    else if (tup.stream === '__timer') this.timer(tup, message.at, done);
+    else this.process(tup, done);
     next();
   }
 }

@@ -258,8 +258,47 @@ def rpcMetrics(name: str, params: object) -> None:
     sendMsgToParent({"command": "metrics", "name": name, "params": params})
 
 
+# The state that the worker has lent for this transaction, by the number of its key.
+_lent: dict[int, dict[str, Any]] = {}
+
+
+def _check_storable(value: object, path: str) -> None:
+    """Refuses what would come back as something else, and so give other results after a commit."""
+    if type(value) is dict:
+        for name, item in value.items():
+            if type(name) is not str:
+                raise TypeError(f"{path} has the key {name!r}, but only text keys can be stored")
+            _check_storable(item, f"{path}[{name!r}]")
+    elif type(value) is list:
+        for item in value:
+            _check_storable(item, path + "[...]")
+    elif value is not None and type(value) not in (str, int, float, bool, bytes):
+        raise TypeError(f"{path} is a {type(value).__name__}; state holds dicts, lists, text, bytes, numbers and None")
+
+
+def _save() -> None:
+    for key, state in _lent.items():
+        _check_storable(state, "state")
+        sendMsgToParent({"command": "state", "id": key, "tuple": [part for item in state.items() for part in item]})
+    _lent.clear()
+
+
+def setTimer(tup: Tuple, at: float) -> None:
+    """Has the bolt's timer method called for the tuple's key, at a time in Unix seconds."""
+    sendMsgToParent({"command": "timer", "id": tup._storm_key(), "tuple": [round(at * 1000), True]})
+
+
+def cancelTimer(tup: Tuple, at: float) -> None:
+    """Undoes setTimer."""
+    sendMsgToParent({"command": "timer", "id": tup._storm_key(), "tuple": [round(at * 1000), False]})
+
+
 class Tuple:
     """A bolt's input."""
+
+    _key = 0
+    _at = 0.0
+    _state: dict[str, Any]
 
     def __init__(self, id: str, component: str, stream: str, task: int, values: list[Any]) -> None:
         self.id = id
@@ -267,6 +306,18 @@ class Tuple:
         self.stream = stream
         self.task = task
         self.values = values
+
+    def _storm_key(self) -> int:
+        if not self._key:
+            raise RuntimeError("no managed state here: the bolt needs `state: true`, and a tick has no key")
+        if _lent.get(self._key) is not self._state:
+            raise RuntimeError("a tuple's state can be used only until the tuple is acked")
+        return self._key
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """The managed state of the tuple's key. Change it in place, before the tuple is acked."""
+        return _lent[self._storm_key()]
 
     def __repr__(self) -> str:
         return f"<Tuple {self.values!r} from {self.component}, stream {self.stream}>"
@@ -283,7 +334,7 @@ def initComponent() -> tuple[dict[str, Any], dict[str, Any]]:
     _host.connect()
     setup = _host.take(_host.commands)
     with open(os.path.join(setup["pidDir"], str(os.getpid())), "w"):
-        sendMsgToParent({"pid": os.getpid(), "pipelines": True})
+        sendMsgToParent({"pid": os.getpid(), "pipelines": True, "state": True})
     return setup["conf"], setup["context"]
 
 
@@ -295,7 +346,15 @@ def readCommand() -> Any:
 def readTuple() -> Tuple:
     """Waits for a bolt's next input, which may be a heartbeat."""
     m = _host.take(_host.commands)
-    return Tuple(m["id"], m["comp"], m["stream"], m["task"], m["tuple"])
+    while m["stream"] == "__save":
+        _save()
+        m = _host.take(_host.commands)
+    tup = Tuple(m["id"], m["comp"], m["stream"], m["task"], m["tuple"])
+    if "key" in m:
+        if "state" in m:
+            _lent[m["key"]] = dict(m["state"])
+        tup._key, tup._state, tup._at = m["key"], _lent[m["key"]], m.get("at", 0) / 1000
+    return tup
 
 
 class _Component:
@@ -326,11 +385,17 @@ class Bolt(_Component):
     def process(self, tup: Tuple) -> None:
         """Is called for each input and tick."""
 
+    def timer(self, tup: Tuple, at: float) -> None:
+        """Is called when a timer fires. The tuple has its key's values and state."""
+
     def _storm_serve(self) -> None:
         while True:
             tup = readTuple()
             if tup.task == -1 and tup.is_heartbeat_tuple():
                 sync()
+            elif tup.task == -1 and tup.stream == "__timer":
+                self.timer(tup, tup._at)
+                ack(tup)
             else:
                 self._storm_handle(tup)
 

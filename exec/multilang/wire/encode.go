@@ -56,12 +56,17 @@ func AppendTaskIDs(buf []byte, tasks []int) []byte {
 }
 
 // AppendTuple appends a bolt's input, or nothing if it cannot be carried.
-func AppendTuple(buf []byte, id uint64, t tuple.Tuple) (_ []byte, err error) {
+func AppendTuple(buf []byte, id uint64, t tuple.Tuple) ([]byte, error) {
 	start, source := len(buf), t.Source()
 	buf = strconv.AppendUint(append(buf, `{"id":"`...), id, 10)
 	buf = appendText(append(buf, `","comp":`...), source.Component)
 	buf = appendText(append(buf, `,"stream":`...), source.Stream)
 	buf = strconv.AppendInt(append(buf, `,"task":`...), int64(source.Task), 10)
+	return appendValues(buf, start, t)
+}
+
+// appendValues ends the message that began at start, or takes it back.
+func appendValues(buf []byte, start int, t tuple.Tuple) (_ []byte, err error) {
 	buf = append(buf, `,"tuple":[`...)
 	for field, value := range t.All() {
 		if buf, err = appendValue(buf, value); err != nil {

@@ -32,6 +32,8 @@ type Message struct {
 	Text, Level, Params string
 	// Pipelines, in a Hello, says that a spout takes commands before it has answered earlier ones.
 	Pipelines bool
+	// KeepsState, in a Hello, says that a bolt knows the messages of managed state.
+	KeepsState bool
 }
 
 // InputID returns the number of the bolt's input that an id names, or 0.
@@ -127,6 +129,8 @@ func (m *Message) parse(s *scanner) bool {
 			m.Level = s.raw()
 		case "params":
 			m.Params = s.raw()
+		case "state":
+			m.KeepsState = s.raw() == "true"
 		case "pipelines":
 			m.Pipelines = s.raw() == "true"
 		default:

@@ -1,0 +1,128 @@
+package multilang
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/exec/multilang/wire"
+	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// stateful is a bolt whose child has managed state. A key's state is lent to the child with that key's first input
+// of a transaction, and taken back at its end, so that no input waits for a round trip.
+type stateful struct {
+	*bolt
+	state *topology.Map[string, tuple.Value]
+	// lent lists the keys that the child has, which it knows by their place in it, from 1.
+	lent    []topology.Key
+	numbers map[topology.Key]int
+	// timing means that the child has not yet settled a timer.
+	timing bool
+	// fault is what must roll the transaction back.
+	fault error
+}
+
+func newStateful(command Command, state *topology.Map[string, tuple.Value]) *stateful {
+	s := &stateful{bolt: newBolt(command), state: state, numbers: map[topology.Key]int{}}
+	s.keeper = s
+	return s
+}
+
+func (s *stateful) Open(task *topology.Task) error {
+	if err := s.bolt.Open(task); err != nil || s.keepsState {
+		return err
+	}
+	return errors.Join(fmt.Errorf("%s does not use gale's own storm module, which managed state needs", s.program), s.Close())
+}
+
+// lend adds the present key to the message that was appended last.
+func (s *stateful) lend(out *out) {
+	key := out.Key()
+	if number, lent := s.numbers[key]; lent {
+		s.outgoing = wire.WithKey(s.outgoing, number)
+		return
+	}
+	s.lent = append(s.lent, key)
+	s.numbers[key] = len(s.lent)
+	s.outgoing = wire.WithState(wire.WithKey(s.outgoing, len(s.lent)), s.state.All(out))
+}
+
+func (s *stateful) Timer(at time.Time, out *out) error {
+	var err error
+	if s.outgoing, err = wire.AppendTimer(s.outgoing, at, out.KeyTuple()); err != nil {
+		return err
+	}
+	s.lend(out)
+	s.timing = true
+	s.mark()
+	deadline := time.Now().Add(s.patience)
+	if s.waitWhile(func() bool { return s.timing && time.Now().Before(deadline) }, out); s.timing && s.over == nil {
+		s.end(silence(s.patience))
+	}
+	return s.takeBack(out)
+}
+
+func (s *stateful) Finish(_ topology.Transaction, out *out) error { return s.takeBack(out) }
+
+// takeBack is called while the child holds no input, so nothing that it has lent can still change.
+func (s *stateful) takeBack(out *out) error {
+	if len(s.lent) > 0 {
+		s.outgoing = append(s.outgoing, wire.Save...)
+		s.catchUp(out)
+	}
+	s.lent = s.lent[:0]
+	clear(s.numbers)
+	return errors.Join(s.fault, s.fate(out))
+}
+
+// take applies a key's state, or a change to its timers.
+func (s *stateful) take(m *wire.Message, out *out) {
+	apply := s.store
+	if m.Command == "timer" {
+		apply = setTimer
+	}
+	number := wire.InputID(m.ID)
+	encoded, err := m.Row.Encoded()
+	if err = cmp.Or(m.Unfit, err); err != nil {
+		s.fault = fmt.Errorf("the child's %s cannot be stored: %w", m.Command, err)
+	} else if number < 1 || number > uint64(len(s.lent)) {
+		s.fault = errors.New("the child used a tuple's state or timers after it had settled the tuple")
+	} else {
+		values := tuple.New(&tuple.Schema{Fields: make([]string, m.Row.Len())}, 0, string(encoded))
+		out.WithKey(s.lent[number-1], func() { apply(values, out) })
+	}
+}
+
+// store takes names and values in turn, and writes only those that differ from what was lent.
+func (s *stateful) store(values topology.Tuple, out *out) {
+	gone := maps.Collect(s.state.All(out))
+	name, named := "", false
+	for _, value := range values.All() {
+		if named = !named; named {
+			name, _ = value.Text()
+			continue
+		}
+		if old, had := gone[name]; !had || old != value {
+			s.state.Set(out, strings.Clone(name), value)
+		}
+		delete(gone, name)
+	}
+	for name := range gone {
+		s.state.Delete(out, name)
+	}
+}
+
+// setTimer takes Unix milliseconds, and whether to set or to cancel.
+func setTimer(values topology.Tuple, out *out) {
+	milliseconds, _ := values.At(0).Int()
+	if set, _ := values.At(1).Bool(); set {
+		out.SetTimer(time.UnixMilli(milliseconds))
+	} else {
+		out.CancelTimer(time.UnixMilli(milliseconds))
+	}
+}
