@@ -15,7 +15,7 @@ import (
 )
 
 // roundLimit is how much longer than its measured part a round may take.
-const roundLimit = 3 * time.Minute
+const roundLimit = 5 * time.Minute
 
 // bench holds what every round needs.
 type bench struct {
@@ -46,6 +46,8 @@ type sample struct {
 	PeakBytes  float64 `json:"peak_bytes,omitempty"`
 	Start      float64 `json:"start,omitempty"`
 	IdleCores  float64 `json:"idle_cores,omitempty"`
+	// Commit is the median time from a transaction's end at the spout until it has committed.
+	Commit float64 `json:"commit,omitempty"`
 	// Gap is the longest time without an ack.
 	Gap float64 `json:"gap,omitempty"`
 	// Imbalance is the busiest counting task's load over the mean.

@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/gale/gale/scripts/benchmarks/round"
 )
 
 const (
@@ -78,4 +80,26 @@ func (c *corpus) counts(lines int64) map[string]int64 {
 // chainSum returns the right answer for the numbers below n, each increased ten times. It wraps as they do.
 func chainSum(n int64) map[string]int64 {
 	return map[string]int64{"sum": n/2*(n-1) + n%2*(n/2) + 10*n}
+}
+
+// windowSums returns each key's counts summed over all windows. Every event is in ten.
+func windowSums(events int64) map[string]int64 {
+	sums := map[string]int64{}
+	for n := range int64(round.WindowKeys) {
+		sums[fmt.Sprint(round.WindowKey(n))] = 10 * ((events + round.WindowKeys - 1 - n) / round.WindowKeys)
+	}
+	return sums
+}
+
+// stateJob's answer is the sum of every count that it writes.
+func stateJob(keys int64) job {
+	return job{name: "state", flags: []string{"-keys", fmt.Sprint(keys)}, answer: func(updates int64) map[string]int64 {
+		counts, sum := make([]uint16, keys), int64(0)
+		for n := range updates {
+			key := round.StateKey(n, keys)
+			counts[key]++
+			sum += int64(counts[key])
+		}
+		return map[string]int64{"sum": sum}
+	}}
 }

@@ -23,13 +23,20 @@ type job struct {
 	flags []string
 	// words is the size of the vocabulary, if not the usual one.
 	words int
+	// answer, if set, takes the place of the word counts.
+	answer func(int64) map[string]int64
 }
 
 // input returns the corpus's path, and the right answer after any number of lines.
 func (b *bench) input(j job) (path string, answer func(int64) map[string]int64, err error) {
 	c, err := b.corpus(cmp.Or(j.words, usualWords))
-	if strings.HasPrefix(j.name, "chain") {
+	switch {
+	case j.answer != nil:
+		return c.path, j.answer, err
+	case strings.HasPrefix(j.name, "chain"):
 		return c.path, chainSum, err
+	case j.name == "windows":
+		return c.path, windowSums, err
 	}
 	return c.path, c.counts, err
 }
@@ -69,6 +76,9 @@ func alone(name string, j job, runner func(*bench) []string) *contestant {
 		}
 		<-p.exited
 		s, _, err := t.judge(answer, t.cpu(), t.folder)
+		if took, none := readAll[time.Duration](filepath.Join(t.folder, "commit.json")); none == nil {
+			s.Commit = took[0].Seconds()
+		}
 		return s, err
 	}}
 }

@@ -30,6 +30,7 @@ var (
 	start     = figure{"first tuple", "ms", 1e3, func(s sample) float64 { return s.Start }}
 	idle      = figure{"CPU a node", "% of a core", 100, func(s sample) float64 { return s.IdleCores }}
 	gap       = figure{"longest gap in acks", "s", 1, func(s sample) float64 { return s.Gap }}
+	commit    = figure{"commit time", "ms", 1e3, func(s sample) float64 { return s.Commit }}
 	imbalance = figure{"busiest task", "× the mean", 1, func(s sample) float64 { return s.Imbalance }}
 )
 
@@ -47,7 +48,7 @@ func (f figure) text(v float64) string {
 
 func (s sample) String() string {
 	var parts []string
-	for _, f := range []figure{rate, p50, p99, cpu, memory, start, idle, gap} {
+	for _, f := range []figure{rate, p50, p99, cpu, memory, start, idle, gap, commit} {
 		if v := f.of(s); v != 0 {
 			parts = append(parts, f.name+" "+f.text(v))
 		}

@@ -2,7 +2,10 @@
 
 package main
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 var (
 	wordCount = job{name: "wordcount"}
@@ -31,6 +34,11 @@ var (
 	galePystorm = galeWithScript("gale with pystorm", "split_pystorm.py")
 	pystormFed  = fedFromFile("pystorm fed from files", "split_pystorm.py")
 
+	galeExact   = local("gale exactly once", job{name: "wordcount-exact"}, "--data-dir", "data")
+	galeWindows = local("gale windows", job{name: "windows"}, "--data-dir", "data")
+	someState   = local("gale with 2M keys of state", stateJob(2_000_000), "--data-dir", "data")
+	muchState   = local("gale with 20M keys of state", stateJob(20_000_000), "--data-dir", "data")
+
 	byPartialKey = local("gale by partial key", wordCountWith("-tasks", "16", "-grouping", "partial-key"))
 	byFields     = local("gale by fields", wordCountWith("-tasks", "16"))
 )
@@ -46,7 +54,9 @@ const (
 )
 
 var (
-	flink        = onJVM("Flink", "flink", "wordcount", "-XX:+UseParallelGC", "-Xms2g", "-Xmx2g")
+	flink        = onJVM("Flink", "flink", "wordcount", strings.Fields(roomy)...)
+	flinkExact   = onJVM("Flink with checkpoints", "flink", "wordcount-exact", strings.Fields(roomy)...)
+	flinkWindows = onJVM("Flink windows", "flink", "windows", strings.Fields(roomy)...)
 	flinkSmall   = onJVM("Flink, small heap", "flink", "wordcount", "-XX:+UseParallelGC", "-Xmx128m")
 	stormOne     = storm("Storm", "wordcount", roomy, stormAcked)
 	stormSmall   = storm("Storm, small heap", "wordcount", "-XX:+UseParallelGC -Xmx512m", stormAcked)
@@ -88,6 +98,13 @@ var workloads = []workload{
 	{name: "wordcount-unacked", comparisons: []comparison{
 		{figure: rate, ours: galeUnacked, against: loop, least: 1.2},
 		{figure: rate, ours: galeUnacked, against: stormUnacked, least: 3},
+	}},
+	{name: "wordcount-exact", comparisons: []comparison{{figure: rate, ours: galeExact, against: flinkExact, least: 3}}},
+	{name: "windows", comparisons: []comparison{{figure: rate, ours: galeWindows, against: flinkWindows, least: 3}}},
+	{name: "state", comparisons: []comparison{
+		{figure: rate, ours: muchState, against: galeExact, least: wordsPerLine / 20.0},
+		{figure: memory, ours: muchState, most: 512 << 20},
+		{figure: commit, ours: muchState, against: someState, most: 2},
 	}},
 	{name: "latency", comparisons: []comparison{
 		{figure: p50, ours: galeAt10k, against: stormAt10k},
