@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -127,5 +128,27 @@ func TestStatusShowsTroubleAndKillShutsHooksDown(t *testing.T) {
 	n.gale("kill", "hooked").ok()
 	if left, _ := filepath.Glob(filepath.Join(out.dir, "farewell-*")); len(left) != 2 {
 		t.Errorf("the hooks of two workers left %v", left)
+	}
+}
+
+func TestRejectedTuplesAreCopiedAgainWhenANodeIsLost(t *testing.T) {
+	t.Parallel()
+	const count = 200
+	c := startCluster(t, 3)
+	_, submitted := submitTest(c.nodes[0], "picky", "-c", fmt.Sprint("count=", count))
+	submitted.ok("3 workers")
+	awaitAcked(c.nodes[0], "picky", "numbers", count)
+	c.nodes[0].gale("kill", "picky").ok()
+
+	c.nodes[2].crash()
+	for _, n := range c.nodes[:2] {
+		eventually(t, func() error {
+			journals, _ := filepath.Glob(filepath.Join(n.dir, "rejected", "*"))
+			text, err := os.ReadFile(append(journals, "none")[0])
+			if copies := strings.Count(string(text), "\n") - 1; err == nil && copies != count/2 {
+				err = fmt.Errorf("a node has %d of the %d tuples", copies, count/2)
+			}
+			return err
+		})
 	}
 }

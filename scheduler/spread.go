@@ -16,6 +16,9 @@ func (p *placement) spread() {
 	if !replays || settings.Workers > 0 && len(p.workers) >= settings.Workers {
 		return
 	}
+	if p.topology.Transactional() && len(p.topology.WithMemory()) > 0 {
+		return // any move rolls back, which makes every component anew
+	}
 	donors := slices.DeleteFunc(slices.Clone(p.workers), func(w *worker) bool { return !slices.ContainsFunc(w.Executors, p.movable) })
 	if len(donors) == 0 {
 		return

@@ -24,7 +24,7 @@ func (p *parts) keepHouse(ctx context.Context, logger *slog.Logger) {
 		for node := range p.log.State().Removed {
 			p.members.Forget(node)
 		}
-		err := errors.Join(p.keepCode(ctx), p.discardRejected(ctx), p.supervisor.Collect(time.Now()))
+		err := errors.Join(p.keepCode(ctx), p.discardRejected(ctx), p.rejected.Mend(ctx), p.supervisor.Collect(time.Now()))
 		if err != nil && ctx.Err() == nil {
 			logger.Warn("housekeeping will be tried again", "error", err)
 		}

@@ -125,8 +125,10 @@ func vacated(before, after *fsm.State, node string) api.Vacated {
 	for _, run := range before.Runs {
 		staying := executorsOn(after.Runs[run.ID], node)
 		for _, e := range executorsOn(run, node) {
-			if !run.Topology.Component(e.Component).Stateless && !slices.Contains(staying, e) {
-				note(v.LostMemory, run, e.Component)
+			for _, id := range run.Topology.WithMemory() {
+				if (id == e.Component || run.Topology.Transactional()) && !slices.Contains(staying, e) {
+					note(v.LostMemory, run, id)
+				}
 			}
 		}
 	}

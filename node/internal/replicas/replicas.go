@@ -42,6 +42,8 @@ type Rejected struct {
 	dir, self string
 	network   *peer.Network
 	peers     func() []string
+	// mendedWith lists the peers when every tuple here last had a copy among them.
+	mendedWith []string
 
 	mu       sync.Mutex
 	journals map[string]*journal
@@ -55,6 +57,7 @@ func Open(dir, self string, network *peer.Network, peers func() []string) (*Reje
 	r := &Rejected{dir: dir, self: self, network: network, peers: peers, journals: map[string]*journal{}}
 	addCall.Handle(network, func(_ context.Context, a addition) (struct{}, error) { return struct{}{}, r.addHere(a) })
 	readCall.Handle(network, func(_ context.Context, store string) (contents, error) { return r.readHere(store) })
+	knownCall.Handle(network, r.knownHere)
 	removeCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.removeHere(in) })
 	compactCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.compactHere(in) })
 	return r, nil
@@ -66,6 +69,10 @@ func (r *Rejected) Add(ctx context.Context, store string, tuples []conf.Rejected
 	if err := r.addHere(a); err != nil {
 		return err
 	}
+	return r.copyOut(ctx, a)
+}
+
+func (r *Rejected) copyOut(ctx context.Context, a addition) error {
 	var errs []error
 	peers := r.peers()
 	next, _ := slices.BinarySearch(peers, r.self) // each node's copies go to the next, which spreads them evenly

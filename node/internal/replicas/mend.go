@@ -1,0 +1,68 @@
+package replicas
+
+import (
+	"context"
+	"slices"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/transport/peer"
+)
+
+// knownCall lists the ids that a node has a tuple or a mark for.
+const knownCall = peer.Method[string, []string]("known-rejected")
+
+// mendChunk is how many tuples are copied in one call.
+const mendChunk = 64
+
+// Mend copies each tuple that only this node has to one more. It looks only when the live nodes have changed.
+// One goroutine calls it.
+func (r *Rejected) Mend(ctx context.Context) error {
+	peers := r.peers()
+	if len(peers) == 0 || slices.Equal(peers, r.mendedWith) {
+		r.mendedWith = peers
+		return nil
+	}
+	stores, err := r.Stores()
+	for i := 0; i < len(stores) && err == nil; i++ {
+		err = r.mend(ctx, stores[i], peers)
+	}
+	if err == nil {
+		r.mendedWith = peers
+	}
+	return err
+}
+
+func (r *Rejected) mend(ctx context.Context, store string, peers []string) error {
+	safe := map[string]bool{}
+	for _, node := range peers {
+		ctx, cancel := context.WithTimeout(ctx, readLimit)
+		ids, err := knownCall.Call(ctx, r.network, node, store)
+		if cancel(); err != nil {
+			return err
+		}
+		for _, id := range ids {
+			safe[id] = true
+		}
+	}
+	here, err := r.readHere(store)
+	if err != nil {
+		return err
+	}
+	for _, id := range here.Removed {
+		safe[id] = true
+	}
+	for chunk := range slices.Chunk(slices.DeleteFunc(here.Tuples, func(t conf.Rejected) bool { return safe[t.ID] }), mendChunk) {
+		if err := r.copyOut(ctx, addition{Store: store, Tuples: chunk}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rejected) knownHere(_ context.Context, store string) ([]string, error) {
+	c, err := r.readHere(store)
+	for _, t := range c.Tuples {
+		c.Removed = append(c.Removed, t.ID)
+	}
+	return c.Removed, err
+}
