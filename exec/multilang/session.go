@@ -23,6 +23,8 @@ const (
 	// stopGrace is how long a stopping task waits for an answer.
 	stopGrace  = 2 * time.Second
 	maxMetrics = 32
+	// maxMetricText bounds a metric's name and its value, in bytes.
+	maxMetricText = 128
 )
 
 // session is the part of the protocol that spouts and bolts share. It belongs to the task's goroutine.
@@ -180,12 +182,18 @@ func (s *session) Close() error {
 	return nil
 }
 
+// pystormComplaint is what pystorm logs before it answers a ping.
+const pystormComplaint = "Received invalid command from Storm"
+
 var logLevels = map[string]slog.Level{"0": slog.LevelDebug, "1": slog.LevelDebug, "3": slog.LevelWarn, "4": slog.LevelError}
 
 func (s *session) handleCommon() bool {
 	switch m := &s.message; m.Command {
 	case "":
 	case "log":
+		if strings.Contains(m.Text, pystormComplaint) && strings.Contains(m.Text, "'ping'") {
+			break
+		}
 		s.task.Log().Log(s.task.Context(), logLevels[m.Level], m.Text)
 		if logLevels[m.Level] == slog.LevelError { // which is all that pystorm says of some crashes
 			s.printed.keep(m.Text[max(0, len(m.Text)-2*maxTail):])
@@ -194,11 +202,19 @@ func (s *session) handleCommon() bool {
 		s.reported = errors.New(strings.Clone(tailOf(m.Text)))
 		s.relay.NoteError(s.reported)
 	case "metrics":
-		s.noteMetric(fmt.Sprintf("%.64s", m.Text), fmt.Sprintf("%.64s", m.Params))
+		s.noteMetric(brief(m.Text), brief(m.Params))
 	default:
 		return false
 	}
 	return true
+}
+
+// brief leaves long text out whole, since the start of a secret would not be known for one.
+func brief(text string) string {
+	if len(text) > maxMetricText {
+		return fmt.Sprintf("(%d bytes)", len(text))
+	}
+	return strings.Clone(text)
 }
 
 // noteMetric shows the latest value of each metric as the task's note.

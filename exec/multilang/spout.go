@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -52,13 +53,18 @@ func (s *spout) Open(task *topology.Task) error {
 		return err
 	}
 	s.maxPending = task.Topology().SettingsOf(task.Topology().Component(task.Component())).MaxPending
-	if err := s.start(task, s.command); err != nil || !s.pipelines {
+	if err := s.start(task, s.command); err != nil || !s.answersPing() {
 		return err
 	}
 	s.outgoing = wire.AppendCommand(s.outgoing, "ping", noID)
 	s.owed++
 	s.early = s.awaitStart()
 	return s.over
+}
+
+// answersPing includes streamparse, whose pystorm answers any command that it does not know.
+func (s *spout) answersPing() bool {
+	return s.pipelines || filepath.Base(s.command.Args[0]) == "streamparse_run"
 }
 
 func (s *spout) Activate() error {
