@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -28,12 +29,19 @@ type Vacated struct {
 
 // Drain returns when a node's tasks have left it, apart from pinned ones. A node is named by its id, the start of that, or its address.
 func (c *Client) Drain(ctx context.Context, node string, options DrainOptions) (Vacated, error) {
-	return call[Vacated](ctx, c, http.MethodPost, "nodes/"+url.PathEscape(node)+"/drain", options)
+	return c.vacate(ctx, node, "/drain", options)
 }
 
 // Remove takes a dead or drained node out of the cluster for good, and returns when it has no vote.
 func (c *Client) Remove(ctx context.Context, node string) (Vacated, error) {
-	return call[Vacated](ctx, c, http.MethodPost, "nodes/"+url.PathEscape(node)+"/remove", nil)
+	return c.vacate(ctx, node, "/remove", nil)
+}
+
+func (c *Client) vacate(ctx context.Context, node, action string, in any) (Vacated, error) {
+	if node == "" {
+		return Vacated{}, errors.New("the node's name is empty; give an id or an address from `gale nodes`")
+	}
+	return call[Vacated](ctx, c, http.MethodPost, "nodes/"+url.PathEscape(node)+action, in)
 }
 
 // Backup writes the cluster's topologies, code, positions and rejected tuples. Secrets stay sealed by the token.

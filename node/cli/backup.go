@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
@@ -23,9 +26,13 @@ func backupCommand() *cli.Command {
 
 func backUp(c *cli.Context, client *api.Client) error {
 	path := c.Args().First()
+	// The finished file is renamed into place, which would replace a device or a pipe.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; give the name of a file to write", path)
+	}
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600))
 	if err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
+		return fmt.Errorf("write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer file.Cleanup() //nolint:errcheck // an earlier backup is untouched either way
 	if err := client.Backup(c.Context, file); err != nil {

@@ -96,9 +96,27 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 		case !strings.EqualFold(scheme, "Bearer") || !keys().Matches(presented):
 			refuse(w, failure(http.StatusUnauthorized, "send the header `Authorization: Bearer TOKEN`; `gale token` on a node prints the token"))
 		default:
-			routes.ServeHTTP(w, r)
+			dispatch(routes, w, r)
 		}
 	})
+}
+
+// dispatch words a request that has no route as every other failure is worded.
+func dispatch(routes *http.ServeMux, w http.ResponseWriter, r *http.Request) {
+	if _, pattern := routes.Handler(r); pattern != "" {
+		routes.ServeHTTP(w, r)
+		return
+	}
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut} {
+		if _, pattern := routes.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "" {
+			w.Header().Add("Allow", method)
+		}
+	}
+	if allowed := w.Header().Values("Allow"); len(allowed) > 0 {
+		refuse(w, failure(http.StatusMethodNotAllowed, "%s takes %s, not %s", r.URL.Path, strings.Join(allowed, " or "), r.Method))
+		return
+	}
+	refuse(w, failure(http.StatusNotFound, "this node's API has no path %s", r.URL.Path))
 }
 
 func (c *Cluster) ready() bool {

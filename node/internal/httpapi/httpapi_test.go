@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/gale/gale/transport"
@@ -32,6 +33,7 @@ func TestWhoIsServed(t *testing.T) {
 		{"/unknown", far, right, false, http.StatusUnauthorized},
 		{"/unknown", far, right, true, http.StatusNotFound},
 		{"/unknown", near, right, false, http.StatusNotFound},
+		{"/api/v1/topologies/t/kill", near, right, false, http.StatusMethodNotAllowed},
 		{"/api/v1/nodes", near, right, false, http.StatusServiceUnavailable},
 	} {
 		request, response := httptest.NewRequest(http.MethodGet, c.path, nil), httptest.NewRecorder()
@@ -42,6 +44,9 @@ func TestWhoIsServed(t *testing.T) {
 		}
 		if handler.ServeHTTP(response, request); response.Code != c.status {
 			t.Errorf("%+v: got %d", c, response.Code)
+		}
+		if strings.HasPrefix(c.authorization, "Bearer") && !strings.HasPrefix(response.Body.String(), `{"error":`) {
+			t.Errorf("%+v: the failure is %q", c, response.Body)
 		}
 	}
 }

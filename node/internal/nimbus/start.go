@@ -3,6 +3,7 @@ package nimbus
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -66,7 +67,7 @@ func (v view) cannotStart(run fsm.Run) (failure string) {
 		}
 		if task := findTask(f.Report, conf.TaskCannotOpen); task != nil && task.LastError != nil {
 			return fmt.Sprintf("%q cannot open on node %s: %.*s\n%.*s", task.Component, worker.Node,
-				maxDetail, task.LastError.Message, maxDetail, task.LastError.Stack)
+				maxDetail, strings.TrimPrefix(task.LastError.Message, "cannot open: "), maxDetail, task.LastError.Stack)
 		}
 	}
 	return ""

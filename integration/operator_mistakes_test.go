@@ -1,0 +1,65 @@
+package integration
+
+import (
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestASwapToAStreamparseSpoutThatCannotStartLeavesTheOldVersion(t *testing.T) {
+	t.Parallel()
+	f, n := sparseProject(t), loneNode(t, pathWithPystorm(t))
+	env := []string{pathWithPystorm(t), "GALE_DATA_DIR=" + n.dir}
+	runGale(t, env, "submit", f.file, "--environment", "laptop").ok()
+	old := awaitAcked(n, "tally", "words", 30)
+	writeFile(t, f.path("my project/src/spouts/words.py"), `from streamparse import Spout
+class Words(Spout):
+    outputs = ("word",)
+    def initialize(self, conf, context):
+        raise RuntimeError("the queue refused the login")
+`)
+	runGale(t, env, "swap", "tally", f.file, "--environment", "laptop").fails("did not start", "the queue refused the login")
+	if now := awaitAcked(n, "tally", "words", 30); now.Run != old.Run {
+		t.Errorf("the run was %s, and is %s", old.Run, now.Run)
+	}
+	if logs := workerLogs(n); strings.Contains(logs, "invalid command") {
+		t.Errorf("the ping shows in the log:\n%s", logs)
+	}
+}
+
+func TestASecretOfSeveralLinesShowsNowhere(t *testing.T) {
+	t.Parallel()
+	f, n := scriptFolder(t, `name: careless
+config: {key: "${ENV-KEY}"}
+spouts: [{id: words, className: org.apache.storm.testing.TestWordSpout}]
+bolts: [{id: careless, command: [python3, careless.py]}]
+streams: [{from: words, to: careless}]
+`), loneNode(t)
+	writeFile(t, f.path("careless.py"), `import json, storm
+class Careless(storm.BasicBolt):
+    def initialize(self, conf, context):
+        print(conf, json.dumps(conf), conf["key"], "printed")
+        storm.rpcMetrics("key", conf["key"])
+        storm.reportError("refused: " + conf["key"])
+Careless().run()
+`)
+	key := "KEY=it's a \"hush\" é\n" + strings.Repeat("hush", 50) + "\n"
+	runGale(t, []string{key, "GALE_DATA_DIR=" + n.dir}, "submit", f.file).ok()
+	awaitAcked(n, "careless", "careless", 1)
+	awaitLogged(n, "printed")
+	status := n.gale("status", "careless", "--json")
+	status.ok("refused: ${ENV-KEY}", "key=")
+	if shown := status.stdout + workerLogs(n); strings.Contains(shown, "hush") {
+		t.Errorf("the secret is in:\n%s", shown)
+	}
+}
+
+func TestMistakenArgumentsAreNamedAndHarmNothing(t *testing.T) {
+	t.Parallel()
+	n, pipe := loneNode(t), filepath.Join(t.TempDir(), "pipe")
+	check(t, syscall.Mkfifo(pipe, 0o600))
+	n.gale("backup", pipe).fails(pipe + " is not a regular file")
+	n.gale("backup", pipe+"s/file").fails("pipes/file: no such file")
+	n.gale("drain", "").fails("name is empty")
+}
