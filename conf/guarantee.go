@@ -44,7 +44,7 @@ func (t *Topology) Guarantee() (guarantee Guarantee, limit string) {
 	if !transactional && !t.Settings().Acking {
 		return AtMostOnce, "acking is off"
 	}
-	if c := t.first(func(c *Component) bool { return c.Unreliable && !(transactional && c.Rewinds) }); c != nil {
+	if c := t.first(func(c *Component) bool { return c.Unreliable && (!transactional || !c.Rewinds) }); c != nil {
 		return AtMostOnce, fmt.Sprintf("spout %q does not replay", c.ID)
 	}
 	if !transactional && t.first(func(c *Component) bool { return c.Commits }) == nil {

@@ -95,7 +95,7 @@ func (v *componentCheck) state() {
 			v.report(Problem{Input: in}, "its key cannot be read: %s", NoSuchField(in.Source(), key[missing], fields))
 		case len(key) != len(c.StateKey(&c.Inputs[0])):
 			v.report(Problem{Input: in}, "it keeps state, so all its inputs need keys with the same number of fields")
-		case shared && !(in.Grouping == Global && c.Inputs[0].Grouping == Global || c.SharesKeys() && slices.Equal(in.Fields, key)):
+		case shared && (in.Grouping != Global || c.Inputs[0].Grouping != Global) && (!c.SharesKeys() || !slices.Equal(in.Fields, key)):
 			v.report(Problem{Input: in}, "it keeps state in several tasks, so its inputs must all be grouped by the fields of its key, or all be global")
 		}
 	}

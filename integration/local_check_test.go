@@ -19,7 +19,7 @@ streams:
 `)
 	filter := "--filter=" + writeFile(t, f.path("p.properties"), "\uFEFFpassword = correct-horse\r\n")
 	text := f.gale("check", filter).ok("t is valid", "bolt words, 2 tasks", "from    lines, by local-or-shuffle",
-		"from    words, by fields (word)", "writes  ${ENV-DIR}/out.db", "pinned to the node", "guarantee: at-least-once")
+		"from    words, by fields (word)", "writes  ${ENV-DIR}/out.db", "pinned to the node", "guarantee: exactly-once")
 	asJSON := f.gale("check", filter, "--json", "-c", "topology.guarantee=at-most-once")
 	type checked struct {
 		Guarantee  string

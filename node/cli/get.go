@@ -47,9 +47,10 @@ func printTransactions(w io.Writer, t *api.Transactions) {
 		return
 	}
 	fmt.Fprintf(w, "Transaction %d has committed.", t.Committed)
-	if t.Copies == 1 {
+	switch t.Copies {
+	case 1:
 		fmt.Fprint(w, " Some state is on one node only, until a second has a copy.")
-	} else if t.Copies == 0 {
+	case 0:
 		fmt.Fprint(w, " Some state is on no live node.")
 	}
 	if t.RollBacks > 0 {

@@ -94,13 +94,14 @@ func (s *sessionReader) data(frame string) error {
 		return errBadFrame
 	}
 	d := delivery{from: int(from), session: s.session, back: layout.Back(layout.executorOf[from].Component, to.component.ID)}
-	if kind == frameBarrier {
+	switch kind {
+	case frameBarrier:
 		var err error
 		if d.barrier, err = txn.ReadBarrier(&r); err != nil {
 			return err
 		}
 		d.batch = received.Get().(*tuple.Batch)
-	} else if kind == frameBatch {
+	case frameBatch:
 		d.batch = received.Get().(*tuple.Batch)
 		if err := d.batch.Parse(r.Rest); err != nil {
 			return err

@@ -94,7 +94,7 @@ func (x *executor) restSpouts(congested bool, until, quietFor time.Duration) {
 	idle, ended, active := true, true, false
 	for _, t := range x.tasks {
 		s := t.spout
-		if s.active != x.engine.active.Load() || len(s.instant) > 0 && !(x.engine.transactional && x.lasts()) || t.doomed.Load() || x.engine.acker.finished(s.source) {
+		if s.active != x.engine.active.Load() || len(s.instant) > 0 && (!x.engine.transactional || !x.lasts()) || t.doomed.Load() || x.engine.acker.finished(s.source) {
 			return // a pause or an emit may have swallowed the wake
 		}
 		if until = min(until, s.nextReplay()); !congested && t.mayEmit() {

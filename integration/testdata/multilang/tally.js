@@ -9,6 +9,7 @@ const END = 4e12;
 const LAST = { raw: Buffer.from([255]), list: [1.5, null] };
 
 class Tally extends storm.BasicBolt {
+  /** @param {storm.Tuple} tup @param {() => void} done */
   process(tup, done) {
     setImmediate(() => {
       tup.state.count = (tup.state.count ?? 0) + 1;
@@ -25,6 +26,7 @@ class Tally extends storm.BasicBolt {
     });
   }
 
+  /** @param {storm.Tuple} tup @param {number} at @param {() => void} done */
   timer(tup, at, done) {
     setImmediate(() => {
       assert.deepStrictEqual([at, tup.state.last], [END, LAST]);

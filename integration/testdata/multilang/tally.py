@@ -8,7 +8,7 @@ END = 4_000_000_000
 
 
 class Tally(storm.BasicBolt):
-    def process(self, tup):
+    def process(self, tup: storm.Tuple) -> None:
         state = tup.state
         state["count"] = state.get("count", 0) + 1
         state["last"] = {"raw": b"\xff", "list": [1.5, None]}
@@ -21,7 +21,7 @@ class Tally(storm.BasicBolt):
         storm.setTimer(tup, END + 1)
         storm.cancelTimer(tup, END + 1)
 
-    def timer(self, tup, at):
+    def timer(self, tup: storm.Tuple, at: float) -> None:
         assert at == END and tup.state.pop("last") == {"raw": b"\xff", "list": [1.5, None]}
         storm.emit([tup.values[0], tup.state["count"]])
 
