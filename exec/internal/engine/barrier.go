@@ -128,10 +128,7 @@ func (x *executor) cross(b *txn.Barrier) {
 			x.attempt.hurry()
 		}
 		if !b.Has(txn.Unended|txn.Lagging) && (x.endedAt == 0 || busy) {
-			failed := t.flushBolt(FlushEnded) != nil
-			x.mu.Lock()
-			x.published.tasks[t.index].Unfinished = failed
-			x.mu.Unlock()
+			t.flushAtEnd()
 		}
 		t.prepareOutput()
 	}
@@ -144,6 +141,19 @@ func (x *executor) cross(b *txn.Barrier) {
 		x.realign()
 		x.awaitRoom()
 	}
+}
+
+// flushAtEnd tells a bolt that input has ended. An error that changed nothing leaves the run unfinished,
+// since a rollback would only meet it again.
+func (t *Task) flushAtEnd() {
+	x, effects, spoiled := t.x, t.effects(), t.x.spoiled
+	err := t.flushBolt(FlushEnded)
+	if err != nil && t.effects() == effects && !is[*panicError](err) {
+		x.spoiled = spoiled
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.published.tasks[t.index].Unfinished = err != nil
 }
 
 // finishInput flushes a bolt, and waits for what it holds. Ticks and wakes go on, and a hold can time out.
