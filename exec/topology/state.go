@@ -136,13 +136,14 @@ func (v *Value[T]) Delete(out Keyed) {
 // Map is a map for each key. A commit stores only the entries that changed, but one key's map must fit in memory.
 type Map[K comparable, V any] struct{ declaration }
 
-// NewMap declares a state.
+// NewMap declares a state. A time in a key is kept in UTC, and a key has no pointer or interface in it.
 func NewMap[K comparable, V any](name string) *Map[K, V] {
 	m := &Map[K, V]{}
 	var keys state.Coding[K]
 	var values state.Coding[V]
 	m.init(name, conf.MapState, func(s *state.Scope, slot conf.Slot) any { return state.OpenMaps(s, slot, keys, values) })
 	keys, values = codingOf[K](&m.declaration, "key"), codingOf[V](&m.declaration, "value")
+	m.err = cmp.Or(m.err, state.CheckKey[K]())
 	m.description.Shape["number of parts in a key"] = fmt.Sprint(partsOf[K]()) // a key that gained a field would be another key
 	return m
 }

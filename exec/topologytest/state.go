@@ -7,6 +7,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -44,7 +45,7 @@ func SeedMap[K comparable, V any](c *Cluster, bolt string, s *topology.Map[K, V]
 	c.t.Helper()
 	var subs control.Entries
 	for k, value := range entries {
-		subs = subs.With(encoded(c, k), encoded(c, value))
+		subs = subs.With(encoded(c, state.InUTC(k)), encoded(c, value))
 	}
 	c.seedCell(bolt, s.Name(), conf.MapState, key, subs)
 }
@@ -76,9 +77,9 @@ func decoded[T any](c *Cluster, stored []byte) (value T) {
 	return value
 }
 
-func (c *Cluster) readCell(bolt, state string, kind conf.StateKind, key []any, each func(sub, value []byte)) {
+func (c *Cluster) readCell(bolt, name string, kind conf.StateKind, key []any, each func(sub, value []byte)) {
 	c.t.Helper()
-	query := control.CellQuery(c.cell(bolt, state, kind, key))
+	query := control.CellQuery(c.cell(bolt, name, kind, key))
 	c.host.mu.Lock()
 	answer := c.host.answer(query)
 	c.host.mu.Unlock()
@@ -90,9 +91,9 @@ func (c *Cluster) readCell(bolt, state string, kind conf.StateKind, key []any, e
 	}
 }
 
-func (c *Cluster) seedCell(bolt, state string, kind conf.StateKind, key []any, subs control.Entries) {
+func (c *Cluster) seedCell(bolt, name string, kind conf.StateKind, key []any, subs control.Entries) {
 	c.t.Helper()
-	slot, group, encodedKey := c.cell(bolt, state, kind, key)
+	slot, group, encodedKey := c.cell(bolt, name, kind, key)
 	var expiry int64
 	if slot.Expiry > 0 {
 		expiry = time.Now().Add(slot.Expiry).UnixMilli()

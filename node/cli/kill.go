@@ -44,9 +44,9 @@ func killTopology(c *cli.Context, client *api.Client) error {
 		fmt.Fprintf(c.App.ErrWriter, "gale: warning: node %s does not answer; a worker that is alive there stops when its daemon returns\n", node)
 	}
 	if options.Purge {
-		fmt.Fprintln(w, "Its positions and rejected tuples are discarded.")
+		fmt.Fprintln(w, "Its positions, state and rejected tuples are discarded.")
 	} else {
-		fmt.Fprintf(w, "Its positions and rejected tuples are kept for the next submit; `gale kill %s --purge` discards them.\n", name)
+		fmt.Fprintf(w, "Its positions, state and rejected tuples are kept for the next submit; `gale kill %s --purge` discards them.\n", name)
 	}
 	return nil
 }

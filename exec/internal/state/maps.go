@@ -13,6 +13,7 @@ type Maps[K comparable, V any] struct {
 	keys   Coding[K]
 	values Coding[V]
 	sub    []byte
+	timed  bool
 }
 
 type entries[K comparable, V any] struct {
@@ -30,15 +31,22 @@ type entry[K comparable, V any] struct {
 
 // OpenMaps adds a state to a scope.
 func OpenMaps[K comparable, V any](s *Scope, slot conf.Slot, keys Coding[K], values Coding[V]) *Maps[K, V] {
-	m := &Maps[K, V]{keys: keys, values: values}
+	m := &Maps[K, V]{keys: keys, values: values, timed: hasTime[K]()}
 	m.open(s, slot, m)
 	return m
+}
+
+func (m *Maps[K, V]) plain(k K) K {
+	if m.timed {
+		return InUTC(k)
+	}
+	return k
 }
 
 // Get returns one entry of a key's map.
 func (m *Maps[K, V]) Get(key string, k K) (value V, ok bool) {
 	if c := m.get(key); c != nil {
-		if e := c.contents.live[k]; e != nil && !m.scope.expired(e.expiry) {
+		if e := c.contents.live[m.plain(k)]; e != nil && !m.scope.expired(e.expiry) {
 			return e.value, true
 		}
 	}
@@ -59,6 +67,7 @@ func (m *Maps[K, V]) Len(key string) (count int) {
 // Edit returns where an entry is, and whether it is new.
 func (m *Maps[K, V]) Edit(key string, k K) (value *V, added bool) {
 	c := &m.edit(key).contents
+	k = m.plain(k)
 	e := c.live[k]
 	if e == nil {
 		e, added = &entry[K, V]{key: k}, true
@@ -91,6 +100,7 @@ func (c *entries[K, V]) change(e *entry[K, V]) {
 
 // Delete removes an entry.
 func (m *Maps[K, V]) Delete(key string, k K) {
+	k = m.plain(k)
 	if c := m.get(key); c != nil && c.contents.live[k] != nil {
 		m.edit(key).contents.remove(c.contents.live[k])
 	}
