@@ -82,7 +82,7 @@ func (c *Client) Rebalance(ctx context.Context, name string, options RebalanceOp
 type KillOptions struct {
 	// WaitSecs is the longest wait for tuples in flight. Unset, it is the message time-out.
 	WaitSecs *float64 `json:"wait_secs,omitempty"`
-	// Purge discards the positions and rejected tuples kept under the name, even if it is not running.
+	// Purge discards the positions, state and rejected tuples kept under the name, even if it is not running.
 	Purge bool `json:"purge,omitempty"`
 }
 

@@ -44,7 +44,7 @@ func (c *Client) vacate(ctx context.Context, node, action string, in any) (Vacat
 	return call[Vacated](ctx, c, http.MethodPost, "nodes/"+url.PathEscape(node)+action, in)
 }
 
-// Backup writes the cluster's topologies, code, positions and rejected tuples. Secrets stay sealed by the token.
+// Backup writes the cluster's topologies, code, positions, state and rejected tuples. Secrets stay sealed by the token.
 func (c *Client) Backup(ctx context.Context, to io.Writer) error {
 	body, err := c.open(ctx, http.MethodGet, "backup", nil)
 	if err != nil {
@@ -59,7 +59,7 @@ func (c *Client) Backup(ctx context.Context, to io.Writer) error {
 
 // Restored says what came back from a backup.
 type Restored struct {
-	// Names lists those whose positions and rejected tuples are back.
+	// Names lists those whose positions, state and rejected tuples are back.
 	Names []string `json:"names"`
 	// Started describes the topologies that run again, and Failed says by name why others do not.
 	Started []Status          `json:"started"`

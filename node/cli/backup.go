@@ -17,7 +17,7 @@ import (
 func backupCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "backup",
-		Usage:     "write the cluster's topologies, code, positions and rejected tuples to a file",
+		Usage:     "write the cluster's topologies, code, positions, state and rejected tuples to a file",
 		ArgsUsage: "FILE",
 		Flags:     clientFlags(),
 		Action:    withClient(backUp),

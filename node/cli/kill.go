@@ -15,7 +15,7 @@ func killCommand() *cli.Command {
 		ArgsUsage: "NAME",
 		Flags: clientFlags(
 			waitFlag(),
-			&cli.BoolFlag{Name: "purge", Usage: "discard its positions and rejected tuples, even if it is not running"},
+			&cli.BoolFlag{Name: "purge", Usage: "discard its positions, state and rejected tuples, even if it is not running"},
 		),
 		Action: withClient(killTopology),
 	}

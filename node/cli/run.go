@@ -19,7 +19,7 @@ func runCommand() *cli.Command {
 		Description: "TOPOLOGY is a YAML file, a streamparse topologies/NAME.py, a Go package's folder or a built program.\n" +
 			"Ctrl-C finishes the tuples in flight and stops; a second one stops at once.",
 		Flags: append(topologyFlags(),
-			&cli.StringFlag{Name: "data-dir", Usage: "keep positions and rejected tuples in `FOLDER`, and carry on from those there"},
+			&cli.StringFlag{Name: "data-dir", Usage: "keep positions, state and rejected tuples in `FOLDER`, and carry on from those there"},
 			&cli.BoolFlag{Name: "resend", Usage: "send the rejected tuples in --data-dir through again, and remove those that are done"},
 			dropStateFlag(),
 			&cli.IntFlag{Name: "nodes", DefaultText: "none", Usage: "run on a cluster of `N` real nodes on this machine, which is gone afterwards"},
