@@ -38,7 +38,7 @@ type attempt struct {
 	calledAt                atomic.Int64
 	coordinator             coordinator
 	toStage                 chan *handIn
-	// suspects is by component. It holds until the attempt's first commit.
+	// suspects is by component. It holds until the replay has passed them.
 	suspects map[string]txn.Suspects
 
 	mu        sync.Mutex

@@ -29,9 +29,12 @@ type transacting struct {
 	unsettled, endedAt uint64
 	awaitsSettling     atomic.Bool
 
-	suspects  map[string]txn.Suspects
-	spoiled   error
-	spoiledAt time.Duration
+	suspects map[string]txn.Suspects
+	spoiled  error
+	// metSuspect is the last transaction that had one of them.
+	metSuspect uint64
+	// accused means that its findings of this attempt have been noted.
+	accused bool
 	// underWay needs mu.
 	underWay underWay
 }
@@ -63,9 +66,7 @@ func (x *executor) emittedSoFar() (emitted uint64) {
 // attendTransaction applies what has committed, and asks for a barrier if memory needs one.
 func (x *executor) attendTransaction() {
 	settled := x.attempt.settled.Load()
-	if x.suspects != nil && x.attempt.stored.Load() > x.attempt.terms.Load().Base {
-		x.suspects = nil
-	}
+	x.forgetSuspects()
 	for _, t := range x.tasks {
 		if t.scope.Settled = settled; len(t.component.States) > 0 {
 			t.scope.Now = time.Now()

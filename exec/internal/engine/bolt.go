@@ -47,7 +47,7 @@ func (x *executor) rest(ended, told bool) {
 	x.storeRejects()
 	x.attendBolts()
 	if x.engine.transactional {
-		x.rollBackIfSpoiled(true)
+		x.rollBackIfSpoiled(x.senders == 0)
 		if b := x.called(); b != nil && x.spoiled == nil {
 			b.Flags, b.Behind = txn.Unended, []uint64{0} // all its spouts are away
 			x.arrived = *b

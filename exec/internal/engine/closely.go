@@ -63,7 +63,7 @@ func (t *Task) processClosely() {
 		if suspect {
 			mark |= acker.Alone
 		}
-		defer x.watch(x.watch(underWay{t, txn.Fingerprint(t.encodedInput())}))
+		defer x.watch(x.watch(underWay{t, txn.Fingerprint(t.encodedInput()), t.streakNow()}))
 	}
 	t.alone, t.watched = mark&acker.Alone != 0, true
 	defer func() { t.alone, t.watched = false, false }()

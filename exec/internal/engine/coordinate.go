@@ -34,7 +34,8 @@ func (c *coordinator) run() {
 	if !c.awaitEveryone() {
 		return
 	}
-	plan := txn.NewCoordinator(c.terms.Load().Base, len(c.view.peers)+1, e.setbacks.count(), e.now())
+	setbacks := max(e.setbacks.count()+1-e.settings.MaxAttempts, 0) // until then, the more tuples are tried the better
+	plan := txn.NewCoordinator(c.terms.Load().Base, len(c.view.peers)+1, setbacks, e.now())
 	timer := time.NewTimer(never)
 	defer timer.Stop()
 	committed, committing := make(chan time.Duration, 1), false

@@ -62,7 +62,7 @@ func (t *Task) noteRecovery() {
 		return
 	}
 	if t.x.engine.transactional {
-		if t.passedAny() {
+		if t.passedAny() && len(t.streakNow()) == 0 {
 			t.setState(conf.TaskRunning)
 		}
 		return

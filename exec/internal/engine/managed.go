@@ -35,6 +35,9 @@ type managed struct {
 	found        txn.Suspects
 	alone        bool
 	ackedAtStart uint64
+	// streak holds the inputs that have failed in a row, while the count of those acked has been ackedAtStreak.
+	streak        []uint64
+	ackedAtStreak uint64
 	// effectsBefore is the count of effects before the input under way, if that is being watched.
 	effectsBefore uint64
 	watched       bool

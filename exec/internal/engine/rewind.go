@@ -65,7 +65,7 @@ func (x *executor) follow(a *attempt) {
 		base = max(base, terms.Base)
 	}
 	x.storeRejects()
-	x.attempt, x.number, x.spoiled, x.unsettled, x.endedAt, x.hurried = a, 0, nil, 0, 0, false
+	x.attempt, x.number, x.spoiled, x.unsettled, x.endedAt, x.hurried, x.accused = a, 0, nil, 0, 0, false, false
 	for _, t := range x.tasks {
 		s := t.spout
 		awaiting := append(s.awaiting, emittedIn{number: base + 1, ids: s.instant})

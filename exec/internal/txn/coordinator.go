@@ -63,8 +63,8 @@ type called struct {
 	missing int
 }
 
-// NewCoordinator starts after the last commit. Setbacks counts the attempts since then: each makes the first
-// transaction shorter, so that the tuples before a bad one commit, until the lengths come round again.
+// NewCoordinator starts after the last commit. Each setback makes the first transaction shorter,
+// so that it ends among the tuples that have been judged, until the lengths come round again.
 func NewCoordinator(base uint64, workers, setbacks int, now time.Duration) *Coordinator {
 	return &Coordinator{workers: workers, number: base + 1, length: shortest >> (setbacks % 8), began: now}
 }

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// manyTuples failing in a bolt that passes none is an outage, and no fault of theirs.
-	manyTuples = 3
+	// ManyTuples failing in a row, with none passing after them, is an outage, and no fault of theirs.
+	ManyTuples = 3
 	// maxSuspects bounds one bolt's. Those beyond it are found in later attempts.
 	maxSuspects = 1 << 16
 )
@@ -21,30 +21,48 @@ type Suspect struct {
 	// Strikes counts the attempts in which it failed on its own.
 	Strikes int
 	Cause   string
+	// unmatched means that its task passed no tuple in that attempt. Opener means that an outage began with it,
+	// which goes on for as long as nothing passes after it, however short a transaction is.
+	unmatched, opener bool
 }
 
 // Suspects holds one bolt's, by fingerprint. It does not change once it is made.
 // Even when it is empty but not nil, the bolt's tuples are each watched.
 type Suspects map[uint64]Suspect
 
-// After returns the suspects for the next attempt, given those that a task found in this one,
-// and whether it passed any tuple. In an outage they are all let off.
-func (s Suspects) After(found Suspects, passedAny bool) (next Suspects, outage bool) {
+// Findings is what one task saw of failures in one attempt.
+type Findings struct {
+	Failed Suspects
+	// Streak lists, in order, the tuples that it failed or set aside untried after the last that it passed.
+	Streak    []uint64
+	PassedAny bool
+}
+
+// After returns the suspects for the next attempt. In an outage those of the streak are let off.
+// Tuples that passed before a streak prove nothing: each attempt replays them.
+func (s Suspects) After(found Findings) (next Suspects, outage bool) {
 	next = Suspects{}
 	maps.Copy(next, s)
-	for fingerprint, failed := range found {
+	for fingerprint, failed := range found.Failed {
 		if known, ok := next[fingerprint]; ok || len(next) < maxSuspects {
-			next[fingerprint] = Suspect{Strikes: known.Strikes + failed.Strikes, Cause: failed.Cause}
+			next[fingerprint] = Suspect{Strikes: known.Strikes + failed.Strikes, Cause: failed.Cause, unmatched: !found.PassedAny}
 		}
 	}
-	struck := 0
+	unmatched := 0
 	for _, suspect := range next {
-		struck += min(suspect.Strikes, 1)
+		if suspect.unmatched && suspect.Strikes > 0 {
+			unmatched++
+		}
 	}
-	if outage = struck >= manyTuples && !passedAny; outage {
-		for fingerprint := range next {
+	if len(found.Streak) == 0 || len(found.Streak) < ManyTuples && !s[found.Streak[0]].opener && (found.PassedAny || unmatched < ManyTuples) {
+		return next, false
+	}
+	maps.DeleteFunc(next, func(_ uint64, suspect Suspect) bool { return suspect.unmatched && suspect.Strikes > 0 })
+	for _, fingerprint := range found.Streak {
+		if _, known := next[fingerprint]; known || len(next) < maxSuspects {
 			next[fingerprint] = Suspect{}
 		}
 	}
-	return next, outage
+	next[found.Streak[0]] = Suspect{opener: true}
+	return next, true
 }
