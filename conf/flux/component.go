@@ -2,16 +2,19 @@ package flux
 
 import (
 	"cmp"
+	"maps"
+	"math"
 	"slices"
+	"strconv"
 
 	"github.com/gale/gale/conf"
 )
 
-// Storm's resource hints mean nothing here, and are accepted so that its files load.
-var resourceHints = []string{"cpuLoad", "onHeapMemoryLoad", "offHeapMemoryLoad"}
+// resourceHints has the config key that each of Flux's hints adds to.
+var resourceHints = map[string]string{"cpuLoad": conf.KeyCPU, "onHeapMemoryLoad": conf.KeyMemory, "offHeapMemoryLoad": conf.KeyMemory}
 
 func (f *File) readComponent(kind conf.Kind, v Value) {
-	known := v.without(func(item Value) bool { return slices.Contains(resourceHints, item.key) }).Only("key", slices.Concat(
+	known := v.without(func(item Value) bool { return resourceHints[item.key] != "" }).Only("key", slices.Concat(
 		[]string{"id", "type", "with", "command", "className", "parallelism", "numTasks", "on", "config"}, shellKeys, javaKeys)...)
 	c := &Component{
 		ID:          v.Get("id").Text(),
@@ -22,7 +25,7 @@ func (f *File) readComponent(kind conf.Kind, v Value) {
 		Parallelism: cmp.Or(v.Get("parallelism").Count(), 1),
 		Tasks:       v.Get("numTasks").Count(),
 		On:          readPlacement(v.Get("on")),
-		Config:      v.Get("config").Config(),
+		Config:      readNeeds(v).With(v.Get("config").Config()),
 		At:          v,
 	}
 	switch other := f.Component(c.ID); {
@@ -39,6 +42,20 @@ func (f *File) readComponent(kind conf.Kind, v Value) {
 		c.readShell()
 		f.Components = append(f.Components, c)
 	}
+}
+
+// readNeeds turns a component's resource hints into config. As in Flux, -1 means none.
+func readNeeds(v Value) conf.Config {
+	needs := conf.Config{}
+	for _, hint := range v.among(slices.Collect(maps.Keys(resourceHints))...) {
+		if amount, err := strconv.ParseFloat(hint.Text(), 64); err != nil || math.IsNaN(amount) || math.IsInf(amount, 0) {
+			hint.wrong("a number")
+		} else if key := resourceHints[hint.key]; amount > 0 {
+			earlier, _ := needs[key].(float64)
+			needs[key] = earlier + amount
+		}
+	}
+	return needs
 }
 
 func readPlacement(v Value) (on conf.Placement) {

@@ -20,9 +20,11 @@ type Shell struct {
 	// Stateful means that a bolt has managed state. State then has its settings, if any.
 	Stateful bool
 	State    Value
+	// Stateless means that the child keeps nothing in its own memory that a new one would miss.
+	Stateless bool
 }
 
-var shellKeys = []string{"outputs", "env", "dir", "requirements", "state"}
+var shellKeys = []string{"outputs", "env", "dir", "requirements", "state", "stateless"}
 
 var shellClasses = map[string]conf.Kind{
 	"flux.wrappers.spouts.FluxShellSpout": conf.Spout,
@@ -41,7 +43,7 @@ func (c *Component) readShell() {
 		}
 		return
 	}
-	c.Shell = &Shell{Env: map[string]string{}, Dir: v.Get("dir"), Requirements: v.Get("requirements")}
+	c.Shell = &Shell{Env: map[string]string{}, Dir: v.Get("dir"), Requirements: v.Get("requirements"), Stateless: v.Get("stateless").Bool()}
 	if c.With.IsSet() {
 		c.With.Errorf("%s %q has a command, so it takes its settings from config, and not from `with`", c.Kind, c.ID)
 	}

@@ -14,6 +14,7 @@ bolts:
   - id: split
     command: [python3, split.py]
     outputs: [word]
+    stateless: true # so it may move to a new node
     parallelism: 2
 
   - id: count

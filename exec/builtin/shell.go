@@ -16,17 +16,24 @@ const resourcesFolder = "resources"
 // shell is the type of every multilang component.
 var shell = componentType{name: "command", emitsDirect: true, add: func(d *declaration) (a added, _ error) {
 	if command := commandOf(d); d.Kind == conf.Spout {
-		a = configure(d, multilang.AddSpout(d.topology, d.ID, d.Parallelism, command))
+		a = configure(d, markStateless(d, multilang.AddSpout(d.topology, d.ID, d.Parallelism, command)))
 	} else if d.Shell.Stateful {
-		a = configureBolt(d, addStateful(d, command))
+		a = configureBolt(d, markStateless(d, addStateful(d, command)))
 	} else {
-		a = configureBolt(d, multilang.AddBolt(d.topology, d.ID, d.Parallelism, command))
+		a = configureBolt(d, markStateless(d, multilang.AddBolt(d.topology, d.ID, d.Parallelism, command)))
 	}
 	for _, s := range d.Shell.Streams {
 		topology.Side(a.emitter, topology.Named[topology.Tuple](s.Name), s.Fields...)
 	}
 	return a, nil
 }}
+
+func markStateless[I any](d *declaration, c *topology.Component[I, topology.Tuple]) *topology.Component[I, topology.Tuple] {
+	if d.Shell.Stateless {
+		return c.Stateless()
+	}
+	return c
+}
 
 func addStateful(d *declaration, command multilang.Command) *topology.Component[topology.Tuple, topology.Tuple] {
 	settings := d.Shell.State

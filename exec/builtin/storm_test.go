@@ -82,3 +82,25 @@ func TestRegisteredTypesAreCheckedLikeBuiltIns(t *testing.T) {
 		t.Errorf("a name that is taken gave %v", err)
 	}
 }
+
+func TestAScriptSaysThatItIsStatelessAndWhatItNeeds(t *testing.T) {
+	described, err := describe(t, `
+spouts: [{id: a, command: [run], outputs: [x], stateless: true, cpuLoad: -1}]
+bolts:
+  - {id: b, command: [run], stateless: true, cpuLoad: 50, onHeapMemoryLoad: 100, offHeapMemoryLoad: 28}
+  - {id: c, command: [run], cpuLoad: 50, config: {topology.component.cpu.pcore.percent: 5}}
+streams: [{from: a, to: b}, {from: a, to: c}]`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := fmt.Sprint(described.WithMemory())
+	for _, c := range described.Components {
+		got += fmt.Sprintf(" %v/%v", c.Config[conf.KeyCPU], c.Config[conf.KeyMemory])
+	}
+	if want := "[c] <nil>/<nil> 50/128 5/<nil>"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if _, err := describe(t, "spouts: [{id: a, command: [run], cpuLoad: high}]"); err == nil || !strings.Contains(err.Error(), "cpuLoad must be a number") {
+		t.Errorf("a word for a load gave %v", err)
+	}
+}
