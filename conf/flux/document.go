@@ -90,12 +90,7 @@ func (d *document) body(text string) ast.Node {
 		if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 			line, message = syntax.GetToken().Position.Line, syntax.GetMessage()
 		}
-		if line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
-			message = "indent with spaces, not tabs"
-		} else if line <= len(lines) && strings.Contains(lines[line-1], "\u00a0") {
-			message += "; the line has a no-break space (U+00A0), which YAML does not count as a space"
-		}
-		d.report(line, "not valid YAML: %s", d.asWritten(message))
+		d.report(line, "not valid YAML: %s", d.asWritten(Explain(message, lines, line)))
 		return nil
 	}
 	documents := slices.DeleteFunc(file.Docs, func(doc *ast.DocumentNode) bool {
@@ -242,4 +237,16 @@ func (d *document) mapping(v *Value, pairs []*ast.MappingValueNode) {
 			}
 		}
 	}
+}
+
+// Explain adds to a YAML parser's message about a line any cause that cannot be seen in an editor.
+func Explain(message string, lines []string, line int) string {
+	switch {
+	case line < 1 || line > len(lines):
+	case strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
+		return "indent with spaces, not tabs"
+	case strings.Contains(lines[line-1], "\u00a0"):
+		return message + "; the line has a no-break space (U+00A0), which YAML does not count as a space"
+	}
+	return message
 }

@@ -22,7 +22,8 @@ func (c *Config) ReadFile(path string, overruled func(name string) bool) error {
 	}
 	file, err := parser.ParseBytes([]byte(text), 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-		return fmt.Errorf("%s:%d: %s", path, syntax.GetToken().Position.Line, syntax.GetMessage())
+		line := syntax.GetToken().Position.Line
+		return fmt.Errorf("%s:%d: not valid YAML: %s", path, line, flux.Explain(syntax.GetMessage(), strings.Split(text, "\n"), line))
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

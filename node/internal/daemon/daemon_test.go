@@ -56,17 +56,18 @@ stop-workers: true
 	}
 	expectError(t, got.ReadFile(write(t, path, strings.Repeat("#\n", 1<<20)), nil), "larger than the limit")
 	for text, want := range map[string]string{
-		"\nbnd: a:1":              `node.yaml:2: unknown key "bnd"; did you mean "bind"?`,
-		"\n\nbind: 7700":          `node.yaml:3: bind: "7700" must be HOST:PORT`,
-		"worker-ports: 9-1":       "node.yaml:1: worker-ports:",
-		"advertise: 0.0.0.0:7700": "must name one machine",
-		"bind: [a:1, b:2]":        "needs a plain value",
-		"cores: NaN":              "number of cores",
-		"memory: 4096":            "with its unit",
-		"bind:":                   "needs a plain value",
-		"stop-workers: maybe":     "true or false",
-		"\njoin: [a":              "node.yaml:2:",
-		"- bind":                  "node.yaml:1: the file must hold",
+		"\nbnd: a:1":               `node.yaml:2: unknown key "bnd"; did you mean "bind"?`,
+		"\n\nbind: 7700":           `node.yaml:3: bind: "7700" must be HOST:PORT`,
+		"worker-ports: 9-1":        "node.yaml:1: worker-ports:",
+		"advertise: 0.0.0.0:7700":  "must name one machine",
+		"bind: [a:1, b:2]":         "needs a plain value",
+		"cores: NaN":               "number of cores",
+		"memory: 4096":             "with its unit",
+		"bind:":                    "needs a plain value",
+		"stop-workers: maybe":      "true or false",
+		"\njoin: [a":               "node.yaml:2:",
+		"- bind":                   "node.yaml:1: the file must hold",
+		"bind:\u00a0a:1\ncores: 1": "no-break space",
 	} {
 		expectError(t, new(DefaultConfig()).ReadFile(write(t, path, text), func(string) bool { return false }), want)
 	}

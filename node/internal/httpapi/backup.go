@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gale/gale/conf"
@@ -53,6 +55,10 @@ func (c *Cluster) backup(r *http.Request) (download, error) {
 
 func (c *Cluster) restore(r *http.Request) (api.Restored, error) {
 	ctx, restored := r.Context(), api.Restored{Started: []api.Status{}, Failed: map[string]string{}}
+	inactive, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get("inactive"), "false"))
+	if err != nil {
+		return restored, failure(http.StatusBadRequest, "inactive is %q, but must be true or false", r.URL.Query().Get("inactive"))
+	}
 	spool, err := c.Shards.Spool()
 	if err != nil {
 		return restored, err
@@ -85,7 +91,7 @@ func (c *Cluster) restore(r *http.Request) (api.Restored, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(versions)) {
 		old, _ := contents.State.Named(name)
-		old.Inactive = old.Inactive || r.URL.Query().Get("inactive") == "true"
+		old.Inactive = old.Inactive || inactive
 		if status, err := c.resubmit(ctx, state, old, versions[name]); err != nil {
 			restored.Failed[name] = err.Error()
 		} else {

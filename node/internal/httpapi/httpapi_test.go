@@ -50,3 +50,10 @@ func TestWhoIsServed(t *testing.T) {
 		}
 	}
 }
+
+func TestARestoreDoesNotGuessWhetherSpoutsMayEmit(t *testing.T) {
+	_, err := new(Cluster).restore(httptest.NewRequest(http.MethodPost, "/api/v1/restore?inactive=yes", nil))
+	if err == nil || !strings.Contains(err.Error(), `inactive is "yes"`) {
+		t.Errorf("got %v", err)
+	}
+}
