@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
@@ -136,7 +137,7 @@ func (t *Task) fireTimers(b *txn.Barrier) {
 	}
 	due, passed, highest := t.advanceClock(b)
 	if due == txn.End {
-		t.horizon = highest + int64(t.x.engine.Program.Components[t.component.ID].TimersReach)
+		t.horizon = highest + int64(t.timersReach())
 		defer func() { t.horizon = txn.End }()
 	}
 	if t.watermark != nil {
@@ -166,12 +167,16 @@ func (t *Task) fireTimers(b *txn.Barrier) {
 	}
 }
 
+func (t *Task) timersReach() time.Duration {
+	return t.x.engine.Program.Components[t.component.ID].TimersReach
+}
+
 func (t *Task) advanceClock(b *txn.Barrier) (due, passed, highest int64) {
 	switch {
 	case t.watermark != nil:
 		due = t.watermark.Advance(&t.x.arrived)
 		forced := int64(t.x.engine.forcedWatermark.Load() ^ signBit)
-		return max(due, forced), max(t.watermark.Passed(), forced), max(t.watermark.Highest(), t.closed)
+		return max(due, forced), max(t.watermark.Closed(due, t.timersReach()), forced), max(t.watermark.Highest(), t.closed)
 	case t.x.arrived.Has(txn.Lagging):
 		return txn.Dawn, txn.Dawn, txn.Dawn
 	case !b.Has(txn.Unended):

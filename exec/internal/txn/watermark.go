@@ -82,7 +82,9 @@ type Watermark struct {
 	lag int64
 	// passed is the time up to which the partitions have said all. Highest is the latest that any has given.
 	passed, highest int64
-	partitions      map[uint64]heard
+	// given is highest without what it was restored to, which is only a bound.
+	given      int64
+	partitions map[uint64]heard
 	// now adds up the times between barriers, leaving out pauses. Active is when a partition last had anything.
 	now, active time.Duration
 	last        int64
@@ -95,15 +97,21 @@ type heard struct {
 
 // NewWatermark starts from a committed one, or from Dawn.
 func NewWatermark(lag time.Duration, passed int64) *Watermark {
-	w := &Watermark{lag: int64(lag), passed: passed, highest: Dawn, partitions: map[uint64]heard{}}
+	w := &Watermark{lag: int64(lag), passed: passed, highest: Dawn, given: Dawn, partitions: map[uint64]heard{}}
 	if passed != Dawn {
 		w.highest = passed + w.lag
 	}
 	return w
 }
 
-// Passed returns the time before which a tuple is behind the lag in every partition.
-func (w *Watermark) Passed() int64 { return w.passed }
+// Closed returns the time up to which all is said, given what Advance returned and how far timers reach beyond their tuples.
+// Idle time closes what any task's timers can have, so that no task adds to a window that another has emitted.
+func (w *Watermark) Closed(due int64, reach time.Duration) int64 {
+	if due == End || w.given == Dawn {
+		return w.passed
+	}
+	return max(w.passed, min(due, w.given+int64(reach)))
+}
 
 // Highest returns the latest event time so far.
 func (w *Watermark) Highest() int64 { return w.highest }
@@ -112,7 +120,7 @@ func (w *Watermark) Highest() int64 { return w.highest }
 func (w *Watermark) Idle() bool { return w.now-w.active >= IdleAfter }
 
 // Advance takes a complete barrier, and returns the time up to which timers are due. While all is idle
-// that runs on with the wall clock, ahead of Passed.
+// that runs on with the wall clock, ahead of what the partitions have passed.
 func (w *Watermark) Advance(b *Barrier) (due int64) {
 	if w.last != 0 && !b.Has(Unread) {
 		w.now += min(max(time.Duration(b.Time-w.last), 0), Patience)
@@ -125,6 +133,7 @@ func (w *Watermark) Advance(b *Barrier) (due int64) {
 			latest = max(latest, known.latest)
 		}
 		w.partitions[partition], w.highest = heard{latest, w.now}, max(w.highest, latest)
+		w.given = max(w.given, latest)
 	}
 	if slowest := w.slowest(b.Behind); slowest != Dawn && !b.Has(Lagging) {
 		w.passed = max(w.passed, slowest-w.lag)

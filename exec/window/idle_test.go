@@ -1,0 +1,27 @@
+package window_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	tt "github.com/gale/gale/exec/topologytest"
+	"github.com/gale/gale/exec/window"
+)
+
+func TestAWindowThatClosedWhileIdleIsClosedInEveryTask(t *testing.T) {
+	topo, feeders, results, _ := windowed(window.Spec{Size: 10 * time.Second, Time: "time", Lag: time.Second}, 1)
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		feeders[0].Feed(at("first", 5, 1))
+		c.Advance(time.Minute)
+		for key := range 20 {
+			feeders[0].Feed(at(fmt.Sprint(key), 6, 1))
+		}
+		feeders[0].Feed(at("next", 10, 1))
+		c.Advance(time.Minute)
+		wantAll(t, results.All(), Result{"first", 0, 10000, 1}, Result{"next", 10000, 20000, 1})
+		if late := len(c.Rejected()); late != 20 {
+			t.Errorf("%d tuples were late, want 20", late)
+		}
+	})
+}
