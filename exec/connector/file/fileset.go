@@ -33,6 +33,12 @@ type fileSet struct {
 	forgotten  []string
 	// matched says whether the last scan found any file, for this task or another.
 	matched bool
+
+	// room, if set, is about the most bytes of positions that one call of changes may return. Half is for the files
+	// that were read, whose positions cannot wait: taken counts those. Round counts the calls.
+	room, taken, round int
+	// deferred means that the last call left some changes for the next.
+	deferred bool
 }
 
 // owns divides files among tasks by stem, so that a file and its rotated forms stay with one task.
@@ -210,17 +216,33 @@ func (s *fileSet) age(now time.Time) {
 // changes returns the positions that have moved since it was last called. Nil forgets one.
 func (s *fileSet) changes() map[string][]byte {
 	changes := map[string][]byte{}
-	for _, key := range s.forgotten {
-		changes[key] = nil
+	used := 0
+	s.deferred = false
+	fits := func(weight int) bool {
+		s.deferred = s.room > 0 && used > s.room/2
+		used += weight
+		return !s.deferred
 	}
-	s.forgotten = nil
+	for ; len(s.forgotten) > 0 && fits(len(s.forgotten[0])); s.forgotten = s.forgotten[1:] {
+		changes[s.forgotten[0]] = nil
+	}
 	for _, p := range s.partitions {
-		if p.changed {
+		if p.changed && (p.lastAcked != "" || fits(p.weight())) {
 			changes[p.key] = p.save()
 		}
 	}
+	s.taken, s.round = 0, s.round+1
 	return changes
 }
+
+func (s *fileSet) noteRead(p *partition) {
+	if p.readIn != s.round+1 {
+		p.readIn, s.taken = s.round+1, s.taken+p.weight()
+	}
+}
+
+// spent reports whether reading must wait until positions have been taken.
+func (s *fileSet) spent() bool { return s.room > 0 && s.taken > s.room/2 }
 
 func (s *fileSet) close() {
 	for _, p := range s.partitions {

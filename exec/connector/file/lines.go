@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/zeebo/xxh3"
 )
@@ -35,11 +36,19 @@ type cursor struct {
 	Tail   digest `json:"tail"`
 	// Unended means that the line before had no line end when it was read.
 	Unended bool `json:"unended,omitempty"`
+	// AfterCR means that it ended in a CR, which an LF may yet follow.
+	AfterCR bool `json:"after_cr,omitempty"`
 }
 
 // cursorAfter returns the cursor at offset, given text that ends there.
 func cursorAfter(text string, offset int64) cursor {
-	return cursor{offset, digestOf(text[max(0, len(text)-tailSize):]), text[len(text)-1] != '\n'}
+	last := text[len(text)-1]
+	return cursor{offset, digestOf(text[max(0, len(text)-tailSize):]), last != '\n' && last != '\r', last == '\r'}
+}
+
+// completes reports whether a line that starts at the cursor is only the rest of the line end before it.
+func (c cursor) completes(raw string) bool {
+	return c.Unended && withoutLineEnd(raw) == "" || c.AfterCR && raw == "\n"
 }
 
 // chunk is whole lines with their line ends, from start to end.
@@ -99,9 +108,9 @@ func (r *lineReader) has(offset int64, want digest) bool {
 }
 
 // next returns the next chunk, or io.EOF when there is no more for now. The chunk has no text while a long
-// line is being passed. With final set, a last line needs no line end. scratch holds lineRoom bytes.
-func (r *lineReader) next(scratch []byte, final bool) (chunk, error) {
-	c, err := r.read(scratch, final)
+// line is being passed. scratch holds lineRoom bytes.
+func (r *lineReader) next(scratch []byte, f framing) (chunk, error) {
+	c, err := r.read(scratch, f)
 	if r.packed {
 		if err == nil && c.start == 0 && c.tooLong == "" {
 			r.head = digestOf(c.text[:min(len(c.text), headSize)])
@@ -124,18 +133,14 @@ func (r *lineReader) next(scratch []byte, final bool) (chunk, error) {
 	return c, err
 }
 
-func (r *lineReader) read(scratch []byte, final bool) (chunk, error) {
+func (r *lineReader) read(scratch []byte, f framing) (chunk, error) {
 	if r.passing != nil {
-		return r.pass(scratch[:readSize], final)
+		return r.pass(scratch[:readSize], f.final)
 	}
 	start := r.at.Offset
 	for _, size := range []int{readSize, lineRoom} {
 		n, err := r.text.ReadAt(scratch[:size], start)
-		whole := bytes.LastIndexByte(scratch[:n], '\n') + 1
-		if whole == 0 && n < size && final && errors.Is(err, io.EOF) {
-			whole = n
-		}
-		if whole > 0 {
+		if whole := f.whole(scratch[:n], n < size && errors.Is(err, io.EOF)); whole > 0 {
 			return chunk{text: string(scratch[:whole]), start: start, end: start + int64(whole)}, nil
 		} else if n < size {
 			return chunk{}, err
@@ -148,8 +153,11 @@ func (r *lineReader) read(scratch []byte, final bool) (chunk, error) {
 
 func (r *lineReader) pass(scratch []byte, final bool) (chunk, error) {
 	n, err := r.text.ReadAt(scratch, r.passing.end)
-	newline := bytes.IndexByte(scratch[:n], '\n')
+	newline := bytes.IndexAny(scratch[:n], "\r\n")
 	if newline >= 0 {
+		if bytes.HasPrefix(scratch[newline:n], []byte("\r\n")) {
+			newline++
+		}
 		n = newline + 1
 	}
 	if n > 0 {
@@ -172,7 +180,7 @@ func (r *lineReader) skipTo(size int64, scratch []byte) error {
 		defer func() { r.text = r.file }()
 	}
 	for {
-		if _, err := r.next(scratch, r.packed); errors.Is(err, io.EOF) {
+		if _, err := r.next(scratch, framing{final: r.packed}); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -187,6 +195,14 @@ func (r *lineReader) size() int64 {
 		return 0
 	}
 	return info.Size()
+}
+
+func (r *lineReader) unchangedFor(now time.Time) time.Duration {
+	info, err := r.file.Stat()
+	if err != nil {
+		return 0
+	}
+	return now.Sub(info.ModTime()).Abs()
 }
 
 // removed reports whether the file has no name left.

@@ -49,7 +49,12 @@ type partition struct {
 	// lastAcked is the text that ends at Acked.Offset. Hashing it waits until the position is saved.
 	lastAcked string
 	changed   bool
+	// readIn is the file set's round in which it was last read, plus one.
+	readIn int
 }
+
+// weight is at least the bytes that its position takes.
+func (p *partition) weight() int { return len(p.key) + len(p.Path) + 256 }
 
 // newPartition names a partition at random, since both paths and inodes are used again for other text.
 func newPartition(scope, path string) *partition {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -15,6 +16,8 @@ const (
 	scanEvery = 250 * time.Millisecond
 	// Both wait longer when looking takes long, so that it uses at most this share of the time.
 	lookingShare = 20
+	// recordTime is how long a followed file must be unchanged before its last record of several lines counts as whole.
+	recordTime = time.Second
 )
 
 // source reads a file set's lines into a window. It knows nothing of tuples.
@@ -23,6 +26,8 @@ type source struct {
 	window  window
 	warn    func(error)
 	scratch []byte
+	// recordStart is nil if each line is a record.
+	recordStart *regexp.Regexp
 
 	turn               int // the partition to read next
 	nextPoll, nextScan time.Time
@@ -58,7 +63,9 @@ func (s *source) buffer() []byte {
 }
 
 // resting reports whether read has nothing to do for now.
-func (s *source) resting(now time.Time) bool { return s.window.full() || now.Before(s.nextPoll) }
+func (s *source) resting(now time.Time) bool {
+	return s.window.full() || now.Before(s.nextPoll) || s.files.spent()
+}
 
 // read adds some lines to the window if it can. It returns io.EOF when no more will ever come.
 func (s *source) read(now time.Time) error {
@@ -107,14 +114,17 @@ func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err err
 	abandoned := !p.unmatched.IsZero() && now.Sub(p.unmatched) > lingerTime
 	final := !s.files.follow || p.reader.packed || abandoned
 	before := p.reader.at
-	c, err := p.reader.next(s.buffer(), final)
+	f := framing{start: s.recordStart, final: final}
+	f.quiet = f.start != nil && p.reader.unchangedFor(now) >= recordTime
+	c, err := p.reader.next(s.buffer(), f)
 	switch _, isIO := errors.AsType[*fs.PathError](err); {
 	case err == nil:
 		if !p.unmatched.IsZero() && !abandoned {
 			p.unmatched = now
 		}
 		p.advance()
-		s.add(p, c, before.Unended)
+		s.files.noteRead(p)
+		s.add(p, c, before)
 		return true, nil
 	case errors.Is(err, io.EOF):
 		if p.finished, p.endSeen = final, p.size()+1; abandoned {
@@ -135,24 +145,25 @@ func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err err
 	}
 }
 
-// add splits a chunk into lines. After a line that was taken before its line end was written,
-// that line end is no line of its own.
-func (s *source) add(p *partition, c chunk, afterUnended bool) {
+// add splits a chunk into records. The rest of a line end that was read in part is no line of its own.
+func (s *source) add(p *partition, c chunk, before cursor) {
 	if c.tooLong != "" {
 		s.window.add(line{partition: p, raw: c.text, end: c.end, flaw: tooLong(c.start, c.end, c.tooLong)})
 		return
 	}
 	end := c.start
-	for raw := range strings.Lines(c.text) {
+	if first := firstLine(c.text); first != "" && before.completes(first) || end == 0 && first == byteOrderMark {
+		end, c.text = end+int64(len(first)), c.text[len(first):]
+		s.window.add(line{partition: p, raw: first, end: end})
+		s.window.ack(s.window.next - 1)
+	}
+	for raw := range (framing{start: s.recordStart}).records(c.text) {
 		l := line{partition: p, raw: raw, end: end + int64(len(raw))}
 		if len(raw) > MaxLine && len(withoutLineEnd(raw)) > MaxLine {
 			l.flaw = tooLong(end, l.end, raw[:headSize])
 		}
 		s.window.add(l)
-		if afterUnended && withoutLineEnd(raw) == "" || end == 0 && raw == byteOrderMark {
-			s.window.ack(s.window.next - 1)
-		}
-		end, afterUnended = l.end, false
+		end = l.end
 	}
 }
 
@@ -162,15 +173,14 @@ func tooLong(start, end int64, sample string) *flaw {
 
 const byteOrderMark = "\uFEFF"
 
-func withoutLineEnd(raw string) string {
-	return strings.TrimSuffix(strings.TrimSuffix(raw, "\n"), "\r")
-}
-
 // content returns the line as it is emitted, and the offset of its first byte.
 func (l *line) content() (text string, offset int64) {
 	if l.flaw != nil {
 		return l.flaw.sample, l.flaw.start
 	}
 	// Files that were joined end to end have a mark at the start of each part.
-	return strings.TrimPrefix(withoutLineEnd(l.raw), byteOrderMark), l.end - int64(len(l.raw))
+	if text = strings.TrimPrefix(withoutLineEnd(l.raw), byteOrderMark); strings.Contains(text, "\r") {
+		text = toLF.Replace(text)
+	}
+	return text, l.end - int64(len(l.raw))
 }

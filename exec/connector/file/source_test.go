@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -114,14 +115,17 @@ func TestEveryFormOfFileIsReadOnce(t *testing.T) {
 		content string
 		want    []string
 	}{
-		"empty":           {"", nil},
-		"only a mark":     {"\uFEFF", nil},
-		"line ends":       {"\uFEFFa\r\n\nb\nc", []string{"a", "", "b", "c"}},
-		"UTF-16":          {"\xff\xfea\x00\r\x00\n\x00\xe9\x00", []string{"a", "é"}},
-		"many":            {many, manyLines},
-		"gzip":            {zipped(many) + zipped("last"), append(slices.Clone(manyLines), "last")},
-		"long":            {longest + "\r\n" + longest + "x\n" + longest + longest + "\nb\n", []string{longest, tooLong(MaxLine + 2), tooLong(2*MaxLine + 1), "b"}},
-		"long last, gzip": {zipped("a\n" + longest + longest), []string{"a", tooLong(2 * MaxLine)}},
+		"empty":              {"", nil},
+		"only a mark":        {"\uFEFF", nil},
+		"line ends":          {"\uFEFFa\r\n\nb\nc", []string{"a", "", "b", "c"}},
+		"CR alone":           {"a\r\rb\r", []string{"a", "", "b"}},
+		"many, CR":           {strings.ReplaceAll(many, "\n", "\r"), manyLines},
+		"CRLF cut by a read": {longest[:readSize-1] + "\r\nb\r\n", []string{longest[:readSize-1], "b"}},
+		"UTF-16":             {"\xff\xfea\x00\r\x00\n\x00\xe9\x00", []string{"a", "é"}},
+		"many":               {many, manyLines},
+		"gzip":               {zipped(many) + zipped("last"), append(slices.Clone(manyLines), "last")},
+		"long":               {longest + "\r\n" + longest + "x\n" + longest + longest + "\nb\n", []string{longest, tooLong(MaxLine + 2), tooLong(2*MaxLine + 1), "b"}},
+		"long last, gzip":    {zipped("a\n" + longest + longest), []string{"a", tooLong(2 * MaxLine)}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -175,6 +179,27 @@ func TestALateLineEndIsNoLine(t *testing.T) {
 	r.start(false, "a.log").expect("a")
 	r.append("a.log", "\nb\n")
 	r.start(false, "a.log").expect("b")
+}
+
+func TestRecordsOfSeveralLines(t *testing.T) {
+	r := newRig(t)
+	var want []string
+	for n := range 10_000 {
+		want = append(want, fmt.Sprintf("error %d\n  at a\n\n  at b", n))
+	}
+	r.write("a.log", strings.ReplaceAll(strings.Join(want, "\n"), "\n", "\r\n"))
+	r.start(false, "a.log").recordStart = regexp.MustCompile(`^\S`)
+	r.expect(want...)
+
+	r.write("b.log", "one\n 1\ntwo\n")
+	r.must(os.Chtimes("b.log", r.now, r.now))
+	r.start(true, "b.log").recordStart = regexp.MustCompile(`^\S`)
+	r.must(errors.Join(r.read(r.now), r.read(r.now)))
+	if r.window.next != 1 {
+		t.Fatalf("%d records were read while the second could still grow", r.window.next)
+	}
+	r.append("b.log", " 2\n")
+	r.expect("one\n 1", "two\n 2")
 }
 
 func TestFollowWaitsForWholeLinesAndNewFiles(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -36,6 +37,8 @@ type SpoutOptions struct {
 	Follow *bool
 	// FromEnd passes over the lines that are there when the spout starts for the first time.
 	FromEnd bool
+	// RecordStart, if set, is a regular expression for the first line of a record. Other lines join the one before.
+	RecordStart string
 }
 
 // AddSpout adds a reliable spout of lines. Its tasks share out the files.
@@ -49,12 +52,23 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 				Message: fmt.Sprintf(`%q is not a valid glob; put \ before a [ or { that is part of a name`, pattern)}
 		}
 	}
-	return topology.AddSpout(t, id, parallelism, func() *spout { return &spout{options: options} }).
+	var start *regexp.Regexp
+	if options.RecordStart != "" {
+		var err error
+		if start, err = regexp.Compile(options.RecordStart); err != nil {
+			return nil, &conf.Problem{Component: id, Key: "record_start", Message: err.Error()}
+		}
+	}
+	return topology.AddSpout(t, id, parallelism, func() *spout { return &spout{options: options, start: start} }).
 		Reads(options.Paths...).Stateless(), nil
 }
 
+// transactionRoom is a spout's share of the bytes of positions that one transaction can commit.
+const transactionRoom = 192 << 10
+
 type spout struct {
 	options   SpoutOptions
+	start     *regexp.Regexp
 	task      *topology.Task
 	host      string
 	share     fileSet // with no partitions
@@ -72,6 +86,9 @@ type spout struct {
 func (s *spout) Open(task *topology.Task) (err error) {
 	s.task = task
 	s.share = fileSet{patterns: s.options.Paths, follow: !strings.HasPrefix(task.Node(), "local"), scope: task.Node() + ":", index: task.Index(), tasks: task.Count()}
+	if task.Run() != "" {
+		s.share.room = transactionRoom / task.Count()
+	}
 	if s.options.Follow != nil {
 		s.share.follow = *s.options.Follow
 	}
@@ -117,7 +134,7 @@ func (s *spout) noteMatches(found bool) {
 
 func (s *spout) Seek(saved topology.Positions) error {
 	s.source.files.close()
-	s.source = source{files: s.share, warn: func(err error) { s.task.Log().Error(err.Error()) }}
+	s.source = source{files: s.share, recordStart: s.start, warn: func(err error) { s.task.Log().Error(err.Error()) }}
 	if err := s.source.files.load(saved); err != nil {
 		return err
 	}
@@ -149,7 +166,9 @@ func (s *spout) startedBefore(saved topology.Positions) bool {
 
 func (s *spout) Positions() topology.Positions {
 	positions := s.source.files.changes()
-	positions[s.startMark()] = []byte("1")
+	if !s.source.files.deferred {
+		positions[s.startMark()] = []byte("1")
+	}
 	return positions
 }
 
