@@ -27,6 +27,8 @@ spouts: [{id: lines, type: file, with: {paths: in.log}}]
 bolts:
   - {id: split, type: split}
   - {id: parse, type: parse, with: {format: combined}}
+  - {id: filter, type: filter, with: {where: offset > 0}}
+  - {id: map, type: map, with: {fields: {n: len(line)}}}
   - {id: print, type: print}
   - {id: file, type: file, with: {path: out.jsonl}}
   - {id: sql, type: sql, with: {url: "sqlite:out.db", table: t}}
@@ -43,6 +45,8 @@ streams:
   - {from: lines, to: split}
   - {from: lines, to: parse}
   - {from: lines, to: print}
+  - {from: lines, to: filter}
+  - {from: lines, to: map}
   - {from: lines, to: file}
   - {from: lines, to: sql}
 `)
@@ -58,10 +62,13 @@ streams:
 
 func TestMistakesInOptionsGetTheirLineAndCause(t *testing.T) {
 	for bolt, want := range map[string]string{
-		`type: file, with: {path: ~/out}`:                               `t.yaml:3: bolt "b": only a shell expands the ~ in ~/out`,
-		`type: sql, with: {url: "sqlite:d", table: t, report: SELEC 1}`: `t.yaml:3: bolt "b": the report is not valid SQL: near "SELEC"`,
-		`type: sql, with: {url: "postgres://u:secret@db/x", table: t}`:  `t.yaml:3: bolt "b": url must be sqlite:PATH`,
-		`type: parse, with: {format: regex, pattern: '(\d+)'}`:          `t.yaml:3: bolt "b": the pattern has no named group`,
+		`type: file, with: {path: ~/out}`:                                `t.yaml:3: bolt "b": only a shell expands the ~ in ~/out`,
+		`type: sql, with: {url: "sqlite:d", table: t, report: SELEC 1}`:  `t.yaml:3: bolt "b": the report is not valid SQL: near "SELEC"`,
+		`type: sql, with: {url: "postgres://u:secret@db/x", table: t}`:   `t.yaml:3: bolt "b": url must be sqlite:PATH`,
+		`type: parse, with: {format: regex, pattern: '(\d+)'}`:           `t.yaml:3: bolt "b": the pattern has no named group`,
+		`type: parse, with: {format: json}`:                              `t.yaml:3: bolt "b": format json needs the option fields`,
+		`type: parse, with: {format: csv, fields: [a], types: {a: itn}}`: `t.yaml:3: bolt "b": there is no type "itn"`,
+		`type: filter, with: {where: "lin == 1"}`:                        `the input has no field "lin"`,
 		`type: sqll`:                        `t.yaml:3: unknown type "sqll"; did you mean "sql"?`,
 		`type: file`:                        `t.yaml:3: bolt "b" needs the option path`,
 		`type: file, with: {pth: x}`:        `t.yaml:3: unknown file option "pth"; did you mean "path"?`,

@@ -3,6 +3,7 @@ package builtin
 import (
 	"slices"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/conf/flux"
 	"github.com/gale/gale/exec/topology"
 )
@@ -47,6 +48,46 @@ func (d *declaration) text(name string) string { return d.With.Get(name).Text() 
 func (d *declaration) choice(name string) string {
 	i := slices.IndexFunc(d.of.options, func(o option) bool { return o.name == name })
 	return d.With.Get(name).Choice(d.of.options[i].choices...)
+}
+
+func (d *declaration) mapping(name string) map[string]string {
+	entries := map[string]string{}
+	for key, value := range d.With.Get(name).Entries() {
+		entries[key] = value.Text()
+	}
+	return entries
+}
+
+// allInputFields returns each field that any input has.
+func (d *declaration) allInputFields() (all []string) {
+	for _, field := range slices.Concat(d.inputFields...) {
+		if !slices.Contains(all, field) {
+			all = append(all, field)
+		}
+	}
+	return all
+}
+
+// blame points an error, if there is one, at an option's line.
+func blame(key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &conf.Problem{Key: key, Message: err.Error()}
+}
+
+func spoutUnless[O any](err error, d *declaration, c *topology.Component[topology.None, O]) (added, error) {
+	if err != nil {
+		return added{}, err
+	}
+	return configure(d, c), nil
+}
+
+func boltUnless[I, O any](err error, d *declaration, c *topology.Component[I, O]) (added, error) {
+	if err != nil {
+		return added{}, err
+	}
+	return configureBolt(d, c), nil
 }
 
 // checkOptions reports the options that are unknown, missing or of the wrong type.

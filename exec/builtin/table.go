@@ -5,7 +5,6 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/connector/file"
-	"github.com/gale/gale/exec/connector/parse"
 	"github.com/gale/gale/exec/connector/sql"
 )
 
@@ -21,9 +20,7 @@ type componentType struct {
 	add         func(*declaration) (added, error)
 }
 
-var fieldOption = option{name: "field", kind: fieldName, doc: "the field that holds the text", unset: "the first"}
-
-var types = slices.Concat(plainTypes, statefulTypes)
+var types = slices.Concat(plainTypes, textTypes, statefulTypes)
 
 var plainTypes = []componentType{
 	{
@@ -33,39 +30,17 @@ var plainTypes = []componentType{
 			{name: "paths", kind: texts, doc: "file names or globs, in which `**` crosses folders"},
 			{name: "follow", kind: boolean, doc: "wait for more lines and more files", unset: "`false` under `gale run`, `true` on a cluster"},
 			{name: "start", choices: []string{"beginning", "end"}, doc: "where to start in the files that are there at the very first start", unset: "`beginning`"},
+			{name: "record_start", doc: "a regular expression for the first line of a record, such as `^\\S`; other lines join the one before", unset: "each line is a record"},
 		},
 		emits: "`line`, `file`, `offset`, `host`",
 		add: func(d *declaration) (added, error) {
-			options := file.SpoutOptions{Paths: d.With.Get("paths").Texts(), FromEnd: d.choice("start") == "end"}
+			options := file.SpoutOptions{Paths: d.With.Get("paths").Texts(), FromEnd: d.choice("start") == "end", RecordStart: d.text("record_start")}
 			if follow := d.With.Get("follow"); follow.IsSet() {
 				options.Follow = new(follow.Bool())
 			}
 			c, err := file.AddSpout(d.topology, d.ID, d.Parallelism, options)
-			if err != nil {
-				return added{}, err
-			}
-			return configure(d, c), nil
+			return spoutUnless(err, d, c)
 		},
-	},
-	{
-		kind: conf.Bolt, name: "split",
-		summary: "Splits text at white space.",
-		options: []option{fieldOption},
-		emits:   "`word`",
-		add: func(d *declaration) (added, error) {
-			return configureBolt(d, parse.AddSplit(d.topology, d.ID, d.Parallelism, d.text("field"))), nil
-		},
-	},
-	{
-		kind: conf.Bolt, name: "parse",
-		summary: "Turns text into fields, and rejects text that does not parse. Blank text is passed over.",
-		options: []option{
-			fieldOption,
-			{name: "format", choices: []string{"combined", "regex"}, doc: "a web server's access log, or a pattern"},
-			{name: "pattern", doc: "for `regex`: a [Go regular expression](https://pkg.go.dev/regexp/syntax) with named groups", unset: "none"},
-		},
-		emits: "the format's fields, then the input's other fields unless a parsed one has their name",
-		add:   addParse,
 	},
 	{
 		kind: conf.Bolt, name: "print",
@@ -96,31 +71,7 @@ var plainTypes = []componentType{
 			key := d.With.Get("key").Texts()
 			c, err := sql.Add(d.topology, d.ID, d.Parallelism, sql.Options{URL: d.text("url"), Table: d.text("table"), Key: key, Report: d.text("report"),
 				Append: d.With.Get("append").Bool()})
-			if err != nil {
-				return added{}, err
-			}
-			return configureBolt(d, c), nil
+			return boltUnless(err, d, c)
 		},
 	},
-}
-
-func addParse(d *declaration) (added, error) {
-	options := parse.Options{Field: d.text("field"), NewFormat: parse.Combined}
-	switch isRegex, pattern := d.choice("format") == "regex", d.With.Get("pattern"); {
-	case isRegex && !pattern.IsSet():
-		return added{}, &conf.Problem{Key: "format", Message: "format regex needs a pattern"}
-	case isRegex:
-		format, err := parse.Regex(pattern.Text())
-		if err != nil {
-			return added{}, &conf.Problem{Key: "pattern", Message: err.Error()}
-		}
-		options.NewFormat = func() parse.Format { return format }
-	case pattern.IsSet():
-		return added{}, &conf.Problem{Key: "pattern", Message: "only format regex takes a pattern"}
-	}
-	for _, fields := range d.inputFields {
-		parsed := max(0, slices.Index(fields, options.Field))
-		options.Keep = slices.Concat(options.Keep, fields[:parsed], fields[parsed+1:])
-	}
-	return configureBolt(d, parse.Add(d.topology, d.ID, d.Parallelism, options)), nil
 }

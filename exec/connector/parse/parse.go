@@ -19,6 +19,9 @@ type Format interface {
 	Parse(text string, row *tuple.Row) error
 }
 
+// ErrNoRecord is what a Format says of text that is sound and holds no record, such as a header.
+var ErrNoRecord = errors.New("the text holds no record")
+
 // Options say what a bolt parses.
 type Options struct {
 	// Field holds the text. The default is the input's first.
@@ -58,7 +61,7 @@ func (p *parser) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) e
 		return topology.Reject(err)
 	}
 	if err := p.format.Parse(text, p.row.Reset()); err != nil {
-		if strings.TrimSpace(text) == "" {
+		if errors.Is(err, ErrNoRecord) || strings.TrimSpace(text) == "" {
 			return nil
 		}
 		return topology.Reject(err)

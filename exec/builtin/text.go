@@ -1,0 +1,139 @@
+package builtin
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // a small image has no zones of its own
+	"unicode/utf8"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/connector/expr"
+	"github.com/gale/gale/exec/connector/parse"
+)
+
+var fieldOption = option{name: "field", kind: fieldName, doc: "the field that holds the text", unset: "the first"}
+
+var textTypes = []componentType{
+	{
+		kind: conf.Bolt, name: "split",
+		summary: "Splits text at white space.",
+		options: []option{fieldOption},
+		emits:   "`word`",
+		add: func(d *declaration) (added, error) {
+			return configureBolt(d, parse.AddSplit(d.topology, d.ID, d.Parallelism, d.text("field"))), nil
+		},
+	},
+	{
+		kind: conf.Bolt, name: "parse",
+		summary: "Turns text into fields, and rejects text that does not parse. Blank text is passed over.",
+		options: []option{
+			fieldOption,
+			{name: "format", choices: []string{"combined", "json", "logfmt", "syslog", "csv", "regex"}, doc: "see below"},
+			{name: "fields", kind: texts, doc: "the fields to emit; `json`, `logfmt` and `csv` need it", unset: "all of the format's"},
+			{name: "pattern", doc: "for `regex`: a [Go regular expression](https://pkg.go.dev/regexp/syntax) with named groups", unset: "none"},
+			{name: "separator", doc: "for `csv`: one character, or `tab`", unset: "whichever of comma, semicolon, tab and bar fits"},
+			{name: "types", kind: named, doc: "field → `int`, `float`, `bool`, `text`, `time`, or `time` and a [layout](https://pkg.go.dev/time#Layout)", unset: "as parsed"},
+			{name: "timezone", doc: "that of times which name none, such as `Europe/Paris`", unset: "the machine's for `syslog`, otherwise UTC"},
+		},
+		emits: "the format's fields, then the input's other fields unless a parsed one has their name",
+		add:   addParse,
+	},
+	{
+		kind: conf.Bolt, name: "filter",
+		summary: "Passes on the tuples for which an expression is true.",
+		options: []option{{name: "where", doc: "an expression, such as `status >= 500`"}},
+		emits:   "the input's fields",
+		add: func(d *declaration) (added, error) {
+			c, err := expr.AddFilter(d.topology, d.ID, d.Parallelism, expr.FilterOptions{Input: d.allInputFields(), Where: d.text("where")})
+			return boltUnless(err, d, c)
+		},
+	},
+	{
+		kind: conf.Bolt, name: "map",
+		summary: "Computes fields from each tuple.",
+		options: []option{
+			{name: "fields", kind: named, doc: "name → an expression over the input's fields"},
+			{name: "keep", kind: boolean, doc: "emit the input's other fields after them", unset: "`false`"},
+		},
+		emits: "the named fields",
+		add: func(d *declaration) (added, error) {
+			options := expr.MapOptions{Input: d.allInputFields(), Keep: d.With.Get("keep").Bool()}
+			for name, value := range d.With.Get("fields").Entries() {
+				options.Fields = append(options.Fields, expr.Field{Name: name, Expression: value.Text()})
+			}
+			c, err := expr.AddMap(d.topology, d.ID, d.Parallelism, options)
+			return boltUnless(err, d, c)
+		},
+	},
+}
+
+func addParse(d *declaration) (added, error) {
+	if _, err := d.format(); err != nil {
+		return added{}, err
+	}
+	options := parse.Options{Field: d.text("field"), NewFormat: func() parse.Format {
+		format, _ := d.format() // it has just passed
+		return format
+	}}
+	for _, fields := range d.inputFields {
+		parsed := max(0, slices.Index(fields, options.Field))
+		options.Keep = slices.Concat(options.Keep, fields[:parsed], fields[parsed+1:])
+	}
+	return configureBolt(d, parse.Add(d.topology, d.ID, d.Parallelism, options)), nil
+}
+
+// formatOptions has the options that only some formats take, and whether each needs them.
+var formatOptions = map[string]map[string]bool{
+	"regex": {"pattern": true}, "json": {"fields": true}, "logfmt": {"fields": true},
+	"csv": {"fields": true, "separator": false}, "syslog": {"fields": false},
+}
+
+func (d *declaration) format() (parse.Format, error) {
+	name, zoneName := d.choice("format"), d.text("timezone")
+	for _, key := range []string{"pattern", "fields", "separator"} {
+		needs, takes := formatOptions[name][key]
+		if given := d.With.Get(key).IsSet(); given && !takes {
+			return nil, &conf.Problem{Key: key, Message: fmt.Sprintf("format %s takes no %s", name, key)}
+		} else if needs && !given {
+			return nil, &conf.Problem{Key: "format", Message: fmt.Sprintf("format %s needs the option %s", name, key)}
+		}
+	}
+	if name == "syslog" {
+		zoneName = cmp.Or(zoneName, "Local")
+	}
+	zone, err := time.LoadLocation(zoneName)
+	if err != nil {
+		return nil, &conf.Problem{Key: "timezone", Message: err.Error() + "; name one such as Europe/Paris or UTC"}
+	}
+	format, err := d.untypedFormat(name, zone)
+	if types := d.mapping("types"); err == nil && len(types) > 0 {
+		format, err = parse.Typed(format, types, zone)
+		err = blame("types", err)
+	}
+	return format, err
+}
+
+func (d *declaration) untypedFormat(name string, zone *time.Location) (parse.Format, error) {
+	switch fields := d.With.Get("fields").Texts(); name {
+	case "regex":
+		format, err := parse.Regex(d.text("pattern"))
+		return format, blame("pattern", err)
+	case "syslog":
+		format, err := parse.Syslog(zone, fields...)
+		return format, blame("fields", err)
+	case "json":
+		return parse.JSON(fields...), nil
+	case "logfmt":
+		return parse.Logfmt(fields...), nil
+	case "csv":
+		text := strings.NewReplacer("tab", "\t", `\t`, "\t").Replace(d.text("separator"))
+		if utf8.RuneCountInString(text) > 1 || strings.ContainsAny(text, "\"\r\n") {
+			return nil, &conf.Problem{Key: "separator", Message: "the separator must be one character, and no quote or line end"}
+		}
+		return parse.CSV([]rune(text + "\x00")[0], fields...), nil
+	}
+	return parse.Combined(), nil
+}

@@ -1,0 +1,163 @@
+// Package expr has bolts that filter and reshape tuples by expressions, in the language of expr-lang.org.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/types"
+	"github.com/expr-lang/expr/vm"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/topology"
+)
+
+// Bolt is a filter or a map.
+type Bolt = topology.Component[topology.Tuple, topology.Tuple]
+
+// FilterOptions say which tuples pass.
+type FilterOptions struct {
+	// Input lists the fields of the inputs, which are also those emitted.
+	Input []string
+	Where string
+}
+
+// AddFilter adds a bolt that emits the tuples for which an expression is true. It rejects those for which it fails.
+func AddFilter(t *topology.Topology, id string, parallelism int, options FilterOptions, inputs ...topology.Input[topology.Tuple]) (*Bolt, error) {
+	where, err := compile(options.Where, options.Input)
+	if err != nil {
+		return nil, &conf.Problem{Component: id, Key: "where", Message: err.Error()}
+	}
+	return topology.AddBolt(t, id, parallelism, func() *bolt { return newBolt(options.Input, where, nil, options.Input) }, inputs...).
+		Outputs(options.Input...).Stateless(), nil
+}
+
+// Field is a name and the expression that gives its value.
+type Field struct{ Name, Expression string }
+
+// MapOptions say what becomes of each tuple.
+type MapOptions struct {
+	// Input lists the fields of the inputs.
+	Input  []string
+	Fields []Field
+	// Keep emits the input's fields after Fields, unless one of those has the same name.
+	Keep bool
+}
+
+// AddMap adds a bolt that emits computed fields. It rejects the tuples for which an expression fails.
+func AddMap(t *topology.Topology, id string, parallelism int, options MapOptions, inputs ...topology.Input[topology.Tuple]) (*Bolt, error) {
+	if len(options.Fields) == 0 {
+		return nil, &conf.Problem{Component: id, Key: "fields", Message: "fields must name at least one"}
+	}
+	var names []string
+	var computed []*expression
+	for _, field := range options.Fields {
+		e, err := compile(field.Expression, options.Input)
+		if err != nil {
+			return nil, &conf.Problem{Component: id, Key: "fields", Message: err.Error()}
+		}
+		names, computed = append(names, field.Name), append(computed, e)
+	}
+	for _, name := range options.Input {
+		if options.Keep && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return topology.AddBolt(t, id, parallelism, func() *bolt { return newBolt(options.Input, nil, computed, names[len(computed):]) }, inputs...).
+		Outputs(names...).Stateless(), nil
+}
+
+type expression struct {
+	source  string
+	program *vm.Program
+}
+
+func compile(source string, fields []string) (*expression, error) {
+	known := types.Map{}
+	for _, field := range fields {
+		known[field] = types.Any
+	}
+	program, err := expr.Compile(source, expr.Env(known))
+	if err == nil {
+		return &expression{source, program}, nil
+	}
+	if name, ok := strings.CutPrefix(causeOf(err), "unknown name "); ok {
+		return nil, fmt.Errorf("in `%s`: %s", source, conf.NoSuchField("the input", name, fields))
+	}
+	return nil, fmt.Errorf("in `%s`: %s", source, causeOf(err))
+}
+
+// causeOf leaves out the library's drawing of the source, which takes several lines.
+func causeOf(err error) string {
+	if located, ok := errors.AsType[*file.Error](err); ok {
+		return located.Message
+	}
+	return err.Error()
+}
+
+type bolt struct {
+	where    *expression
+	computed []*expression
+	kept     []string
+	// used has the fields that an expression may name. Only they are unpacked.
+	used    []string
+	values  map[string]any
+	machine vm.VM
+	row     topology.Row
+}
+
+func newBolt(input []string, where *expression, computed []*expression, kept []string) *bolt {
+	b := &bolt{where: where, computed: computed, kept: kept, values: map[string]any{}}
+	for _, field := range input {
+		names := func(e *expression) bool {
+			return e != nil && (strings.Contains(e.source, field) || strings.Contains(e.source, "$env"))
+		}
+		if names(where) || slices.ContainsFunc(computed, names) {
+			b.used = append(b.used, field)
+		}
+	}
+	return b
+}
+
+func (b *bolt) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
+	for _, field := range b.used {
+		value := in.Get(field)
+		if n, ok := value.(int64); ok {
+			value = int(n) // the language's own integer, which all its functions take
+		}
+		b.values[field] = value
+	}
+	if b.where != nil {
+		result, err := b.evaluate(b.where)
+		if passes, ok := result.(bool); err == nil && !ok {
+			return topology.Reject(fmt.Errorf("`%s` gives %.40q, not true or false", b.where.source, fmt.Sprint(result)))
+		} else if !passes {
+			return err
+		}
+	}
+	b.row.Reset()
+	for _, e := range b.computed {
+		result, err := b.evaluate(e)
+		if err != nil {
+			return err
+		}
+		b.row.Any(result)
+	}
+	for _, field := range b.kept {
+		b.row.Value(in.Field(field))
+	}
+	out.EmitRow(&b.row)
+	return nil
+}
+
+func (b *bolt) evaluate(e *expression) (any, error) {
+	result, err := b.machine.Run(e.program, b.values)
+	if err != nil {
+		return nil, topology.Reject(fmt.Errorf("in `%s`: %s", e.source, causeOf(err)))
+	}
+	return result, nil
+}

@@ -1,0 +1,113 @@
+package parse
+
+import (
+	"bufio"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/exec/tuple"
+)
+
+// CSV returns the format whose fields are a row's cells, in order, as text. An empty cell is nil.
+// With separator 0, each row uses whichever of comma, semicolon, tab and bar gives a cell for each field.
+func CSV(separator rune, fields ...string) Format {
+	f := &csvFormat{fields: fields, separators: []rune{separator}, buffer: bufio.NewReader(nil)}
+	if separator == 0 && len(fields) > 1 {
+		f.separators = []rune{',', ';', '\t', '|'}
+	} else if separator == 0 {
+		f.separators = []rune{','}
+	}
+	return f
+}
+
+type csvFormat struct {
+	fields     []string
+	separators []rune
+	buffer     *bufio.Reader
+}
+
+func (f *csvFormat) Fields() []string { return f.fields }
+
+func (f *csvFormat) Parse(text string, row *tuple.Row) error {
+	if strings.Trim(text, string(f.separators)+` "`) == "" || len(text) == len("sep=;") && strings.HasPrefix(text, "sep=") {
+		return ErrNoRecord
+	}
+	cells, err := f.split(text)
+	if err != nil {
+		return err
+	}
+	if err := f.checkHeader(cells); err != nil {
+		return err
+	}
+	for _, cell := range cells {
+		if cell == "" {
+			row.Nil()
+		} else {
+			row.Text(cell)
+		}
+	}
+	return nil
+}
+
+func (f *csvFormat) split(text string) (fitting []string, _ error) {
+	var fault error
+	for _, separator := range f.separators {
+		if len(f.separators) > 1 && !strings.ContainsRune(text, separator) {
+			continue
+		}
+		switch cells, err := f.cells(text, separator); {
+		case err == nil && fitting != nil:
+			return nil, errors.New("the row fits the fields with more than one separator; set separator")
+		case err == nil:
+			fitting = cells
+		case fault == nil:
+			fault = err
+		}
+	}
+	switch {
+	case fitting != nil:
+		return fitting, nil
+	case fault != nil:
+		return nil, fault
+	}
+	return nil, fmt.Errorf("the row has 1 cell for %d fields", len(f.fields))
+}
+
+func (f *csvFormat) cells(text string, separator rune) ([]string, error) {
+	f.buffer.Reset(strings.NewReader(text))
+	reader := csv.NewReader(f.buffer)
+	reader.Comma, reader.TrimLeadingSpace = separator, separator != '\t' && separator != ' '
+	rows, err := reader.ReadAll()
+	if fault, ok := errors.AsType[*csv.ParseError](err); ok {
+		return nil, fmt.Errorf("not a CSV row: %w", fault.Err)
+	} else if err != nil || len(rows) != 1 {
+		return nil, errors.Join(errors.New("the text is not one CSV row"), err)
+	}
+	cells := rows[0]
+	for len(cells) > len(f.fields) && cells[len(cells)-1] == "" { // spreadsheets pad rows
+		cells = cells[:len(cells)-1]
+	}
+	if len(cells) != len(f.fields) {
+		return nil, fmt.Errorf("the row has %d cells for %d fields", len(cells), len(f.fields))
+	}
+	return cells, nil
+}
+
+// checkHeader fails for a row whose cells are the fields' names.
+func (f *csvFormat) checkHeader(cells []string) error {
+	names := func(cell, field string) bool {
+		return strings.EqualFold(strings.ReplaceAll(strings.TrimSpace(cell), " ", "_"), strings.ReplaceAll(field, " ", "_"))
+	}
+	if slices.EqualFunc(cells, f.fields, names) {
+		return ErrNoRecord
+	}
+	for _, field := range f.fields {
+		if !slices.ContainsFunc(cells, func(cell string) bool { return names(cell, field) }) {
+			return nil
+		}
+	}
+	return errors.New("this header has its columns in another order than `fields`, so the rows below it are misread; list the fields in its order")
+}
