@@ -54,6 +54,10 @@ type Component struct {
 	LocalPaths []LocalPath `json:"local_paths,omitempty"`
 	// Unreliable marks a spout that cannot replay.
 	Unreliable bool `json:"unreliable,omitempty"`
+	// Ingests marks a spout that takes POST /ingest/TOPOLOGY/COMPONENT.
+	Ingests bool `json:"ingests,omitempty"`
+	// Function is the name under which a spout takes DRPC requests.
+	Function string `json:"function,omitempty"`
 	// Stateless marks a component that keeps nothing in plain memory which a new instance would miss.
 	Stateless bool `json:"stateless,omitempty"`
 	// Unfused marks a bolt that must have goroutines of its own.
@@ -169,6 +173,11 @@ func (t *Topology) WithMemory() (ids []string) {
 		}
 	}
 	return ids
+}
+
+// TakesRequests reports whether the topology has a spout that is reached over HTTP.
+func (t *Topology) TakesRequests() bool {
+	return slices.ContainsFunc(t.Components, func(c Component) bool { return c.Ingests || c.Function != "" })
 }
 
 // IsSystem reports whether a component or stream name belongs to gale.

@@ -7,8 +7,10 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/pem"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -27,6 +29,7 @@ var ErrWrongToken = errors.New("the token is not that cluster's")
 
 // Authority is the cluster's certificate authority. Every holder of the token derives the same key.
 type Authority struct {
+	token Token
 	key   *ecdsa.PrivateKey
 	root  *x509.Certificate
 	roots *x509.CertPool
@@ -34,7 +37,7 @@ type Authority struct {
 
 // NewAuthority derives the authority from the token.
 func NewAuthority(token Token) (*Authority, error) {
-	a := &Authority{roots: x509.NewCertPool()}
+	a := &Authority{token: token, roots: x509.NewCertPool()}
 	for try := 0; a.key == nil; try++ { // one seed in 2^32 is not a P-256 key
 		a.key, _ = ecdsa.ParseRawPrivateKey(elliptic.P256(), token.derive(fmt.Sprint("authority ", try)))
 	}
@@ -61,18 +64,24 @@ func template(subject pkix.Name) *x509.Certificate {
 	}
 }
 
-func (a *Authority) issue(subject pkix.Name, name string) (tls.Certificate, error) {
+func (a *Authority) issue(subject pkix.Name, names ...string) (tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return tls.Certificate{}, err
 	}
 	leaf := template(subject)
-	leaf.DNSNames = []string{name}
+	for _, name := range names {
+		if ip := net.ParseIP(name); ip != nil {
+			leaf.IPAddresses = append(leaf.IPAddresses, ip)
+		} else {
+			leaf.DNSNames = append(leaf.DNSNames, name)
+		}
+	}
 	leaf.KeyUsage = x509.KeyUsageDigitalSignature
 	leaf.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth}
 	der, err := x509.CreateCertificate(rand.Reader, leaf, a.root, key.Public(), a.key)
 	if err != nil {
-		return tls.Certificate{}, fmt.Errorf("make a certificate for %s: %w", name, err)
+		return tls.Certificate{}, fmt.Errorf("make a certificate for %s: %w", names[0], err)
 	}
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, nil
 }
@@ -88,15 +97,16 @@ func (a *Authority) WorkerCredentials(run string) (conf.Credentials, error) {
 	return conf.Credentials{Name: name, CA: a.root.Raw, Certificate: cert.Certificate[0], Key: key}, err
 }
 
-// APIServer returns the TLS settings of a node's HTTPS server.
-func (a *Authority) APIServer() (*tls.Config, error) {
-	cert, err := a.issue(pkix.Name{CommonName: apiName}, apiName)
+// APIServer returns the TLS settings of a node's HTTPS server. Its certificate names hosts too, for other programs than gale.
+func (a *Authority) APIServer(hosts ...string) (*tls.Config, error) {
+	cert, err := a.issue(pkix.Name{CommonName: apiName}, append([]string{apiName}, hosts...)...)
+	cert.Certificate = append(cert.Certificate, a.root.Raw)
 	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{cert}}, err
 }
 
-// APIClient returns TLS settings that accept only a server that holds the token, whatever its address.
-func (a *Authority) APIClient() *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: a.roots, ServerName: apiName}
+// PEM returns the authority's certificate, which is no secret.
+func (a *Authority) PEM() []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.root.Raw})
 }
 
 // IsWrongToken reports whether a handshake failed because the server's certificate is of another authority.

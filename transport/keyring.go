@@ -1,16 +1,13 @@
 package transport
 
-import (
-	"crypto/tls"
-	"slices"
-)
+import "slices"
 
 // Keyring is the tokens that a node holds: one, or two while the cluster changes its token. It never changes.
 type Keyring struct {
 	// tokens are all trusted. The first issues and seals.
 	tokens    []Token
 	authority *Authority
-	api       *tls.Config
+	texts     []map[Role]string
 }
 
 // NewKeyring returns a keyring that speaks as issuer, and trusts the others too.
@@ -19,15 +16,16 @@ func NewKeyring(issuer Token, others ...Token) (k *Keyring, err error) {
 	if k.authority, err = NewAuthority(issuer); err != nil {
 		return nil, err
 	}
+	k.texts = append(k.texts, k.authority.texts())
 	for _, token := range others {
 		other, err := NewAuthority(token)
 		if err != nil {
 			return nil, err
 		}
 		k.authority.roots.AddCert(other.root)
+		k.texts = append(k.texts, other.texts())
 	}
-	k.api, err = k.authority.APIServer()
-	return k, err
+	return k, nil
 }
 
 // Issuer returns the token that this node's certificates derive from.
@@ -36,13 +34,8 @@ func (k *Keyring) Issuer() Token { return k.tokens[0] }
 // Tokens returns the issuer, followed by the others.
 func (k *Keyring) Tokens() []Token { return slices.Clone(k.tokens) }
 
-// APIServer returns the TLS settings of the node's HTTPS server.
-func (k *Keyring) APIServer() *tls.Config { return k.api }
-
-// Matches reports whether text is one of the tokens.
-func (k *Keyring) Matches(text string) bool {
-	return slices.ContainsFunc(k.tokens, func(t Token) bool { return t.Matches(text) })
-}
+// Authority returns the issuer's.
+func (k *Keyring) Authority() *Authority { return k.authority }
 
 // Unseal opens what any of the tokens has sealed.
 func (k *Keyring) Unseal(sealed []byte, label string) (plain []byte, err error) {

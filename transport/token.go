@@ -12,13 +12,13 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
 // A token reads gale1.ROLE.BODY. The role says how to read the body; an admin's is the cluster's secret.
 const (
 	tokenVersion = "gale1"
-	adminRole    = "admin"
 	secretSize   = 32
 )
 
@@ -32,27 +32,36 @@ func NewToken() Token {
 	return t
 }
 
-// ParseToken reads a token's text. Its errors never quote the text.
+// ParseToken reads the text of a cluster's own token. Its errors never quote the text.
 func ParseToken(text string) (Token, error) {
-	var t Token
+	role, body, err := splitToken(text)
+	if err != nil {
+		return Token{}, err
+	} else if role != Admin {
+		return Token{}, fmt.Errorf("this is a %s token, and only the cluster's own will do: `gale token` on a node prints it", role)
+	}
+	return Token{[secretSize]byte(body)}, nil
+}
+
+func splitToken(text string) (Role, []byte, error) {
 	parts := strings.Split(strings.TrimSpace(text), ".")
 	if len(parts) != 3 || !strings.HasPrefix(parts[0], "gale") {
-		return t, errors.New("this is not a gale token: `gale token` prints a cluster's, and `gale token --new` makes one")
+		return "", nil, errors.New("this is not a gale token: `gale token` prints a cluster's, and `gale token --new` makes one")
 	}
-	if parts[0] != tokenVersion || parts[1] != adminRole {
-		return t, errors.New("the token is of a kind that this version of gale does not know: upgrade gale")
+	role := Role(parts[1])
+	if parts[0] != tokenVersion || role != Admin && !slices.Contains(LimitedRoles(), role) {
+		return "", nil, errors.New("the token is of a kind that this version of gale does not know: upgrade gale")
 	}
-	secret, err := hex.DecodeString(parts[2])
-	if err != nil || len(secret) != secretSize {
-		return t, errors.New("the token is cut short or damaged: copy it again from `gale token`")
+	body, err := hex.DecodeString(parts[2])
+	if err != nil || len(body) != secretSize {
+		return "", nil, errors.New("the token is cut short or damaged: copy it again from `gale token`")
 	}
-	copy(t.secret[:], secret)
-	return t, nil
+	return role, body, nil
 }
 
 // Reveal returns the token's text.
 func (t Token) Reveal() string {
-	return tokenVersion + "." + adminRole + "." + hex.EncodeToString(t.secret[:])
+	return tokenVersion + "." + string(Admin) + "." + hex.EncodeToString(t.secret[:])
 }
 
 // Format keeps the secret out of logs and messages.

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,7 +38,7 @@ func (c Submit) apply(s *State) error {
 	if err := s.CheckFree(name); err != nil {
 		return err
 	}
-	if err := s.checkSeal(run); err != nil {
+	if err := cmp.Or(s.checkSeal(run), s.checkFunctions(run)); err != nil {
 		return err
 	}
 	if _, kept := s.Kept[name]; !kept || c.Fresh {
@@ -57,6 +58,19 @@ func (s *State) CheckFree(name string) error {
 	if other, taken := s.Named(name); taken {
 		return refuse("topology %q is already %s: `gale swap %[1]s TOPOLOGY` replaces it with a new version; "+
 			"to run both, pass --name", name, other.Status())
+	}
+	return nil
+}
+
+// checkFunctions refuses a function that another topology serves, since a call names only the function.
+func (s *State) checkFunctions(run Run) error {
+	for _, c := range run.Topology.Components {
+		serves := func(other conf.Component) bool { return c.Function != "" && other.Function == c.Function }
+		if other, taken := s.find(func(r Run) bool {
+			return r.Topology.Name != run.Topology.Name && slices.ContainsFunc(r.Topology.Components, serves)
+		}); taken {
+			return refuse("topology %q already serves function %q: kill it, or give this function another name", other.Topology.Name, c.Function)
+		}
 	}
 	return nil
 }

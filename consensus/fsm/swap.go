@@ -1,6 +1,10 @@
 package fsm
 
-import "github.com/gale/gale/conf"
+import (
+	"cmp"
+
+	"github.com/gale/gale/conf"
+)
 
 // Swap starts a run beside the one that it replaces. From there the two move in step:
 //
@@ -44,7 +48,7 @@ func (s *State) CheckSwap(next Run) error {
 	case old.Phase != Active:
 		return refuse("topology %q is %s, so it cannot be replaced now", name, old.Phase)
 	}
-	return s.checkKept(old, next)
+	return cmp.Or(s.checkFunctions(next), s.checkKept(old, next))
 }
 
 func (s *State) checkKept(old, next Run) error {

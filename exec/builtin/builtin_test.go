@@ -23,7 +23,7 @@ func describe(t *testing.T, text string) (conf.Topology, error) {
 
 func TestEveryBuiltInCanBeMoved(t *testing.T) {
 	described, err := describe(t, `
-spouts: [{id: lines, type: file, with: {paths: in.log}}]
+spouts: [{id: lines, type: file, with: {paths: in.log}}, {id: posted, type: http}]
 bolts:
   - {id: split, type: split}
   - {id: parse, type: parse, with: {format: combined}}

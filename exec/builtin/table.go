@@ -20,7 +20,7 @@ type componentType struct {
 	add         func(*declaration) (added, error)
 }
 
-var types = slices.Concat(plainTypes, textTypes, statefulTypes)
+var types = slices.Concat(plainTypes, requestTypes, textTypes, statefulTypes)
 
 var plainTypes = []componentType{
 	{

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -12,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -22,10 +24,10 @@ import (
 const connectLimit = 10 * time.Second
 
 // Client talks to any one node of a cluster.
-// It always uses HTTPS, and sends the token only to a server that has proved that it holds it.
+// It always uses HTTPS, and sends the token only to a server that has proved that it is of the token's cluster.
 type Client struct {
 	address string
-	token   transport.Token
+	token   string
 	http    *http.Client
 }
 
@@ -34,17 +36,14 @@ func NewClient(address, token string) (*Client, error) {
 	if _, err := url.Parse("https://" + address); err != nil || !hasPort(address) {
 		return nil, fmt.Errorf("the address %q must be HOST:PORT, such as 127.0.0.1:7700", address)
 	}
-	parsed, err := transport.ParseToken(token)
+	secure, err := transport.APIClient(token)
 	if err != nil {
 		return nil, err
 	}
-	authority, err := transport.NewAuthority(parsed)
-	if err != nil {
-		return nil, err
-	}
-	return &Client{address: address, token: parsed, http: &http.Client{Transport: &http.Transport{
+	return &Client{address: address, token: strings.TrimSpace(token), http: &http.Client{Transport: &http.Transport{
+		MaxIdleConnsPerHost: 256,
 		DialContext:         (&net.Dialer{Timeout: connectLimit}).DialContext,
-		TLSClientConfig:     authority.APIClient(),
+		TLSClientConfig:     secure,
 		TLSHandshakeTimeout: connectLimit,
 		IdleConnTimeout:     30 * time.Second,
 	}}}, nil
@@ -57,6 +56,9 @@ func hasPort(address string) bool {
 	}
 	return err == nil && port != ""
 }
+
+// Format keeps the token out of logs and messages.
+func (c *Client) Format(f fmt.State, _ rune) { fmt.Fprint(f, "client of ", c.address) }
 
 // Nodes lists the cluster's nodes. It works without a leader too.
 func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
@@ -127,11 +129,15 @@ func (c *Client) send(ctx context.Context, method, path string, body io.Reader, 
 }
 
 func (c *Client) open(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, "https://"+c.address+"/api/v1/"+path, body)
+	return c.do(ctx, method, "/api/v1/"+path, body)
+}
+
+func (c *Client) do(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "https://"+c.address+path, body)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Authorization", "Bearer "+c.token.Reveal())
+	request.Header.Set("Authorization", "Bearer "+c.token)
 	response, err := c.http.Do(request)
 	if transport.IsWrongToken(err) {
 		return nil, fmt.Errorf("the node at %s is refused: %w; `gale token` on a node prints the right one", c.address, transport.ErrWrongToken)
@@ -140,11 +146,9 @@ func (c *Client) open(ctx context.Context, method, path string, body io.Reader) 
 	}
 	if response.StatusCode != http.StatusOK {
 		defer response.Body.Close()
-		failure := &Error{StatusCode: response.StatusCode}
-		if json.NewDecoder(response.Body).Decode(failure) != nil {
-			failure.Message = fmt.Sprintf("the node at %s answered %s", c.address, response.Status)
-		}
-		return nil, failure
+		var said struct{ Error, ErrorMessage string }    // DRPC words its errors as Storm does
+		_ = json.NewDecoder(response.Body).Decode(&said) // then there is still the status
+		return nil, &Error{response.StatusCode, cmp.Or(said.ErrorMessage, said.Error, fmt.Sprintf("the node at %s answered %s", c.address, response.Status))}
 	}
 	return response.Body, nil
 }

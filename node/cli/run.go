@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/node/internal/daemon"
 	"github.com/gale/gale/node/internal/local"
 )
 
@@ -23,6 +24,7 @@ func runCommand() *cli.Command {
 			&cli.BoolFlag{Name: "resend", Usage: "send the rejected tuples in --data-dir through again, and remove those that are done"},
 			dropStateFlag(),
 			&cli.IntFlag{Name: "nodes", DefaultText: "none", Usage: "run on a cluster of `N` real nodes on this machine, which is gone afterwards"},
+			&cli.StringFlag{Name: "bind", DefaultText: daemon.DefaultBind + ", if the topology takes any", Usage: "take requests on `HOST:PORT`"},
 			&cli.StringFlag{Name: local.PartFlag, Hidden: true}),
 		Action: runLocally,
 	}
@@ -51,6 +53,9 @@ func runLocally(c *cli.Context) error {
 	line := &progressLine{terminal: c.App.ErrWriter}
 	if isTerminal(c.App.ErrWriter) {
 		options.Progress, options.Stdout, options.Stderr = line.show, line.above(options.Stdout), line.above(options.Stderr)
+	}
+	if err := setFront(c, &p.Topology, &options); err != nil {
+		return err
 	}
 	summary, err := local.Run(p, options)
 	line.erase()

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -19,15 +21,22 @@ func tokenCommand() *cli.Command {
 		Flags: clientFlags(
 			&cli.BoolFlag{Name: "new", Usage: "make a token for a cluster that does not exist yet, to give its nodes as " + tokenVariable},
 			&cli.BoolFlag{Name: "rotate", Usage: "give the running cluster a new token, and print that; the old one stops working"},
+			&cli.StringFlag{Name: "role", Usage: "print a limited token: with `ROLE` read it changes nothing, and with call it only calls and ingests"},
+			&cli.BoolFlag{Name: "ca", Usage: "print the certificate by which other programs can check the nodes' HTTPS"},
 		),
 		Action: printToken,
 	}
 }
 
 func printToken(c *cli.Context) error {
+	given := slices.DeleteFunc([]string{"new", "rotate", "role", "ca"}, func(flag string) bool { return !c.IsSet(flag) })
 	switch {
-	case c.Bool("rotate") && c.Bool("new"):
-		return usageError{c.Command.Name, "give --new or --rotate, not both"}
+	case len(given) > 1:
+		return usageError{c.Command.Name, fmt.Sprintf("give --%s or --%s, not both", given[0], given[1])}
+	case c.IsSet("role") && !slices.Contains(transport.LimitedRoles(), transport.Role(c.String("role"))):
+		return usageError{c.Command.Name, fmt.Sprintf("--role is %q, but must be one of %s", c.String("role"), transport.LimitedRoles())}
+	case (c.IsSet("role") || c.Bool("ca")) && os.Getenv(tokenVariable) != "" && !c.IsSet("data-dir"):
+		return printDerived(c, os.Getenv(tokenVariable))
 	case c.Bool("rotate"):
 		return withClient(rotateToken)(c)
 	case c.Bool("new"):
@@ -42,10 +51,30 @@ func printToken(c *cli.Context) error {
 		return err
 	case node.Token == "":
 		return fmt.Errorf("the node in %s has not founded or joined a cluster yet", nodeDir(c))
+	case c.IsSet("role") || c.Bool("ca"):
+		return printDerived(c, node.Token)
 	case daemon.IsLoopback(node.Advertise):
 		fmt.Fprintln(c.App.ErrWriter, loopbackAdvice)
 	}
 	_, err = fmt.Fprintln(c.App.Writer, node.Token)
+	return err
+}
+
+// printDerived prints what follows from the cluster's token: a limited one, or the authority's certificate.
+func printDerived(c *cli.Context, text string) error {
+	token, err := transport.ParseToken(text)
+	if err != nil {
+		return err
+	}
+	authority, err := transport.NewAuthority(token)
+	if err != nil {
+		return err
+	}
+	if c.Bool("ca") {
+		_, err = c.App.Writer.Write(authority.PEM())
+	} else {
+		_, err = fmt.Fprintln(c.App.Writer, authority.Limited(transport.Role(c.String("role"))))
+	}
 	return err
 }
 

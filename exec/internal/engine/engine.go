@@ -51,6 +51,7 @@ type Engine struct {
 	acker    ackerTask
 	hooks    workerHooks
 	resender resender
+	services services
 	keeper   sync.WaitGroup
 	changed  chan struct{}
 	// transactional topologies have an attempt once they have orders. In traced ones, tuples say which partition they are from.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -103,7 +104,9 @@ func runAll(ctx context.Context, launch control.Launch, program engine.Program) 
 			if launch.Network != nil {
 				defer openBox(&config, launch)()
 			}
-			errs[i] = Run(ctx, engine.New(config), orphaned)
+			e := engine.New(config)
+			defer openDoor(e, launch)()
+			errs[i] = Run(ctx, e, orphaned)
 		})
 	}
 	workers.Wait()
@@ -122,6 +125,22 @@ func openBox(config *engine.Config, launch control.Launch) (closeBox func()) {
 	config.Box = box
 	time.AfterFunc(blackbox.Steady, box.Forget)
 	return func() { _ = box.Close() } // the node removes what is left
+}
+
+// openDoor lets the node reach a worker, and returns how to close the door. Answers that are ready still leave.
+func openDoor(e *engine.Engine, launch control.Launch) (closeDoor func()) {
+	listener, err := control.Listen(control.DoorPath(launch.Doors, launch.Run, e.Worker))
+	if err != nil {
+		e.Log.Warn("this worker cannot take requests", "cause", err)
+		return func() {}
+	}
+	server := &http.Server{Handler: control.DoorHandler(e)}
+	go server.Serve(listener) //nolint:errcheck // it ends only by Shutdown
+	return func() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = server.Shutdown(ctx) // the node sends what is left to another worker
+	}
 }
 
 func listen(n control.Network) (link.Network, error) {

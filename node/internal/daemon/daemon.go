@@ -3,16 +3,13 @@ package daemon
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
 	"os"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/gale/gale/consensus"
 	"github.com/gale/gale/node/internal/httpapi"
@@ -93,21 +90,10 @@ func (d *daemon) open() (err error) {
 	if err := d.endpoint.SetKeys(keys); err != nil {
 		return err
 	}
-	secure := &tls.Config{
-		MinVersion:         tls.VersionTLS13,
-		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return d.endpoint.Keys().APIServer(), nil },
-	}
-	listener, err := httpapi.Listen(d.config.Bind, secure)
+	server, err := httpapi.Serve(d.config.Bind, d.advertise, d.endpoint.Keys, httpapi.Handler(d.endpoint.Keys, d.cluster.Load), d.logger)
 	if err != nil {
 		return cannotListen(err)
 	}
-	server := &http.Server{
-		Handler:           httpapi.Handler(d.endpoint.Keys, d.cluster.Load),
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       time.Minute,
-		ErrorLog:          slog.NewLogLogger(d.logger.Handler(), slog.LevelDebug),
-	}
-	go server.Serve(listener) //nolint:errcheck // it ends only by Close
 	d.opened = append(d.opened, server)
 
 	d.folder.Address, d.folder.Advertise = d.config.localAddress(), d.advertise

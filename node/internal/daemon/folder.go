@@ -111,12 +111,15 @@ func (f *folder) load() (err error) {
 
 func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
 
-func (f *folder) save() error {
-	data, err := json.MarshalIndent(f.Identity, "", "  ")
+func (f *folder) save() error { return WriteIdentity(f.dir, f.Identity) }
+
+// WriteIdentity leaves in a folder what ReadIdentity finds there.
+func WriteIdentity(dir string, id Identity) error {
+	data, err := json.MarshalIndent(id, "", "  ")
 	if err != nil {
 		return err
 	}
-	return durable.WriteFile(f.path(identityFile), append(data, '\n'))
+	return durable.WriteFile(filepath.Join(dir, identityFile), append(data, '\n'))
 }
 
 func (f *folder) Close() error { return f.lock.Close() }

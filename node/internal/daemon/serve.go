@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/gale/gale/consensus"
+	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/node/internal/blobs"
 	"github.com/gale/gale/node/internal/figures"
+	"github.com/gale/gale/node/internal/gateway"
 	"github.com/gale/gale/node/internal/httpapi"
 	"github.com/gale/gale/node/internal/members"
 	"github.com/gale/gale/node/internal/nimbus"
@@ -148,6 +150,10 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs, Shards: p.shards,
 		Alive: p.members.Alive, Address: p.members.Address, Gather: p.figures.Gather, Rejected: p.rejected, Offer: p.serveOffers(bulk),
 	}
+	p.api.Gateway = gateway.New(gateway.Options{
+		Self: p.self, Doors: control.NewDoors(p.supervisor.Doors()), Network: bulk, Alive: p.members.Alive,
+		Runs: func() map[string]fsm.Run { return p.log.State().Runs },
+	})
 	workerAnswers := func(ctx context.Context, run, address string) bool {
 		authority, err := d.authorityOf(p.log.State().Runs[run])
 		return err == nil && d.endpoint.WorkerAnswers(ctx, authority, run, address)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"strings"
 
 	"github.com/gale/gale/conf"
@@ -58,6 +57,7 @@ type Cluster struct {
 	Rejected Rejected
 	Shards   Shards
 	Planner  Planner
+	Gateway  http.Handler
 	// Offer gives a run's workers on a node tuples to resend, until ctx ends or the node is lost.
 	Offer func(ctx context.Context, node, run string, tuples []conf.Rejected)
 }
@@ -84,22 +84,29 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, "POST /api/v1/topologies/{name}/swap", (*Cluster).swap)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/rebalance", (*Cluster).rebalance)
 
+	guarded := Guard(keys, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch c := cluster(); {
+		case !forGateway(r.URL.Path):
+			dispatch(routes, w, r)
+		case c == nil:
+			refuse(w, errNotJoined)
+		default:
+			c.Gateway.ServeHTTP(w, r)
+		}
+	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, presented, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		switch {
 		case r.URL.Path == "/healthz", r.URL.Path == "/readyz" && cluster().ready():
 			fmt.Fprintln(w, "ok")
 		case r.URL.Path == "/readyz":
 			http.Error(w, "no leader", http.StatusServiceUnavailable)
-		case r.TLS == nil && !isLoopback(r.RemoteAddr):
-			refuse(w, failure(http.StatusUnauthorized, "use https: plain HTTP is served on loopback only"))
-		case !strings.EqualFold(scheme, "Bearer") || !keys().Matches(presented):
-			refuse(w, failure(http.StatusUnauthorized, "send the header `Authorization: Bearer TOKEN`; `gale token` on a node prints the token"))
 		default:
-			dispatch(routes, w, r)
+			guarded.ServeHTTP(w, r)
 		}
 	})
 }
+
+var errNotJoined = errors.New("this node has not joined a cluster yet; its log says what it waits for")
 
 // dispatch words a request that has no route as every other failure is worded.
 func dispatch(routes *http.ServeMux, w http.ResponseWriter, r *http.Request) {
@@ -127,16 +134,11 @@ func (c *Cluster) ready() bool {
 	return registered && c.Log.Current() && c.Log.Leader() != ""
 }
 
-func isLoopback(address string) bool {
-	parsed, err := netip.ParseAddrPort(address)
-	return err == nil && parsed.Addr().IsLoopback()
-}
-
 func route[Out any](mux *http.ServeMux, cluster func() *Cluster, pattern string, answer func(*Cluster, *http.Request) (Out, error)) {
 	mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		c := cluster()
 		if c == nil {
-			refuse(w, errors.New("this node has not joined a cluster yet; its log says what it waits for"))
+			refuse(w, errNotJoined)
 		} else if out, err := answer(c, r); err != nil {
 			refuse(w, err)
 		} else {

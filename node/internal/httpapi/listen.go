@@ -2,10 +2,16 @@ package httpapi
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
+	"log/slog"
 	"net"
+	"net/http"
+	"sync"
 	"time"
+
+	"github.com/gale/gale/transport"
 )
 
 const (
@@ -16,16 +22,39 @@ const (
 	acceptPause    = 100 * time.Millisecond
 )
 
-// Listen opens one TCP port for both HTTPS and plain HTTP. Handler decides who may use the latter.
-func Listen(bind string, config *tls.Config) (net.Listener, error) {
+// Serve opens one TCP port for both HTTPS and plain HTTP. Guard decides who may use the latter. The logger may be nil.
+func Serve(bind, advertise string, keys func() *transport.Keyring, handler http.Handler, logger *slog.Logger) (*http.Server, error) {
 	inner, err := net.Listen("tcp", bind)
 	if err != nil {
 		return nil, err
 	}
-	l := &listener{Listener: inner, config: config, sorted: make(chan net.Conn)}
+	host, _, _ := net.SplitHostPort(advertise) // it is an address that has been checked
+	l := &listener{Listener: inner, config: following(keys, host), sorted: make(chan net.Conn)}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	go l.run()
-	return l, nil
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		ErrorLog: slog.NewLogLogger(cmp.Or(logger, slog.New(slog.DiscardHandler)).Handler(), slog.LevelDebug),
+	}
+	go server.Serve(l) //nolint:errcheck // it ends only by Close
+	return server, nil
+}
+
+// following returns TLS settings that take a new certificate whenever the keys change.
+func following(keys func() *transport.Keyring, host string) *tls.Config {
+	var mu sync.Mutex
+	var issuer *transport.Keyring
+	var config *tls.Config
+	var err error
+	return &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if current := keys(); current != issuer {
+			issuer = current
+			config, err = issuer.Authority().APIServer(cmp.Or(host, "localhost"))
+		}
+		return config, err
+	}}
 }
 
 type listener struct {

@@ -19,7 +19,6 @@ import (
 	"github.com/gale/gale/node/api"
 	"github.com/gale/gale/node/internal/program"
 	"github.com/gale/gale/scheduler"
-	"github.com/gale/gale/transport"
 )
 
 // MaxNodes is the largest cluster that a run starts.
@@ -50,11 +49,11 @@ func RunPart(part, dir string) error {
 // onCluster runs the topology on real nodes, all within dir.
 func (r *run) onCluster(p *program.Program, dir string) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed output is to be an error, as it is for a child
-	s, err := writeSetup(p, r.Nodes, dir)
+	s, err := writeSetup(p, r.Nodes, r.Bind, dir)
 	if err != nil {
 		return err
 	}
-	token := transport.NewToken().Reveal()
+	token := r.Token.Reveal()
 	client, err := api.NewClient(s.Addresses[0], token)
 	if err != nil {
 		return err
@@ -74,6 +73,10 @@ func (r *run) onCluster(p *program.Program, dir string) error {
 	calls.Go(func() {
 		if err := submit(ctx, client, p, r.Nodes); err != nil {
 			fail(errors.New(p.Conceal(err.Error())))
+		} else if r.Bind != "" {
+			if err := r.Listening(dir); err != nil {
+				fail(err)
+			}
 		}
 	})
 	_, _ = r.untilStopping(nil) // only the course ends it

@@ -1,5 +1,5 @@
 // Package local is `gale run`: the node of one child process that runs all of a topology's workers.
-// It opens no port, unless it is asked to run them on a cluster of real nodes that lasts as long as the run.
+// It opens no port, unless the topology takes requests or is to run on a cluster of real nodes that lasts as long as the run.
 package local
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/gale/gale/exec/store"
 	"github.com/gale/gale/node/internal/program"
 	"github.com/gale/gale/scheduler"
+	"github.com/gale/gale/transport"
 )
 
 const (
@@ -41,7 +42,11 @@ type Options struct {
 	// Resend sends the tuples in DataDir's rejected file through again.
 	Resend bool
 	// Nodes, unless 0, is the size of the cluster to start.
-	Nodes          int
+	Nodes int
+	// Bind, when set, is where the run takes requests that have Token. Listening is then told of a folder that lasts as long as the run.
+	Bind           string
+	Token          transport.Token
+	Listening      func(dir string) error
 	Stdout, Stderr io.Writer
 	// Signals drains the run at its first value, and stops it at its second.
 	Signals <-chan os.Signal
@@ -110,7 +115,7 @@ func (r *run) serve(p *program.Program) error {
 	if r.Nodes > 0 {
 		hosts = relays(r.host, dir)
 	}
-	launch := control.Launch{Source: p.Source, Topology: r.topology, Run: rand.Text(), Node: control.LocalNode, Socket: socket}
+	launch := control.Launch{Source: p.Source, Topology: r.topology, Run: rand.Text(), Node: control.LocalNode, Socket: socket, Doors: dir}
 	for _, w := range r.host.orders.Assignment.Workers {
 		launch.Workers = append(launch.Workers, w.ID)
 	}
@@ -119,6 +124,16 @@ func (r *run) serve(p *program.Program) error {
 	defer server.Close()
 	if r.Nodes > 0 {
 		return r.onCluster(p, dir)
+	}
+	if r.Bind != "" {
+		front, err := r.openFront(launch)
+		if err != nil {
+			return err
+		}
+		defer closeFront(front)
+		if err := r.Listening(dir); err != nil {
+			return err
+		}
 	}
 	return r.supervise(p, launch)
 }

@@ -38,12 +38,14 @@ type setup struct {
 	Source     *conf.Source
 }
 
-func writeSetup(p *program.Program, nodes int, dir string) (s setup, err error) {
+func writeSetup(p *program.Program, nodes int, bind, dir string) (s setup, err error) {
 	s = setup{Executable: p.Executable, Args: p.Args, Source: p.Source}
 	var errs [4]error
 	s.Gale, errs[0] = os.Executable()
 	s.WorkDir, errs[1] = os.Getwd()
-	s.Addresses, errs[2] = freeAddresses(nodes)
+	if s.Addresses, errs[2] = freeAddresses(nodes); errs[2] == nil && bind != "" {
+		s.Addresses[0] = bind
+	}
 	var encoded []byte
 	encoded, errs[3] = json.Marshal(s)
 	if err := errors.Join(errs[:]...); err != nil {

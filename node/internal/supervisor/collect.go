@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/exec/control"
 )
 
-// Collect removes unpacked code that no run names, crash records of workers that are gone, and old logs.
+// Collect removes unpacked code that no run names, crash records and doors of workers that are gone, and old logs.
 func (s *Supervisor) Collect(now time.Time) error {
 	return errors.Join(s.collectCode(), s.collectBoxes(), s.collectLogs(now))
 }
@@ -35,7 +35,7 @@ func (s *Supervisor) collectBoxes() error {
 	for k := range s.workers {
 		inUse[fmt.Sprint(k.Run, ".", k.Worker)] = true
 	}
-	return keepOnly(filepath.Join(s.runDir(), control.BoxFolder), inUse)
+	return errors.Join(keepOnly(filepath.Join(s.runDir(), control.BoxFolder), inUse), keepOnly(s.Doors(), inUse))
 }
 
 func keepOnly(dir string, names map[string]bool) error {

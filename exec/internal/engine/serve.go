@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/gale/gale/exec/control"
+)
+
+// Handler answers one request from outside the cluster.
+type Handler func(ctx context.Context, body []byte) ([]byte, error)
+
+// services holds the handlers of a worker's tasks, each for as long as the instance that gave it.
+type services struct {
+	mu          sync.Mutex
+	byComponent map[string][]*service
+	turn        int
+}
+
+type service struct {
+	handler Handler
+	ctx     context.Context
+}
+
+// Serve gives the current instance its share of the requests for its component.
+func (t *Task) Serve(handler Handler) {
+	all, s, id := &t.x.engine.services, &service{handler, t.ctx}, t.component.ID
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byComponent == nil {
+		all.byComponent = map[string][]*service{}
+	}
+	all.byComponent[id] = append(slices.DeleteFunc(all.byComponent[id], (*service).ended), s)
+}
+
+func (s *service) ended() bool { return s.ctx.Err() != nil }
+
+func (all *services) next(component string) *service {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	candidates := all.byComponent[component]
+	for range candidates {
+		if all.turn++; !candidates[all.turn%len(candidates)].ended() {
+			return candidates[all.turn%len(candidates)]
+		}
+	}
+	return nil
+}
+
+// Serve has the tasks of a component answer requests in turn.
+func (e *Engine) Serve(ctx context.Context, component string, body []byte) ([]byte, error) {
+	s := e.services.next(component)
+	if s == nil || !e.active.Load() {
+		return nil, &control.Refusal{Kind: control.Gone, Message: fmt.Sprintf("%q is not running in worker %d", component, e.Worker)}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)()
+	answer, err := s.handler(ctx, body)
+	if err != nil && s.ended() {
+		err = &control.Refusal{Kind: control.Gone, Message: fmt.Sprintf("a task of %q stopped before it had answered", component)}
+	}
+	return answer, err
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/node/api"
+)
+
+func callCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "call",
+		Usage:       "call a function that a topology serves, and print its answer",
+		ArgsUsage:   "FUNCTION [ARGS]",
+		Description: "ARGS is one text. With - it is read from standard input.",
+		Flags:       clientFlags(),
+		Action:      withClient(callFunction),
+	}
+}
+
+func callFunction(c *cli.Context, client *api.Client) error {
+	if c.NArg() < 1 || c.NArg() > 2 {
+		return usageError{c.Command.Name, "give a FUNCTION and one text as its ARGS, in quotes if it has spaces"}
+	}
+	args := c.Args().Get(1)
+	if args == "-" {
+		input, err := io.ReadAll(c.App.Reader)
+		if err != nil {
+			return err
+		}
+		args = string(input)
+	}
+	answer, err := client.Call(c.Context, c.Args().First(), args)
+	if err == nil {
+		_, err = fmt.Fprintln(c.App.Writer, strings.TrimSuffix(answer, "\n"))
+	}
+	return err
+}

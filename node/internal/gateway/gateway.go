@@ -1,0 +1,142 @@
+// Package gateway takes a request from outside, on any node, to a worker that can answer it.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/transport/peer"
+)
+
+const (
+	firstPause = 2 * time.Millisecond
+	// lookPeriod is the longest pause between tries, and how often a try checks that its worker is still wanted.
+	lookPeriod = 100 * time.Millisecond
+)
+
+// Options is what a gateway needs of its node.
+type Options struct {
+	Self  string
+	Doors *control.Doors
+	Runs  func() map[string]fsm.Run
+	// Network and Alive are nil for a node that has no peers.
+	Network *peer.Network
+	Alive   func() []string
+}
+
+// Gateway is one node's.
+type Gateway struct {
+	Options
+	turn atomic.Uint64
+	// held is the cost of the requests that this node has open, in bytes.
+	held atomic.Int64
+}
+
+// forwarded is a request on its way to another node's worker.
+type forwarded struct {
+	Place place  `json:"place"`
+	Body  []byte `json:"body"`
+}
+
+type outcome struct {
+	Answer  []byte           `json:"answer,omitempty"`
+	Refusal *control.Refusal `json:"refusal,omitempty"`
+}
+
+const forward peer.Method[forwarded, outcome] = "gateway/forward"
+
+// New returns a gateway, which begins to answer its peers.
+func New(options Options) *Gateway {
+	g := &Gateway{Options: options}
+	if g.Network != nil {
+		forward.Handle(g.Network, func(ctx context.Context, f forwarded) (outcome, error) { return g.knock(ctx, f), nil })
+	}
+	return g
+}
+
+func (g *Gateway) knock(ctx context.Context, f forwarded) outcome {
+	answer, err := g.Doors.Serve(ctx, f.Place.Run, f.Place.Worker, f.Place.Component, f.Body)
+	if err != nil {
+		return outcome{Refusal: control.RefusalOf(err)}
+	}
+	return outcome{Answer: answer}
+}
+
+func (g *Gateway) locate(t target) (site, error) {
+	alive := []string{g.Self}
+	if g.Alive != nil {
+		alive = g.Alive()
+	}
+	return locate(g.Runs(), t, alive)
+}
+
+// serve tries the target's workers until one answers, for as long as the topology's message time-out.
+func (g *Gateway) serve(ctx context.Context, t target, body []byte) ([]byte, error) {
+	s, err := g.locate(t)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	turn, last := g.turn.Add(1), "no task of it is running"
+	for try, pause := 0, firstPause; ; try, pause = try+1, min(2*pause, lookPeriod) {
+		if len(s.places) > 0 {
+			o := g.try(ctx, t, forwarded{s.choose(g.Self, turn, try), body})
+			switch {
+			case o.Refusal == nil:
+				return o.Answer, nil
+			case o.Refusal.Kind != control.Gone:
+				return nil, &failure{int(o.Refusal.Kind), o.Refusal.Message}
+			case ctx.Err() != nil:
+				last = "it was still being processed"
+			default:
+				last = o.Refusal.Message
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil, &failure{http.StatusGatewayTimeout, fmt.Sprintf("%s did not answer within %s: %s", t, s.timeout, last)}
+		case <-time.After(pause):
+		}
+		if s, err = g.locate(t); err != nil {
+			return nil, err
+		}
+	}
+}
+
+var errLost = errors.New("its worker was lost")
+
+// try gives up on a worker that is frozen or cut off as soon as the cluster does.
+func (g *Gateway) try(ctx context.Context, t target, f forwarded) outcome {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watch := time.AfterFunc(lookPeriod, func() {
+		for tick := time.Tick(lookPeriod); ctx.Err() == nil; <-tick {
+			if !g.holds(f.Place) {
+				cancel(errLost)
+			}
+		}
+	})
+	defer watch.Stop()
+	if f.Place.Node == g.Self {
+		return g.knock(ctx, f)
+	}
+	o, err := forward.Call(ctx, g.Network, f.Place.Node, f)
+	if err != nil {
+		o.Refusal = control.RefusalOf(fmt.Errorf("the node that runs %s does not answer: %w", t, err))
+	}
+	return o
+}
+
+// holds is true of a run that is draining too, since that still finishes what it has taken.
+func (g *Gateway) holds(p place) bool {
+	run := g.Runs()[p.Run]
+	return run.Assignment.Worker(p.Worker) != nil && (p.Node == g.Self || slices.Contains(g.Alive(), p.Node))
+}
