@@ -126,12 +126,18 @@ func appendEncoded(buf []byte, v Value, depth int) ([]byte, error) {
 	return appendValue(buf, v), nil
 }
 
-func appendTuple(buf []byte, t Tuple, depth int) ([]byte, error) {
-	fields := make(map[string]Value, len(t.Fields()))
+// appendTuple keeps the order of the fields, so that each is at the same position when the tuple is read back.
+func appendTuple(buf []byte, t Tuple, depth int) (_ []byte, err error) {
+	buf = appendCount(buf, tagMap, len(t.Fields()))
 	for name, value := range t.All() {
-		fields[name] = value
+		if buf, err = appendEncoded(appendString(buf, name), value, depth+1); err != nil {
+			return buf, err
+		}
+		if len(buf) > MaxSize {
+			return buf, ErrTooLarge
+		}
 	}
-	return appendMap(buf, reflect.ValueOf(fields), depth+1)
+	return buf, nil
 }
 
 func appendList(buf []byte, v reflect.Value, depth int) (_ []byte, err error) {

@@ -185,3 +185,19 @@ func FuzzAnyBytesAreReadSafely(f *testing.F) {
 		}
 	})
 }
+
+func TestATupleInsideAnotherKeepsTheOrderOfItsFields(t *testing.T) {
+	values, _ := new(Row).Int(5).Text("120").Nil().Encoded()
+	inner := New(&Schema{Fields: []string{"number", "total", "by"}}, 0, string(values))
+	encoded, err := new(Row).Any(inner).Encoded()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := tupleOf(FieldOf(encoded, 0)); got.String() != inner.String() {
+		t.Errorf("got %s, want %s", got, inner)
+	}
+	asMap, _ := new(Row).Any(map[string]any{"number": 5, "total": "120", "by": nil}).Encoded()
+	if Canonical(string(encoded)) != Canonical(string(asMap)) {
+		t.Error("it is another key than a map with the same entries")
+	}
+}
