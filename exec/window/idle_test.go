@@ -25,3 +25,19 @@ func TestAWindowThatClosedWhileIdleIsClosedInEveryTask(t *testing.T) {
 		}
 	})
 }
+
+func TestAWindowThatCameAndWentInOneTransactionStaysClosed(t *testing.T) {
+	topo, feeders, results, _ := windowed(window.Spec{Size: 10 * time.Second, Time: "time", Lag: time.Second}, 1)
+	feeders[0].Feed(at("key", 5, 4))
+	feeders[0].End()
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		c.WaitEnded()
+		feeders[0].Feed(at("key", 6, 8))
+		c.RollBack()
+		c.Advance(time.Minute)
+		wantAll(t, results.All(), Result{"key", 0, 10000, 4})
+		if late := len(c.Rejected()); late != 1 {
+			t.Errorf("%d tuples were late, want 1", late)
+		}
+	})
+}

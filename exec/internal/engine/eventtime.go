@@ -65,6 +65,8 @@ type clock struct {
 	// closed is the time up to which all is said or done. While the input is ending, no timer is set beyond horizon.
 	closed, horizon int64
 	sets            int
+	// fired means that a timer of event time has fired since the clock was last stored.
+	fired bool
 }
 
 func (t *Task) restoreClock() {
@@ -85,9 +87,10 @@ func (t *Task) restoreClock() {
 	}
 }
 
-// sealClock goes with any other change. Every task fires by the same barriers, so the highest that any has stored holds for all.
+// sealClock goes with any other change, and with a timer, whose window may have come and gone in one transaction.
+// Every task fires by the same barriers, so the highest that any has stored holds for all.
 func (t *Task) sealClock(changes *state.Changes) {
-	if t.timers != nil {
+	if t.fired = false; t.timers != nil {
 		group, key := t.recordKey(recordWatermark)
 		key = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(key, t.timers.Slot()), uint16(t.part()))
 		changes.Put(group, key, binary.BigEndian.AppendUint64(control.AppendExpiry(nil, 0), uint64(t.closed)))
@@ -191,7 +194,7 @@ func (e *Engine) ForceWatermark(to int64) { e.forcedWatermark.Store(uint64(to) ^
 // fire moves closed to the timer, so that nothing reopens what it closes even if it fires ahead of the watermark.
 func (t *Task) fire(timer state.Timer) {
 	if t.keyed, t.key = true, timer.Key; t.watermark != nil && timer.At != txn.End {
-		t.closed = max(t.closed, timer.At)
+		t.closed, t.fired = max(t.closed, timer.At), true
 	}
 	err := t.callTimer(timer.At)
 	if t.keyed = false; err != nil {

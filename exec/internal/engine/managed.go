@@ -105,7 +105,7 @@ func (t *Task) seal(changes *state.Changes) {
 	if err := guarded(func() error { return t.scope.Seal(changes) }); err != nil {
 		t.damaged(err)
 	}
-	if changes.Bytes != before {
+	if changes.Bytes != before || t.fired {
 		t.sealClock(changes)
 	}
 	t.sealOutputs(changes)
