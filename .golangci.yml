@@ -109,6 +109,9 @@ linters:
             - github.com/gale/gale/conf
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/exec/topology
+            - github.com/gale/gale/exec/connector/internal
+            - github.com/gale/gale/exec/connector/lookup
+            - github.com/gale/gale/exec/connector/secure
         api:
           list-mode: lax
           files: ['**/node/api/**', '!$test']

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -40,14 +39,18 @@ func checkSyntax(query string) error {
 }
 
 // report prints a query's result as a table. Its connection cannot write.
-func report(ctx context.Context, w io.Writer, path, query string) error {
-	address := url.URL{Scheme: "file", Path: path, RawQuery: "mode=ro&_pragma=busy_timeout(5000)"}
-	db, err := sql.Open("sqlite", address.String())
+func report(ctx context.Context, w io.Writer, at location, query string) error {
+	db, err := at.openToRead()
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	rows, err := db.QueryContext(ctx, query)
+	tx, err := db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // it has changed nothing
+	rows, err := tx.QueryContext(ctx, query)
 	if err != nil {
 		return err
 	}
@@ -58,9 +61,9 @@ func report(ctx context.Context, w io.Writer, path, query string) error {
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	values, targets := make([]any, len(names)), make([]any, len(names))
+	values := make([]any, len(names))
 	for i, name := range names {
-		values[i], targets[i] = name, &values[i]
+		values[i] = name
 	}
 	printRow(table, values)
 	for count := 0; rows.Next(); count++ {
@@ -68,7 +71,7 @@ func report(ctx context.Context, w io.Writer, path, query string) error {
 			fmt.Fprintf(table, "(only the first %d rows are shown)\n", maxReportRows)
 			break
 		}
-		if err := rows.Scan(targets...); err != nil {
+		if err := scan(rows, values); err != nil {
 			return err
 		}
 		printRow(table, values)

@@ -1,4 +1,4 @@
-// Package sql has a bolt that writes tuples to a table of an embedded SQLite database.
+// Package sql has bolts that write tuples to a table, and look them up in one, in SQLite, PostgreSQL or MySQL.
 package sql
 
 import (
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/topology"
@@ -16,7 +17,7 @@ import (
 
 // Options say where a bolt writes.
 type Options struct {
-	// URL is sqlite:PATH. The file and its folders are made if they are missing.
+	// URL is sqlite:PATH, postgres://… or mysql://…. A file and its folders are made if they are missing.
 	URL string
 	// Table is made if it is missing, with one column a field.
 	Table string
@@ -32,34 +33,39 @@ type Options struct {
 func Add(t *topology.Topology, id string, parallelism int, options Options,
 	inputs ...topology.Input[topology.Tuple],
 ) (*topology.Component[topology.Tuple, topology.None], error) {
-	path, err := sqlitePath(options.URL)
+	at, err := locate(options.URL)
 	if err != nil {
 		return nil, &conf.Problem{Component: id, Key: "url", Message: err.Error()}
 	}
 	if options.Table == "" || strings.Contains(options.Table, "\x00") || strings.HasPrefix(strings.ToLower(options.Table), "sqlite_") ||
 		strings.EqualFold(options.Table, marksTable) {
-		return nil, &conf.Problem{Component: id, Key: "table", Message: fmt.Sprintf("SQLite cannot have a table named %q", options.Table)}
+		return nil, &conf.Problem{Component: id, Key: "table", Message: fmt.Sprintf("a table cannot be named %q", options.Table)}
 	}
-	if err := checkSyntax(options.Report); err != nil {
+	if err := checkSyntax(options.Report); err != nil && at.server == nil {
 		return nil, &conf.Problem{Component: id, Key: "report", Message: "the report is not valid SQL: " + err.Error()}
 	}
 	unended := new(atomic.Int32)
-	return topology.AddBolt(t, id, parallelism, func() *sink { return &sink{options: options, path: path, unended: unended} }, inputs...).
-		Key(options.Key...).Writes(path).Stateless(), nil
+	c := topology.AddBolt(t, id, parallelism, func() *sink { return &sink{options: options, at: at, unended: unended} }, inputs...)
+	if at.server == nil {
+		c.Writes(at.path)
+	}
+	return c.Key(options.Key...).Stateless(), nil
 }
 
 type sink struct {
 	options Options
-	path    string
+	at      location
 	// unended counts the component's tasks in this process that are open and have not seen input end.
 	unended *atomic.Int32
 	ended   bool
 
-	task     *topology.Task
-	ctx      context.Context
-	table    table
-	mark     mark
-	gathered topology.Bundle
+	task  *topology.Task
+	ctx   context.Context
+	table table
+	mark  mark
+	// unchecked means that it starts from empty, and has yet to see that it would not fill the table again.
+	unchecked bool
+	gathered  topology.Bundle
 	// resume stands in for the mark under the acker, when a write is tried again.
 	resume struct {
 		number uint64
@@ -72,20 +78,43 @@ func (s *sink) Open(task *topology.Task) error {
 	if err != nil {
 		return err
 	}
-	db, err := openDatabase(s.path)
+	db, err := s.at.open()
 	if err != nil {
 		return err
 	}
 	s.mark = mark{topology: task.Topology().Name, table: s.options.Table, component: task.Component(), run: task.Run()}
-	if err = db.check(task.Context()); err == nil && task.StartsFromEmpty() && len(s.options.Key) == 0 && !s.options.Append {
-		err = s.mark.checkFresh(task.Context(), db)
-	}
-	if err != nil {
+	s.task, s.ctx, s.table = task, task.Context(), table{db: db, name: s.options.Table, key: s.options.Key, fields: columns}
+	s.unchecked = task.StartsFromEmpty() && len(s.options.Key) == 0 && !s.options.Append
+	if err := s.checkAtOpen(); err != nil {
 		return errors.Join(err, db.release())
 	}
-	s.task, s.ctx, s.table = task, task.Context(), table{db: db, name: s.options.Table, key: s.options.Key, columns: columns}
 	s.unended.Add(1)
 	return nil
+}
+
+// checkAtOpen does not wait for a server, whose outage only delays.
+func (s *sink) checkAtOpen() error {
+	db := s.table.db
+	if db.file != nil {
+		if err := db.check(s.ctx); err != nil {
+			return err
+		}
+		return s.checkFresh(s.ctx)
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, 3*time.Second)
+	defer cancel()
+	if err := s.checkFresh(ctx); errors.Is(err, errRefilled) {
+		return err
+	}
+	return nil
+}
+
+func (s *sink) checkFresh(ctx context.Context) (err error) {
+	if s.unchecked {
+		err = s.mark.checkFresh(ctx, s.table.db)
+		s.unchecked = err != nil
+	}
+	return err
 }
 
 // columnsOf returns the fields of all of a bolt's inputs.
@@ -118,6 +147,9 @@ func (s *sink) Prepare() ([]byte, error) { return s.gathered.Take(), nil }
 
 func (s *sink) Commit(txn topology.Transaction, prepared []byte) error {
 	rows, err := topology.Unbundle(prepared)
+	if err == nil {
+		err = s.checkFresh(s.ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -135,13 +167,16 @@ func (s *sink) Flush(reason topology.FlushReason, _ *topology.Out[topology.None]
 	if reason != topology.FlushEnded || !s.leave() {
 		return nil
 	}
-	if err := s.table.create(s.ctx, nil); err != nil {
-		return fmt.Errorf("make the table: %w", err)
+	// A server's columns need types, which only tuples can give.
+	if s.at.server == nil {
+		if err := s.table.create(s.ctx, nil); err != nil {
+			return fmt.Errorf("make the table: %w", err)
+		}
 	}
 	if s.options.Report == "" {
 		return nil
 	}
-	if err := report(s.ctx, os.Stdout, s.table.db.path, s.options.Report); err != nil {
+	if err := report(s.ctx, os.Stdout, s.at, s.options.Report); err != nil {
 		return fmt.Errorf("the report failed: %w", err)
 	}
 	return nil

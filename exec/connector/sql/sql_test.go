@@ -115,7 +115,7 @@ func TestColumnsAreTypedByTheirValues(t *testing.T) {
 	r.want("SELECT name || ' ' || type FROM pragma_table_info('t')",
 		"i INTEGER", "f REAL", "b BOOLEAN", "s TEXT", "raw BLOB", "at TEXT", "list TEXT", "none ", "mixed ")
 	r.want("SELECT concat_ws(' ', quote(i), quote(f), quote(b), quote(s), quote(raw), quote(at), list, quote(none), quote(mixed)) FROM t",
-		`9223372036854775807 1.5 1 '007' X'0001' '2026-03-01T11:00:00Z' [1,"a"] NULL 1`,
+		`9223372036854775807 1.5 1 '007' X'0001' '2026-03-01T11:00:00.000000000Z' [1,"a"] NULL 1`,
 		`NULL 2.0 0 '' X'' NULL {"k":1} NULL '01'`)
 }
 
@@ -161,7 +161,7 @@ func TestARowThatCannotBeStoredIsRejectedAlone(t *testing.T) {
 
 func TestATableThatDoesNotFitIsAnOutage(t *testing.T) {
 	for name, test := range map[string]struct{ columns, cause, repair string }{
-		"a column is missing":  {"k UNIQUE", "no column named v", "ALTER TABLE t ADD v"},
+		"a column is missing":  {"k UNIQUE", `no column for the field "v"`, "ALTER TABLE t ADD v"},
 		"a column is required": {"k UNIQUE, v, extra NOT NULL", `column "extra" is NOT NULL`, "ALTER TABLE t DROP extra"},
 		"the key has no index": {"k, v", `CREATE UNIQUE INDEX "t_key" ON "t" ("k")`, `CREATE UNIQUE INDEX "t_key" ON "t" ("k")`},
 	} {
@@ -249,11 +249,11 @@ func TestAReportOnlyShows(t *testing.T) {
 	r := newRig(t, Options{Table: "t"}, "n")
 	r.exec("CREATE TABLE t (n); INSERT INTO t VALUES (char(27) || '[2J' || char(10)), (NULL), (1e10)")
 	var shown strings.Builder
-	r.must(report(t.Context(), &shown, r.path, "SELECT n FROM t"))
+	r.must(report(t.Context(), &shown, location{path: r.path}, "SELECT n FROM t"))
 	if want := "n\n\\x1b[2J\\n\nNULL\n10000000000\n"; shown.String() != want {
 		t.Errorf("got %q, want %q", &shown, want)
 	}
-	if err := report(t.Context(), &shown, r.path, "DELETE FROM t"); err == nil {
+	if err := report(t.Context(), &shown, location{path: r.path}, "DELETE FROM t"); err == nil {
 		t.Error("a report could delete")
 	}
 	r.want("SELECT count(*) FROM t", "3")

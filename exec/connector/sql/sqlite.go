@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -23,10 +22,8 @@ import (
 
 // sqlitePath returns the file that a URL names. Its errors never quote the URL, which may hold a password.
 func sqlitePath(address string) (string, error) {
-	path, ok := strings.CutPrefix(address, "sqlite:")
-	switch path = strings.TrimPrefix(path, "//"); {
-	case !ok:
-		return "", errors.New("url must be sqlite:PATH; this version has no other database")
+	path := strings.TrimPrefix(strings.TrimPrefix(address, "sqlite:"), "//")
+	switch {
 	case path == "" || path == ":memory:":
 		return "", errors.New("url must name a file, as in sqlite:out.db")
 	case strings.Contains(path, "?"):
@@ -35,14 +32,14 @@ func sqlitePath(address string) (string, error) {
 	return path, nil
 }
 
-// database is one SQLite file. The tasks of a process share it and take turns on its one connection,
+// sqliteFile is one file. The tasks of a process share it and take turns on its one connection,
 // which is fairer and quicker than SQLite's own polling for the lock.
-type database struct {
-	*sql.DB
+type sqliteFile struct {
+	standardUpsert
 	path  string
 	users int
-	// file is what the connection has open. It belongs to whoever holds the connection.
-	file os.FileInfo
+	// open is what the connection has open. It belongs to whoever holds the connection.
+	open os.FileInfo
 }
 
 var databases = struct {
@@ -50,7 +47,7 @@ var databases = struct {
 	byPath map[string]*database
 }{byPath: map[string]*database{}}
 
-func openDatabase(path string) (*database, error) {
+func openSQLite(path string) (*database, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -70,20 +67,21 @@ func openDatabase(path string) (*database, error) {
 			return nil, err
 		}
 		db.SetMaxOpenConns(1)
-		d = &database{DB: db, path: path}
+		file := &sqliteFile{path: path}
+		d = &database{DB: db, dialect: file, name: path, file: file}
 		databases.byPath[path] = d
 	}
-	d.users++
+	d.file.users++
 	return d, nil
 }
 
-func (d *database) release() error {
+func (d *database) releaseFile() error {
 	databases.Lock()
 	defer databases.Unlock()
-	if d.users--; d.users > 0 {
+	if d.file.users--; d.file.users > 0 {
 		return nil
 	}
-	delete(databases.byPath, d.path)
+	delete(databases.byPath, d.file.path)
 	return d.Close()
 }
 
@@ -94,7 +92,7 @@ func (d *database) check(ctx context.Context) error {
 		err = d.checkInPlace(ctx)
 	}
 	if err != nil && codeOf(err) != sqlite3.SQLITE_BUSY {
-		return fmt.Errorf("%s: %w", d.path, err)
+		return fmt.Errorf("%s: %w", d.file.path, err)
 	}
 	return nil
 }
@@ -102,20 +100,23 @@ func (d *database) check(ctx context.Context) error {
 // checkInPlace fails once, and drops the connection, if the open file is no longer the one at the path.
 // SQLite would go on committing to it, and every row would be acked and lost.
 func (d *database) checkInPlace(ctx context.Context) error {
+	if d.file == nil {
+		return nil
+	}
 	conn, err := d.Conn(ctx)
 	if err != nil {
-		return errors.Join(err, os.MkdirAll(filepath.Dir(d.path), 0o755)) // the folder may be gone too
+		return errors.Join(err, os.MkdirAll(filepath.Dir(d.file.path), 0o755)) // the folder may be gone too
 	}
 	defer conn.Close()
-	info, err := os.Stat(d.path)
+	info, err := os.Stat(d.file.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err == nil && (d.file == nil || os.SameFile(d.file, info)) {
-		d.file = info
+	if err == nil && (d.file.open == nil || os.SameFile(d.file.open, info)) {
+		d.file.open = info
 		return nil
 	}
-	d.file = nil
+	d.file.open = nil
 	// A renamed file has left its log behind, with its latest rows.
 	_, err = conn.ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)")
 	_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // it returns that error
@@ -129,31 +130,30 @@ func codeOf(err error) int {
 	return 0
 }
 
-// refusesRow tells an error that one row's values cause from one that any row would meet.
-func refusesRow(err error) bool {
+func (*sqliteFile) refuses(err error) bool {
 	code := codeOf(err)
 	return code == sqlite3.SQLITE_CONSTRAINT || code == sqlite3.SQLITE_MISMATCH || code == sqlite3.SQLITE_TOOBIG
 }
 
-func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+func (*sqliteFile) placeholder(int) string { return "?" }
 
-func typeOf(kind tuple.Kind) string {
-	switch kind {
-	case tuple.Bool:
-		return "BOOLEAN"
-	case tuple.Int:
-		return "INTEGER"
-	case tuple.Float:
-		return "REAL"
-	case tuple.Bytes:
-		return "BLOB"
-	default:
-		return "TEXT"
-	}
+// A column with no declared type keeps each value as it is, where a wrong guess would convert it.
+var sqliteTypes = map[tuple.Kind]string{tuple.Bool: "BOOLEAN", tuple.Int: "INTEGER", tuple.Float: "REAL", tuple.Bytes: "BLOB",
+	tuple.String: "TEXT", tuple.Time: "TEXT", tuple.Map: "TEXT"}
+
+func (*sqliteFile) columnType(_ context.Context, _ *database, kind tuple.Kind, _ int) (string, error) {
+	return sqliteTypes[kind], nil
 }
 
-// argumentOf returns a value as SQLite stores it, or an error if SQLite would change it.
-func argumentOf(v tuple.Value) (any, error) {
+func (*sqliteFile) columns(ctx context.Context, db *database, table string) ([]column, error) {
+	return db.readColumns(ctx, `SELECT name, lower(type), "notnull" AND dflt_value IS NULL AND NOT (pk AND type LIKE 'integer')
+		FROM pragma_table_info(?)`, table)
+}
+
+// sqliteTime has one width, so that times sort as text.
+const sqliteTime = "2006-01-02T15:04:05.000000000Z"
+
+func (*sqliteFile) argument(v tuple.Value, _ column) (any, error) {
 	switch v.Kind() {
 	case tuple.Nil:
 		return nil, nil
@@ -175,7 +175,7 @@ func argumentOf(v tuple.Value) (any, error) {
 		return b, nil
 	case tuple.Time:
 		t, _ := v.Time()
-		return t.UTC().Format(time.RFC3339Nano), nil
+		return t.UTC().Format(sqliteTime), nil
 	default:
 		return v.String(), nil
 	}

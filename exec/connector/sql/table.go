@@ -2,6 +2,7 @@ package sql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,118 +12,158 @@ import (
 
 // table writes tuples as rows. Names reach SQL only quoted, and values only as arguments.
 type table struct {
-	db      *database
-	name    string
-	key     []string
-	columns []string // the fields of every input
-	exists  bool
+	db     *database
+	name   string
+	key    []string
+	fields []string // of every input
+	// columns has each field's, once the table is known to fit. Marked means that the marks have their table.
+	columns map[string]column
+	marked  bool
 }
 
 // check refuses a tuple that no table could take.
 func (t *table) check(in tuple.Tuple) error {
 	for name, value := range in.All() {
-		if kind := value.Kind(); kind == tuple.String || kind == tuple.Time {
-			continue
-		}
-		argument, err := argumentOf(value)
-		if err != nil {
-			return fmt.Errorf("field %q: %w", name, err)
-		}
-		if argument == nil && slices.Contains(t.key, name) {
+		if kind := value.Kind(); kind == tuple.Int || kind == tuple.Float {
+			if _, err := t.db.argument(value, column{}); err != nil {
+				return fmt.Errorf("field %q: %w", name, err)
+			}
+		} else if kind == tuple.Nil && slices.Contains(t.key, name) {
 			return fmt.Errorf("key field %q is null, and SQL cannot upsert on null", name)
 		}
 	}
 	return nil
 }
 
-func (t *table) create(ctx context.Context, first []tuple.Tuple) (err error) {
-	if t.exists {
+// create makes the table if it is missing, and fails if no row could be stored in it.
+func (t *table) create(ctx context.Context, first []tuple.Tuple) error {
+	if t.columns != nil {
 		return nil
 	}
-	if _, err = t.db.ExecContext(ctx, t.createStatement(first)); err == nil {
-		err = t.checkRequired(ctx)
+	existing, err := t.db.columns(ctx, t.db, t.name)
+	if err == nil && len(existing) == 0 {
+		if err = t.make(ctx, first); err == nil {
+			existing, err = t.db.columns(ctx, t.db, t.name)
+		}
 	}
-	t.exists = err == nil
-	return err
-}
-
-// checkRequired fails if the table needs a column that no field fills. SQLite would blame each row in turn.
-func (t *table) checkRequired(ctx context.Context) error {
-	rows, err := t.db.QueryContext(ctx, `SELECT name FROM pragma_table_info(?)
-		WHERE "notnull" AND dflt_value IS NULL AND NOT (pk AND type LIKE 'integer')`, t.name)
 	if err != nil {
 		return err
 	}
-	defer rows.Close()
-	for rows.Next() {
-		var name string
-		if err := rows.Scan(&name); err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(t.columns, func(field string) bool { return strings.EqualFold(field, name) }) {
-			return fmt.Errorf("its column %s is NOT NULL with no default, and no field has that name", quote(name))
+	columns, err := columnsFor(t.fields, existing)
+	if err != nil {
+		return err
+	}
+	for _, c := range existing {
+		// The database would blame each row in turn.
+		if c.required && !slices.ContainsFunc(t.fields, func(field string) bool { return columns[field] == c }) {
+			return fmt.Errorf("its column %s is NOT NULL with no default, and no field has that name", quote(c.name))
 		}
 	}
-	return rows.Err()
+	if my, ok := t.db.dialect.(mySQL); ok && len(t.key) > 0 {
+		if err := my.checkKey(ctx, t.db, t.name, t.key); err != nil {
+			return err
+		}
+	}
+	t.columns = columns
+	return nil
 }
 
-// explain says what to do about an error that SQLite puts in terms of a statement which the user never saw.
+// columnsFor finds each field's column, in another letter case if need be.
+func columnsFor(fields []string, existing []column) (map[string]column, error) {
+	columns := map[string]column{}
+	for _, field := range fields {
+		for _, c := range existing {
+			if c.name == field || columns[field].name == "" && strings.EqualFold(c.name, field) {
+				columns[field] = c
+			}
+		}
+		if columns[field].name == "" {
+			return nil, fmt.Errorf("it has no column for the field %q", field)
+		}
+	}
+	return columns, nil
+}
+
+var errNoIndex = errors.New("it has no unique index on the key")
+
+// explain says what to do about an error that the database puts in terms of a statement which the user never saw.
 func (t *table) explain(err error) error {
-	if strings.Contains(err.Error(), "ON CONFLICT clause does not match") {
-		return fmt.Errorf("it has no unique index on the key; make one with CREATE UNIQUE INDEX %s ON %s (%s)",
-			quote(t.name+"_key"), quote(t.name), quoteAll(t.key))
+	if errors.Is(err, errNoIndex) || strings.Contains(err.Error(), "ON CONFLICT clause does not match") || strings.Contains(err.Error(), "SQLSTATE 42P10") {
+		return fmt.Errorf("%w; make one with CREATE UNIQUE INDEX %s ON %s (%s)", errNoIndex, quote(t.name+"_key"), t.db.quoteTable(t.name), quoteAll(t.key))
 	}
 	return err
 }
 
-// createStatement types each column by its values in rows. One that has none yet, or several types, gets no
-// declared type: SQLite then keeps each value as it is, where a wrong guess would convert it.
-func (t *table) createStatement(rows []tuple.Tuple) string {
-	types := map[string]string{}
-	for _, r := range rows {
-		for name, value := range r.All() {
-			if value.Kind() == tuple.Nil {
-				continue
-			}
-			if earlier, seen := types[name]; !seen {
-				types[name] = typeOf(value.Kind())
-			} else if earlier != typeOf(value.Kind()) {
-				types[name] = ""
-			}
-		}
-	}
+func (t *table) make(ctx context.Context, rows []tuple.Tuple) error {
 	var definitions []string
-	for _, name := range t.columns {
-		definitions = append(definitions, strings.TrimSpace(quote(name)+" "+types[name]))
+	for _, name := range t.fields {
+		keys := 0
+		if slices.Contains(t.key, name) {
+			keys = len(t.key)
+		}
+		typ, err := t.db.columnType(ctx, t.db, kindOf(name, rows), keys)
+		if err != nil {
+			return err
+		}
+		definitions = append(definitions, strings.TrimSpace(quote(name)+" "+typ))
 	}
 	if len(t.key) > 0 {
 		definitions = append(definitions, "UNIQUE ("+quoteAll(t.key)+")")
 	}
-	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s)", quote(t.name), strings.Join(definitions, ", "))
+	return t.db.exec(ctx, fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s)", t.db.quoteTable(t.name), strings.Join(definitions, ", ")))
 }
 
-func (t *table) insertStatement(fields []string) string {
-	statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)", quote(t.name), quoteAll(fields), strings.Repeat(", ?", len(fields)-1))
-	if len(t.key) == 0 {
-		return statement
-	}
-	var updates []string
-	for _, name := range fields {
-		if !slices.Contains(t.key, name) {
-			updates = append(updates, quote(name)+" = excluded."+quote(name))
+// kindOf returns the kind of a field's values, or Nil if it has none or several. Integers among floats count as floats.
+func kindOf(field string, rows []tuple.Tuple) (kind tuple.Kind) {
+	numeric := func(k tuple.Kind) bool { return k == tuple.Int || k == tuple.Float }
+	for _, row := range rows {
+		k := row.Field(field).Kind()
+		if k == tuple.List {
+			k = tuple.Map // both are stored as JSON
+		}
+		switch {
+		case k == tuple.Nil || k == kind:
+		case kind == tuple.Nil:
+			kind = k
+		case numeric(k) && numeric(kind):
+			kind = tuple.Float
+		default:
+			return tuple.Nil
 		}
 	}
-	statement += " ON CONFLICT (" + quoteAll(t.key) + ") DO "
-	if len(updates) == 0 {
-		return statement + "NOTHING"
-	}
-	return statement + "UPDATE SET " + strings.Join(updates, ", ")
+	return kind
 }
 
-func quoteAll(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = quote(name)
+func (t *table) appendArguments(arguments []any, rows []tuple.Tuple) ([]any, error) {
+	for _, row := range rows {
+		for name, value := range row.All() {
+			argument, err := t.db.argument(value, t.columns[name])
+			if err != nil {
+				return nil, refusal{fmt.Errorf("field %q: %w", name, err)}
+			}
+			arguments = append(arguments, argument)
+		}
 	}
-	return strings.Join(quoted, ", ")
+	return arguments, nil
+}
+
+func (t *table) insertStatement(fields []string, rows int) string {
+	var all, key, updated []string
+	for _, field := range fields {
+		name := field // output that an earlier version prepared may have other fields
+		if c, ok := t.columns[field]; ok {
+			name = c.name
+		}
+		if all = append(all, quote(name)); slices.Contains(t.key, field) {
+			key = append(key, quote(name))
+		} else {
+			updated = append(updated, quote(name))
+		}
+	}
+	row := "(?" + strings.Repeat(", ?", len(fields)-1) + ")"
+	statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES %s", t.db.quoteTable(t.name), strings.Join(all, ", "), t.db.bind(row+strings.Repeat(", "+row, rows-1)))
+	if len(key) > 0 {
+		statement += t.db.onConflict(key, updated)
+	}
+	return statement
 }

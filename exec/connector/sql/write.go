@@ -3,8 +3,10 @@ package sql
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/gale/gale/exec/topology"
 )
@@ -42,10 +44,10 @@ func (w *write) span(ctx context.Context, from, to int) error {
 	switch err := w.insert(ctx, from, to); {
 	case err == nil:
 		w.done = to
-	case !refusesRow(err):
+	case !errors.As(err, new(refusal)):
 		t := w.table
-		t.exists = false // it may have been dropped
-		return fmt.Errorf("write to table %s of %s: %w", quote(t.name), t.db.path, t.explain(err))
+		t.columns, t.marked = nil, false // they may have been changed
+		return fmt.Errorf("write to table %s of %s: %w", quote(t.name), t.db.name, t.explain(err))
 	case to-from == 1:
 		w.refused = append(w.refused, topology.Refusal{Index: from, Input: w.rows[from], Cause: err})
 	default:
@@ -66,45 +68,121 @@ func (w *write) insert(ctx context.Context, from, to int) error {
 	if err := t.create(ctx, w.rows); err != nil {
 		return err
 	}
+	if err := t.createMarks(ctx, w.mark); err != nil {
+		return err
+	}
+	// A transaction lasts as long as its context, so each exchange renews a timer in place of a deadline.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	renew := func() {}
+	if t.db.file == nil {
+		silence := time.AfterFunc(serverTime, func() { cancel(errSilent) })
+		defer silence.Stop()
+		renew = func() { silence.Reset(serverTime) }
+	}
+	err := w.transact(ctx, from, to, renew)
+	if err != nil && errors.Is(context.Cause(ctx), errSilent) {
+		return errSilent
+	}
+	return err
+}
+
+var errSilent = fmt.Errorf("the server has not answered for %s", serverTime)
+
+func (w *write) transact(ctx context.Context, from, to int, renew func()) error {
+	t := w.table
 	tx, err := t.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // it does nothing after a commit
-	done, err := w.mark.advance(ctx, tx, to)
+	done, err := w.mark.advance(ctx, t.db, tx, to)
 	if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", marksTable, err)
 	}
-	if err := t.insertRows(ctx, tx, w.rows[max(from, done):to]); err != nil {
-		return err
+	if err := t.insertRows(ctx, tx, w.rows[max(from, done):to], renew); err != nil {
+		return t.blame(err)
 	}
 	if err := w.setAside(); err != nil {
 		return err
 	}
-	return tx.Commit()
+	return t.blame(tx.Commit())
 }
 
-func (t *table) insertRows(ctx context.Context, tx *sql.Tx, rows []topology.Tuple) (err error) {
+// refusal is an error that the values of some row caused.
+type refusal struct{ error }
+
+func (t *table) blame(err error) error {
+	if err != nil && t.db.refuses(err) {
+		return refusal{err}
+	}
+	return err
+}
+
+func (t *table) insertRows(ctx context.Context, tx *sql.Tx, rows []topology.Tuple, renew func()) (err error) {
+	if t.db.file != nil {
+		ctx = context.WithoutCancel(ctx) // the driver starts a goroutine for each statement that can be cancelled
+	}
 	var statement *sql.Stmt
 	var fields []string
 	var arguments []any
-	// The driver starts a goroutine for each statement that can be cancelled; the transaction already can be.
-	uncancelled := context.WithoutCancel(ctx)
-	for _, row := range rows {
-		if statement == nil || !slices.Equal(fields, row.Fields()) {
-			fields = row.Fields()
-			if statement, err = tx.PrepareContext(ctx, t.insertStatement(fields)); err != nil {
-				return err
-			}
+	for len(rows) > 0 {
+		batch := rows[:t.batchSize(rows)]
+		rows = rows[len(batch):]
+		if _, ok := t.db.dialect.(postgres); ok {
+			batch = lastOfEachKey(batch, t.key)
 		}
-		arguments = arguments[:0]
-		for _, value := range row.All() {
-			argument, _ := argumentOf(value) // check has passed it
-			arguments = append(arguments, argument)
+		if arguments, err = t.appendArguments(arguments[:0], batch); err != nil {
+			return err
 		}
-		if _, err := statement.ExecContext(uncancelled, arguments...); err != nil {
+		if renew(); t.db.file == nil {
+			_, err = tx.ExecContext(ctx, t.insertStatement(batch[0].Fields(), len(batch)), arguments...)
+		} else if statement == nil || !slices.Equal(fields, batch[0].Fields()) {
+			fields = batch[0].Fields()
+			statement, err = tx.PrepareContext(ctx, t.insertStatement(fields, 1))
+		}
+		if err == nil && statement != nil {
+			_, err = statement.ExecContext(ctx, arguments...)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Limits on one statement to a server. SQLite has no round trips to save, and takes a row at a time.
+const (
+	mostArguments      = 10_000
+	mostStatementBytes = 1 << 20
+)
+
+// batchSize returns how many of the first rows go in one statement.
+func (t *table) batchSize(rows []topology.Tuple) int {
+	n, fields, size := 1, rows[0].Fields(), len(rows[0].Encoded())
+	for ; t.db.file == nil && n < len(rows) && (n+1)*len(fields) <= mostArguments && slices.Equal(rows[n].Fields(), fields); n++ {
+		if size += len(rows[n].Encoded()); size > mostStatementBytes {
+			break
+		}
+	}
+	return n
+}
+
+// lastOfEachKey leaves out the rows that a later one would replace. PostgreSQL updates a row only once in a statement.
+func lastOfEachKey(rows []topology.Tuple, key []string) (last []topology.Tuple) {
+	if len(key) == 0 {
+		return rows
+	}
+	seen := map[string]bool{}
+	for _, row := range slices.Backward(rows) {
+		var id string
+		for _, field := range key {
+			id += row.Field(field).Canonical()
+		}
+		if !seen[id] {
+			seen[id], last = true, append(last, row)
+		}
+	}
+	slices.Reverse(last)
+	return last
 }
