@@ -197,8 +197,13 @@ func (b *builder) connect(c *flux.Component) {
 		bolt.subscribe(stream, in, custom)
 		for _, o := range b.declared[c.ID].of.options {
 			value, fields := c.With.Get(o.name), stream.FieldNames()
-			if o.kind == fieldName && !value.IsEmpty() && len(fields) > 0 && !slices.Contains(fields, value.Text()) {
-				value.Errorf("%s %q: %s", c.Kind, c.ID, conf.NoSuchField(in.Source(), value.Text(), fields))
+			if o.kind != fieldName && o.kind != fieldNames || value.IsEmpty() || len(fields) == 0 {
+				continue
+			}
+			for _, name := range value.Texts() {
+				if !slices.Contains(fields, name) {
+					value.Errorf("%s %q: %s", c.Kind, c.ID, conf.NoSuchField(in.Source(), name, fields))
+				}
 			}
 		}
 	}

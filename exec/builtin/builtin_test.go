@@ -23,7 +23,12 @@ func describe(t *testing.T, text string) (conf.Topology, error) {
 
 func TestEveryBuiltInCanBeMoved(t *testing.T) {
 	described, err := describe(t, `
-spouts: [{id: lines, type: file, with: {paths: in.log}}, {id: posted, type: http}]
+spouts:
+  - {id: lines, type: file, with: {paths: in.log}}
+  - {id: kafka, type: kafka, with: {brokers: "k:1", topics: t}}
+  - {id: redis, type: redis, with: {url: "redis://r", streams: s}}
+  - {id: hbase, type: hbase, with: {zookeeper: "z:1", table: t, shards: 2}}
+  - {id: posted, type: http}
 bolts:
   - {id: split, type: split}
   - {id: parse, type: parse, with: {format: combined}}
@@ -32,6 +37,12 @@ bolts:
   - {id: print, type: print}
   - {id: file, type: file, with: {path: out.jsonl}}
   - {id: sql, type: sql, with: {url: "sqlite:out.db", table: t}}
+  - {id: sql-lookup, type: sql-lookup, with: {url: "postgres://db/x", table: t, key: host, fields: zone}}
+  - {id: to-kafka, type: kafka, with: {brokers: "k:1", topic: t}}
+  - {id: to-redis, type: redis, with: {url: "redis://r", command: set, key: file}}
+  - {id: redis-lookup, type: redis-lookup, with: {url: "redis://r", key: file, fields: owner}}
+  - {id: to-hbase, type: hbase, with: {zookeeper: "z:1", table: t, key: file}}
+  - {id: to-http, type: http, with: {url: "http://h"}}
   - {id: count, type: count}
   - {id: window, type: window, with: {size: 1s, time: arrival, fields: {n: count()}}}
   - {id: top, type: top, with: {field: n}}
@@ -49,6 +60,13 @@ streams:
   - {from: lines, to: map}
   - {from: lines, to: file}
   - {from: lines, to: sql}
+  - {from: kafka, to: to-kafka}
+  - {from: hbase, to: to-http}
+  - {from: redis, to: to-http}
+  - {from: lines, to: to-redis}
+  - {from: lines, to: redis-lookup}
+  - {from: lines, to: to-hbase}
+  - {from: lines, to: sql-lookup}
 `)
 	if err != nil || len(described.Components) != len(types) {
 		t.Fatalf("got %d components for %d types: %v", len(described.Components), len(types), err)
@@ -62,13 +80,17 @@ streams:
 
 func TestMistakesInOptionsGetTheirLineAndCause(t *testing.T) {
 	for bolt, want := range map[string]string{
-		`type: file, with: {path: ~/out}`:                                `t.yaml:3: bolt "b": only a shell expands the ~ in ~/out`,
-		`type: sql, with: {url: "sqlite:d", table: t, report: SELEC 1}`:  `t.yaml:3: bolt "b": the report is not valid SQL: near "SELEC"`,
-		`type: sql, with: {url: "postgres://u:secret@db/x", table: t}`:   `t.yaml:3: bolt "b": url must be sqlite:PATH`,
-		`type: parse, with: {format: regex, pattern: '(\d+)'}`:           `t.yaml:3: bolt "b": the pattern has no named group`,
-		`type: parse, with: {format: json}`:                              `t.yaml:3: bolt "b": format json needs the option fields`,
-		`type: parse, with: {format: csv, fields: [a], types: {a: itn}}`: `t.yaml:3: bolt "b": there is no type "itn"`,
-		`type: filter, with: {where: "lin == 1"}`:                        `the input has no field "lin"`,
+		`type: file, with: {path: ~/out}`:                                   `t.yaml:3: bolt "b": only a shell expands the ~ in ~/out`,
+		`type: sql, with: {url: "sqlite:d", table: t, report: SELEC 1}`:     `t.yaml:3: bolt "b": the report is not valid SQL: near "SELEC"`,
+		`type: sql, with: {url: "oracle://u:secret@db/x", table: t}`:        `t.yaml:3: bolt "b": url must start with sqlite:`,
+		`type: parse, with: {format: regex, pattern: '(\d+)'}`:              `t.yaml:3: bolt "b": the pattern has no named group`,
+		`type: parse, with: {format: json}`:                                 `t.yaml:3: bolt "b": format json needs the option fields`,
+		`type: parse, with: {format: csv, fields: [a], types: {a: itn}}`:    `t.yaml:3: bolt "b": there is no type "itn"`,
+		`type: filter, with: {where: "lin == 1"}`:                           `the input has no field "lin"`,
+		`type: kafka, with: {brokers: k, topic: t}`:                         `t.yaml:3: bolt "b": brokers must be a list of HOST:PORT`,
+		`type: redis, with: {url: "redis://r", command: set, key: [lin]}`:   `"a" has no field "lin"`,
+		`type: hbase, with: {zookeeper: z, table: t, key: file, shards: 2}`: `time and shards go together`,
+		`type: http, with: {url: "http://h", headers: {a: "b\r\nc: d"}}`:    `the header "a" has a character that HTTP forbids`,
 		`type: sqll`:                        `t.yaml:3: unknown type "sqll"; did you mean "sql"?`,
 		`type: file`:                        `t.yaml:3: bolt "b" needs the option path`,
 		`type: file, with: {pth: x}`:        `t.yaml:3: unknown file option "pth"; did you mean "path"?`,

@@ -24,8 +24,12 @@ const (
 	text optionKind = iota
 	texts
 	boolean
+	// number is a whole one, from 1.
+	number
 	// fieldName is text that must name a field of every input.
 	fieldName
+	// fieldNames is a list of such.
+	fieldNames
 	// named is a mapping.
 	named
 	// anything is for a registered type to read.
@@ -106,12 +110,14 @@ func (d *declaration) checkOptions() {
 		case o.kind == anything:
 		case o.choices != nil:
 			value.Choice(o.choices...)
-		case o.kind == texts:
+		case o.kind == texts || o.kind == fieldNames:
 			value.Texts()
 		case o.kind == named:
 			for _, item := range value.Entries() {
 				item.Text()
 			}
+		case o.kind == number:
+			value.Count()
 		case o.kind == boolean:
 			value.Bool()
 		default:

@@ -5,7 +5,6 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/connector/file"
-	"github.com/gale/gale/exec/connector/sql"
 )
 
 // componentType is one value of `type`. The options that a file may give, and docs/components.md, come from it.
@@ -20,7 +19,7 @@ type componentType struct {
 	add         func(*declaration) (added, error)
 }
 
-var types = slices.Concat(plainTypes, requestTypes, textTypes, statefulTypes)
+var types = slices.Concat(plainTypes, requestTypes, textTypes, serverTypes, statefulTypes)
 
 var plainTypes = []componentType{
 	{
@@ -35,9 +34,7 @@ var plainTypes = []componentType{
 		emits: "`line`, `file`, `offset`, `host`",
 		add: func(d *declaration) (added, error) {
 			options := file.SpoutOptions{Paths: d.With.Get("paths").Texts(), FromEnd: d.choice("start") == "end", RecordStart: d.text("record_start")}
-			if follow := d.With.Get("follow"); follow.IsSet() {
-				options.Follow = new(follow.Bool())
-			}
+			options.Follow = d.optionalBool("follow")
 			c, err := file.AddSpout(d.topology, d.ID, d.Parallelism, options)
 			return spoutUnless(err, d, c)
 		},
@@ -55,23 +52,6 @@ var plainTypes = []componentType{
 		options: []option{{name: "path", doc: "the file; it and its folders are made if missing"}},
 		add: func(d *declaration) (added, error) {
 			return configureBolt(d, file.AddSink(d.topology, d.ID, d.Parallelism, d.text("path"))), nil
-		},
-	},
-	{
-		kind: conf.Bolt, name: "sql",
-		summary: "Stores each tuple as a row, exactly once.",
-		options: []option{
-			{name: "url", doc: "`sqlite:PATH`; the file and its folders are made if missing"},
-			{name: "table", doc: "made if missing, with one column a field"},
-			{name: "key", kind: texts, doc: "fields on which a tuple replaces an earlier row", unset: "every tuple adds a row"},
-			{name: "append", kind: boolean, doc: "with no key, let a start from empty add to a table that this topology has filled before", unset: "`false`"},
-			{name: "report", doc: "a query, printed as a table on standard output once input has ended", unset: "none"},
-		},
-		add: func(d *declaration) (added, error) {
-			key := d.With.Get("key").Texts()
-			c, err := sql.Add(d.topology, d.ID, d.Parallelism, sql.Options{URL: d.text("url"), Table: d.text("table"), Key: key, Report: d.text("report"),
-				Append: d.With.Get("append").Bool()})
-			return boltUnless(err, d, c)
 		},
 	},
 }

@@ -1,0 +1,66 @@
+package builtin
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/connector/kafka"
+)
+
+func kafkaOptions(own ...option) []option {
+	return slices.Concat([]option{{name: "brokers", kind: texts, doc: "some of the cluster's `HOST:PORT`s"}}, own, []option{
+		{name: "sasl", choices: []string{"plain", "scram-sha-256", "scram-sha-512"}, doc: "how to sign in", unset: "none"},
+		{name: "user", doc: "for `sasl`", unset: "none"},
+		{name: "password", doc: "for `sasl`", unset: "none"},
+		{name: "tls", kind: boolean, doc: "use TLS", unset: "only with one of the next three"},
+	}, tlsOptions)
+}
+
+var kafkaTypes = []componentType{
+	{
+		kind: conf.Spout, name: "kafka",
+		summary: "Reads the committed records of Kafka topics.",
+		options: kafkaOptions(
+			option{name: "topics", kind: texts, doc: "their names"},
+			option{name: "start", doc: "`earliest`, `latest` or an RFC 3339 time, where there is no position or offset", unset: "`earliest`"},
+			groupOption, commitOption,
+		),
+		emits: "`value`, `key`, `topic`, `partition`, `offset`, `time`, `headers`",
+		add: func(d *declaration) (_ added, err error) {
+			options := kafka.SpoutOptions{Connection: d.kafka(), Topics: d.With.Get("topics").Texts(), Group: d.text("group"), Commit: d.optionalBool("commit")}
+			start := strings.ToUpper(d.text("start"))
+			if options.Latest = start == "LATEST"; !options.Latest && start != "EARLIEST" && start != "" {
+				if options.Since, err = time.Parse(time.RFC3339, strings.Replace(start, " ", "T", 1)); err != nil {
+					return added{}, &conf.Problem{Key: "start", Message: "start must be earliest, latest, or a time with its zone, such as 2026-03-31T14:30:00Z"}
+				}
+			}
+			c, err := kafka.AddSpout(d.topology, d.ID, d.Parallelism, options)
+			return spoutUnless(err, d, c)
+		},
+	},
+	{
+		kind: conf.Bolt, name: "kafka",
+		summary: "Writes a record for each tuple, at least once.",
+		options: kafkaOptions(
+			option{name: "topic", doc: "it must exist"},
+			option{name: "key", kind: fieldName, doc: "the field that chooses the partition, as Java's client would", unset: "none"},
+			valueOption,
+		),
+		add: func(d *declaration) (added, error) {
+			c, err := kafka.AddBolt(d.topology, d.ID, d.Parallelism,
+				kafka.BoltOptions{Connection: d.kafka(), Topic: d.text("topic"), Key: d.text("key"), Value: d.text("value")})
+			return boltUnless(err, d, c)
+		},
+	},
+}
+
+func (d *declaration) kafka() kafka.Connection {
+	return kafka.Connection{Brokers: d.addresses("brokers"), TLS: d.tls(), SASL: d.choice("sasl"), User: d.text("user"), Password: d.text("password")}
+}
+
+// addresses also takes a list as Java's settings write it, with commas.
+func (d *declaration) addresses(name string) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(d.With.Get(name).Texts(), " "), ",", " "))
+}

@@ -1,0 +1,124 @@
+package hbase
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/tsuna/gohbase/hrpc"
+	"github.com/zeebo/xxh3"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/connector/internal/sink"
+	"github.com/gale/gale/exec/topology"
+)
+
+// BoltOptions say what a bolt writes.
+type BoltOptions struct {
+	Table
+	// Key names the field that is the row's key.
+	Key string
+	// Columns maps each column to the field that fills it. Without it, every field but the key has a column of its name.
+	Columns map[string]string
+	// Time, if set, names a field, and has keys start as the spout's do: with one of the Shards, and that field's seconds.
+	Time   string
+	Shards int
+}
+
+// HBase's own limits, by default.
+const mostKeyBytes, mostCellBytes = math.MaxInt16, 10_000_000
+
+// AddBolt adds a bolt that puts a row for each tuple. A put that is repeated leaves the same row.
+func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptions,
+	inputs ...topology.Input[topology.Tuple],
+) (*topology.Component[topology.Tuple, topology.None], error) {
+	if (options.Time == "") != (options.Shards == 0) {
+		return nil, &conf.Problem{Component: id, Key: "shards", Message: "time and shards go together"}
+	} else if err := options.check(id, cmp.Or(options.Shards, 1)); err != nil {
+		return nil, err
+	}
+	return sink.Add(t, id, parallelism, 500, func(*topology.Task) (sink.Writer, error) {
+		return &writer{connection{Table: options.Table}, options}, nil
+	}, inputs...).Key(options.Key).Unmarked(), nil
+}
+
+type writer struct {
+	connection
+	options BoltOptions
+}
+
+// row returns a tuple's key and cells. Null leaves a cell as it is.
+func (o BoltOptions) row(in topology.Tuple) (key []byte, cells map[string][]byte, err error) {
+	if err := sink.Require(in, o.Key, o.Time); err != nil {
+		return nil, nil, err
+	}
+	if key = sink.Bytes(in.Field(o.Key)); len(key) == 0 || len(key) > mostKeyBytes-100 {
+		return nil, nil, fmt.Errorf("its key has %d bytes, and must have from 1 to %d", len(key), mostKeyBytes-100)
+	}
+	if o.Time != "" {
+		nanos, err := in.Field(o.Time).EventTime()
+		if seconds := nanos / int64(time.Second); err != nil || seconds < 0 || seconds > lastSecond {
+			return nil, nil, fmt.Errorf("field %q: %w", o.Time, cmp.Or(err, errors.New("a key holds only the years 1970 to 2106")))
+		}
+		key = append(rowKey(int(xxh3.Hash(key)%uint64(o.Shards)), nanos/int64(time.Second)), key...)
+	}
+	cells = map[string][]byte{}
+	for column, field := range o.Columns {
+		if err := sink.Require(in, field); err != nil {
+			return nil, nil, err
+		}
+		cells[column] = sink.Bytes(in.Field(field))
+	}
+	for field, value := range in.All() {
+		if len(o.Columns) == 0 && field != o.Key {
+			cells[field] = sink.Bytes(value)
+		}
+	}
+	if maps.DeleteFunc(cells, func(_ string, value []byte) bool { return value == nil }); len(cells) == 0 {
+		return nil, nil, errors.New("it has no value to write, besides its key")
+	} else if len(in.Encoded()) > mostCellBytes {
+		return nil, nil, fmt.Errorf("it has more than the %d bytes that HBase takes", mostCellBytes)
+	}
+	return key, cells, nil
+}
+
+func (w *writer) Check(in topology.Tuple) error {
+	_, _, err := w.options.row(in)
+	return err
+}
+
+// Write merges the tuples of each row, so that puts can go side by side and the last value still wins.
+func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
+	rows, refused := map[string]map[string][]byte{}, map[int]error{}
+	for i, in := range chunk.Tuples {
+		if key, cells, err := w.options.row(in); err != nil { // an earlier version prepared it
+			refused[i] = err
+		} else if earlier := rows[string(key)]; earlier != nil {
+			maps.Copy(earlier, cells)
+		} else {
+			rows[string(key)] = cells
+		}
+	}
+	client, failures := w.client(), make(chan error, len(rows))
+	var puts sync.WaitGroup
+	for key, cells := range rows {
+		puts.Go(func() {
+			put, err := hrpc.NewPutStr(ctx, w.Name, key, map[string]map[string][]byte{w.Family: cells})
+			if err == nil {
+				_, err = client.Put(put)
+			}
+			if err != nil {
+				failures <- err
+			}
+		})
+	}
+	if puts.Wait(); len(failures) > 0 {
+		return w.failed(<-failures)
+	}
+	return chunk.Refuse(refused)
+}

@@ -1,0 +1,223 @@
+// Package feed makes a reliable, rewindable spout of a reader that blocks.
+package feed
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/exec/topology"
+)
+
+// Record is one step through a partition.
+type Record[O any] struct {
+	// After is where Partition resumes once this record, and all before it, are acked.
+	Partition, After string
+	Value            O
+	// Silent means that it only moves the position. With a Flaw it is set aside, not emitted.
+	Silent bool
+	Flaw   error
+}
+
+// Batch is what one read found.
+type Batch[O any] struct {
+	Records []Record[O]
+	// Behind lists the partitions that have more to read at once.
+	Behind []string
+	// Ended means that no more will ever come.
+	Ended bool
+	// Note is shown by `gale status`.
+	Note string
+}
+
+// Reader reads one task's partitions. A reader may also be a Publisher.
+type Reader[O any] interface {
+	// Seek comes first, and does no I/O.
+	Seek(saved topology.Positions) error
+	// Read returns within a few seconds, with no records if there are none.
+	// After an error it is called again, and goes on from the last batch that it returned.
+	Read(ctx context.Context) (Batch[O], error)
+	Close() error
+}
+
+// Add adds a spout whose tasks each call open, which does not wait for a server.
+func Add[O any](t *topology.Topology, id string, parallelism int, open func(*topology.Task) (Reader[O], error)) *topology.Component[topology.None, O] {
+	return topology.AddSpout(t, id, parallelism, func() *spout[O] { return &spout[O]{open: open} }).Stateless()
+}
+
+// Pause waits for that long, or until the context ends.
+func Pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+}
+
+type outcome[O any] struct {
+	Batch[O]
+	err error
+}
+
+type spout[O any] struct {
+	open    func(*topology.Task) (Reader[O], error)
+	task    *topology.Task
+	reader  Reader[O]
+	read    chan outcome[O]
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	window[O]
+	// last is the latest outcome, whose records have gone to the window.
+	last      outcome[O]
+	failed    []uint64
+	partition string
+	published *publication
+}
+
+func (s *spout[O]) Open(task *topology.Task) (err error) {
+	s.task, s.read, s.stop = task, make(chan outcome[O], 1), func() {}
+	s.last.Behind = []string{"unread"} // watermarks wait for the first read
+	s.reader, err = s.open(task)
+	return err
+}
+
+func (s *spout[O]) Seek(saved topology.Positions) error {
+	if err := s.reader.Seek(saved); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(s.task.Context())
+	s.stop = stop
+	s.running.Go(func() { s.fetch(ctx) })
+	if publisher, ok := s.reader.(Publisher); ok {
+		s.published = &publication{Publisher: publisher, log: s.task.Log()}
+		s.running.Go(func() { s.published.run(ctx) })
+	}
+	return nil
+}
+
+func (s *spout[O]) fetch(ctx context.Context) {
+	for {
+		batch, err := s.reader.Read(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		select {
+		case s.read <- outcome[O]{batch, err}:
+			s.task.Wake()
+		case <-ctx.Done():
+			return
+		}
+		if batch.Ended {
+			return
+		} else if err != nil {
+			Pause(ctx, time.Second)
+		}
+	}
+}
+
+// Next emits one record, so that the engine's limit on tuples in flight is exact.
+func (s *spout[O]) Next(_ context.Context, out *topology.SpoutOut[O]) error {
+	for len(s.failed) > 0 {
+		id := s.failed[0]
+		if s.failed = s.failed[1:]; s.emit(id, out) {
+			return nil
+		}
+	}
+	for s.unsent < s.next() || s.take() {
+		for s.unsent < s.next() {
+			if s.unsent++; s.emit(s.unsent-1, out) {
+				return nil
+			}
+		}
+	}
+	if s.release(); s.last.Ended {
+		return io.EOF
+	} else if s.last.err != nil {
+		// Only its text: a closed connection's io.EOF must not pass for the source's end.
+		return topology.Unavailable(errors.New(s.last.err.Error()))
+	}
+	return nil
+}
+
+// take moves the next batch into the window, if there is one and there is room.
+func (s *spout[O]) take() bool {
+	if s.full() {
+		return false
+	}
+	select {
+	case o := <-s.read:
+		s.add(o.Records)
+		if o.Records = nil; o.err != nil {
+			o.Batch = s.last.Batch
+		}
+		if o.Note != s.last.Note {
+			s.task.SetNote(o.Note)
+		}
+		s.last = o
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *spout[O]) emit(id uint64, out *topology.SpoutOut[O]) (emitted bool) {
+	r := s.unacked(id)
+	if r == nil {
+		return false
+	}
+	if r.Partition != s.partition {
+		s.partition = r.Partition
+		out.Partition(r.Partition)
+	}
+	if r.Flaw != nil {
+		out.Reject(id, r.Value, r.Flaw)
+	} else {
+		out.Emit(id, r.Value)
+	}
+	return true
+}
+
+func (s *spout[O]) Ack(id uint64)  { s.ack(id) }
+func (s *spout[O]) Fail(id uint64) { s.failed = append(s.failed, id) }
+
+func (s *spout[O]) Backlog() []string {
+	behind := slices.Clone(s.last.Behind)
+	for id := max(s.unsent, s.first); id < s.next(); id++ {
+		if r := s.unacked(id); r != nil && !slices.Contains(behind, r.Partition) {
+			behind = append(behind, r.Partition)
+		}
+	}
+	return behind
+}
+
+func (s *spout[O]) Positions() topology.Positions {
+	moved, positions := s.takeMoved(), topology.Positions{}
+	for partition, position := range moved {
+		positions[partition] = []byte(position)
+	}
+	if s.published != nil && len(moved) > 0 {
+		current, _ := s.task.Progress()
+		s.published.await(current, moved)
+	}
+	s.release()
+	return positions
+}
+
+func (s *spout[O]) release() {
+	if s.published != nil {
+		_, committed := s.task.Progress()
+		s.published.release(committed)
+	}
+}
+
+func (s *spout[O]) Close() error {
+	s.stop()
+	s.running.Wait()
+	if s.release(); s.published != nil {
+		s.published.flush(context.Background())
+	}
+	return s.reader.Close()
+}

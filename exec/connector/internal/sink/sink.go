@@ -1,0 +1,156 @@
+// Package sink makes a committer of a writer to a server.
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Writer is one task's connection.
+type Writer interface {
+	// Check says why a tuple could never be written.
+	Check(in topology.Tuple) error
+	// Write is called again with the same chunk until it returns nil.
+	Write(ctx context.Context, chunk Chunk) error
+	Close() error
+}
+
+// Chunk is some of a transaction's tuples, cut in the same places by every process.
+type Chunk struct {
+	topology.Transaction
+	// First is the place of Tuples[0] in the transaction.
+	First  int
+	Tuples []topology.Tuple
+	task   *topology.Task
+}
+
+// Refuse sets aside some of the chunk's tuples, by their index in it.
+func (c Chunk) Refuse(causes map[int]error) error {
+	if len(causes) == 0 {
+		return nil
+	}
+	var refusals []topology.Refusal
+	for _, i := range slices.Sorted(maps.Keys(causes)) {
+		refusals = append(refusals, topology.Refusal{Index: c.First + i, Input: c.Tuples[i], Cause: causes[i]})
+	}
+	return c.task.Refuse(c.Transaction, refusals...)
+}
+
+// Bolt is a sink in a topology.
+type Bolt = topology.Component[topology.Tuple, topology.None]
+
+const (
+	chunkBytes = 512 << 10
+	// writeTime bounds one Write, so that a server which has stopped answering is an outage.
+	writeTime = 15 * time.Second
+)
+
+// Add adds a bolt that writes up to chunkSize tuples at a time. Each task calls open, which does not wait for a server.
+func Add(t *topology.Topology, id string, parallelism, chunkSize int, open func(*topology.Task) (Writer, error), inputs ...topology.Input[topology.Tuple]) *Bolt {
+	return topology.AddBolt(t, id, parallelism, func() *bolt { return &bolt{open: open, chunkSize: chunkSize} }, inputs...).Stateless()
+}
+
+type bolt struct {
+	Writer
+	open      func(*topology.Task) (Writer, error)
+	chunkSize int
+	task      *topology.Task
+	gathered  topology.Bundle
+	// done counts the tuples of that transaction which have been written.
+	of   topology.Transaction
+	done int
+}
+
+func (b *bolt) Open(task *topology.Task) (err error) {
+	b.task = task
+	b.Writer, err = b.open(task)
+	return err
+}
+
+func (b *bolt) Process(in topology.Tuple, _ *topology.Out[topology.None]) error {
+	if err := b.Check(in); err != nil {
+		return topology.Reject(err)
+	}
+	b.gathered.Add(in)
+	return nil
+}
+
+func (b *bolt) Prepare() ([]byte, error) { return b.gathered.Take(), nil }
+
+func (b *bolt) Commit(txn topology.Transaction, prepared []byte) error {
+	tuples, err := topology.Unbundle(prepared)
+	if txn != b.of {
+		b.of, b.done = txn, 0
+	}
+	for began := time.Now(); err == nil && b.done < len(tuples); {
+		// Under the acker a call that lasts counts as a hang, and one that waits does not.
+		if txn.Run == "" && time.Since(began) > writeTime/2 {
+			return fmt.Errorf("the server is slow: %d tuples wait for it", len(tuples)-b.done)
+		}
+		chunk := Chunk{Transaction: txn, First: b.done, Tuples: firstChunk(tuples[b.done:], b.chunkSize), task: b.task}
+		if err = b.write(chunk); err == nil {
+			b.done += len(chunk.Tuples)
+		}
+	}
+	return err
+}
+
+func (b *bolt) write(chunk Chunk) error {
+	ctx, cancel := context.WithTimeout(b.task.Context(), writeTime)
+	defer cancel()
+	err := b.Write(ctx, chunk)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("no answer in %s: %w", writeTime, err)
+	}
+	return err
+}
+
+func firstChunk(tuples []topology.Tuple, most int) []topology.Tuple {
+	size := 0
+	for i, t := range tuples {
+		if size += len(t.Encoded()); i == most || i > 0 && size > chunkBytes {
+			return tuples[:i]
+		}
+	}
+	return tuples
+}
+
+// Bytes returns text and bytes as they are, a time as RFC 3339, nil for nil, and all else as JSON.
+func Bytes(v tuple.Value) []byte {
+	if text, ok := v.Text(); ok {
+		return append([]byte{}, text...)
+	}
+	switch at, _ := v.Time(); v.Kind() {
+	case tuple.Nil:
+		return nil
+	case tuple.Time:
+		return at.UTC().AppendFormat(nil, time.RFC3339Nano)
+	}
+	return v.AppendJSON(nil)
+}
+
+// Payload returns a field's Bytes or, for "", the whole tuple as a JSON object.
+func Payload(in topology.Tuple, field string) []byte {
+	if field == "" {
+		return in.AppendJSON(nil)
+	}
+	return Bytes(in.Field(field))
+}
+
+// Require fails if a tuple lacks one of the fields that are not "".
+func Require(in topology.Tuple, fields ...string) error {
+	for _, field := range fields {
+		if field != "" && !in.Has(field) {
+			return errors.New(conf.NoSuchField("the input", field, in.Fields()))
+		}
+	}
+	return nil
+}

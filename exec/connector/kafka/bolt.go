@@ -1,0 +1,137 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/connector/internal/sink"
+	"github.com/gale/gale/exec/topology"
+)
+
+// BoltOptions say what a bolt writes.
+type BoltOptions struct {
+	Connection
+	Topic string
+	// Key and Value name fields. With no Value, a record is the whole tuple as JSON.
+	Key, Value string
+}
+
+// AddBolt adds a bolt that writes each tuple at least once. In transactions it writes only what has committed.
+func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptions,
+	inputs ...topology.Input[topology.Tuple],
+) (*topology.Component[topology.Tuple, topology.None], error) {
+	if err := errors.Join(options.check(id), checkTopics(id, "topic", options.Topic)); err != nil {
+		return nil, err
+	}
+	c := sink.Add(t, id, parallelism, 10_000, func(*topology.Task) (sink.Writer, error) {
+		w := &writer{BoltOptions: options}
+		return w, w.connect()
+	}, inputs...).Unmarked()
+	if options.Key != "" {
+		c.Key(options.Key)
+	}
+	return c, nil
+}
+
+func checkTopics(id, key string, topics ...string) error {
+	for _, topic := range topics {
+		if !topicName.MatchString(topic) {
+			return &conf.Problem{Component: id, Key: key, Message: fmt.Sprintf("%q is no topic's name, which has only letters, digits and . _ -", topic)}
+		}
+	}
+	return nil
+}
+
+type writer struct {
+	BoltOptions
+	// producer is nil after a failure, since only closing it gives up the records that it has sent.
+	producer *kgo.Client
+}
+
+func (w *writer) connect() (err error) {
+	if w.producer == nil {
+		w.producer, err = w.client(kgo.DefaultProduceTopic(w.Topic), kgo.ProducerLinger(0))
+	}
+	return err
+}
+
+func (w *writer) Check(in topology.Tuple) error { return sink.Require(in, w.Key, w.Value) }
+
+func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
+	if err := w.connect(); err != nil {
+		return err
+	}
+	stop := context.AfterFunc(ctx, w.producer.Close)
+	refused, err := w.produce(ctx, chunk.Tuples)
+	if closed := !stop(); closed {
+		w.producer = nil
+	} else if err != nil {
+		w.producer.Close()
+		w.producer = nil
+	}
+	if err != nil {
+		return fmt.Errorf("write to topic %s: %w", w.Topic, err)
+	}
+	return chunk.Refuse(refused)
+}
+
+func (w *writer) produce(ctx context.Context, tuples []topology.Tuple) (refused map[int]error, _ error) {
+	// A producer would wait in silence for brokers that are down, or that refuse its password.
+	if err := w.reach(ctx); err != nil {
+		return nil, err
+	}
+	records := make([]*kgo.Record, len(tuples))
+	for i, in := range tuples {
+		records[i] = w.record(in)
+	}
+	failures := map[*kgo.Record]error{}
+	for _, result := range w.producer.ProduceSync(ctx, records...) {
+		if result.Err != nil {
+			failures[result.Record] = result.Err
+		}
+	}
+	refused = map[int]error{}
+	for i, record := range records {
+		err := failures[record]
+		if refuses(err) { // a broker refuses a whole batch for one record
+			err = w.producer.ProduceSync(ctx, w.record(tuples[i])).FirstErr()
+		}
+		if refuses(err) {
+			refused[i] = err
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return refused, nil
+}
+
+func (w *writer) reach(ctx context.Context) error {
+	if len(w.producer.DiscoveredBrokers()) > 0 {
+		return nil
+	}
+	return w.producer.Ping(ctx)
+}
+
+func (w *writer) record(in topology.Tuple) *kgo.Record {
+	r := &kgo.Record{Value: sink.Payload(in, w.Value)}
+	if w.Key != "" {
+		r.Key = sink.Bytes(in.Field(w.Key))
+	}
+	return r
+}
+
+func refuses(err error) bool {
+	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) || errors.Is(err, kerr.InvalidRecord)
+}
+
+func (w *writer) Close() error {
+	if w.producer != nil {
+		w.producer.Close()
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package kafka
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/gale/gale/exec/connector/internal/feed"
+)
+
+// partition is one that this task reads. Its position is the next offset, a space, and its topic's id,
+// which tells a topic from an earlier one of the same name.
+type partition struct {
+	key, topic, topicID string
+	number              int32
+	next, end           int64
+}
+
+func partitionKey(topic string, number int32) string { return topic + "/" + strconv.Itoa(int(number)) }
+
+func parsePosition(position string) (offset int64, topicID string, ok bool) {
+	number, topicID, _ := strings.Cut(position, " ")
+	offset, err := strconv.ParseInt(number, 10, 64)
+	return offset, topicID, err == nil
+}
+
+// step moves the partition on, with a record that is silent until it is given a value.
+func (p *partition) step(next int64) feed.Record[Record] {
+	p.next = next
+	return feed.Record[Record]{Partition: p.key, After: strconv.FormatInt(next, 10) + " " + p.topicID, Silent: true}
+}
+
+func (p *partition) report(next int64, cause error) feed.Record[Record] {
+	value := Record{Topic: p.topic, Partition: p.number, Offset: p.next}
+	step := p.step(next)
+	step.Value, step.Silent, step.Flaw = value, false, cause
+	return step
+}
+
+// passRemoved reports the records, if any, that the broker removed from before start while they were unread.
+func (p *partition) passRemoved(records []feed.Record[Record], start int64) []feed.Record[Record] {
+	if start <= p.next {
+		return records
+	}
+	return append(records, p.report(start, fmt.Errorf("offsets %d to %d of %s were removed by retention before gale read them", p.next, start-1, p.key)))
+}
+
+func offsetsOf(positions map[string]string) (offsets kadm.Offsets) {
+	for key, position := range positions {
+		topic, part, _ := strings.Cut(key, "/")
+		number, err := strconv.ParseInt(part, 10, 32)
+		if offset, _, ok := parsePosition(position); ok && err == nil {
+			offsets.AddOffset(topic, int32(number), offset, -1)
+		}
+	}
+	return offsets
+}
+
+// beginnings is what is known of where a partition could start. An offset that is not known is negative.
+type beginnings struct {
+	saved                string
+	group, chosen, first int64
+	// later means that the partition came after the spout's very first start.
+	later bool
+}
+
+// begin chooses an offset, which retention may have passed, and says why.
+func (b beginnings) begin(topicID string) (offset int64, from string) {
+	switch saved, savedID, ok := parsePosition(b.saved); {
+	case ok && savedID != topicID:
+		return b.first, "its beginning, because the topic was made anew"
+	case ok:
+		return saved, "gale's saved position"
+	case b.group >= 0:
+		return b.group, "the group's committed offset"
+	case b.chosen >= 0 && !b.later:
+		return b.chosen, "the option start"
+	}
+	return b.first, "its beginning"
+}

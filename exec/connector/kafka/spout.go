@@ -1,0 +1,171 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+	"unicode/utf8"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/connector/internal/feed"
+	"github.com/gale/gale/exec/topology"
+)
+
+// Record is what the spout emits. Value, Key and each header are text if they are UTF-8, and otherwise bytes or nil.
+type Record struct {
+	Value, Key any
+	Topic      string
+	Partition  int32
+	Offset     int64
+	Time       time.Time
+	Headers    map[string]any
+}
+
+// SpoutOptions say what a spout reads.
+type SpoutOptions struct {
+	Connection
+	Topics []string
+	// Group's committed offsets count where gale has saved no position. Without it, offsets are only
+	// written, to gale-TOPOLOGY-COMPONENT, so that a start from empty reads all again.
+	Group string
+	// Commit has offsets written to the group. Nil means true on a cluster, and false in local mode.
+	Commit *bool
+	// With neither a position nor an offset, a partition is read from its end if Latest, or else from the time Since.
+	Latest bool
+	Since  time.Time
+}
+
+var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)
+
+// AddSpout adds a reliable spout of committed records. Its tasks share out the partitions.
+func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOptions) (*topology.Component[topology.None, Record], error) {
+	if len(options.Topics) == 0 {
+		return nil, &conf.Problem{Component: id, Key: "topics", Message: "topics must name at least one"}
+	}
+	if err := errors.Join(options.check(id), checkTopics(id, "topics", options.Topics...)); err != nil {
+		return nil, err
+	}
+	return feed.Add(t, id, parallelism, func(task *topology.Task) (feed.Reader[Record], error) {
+		// Control records are kept so that a position passes them, and the aborted records before them.
+		client, err := options.client(kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxBytes(8<<20),
+			kgo.FetchMaxWait(time.Second), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}))
+		if err != nil {
+			return nil, err
+		}
+		return &reader{SpoutOptions: options, task: task, consumer: client, admin: kadm.NewClient(client), written: feed.GroupToWrite(task, options.Group, options.Commit),
+			partitions: map[string]*partition{}, founding: map[string]int{}, ids: map[string]string{}}, nil
+	}), nil
+}
+
+const discoverEvery, discoverTime = 3 * time.Second, 10 * time.Second
+
+type reader struct {
+	SpoutOptions
+	task     *topology.Task
+	consumer *kgo.Client
+	admin    *kadm.Client
+	written  string
+	saved    topology.Positions
+
+	partitions map[string]*partition
+	// founding counts each topic's partitions at the very first start. Later ones are read from their beginning.
+	founding map[string]int
+	// ids has the id of each topic that is being read.
+	ids        map[string]string
+	discovered time.Time
+	absent     string
+}
+
+func (r *reader) Seek(saved topology.Positions) error {
+	r.saved = saved
+	return nil
+}
+
+func (r *reader) Read(ctx context.Context) (batch feed.Batch[Record], err error) {
+	if time.Since(r.discovered) > discoverEvery {
+		if batch.Records, err = r.discover(ctx); err == nil {
+			r.discovered = time.Now()
+		}
+	}
+	if err == nil && len(batch.Records) == 0 {
+		batch.Records, err = r.poll(ctx)
+	}
+	var lag int64
+	for key, p := range r.partitions {
+		if p.next < p.end {
+			batch.Behind, lag = append(batch.Behind, key), lag+p.end-p.next
+		}
+	}
+	if batch.Note = fmt.Sprintf("lag %d", lag); r.absent != "" {
+		batch.Note = "waiting for the topic " + r.absent
+	}
+	return batch, err
+}
+
+func (r *reader) poll(ctx context.Context) (records []feed.Record[Record], err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	r.consumer.PollRecords(ctx, 2000).EachPartition(func(fetched kgo.FetchTopicPartition) {
+		p := r.partitions[partitionKey(fetched.Topic, fetched.Partition)]
+		if p == nil { // the time is up
+			return
+		}
+		if loss, ok := errors.AsType[*kgo.ErrDataLoss](fetched.Err); ok {
+			records = append(records, p.report(p.next, loss))
+		} else if fetched.Err != nil && !kerr.IsRetriable(fetched.Err) {
+			err = fmt.Errorf("read %s: %w", p.key, fetched.Err)
+		}
+		if len(fetched.Records) > 0 {
+			p.end = fetched.LastStableOffset
+			records = p.passRemoved(records, min(fetched.LogStartOffset, fetched.Records[0].Offset))
+		}
+		for _, record := range fetched.Records {
+			step := p.step(record.Offset + 1)
+			if step.Silent = record.Attrs.IsControl(); !step.Silent {
+				step.Value = recordOf(record)
+			}
+			records = append(records, step)
+		}
+	})
+	return records, err
+}
+
+func recordOf(from *kgo.Record) Record {
+	r := Record{Value: readable(from.Value), Key: readable(from.Key), Topic: from.Topic, Partition: from.Partition, Offset: from.Offset, Time: from.Timestamp.UTC()}
+	for _, header := range from.Headers {
+		if r.Headers == nil {
+			r.Headers = map[string]any{}
+		}
+		r.Headers[header.Key] = readable(header.Value)
+	}
+	return r
+}
+
+func readable(raw []byte) any {
+	switch {
+	case raw == nil:
+		return nil
+	case utf8.Valid(raw):
+		return string(raw)
+	}
+	return raw
+}
+
+func (r *reader) Publish(ctx context.Context, positions map[string]string) error {
+	offsets := offsetsOf(positions)
+	if r.written == "" || len(offsets) == 0 {
+		return nil
+	}
+	return r.admin.CommitAllOffsets(ctx, r.written, offsets)
+}
+
+func (r *reader) Close() error {
+	r.consumer.Close()
+	return nil
+}

@@ -1,0 +1,181 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/connector/internal/sink"
+	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// BoltOptions say what a bolt writes.
+type BoltOptions struct {
+	Connection
+	// Command is set, rpush or sadd, which write Value; or hset or xadd, which write every field but the Key's.
+	Command string
+	// A tuple's Redis key is Prefix, then the values of the Key fields joined by colons.
+	Prefix string
+	Key    []string
+	// Value names a field. Without it, the value is the whole tuple as JSON.
+	Value string
+	// TTL, if set, has a key expire that long after its last write.
+	TTL time.Duration
+}
+
+// keyTypes has the type of key that each command makes.
+var keyTypes = map[string]string{"set": "string", "rpush": "list", "sadd": "set", "hset": "hash", "xadd": "stream"}
+
+const marksPrefix = "gale:marks:"
+
+// AddBolt adds a committer that runs one command for each tuple.
+func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptions,
+	inputs ...topology.Input[topology.Tuple],
+) (*topology.Component[topology.Tuple, topology.None], error) {
+	switch err := options.check(id); {
+	case err != nil:
+		return nil, err
+	case keyTypes[options.Command] == "":
+		return nil, &conf.Problem{Component: id, Key: "command", Message: "command must be set, hset, rpush, sadd or xadd"}
+	case options.Prefix == "" && len(options.Key) == 0:
+		return nil, &conf.Problem{Component: id, Key: "command", Message: "give a prefix, a key, or both"}
+	case options.Value != "" && options.writesFields():
+		return nil, &conf.Problem{Component: id, Key: "value", Message: options.Command + " writes every field, and takes no value; choose fields with a map bolt"}
+	}
+	return sink.Add(t, id, parallelism, 1000, func(task *topology.Task) (sink.Writer, error) {
+		client, err := options.client()
+		return &writer{options, client, marksPrefix + task.Topology().Name + ":" + id}, err
+	}, inputs...).Key(options.Key...), nil
+}
+
+func (o BoltOptions) writesFields() bool { return o.Command == "hset" || o.Command == "xadd" }
+
+type writer struct {
+	BoltOptions
+	*redis.Client
+	marks string
+}
+
+// keyOf escapes colons where there are several values, so that different ones never give one key.
+func keyOf(prefix string, values []tuple.Value) string {
+	parts := make([]string, len(values))
+	for i, value := range values {
+		if parts[i] = string(sink.Bytes(value)); len(values) > 1 {
+			parts[i] = colonEscaper.Replace(parts[i])
+		}
+	}
+	return prefix + strings.Join(parts, ":")
+}
+
+var colonEscaper = strings.NewReplacer(`\`, `\\`, `:`, `\:`)
+
+func (w *writer) keyOf(in topology.Tuple) string {
+	values := make([]tuple.Value, len(w.Key))
+	for i, field := range w.Key {
+		values[i] = in.Field(field)
+	}
+	return keyOf(w.Prefix, values)
+}
+
+func (w *writer) Check(in topology.Tuple) error {
+	for _, field := range append([]string{w.Value}, w.Key...) {
+		if err := sink.Require(in, field); err != nil {
+			return err
+		} else if field != "" && in.Field(field).Kind() == tuple.Nil {
+			return fmt.Errorf("field %q is null, which Redis cannot store", field)
+		}
+	}
+	if strings.HasPrefix(w.keyOf(in), marksPrefix) {
+		return errors.New("keys that start with " + marksPrefix + " are gale's own")
+	} else if pairs, nulls := w.fieldsOf(in); w.writesFields() && len(pairs) == 0 && (w.Command == "xadd" || len(nulls) == 0) {
+		return errors.New("it has no field to write, besides its key")
+	}
+	return nil
+}
+
+func (w *writer) fieldsOf(in topology.Tuple) (pairs []any, nulls []string) {
+	for name, value := range in.All() {
+		if slices.Contains(w.Key, name) {
+			continue
+		} else if value.Kind() == tuple.Nil {
+			nulls = append(nulls, name)
+		} else {
+			pairs = append(pairs, name, sink.Bytes(value))
+		}
+	}
+	return pairs, nulls
+}
+
+// Write moves the mark in the same Redis transaction as the data, and only if nobody has moved it since it was read.
+func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
+	// Marks have one width, so that they compare as text.
+	mark, reached := fmt.Sprintf("%s:%s:%d", w.marks, chunk.Run, chunk.Part), fmt.Sprintf("%020d %010d", chunk.Number, chunk.First)
+	err := w.Watch(ctx, func(tx *redis.Tx) error {
+		if stored, err := tx.Get(ctx, mark).Result(); stored >= reached || err != nil && !errors.Is(err, redis.Nil) {
+			return err
+		}
+		keys := make([]string, len(chunk.Tuples))
+		for i, in := range chunk.Tuples {
+			keys[i] = w.keyOf(in)
+		}
+		refused, err := w.misfits(ctx, tx, keys)
+		if err == nil {
+			err = chunk.Refuse(refused)
+		}
+		if err != nil {
+			return err
+		}
+		pipe := tx.TxPipeline()
+		for i, in := range chunk.Tuples {
+			if refused[i] == nil {
+				w.queue(ctx, pipe, keys[i], in)
+			}
+		}
+		if chunk.Run != "" {
+			pipe.Set(ctx, mark, reached, 0)
+		}
+		_, err = pipe.Exec(ctx)
+		return err
+	}, mark)
+	if err != nil {
+		return fmt.Errorf("write to Redis: %w", err)
+	}
+	return nil
+}
+
+// misfits finds the keys of another type beforehand, since Redis does not undo a transaction in which a command fails.
+func (w *writer) misfits(ctx context.Context, tx *redis.Tx, keys []string) (map[int]error, error) {
+	types, err := typesOf(ctx, tx, keys)
+	refused := map[int]error{}
+	for i, key := range keys {
+		if typ := types[key]; typ != "none" && typ != keyTypes[w.Command] {
+			refused[i] = fmt.Errorf("its key holds a %s, and %s needs a %s", typ, w.Command, keyTypes[w.Command])
+		}
+	}
+	return refused, err
+}
+
+func (w *writer) queue(ctx context.Context, pipe redis.Pipeliner, key string, in topology.Tuple) {
+	if !w.writesFields() {
+		pipe.Do(ctx, w.Command, key, sink.Payload(in, w.Value))
+	} else if pairs, nulls := w.fieldsOf(in); w.Command == "xadd" {
+		pipe.XAdd(ctx, &redis.XAddArgs{Stream: key, Values: pairs})
+	} else {
+		if len(pairs) > 0 {
+			pipe.HSet(ctx, key, pairs...)
+		}
+		if len(nulls) > 0 {
+			pipe.HDel(ctx, key, nulls...)
+		}
+	}
+	if w.TTL > 0 {
+		pipe.PExpire(ctx, key, w.TTL)
+	}
+}
