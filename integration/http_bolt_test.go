@@ -1,0 +1,86 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// receiver takes JSON lines. It is busy for every tenth request, and refuses any with a negative number.
+type receiver struct {
+	mu       sync.Mutex
+	requests int
+	numbers  []int
+}
+
+func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var numbers []int
+	for lines := json.NewDecoder(request.Body); lines.More(); {
+		var line struct{ N int }
+		if lines.Decode(&line) != nil {
+			break
+		}
+		numbers = append(numbers, line.N)
+	}
+	switch r.requests++; {
+	case request.Header.Get("Authorization") != "Bearer s3cret-word":
+		w.WriteHeader(http.StatusUnauthorized)
+	case r.requests%10 == 0:
+		w.WriteHeader(http.StatusServiceUnavailable)
+	case len(numbers) == 0 || slices.Min(numbers) < 0:
+		w.WriteHeader(http.StatusUnprocessableEntity)
+		_, _ = io.WriteString(w, "too low")
+	default:
+		r.numbers = append(r.numbers, numbers...)
+	}
+}
+
+func (r *receiver) arrived() ([]int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.numbers), nil
+}
+
+func TestHTTPBoltThroughKillsAndARestart(t *testing.T) {
+	t.Parallel()
+	p, r := newPipeline(t), &receiver{}
+	cert, _ := certificate(t, t.TempDir())
+	web := httptest.NewTLSServer(r)
+	defer func() { web.Close() }()
+	p.submitSink(fmt.Sprintf("type: http, with: {url: '%s/in?key=hush-hush', tls_ca: '%s', batch: 500, headers: {Authorization: Bearer s3cret-word}}", web.URL, cert))
+	p.survive(func() {
+		web.Close()
+		p.feedMore(1000)
+		if status := p.awaitWaiting("connection refused"); strings.Contains(status, "hush-hush") {
+			t.Errorf("the URL shows:\n%s", status)
+		}
+		listener, err := net.Listen("tcp", web.Listener.Addr().String())
+		check(t, err)
+		web = &httptest.Server{Listener: listener, Config: &http.Server{Handler: r}}
+		web.StartTLS()
+	}, r.arrived, false)
+}
+
+func TestHTTPBoltRejectsOnlyWhatTheServerRefuses(t *testing.T) {
+	t.Parallel()
+	for _, batch := range []string{"", ", batch: 10"} {
+		r := &receiver{}
+		web := httptest.NewServer(r)
+		defer web.Close()
+		run := runLines(t, "{\"n\":1}\n{\"n\":-2}\n{\"n\":3}\n{\"n\":4}\n", "n",
+			fmt.Sprintf("type: http, with: {url: '%s', headers: {Authorization: Bearer s3cret-word}%s}", web.URL, batch), false)
+		expectText(t, run.ok()+run.stderr, "1 tuple was rejected", `422 Unprocessable Entity: "too low"`)
+		if got, _ := r.arrived(); !slices.Equal(got, []int{1, 3, 4}) {
+			t.Errorf("got %v", got)
+		}
+	}
+}

@@ -1,0 +1,196 @@
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+type kafkaServer struct {
+	*server
+	admin *kadm.Client
+	// secured is the options for its second listener, which wants TLS and a password.
+	secured string
+}
+
+func startKafka(t *testing.T) *kafkaServer {
+	s := &kafkaServer{server: newServer(t)}
+	cert, key := certificate(t, s.dir)
+	certText, _ := os.ReadFile(cert)
+	appendTo(t, key, string(certText))
+	controller, secured := unusedPort(t), unusedPort(t)
+	settings := writeFile(t, s.path("server.properties"), fmt.Sprintf(`
+process.roles=broker,controller
+node.id=1
+log.dirs=data
+listeners=PLAINTEXT://%s,CONTROLLER://127.0.0.1:%d,SASL_SSL://127.0.0.1:%d
+controller.quorum.voters=1@127.0.0.1:%[2]d
+controller.listener.names=CONTROLLER
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
+sasl.enabled.mechanisms=PLAIN
+listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_gale="s3cret-word";
+ssl.keystore.type=PEM
+ssl.keystore.location=key.pem
+auto.create.topics.enable=false
+broker.session.timeout.ms=4000
+broker.heartbeat.interval.ms=500
+offsets.topic.replication.factor=1
+offsets.topic.num.partitions=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+transaction.state.log.num.partitions=1
+`, s.address(), controller, secured))
+	s.secured = fmt.Sprintf("brokers: '127.0.0.1:%d', tls_ca: '%s', sasl: plain, user: gale, password: s3cret-word", secured, cert)
+	check(t, s.prepare(s.java("kafka", "kafka.tools.StorageTool", "format", "-t", "Z2FsZS10ZXN0LWNsdXN0ZQ", "-c", settings)...).Run())
+	s.command, s.admin = s.java("kafka", "kafka.Kafka", settings), kadm.NewClient(s.client(t))
+	s.ready = func() error {
+		if err := s.listens(); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		_, err := s.admin.ListBrokers(ctx)
+		return err
+	}
+	s.start()
+	return s
+}
+
+func (s *kafkaServer) client(t *testing.T, options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(s.address()), kgo.MetadataMinAge(100*time.Millisecond),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(100))...)
+	check(t, err)
+	t.Cleanup(client.Close)
+	return client
+}
+
+func (s *kafkaServer) create(t *testing.T, topic string, partitions int32) {
+	eventually(t, func() error {
+		_, err := s.admin.CreateTopic(t.Context(), partitions, 1, nil, topic)
+		return err
+	})
+}
+
+func produce(t *testing.T, client *kgo.Client, topic string, partition int32, values ...string) {
+	for _, value := range values {
+		check(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: topic, Partition: partition, Value: []byte(value)}).FirstErr())
+	}
+}
+
+// awaitNoLag waits until a group's offsets are at the topic's end, and returns the sum of those.
+func (s *kafkaServer) awaitNoLag(t *testing.T, group, topic string) (total int64) {
+	t.Helper()
+	eventually(t, func() error {
+		ends, err := s.admin.ListEndOffsets(t.Context(), topic)
+		committed, _ := s.admin.FetchOffsets(t.Context(), group)
+		total = 0
+		for number, end := range ends[topic] {
+			if got, ok := committed.Lookup(topic, number); !ok || got.At != end.Offset {
+				return fmt.Errorf("partition %d is committed to %d of %d", number, got.At, end.Offset)
+			}
+			total += end.Offset
+		}
+		return err
+	})
+	return total
+}
+
+func TestKafka(t *testing.T) {
+	t.Parallel()
+	s := startKafka(t)
+	spout := func(options string) string {
+		return fmt.Sprintf("type: kafka, with: {brokers: '%s', %s}", s.address(), options)
+	}
+	t.Run("kills, a restart and a rebalance", func(t *testing.T) {
+		p := newPipeline(t)
+		s.create(t, "numbers", 5)
+		p.submitSink("type: kafka, with: {" + s.secured + ", topic: numbers, key: n, value: text}")
+		p.submitSource("type: kafka, with: {" + s.secured + ", topics: numbers}")
+		p.survive(p.outage(s.server), p.numbersIn("value"), false)
+		p.feedMore(1000)
+		p.gale("rebalance", "source", "-e", "source=1").ok()
+		p.await(p.numbersIn("value"), false)
+		p.gale("kill", "sink").ok()
+		// The bolt may have repeated a number, so it is each record that must come once.
+		total := s.awaitNoLag(t, "gale-source-source", "numbers")
+		p.gale("kill", "source").ok()
+		seen := map[[2]int64]bool{}
+		for _, line := range p.written() {
+			var record struct{ Partition, Offset int64 }
+			check(t, json.Unmarshal([]byte(line), &record))
+			seen[[2]int64{record.Partition, record.Offset}] = true
+		}
+		if len(seen) != len(p.written()) || int64(len(seen)) != total {
+			t.Errorf("%d lines hold %d of %d records", len(p.written()), len(seen), total)
+		}
+	})
+	t.Run("where it starts", func(t *testing.T) {
+		client, now := s.client(t), time.Now().UTC()
+		s.create(t, "start", 1)
+		for i, value := range []string{"a", "b", "c", "d"} {
+			check(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "start", Value: []byte(value), Timestamp: now.Add(time.Duration(i-9) * time.Minute)}).FirstErr())
+		}
+		var offsets kadm.Offsets
+		offsets.AddOffset("start", 0, 1, -1)
+		check(t, s.admin.CommitAllOffsets(t.Context(), "old", offsets))
+		for options, tuples := range map[string]int{"group: new": 4, "group: old, start: latest": 3, "start: " + now.Add(-450*time.Second).Format(time.RFC3339): 2} {
+			r := startTrial(t, spout("topics: start, "+options))
+			r.await(`"value":"d"`)
+			r.stop(tuples)
+		}
+		if committed, err := s.admin.FetchOffsets(t.Context(), "old"); err != nil || committed["start"][0].At != 1 {
+			t.Errorf("a trial run moved the group to %+v, %v", committed, err)
+		}
+
+		data := t.TempDir()
+		r := startTrial(t, spout("topics: start, start: latest"), "--data-dir", data)
+		r.await("from the option start")
+		produce(t, client, "start", 0, "e")
+		r.await(`"value":"e"`)
+		_, err := s.admin.UpdatePartitions(t.Context(), 2, "start")
+		check(t, err)
+		produce(t, s.client(t), "start", 1, "in a new partition")
+		r.await("in a new partition")
+		r.stop(2)
+
+		produce(t, client, "start", 0, "removed", "kept")
+		offsets.AddOffset("start", 0, 6, -1)
+		_, err = s.admin.DeleteRecords(t.Context(), offsets)
+		check(t, err)
+		r = startTrial(t, spout("topics: start, start: latest"), "--data-dir", data)
+		r.await("gale's saved position", `"value":"kept"`)
+		r.stop(1, "offsets 5 to 5 of start/0 were removed by retention")
+	})
+	t.Run("aborted records are passed over", func(t *testing.T) {
+		r := startTrial(t, spout("topics: aborts, group: aborts, commit: true, start: latest"))
+		s.create(t, "aborts", 1)
+		r.await("reading aborts/0")
+		client := s.client(t, kgo.TransactionalID("test"))
+		for _, commit := range []bool{false, true, false} {
+			check(t, client.BeginTransaction())
+			produce(t, client, "aborts", 0, fmt.Sprint(commit))
+			check(t, client.EndTransaction(t.Context(), kgo.TransactionEndTry(commit)))
+		}
+		s.awaitNoLag(t, "aborts", "aborts")
+		r.stop(1, `"value":"true"`)
+	})
+	t.Run("a wrong password delays, and a large record is rejected alone", func(t *testing.T) {
+		p := newPipeline(t)
+		p.submitSink("type: kafka, with: {" + strings.Replace(s.secured, "s3cret", "wrong", 1) + ", topic: numbers}")
+		p.feedMore(1)
+		p.awaitWaiting("SASL_AUTHENTICATION_FAILED")
+		s.create(t, "large", 1)
+		r := runLines(t, fmt.Sprintf("{\"n\":1}\n{\"n\":\"%s\"}\n{\"n\":3}\n", strings.Repeat("x", 1_040_000)), "n", spout("topic: large"), false)
+		expectText(t, r.ok()+r.stderr, "1 tuple was rejected")
+		if ends, err := s.admin.ListEndOffsets(t.Context(), "large"); err != nil || ends["large"][0].Offset != 2 {
+			t.Errorf("the topic ends at %+v, %v", ends, err)
+		}
+	})
+}

@@ -1,0 +1,78 @@
+package integration
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+)
+
+func TestRedis(t *testing.T) {
+	t.Parallel()
+	s, secured := newServer(t), unusedPort(t)
+	cert, key := certificate(t, s.dir)
+	s.command = []string{s.debian("usr/bin/redis-server"), "--bind", "127.0.0.1", "--port", fmt.Sprint(s.port), "--requirepass", "s3cret-word",
+		"--appendonly", "yes", "--appendfsync", "always", "--save", "",
+		"--tls-port", fmt.Sprint(secured), "--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no"}
+	client := redis.NewClient(&redis.Options{Addr: s.address(), Password: "s3cret-word"})
+	defer client.Close()
+	s.ready = func() error {
+		if err := s.listens(); err != nil {
+			return err
+		}
+		return client.Exists(t.Context(), "any").Err()
+	}
+	s.start()
+	with := func(typ, options string) string {
+		return fmt.Sprintf("type: %s, with: {url: 'rediss://:s3cret-word@127.0.0.1:%d', tls_ca: '%s', %s}", typ, secured, cert, options)
+	}
+	awaitGroup := func(t *testing.T, stream string) {
+		eventually(t, func() error {
+			groups, err := client.XInfoGroups(t.Context(), stream).Result()
+			last := client.XRevRangeN(t.Context(), stream, "+", "-", 1).Val()[0].ID
+			if len(groups) != 1 || groups[0].LastDeliveredID != last || groups[0].Pending > 0 {
+				return fmt.Errorf("the groups are %+v, and the last entry is %s: %w", groups, last, err)
+			}
+			return nil
+		})
+	}
+	t.Run("kills and a restart", func(t *testing.T) {
+		p := newPipeline(t)
+		p.submitSink(with("redis", "command: xadd, prefix: numbers"))
+		p.submitSource(with("redis", "streams: [numbers, none], fields: n"))
+		p.survive(p.outage(s), p.numbersIn("n"), true)
+		awaitGroup(t, "numbers")
+		if length := client.XLen(t.Context(), "numbers").Val(); length != int64(p.fed) {
+			t.Errorf("the stream has %d entries for %d numbers", length, p.fed)
+		}
+	})
+	t.Run("it takes over a group with its pending entries", func(t *testing.T) {
+		for n := 1; n <= 4; n++ {
+			check(t, client.XAdd(t.Context(), &redis.XAddArgs{Stream: "jobs", ID: fmt.Sprint(n, "-0"), Values: []any{"n", n}}).Err())
+		}
+		check(t, client.XGroupCreate(t.Context(), "jobs", "old", "1-0").Err())
+		check(t, client.XReadGroup(t.Context(), &redis.XReadGroupArgs{Group: "old", Consumer: "gone", Streams: []string{"jobs", ">"}, Count: 1}).Err())
+		r := startTrial(t, with("redis", "streams: jobs, group: old, commit: true"))
+		awaitGroup(t, "jobs")
+		r.stop(3, `{"entry":{"n":"2"},"stream_key":"jobs","entry_id":"2-0"}`)
+	})
+	t.Run("writes and lookups", func(t *testing.T) {
+		check(t, client.RPush(t.Context(), "user:list", "kept").Err())
+		const users = `{"id":"a","name":"Old","city":"Oslo"}
+{"id":"list","name":"L"}
+{"id":"a","name":"FLUSHALL\r\n"}
+{"name":"no id"}`
+		r := runLines(t, users, "id,name,city", with("redis", "command: hset, prefix: 'user:', key: id, ttl: 1h"), false)
+		expectText(t, r.ok()+r.stderr, "2 tuples were rejected")
+		if ttl := client.TTL(t.Context(), "user:a").Val(); ttl <= 0 {
+			t.Errorf("its time to live is %s", ttl)
+		}
+		r = runLines(t, "{\"id\":\"a\"}\n{\"id\":\"b\"}\n{\"id\":\"list\"}", "id", with("redis-lookup", "prefix: 'user:', key: id, fields: [name, city]"), true)
+		expectText(t, r.ok(`{"name":"FLUSHALL\r\n","city":null,"id":"a"}`, `{"name":null,"city":null,"id":"b"}`)+r.stderr, "1 tuple was rejected")
+
+		const pairs = `{"a":"x:y","b":"z","v":1}` + "\n" + `{"a":"x","b":"y:z","v":2}`
+		runLines(t, pairs, "a,b,v", with("redis", "command: set, key: [a, b], value: v"), false).ok()
+		r = runLines(t, pairs+"\n"+`{"a":1,"b":2}`, "a,b", with("redis-lookup", "command: get, key: [a, b], fields: v, missing: reject"), true)
+		expectText(t, r.ok(`{"v":"1","a":"x:y","b":"z"}`, `{"v":"2","a":"x","b":"y:z"}`)+r.stderr, "1 tuple was rejected")
+	})
+}
