@@ -126,6 +126,7 @@ var workloads = []workload{
 		{figure: rate, ours: galePython, against: stormPython, least: 5},
 		{figure: rate, ours: galePystorm, against: pystormFed, least: 0.8},
 	}},
+	{name: "etl", comparisons: etlComparisons},
 	{name: "footprint", comparisons: []comparison{
 		{figure: memory, ours: gale, against: flinkSmall, most: 0.2},
 		{figure: rate, ours: flinkSmall, against: flink},
