@@ -74,7 +74,7 @@ func addParse(d *declaration) (added, error) {
 	if _, err := d.format(); err != nil {
 		return added{}, err
 	}
-	options := parse.Options{Field: d.text("field"), NewFormat: func() parse.Format {
+	options := parse.Options{Field: d.text("field"), Titles: d.choice("format") == "csv", NewFormat: func() parse.Format {
 		format, _ := d.format() // it has just passed
 		return format
 	}}

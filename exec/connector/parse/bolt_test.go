@@ -17,7 +17,7 @@ type record struct {
 }
 
 // through returns what a bolt emits for records, as JSON, and why it rejects some.
-func through(t *testing.T, add func(*topology.Topology, topology.Input[topology.Tuple]) topology.Emitter, records ...record) (emitted, causes []string) {
+func through[R any](t *testing.T, add func(*topology.Topology, topology.Input[topology.Tuple]) topology.Emitter, records ...R) (emitted, causes []string) {
 	topo := topology.New("test")
 	feeder := topologytest.AddFeeder(topo, "records", records...)
 	bolt := add(topo, topology.StreamOf(feeder.Component, conf.DefaultStream).Shuffle())
@@ -58,6 +58,18 @@ func TestSplit(t *testing.T) {
 			wantAll(t, causes, `field "body" is of type integer, not text`)
 		}
 	}
+}
+
+func TestATitleAboveTheHeaderIsRejected(t *testing.T) {
+	type line struct {
+		Line, File string
+		Offset     int
+	}
+	emitted, causes := through(t, func(topo *topology.Topology, in topology.Input[topology.Tuple]) topology.Emitter {
+		return parse.Add(topo, "parse", 1, parse.Options{Titles: true, NewFormat: func() parse.Format { return parse.CSV(0, "a", "b", "c") }}, in)
+	}, line{"Sales,,", "f", 0}, line{"A,B,C", "f", 8}, line{"x,,", "f", 14}, line{"y,,z", "g", 0})
+	wantAll(t, emitted, `{"a":"x","b":null,"c":null}`, `{"a":"y","b":null,"c":"z"}`)
+	wantAll(t, causes, "the file's first row has only its first cell, so it is taken for a title")
 }
 
 func TestParseKeepsFieldsAndRejectsAllButBlankText(t *testing.T) {

@@ -30,6 +30,8 @@ type Options struct {
 	NewFormat func() Format
 	// Keep lists the input's fields to emit after the format's, unless one of those has the same name.
 	Keep []string
+	// Titles rejects a file's first line if it fills only the first of three or more fields, as a spreadsheet's title does.
+	Titles bool
 }
 
 // Add adds a bolt that emits a tuple for each text. It rejects text that does not parse, unless it is blank.
@@ -44,7 +46,7 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 		}
 	}
 	return topology.AddBolt(t, id, parallelism, func() *parser {
-		return &parser{field: options.Field, format: options.NewFormat(), keep: fields[parsed:]}
+		return &parser{field: options.Field, format: options.NewFormat(), keep: fields[parsed:], titles: options.Titles}
 	}, inputs...).Outputs(fields...).Stateless()
 }
 
@@ -52,6 +54,7 @@ type parser struct {
 	field  string
 	format Format
 	keep   []string
+	titles bool
 	row    tuple.Row
 }
 
@@ -66,11 +69,27 @@ func (p *parser) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) e
 		}
 		return topology.Reject(err)
 	}
+	if p.titles && p.isTitle(in) {
+		return topology.Reject(errors.New("the file's first row has only its first cell, so it is taken for a title"))
+	}
 	for _, name := range p.keep {
 		p.row.Value(in.Field(name))
 	}
 	out.EmitRow(&p.row)
 	return nil
+}
+
+func (p *parser) isTitle(in topology.Tuple) bool {
+	if offset, ok := in.Field("offset").Int(); !ok || offset != 0 || !in.Has("file") || p.row.Len() < 3 {
+		return false
+	}
+	encoded, err := p.row.Encoded()
+	for i := 1; i < p.row.Len(); i++ {
+		if err != nil || tuple.FieldOf(encoded, i).Kind() != tuple.Nil {
+			return false
+		}
+	}
+	return true
 }
 
 // textOf returns the text in a field, or in the first if field is "". Null is blank.
