@@ -168,6 +168,18 @@ func TestKafka(t *testing.T) {
 		r.await("gale's saved position", `"value":"kept"`)
 		r.stop(1, "offsets 5 to 5 of start/0 were removed by retention")
 	})
+	t.Run("a topic that is made anew is read from its beginning", func(t *testing.T) {
+		s.create(t, "anew", 1)
+		produce(t, s.client(t), "anew", 0, "old")
+		r := startTrial(t, spout("topics: anew"))
+		r.await(`"value":"old"`)
+		_, err := s.admin.DeleteTopic(t.Context(), "anew")
+		check(t, err)
+		s.create(t, "anew", 1)
+		produce(t, s.client(t), "anew", 0, "first", "second")
+		r.await(`"value":"first"`, `"value":"second"`)
+		r.stop(3)
+	})
 	t.Run("aborted records are passed over", func(t *testing.T) {
 		r := startTrial(t, spout("topics: aborts, group: aborts, commit: true, start: latest"))
 		s.create(t, "aborts", 1)

@@ -37,28 +37,32 @@ func (s *sqlServer) startWith(driver, source string) *sqlServer {
 func startPostgres(t *testing.T) *sqlServer {
 	s := &sqlServer{server: newServer(t)}
 	password := writeFile(t, s.path("password"), sqlPassword)
+	cert, key := certificate(t, s.dir)
 	if os.Getuid() == 0 { // whom it refuses to run as
 		s.user = &syscall.Credential{Uid: 65534, Gid: 65534}
-		check(t, os.Chown(s.dir, 65534, 65534))
-		check(t, os.Chown(password, 65534, 65534))
+		for _, path := range []string{s.dir, password, cert, key} {
+			check(t, os.Chown(path, 65534, 65534))
+		}
 	}
 	check(t, s.prepare(s.debian("usr/lib/postgresql/*/bin/initdb"), "-D", "data", "-U", "gale", "--pwfile", password,
 		"--auth=scram-sha-256", "--no-sync", "--encoding=UTF8", "--locale=C").Run())
-	s.command = []string{s.debian("usr/lib/postgresql/*/bin/postgres"), "-D", "data", "-h", "127.0.0.1", "-p", fmt.Sprint(s.port), "-k", s.dir, "-c", "jit=off"}
+	s.command = []string{s.debian("usr/lib/postgresql/*/bin/postgres"), "-D", "data", "-h", "127.0.0.1", "-p", fmt.Sprint(s.port), "-k", s.dir, "-c", "jit=off",
+		"-c", "ssl=on", "-c", "ssl_cert_file=" + cert, "-c", "ssl_key_file=" + key}
 	s.ending = syscall.SIGQUIT // a crash of all its processes
-	s.url = fmt.Sprintf("postgres://gale:%s@%s/postgres", sqlPassword, s.address())
+	s.url = fmt.Sprintf("postgres://gale:%s@%s/postgres?sslmode=verify-full&sslrootcert=%s", sqlPassword, s.address(), cert)
 	return s.startWith("pgx", s.url)
 }
 
 func startMariaDB(t *testing.T) *sqlServer {
 	s := &sqlServer{server: newServer(t)}
+	cert, key := certificate(t, s.dir)
 	daemon := s.debian("usr/sbin/mariadbd")
 	options := []string{"--no-defaults", "--basedir=" + filepath.Dir(filepath.Dir(daemon)), "--datadir=" + s.path("data"), "--innodb-log-file-size=8M"}
 	check(t, s.prepare(append([]string{s.debian("usr/bin/mariadb-install-db")}, append(options, "--skip-test-db", "--force")...)...).Run())
 	setUp := writeFile(t, s.path("set-up.sql"), "CREATE DATABASE IF NOT EXISTS logs;\nGRANT ALL ON logs.* TO gale@'127.0.0.1' IDENTIFIED BY '"+sqlPassword+"';\n")
 	s.command = append(append([]string{daemon}, options...), "--user=root", "--bind-address=127.0.0.1", fmt.Sprint("--port=", s.port),
-		"--socket="+s.path("socket"), "--skip-name-resolve", "--init-file="+setUp)
-	s.url = fmt.Sprintf("mysql://gale:%s@%s/logs", sqlPassword, s.address())
+		"--socket="+s.path("socket"), "--skip-name-resolve", "--init-file="+setUp, "--ssl-cert="+cert, "--ssl-key="+key)
+	s.url = fmt.Sprintf("mysql://gale:%s@%s/logs?sslmode=verify-full&sslrootcert=%s", sqlPassword, s.address(), cert)
 	return s.startWith("mysql", fmt.Sprintf("gale:%s@tcp(%s)/logs?sql_mode=ANSI_QUOTES", sqlPassword, s.address()))
 }
 
