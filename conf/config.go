@@ -28,6 +28,8 @@ const (
 	KeyMaxAttempts    = "topology.max.attempts"
 	KeyStartupTime    = "topology.startup.time.secs"
 	KeyStateCache     = "topology.state.cache.mb"
+	KeyMaxLaps        = "topology.max.laps"
+	KeyCycleMemory    = "topology.cycle.memory.mb"
 	KeyTaskHooks      = "topology.auto.task.hooks"
 )
 
@@ -48,6 +50,8 @@ type Settings struct {
 	Asked Guarantee
 	// StateCache is the bytes of managed state that a worker keeps in memory.
 	StateCache int
+	// MaxLaps bounds how often a tuple's line goes round a cycle, and CycleMemory the bytes that a worker has on their way round one.
+	MaxLaps, CycleMemory int
 }
 
 // With returns a new Config in which over's keys replace c's.
@@ -62,7 +66,7 @@ func (c Config) With(over Config) Config {
 func (c Config) Public() Config {
 	public := Config{}
 	for _, key := range []string{KeyWorkers, KeyTasks, KeyMaxParallelism, KeyAckers, KeyGuarantee,
-		KeyTimeout, KeyTimeouts, KeyMaxPending, KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyCPU, KeyMemory} {
+		KeyTimeout, KeyTimeouts, KeyMaxPending, KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyMaxLaps, KeyCycleMemory, KeyCPU, KeyMemory} {
 		if v, ok := c[key]; ok {
 			public[key] = v
 		}
@@ -141,6 +145,8 @@ func (c Config) Settings() (Settings, error) {
 		Tick:           r.seconds(KeyTick, 0, 0.001),
 		Debug:          r.flag(KeyDebug, false),
 		StateCache:     r.count(KeyStateCache, 128, 1, 1<<20) << 20,
+		MaxLaps:        r.count(KeyMaxLaps, 10_000, 1, math.MaxInt32),
+		CycleMemory:    r.count(KeyCycleMemory, 256, 1, 1<<20) << 20,
 		MaxAttempts:    r.count(KeyMaxAttempts, 5, 1, math.MaxInt32),
 		StartupTime:    r.seconds(KeyStartupTime, 0, 0),
 	}

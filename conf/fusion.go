@@ -1,12 +1,10 @@
 package conf
 
-import "slices"
-
 // FusedInto returns the bolt in whose goroutines a bolt runs, task for task, or nil if it has its own.
 //
 // A spout is never a host: its Next may block, which would hold up the bolt's ticks and flushes.
 func (t *Topology) FusedInto(c *Component) *Component {
-	if len(c.Inputs) != 1 || c.Inputs[0].Grouping != None || c.Unfused || len(c.States) > 0 || c.EventTime != nil || c.Pinned() || len(c.On.Labels) > 0 {
+	if len(c.Inputs) != 1 || c.Inputs[0].Grouping != None || c.Unfused || c.Completes || len(c.States) > 0 || c.EventTime != nil || c.Pinned() || len(c.On.Labels) > 0 {
 		return nil
 	}
 	host := t.Component(c.Inputs[0].From)
@@ -17,23 +15,6 @@ func (t *Topology) FusedInto(c *Component) *Component {
 		return nil
 	}
 	return host
-}
-
-func (t *Topology) feedsItself(c *Component) bool {
-	byID := make(map[string]*Component, len(t.Components))
-	for i := range t.Components {
-		byID[t.Components[i].ID] = &t.Components[i]
-	}
-	for queue := slices.Clone(c.Inputs); len(queue) > 0; queue = queue[1:] {
-		if queue[0].From == c.ID {
-			return true
-		}
-		if from := byID[queue[0].From]; from != nil {
-			delete(byID, from.ID)
-			queue = append(queue, from.Inputs...)
-		}
-	}
-	return false
 }
 
 // fuse sets the Host of each fused executor to the head of its chain.

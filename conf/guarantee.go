@@ -25,7 +25,19 @@ func (t *Topology) first(test func(*Component) bool) *Component {
 }
 
 func (c *Component) needsTransactions() bool { return len(c.States) > 0 || c.Finishes }
-func (c *Component) cannotRewind() bool      { return c.Kind == Spout && !c.Rewinds }
+
+// cannotRewind leaves out a function that feeds no committer: a request that is repeated writes nothing twice.
+func (t *Topology) cannotRewind(c *Component) bool {
+	if c.Function != "" {
+		return t.first(func(sink *Component) bool { return sink.Commits && t.Upstream(sink.ID)[c.ID] }) != nil
+	}
+	return c.Kind == Spout && !c.Rewinds
+}
+
+// loopsData reports whether a bolt is in a cycle that is not there for requests.
+func (t *Topology) loopsData(c *Component) bool {
+	return t.feedsItself(c) && t.functionFeeding(c) == nil
+}
 
 // Transactional reports whether the topology runs in transactions. Committers alone call for them
 // only where that gives exactly once: otherwise the acker does as well, with less delay.
@@ -35,7 +47,7 @@ func (t *Topology) Transactional() bool {
 		return true
 	}
 	return s.Asked == "" && s.Acking && t.first(func(c *Component) bool { return c.Commits }) != nil &&
-		t.first((*Component).cannotRewind) == nil && t.first(t.feedsItself) == nil
+		t.first(t.cannotRewind) == nil && t.first(t.feedsItself) == nil
 }
 
 // Guarantee returns what the topology really gets and, if something holds it down, what that is.
@@ -50,10 +62,10 @@ func (t *Topology) Guarantee() (guarantee Guarantee, limit string) {
 	if !transactional && t.first(func(c *Component) bool { return c.Commits }) == nil {
 		return AtLeastOnce, ""
 	}
-	if c := t.first((*Component).cannotRewind); c != nil {
+	if c := t.first(t.cannotRewind); c != nil {
 		return AtLeastOnce, fmt.Sprintf("spout %q cannot rewind", c.ID)
 	}
-	if c := t.first(t.feedsItself); c != nil {
+	if c := t.first(t.feedsItself); c != nil && !transactional {
 		return AtLeastOnce, fmt.Sprintf("bolt %q is in a cycle", c.ID)
 	}
 	if !transactional {
@@ -64,7 +76,7 @@ func (t *Topology) Guarantee() (guarantee Guarantee, limit string) {
 
 // guaranteeProblem refuses a topology that cannot get what it asks for or needs. Its wiring must be valid.
 func (t *Topology) guaranteeProblem() error {
-	if c := t.first(t.feedsItself); c != nil && t.Transactional() {
+	if c := t.first(t.loopsData); c != nil && t.Transactional() {
 		reason := KeyGuarantee + " is " + string(ExactlyOnce)
 		if needy := t.first((*Component).needsTransactions); needy != nil {
 			reason = fmt.Sprintf("bolt %q needs them", needy.ID)

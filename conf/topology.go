@@ -58,6 +58,8 @@ type Component struct {
 	Ingests bool `json:"ingests,omitempty"`
 	// Function is the name under which a spout takes DRPC requests.
 	Function string `json:"function,omitempty"`
+	// Completes marks a bolt that is told when a request's tuples have all been processed.
+	Completes bool `json:"completes,omitempty"`
 	// Stateless marks a component that keeps nothing in plain memory which a new instance would miss.
 	Stateless bool `json:"stateless,omitempty"`
 	// Unfused marks a bolt that must have goroutines of its own.

@@ -87,6 +87,7 @@ func (t *Topology) Validate() error {
 	for i := range t.Components {
 		v := componentCheck{topology: t, component: &t.Components[i]}
 		v.state()
+		v.requests()
 		errs = append(errs, v.errs...)
 	}
 	return errors.Join(append(errs, t.guaranteeProblem())...)

@@ -29,12 +29,14 @@ spouts:
   - {id: redis, type: redis, with: {url: "redis://r", streams: s}}
   - {id: hbase, type: hbase, with: {zookeeper: "z:1", table: t, shards: 2}}
   - {id: posted, type: http}
+  - {id: calls, type: drpc, with: {function: f}}
 bolts:
   - {id: split, type: split}
   - {id: parse, type: parse, with: {format: combined}}
   - {id: filter, type: filter, with: {where: offset > 0}}
   - {id: map, type: map, with: {fields: {n: len(line)}}}
   - {id: print, type: print}
+  - {id: reply, type: reply}
   - {id: file, type: file, with: {path: out.jsonl}}
   - {id: sql, type: sql, with: {url: "sqlite:out.db", table: t}}
   - {id: sql-lookup, type: sql-lookup, with: {url: "postgres://db/x", table: t, key: host, fields: zone}}
@@ -48,6 +50,7 @@ bolts:
   - {id: top, type: top, with: {field: n}}
   - {id: join, type: join, with: {size: 1s, time: arrival, key: file}}
 streams:
+  - {from: calls, to: reply}
   - {from: lines, to: count}
   - {from: lines, to: window}
   - {from: window, to: top}

@@ -15,7 +15,7 @@ import (
 // Returning nil from Process acks the input, unless it is held. An error fails it, so that its spout
 // replays it, unless the error is from Reject or Unavailable. A panic fails it and restarts the task.
 // An input that fails on its last attempt, by topology.max.attempts, is set aside unless the task is failing them all.
-// A bolt may also be an Opener, Closer, Ticker, Flusher, Timed, Finisher or Committer.
+// A bolt may also be an Opener, Closer, Ticker, Flusher, Timed, Finisher, Committer or Completer.
 type Bolt[I, O any] interface {
 	Process(in I, out *Out[O]) error
 }
@@ -61,6 +61,9 @@ func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, fa
 		if finisher, ok := any(bolt).(Finisher[O]); ok {
 			instance.Finish = func(txn Transaction) error { return finisher.Finish(txn, out) }
 		}
+		if completer, ok := any(bolt).(Completer[O]); ok {
+			instance.Complete = func(round int) error { return completer.Complete(round, out) }
+		}
 		process := Bolt[I, O](bolt).Process
 		if committer, ok := any(bolt).(Committer); ok && task.Run() == "" {
 			process = withAckedCommits(committer, task, &instance, process)
@@ -72,7 +75,8 @@ func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, fa
 	typ := reflect.TypeFor[B]()
 	c.node.ticks = typ.Kind() == reflect.Interface || typ.Implements(reflect.TypeFor[Ticker[O]]())
 	c.node.report(checkOptional(typ, methodsOf[Opener](), methodsOf[Closer](), methodsOf[Ticker[O]](), methodsOf[Flusher[O]](),
-		methodsOf[Timed[O]](), methodsOf[Finisher[O]](), methodsOf[Committer]()))
+		methodsOf[Timed[O]](), methodsOf[Finisher[O]](), methodsOf[Committer](), methodsOf[Completer[O]]()))
+	c.node.description.Completes = typ.Implements(reflect.TypeFor[Completer[O]]())
 	c.node.description.Finishes, c.node.description.Commits = typ.Implements(reflect.TypeFor[Finisher[O]]()), typ.Implements(reflect.TypeFor[Committer]())
 	if typ.Implements(reflect.TypeFor[Timed[O]]()) {
 		c.node.addTimers()

@@ -8,6 +8,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -32,6 +33,8 @@ type Cluster struct {
 	host        *host
 	network     link.Memory
 	workers     map[int]*process
+	// engines has the latest start of each worker, for other goroutines.
+	engines sync.Map
 }
 
 // process is one start of a worker.
@@ -81,6 +84,7 @@ func (c *Cluster) startWorker(w conf.Worker) {
 		Network: c.network.Listen(), Log: slog.New(slog.NewTextHandler(c.t.Output(), nil)),
 	})
 	c.workers[w.ID] = p
+	c.engines.Store(w.ID, p.engine)
 	go func() {
 		defer close(p.done)
 		if err := worker.Run(ctx, p.engine, func(error) bool { return false }); err != nil {

@@ -35,6 +35,8 @@ const (
 	Alone
 	// Last asks a bolt that fails one of the tree's tuples to set it aside.
 	Last
+	// Request marks the tree of a request, which is answered or failed and never replayed.
+	Request
 	culpritShift = 4
 )
 

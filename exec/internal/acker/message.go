@@ -23,6 +23,8 @@ type Failure struct {
 type Message struct {
 	Acks     []Ack
 	Failures []Failure
+	// Notes must arrive no later than the acks that follow them. Append leaves them out: each is sent by itself.
+	Notes []Note
 }
 
 // Ack adds edge ids to a tree's entry. Neighbouring acks of one tree are combined.
@@ -40,10 +42,10 @@ func (m *Message) Fail(root tuple.Root, cause Cause) {
 }
 
 // Empty reports whether the message says nothing.
-func (m *Message) Empty() bool { return len(m.Acks)+len(m.Failures) == 0 }
+func (m *Message) Empty() bool { return len(m.Acks)+len(m.Failures)+len(m.Notes) == 0 }
 
 // Reset empties the message and keeps its memory.
-func (m *Message) Reset() { m.Acks, m.Failures = m.Acks[:0], m.Failures[:0] }
+func (m *Message) Reset() { m.Acks, m.Failures, m.Notes = m.Acks[:0], m.Failures[:0], nil }
 
 // Append encodes the message. A source or a cause is written only where it differs from the one before.
 func (m *Message) Append(buf []byte) []byte {

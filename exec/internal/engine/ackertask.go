@@ -15,6 +15,7 @@ import (
 type ackerTask struct {
 	mu      sync.Mutex
 	ledgers map[uint64]*spoutLedger
+	desks   map[uint64]*desk
 	counts  conf.Counts
 }
 
@@ -46,6 +47,7 @@ func (a *ackerTask) retire(source uint64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.ledgers, source)
+	delete(a.desks, source)
 }
 
 func (a *ackerTask) open(source uint64, openings []acker.Opening, now time.Duration) {
@@ -60,6 +62,9 @@ func (a *ackerTask) open(source uint64, openings []acker.Opening, now time.Durat
 func (a *ackerTask) apply(m *acker.Message) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if len(a.desks) > 0 {
+		a.applyToRequests(m)
+	}
 	var source uint64
 	var l *spoutLedger
 	for _, ack := range m.Acks {
@@ -83,6 +88,11 @@ func (a *ackerTask) apply(m *acker.Message) {
 func (a *ackerTask) failAll(spouts []string, cause acker.Cause) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	for _, d := range a.desks {
+		if slices.Contains(spouts, d.task.component.ID) {
+			d.failAll(cause)
+		}
+	}
 	for _, l := range a.ledgers {
 		if l.component == anySpout || slices.Contains(spouts, l.component) {
 			l.FailAll(cause)
@@ -134,8 +144,11 @@ func (e *Engine) post(m *acker.Message, scratch *postScratch) {
 		return
 	}
 	defer m.Reset()
-	if e.transactional {
-		return // roots name partitions, not trees
+	if e.transactional { // other roots name partitions, not trees
+		if len(e.layout.functions) == 0 {
+			return
+		}
+		m.KeepRequests()
 	}
 	v := e.view.Load()
 	if len(v.peers) == 0 {
@@ -149,6 +162,9 @@ func (e *Engine) post(m *acker.Message, scratch *postScratch) {
 			source, part = root.Source, scratch.part(v, root)
 		}
 		return part
+	}
+	for _, note := range m.Notes {
+		partFor(note.Root).Note(note)
 	}
 	for _, ack := range m.Acks {
 		partFor(ack.Root).Ack(ack.Root, ack.XOR)

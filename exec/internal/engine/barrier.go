@@ -231,7 +231,7 @@ func (x *executor) sendBarrier(b *txn.Barrier) {
 	for _, e := range x.edges {
 		if own := stamped[e.to.Component]; own != nil {
 			e.sendBarrier(own)
-		} else {
+		} else if !e.back {
 			e.sendBarrier(b)
 		}
 	}

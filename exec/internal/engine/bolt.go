@@ -66,7 +66,7 @@ func (x *executor) rest(ended, told bool) {
 		x.endOutput()
 	}
 	for _, t := range x.tasks {
-		until = min(until, t.nextTick)
+		until = min(until, t.nextTick, t.forgetRequests())
 	}
 	idle := true
 	if x.engine.transactional {
@@ -79,13 +79,14 @@ func (x *executor) rest(ended, told bool) {
 func (x *executor) hasWork() bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return !x.empty() || len(x.rejects.records) > 0 ||
+	return !x.empty() || x.hasMail.Load() || len(x.rejects.records) > 0 ||
 		slices.ContainsFunc(x.tasks, func(t *Task) bool { return t.fedAt != 0 || t.woken.Load() || t.doomed.Load() })
 }
 
 // attendBolts gives ticks, expires holds, and sends all that has gathered.
 func (x *executor) attendBolts() {
 	x.look()
+	x.readMail()
 	for _, t := range x.tasks {
 		if err := t.fate(); err != nil {
 			t.recoverBolt(err)

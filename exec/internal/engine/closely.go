@@ -27,7 +27,9 @@ func (x *executor) processClosely() {
 	defer x.setClosely(false)
 	t, encoded := x.task(int(x.route.To)), x.step()
 	if t.fused == nil {
-		t.processClosely()
+		if !t.stopCircling() {
+			t.processClosely()
+		}
 		return
 	}
 	// Only a resent tuple comes to a fused task in a batch.

@@ -52,13 +52,14 @@ type Instance struct {
 	// Process has one function for each of a bolt's inputs.
 	Process []func(encoded string) error
 	// Direct returns a func(I) that gives a fused bolt an input of its own type, unencoded.
-	Direct  func(*Fused) any
-	Tick    func(now time.Time) error
-	Flush   func(reason FlushReason) error
-	Timer   func(at int64) error
-	Finish  func(Transaction) error
-	Prepare func() ([]byte, error)
-	Commit  func(Transaction, []byte) error
+	Direct   func(*Fused) any
+	Tick     func(now time.Time) error
+	Flush    func(reason FlushReason) error
+	Complete func(round int) error
+	Timer    func(at int64) error
+	Finish   func(Transaction) error
+	Prepare  func() ([]byte, error)
+	Commit   func(Transaction, []byte) error
 
 	Next       func() error
 	Ack        func(id uint64)

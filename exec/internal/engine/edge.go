@@ -30,6 +30,8 @@ type edge struct {
 	steers bool
 	// back edges close a cycle. They never run out of credit, or the cycle could deadlock.
 	back bool
+	// closes is the cycle of a back edge. Enters is the cycle that the edge leads into, and gets no credit while that is crowded.
+	closes, enters *cycle
 	// wake is the sender's.
 	wake chan<- struct{}
 	cost atomic.Uint64
@@ -67,6 +69,9 @@ func (e *edge) send(b *tuple.Batch) *tuple.Batch {
 	e.flight = append(e.flight, flying{Batch: b})
 	e.tuples, e.bytes = e.tuples+b.Count, e.bytes+len(b.Data)
 	e.ending, e.endSent = false, false
+	if e.back {
+		e.closes.add(route.Weight(b))
+	}
 	e.hand()
 	if last := len(e.spare) - 1; last >= 0 {
 		b, e.spare = e.spare[last], e.spare[:last]
@@ -133,7 +138,7 @@ func (e *edge) room() int {
 	if e.back {
 		return route.MaxBatchTuples
 	}
-	if e.wanted = e.tuples >= e.window || e.bytes >= e.bounds.Bytes; e.wanted {
+	if e.wanted = e.tuples >= e.window || e.bytes >= e.bounds.Bytes || e.enters != nil && !e.enters.admits(e.bytes*e.senders); e.wanted {
 		return 0
 	}
 	return route.BatchSize(e.window)
@@ -148,7 +153,12 @@ func (e *edge) finished(b *tuple.Batch, session *link.Session, cost route.Cost) 
 		return
 	}
 	b = e.flight[0].Batch
-	e.flight, e.sent = slices.Delete(e.flight, 0, 1), e.sent-1
+	if e.sent--; e.back { // its flight may be too long to shift
+		e.closes.add(-route.Weight(b))
+		e.flight[0], e.flight = flying{}, e.flight[1:]
+	} else {
+		e.flight = slices.Delete(e.flight, 0, 1)
+	}
 	e.tuples, e.bytes = e.tuples-b.Count, e.bytes-len(b.Data)
 	e.window = e.bounds.Window(e.window, b.Count, cost, e.senders)
 	e.cost.Store(uint64(cost))
@@ -199,7 +209,9 @@ func (e *edge) moveTo(v *view) (lost bool) {
 // forget drops the oldest batches, whose trees the caller must fail, and starts afresh with the receiver.
 func (e *edge) forget(batches int) {
 	for _, b := range e.flight[:batches] {
-		e.tuples, e.bytes = e.tuples-b.Count, e.bytes-len(b.Data)
+		if e.tuples, e.bytes = e.tuples-b.Count, e.bytes-len(b.Data); e.back {
+			e.closes.add(-route.Weight(b.Batch))
+		}
 	}
 	e.flight, e.sent, e.endSent = slices.Delete(e.flight, 0, batches), 0, false
 	e.window = e.bounds.Least

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/internal/route"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -46,6 +47,9 @@ func (s *Stream) EmitFrom(encoded []byte, task int, anchors []Held) {
 			roots = append(roots, held.roots...)
 		}
 	}
+	if len(roots) == 0 && t.x.cycle != nil {
+		roots = route.AppendLaps(roots, t.x.anchors) // an unanchored loop must end too
+	}
 	// A root that stood twice would cancel its own edge ids.
 	slices.SortFunc(roots, func(a, b tuple.Root) int {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Sequence, b.Sequence))
@@ -74,6 +78,8 @@ func (s *Stream) Refuse(err error, text string, anchors []Held) {
 		t.setAsideText(s, text, cause)
 	case t.processing:
 		t.unusual, t.refused = true, cmp.Or(t.refused, cause)
+	case onlyRequests(t.x.anchors):
+		t.failRequests(t.x.anchors, cause)
 	default:
 		t.setAsideText(s, text, cause)
 	}

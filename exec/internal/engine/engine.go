@@ -52,6 +52,8 @@ type Engine struct {
 	hooks    workerHooks
 	resender resender
 	services services
+	cycles   []*cycle
+	halts    halts
 	keeper   sync.WaitGroup
 	changed  chan struct{}
 	// transactional topologies have an attempt once they have orders. In traced ones, tuples say which partition they are from.
@@ -85,6 +87,7 @@ func New(config Config) *Engine {
 		e.traced = slices.ContainsFunc(e.Topology.Components, func(c conf.Component) bool { return c.EventTime != nil })
 	}
 	e.layout = newLayout(&e.Topology)
+	e.cycles = newCycles(e)
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.view.Store(newView(e.layout, conf.Assignment{}))
 	e.mesh = link.NewMesh(config.Network, config.Worker, e.endpoint.Boot, sessions{e})
@@ -186,6 +189,7 @@ func (e *Engine) reassign(orders control.Orders) {
 	}
 	if e.transactional {
 		e.resender.rolledBack(orders.Attempt.Base)
+		e.acker.failAll(e.layout.functions, acker.Cause{Reason: acker.Lost, Message: errRolledBack.Error()})
 	} else {
 		e.failUpstream(lost, acker.Cause{Reason: acker.Lost, Message: "a task moved to another worker"}, nil)
 	}

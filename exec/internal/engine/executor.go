@@ -33,6 +33,7 @@ type executor struct {
 	spoutOutbox
 	transacting
 	clocks []*senderClock
+	circling
 
 	// These do not change, and anyone may read them.
 	conf.Executor
@@ -69,6 +70,7 @@ func newEdges(e *Engine, from conf.Executor, wake chan<- struct{}) map[int]*edge
 		for _, to := range e.layout.executors[consumer] {
 			edges[to.First] = &edge{engine: e, from: from.First, to: to, senders: e.layout.senders[consumer],
 				steers: true, back: e.layout.Back(from.Component, consumer), wake: wake}
+			edges[to.First].joinCycle(from.Component)
 		}
 	}
 	return edges
@@ -79,6 +81,7 @@ func newExecutor(e *Engine, place conf.Executor, in *inbox, edges map[int]*edge)
 		Executor: place, engine: e, component: e.Topology.Component(place.Component), inbox: in, edges: edges,
 		done: make(chan struct{}), timer: time.NewTimer(never), outbox: outbox{lanes: map[int]*lane{}, tight: true},
 	}
+	x.cycle = e.cycleOf(place.Component)
 	x.ctx, x.stop = context.WithCancel(e.ctx)
 	for to, edge := range edges {
 		x.lanes[to] = newLane(edge)
@@ -243,7 +246,7 @@ func (x *executor) addTo(r *conf.Report) {
 	r.Ready = r.Ready && !slices.ContainsFunc(p.tasks, func(t conf.TaskReport) bool {
 		return t.State == conf.TaskOpening || t.State == conf.TaskCannotOpen
 	})
-	r.Idle = r.Idle && p.idle && x.empty()
+	r.Idle = r.Idle && p.idle && x.empty() && !x.hasMail.Load()
 	r.Ended = r.Ended && p.ended
 	r.Active = r.Active || p.active
 	x.mu.Unlock()

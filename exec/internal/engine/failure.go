@@ -5,6 +5,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/internal/route"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -27,6 +28,9 @@ func (t *Task) judgeFailures() {
 // judge fails inputs that failed together, or sets the culprit aside on its last attempt.
 func (t *Task) judge(failures []failure, reason acker.Reason) {
 	x := t.x
+	if failures = t.failRequestsAmong(failures, reason); len(failures) == 0 {
+		return
+	}
 	if x.engine.transactional {
 		for i := range failures {
 			t.accuse(&failures[i].hold, failures[i].err, len(failures) == 1)
@@ -36,7 +40,7 @@ func (t *Task) judge(failures []failure, reason acker.Reason) {
 	}
 	trees := make([][]tuple.Root, len(failures))
 	for i := range failures {
-		trees[i] = failures[i].roots
+		trees[i] = route.Trees(failures[i].roots)
 	}
 	verdict := acker.Verdict{SetAside: -1}
 	if !x.stopping() {
@@ -77,7 +81,7 @@ func (t *Task) noteRecovery() {
 
 // fail tells the ackers that a held input has failed.
 func (t *Task) fail(h *hold, reason acker.Reason, blame acker.Blame, err error) {
-	if t.counts.Failed++; t.x.engine.transactional {
+	if t.counts.Failed++; t.x.engine.transactional && !onlyRequests(h.roots) {
 		t.accuse(h, err, false)
 	}
 	cause := acker.Cause{Reason: reason, Blame: blame, Component: t.component.ID, Message: clipped(err.Error())}

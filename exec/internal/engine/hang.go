@@ -121,6 +121,7 @@ func (e *Engine) replace(hung *executor, m *acker.Message) {
 	next.executors[x.First] = x
 	e.view.Store(&next)
 	x.tasks[0].log.Error("restarting, because a call has not returned within twice the time-out")
+	e.failSpouts(e.layout.functions, acker.Cause{Reason: acker.Lost, Message: "a task hung, and forgot its requests"}, nil)
 	go x.run()
 }
 

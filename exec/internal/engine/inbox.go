@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/binary"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gale/gale/exec/internal/route"
 	"github.com/gale/gale/exec/internal/txn"
@@ -39,6 +40,9 @@ type inbox struct {
 	aligned map[int]bool
 	arrived txn.Barrier
 	parked  queue
+	// mail holds letters for the executor's tasks. HasMail may be read without mu.
+	mail    []letter
+	hasMail atomic.Bool
 }
 
 func newInbox(e *Engine) *inbox {

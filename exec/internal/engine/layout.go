@@ -22,6 +22,8 @@ type layout struct {
 	receivers map[string][]string
 	// senders counts the executors that feed a component, and upstream those of them that close no cycle.
 	senders, upstream map[string]int
+	// functions lists the spouts that take requests.
+	functions []string
 }
 
 func newLayout(t *conf.Topology) *layout {
@@ -35,6 +37,11 @@ func newLayout(t *conf.Topology) *layout {
 		for task := x.First; x.Has(task); task++ {
 			l.tasks[x.Component] = append(l.tasks[x.Component], task)
 			l.executorOf = append(l.executorOf, x)
+		}
+	}
+	for _, c := range t.Components {
+		if c.Function != "" {
+			l.functions = append(l.functions, c.ID)
 		}
 	}
 	for host, executors := range l.executors {
@@ -93,11 +100,11 @@ func newView(l *layout, assignment conf.Assignment) *view {
 	return v
 }
 
-// sendersTo counts the executors that feed a component and are running.
+// sendersTo counts the executors that feed a component and are running. Those that close a cycle send no barriers.
 func (v *view) sendersTo(component string) (count int) {
 	for host, receivers := range v.layout.receivers {
 		for _, x := range v.layout.executors[host] {
-			if v.workerOf[x.First] != 0 && slices.Contains(receivers, component) {
+			if v.workerOf[x.First] != 0 && slices.Contains(receivers, component) && !v.layout.Back(host, component) {
 				count++
 			}
 		}

@@ -152,7 +152,9 @@ func (x *executor) seal(l *lane) {
 		l.data = nil
 	}
 	committed := !l.last.steered
-	l.last, l.batch = nil, l.edge.send(b)
+	if l.last, l.batch = nil, l.edge.send(b); l.edge.back {
+		l.edge.closes.enforceLimit()
+	}
 	if !l.isSpent {
 		if l.room = l.edge.room(); l.room == 0 {
 			x.spend(l, committed)

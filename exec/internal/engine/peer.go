@@ -19,6 +19,7 @@ type peer struct {
 	session *link.Session
 	owed    acker.Message
 	losses  []loss
+	letters [][]byte
 }
 
 // loss tells an acker to fail the open trees of some spouts.
@@ -55,7 +56,10 @@ func (p *peer) attach(session *link.Session) {
 		}
 	}
 	p.write(&p.owed, nil)
-	p.owed, p.losses = acker.Message{}, nil
+	for _, frame := range p.letters {
+		session.Control.Send(frame, "")
+	}
+	p.owed, p.losses, p.letters = acker.Message{}, nil, nil
 }
 
 func (p *peer) sendAcks(m *acker.Message, frame []byte) []byte {
@@ -69,11 +73,15 @@ func (p *peer) sendAcks(m *acker.Message, frame []byte) []byte {
 			p.owed.Ack(ack.Root, ack.XOR)
 		}
 	}
-	p.owed.Failures = append(p.owed.Failures, m.Failures...)
+	p.owed.Failures, p.owed.Notes = append(p.owed.Failures, m.Failures...), append(p.owed.Notes, m.Notes...)
 	return frame
 }
 
 func (p *peer) write(m *acker.Message, frame []byte) []byte {
+	for _, note := range m.Notes {
+		frame = note.AppendHeader(append(frame[:0], frameNote))
+		p.session.Control.Send(frame, note.Reply)
+	}
 	for acks := range slices.Chunk(m.Acks, ackFrame) {
 		frame = (&acker.Message{Acks: acks}).Append(append(frame[:0], frameAcks))
 		p.session.Control.Send(frame, "")
@@ -108,7 +116,10 @@ func (p *peer) sendLoss(l loss) {
 // failUpstream fails, in every worker, the open trees of the spouts that feed some components.
 // The session, if any, is the one whose end is the cause.
 func (e *Engine) failUpstream(components []string, cause acker.Cause, ended *link.Session) {
-	spouts := e.layout.SpoutsFeeding(components...)
+	e.failSpouts(e.layout.SpoutsFeeding(components...), cause, ended)
+}
+
+func (e *Engine) failSpouts(spouts []string, cause acker.Cause, ended *link.Session) {
 	if len(spouts) == 0 {
 		return
 	}

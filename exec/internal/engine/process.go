@@ -17,6 +17,8 @@ type cursor struct {
 	roots   []tuple.Root
 	// special means that the run's tuples need more than advance gives them.
 	special bool
+	// back means that the batch has come round a cycle.
+	back bool
 	// The input under way is data[start:end], and its edge id is that of seed.
 	data       string
 	start, end int
@@ -34,7 +36,7 @@ func (x *executor) process(d delivery) {
 			x.fetchFor(d.batch)
 		}
 	}
-	x.cursor = cursor{runs: d.batch.Runs, data: d.batch.Data, seed: d.batch.Seed, roots: x.roots[:0]}
+	x.cursor = cursor{runs: d.batch.Runs, data: d.batch.Data, seed: d.batch.Seed, roots: x.roots[:0], back: d.back}
 	for range d.skip {
 		if x.left == 0 {
 			x.readRun()
@@ -60,7 +62,13 @@ func (x *executor) process(d delivery) {
 	}
 	x.data = ""
 	x.look()
-	x.release(d, x.meter.Add(count, x.now-began))
+	if d.back { // charged to the tuples that enter, whose windows then allow for all that they breed
+		x.lapTime += x.now - began
+		x.release(d, x.meter.Cost())
+		return
+	}
+	x.release(d, x.meter.Add(count, x.now-began+x.lapTime))
+	x.lapTime = 0
 }
 
 // advance processes tuples until the batch ends, the pulse beats or a run is special. At a tuple that
@@ -151,7 +159,9 @@ func (x *executor) readRun() {
 		x.left, x.route = int(run.Count), run.Route
 		x.special = x.special || run.Mark()&acker.Alone != 0
 	}
-	x.special = x.special || !x.Has(int(x.route.To))
+	if x.special = x.special || !x.Has(int(x.route.To)); x.cycle != nil {
+		x.countLap()
+	}
 }
 
 // begin marks the start of a call of Process.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -34,6 +35,11 @@ func (r *rejects) due(now time.Duration) bool {
 
 // setAside puts a held input on the bolt's rejected stream or, if nothing reads that, in the store.
 func (t *Task) setAside(h *hold, cause error) {
+	if onlyRequests(h.roots) {
+		t.fail(h, acker.Errored, acker.OnTuple, cause)
+		return
+	}
+	t.failRequests(h.roots, cause)
 	input := t.tupleOf(h)
 	if t.observed {
 		info := t.infoOf(h, cause)

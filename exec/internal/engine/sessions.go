@@ -22,6 +22,8 @@ const (
 	frameAcks           // control: an acker.Message
 	frameLoss           // control: a cause, spouts' ids
 	frameNotice         // control: a notice, as JSON
+	frameNote           // control: an acker.Note
+	frameLetter         // control: a letter, as JSON
 )
 
 var errBadFrame = errors.New("a frame does not fit the topology")
@@ -36,6 +38,7 @@ type sessions struct{ *Engine }
 func (e sessions) Up(s *link.Session) (control, data link.Receiver) {
 	v := e.view.Load()
 	v.attach(s.Peer, s)
+	e.greetCycles(v.peers[s.Peer])
 	signal(e.changed)
 	r := &sessionReader{engine: e.Engine, view: v, session: s, attempt: e.attempt.Load()}
 	if r.attempt != nil {
@@ -47,6 +50,9 @@ func (e sessions) Up(s *link.Session) (control, data link.Receiver) {
 func (e sessions) Down(s *link.Session, cause error) {
 	v := e.view.Load()
 	v.attach(s.Peer, nil)
+	for _, c := range e.cycles {
+		c.setCrowded(s.Peer, false)
+	}
 	signal(e.changed)
 	if e.ctx.Err() != nil {
 		return
@@ -130,6 +136,14 @@ func (s *sessionReader) control(frame string) error {
 			return err
 		}
 		s.engine.acker.apply(&s.acks)
+	case frameNote:
+		s.engine.acker.apply(&acker.Message{Notes: []acker.Note{acker.ReadNote(&r)}})
+	case frameLetter:
+		var l letter
+		if err := json.Unmarshal([]byte(r.Rest), &l); err != nil {
+			return errBadFrame
+		}
+		s.engine.deliver(l, s.session.Peer)
 	case frameNotice:
 		var n notice
 		if err := json.Unmarshal([]byte(r.Rest), &n); err != nil || s.attempt == nil {

@@ -43,6 +43,8 @@ func (x *executor) rescue() {
 type spoutTask struct {
 	trees
 	spoutTransacting
+	// desk is set for a function.
+	desk   *desk
 	active bool
 	// sought means that the instance has been given its saved positions.
 	sought bool
@@ -94,7 +96,7 @@ func (x *executor) restSpouts(congested bool, until, quietFor time.Duration) {
 	idle, ended, active := true, true, false
 	for _, t := range x.tasks {
 		s := t.spout
-		if s.active != x.engine.active.Load() || len(s.instant) > 0 && (!x.engine.transactional || !x.lasts()) || t.doomed.Load() || x.engine.acker.finished(s.source) {
+		if s.active != x.engine.active.Load() || len(s.instant) > 0 && (!x.engine.transactional || !x.lasts()) || t.doomed.Load() || s.desk.hasEnded() || x.engine.acker.finished(s.source) {
 			return // a pause or an emit may have swallowed the wake
 		}
 		if until = min(until, s.nextReplay()); !congested && t.mayEmit() {

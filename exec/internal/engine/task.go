@@ -67,6 +67,7 @@ type Task struct {
 	reopened, wasFailing bool
 	everOpened           atomic.Bool
 	managed
+	requests
 }
 
 func newTask(x *executor, id int, executorData map[string]any) *Task {

@@ -91,6 +91,9 @@ func (t *Task) deliverOutcomes() (err error) {
 	if !t.opened {
 		return nil
 	}
+	if s.desk != nil {
+		s.desk.collect()
+	}
 	s.outcomes = x.engine.acker.collect(s.source, s.outcomes)
 	if x.engine.transactional {
 		s.outcomes.Acked = t.settledIDs(s.outcomes.Acked)
