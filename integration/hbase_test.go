@@ -61,15 +61,16 @@ func startHBase(t *testing.T) *server {
 
 func scanAll(s *server, table string) (cells []*hrpc.Cell, _ error) {
 	client := gohbase.NewClient(s.address())
-	defer client.Close()
 	ctx, cancel := context.WithTimeout(s.t.Context(), 3*time.Second)
 	defer cancel()
 	request, _ := hrpc.NewScanStr(ctx, table)
 	for scanner := client.Scan(request); ; {
 		row, err := scanner.Next()
 		if errors.Is(err, io.EOF) {
+			client.Close()
 			return cells, nil
 		} else if err != nil {
+			s.t.Cleanup(client.Close) // it may still be dialling, and its Close races with that
 			return nil, err
 		}
 		cells = append(cells, row.Cells...)
@@ -196,8 +197,13 @@ func TestHBase(t *testing.T) {
 			t.Errorf("the table has not split: %q", regions)
 		}
 		p.feedMore(1000)
-		move, _ := hrpc.NewMoveRegion(t.Context(), []byte(regions[0]))
-		eventually(t, func() error { return gohbase.NewAdminClient(s.address()).MoveRegion(move) })
+		eventually(t, func() error {
+			if regions = regionsOf(s, "source"); len(regions) == 0 { // any of them may have split again
+				return errors.New("no region is open")
+			}
+			move, _ := hrpc.NewMoveRegion(t.Context(), []byte(regions[0]))
+			return gohbase.NewAdminClient(s.address()).MoveRegion(move)
+		})
 		p.gale("rebalance", "source", "-e", "source=1").ok()
 		p.feedMore(1000)
 		p.await(p.hbaseValues, true)
