@@ -11,7 +11,7 @@ import (
 func TestSettingsTakeNumbersAsTheyAreTypedAndNameWhatIsWrong(t *testing.T) {
 	s, err := Config{KeyWorkers: 3.0, KeyTimeout: " 0.5", KeyDebug: "TRUE", KeyGuarantee: "AT_MOST_ONCE"}.Settings()
 	if want := (Settings{Workers: 3, Timeout: time.Second / 2, TimeoutsOn: true, Debug: true, MaxAttempts: 5, Asked: AtMostOnce, StateCache: 128 << 20,
-		MaxLaps: 10_000, CycleMemory: 256 << 20}); err != nil || s != want {
+		MaxLaps: 10_000, CycleMemory: 256 << 20, SyncPoll: 10 * time.Second}); err != nil || s != want {
 		t.Errorf("got %+v, %v", s, err)
 	}
 	for key, value := range map[string]any{KeyWorkers: 0, KeyTimeout: "NaN", KeyMaxAttempts: 1.5, KeyGuarantee: "twice", KeyDebug: "maybe"} {

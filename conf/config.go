@@ -30,6 +30,7 @@ const (
 	KeyStateCache     = "topology.state.cache.mb"
 	KeyMaxLaps        = "topology.max.laps"
 	KeyCycleMemory    = "topology.cycle.memory.mb"
+	KeySyncPoll       = "task.synchronize.poll.freq.secs"
 	KeyTaskHooks      = "topology.auto.task.hooks"
 )
 
@@ -46,6 +47,7 @@ type Settings struct {
 	Debug          bool
 	MaxAttempts    int
 	StartupTime    time.Duration
+	SyncPoll       time.Duration
 	// Asked is the guarantee in the config, if any.
 	Asked Guarantee
 	// StateCache is the bytes of managed state that a worker keeps in memory.
@@ -66,7 +68,7 @@ func (c Config) With(over Config) Config {
 func (c Config) Public() Config {
 	public := Config{}
 	for _, key := range []string{KeyWorkers, KeyTasks, KeyMaxParallelism, KeyAckers, KeyGuarantee,
-		KeyTimeout, KeyTimeouts, KeyMaxPending, KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyMaxLaps, KeyCycleMemory, KeyCPU, KeyMemory} {
+		KeyTimeout, KeyTimeouts, KeyMaxPending, KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyMaxLaps, KeyCycleMemory, KeySyncPoll, KeyCPU, KeyMemory} {
 		if v, ok := c[key]; ok {
 			public[key] = v
 		}
@@ -148,6 +150,7 @@ func (c Config) Settings() (Settings, error) {
 		MaxLaps:        r.count(KeyMaxLaps, 10_000, 1, math.MaxInt32),
 		CycleMemory:    r.count(KeyCycleMemory, 256, 1, 1<<20) << 20,
 		MaxAttempts:    r.count(KeyMaxAttempts, 5, 1, math.MaxInt32),
+		SyncPoll:       r.seconds(KeySyncPoll, 10*time.Second, 0.01),
 		StartupTime:    r.seconds(KeyStartupTime, 0, 0),
 	}
 	s.Asked, s.Acking = r.guarantee()

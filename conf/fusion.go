@@ -4,7 +4,7 @@ package conf
 //
 // A spout is never a host: its Next may block, which would hold up the bolt's ticks and flushes.
 func (t *Topology) FusedInto(c *Component) *Component {
-	if len(c.Inputs) != 1 || c.Inputs[0].Grouping != None || c.Unfused || c.Completes || len(c.States) > 0 || c.EventTime != nil || c.Pinned() || len(c.On.Labels) > 0 {
+	if len(c.Inputs) != 1 || c.Inputs[0].Grouping != None || c.Unfused || c.Completes || len(c.Subscriptions) > 0 || len(c.States) > 0 || c.EventTime != nil || c.Pinned() || len(c.On.Labels) > 0 {
 		return nil
 	}
 	host := t.Component(c.Inputs[0].From)

@@ -26,12 +26,12 @@ func (t *Topology) first(test func(*Component) bool) *Component {
 
 func (c *Component) needsTransactions() bool { return len(c.States) > 0 || c.Finishes }
 
-// cannotRewind leaves out a function that feeds no committer: a request that is repeated writes nothing twice.
+// cannotRewind leaves out a state spout, and a function that feeds no committer: a request that is repeated writes nothing twice.
 func (t *Topology) cannotRewind(c *Component) bool {
 	if c.Function != "" {
 		return t.first(func(sink *Component) bool { return sink.Commits && t.Upstream(sink.ID)[c.ID] }) != nil
 	}
-	return c.Kind == Spout && !c.Rewinds
+	return c.Kind == Spout && !c.Rewinds && !c.Syncs
 }
 
 // loopsData reports whether a bolt is in a cycle that is not there for requests.

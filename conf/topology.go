@@ -12,6 +12,7 @@ const (
 	DefaultStream  = "default"
 	RejectedStream = "rejected"
 	FailedStream   = "failed"
+	SyncedStream   = "synced"
 	Acker          = "__acker"
 )
 
@@ -47,6 +48,11 @@ type Component struct {
 	Config  Config   `json:"config,omitempty"`
 	Streams []Stream `json:"streams,omitempty"`
 	Inputs  []Input  `json:"inputs,omitempty"`
+	// Subscriptions are to state spouts, which Syncs marks. Their records are no tuples.
+	Subscriptions []Input `json:"subscriptions,omitempty"`
+	Syncs         bool    `json:"syncs,omitempty"`
+	// Knobs lists the keys that it reads of those that `gale set` sets.
+	Knobs []string `json:"knobs,omitempty"`
 	// Key names the fields whose equal values must all reach one task.
 	Key []string  `json:"key,omitempty"`
 	On  Placement `json:"on,omitzero"`
@@ -159,7 +165,7 @@ func (c *Component) Stream(name string) *Stream {
 
 // Implicit reports whether a stream is one that gale gives every spout or every bolt.
 func (c *Component) Implicit(stream string) bool {
-	return c.Kind == Spout && stream == FailedStream || c.Kind == Bolt && stream == RejectedStream
+	return c.Kind == Spout && stream == FailedStream || c.Kind == Bolt && stream == RejectedStream || c.Syncs && stream == SyncedStream
 }
 
 // Pinned reports whether the component's tasks must stay on the node where they first ran.
@@ -179,7 +185,7 @@ func (t *Topology) WithMemory() (ids []string) {
 
 // TakesRequests reports whether the topology has a spout that is reached over HTTP.
 func (t *Topology) TakesRequests() bool {
-	return slices.ContainsFunc(t.Components, func(c Component) bool { return c.Ingests || c.Function != "" })
+	return slices.ContainsFunc(t.Components, func(c Component) bool { return c.Ingests || c.Function != "" || len(c.Knobs) > 0 })
 }
 
 // IsSystem reports whether a component or stream name belongs to gale.

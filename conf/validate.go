@@ -75,6 +75,7 @@ func (t *Topology) Validate() error {
 		v.size()
 		v.streams()
 		v.inputs()
+		v.subscriptions()
 		errs = append(errs, v.errs...)
 		tasks += min(t.TaskCount(c), MaxTasks+1)
 	}
@@ -175,20 +176,23 @@ func (v *componentCheck) inputs() {
 	case c.Kind == Spout && len(c.Inputs) > 0:
 		v.report(Problem{Input: &c.Inputs[0]}, "a spout takes no input")
 		return
-	case c.Kind == Bolt && len(c.Inputs) == 0:
+	case c.Kind == Bolt && len(c.Inputs)+len(c.Subscriptions) == 0:
 		v.report(Problem{}, "it has no input, so it would never run")
 	}
 	for i := range c.Inputs {
 		in := &c.Inputs[i]
 		if slices.IndexFunc(c.Inputs, func(o Input) bool { return o.From == in.From && o.Stream == in.Stream }) != i {
 			v.report(Problem{Input: in}, "it subscribes to %s twice", in.Source())
-		} else if mistake := v.subscription(in); mistake != "" {
+		} else if mistake := v.grouping(in, c.Key); mistake != "" {
 			v.report(Problem{Input: in}, "%s", mistake)
+		} else if v.splitsKey(in) {
+			v.report(Problem{Input: in}, "a %s grouping could split its key (%s) over several tasks; group by those fields",
+				in.Grouping, strings.Join(c.Key, ", "))
 		}
 	}
 }
 
-func (v *componentCheck) subscription(in *Input) (mistake string) {
+func (v *componentCheck) grouping(in *Input, key []string) (mistake string) {
 	from := v.topology.Component(in.From)
 	if from == nil {
 		return fmt.Sprintf("there is no component %q (there are: %s)", in.From,
@@ -213,14 +217,10 @@ func (v *componentCheck) subscription(in *Input) (mistake string) {
 	case in.Grouping != Direct && stream.Direct:
 		return fmt.Sprintf("%s is declared direct, so it needs a direct grouping, not %s", in.Source(), in.Grouping)
 	}
-	for _, field := range slices.Concat(in.Fields, v.component.Key) {
+	for _, field := range slices.Concat(in.Fields, key) {
 		if !slices.Contains(stream.Fields, field) {
 			return NoSuchField(in.Source(), field, stream.Fields)
 		}
-	}
-	if v.splitsKey(in) {
-		return fmt.Sprintf("a %s grouping could split its key (%s) over several tasks; group by those fields",
-			in.Grouping, strings.Join(v.component.Key, ", "))
 	}
 	return ""
 }

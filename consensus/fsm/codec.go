@@ -28,6 +28,7 @@ var kinds = map[string]reflect.Type{
 	"announce":       reflect.TypeFor[Announce](),
 	"activate":       reflect.TypeFor[Activate](),
 	"set-active":     reflect.TypeFor[SetActive](),
+	"set-knob":       reflect.TypeFor[SetKnob](),
 	"swap":           reflect.TypeFor[Swap](),
 	"setback":        reflect.TypeFor[Setback](),
 	"abandon":        reflect.TypeFor[Abandon](),

@@ -64,11 +64,12 @@ func (s *State) hasPositions(t conf.Topology) bool {
 // Restore brings back part of what a backup kept under a name. The parts of one name share a new Store,
 // so they are refused if the name has been used since.
 type Restore struct {
-	Name      string         `json:"name"`
-	Store     string         `json:"store"`
-	Component string         `json:"component,omitempty"`
-	Positions conf.Positions `json:"positions,omitempty"`
-	Ledger    conf.Ledger    `json:"ledger,omitzero"`
+	Name      string            `json:"name"`
+	Store     string            `json:"store"`
+	Component string            `json:"component,omitempty"`
+	Positions conf.Positions    `json:"positions,omitempty"`
+	Ledger    conf.Ledger       `json:"ledger,omitzero"`
+	Knobs     map[string]string `json:"knobs,omitempty"`
 }
 
 func (c Restore) apply(s *State) error {
@@ -78,6 +79,9 @@ func (c Restore) apply(s *State) error {
 	}
 	if !known {
 		kept.Ledger = c.Ledger
+	}
+	for key, value := range c.Knobs {
+		kept.Knobs = conf.WithKnob(kept.Knobs, key, value)
 	}
 	if kept.Store = c.Store; len(c.Positions) > 0 {
 		merged := conf.Positions{}
@@ -92,6 +96,9 @@ func (c Restore) apply(s *State) error {
 // Restores splits what is kept under a name into commands that each fit in the log. There is at least one.
 func Restores(name string, kept Kept) []Restore {
 	commands := []Restore{{Name: name, Store: kept.Store, Ledger: kept.Ledger}}
+	for key, value := range kept.Knobs {
+		commands = append(commands, Restore{Name: name, Store: kept.Store, Knobs: map[string]string{key: value}})
+	}
 	for component, positions := range kept.Positions {
 		const budget = MaxCommand / 8 // JSON may spend six bytes on one of a partition's name
 		size := budget

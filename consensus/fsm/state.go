@@ -148,6 +148,9 @@ type Kept struct {
 	// Positions is keyed by component.
 	Positions map[string]conf.Positions `json:"positions,omitempty"`
 	Ledger    conf.Ledger               `json:"ledger,omitzero"`
+	// Knobs holds what `gale set` has set, and Turned the index at which each was.
+	Knobs  map[string]string `json:"knobs,omitempty"`
+	Turned map[string]uint64 `json:"turned,omitempty"`
 }
 
 // Ending is how a run ended.

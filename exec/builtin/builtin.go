@@ -91,10 +91,15 @@ func configure[I, O any](d *declaration, c *topology.Component[I, O]) added {
 func configureBolt[I, O any](d *declaration, c *topology.Component[I, O]) added {
 	a := configure(d, c)
 	a.subscribe = func(from topology.Streamer, in conf.Input, custom newGrouper) {
-		if stream := topology.As[I](from); custom != nil {
-			c.From(stream.Custom(custom))
+		stream := topology.As[I](from)
+		input := stream.Grouped(in.Grouping, in.Fields...)
+		if custom != nil {
+			input = stream.Custom(custom)
+		}
+		if stream.Records() {
+			c.Subscribes(input)
 		} else {
-			c.From(stream.Grouped(in.Grouping, in.Fields...))
+			c.From(input)
 		}
 	}
 	return a
@@ -162,7 +167,7 @@ func (b *builder) add(c *flux.Component) {
 	d := b.declared[c.ID]
 	for _, in := range c.Inputs {
 		b.add(b.declared[in.From].Component)
-		if from := b.added[in.From].emitter; from != nil {
+		if from := b.added[in.From].emitter; from != nil && !b.carriesRecords(in.Input) {
 			if fields := topology.StreamOf(from, in.Stream).FieldNames(); len(fields) > 0 {
 				d.inputFields = append(d.inputFields, fields)
 			}
@@ -183,6 +188,9 @@ func (b *builder) connect(c *flux.Component) {
 	for _, written := range c.Inputs {
 		in := written.DefaultGrouping(b.described().Component(c.ID))
 		stream := topology.StreamOf(b.added[in.From].emitter, in.Stream)
+		if stream.Records() && written.Grouping == "" {
+			in.Grouping, in.Fields = conf.All, nil
+		}
 		if fields := stream.FieldNames(); written.ByFirstField && len(fields) > 0 {
 			in.Fields = fields[:1]
 		}
@@ -194,7 +202,9 @@ func (b *builder) connect(c *flux.Component) {
 		if in.Grouping == conf.Custom {
 			custom = registered(b.groupings, "grouping", written.Custom)
 		}
-		bolt.subscribe(stream, in, custom)
+		if bolt.subscribe(stream, in, custom); stream.Records() {
+			continue
+		}
 		for _, o := range b.declared[c.ID].of.options {
 			value, fields := c.With.Get(o.name), stream.FieldNames()
 			if o.kind != fieldName && o.kind != fieldNames || value.IsEmpty() || len(fields) == 0 {

@@ -29,6 +29,9 @@ spouts:
   - {id: redis, type: redis, with: {url: "redis://r", streams: s}}
   - {id: hbase, type: hbase, with: {zookeeper: "z:1", table: t, shards: 2}}
   - {id: posted, type: http}
+  - {id: knobs, type: knobs, with: {defaults: {a: 1}}}
+  - {id: watched, type: watched-file, with: {path: a.csv, key: a, fields: b}}
+  - {id: table, type: sql-table, with: {url: "postgres://db/x", table: t, key: a, fields: b}}
   - {id: calls, type: drpc, with: {function: f}}
 bolts:
   - {id: split, type: split}
@@ -37,6 +40,7 @@ bolts:
   - {id: map, type: map, with: {fields: {n: len(line)}}}
   - {id: print, type: print}
   - {id: reply, type: reply}
+  - {id: lookup, type: lookup, with: {key: host, fields: b}}
   - {id: file, type: file, with: {path: out.jsonl}}
   - {id: sql, type: sql, with: {url: "sqlite:out.db", table: t}}
   - {id: sql-lookup, type: sql-lookup, with: {url: "postgres://db/x", table: t, key: host, fields: zone}}
@@ -51,6 +55,8 @@ bolts:
   - {id: join, type: join, with: {size: 1s, time: arrival, key: file}}
 streams:
   - {from: calls, to: reply}
+  - {from: lines, to: lookup}
+  - {from: table, to: lookup}
   - {from: lines, to: count}
   - {from: lines, to: window}
   - {from: window, to: top}

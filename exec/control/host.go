@@ -41,6 +41,8 @@ type Orders struct {
 	// Resend holds tuples that were set aside, to be given to their bolts again. Every worker gets the same
 	// ones and takes those of its own tasks, each once for as long as it stays listed. Reports say how it went.
 	Resend []conf.Rejected `json:"resend,omitempty"`
+	// Knobs holds what `gale set` has set.
+	Knobs map[string]string `json:"knobs,omitempty"`
 }
 
 // PositionChange is the positions of one spout task that moved.

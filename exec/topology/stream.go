@@ -137,24 +137,37 @@ func (s Stream[T]) Custom(newGrouper func(sender *Task, targets []int) Grouper) 
 	return Input[T]{stream: s, grouping: conf.Custom, custom: newGrouper}
 }
 
-func (in Input[T]) subscribe(bolt *node) {
-	from := in.stream.node
-	switch {
-	case from == nil || from.topology != bolt.topology:
-		bolt.report(errors.New("an input is not a stream of this topology"))
-		return
+func (in Input[T]) fits(taker *node) bool {
+	switch from := in.stream.node; {
+	case from == nil || from.topology != taker.topology:
+		taker.report(errors.New("an input is not a stream of this topology"))
 	case in.grouping == conf.Custom && in.custom == nil:
-		bolt.report(errors.New("a custom grouping needs a function"))
+		taker.report(errors.New("a custom grouping needs a function"))
+	default:
+		return true
+	}
+	return false
+}
+
+func (in Input[T]) grouper(sender *engine.Task, targets []int) engine.Grouper {
+	return engine.Grouper(in.custom(newTask(sender), targets))
+}
+
+func (in Input[T]) description() conf.Input {
+	return conf.Input{From: in.stream.node.description.ID, Stream: in.stream.name, Grouping: in.grouping, Fields: in.fields}
+}
+
+func (in Input[T]) subscribe(bolt *node) {
+	if !in.fits(bolt) {
 		return
-	case in.grouping == conf.Custom:
+	}
+	if in.grouping == conf.Custom {
 		if bolt.code.Groupers == nil {
 			bolt.code.Groupers = map[int]func(*engine.Task, []int) engine.Grouper{}
 		}
-		bolt.code.Groupers[len(bolt.description.Inputs)] = func(sender *engine.Task, targets []int) engine.Grouper {
-			return engine.Grouper(in.custom(newTask(sender), targets))
-		}
+		bolt.code.Groupers[len(bolt.description.Inputs)] = in.grouper
 	}
-	input := conf.Input{From: from.description.ID, Stream: in.stream.name, Grouping: in.grouping, Fields: in.fields}
+	from, input := in.stream.node, in.description()
 	bolt.description.Inputs = append(bolt.description.Inputs, input)
 	bolt.checks = append(bolt.checks, func() error {
 		declared := from.description.Stream(input.Stream)

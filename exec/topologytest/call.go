@@ -32,3 +32,13 @@ func (c *Cluster) Call(function, args string) (string, error) {
 	}
 	return "", fmt.Errorf("function %q did not answer: %w", function, ctx.Err())
 }
+
+// Set turns a knob, as `gale set` does, and returns once every task has had the chance to see it.
+func (c *Cluster) Set(key, value string) {
+	c.t.Helper()
+	if err := c.description.CheckKnob(key, value); err != nil {
+		c.t.Fatal(err)
+	}
+	c.host.change(func() { c.host.orders.Knobs = conf.WithKnob(c.host.orders.Knobs, key, value) })
+	c.Advance(0)
+}

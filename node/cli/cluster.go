@@ -20,7 +20,7 @@ const tokenVariable = "GALE_TOKEN"
 
 func clusterCommands() []*cli.Command {
 	return []*cli.Command{
-		serverCommand(), tokenCommand(), submitCommand(), listCommand(), statusCommand(), rejectedCommand(), getCommand(), callCommand(),
+		serverCommand(), tokenCommand(), submitCommand(), listCommand(), statusCommand(), rejectedCommand(), getCommand(), callCommand(), setCommand(),
 		activateCommand(), deactivateCommand(), rebalanceCommand(), swapCommand(), killCommand(),
 		nodesCommand(), drainCommand(), removeCommand(), backupCommand(), restoreCommand(), recoverCommand(),
 	}

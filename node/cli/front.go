@@ -30,7 +30,7 @@ func setFront(c *cli.Context, topology *conf.Topology, options *local.Options) (
 		if err := daemon.WriteIdentity(dir, daemon.Identity{Node: "local", Token: options.Token.Reveal(), Address: options.Bind}); err != nil {
 			return err
 		}
-		fmt.Fprintf(options.Stderr, "gale: taking requests on %s; give `gale call` and `gale token` the flag --data-dir %s\n", options.Bind, dir)
+		fmt.Fprintf(options.Stderr, "gale: taking requests on %s; give `gale call`, `gale set` and `gale token` the flag --data-dir %s\n", options.Bind, dir)
 		return nil
 	}
 	return nil

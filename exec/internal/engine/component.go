@@ -26,8 +26,10 @@ type Component struct {
 	New func(*Task) Instance
 	// Groupers makes, for each input with a custom grouping, one sending task's Grouper.
 	Groupers map[int]func(sender *Task, targets []int) Grouper
-	States   []State
-	Timed    bool
+	// Sharers is Groupers for subscriptions.
+	Sharers []func(sender *Task, targets []int) Grouper
+	States  []State
+	Timed   bool
 	// TimersReach is how far past the end of its input a bolt's timers may set others.
 	TimersReach time.Duration
 }

@@ -52,6 +52,7 @@ type Engine struct {
 	hooks    workerHooks
 	resender resender
 	services services
+	knobs    knobs
 	cycles   []*cycle
 	halts    halts
 	keeper   sync.WaitGroup
@@ -112,6 +113,7 @@ func (e *Engine) Apply(orders control.Orders) {
 	if e.ctx.Err() != nil || orders.Assignment.Generation < e.view.Load().assignment.Generation {
 		return
 	}
+	e.knobs.set(orders.Knobs)
 	epoch, changed := orders.Assignment.Generation, orders.Assignment.Generation != e.view.Load().assignment.Generation
 	if e.transactional {
 		if orders.Endpoints[e.Worker] != e.endpoint {
@@ -193,6 +195,7 @@ func (e *Engine) reassign(orders control.Orders) {
 	} else {
 		e.failUpstream(lost, acker.Cause{Reason: acker.Lost, Message: "a task moved to another worker"}, nil)
 	}
+	e.remindSubscribers()
 	for _, x := range arrived {
 		go x.run()
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/gale/gale/exec/tuple"
 )
@@ -18,6 +19,7 @@ type letter struct {
 	Complete *completion `json:"complete,omitempty"`
 	// Forget ends a request for a task that has memory for it.
 	Forget *tuple.Root `json:"forget,omitempty"`
+	Sync   *syncLetter `json:"sync,omitempty"`
 
 	Halt     *haltOrder `json:"halt,omitempty"`
 	Crowding *crowding  `json:"crowding,omitempty"`
@@ -62,6 +64,10 @@ func (e *Engine) deliver(l letter, worker int) {
 		e.halts.add(*l.Halt, e.now())
 	case l.Crowding != nil && uint(l.Crowding.Cycle) < uint(len(e.cycles)):
 		e.cycles[l.Crowding.Cycle].setCrowded(worker, l.Crowding.Crowded)
+	case t != nil && l.Sync != nil && l.Sync.Want != nil:
+		if p := t.publisher.Load(); p != nil { // one that opens later has its subscribers ask again
+			p.want(l.Sync.From, *l.Sync.Want)
+		}
 	case t != nil:
 		e.activity.Add(1)
 		in := t.x.inbox
@@ -73,22 +79,36 @@ func (e *Engine) deliver(l letter, worker int) {
 	}
 }
 
+// takeMail removes some of the letters that wait.
+func (x *executor) takeMail(wanted func(letter) bool) (taken []letter) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.mail = slices.DeleteFunc(x.mail, func(l letter) bool {
+		if wanted(l) {
+			taken = append(taken, l)
+		}
+		return wanted(l)
+	})
+	x.published.idle = false
+	x.hasMail.Store(len(x.mail) > 0)
+	return taken
+}
+
 // readMail is called between the calls of the tasks' code.
 func (x *executor) readMail() {
 	if !x.hasMail.Load() || x.stopping() {
 		return
 	}
-	x.mu.Lock()
-	mail := x.mail
-	x.mail, x.published.idle = nil, false
-	x.hasMail.Store(false)
-	x.mu.Unlock()
-	for _, l := range mail {
+	for _, l := range x.takeMail(func(letter) bool { return true }) {
 		switch t := x.task(l.To); {
 		case l.Complete != nil:
 			t.complete(*l.Complete)
 		case l.Forget != nil:
 			delete(t.memory, *l.Forget)
+		case l.Sync != nil && t.spout != nil:
+			t.recoverSpout(t.takeSync(*l.Sync))
+		case l.Sync != nil:
+			t.recoverBolt(t.takeSync(*l.Sync))
 		}
 	}
 }

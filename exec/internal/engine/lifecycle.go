@@ -22,6 +22,7 @@ func (t *Task) open() {
 				return err
 			}
 			t.Data = map[string]any{}
+			t.startSubscriptions()
 			t.instance = t.x.engine.Program.Components[t.component.ID].New(t)
 			if err := t.addAutoHooks(); err != nil {
 				return err
@@ -31,6 +32,9 @@ func (t *Task) open() {
 		t.x.look()
 		t.x.rewire()
 		if t.opened = err == nil; t.opened {
+			err = t.awaitShares()
+		}
+		if t.opened {
 			if t.instance.Tick != nil && t.settings.Tick > 0 {
 				t.nextTick = t.x.now + t.settings.Tick
 			}

@@ -39,6 +39,7 @@ func (e sessions) Up(s *link.Session) (control, data link.Receiver) {
 	v := e.view.Load()
 	v.attach(s.Peer, s)
 	e.greetCycles(v.peers[s.Peer])
+	e.remindSubscribers()
 	signal(e.changed)
 	r := &sessionReader{engine: e.Engine, view: v, session: s, attempt: e.attempt.Load()}
 	if r.attempt != nil {

@@ -64,6 +64,7 @@ func (x *executor) runSpouts() {
 	emittedAt := x.now
 	for !x.stopping() {
 		x.look()
+		x.readMail()
 		paused := x.engine.transactional && !x.transact()
 		for _, t := range x.tasks {
 			t.recoverSpout(t.fate())
@@ -96,7 +97,7 @@ func (x *executor) restSpouts(congested bool, until, quietFor time.Duration) {
 	idle, ended, active := true, true, false
 	for _, t := range x.tasks {
 		s := t.spout
-		if s.active != x.engine.active.Load() || len(s.instant) > 0 && (!x.engine.transactional || !x.lasts()) || t.doomed.Load() || s.desk.hasEnded() || x.engine.acker.finished(s.source) {
+		if s.active != x.engine.active.Load() || len(s.instant) > 0 && (!x.engine.transactional || !x.lasts()) || t.doomed.Load() || s.desk.hasEnded() || x.hasMail.Load() || x.engine.acker.finished(s.source) {
 			return // a pause or an emit may have swallowed the wake
 		}
 		if until = min(until, s.nextReplay()); !congested && t.mayEmit() {

@@ -68,6 +68,7 @@ type Task struct {
 	everOpened           atomic.Bool
 	managed
 	requests
+	syncing
 }
 
 func newTask(x *executor, id int, executorData map[string]any) *Task {

@@ -108,7 +108,7 @@ func wasEnding(state *fsm.State, run fsm.Run) bool {
 }
 
 func (c *Cluster) restoreKept(ctx context.Context, name string, contents backup.Contents, positions map[string]conf.Positions) error {
-	kept := fsm.Kept{Store: transport.NewID(), Positions: positions}
+	kept := fsm.Kept{Store: transport.NewID(), Positions: positions, Knobs: contents.State.Kept[name].Knobs}
 	err := c.Shards.Import(contents.Shards, contents.State.Kept[name], kept.Store, func(ledger conf.Ledger) error {
 		kept.Ledger = ledger
 		for _, command := range fsm.Restores(name, kept) {

@@ -81,6 +81,7 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, "POST /api/v1/topologies/{name}/kill", (*Cluster).kill)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/activate", (*Cluster).activate)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/deactivate", (*Cluster).deactivate)
+	route(routes, cluster, knobsPattern, (*Cluster).setKnob)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/swap", (*Cluster).swap)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/rebalance", (*Cluster).rebalance)
 

@@ -57,6 +57,7 @@ type storedRecords struct {
 	Positions map[string]conf.Positions `json:"positions"`
 	Run       string                    `json:"run"`
 	Ledger    conf.Ledger               `json:"ledger,omitzero"`
+	Knobs     map[string]string         `json:"knobs,omitempty"`
 }
 
 func loadRecords(dir string) (*records, error) {

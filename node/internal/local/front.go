@@ -30,7 +30,7 @@ func (r *run) openFront(launch control.Launch) (*http.Server, error) {
 	}
 	front := gateway.New(gateway.Options{Self: control.LocalNode, Doors: control.NewDoors(launch.Doors), Runs: runs})
 	keyring := func() *transport.Keyring { return keys }
-	server, err := httpapi.Serve(r.Bind, r.Bind, keyring, httpapi.Guard(keyring, front), nil)
+	server, err := httpapi.Serve(r.Bind, r.Bind, keyring, httpapi.Guard(keyring, httpapi.Local(front, &r.topology, r.host.setKnob)), nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --bind", err)
 	}

@@ -39,7 +39,7 @@ func newHost(assignment conf.Assignment, records *records, rejected *rejectedFil
 		rejected: rejected,
 		resend:   resend,
 		course:   newCourse(len(assignment.Workers)),
-		orders:   control.Orders{Version: 1, Assignment: assignment, Endpoints: map[int]conf.Endpoint{}},
+		orders:   control.Orders{Version: 1, Assignment: assignment, Endpoints: map[int]conf.Endpoint{}, Knobs: records.stored.Knobs},
 		changed:  make(chan struct{}),
 	}
 	h.nextAttempt()
@@ -103,6 +103,21 @@ func (h *host) SavePositions(_ context.Context, change control.PositionChange) e
 
 func (h *host) StoreRejected(_ context.Context, tuples []conf.Rejected) error {
 	return h.rejected.store(tuples)
+}
+
+func (h *host) setKnob(key, value string) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	knobs := conf.WithKnob(h.orders.Knobs, key, value)
+	err := h.records.change(func(s *storedRecords) error {
+		s.Knobs = knobs
+		return nil
+	})
+	if err == nil {
+		h.orders.Knobs = knobs
+		h.announce()
+	}
+	return err
 }
 
 // steer lets change read or alter the course, and returns the phase that results

@@ -76,7 +76,7 @@ func (h host) orders(state *fsm.State, resend []conf.Rejected) (control.Orders, 
 	stop := !ours || !h.s.wants(state, h.key)
 	orders := control.Orders{
 		Assignment: run.Assignment, Endpoints: run.Endpoints, Resend: resend, Attempt: h.s.attemptOf(state, run),
-		Active: run.Emits() && !stop && !closed(h.s.draining), Stop: stop,
+		Active: run.Emits() && !stop && !closed(h.s.draining), Stop: stop, Knobs: state.Kept[run.Topology.Name].Knobs,
 	}
 	// A hash of the content needs no memory, so it holds across restarts of the node.
 	hash := fnv.New64a()

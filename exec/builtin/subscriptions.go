@@ -1,0 +1,88 @@
+package builtin
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/statespout"
+	"github.com/gale/gale/exec/topology"
+)
+
+const recordsOfRows = "records of `key` and `fields`"
+
+var subscriptionTypes = []componentType{
+	{
+		kind: conf.Spout, name: "knobs",
+		summary: "A [state spout](subscriptions.md) of settings that `gale set` changes while the topology runs.",
+		options: []option{{name: "defaults", kind: named, doc: "each knob, with its value until it is set"}},
+		emits:   "records of `key` and `value`, both text",
+		add: func(d *declaration) (added, error) {
+			return inOneTask(d, statespout.AddKnobs(d.topology, d.ID, d.mapping("defaults")), nil)
+		},
+	},
+	{
+		kind: conf.Spout, name: "watched-file",
+		summary: "A [state spout](subscriptions.md) that follows a file of up to 256 MiB.",
+		options: []option{
+			{name: "path", doc: "CSV with a header and commas, semicolons, bars or tabs between values, or JSON objects, in a list or one after another"},
+			{name: "key", doc: "the column whose text is a record's id"},
+			{name: "fields", kind: texts, doc: "the other columns to take"},
+		},
+		emits: recordsOfRows,
+		add: func(d *declaration) (added, error) {
+			return inOneTask(d, statespout.AddFile(d.topology, d.ID, d.text("path"), d.columns()), nil)
+		},
+	},
+	{
+		kind: conf.Spout, name: "sql-table",
+		summary: "A [state spout](subscriptions.md) that reads a whole table at intervals, and sends on what has changed.",
+		options: []option{
+			{name: "url", doc: "`sqlite:PATH` or `postgres://USER:PASSWORD@HOST/DATABASE`"},
+			{name: "table", doc: "a table or a view"},
+			{name: "key", doc: "the column whose text is a record's id"},
+			{name: "fields", kind: texts, doc: "the other columns to take"},
+			{name: "every", doc: "the pause between readings", unset: "`5s`"},
+		},
+		emits: recordsOfRows,
+		add: func(d *declaration) (added, error) {
+			every, _ := d.lengthIn(d.With, "every", false)
+			c, err := statespout.AddTable(d.topology, d.ID,
+				statespout.TableOptions{Columns: d.columns(), URL: d.text("url"), Table: d.text("table"), Every: cmp.Or(every, 5*time.Second)})
+			return inOneTask(d, c, err)
+		},
+	},
+	{
+		kind: conf.Bolt, name: "lookup",
+		summary: "Gives each tuple some fields of a record of the [state spout](subscriptions.md) that has a stream to it.",
+		options: []option{
+			{name: "key", kind: fieldName, doc: "the field whose text is the record's id", unset: "give `id`"},
+			{name: "id", doc: "one record for every tuple, such as a knob", unset: "give `key`"},
+			{name: "fields", kind: texts, doc: "the record's fields to take"},
+			missingOption,
+		},
+		emits: lookupEmits,
+		add: func(d *declaration) (added, error) {
+			c, err := statespout.AddLookup(d.topology, d.ID, d.Parallelism, statespout.LookupOptions{Options: d.lookup(), ID: d.text("id")})
+			return boltUnless(err, d, c)
+		},
+	},
+}
+
+func (d *declaration) columns() statespout.Columns {
+	return statespout.Columns{Key: d.text("key"), Fields: d.With.Get("fields").Texts()}
+}
+
+func inOneTask[O any](d *declaration, c *topology.Component[topology.None, O], err error) (added, error) {
+	if err == nil && max(d.Parallelism, d.Tasks) > 1 {
+		err = errors.New("it has one source, so it runs as one task")
+	}
+	return spoutUnless(err, d, c)
+}
+
+// carriesRecords reports whether a stream of the file is a subscription.
+func (b *builder) carriesRecords(in conf.Input) bool {
+	from := b.added[in.From].emitter
+	return from != nil && topology.StreamOf(from, in.Stream).Records()
+}

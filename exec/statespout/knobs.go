@@ -1,0 +1,50 @@
+// Package statespout has the built-in state spouts, and the bolt that looks their records up.
+package statespout
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/gale/gale/exec/topology"
+)
+
+// Knob is a record whose id is its key.
+type Knob struct{ Key, Value string }
+
+// AddKnobs adds a state spout with a record for each of these keys. Its value is the default until `gale set` gives another.
+func AddKnobs(t *topology.Topology, id string, defaults map[string]string) *topology.Component[topology.None, Knob] {
+	return topology.AddStateSpout(t, id, 1, func() *knobs { return &knobs{defaults: defaults} }).
+		TakesKnobs(slices.Sorted(maps.Keys(defaults))...).Stateless()
+}
+
+type knobs struct {
+	defaults map[string]string
+	task     *topology.Task
+	changed  <-chan struct{}
+}
+
+func (k *knobs) Open(task *topology.Task) error {
+	k.task = task
+	return nil
+}
+
+func (k *knobs) List(_ context.Context, out *topology.StateOut[Knob]) error {
+	var set map[string]string
+	set, k.changed = k.task.Knobs()
+	for key, value := range k.defaults {
+		if turned, ok := set[key]; ok {
+			value = turned
+		}
+		out.Add(key, Knob{key, value})
+	}
+	return nil
+}
+
+func (k *knobs) Poll(ctx context.Context, _ *topology.StateOut[Knob]) error {
+	select {
+	case <-k.changed:
+	case <-ctx.Done():
+	}
+	return topology.ErrRelist
+}
