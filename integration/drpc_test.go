@@ -135,3 +135,64 @@ Half().run()
 	_, err = client.Call(t.Context(), "half", "never")
 	expectStatus(t, err, http.StatusGatewayTimeout, "did not answer within 3s")
 }
+
+func TestScriptsGatherEachCall(t *testing.T) {
+	f := newLocalFolder(t, `
+spouts: [{id: calls, type: drpc, with: {function: distinct}}]
+bolts:
+  - {id: split, type: split}
+  - {id: part, command: [python3, part.py], outputs: [n], parallelism: 2, completes: true}
+  - {id: sum, command: [node, sum.js], outputs: [n], completes: true}
+  - {id: answer, type: reply}
+streams:
+  - {from: calls, to: split}
+  - {from: split, to: part, grouping: {type: fields, args: [word]}}
+  - {from: part, to: sum}
+  - {from: sum, to: answer}
+`)
+	writeFile(t, f.path("part.py"), `
+import storm
+
+class Part(storm.BasicBolt):
+    def process(self, tup):
+        tup.request[tup.values[0]] = True
+
+    def complete(self, tup, round):
+        if "boom" in tup.request:
+            raise ValueError("it blew up")
+        storm.emit([len(storm._requests) * 1000 if "open" in tup.request else len(tup.request)])
+
+Part().run()
+`)
+	writeFile(t, f.path("sum.js"), `
+const storm = require('./storm');
+
+class Sum extends storm.BasicBolt {
+  process(tup, done) {
+    tup.request.sum = (tup.request.sum ?? 0) + tup.values[0];
+    done();
+  }
+  complete(tup, round, done) {
+    this.emit({ tuple: [tup.request.sum], anchorTupleId: tup.id });
+    done();
+  }
+}
+new Sum().run();
+`)
+	client, _, interrupt := runServing(t, f)
+	defer interrupt()
+	var callers sync.WaitGroup
+	for args, want := range map[string]string{"": "0", "a b a": "2", "a b c d e f a b": "6"} {
+		callers.Go(func() {
+			if got, err := client.Call(t.Context(), "distinct", args); got != want || err != nil {
+				t.Errorf("%q has %q, %v; want %s", args, got, err, want)
+			}
+		})
+	}
+	callers.Wait()
+	_, err := client.Call(t.Context(), "distinct", "a boom")
+	expectStatus(t, err, http.StatusBadRequest, "it blew up")
+	if got, err := client.Call(t.Context(), "distinct", "open"); got != "1000" || err != nil {
+		t.Errorf("the child still has calls that have ended: %q, %v", got, err)
+	}
+}

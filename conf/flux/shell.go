@@ -22,9 +22,11 @@ type Shell struct {
 	State    Value
 	// Stateless means that the child keeps nothing in its own memory that a new one would miss.
 	Stateless bool
+	// Completes means that a bolt gathers the tuples of requests.
+	Completes bool
 }
 
-var shellKeys = []string{"outputs", "env", "dir", "requirements", "state", "stateless"}
+var shellKeys = []string{"outputs", "env", "dir", "requirements", "state", "stateless", "completes"}
 
 var shellClasses = map[string]conf.Kind{
 	"flux.wrappers.spouts.FluxShellSpout": conf.Spout,
@@ -58,6 +60,9 @@ func (c *Component) readShell() {
 	}
 	c.Shell.setEnv(v.Get("env"))
 	c.readState(v.Get("state"))
+	if c.Shell.Completes = v.Get("completes").Bool(); c.Shell.Completes && (c.Kind == conf.Spout || c.Shell.Stateful) {
+		v.Get("completes").Errorf("only a bolt without managed state can have `completes`")
+	}
 	if outputs := v.Get("outputs"); outputs.shape == mapping {
 		for _, stream := range outputs.items {
 			c.declare(stream.key, stream)

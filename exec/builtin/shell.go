@@ -19,6 +19,8 @@ var shell = componentType{name: "command", emitsDirect: true, add: func(d *decla
 		a = configure(d, markStateless(d, multilang.AddSpout(d.topology, d.ID, d.Parallelism, command)))
 	} else if d.Shell.Stateful {
 		a = configureBolt(d, markStateless(d, addStateful(d, command)))
+	} else if d.Shell.Completes {
+		a = configureBolt(d, markStateless(d, multilang.AddGatheringBolt(d.topology, d.ID, d.Parallelism, command)))
 	} else {
 		a = configureBolt(d, markStateless(d, multilang.AddBolt(d.topology, d.ID, d.Parallelism, command)))
 	}

@@ -36,6 +36,8 @@ type bolt struct {
 	alarm   *time.Timer
 	// keeper is set when the child has managed state.
 	keeper *stateful
+	// gatherer is set when the child has memory for requests.
+	gatherer *gatherer
 	// blamed means that the child's last word on an input was to fail it. If it then exits, the others are innocent.
 	blamed                   bool
 	renewed, marked, cleaned time.Time
@@ -73,11 +75,20 @@ func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
 		b.relay.GiveBack(out.Hold(), b.over)
 		return b.fate(out)
 	}
+	var request uint64
+	if b.gatherer != nil {
+		if request, err = b.gatherer.current(out); err != nil {
+			b.relay.GiveBack(out.Hold(), err)
+			return nil
+		}
+	}
 	if b.outgoing, err = wire.AppendTuple(b.outgoing, b.window.added+1, in); err != nil {
 		return topology.Reject(err)
 	}
 	if b.keeper != nil {
 		b.keeper.lend(out)
+	} else if request != 0 {
+		b.outgoing = wire.WithRequest(b.outgoing, request)
 	}
 	b.window.added++
 	b.held[b.window.added] = out.Hold()

@@ -36,8 +36,14 @@ type Completer[O any] interface {
 // Reply answers the request under way, in Process or Complete. Of several answers, the first to arrive counts.
 func (o *Out[O]) Reply(answer string) { o.task.Reply(answer) }
 
+// InRequest reports whether the input under way came of a request.
+func (o *Out[O]) InRequest() bool {
+	_, ok := o.task.Request()
+	return ok
+}
+
 // PerRequest returns the task's T for the request under way, in Process or Complete. It is zero at first,
-// and is freed however the request ends. It panics for an input that came of no request.
+// and is freed however the request ends, after a call of its Forget() method if it has one. It panics for an input that came of no request.
 func PerRequest[T, O any](out *Out[O]) *T {
 	values := out.task.RequestMemory()
 	for _, value := range *values {

@@ -94,3 +94,6 @@ func (r *Relay) Suspect() bool { return r.task.Suspect() }
 
 // NoteError shows an error in `gale status` and the log. It fails nothing.
 func (r *Relay) NoteError(err error) { r.task.NoteError(err) }
+
+// HoldCompletion, once in Complete, keeps the request from going on until the result is settled. Emits may be anchored to that.
+func (r *Relay) HoldCompletion() Held { return r.task.HoldCompletion() }

@@ -44,7 +44,9 @@ func (s *Stream) EmitFrom(encoded []byte, task int, anchors []Held) {
 	roots := t.joined[:0]
 	for _, h := range anchors {
 		if held := t.holds.find(h); held != nil {
-			roots = append(roots, held.roots...)
+			if roots = append(roots, held.roots...); held.isCompletion() {
+				t.x.acks.Note(acker.Note{Root: held.roots[0], Kind: acker.Emitted})
+			}
 		}
 	}
 	if len(roots) == 0 && t.x.cycle != nil {

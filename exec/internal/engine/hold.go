@@ -137,6 +137,9 @@ func (x *executor) ack(h *hold) {
 }
 
 func (t *Task) tupleOf(h *hold) tuple.Tuple {
+	if h.isCompletion() {
+		return tuple.Tuple{}
+	}
 	return tuple.New(t.inputs[h.route.Input], int(h.route.From), h.encoded)
 }
 

@@ -104,7 +104,7 @@ func (x *executor) readMail() {
 		case l.Complete != nil:
 			t.complete(*l.Complete)
 		case l.Forget != nil:
-			delete(t.memory, *l.Forget)
+			t.forget(*l.Forget)
 		case l.Sync != nil && t.spout != nil:
 			t.recoverSpout(t.takeSync(*l.Sync))
 		case l.Sync != nil:

@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -18,6 +17,8 @@ import (
 type requests struct {
 	memory   map[tuple.Root]*requestMemory
 	forgetAt time.Duration
+	// completing is set in Complete, until it is held.
+	completing *completion
 }
 
 type requestMemory struct {
@@ -90,10 +91,37 @@ func (t *Task) forgetRequests() time.Duration {
 	}
 	if now, timeout := t.x.now, t.settings.Timeout; now >= t.forgetAt {
 		t.forgetAt = now + timeout
-		maps.DeleteFunc(t.memory, func(_ tuple.Root, m *requestMemory) bool { return now-m.since > 2*timeout })
+		for request, m := range t.memory {
+			if now-m.since > 2*timeout {
+				t.forget(request)
+			}
+		}
 	}
 	return t.forgetAt
 }
+
+func (t *Task) forget(request tuple.Root) {
+	if m := t.memory[request]; m != nil {
+		delete(t.memory, request)
+		for _, value := range m.values {
+			if forgetter, ok := value.(interface{ Forget() }); ok {
+				if err := guarded(func() error { forgetter.Forget(); return nil }); err != nil {
+					t.noteError(err)
+				}
+			}
+		}
+	}
+}
+
+// HoldCompletion makes the call of Complete an input that is held. It has no sender, and no values.
+func (t *Task) HoldCompletion() Held {
+	held, h := t.holds.add()
+	*h = hold{serial: h.serial, roots: []tuple.Root{t.completing.Request}, edge: t.completing.Edge, since: t.x.now - t.x.stalled}
+	t.completing = nil
+	return held
+}
+
+func (h *hold) isCompletion() bool { return h.route.From == 0 }
 
 func (t *Task) complete(c completion) {
 	x := t.x
@@ -103,15 +131,17 @@ func (t *Task) complete(c completion) {
 	x.worked = x.engine.transactional
 	x.anchor([]tuple.Root{c.Request})
 	emitted := t.counts.Emitted
+	t.completing = &c
 	err := guarded(func() error { return t.instance.Complete(c.Round) })
-	if err == nil {
+	if err == nil && t.completing != nil {
 		if x.xor ^= c.Edge; t.counts.Emitted != emitted {
 			x.acks.Note(acker.Note{Root: c.Request, Kind: acker.Emitted})
 		}
-	} else if !x.stopping() {
+	} else if err != nil && !x.stopping() {
 		t.noteError(err)
 		t.failRequests(x.anchors, err)
 	}
+	t.completing = nil
 	x.anchor(nil)
 	t.judgeFailures()
 	t.recoverBolt(err)

@@ -150,8 +150,14 @@ function loanOf(tup) {
   return loan;
 }
 
+/** What the bolt keeps for each open request, by its number. @type {Map<number, Record<string, any>>} */
+const requests = new Map();
+
 /** A bolt's input. */
 class Tuple {
+  /** With `completes: true`, what this task keeps for the call that the tuple came of. @type {Record<string, any> | undefined} */
+  request = undefined;
+
   /** @type {{key: number, state: Record<string, any>} | undefined} */
   [LOAN] = undefined;
 
@@ -292,6 +298,11 @@ class BasicBolt extends Component {
     done();
   }
 
+  /** Is called when a request has no tuple left. Anchor emits to the tuple. @param {Tuple} _tup @param {number} _round @param {Done} done */
+  complete(_tup, _round, done) {
+    done();
+  }
+
   /** Has timer called for the tuple's key, at a time in Unix milliseconds. @param {Tuple} tup @param {number | Date} at */
   setTimer(tup, at) {
     send({ command: 'timer', id: loanOf(tup).key, tuple: [Math.round(Number(at)), true] });
@@ -323,11 +334,14 @@ class BasicBolt extends Component {
     const tup = new Tuple(message.id, message.comp, message.stream, message.task, message.tuple);
     if (message.state) lent.set(message.key, Object.assign(Object.create(null), Object.fromEntries(message.state)));
     if (message.key) tup[LOAN] = { key: message.key, state: lent.get(message.key) ?? {} };
+    if (message.request) requests.set(message.request, (tup.request = requests.get(message.request) ?? Object.create(null)));
     /** @type {Done} */
     const done = (error) => (error ? this.fail(tup, error) : this.ack(tup));
     if (tup.task !== -1) this.process(tup, done);
     else if (tup.isHeartbeatTuple()) this.sync();
     else if (tup.stream === '__save') save();
+    else if (tup.stream === '__forget') requests.delete(message.request);
+    else if (tup.stream === '__complete') this.complete(tup, tup.values[0], done);
     else if (tup.stream === '__timer') this.timer(tup, message.at, done);
     else this.process(tup, done);
     next();

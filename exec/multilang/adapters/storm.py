@@ -260,6 +260,8 @@ def rpcMetrics(name: str, params: object) -> None:
 
 # The state that the worker has lent for this transaction, by the number of its key.
 _lent: dict[int, dict[str, Any]] = {}
+# What the bolt keeps for each open request, by its number.
+_requests: dict[int, dict[str, Any]] = {}
 
 
 def _check_storable(value: object, path: str) -> None:
@@ -299,6 +301,7 @@ class Tuple:
     _key = 0
     _at = 0.0
     _state: dict[str, Any]
+    _request: dict[str, Any] | None = None
 
     def __init__(self, id: str, component: str, stream: str, task: int, values: list[Any]) -> None:
         self.id = id
@@ -318,6 +321,13 @@ class Tuple:
     def state(self) -> dict[str, Any]:
         """The managed state of the tuple's key. Change it in place, before the tuple is acked."""
         return _lent[self._storm_key()]
+
+    @property
+    def request(self) -> dict[str, Any]:
+        """What this task keeps for the call that the tuple came of. It is freed when the call ends."""
+        if self._request is None:
+            raise RuntimeError("no request here: the bolt needs `completes: true`, and the tuple must come of a call")
+        return self._request
 
     def __repr__(self) -> str:
         return f"<Tuple {self.values!r} from {self.component}, stream {self.stream}>"
@@ -346,14 +356,19 @@ def readCommand() -> Any:
 def readTuple() -> Tuple:
     """Waits for a bolt's next input, which may be a heartbeat."""
     m = _host.take(_host.commands)
-    while m["stream"] == "__save":
-        _save()
+    while m["task"] == -1 and m["stream"] in ("__save", "__forget"):
+        if m["stream"] == "__save":
+            _save()
+        else:
+            _requests.pop(m["request"], None)
         m = _host.take(_host.commands)
     tup = Tuple(m["id"], m["comp"], m["stream"], m["task"], m["tuple"])
     if "key" in m:
         if "state" in m:
             _lent[m["key"]] = dict(m["state"])
         tup._key, tup._state, tup._at = m["key"], _lent[m["key"]], m.get("at", 0) / 1000
+    elif "request" in m:
+        tup._request = _requests.setdefault(m["request"], {})
     return tup
 
 
@@ -388,6 +403,21 @@ class Bolt(_Component):
     def timer(self, tup: Tuple, at: float) -> None:
         """Is called when a timer fires. The tuple has its key's values and state."""
 
+    def complete(self, tup: Tuple, round: int) -> None:
+        """Is called when a request has no tuple left. Emits are anchored to it, and an exception fails it."""
+
+    def _storm_complete(self, tup: Tuple) -> None:
+        global _anchored
+        _anchored = f',"anchors":["{tup.id}"]'
+        try:
+            self.complete(tup, tup.values[0])
+        except Exception:
+            reportError(traceback.format_exc())
+            fail(tup)
+        else:
+            ack(tup)
+        _anchored = ""
+
     def _storm_serve(self) -> None:
         while True:
             tup = readTuple()
@@ -396,6 +426,8 @@ class Bolt(_Component):
             elif tup.task == -1 and tup.stream == "__timer":
                 self.timer(tup, tup._at)
                 ack(tup)
+            elif tup.task == -1 and tup.stream == "__complete":
+                self._storm_complete(tup)
             else:
                 self._storm_handle(tup)
 
