@@ -114,7 +114,7 @@ func TestASlowTaskInACycleHoldsBackWhatEnters(t *testing.T) {
 
 func TestARequestThatCirclesForEverFailsAlone(t *testing.T) {
 	inEachMode(t, func(t *testing.T, topo *topology.Topology) {
-		topo.Set(conf.KeyCycleMemory, 1).Set(conf.KeyMaxLaps, 50)
+		topo.Set(conf.KeyCycleMemory, 1).Set(conf.KeyMaxLaps, 500)
 		nums := topology.AddFunc(topo, "parse", 1, func(in topology.Request, out *out) error {
 			n, err := strconv.Atoi(in.Args)
 			out.Emit(Num{n})
@@ -126,6 +126,11 @@ func TestARequestThatCirclesForEverFailsAlone(t *testing.T) {
 				out.Reply("done")
 			case 99:
 				out.Emit(in)
+				return nil
+			case -1: // it outgrows the memory in two laps, so no line of tuples can run out of laps first
+				for range 1000 {
+					out.Emit(in)
+				}
 				return nil
 			}
 			return breed(in, out)
