@@ -25,7 +25,7 @@ const (
 type fileSet struct {
 	patterns []string
 	follow   bool
-	// scope starts the key of every partition of this node.
+	// scope starts the key of every partition, where each node reads its own files.
 	scope        string
 	index, tasks int
 

@@ -85,17 +85,16 @@ type spout struct {
 // Open finds mistakes that should stop a topology from starting. Files are read only once positions are known.
 func (s *spout) Open(task *topology.Task) (err error) {
 	s.task = task
-	s.share = fileSet{patterns: s.options.Paths, follow: !strings.HasPrefix(task.Node(), "local"), scope: task.Node() + ":", index: task.Index(), tasks: task.Count()}
+	s.share = fileSet{patterns: s.options.Paths, follow: !strings.HasPrefix(task.Node(), "local"), index: task.Index(), tasks: task.Count()}
 	if task.Run() != "" {
 		s.share.room = transactionRoom / task.Count()
 	}
 	if s.options.Follow != nil {
 		s.share.follow = *s.options.Follow
 	}
-	if on := task.Topology().Component(task.Component()).On; on.Any {
-		s.share.scope = ""
-	} else if on.EveryNode {
-		s.share.index, s.share.tasks = 0, 1
+	// Otherwise one node reads at a time, and a file's text tells whether it is one that another node has read.
+	if task.Topology().Component(task.Component()).On.EveryNode {
+		s.share.scope, s.share.index, s.share.tasks = task.Node()+":", 0, 1
 	}
 	if s.atOpen, err = findFiles(s.options.Paths, !s.share.follow); err != nil {
 		return err

@@ -85,7 +85,7 @@ func (c *Cluster) restore(r *http.Request) (api.Restored, error) {
 		}
 	}
 	for _, name := range restored.Names {
-		if err := c.restoreKept(ctx, name, contents, rehomed(contents.State, name, state, c.Node)); err != nil {
+		if err := c.restoreKept(ctx, name, contents); err != nil {
 			return restored, fmt.Errorf("restore %q: %w; purge the names that were restored, and try again", name, err)
 		}
 	}
@@ -107,8 +107,8 @@ func wasEnding(state *fsm.State, run fsm.Run) bool {
 	return (run.Phase == fsm.Draining || run.Phase == fsm.Stopping) && next.Phase != fsm.Standby
 }
 
-func (c *Cluster) restoreKept(ctx context.Context, name string, contents backup.Contents, positions map[string]conf.Positions) error {
-	kept := fsm.Kept{Store: transport.NewID(), Positions: positions, Knobs: contents.State.Kept[name].Knobs}
+func (c *Cluster) restoreKept(ctx context.Context, name string, contents backup.Contents) error {
+	kept := fsm.Kept{Store: transport.NewID(), Positions: contents.State.Kept[name].Positions, Knobs: contents.State.Kept[name].Knobs}
 	err := c.Shards.Import(contents.Shards, contents.State.Kept[name], kept.Store, func(ledger conf.Ledger) error {
 		kept.Ledger = ledger
 		for _, command := range fsm.Restores(name, kept) {
