@@ -52,6 +52,15 @@ func (t *Topology) Transactional() bool {
 
 // Guarantee returns what the topology really gets and, if something holds it down, what that is.
 func (t *Topology) Guarantee() (guarantee Guarantee, limit string) {
+	guarantee, limit = t.processing()
+	if c := t.first(func(c *Component) bool { return c.Repeats }); c != nil && guarantee == ExactlyOnce {
+		return AtLeastOnce, fmt.Sprintf("bolt %q may repeat a write, though it gets only what has committed exactly once", c.ID)
+	}
+	return guarantee, limit
+}
+
+// processing is the guarantee short of sinks that repeat, which is what a topology can ask for.
+func (t *Topology) processing() (guarantee Guarantee, limit string) {
 	transactional := t.Transactional()
 	if !transactional && !t.Settings().Acking {
 		return AtMostOnce, "acking is off"
@@ -85,7 +94,7 @@ func (t *Topology) guaranteeProblem() error {
 	}
 	order := []Guarantee{"", AtMostOnce, AtLeastOnce, ExactlyOnce}
 	asked := t.Settings().Asked
-	if got, limit := t.Guarantee(); slices.Index(order, got) < slices.Index(order, asked) {
+	if got, limit := t.processing(); slices.Index(order, got) < slices.Index(order, asked) {
 		return &Problem{Key: KeyGuarantee, Message: fmt.Sprintf("%s is %s, but the topology can only get %s: %s",
 			KeyGuarantee, asked, got, limit)}
 	}

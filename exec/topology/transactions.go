@@ -38,6 +38,12 @@ func (c *Component[I, O]) Unmarked() *Component[I, O] {
 	return c
 }
 
+// Repeats says that an Unmarked committer's repeated writes last, so that the topology is shown as at least once.
+func (c *Component[I, O]) Repeats() *Component[I, O] {
+	c.node.description.Repeats = true
+	return c
+}
+
 // Backlogger is a spout that names its partitions, with SpoutOut.Partition. Backlog lists those that have more to
 // read right now, begun or not. Watermarks wait for them. Any other spout is one partition for each task.
 type Backlogger interface{ Backlog() []string }

@@ -44,7 +44,7 @@ func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptio
 	}
 	return sink.Add(t, id, parallelism, 500, func(*topology.Task) (sink.Writer, error) {
 		return &writer{connection{Table: options.Table}, options}, nil
-	}, inputs...).Key(options.Key).Unmarked(), nil
+	}, inputs...).Key(options.Key).Unmarked().Repeats(), nil
 }
 
 type writer struct {

@@ -51,7 +51,7 @@ func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptio
 		client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}}
 		return &poster{BoltOptions: options, client: client, id: id, host: address.Host}, err
-	}, inputs...).Unmarked(), nil
+	}, inputs...).Unmarked().Repeats(), nil
 }
 
 type poster struct {

@@ -31,7 +31,7 @@ func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptio
 	c := sink.Add(t, id, parallelism, 10_000, func(*topology.Task) (sink.Writer, error) {
 		w := &writer{BoltOptions: options}
 		return w, w.connect()
-	}, inputs...).Unmarked()
+	}, inputs...).Unmarked().Repeats()
 	if options.Key != "" {
 		c.Key(options.Key)
 	}
