@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -55,6 +56,23 @@ func TestRedis(t *testing.T) {
 		r := startTrial(t, with("redis", "streams: jobs, group: old, commit: true"))
 		awaitGroup(t, "jobs")
 		r.stop(3, `{"entry":{"n":"2"},"stream_key":"jobs","entry_id":"2-0"}`)
+	})
+	t.Run("only entries that were trimmed unread are reported", func(t *testing.T) {
+		data, last := t.TempDir(), 0
+		run := func(added int, kept int64, wanted ...string) string {
+			for range added {
+				last += 10
+				check(t, client.XAdd(t.Context(), &redis.XAddArgs{Stream: "capped", ID: fmt.Sprint(last, "-0"), MaxLen: kept, Values: []any{"n", last}}).Err())
+			}
+			r := startTrial(t, with("redis", "streams: capped"), "--data-dir", data)
+			r.await(fmt.Sprintf(`"entry_id":"%d-0"`, last))
+			r.stop(int(kept), wanted...)
+			return r.await("")
+		}
+		if said := run(3, 2) + run(2, 2); strings.Contains(said, "trimmed") {
+			t.Errorf("nothing was lost, but it said:\n%s", said)
+		}
+		run(5, 2, "3 of the entries of capped after 50-0 were trimmed")
 	})
 	t.Run("writes and lookups", func(t *testing.T) {
 		check(t, client.RPush(t.Context(), "user:list", "kept").Err())

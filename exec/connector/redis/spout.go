@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -46,7 +45,7 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 	}
 	return feed.Add(t, id, parallelism, func(task *topology.Task) (feed.Reader[topology.Tuple], error) {
 		client, err := options.client()
-		r := &reader{SpoutOptions: options, Client: client, task: task, schema: schema, at: map[string]string{}, written: feed.GroupToWrite(task, options.Group, options.Commit)}
+		r := &reader{SpoutOptions: options, Client: client, task: task, schema: schema, at: map[string]position{}, written: feed.GroupToWrite(task, options.Group, options.Commit)}
 		for i, stream := range slices.Compact(slices.Sorted(slices.Values(options.Streams))) {
 			if feed.Owns(task, "", i) {
 				r.owned = append(r.owned, stream)
@@ -65,54 +64,94 @@ type reader struct {
 	schema  *tuple.Schema
 	written string
 	owned   []string
-	// at has the id of the last entry read from each stream.
-	at  map[string]string
-	row tuple.Row
+	at      map[string]position
+	row     tuple.Row
 }
 
 func (r *reader) Seek(saved topology.Positions) error {
 	for _, stream := range r.owned {
-		if r.at[stream] = string(saved[stream]); r.at[stream] != "" {
-			r.task.Log().Info("reading "+stream+" from gale's saved position", "after", r.at[stream])
+		if text := string(saved[stream]); text != "" {
+			r.at[stream] = parsePosition(text)
+			r.task.Log().Info("reading "+stream+" from gale's saved position", "after", r.at[stream].id)
 		}
 	}
 	return nil
 }
 
 func (r *reader) Read(ctx context.Context) (batch feed.Batch[topology.Tuple], _ error) {
-	args := redis.XReadArgs{Streams: slices.Clone(r.owned), Count: readSize, Block: time.Second}
+	args := redis.XReadArgs{Streams: slices.Clone(r.owned), Count: readSize, Block: -1}
 	for _, stream := range r.owned {
-		if r.at[stream] == "" {
-			after, from, err := r.begin(ctx, stream)
+		if r.at[stream].id == "" {
+			at, from, err := r.begin(ctx, stream)
 			if err != nil {
 				return batch, fmt.Errorf("find where to start in %s: %w", stream, err)
 			}
-			r.task.Log().Info("reading "+stream+" from "+from, "after", after)
-			r.at[stream] = after
-			return feed.Batch[topology.Tuple]{Records: []feed.Record[topology.Tuple]{{Partition: stream, After: after, Silent: true}}, Behind: r.owned}, nil
+			r.task.Log().Info("reading "+stream+" from "+from, "after", at.id)
+			r.at[stream] = at
+			return feed.Batch[topology.Tuple]{Records: []feed.Record[topology.Tuple]{{Partition: stream, After: at.String(), Silent: true}}, Behind: r.owned}, nil
 		}
-		args.Streams = append(args.Streams, r.at[stream])
+		args.Streams = append(args.Streams, r.at[stream].id)
 	}
 	if len(r.owned) == 0 {
 		batch.Ended = true
 		return batch, nil
 	}
-	found, err := r.XRead(ctx, &args).Result()
+	batch, err := r.take(ctx, args)
+	if err == nil && len(batch.Records) == 0 {
+		// Redis cannot wait inside a transaction, so this read only says when to take again.
+		wait := redis.XReadArgs{Streams: args.Streams, Count: 1, Block: time.Second}
+		if err = r.XRead(ctx, &wait).Err(); err == nil {
+			batch, err = r.take(ctx, args)
+		}
+	}
 	if err != nil && !errors.Is(err, redis.Nil) {
 		return batch, fmt.Errorf("read from Redis: %w", err)
 	}
-	for _, s := range found {
-		for _, entry := range s.Messages {
-			batch.Records, r.at[s.Stream] = append(batch.Records, r.record(s.Stream, entry)), entry.ID
+	return batch, nil
+}
+
+// take reads entries and their streams' counts at one instant, so that no trim can come between the two.
+func (r *reader) take(ctx context.Context, args redis.XReadArgs) (batch feed.Batch[topology.Tuple], _ error) {
+	pipe := r.TxPipeline()
+	read, infos := pipe.XRead(ctx, &args), map[string]*redis.XInfoStreamCmd{}
+	for _, stream := range r.owned {
+		infos[stream] = pipe.XInfoStream(ctx, stream)
+	}
+	_, _ = pipe.Exec(ctx) // each command has its own error
+	if err := read.Err(); err != nil && !errors.Is(err, redis.Nil) {
+		return batch, err
+	}
+	for _, info := range infos {
+		if err := info.Err(); err != nil && !redis.HasErrorPrefix(err, "no such key") {
+			return batch, err
 		}
-		if len(s.Messages) == readSize {
-			batch.Behind = append(batch.Behind, s.Stream)
+	}
+	entries := map[string][]redis.XMessage{}
+	for _, s := range read.Val() {
+		entries[s.Stream] = s.Messages
+	}
+	for _, stream := range r.owned {
+		if infos[stream].Err() != nil {
+			continue
+		}
+		at, info := r.at[stream], infos[stream].Val()
+		if loss := at.passRemoved(stream, info); loss != nil {
+			report := r.record(stream, redis.XMessage{ID: at.id}, at)
+			report.Flaw = loss
+			batch.Records = append(batch.Records, report)
+		}
+		for _, entry := range entries[stream] {
+			at.pass(entry.ID, info)
+			batch.Records = append(batch.Records, r.record(stream, entry, at))
+		}
+		if r.at[stream] = at; len(entries[stream]) == readSize {
+			batch.Behind = append(batch.Behind, stream)
 		}
 	}
 	return batch, nil
 }
 
-func (r *reader) record(stream string, entry redis.XMessage) feed.Record[topology.Tuple] {
+func (r *reader) record(stream string, entry redis.XMessage, after position) feed.Record[topology.Tuple] {
 	if r.row.Reset(); len(r.Fields) == 0 {
 		r.row.Any(entry.Values)
 	}
@@ -126,48 +165,39 @@ func (r *reader) record(stream string, entry redis.XMessage) feed.Record[topolog
 		}
 		encoded, _ = r.row.Text(stream).Text(entry.ID).Encoded() // these are small
 	}
-	return feed.Record[topology.Tuple]{Partition: stream, After: entry.ID, Value: tuple.New(r.schema, 0, string(encoded)), Flaw: err}
+	return feed.Record[topology.Tuple]{Partition: stream, After: after.String(), Value: tuple.New(r.schema, 0, string(encoded)), Flaw: err}
 }
 
-func (r *reader) begin(ctx context.Context, stream string) (after, from string, err error) {
-	if n, err := r.Exists(ctx, stream).Result(); n == 0 {
-		return "0-0", "its beginning, once it exists", err
+func (r *reader) begin(ctx context.Context, stream string) (at position, from string, err error) {
+	info, err := r.XInfoStream(ctx, stream).Result()
+	if redis.HasErrorPrefix(err, "no such key") {
+		return position{"0-0", 0}, "its beginning, once it exists", nil
+	} else if err != nil {
+		return at, "", err
 	}
 	groups, err := r.XInfoGroups(ctx, stream).Result()
 	if err != nil {
-		return "", "", err
+		return at, "", err
 	}
 	switch i := slices.IndexFunc(groups, func(g redis.XInfoGroup) bool { return g.Name == r.Group }); {
 	case i >= 0 && groups[i].Pending > 0:
 		pending, err := r.XPending(ctx, stream, r.Group).Result()
 		if err != nil || pending.Count == 0 {
-			return groups[i].LastDeliveredID, "the group's position", err
+			return position{groups[i].LastDeliveredID, uncounted}, "the group's position", err
 		}
-		return before(pending.Lower), "the group's oldest pending entry", nil
+		return position{before(pending.Lower), uncounted}, "the group's oldest pending entry", nil
 	case i >= 0:
-		return groups[i].LastDeliveredID, "the group's position", nil
+		return position{groups[i].LastDeliveredID, uncounted}, "the group's position", nil
 	case r.Latest:
-		last, err := r.XRevRangeN(ctx, stream, "+", "-", 1).Result()
-		if err != nil || len(last) == 0 {
-			return "0-0", "its end", err
-		}
-		return last[0].ID, "its end", nil
+		return position{info.LastGeneratedID, info.EntriesAdded}, "its end", nil
 	}
-	return "0-0", "its beginning", nil
-}
-
-// before returns the highest id below one that Redis gave.
-func before(id string) string {
-	var millis, sequence uint64
-	if _, _ = fmt.Sscanf(id, "%d-%d", &millis, &sequence); sequence > 0 {
-		return fmt.Sprintf("%d-%d", millis, sequence-1)
-	}
-	return fmt.Sprintf("%d-%d", millis-1, uint64(math.MaxUint64))
+	return position{"0-0", max(0, info.EntriesAdded-info.Length)}, "its beginning", nil
 }
 
 // Publish moves the group along, and acknowledges the entries that its earlier consumers left pending.
 func (r *reader) Publish(ctx context.Context, positions map[string]string) error {
-	for stream, id := range positions {
+	for stream, text := range positions {
+		id := parsePosition(text).id
 		if r.written == "" || id == "0-0" {
 			continue
 		}
