@@ -204,6 +204,17 @@ func testSQL(t *testing.T, s *sqlServer, changePassword string) {
 	t.Run("a start from empty does not fill a table twice", func(t *testing.T) {
 		runLines(t, `{"n":6}`, "n", bolt("sql", "table: strict"), false).fails("would be added again")
 	})
+	t.Run("a column of nulls is typed by its first values", func(t *testing.T) {
+		p := newPipeline(t)
+		p.submit("sparse", fmt.Sprintf(`
+spouts: [{id: lines, type: file, with: {paths: '%s'}}]
+bolts: [{id: late, type: map, with: {fields: {n: 'int(line) < 2 ? nil : int(line)'}}}, {id: sink, parallelism: 2, %s}]
+streams: [{from: lines, to: late}, {from: late, to: sink}]`, p.path("in.log"), bolt("sql", "table: sparse")))
+		p.feedMore(2)
+		s.await(t, "SELECT count(*) FROM sparse", "2")
+		p.feedMore(10)
+		s.await(t, "SELECT concat(count(*), ' ', min(n), ' ', max(n)) FROM sparse", "12 2 11")
+	})
 	t.Run("lookups", func(t *testing.T) {
 		r := runLines(t, "{\"n\":5}\n{\"n\":6}\n{\"n\":\"5 OR 1=1\"}\n", "n", bolt("sql-lookup", "table: strict, key: n, fields: s"), true)
 		expectText(t, r.ok(`{"s":"7","n":5}`, `{"s":null,"n":6}`)+r.stderr, "1 tuple was rejected")

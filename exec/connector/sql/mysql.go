@@ -101,6 +101,13 @@ func (mySQL) columns(ctx context.Context, db *database, table string) ([]column,
 		FROM information_schema.columns WHERE `+mySQLTable+` ORDER BY ordinal_position`, mySQLName(table)...)
 }
 
+func (mySQL) checks(ctx context.Context, db *database, table string) ([]column, error) {
+	return db.readColumns(ctx, `SELECT constraint_name, '', false FROM information_schema.table_constraints
+		WHERE `+mySQLTable+` AND constraint_type = 'CHECK'`, mySQLName(table)...)
+}
+
+func (mySQL) retype(name, typ string) string { return "MODIFY " + name + " " + typ }
+
 // checkKey fails unless a unique index has just the key's columns. With none, MySQL would quietly add rows.
 func (mySQL) checkKey(ctx context.Context, db *database, table string, key []string) error {
 	ctx, cancel := db.bounded(ctx)

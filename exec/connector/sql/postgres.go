@@ -43,6 +43,14 @@ func (postgres) columns(ctx context.Context, db *database, table string) ([]colu
 		FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, db.quoteTable(table))
 }
 
+func (postgres) checks(ctx context.Context, db *database, table string) ([]column, error) {
+	return db.readColumns(ctx, `SELECT conname, '', false FROM pg_constraint WHERE conrelid = to_regclass($1) AND contype = 'c'`, db.quoteTable(table))
+}
+
+func (postgres) retype(name, typ string) string {
+	return "ALTER " + name + " TYPE " + typ + " USING NULL"
+}
+
 func (postgres) argument(v tuple.Value, c column) (any, error) {
 	text, isText := v.Text()
 	switch at, _ := v.Time(); {

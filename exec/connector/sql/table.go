@@ -19,6 +19,8 @@ type table struct {
 	// columns has each field's, once the table is known to fit. Marked means that the marks have their table.
 	columns map[string]column
 	marked  bool
+	// untyped are the fields whose columns still wait for a first value.
+	untyped []string
 }
 
 // check refuses a tuple that no table could take.
@@ -37,14 +39,18 @@ func (t *table) check(in tuple.Tuple) error {
 
 // create makes the table if it is missing, and fails if no row could be stored in it.
 func (t *table) create(ctx context.Context, first []tuple.Tuple) error {
-	if t.columns != nil {
+	if t.columns != nil && !slices.ContainsFunc(t.untyped, func(field string) bool { return hasValue(field, first) }) {
 		return nil
 	}
 	existing, err := t.db.columns(ctx, t.db, t.name)
 	if err == nil && len(existing) == 0 {
-		if err = t.make(ctx, first); err == nil {
-			existing, err = t.db.columns(ctx, t.db, t.name)
-		}
+		err = t.make(ctx, first)
+	}
+	if err == nil {
+		err = t.typeColumns(ctx, first)
+	}
+	if err == nil {
+		existing, err = t.db.columns(ctx, t.db, t.name)
 	}
 	if err != nil {
 		return err
@@ -95,7 +101,7 @@ func (t *table) explain(err error) error {
 }
 
 func (t *table) make(ctx context.Context, rows []tuple.Tuple) error {
-	var definitions []string
+	var definitions, constraints []string
 	for _, name := range t.fields {
 		keys := 0
 		if slices.Contains(t.key, name) {
@@ -106,7 +112,11 @@ func (t *table) make(ctx context.Context, rows []tuple.Tuple) error {
 			return err
 		}
 		definitions = append(definitions, strings.TrimSpace(quote(name)+" "+typ))
+		if _, ok := t.db.dialect.(retyper); ok && !hasValue(name, rows) {
+			constraints = append(constraints, fmt.Sprintf("CONSTRAINT %s CHECK (%s IS NULL)", t.untypedCheck(name), quote(name)))
+		}
 	}
+	definitions = append(definitions, constraints...)
 	if len(t.key) > 0 {
 		definitions = append(definitions, "UNIQUE ("+quoteAll(t.key)+")")
 	}
