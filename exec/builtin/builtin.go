@@ -38,6 +38,7 @@ func (r *Registry) Load(source conf.Source) (*topology.Topology, error) {
 		return &description
 	})
 	b.configure(f)
+	b.paired = sync.OnceFunc(b.pairHeaders)
 	// Each step relies on the one before, and would only repeat its mistakes in other words.
 	for _, step := range []func(*flux.Component){b.declare, b.add, b.connect} {
 		for _, c := range f.Components {
@@ -67,6 +68,8 @@ type builder struct {
 	added map[string]added
 	// described has the components without their inputs. Call it only once all are added.
 	described func() *conf.Topology
+	// paired is called once all are declared.
+	paired func()
 }
 
 // added is a component without its Go types.
@@ -163,6 +166,7 @@ func (b *builder) add(c *flux.Component) {
 	if _, started := b.added[c.ID]; started {
 		return
 	}
+	b.paired()
 	b.added[c.ID] = added{}
 	d := b.declared[c.ID]
 	for _, in := range c.Inputs {

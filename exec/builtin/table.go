@@ -35,6 +35,10 @@ var plainTypes = []componentType{
 		add: func(d *declaration) (added, error) {
 			options := file.SpoutOptions{Paths: d.With.Get("paths").Texts(), FromEnd: d.choice("start") == "end", RecordStart: d.text("record_start")}
 			options.Follow = d.optionalBool("follow")
+			if len(d.csvParsers) > 0 {
+				c, err := file.AddHeadedSpout(d.topology, d.ID, d.Parallelism, options, d.isHeader)
+				return spoutUnless(err, d, c)
+			}
 			c, err := file.AddSpout(d.topology, d.ID, d.Parallelism, options)
 			return spoutUnless(err, d, c)
 		},

@@ -82,6 +82,12 @@ func addParse(d *declaration) (added, error) {
 		parsed := max(0, slices.Index(fields, options.Field))
 		options.Keep = slices.Concat(options.Keep, fields[:parsed], fields[parsed+1:])
 	}
+	if d.headed {
+		if !slices.Contains(options.Keep, headerField) {
+			return added{}, &conf.Problem{Key: "format", Message: "csv needs the file's header to find its columns; add `header: header` to the fields of the map before it"}
+		}
+		options.Header, options.Keep = headerField, slices.DeleteFunc(options.Keep, func(name string) bool { return name == headerField })
+	}
 	return configureBolt(d, parse.Add(d.topology, d.ID, d.Parallelism, options)), nil
 }
 

@@ -43,6 +43,9 @@ type partition struct {
 	unmatched time.Time
 	// finished means that this file will give no more lines.
 	finished bool
+	// header is final once headerKnown is set, even if there is none.
+	header      string
+	headerKnown bool
 
 	// endSeen is the size that the file had when it was last read to its end, plus one.
 	endSeen int64

@@ -28,6 +28,8 @@ type source struct {
 	scratch []byte
 	// recordStart is nil if each line is a record.
 	recordStart *regexp.Regexp
+	// isHeader is nil unless lines carry their file's header.
+	isHeader func(string) bool
 
 	turn               int // the partition to read next
 	nextPoll, nextScan time.Time
@@ -123,6 +125,9 @@ func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err err
 			p.unmatched = now
 		}
 		p.advance()
+		if s.isHeader != nil {
+			p.findHeader(s.isHeader)
+		}
 		s.files.noteRead(p)
 		s.add(p, c, before)
 		return true, nil

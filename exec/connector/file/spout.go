@@ -43,6 +43,12 @@ type SpoutOptions struct {
 
 // AddSpout adds a reliable spout of lines. Its tasks share out the files.
 func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOptions) (*topology.Component[topology.None, Line], error) {
+	return addSpout(t, id, parallelism, options, nil, func(l Line, _ string) Line { return l })
+}
+
+func addSpout[O any](t *topology.Topology, id string, parallelism int, options SpoutOptions,
+	isHeader func(string) bool, output func(l Line, header string) O,
+) (*topology.Component[topology.None, O], error) {
 	if len(options.Paths) == 0 {
 		return nil, &conf.Problem{Component: id, Key: "paths", Message: "paths must name at least one file"}
 	}
@@ -59,14 +65,17 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 			return nil, &conf.Problem{Component: id, Key: "record_start", Message: err.Error()}
 		}
 	}
-	return topology.AddSpout(t, id, parallelism, func() *spout { return &spout{options: options, start: start} }).
-		Reads(options.Paths...).Stateless(), nil
+	return topology.AddSpout(t, id, parallelism, func() *spout[O] {
+		return &spout[O]{options: options, start: start, isHeader: isHeader, output: output}
+	}).Reads(options.Paths...).Stateless(), nil
 }
 
 // transactionRoom is a spout's share of the bytes of positions that one transaction can commit.
 const transactionRoom = 192 << 10
 
-type spout struct {
+type spout[O any] struct {
+	isHeader  func(string) bool
+	output    func(l Line, header string) O
 	options   SpoutOptions
 	start     *regexp.Regexp
 	task      *topology.Task
@@ -83,7 +92,7 @@ type spout struct {
 }
 
 // Open finds mistakes that should stop a topology from starting. Files are read only once positions are known.
-func (s *spout) Open(task *topology.Task) (err error) {
+func (s *spout[O]) Open(task *topology.Task) (err error) {
 	s.task = task
 	s.share = fileSet{patterns: s.options.Paths, follow: !strings.HasPrefix(task.Node(), "local"), index: task.Index(), tasks: task.Count()}
 	if task.Run() != "" {
@@ -114,7 +123,7 @@ func (s *spout) Open(task *topology.Task) (err error) {
 }
 
 // noteMatches tells whoever looks at the task why nothing comes, since a wrong pattern is no error when following.
-func (s *spout) noteMatches(found bool) {
+func (s *spout[O]) noteMatches(found bool) {
 	if s.unmatched == !found {
 		return
 	}
@@ -131,9 +140,9 @@ func (s *spout) noteMatches(found bool) {
 	s.task.SetNote(note)
 }
 
-func (s *spout) Seek(saved topology.Positions) error {
+func (s *spout[O]) Seek(saved topology.Positions) error {
 	s.source.files.close()
-	s.source = source{files: s.share, recordStart: s.start, warn: func(err error) { s.task.Log().Error(err.Error()) }}
+	s.source = source{files: s.share, recordStart: s.start, isHeader: s.isHeader, warn: func(err error) { s.task.Log().Error(err.Error()) }}
 	if err := s.source.files.load(saved); err != nil {
 		return err
 	}
@@ -148,11 +157,11 @@ func (s *spout) Seek(saved topology.Positions) error {
 
 // startMark is a position that says only that this task has run. Without it, a file that came
 // while the spout was down would be taken for one that was there at the first start, and passed over.
-func (s *spout) startMark() string {
+func (s *spout[O]) startMark() string {
 	return fmt.Sprintf("%sstarted/%d/%d", s.share.scope, s.share.tasks, s.share.index)
 }
 
-func (s *spout) startedBefore(saved topology.Positions) bool {
+func (s *spout[O]) startedBefore(saved topology.Positions) bool {
 	marks := s.share.scope + "started/"
 	siblings := fmt.Sprintf("%s%d/", marks, s.share.tasks) // which may only just have started
 	for key := range saved {
@@ -163,7 +172,7 @@ func (s *spout) startedBefore(saved topology.Positions) bool {
 	return false
 }
 
-func (s *spout) Positions() topology.Positions {
+func (s *spout[O]) Positions() topology.Positions {
 	positions := s.source.files.changes()
 	if !s.source.files.deferred {
 		positions[s.startMark()] = []byte("1")
@@ -172,7 +181,7 @@ func (s *spout) Positions() topology.Positions {
 }
 
 // Backlog lists the files that have not been read to their end, or whose lines wait here.
-func (s *spout) Backlog() (keys []string) {
+func (s *spout[O]) Backlog() (keys []string) {
 	waiting := s.source.window.line(s.source.window.next - 1)
 	for _, p := range s.source.files.partitions {
 		if p.behind() || waiting != nil && waiting.partition == p {
@@ -183,7 +192,7 @@ func (s *spout) Backlog() (keys []string) {
 }
 
 // Next emits one line, so that the engine's limit on tuples in flight is exact.
-func (s *spout) Next(_ context.Context, out *topology.SpoutOut[Line]) error {
+func (s *spout[O]) Next(_ context.Context, out *topology.SpoutOut[O]) error {
 	for len(s.failed) > 0 {
 		id := s.failed[0]
 		if s.failed = s.failed[1:]; s.emit(id, out) {
@@ -210,7 +219,7 @@ func (s *spout) Next(_ context.Context, out *topology.SpoutOut[Line]) error {
 	return nil
 }
 
-func (s *spout) emit(id uint64, out *topology.SpoutOut[Line]) (emitted bool) {
+func (s *spout[O]) emit(id uint64, out *topology.SpoutOut[O]) (emitted bool) {
 	l := s.source.window.line(id)
 	if l == nil {
 		return false
@@ -220,7 +229,7 @@ func (s *spout) emit(id uint64, out *topology.SpoutOut[Line]) (emitted bool) {
 		out.Partition(l.partition.key)
 	}
 	text, offset := l.content()
-	if line := (Line{text, l.partition.name, offset, s.host}); l.flaw != nil {
+	if line := s.output(Line{text, l.partition.name, offset, s.host}, l.partition.header); l.flaw != nil {
 		out.Reject(id, line, l.flaw.cause)
 	} else {
 		out.Emit(id, line)
@@ -228,10 +237,10 @@ func (s *spout) emit(id uint64, out *topology.SpoutOut[Line]) (emitted bool) {
 	return true
 }
 
-func (s *spout) Ack(id uint64)  { s.source.window.ack(id) }
-func (s *spout) Fail(id uint64) { s.failed = append(s.failed, id) }
+func (s *spout[O]) Ack(id uint64)  { s.source.window.ack(id) }
+func (s *spout[O]) Fail(id uint64) { s.failed = append(s.failed, id) }
 
-func (s *spout) Close() error {
+func (s *spout[O]) Close() error {
 	s.source.files.close()
 	return nil
 }

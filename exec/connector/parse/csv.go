@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// CSV returns the format whose fields are a row's cells, in order, as text. An empty cell is nil.
+// CSV returns the format whose fields are a row's cells, as text: by name under a header, and otherwise in order. An empty cell is nil.
 // With separator 0, each row uses whichever of comma, semicolon, tab and bar gives a cell for each field.
 func CSV(separator rune, fields ...string) Format {
 	f := &csvFormat{fields: fields, separators: []rune{separator}, buffer: bufio.NewReader(nil)}
@@ -27,12 +27,18 @@ type csvFormat struct {
 	fields     []string
 	separators []rune
 	buffer     *bufio.Reader
+	// columns is nil unless header names the fields.
+	header  string
+	columns *columns
 }
 
 func (f *csvFormat) Fields() []string { return f.fields }
 
 func (f *csvFormat) Parse(text string, row *tuple.Row) error {
 	if strings.Trim(text, string(f.separators)+` "`) == "" || len(text) == len("sep=;") && strings.HasPrefix(text, "sep=") {
+		return ErrNoRecord
+	}
+	if f.columns != nil && text == f.header {
 		return ErrNoRecord
 	}
 	cells, err := f.split(text)
@@ -53,12 +59,15 @@ func (f *csvFormat) Parse(text string, row *tuple.Row) error {
 }
 
 func (f *csvFormat) split(text string) (fitting []string, _ error) {
+	if f.columns != nil {
+		return f.byName(text)
+	}
 	var fault error
 	for _, separator := range f.separators {
 		if len(f.separators) > 1 && !strings.ContainsRune(text, separator) {
 			continue
 		}
-		switch cells, err := f.cells(text, separator); {
+		switch cells, err := f.fitted(text, separator, len(f.fields)); {
 		case err == nil && fitting != nil:
 			return nil, errors.New("the row fits the fields with more than one separator; set separator")
 		case err == nil:
@@ -86,21 +95,25 @@ func (f *csvFormat) cells(text string, separator rune) ([]string, error) {
 	} else if err != nil || len(rows) != 1 {
 		return nil, errors.Join(errors.New("the text is not one CSV row"), err)
 	}
-	cells := rows[0]
-	for len(cells) > len(f.fields) && cells[len(cells)-1] == "" { // spreadsheets pad rows
+	return rows[0], nil
+}
+
+func (f *csvFormat) fitted(text string, separator rune, width int) ([]string, error) {
+	cells, err := f.cells(text, separator)
+	if err != nil {
+		return nil, err
+	}
+	for len(cells) > width && cells[len(cells)-1] == "" { // spreadsheets pad rows
 		cells = cells[:len(cells)-1]
 	}
-	if len(cells) != len(f.fields) {
-		return nil, fmt.Errorf("the row has %d cells for %d fields", len(cells), len(f.fields))
+	if len(cells) != width {
+		return nil, fmt.Errorf("the row has %d cells for %d fields", len(cells), width)
 	}
 	return cells, nil
 }
 
 // checkHeader fails for a row whose cells are the fields' names.
 func (f *csvFormat) checkHeader(cells []string) error {
-	names := func(cell, field string) bool {
-		return strings.EqualFold(strings.ReplaceAll(strings.TrimSpace(cell), " ", "_"), strings.ReplaceAll(field, " ", "_"))
-	}
 	if slices.EqualFunc(cells, f.fields, names) {
 		return ErrNoRecord
 	}
@@ -109,5 +122,5 @@ func (f *csvFormat) checkHeader(cells []string) error {
 			return nil
 		}
 	}
-	return errors.New("this header has its columns in another order than `fields`, so the rows below it are misread; list the fields in its order")
+	return errors.New("this header has its columns in another order, and is not at the top of a file, so any rows below it are misread")
 }

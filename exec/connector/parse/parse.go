@@ -32,6 +32,8 @@ type Options struct {
 	Keep []string
 	// Titles rejects a file's first line if it fills only the first of three or more fields, as a spreadsheet's title does.
 	Titles bool
+	// Header, if set, is the input's field that has the header by which CSV finds its columns.
+	Header string
 }
 
 // Add adds a bolt that emits a tuple for each text. It rejects text that does not parse, unless it is blank.
@@ -46,7 +48,7 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 		}
 	}
 	return topology.AddBolt(t, id, parallelism, func() *parser {
-		return &parser{field: options.Field, format: options.NewFormat(), keep: fields[parsed:], titles: options.Titles}
+		return &parser{field: options.Field, format: options.NewFormat(), keep: fields[parsed:], titles: options.Titles, header: options.Header}
 	}, inputs...).Outputs(fields...).Stateless()
 }
 
@@ -55,6 +57,7 @@ type parser struct {
 	format Format
 	keep   []string
 	titles bool
+	header string
 	row    tuple.Row
 }
 
@@ -62,6 +65,10 @@ func (p *parser) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) e
 	text, err := textOf(in, p.field)
 	if err != nil {
 		return topology.Reject(err)
+	}
+	if format, ok := p.format.(headed); ok && p.header != "" {
+		header, _ := in.Field(p.header).Text()
+		format.under(header)
 	}
 	if err := p.format.Parse(text, p.row.Reset()); err != nil {
 		if errors.Is(err, ErrNoRecord) || strings.TrimSpace(text) == "" {

@@ -1,0 +1,82 @@
+package parse
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// headed is a Format that reads each text by the header that it was last given, which may be "".
+type headed interface{ under(header string) }
+
+func (t *typed) under(header string) {
+	if inner, ok := t.Format.(headed); ok {
+		inner.under(header)
+	}
+}
+
+func (f *csvFormat) under(header string) {
+	if header != f.header {
+		f.header, f.columns = header, f.columnsOf(header)
+	}
+}
+
+// IsHeader reports whether a line is a header for a format that CSV returned.
+func IsHeader(format Format, line string) bool {
+	f, ok := format.(*csvFormat)
+	return ok && f.columnsOf(line) != nil
+}
+
+// columns is what a header says. Places has each field's column, or -1.
+type columns struct {
+	separator rune
+	width     int
+	places    []int
+}
+
+func names(cell, field string) bool {
+	return strings.EqualFold(strings.ReplaceAll(strings.TrimSpace(cell), " ", "_"), strings.ReplaceAll(field, " ", "_"))
+}
+
+// columnsOf takes a line for a header if it names all the fields, or at least two of them.
+func (f *csvFormat) columnsOf(line string) *columns {
+	for _, separator := range f.separators {
+		cells, _ := f.cells(line, separator) // what is no row names nothing
+		for len(cells) > 0 && cells[len(cells)-1] == "" {
+			cells = cells[:len(cells)-1]
+		}
+		c, named, moved := &columns{separator: separator, width: len(cells)}, 0, false
+		for i, field := range f.fields {
+			place := slices.IndexFunc(cells, func(cell string) bool { return names(cell, field) })
+			if c.places = append(c.places, place); place >= 0 {
+				named, moved = named+1, moved || place != i
+			}
+		}
+		if named < min(2, len(f.fields)) {
+			continue
+		}
+		if !moved && c.width <= len(f.fields) { // the other columns only go by other names, or by none
+			c.width = len(f.fields)
+			for i := range c.places {
+				c.places[i] = i
+			}
+		}
+		return c
+	}
+	return nil
+}
+
+func (f *csvFormat) byName(text string) ([]string, error) {
+	cells, err := f.fitted(text, f.columns.separator, f.columns.width)
+	if err != nil {
+		return nil, err
+	}
+	chosen := make([]string, len(f.fields))
+	for i, place := range f.columns.places {
+		if place < 0 {
+			return nil, fmt.Errorf("the file's header has no column %q", f.fields[i])
+		}
+		chosen[i] = cells[place]
+	}
+	return chosen, nil
+}
