@@ -46,7 +46,7 @@ var (
 // The peers' settings are the best that were found for each workload.
 const (
 	roomy      = "-XX:+UseParallelGC -Xms2g -Xmx2g"
-	stormBulk  = "producer.batch.size=1000 flush.tuple.freq.millis=10 stats.sample.rate=0.001 disable.loadaware.messaging=true "
+	stormBulk  = "producer.batch.size=1000 batch.flush.interval.millis=10 stats.sample.rate=0.001 disable.loadaware.messaging=true "
 	stormAcked = stormBulk + "acker.executors=1 max.spout.pending=20000 "
 	// A shell bolt emits from a thread of its own, which Storm's batches do not allow.
 	stormShell = "acker.executors=1 max.spout.pending=2000 stats.sample.rate=0.001 disable.loadaware.messaging=true "

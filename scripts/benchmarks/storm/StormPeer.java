@@ -62,6 +62,7 @@ public final class StormPeer {
 
     static final class Source extends BaseRichSpout {
         private transient SpoutOutputCollector out;
+        private long padAt;
 
         @Override
         public void open(Map<String, Object> config, TopologyContext context, SpoutOutputCollector collector) {
@@ -73,12 +74,18 @@ public final class StormPeer {
             long number = Round.due();
             if (number >= 0) {
                 out.emit(new Values(CHAIN ? (Object) number : Round.line(number)), ACKING ? (Object) number : null);
+            } else if (Round.ended() && System.nanoTime() - padAt > 10_000_000) {
+                // After backpressure, Storm leaves a last batch unflushed until more follows. Padding pushes it out, and is not counted.
+                padAt = System.nanoTime();
+                out.emit(new Values(CHAIN ? (Object) Long.MIN_VALUE : ".a .b .c .d"), ACKING ? (Object) (-1L) : null);
             }
         }
 
         @Override
         public void ack(Object id) {
-            Round.acked((Long) id);
+            if ((Long) id >= 0) {
+                Round.acked((Long) id);
+            }
         }
 
         @Override
@@ -165,9 +172,9 @@ public final class StormPeer {
 
         @Override
         public void execute(Tuple in) {
-            if (CHAIN) {
+            if (CHAIN && in.getLong(0) >= 0) {
                 tally.add("sum", in.getLong(0) + 1);
-            } else {
+            } else if (!CHAIN && in.getString(0).charAt(0) != '.') {
                 tally.add(in.getString(0), 1);
             }
             out.ack(in);
