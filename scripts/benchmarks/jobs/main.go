@@ -27,6 +27,7 @@ var (
 
 func main() {
 	flag.Parse()
+	go profileIfAsked()
 	var err error
 	switch *job {
 	case "wordcount":
