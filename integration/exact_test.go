@@ -62,7 +62,7 @@ func (e *exact) awaitCommits() {
 			from = total.Count
 		}
 		if err != nil || total.Count < from+300 {
-			return fmt.Errorf("%d events have committed since %d: %w; %s", total.Count, from, err, e.via().gale("status", "exact").ok())
+			return fmt.Errorf("%d events have committed since %d: %w; %s", total.Count, from, err, e.via().gale("status", "exact").stdout)
 		}
 		if copies := e.via().status("exact").Transactions.Copies; copies < min(len(e.nodes), 2) {
 			return fmt.Errorf("the state has %d copies", copies)

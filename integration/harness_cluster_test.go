@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -172,7 +173,11 @@ func (n *node) nodes() []api.Node {
 func (n *node) awaitStatus(name string, try func(api.Status) error) (status api.Status) {
 	n.t.Helper()
 	eventually(n.t, func() error {
-		status = n.status(name)
+		r := n.gale("status", name, "--json")
+		if r.err != nil && strings.Contains(r.stderr, "no leader") { // a busy machine may call an election at any time
+			return errors.New(r.stderr)
+		}
+		status = decoded[api.Status](r)
 		return try(status)
 	})
 	return status
