@@ -27,14 +27,15 @@ streams: [{from: calls, to: answer}]
 `
 
 // gale's callers go through HTTP and two processes. Storm's local DRPC is a method call within one JVM.
-func init() {
-	oneOnGale, oneOnStorm := galeEcho(1), stormEcho(1)
-	workloads = append(workloads, workload{name: "drpc", comparisons: []comparison{
+var (
+	oneOnGale, oneOnStorm = galeEcho(1), stormEcho(1)
+
+	drpcComparisons = []comparison{
 		{figure: p50, ours: oneOnGale, against: oneOnStorm, most: 1.0 / 3},
 		{figure: p99, ours: oneOnGale, against: oneOnStorm},
 		{figure: rate, ours: galeEcho(manyCallers), against: stormEcho(manyCallers), least: 3},
-	}})
-}
+	}
+)
 
 func galeEcho(callers int) *contestant {
 	return &contestant{name: fmt.Sprintf("gale with %d calling", callers), run: func(b *bench, t *trial) (sample, error) {

@@ -127,6 +127,7 @@ var workloads = []workload{
 		{figure: rate, ours: galePystorm, against: pystormFed, least: 0.8},
 	}},
 	{name: "etl", comparisons: etlComparisons},
+	{name: "drpc", comparisons: drpcComparisons},
 	{name: "footprint", comparisons: []comparison{
 		{figure: memory, ours: gale, against: flinkSmall, most: 0.2},
 		{figure: rate, ours: flinkSmall, against: flink},
