@@ -161,7 +161,7 @@ func (e *edge) finished(b *tuple.Batch, session *link.Session, cost route.Cost) 
 	}
 	e.tuples, e.bytes = e.tuples-b.Count, e.bytes-len(b.Data)
 	e.window = e.bounds.Window(e.window, b.Count, cost, e.senders)
-	e.cost.Store(uint64(cost))
+	e.cost.Store(uint64(route.Cost(e.cost.Load()).Toward(cost)))
 	if b.Data = ""; len(e.spare) < spareBatches {
 		e.spare = append(e.spare, b)
 	}

@@ -1,13 +1,17 @@
 package route
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // QueueTarget is how much work may wait ahead of an executor. Windows follow from it, so a slow bolt has
 // a short queue and a fast one gets large batches, and the number of trees in flight needs no setting.
 const QueueTarget = 50 * time.Millisecond
 
 // Grace is how long a shuffle waits for a full task that is as fast as the others, to keep shares even.
-const Grace = 10 * time.Millisecond
+// Credit returns a quarter of a window at a time, and later on shared cores, so it outlasts that.
+const Grace = QueueTarget
 
 // Bounds are the limits of one pair of executors.
 type Bounds struct {
@@ -55,7 +59,16 @@ type Cost uint64
 const costScale = 16
 
 // Lags reports whether a task is so much slower than the best that a shuffle should not wait for it.
-func (c Cost) Lags(best Cost) bool { return best > 0 && c > best+best/2 }
+func (c Cost) Lags(best Cost) bool { return best > 0 && c > 2*best }
+
+// Toward moves a task's usual cost a little toward its latest. It steps by ratio, so the few batches
+// during which a task had no core do not make it seem slow.
+func (c Cost) Toward(latest Cost) Cost {
+	if c == 0 || latest == 0 {
+		return max(c, latest)
+	}
+	return Cost(math.Round(float64(c) * math.Pow(float64(latest)/float64(c), 1.0/64)))
+}
 
 // Meter estimates a Cost from recent batches.
 type Meter struct{ time, tuples float64 }

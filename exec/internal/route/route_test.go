@@ -60,3 +60,20 @@ func TestAWindowHoldsAboutTheQueueTarget(t *testing.T) {
 		}
 	}
 }
+
+func TestAFewSlowBatchesDoNotMakeATaskLagButManyDo(t *testing.T) {
+	const usual Cost = 16_000
+	cost := Cost(0).Toward(usual)
+	for range 8 {
+		cost = cost.Toward(10 * usual)
+	}
+	if cost.Lags(usual) {
+		t.Errorf("after 8 slow batches it lags, at %d", cost)
+	}
+	for range 24 {
+		cost = cost.Toward(10 * usual)
+	}
+	if !cost.Lags(usual) {
+		t.Errorf("after 32 it does not, at %d", cost)
+	}
+}
