@@ -43,7 +43,7 @@ func ListenQUIC(socket *net.UDPConn, advertiseHost string, credentials conf.Cred
 	if err != nil {
 		return nil, fmt.Errorf("the worker's credentials: %w", err)
 	}
-	transport := &quic.Transport{Conn: socket}
+	transport := &quic.Transport{Conn: offload(socket)}
 	listener, err := transport.Listen(config, quicConfig())
 	if err != nil {
 		return nil, err

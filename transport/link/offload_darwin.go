@@ -1,0 +1,5 @@
+package link
+
+import "net"
+
+func offload(socket *net.UDPConn) net.PacketConn { return socket }
