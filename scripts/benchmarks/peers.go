@@ -12,7 +12,7 @@ import (
 )
 
 // jvmWarmUp is long enough for the compiler to settle on two cores, in seconds.
-const jvmWarmUp = 10
+const jvmWarmUp = 20
 
 var mainClasses = map[string]string{"storm": "StormPeer", "flink": "FlinkPeer"}
 

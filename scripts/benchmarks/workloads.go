@@ -45,12 +45,16 @@ var (
 
 // The peers' settings are the best that were found for each workload.
 const (
-	roomy      = "-XX:+UseParallelGC -Xms2g -Xmx2g"
-	stormBulk  = "producer.batch.size=1000 batch.flush.interval.millis=10 stats.sample.rate=0.001 disable.loadaware.messaging=true "
-	stormAcked = stormBulk + "acker.executors=1 max.spout.pending=20000 "
+	roomy = "-XX:+UseParallelGC -Xms2g -Xmx2g"
+	// On two cores, executors that sleep at once beat those that spin first.
+	stormAlways = "stats.sample.rate=0.001 disable.loadaware.messaging=true " +
+		"bolt.wait.progressive.level2.count=0 backpressure.wait.progressive.level2.count=0 "
+	stormBulk  = stormAlways + "producer.batch.size=1000 batch.flush.interval.millis=10 "
+	stormAcked = stormBulk + "acker.executors=2 max.spout.pending=20000 executor.receive.buffer.size=262144 "
+	stormApart = stormAlways + "workers=2 acker.executors=2 max.spout.pending=2500 producer.batch.size=200 " +
+		"transfer.batch.size=100 transfer.buffer.size=32768 "
 	// A shell bolt emits from a thread of its own, which Storm's batches do not allow.
-	stormShell = "acker.executors=1 max.spout.pending=2000 stats.sample.rate=0.001 disable.loadaware.messaging=true "
-	stormQuick = "workers=2 acker.executors=2 stats.sample.rate=0.001 disable.loadaware.messaging=true "
+	stormShell = stormAlways + "acker.executors=1 max.spout.pending=2000 "
 )
 
 var (
@@ -61,9 +65,9 @@ var (
 	stormOne     = storm("Storm", "wordcount", roomy, stormAcked)
 	stormSmall   = storm("Storm, small heap", "wordcount", "-XX:+UseParallelGC -Xmx512m", stormAcked)
 	stormUnacked = storm("Storm unacked", "wordcount", roomy, stormBulk+"acker.executors=0")
-	stormTwo     = storm("Storm on two workers", "wordcount", roomy, stormAcked+"workers=2 transfer.batch.size=100")
-	stormAt10k   = storm("Storm at 10k/s", "wordcount", roomy+" -Drate=10000", stormQuick)
-	stormAt50k   = storm("Storm at 50k/s", "wordcount", roomy+" -Drate=50000", stormQuick)
+	stormTwo     = storm("Storm on two workers", "wordcount", roomy, stormApart)
+	stormAt10k   = storm("Storm at 10k/s", "wordcount", roomy+" -Drate=10000", stormApart)
+	stormAt50k   = storm("Storm at 50k/s", "wordcount", roomy+" -Drate=50000", stormApart)
 	stormPython  = stormWithScript("Storm with Python", "split.py", stormShell)
 	stormChain   = storm("Storm shuffled", "chain", roomy, stormAcked)
 )

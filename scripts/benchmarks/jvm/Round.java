@@ -21,7 +21,7 @@ final class Round {
     /** Lines a second, or 0 for as many as the topology takes. */
     private static final long RATE = Long.getLong("rate", 0);
 
-    private static long began, warmAt, warmLines, next;
+    private static long began, origin, warmAt, warmLines, next;
     private static final long[] LATENCIES = new long[(int) (RATE * Long.getLong("measure"))];
     private static int sampled;
     private static volatile long total = -1, measuredLines, measuredNanos;
@@ -75,14 +75,17 @@ final class Round {
         }
         long now = System.nanoTime();
         if (began == 0) {
-            began = now;
+            began = origin = now;
+        }
+        // A backlog from before the compiler had settled is forgiven.
+        if (RATE > 0 && warmAt == 0 && now - dueAt(next) > 10_000_000) {
+            origin += now - dueAt(next);
         }
         if (warmAt == 0 && now - began >= WARM) {
             warmAt = now;
             warmLines = next;
         }
-        boolean done = RATE > 0 ? dueAt(next) >= began + WARM + MEASURE : warmAt != 0 && now - warmAt >= MEASURE;
-        if (done) {
+        if (warmAt != 0 && now - warmAt >= MEASURE) {
             measuredLines = next - warmLines;
             measuredNanos = now - warmAt;
             total = next;
@@ -92,7 +95,7 @@ final class Round {
     }
 
     private static long dueAt(long line) {
-        return began + line * 1_000_000_000L / RATE;
+        return origin + line * 1_000_000_000L / RATE;
     }
 
     static String line(long number) {
@@ -100,7 +103,7 @@ final class Round {
     }
 
     static void acked(long line) {
-        if (RATE > 0 && dueAt(line) >= began + WARM && sampled < LATENCIES.length) {
+        if (RATE > 0 && warmAt != 0 && line >= warmLines && sampled < LATENCIES.length) {
             LATENCIES[sampled++] = System.nanoTime() - dueAt(line);
         }
         ACKED.setRelease(ACKED.getPlain() + 1);
