@@ -30,7 +30,7 @@ func TestTokenText(t *testing.T) {
 		"hunter2":          "not a gale token",
 		text[:len(text)-2]: "cut short",
 		"gale2.admin.00":   "upgrade gale",
-		"gale1.other.00":    "upgrade gale",
+		"gale1.other.00":   "upgrade gale",
 	} {
 		if _, err := ParseToken(bad); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("ParseToken(%q) = %v, want %q", bad, err, want)
