@@ -43,7 +43,7 @@ var (
 	byFields     = local("gale by fields", wordCountWith("-tasks", "16"))
 )
 
-// The peers' settings are the best that were found for each workload.
+// Storm's settings are the best that were found for the word count.
 const (
 	roomy = "-XX:+UseParallelGC -Xms2g -Xmx2g"
 	// On two cores, executors that sleep at once beat those that spin first.
