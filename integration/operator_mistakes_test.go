@@ -1,10 +1,13 @@
 package integration
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/gale/gale/node/api"
 )
 
 func TestASwapToAStreamparseSpoutThatCannotStartLeavesTheOldVersion(t *testing.T) {
@@ -46,7 +49,12 @@ Careless().run()
 `)
 	key := "KEY=it's a \"hush\" é\n" + strings.Repeat("hush", 50) + "\n"
 	runGale(t, []string{key, "GALE_DATA_DIR=" + n.dir}, "submit", f.file).ok()
-	awaitAcked(n, "careless", "careless", 1)
+	n.awaitStatus("careless", func(s api.Status) error {
+		if componentOf(s, "careless").Acked == 0 {
+			return errors.New("the bolt has acked nothing")
+		}
+		return nil
+	})
 	awaitLogged(n, "printed")
 	status := n.gale("status", "careless", "--json")
 	status.ok("refused: ${ENV-KEY}", "key=")
