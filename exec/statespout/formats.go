@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/gale/gale/exec/tuple"
 )
 
 // readRows gives each row's values for some columns, of which the first is the key. The content says which format it has.
@@ -43,7 +45,7 @@ func readJSON(content []byte, columns []string, each func([]any) error) error {
 		if err == nil {
 			values := make([]any, len(columns))
 			for i, name := range columns {
-				values[i] = withNumbers(object[name])
+				values[i] = tuple.FromJSON(object[name])
 			}
 			err = each(values)
 		}
@@ -52,28 +54,6 @@ func readJSON(content []byte, columns []string, each func([]any) error) error {
 		}
 	}
 	return nil
-}
-
-// withNumbers keeps whole numbers exact. One that no number can hold stays text.
-func withNumbers(v any) any {
-	switch v := v.(type) {
-	case json.Number:
-		if n, err := v.Int64(); err == nil {
-			return n
-		} else if f, err := v.Float64(); err == nil && strings.ContainsAny(v.String(), ".eE") {
-			return f
-		}
-		return v.String()
-	case []any:
-		for i := range v {
-			v[i] = withNumbers(v[i])
-		}
-	case map[string]any:
-		for key := range v {
-			v[key] = withNumbers(v[key])
-		}
-	}
-	return v
 }
 
 // nextRow passes over empty rows, and trims each cell.

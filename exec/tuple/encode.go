@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"time"
 )
 
@@ -34,7 +33,7 @@ func appendAny(buf []byte, v any, depth int) ([]byte, error) {
 	case time.Time:
 		return appendTime(buf, v), nil
 	case json.Number:
-		return appendNumber(buf, v)
+		return appendAny(buf, FromJSON(v), depth)
 	}
 	value := reflect.ValueOf(v)
 	if name, ok := registeredNames.Load(value.Type()); ok {
@@ -42,17 +41,6 @@ func appendAny(buf []byte, v any, depth int) ([]byte, error) {
 		depth++
 	}
 	return appendReflected(buf, value, depth)
-}
-
-func appendNumber(buf []byte, n json.Number) ([]byte, error) {
-	if i, err := n.Int64(); err == nil {
-		return appendInt(buf, i), nil
-	}
-	if u, err := strconv.ParseUint(n.String(), 10, 64); err == nil {
-		return appendUint(buf, u), nil
-	}
-	f, err := n.Float64()
-	return appendFloat(buf, f), err
 }
 
 func appendValue(buf []byte, v Value) []byte {

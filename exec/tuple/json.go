@@ -2,8 +2,10 @@ package tuple
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -93,4 +95,29 @@ func appendJSONFloat(buf []byte, f float64) []byte {
 func appendQuoted(buf []byte, s string) []byte {
 	buf, _ = jsontext.AppendQuote(buf, s) // the error only says that bytes were replaced
 	return buf
+}
+
+// FromJSON replaces each [json.Number] in a decoded value, in place, by an integer or a float.
+// Whole numbers stay exact, so one that no integer can hold stays text, as does one beyond a float's range.
+func FromJSON(value any) any {
+	switch v := value.(type) {
+	case json.Number:
+		if n, err := v.Int64(); err == nil {
+			return n
+		} else if n, err := strconv.ParseUint(string(v), 10, 64); err == nil {
+			return n
+		} else if f, err := v.Float64(); err == nil && strings.ContainsAny(string(v), ".eE") {
+			return f
+		}
+		return string(v)
+	case []any:
+		for i := range v {
+			v[i] = FromJSON(v[i])
+		}
+	case map[string]any:
+		for key := range v {
+			v[key] = FromJSON(v[key])
+		}
+	}
+	return value
 }

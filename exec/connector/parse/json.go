@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/gale/gale/exec/tuple"
@@ -42,7 +41,7 @@ func addMembers(row *tuple.Row, object map[string]any, fields []string) error {
 	for _, field := range fields {
 		value, has := member(object, field)
 		found = found || has
-		row.Any(withNumbers(value))
+		row.Any(tuple.FromJSON(value))
 	}
 	if !found {
 		return fmt.Errorf("it has none of the fields %s", strings.Join(fields, ", "))
@@ -69,28 +68,4 @@ func member(object map[string]any, name string) (value any, found bool) {
 		}
 	}
 	return value, found
-}
-
-// withNumbers keeps whole numbers exact. One that no integer or float can hold stays text.
-func withNumbers(value any) any {
-	switch v := value.(type) {
-	case json.Number:
-		if n, err := v.Int64(); err == nil {
-			return n
-		} else if n, err := strconv.ParseUint(string(v), 10, 64); err == nil {
-			return n
-		} else if f, err := v.Float64(); err == nil && strings.ContainsAny(string(v), ".eE") {
-			return f
-		}
-		return string(v)
-	case []any:
-		for i := range v {
-			v[i] = withNumbers(v[i])
-		}
-	case map[string]any:
-		for key := range v {
-			v[key] = withNumbers(v[key])
-		}
-	}
-	return value
 }

@@ -102,7 +102,7 @@ func readings(texts []string) []string {
 		if at, err := time.Parse(time.RFC3339, text); err == nil {
 			meanings = append(meanings, at)
 		} else if decoder.Decode(&value) == nil && errors.Is(decoder.Decode(new(any)), io.EOF) {
-			meanings = append(meanings, withNumbers(value))
+			meanings = append(meanings, tuple.FromJSON(value))
 		}
 		var longer []string
 		for _, key := range keys {
@@ -115,29 +115,6 @@ func readings(texts []string) []string {
 		keys = longer
 	}
 	return keys
-}
-
-func withNumbers(value any) any {
-	switch v := value.(type) {
-	case json.Number:
-		var unsigned uint64
-		if n, err := v.Int64(); err == nil {
-			return n
-		} else if json.Unmarshal([]byte(v), &unsigned) == nil {
-			return unsigned
-		}
-		f, _ := v.Float64() // one out of range is infinite
-		return f
-	case []any:
-		for i := range v {
-			v[i] = withNumbers(v[i])
-		}
-	case map[string]any:
-		for key := range v {
-			v[key] = withNumbers(v[key])
-		}
-	}
-	return value
 }
 
 // show returns one key's state as JSON, or nil if it has none.
