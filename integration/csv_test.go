@@ -19,7 +19,9 @@ streams: [{from: lines, to: between}, {from: between, to: parse}, {from: parse, 
 	}
 	file, data := topology(`type: filter, with: {where: 'line != ""'}`), filepath.Join(dir, "data")
 	runGale(t, nil, "run", file, "--data-dir", data).ok(`{"from":"a","to":"b","file"`, `{"from":"c","to":"d"`, `{"from":"e","to":"f"`, `{"from":"g","to":"h"`)
-	appendTo(t, swapped, "x;j;i\r\n")
-	runGale(t, nil, "run", file, "--data-dir", data).ok(`{"from":"i","to":"j"`)
+	appendTo(t, swapped, "x;j;i\r\n\uFEFFfrom,to\nk,l\nto,from\nn,m\n")
+	runGale(t, nil, "run", file, "--data-dir", data).ok(`{"from":"i","to":"j"`, `{"from":"k","to":"l"`, `{"from":"m","to":"n"`)
+	appendTo(t, swapped, "p,o\n")
+	runGale(t, nil, "run", file, "--data-dir", data).ok(`{"from":"o","to":"p"`)
 	runGale(t, nil, "check", topology("type: map, with: {fields: {line: trim(line)}}")).fails("csv needs the file's header")
 }

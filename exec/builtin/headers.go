@@ -3,6 +3,7 @@ package builtin
 import (
 	"slices"
 
+	"github.com/gale/gale/exec/connector/file"
 	"github.com/gale/gale/exec/connector/parse"
 )
 
@@ -29,10 +30,15 @@ func (b *builder) pairHeaders() {
 	}
 }
 
-// isHeader makes formats of its own, since every task calls it.
-func (d *declaration) isHeader(line string) bool {
-	return slices.ContainsFunc(d.csvParsers, func(parser *declaration) bool {
-		format, err := parser.untypedFormat("csv", nil)
-		return err == nil && parse.IsHeader(format, line)
-	})
+// headerTest accepts the header of any parser that the spout feeds.
+func (d *declaration) headerTest() file.HeaderTest {
+	var formats []parse.Format
+	for _, parser := range d.csvParsers {
+		if format, err := parser.untypedFormat("csv", nil); err == nil {
+			formats = append(formats, format)
+		}
+	}
+	return func(line string, top bool) bool {
+		return slices.ContainsFunc(formats, func(format parse.Format) bool { return parse.IsHeader(format, line, top) })
+	}
 }

@@ -36,7 +36,7 @@ var plainTypes = []componentType{
 			options := file.SpoutOptions{Paths: d.With.Get("paths").Texts(), FromEnd: d.choice("start") == "end", RecordStart: d.text("record_start")}
 			options.Follow = d.optionalBool("follow")
 			if len(d.csvParsers) > 0 {
-				c, err := file.AddHeadedSpout(d.topology, d.ID, d.Parallelism, options, d.isHeader)
+				c, err := file.AddHeadedSpout(d.topology, d.ID, d.Parallelism, options, d.headerTest)
 				return spoutUnless(err, d, c)
 			}
 			c, err := file.AddSpout(d.topology, d.ID, d.Parallelism, options)

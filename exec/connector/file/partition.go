@@ -24,6 +24,8 @@ type position struct {
 	Head  digest `json:"head"`
 	// Acked is the start of the oldest line that has not been acked.
 	Acked cursor `json:"acked"`
+	// Header is the last one before Acked, unless that is the one at the top of the file.
+	Header string `json:"header,omitempty"`
 	// Missing is when its text was first found to be nowhere. Replaced says that other text took its path.
 	Missing  time.Time `json:"missing,omitzero"`
 	Replaced bool      `json:"replaced,omitempty"`
@@ -43,7 +45,7 @@ type partition struct {
 	unmatched time.Time
 	// finished means that this file will give no more lines.
 	finished bool
-	// header is final once headerKnown is set, even if there is none.
+	// header is the last one read. Until headerKnown is set, the top of the file may yet show one.
 	header      string
 	headerKnown bool
 
@@ -57,7 +59,7 @@ type partition struct {
 }
 
 // weight is at least the bytes that its position takes.
-func (p *partition) weight() int { return len(p.key) + len(p.Path) + 256 }
+func (p *partition) weight() int { return len(p.key) + len(p.Path) + 2*len(p.header) + 256 }
 
 // newPartition names a partition at random, since both paths and inodes are used again for other text.
 func newPartition(scope, path string) *partition {
@@ -72,7 +74,7 @@ func loadPartition(key string, saved []byte) (*partition, error) {
 	if p.Format > positionFormat {
 		return nil, fmt.Errorf("the saved position of %s has format %d, and this gale knows only %d", key, p.Format, positionFormat)
 	}
-	p.read = p.Acked
+	p.read, p.header, p.headerKnown = p.Acked, p.Header, p.Header != ""
 	return p, nil
 }
 

@@ -29,7 +29,7 @@ type source struct {
 	// recordStart is nil if each line is a record.
 	recordStart *regexp.Regexp
 	// isHeader is nil unless lines carry their file's header.
-	isHeader func(string) bool
+	isHeader HeaderTest
 
 	turn               int // the partition to read next
 	nextPoll, nextScan time.Time
@@ -166,6 +166,9 @@ func (s *source) add(p *partition, c chunk, before cursor) {
 		l := line{partition: p, raw: raw, end: end + int64(len(raw))}
 		if len(raw) > MaxLine && len(withoutLineEnd(raw)) > MaxLine {
 			l.flaw = tooLong(end, l.end, raw[:headSize])
+		}
+		if s.isHeader != nil {
+			p.follow(&l, s.isHeader)
 		}
 		s.window.add(l)
 		end = l.end

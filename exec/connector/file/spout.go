@@ -47,7 +47,7 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 }
 
 func addSpout[O any](t *topology.Topology, id string, parallelism int, options SpoutOptions,
-	isHeader func(string) bool, output func(l Line, header string) O,
+	newTest func() HeaderTest, output func(l Line, header string) O,
 ) (*topology.Component[topology.None, O], error) {
 	if len(options.Paths) == 0 {
 		return nil, &conf.Problem{Component: id, Key: "paths", Message: "paths must name at least one file"}
@@ -66,7 +66,11 @@ func addSpout[O any](t *topology.Topology, id string, parallelism int, options S
 		}
 	}
 	return topology.AddSpout(t, id, parallelism, func() *spout[O] {
-		return &spout[O]{options: options, start: start, isHeader: isHeader, output: output}
+		s := &spout[O]{options: options, start: start, output: output}
+		if newTest != nil {
+			s.isHeader = newTest()
+		}
+		return s
 	}).Reads(options.Paths...).Stateless(), nil
 }
 
@@ -74,7 +78,7 @@ func addSpout[O any](t *topology.Topology, id string, parallelism int, options S
 const transactionRoom = 192 << 10
 
 type spout[O any] struct {
-	isHeader  func(string) bool
+	isHeader  HeaderTest
 	output    func(l Line, header string) O
 	options   SpoutOptions
 	start     *regexp.Regexp
@@ -229,7 +233,7 @@ func (s *spout[O]) emit(id uint64, out *topology.SpoutOut[O]) (emitted bool) {
 		out.Partition(l.partition.key)
 	}
 	text, offset := l.content()
-	if line := s.output(Line{text, l.partition.name, offset, s.host}, l.partition.header); l.flaw != nil {
+	if line := s.output(Line{text, l.partition.name, offset, s.host}, l.header); l.flaw != nil {
 		out.Reject(id, line, l.flaw.cause)
 	} else {
 		out.Emit(id, line)

@@ -13,8 +13,10 @@ type line struct {
 	raw string
 	end int64
 	// flaw is set when the line is to be rejected.
-	flaw  *flaw
-	acked bool
+	flaw *flaw
+	// header is the one that it stands under. newHeader means that it is that one, and replaces another.
+	header           string
+	newHeader, acked bool
 }
 
 // flaw is why some of a file cannot be emitted, with where that starts.
@@ -66,6 +68,9 @@ func (w *window) ack(id uint64) {
 		l := w.slot(w.first)
 		if p := l.partition; l.raw != "" {
 			p.Acked.Offset, p.lastAcked, p.changed = l.end, l.raw, true
+		}
+		if l.newHeader {
+			l.partition.Header = l.header
 		}
 		w.bytes -= len(l.raw)
 		*l = line{}

@@ -30,6 +30,8 @@ type csvFormat struct {
 	// columns is nil unless header names the fields.
 	header  string
 	columns *columns
+	// reordered means that the last header in a stream of bare rows had another order than the fields.
+	reordered bool
 }
 
 func (f *csvFormat) Fields() []string { return f.fields }
@@ -112,15 +114,17 @@ func (f *csvFormat) fitted(text string, separator rune, width int) ([]string, er
 	return cells, nil
 }
 
-// checkHeader fails for a row whose cells are the fields' names.
+// checkHeader fails for a row whose cells are the fields' names, and for the rows after one that has them in another order.
 func (f *csvFormat) checkHeader(cells []string) error {
 	if slices.EqualFunc(cells, f.fields, names) {
+		f.reordered = false
 		return ErrNoRecord
 	}
-	for _, field := range f.fields {
-		if !slices.ContainsFunc(cells, func(cell string) bool { return names(cell, field) }) {
-			return nil
-		}
+	f.reordered = f.reordered || !slices.ContainsFunc(f.fields, func(field string) bool {
+		return !slices.ContainsFunc(cells, func(cell string) bool { return names(cell, field) })
+	})
+	if f.reordered {
+		return errors.New("the last header has its columns in another order than the fields, and only a file spout's rows are read by name: list the fields in its order")
 	}
-	return errors.New("this header has its columns in another order, and is not at the top of a file, so any rows below it are misread")
+	return nil
 }

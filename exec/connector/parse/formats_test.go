@@ -47,6 +47,7 @@ func TestLogfmt(t *testing.T) {
 	expectEach(t, Logfmt("level", "msg"), map[string]string{
 		`at=1 Level=warn msg="a \"b\""`: `"warn" "a \"b\""`,
 		"msg=" + long:                   `null "` + long + `"`,
+		`level= msg=""`:                 "null null",
 		`just a msg`:                    "!none of the fields",
 		`msg="open`:                     "!unterminated",
 	})
@@ -56,9 +57,16 @@ func TestCSV(t *testing.T) {
 	expectEach(t, CSV(0, "full_name", "n"), map[string]string{
 		`"a, ""b""",1`: `"a, \"b\"" "1"`, "a;": `"a" null`, "\t1": `null "1"`, `a, "1",,`: `"a" "1"`, `"a,b";1`: `"a,b" "1"`,
 		" Full Name ;N": "!no record", ",,": "!no record", "sep=;": "!no record",
-		"n,full_name": "!another order", "a;1,5": "!set separator", "A title": "!1 cell for 2", "a,b,c": "!3 cells for 2", `"a,1`: `!missing "`,
+		"a;1,5": "!set separator", "A title": "!1 cell for 2", "a,b,c": "!3 cells for 2", `"a,1`: `!missing "`,
 	})
 	expectEach(t, CSV(';', "a", "n"), map[string]string{"a;1,5": `"a" "1,5"`})
+}
+
+func TestBareRowsUnderAReorderedHeaderAreNotMisread(t *testing.T) {
+	format := CSV(0, "from", "to")
+	for _, step := range [][2]string{{"a,b", `"a" "b"`}, {"to,from", "!another order"}, {"d,c", "!another order"}, {"from,to", "!no record"}, {"e,f", `"e" "f"`}} {
+		expectEach(t, format, map[string]string{step[0]: step[1]})
+	}
 }
 
 func TestSyslog(t *testing.T) {

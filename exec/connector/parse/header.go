@@ -19,24 +19,38 @@ func (f *csvFormat) under(header string) {
 	if header != f.header {
 		f.header, f.columns = header, f.columnsOf(header)
 	}
+	f.reordered = false
 }
 
-// IsHeader reports whether a line is a header for a format that CSV returned.
-func IsHeader(format Format, line string) bool {
+// IsHeader reports whether a line is a header for a format that CSV returned. Below the top of a file it must name every field.
+func IsHeader(format Format, line string, top bool) bool {
 	f, ok := format.(*csvFormat)
-	return ok && f.columnsOf(line) != nil
+	if !ok || !top && !f.mentionsAll(line) {
+		return false
+	}
+	c := f.columnsOf(line)
+	return c != nil && (top || c.named == len(f.fields))
+}
+
+// mentionsAll rules out most rows without taking them apart.
+func (f *csvFormat) mentionsAll(line string) bool {
+	line = folded(line)
+	return !slices.ContainsFunc(f.fields, func(field string) bool { return !strings.Contains(line, folded(field)) })
 }
 
 // columns is what a header says. Places has each field's column, or -1.
 type columns struct {
-	separator rune
-	width     int
-	places    []int
+	separator    rune
+	width, named int
+	places       []int
 }
 
 func names(cell, field string) bool {
-	return strings.EqualFold(strings.ReplaceAll(strings.TrimSpace(cell), " ", "_"), strings.ReplaceAll(field, " ", "_"))
+	return strings.EqualFold(underscored(strings.TrimSpace(cell)), underscored(field))
 }
+
+func underscored(text string) string { return strings.ReplaceAll(text, " ", "_") }
+func folded(text string) string      { return strings.ToLower(underscored(text)) }
 
 // columnsOf takes a line for a header if it names all the fields, or at least two of them.
 func (f *csvFormat) columnsOf(line string) *columns {
@@ -45,14 +59,14 @@ func (f *csvFormat) columnsOf(line string) *columns {
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
-		c, named, moved := &columns{separator: separator, width: len(cells)}, 0, false
+		c, moved := &columns{separator: separator, width: len(cells)}, false
 		for i, field := range f.fields {
 			place := slices.IndexFunc(cells, func(cell string) bool { return names(cell, field) })
 			if c.places = append(c.places, place); place >= 0 {
-				named, moved = named+1, moved || place != i
+				c.named, moved = c.named+1, moved || place != i
 			}
 		}
-		if named < min(2, len(f.fields)) {
+		if c.named < min(2, len(f.fields)) {
 			continue
 		}
 		if !moved && c.width <= len(f.fields) { // the other columns only go by other names, or by none

@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// Format reads one kind of text. What it makes of one text must not depend on those before.
+// Format reads one kind of text. The values that it finds in one text must not depend on those before.
 type Format interface {
 	Fields() []string
 	// Parse adds a value for each field to row, or says what is wrong with the text.
