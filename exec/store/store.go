@@ -15,8 +15,6 @@ import (
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
-	"github.com/cockroachdb/pebble/v2/sstable"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
@@ -83,18 +81,10 @@ func (d *DB) open() error {
 	if d.db != nil {
 		return nil
 	}
-	options := &pebble.Options{
-		CacheSize: 64 << 20, MemTableSize: 16 << 20, MemTableStopWritesThreshold: 4, L0StopWritesThreshold: 40,
-		FormatMajorVersion: pebble.FormatTableFormatV6, Logger: quiet{}, DisableWAL: !d.write.Sync,
-	}
-	for level := range options.Levels {
-		options.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
-		options.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
-	}
 	if err := os.MkdirAll(d.dir, 0o700); err != nil {
 		return err
 	}
-	db, err := pebble.Open(d.dir, options)
+	db, err := pebble.Open(d.dir, tuned(d.write.Sync))
 	if err != nil {
 		return err
 	}
@@ -110,13 +100,6 @@ func (d *DB) open() error {
 	d.db = db
 	return nil
 }
-
-// quiet drops Pebble's notes. Its errors come back from calls, and what it cannot go on from ends the process.
-type quiet struct{}
-
-func (quiet) Infof(string, ...any)              {}
-func (quiet) Errorf(string, ...any)             {}
-func (quiet) Fatalf(format string, args ...any) { pebble.DefaultLogger.Fatalf(format, args...) }
 
 // Close waits for the calls under way.
 func (d *DB) Close() error {
