@@ -15,7 +15,9 @@ const maxEventSeconds = 7e9
 // EventTime reads a time, RFC 3339 text or Unix seconds, as Unix nanoseconds.
 func (v Value) EventTime() (int64, error) {
 	at, ok := v.Time()
-	if whole, isWhole := v.Int(); isWhole {
+	if seconds := at.Unix(); ok && seconds <= maxEventSeconds && seconds >= -maxEventSeconds {
+		return at.UnixNano(), nil
+	} else if whole, isWhole := v.Int(); isWhole {
 		at, ok = time.Unix(min(max(whole, -2*maxEventSeconds), 2*maxEventSeconds), 0), true
 	} else if seconds, isNumber := v.Float(); isNumber {
 		at, ok = fromSeconds(seconds)

@@ -25,6 +25,11 @@ func load(p unsafe.Pointer, offset int) uint32 {
 	return binary.LittleEndian.Uint32((*[4]byte)(unsafe.Add(p, offset))[:])
 }
 
+// Halves returns the same bytes as two numbers.
+func (q Quarters) Halves() (low, high uint64) {
+	return uint64(q.a)<<32 | uint64(q.b), uint64(q.c)<<32 | uint64(q.d)
+}
+
 // Hash is HashText of a word of that length.
 func (q Quarters) Hash(length int) uint64 {
 	mixed := fold(uint64(q.a)<<32^uint64(q.b)^0x9e3779b97f4a7c15, uint64(q.c)<<32^uint64(q.d)^0xbf58476d1ce4e5b9)

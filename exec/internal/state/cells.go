@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"unsafe"
@@ -11,8 +12,8 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// mapOverhead is about what a Go map and the allocator add to an entry, in bytes.
-const mapOverhead = 64
+// mapOverhead is about what an index or a Go map, and the allocator, add to an entry, in bytes.
+const mapOverhead = 80
 
 // cell is all that one state has for one key.
 type cell[C any] struct {
@@ -35,7 +36,7 @@ type form[C any] interface {
 
 // cells is the cache of one state.
 type cells[C any] struct {
-	byKey map[string]*cell[C]
+	byKey index[C]
 	scope *Scope
 	slot  conf.Slot
 	form  form[C]
@@ -46,7 +47,7 @@ type cells[C any] struct {
 
 // open loads the state if it is small. A large one is read as it is needed, so no restart waits for it.
 func (t *cells[C]) open(s *Scope, slot conf.Slot, f form[C]) {
-	*t = cells[C]{byKey: map[string]*cell[C]{}, scope: s, slot: slot, form: f}
+	*t = cells[C]{scope: s, slot: slot, form: f}
 	s.tables = append(s.tables, t)
 	from, to := s.ownRange(slot.ID)
 	answers := s.scan(from, to, s.Budget/16)
@@ -61,7 +62,7 @@ func (t *cells[C]) cold() bool { return t.partial }
 
 func (t *cells[C]) add(key string) *cell[C] {
 	c := &cell[C]{key: strings.Clone(key)}
-	t.byKey[c.key] = c
+	t.byKey.add(c)
 	t.resize(c)
 	return c
 }
@@ -73,12 +74,16 @@ func (t *cells[C]) resize(c *cell[C]) {
 
 // get returns a key's cell, or nil if it has none.
 func (t *cells[C]) get(key string) *cell[C] {
-	c := t.byKey[key]
+	c := t.byKey.find(key)
 	if c == nil && t.partial {
-		t.scope.fetch(t, func(yield func(string) bool) { yield(key) })
-		c = t.byKey[key]
+		c = t.fetch(key)
 	}
 	return c
+}
+
+func (t *cells[C]) fetch(key string) *cell[C] {
+	t.scope.fetch(t, func(yield func(string) bool) { yield(key) })
+	return t.byKey.find(key)
 }
 
 // edit returns a key's cell, which the transaction will save.
@@ -95,7 +100,7 @@ func (t *cells[C]) edit(key string) *cell[C] {
 }
 
 func (t *cells[C]) ask(key string, spans *[conf.Shards]control.Entries) {
-	if t.byKey[key] != nil {
+	if t.byKey.find(key) != nil {
 		return
 	}
 	t.add(key)
@@ -114,7 +119,7 @@ func (t *cells[C]) take(entries control.Entries) {
 		if !live {
 			continue
 		}
-		c := t.byKey[string(key)]
+		c := t.byKey.find(string(key))
 		if c == nil {
 			c = t.add(string(key))
 		}
@@ -151,23 +156,26 @@ func (t *cells[C]) expiry() int64 {
 func (s *Scope) expired(expiry int64) bool { return expiry != 0 && expiry <= s.Now.UnixMilli() }
 
 // evict drops empty cells first, which keeps a state whose keys come and go whole in memory.
-// The rest go in the map's random order, and those that changed lately go last.
+// The rest go at random, and those that changed lately go last, unless nearly all did.
 func (t *cells[C]) evict(downTo int) {
-	const lately = 16
-	s := t.scope
-	for _, goes := range []func(*cell[C]) bool{
-		func(c *cell[C]) bool { return !t.partial && t.form.size(&c.contents) == 0 },
-		func(c *cell[C]) bool { return c.dirty+lately <= s.Settled },
-		func(*cell[C]) bool { return true },
-	} {
-		for key, c := range t.byKey {
-			if s.cached <= downTo {
-				return
-			}
-			if c.dirty <= s.Settled && goes(c) {
-				delete(t.byKey, key)
-				s.cached, t.partial = s.cached-c.size, t.partial || t.form.size(&c.contents) > 0
-			}
+	const lately, patience = 16, 256
+	if !t.partial {
+		t.drop(downTo, math.MaxInt, func(c *cell[C]) bool { return t.form.size(&c.contents) == 0 })
+	}
+	t.drop(downTo, patience, func(c *cell[C]) bool { return c.dirty+lately <= t.scope.Settled })
+	t.drop(downTo, math.MaxInt, func(*cell[C]) bool { return true })
+}
+
+// drop gives up once that many cells in a row have stayed.
+func (t *cells[C]) drop(downTo, patience int, goes func(*cell[C]) bool) {
+	s, stayed := t.scope, 0
+	for at, c := range t.byKey.scattered() {
+		if stayed++; s.cached <= downTo || stayed > patience {
+			return
+		}
+		if c.dirty <= s.Settled && goes(c) {
+			t.byKey.removeAt(at)
+			s.cached, t.partial, stayed = s.cached-c.size, t.partial || t.form.size(&c.contents) > 0, 0
 		}
 	}
 }

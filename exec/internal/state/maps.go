@@ -17,7 +17,7 @@ type Maps[K comparable, V any] struct {
 }
 
 type entries[K comparable, V any] struct {
-	live map[K]*entry[K, V]
+	live liveEntries[K, V]
 	// changed holds, in order, those that were written or removed in the transaction.
 	changed []*entry[K, V]
 	bytes   int
@@ -46,7 +46,7 @@ func (m *Maps[K, V]) plain(k K) K {
 // Get returns one entry of a key's map.
 func (m *Maps[K, V]) Get(key string, k K) (value V, ok bool) {
 	if c := m.get(key); c != nil {
-		if e := c.contents.live[m.plain(k)]; e != nil && !m.scope.expired(e.expiry) {
+		if e := c.contents.live.find(m.plain(k)); e != nil && !m.scope.expired(e.expiry) {
 			return e.value, true
 		}
 	}
@@ -56,7 +56,7 @@ func (m *Maps[K, V]) Get(key string, k K) (value V, ok bool) {
 // Len returns how many entries a key's map has.
 func (m *Maps[K, V]) Len(key string) (count int) {
 	if c := m.get(key); c != nil && m.slot.Expiry == 0 {
-		return len(c.contents.live)
+		return c.contents.live.len()
 	}
 	for range m.All(key) {
 		count++
@@ -68,14 +68,14 @@ func (m *Maps[K, V]) Len(key string) (count int) {
 func (m *Maps[K, V]) Edit(key string, k K) (value *V, added bool) {
 	c := &m.edit(key).contents
 	k = m.plain(k)
-	e := c.live[k]
+	e := c.live.find(k)
 	if e == nil {
 		e, added = &entry[K, V]{key: k}, true
 		if m.keys.Borrows {
 			encoded, _ := m.keys.Append(nil, &k) // save reports a key that cannot be encoded
 			_ = m.keys.Decode(string(encoded), &e.key)
 		}
-		c.insert(e)
+		c.live.insert(e)
 		m.scope.changed += int(unsafe.Sizeof(*e)) + mapOverhead
 	} else if m.scope.expired(e.expiry) {
 		e.value, added = *new(V), true
@@ -83,13 +83,6 @@ func (m *Maps[K, V]) Edit(key string, k K) (value *V, added bool) {
 	e.expiry = 0
 	c.change(e)
 	return &e.value, added
-}
-
-func (c *entries[K, V]) insert(e *entry[K, V]) {
-	if c.live == nil {
-		c.live = map[K]*entry[K, V]{}
-	}
-	c.live[e.key] = e
 }
 
 func (c *entries[K, V]) change(e *entry[K, V]) {
@@ -101,21 +94,21 @@ func (c *entries[K, V]) change(e *entry[K, V]) {
 // Delete removes an entry.
 func (m *Maps[K, V]) Delete(key string, k K) {
 	k = m.plain(k)
-	if c := m.get(key); c != nil && c.contents.live[k] != nil {
-		m.edit(key).contents.remove(c.contents.live[k])
+	if c := m.get(key); c != nil && c.contents.live.find(k) != nil {
+		m.edit(key).contents.remove(c.contents.live.find(k))
 	}
 }
 
 func (c *entries[K, V]) remove(e *entry[K, V]) {
-	delete(c.live, e.key)
-	e.removed, c.bytes = true, c.bytes-e.size
+	c.live.remove(e)
+	c.bytes -= e.size
 	c.change(e)
 }
 
 // Clear removes all of a key's entries.
 func (m *Maps[K, V]) Clear(key string) {
-	if c := m.get(key); c != nil && len(c.contents.live) > 0 {
-		for _, e := range m.edit(key).contents.live {
+	if c := m.get(key); c != nil && c.contents.live.len() > 0 {
+		for e := range m.edit(key).contents.live.all {
 			c.contents.remove(e)
 		}
 	}
@@ -128,8 +121,8 @@ func (m *Maps[K, V]) All(key string) iter.Seq2[K, V] {
 		if c == nil {
 			return
 		}
-		for k, e := range c.contents.live {
-			if !m.scope.expired(e.expiry) && !yield(k, e.value) {
+		for e := range c.contents.live.all {
+			if !m.scope.expired(e.expiry) && !yield(e.key, e.value) {
 				return
 			}
 		}
@@ -141,7 +134,11 @@ func (m *Maps[K, V]) load(c *entries[K, V], sub []byte, expiry int64, value stri
 	if err := m.keys.Decode(string(sub), &e.key); err != nil {
 		return err
 	}
-	c.insert(e)
+	if twin := c.live.find(e.key); twin != nil { // a key whose struct has gained a field has two encodings
+		c.live.remove(twin)
+		c.bytes -= twin.size
+	}
+	c.live.insert(e)
 	c.bytes += len(value)
 	return m.values.load(&e.item, expiry, value)
 }
@@ -163,26 +160,36 @@ func (m *Maps[K, V]) save(c *entries[K, V], w *writer) (err error) {
 		}
 		e.changed, c.bytes = false, c.bytes+e.size
 	}
-	m.dropExpired(c, 2*len(c.changed))
-	if c.changed = nil; len(c.live) == 0 {
-		c.live = nil
+	if m.slot.Expiry > 0 {
+		m.dropExpired(c, fewEntries+2*len(c.changed))
+	}
+	if c.changed = reuse(c.changed); c.live.len() == 0 {
+		c.live = liveEntries[K, V]{}
 	}
 	return nil
 }
 
+// reuse empties a list, and keeps its memory if that is little.
+func reuse[T any](list []T) []T {
+	if clear(list); cap(list) > 4 {
+		return nil
+	}
+	return list[:0]
+}
+
 // dropExpired looks at a few entries for each that was written, so that expired ones never fill a busy map.
 func (m *Maps[K, V]) dropExpired(c *entries[K, V], looks int) {
-	for k, e := range c.live {
-		if looks--; looks < 0 || m.slot.Expiry == 0 {
+	for e := range c.live.all {
+		if looks--; looks < 0 {
 			return
 		}
 		if m.scope.expired(e.expiry) {
-			delete(c.live, k)
+			c.live.remove(e)
 			c.bytes -= e.size
 		}
 	}
 }
 
 func (m *Maps[K, V]) size(c *entries[K, V]) int {
-	return 2*c.bytes + len(c.live)*(int(unsafe.Sizeof(entry[K, V]{}))+mapOverhead)
+	return 2*c.bytes + c.live.len()*(int(unsafe.Sizeof(entry[K, V]{}))+mapOverhead)
 }

@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"container/heap"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -112,7 +111,7 @@ func (t *Timers) mark(k *knownTimer, set bool) {
 	}
 	if k.set = set; set && !k.queued {
 		k.queued = true
-		heap.Push(&t.queue, k)
+		t.queue.push(k)
 	}
 }
 
@@ -120,7 +119,7 @@ func (t *Timers) mark(k *knownTimer, set bool) {
 func (t *Timers) Peek(due int64) (Timer, bool) {
 	for {
 		for len(t.queue) > 0 && !t.queue[0].set {
-			heap.Pop(&t.queue).(*knownTimer).queued = false
+			t.queue.pop().queued = false
 		}
 		switch {
 		case len(t.queue) > 0 && t.loaded(t.queue[0].Timer):
@@ -134,7 +133,7 @@ func (t *Timers) Peek(due int64) (Timer, bool) {
 
 // Pop removes the timer that Peek has just returned.
 func (t *Timers) Pop() {
-	k := heap.Pop(&t.queue).(*knownTimer)
+	k := t.queue.pop()
 	k.queued = false
 	t.mark(k, false)
 }
@@ -143,10 +142,10 @@ func (t *Timers) Pop() {
 func (t *Timers) Soon(due int64, n int) func(yield func(string) bool) {
 	var soon []*knownTimer
 	for len(soon) < n && len(t.queue) > 0 && t.queue[0].At <= due {
-		soon = append(soon, heap.Pop(&t.queue).(*knownTimer))
+		soon = append(soon, t.queue.pop())
 	}
 	for _, k := range soon {
-		heap.Push(&t.queue, k)
+		t.queue.push(k)
 	}
 	return func(yield func(string) bool) {
 		for _, k := range soon {
@@ -188,7 +187,7 @@ func (t *Timers) loadPage() {
 		if t.loaded(timer) && t.known[timer] == nil && timer.group >= s.FirstGroup && timer.group < s.EndGroup {
 			k := t.add(timer)
 			k.set, k.queued = true, true
-			heap.Push(&t.queue, k)
+			t.queue.push(k)
 		}
 	}
 }
@@ -226,8 +225,8 @@ func (t *Timers) seal(changes *Changes) error {
 
 // compact takes cancelled timers out of the queue, and leaves it sorted, which is a heap.
 func (t *Timers) compact() {
-	t.queue = slices.DeleteFunc(t.queue, func(k *knownTimer) bool { k.queued = k.set; return !k.set })
-	slices.SortFunc(t.queue, func(a, b *knownTimer) int { return a.compare(b.Timer) })
+	t.queue = slices.DeleteFunc(t.queue, func(k queuedTimer) bool { k.queued = k.set; return !k.set })
+	slices.SortFunc(t.queue, func(a, b queuedTimer) int { return a.compare(b.Timer) })
 }
 
 // evict pulls the horizon in, so that the timers take about a quarter of the cache.
@@ -242,24 +241,11 @@ func (t *Timers) evict(downTo int) {
 	if last := t.queue[keep-1].Timer; t.loaded(last) {
 		t.horizon, t.whole = last, false
 	}
-	t.queue = slices.DeleteFunc(t.queue, func(k *knownTimer) bool {
+	t.queue = slices.DeleteFunc(t.queue, func(k queuedTimer) bool {
 		goes := k.dirty <= t.scope.Settled && !t.loaded(k.Timer)
 		if goes {
-			t.forget(k)
+			t.forget(k.knownTimer)
 		}
 		return goes
 	})
-}
-
-type timerQueue []*knownTimer
-
-func (q timerQueue) Len() int           { return len(q) }
-func (q timerQueue) Less(i, j int) bool { return q[i].compare(q[j].Timer) < 0 }
-func (q timerQueue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
-func (q *timerQueue) Push(k any)        { *q = append(*q, k.(*knownTimer)) }
-
-func (q *timerQueue) Pop() any {
-	last := (*q)[len(*q)-1]
-	(*q)[len(*q)-1], *q = nil, (*q)[:len(*q)-1]
-	return last
 }

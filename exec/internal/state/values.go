@@ -30,7 +30,7 @@ func (v *Values[T]) Get(key string) (value T, ok bool) {
 
 // Edit returns where a key's value is, which is the zero T if it had none.
 func (v *Values[T]) Edit(key string) *T {
-	if c := v.byKey[key]; c != nil && c.dirty == v.scope.Number && c.contents.present {
+	if c := v.byKey.find(key); c != nil && c.dirty == v.scope.Number && c.contents.present {
 		v.scope.Touches++
 		return &c.contents.value
 	}
