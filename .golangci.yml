@@ -74,6 +74,7 @@ linters:
             - github.com/gale/gale/exec
             - github.com/gale/gale/scheduler
             - github.com/gale/gale/transport/link
+            - github.com/gale/gale/transport/multiplex
         exec-base:
           list-mode: lax
           files: ['**/exec/tuple/**', '**/exec/control/**', '!$test']
@@ -81,6 +82,7 @@ linters:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
             - github.com/gale/gale/conf
+            - github.com/gale/gale/transport/multiplex
         protocols:
           list-mode: lax
           files: ['**/exec/internal/route/**', '**/exec/internal/acker/**', '!$test']
@@ -100,6 +102,7 @@ linters:
             - github.com/gale/gale/exec/control
             - github.com/gale/gale/exec/internal
             - github.com/gale/gale/transport/link
+            - github.com/gale/gale/transport/multiplex
         connectors:
           list-mode: lax
           files: ['**/exec/connector/**', '**/exec/window/**', '!$test']
@@ -121,6 +124,7 @@ linters:
           allow:
             - github.com/gale/gale/conf
             - github.com/gale/gale/transport$
+            - github.com/gale/gale/transport/multiplex
         node-parts:
           list-mode: lax
           files: ['**/node/internal/**', '!**/node/internal/daemon/**', '!**/node/internal/local/**', '!$test']

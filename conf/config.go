@@ -142,7 +142,7 @@ func (c Config) Settings() (Settings, error) {
 		Tasks:          r.count(KeyTasks, 0, 1, MaxTasks),
 		MaxParallelism: r.count(KeyMaxParallelism, 0, 1, math.MaxInt32),
 		MaxPending:     r.count(KeyMaxPending, 0, 0, math.MaxInt32),
-		Timeout:        r.seconds(KeyTimeout, 30*time.Second, 0.001),
+		Timeout:        r.timeout(),
 		TimeoutsOn:     r.flag(KeyTimeouts, true),
 		Tick:           r.seconds(KeyTick, 0, 0.001),
 		Debug:          r.flag(KeyDebug, false),
@@ -184,6 +184,8 @@ func (r *settingsReader) seconds(key string, fallback time.Duration, least float
 	return time.Duration(secs * float64(time.Second))
 }
 
+func (r *settingsReader) timeout() time.Duration { return r.seconds(KeyTimeout, 30*time.Second, 0.001) }
+
 func (r *settingsReader) flag(key string, fallback bool) bool {
 	b, err := r.config.Bool(key, fallback)
 	r.errs = append(r.errs, err)
@@ -213,6 +215,9 @@ func (t *Topology) Settings() Settings {
 	s, _ := t.Config.Settings()
 	return s
 }
+
+// Timeout is that of Settings, at a small part of the cost.
+func (t *Topology) Timeout() time.Duration { return (&settingsReader{config: t.Config}).timeout() }
 
 // SettingsOf returns a component's settings. Workers, acking and time-outs belong to the whole topology.
 func (t *Topology) SettingsOf(c *Component) Settings {

@@ -1,16 +1,17 @@
 package control
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"path/filepath"
+	"strconv"
 	"time"
+
+	"github.com/gale/gale/transport/multiplex"
 )
 
 // MaxRequest bounds the body of a request from outside, and of its answer, in bytes.
@@ -18,8 +19,10 @@ const MaxRequest = 16 << 20
 
 // DoorPath is the Unix socket on which a worker takes requests from its node.
 func DoorPath(folder, run string, worker int) string {
-	return filepath.Join(folder, fmt.Sprint(run, ".", worker))
+	return filepath.Join(folder, doorName(run, worker))
 }
+
+func doorName(run string, worker int) string { return run + "." + strconv.Itoa(worker) }
 
 // Refusal is a task's answer that it has not served a request.
 type Refusal struct {
@@ -55,29 +58,29 @@ type Server interface {
 	Serve(ctx context.Context, component string, body []byte) ([]byte, error)
 }
 
-// DoorHandler is a worker's side of its door.
-func DoorHandler(server Server) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("POST /serve", func(w http.ResponseWriter, r *http.Request) {
-		answer, err := io.ReadAll(r.Body)
-		if err == nil {
-			answer, err = server.Serve(r.Context(), r.URL.Query().Get("component"), answer)
-		}
+// DoorHandler is a worker's side of its door. The node's connections pass to calls.
+func DoorHandler(server Server, calls *multiplex.Server) http.Handler {
+	serve := func(ctx context.Context, component string, body []byte) (int, []byte) {
+		answer, err := server.Serve(ctx, component, body)
 		if err == nil && len(answer) > MaxRequest {
 			err = &Refusal{Failed, fmt.Sprintf("the answer is over the limit of %d MiB", MaxRequest>>20)}
 		}
 		if err != nil {
 			refusal := RefusalOf(err)
-			w.WriteHeader(int(refusal.Kind))
-			answer = []byte(refusal.Message)
+			return int(refusal.Kind), []byte(refusal.Message)
 		}
-		_, _ = w.Write(answer) // the node has gone, and tries again
-	})
+		return http.StatusOK, answer
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /serve", func(w http.ResponseWriter, _ *http.Request) { calls.Serve(w, MaxRequest, serve) })
 	return mux
 }
 
 // Doors is a node's side of its workers' doors.
-type Doors struct{ client *http.Client }
+type Doors struct {
+	client *http.Client
+	calls  multiplex.Client
+}
 
 // NewDoors returns a client of the doors in a folder.
 func NewDoors(folder string) *Doors {
@@ -85,26 +88,29 @@ func NewDoors(folder string) *Doors {
 		name, _, _ := net.SplitHostPort(target)
 		return dialSocket(ctx, filepath.Join(folder, name))
 	}
-	return &Doors{&http.Client{Transport: &http.Transport{
-		DialContext: dial, DisableCompression: true, MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute,
-	}}}
+	d := &Doors{client: &http.Client{Transport: &http.Transport{DialContext: dial, DisableCompression: true, IdleConnTimeout: time.Minute}}}
+	d.calls.Open = func(ctx context.Context, door string, header http.Header) (io.ReadCloser, error) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+door+"/serve", nil)
+		if err != nil {
+			return nil, err
+		}
+		request.Header = header
+		response, err := d.client.Do(request)
+		if err != nil {
+			return nil, err
+		}
+		return response.Body, nil
+	}
+	return d
 }
 
 // Serve has a worker on this node answer a request for one of its components.
 func (d *Doors) Serve(ctx context.Context, run string, worker int, component string, body []byte) ([]byte, error) {
-	target := "http://" + DoorPath("", run, worker) + "/serve?component=" + url.QueryEscape(component)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	response, err := d.client.Do(request)
+	status, answer, err := d.calls.Call(ctx, doorName(run, worker), component, body)
 	if err != nil {
 		return nil, fmt.Errorf("worker %d does not answer", worker)
+	} else if status != http.StatusOK {
+		return nil, &Refusal{RefusalKind(status), string(answer)}
 	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		return nil, &Refusal{RefusalKind(response.StatusCode), string(answer)}
-	}
-	return answer, err
+	return answer, nil
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/transport"
+	"github.com/gale/gale/transport/multiplex"
 )
 
 // connectLimit is how long a node has to accept a connection, and then to prove itself.
@@ -29,6 +30,7 @@ type Client struct {
 	address string
 	token   string
 	http    *http.Client
+	calls   multiplex.Client
 }
 
 // NewClient returns a client of the node at HOST:PORT.
@@ -40,13 +42,15 @@ func NewClient(address, token string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{address: address, token: strings.TrimSpace(token), http: &http.Client{Transport: &http.Transport{
+	c := &Client{address: address, token: strings.TrimSpace(token), http: &http.Client{Transport: &http.Transport{
 		MaxIdleConnsPerHost: 256,
 		DialContext:         (&net.Dialer{Timeout: connectLimit}).DialContext,
 		TLSClientConfig:     secure,
 		TLSHandshakeTimeout: connectLimit,
 		IdleConnTimeout:     30 * time.Second,
-	}}}, nil
+	}}}
+	c.calls.Open = c.openCalls
+	return c, nil
 }
 
 func hasPort(address string) bool {
@@ -137,14 +141,22 @@ func (c *Client) do(ctx context.Context, method, path string, body io.Reader) (i
 	if err != nil {
 		return nil, err
 	}
+	return c.exchange(request)
+}
+
+func (c *Client) unanswered(cause error) error {
+	return fmt.Errorf("no answer from the node at %s: %w; check that `gale server` runs there, or try another node", c.address, cause)
+}
+
+func (c *Client) exchange(request *http.Request) (io.ReadCloser, error) {
 	request.Header.Set("Authorization", "Bearer "+c.token)
 	response, err := c.http.Do(request)
 	if transport.IsWrongToken(err) {
 		return nil, fmt.Errorf("the node at %s is refused: %w; `gale token` on a node prints the right one", c.address, transport.ErrWrongToken)
 	} else if err != nil {
-		return nil, fmt.Errorf("no answer from the node at %s: %w; check that `gale server` runs there, or try another node", c.address, errors.Unwrap(err))
+		return nil, c.unanswered(errors.Unwrap(err))
 	}
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusSwitchingProtocols {
 		defer response.Body.Close()
 		var said struct{ Error, ErrorMessage string }    // DRPC words its errors as Storm does
 		_ = json.NewDecoder(response.Body).Decode(&said) // then there is still the status

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gale/gale/node/api"
 	"github.com/gale/gale/scripts/benchmarks/round"
 	"github.com/gale/gale/transport"
 )
@@ -26,25 +28,62 @@ bolts: [{id: answer, type: reply}]
 streams: [{from: calls, to: answer}]
 `
 
-// gale's callers go through HTTP and two processes. Storm's local DRPC is a method call within one JVM.
+// gale's callers go through a socket and two processes, and its Go client through TLS too. Storm's local DRPC is a method call within one JVM.
 var (
-	oneOnGale, oneOnStorm = galeEcho(1), stormEcho(1)
+	oneByClient, oneByHTTP  = galeEcho(goClient, 1), galeEcho(plainHTTP, 1)
+	oneOnStorm, manyOnStorm = stormEcho(1), stormEcho(manyCallers)
 
 	drpcComparisons = []comparison{
-		{figure: p50, ours: oneOnGale, against: oneOnStorm, most: 1.0 / 3},
-		{figure: p99, ours: oneOnGale, against: oneOnStorm},
-		{figure: rate, ours: galeEcho(manyCallers), against: stormEcho(manyCallers), least: 3},
+		{figure: p50, ours: oneByClient, against: oneOnStorm, most: 1.0 / 3},
+		{figure: p99, ours: oneByClient, against: oneOnStorm},
+		{figure: rate, ours: galeEcho(goClient, manyCallers), against: manyOnStorm, least: 3},
+		{figure: p50, ours: oneByHTTP, against: oneOnStorm},
+		{figure: rate, ours: galeEcho(plainHTTP, manyCallers), against: manyOnStorm},
 	}
 )
 
-func galeEcho(callers int) *contestant {
-	return &contestant{name: fmt.Sprintf("gale with %d calling", callers), run: func(b *bench, t *trial) (sample, error) {
-		e := echo{token: transport.NewToken().Reveal(), client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers}, Timeout: time.Minute}}
-		defer e.client.CloseIdleConnections()
+// echo calls the function once.
+type echo func(args string) (string, error)
+
+type wayIn struct {
+	name    string
+	connect func(ctx context.Context, token string) (echo, error)
+}
+
+var goClient = wayIn{"its Go client", func(ctx context.Context, token string) (echo, error) {
+	client, err := api.NewClient(echoAddress, token)
+	return func(args string) (string, error) { return client.Call(ctx, "echo", args) }, err
+}}
+
+var plainHTTP = wayIn{"plain HTTP", func(ctx context.Context, token string) (echo, error) {
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: manyCallers}}
+	return func(args string) (string, error) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+echoAddress+"/drpc/echo", strings.NewReader(args))
+		if err != nil {
+			return "", err
+		}
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := client.Do(request)
+		if err != nil {
+			return "", err
+		}
+		defer response.Body.Close()
+		answer, err := io.ReadAll(response.Body)
+		return string(answer), err
+	}, nil
+}}
+
+func galeEcho(way wayIn, callers int) *contestant {
+	return &contestant{name: fmt.Sprintf("gale with %d calling by %s", callers, way.name), run: func(b *bench, t *trial) (sample, error) {
+		token := transport.NewToken().Reveal()
+		e, err := way.connect(t.ctx, token)
+		if err != nil {
+			return sample{}, err
+		}
 		if err := os.WriteFile(filepath.Join(t.folder, "echo.yaml"), []byte(echoTopology), 0o600); err != nil {
 			return sample{}, err
 		}
-		p, err := t.start([]string{"GALE_TOKEN=" + e.token, "TMPDIR=" + t.folder}, b.path("gale"), "run", "echo.yaml", "--bind", echoAddress)
+		p, err := t.start([]string{"GALE_TOKEN=" + token, "TMPDIR=" + t.folder}, b.path("gale"), "run", "echo.yaml", "--bind", echoAddress)
 		if err != nil {
 			return sample{}, err
 		}
@@ -58,24 +97,9 @@ func galeEcho(callers int) *contestant {
 	}}
 }
 
-type echo struct {
-	token  string
-	client *http.Client
-}
-
 func (e echo) call(args string) error {
-	request, err := http.NewRequest(http.MethodPost, "http://"+echoAddress+"/drpc/echo", strings.NewReader(args))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+e.token)
-	response, err := e.client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err == nil && string(answer) != args {
+	answer, err := e(args)
+	if err == nil && answer != args {
 		err = fmt.Errorf("the answer to %q was %q", args, answer)
 	}
 	return err

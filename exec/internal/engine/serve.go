@@ -37,6 +37,14 @@ func (t *Task) Serve(handler Handler) {
 
 func (s *service) ended() bool { return s.ctx.Err() != nil }
 
+// handle gives a panic to the caller, since the same request would bring it about again.
+func (s *service) handle(ctx context.Context, body []byte) (answer []byte, err error) {
+	if panicked := guarded(func() error { answer, err = s.handler(ctx, body); return nil }); panicked != nil {
+		return nil, &control.Refusal{Kind: control.Failed, Message: clipped(panicked.Error())}
+	}
+	return answer, err
+}
+
 func (all *services) next(component string) *service {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -58,7 +66,7 @@ func (e *Engine) Serve(ctx context.Context, component string, body []byte) ([]by
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
-	answer, err := s.handler(ctx, body)
+	answer, err := s.handle(ctx, body)
 	if err != nil && s.ended() {
 		err = &control.Refusal{Kind: control.Gone, Message: fmt.Sprintf("a task of %q stopped before it had answered", component)}
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/gale/gale/exec/internal/blackbox"
 	"github.com/gale/gale/exec/internal/engine"
 	"github.com/gale/gale/transport/link"
+	"github.com/gale/gale/transport/multiplex"
 )
 
 // Build makes a program's topology. The source is nil unless the program runs a topology file.
@@ -134,12 +135,14 @@ func openDoor(e *engine.Engine, launch control.Launch) (closeDoor func()) {
 		e.Log.Warn("this worker cannot take requests", "cause", err)
 		return func() {}
 	}
-	server := &http.Server{Handler: control.DoorHandler(e)}
+	calls := new(multiplex.Server)
+	server := &http.Server{Handler: control.DoorHandler(e, calls)}
 	go server.Serve(listener) //nolint:errcheck // it ends only by Shutdown
 	return func() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		_ = server.Shutdown(ctx) // the node sends what is left to another worker
+		calls.Shutdown(ctx)
 	}
 }
 

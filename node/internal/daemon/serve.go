@@ -151,7 +151,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 		Alive: p.members.Alive, Address: p.members.Address, Gather: p.figures.Gather, Rejected: p.rejected, Offer: p.serveOffers(bulk),
 	}
 	p.api.Gateway = gateway.New(gateway.Options{
-		Self: p.self, Doors: control.NewDoors(p.supervisor.Doors()), Network: bulk, Alive: p.members.Alive,
+		Self: p.self, Doors: control.NewDoors(p.supervisor.Doors()), Keys: d.endpoint.Keys, Network: bulk, Alive: p.members.Alive,
 		Runs: func() map[string]fsm.Run { return p.log.State().Runs },
 	})
 	workerAnswers := func(ctx context.Context, run, address string) bool {

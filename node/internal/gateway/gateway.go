@@ -12,6 +12,8 @@ import (
 
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/transport"
+	"github.com/gale/gale/transport/multiplex"
 	"github.com/gale/gale/transport/peer"
 )
 
@@ -26,6 +28,7 @@ type Options struct {
 	Self  string
 	Doors *control.Doors
 	Runs  func() map[string]fsm.Run
+	Keys  func() *transport.Keyring
 	// Network and Alive are nil for a node that has no peers.
 	Network *peer.Network
 	Alive   func() []string
@@ -36,7 +39,8 @@ type Gateway struct {
 	Options
 	turn atomic.Uint64
 	// held is the cost of the requests that this node has open, in bytes.
-	held atomic.Int64
+	held  atomic.Int64
+	calls multiplex.Server
 }
 
 // forwarded is a request on its way to another node's worker.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/transport/multiplex"
 )
 
 const (
@@ -51,6 +52,9 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var answer []byte
 	var err error
 	switch drpc := kind == "drpc" && name != ""; {
+	case kind == "drpc" && multiplex.Wanted(r):
+		g.serveCalls(w, r)
+		return
 	case drpc && r.Method == http.MethodGet:
 		answer, err = g.admit(w, r, target{function: name}, strings.NewReader(tail))
 	case drpc && r.Method == http.MethodPost && !hasTail:
@@ -70,11 +74,15 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(answer) // the caller has gone
 }
 
-func refuse(w http.ResponseWriter, err error, asStorm bool) {
-	f, known := errors.AsType[*failure](err)
-	if !known {
-		f = &failure{http.StatusBadRequest, "the request's body could not be read: " + err.Error()}
+func failureOf(err error) *failure {
+	if f, known := errors.AsType[*failure](err); known {
+		return f
 	}
+	return &failure{http.StatusBadRequest, "the request's body could not be read: " + err.Error()}
+}
+
+func refuse(w http.ResponseWriter, err error, asStorm bool) {
+	f := failureOf(err)
 	body := map[string]string{"error": f.message}
 	if asStorm {
 		body = map[string]string{"error": stormNames[f.status], "errorMessage": f.message}
@@ -92,7 +100,7 @@ func (g *Gateway) admit(w http.ResponseWriter, r *http.Request, t target, from i
 		return nil, errTooLarge
 	}
 	meter := &meter{gateway: g, from: from}
-	defer func() { g.held.Add(-meter.charged) }()
+	defer meter.release()
 	if err := meter.charge(requestCost); err != nil {
 		return nil, err
 	}
@@ -123,6 +131,8 @@ func (m *meter) charge(n int) error {
 	}
 	return nil
 }
+
+func (m *meter) release() { m.gateway.held.Add(-m.charged) }
 
 func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.from.Read(p)

@@ -53,9 +53,9 @@ func locate(runs map[string]fsm.Run, t target, alive []string) (site, error) {
 		switch {
 		case c == nil:
 		case run.Emits():
-			return site{placesOf(run, c.ID, alive), run.Topology.Settings().Timeout}, nil
+			return site{placesOf(run, c.ID, alive), run.Topology.Timeout()}, nil
 		case !run.Inactive && (run.Phase == fsm.Active || run.Phase == fsm.Starting || run.Replaces != ""):
-			found.timeout = run.Topology.Settings().Timeout
+			found.timeout = run.Topology.Timeout()
 		default:
 			stopped = &failure{http.StatusServiceUnavailable, fmt.Sprintf("%s takes no requests, because the topology is %s", t, run.Status())}
 		}

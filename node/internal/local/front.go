@@ -3,7 +3,6 @@ package local
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/gale/gale/consensus/fsm"
@@ -13,8 +12,8 @@ import (
 	"github.com/gale/gale/transport"
 )
 
-// openFront takes requests for the run's workers, as a node does.
-func (r *run) openFront(launch control.Launch) (*http.Server, error) {
+// openFront takes requests for the run's workers, as a node does. Closing it lets the last answers leave.
+func (r *run) openFront(launch control.Launch) (closeFront func(), _ error) {
 	keys, err := transport.NewKeyring(r.Token)
 	if err != nil {
 		return nil, err
@@ -28,18 +27,16 @@ func (r *run) openFront(launch control.Launch) (*http.Server, error) {
 		})
 		return map[string]fsm.Run{run.ID: run}
 	}
-	front := gateway.New(gateway.Options{Self: control.LocalNode, Doors: control.NewDoors(launch.Doors), Runs: runs})
 	keyring := func() *transport.Keyring { return keys }
+	front := gateway.New(gateway.Options{Self: control.LocalNode, Doors: control.NewDoors(launch.Doors), Runs: runs, Keys: keyring})
 	server, err := httpapi.Serve(r.Bind, r.Bind, keyring, httpapi.Guard(keyring, httpapi.Local(front, &r.topology, r.host.setKnob)), nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --bind", err)
 	}
-	return server, nil
-}
-
-// closeFront lets the last answers leave.
-func closeFront(server *http.Server) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	_ = server.Shutdown(ctx) // the run is over either way
+	return func() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = server.Shutdown(ctx) // the run is over either way
+		front.Shutdown(ctx)
+	}, nil
 }

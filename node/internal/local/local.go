@@ -126,11 +126,11 @@ func (r *run) serve(p *program.Program) error {
 		return r.onCluster(p, dir)
 	}
 	if r.Bind != "" {
-		front, err := r.openFront(launch)
+		closeFront, err := r.openFront(launch)
 		if err != nil {
 			return err
 		}
-		defer closeFront(front)
+		defer closeFront()
 		if err := r.Listening(dir); err != nil {
 			return err
 		}

@@ -1,0 +1,173 @@
+package multiplex
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// openLimit is how long a server has to take a connection over.
+	openLimit = 20 * time.Second
+	idleLimit = 30 * time.Second
+	// maxAnswer only stops a broken stream from taking all memory.
+	maxAnswer = 64 << 20
+)
+
+// ErrBroken means that the connection ended before the answer came. The call may have been made.
+var ErrBroken = errors.New("the connection ended")
+
+// Client keeps a connection to each server that it has lately called.
+type Client struct {
+	// Open sends a GET with these headers, and returns the body of a response with status 101.
+	Open func(ctx context.Context, server string, header http.Header) (io.ReadCloser, error)
+
+	mu    sync.Mutex
+	lines map[string]*line
+}
+
+// line is one connection. Once ready is closed, it has a wire or an error.
+type line struct {
+	*wire
+	ready chan struct{}
+	err   error
+
+	// These are under the client's lock. A retired line takes no more calls, and ends with its last.
+	waiting     map[uint64]chan frame
+	last, heard uint64
+	retired     bool
+}
+
+// Call returns the status and the answer of a server's Handler.
+func (c *Client) Call(ctx context.Context, server, name string, body []byte) (status int, answer []byte, _ error) {
+	if len(name) > MaxName {
+		return 0, nil, fmt.Errorf("a name may be at most %d bytes", MaxName)
+	}
+	answered := make(chan frame, 1)
+	l, id, heard := c.enter(server, answered)
+	select {
+	case <-l.ready:
+	case <-ctx.Done():
+		c.leave(l, id, heard)
+		return 0, nil, ctx.Err()
+	}
+	if l.err != nil {
+		return 0, nil, l.err
+	}
+	if l.awaitRoom(ctx) == nil && ctx.Err() == nil {
+		l.send(frame{id: id, name: name, body: body})
+	}
+	select {
+	case f, ok := <-answered:
+		if !ok {
+			return 0, nil, ErrBroken
+		}
+		return f.kind, f.body, nil
+	case <-ctx.Done():
+		l.send(frame{id: id, kind: kindCancel})
+		c.leave(l, id, heard)
+		return 0, nil, ctx.Err()
+	}
+}
+
+func (c *Client) enter(server string, answered chan frame) (l *line, id, heard uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l = c.lines[server]; l == nil || l.retired {
+		if l = (&line{ready: make(chan struct{}), waiting: map[uint64]chan frame{}}); c.lines == nil {
+			c.lines = map[string]*line{}
+		}
+		c.lines[server] = l
+		go c.run(server, l)
+	}
+	l.last++
+	l.waiting[l.last] = answered
+	return l, l.last, l.heard
+}
+
+// leave gives a call up. If the line has been silent all the while, it may be dead, so later calls get a new one.
+func (c *Client) leave(l *line, id, heard uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(l.waiting, id)
+	if l.wire != nil {
+		l.retired = l.retired || l.heard == heard
+		l.endIfDone()
+	}
+}
+
+func (l *line) endIfDone() {
+	if l.retired && len(l.waiting) == 0 {
+		l.end(nil)
+	}
+}
+
+func (c *Client) run(server string, l *line) {
+	ctx, cancel := context.WithTimeout(context.Background(), openLimit)
+	body, err := c.Open(ctx, server, http.Header{"Connection": {"Upgrade"}, "Upgrade": {protocol}})
+	cancel()
+	conn, upgraded := body.(io.ReadWriteCloser)
+	if err == nil && !upgraded {
+		err = errors.Join(errors.New("the server did not take the connection over"), body.Close())
+	}
+	if l.err = err; err == nil {
+		c.use(l, conn)
+	} else {
+		defer close(l.ready) // only once no call can join it
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lines[server] == l {
+		delete(c.lines, server)
+	}
+	for _, answered := range l.waiting {
+		close(answered)
+	}
+}
+
+func (c *Client) use(l *line, conn io.ReadWriteCloser) {
+	c.mu.Lock()
+	l.wire = newWire(conn, func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return len(l.waiting) > 1
+	})
+	c.mu.Unlock()
+	close(l.ready)
+	go c.retireWhenIdle(l)
+	for r := bufio.NewReaderSize(conn, bufferSize); ; {
+		f, err := readFrame(r, maxAnswer)
+		if err != nil {
+			l.end(err)
+			return
+		}
+		c.mu.Lock()
+		answered := l.waiting[f.id]
+		delete(l.waiting, f.id)
+		l.heard++
+		l.endIfDone()
+		c.mu.Unlock()
+		if answered != nil {
+			answered <- f
+		}
+	}
+}
+
+func (c *Client) retireWhenIdle(l *line) {
+	for seen := uint64(0); ; {
+		select {
+		case <-l.life.Done():
+			return
+		case <-time.After(idleLimit):
+		}
+		c.mu.Lock()
+		l.retired, seen = l.retired || l.last == seen, l.last
+		l.endIfDone()
+		c.mu.Unlock()
+	}
+}
