@@ -38,9 +38,16 @@ type line struct {
 	err   error
 
 	// These are under the client's lock. A retired line takes no more calls, and ends with its last.
-	waiting     map[uint64]chan frame
-	last, heard uint64
-	retired     bool
+	waiting map[uint64]chan frame
+	// Last is the id of the latest call, and answered that of the latest answer.
+	last, answered uint64
+	retired        bool
+}
+
+// ticket has a call's id, and how its line stood when it began.
+type ticket struct {
+	id, answered uint64
+	alone        bool
 }
 
 // Call returns the status and the answer of a server's Handler.
@@ -49,18 +56,18 @@ func (c *Client) Call(ctx context.Context, server, name string, body []byte) (st
 		return 0, nil, fmt.Errorf("a name may be at most %d bytes", MaxName)
 	}
 	answered := make(chan frame, 1)
-	l, id, heard := c.enter(server, answered)
+	l, t := c.enter(server, answered)
 	select {
 	case <-l.ready:
 	case <-ctx.Done():
-		c.leave(l, id, heard)
+		c.leave(l, t)
 		return 0, nil, ctx.Err()
 	}
 	if l.err != nil {
 		return 0, nil, l.err
 	}
 	if l.awaitRoom(ctx) == nil && ctx.Err() == nil {
-		l.send(frame{id: id, name: name, body: body})
+		l.send(frame{id: t.id, name: name, body: body}, t.alone)
 	}
 	select {
 	case f, ok := <-answered:
@@ -69,13 +76,13 @@ func (c *Client) Call(ctx context.Context, server, name string, body []byte) (st
 		}
 		return f.kind, f.body, nil
 	case <-ctx.Done():
-		l.send(frame{id: id, kind: kindCancel})
-		c.leave(l, id, heard)
+		l.send(frame{id: t.id, kind: kindCancel}, false)
+		c.leave(l, t)
 		return 0, nil, ctx.Err()
 	}
 }
 
-func (c *Client) enter(server string, answered chan frame) (l *line, id, heard uint64) {
+func (c *Client) enter(server string, answered chan frame) (l *line, _ ticket) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if l = c.lines[server]; l == nil || l.retired {
@@ -87,16 +94,16 @@ func (c *Client) enter(server string, answered chan frame) (l *line, id, heard u
 	}
 	l.last++
 	l.waiting[l.last] = answered
-	return l, l.last, l.heard
+	return l, ticket{l.last, l.answered, len(l.waiting) == 1 && l.answered == l.last-1}
 }
 
 // leave gives a call up. If the line has been silent all the while, it may be dead, so later calls get a new one.
-func (c *Client) leave(l *line, id, heard uint64) {
+func (c *Client) leave(l *line, t ticket) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(l.waiting, id)
+	delete(l.waiting, t.id)
 	if l.wire != nil {
-		l.retired = l.retired || l.heard == heard
+		l.retired = l.retired || l.answered == t.answered
 		l.endIfDone()
 	}
 }
@@ -132,11 +139,7 @@ func (c *Client) run(server string, l *line) {
 
 func (c *Client) use(l *line, conn io.ReadWriteCloser) {
 	c.mu.Lock()
-	l.wire = newWire(conn, func() bool {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		return len(l.waiting) > 1
-	})
+	l.wire = newWire(conn)
 	c.mu.Unlock()
 	close(l.ready)
 	go c.retireWhenIdle(l)
@@ -149,7 +152,7 @@ func (c *Client) use(l *line, conn io.ReadWriteCloser) {
 		c.mu.Lock()
 		answered := l.waiting[f.id]
 		delete(l.waiting, f.id)
-		l.heard++
+		l.answered = f.id
 		l.endIfDone()
 		c.mu.Unlock()
 		if answered != nil {

@@ -19,6 +19,8 @@ const (
 	// headerSize is that of an id, a kind, and the lengths of a name and a body.
 	headerSize = 8 + 2 + 2 + 4
 	bufferSize = 32 << 10
+	// smallSize fits the buffer of any socket.
+	smallSize = 2 << 10
 	// fullAt is how much may wait to be written before senders wait too.
 	fullAt = 256 << 10
 )
@@ -67,55 +69,59 @@ type wire struct {
 	// life ends with the connection, and has the cause.
 	life context.Context
 	end  context.CancelCauseFunc
-	wake chan struct{}
+	// wake hands the turn to write to keepWriting. Spare belongs to whoever has it.
+	wake  chan struct{}
+	spare []byte
 
 	mu     sync.Mutex
 	queued []byte
 	// room is closed when a full queue has been taken.
-	room    chan struct{}
+	room chan struct{}
+	// writing means that someone has the turn.
 	writing bool
 }
 
-// newWire asks busy whether more frames are likely to follow one at once.
-func newWire(conn io.ReadWriteCloser, busy func() bool) *wire {
+func newWire(conn io.ReadWriteCloser) *wire {
 	w := &wire{conn: conn, wake: make(chan struct{}, 1)}
 	w.life, w.end = context.WithCancelCause(context.Background())
 	context.AfterFunc(w.life, func() { _ = conn.Close() }) // nothing more is wanted of it
-	go func() { w.end(w.write(busy)) }()
+	go w.keepWriting()
 	return w
 }
 
-func (w *wire) write(busy func() bool) error {
-	for spare := []byte(nil); ; {
+func (w *wire) keepWriting() {
+	for {
 		select {
 		case <-w.wake:
 		case <-w.life.Done():
-			return nil
+			return
 		}
-		if busy() {
-			runtime.Gosched()
-		}
-		for spare = w.take(spare); len(spare) > 0; spare = w.take(spare) {
-			if _, err := w.conn.Write(spare); err != nil {
-				return err
-			}
+		for more := true; more; more = w.write() {
+			runtime.Gosched() // so that those who are about to send can
 		}
 	}
 }
 
-// take swaps the queue for a buffer that has been written.
-func (w *wire) take(spare []byte) (taken []byte) {
-	if cap(spare) > 2*fullAt {
-		spare = nil
-	}
+// write is called by whoever has the turn. It reports whether more is queued, in which case the turn is still theirs.
+func (w *wire) write() (more bool) {
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	if taken, w.queued = w.queued, spare[:0]; w.room != nil {
+	taken := w.queued
+	if w.queued = w.spare[:0]; w.room != nil {
 		close(w.room)
 		w.room = nil
 	}
-	w.writing = len(taken) > 0
-	return taken
+	w.mu.Unlock()
+	if _, err := w.conn.Write(taken); err != nil {
+		w.end(err)
+		return false // and nobody gets the turn again
+	}
+	if w.spare = taken; cap(taken) > 2*fullAt {
+		w.spare = nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.writing = len(w.queued) > 0
+	return w.writing
 }
 
 // awaitRoom keeps a peer that does not read from costing ever more memory.
@@ -137,23 +143,21 @@ func (w *wire) awaitRoom(ctx context.Context) error {
 	}
 }
 
-func (w *wire) send(f frame) {
+// send saves a wake-up by writing a small frame itself if it is alone, so nothing should be unread on the connection then.
+func (w *wire) send(f frame, alone bool) {
 	w.mu.Lock()
-	idle := len(w.queued) == 0 && !w.writing
-	if w.queued = f.appendTo(w.queued); len(w.queued) >= fullAt && w.room == nil {
+	hasTurn := !w.writing
+	if w.queued, w.writing = f.appendTo(w.queued), true; len(w.queued) >= fullAt && w.room == nil {
 		w.room = make(chan struct{})
 	}
 	w.mu.Unlock()
-	if idle {
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
+	if hasTurn && (!alone || len(f.name)+len(f.body) > smallSize || w.write()) {
+		w.wake <- struct{}{}
 	}
 }
 
 func (w *wire) flushed() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return len(w.queued) == 0 && !w.writing
+	return !w.writing
 }

@@ -28,8 +28,7 @@ func (s *Server) Serve(w http.ResponseWriter, maxBody int, handler Handler) {
 	}
 	// If this fails, so does the first read.
 	_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+protocol+"\r\n\r\n")
-	se := &session{handler: handler, idle: make(chan job), cancels: map[uint64]context.CancelFunc{}}
-	se.wire = newWire(conn, func() bool { return se.open.Load() > 0 })
+	se := &session{wire: newWire(conn), handler: handler, idle: make(chan job), cancels: map[uint64]context.CancelFunc{}}
 	s.sessions.Store(se, nil)
 	defer s.sessions.Delete(se)
 	se.end(se.read(bufio.NewReaderSize(buffered, bufferSize), maxBody))
@@ -65,6 +64,7 @@ type job struct {
 
 func (s *session) read(r *bufio.Reader, maxBody int) error {
 	defer close(s.idle)
+	defer s.cancelAll()
 	for {
 		f, err := readFrame(r, maxBody)
 		if err == nil {
@@ -82,7 +82,7 @@ func (s *session) read(r *bufio.Reader, maxBody int) error {
 
 func (s *session) start(f frame) {
 	j := job{frame: f}
-	j.ctx, j.cancel = context.WithCancel(s.life)
+	j.ctx, j.cancel = context.WithCancel(context.Background()) // a parent would cost more than cancelAll
 	s.open.Add(1)
 	s.cancelsMu.Lock()
 	s.cancels[f.id] = j.cancel
@@ -101,11 +101,20 @@ func (s *session) start(f frame) {
 func (s *session) answer(j *job) {
 	status, answer := s.handler(j.ctx, j.name, j.body)
 	if s.awaitRoom(j.ctx) == nil && s.forget(j.id) != nil {
-		s.send(frame{id: j.id, kind: status, body: answer})
+		s.send(frame{id: j.id, kind: status, body: answer}, s.open.Load() == 1)
 	}
 	j.cancel()
 	*j = job{} // an idle goroutine keeps no body
 	s.open.Add(-1)
+}
+
+func (s *session) cancelAll() {
+	s.cancelsMu.Lock()
+	defer s.cancelsMu.Unlock()
+	for _, cancel := range s.cancels {
+		cancel()
+	}
+	clear(s.cancels)
 }
 
 func (s *session) forget(id uint64) context.CancelFunc {

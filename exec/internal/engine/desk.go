@@ -33,10 +33,11 @@ var (
 // desk is one instance of a function's spout. Only emits and figures need the spout's goroutine: a request moves on
 // in whichever goroutine brings its last ack, so one is answered even while the spout waits for credit.
 type desk struct {
-	task   *Task
-	source uint64
-	stages [][]string
-	cyclic []bool
+	task    *Task
+	stopped <-chan struct{}
+	source  uint64
+	stages  [][]string
+	cyclic  []bool
 	// circles means that a cycle may still have tuples of a request that has failed.
 	circles bool
 	// These belong to the spout's goroutine. Committing holds, by sequence, the answers that wait for a commit.
@@ -65,12 +66,12 @@ type call struct {
 // NewFunction returns an instance of a spout that emits each request's arguments.
 func NewFunction(t *Task) Instance {
 	e := t.x.engine
-	d := &desk{task: t, source: t.spout.source, open: map[uint64]*call{}, committing: map[uint64]*call{}}
+	d := &desk{task: t, stopped: t.ctx.Done(), source: t.spout.source, open: map[uint64]*call{}, committing: map[uint64]*call{}}
 	d.stages, d.cyclic = e.layout.Stages(t.component.ID)
 	d.circles = slices.ContainsFunc(e.cycles, func(c *cycle) bool { return e.Topology.Upstream(c.bolts[0])[t.component.ID] })
 	t.spout.desk = d
 	e.acker.registerDesk(d)
-	t.Serve(d.serve)
+	t.serve(d.serve)
 	return Instance{
 		Next:       d.emitNext,
 		Ack:        func(id uint64) { d.settle(id, nil) },
@@ -123,26 +124,38 @@ func (d *desk) with(root tuple.Root, do func(*desk, *call)) {
 }
 
 func (d *desk) serve(ctx context.Context, body []byte) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, d.task.settings.Timeout)
-	defer cancel()
 	c := &call{args: string(body), done: make(chan error, 1)}
 	if err := d.enqueue(c); err != nil {
 		return nil, err
 	}
 	d.task.Wake()
-	for impatient := time.After(callPatience); ; {
+	left := d.task.settings.Timeout - callPatience
+	timer := time.NewTimer(min(callPatience, d.task.settings.Timeout))
+	defer timer.Stop()
+	var cause error
+	for cause == nil {
 		select {
 		case err := <-c.done:
-			return []byte(c.Reply), err
-		case <-impatient:
-			if d.withdraw(c, nil) {
+			if err != nil {
+				return nil, err
+			}
+			return []byte(c.Reply), nil
+		case <-timer.C:
+			if left <= 0 {
+				cause = context.DeadlineExceeded
+			} else if d.withdraw(c, nil) {
 				return nil, errBehind
 			}
+			timer.Reset(left)
+			left = 0
 		case <-ctx.Done():
-			d.withdraw(c, ctx.Err())
-			return nil, ctx.Err()
+			cause = ctx.Err()
+		case <-d.stopped:
+			cause = context.Canceled
 		}
 	}
+	d.withdraw(c, cause)
+	return nil, cause
 }
 
 func (d *desk) enqueue(c *call) error {

@@ -26,6 +26,17 @@ type service struct {
 
 // Serve gives the current instance its share of the requests for its component.
 func (t *Task) Serve(handler Handler) {
+	instance := t.ctx
+	t.serve(func(ctx context.Context, body []byte) ([]byte, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(instance, cancel)()
+		return handler(ctx, body)
+	})
+}
+
+// serve takes a handler that returns by itself when its instance ends.
+func (t *Task) serve(handler Handler) {
 	all, s, id := &t.x.engine.services, &service{handler, t.ctx}, t.component.ID
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -63,9 +74,6 @@ func (e *Engine) Serve(ctx context.Context, component string, body []byte) ([]by
 	if s == nil || !e.active.Load() {
 		return nil, &control.Refusal{Kind: control.Gone, Message: fmt.Sprintf("%q is not running in worker %d", component, e.Worker)}
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(s.ctx, cancel)()
 	answer, err := s.handle(ctx, body)
 	if err != nil && s.ended() {
 		err = &control.Refusal{Kind: control.Gone, Message: fmt.Sprintf("a task of %q stopped before it had answered", component)}

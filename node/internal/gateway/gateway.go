@@ -3,7 +3,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -87,18 +86,17 @@ func (g *Gateway) serve(ctx context.Context, t target, body []byte) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
+	deadline := time.Now().Add(s.timeout)
 	turn, last := g.turn.Add(1), "no task of it is running"
 	for try, pause := 0, firstPause; ; try, pause = try+1, min(2*pause, lookPeriod) {
 		if len(s.places) > 0 {
-			o := g.try(ctx, t, forwarded{s.choose(g.Self, turn, try), body})
+			o := g.try(ctx, t, forwarded{s.choose(g.Self, turn, try), body}, deadline)
 			switch {
 			case o.Refusal == nil:
 				return o.Answer, nil
 			case o.Refusal.Kind != control.Gone:
 				return nil, &failure{int(o.Refusal.Kind), o.Refusal.Message}
-			case ctx.Err() != nil:
+			case time.Until(deadline) <= 0:
 				last = "it was still being processed"
 			default:
 				last = o.Refusal.Message
@@ -106,8 +104,10 @@ func (g *Gateway) serve(ctx context.Context, t target, body []byte) ([]byte, err
 		}
 		select {
 		case <-ctx.Done():
+		case <-time.After(min(pause, time.Until(deadline))):
+		}
+		if ctx.Err() != nil || time.Until(deadline) <= 0 {
 			return nil, &failure{http.StatusGatewayTimeout, fmt.Sprintf("%s did not answer within %s: %s", t, s.timeout, last)}
-		case <-time.After(pause):
 		}
 		if s, err = g.locate(t); err != nil {
 			return nil, err
@@ -115,17 +115,15 @@ func (g *Gateway) serve(ctx context.Context, t target, body []byte) ([]byte, err
 	}
 }
 
-var errLost = errors.New("its worker was lost")
-
-// try gives up on a worker that is frozen or cut off as soon as the cluster does.
-func (g *Gateway) try(ctx context.Context, t target, f forwarded) outcome {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watch := time.AfterFunc(lookPeriod, func() {
-		for tick := time.Tick(lookPeriod); ctx.Err() == nil; <-tick {
-			if !g.holds(f.Place) {
-				cancel(errLost)
-			}
+// try gives up at the deadline, and on a worker that is frozen or cut off as soon as the cluster does. A quick try costs one timer.
+func (g *Gateway) try(ctx context.Context, t target, f forwarded, deadline time.Time) outcome {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	untilNextLook := func() time.Duration { return min(lookPeriod, time.Until(deadline)) }
+	watch := time.AfterFunc(untilNextLook(), func() {
+		defer cancel()
+		for ctx.Err() == nil && untilNextLook() > 0 && g.holds(f.Place) {
+			time.Sleep(untilNextLook())
 		}
 	})
 	defer watch.Stop()

@@ -83,7 +83,9 @@ func placesOf(run fsm.Run, component string, alive []string) (places []place) {
 // choose tries this node's workers first, which saves a hop, and after a failure all workers in turn.
 func (s site) choose(self string, turn uint64, try int) place {
 	places := s.places
-	if near := slices.DeleteFunc(slices.Clone(places), func(p place) bool { return p.Node != self }); try == 0 && len(near) > 0 {
+	if len(places) == 1 {
+		return places[0]
+	} else if near := slices.DeleteFunc(slices.Clone(places), func(p place) bool { return p.Node != self }); try == 0 && len(near) > 0 {
 		places = near
 	}
 	return places[(turn+uint64(try))%uint64(len(places))]

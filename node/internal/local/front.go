@@ -18,14 +18,15 @@ func (r *run) openFront(launch control.Launch) (closeFront func(), _ error) {
 	if err != nil {
 		return nil, err
 	}
+	in := func(phase fsm.Phase) map[string]fsm.Run {
+		return map[string]fsm.Run{launch.Run: {ID: launch.Run, Topology: r.topology, Phase: phase, Assignment: r.host.orders.Assignment}}
+	}
+	active, stopped := in(fsm.Active), in(fsm.Draining)
 	runs := func() map[string]fsm.Run {
-		run := fsm.Run{ID: launch.Run, Topology: r.topology, Phase: fsm.Active}
-		r.host.steer(func(c *course) {
-			if run.Assignment = r.host.orders.Assignment; c.phase >= draining {
-				run.Phase = fsm.Draining
-			}
-		})
-		return map[string]fsm.Run{run.ID: run}
+		if phase, _ := r.host.steer(func(*course) {}); phase >= draining {
+			return stopped
+		}
+		return active
 	}
 	keyring := func() *transport.Keyring { return keys }
 	front := gateway.New(gateway.Options{Self: control.LocalNode, Doors: control.NewDoors(launch.Doors), Runs: runs, Keys: keyring})
