@@ -114,6 +114,7 @@ linters:
             - github.com/gale/gale/exec/topology
             - github.com/gale/gale/exec/connector/internal
             - github.com/gale/gale/exec/connector/lookup
+            - github.com/gale/gale/exec/connector/parse
             - github.com/gale/gale/exec/connector/secure
         api:
           list-mode: lax

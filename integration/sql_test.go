@@ -215,6 +215,7 @@ streams: [{from: lines, to: late}, {from: late, to: sink}]`, p.path("in.log"), b
 		p.feedMore(10)
 		s.await(t, "SELECT concat(count(*), ' ', min(n), ' ', max(n)) FROM sparse", "12 2 11")
 	})
+	t.Run("a table is followed", func(t *testing.T) { testTableSpout(t, s) })
 	t.Run("lookups", func(t *testing.T) {
 		r := runLines(t, "{\"n\":5}\n{\"n\":6}\n{\"n\":\"5 OR 1=1\"}\n", "n", bolt("sql-lookup", "table: strict, key: n, fields: s"), true)
 		expectText(t, r.ok(`{"s":"7","n":5}`, `{"s":null,"n":6}`)+r.stderr, "1 tuple was rejected")

@@ -26,7 +26,7 @@ var subscriptionTypes = []componentType{
 		kind: conf.Spout, name: "watched-file",
 		summary: "A [state spout](subscriptions.md) that follows a file of up to 256 MiB.",
 		options: []option{
-			{name: "path", doc: "CSV with a header and commas, semicolons, bars or tabs between values, or JSON objects, in a list or one after another"},
+			{name: "path", doc: "CSV with a header and commas, semicolons, bars or tabs between values, where an empty one is null; or JSON objects, in a list or one after another"},
 			{name: "key", doc: "the column whose text is a record's id"},
 			{name: "fields", kind: texts, doc: "the other columns to take"},
 		},
@@ -39,7 +39,7 @@ var subscriptionTypes = []componentType{
 		kind: conf.Spout, name: "sql-table",
 		summary: "A [state spout](subscriptions.md) that reads a whole table at intervals, and sends on what has changed.",
 		options: []option{
-			{name: "url", doc: "`sqlite:PATH` or `postgres://USER:PASSWORD@HOST/DATABASE`"},
+			{name: "url", doc: "a SQLite, PostgreSQL or MySQL database, as for [`sql`](#sql-bolt)"},
 			{name: "table", doc: "a table or a view"},
 			{name: "key", doc: "the column whose text is a record's id"},
 			{name: "fields", kind: texts, doc: "the other columns to take"},

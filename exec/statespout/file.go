@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/gale/gale/exec/connector/parse"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -59,7 +60,7 @@ func (f *file) List(ctx context.Context, out *topology.StateOut[topology.Tuple])
 	content, err := f.readAtRest(ctx)
 	if err != nil {
 		return err
-	} else if err := readRows(content, f.columns, adder(f.columns[0], out.AddValues)); err != nil {
+	} else if err := parse.Document(content, f.columns, adder(f.columns[0], out.AddValues)); err != nil {
 		return fmt.Errorf("%s: %w", f.path, err)
 	}
 	return nil

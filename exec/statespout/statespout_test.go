@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/exec/connector/lookup"
+	"github.com/gale/gale/exec/connector/parse"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/topologytest"
 )
@@ -32,17 +33,22 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		`{"id": 9007199254740993, "value": 1.5}`:                       "9007199254740993=1.5;",
 		"id,value\n":                                                   "",
 		"":                                                             "it is empty",
-		"\xff\xfei\x00d\x00":                                           "it is not UTF-8",
-		"id;val\n1;a":                                                  `its first row must name the columns ["id" "value"], but has ["id" "val"]`,
-		"id,value\n1,a\n\n1,b":                                         `line 4: two rows have the id "1"`,
-		"id,value\n1,a,b":                                              "line 2 has 3 values",
-		"id,value\n,a":                                                 `line 2: a row has no "id"`,
-		`[{"id": 1}, {"id"`:                                            "it is not one whole JSON list",
-		`{"id": 1}}`:                                                   "object 2",
+		"Zones\nsep=;\n\nID;Value;\n1;a b;\nID;Value;\n2;c;\n":         clean,
+		"\xff\xfei\x00d\x00,\x00v\x00a\x00l\x00u\x00e\x00\n\x001\x00,\x00\xe9\x00": "1=é;",
+		"id,value\n1,\"a\nb\"\n2,\n":    "1=a\nb;2=<nil>;",
+		"id,value,value\n1,a,b":         `its header has the column "value" twice`,
+		"title\nid,value\n1,a\n2,\"b\n": "line 4: extraneous or missing",
+		"id,value\n1,\xe9":              "it is not UTF-8",
+		"id;val\n1;a":                   `it has no header with the columns ["id" "value"]; it begins ["id;val" "1;a"]`,
+		"id,value\n1,a\n\n1,b":          `line 4: two rows have the id "1"`,
+		"id,value\n1,a,b":               "line 2: the row has 3 cells",
+		"id,value\n,a":                  `line 2: a row has no "id"`,
+		`[{"id": 1}, {"id"`:             "line 1: this is not JSON",
+		`{"id": 1}}`:                    "line 1: this is not JSON",
 	} {
 		var got string
 		add := adder("id", func(id string, values ...any) { got += fmt.Sprint(id, "=", values[1], ";") })
-		if err := readRows([]byte(content), []string{"id", "value"}, add); err != nil && (want == "" || !strings.HasPrefix(err.Error(), want)) || err == nil && got != want {
+		if err := parse.Document([]byte(content), []string{"id", "value"}, add); err != nil && (want == "" || !strings.HasPrefix(err.Error(), want)) || err == nil && got != want {
 			t.Errorf("%q: got %q, %v; want %q", content, got, err, want)
 		}
 	}

@@ -11,12 +11,14 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
+var anySeparator = []rune{',', ';', '\t', '|'}
+
 // CSV returns the format whose fields are a row's cells, as text: by name under a header, and otherwise in order. An empty cell is nil.
 // With separator 0, each row uses whichever of comma, semicolon, tab and bar gives a cell for each field.
 func CSV(separator rune, fields ...string) Format {
 	f := &csvFormat{fields: fields, separators: []rune{separator}, buffer: bufio.NewReader(nil)}
 	if separator == 0 && len(fields) > 1 {
-		f.separators = []rune{',', ';', '\t', '|'}
+		f.separators = anySeparator
 	} else if separator == 0 {
 		f.separators = []rune{','}
 	}
@@ -105,6 +107,10 @@ func (f *csvFormat) fitted(text string, separator rune, width int) ([]string, er
 	if err != nil {
 		return nil, err
 	}
+	return fit(cells, width)
+}
+
+func fit(cells []string, width int) ([]string, error) {
 	for len(cells) > width && cells[len(cells)-1] == "" { // spreadsheets pad rows
 		cells = cells[:len(cells)-1]
 	}

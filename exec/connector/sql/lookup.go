@@ -59,24 +59,15 @@ func (f *finder) Find(ctx context.Context, key []tuple.Value) (values []any, err
 	return values, nil
 }
 
-func (f *finder) prepare(ctx context.Context) error {
-	existing, err := f.db.columns(ctx, f.db, f.Table)
-	if err != nil {
-		return err
-	} else if len(existing) == 0 {
-		return errors.New("there is no such table")
-	}
-	if f.columns, err = columnsFor(slices.Concat(f.Key, f.Fields), existing); err != nil {
+func (f *finder) prepare(ctx context.Context) (err error) {
+	if f.columns, err = f.db.columnsNamed(ctx, f.Table, slices.Concat(f.Key, f.Fields)); err != nil {
 		return err
 	}
-	var wanted, equal []string
-	for _, field := range f.Fields {
-		wanted = append(wanted, f.columns[field].name)
-	}
+	var equal []string
 	for i, field := range f.Key {
 		equal = append(equal, quote(f.columns[field].name)+" = "+f.db.placeholder(i+1))
 	}
-	f.query = fmt.Sprintf("SELECT %s FROM %s WHERE %s LIMIT 2", quoteAll(wanted), f.db.quoteTable(f.Table), strings.Join(equal, " AND "))
+	f.query = fmt.Sprintf("%s WHERE %s LIMIT 2", f.db.selecting(f.Table, f.Fields, f.columns), strings.Join(equal, " AND "))
 	return nil
 }
 
