@@ -171,7 +171,14 @@ func TestLimitedTokensDoOnlyWhatTheirRoleAllows(t *testing.T) {
 	check(t, conn.Close())
 
 	old := strings.TrimSpace(n.gale("token", "--role", "read").ok())
+	connected := callClient(t, n)
+	_, err = connected.Call(t.Context(), "f", "")
+	expectStatus(t, err, http.StatusNotFound, "no running topology")
+	_, err = connected.Call(t.Context(), "f", strings.Repeat("x", api.MaxSharedCall+1))
+	expectStatus(t, err, http.StatusNotFound, "no running topology")
 	n.gale("token", "--rotate").ok()
+	_, err = connected.Call(t.Context(), "f", "")
+	expectStatus(t, err, http.StatusUnauthorized, "has been replaced")
 	if status := n.get("/api/v1/nodes", old); status != http.StatusUnauthorized {
 		t.Errorf("a limited token got %d after the cluster's was changed", status)
 	}

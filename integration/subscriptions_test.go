@@ -52,17 +52,58 @@ func TestAKnobReachesEveryTaskAndOutlivesItsTopology(t *testing.T) {
 	n.gale("kill", "greeter").ok()
 	n.gale("submit", file).ok()
 	awaitGreeting(t, client, "hej")
+
+	backup, heir := filepath.Join(t.TempDir(), "backup"), newNode(t)
+	n.gale("backup", backup).ok()
+	heir.start([]string{"GALE_TOKEN=" + c.token})
+	heir.awaitReady()
+	heir.gale("restore", backup).ok("greeter is active")
+	awaitGreeting(t, callClient(t, heir), "hej")
 }
 
 func TestALocalRunKeepsItsKnobsInItsDataFolder(t *testing.T) {
 	f := newLocalFolder(t, greeting)
-	for _, values := range [][2]string{{"hello", "hej"}, {"hej", "hi"}} {
-		client, _, interrupt := runServing(t, f, "--data-dir", f.path("data"))
-		awaitGreeting(t, client, values[0])
-		check(t, client.Set(t.Context(), "greeter", api.Knob{Key: "greeting", Value: values[1]}))
-		awaitGreeting(t, client, values[1])
+	was := "hello"
+	for i, more := range [][]string{nil, {"--nodes", "2"}, nil} {
+		client, _, interrupt := runServing(t, f, append(more, "--data-dir", f.path("data"))...)
+		awaitGreeting(t, client, was)
+		was = fmt.Sprint("hej ", i)
+		check(t, client.Set(t.Context(), "greeter", api.Knob{Key: "greeting", Value: was}))
+		awaitGreeting(t, client, was)
 		interrupt()
 	}
+}
+
+// testTableSpout follows a server's table through a change, and keeps its records while the table cannot be read.
+func testTableSpout(t *testing.T, s *sqlServer) {
+	s.exec(t, `CREATE TABLE "odd""words" (id INTEGER, word VARCHAR(9), share DECIMAL(4, 2))`)
+	s.exec(t, `INSERT INTO "odd""words" VALUES (1, 'hé', 1.5), (2, NULL, NULL)`)
+	client, await, interrupt := runServing(t, newLocalFolder(t, fmt.Sprintf(`
+spouts:
+  - {id: calls, type: drpc, with: {function: find}}
+  - {id: words, type: sql-table, with: {url: '%s', table: 'odd"words', key: ID, fields: [word, share], every: 50ms}}
+bolts:
+  - {id: find, type: lookup, with: {key: args, fields: [ID, word, share]}}
+  - {id: say, type: map, with: {fields: {text: 'join(map([ID, word, share], toJSON(#)), " ")'}}}
+  - {id: answer, type: reply, with: {field: text}}
+streams: [{from: calls, to: find}, {from: words, to: find}, {from: find, to: say}, {from: say, to: answer}]`, s.url)))
+	defer interrupt()
+	expect := func(id, want string) {
+		t.Helper()
+		eventually(t, func() error {
+			if got, err := client.Call(t.Context(), "find", id); got != want {
+				return fmt.Errorf("record %s is %q, want %q: %w", id, got, want, err)
+			}
+			return nil
+		})
+	}
+	expect("1", `1 "hé" "1.50"`)
+	expect("2", "2 null null")
+	s.exec(t, `UPDATE "odd""words" SET id = 3 WHERE id = 1`)
+	expect("1", "null null null")
+	s.exec(t, `DROP TABLE "odd""words"`)
+	await("no such table")
+	expect("3", `3 "hé" "1.50"`)
 }
 
 func TestARunThatLooksUpInAFileStillEnds(t *testing.T) {

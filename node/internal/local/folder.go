@@ -116,6 +116,13 @@ func (r *records) save(component string, changes conf.Positions) error {
 	})
 }
 
+func (r *records) saveKnobs(knobs map[string]string) error {
+	return r.change(func(s *storedRecords) error {
+		s.Knobs = knobs
+		return nil
+	})
+}
+
 func (r *records) commit(c conf.Commit) error {
 	return r.change(func(s *storedRecords) (err error) {
 		if c.Number > s.Ledger.Number {

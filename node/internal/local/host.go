@@ -109,10 +109,7 @@ func (h *host) setKnob(key, value string) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	knobs := conf.WithKnob(h.orders.Knobs, key, value)
-	err := h.records.change(func(s *storedRecords) error {
-		s.Knobs = knobs
-		return nil
-	})
+	err := h.records.saveKnobs(knobs)
 	if err == nil {
 		h.orders.Knobs = knobs
 		h.announce()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"sync"
 
@@ -54,9 +55,28 @@ func (r relay) Orders(ctx context.Context, seen uint64) (control.Orders, error) 
 		orders.Version = (orders.Version + 2*own.Version) | 1
 		orders.Active, orders.Resend = orders.Active && own.Active, own.Resend
 		if orders.Version != seen {
+			orders.Knobs = r.keepKnobs(own.Knobs, orders.Knobs)
 			return orders, nil
 		}
 	}
+}
+
+// keepKnobs lays the knobs that were set on the cluster over those that the run began with, and stores them.
+// A node that is behind may store older values, but catches up before it orders a stop.
+func (r relay) keepKnobs(first, set map[string]string) map[string]string {
+	if len(set) == 0 {
+		return first
+	}
+	knobs := maps.Clone(set)
+	for key, value := range first {
+		if _, turned := set[key]; !turned {
+			knobs[key] = value
+		}
+	}
+	if err := r.records.saveKnobs(knobs); err != nil {
+		r.steer(func(c *course) { c.stop(fmt.Errorf("store the knobs: %w", err)) })
+	}
+	return knobs
 }
 
 // follows gives the orders of a node the run's own attempt, which changes whenever the cluster's does.
