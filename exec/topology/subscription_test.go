@@ -1,6 +1,7 @@
 package topology_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,8 @@ type ledgerSpout struct {
 	*ledger
 	task *topology.Task
 	read int
+	// directTo, if set, is the bolt to whose tasks it deals the records by their number.
+	directTo string
 }
 
 func (s *ledgerSpout) Open(task *topology.Task) error {
@@ -62,10 +65,13 @@ func (s *ledgerSpout) tell(out *topology.StateOut[entry], ids func() []int) erro
 		return topology.Unavailable(errors.New("the ledger is down"))
 	}
 	for _, id := range ids() {
-		if e, exists := s.records[id]; exists && id%s.task.Count() == s.task.Index() {
+		if e, exists := s.records[id]; !exists || id%s.task.Count() != s.task.Index() {
+			out.Remove(fmt.Sprint(id))
+		} else if s.directTo == "" {
 			out.Add(fmt.Sprint(id), e)
 		} else {
-			out.Remove(fmt.Sprint(id))
+			tasks := s.task.TasksOf(s.directTo)
+			out.AddDirect(tasks[e.N%len(tasks)], fmt.Sprint(id), e)
 		}
 	}
 	s.read = len(s.log)
@@ -80,20 +86,21 @@ func (s *ledgerSpout) Poll(_ context.Context, out *topology.StateOut[entry]) err
 	return s.tell(out, func() []int { return s.log[s.read:] })
 }
 
-func addLedger(topo *topology.Topology, parallelism int) (*ledger, *topology.Component[topology.None, entry]) {
+func addLedger(topo *topology.Topology) (*ledger, *topology.Component[topology.None, entry]) {
 	l := &ledger{records: map[int]entry{}}
-	return l, topology.AddStateSpout(topo, "ledger", parallelism, func() *ledgerSpout { return &ledgerSpout{ledger: l} })
+	return l, topology.AddStateSpout(topo, "ledger", 1, func() *ledgerSpout { return &ledgerSpout{ledger: l} })
 }
 
 // watcher is a bolt that emits how many of its records have its input's number, or else a spout that emits nothing.
 type watcher struct {
 	topology.Unreliable
 	views *sync.Map
+	spout string
 	index *topology.Index[int, entry]
 }
 
 func (w *watcher) Open(task *topology.Task) error {
-	view, err := topology.Watch[entry](task, "ledger")
+	view, err := topology.Watch[entry](task, cmp.Or(w.spout, "ledger"))
 	w.index = topology.IndexBy(view, func(e entry) int { return e.N })
 	w.views.Store(task.ID(), view)
 	return err
@@ -116,23 +123,54 @@ func TestEveryViewEqualsItsShareAfterAnyFaults(t *testing.T) {
 	}
 }
 
-func checkShares(t *testing.T, seed uint64) {
-	random, views := rand.New(rand.NewPCG(seed, 9)), new(sync.Map)
-	topo := topology.New("test").Set(conf.KeyWorkers, 4).Set(conf.KeySyncPoll, 3600)
-	if seed%2 == 1 {
+// sharing is one run of a topology that subscribes to a ledger by every grouping.
+type sharing struct {
+	*topologytest.Cluster
+	views *sync.Map
+	// meet sends a tuple with each number to the bolts that group by it, and returns how many records each met.
+	meet func(probes []Num) []Num
+}
+
+// startSharing with the ledger of a stopped run is a rebalance: every task starts anew, in other numbers and places.
+func startSharing(t *testing.T, l *ledger, random *rand.Rand, transactions bool) sharing {
+	topo, views := topology.New("test").Set(conf.KeyWorkers, 2+random.IntN(3)).Set(conf.KeySyncPoll, 3600), new(sync.Map)
+	if transactions {
 		topo.Set(conf.KeyGuarantee, string(conf.ExactlyOnce))
 	}
-	l, records := addLedger(topo, 2)
-	probes, watch := topologytest.AddRewindingFeeder[Num](topo, "probes"), func() *watcher { return &watcher{views: views} }
+	some, watch := func() int { return 1 + random.IntN(3) }, func() *watcher { return &watcher{views: views} }
+	records := topology.AddStateSpout(topo, "ledger", some(), func() *ledgerSpout { return &ledgerSpout{ledger: l} })
+	aimed := topology.AddStateSpout(topo, "aimed", some(), func() *ledgerSpout { return &ledgerSpout{ledger: l, directTo: "direct"} })
+	probes := topologytest.AddRewindingFeeder[Num](topo, "probes")
 	counts := topologytest.Capture(topo, "counts", 1,
-		topology.AddBolt(topo, "keyed", 2, watch, probes.Fields("n")).Tasks(3).Subscribes(records.Fields("n")).Shuffle())
-	topology.AddBolt[*watcher, Num, Num](topo, "dealt", 3, watch).Subscribes(records.Shuffle())
+		topology.AddBolt(topo, "keyed", some(), watch, probes.Fields("n")).Tasks(2+some()).Subscribes(records.Fields("n")).Shuffle(),
+		topology.AddBolt(topo, "partial", 1+some(), watch, probes.PartialKey("n")).Subscribes(records.PartialKey("n")).Shuffle())
+	topology.AddBolt[*watcher, Num, Num](topo, "dealt", some(), watch).Subscribes(records.Shuffle())
 	topology.AddBolt[*watcher, Num, Num](topo, "all", 2, watch).Subscribes(records.All())
+	topology.AddBolt[*watcher, Num, Num](topo, "custom", some(), watch).Subscribes(records.Custom(func(_ *topology.Task, tasks []int) topology.Grouper {
+		return func(chosen []int, record topology.Tuple) []int {
+			n, _ := record.Field("n").Int()
+			return append(chosen, tasks[int(n)%len(tasks)])
+		}
+	}))
+	topology.AddBolt[*watcher, Num, Num](topo, "direct", some(), func() *watcher { return &watcher{views: views, spout: "aimed"} }).
+		Subscribes(aimed.DeclareDirect().Direct())
 	c := topologytest.Start(t, topo)
+	return sharing{c, views, func(numbers []Num) []Num {
+		probes.Feed(numbers...)
+		c.Wait()
+		return counts.All()
+	}}
+}
 
+func checkShares(t *testing.T, seed uint64) {
+	random, l := rand.New(rand.NewPCG(seed, 9)), &ledger{records: map[int]entry{}}
+	c := startSharing(t, l, random, seed%2 == 1)
 	for step := range 150 {
 		workers := c.Workers()
 		switch dice := random.IntN(40); {
+		case dice == 39 && !l.down && step < 100:
+			c.Stop()
+			c = startSharing(t, l, random, seed%2 == 1)
 		case dice == 0 && len(workers) > 1:
 			c.LoseWorker(workers[random.IntN(len(workers))].ID)
 		case dice < 3:
@@ -159,26 +197,30 @@ func checkShares(t *testing.T, seed uint64) {
 		want[fmt.Sprint(id)] = e
 		perKey[e.N].N++
 	}
-	for bolt, copies := range map[string]int{"keyed": 1, "dealt": 1, "all": 2} {
+	for bolt, copies := range map[string]int{"keyed": 1, "dealt": 1, "custom": 1, "direct": 1, "partial": 2, "all": 2} {
 		got, total := map[string]entry{}, 0
-		for _, task := range c.Tasks(bolt) {
-			view, _ := views.Load(task.Task)
-			maps.Insert(got, view.(*topology.View[entry]).All())
-			total += view.(*topology.View[entry]).Len()
+		tasks := c.Tasks(bolt)
+		for i, task := range tasks {
+			view, _ := c.views.Load(task.Task)
+			for id, e := range view.(*topology.View[entry]).All() {
+				if (bolt == "custom" || bolt == "direct") && e.N%len(tasks) != i || e != want[id] {
+					t.Errorf("task %d of %s has %v as record %s", i, bolt, e, id)
+				}
+				got[id], total = e, total+1
+			}
 		}
 		if !maps.Equal(got, want) || total != copies*len(want) {
 			t.Errorf("%s has %d records: %v, want %v", bolt, total, got, want)
 		}
 	}
-	probes.Feed(numbers(8)...)
-	if c.Wait(); !slices.Equal(sorted(counts.All()), sorted(perKey)) {
-		t.Errorf("tuples met %v records with their keys, want %v", counts.All(), perKey)
+	if met := c.meet(slices.Repeat(numbers(8), 3)); !slices.Equal(sorted(met), sorted(slices.Repeat(perKey, 6))) {
+		t.Errorf("tuples met %v records with their keys, want each of %v six times", met, perKey)
 	}
 }
 
 func TestInputAndStatusesWaitForATaskThatLacksItsShare(t *testing.T) {
 	topo, views := topology.New("test").Set(conf.KeyWorkers, 2), new(sync.Map)
-	l, records := addLedger(topo, 1)
+	l, records := addLedger(topo)
 	l.records[1] = entry{N: 7}
 	probes, watch := topologytest.AddFeeder[Num](topo, "probes"), func() *watcher { return &watcher{views: views} }
 	counts := topologytest.Capture(topo, "counts", 1, topology.AddBolt(topo, "watch", 1, watch, probes.Shuffle()).Subscribes(records.Global()).Shuffle())
@@ -210,7 +252,7 @@ func TestInputAndStatusesWaitForATaskThatLacksItsShare(t *testing.T) {
 
 func TestMistakesWithSubscriptionsAreNamed(t *testing.T) {
 	topo := topology.New("test")
-	_, records := addLedger(topo, 1)
+	_, records := addLedger(topo)
 	topologytest.Capture(topo, "a", 1, records.All())
 	topology.AddBolt[*watcher, Num, Num](topo, "b", 1, func() *watcher { return nil }).
 		Subscribes(topologytest.AddFeeder[Num](topo, "in").All(), records.Fields("x"))

@@ -94,6 +94,9 @@ func (r *recordRouter) route(id string, encoded []byte, direct int) (tasks []int
 	}
 	for _, s := range r.shares {
 		switch {
+		case s.grouping == conf.PartialKey: // a tuple with its key may go to either
+			first, second := route.Pair(s.key.Hash(encoded), len(s.tasks))
+			tasks = append(tasks, s.tasks[first], s.tasks[second])
 		case s.key != nil:
 			tasks = append(tasks, s.tasks[route.Owner(s.key.Hash(encoded), len(s.tasks))])
 		case s.grouping == conf.All && len(r.shares) == 1:

@@ -12,11 +12,15 @@ type PartialKey struct{ sent []uint64 }
 // NewPartialKey makes the grouping over n tasks.
 func NewPartialKey(n int) *PartialKey { return &PartialKey{sent: make([]uint64, n)} }
 
+// Pair returns the two of n tasks that share a key under PartialKey. They are the same only if n is 1.
+func Pair(hash uint64, n int) (first, second int) {
+	first = Owner(hash, n)
+	return first, (first + 1 + int((hash&0xffffffff)*uint64(n-1)>>32)) % n
+}
+
 // Choose returns the task for the next tuple with this key.
 func (p *PartialKey) Choose(hash uint64) int {
-	n := len(p.sent)
-	choice := Owner(hash, n)
-	other := (choice + 1 + int((hash&0xffffffff)*uint64(n-1)>>32)) % n
+	choice, other := Pair(hash, len(p.sent))
 	if p.sent[other] < p.sent[choice] {
 		choice = other
 	}
