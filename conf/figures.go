@@ -7,6 +7,9 @@ type NodeFigures struct {
 	// Seen is the index of the cluster state that the supervisor had acted on when it answered.
 	Seen    uint64          `json:"seen"`
 	Workers []WorkerFigures `json:"workers"`
+	// Uptime is the daemon's, and Slots is how many ports it has for workers.
+	Uptime time.Duration `json:"uptime"`
+	Slots  int           `json:"slots"`
 }
 
 // WorkerFigures describes one worker that a node runs, or is trying to.

@@ -21,6 +21,12 @@ func LatencyBucket(d time.Duration) int {
 	return min(shift*8+int(n>>shift), LatencyBuckets-1)
 }
 
+// LatencyIn returns the middle of a bucket.
+func LatencyIn(bucket int) time.Duration {
+	shift := max(bucket/8-1, 0)
+	return time.Duration(bucket-shift*8)<<shift + time.Duration(1)<<shift/2
+}
+
 // Add adds other's samples to l, which must not be nil.
 func (l Latencies) Add(other Latencies) {
 	for bucket, count := range other {
@@ -36,8 +42,7 @@ func (l Latencies) Quantile(q float64) time.Duration {
 	}
 	for _, bucket := range slices.Sorted(maps.Keys(l)) {
 		if seen += l[bucket]; float64(seen) >= q*float64(total) {
-			shift := max(bucket/8-1, 0)
-			return time.Duration(bucket-shift*8)<<shift + time.Duration(1)<<shift/2
+			return LatencyIn(bucket)
 		}
 	}
 	return 0

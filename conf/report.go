@@ -33,6 +33,8 @@ type Report struct {
 	// Resent holds, by id, the tuples of its orders that the worker has finished resending:
 	// "" for one that went through or was set aside anew, or else the reason that it cannot be sent.
 	Resent map[string]string `json:"resent,omitempty"`
+	// Measures come about twice a second. The node takes them out of the report that it keeps.
+	Measures []Measure `json:"measures,omitempty"`
 }
 
 // TaskState is what a task is doing.
@@ -90,6 +92,8 @@ type TaskError struct {
 	Time    time.Time `json:"time"`
 	Message string    `json:"message"`
 	Stack   string    `json:"stack,omitempty"`
+	// Tuple is the input that it is about, if any, as JSON that may be cut short.
+	Tuple string `json:"tuple,omitempty"`
 }
 
 // Paused returns the first reason that any worker gives.

@@ -18,10 +18,12 @@ const (
 	Admin Role = "admin"
 	Read  Role = "read"
 	Call  Role = "call"
+	// Metrics sees figures, but no tuple, error, log, state or config.
+	Metrics Role = "metrics"
 )
 
 // LimitedRoles lists every role but Admin.
-func LimitedRoles() []Role { return []Role{Read, Call} }
+func LimitedRoles() []Role { return []Role{Metrics, Read, Call} }
 
 // pinSize is the half of a limited token's body that names the authority. The other half is its secret.
 const pinSize = secretSize / 2

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -217,12 +218,15 @@ func brief(text string) string {
 	return strings.Clone(text)
 }
 
-// noteMetric shows the latest value of each metric as the task's note.
+// noteMetric shows the latest value of each metric as the task's note, and a number as a gauge too.
 func (s *session) noteMetric(name, value string) {
 	if old, known := s.metrics[name]; known && old == value || !known && len(s.metrics) == maxMetrics {
 		return
 	}
 	s.metrics[name] = value
+	if number, err := strconv.ParseFloat(value, 64); err == nil {
+		s.task.Gauge(name).Set(number)
+	}
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(s.metrics)) {
 		pairs = append(pairs, name+"="+s.metrics[name])

@@ -10,7 +10,7 @@ import (
 )
 
 // Spout is a source of Os. Each task has its own instance, whose methods are all called on one goroutine,
-// so a spout needs no locks. It may also be an Opener, Closer, Activator, Deactivator, Positioner or Backlogger.
+// so a spout needs no locks. It may also be an Opener, Closer, Activator, Deactivator, Positioner, Backlogger or Lagger.
 type Spout[O any] interface {
 	// Next emits what is ready, if anything, and returns: while it blocks, Ack and Fail wait. After it has
 	// emitted nothing it is called again within 25 ms, or at once on Wake. io.EOF ends the source, though Next
@@ -60,7 +60,8 @@ func AddSpout[S Spout[O], O any](t *Topology, id string, parallelism int, factor
 	typ := reflect.TypeFor[S]()
 	c.node.description.Unreliable = typ.Implements(reflect.TypeFor[interface{ unreliable() }]())
 	c.node.report(checkOptional(typ,
-		methodsOf[Opener](), methodsOf[Closer](), methodsOf[Activator](), methodsOf[Deactivator](), methodsOf[Positioner](), methodsOf[Backlogger]()))
+		methodsOf[Opener](), methodsOf[Closer](), methodsOf[Activator](), methodsOf[Deactivator](), methodsOf[Positioner](), methodsOf[Backlogger](),
+		methodsOf[Lagger]()))
 	c.node.description.Rewinds = typ.Implements(reflect.TypeFor[Positioner]())
 	if factory == nil {
 		c.node.report(errors.New("its factory is nil"))
@@ -85,6 +86,9 @@ func spoutInstance[O any](spout Spout[O], task *engine.Task) engine.Instance {
 	}
 	if backlogger, ok := spout.(Backlogger); ok {
 		instance.Backlog = backlogger.Backlog
+	}
+	if lagger, ok := spout.(Lagger); ok {
+		instance.Lag = lagger.Lag
 	}
 	return instance
 }

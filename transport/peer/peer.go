@@ -91,10 +91,18 @@ func (d Download[In]) Handle(n *Network, open func(context.Context, In) (io.Read
 			return
 		}
 		defer body.Close()
-		if _, err := io.Copy(w, body); err != nil {
+		if _, err := io.Copy(flushing{w}, body); err != nil {
 			panic(http.ErrAbortHandler) // so that the caller cannot take a part for the whole
 		}
 	})
+}
+
+// flushing sends each part of an answer as it comes, since the next may be long in coming.
+type flushing struct{ w http.ResponseWriter }
+
+func (f flushing) Write(part []byte) (int, error) {
+	n, err := f.w.Write(part)
+	return n, errors.Join(err, http.NewResponseController(f.w).Flush())
 }
 
 // Open makes the call on a node.

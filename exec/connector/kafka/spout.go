@@ -102,7 +102,7 @@ func (r *reader) Read(ctx context.Context) (batch feed.Batch[Record], err error)
 			batch.Behind, lag = append(batch.Behind, key), lag+p.end-p.next
 		}
 	}
-	if batch.Note = fmt.Sprintf("lag %d", lag); r.absent != "" {
+	if batch.Lag, batch.Note = &lag, fmt.Sprintf("lag %d", lag); r.absent != "" {
 		batch.Note = "waiting for the topic " + r.absent
 	}
 	return batch, err

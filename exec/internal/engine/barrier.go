@@ -242,7 +242,7 @@ func (x *executor) awaitRoom() {
 	for _, t := range x.tasks {
 		for t.scope.Overdrawn() {
 			x.awaitsSettling.Store(true)
-			if t.scope.Settled = x.attempt.settled.Load(); t.scope.Overdrawn() && !x.stall(never) {
+			if t.scope.Settled = x.attempt.settled.Load(); t.scope.Overdrawn() && !x.holdBack(never) {
 				return
 			}
 		}

@@ -87,6 +87,8 @@ func (x *executor) hasWork() bool {
 func (x *executor) attendBolts() {
 	x.look()
 	x.readMail()
+	x.attendWatchers()
+	x.tellOfStuck()
 	for _, t := range x.tasks {
 		if err := t.fate(); err != nil {
 			t.recoverBolt(err)

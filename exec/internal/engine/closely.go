@@ -79,14 +79,20 @@ func (t *Task) processClosely() {
 	}
 	t.begin()
 	t.effectsBefore = t.effects()
+	hops := t.beginHops()
+	defer t.leaveHops(hops)
 	began, notOurs := x.engine.now(), x.stalled+x.timed
+	t.began, t.hops = began-x.stalled, hops
+	defer func() { t.began, t.hops = 0, nil }()
 	err := t.callProcess()
 	took := x.engine.now() - began - (x.stalled + x.timed - notOurs)
-	x.timed += took
+	x.timed, t.timed = x.timed+took, t.timed+took
 	t.latencies.add(took)
+	for _, hop := range hops {
+		hop.Execute = took
+	}
 	if t.observed {
-		route := t.inputRoute()
-		info := BoltInfo{Task: t.id, Tuple: tuple.New(t.inputs[route.Input], int(route.From), t.encodedInput()), Latency: took, Err: err}
+		info := BoltInfo{Task: t.id, Tuple: t.inputTuple(), Latency: took, Err: err}
 		t.tell(func(h TaskHook) { h.BoltExecute(info) })
 	}
 	t.conclude(err)

@@ -71,6 +71,7 @@ type Instance struct {
 	Seek       func(saved conf.Positions) error
 	Positions  func() conf.Positions
 	Backlog    func() []string
+	Lag        func() (Lag, bool)
 }
 
 // FlushReason says why a bolt is asked to flush.

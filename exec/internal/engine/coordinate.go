@@ -102,6 +102,7 @@ func (c *coordinator) commit(outcome txn.Outcome, committed chan<- time.Duration
 			return
 		}
 		stored = outcome.Number
+		c.engine.meters.commits.add(outcome.Cost + c.engine.now() - began)
 	}
 	c.tellAll(notice{Settled: outcome.Number, Stored: stored})
 	committed <- outcome.Cost + c.engine.now() - began

@@ -33,6 +33,7 @@ func (s *Stream) sendAnchored(encoded []byte, task int) error {
 // Skip counts an emit that is not sent: the stream is Unheard, or its subscribers are called directly.
 func (s *Stream) Skip() {
 	s.task.counts.Emitted++
+	s.emitted++
 	s.noteLatest()
 }
 
@@ -126,7 +127,11 @@ func (s *Stream) sendRoot(encoded []byte, task int, id uint64, tracked bool) err
 	} else if len(x.anchors) > 0 {
 		x.anchor(nil)
 	}
-	xor, err := s.send(encoded, task)
+	send := (*Stream).send
+	if len(s.taps) > 0 {
+		send = (*Stream).sendSampled
+	}
+	xor, err := send(s, encoded, task)
 	if tracked && err == nil {
 		s.task.openTree(id, xor)
 	}

@@ -55,6 +55,8 @@ type Engine struct {
 	knobs    knobs
 	cycles   []*cycle
 	halts    halts
+	meters   meters
+	watchers watchers
 	keeper   sync.WaitGroup
 	changed  chan struct{}
 	// transactional topologies have an attempt once they have orders. In traced ones, tuples say which partition they are from.

@@ -47,9 +47,9 @@ func (x *executor) addTimed(t *target, encoded []byte) {
 		watermark = c.Observe(origin, at)
 	}
 	c.root[0].Sequence = uint64(watermark) ^ signBit
-	if l := t.lane; l.last != t || l.runs[len(l.runs)-1].Root != c.root[0] {
+	if l, tree := t.lane, x.traced(); l.last != t || l.runs[len(l.runs)-1].Root != c.root[0] || tree != nil {
 		anchors := x.anchors
-		x.anchors = c.root[:]
+		x.anchors = append(c.root[:], tree...)
 		x.beginRun(t)
 		x.anchors = anchors
 	}

@@ -34,6 +34,10 @@ type executor struct {
 	transacting
 	clocks []*senderClock
 	circling
+	watching
+	// parking is what the next park counts as.
+	parking   occupation
+	stopwatch stopwatch
 
 	// These do not change, and anyone may read them.
 	conf.Executor
@@ -81,7 +85,7 @@ func newExecutor(e *Engine, place conf.Executor, in *inbox, edges map[int]*edge)
 		Executor: place, engine: e, component: e.Topology.Component(place.Component), inbox: in, edges: edges,
 		done: make(chan struct{}), timer: time.NewTimer(never), outbox: outbox{lanes: map[int]*lane{}, tight: true},
 	}
-	x.cycle = e.cycleOf(place.Component)
+	x.cycle, x.stopwatch.since = e.cycleOf(place.Component), e.now()
 	x.ctx, x.stop = context.WithCancel(e.ctx)
 	for to, edge := range edges {
 		x.lanes[to] = newLane(edge)
@@ -98,6 +102,7 @@ func newExecutor(e *Engine, place conf.Executor, in *inbox, edges map[int]*edge)
 	for _, t := range x.tasks {
 		for _, declared := range t.component.Streams {
 			t.streams[declared.Name] = newStream(t, declared)
+			t.declared = append(t.declared, t.streams[declared.Name])
 		}
 	}
 	return x
@@ -109,7 +114,7 @@ func (x *executor) carryFigures(before *executor) {
 	defer before.mu.Unlock()
 	for i, t := range x.tasks {
 		was := before.published.tasks[i]
-		t.counts, t.ackedAtStart = was.Counts, was.Acked
+		t.counts, t.metered, t.ackedAtStart = was.Counts, was.Counts, was.Acked
 		x.published.tasks[i].Counts, x.published.tasks[i].LastError = was.Counts, was.LastError
 		t.reopened, t.wasFailing = before.tasks[i].everOpened.Load(), was.State == conf.TaskFailing
 		t.everOpened.Store(t.reopened)
@@ -149,6 +154,11 @@ func (x *executor) look() {
 // park waits for a wake, a time or the order to stop, and reports whether to go on.
 func (x *executor) park(until time.Duration) bool {
 	x.busySince.Store(0)
+	if x.parking != working {
+		x.stopwatch.turn(x.parking, x.engine.now())
+		defer func() { x.stopwatch.turn(working, x.now) }()
+	}
+	x.parking = working
 	defer x.look()
 	var alarm <-chan time.Time
 	if until != never {
@@ -170,7 +180,8 @@ func (x *executor) stall(until time.Duration) bool {
 		return false
 	}
 	x.look()
-	if x.holding() {
+	x.attendWatchers()
+	if x.tellOfStuck(); x.holding() {
 		x.sweep(false)
 		until = min(until, x.nextSweep)
 	}
@@ -208,6 +219,7 @@ func (x *executor) publishCounts() {
 		moved := min(t.refusedLater, t.counts.Acked)
 		t.counts.Acked, t.counts.Rejected, t.refusedLater = t.counts.Acked-moved, t.counts.Rejected+moved, t.refusedLater-moved
 		x.published.tasks[i].Counts = t.counts
+		t.publishMeter()
 	}
 }
 
@@ -223,6 +235,7 @@ func (x *executor) publishState(idle, ended, active bool) {
 
 // parkAsPublished parks after publishState. An executor is idle only while it is parked.
 func (x *executor) parkAsPublished(until time.Duration) {
+	x.parking = max(x.parking, idling)
 	x.park(until)
 	x.mu.Lock()
 	x.published.idle = false

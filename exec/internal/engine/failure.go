@@ -84,6 +84,8 @@ func (t *Task) fail(h *hold, reason acker.Reason, blame acker.Blame, err error) 
 	if t.counts.Failed++; t.x.engine.transactional && !onlyRequests(h.roots) {
 		t.accuse(h, err, false)
 	}
+	t.meter.inputs[h.route.Input].failed.Add(1)
+	t.endHops(h, conf.HopFailed, err)
 	cause := acker.Cause{Reason: reason, Blame: blame, Component: t.component.ID, Message: clipped(err.Error())}
 	for _, root := range h.roots {
 		t.x.acks.Fail(root, cause)

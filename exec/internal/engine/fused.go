@@ -92,7 +92,7 @@ func (s *Stream) DirectCalls(encode func() []byte) (calls []any, wiring uint64) 
 		return nil, 0
 	}
 	for _, f := range s.fused {
-		if len(s.outlets) > 0 || !f.task.opened {
+		if len(s.outlets)+len(s.taps) > 0 || !f.task.opened {
 			return nil, s.x.wiring
 		}
 		f.encode = encode

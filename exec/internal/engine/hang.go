@@ -131,6 +131,7 @@ func (x *executor) inherit(hung *executor, m *acker.Message) {
 	defer x.mu.Unlock()
 	for i, t := range x.tasks {
 		report := hung.published.tasks[i]
+		t.metered = report.Counts
 		report.Restarts++
 		report.State = conf.TaskOpening
 		t.counts, t.verdicts, x.published.tasks[i] = report.Counts, hung.tasks[i].verdicts, report

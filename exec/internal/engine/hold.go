@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -28,6 +29,9 @@ type hold struct {
 	encoded string
 	// since leaves out the time that the executor was stalled.
 	since time.Duration
+	// began is as since but exact, and is 0 unless the input was timed.
+	began time.Duration
+	hops  []*tracedHop
 }
 
 // holds is a task's open inputs. Slots are reused, with their memory.
@@ -86,7 +90,7 @@ func (t *Task) Hold() Held {
 		t.input, h = t.holds.add()
 		h.roots = append(h.roots[:0], x.anchors...)
 		h.edge, h.route, h.encoded, h.since = tuple.Edge(x.seed), t.inputRoute(), t.encodedInput(), x.now-x.stalled
-		if t.fused != nil {
+		if h.began, h.hops = t.began, t.hops; t.fused != nil {
 			h.edge = rand.Uint64()
 			x.xor ^= h.edge
 		}
@@ -112,7 +116,10 @@ func (t *Task) Settle(verdict error, inputs []Held) {
 		case verdict == nil && t.refused != nil && input == t.input:
 			t.setAside(h, t.refused)
 		case verdict == nil:
-			t.counts.Acked++
+			if t.counts.Acked++; h.began != 0 {
+				t.meter.process.add(t.x.engine.now() - t.x.stalled - h.began)
+				t.endHops(h, conf.HopAcked, nil)
+			}
 			if t.x.ack(h); t.observed {
 				info := t.infoOf(h, nil)
 				t.tell(func(h TaskHook) { h.BoltAck(info) })
@@ -120,7 +127,7 @@ func (t *Task) Settle(verdict error, inputs []Held) {
 		case rejected:
 			t.setAside(h, verdict)
 		default:
-			t.noteError(verdict)
+			t.noteErrorAbout(t.tupleOf(h), verdict)
 			t.failing, t.unusual = append(t.failing, failure{*h, verdict}), true
 			h.roots = nil
 		}
@@ -172,7 +179,7 @@ func (x *executor) sweep(mayExpire bool) {
 			}
 			if late == nil {
 				late = fmt.Errorf("a tuple was held for more than the time-out of %s without being settled", x.engine.settings.Timeout)
-				t.noteError(late)
+				t.noteErrorAbout(t.tupleOf(h), late)
 			}
 			t.judge([]failure{{*h, late}}, acker.TimedOut)
 			t.holds.release(input)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/tuple"
 )
 
 // errorLogPeriod spaces one task's errors in the log.
@@ -101,8 +102,13 @@ func (t *Task) persist(err error, again func() error) error {
 	}
 	before := t.state
 	defer t.setState(before)
+	t.waitingSince = t.x.engine.now()
 	for failures := 1; is[*UnavailableError](err) && !t.x.stopping(); failures++ {
-		t.noteError(err)
+		if t.processing {
+			t.noteErrorAbout(t.inputTuple(), err)
+		} else {
+			t.noteError(err)
+		}
 		t.setState(conf.TaskWaiting)
 		if t.x.pause(backoff(failures)) {
 			err = guarded(again)
@@ -123,11 +129,14 @@ func (t *Task) setState(state conf.TaskState) {
 }
 
 // noteError shows an error in reports and, at a bounded rate, in the log.
-func (t *Task) noteError(err error) {
+func (t *Task) noteError(err error) { t.noteErrorAbout(tuple.Tuple{}, err) }
+
+// noteErrorAbout keeps the input out of the log, which is a plain file.
+func (t *Task) noteErrorAbout(input tuple.Tuple, err error) {
 	if t.x.stopping() && errors.Is(err, context.Canceled) {
 		return
 	}
-	noted := t.publishError(err)
+	noted := t.publishErrorAbout(input, err)
 	if t.x.now < t.nextErrorLog {
 		t.errorsUnlogged++
 		return
@@ -145,12 +154,22 @@ func (t *Task) noteError(err error) {
 
 // publishError may be called from any goroutine.
 func (t *Task) publishError(err error) *conf.TaskError {
+	return t.publishErrorAbout(tuple.Tuple{}, err)
+}
+
+func (t *Task) publishErrorAbout(input tuple.Tuple, err error) *conf.TaskError {
 	noted := &conf.TaskError{Time: time.Now().UTC(), Message: clipped(err.Error())}
+	if input.Fields() != nil {
+		noted.Tuple = clipped(input.String())
+	}
 	if p, ok := errors.AsType[*panicError](err); ok {
 		noted.Stack = clipped(p.stack)
 	}
 	t.x.mu.Lock()
 	defer t.x.mu.Unlock()
+	if last := t.x.published.tasks[t.index].LastError; last != nil && noted.Tuple == "" && noted.Stack != "" && last.Stack == noted.Stack {
+		noted.Tuple = last.Tuple // a panic is noted for its input, and again for the restart
+	}
 	t.x.published.tasks[t.index].LastError = noted
 	return noted
 }

@@ -217,7 +217,7 @@ func (x *executor) relieve() {
 		if !wait {
 			return
 		}
-		if !x.stall(until) {
+		if !x.holdBack(until) {
 			x.discard()
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"runtime"
 
 	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/internal/route"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -29,6 +30,9 @@ type cursor struct {
 func (x *executor) process(d delivery) {
 	x.look()
 	began, count := x.now, d.batch.Count // if this goroutine hangs, a successor gives the batch back
+	if x.attendWatchers(); len(x.component.Inputs) > 1 {
+		x.countInputs(d.batch)
+	}
 	if x.engine.transactional {
 		x.worked, x.inBytes = true, x.inBytes+len(d.batch.Data)
 		if len(x.component.States) > 0 {
@@ -157,7 +161,7 @@ func (x *executor) readRun() {
 			x.roots = append(x.roots, run.Root)
 		}
 		x.left, x.route = int(run.Count), run.Route
-		x.special = x.special || run.Mark()&acker.Alone != 0
+		x.special = x.special || run.Mark()&acker.Alone != 0 || run.Source == route.TraceSource
 	}
 	if x.special = x.special || !x.Has(int(x.route.To)); x.cycle != nil {
 		x.countLap()

@@ -14,6 +14,7 @@ import (
 type Quick struct {
 	x       *executor
 	task    *Task
+	stream  *Stream
 	plan    *tuple.Plain
 	targets []*target
 	spread  *spread
@@ -24,14 +25,14 @@ type Quick struct {
 
 // Quick returns nil if the stream needs more than that.
 func (s *Stream) Quick(plan *tuple.Plain) *Quick {
-	if plan == nil || len(s.outlets) != 1 || len(s.fused) > 0 || s.direct || s.task.observed {
+	if plan == nil || len(s.outlets) != 1 || len(s.fused) > 0 || s.direct || s.task.observed || len(s.taps) > 0 {
 		return nil
 	}
 	if spout := s.task.spout; spout != nil && spout.failed != nil {
 		return nil
 	}
 	o := &s.outlets[0]
-	q := &Quick{x: s.x, task: s.task, plan: plan, targets: o.targets, spread: o.spread}
+	q := &Quick{x: s.x, task: s.task, stream: s, plan: plan, targets: o.targets, spread: o.spread}
 	q.textAt, q.onlyText = plan.OnlyText()
 	if o.key != nil && o.partial == nil {
 		q.textAt, q.keyed = plan.TextKey(o.key)
@@ -83,6 +84,7 @@ func (q *Quick) Emit(v unsafe.Pointer) bool {
 	full := l.grow()
 	x.xor ^= tuple.Edge(l.seed)
 	q.task.counts.Emitted++
+	q.stream.emitted++
 	if q.task.quickTo = t.route.To; full {
 		x.spend(l, !t.steered)
 	}

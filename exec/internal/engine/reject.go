@@ -45,9 +45,14 @@ func (t *Task) setAside(h *hold, cause error) {
 		info := t.infoOf(h, cause)
 		t.tell(func(h TaskHook) { h.BoltReject(info) })
 	}
+	t.meter.inputs[h.route.Input].rejected.Add(1)
+	defer t.endHops(h, conf.HopRejected, cause)
+	rejection := func() ([]byte, error) {
+		return new(tuple.Row).Text(input.Source().Component).Text(input.Source().Stream).Any(input).Text(clipped(cause.Error())).Encoded()
+	}
+	t.offerUnheard(conf.RejectedStream, rejection)
 	if s := t.streams[conf.RejectedStream]; s != nil && s.heard() {
-		var row tuple.Row
-		encoded, err := row.Text(input.Source().Component).Text(input.Source().Stream).Any(input).Text(clipped(cause.Error())).Encoded()
+		encoded, err := rejection()
 		if err == nil && s.sendUnder(h.roots, encoded, 0) == nil {
 			t.counts.Rejected++
 			t.x.ack(h)

@@ -65,11 +65,13 @@ func (x *executor) runSpouts() {
 	for !x.stopping() {
 		x.look()
 		x.readMail()
+		x.attendWatchers()
 		paused := x.engine.transactional && !x.transact()
 		for _, t := range x.tasks {
 			t.recoverSpout(t.fate())
 			t.recoverSpout(t.deliverOutcomes())
 			t.recoverSpout(t.followOrders(saver))
+			t.recoverSpout(t.askLag())
 		}
 		saver.collect(x.now)
 		x.publishCounts()
@@ -94,7 +96,7 @@ func (x *executor) restSpouts(congested bool, until, quietFor time.Duration) {
 	x.flush()
 	x.outboxMu.Unlock()
 	x.storeRejects()
-	idle, ended, active := true, true, false
+	idle, ended, active, held := true, true, false, false
 	for _, t := range x.tasks {
 		s := t.spout
 		if s.active != x.engine.active.Load() || len(s.instant) > 0 && (!x.engine.transactional || !x.lasts()) || t.doomed.Load() || s.desk.hasEnded() || x.hasMail.Load() || x.engine.acker.finished(s.source) {
@@ -108,7 +110,10 @@ func (x *executor) restSpouts(congested bool, until, quietFor time.Duration) {
 		}
 		idle = idle && s.pending == 0 && (s.exhausted || !s.active || !congested && s.errors == 0)
 		ended = ended && s.pending == 0 && s.exhausted
-		active = active || s.active
+		active, held = active || s.active, held || s.active && !s.exhausted && (congested || !t.mayEmit())
+		if t.instance.Lag != nil {
+			until = min(until, t.nextLag)
+		}
 	}
 	if x.engine.transactional {
 		if x.called() != nil && x.number != 0 && x.spoiled == nil || x.lasts() && x.engine.attempt.Load() != x.attempt {
@@ -123,7 +128,9 @@ func (x *executor) restSpouts(congested bool, until, quietFor time.Duration) {
 		x.endOutput()
 	}
 	x.publishCounts()
-	x.publishState(idle, ended, active)
+	if x.publishState(idle, ended, active); held {
+		x.parking = heldBack
+	}
 	x.parkAsPublished(until)
 }
 

@@ -22,6 +22,9 @@ type Stream struct {
 	fused   []*Fused
 	// chosen holds the targets of the emit under way.
 	chosen []*target
+	// Emitted is since the meter was last told. Each tuple went to copies tasks, and picked counts all further ones.
+	emitted, copies, picked uint64
+	watched
 }
 
 // outlet is one bolt's subscription to a stream.
@@ -57,6 +60,7 @@ func newStream(t *Task, declared conf.Stream) *Stream {
 			}
 		}
 	}
+	s.copies = s.countCopies()
 	return s
 }
 
@@ -102,7 +106,7 @@ func (s *Stream) newOutlet(consumer string, index int, in conf.Input) outlet {
 func (s *Stream) Fields() []string { return s.schema.Fields }
 
 // Unheard reports whether nothing would see a tuple, so that it need not be encoded.
-func (s *Stream) Unheard() bool { return !s.heard() && !s.task.observed }
+func (s *Stream) Unheard() bool { return !s.heard() && !s.task.observed && len(s.taps) == 0 }
 
 func (s *Stream) heard() bool { return len(s.outlets)+len(s.fused) > 0 }
 
@@ -154,7 +158,7 @@ func (s *Stream) chooseDirect(task int) error {
 	}
 	for i := range s.outlets {
 		if t := s.outlets[i].target(task); t != nil {
-			s.chosen = append(s.chosen, t)
+			s.chosen, s.picked = append(s.chosen, t), s.picked+1
 			return nil
 		}
 	}
@@ -172,7 +176,7 @@ func (s *Stream) chooseCustom(o *outlet, encoded []byte) error {
 		if t == nil {
 			return fmt.Errorf("a custom grouping chose task %d, which is not one of its targets", task)
 		}
-		s.chosen = append(s.chosen, t)
+		s.chosen, s.picked = append(s.chosen, t), s.picked+1
 	}
 	return nil
 }
@@ -195,6 +199,9 @@ func (s *Stream) send(encoded []byte, task int) (xor uint64, err error) {
 		}
 	}
 	s.task.counts.Emitted++
+	if s.emitted++; x.watchers != nil {
+		s.show(encoded)
+	}
 	if t := s.task; t.observed {
 		info := EmitInfo{Task: t.id, Tuple: tuple.New(s.schema, t.id, string(encoded)), To: t.SentTo()}
 		t.tell(func(h TaskHook) { h.Emit(info) })

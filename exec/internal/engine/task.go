@@ -62,10 +62,14 @@ type Task struct {
 	errorsUnlogged int
 	// verdicts needs the executor's mu.
 	verdicts  acker.Judge
-	latencies histogram
+	latencies *histogram
+	// hops are those of the input under way, and waitingSince is when the state last became waiting.
+	hops         []*tracedHop
+	waitingSince time.Duration
 	// reopened and wasFailing are about the attempts before this one.
 	reopened, wasFailing bool
 	everOpened           atomic.Bool
+	metering
 	managed
 	requests
 	syncing
@@ -78,6 +82,10 @@ func newTask(x *executor, id int, executorData map[string]any) *Task {
 		x: x, id: id, index: len(x.tasks), component: c, settings: e.Topology.SettingsOf(c), ExecutorData: executorData,
 		holds: holds{task: uint16(id)}, nextTick: never, state: conf.TaskOpening,
 		streams: map[string]*Stream{}, log: e.Log.With("component", c.ID, "task", id),
+	}
+	t.meter = e.meters.of(id, c)
+	if t.latencies = &t.meter.latencies; len(c.Inputs) > 1 {
+		t.fed = make([]uint64, len(c.Inputs))
 	}
 	for _, in := range c.Inputs {
 		fields := e.Topology.Component(in.From).Stream(in.Stream).Fields

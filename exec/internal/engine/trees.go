@@ -161,7 +161,7 @@ func (t *Task) noteFailure(failed acker.Failed) {
 	s.records[failed.ID] = record
 	info := t.recall(failed.ID)
 	info.Failure = Failure{Reason: cause.Reason.String(), Component: cause.Component, Cause: cause.Message, Attempt: record.Failures}
-	if s.failed != nil {
+	if t.offerUnheard(conf.FailedStream, info.encodeFailure); s.failed != nil {
 		s.failed.emitFailure(info)
 	}
 	if delay > 0 {
@@ -171,12 +171,16 @@ func (t *Task) noteFailure(failed acker.Failed) {
 	}
 }
 
-// emitFailure is untracked: a failure on the failed stream must not come round again.
-func (s *Stream) emitFailure(info SpoutInfo) {
+func (info SpoutInfo) encodeFailure() ([]byte, error) {
 	var row tuple.Row
 	f := info.Failure
 	row.Any(info.ID).Text(info.Tuple.Source().Stream).Any(info.Tuple).Text(f.Reason).Text(f.Component).Text(f.Cause).Int(int64(f.Attempt))
-	if encoded, err := row.Encoded(); err != nil {
+	return row.Encoded()
+}
+
+// emitFailure is untracked: a failure on the failed stream must not come round again.
+func (s *Stream) emitFailure(info SpoutInfo) {
+	if encoded, err := info.encodeFailure(); err != nil {
 		s.Refuse(err, info.Tuple.String(), nil)
 	} else {
 		s.EmitUntracked(encoded, 0)

@@ -65,10 +65,10 @@ func IsLaps(root tuple.Root) bool { return root.Source == lapSource }
 
 // Trees returns the roots that are trees.
 func Trees(roots []tuple.Root) []tuple.Root {
-	if !slices.ContainsFunc(roots, IsLaps) {
+	if !slices.ContainsFunc(roots, isNoTree) {
 		return roots
 	}
-	return slices.DeleteFunc(slices.Clone(roots), IsLaps)
+	return slices.DeleteFunc(slices.Clone(roots), isNoTree)
 }
 
 // AppendLaps appends the roots that are not trees.

@@ -136,7 +136,7 @@ func openDoor(e *engine.Engine, launch control.Launch) (closeDoor func()) {
 		return func() {}
 	}
 	calls := new(multiplex.Server)
-	server := &http.Server{Handler: control.DoorHandler(e, calls)}
+	server := &http.Server{Handler: control.WithInspection(control.DoorHandler(e, calls), e)}
 	go server.Serve(listener) //nolint:errcheck // it ends only by Shutdown
 	return func() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)

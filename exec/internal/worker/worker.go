@@ -36,6 +36,7 @@ func Run(ctx context.Context, e *engine.Engine, orphaned func(error) bool) error
 	err := e.Stop()
 	stopReporting()
 	reports.Wait()
+	r.measured = time.Time{}
 	r.send()
 	return err
 }
@@ -64,6 +65,7 @@ func followOrders(ctx context.Context, e *engine.Engine, orphaned func(error) bo
 type reporter struct {
 	engine   *engine.Engine
 	sequence uint64
+	measured time.Time
 }
 
 func (r *reporter) run(ctx context.Context) {
@@ -99,6 +101,9 @@ func (r *reporter) send() conf.Report {
 	numbered := report
 	r.sequence++
 	numbered.PID, numbered.Sequence = os.Getpid(), r.sequence
+	if time.Since(r.measured) >= measurePeriod {
+		numbered.Measures = r.measure()
+	}
 	_ = r.engine.Host.Report(ctx, numbered) // the next one replaces it
 	return report
 }

@@ -31,6 +31,8 @@ type Batch[O any] struct {
 	Ended bool
 	// Note is shown by `gale status`.
 	Note string
+	// Lag, if the source tells, is how many records it has beyond these.
+	Lag *int64
 }
 
 // Reader reads one task's partitions. A reader may also be a Publisher.

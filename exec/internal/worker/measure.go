@@ -1,0 +1,25 @@
+package worker
+
+import (
+	"runtime/metrics"
+	"syscall"
+	"time"
+
+	"github.com/gale/gale/conf"
+)
+
+// measurePeriod is the least time between two reports that carry measures. It is under quietPeriod.
+const measurePeriod = 400 * time.Millisecond
+
+// measure returns the engine's measures, with those of the process.
+func (r *reporter) measure() []conf.Measure {
+	r.measured = time.Now()
+	all := r.engine.Measures()
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for bad arguments
+	all[0].Count(conf.CPU, float64(usage.Utime.Nano()+usage.Stime.Nano()))
+	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(memory)
+	all[0].Levels = map[conf.Figure]float64{conf.Memory: float64(memory[0].Value.Uint64() - memory[1].Value.Uint64())}
+	return all
+}
