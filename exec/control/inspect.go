@@ -93,7 +93,7 @@ func (d *Doors) inspect(ctx context.Context, run string, worker int, call string
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+DoorPath("", run, worker)+"/"+call, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+doorName(run, worker)+"/"+call, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

@@ -22,10 +22,18 @@ func show[T any](c *cli.Context, result T, text func(io.Writer, T)) error {
 		text(c.App.Writer, result)
 		return nil
 	}
+	return printJSON(c.App.Writer, result, "  ")
+}
+
+func jsonLinesFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "json", Usage: "print one JSON object a line"}
+}
+
+func printJSON(w io.Writer, result any, indent string) error {
 	var encoded, safe strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent("", indent)
 	if err := encoder.Encode(result); err != nil {
 		return err
 	}
@@ -38,7 +46,7 @@ func show[T any](c *cli.Context, result T, text func(io.Writer, T)) error {
 			fmt.Fprintf(&safe, `\u%04x`, unit)
 		}
 	}
-	_, err := io.WriteString(c.App.Writer, safe.String())
+	_, err := io.WriteString(w, safe.String())
 	return err
 }
 

@@ -115,7 +115,7 @@ func printTroubles(w io.Writer, s api.Status) {
 		}
 		if task, found := latestError(c); found {
 			fmt.Fprintf(w, "Last error of %q, in task %d, %s:\n", c.ID, task.Task, humanize.Time(task.LastError.Time))
-			printIndented(w, task.LastError.Message+"\n"+task.LastError.Stack)
+			printTaskError(w, task.LastError)
 		}
 		if c.Rejected > 0 {
 			fmt.Fprintf(w, "%q has set tuples aside; `gale rejected %s` shows those that no bolt took.\n", c.ID, s.Name)

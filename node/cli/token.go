@@ -21,7 +21,7 @@ func tokenCommand() *cli.Command {
 		Flags: clientFlags(
 			&cli.BoolFlag{Name: "new", Usage: "make a token for a cluster that does not exist yet, to give its nodes as " + tokenVariable},
 			&cli.BoolFlag{Name: "rotate", Usage: "give the running cluster a new token, and print that; the old one stops working"},
-			&cli.StringFlag{Name: "role", Usage: "print a limited token: with `ROLE` read it changes nothing, and with call it only calls and ingests"},
+			&cli.StringFlag{Name: "role", Usage: "print a limited token: with `ROLE` read it changes nothing, with metrics it sees figures but no data, and with call it only calls and ingests"},
 			&cli.BoolFlag{Name: "ca", Usage: "print the certificate by which other programs can check the nodes' HTTPS"},
 		),
 		Action: printToken,

@@ -39,6 +39,8 @@ type parts struct {
 	shards     *shards.Keeper
 	supervisor *supervisor.Supervisor
 	figures    *figures.Gatherer
+	book       *figures.Book
+	board      *figures.Board
 	nimbus     nimbus.Nimbus
 	api        *httpapi.Cluster
 }
@@ -61,6 +63,7 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 	loops.Go(func() { p.members.Run(running) })
 	loops.Go(func() { p.supervisor.Run(running) })
 	loops.Go(func() { p.shards.Tend(running) })
+	loops.Go(func() { p.keepFigures(running, d.folder.path(bookFile), d.logger) })
 	loops.Go(func() { p.log.WhileLeader(running, func(term context.Context) { p.lead(term) }) })
 	loops.Go(func() {
 		if d.register(running, p.log) {
@@ -96,7 +99,7 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 }
 
 func (d *daemon) assemble(fatal func(error)) (*parts, error) {
-	p := &parts{self: d.folder.Node}
+	p := &parts{self: d.folder.Node, book: figures.LoadBook(d.folder.path(bookFile))}
 	var err error
 	p.members, err = members.Start(members.Options{
 		Endpoint: d.endpoint, Advertise: d.advertise, File: d.folder.path("peers.json"), Logger: d.logger,
@@ -139,7 +142,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	p.supervisor, err = supervisor.Open(supervisor.Options{
 		Node: p.self, Cluster: d.folder.Cluster, Dir: d.folder.dir, Gale: gale, Network: network, Log: p.log, Logger: d.logger,
 		Secrets: d.secrets, Credentials: d.workerCredentials,
-		Fetch: p.blobs.Await, Unpack: program.Unpack, StoreRejected: p.rejected.Add, Shards: p.shards,
+		Fetch: p.blobs.Await, Unpack: program.Unpack, StoreRejected: p.rejected.Add, Shards: p.shards, Record: p.book.Record,
 	})
 	if err != nil {
 		return nil, err
@@ -150,6 +153,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs, Shards: p.shards,
 		Alive: p.members.Alive, Address: p.members.Address, Gather: p.figures.Gather, Rejected: p.rejected, Offer: p.serveOffers(bulk),
 	}
+	p.api.Observer = p.observer(bulk)
 	p.api.Gateway = gateway.New(gateway.Options{
 		Self: p.self, Doors: control.NewDoors(p.supervisor.Doors()), Keys: d.endpoint.Keys, Network: bulk, Alive: p.members.Alive,
 		Runs: func() map[string]fsm.Run { return p.log.State().Runs },

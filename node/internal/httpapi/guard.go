@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"context"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -17,17 +18,41 @@ func Guard(keys func() *transport.Keyring, next http.Handler) http.Handler {
 			refuse(w, failure(http.StatusUnauthorized, "use https: plain HTTP is served on loopback only"))
 		case !strings.EqualFold(scheme, "Bearer") || role == "":
 			refuse(w, failure(http.StatusUnauthorized, "send the header `Authorization: Bearer TOKEN`; `gale token` on a node prints the token"))
-		case !allows(role, r.Method, r.URL.Path):
+		case !allows(role, r):
 			refuse(w, failure(http.StatusForbidden, "a %s token does not allow %s %s", role, r.Method, r.URL.Path))
 		default:
-			next.ServeHTTP(w, r)
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), roleKey{}, role)))
 		}
 	})
 }
 
+type roleKey struct{}
+
+// roleOf returns the role that Guard has found for a request.
+func roleOf(r *http.Request) transport.Role {
+	role, _ := r.Context().Value(roleKey{}).(transport.Role)
+	return role
+}
+
+// figuresOnly matches the requests whose answers hold no data, or withhold it from a metrics token.
+var figuresOnly = func() *http.ServeMux {
+	mux := http.NewServeMux()
+	for _, pattern := range []string{nodesPattern, overviewsPattern, figuresPattern, componentPattern, historyPattern, prometheusPattern} {
+		mux.Handle(pattern, http.NotFoundHandler())
+	}
+	for pattern := range stormFigures {
+		mux.Handle(pattern, http.NotFoundHandler())
+	}
+	return mux
+}()
+
 // allows keeps a backup from readers, since it holds code and sealed secrets.
-func allows(role transport.Role, method, path string) bool {
+func allows(role transport.Role, r *http.Request) bool {
+	method, path := r.Method, r.URL.Path
 	switch role {
+	case transport.Metrics:
+		_, pattern := figuresOnly.Handler(r)
+		return pattern != "" && !forGateway(path)
 	case transport.Call:
 		return forGateway(path)
 	case transport.Read:

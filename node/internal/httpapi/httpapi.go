@@ -58,6 +58,7 @@ type Cluster struct {
 	Shards   Shards
 	Planner  Planner
 	Gateway  http.Handler
+	Observer
 	// Offer gives a run's workers on a node tuples to resend, until ctx ends or the node is lost.
 	Offer func(ctx context.Context, node, run string, tuples []conf.Rejected)
 }
@@ -65,7 +66,7 @@ type Cluster struct {
 // Handler serves the API. Until cluster returns one, the node is alive but not ready.
 func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handler {
 	routes := http.NewServeMux()
-	route(routes, cluster, "GET /api/v1/nodes", (*Cluster).nodes)
+	route(routes, cluster, nodesPattern, (*Cluster).nodes)
 	route(routes, cluster, "POST /api/v1/nodes/{node}/drain", (*Cluster).drain)
 	route(routes, cluster, "POST /api/v1/nodes/{node}/remove", (*Cluster).remove)
 	route(routes, cluster, "GET /api/v1/backup", (*Cluster).backup)
@@ -84,6 +85,8 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, knobsPattern, (*Cluster).setKnob)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/swap", (*Cluster).swap)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/rebalance", (*Cluster).rebalance)
+	routeObserver(routes, cluster)
+	routeStorm(routes, cluster)
 
 	guarded := Guard(keys, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch c := cluster(); {
@@ -152,13 +155,17 @@ func failure(status int, format string, args ...any) error {
 	return &api.Error{StatusCode: status, Message: strings.TrimSpace(fmt.Sprintf(format, args...))}
 }
 
-func refuse(w http.ResponseWriter, err error) {
-	status := http.StatusServiceUnavailable
+func statusOf(err error) int {
 	if known, ok := errors.AsType[*api.Error](err); ok {
-		status = known.StatusCode
+		return known.StatusCode
 	} else if _, refused := errors.AsType[fsm.Refusal](err); refused {
-		status = http.StatusConflict
+		return http.StatusConflict
 	}
+	return http.StatusServiceUnavailable
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	status := statusOf(err)
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
@@ -169,6 +176,10 @@ func refuse(w http.ResponseWriter, err error) {
 type download func(io.Writer) error
 
 func reply(w http.ResponseWriter, status int, body any) {
+	if lines, ok := body.(jsonLines); ok {
+		lines.reply(w)
+		return
+	}
 	if write, ok := body.(download); ok {
 		w.Header().Set("Content-Type", "application/octet-stream")
 		if write(w) != nil {

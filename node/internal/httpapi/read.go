@@ -14,6 +14,8 @@ import (
 	"github.com/gale/gale/node/api"
 )
 
+const nodesPattern = "GET /api/v1/nodes"
+
 // nodesPatience is how long the list of nodes waits for a leader. It is what an operator needs when there is none.
 const nodesPatience = 3 * time.Second
 
@@ -21,6 +23,10 @@ func (c *Cluster) nodes(r *http.Request) ([]api.Node, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), nodesPatience)
 	defer cancel()
 	_, _ = c.Log.Sync(ctx) // without a leader, show what this node knows
+	return c.knownNodes(), nil
+}
+
+func (c *Cluster) knownNodes() []api.Node {
 	state, alive, voters, leader := c.Log.State(), c.Alive(), c.Log.Voters(), c.Log.Leader()
 	known := map[string]fsm.Node{}
 	if !c.Log.Current() { // its state may still be empty
@@ -50,7 +56,7 @@ func (c *Cluster) nodes(r *http.Request) ([]api.Node, error) {
 		nodes = append(nodes, node)
 	}
 	slices.SortFunc(nodes, func(a, b api.Node) int { return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.ID, b.ID)) })
-	return nodes, nil
+	return nodes
 }
 
 func (c *Cluster) list(r *http.Request) ([]api.Status, error) {

@@ -19,7 +19,7 @@ func (r *run) openFront(launch control.Launch) (closeFront func(), _ error) {
 		return nil, err
 	}
 	in := func(phase fsm.Phase) map[string]fsm.Run {
-		return map[string]fsm.Run{launch.Run: {ID: launch.Run, Topology: r.topology, Phase: phase, Assignment: r.host.orders.Assignment}}
+		return map[string]fsm.Run{launch.Run: {ID: launch.Run, Origin: launch.Run, Submitted: r.began, Topology: r.topology, Phase: phase, Assignment: r.host.orders.Assignment}}
 	}
 	active, stopped := in(fsm.Active), in(fsm.Draining)
 	runs := func() map[string]fsm.Run {
@@ -30,7 +30,8 @@ func (r *run) openFront(launch control.Launch) (closeFront func(), _ error) {
 	}
 	keyring := func() *transport.Keyring { return keys }
 	front := gateway.New(gateway.Options{Self: control.LocalNode, Doors: control.NewDoors(launch.Doors), Runs: runs, Keys: keyring})
-	server, err := httpapi.Serve(r.Bind, r.Bind, keyring, httpapi.Guard(keyring, httpapi.Local(front, &r.topology, r.host.setKnob)), nil)
+	handler := httpapi.Observing(r.observer(launch, runs), httpapi.Local(front, &r.topology, r.host.setKnob))
+	server, err := httpapi.Serve(r.Bind, r.Bind, keyring, httpapi.Guard(keyring, handler), nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --bind", err)
 	}

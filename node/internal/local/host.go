@@ -17,6 +17,8 @@ type host struct {
 	records  *records
 	state    *store.DB
 	rejected *rejectedFile
+	// record is nil for a run that nobody can look into.
+	record func(*conf.Report)
 
 	// committing orders commits and rollbacks, and comes before mu.
 	committing sync.Mutex
@@ -76,6 +78,9 @@ func (h *host) Report(_ context.Context, report conf.Report) error {
 		h.orders.Endpoints = maps.Clone(h.orders.Endpoints)
 		h.orders.Endpoints[report.Worker] = report.Endpoint
 		h.announce()
+	}
+	if h.record != nil {
+		h.record(&report)
 	}
 	h.observe(report)
 	h.follow()

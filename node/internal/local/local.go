@@ -143,6 +143,7 @@ type run struct {
 	topology conf.Topology
 	host     *host
 	began    time.Time
+	log      *logCopy
 	// told holds the components that the log has last called failing.
 	told   map[string]bool
 	paused string
@@ -167,7 +168,7 @@ func (r *run) supervise(p *program.Program, launch control.Launch) error {
 	if err != nil {
 		return err
 	}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = r.Stdout, r.Stderr, time.Second
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = r.Stdout, r.log.tee(r.Stderr), time.Second
 	// In a group of its own, the child misses a signal to ours, which would stop it before it had drained.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {

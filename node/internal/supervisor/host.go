@@ -89,6 +89,11 @@ func (h host) orders(state *fsm.State, resend []conf.Rejected) (control.Orders, 
 }
 
 func (h host) Report(_ context.Context, report conf.Report) error {
+	if report.Measures != nil {
+		state, _ := h.s.Log.Watch()
+		h.s.Record(state.Runs[h.Run], h.s.Node, &report, h.s.Concealer(h.Run), time.Now())
+		report.Measures = nil
+	}
 	h.s.mu.Lock()
 	defer h.s.mu.Unlock()
 	w := h.s.workers[h.key]
@@ -159,7 +164,7 @@ func (h host) StoreRejected(ctx context.Context, tuples []conf.Rejected) error {
 	if err != nil {
 		return err
 	}
-	conceal := h.s.concealer(h.Run)
+	conceal := h.s.Concealer(h.Run)
 	for i := range tuples {
 		tuples[i].Cause = conceal(tuples[i].Cause)
 	}
@@ -174,8 +179,8 @@ func (h host) kept(state *fsm.State) (fsm.Kept, error) {
 	return state.Kept[run.Topology.Name], nil
 }
 
-// concealer returns a function that takes a run's substituted values out of text. If they are unknown, it keeps nothing.
-func (s *Supervisor) concealer(run string) func(string) string {
+// Concealer returns a function that takes a run's substituted values out of text. If they are unknown, it keeps nothing.
+func (s *Supervisor) Concealer(run string) func(string) string {
 	open := sync.OnceValues(func() (fsm.Secrets, error) {
 		state, _ := s.Log.Watch()
 		return s.Secrets(state.Runs[run])

@@ -22,7 +22,7 @@ const (
 )
 
 func (s *Supervisor) logFile(w *worker) string {
-	return filepath.Join(s.logDir(), fmt.Sprintf("%s.%d.log", w.topology, w.Worker))
+	return filepath.Join(s.LogDir(), fmt.Sprintf("%s.%d.log", w.topology, w.Worker))
 }
 
 // openLog opens a file that the worker writes by itself, since a pipe would break with the supervisor.
@@ -44,9 +44,17 @@ func (s *Supervisor) trimLog(w *worker) {
 		return
 	}
 	w.process.LogStart = 0
-	if err := errors.Join(os.WriteFile(path+".1", lastBytes(path, 0, maxLog), 0o600), os.Truncate(path, 0)); err != nil {
+	if err := errors.Join(copyLog(path), os.Truncate(path, 0)); err != nil {
 		s.about(w).Warn("cannot rotate a worker's log", "error", err)
 	}
+}
+
+// copyLog keeps every line at its offset, so that a reader can carry on in the copy. One that is far too long keeps only its end.
+func copyLog(path string) error {
+	if err := os.WriteFile(path+".new", lastBytes(path, 0, 2*maxLog), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path+".1")
 }
 
 // tail returns the last whole lines written after from.
@@ -76,13 +84,13 @@ func (s *Supervisor) collectLogs(now time.Time) error {
 		inUse[s.logFile(w)] = true
 	}
 	s.mu.Unlock()
-	entries, err := os.ReadDir(s.logDir())
+	entries, err := os.ReadDir(s.LogDir())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	errs := []error{err}
 	for _, entry := range entries {
-		path := filepath.Join(s.logDir(), entry.Name())
+		path := filepath.Join(s.LogDir(), entry.Name())
 		if info, err := entry.Info(); err == nil && !inUse[strings.TrimSuffix(path, ".1")] && now.Sub(info.ModTime()) > logLife {
 			errs = append(errs, os.Remove(path))
 		}

@@ -53,12 +53,15 @@ type Options struct {
 	Unpack        func(archive io.Reader, dir string) error
 	Shards        Shards
 	StoreRejected func(ctx context.Context, store string, tuples []conf.Rejected) error
-	Logger        *slog.Logger
+	// Record takes each report that has measures.
+	Record func(run fsm.Run, node string, report *conf.Report, conceal func(string) string, now time.Time)
+	Logger *slog.Logger
 }
 
 // Supervisor runs a node's workers.
 type Supervisor struct {
 	Options
+	started  time.Time
 	launcher launcher
 	server   *http.Server
 	wake     chan struct{}
@@ -119,7 +122,7 @@ func Open(o Options) (*Supervisor, error) {
 
 func newSupervisor(o Options) *Supervisor {
 	return &Supervisor{
-		Options: o, wake: make(chan struct{}, 1), draining: make(chan struct{}), stopping: make(chan struct{}),
+		Options: o, started: time.Now(), wake: make(chan struct{}, 1), draining: make(chan struct{}), stopping: make(chan struct{}),
 		workers: map[key]*worker{}, offersChanged: make(chan struct{}),
 	}
 }
@@ -143,8 +146,10 @@ func WorkDir(dataDir string) string { return filepath.Join(dataDir, "work") }
 
 func (s *Supervisor) runDir() string  { return filepath.Join(s.Dir, "run") }
 func (s *Supervisor) codeDir() string { return filepath.Join(s.Dir, "code") }
-func (s *Supervisor) logDir() string  { return filepath.Join(s.Dir, "logs") }
 func (s *Supervisor) socket() string  { return filepath.Join(s.runDir(), "node.sock") }
+
+// LogDir is the folder of the workers' logs.
+func (s *Supervisor) LogDir() string { return filepath.Join(s.Dir, "logs") }
 
 // Run reconciles until ctx ends.
 func (s *Supervisor) Run(ctx context.Context) {
@@ -320,7 +325,7 @@ func (s *Supervisor) await(limit time.Duration, done func(*worker) bool) {
 // Figures describes this node's workers, with no secret in their errors.
 func (s *Supervisor) Figures() conf.NodeFigures {
 	s.mu.Lock()
-	figures := conf.NodeFigures{Seen: s.seen}
+	figures := conf.NodeFigures{Seen: s.seen, Uptime: time.Since(s.started), Slots: s.Network.LastPort - s.Network.FirstPort + 1}
 	for _, w := range s.workers {
 		f := conf.WorkerFigures{
 			Run: w.Run, Worker: w.Worker, Report: w.report, Age: time.Since(w.heard), Restarts: w.restarts, Crashes: w.crashes,
@@ -335,7 +340,7 @@ func (s *Supervisor) Figures() conf.NodeFigures {
 
 	for i := range figures.Workers {
 		f := &figures.Workers[i]
-		conceal := s.concealer(f.Run)
+		conceal := s.Concealer(f.Run)
 		f.LastError, f.LogTail = conceal(f.LastError), conceal(f.LogTail)
 		if f.Report == nil {
 			continue
@@ -346,7 +351,7 @@ func (s *Supervisor) Figures() conf.NodeFigures {
 		for j, task := range report.Tasks {
 			report.Tasks[j].Note = conceal(task.Note)
 			if e := task.LastError; e != nil {
-				report.Tasks[j].LastError = &conf.TaskError{Time: e.Time, Message: conceal(e.Message), Stack: conceal(e.Stack)}
+				report.Tasks[j].LastError = &conf.TaskError{Time: e.Time, Message: conceal(e.Message), Stack: conceal(e.Stack), Tuple: conceal(e.Tuple)}
 			}
 		}
 		f.Report = &report

@@ -69,5 +69,5 @@ func (h host) RollBack(ctx context.Context, rollback control.RollBack) error {
 	if state, _ := h.s.Log.Watch(); h.s.Log.Current() && state.Runs[h.Run].Attempt.ID > rollback.Attempt {
 		return nil
 	}
-	return h.s.Log.Propose(ctx, fsm.RollBack{Run: h.Run, Attempt: rollback.Attempt, Cause: h.s.concealer(h.Run)(rollback.Cause)})
+	return h.s.Log.Propose(ctx, fsm.RollBack{Run: h.Run, Attempt: rollback.Attempt, Cause: h.s.Concealer(h.Run)(rollback.Cause)})
 }

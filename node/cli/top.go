@@ -1,0 +1,198 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/node/api"
+)
+
+// clearScreen moves to the top of a terminal, and erases it.
+const clearScreen = "\x1b[H\x1b[J"
+
+func topCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "top",
+		Usage:     "show rates, latencies and the bottleneck: of all topologies, of one, or of a component's tasks",
+		ArgsUsage: "[NAME] [COMPONENT]",
+		Description: "Figures are of the last ten seconds. On a terminal they are redrawn each second.\n" +
+			"CAPACITY is the share of time that a bolt's busiest executor works, and HELD BACK the share spent waiting for room downstream.",
+		Flags: clientFlags(jsonFlag(),
+			&cli.BoolFlag{Name: "once", Usage: "print once, also on a terminal"},
+			&cli.BoolFlag{Name: "sys", Usage: "show gale's own components too"},
+			&cli.StringFlag{Name: "window", Value: string(api.AllTime), Usage: fmt.Sprintf("count failures, and all in JSON, over `WINDOW`: one of %s", api.Windows())}),
+		Action: withClient(func(c *cli.Context, client *api.Client) error {
+			terminal := c.App.Writer
+			if c.Bool("once") || c.Bool("json") || !isTerminal(terminal) {
+				return showTop(c, client)
+			}
+			for ; ; time.Sleep(time.Second) {
+				screen := bytes.NewBufferString(clearScreen)
+				c.App.Writer = screen
+				if err := showTop(c, client); err != nil {
+					return err
+				} else if _, err := screen.WriteTo(terminal); err != nil {
+					return err
+				}
+			}
+		}),
+	}
+}
+
+func showTop(c *cli.Context, client *api.Client) error {
+	view := api.View{Window: api.Window(c.String("window")), System: c.Bool("sys")}
+	switch c.NArg() {
+	case 0:
+		all, err := client.Overviews(c.Context, view)
+		if err != nil {
+			return err
+		}
+		return show(c, all, printOverviews)
+	case 1:
+		figures, err := client.Figures(c.Context, c.Args().First(), view)
+		if err != nil {
+			return err
+		}
+		return show(c, figures, printFigures)
+	}
+	detail, err := client.Component(c.Context, c.Args().First(), c.Args().Get(1), view)
+	if err != nil {
+		return err
+	}
+	return show(c, detail, printTasks)
+}
+
+func printOverviews(w io.Writer, all []api.Overview) {
+	if len(all) == 0 {
+		fmt.Fprintln(w, "No topologies running.")
+		return
+	}
+	t := newTable(w, "TOPOLOGY", "STATUS", "WORKERS", "CPU", "MEMORY", "ACKED/S", "FAILED", "REJECTED", "P50", "P99", "LAG", "BOTTLENECK")
+	for _, o := range all {
+		cpu, memory, bottleneck := 0.0, int64(0), "-"
+		for _, worker := range o.Workers {
+			cpu, memory = cpu+worker.CPU, memory+worker.Memory
+		}
+		if o.Bottleneck != nil {
+			bottleneck = o.Bottleneck.Component
+		}
+		t.row(o.Name, o.Status, len(o.Workers), percent(cpu), humanize.IBytes(uint64(memory)), perSecond(o.Now.Acked), humanize.Comma(o.Failed), humanize.Comma(o.Rejected),
+			roughly(o.Now.Latency.P50), roughly(o.Now.Latency.P99), lagOf(o.Now.Lag), bottleneck)
+	}
+	t.Flush()
+	for _, o := range all {
+		printLines(w, o.Warnings)
+	}
+}
+
+func printFigures(w io.Writer, f api.Figures) {
+	fmt.Fprintf(w, "%s is %s, %s, submitted %s.\n\n", f.Name, f.Status, f.Guarantee, humanize.Time(f.Submitted))
+	t := newTable(w, append([]any{"COMPONENT", "TASKS"}, partHeadings...)...)
+	for _, c := range f.Components {
+		t.row(append([]any{c.ID, c.Tasks}, partCells(c.Kind, c.Part)...)...)
+	}
+	t.Flush()
+	fmt.Fprintln(w)
+	t = newTable(w, "WORKER", "NODE", "PID", "UP", "CPU", "MEMORY")
+	for _, worker := range f.Workers {
+		if worker.Reporting {
+			t.row(worker.ID, worker.Node, worker.PID, worker.Uptime.Round(time.Second), percent(worker.CPU), humanize.IBytes(uint64(worker.Memory)))
+		} else {
+			t.row(worker.ID, worker.Node, "-", "not reporting", "-", "-")
+		}
+	}
+	t.Flush()
+	notes := []string{"", "No bolt is a bottleneck."}
+	if b := f.Bottleneck; b != nil {
+		notes[1] = fmt.Sprintf("The bottleneck is %q: %s.", b.Component, b.Reason)
+	}
+	if c := f.Commits; c != nil {
+		notes = append(notes, fmt.Sprintf("%s commits took %s (p99 %s); %s; the state is about %s.", humanize.Comma(c.Time.Samples),
+			roughly(c.Time.P50), roughly(c.Time.P99), counted(c.RollBacks, "rollback"), humanize.IBytes(uint64(c.StateBytes))))
+	}
+	for _, c := range f.Components {
+		if !c.Now.Watermark.IsZero() {
+			notes = append(notes, fmt.Sprintf("The watermark of %q is %s.", c.ID, c.Now.Watermark.Format(time.RFC3339)))
+		}
+		if c.LastError != nil {
+			notes = append(notes, fmt.Sprintf("Last error of %q, %s: %s", c.ID, humanize.Time(c.LastError.Time), abridge(c.LastError.Message)))
+		}
+	}
+	printLines(w, append(notes, f.Warnings...))
+}
+
+func printTasks(w io.Writer, d api.ComponentDetail) {
+	t := newTable(w, append([]any{"TASK", "WORKER", "STATE"}, partHeadings...)...)
+	for _, task := range d.TaskFigures {
+		t.row(append([]any{task.Task, task.Worker, task.State}, partCells(d.Kind, task.Part)...)...)
+	}
+	if t.Flush(); len(d.Metrics) > 0 {
+		fmt.Fprintln(w)
+		t = newTable(w, "METRIC", "KIND", "VALUE")
+		for _, m := range d.Metrics {
+			if conf.Figure(m.Kind) == conf.Observed {
+				t.row(m.Name, m.Kind, fmt.Sprintf("%d values, p50 %.3g, p99 %.3g", m.Count, m.P50, m.P99))
+			} else {
+				t.row(m.Name, m.Kind, humanize.CommafWithDigits(m.Value, 6))
+			}
+		}
+		t.Flush()
+	}
+	for _, e := range d.Errors[:min(len(d.Errors), 3)] {
+		fmt.Fprintf(w, "\nError in task %d, %s:\n", e.Task, humanize.Time(e.Time))
+		printTaskError(w, &e.TaskError)
+	}
+	printLines(w, d.Warnings)
+}
+
+func printTaskError(w io.Writer, e *conf.TaskError) {
+	if printIndented(w, e.Message); e.Tuple != "" {
+		printIndented(w, "tuple: "+e.Tuple)
+	}
+	printIndented(w, e.Stack)
+}
+
+var partHeadings = []any{"IN/S", "OUT/S", "FAILED", "REJECTED", "CAPACITY", "HELD BACK", "P50", "P99", "PENDING", "LAG"}
+
+func partCells(kind conf.Kind, p api.Part) []any {
+	in, capacity := perSecond(p.Now.Executed), percent(p.Now.Capacity)
+	if kind == conf.Spout {
+		in, capacity = "-", "-"
+	}
+	return []any{in, perSecond(p.Now.Emitted), humanize.Comma(p.Failed), humanize.Comma(p.Rejected), capacity, percent(p.Now.HeldBack),
+		roughly(p.Now.Latency.P50), roughly(p.Now.Latency.P99), humanize.Comma(p.Now.Pending), lagOf(p.Now.Lag)}
+}
+
+func printLines(w io.Writer, lines []string) {
+	for _, line := range lines {
+		fmt.Fprintln(w, conf.Printable(line))
+	}
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+
+func perSecond(rate float64) string {
+	if rate < 10 {
+		return strings.TrimSuffix(fmt.Sprintf("%.1f", rate), ".0")
+	}
+	return humanize.Comma(int64(rate + 0.5))
+}
+
+func lagOf(lag *api.Lag) string {
+	switch {
+	case lag == nil:
+		return "-"
+	case lag.Bytes > 0 && lag.Records > 0:
+		return humanize.Comma(lag.Records) + " and " + humanize.IBytes(uint64(lag.Bytes))
+	case lag.Bytes > 0:
+		return humanize.IBytes(uint64(lag.Bytes))
+	}
+	return humanize.Comma(lag.Records)
+}

@@ -1,0 +1,43 @@
+package daemon
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/node/internal/figures"
+	"github.com/gale/gale/node/internal/httpapi"
+	"github.com/gale/gale/node/internal/inspect"
+	"github.com/gale/gale/transport/peer"
+)
+
+const (
+	bookFile = "figures.json"
+	// bookInterval is how much of a node's counts are lost with the node, or with its daemon and a worker together.
+	bookInterval = 20 * time.Second
+)
+
+func (p *parts) observer(network *peer.Network) httpapi.Observer {
+	p.board = figures.NewBoard(figures.Options{Self: p.self, Book: p.book, StateBytes: p.shards.Sizes, Network: network, Peers: p.peers})
+	return httpapi.Observer{State: p.log.State, Board: p.board, Inspector: inspect.New(inspect.Options{
+		Self: p.self, Doors: control.NewDoors(p.supervisor.Doors()), State: p.log.State, LogDir: p.supervisor.LogDir(),
+		Concealer: p.supervisor.Concealer, Network: network, Peers: p.peers,
+	})}
+}
+
+// keepFigures makes the figures outlast this daemon, and the other nodes, until ctx ends.
+func (p *parts) keepFigures(ctx context.Context, path string, logger *slog.Logger) {
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-time.After(bookInterval):
+			if p.log.Current() {
+				p.board.Keep(p.log.State())
+			}
+		}
+		if err := p.book.Save(path); err != nil {
+			logger.Warn("the figures are not saved", "error", err)
+		}
+	}
+}

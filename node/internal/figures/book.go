@@ -1,0 +1,200 @@
+package figures
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/node/api"
+)
+
+const (
+	// bookFormat is the version of a saved book.
+	bookFormat = 1
+	keptErrors = 10
+	// silentAfter is how old a heartbeat is when it no longer says how things stand.
+	silentAfter = 5 * time.Second
+)
+
+// Book holds what the workers of one node have measured. A worker reports its totals since it started,
+// and the book adds up the changes, so its windows outlast workers and a missed heartbeat loses nothing.
+type Book struct {
+	mu sync.Mutex
+	// topologies is by origin.
+	topologies map[string]*chapter
+}
+
+// chapter is one topology's part of a book.
+type chapter struct {
+	// Components has the workers' own figures under "".
+	Components map[string]*series     `json:"components"`
+	Errors     map[string][]api.Fault `json:"errors"`
+	// Runs is by id, since a swap numbers tasks anew.
+	Runs map[string]*runRecord `json:"runs"`
+}
+
+type runRecord struct {
+	Tasks   map[int]*taskRecord   `json:"tasks"`
+	Workers map[int]*workerRecord `json:"workers"`
+}
+
+type taskRecord struct {
+	Component string `json:"component"`
+	series
+	standing
+}
+
+// standing is what a heartbeat says beside its tally.
+type standing struct {
+	Heard  time.Time               `json:"heard"`
+	State  conf.TaskState          `json:"state,omitempty"`
+	Levels map[conf.Figure]float64 `json:"levels,omitempty"`
+}
+
+func (s standing) fresh(now time.Time) bool { return now.Sub(s.Heard) < silentAfter }
+
+type workerRecord struct {
+	Boot uint64 `json:"boot,string"`
+	PID  int    `json:"pid"`
+	// Last holds, by task, the totals that it last reported.
+	Last map[int]conf.Tally `json:"last"`
+	series
+	standing
+}
+
+// NewBook returns an empty book.
+func NewBook() *Book { return &Book{topologies: map[string]*chapter{}} }
+
+func entry[K comparable, V any](m *map[K]*V, key K) *V {
+	if *m == nil {
+		*m = map[K]*V{}
+	}
+	if (*m)[key] == nil {
+		(*m)[key] = new(V)
+	}
+	return (*m)[key]
+}
+
+// Record takes a worker's report. Conceal takes secrets out of an error's text.
+func (b *Book) Record(run fsm.Run, node string, report *conf.Report, conceal func(string) string, now time.Time) {
+	if len(report.Measures) == 0 || run.ID == "" {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	c := entry(&b.topologies, run.Origin)
+	r := entry(&c.Runs, run.ID)
+	w := entry(&r.Workers, report.Worker)
+	if w.Boot != report.Endpoint.Boot || w.Last == nil {
+		*w = workerRecord{Boot: report.Endpoint.Boot, PID: report.PID, Last: map[int]conf.Tally{}}
+	}
+	length := report.Measures[0].Sums[conf.Elapsed] - w.Last[0].Sums[conf.Elapsed]
+	if length < 0 { // a later report has overtaken it
+		return
+	}
+	from := now.Add(-time.Duration(length))
+	for _, m := range report.Measures {
+		change := m.Since(w.Last[m.Task])
+		if w.Last[m.Task] = m.Tally; m.Task == 0 {
+			w.add(change, from, now, 1)
+			w.standing = standing{Heard: now, Levels: m.Levels}
+		} else if t := entry(&r.Tasks, m.Task); m.Levels != nil || len(change.Sums) > 0 {
+			if t.Component != m.Component { // an acker's id is free once its worker has gone
+				*t = taskRecord{Component: m.Component}
+			}
+			t.add(change, from, now, taskSteps)
+			t.standing = standing{Heard: now, Levels: m.Levels}
+		}
+		// Weighted by its time, a level has a mean in each step of a history.
+		for _, level := range []conf.Figure{conf.Pending, conf.LagRecords, conf.LagBytes} {
+			change.Count(level, m.Levels[level]*time.Duration(length).Seconds())
+		}
+		entry(&c.Components, m.Component).add(change, from, now, componentSteps)
+	}
+	for _, task := range report.Tasks {
+		entry(&r.Tasks, task.Task).State = task.State
+		if task.LastError != nil {
+			c.noteError(task.Component, api.Fault{TaskError: *task.LastError, Task: task.Task, Worker: report.Worker, Node: node}, conceal)
+		}
+	}
+}
+
+func (c *chapter) noteError(component string, fault api.Fault, conceal func(string) string) {
+	known := c.Errors[component]
+	if len(known) > 0 && !fault.Time.After(known[len(known)-1].Time) && len(known) == keptErrors ||
+		slices.ContainsFunc(known, func(f api.Fault) bool { return f.Task == fault.Task && !f.Time.Before(fault.Time) }) {
+		return
+	}
+	fault.Message, fault.Stack, fault.Tuple = conceal(fault.Message), conceal(fault.Stack), conceal(fault.Tuple)
+	if c.Errors == nil {
+		c.Errors = map[string][]api.Fault{}
+	}
+	c.Errors[component] = latestErrors(known, []api.Fault{fault})
+}
+
+// latestErrors keeps the newest of each message, so that one which repeats does not push out the rest.
+func latestErrors(a, b []api.Fault) []api.Fault {
+	all, seen := slices.Concat(a, b), map[string]bool{}
+	slices.SortStableFunc(all, func(x, y api.Fault) int { return y.Time.Compare(x.Time) })
+	all = slices.DeleteFunc(all, func(f api.Fault) (repeated bool) {
+		repeated, seen[f.Message] = seen[f.Message], true
+		return repeated
+	})
+	return all[:min(len(all), keptErrors)]
+}
+
+// Prune forgets the runs that a current state does not have, and the topologies that have ended.
+func (b *Book) Prune(state *fsm.State) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for origin, c := range b.topologies {
+		maps.DeleteFunc(c.Runs, func(id string, _ *runRecord) bool { return state.Runs[id].ID == "" })
+		if _, running := state.Incumbent(origin); !running {
+			delete(b.topologies, origin)
+		}
+	}
+}
+
+type savedBook struct {
+	Format     int                 `json:"format"`
+	Topologies map[string]*chapter `json:"topologies"`
+}
+
+// Save writes all but the windows of single tasks, which would be most of the file.
+func (b *Book) Save(path string) error {
+	b.mu.Lock()
+	saved := savedBook{Format: bookFormat, Topologies: map[string]*chapter{}}
+	for origin, c := range b.topologies {
+		brief := &chapter{Components: c.Components, Errors: c.Errors}
+		for id, r := range c.Runs {
+			run := entry(&brief.Runs, id)
+			run.Workers = r.Workers
+			for task, t := range r.Tasks {
+				*entry(&run.Tasks, task) = taskRecord{Component: t.Component, series: series{Total: t.Total}}
+			}
+		}
+		saved.Topologies[origin] = brief
+	}
+	encoded, err := json.Marshal(saved)
+	b.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, encoded, 0o600)
+}
+
+// LoadBook returns what Save wrote. Figures are no reason for a node not to start, so with any trouble the book is empty.
+func LoadBook(path string) *Book {
+	var saved savedBook
+	if encoded, err := os.ReadFile(path); err != nil || json.Unmarshal(encoded, &saved) != nil || saved.Format != bookFormat || saved.Topologies == nil {
+		return NewBook()
+	}
+	return &Book{topologies: saved.Topologies}
+}

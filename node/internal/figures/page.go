@@ -1,0 +1,202 @@
+package figures
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/node/api"
+)
+
+// question asks a node for a page of its book. With only the ids, that has every component, and its size does not grow with their tasks.
+type question struct {
+	Origin string `json:"origin"`
+	Run    string `json:"run"`
+	// Window is set to ask for a component's tasks or, with History, for its steps. Then no component means all.
+	Window    api.Window `json:"window,omitempty"`
+	Component string     `json:"component,omitempty"`
+	History   bool       `json:"history,omitempty"`
+	// Store, if set, names the state whose size is wanted.
+	Store string `json:"store,omitempty"`
+}
+
+// page is one node's answer, or several merged.
+type page struct {
+	Components map[string]*leaf `json:"components,omitempty"`
+	Tasks      map[int]*leaf    `json:"tasks,omitempty"`
+	Workers    map[int]*leaf    `json:"workers,omitempty"`
+	// Steps holds rates, by component and then by Unix time.
+	Steps map[string]map[int64]*conf.Tally `json:"steps,omitempty"`
+	// StateBytes is by shard.
+	StateBytes [conf.Shards]int64 `json:"state_bytes"`
+}
+
+// leaf is about one component, task or worker.
+type leaf struct {
+	Windows map[api.Window]*conf.Tally `json:"windows"`
+	// Capacity is the highest of its tasks'.
+	Capacity map[api.Window]float64  `json:"capacity,omitempty"`
+	Levels   map[conf.Figure]float64 `json:"levels,omitempty"`
+	States   map[conf.TaskState]int  `json:"states,omitempty"`
+	Errors   []api.Fault             `json:"errors,omitempty"`
+	PID      int                     `json:"pid,omitempty"`
+}
+
+func (l *leaf) in(window api.Window) conf.Tally {
+	if t := l.Windows[window]; t != nil {
+		return *t
+	}
+	return conf.Tally{}
+}
+
+func (l *leaf) copyWindows(s *series, now time.Time, windows ...api.Window) {
+	for _, window := range windows {
+		*entry(&l.Windows, window) = s.in(window, now)
+	}
+}
+
+func (l *leaf) raiseCapacity(window api.Window, capacity float64) {
+	if l.Capacity == nil {
+		l.Capacity = map[api.Window]float64{}
+	}
+	l.Capacity[window] = max(l.Capacity[window], capacity)
+}
+
+func (l *leaf) addLevels(levels map[conf.Figure]float64) {
+	if l.Levels == nil {
+		l.Levels = map[conf.Figure]float64{}
+	}
+	for f, level := range levels {
+		if was, known := l.Levels[f]; known && f == conf.Watermark {
+			l.Levels[f] = min(was, level)
+		} else {
+			l.Levels[f] += level
+		}
+	}
+}
+
+func (l *leaf) countState(state conf.TaskState, tasks int) {
+	if l.States == nil {
+		l.States = map[conf.TaskState]int{}
+	}
+	l.States[state] += tasks
+}
+
+func (l *leaf) addTask(t *taskRecord, now time.Time, windows []api.Window) {
+	for _, window := range windows {
+		l.raiseCapacity(window, t.capacity(window, now))
+	}
+	if t.fresh(now) && t.Levels != nil {
+		l.addLevels(t.Levels)
+		l.countState(t.State, 1)
+	}
+}
+
+func (b *Book) answer(q question, now time.Time) (p page) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	c := b.topologies[q.Origin]
+	if c == nil {
+		return p
+	}
+	var r runRecord
+	if c.Runs[q.Run] != nil {
+		r = *c.Runs[q.Run]
+	}
+	switch {
+	case q.History:
+		p.Steps = c.history(q, now)
+	case q.Component != "":
+		windows := []api.Window{recently, q.Window}
+		for task, t := range r.Tasks {
+			if t.Component == q.Component {
+				entry(&p.Tasks, task).copyWindows(&t.series, now, windows...)
+				p.Tasks[task].addTask(t, now, windows)
+			}
+		}
+		entry(&p.Components, q.Component).Errors = c.Errors[q.Component]
+	default:
+		windows := append(api.Windows(), recently)
+		for id, s := range c.Components {
+			entry(&p.Components, id).copyWindows(s, now, windows...)
+			p.Components[id].Errors = c.Errors[id][:min(len(c.Errors[id]), 1)]
+		}
+		for _, t := range r.Tasks {
+			entry(&p.Components, t.Component).addTask(t, now, windows)
+		}
+		for id, w := range r.Workers {
+			if w.fresh(now) {
+				entry(&p.Workers, id).copyWindows(&w.series, now, recently, api.AllTime)
+				p.Workers[id].Levels, p.Workers[id].PID = w.Levels, w.PID
+			}
+		}
+	}
+	return p
+}
+
+// history leaves out what a point does not show.
+func (c *chapter) history(q question, now time.Time) map[string]map[int64]*conf.Tally {
+	all := map[string]map[int64]*conf.Tally{}
+	for id, s := range c.Components {
+		if q.Component != "" && q.Component != id {
+			continue
+		}
+		all[id] = map[int64]*conf.Tally{}
+		for _, one := range s.within(q.Window, now) {
+			wanted := map[conf.Figure]conf.Histogram{conf.CompleteTime: one.Samples[conf.CompleteTime]}
+			if q.Component != "" {
+				wanted[conf.ExecuteTime] = one.Samples[conf.ExecuteTime]
+			}
+			one.Samples = wanted
+			rates := one.perSecond()
+			maps.DeleteFunc(rates.Sums, func(f conf.Figure, _ float64) bool { _, name := f.Split(); return name != "" })
+			all[id][one.Start.Unix()] = &rates
+		}
+	}
+	return all
+}
+
+// merge adds a node's page, which is that old. It keeps nothing of the other that could change.
+func (p *page) merge(other page, age time.Duration) {
+	for id, l := range other.Components {
+		entry(&p.Components, id).merge(l, age)
+	}
+	for task, l := range other.Tasks {
+		entry(&p.Tasks, task).merge(l, age)
+	}
+	for id, l := range other.Workers {
+		if age < silentAfter {
+			entry(&p.Workers, id).merge(l, age)
+		}
+	}
+	for id, steps := range other.Steps {
+		if p.Steps == nil {
+			p.Steps = map[string]map[int64]*conf.Tally{}
+		}
+		merged := p.Steps[id]
+		for start, rates := range steps {
+			entry(&merged, start).Add(*rates, 1)
+		}
+		p.Steps[id] = merged
+	}
+	for shard, size := range other.StateBytes {
+		p.StateBytes[shard] = max(p.StateBytes[shard], size)
+	}
+}
+
+// merge counts an old leaf in each window until that has passed it by.
+func (l *leaf) merge(other *leaf, age time.Duration) {
+	for window, t := range other.Windows {
+		if window == api.AllTime || window != recently && age < spans[window] || age < silentAfter {
+			entry(&l.Windows, window).Add(*t, 1)
+			l.raiseCapacity(window, other.Capacity[window])
+		}
+	}
+	if l.Errors, l.PID = latestErrors(l.Errors, other.Errors), other.PID; age < silentAfter {
+		l.addLevels(other.Levels)
+		for _, state := range slices.Sorted(maps.Keys(other.States)) {
+			l.countState(state, other.States[state])
+		}
+	}
+}

@@ -1,0 +1,137 @@
+package figures
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/node/api"
+)
+
+// count is never negative, as a window's acks could be: a committer's tuple is first acked, and may later prove rejected.
+func count(t conf.Tally, f conf.Figure) int64 { return int64(math.Round(max(t.Sums[f], 0))) }
+
+func rate(rates conf.Tally, f conf.Figure) float64 { return max(rates.Sums[f], 0) }
+
+func latencyOf(h conf.Histogram) api.Latency {
+	samples, sum := h.Total()
+	if samples == 0 {
+		return api.Latency{}
+	}
+	q := h.Quantiles(0.5, 0.9, 0.99, 1)
+	return api.Latency{Samples: int64(samples), Mean: time.Duration(sum / samples),
+		P50: time.Duration(q[0]), P90: time.Duration(q[1]), P99: time.Duration(q[2]), Max: time.Duration(q[3])}
+}
+
+func (l *leaf) measured(window api.Window) api.Measured {
+	t := l.in(window)
+	return api.Measured{
+		Emitted: count(t, conf.Emitted), Transferred: count(t, conf.Transferred), Executed: count(t, conf.Executed),
+		Acked: count(t, conf.Acked), Failed: count(t, conf.Failed), Rejected: count(t, conf.SetAside), Restarts: count(t, conf.Restarts),
+		Execute: latencyOf(t.Samples[conf.ExecuteTime]), Process: latencyOf(t.Samples[conf.ProcessTime]), Complete: latencyOf(t.Samples[conf.CompleteTime]),
+		Capacity: l.Capacity[window], HeldBack: share(t, conf.HeldBack),
+	}
+}
+
+func (l *leaf) everyWindow() map[api.Window]api.Measured {
+	all := map[api.Window]api.Measured{}
+	for _, window := range api.Windows() {
+		all[window] = l.measured(window)
+	}
+	return all
+}
+
+func current(rates conf.Tally, levels map[conf.Figure]float64, capacity float64) api.Current {
+	now := api.Current{
+		Emitted: rate(rates, conf.Emitted), Executed: rate(rates, conf.Executed), Acked: rate(rates, conf.Acked),
+		Failed: rate(rates, conf.Failed), Rejected: rate(rates, conf.SetAside),
+		Latency:  cmp.Or(latencyOf(rates.Samples[conf.CompleteTime]), latencyOf(rates.Samples[conf.ExecuteTime])),
+		Capacity: capacity, HeldBack: share(rates, conf.HeldBack), Pending: int64(math.Round(levels[conf.Pending])),
+	}
+	records, inRecords := levels[conf.LagRecords]
+	if bytes, inBytes := levels[conf.LagBytes]; inRecords || inBytes {
+		now.Lag = &api.Lag{Records: int64(records), Bytes: int64(bytes)}
+	}
+	if watermark, known := levels[conf.Watermark]; known {
+		now.Watermark = time.UnixMilli(int64(watermark)).UTC()
+	}
+	return now
+}
+
+func (l *leaf) current() api.Current { return current(l.in(recently), l.Levels, l.Capacity[recently]) }
+
+// as returns the leaf of a component's kind. A spout has no capacity, since Next may well spend its time waiting for the source.
+func (l *leaf) as(c *conf.Component) *leaf {
+	var shown leaf
+	if l != nil {
+		shown = *l
+	}
+	if c.Kind == conf.Spout {
+		shown.Capacity = nil
+	}
+	return &shown
+}
+
+func (l *leaf) part(topology *conf.Topology, c *conf.Component, view api.View) api.Part {
+	t, rates := l.in(view.Window), l.in(recently)
+	p := api.Part{Measured: l.measured(view.Window), Now: l.current(), Outputs: []api.OutputFigures{}, Inputs: []api.InputFigures{}, Metrics: l.metrics(view.Window)}
+	for _, s := range c.Streams {
+		if emitted := conf.Emitted.Of(s.Name); view.System || !c.Implicit(s.Name) || subscribed(topology, c.ID, s.Name) {
+			p.Outputs = append(p.Outputs, api.OutputFigures{Stream: s.Name, Fields: s.Fields,
+				Emitted: count(t, emitted), Transferred: count(t, conf.Transferred.Of(s.Name)), Rate: rate(rates, emitted)})
+		}
+	}
+	for _, in := range c.Inputs {
+		executed := conf.Executed.Of(in.From, in.Stream)
+		p.Inputs = append(p.Inputs, api.InputFigures{Input: in, Executed: count(t, executed), Rate: rate(rates, executed),
+			Failed: count(t, conf.Failed.Of(in.From, in.Stream)), Rejected: count(t, conf.SetAside.Of(in.From, in.Stream))})
+	}
+	for _, in := range c.Subscriptions {
+		p.Inputs = append(p.Inputs, api.InputFigures{Input: in, Subscription: true})
+	}
+	return p
+}
+
+func subscribed(t *conf.Topology, component, stream string) bool {
+	return slices.ContainsFunc(t.Components, func(c conf.Component) bool {
+		return slices.ContainsFunc(c.Inputs, func(in conf.Input) bool { return in.From == component && in.Stream == stream })
+	})
+}
+
+func (l *leaf) metrics(window api.Window) (all []api.Metric) {
+	t := l.in(window)
+	figures := slices.Concat(slices.Collect(maps.Keys(l.Levels)), slices.Collect(maps.Keys(t.Sums)), slices.Collect(maps.Keys(t.Samples)))
+	slices.Sort(figures)
+	for _, f := range slices.Compact(figures) {
+		kind, name := f.Split()
+		m := api.Metric{Name: name, Kind: string(kind), Value: t.Sums[f]}
+		switch kind {
+		case conf.Counter:
+			m.Rate = rate(l.in(recently), f)
+		case conf.Gauge:
+			m.Value = l.Levels[f]
+		case conf.Observed:
+			samples, _ := t.Samples[f].Total()
+			q := t.Samples[f].Quantiles(0.5, 0.9, 0.99, 1)
+			m.Count, m.P50, m.P90, m.P99, m.Max = int64(samples), q[0], q[1], q[2], q[3]
+		default:
+			continue
+		}
+		all = append(all, m)
+	}
+	return all
+}
+
+// addToTotal adds the part of a component's tally that counts for its topology.
+func addToTotal(total *conf.Tally, c *conf.Component, t conf.Tally) {
+	if c.Kind == conf.Spout {
+		total.Add(t, 1)
+		return
+	}
+	for _, f := range []conf.Figure{conf.Emitted, conf.Transferred, conf.Executed, conf.SetAside, conf.Restarts} {
+		total.Count(f, t.Sums[f])
+	}
+}

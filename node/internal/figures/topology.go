@@ -1,0 +1,166 @@
+package figures
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/node/api"
+)
+
+// Topology returns a run's figures. The view must name a window.
+func (b *Board) Topology(state *fsm.State, run fsm.Run, view api.View) api.Figures {
+	p, warnings := b.askForTopology(state, run)
+	f := p.topology(run, view)
+	f.Warnings = warnings
+	return f
+}
+
+// Component returns the figures of one of a run's components, and reports whether there is such a one.
+func (b *Board) Component(state *fsm.State, run fsm.Run, id string, view api.View) (api.ComponentDetail, bool) {
+	whole, _ := b.askForTopology(state, run)
+	all := partsOf(run, true)
+	i := slices.IndexFunc(all, func(c placed) bool { return c.ID == id })
+	if i < 0 {
+		return api.ComponentDetail{}, false
+	}
+	p, warnings := b.ask(run, question{Component: id, Window: view.Window})
+	c := all[i]
+	detail := api.ComponentDetail{Topology: run.Topology.Name, Window: view.Window, ComponentFigures: whole.component(run, c, view),
+		Errors: append([]api.Fault{}, p.Components[id].as(c.Component).Errors...), Warnings: warnings}
+	workerOf := map[int]conf.Worker{}
+	for _, w := range run.Assignment.Workers {
+		workerOf[w.Acker] = w
+		for _, x := range w.Executors {
+			workerOf[x.First] = w
+		}
+	}
+	for _, x := range c.executors {
+		for task := x.First; x.Has(task); task++ {
+			l, w := p.Tasks[task].as(c.Component), workerOf[x.First]
+			figures := api.TaskFigures{Task: task, Executor: x.First, Worker: w.ID, Node: w.Node, Part: l.part(&run.Topology, c.Component, view)}
+			if states := slices.Sorted(maps.Keys(l.States)); len(states) > 0 {
+				figures.State = states[0]
+			}
+			detail.TaskFigures = append(detail.TaskFigures, figures)
+		}
+	}
+	return detail, true
+}
+
+// History returns that of a component or, for "", of the run's topology.
+func (b *Board) History(run fsm.Run, id string, window api.Window) api.History {
+	if window == api.AllTime {
+		window = api.OneDay
+	}
+	p, _ := b.ask(run, question{Component: id, Window: window, History: true})
+	var steps map[int64]*conf.Tally
+	capacity := map[int64]float64{}
+	for _, c := range partsOf(run, id != "") {
+		for start, rates := range p.Steps[c.ID] {
+			if id == "" {
+				addToTotal(entry(&steps, start), c.Component, *rates)
+			} else {
+				entry(&steps, start).Add(*rates, 1)
+			}
+			if c.Kind == conf.Bolt {
+				capacity[start] = max(capacity[start], share(*rates, conf.Busy))
+			}
+		}
+	}
+	history := api.History{Step: spans[window] / componentSteps, Points: []api.Point{}}
+	for _, start := range slices.Sorted(maps.Keys(steps)) {
+		history.Points = append(history.Points, api.Point{Time: time.Unix(start, 0).UTC(), Current: current(*steps[start], steps[start].Sums, capacity[start])})
+	}
+	return history
+}
+
+// placed is a component with its executors.
+type placed struct {
+	*conf.Component
+	executors []conf.Executor
+	fusedInto string
+}
+
+func partsOf(run fsm.Run, system bool) (all []placed) {
+	executors, componentOf := map[string][]conf.Executor{}, map[int]string{}
+	for _, x := range run.Topology.Executors() {
+		executors[x.Component], componentOf[x.First] = append(executors[x.Component], x), x.Component
+	}
+	for i := range run.Topology.Components {
+		c := &run.Topology.Components[i]
+		all = append(all, placed{c, executors[c.ID], componentOf[executors[c.ID][0].Host]})
+	}
+	acker := placed{Component: &conf.Component{ID: conf.Acker, Kind: conf.Bolt}}
+	for _, w := range run.Assignment.Workers {
+		if w.Acker != 0 {
+			acker.executors = append(acker.executors, conf.Executor{Component: conf.Acker, First: w.Acker, Count: 1})
+		}
+	}
+	if system && len(acker.executors) > 0 {
+		all = append(all, acker)
+	}
+	return all
+}
+
+func (p page) component(run fsm.Run, c placed, view api.View) api.ComponentFigures {
+	l := p.Components[c.ID].as(c.Component)
+	f := api.ComponentFigures{ID: c.ID, Kind: c.Kind, System: conf.IsSystem(c.ID), Executors: len(c.executors), FusedInto: c.fusedInto,
+		States: map[conf.TaskState]int{}, Part: l.part(&run.Topology, c.Component, view), Windows: l.everyWindow()}
+	maps.Copy(f.States, l.States)
+	for _, x := range c.executors {
+		f.Tasks += x.Count
+	}
+	if len(l.Errors) > 0 {
+		f.LastError = &l.Errors[0]
+	}
+	return f
+}
+
+func (p page) topology(run fsm.Run, view api.View) api.Figures {
+	f := api.Figures{Overview: api.Overview{Name: run.Topology.Name, ID: run.Origin, Status: run.Status(), Submitted: run.Submitted,
+		Window: view.Window, Workers: []api.WorkerFigures{}}}
+	f.Guarantee, _ = run.Topology.Guarantee()
+	var total leaf
+	var loads []load
+	for _, c := range partsOf(run, view.System) {
+		figures, l := p.component(run, c, view), p.Components[c.ID].as(c.Component)
+		f.Components, f.Tasks, f.Executors = append(f.Components, figures), f.Tasks+figures.Tasks, f.Executors+figures.Executors
+		for window, t := range l.Windows {
+			addToTotal(entry(&total.Windows, window), c.Component, *t)
+			total.raiseCapacity(window, l.Capacity[window])
+		}
+		if c.Kind == conf.Spout {
+			total.addLevels(l.Levels)
+		} else {
+			loads = append(loads, loadOf(c, l))
+		}
+	}
+	f.Measured, f.Windows, f.Now, f.Bottleneck = total.measured(view.Window), total.everyWindow(), total.current(), bottleneck(loads)
+	for _, w := range run.Assignment.Workers {
+		f.Workers = append(f.Workers, p.worker(run, w))
+	}
+	if run.Topology.Transactional() {
+		workers := p.Components[""].as(new(conf.Component))
+		f.Commits = &api.CommitFigures{Time: latencyOf(workers.in(view.Window).Samples[conf.CommitTime]),
+			Total: latencyOf(workers.in(api.AllTime).Samples[conf.CommitTime]).Samples, RollBacks: run.Attempt.RollBacks}
+		for _, size := range p.StateBytes {
+			f.Commits.StateBytes += size
+		}
+	}
+	return f
+}
+
+func (p page) worker(run fsm.Run, w conf.Worker) api.WorkerFigures {
+	f := api.WorkerFigures{ID: w.ID, Node: w.Node, Address: run.Endpoints[w.ID].Address, Tasks: map[string]int{}, Executors: len(w.Executors)}
+	for _, x := range w.Executors {
+		f.Tasks[x.Component] += x.Count
+	}
+	if l := p.Workers[w.ID]; l != nil {
+		f.Reporting, f.PID, f.Uptime = true, l.PID, time.Duration(l.in(api.AllTime).Sums[conf.Elapsed])
+		f.CPU, f.Memory = rate(l.in(recently), conf.CPU)/float64(time.Second), int64(l.Levels[conf.Memory])
+	}
+	return f
+}

@@ -1,0 +1,71 @@
+// Package inspect looks closely at a running topology from any node: its logs, its tuples, its trees and its workers' profiles.
+package inspect
+
+import (
+	"context"
+	"io"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/transport/peer"
+)
+
+// Options is what an inspector needs of its node.
+type Options struct {
+	Self  string
+	Doors *control.Doors
+	State func() *fsm.State
+	// LogDir holds each worker's output as TOPOLOGY.WORKER.log, and what was last rotated out of that as TOPOLOGY.WORKER.log.1.
+	LogDir string
+	// Concealer returns a function that takes a run's secrets out of text.
+	Concealer func(run string) func(string) string
+	// Network and Peers, which lists the other live nodes, are nil for a node that has none.
+	Network *peer.Network
+	Peers   func() []string
+}
+
+// Inspector is one node's.
+type Inspector struct{ Options }
+
+// knock is a request for the door of a worker: a watch, or else a profile.
+type knock struct {
+	Run     string          `json:"run"`
+	Worker  int             `json:"worker"`
+	Watch   *conf.Watch     `json:"watch,omitempty"`
+	Profile control.Profile `json:"profile"`
+}
+
+const (
+	knockCall = peer.Download[knock]("inspect/door")
+	logsCall  = peer.Method[logRequest, logAnswer]("inspect/logs")
+)
+
+// New returns an inspector, which begins to answer its peers.
+func New(options Options) *Inspector {
+	in := &Inspector{options}
+	if in.Network != nil {
+		knockCall.Handle(in.Network, in.knockHere)
+		logsCall.Handle(in.Network, func(_ context.Context, r logRequest) (logAnswer, error) { return in.readLogs(r) })
+	}
+	return in
+}
+
+func (in *Inspector) knockHere(ctx context.Context, k knock) (io.ReadCloser, error) {
+	if k.Watch != nil {
+		return in.Doors.Watch(ctx, k.Run, k.Worker, *k.Watch)
+	}
+	return in.Doors.Profile(ctx, k.Run, k.Worker, k.Profile)
+}
+
+func (in *Inspector) knock(ctx context.Context, node string, k knock) (io.ReadCloser, error) {
+	if node == in.Self {
+		return in.knockHere(ctx, k)
+	}
+	return knockCall.Open(ctx, in.Network, node, k)
+}
+
+// Profile returns one of a worker's profiles, in pprof's format.
+func (in *Inspector) Profile(ctx context.Context, run string, worker conf.Worker, profile control.Profile) (io.ReadCloser, error) {
+	return in.knock(ctx, worker.Node, knock{Run: run, Worker: worker.ID, Profile: profile})
+}

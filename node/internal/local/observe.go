@@ -1,0 +1,76 @@
+package local
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/store"
+	"github.com/gale/gale/node/internal/figures"
+	"github.com/gale/gale/node/internal/httpapi"
+	"github.com/gale/gale/node/internal/inspect"
+)
+
+// maxLog is the size at which the copy of the worker's standard error moves to FILE.1.
+const maxLog = 4 << 20
+
+// observer shows a run as a node shows its cluster. It precedes the worker's start.
+func (r *run) observer(launch control.Launch, runs func() map[string]fsm.Run) httpapi.Observer {
+	conceal := strings.NewReplacer().Replace
+	if launch.Source != nil {
+		conceal = conf.Concealer(launch.Source.Values).Replace
+	}
+	book := figures.NewBook()
+	r.host.record = func(report *conf.Report) {
+		book.Record(fsm.Run{ID: launch.Run, Origin: launch.Run}, control.LocalNode, report, conceal, time.Now())
+	}
+	r.log = &logCopy{path: filepath.Join(launch.Doors, fmt.Sprintf("%s.%d.log", r.topology.Name, launch.Workers[0]))}
+	state := func() *fsm.State {
+		run := runs()[launch.Run]
+		r.host.steer(func(c *course) { run.Attempt.RollBacks = c.rollBacks })
+		return &fsm.State{Runs: map[string]fsm.Run{run.ID: run}, Kept: map[string]fsm.Kept{r.topology.Name: {Store: localStore}}}
+	}
+	return httpapi.Observer{
+		State: state,
+		Board: figures.NewBoard(figures.Options{Self: control.LocalNode, Book: book, StateBytes: r.host.stateBytes}),
+		Inspector: inspect.New(inspect.Options{Self: control.LocalNode, Doors: control.NewDoors(launch.Doors), State: state, LogDir: launch.Doors,
+			Concealer: func(string) func(string) string { return conceal }}),
+	}
+}
+
+func (h *host) stateBytes(id string) (sizes [conf.Shards]int64) {
+	_, ledger := h.records.ledger()
+	for shard := range ledger.Shards {
+		sizes[shard], _ = h.state.Size(store.Copy{Store: id, Shard: shard}) // the run is ending
+	}
+	return sizes
+}
+
+// logCopy keeps what the worker has lately written to standard error.
+type logCopy struct{ path string }
+
+// tee leaves the user's writer as it is for a run that nobody can look into.
+func (l *logCopy) tee(user io.Writer) io.Writer {
+	if l == nil {
+		return user
+	}
+	return io.MultiWriter(user, l)
+}
+
+// Write never fails, since the user has had the text.
+func (l *logCopy) Write(text []byte) (int, error) {
+	if info, err := os.Stat(l.path); err == nil && info.Size() >= maxLog {
+		_ = os.Rename(l.path, l.path+".1")
+	}
+	if file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
+		_, _ = file.Write(text)
+		_ = file.Close()
+	}
+	return len(text), nil
+}
