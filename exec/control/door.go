@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"path/filepath"
@@ -26,8 +25,8 @@ func doorName(run string, worker int) string { return run + "." + strconv.Itoa(w
 
 // Refusal is a task's answer that it has not served a request.
 type Refusal struct {
-	Kind    RefusalKind `json:"kind"`
-	Message string      `json:"message"`
+	Kind    RefusalKind
+	Message string
 }
 
 func (r *Refusal) Error() string { return r.Message }
@@ -53,6 +52,23 @@ func RefusalOf(err error) *Refusal {
 	return &Refusal{Kind: Gone, Message: err.Error()}
 }
 
+// WithStatus returns an answer or a refusal as it is sent.
+func WithStatus(answer []byte, err error) (status int, body []byte) {
+	if err != nil {
+		refusal := RefusalOf(err)
+		return int(refusal.Kind), []byte(refusal.Message)
+	}
+	return http.StatusOK, answer
+}
+
+// FromStatus reverses WithStatus.
+func FromStatus(status int, body []byte) ([]byte, error) {
+	if status != http.StatusOK {
+		return nil, &Refusal{RefusalKind(status), string(body)}
+	}
+	return body, nil
+}
+
 // Server answers the requests for the components of one worker.
 type Server interface {
 	Serve(ctx context.Context, component string, body []byte) ([]byte, error)
@@ -65,11 +81,7 @@ func DoorHandler(server Server, calls *multiplex.Server) http.Handler {
 		if err == nil && len(answer) > MaxRequest {
 			err = &Refusal{Failed, fmt.Sprintf("the answer is over the limit of %d MiB", MaxRequest>>20)}
 		}
-		if err != nil {
-			refusal := RefusalOf(err)
-			return int(refusal.Kind), []byte(refusal.Message)
-		}
-		return http.StatusOK, answer
+		return WithStatus(answer, err)
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /serve", func(w http.ResponseWriter, _ *http.Request) { calls.Serve(w, MaxRequest, serve) })
@@ -89,18 +101,7 @@ func NewDoors(folder string) *Doors {
 		return dialSocket(ctx, filepath.Join(folder, name))
 	}
 	d := &Doors{client: &http.Client{Transport: &http.Transport{DialContext: dial, DisableCompression: true, IdleConnTimeout: time.Minute}}}
-	d.calls.Open = func(ctx context.Context, door string, header http.Header) (io.ReadCloser, error) {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+door+"/serve", nil)
-		if err != nil {
-			return nil, err
-		}
-		request.Header = header
-		response, err := d.client.Do(request)
-		if err != nil {
-			return nil, err
-		}
-		return response.Body, nil
-	}
+	d.calls.Open = multiplex.At(d.client, "/serve")
 	return d
 }
 
@@ -109,8 +110,6 @@ func (d *Doors) Serve(ctx context.Context, run string, worker int, component str
 	status, answer, err := d.calls.Call(ctx, doorName(run, worker), component, body)
 	if err != nil {
 		return nil, fmt.Errorf("worker %d does not answer", worker)
-	} else if status != http.StatusOK {
-		return nil, &Refusal{RefusalKind(status), string(answer)}
 	}
-	return answer, nil
+	return FromStatus(status, answer)
 }

@@ -22,10 +22,28 @@ const (
 // ErrBroken means that the connection ended before the answer came. The call may have been made.
 var ErrBroken = errors.New("the connection ended")
 
+// Opener sends a GET with these headers, and returns the body of a response with status 101.
+type Opener func(ctx context.Context, server string, header http.Header) (io.ReadCloser, error)
+
+// At returns an Opener for a path of servers that need no more than plain HTTP.
+func At(client *http.Client, path string) Opener {
+	return func(ctx context.Context, server string, header http.Header) (io.ReadCloser, error) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+server+path, nil)
+		if err != nil {
+			return nil, err
+		}
+		request.Header = header
+		response, err := client.Do(request)
+		if err != nil {
+			return nil, errors.Unwrap(err) // the URL means nothing to a reader
+		}
+		return response.Body, nil
+	}
+}
+
 // Client keeps a connection to each server that it has lately called.
 type Client struct {
-	// Open sends a GET with these headers, and returns the body of a response with status 101.
-	Open func(ctx context.Context, server string, header http.Header) (io.ReadCloser, error)
+	Open Opener
 
 	mu    sync.Mutex
 	lines map[string]*line

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -17,8 +16,9 @@ import (
 
 type rig struct {
 	Client
-	server Server
-	opened atomic.Int32
+	address string
+	server  Server
+	opened  atomic.Int32
 	// A call named "wait" tells began, and then ended why its context did.
 	began, release chan struct{}
 	ended          chan error
@@ -33,15 +33,7 @@ func newRig(t *testing.T) *rig {
 		r.server.Serve(w, testLimit, r.handle)
 	}))
 	t.Cleanup(func() { r.server.Shutdown(t.Context()); front.Close() })
-	r.Open = func(ctx context.Context, _ string, header http.Header) (io.ReadCloser, error) {
-		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, front.URL, nil)
-		request.Header = header
-		response, err := front.Client().Do(request)
-		if err != nil {
-			return nil, err
-		}
-		return response.Body, nil
-	}
+	r.address, r.Open = front.Listener.Addr().String(), At(front.Client(), "/")
 	return r
 }
 
@@ -58,7 +50,7 @@ func (r *rig) handle(ctx context.Context, name string, body []byte) (int, []byte
 }
 
 func (r *rig) expectEcho(t *testing.T, name, body string) {
-	status, answer, err := r.Call(t.Context(), "", name, []byte(body))
+	status, answer, err := r.Call(t.Context(), r.address, name, []byte(body))
 	if status != http.StatusTeapot || string(answer) != name+body || err != nil {
 		t.Errorf("%s got %d, %.20q, %v", name, status, answer, err)
 	}
@@ -67,7 +59,7 @@ func (r *rig) expectEcho(t *testing.T, name, body string) {
 func (r *rig) startWaiting(ctx context.Context) chan error {
 	result := make(chan error, 1)
 	go func() {
-		_, _, err := r.Call(ctx, "", "wait", nil)
+		_, _, err := r.Call(ctx, r.address, "wait", nil)
 		result <- err
 	}()
 	<-r.began
@@ -113,7 +105,7 @@ func TestASilentConnectionIsNotUsedAgain(t *testing.T) {
 func TestABodyOverTheLimitEndsEveryCallOnItsConnection(t *testing.T) {
 	r := newRig(t)
 	other := r.startWaiting(t.Context())
-	_, _, err := r.Call(t.Context(), "", "large", make([]byte, testLimit+1))
+	_, _, err := r.Call(t.Context(), r.address, "large", make([]byte, testLimit+1))
 	if caller, handler := <-other, <-r.ended; !errors.Is(err, ErrBroken) || !errors.Is(caller, ErrBroken) || handler == nil {
 		t.Errorf("got %v; the other caller has %v, and its handler %v", err, caller, handler)
 	}

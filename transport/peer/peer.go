@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/transport"
+	"github.com/gale/gale/transport/multiplex"
 )
 
 // maxMessage bounds the JSON of a request or an answer.
@@ -45,6 +46,13 @@ func New(endpoint *transport.Endpoint, protocol transport.Protocol, directory tr
 
 // Close stops serving.
 func (n *Network) Close() error { return n.server.Close() }
+
+// Multiplex answers, on this node, calls of bytes that share a stream. It returns how a client opens one to a node.
+func (n *Network) Multiplex(name string, handler multiplex.Handler) multiplex.Opener {
+	var calls multiplex.Server
+	n.mux.HandleFunc("GET /"+name, func(w http.ResponseWriter, _ *http.Request) { calls.Serve(w, maxMessage, handler) })
+	return multiplex.At(n.client, "/"+name)
+}
 
 // Method is the name and the types of one call.
 type Method[In, Out any] string

@@ -40,36 +40,18 @@ type Gateway struct {
 	// held is the cost of the requests that this node has open, in bytes.
 	held  atomic.Int64
 	calls multiplex.Server
+	// Requests go to peers on two streams, so that large ones do not hold up the rest.
+	small, large multiplex.Client
 }
-
-// forwarded is a request on its way to another node's worker.
-type forwarded struct {
-	Place place  `json:"place"`
-	Body  []byte `json:"body"`
-}
-
-type outcome struct {
-	Answer  []byte           `json:"answer,omitempty"`
-	Refusal *control.Refusal `json:"refusal,omitempty"`
-}
-
-const forward peer.Method[forwarded, outcome] = "gateway/forward"
 
 // New returns a gateway, which begins to answer its peers.
 func New(options Options) *Gateway {
 	g := &Gateway{Options: options}
 	if g.Network != nil {
-		forward.Handle(g.Network, func(ctx context.Context, f forwarded) (outcome, error) { return g.knock(ctx, f), nil })
+		g.small.Open = g.Network.Multiplex("gateway/forward", g.answerPeer)
+		g.large.Open = g.small.Open
 	}
 	return g
-}
-
-func (g *Gateway) knock(ctx context.Context, f forwarded) outcome {
-	answer, err := g.Doors.Serve(ctx, f.Place.Run, f.Place.Worker, f.Place.Component, f.Body)
-	if err != nil {
-		return outcome{Refusal: control.RefusalOf(err)}
-	}
-	return outcome{Answer: answer}
 }
 
 func (g *Gateway) locate(t target) (site, error) {
@@ -90,16 +72,17 @@ func (g *Gateway) serve(ctx context.Context, t target, body []byte) ([]byte, err
 	turn, last := g.turn.Add(1), "no task of it is running"
 	for try, pause := 0, firstPause; ; try, pause = try+1, min(2*pause, lookPeriod) {
 		if len(s.places) > 0 {
-			o := g.try(ctx, t, forwarded{s.choose(g.Self, turn, try), body}, deadline)
-			switch {
-			case o.Refusal == nil:
-				return o.Answer, nil
-			case o.Refusal.Kind != control.Gone:
-				return nil, &failure{int(o.Refusal.Kind), o.Refusal.Message}
+			answer, err := g.try(ctx, s.choose(g.Self, turn, try), body, deadline)
+			if err == nil {
+				return answer, nil
+			}
+			switch refusal := control.RefusalOf(err); {
+			case refusal.Kind != control.Gone:
+				return nil, &failure{int(refusal.Kind), refusal.Message}
 			case time.Until(deadline) <= 0:
 				last = "it was still being processed"
 			default:
-				last = o.Refusal.Message
+				last = refusal.Message
 			}
 		}
 		select {
@@ -116,25 +99,21 @@ func (g *Gateway) serve(ctx context.Context, t target, body []byte) ([]byte, err
 }
 
 // try gives up at the deadline, and on a worker that is frozen or cut off as soon as the cluster does. A quick try costs one timer.
-func (g *Gateway) try(ctx context.Context, t target, f forwarded, deadline time.Time) outcome {
+func (g *Gateway) try(ctx context.Context, p place, body []byte, deadline time.Time) ([]byte, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	untilNextLook := func() time.Duration { return min(lookPeriod, time.Until(deadline)) }
 	watch := time.AfterFunc(untilNextLook(), func() {
 		defer cancel()
-		for ctx.Err() == nil && untilNextLook() > 0 && g.holds(f.Place) {
+		for ctx.Err() == nil && untilNextLook() > 0 && g.holds(p) {
 			time.Sleep(untilNextLook())
 		}
 	})
 	defer watch.Stop()
-	if f.Place.Node == g.Self {
-		return g.knock(ctx, f)
+	if p.Node == g.Self {
+		return g.Doors.Serve(ctx, p.Run, p.Worker, p.Component, body)
 	}
-	o, err := forward.Call(ctx, g.Network, f.Place.Node, f)
-	if err != nil {
-		o.Refusal = control.RefusalOf(fmt.Errorf("the node that runs %s does not answer: %w", t, err))
-	}
-	return o
+	return g.forward(ctx, p, body)
 }
 
 // holds is true of a run that is draining too, since that still finishes what it has taken.

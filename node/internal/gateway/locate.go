@@ -32,10 +32,9 @@ func (t target) in(topology *conf.Topology) *conf.Component {
 
 // place is a worker that has tasks of a component.
 type place struct {
-	Run       string `json:"run"`
-	Component string `json:"component"`
-	Worker    int    `json:"worker"`
-	Node      string `json:"node"`
+	Run, Component string
+	Worker         int
+	Node           string
 }
 
 // site is where a target runs now. It has no places while its topology starts, moves or is swapped.
