@@ -64,7 +64,7 @@ type builder struct {
 	folder   string
 	topology *topology.Topology
 	declared map[string]*declaration
-	// added has a zero value for a component that is being added, or could not be.
+	// added has a zero value for a component that could not be added.
 	added map[string]added
 	// described has the components without their inputs. Call it only once all are added.
 	described func() *conf.Topology
@@ -163,20 +163,15 @@ func (b *builder) typeOf(c *flux.Component) *componentType {
 
 // add adds a component after those that feed it, because its fields may depend on theirs.
 func (b *builder) add(c *flux.Component) {
-	if _, started := b.added[c.ID]; started {
-		return
-	}
 	b.paired()
-	b.added[c.ID] = added{}
-	d := b.declared[c.ID]
-	for _, in := range c.Inputs {
-		b.add(b.declared[in.From].Component)
-		if from := b.added[in.From].emitter; from != nil && !b.carriesRecords(in.Input) {
-			if fields := topology.StreamOf(from, in.Stream).FieldNames(); len(fields) > 0 {
-				d.inputFields = append(d.inputFields, fields)
-			}
-		}
+	for !b.isAdded(c.ID) {
+		b.addAlone(b.nextFor(c))
 	}
+}
+
+func (b *builder) addAlone(c *flux.Component) {
+	d := b.declared[c.ID]
+	d.inputFields = b.knownInputFields(c)
 	a, err := d.of.add(d)
 	if b.added[c.ID] = a; err != nil {
 		at := c.With

@@ -112,3 +112,24 @@ func TestMistakesInOptionsGetTheirLineAndCause(t *testing.T) {
 		}
 	}
 }
+
+func TestACycleHasItsFieldsHoweverItIsListed(t *testing.T) {
+	bolts := []string{
+		`{id: less, type: map, with: {fields: {n: n - 1}}}`,
+		`{id: more, type: filter, with: {where: n > 0}}`,
+		`{id: after, type: filter, with: {where: "true"}}`,
+		`{id: start, type: map, with: {fields: {n: int(args)}}}`,
+	}
+	for range bolts {
+		bolts = append(bolts[1:], bolts[0])
+		described, err := describe(t, `
+spouts: [{id: calls, type: drpc, with: {function: down}}]
+bolts: [`+strings.Join(bolts, ", ")+`]
+streams: [{from: more, to: less}, {from: less, to: more}, {from: start, to: less}, {from: calls, to: start}, {from: more, to: after}]`)
+		if err != nil {
+			t.Fatalf("beginning with %s: %v", bolts[0], err)
+		} else if fields := described.Component("after").Stream(conf.DefaultStream).Fields; len(fields) != 1 || fields[0] != "n" {
+			t.Errorf("beginning with %s, the cycle emits %v", bolts[0], fields)
+		}
+	}
+}
