@@ -62,6 +62,7 @@ func (s *fileSet) load(saved map[string][]byte) error {
 // start is the first scan. It also finds files that rotation took out of the patterns' reach unread.
 func (s *fileSet) start(now time.Time) error {
 	matches, err := findFiles(s.patterns, false)
+	s.followMove(matches)
 	matched := map[uint64]match{}
 	for _, m := range matches {
 		matched[inodeOf(m.info)] = m

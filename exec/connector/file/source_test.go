@@ -299,3 +299,15 @@ func TestEachFileAndItsRotationsBelongToOneTask(t *testing.T) {
 		t.Errorf("only tasks %v got files", busy)
 	}
 }
+
+func TestPositionsMoveWithTheWorkingFolder(t *testing.T) {
+	r := newRig(t)
+	r.write("a.log", "1\n")
+	r.start(false, "*.log").expect("1")
+	r.stop()
+	old, err := os.Getwd()
+	r.must(errors.Join(err, os.Rename(old, old+"-moved")))
+	t.Chdir(old + "-moved")
+	r.append("a.log", "2\n")
+	r.start(false, "*.log").expect("2")
+}
