@@ -27,7 +27,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		Usage:          "run stream topologies, on one machine or a cluster",
 		Writer:         stdout,
 		ErrWriter:      stderr,
-		Commands:       slices.Concat([]*cli.Command{runCommand(), checkCommand()}, clusterCommands(), []*cli.Command{versionCommand()}),
+		Commands:       slices.Concat([]*cli.Command{newCommand(), runCommand(), checkCommand()}, clusterCommands(), []*cli.Command{completionCommand(), versionCommand()}),
 		ExitErrHandler: func(*cli.Context, error) {},
 	}
 	for _, command := range app.Commands {
@@ -48,6 +48,10 @@ func Main(args []string, stdout, stderr io.Writer) int {
 func dispatch(app *cli.App, args []string) error {
 	if len(args) == 0 || isHelpFlag(args[0]) {
 		args = []string{"help"}
+	}
+	if args[0] == completeCommand {
+		complete(app, args[1:])
+		return nil
 	}
 	if args[0] == "--version" {
 		args = slices.Concat([]string{"version"}, args[1:])

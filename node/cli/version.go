@@ -15,12 +15,16 @@ func versionCommand() *cli.Command {
 		Name:  "version",
 		Usage: "print gale's version",
 		Action: func(c *cli.Context) error {
-			version := "(devel)"
-			if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-				version = info.Main.Version
-			}
-			_, err := fmt.Fprintln(c.App.Writer, "gale", version, runtime.Version(), program.ThisPlatform)
+			_, err := fmt.Fprintln(c.App.Writer, "gale", version(), runtime.Version(), program.ThisPlatform)
 			return err
 		},
 	}
+}
+
+// version is the tag or commit that Go stamped the binary with.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
 }
