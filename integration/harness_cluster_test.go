@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,8 @@ type node struct {
 	id, address, dir string
 	port             int
 	server           *exec.Cmd
+	// binary, if set, is the gale that its daemon runs.
+	binary string
 	// inside, if set, holds the namespaces that its daemon and its clients run in.
 	inside *namespace
 }
@@ -86,6 +89,7 @@ func (n *node) start(env []string, args ...string) {
 	check(n.t, err)
 	defer log.Close()
 	n.server = galeCommand(context.Background(), n.t, env, n.serverArgs(args...)...)
+	n.server.Path = cmp.Or(n.binary, n.server.Path)
 	n.inside.enter(n.server)
 	n.server.Stdout, n.server.Stderr = log, log
 	check(n.t, n.server.Start())
