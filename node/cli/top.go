@@ -118,6 +118,9 @@ func printFigures(w io.Writer, f api.Figures) {
 			roughly(c.Time.P50), roughly(c.Time.P99), counted(c.RollBacks, "rollback"), humanize.IBytes(uint64(c.StateBytes))))
 	}
 	for _, c := range f.Components {
+		if c.FusedInto != "" {
+			notes = append(notes, fmt.Sprintf("%q runs in the executors of %q, and shares their capacity.", c.ID, c.FusedInto))
+		}
 		if !c.Now.Watermark.IsZero() {
 			notes = append(notes, fmt.Sprintf("The watermark of %q is %s.", c.ID, c.Now.Watermark.Format(time.RFC3339)))
 		}
@@ -140,7 +143,7 @@ func printTasks(w io.Writer, d api.ComponentDetail) {
 			if conf.Figure(m.Kind) == conf.Observed {
 				t.row(m.Name, m.Kind, fmt.Sprintf("%d values, p50 %.3g, p99 %.3g", m.Count, m.P50, m.P99))
 			} else {
-				t.row(m.Name, m.Kind, humanize.CommafWithDigits(m.Value, 6))
+				t.row(m.Name, m.Kind, humanize.Commaf(m.Value))
 			}
 		}
 		t.Flush()

@@ -18,7 +18,7 @@ func traceCommand() *cli.Command {
 		Usage:     "follow sampled tuples through their whole trees, and show the tasks that tuples are stuck in",
 		ArgsUsage: "NAME [SPOUT]",
 		Description: "For each hop, AT is the time since the spout's emit, WAITED the time in queues and on the network,\n" +
-			"EXECUTE the time in the bolt's code, and SETTLED the time up to its ack.",
+			"EXECUTE the time in the bolt's code, and SETTLED the time up to its ack, with any wait for room downstream.",
 		Flags: watchFlags("trees", 1),
 		Action: withClient(func(c *cli.Context, client *api.Client) error {
 			shown := 0

@@ -16,6 +16,8 @@ func main() {
 	switch os.Args[1] {
 	case "words":
 		addWords(t)
+	case "watched":
+		addWatched(t)
 	case "numbers":
 		addNumbers(t, func() *sink { return new(sink) })
 	case "renamed":

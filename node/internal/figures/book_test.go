@@ -1,0 +1,119 @@
+package figures
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/node/api"
+)
+
+var (
+	noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+	run  = fsm.Run{ID: "run", Origin: "origin", Topology: conf.Topology{Name: "t", Components: []conf.Component{{ID: "bolt", Kind: conf.Bolt, Parallelism: 2}}}}
+)
+
+// worker has one task, which acks ten tuples a second and is busy half of the time.
+type worker struct {
+	book      *Book
+	task      int
+	boot      uint64
+	started   time.Time
+	lastError *conf.TaskError
+}
+
+func (w *worker) report(now time.Time) {
+	up := float64(now.Sub(w.started))
+	own := conf.Tally{Sums: map[conf.Figure]float64{conf.Elapsed: up}}
+	task := conf.Tally{Sums: map[conf.Figure]float64{conf.Elapsed: up, conf.Busy: up / 2, conf.Acked: 10 * now.Sub(w.started).Seconds()}}
+	w.book.Record(run, "node", &conf.Report{
+		Worker: w.task, Endpoint: conf.Endpoint{Boot: w.boot},
+		Tasks:    []conf.TaskReport{{Task: w.task, Component: "bolt", State: conf.TaskRunning, LastError: w.lastError}},
+		Measures: []conf.Measure{{Tally: own}, {Task: w.task, Component: "bolt", Tally: task, Levels: map[conf.Figure]float64{conf.Pending: 1}}},
+	}, strings.NewReplacer("secret", "${X}").Replace, now)
+}
+
+func (w *worker) reportUntil(from, to, every time.Duration) {
+	for at := from + every; at <= to; at += every {
+		w.report(noon.Add(at))
+	}
+}
+
+func boltOf(p page) api.ComponentFigures {
+	return p.topology(run, api.View{Window: api.AllTime}).Components[0]
+}
+
+func ackedIn(c api.ComponentFigures) string {
+	return fmt.Sprint(c.Windows[api.TenMinutes].Acked, c.Windows[api.ThreeHours].Acked, c.Windows[api.OneDay].Acked, c.Acked)
+}
+
+var whole = question{Origin: run.Origin, Run: run.ID}
+
+func TestWindowsMoveOnAndOutlastAWorker(t *testing.T) {
+	w := &worker{book: NewBook(), task: 1, boot: 1, started: noon}
+	w.reportUntil(0, time.Hour, 10*time.Second)
+	w.boot, w.started = 2, noon.Add(time.Hour)
+	w.reportUntil(time.Hour, time.Hour+time.Minute, time.Second)
+	now := noon.Add(time.Hour + time.Minute)
+	if c := boltOf(w.book.answer(whole, now)); ackedIn(c) != "6000 36600 36600 36600" || c.Now.Acked != 10 || c.Now.Capacity != 0.5 || c.Now.Pending != 1 {
+		t.Errorf("the windows have %s, and now is %+v", ackedIn(c), c.Now)
+	}
+	if c := boltOf(w.book.answer(whole, now.Add(4*time.Hour))); ackedIn(c) != "0 0 36600 36600" || c.Now != (api.Current{}) {
+		t.Errorf("later the windows have %s, and now is %+v", ackedIn(c), c.Now)
+	}
+	if steps := len(w.book.topologies[run.Origin].Components["bolt"].Steps[api.TenMinutes]); steps > componentSteps {
+		t.Errorf("a window keeps %d steps", steps)
+	}
+}
+
+func TestASavedBookCatchesUpWithItsWorkers(t *testing.T) {
+	w, path := &worker{book: NewBook(), task: 1, boot: 1, started: noon}, filepath.Join(t.TempDir(), "book")
+	w.reportUntil(0, time.Minute, time.Second)
+	if err := w.book.Save(path); err != nil {
+		t.Fatal(err)
+	}
+	w.book = LoadBook(path)
+	w.report(noon.Add(2 * time.Minute))
+	if c := boltOf(w.book.answer(whole, noon.Add(2*time.Minute))); ackedIn(c) != "1200 1200 1200 1200" || c.Now.Acked != 10 {
+		t.Errorf("the windows have %s, and now is %+v", ackedIn(c), c.Now)
+	}
+	if w.book.Prune(new(fsm.State)); len(w.book.topologies) > 0 {
+		t.Error("a topology that has ended is kept")
+	}
+}
+
+func TestALostNodeStaysInTheTotalsButNotInTheRates(t *testing.T) {
+	var pages []page
+	for task := range 2 {
+		w := &worker{book: NewBook(), task: task + 1, boot: 1, started: noon}
+		w.reportUntil(0, time.Minute, time.Second)
+		pages = append(pages, w.book.answer(whole, noon.Add(time.Minute)))
+	}
+	for age, want := range map[time.Duration]string{0: "1200 1200 1200 1200 20 2", time.Minute: "1200 1200 1200 1200 10 1", time.Hour: "600 1200 1200 1200 10 1"} {
+		var merged page
+		merged.merge(pages[0], 0)
+		merged.merge(pages[1], age)
+		if c := boltOf(merged); fmt.Sprint(ackedIn(c), " ", c.Now.Acked, c.States[conf.TaskRunning]) != want {
+			t.Errorf("with a page that is %s old: %s, %+v, %v; want %s", age, ackedIn(c), c.Now, c.States, want)
+		}
+	}
+}
+
+func TestAnErrorThatRepeatsLeavesRoomForOthers(t *testing.T) {
+	w := &worker{book: NewBook(), task: 1, boot: 1, started: noon}
+	for second := range 40 {
+		now := noon.Add(time.Duration(second+1) * time.Second)
+		if w.lastError = (&conf.TaskError{Time: now, Message: "again"}); second == 0 {
+			w.lastError = &conf.TaskError{Time: now, Message: "a secret", Tuple: "secret"}
+		}
+		w.report(now)
+	}
+	errors := w.book.topologies[run.Origin].Errors["bolt"]
+	if len(errors) != 2 || errors[0].Time != noon.Add(40*time.Second) || errors[1].Message+errors[1].Tuple != "a ${X}${X}" {
+		t.Errorf("the errors are %+v", errors)
+	}
+}
