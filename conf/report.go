@@ -33,7 +33,7 @@ type Report struct {
 	// Resent holds, by id, the tuples of its orders that the worker has finished resending:
 	// "" for one that went through or was set aside anew, or else the reason that it cannot be sent.
 	Resent map[string]string `json:"resent,omitempty"`
-	// Measures come about twice a second. The node takes them out of the report that it keeps.
+	// Measures come about once a second. The node takes them out of the report that it keeps.
 	Measures []Measure `json:"measures,omitempty"`
 }
 

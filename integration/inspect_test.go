@@ -161,3 +161,28 @@ func expectTraces(t *testing.T, n *node, client *api.Client, out output) {
 		t.Errorf("%+v is stuck, with %s; the open tree is of %s", stuck, stuck.Tuple, tree.Root.Tuple)
 	}
 }
+
+func TestLookingIntoOddAndTroubledTopologies(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1)
+	n, client := c.nodes[0], c.nodes[0].client(c.token)
+	for _, name := range []string{"merged", "hung", "failing"} {
+		_, submitted := submitTest(n, name, "-c", "count=20", "-c", "topology.message.timeout.secs=600")
+		submitted.ok()
+	}
+	awaitFigures(t, client, "merged", func(f api.Figures) error {
+		in := figuresOf(f, "merge").Inputs
+		if got := fmt.Sprint(countsOf(f), in[0].Executed, in[0].Rejected, in[1].Executed, in[1].Rejected); got != "numbers 20 60 0 20 0 0\nevens 10 10 20 20 0 0\nmerge 0 0 50 49 0 1\n10 1 40 0" {
+			return errors.New(got)
+		}
+		return nil
+	})
+
+	watchUntil(t, client.Trace, "hung", api.WatchOptions{}, nil, func(o api.Observation) bool {
+		return o.Stuck != nil && o.Stuck.Component == "sink" && o.Stuck.State == conf.HopProcessing && strings.HasPrefix(string(o.Stuck.Tuple), `{"n":`)
+	})
+	awaitText(t, func() string { return n.gale("top", "hung").ok() }, `The bottleneck is "sink"`)
+
+	n.gale("tap", "failing", "numbers", "--stream", "failed", "-n", "1").ok(`"component":"sink"`, `"cause":"no"`)
+	awaitText(t, func() string { return n.gale("top", "failing", "sink").ok() }, `tuple: {"n":`)
+}

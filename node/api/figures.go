@@ -74,7 +74,9 @@ type Current struct {
 	Failed   float64 `json:"failed"`
 	Rejected float64 `json:"rejected"`
 	// Latency is a spout's or a topology's complete latency, or a bolt's execute latency.
-	Latency  Latency `json:"latency,omitzero"`
+	Latency Latency `json:"latency,omitzero"`
+	// Process is a bolt's time up to the ack, which is the one to look at if it holds inputs or has a child.
+	Process  Latency `json:"process,omitzero"`
 	Capacity float64 `json:"capacity"`
 	HeldBack float64 `json:"held_back"`
 	// Pending counts a spout's open trees, or the inputs that a bolt holds.

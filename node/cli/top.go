@@ -23,7 +23,8 @@ func topCommand() *cli.Command {
 		Usage:     "show rates, latencies and the bottleneck: of all topologies, of one, or of a component's tasks",
 		ArgsUsage: "[NAME] [COMPONENT]",
 		Description: "Figures are of the last ten seconds. On a terminal they are redrawn each second.\n" +
-			"CAPACITY is the share of time that a bolt's busiest executor works, and HELD BACK the share spent waiting for room downstream.",
+			"CAPACITY is the share of time that a bolt's busiest executor works, and HELD BACK the share spent waiting for room downstream.\n" +
+			"P50 and P99 are of a spout's whole trees, or of a bolt's calls. TO ACK is a bolt's median time up to its ack.",
 		Flags: clientFlags(jsonFlag(),
 			&cli.BoolFlag{Name: "once", Usage: "print once, also on a terminal"},
 			&cli.BoolFlag{Name: "sys", Usage: "show gale's own components too"},
@@ -162,7 +163,7 @@ func printTaskError(w io.Writer, e *conf.TaskError) {
 	printIndented(w, e.Stack)
 }
 
-var partHeadings = []any{"IN/S", "OUT/S", "FAILED", "REJECTED", "CAPACITY", "HELD BACK", "P50", "P99", "PENDING", "LAG"}
+var partHeadings = []any{"IN/S", "OUT/S", "FAILED", "REJECTED", "CAPACITY", "HELD BACK", "P50", "P99", "TO ACK", "PENDING", "LAG"}
 
 func partCells(kind conf.Kind, p api.Part) []any {
 	in, capacity := perSecond(p.Now.Executed), percent(p.Now.Capacity)
@@ -170,7 +171,7 @@ func partCells(kind conf.Kind, p api.Part) []any {
 		in, capacity = "-", "-"
 	}
 	return []any{in, perSecond(p.Now.Emitted), humanize.Comma(p.Failed), humanize.Comma(p.Rejected), capacity, percent(p.Now.HeldBack),
-		roughly(p.Now.Latency.P50), roughly(p.Now.Latency.P99), humanize.Comma(p.Now.Pending), lagOf(p.Now.Lag)}
+		roughly(p.Now.Latency.P50), roughly(p.Now.Latency.P99), roughly(p.Now.Process.P50), humanize.Comma(p.Now.Pending), lagOf(p.Now.Lag)}
 }
 
 func printLines(w io.Writer, lines []string) {

@@ -16,7 +16,9 @@ import (
 const (
 	// In each watchPeriod, a watched stream takes the long way for at most watchLooks tuples, and then its usual way again.
 	watchPeriod = 100 * time.Millisecond
-	watchLooks  = 5000
+	watchLooks  = 2000
+	// leastLooks are taken even when no watcher is due, since one may be long before the period ends.
+	leastLooks = 100
 	// watchQueue is how many events wait for a slow reader. More are dropped.
 	watchQueue  = 4096
 	maxWatchers = 16
@@ -198,7 +200,7 @@ func (t *Task) offerUnheard(stream string, row func() ([]byte, error)) {
 
 // offer shows an emit, which has been counted, to the stream's taps. Once they can take no more, the stream rests.
 func (s *Stream) offer(encoded []byte) {
-	now, hungry := s.x.engine.now(), false
+	hungry := false
 	var emitted tuple.Tuple
 	if slices.ContainsFunc(s.taps, func(w *watcher) bool { return !w.Trace }) {
 		emitted = tuple.New(s.schema, s.task.id, string(encoded))
@@ -206,18 +208,17 @@ func (s *Stream) offer(encoded []byte) {
 	for _, w := range s.taps {
 		switch {
 		case w.Trace:
-			hungry = hungry || now >= time.Duration(w.due.Load())
+			hungry = hungry || s.x.engine.now() >= time.Duration(w.due.Load())
 		case !w.passes(emitted):
 			hungry = true
-		case w.take(now):
+		case w.take(s.x.engine.now()):
 			hungry = true
 			w.tell(conf.Event{Tapped: s.tapped(emitted)})
 		default:
 			w.skipped.Add(1)
 		}
 	}
-	// A few tuples are looked at anyway, since a tap may be due again long before the period ends.
-	if s.looks--; s.looks <= 0 || !hungry && s.looks < watchLooks-watchLooks/50 {
+	if s.looks--; s.looks <= 0 || !hungry && s.looks < watchLooks-leastLooks {
 		s.taps, s.unseenFrom = nil, s.total()
 		s.x.rewire()
 	}

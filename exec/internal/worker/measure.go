@@ -8,8 +8,8 @@ import (
 	"github.com/gale/gale/conf"
 )
 
-// measurePeriod is the least time between two reports that carry measures. It is under quietPeriod.
-const measurePeriod = 400 * time.Millisecond
+// measurePeriod is the least time between two reports that carry measures. It is a little under twice quietPeriod.
+const measurePeriod = 900 * time.Millisecond
 
 // measure returns the engine's measures, with those of the process.
 func (r *reporter) measure() []conf.Measure {

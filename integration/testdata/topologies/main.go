@@ -18,6 +18,8 @@ func main() {
 		addWords(t)
 	case "watched":
 		addWatched(t)
+	case "merged":
+		addMerged(t)
 	case "numbers":
 		addNumbers(t, func() *sink { return new(sink) })
 	case "renamed":

@@ -66,3 +66,33 @@ func (h *hoarder) Process(in number, out *topology.Out[topology.None]) error {
 	}
 	return nil
 }
+
+// addMerged gives a bolt of three tasks each number twice by a custom grouping, and each even one directly too.
+func addMerged(t *topology.Topology) {
+	source := topology.AddSpout(t, "numbers", 1, func() *numbers { return &numbers{open: map[uint64]bool{}} })
+	evens := topology.AddBolt(t, "evens", 1, func() *dealer { return new(dealer) }, source.Shuffle())
+	topology.AddFunc(t, "merge", 3, func(in number, out *topology.Out[topology.None]) error {
+		if in.N == 0 && out.Source().Component == "evens" {
+			return topology.Reject(errors.New("nought"))
+		}
+		return nil
+	}, evens.DeclareDirect().Direct(), source.Custom(firstTwo))
+}
+
+func firstTwo(_ *topology.Task, targets []int) topology.Grouper {
+	return func(chosen []int, _ topology.Tuple) []int { return append(chosen, targets[:2]...) }
+}
+
+type dealer struct{ to int }
+
+func (d *dealer) Open(task *topology.Task) error {
+	d.to = task.TasksOf("merge")[2]
+	return nil
+}
+
+func (d *dealer) Process(in number, out *topology.Out[number]) error {
+	if in.N%2 == 0 {
+		out.EmitDirect(d.to, in)
+	}
+	return nil
+}

@@ -154,12 +154,12 @@ func (b *Board) askForTopology(state *fsm.State, run fsm.Run) (page, []string) {
 
 // Keep is for now and then, with a current state. It takes copies of the other nodes' totals, and forgets what has ended.
 func (b *Board) Keep(state *fsm.State) {
+	b.Book.Prune(state) // first, or a run could begin meanwhile and be counted twice
 	for _, run := range state.Runs {
 		if run.Replaces == "" {
 			b.askForTopology(state, run)
 		}
 	}
-	b.Book.Prune(state)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	maps.DeleteFunc(b.cached, func(q question, a *answers) bool {

@@ -146,7 +146,7 @@ func (c *chapter) history(q question, now time.Time) map[string]map[int64]*conf.
 		for _, one := range s.within(q.Window, now) {
 			wanted := map[conf.Figure]conf.Histogram{conf.CompleteTime: one.Samples[conf.CompleteTime]}
 			if q.Component != "" {
-				wanted[conf.ExecuteTime] = one.Samples[conf.ExecuteTime]
+				wanted[conf.ExecuteTime], wanted[conf.ProcessTime] = one.Samples[conf.ExecuteTime], one.Samples[conf.ProcessTime]
 			}
 			one.Samples = wanted
 			rates := one.perSecond()

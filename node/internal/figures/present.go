@@ -48,8 +48,8 @@ func current(rates conf.Tally, levels map[conf.Figure]float64, capacity float64)
 	now := api.Current{
 		Emitted: rate(rates, conf.Emitted), Executed: rate(rates, conf.Executed), Acked: rate(rates, conf.Acked),
 		Failed: rate(rates, conf.Failed), Rejected: rate(rates, conf.SetAside),
-		Latency:  cmp.Or(latencyOf(rates.Samples[conf.CompleteTime]), latencyOf(rates.Samples[conf.ExecuteTime])),
-		Capacity: capacity, HeldBack: share(rates, conf.HeldBack), Pending: int64(math.Round(levels[conf.Pending])),
+		Latency: cmp.Or(latencyOf(rates.Samples[conf.CompleteTime]), latencyOf(rates.Samples[conf.ExecuteTime])),
+		Process: latencyOf(rates.Samples[conf.ProcessTime]), Capacity: capacity, HeldBack: share(rates, conf.HeldBack), Pending: int64(math.Round(levels[conf.Pending])),
 	}
 	records, inRecords := levels[conf.LagRecords]
 	if bytes, inBytes := levels[conf.LagBytes]; inRecords || inBytes {

@@ -70,6 +70,7 @@ func (b *Board) History(run fsm.Run, id string, window api.Window) api.History {
 			}
 		}
 	}
+	maps.DeleteFunc(steps, func(start int64, _ *conf.Tally) bool { return time.Since(time.Unix(start, 0)) > spans[window] }) // a lost node's
 	history := api.History{Step: spans[window] / componentSteps, Points: []api.Point{}}
 	for _, start := range slices.Sorted(maps.Keys(steps)) {
 		history.Points = append(history.Points, api.Point{Time: time.Unix(start, 0).UTC(), Current: current(*steps[start], steps[start].Sums, capacity[start])})
