@@ -9,16 +9,13 @@ import (
 )
 
 // recently is the window behind rates. Its steps are seconds, so that it follows a change soon.
-const (
-	recently    api.Window = "now"
-	recentSteps            = 10
-)
+const recently api.Window = "now"
 
 // A component's windows move on in small steps, which are also its history. Tasks are many, so theirs are few.
 const componentSteps, taskSteps = 60, 10
 
 var spans = map[api.Window]time.Duration{
-	recently: recentSteps * time.Second, api.TenMinutes: 10 * time.Minute, api.ThreeHours: 3 * time.Hour, api.OneDay: 24 * time.Hour,
+	recently: 10 * time.Second, api.TenMinutes: 10 * time.Minute, api.ThreeHours: 3 * time.Hour, api.OneDay: 24 * time.Hour,
 }
 
 // step is what the heartbeats that came from Start on have brought. They cover the time From to To.

@@ -20,7 +20,7 @@ func version() string {
 // supervisor is a live node as Storm sees one. A slot is a port for a worker, and what is used is what its workers really use.
 type supervisor struct {
 	api.Node
-	conf.NodeFigures
+	own  conf.NodeFigures
 	used conf.Resources
 }
 
@@ -28,7 +28,7 @@ func (c *Cluster) supervisors(r *http.Request) (all []supervisor, topologies []a
 	figures, topologies := c.Gather(r.Context()), c.allFigures(r, api.View{Window: api.AllTime, System: true})
 	for _, node := range c.knownNodes() {
 		if own, answered := figures[node.ID]; answered {
-			all = append(all, supervisor{Node: node, NodeFigures: own})
+			all = append(all, supervisor{Node: node, own: own})
 		}
 	}
 	for _, topology := range topologies {
@@ -45,10 +45,10 @@ func (s supervisor) summary() object {
 	host, _ := hostAndPort(s.Address)
 	return withUptime(object{
 		"id": s.ID, "host": host, "version": version(), "blacklisted": s.Status == api.Drained || s.Trouble != "",
-		"slotsTotal": s.Slots, "slotsUsed": s.Node.Workers, "slotsFree": max(s.Slots-s.Node.Workers, 0),
+		"slotsTotal": s.own.Slots, "slotsUsed": s.Workers, "slotsFree": max(s.own.Slots-s.Workers, 0),
 		"totalMem": s.Capacity.Memory, "totalCpu": s.Capacity.CPU, "usedMem": s.used.Memory, "usedCpu": s.used.CPU,
 		"availMem": max(s.Capacity.Memory-s.used.Memory, 0), "availCpu": max(s.Capacity.CPU-s.used.CPU, 0),
-	}, s.Uptime)
+	}, s.own.Uptime)
 }
 
 func (c *Cluster) stormCluster(r *http.Request) (object, error) {

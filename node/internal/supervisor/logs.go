@@ -51,10 +51,19 @@ func (s *Supervisor) trimLog(w *worker) {
 
 // copyLog keeps every line at its offset, so that a reader can carry on in the copy. One that is far too long keeps only its end.
 func copyLog(path string) error {
-	if err := os.WriteFile(path+".new", lastBytes(path, 0, 2*maxLog), 0o600); err != nil {
+	log, err := os.Open(path)
+	if err != nil {
 		return err
 	}
-	return os.Rename(path+".new", path+".1")
+	defer log.Close()
+	older, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	size, _ := log.Seek(0, io.SeekEnd) // at worst the start is kept
+	_, seekErr := log.Seek(max(size-2*maxLog, 0), io.SeekStart)
+	_, copyErr := io.Copy(older, io.LimitReader(log, 3*maxLog)) // with what is written meanwhile
+	return errors.Join(seekErr, copyErr, older.Close(), os.Rename(path+".new", path+".1"))
 }
 
 // tail returns the last whole lines written after from.
