@@ -91,7 +91,7 @@ func (t *Topology) Validate() error {
 		v.requests()
 		errs = append(errs, v.errs...)
 	}
-	return errors.Join(append(errs, t.guaranteeProblem())...)
+	return errors.Join(append(errs, t.guaranteeProblem(), t.crowding())...)
 }
 
 func (t *Topology) unknownHook(config Config) (mistake string) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/node/api"
 )
 
@@ -27,9 +28,11 @@ func callFunction(c *cli.Context, client *api.Client) error {
 	}
 	args := c.Args().Get(1)
 	if args == "-" {
-		input, err := io.ReadAll(c.App.Reader)
+		input, err := io.ReadAll(io.LimitReader(c.App.Reader, control.MaxRequest+1))
 		if err != nil {
 			return err
+		} else if len(input) > control.MaxRequest {
+			return fmt.Errorf("standard input is longer than a call's limit of %d MiB", control.MaxRequest>>20)
 		}
 		args = string(input)
 	}

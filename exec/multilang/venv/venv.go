@@ -20,6 +20,7 @@ import (
 const (
 	// buildLimit bounds the build, and the wait for another process's.
 	buildLimit = 30 * time.Minute
+	maxFile    = 1 << 20
 	// doneName marks an environment as whole. One cannot be built aside and renamed: its scripts hold its path.
 	doneName = "gale.done"
 	// maxShown is how much of the end of pip's output an error has.
@@ -74,6 +75,9 @@ func readAll(path string, seen map[string]bool) ([]byte, error) {
 		return nil, nil
 	}
 	seen[path] = true
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxFile) {
+		return nil, fmt.Errorf("%s must be a plain file of at most %d MiB", path, maxFile>>20)
+	}
 	text, err := os.ReadFile(path)
 	for _, named := range nestedFile.FindAllSubmatch(text, -1) {
 		more, _ := readAll(filepath.Join(filepath.Dir(path), string(named[1])), seen) // pip says what is wrong with it
