@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/gale/gale/node/api"
 )
 
 // manual returns the text of each page, by path.
@@ -82,9 +80,7 @@ func TestEveryWholeTopologyInTheManualWorks(t *testing.T) {
 	}
 	n.gale("call", "shout", "hello").ok("HELLO\n")
 	n.gale("call", "countdown", "5").ok("0\n")
-	client, err := api.NewClient(n.address, strings.TrimSpace(n.gale("token").ok()))
-	check(t, err)
-	_, err = client.Ingest(t.Context(), "clicks", "in", strings.NewReader(`{"id":1,"page":"/"}`))
+	_, err := n.client(n.gale("token").ok()).Ingest(t.Context(), "clicks", "in", strings.NewReader(`{"id":1,"page":"/"}`))
 	check(t, err)
 	awaitAcked(n, "clicks", "store", 1)
 

@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale/gale/node/api"
 )
 
 type kafkaServer struct {
@@ -179,6 +182,22 @@ func TestKafka(t *testing.T) {
 		produce(t, s.client(t), "anew", 0, "first", "second")
 		r.await(`"value":"first"`, `"value":"second"`)
 		r.stop(3)
+	})
+	t.Run("lag grows while nothing is read", func(t *testing.T) {
+		s.create(t, "lag", 1)
+		n, producer := loneNode(t), s.client(t)
+		n.gale("submit", writeFile(t, filepath.Join(t.TempDir(), "lag.yaml"), "spouts: [{id: source, "+spout("topics: lag")+"}]")).ok()
+		n.gale("deactivate", "lag").ok()
+		client := n.client(n.gale("token").ok())
+		for want := int64(1); want <= 4; want++ { // the first few are still fetched
+			produce(t, producer, "lag", 0, "x")
+			awaitFigures(t, client, "lag", func(f api.Figures) error {
+				if f.Now.Lag == nil || f.Now.Lag.Records != want {
+					return fmt.Errorf("the lag is %+v, want %d", f.Now.Lag, want)
+				}
+				return nil
+			})
+		}
 	})
 	t.Run("aborted records are passed over", func(t *testing.T) {
 		r := startTrial(t, spout("topics: aborts, group: aborts, commit: true, start: latest"))

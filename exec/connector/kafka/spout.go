@@ -108,6 +108,19 @@ func (r *reader) Read(ctx context.Context) (batch feed.Batch[Record], err error)
 	return batch, err
 }
 
+func (r *reader) Survey(ctx context.Context) (beyond int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	ends, err := r.admin.ListCommittedOffsets(ctx, r.Topics...)
+	for _, p := range r.partitions {
+		if end, ok := ends.Lookup(p.topic, p.number); ok && end.Err == nil {
+			p.end = end.Offset
+		}
+		beyond += max(p.end-p.next, 0)
+	}
+	return beyond, err
+}
+
 func (r *reader) poll(ctx context.Context) (records []feed.Record[Record], err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()

@@ -35,7 +35,7 @@ type Batch[O any] struct {
 	Lag *int64
 }
 
-// Reader reads one task's partitions. A reader may also be a Publisher.
+// Reader reads one task's partitions. A reader may also be a Publisher and a Surveyor.
 type Reader[O any] interface {
 	// Seek comes first, and does no I/O.
 	Seek(saved topology.Positions) error
@@ -70,6 +70,7 @@ type spout[O any] struct {
 	read    chan outcome[O]
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	backlog backlog
 
 	window[O]
 	// last is the latest outcome, whose records have gone to the window.
@@ -103,16 +104,7 @@ func (s *spout[O]) Seek(saved topology.Positions) error {
 func (s *spout[O]) fetch(ctx context.Context) {
 	for {
 		batch, err := s.reader.Read(ctx)
-		if ctx.Err() != nil {
-			return
-		}
-		select {
-		case s.read <- outcome[O]{batch, err}:
-			s.task.Wake()
-		case <-ctx.Done():
-			return
-		}
-		if batch.Ended {
+		if ctx.Err() != nil || !s.hand(ctx, outcome[O]{batch, err}) || batch.Ended {
 			return
 		} else if err != nil {
 			Pause(ctx, time.Second)
@@ -152,6 +144,7 @@ func (s *spout[O]) take() bool {
 	select {
 	case o := <-s.read:
 		s.add(o.Records)
+		s.backlog.onTheWay.Add(-o.tuples())
 		if o.Records = nil; o.err != nil {
 			o.Batch = s.last.Batch
 		}
