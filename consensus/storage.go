@@ -23,6 +23,7 @@ const snapshotsKept = 2
 
 type storage struct {
 	*raftboltdb.BoltStore
+	path      string
 	snapshots raft.SnapshotStore
 }
 
@@ -35,13 +36,24 @@ func openStorage(dir string, logger hclog.Logger) (*storage, error) {
 		return nil, fmt.Errorf("open the snapshots in %s: %w", dir, err)
 	}
 	path := filepath.Join(dir, "log.db")
+	if err := checkPages(path); err != nil {
+		return nil, err
+	}
 	store, err := raftboltdb.New(raftboltdb.Options{
 		Path: path, BoltOptions: &bbolt.Options{Timeout: time.Second}, MsgpackUseNewTimeFormat: true,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return &storage{BoltStore: store, snapshots: snapshots}, nil
+	s := &storage{BoltStore: store, path: path, snapshots: snapshots}
+	latest, err := s.checkSnapshots(filepath.Join(dir, "snapshots"))
+	if err == nil {
+		err = s.checkEntries(latest)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
 }
 
 // IsMonotonic makes Raft clear the log when it installs a snapshot.

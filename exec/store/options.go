@@ -11,7 +11,7 @@ import (
 func tuned(durable bool) *pebble.Options {
 	options := &pebble.Options{
 		CacheSize: 128 << 20, MemTableSize: 16 << 20, MemTableStopWritesThreshold: 4,
-		L0CompactionThreshold: 8, L0StopWritesThreshold: 40, LBaseMaxBytes: 24 << 20,
+		L0CompactionThreshold: 8, L0StopWritesThreshold: 40, LBaseMaxBytes: 24 << 20, MaxManifestFileSize: 1 << 20,
 		FormatMajorVersion: pebble.FormatTableFormatV6, Logger: quiet{}, DisableWAL: !durable,
 	}
 	options.Experimental.ReadSamplingMultiplier = -1 // reads start no compactions, since filters spare them most levels

@@ -6,6 +6,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -51,6 +53,7 @@ type DB struct {
 	closed  bool
 	opening sync.Mutex
 	db      *pebble.DB
+	damage  atomic.Pointer[error]
 	// changing orders the changes of each copy's data.
 	changing [conf.Shards]sync.Mutex
 }
@@ -69,10 +72,14 @@ func (d *DB) use(call func(*pebble.DB) error) error {
 	if d.closed {
 		return errClosed
 	}
-	if err := d.open(); err != nil {
-		return fmt.Errorf("open the state in %s: %w", d.dir, err)
+	if err := d.Damage(); err != nil {
+		return err
 	}
-	return call(d.db)
+	if err := d.open(); err != nil {
+		return cmp.Or(d.Damage(), fmt.Errorf("open the state in %s: %w", d.dir, err))
+	}
+	err := call(d.db)
+	return cmp.Or(d.Damage(), err) // an iterator forgets an error at its next seek
 }
 
 func (d *DB) open() error {
@@ -84,15 +91,26 @@ func (d *DB) open() error {
 	if err := os.MkdirAll(d.dir, 0o700); err != nil {
 		return err
 	}
-	db, err := pebble.Open(d.dir, tuned(d.write.Sync))
-	if err != nil {
+	if err := d.checkSeal(); err != nil {
 		return err
+	}
+	options := tuned(d.write.Sync)
+	options.EventListener = &pebble.EventListener{
+		DataCorruption: func(info pebble.DataCorruptionInfo) { _ = d.condemn(info.Details) },
+		FlushEnd:       func(pebble.FlushInfo) { _ = d.seal() }, // an older seal stays true
+	}
+	db, err := pebble.Open(d.dir, options)
+	if err != nil {
+		return d.blame(err)
 	}
 	format, err := get(db, []byte(formatKey))
 	if err == nil && format == nil {
 		err = db.Set([]byte(formatKey), []byte(strconv.Itoa(Format)), d.write)
 	} else if err == nil && string(format) != strconv.Itoa(Format) {
 		err = fmt.Errorf("it has format %s, and this gale knows only %d: upgrade gale", format, Format)
+	}
+	if err == nil {
+		err = d.seal()
 	}
 	if err != nil {
 		return errors.Join(err, db.Close())

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -27,7 +29,13 @@ const (
 var hashPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // Store is a folder of blobs. A file under its hash is whole, verified, durable and executable.
-type Store struct{ dir string }
+type Store struct {
+	dir string
+	// verified has the hashes of the files that this process has written, or has read whole.
+	verified sync.Map
+	// verifying keeps a slow reader of a damaged file from removing the whole one that has taken its place.
+	verifying sync.Mutex
+}
 
 // OpenStore makes the folder if need be.
 func OpenStore(dir string) (*Store, error) { return &Store{dir: dir}, os.MkdirAll(dir, 0o700) }
@@ -39,13 +47,34 @@ func (s *Store) path(hash string) (string, error) {
 	return filepath.Join(s.dir, hash), nil
 }
 
-// Find returns the path of a blob that is here, and renews its grace.
+// Find returns the path of a blob that is here, and renews its grace. It removes a damaged one, which can then be fetched again.
 func (s *Store) Find(hash string) (string, error) {
 	path, err := s.path(hash)
 	if err != nil {
 		return "", err
 	}
+	if _, verified := s.verified.Load(hash); !verified {
+		if err := s.verify(path, hash); err != nil {
+			return "", err
+		}
+		s.verified.Store(hash, true)
+	}
 	return path, os.Chtimes(path, time.Time{}, time.Now())
+}
+
+func (s *Store) verify(path, hash string) error {
+	s.verifying.Lock()
+	defer s.verifying.Unlock()
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	digest := sha256.New()
+	if _, err := io.Copy(digest, file); err != nil || hex.EncodeToString(digest.Sum(nil)) == hash {
+		return err
+	}
+	return errors.Join(fmt.Errorf("%s was damaged: %w", path, fs.ErrNotExist), os.Remove(path))
 }
 
 // Put stores content if it has that hash.
@@ -71,6 +100,7 @@ func (s *Store) Put(hash string, content io.Reader) error {
 	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
+	s.verified.Store(hash, true)
 	return durable.Sync(s.dir)
 }
 

@@ -2,8 +2,11 @@ package blobs
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -43,5 +46,15 @@ func TestStoreVerifiesAndCollects(t *testing.T) {
 	path, err := store.Find(hashOf("used"))
 	if content, _ := os.ReadFile(path); err != nil || string(content) != "used" {
 		t.Errorf("found %q, %v", content, err)
+	}
+}
+
+func TestADamagedBlobIsMissing(t *testing.T) {
+	store := &Store{dir: t.TempDir()}
+	if err := os.WriteFile(filepath.Join(store.dir, hashOf("code")), []byte("cod"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := store.Find(hashOf("code")); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v", err)
 	}
 }

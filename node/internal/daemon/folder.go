@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -43,6 +44,14 @@ type Identity struct {
 	Advertise string `json:"advertise"`
 	// Seeds is the --join list by which it joined.
 	Seeds []string `json:"seeds,omitempty"`
+	// Checksum, if there is one, covers the rest. One wrong letter in an id would make this another node.
+	Checksum string `json:"checksum,omitempty"`
+}
+
+func (id Identity) checksum() string {
+	id.Checksum = ""
+	data, _ := json.Marshal(id) // plain data always encodes
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(data))
 }
 
 // ReadIdentity reads a data folder, in use or not. If it holds no node, the error is fs.ErrNotExist.
@@ -56,7 +65,7 @@ func ReadIdentity(dir string) (id Identity, err error) {
 	switch {
 	case id.Format > folderFormat:
 		return id, fmt.Errorf("the data folder %s has format %d and this gale knows %d: upgrade gale", dir, id.Format, folderFormat)
-	case err != nil || id.Node == "":
+	case err != nil || id.Node == "" || id.Checksum != "" && id.Checksum != id.checksum():
 		return id, fmt.Errorf("%s is damaged: restore it, or empty the folder to join as a new node", path)
 	}
 	return id, nil
@@ -115,6 +124,7 @@ func (f *folder) save() error { return WriteIdentity(f.dir, f.Identity) }
 
 // WriteIdentity leaves in a folder what ReadIdentity finds there.
 func WriteIdentity(dir string, id Identity) error {
+	id.Checksum = id.checksum()
 	data, err := json.MarshalIndent(id, "", "  ")
 	if err != nil {
 		return err

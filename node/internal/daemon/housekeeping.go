@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-const housekeepingInterval = 10 * time.Second
+const housekeepingInterval, mendInterval = 10 * time.Second, time.Second
 
 // keepHouse makes this node's disk follow the state, until ctx ends.
 func (p *parts) keepHouse(ctx context.Context, logger *slog.Logger) {
@@ -24,9 +24,25 @@ func (p *parts) keepHouse(ctx context.Context, logger *slog.Logger) {
 		for node := range p.log.State().Removed {
 			p.members.Forget(node)
 		}
-		err := errors.Join(p.keepCode(ctx), p.discardRejected(ctx), p.rejected.Mend(ctx), p.supervisor.Collect(time.Now()))
+		err := errors.Join(p.keepCode(ctx), p.discardRejected(ctx), p.supervisor.Collect(time.Now()))
 		if err != nil && ctx.Err() == nil {
 			logger.Warn("housekeeping will be tried again", "error", err)
+		}
+	}
+}
+
+// mendRejected has a short interval, since a second loss before it has run would be final.
+func (p *parts) mendRejected(ctx context.Context, logger *slog.Logger) {
+	for pause := mendInterval; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		if err := p.rejected.Mend(ctx); err == nil {
+			pause = mendInterval
+		} else if pause = min(2*pause, housekeepingInterval); ctx.Err() == nil {
+			logger.Warn("cannot copy rejected tuples for now", "error", err)
 		}
 	}
 }

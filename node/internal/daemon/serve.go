@@ -70,6 +70,7 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 			ready()
 			loops.Go(func() { d.watchDisk(running, p.log) })
 			loops.Go(func() { d.followRotations(running, p.log) })
+			loops.Go(func() { p.mendRejected(running, d.logger) })
 			p.keepHouse(running, d.logger)
 		}
 	})
@@ -126,7 +127,9 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	}
 	d.opened = append(d.opened, p.log)
 	p.blobs = blobs.NewExchange(store, bulk, p.peers, p.log.Voters)
-	p.shards, err = shards.Open(shards.Options{Dir: d.folder.path("state"), Self: p.self, Log: p.log, Network: bulk, Alive: p.members.Alive, Logger: d.logger})
+	p.shards, err = shards.Open(shards.Options{
+		Dir: d.folder.path("state"), Self: p.self, Log: p.log, Network: bulk, Alive: p.members.Alive, Logger: d.logger, Fatal: fatal,
+	})
 	if err != nil {
 		return nil, err
 	}

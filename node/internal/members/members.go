@@ -208,12 +208,13 @@ func (l *List) load() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	var addresses map[string]string
-	if err == nil {
-		err = json.Unmarshal(data, &addresses)
-	}
 	if err != nil {
-		return fmt.Errorf("read %s: %w; remove it and pass --join", l.File, err)
+		return err
+	}
+	var addresses map[string]string
+	if err := json.Unmarshal(data, &addresses); err != nil {
+		l.Logger.Warn("a file is damaged, and will be written anew; if no node finds this one, pass --join", "file", l.File, "error", err)
+		return nil
 	}
 	for id, address := range addresses {
 		l.members[id] = member{address: address, silentSince: l.started}

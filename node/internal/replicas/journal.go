@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"os"
+	"regexp"
 	"slices"
 
 	"github.com/gale/gale/conf"
@@ -20,6 +21,9 @@ const (
 	header       = "gale rejected tuples, format 1\n"
 	checksumSize = len("01234567 ")
 )
+
+// anyHeader tells another format's header from a damaged one, which is only one more damaged line.
+var anyHeader = regexp.MustCompile(`^gale rejected tuples, format \d+\n`)
 
 // journal is one append-only file of rejected tuples.
 type journal struct {
@@ -55,9 +59,8 @@ func readJournal(path string) (c contents, err error) {
 	}
 	data = data[:bytes.LastIndexByte(data, '\n')+1]
 	lines, known := bytes.CutPrefix(data, []byte(header))
-	if !known {
-		first, _, _ := bytes.Cut(data, []byte("\n"))
-		return c, fmt.Errorf("%s starts with %.60q, a format that this gale does not know: upgrade gale", path, first)
+	if first := anyHeader.Find(data); !known && first != nil {
+		return c, fmt.Errorf("%s starts with %.60q, a format that this gale does not know: upgrade gale", path, bytes.TrimSpace(first))
 	}
 	c.size = int64(len(data))
 	for line := range bytes.Lines(lines) {

@@ -64,6 +64,16 @@ func TestJournal(t *testing.T) {
 	}
 	check(add(t, path, 0, "b")) // a retry needs no room
 
+	for _, spoilt := range []struct {
+		content []byte
+		ids     string
+		damaged int
+	}{{append([]byte("x"), whole...), "abc", 1}, {whole[:5], "c", 0}} {
+		check(os.WriteFile(path, spoilt.content, 0o600))
+		check(add(t, path, MaxStoreSize, "c"))
+		expect(t, path, spoilt.ids, spoilt.damaged)
+	}
+
 	check(os.WriteFile(path, []byte("gale rejected tuples, format 2\n"), 0o600))
 	if err := add(t, path, MaxStoreSize, "a"); err == nil || !strings.Contains(err.Error(), "format 2") {
 		t.Errorf("a newer format: %v", err)

@@ -11,17 +11,22 @@ import (
 // knownCall lists the ids that a node has a tuple or a mark for.
 const knownCall = peer.Method[string, []string]("known-rejected")
 
+// startedCall says that a node has started, and so may have lost copies. It can be back before anyone has missed it.
+const startedCall = peer.Method[struct{}, struct{}]("doubt-rejected")
+
 // mendChunk is how many tuples are copied in one call.
 const mendChunk = 64
 
-// Mend copies each tuple that only this node has to one more. It looks only when the live nodes have changed.
+// Mend copies each tuple that only this node has to one more. It looks only when the live nodes have changed, one has started, or a copy has failed.
 // One goroutine calls it.
 func (r *Rejected) Mend(ctx context.Context) error {
 	peers := r.peers()
-	if len(peers) == 0 || slices.Equal(peers, r.mendedWith) {
+	r.greet(ctx, peers)
+	if doubted := r.doubted.Swap(false); len(peers) == 0 || !doubted && slices.Equal(peers, r.mendedWith) {
 		r.mendedWith = peers
 		return nil
 	}
+	r.mendedWith = nil
 	stores, err := r.Stores()
 	for i := 0; i < len(stores) && err == nil; i++ {
 		err = r.mend(ctx, stores[i], peers)
@@ -30,6 +35,17 @@ func (r *Rejected) Mend(ctx context.Context) error {
 		r.mendedWith = peers
 	}
 	return err
+}
+
+func (r *Rejected) greet(ctx context.Context, peers []string) {
+	for _, node := range peers {
+		if !r.greeted[node] {
+			ctx, cancel := context.WithTimeout(ctx, copyLimit)
+			_, err := startedCall.Call(ctx, r.network, node, struct{}{})
+			cancel()
+			r.greeted[node] = err == nil
+		}
+	}
 }
 
 func (r *Rejected) mend(ctx context.Context, store string, peers []string) error {

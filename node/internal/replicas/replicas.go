@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -44,6 +45,9 @@ type Rejected struct {
 	peers     func() []string
 	// mendedWith lists the peers when every tuple here last had a copy among them.
 	mendedWith []string
+	// doubted is set when a copy may be missing all the same. greeted has the peers that know of this node's start.
+	doubted atomic.Bool
+	greeted map[string]bool
 
 	mu       sync.Mutex
 	journals map[string]*journal
@@ -54,9 +58,13 @@ func Open(dir, self string, network *peer.Network, peers func() []string) (*Reje
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	r := &Rejected{dir: dir, self: self, network: network, peers: peers, journals: map[string]*journal{}}
+	r := &Rejected{dir: dir, self: self, network: network, peers: peers, journals: map[string]*journal{}, greeted: map[string]bool{}}
 	addCall.Handle(network, func(_ context.Context, a addition) (struct{}, error) { return struct{}{}, r.addHere(a) })
 	readCall.Handle(network, func(_ context.Context, store string) (contents, error) { return r.readHere(store) })
+	startedCall.Handle(network, func(context.Context, struct{}) (struct{}, error) {
+		r.doubted.Store(true)
+		return struct{}{}, nil
+	})
 	knownCall.Handle(network, r.knownHere)
 	removeCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.removeHere(in) })
 	compactCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.compactHere(in) })
@@ -85,6 +93,7 @@ func (r *Rejected) copyOut(ctx context.Context, a addition) error {
 		}
 		errs = append(errs, fmt.Errorf("copy rejected tuples: %w", err))
 	}
+	r.doubted.Store(true)
 	return errors.Join(errs...)
 }
 

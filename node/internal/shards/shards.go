@@ -45,6 +45,8 @@ type Options struct {
 	// Alive lists the live nodes, with this one.
 	Alive  func() []string
 	Logger *slog.Logger
+	// Fatal is told when the folder is damaged. The node must stop.
+	Fatal func(error)
 }
 
 // Keeper is one node's copies, and its way to those of the others.

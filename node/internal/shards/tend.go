@@ -3,6 +3,7 @@ package shards
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -38,7 +39,22 @@ func (k *Keeper) Tend(ctx context.Context) {
 	tidying := tidier{Keeper: k, unwanted: map[store.Copy]time.Time{}, swept: map[store.Copy]time.Time{}}
 	duties.Go(func() { k.every(ctx, tendInterval, "fetch", k.fetchAll) })
 	duties.Go(func() { k.every(ctx, collectInterval, "tidy", tidying.tidy) })
+	duties.Go(func() { k.watchDamage(ctx) })
 	k.every(ctx, tendInterval, "apply", k.advanceAll)
+}
+
+// watchDamage leaves it to the operator to delete the folder, since some of what it holds may be nowhere else.
+func (k *Keeper) watchDamage(ctx context.Context) {
+	_ = k.db.Scrub(ctx.Done()) // the other duties report what is not damage
+	for k.db.Damage() == nil {
+		select {
+		case <-time.After(tendInterval):
+		case <-ctx.Done():
+			return
+		}
+	}
+	k.Fatal(fmt.Errorf("%w: delete %s and start the node again, and its shards are copied from the other nodes; "+
+		"if it is the only node, then `gale restore` a backup", k.db.Damage(), k.Dir))
 }
 
 func (k *Keeper) every(ctx context.Context, period time.Duration, purpose string, duty func(context.Context, *fsm.State) error) {

@@ -1,0 +1,47 @@
+package replicas
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/transport"
+	"github.com/gale/gale/transport/peer"
+)
+
+func TestANodeThatLostCopiesAndWasNeverMissedGetsThemBack(t *testing.T) {
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	token, addresses := transport.NewToken(), sync.Map{}
+	start := func(self, other string) *Rejected {
+		endpoint, err := transport.Listen("127.0.0.1:0", token, self)
+		check(err)
+		check(endpoint.SetCluster("test"))
+		addresses.Store(self, endpoint.Addr().String())
+		network := peer.New(endpoint, transport.Bulk, func(node string) (string, bool) {
+			address, known := addresses.Load(node)
+			return address.(string), known
+		})
+		t.Cleanup(func() { check(errors.Join(network.Close(), endpoint.Close())) })
+		r, err := Open(t.TempDir(), self, network, func() []string { return []string{other} })
+		check(err)
+		return r
+	}
+	a, b := start("a", "b"), start("b", "a")
+	check(a.Add(t.Context(), "0", []conf.Rejected{{ID: "x", Tuple: []byte("{}")}}))
+	check(a.Mend(t.Context()))
+
+	path := filepath.Join(b.dir, "0")
+	check(os.Truncate(path, 0))
+	clear(b.journals) // as after a restart
+	check(b.Mend(t.Context()))
+	check(a.Mend(t.Context()))
+	expect(t, path, "x", 0)
+}
