@@ -1,0 +1,167 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/gale/gale/consensus"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/store"
+	"github.com/gale/gale/node/api"
+	"github.com/gale/gale/scripts/campaign/verdict"
+)
+
+// checkCopies returns nil if the code is whole on two disks or more, and so is each rejected tuple that any disk has.
+func (c *cluster) checkCopies() error {
+	copies := map[string]int{}
+	for _, n := range c.members {
+		here := map[string]bool{}
+		for _, path := range filesOf(n, "rejected/*") {
+			text, _ := os.ReadFile(path) // what cannot be read is no copy
+			for line := range bytes.Lines(text) {
+				if sum, record, _ := bytes.Cut(bytes.TrimSuffix(line, []byte("\n")), []byte(" ")); string(sum) == fmt.Sprintf("%08x", crc32.ChecksumIEEE(record)) {
+					here[string(record)] = true
+				}
+			}
+		}
+		for _, path := range filesOf(n, "blobs/[0-9a-f]*") {
+			here["the code "+filepath.Base(path)] = true
+		}
+		for what := range here {
+			copies[what]++
+		}
+	}
+	for what, count := range copies {
+		if count < 2 {
+			return fmt.Errorf("only one disk has %s", what)
+		}
+	}
+	return nil
+}
+
+func (c *cluster) tallies(offered int64) (map[int64]verdict.Tally, error) {
+	tallies := map[int64]verdict.Tally{}
+	for n := range offered {
+		key := verdict.KeyOf(n)
+		if _, asked := tallies[key]; asked || verdict.IsBad(n) {
+			continue
+		}
+		got, err := ask(func(ctx context.Context) (api.KeyState, error) {
+			return c.members[0].client.Get(ctx, verdict.Exact, "count", fmt.Sprint(key))
+		})
+		var tally verdict.Tally
+		if err == nil {
+			err = json.Unmarshal(got.State["tally"], &tally)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the state of key %d: %w", key, err)
+		}
+		tallies[key] = tally
+	}
+	return tallies, nil
+}
+
+func (c *cluster) rejected(name string) (numbers []int64, err error) {
+	listed, err := c.members[0].client.Rejected(context.Background(), name)
+	for _, tuple := range listed.Tuples {
+		var event verdict.Event
+		err = errors.Join(err, json.Unmarshal(tuple.Tuple, &event))
+		numbers = append(numbers, event.N)
+	}
+	return numbers, err
+}
+
+// retire ends the topologies, and notes what they leave.
+func (c *cluster) retire(e *verdict.Evidence) (err error) {
+	for _, name := range topologies {
+		if err := await(verdict.Patience, func() error { return c.command(c.members[0], "kill", name) }); err != nil {
+			return err
+		}
+	}
+	_ = await(verdict.Patience, func() error { // those that stay are evidence
+		e.Processes = nil
+		for _, n := range c.members {
+			e.Processes = append(e.Processes, n.workers()...)
+		}
+		if len(e.Processes) > 0 {
+			return errors.New("workers still run")
+		}
+		return nil
+	})
+	for _, n := range c.members {
+		bytes, err := n.memory()
+		if err != nil {
+			return err
+		}
+		e.Memory = append(e.Memory, bytes)
+	}
+	return await(verdict.Patience, func() (err error) {
+		if e.Acked.Rejected, err = c.rejected(verdict.Acked); err == nil {
+			e.Exact.Rejected, err = c.rejected(verdict.Exact)
+		}
+		for _, n := range c.members { // an answer shows that the node has caught up with the leader
+			_, listing := ask(n.client.List)
+			err = errors.Join(err, listing)
+		}
+		return err
+	})
+}
+
+// autopsy stops every node, and reads its disk: the positions and ledgers that its Raft log yields, and its shards.
+func (c *cluster) autopsy(e *verdict.Evidence) error {
+	for _, n := range c.members {
+		n.crash()
+	}
+	e.Replicas = map[string][]string{}
+	var state *fsm.State
+	for _, n := range c.members {
+		own, err := consensus.Recover(filepath.Join(n.dir, "raft"), n.id, slog.New(slog.DiscardHandler))
+		if err != nil {
+			return fmt.Errorf("read the log of %s: %w", n, err)
+		}
+		for name, kept := range own.Kept {
+			text, _ := json.Marshal([]any{kept.Positions, kept.Ledger.Number}) // plain data always encodes
+			e.Replicas["the positions of "+name] = append(e.Replicas["the positions of "+name], fmt.Sprintf("%.8x", sha256.Sum256(text)))
+		}
+		if state == nil || own.Index > state.Index {
+			state = own
+		}
+	}
+	for name, outcome := range map[string]*verdict.Outcome{verdict.Acked: &e.Acked, verdict.Exact: &e.Exact} {
+		for _, position := range state.Kept[name].Positions["numbers"] {
+			n, err := strconv.ParseInt(string(position), 10, 64)
+			if err != nil {
+				return err
+			}
+			outcome.Positions = append(outcome.Positions, n)
+		}
+	}
+	kept := state.Kept[verdict.Exact]
+	for _, n := range c.members {
+		db := store.New(filepath.Join(n.dir, "state", "db"), false)
+		for index, shard := range kept.Ledger.Shards {
+			if name, digest := fmt.Sprint("shard ", index), sha256.New(); slices.Contains(shard.Holders, n.id) {
+				if err := db.Export(store.Copy{Store: kept.Store, Shard: index}, kept.Ledger, digest); err != nil {
+					return fmt.Errorf("read %s on %s: %w", name, n, err)
+				}
+				e.Replicas[name] = append(e.Replicas[name], fmt.Sprintf("%.8x", digest.Sum(nil)))
+			}
+		}
+		if err := db.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
