@@ -71,6 +71,19 @@ func TestOnlyWhatCommittedIsAppliedHoweverLate(t *testing.T) {
 	wantAll(t, db, committed(ledger, 2, 5), "a=not yet ")
 }
 
+func TestAJoinerDoesNotTakeAPartOfATransactionForTheWhole(t *testing.T) {
+	db, first := open(t, t.TempDir()), committed(conf.Ledger{}, 1, 1)
+	stage(t, db, 1, 1, "a", "1")
+	wantAll(t, db, first, "a=1 ")
+	stage(t, db, 1, 2, "b", "2")
+	if _, err := db.CatchUp(theCopy, committed(first, 1, 2), 2); !errors.Is(err, store.ErrIncomplete) {
+		t.Errorf("having been dropped for a piece that it missed: %v", err)
+	}
+	if v, err := db.CatchUp(theCopy, committed(first, 1, 2), 1); err != nil || v.Number != 2 {
+		t.Errorf("having missed nothing: %v, %v", v, err)
+	}
+}
+
 func TestACopyThatMissedACommitIsNotReadUntilItIsFetched(t *testing.T) {
 	holder, joiner := open(t, t.TempDir()), open(t, t.TempDir())
 	stage(t, holder, 1, 1, "a", "1")

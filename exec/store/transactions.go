@@ -43,6 +43,20 @@ func (d *DB) Advance(c Copy, ledger conf.Ledger) (v conf.Version, err error) {
 	return v, err
 }
 
+// CatchUp is Advance for a joiner, which has every change after the transaction since. Of that one, or an earlier one,
+// it may have only some pieces, and Advance cannot tell those from the whole.
+func (d *DB) CatchUp(c Copy, ledger conf.Ledger, since uint64) (v conf.Version, err error) {
+	err = d.change(c, func(db *pebble.DB) error {
+		if v, err = versionOf(db, c); err == nil && v.Number < since {
+			return fmt.Errorf("%w: it may have missed a part of transaction %d", ErrIncomplete, since)
+		} else if err == nil {
+			v, err = advance(db, c, ledger)
+		}
+		return err
+	})
+	return v, err
+}
+
 func advance(db *pebble.DB, c Copy, ledger conf.Ledger) (conf.Version, error) {
 	want := ledger.Shards[c.Shard].Version
 	v, err := versionOf(db, c)
