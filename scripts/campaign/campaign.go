@@ -140,10 +140,13 @@ func (c *campaign) play(r round) error {
 
 // settle waits until the numbers below count have arrived, and the cluster could take the loss of any node.
 func (c *campaign) settle(count int64) error {
+	began, told := time.Now(), time.Now()
 	checks := []func() error{
-		c.checkNodes, func() error { return cmp.Or(c.acked.reached(count), c.exact.reached(count)) }, c.checkCopies, c.checkTopologies,
+		c.checkNodes,
+		func() error { return cmp.Or(c.acked.reached(count), c.exact.reached(count)) },
+		func() error { return c.checkCopies(began) },
+		c.checkTopologies,
 	}
-	told := time.Now()
 	err := await(verdict.Patience, func() error {
 		for _, check := range checks {
 			if err := check(); err != nil {

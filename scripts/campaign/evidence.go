@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/gale/gale/consensus"
 	"github.com/gale/gale/consensus/fsm"
@@ -23,15 +24,17 @@ import (
 	"github.com/gale/gale/scripts/campaign/verdict"
 )
 
-// checkCopies returns nil if the code is whole on two disks or more, and so is each rejected tuple that any disk has.
-func (c *cluster) checkCopies() error {
+// checkCopies returns nil if two disks or more have the code, and each tuple that was rejected before a time. Later ones may be on their way.
+func (c *cluster) checkCopies(before time.Time) error {
 	copies := map[string]int{}
 	for _, n := range c.members {
 		here := map[string]bool{}
 		for _, path := range filesOf(n, "rejected/*") {
 			text, _ := os.ReadFile(path) // what cannot be read is no copy
 			for line := range bytes.Lines(text) {
-				if sum, record, _ := bytes.Cut(bytes.TrimSuffix(line, []byte("\n")), []byte(" ")); string(sum) == fmt.Sprintf("%08x", crc32.ChecksumIEEE(record)) {
+				sum, record, _ := bytes.Cut(bytes.TrimSuffix(line, []byte("\n")), []byte(" "))
+				var tuple struct{ Time time.Time }
+				if string(sum) == fmt.Sprintf("%08x", crc32.ChecksumIEEE(record)) && json.Unmarshal(record, &tuple) == nil && tuple.Time.Before(before) {
 					here[string(record)] = true
 				}
 			}

@@ -2,6 +2,9 @@ package members
 
 import (
 	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -30,5 +33,15 @@ func TestRejoinTargets(t *testing.T) {
 	}
 	if got := rejoinTargets(many, seeds, now); len(got) != 2*maxRejoins {
 		t.Errorf("it seeks %d at once", len(got))
+	}
+}
+
+func TestADamagedFileOfPeersIsNoReasonToStop(t *testing.T) {
+	l := &List{Options: Options{File: filepath.Join(t.TempDir(), "peers.json"), Logger: slog.New(slog.DiscardHandler)}}
+	if err := os.WriteFile(l.File, []byte(`{"a": "192.0`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := l.load(); err != nil || len(l.members) > 0 {
+		t.Errorf("got %v, %v", l.members, err)
 	}
 }
