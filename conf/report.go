@@ -66,6 +66,8 @@ type TaskReport struct {
 	// Latencies are, for a spout, from sending a tuple to its ack and, for a bolt, those of Process.
 	Latencies Latencies  `json:"latencies,omitempty"`
 	LastError *TaskError `json:"last_error,omitempty"`
+	// LastRejection is the cause of a tuple that was set aside, within a second of the last.
+	LastRejection *TaskError `json:"last_rejection,omitempty"`
 }
 
 // Counts are exact. A spout counts trees acked and failed; a bolt counts its inputs,
@@ -94,6 +96,14 @@ type TaskError struct {
 	Stack   string    `json:"stack,omitempty"`
 	// Tuple is the input that it is about, if any, as JSON that may be cut short.
 	Tuple string `json:"tuple,omitempty"`
+}
+
+// Concealed returns a copy with secrets taken out, or nil for nil.
+func (e *TaskError) Concealed(conceal func(string) string) *TaskError {
+	if e == nil {
+		return nil
+	}
+	return &TaskError{Time: e.Time, Message: conceal(e.Message), Stack: conceal(e.Stack), Tuple: conceal(e.Tuple)}
 }
 
 // Paused returns the first reason that any worker gives.

@@ -172,8 +172,9 @@ type ComponentFigures struct {
 	States map[conf.TaskState]int `json:"states"`
 	Part
 	Windows map[Window]Measured `json:"windows"`
-	// LastError is withheld from a metrics token.
-	LastError *Fault `json:"last_error,omitempty"`
+	// LastError, and the cause of a tuple that was lately set aside, are withheld from a metrics token.
+	LastError     *Fault `json:"last_error,omitempty"`
+	LastRejection *Fault `json:"last_rejection,omitempty"`
 }
 
 // Part is what both a component and a task have.
@@ -237,9 +238,10 @@ type ComponentDetail struct {
 	Window   Window `json:"window"`
 	ComponentFigures
 	TaskFigures []TaskFigures `json:"task_figures"`
-	// Errors holds the latest ten that differ, newest first. They are withheld from a metrics token.
-	Errors   []Fault  `json:"errors"`
-	Warnings []string `json:"warnings,omitempty"`
+	// Errors and Rejections each hold the latest ten that differ, newest first. They are withheld from a metrics token.
+	Errors     []Fault  `json:"errors"`
+	Rejections []Fault  `json:"rejections,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
 }
 
 // TaskFigures is about one task of the running version.

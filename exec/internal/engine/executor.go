@@ -115,7 +115,7 @@ func (x *executor) carryFigures(before *executor) {
 	for i, t := range x.tasks {
 		was := before.published.tasks[i]
 		t.counts, t.metered, t.ackedAtStart = was.Counts, was.Counts, was.Acked
-		x.published.tasks[i].Counts, x.published.tasks[i].LastError = was.Counts, was.LastError
+		x.published.tasks[i].Counts, x.published.tasks[i].LastError, x.published.tasks[i].LastRejection = was.Counts, was.LastError, was.LastRejection
 		t.reopened, t.wasFailing = before.tasks[i].everOpened.Load(), was.State == conf.TaskFailing
 		t.everOpened.Store(t.reopened)
 	}

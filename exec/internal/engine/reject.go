@@ -46,6 +46,7 @@ func (t *Task) setAside(h *hold, cause error) {
 		t.tell(func(h TaskHook) { h.BoltReject(info) })
 	}
 	t.meter.inputs[h.route.Input].rejected.Add(1)
+	t.publishRejection(input.String, cause)
 	defer t.endHops(h, conf.HopRejected, cause)
 	rejection := func() ([]byte, error) {
 		return new(tuple.Row).Text(input.Source().Component).Text(input.Source().Stream).Any(input).Text(clipped(cause.Error())).Encoded()
@@ -66,13 +67,27 @@ func (t *Task) setAside(h *hold, cause error) {
 // SetAside stores a tuple that a spout cannot emit.
 func (s *Stream) SetAside(encoded []byte, cause error) {
 	refused := tuple.New(s.schema, s.task.id, string(encoded))
+	s.task.publishRejection(refused.String, cause)
 	s.task.record(refused.Source(), refused.AppendJSON(nil), slices.Clone(encoded), cause)
 }
 
 // setAsideText stores an emit that could not be sent, as text.
 func (t *Task) setAsideText(s *Stream, text string, cause error) {
 	shown, _ := json.Marshal(map[string]string{"text": clipped(text)}) // strings always encode
+	t.publishRejection(func() string { return string(shown) }, cause)
 	t.record(tuple.Source{Component: s.schema.Component, Stream: s.schema.Stream}, shown, nil, cause)
+}
+
+// publishRejection notes one a second, which is all that heartbeats could carry.
+func (t *Task) publishRejection(show func() string, cause error) {
+	if t.x.now < t.nextRejection {
+		return
+	}
+	t.nextRejection = t.x.now + time.Second
+	noted := &conf.TaskError{Time: time.Now().UTC(), Message: clipped(cause.Error()), Tuple: clipped(show())}
+	t.x.mu.Lock()
+	defer t.x.mu.Unlock()
+	t.x.published.tasks[t.index].LastRejection = noted
 }
 
 func (t *Task) record(source tuple.Source, shown, encoded []byte, cause error) *conf.Rejected {

@@ -58,6 +58,7 @@ type Task struct {
 	// crashes counts panics with nothing acked in between.
 	crashes        int
 	ackedAtCrash   uint64
+	nextRejection  time.Duration
 	nextErrorLog   time.Duration
 	errorsUnlogged int
 	// verdicts needs the executor's mu.

@@ -36,6 +36,8 @@ type chapter struct {
 	// Components has the workers' own figures under "".
 	Components map[string]*series     `json:"components"`
 	Errors     map[string][]api.Fault `json:"errors"`
+	// Rejections are kept apart, so that bad input does not push out errors.
+	Rejections map[string][]api.Fault `json:"rejections"`
 	// Runs is by id, since a swap numbers tasks anew.
 	Runs map[string]*runRecord `json:"runs"`
 }
@@ -121,22 +123,25 @@ func (b *Book) Record(run fsm.Run, node string, report *conf.Report, conceal fun
 	for _, task := range report.Tasks {
 		entry(&r.Tasks, task.Task).State = task.State
 		if task.LastError != nil {
-			c.noteError(task.Component, api.Fault{TaskError: *task.LastError, Task: task.Task, Worker: report.Worker, Node: node}, conceal)
+			noteFault(&c.Errors, task.Component, api.Fault{TaskError: *task.LastError, Task: task.Task, Worker: report.Worker, Node: node}, conceal)
+		}
+		if task.LastRejection != nil {
+			noteFault(&c.Rejections, task.Component, api.Fault{TaskError: *task.LastRejection, Task: task.Task, Worker: report.Worker, Node: node}, conceal)
 		}
 	}
 }
 
-func (c *chapter) noteError(component string, fault api.Fault, conceal func(string) string) {
-	known := c.Errors[component]
+func noteFault(faults *map[string][]api.Fault, component string, fault api.Fault, conceal func(string) string) {
+	known := (*faults)[component]
 	if len(known) > 0 && !fault.Time.After(known[len(known)-1].Time) && len(known) == keptErrors ||
 		slices.ContainsFunc(known, func(f api.Fault) bool { return f.Task == fault.Task && !f.Time.Before(fault.Time) }) {
 		return
 	}
-	fault.Message, fault.Stack, fault.Tuple = conceal(fault.Message), conceal(fault.Stack), conceal(fault.Tuple)
-	if c.Errors == nil {
-		c.Errors = map[string][]api.Fault{}
+	fault.TaskError = *fault.Concealed(conceal)
+	if *faults == nil {
+		*faults = map[string][]api.Fault{}
 	}
-	c.Errors[component] = latestErrors(known, []api.Fault{fault})
+	(*faults)[component] = latestErrors(known, []api.Fault{fault})
 }
 
 // latestErrors keeps the newest of each message, so that one which repeats does not push out the rest.
@@ -172,7 +177,7 @@ func (b *Book) Save(path string) error {
 	b.mu.Lock()
 	saved := savedBook{Format: bookFormat, Topologies: map[string]*chapter{}}
 	for origin, c := range b.topologies {
-		brief := &chapter{Components: c.Components, Errors: c.Errors}
+		brief := &chapter{Components: c.Components, Errors: c.Errors, Rejections: c.Rejections}
 		for id, r := range c.Runs {
 			run := entry(&brief.Runs, id)
 			run.Workers = r.Workers

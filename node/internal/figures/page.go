@@ -36,11 +36,12 @@ type page struct {
 type leaf struct {
 	Windows map[api.Window]*conf.Tally `json:"windows"`
 	// Capacity is the highest of its tasks'.
-	Capacity map[api.Window]float64  `json:"capacity,omitempty"`
-	Levels   map[conf.Figure]float64 `json:"levels,omitempty"`
-	States   map[conf.TaskState]int  `json:"states,omitempty"`
-	Errors   []api.Fault             `json:"errors,omitempty"`
-	PID      int                     `json:"pid,omitempty"`
+	Capacity   map[api.Window]float64  `json:"capacity,omitempty"`
+	Levels     map[conf.Figure]float64 `json:"levels,omitempty"`
+	States     map[conf.TaskState]int  `json:"states,omitempty"`
+	Errors     []api.Fault             `json:"errors,omitempty"`
+	Rejections []api.Fault             `json:"rejections,omitempty"`
+	PID        int                     `json:"pid,omitempty"`
 }
 
 func (l *leaf) in(window api.Window) conf.Tally {
@@ -116,11 +117,13 @@ func (b *Book) answer(q question, now time.Time) (p page) {
 			}
 		}
 		entry(&p.Components, q.Component).Errors = c.Errors[q.Component]
+		p.Components[q.Component].Rejections = c.Rejections[q.Component]
 	default:
 		windows := append(api.Windows(), recently)
 		for id, s := range c.Components {
 			entry(&p.Components, id).copyWindows(s, now, windows...)
 			p.Components[id].Errors = c.Errors[id][:min(len(c.Errors[id]), 1)]
+			p.Components[id].Rejections = c.Rejections[id][:min(len(c.Rejections[id]), 1)]
 		}
 		for _, t := range r.Tasks {
 			entry(&p.Components, t.Component).addTask(t, now, windows)
@@ -193,6 +196,7 @@ func (l *leaf) merge(other *leaf, age time.Duration) {
 			l.raiseCapacity(window, other.Capacity[window])
 		}
 	}
+	l.Rejections = latestErrors(l.Rejections, other.Rejections)
 	if l.Errors, l.PID = latestErrors(l.Errors, other.Errors), other.PID; age < silentAfter {
 		l.addLevels(other.Levels)
 		for _, state := range slices.Sorted(maps.Keys(other.States)) {

@@ -29,7 +29,7 @@ func (b *Board) Component(state *fsm.State, run fsm.Run, id string, view api.Vie
 	p, warnings := b.ask(run, question{Component: id, Window: view.Window})
 	c := all[i]
 	detail := api.ComponentDetail{Topology: run.Topology.Name, Window: view.Window, ComponentFigures: whole.component(run, c, view),
-		Errors: append([]api.Fault{}, p.Components[id].as(c.Component).Errors...), Warnings: warnings}
+		Errors: append([]api.Fault{}, p.Components[id].as(c.Component).Errors...), Rejections: p.Components[id].as(c.Component).Rejections, Warnings: warnings}
 	workerOf := map[int]conf.Worker{}
 	for _, w := range run.Assignment.Workers {
 		workerOf[w.Acker] = w
@@ -116,6 +116,9 @@ func (p page) component(run fsm.Run, c placed, view api.View) api.ComponentFigur
 	}
 	if len(l.Errors) > 0 {
 		f.LastError = &l.Errors[0]
+	}
+	if len(l.Rejections) > 0 {
+		f.LastRejection = &l.Rejections[0]
 	}
 	return f
 }

@@ -99,7 +99,7 @@ func (c *Cluster) figuresOf(r *http.Request, state *fsm.State, run fsm.Run, view
 	figures := c.Board.Topology(state, run, view)
 	if !seesData(r) {
 		for i := range figures.Components {
-			figures.Components[i].LastError = nil
+			figures.Components[i].LastError, figures.Components[i].LastRejection = nil, nil
 		}
 	}
 	return figures
@@ -159,7 +159,7 @@ func (c *Cluster) componentOf(r *http.Request, state *fsm.State, run fsm.Run, vi
 	if !found {
 		return detail, noComponent(run, r.PathValue("component"))
 	} else if !seesData(r) {
-		detail.LastError, detail.Errors = nil, []api.Fault{}
+		detail.LastError, detail.LastRejection, detail.Errors, detail.Rejections = nil, nil, []api.Fault{}, nil
 	}
 	return detail, nil
 }

@@ -350,9 +350,7 @@ func (s *Supervisor) Figures() conf.NodeFigures {
 		report.Paused = conceal(report.Paused)
 		for j, task := range report.Tasks {
 			report.Tasks[j].Note = conceal(task.Note)
-			if e := task.LastError; e != nil {
-				report.Tasks[j].LastError = &conf.TaskError{Time: e.Time, Message: conceal(e.Message), Stack: conceal(e.Stack), Tuple: conceal(e.Tuple)}
-			}
+			report.Tasks[j].LastError, report.Tasks[j].LastRejection = task.LastError.Concealed(conceal), task.LastRejection.Concealed(conceal)
 		}
 		f.Report = &report
 	}
