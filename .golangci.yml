@@ -141,6 +141,7 @@ linters:
             - github.com/gale/gale/exec/store
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/node/api
+            - github.com/gale/gale/ui
         node:
           list-mode: lax
           files: ['**/node/**', '!$test']
@@ -156,5 +157,11 @@ linters:
             - github.com/gale/gale/exec/store
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/node
+            - github.com/gale/gale/ui
+        ui:
+          list-mode: lax
+          files: ['**/ui/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: the UI talks only to the HTTP API}
 formatters:
   enable: [gofmt]

@@ -123,6 +123,8 @@ type Component struct {
 // RejectedTuples is what a topology has set aside, oldest first.
 type RejectedTuples struct {
 	Tuples []conf.Rejected `json:"tuples"`
+	// Earlier counts those left out, if only the last few were asked for.
+	Earlier int `json:"earlier,omitempty"`
 	// Warnings names the copies that could not be read.
 	Warnings []string `json:"warnings,omitempty"`
 }

@@ -21,7 +21,7 @@ const tokenVariable = "GALE_TOKEN"
 func clusterCommands() []*cli.Command {
 	return []*cli.Command{
 		serverCommand(), tokenCommand(), submitCommand(), listCommand(), statusCommand(), rejectedCommand(), getCommand(), callCommand(), setCommand(),
-		topCommand(), logsCommand(), tapCommand(), traceCommand(), profileCommand(),
+		uiCommand(), topCommand(), logsCommand(), tapCommand(), traceCommand(), profileCommand(),
 		activateCommand(), deactivateCommand(), rebalanceCommand(), swapCommand(), killCommand(),
 		nodesCommand(), drainCommand(), removeCommand(), backupCommand(), restoreCommand(), recoverCommand(),
 	}

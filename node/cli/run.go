@@ -23,6 +23,7 @@ func runCommand() *cli.Command {
 			&cli.StringFlag{Name: "data-dir", Usage: "keep positions, state and rejected tuples in `FOLDER`, and carry on from those there"},
 			&cli.BoolFlag{Name: "resend", Usage: "send the rejected tuples in --data-dir through again, and remove those that are done"},
 			dropStateFlag(),
+			&cli.BoolFlag{Name: "ui", Usage: "serve the UI while it runs, and print a link that signs in"},
 			&cli.IntFlag{Name: "nodes", DefaultText: "none", Usage: "run on a cluster of `N` real nodes on this machine, which is gone afterwards"},
 			&cli.StringFlag{Name: "bind", DefaultText: daemon.DefaultBind + ", if the topology takes any", Usage: "take requests on `HOST:PORT`"},
 			&cli.StringFlag{Name: local.PartFlag, Hidden: true}),

@@ -102,6 +102,7 @@ func printReady(w io.Writer, node daemon.Ready) {
 	}
 	fmt.Fprintf(w, "Node %s %s at %s. Its data is in %s.\n", node.Node, how, node.Address, node.DataDir)
 	fmt.Fprintf(w, "  Run a topology:  gale submit TOPOLOGY%s\n", dir)
+	fmt.Fprintf(w, "  Open the UI:     gale ui%s\n", dir)
 	fmt.Fprintf(w, "  Get the token:   gale token%s\n", dir)
 	fmt.Fprintf(w, "  Add a node:      GALE_TOKEN=… gale server --bind HOST:PORT --join %s\n", node.Address)
 	if daemon.IsLoopback(node.Address) {

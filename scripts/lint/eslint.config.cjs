@@ -10,4 +10,6 @@ module.exports = [
     languageOptions: { sourceType: 'commonjs', globals: Object.fromEntries(globals.map((name) => [name, 'readonly'])) },
     rules: { 'no-unused-vars': ['error', { argsIgnorePattern: '^_' }] },
   },
+  { ignores: ['ui/static/lib/'] },
+  { files: ['ui/**'], languageOptions: { sourceType: 'module', globals: require('globals').browser } },
 ];

@@ -18,6 +18,8 @@ func main() {
 		addWords(t)
 	case "watched":
 		addWatched(t)
+	case "markup":
+		addMarkup(t)
 	case "merged":
 		addMerged(t)
 	case "numbers":

@@ -46,6 +46,8 @@ func routeObserver(routes *http.ServeMux, cluster func() *Cluster) {
 	route(routes, cluster, "GET /api/v1/topologies/{name}/tap", (*Cluster).tap)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/trace", (*Cluster).trace)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/workers/{worker}/profile", (*Cluster).profile)
+	route(routes, cluster, sessionPattern, (*Cluster).session)
+	route(routes, cluster, "GET /api/v1/topologies/{name}/controls", (*Cluster).controls)
 	routes.Handle(prometheusPattern, prometheusHandler(cluster))
 }
 

@@ -7,17 +7,37 @@ import (
 	"strings"
 
 	"github.com/gale/gale/transport"
+	"github.com/gale/gale/ui"
 )
 
-// Guard lets through only the requests that their token allows.
+// Guard lets through only the requests that their token or their session allows. It serves the UI, and signing in to it.
 func Guard(keys func() *transport.Keyring, next http.Handler) http.Handler {
+	door, origins := &doorman{keys: keys}, http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var role transport.Role
 		scheme, presented, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		switch role := keys().RoleOf(presented); {
+		hasToken := strings.EqualFold(scheme, "Bearer")
+		if hasToken {
+			role = keys().RoleOf(presented)
+		} else {
+			role = door.roleOf(r)
+		}
+		switch {
 		case r.TLS == nil && !isLoopback(r.RemoteAddr):
 			refuse(w, failure(http.StatusUnauthorized, "use https: plain HTTP is served on loopback only"))
-		case !strings.EqualFold(scheme, "Bearer") || role == "":
+		case !hasToken && origins.Check(r) != nil:
+			refuse(w, failure(http.StatusForbidden, "a page of another site may not act here"))
+		case ui.Public(r.URL.Path):
+			door.ServeHTTP(w, r)
+		case role == "" && strings.Contains(r.Header.Get("Accept"), "text/html"):
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			ui.Refuse(w)
+		case role == "":
 			refuse(w, failure(http.StatusUnauthorized, "send the header `Authorization: Bearer TOKEN`; `gale token` on a node prints the token"))
+		case r.URL.Path == invitationsPath && r.Method == http.MethodPost && hasToken:
+			door.invite(w, r, role)
+		case forPage(r) && role != transport.Call:
+			ui.Serve(w, r)
 		case !allows(role, r):
 			refuse(w, failure(http.StatusForbidden, "a %s token does not allow %s %s", role, r.Method, r.URL.Path))
 		default:
@@ -37,7 +57,7 @@ func roleOf(r *http.Request) transport.Role {
 // figuresOnly matches the requests whose answers hold no data, or withhold it from a metrics token.
 var figuresOnly = func() *http.ServeMux {
 	mux := http.NewServeMux()
-	for _, pattern := range []string{nodesPattern, overviewsPattern, figuresPattern, componentPattern, historyPattern, prometheusPattern} {
+	for _, pattern := range []string{sessionPattern, nodesPattern, overviewsPattern, figuresPattern, componentPattern, historyPattern, prometheusPattern} {
 		mux.Handle(pattern, http.NotFoundHandler())
 	}
 	for pattern := range stormFigures {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -107,7 +108,14 @@ func (c *Cluster) rejected(r *http.Request) (out api.RejectedTuples, err error) 
 	if !known {
 		return out, notRunning(state, r.PathValue("name"))
 	}
-	return c.readRejected(r.Context(), state, kept.Store), nil
+	last, err := number(r, "last", math.MaxInt32, 0, math.MaxInt32)
+	if err != nil {
+		return out, err
+	}
+	out = c.readRejected(r.Context(), state, kept.Store)
+	out.Earlier = max(0, len(out.Tuples)-int(last))
+	out.Tuples = out.Tuples[out.Earlier:]
+	return out, nil
 }
 
 func (c *Cluster) readRejected(ctx context.Context, state *fsm.State, store string) (out api.RejectedTuples) {

@@ -33,8 +33,9 @@ func (r *run) observer(launch control.Launch, runs func() map[string]fsm.Run) ht
 	r.log = &logCopy{path: filepath.Join(launch.Doors, fmt.Sprintf("%s.%d.log", r.topology.Name, launch.Workers[0]))}
 	state := func() *fsm.State {
 		run := runs()[launch.Run]
-		r.host.steer(func(c *course) { run.Attempt.RollBacks = c.rollBacks })
-		return &fsm.State{Runs: map[string]fsm.Run{run.ID: run}, Kept: map[string]fsm.Kept{r.topology.Name: {Store: localStore}}}
+		kept := fsm.Kept{Store: localStore}
+		r.host.steer(func(c *course) { run.Attempt.RollBacks, kept.Knobs = c.rollBacks, r.host.orders.Knobs })
+		return &fsm.State{Runs: map[string]fsm.Run{run.ID: run}, Kept: map[string]fsm.Kept{r.topology.Name: kept}}
 	}
 	return httpapi.Observer{
 		State: state,

@@ -1,0 +1,96 @@
+package httpapi
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/hex"
+	"net/http"
+	"time"
+
+	"github.com/gale/gale/node/api"
+	"github.com/gale/gale/transport"
+	"github.com/gale/gale/ui"
+)
+
+const (
+	invitationsPath = "/api/v1/invitations"
+	// keyHeader carries a session's Key.
+	keyHeader = "Gale-Session-Key"
+	// maxSignIn bounds the one request that is read from a stranger, in bytes.
+	maxSignIn = 1 << 10
+)
+
+// doorman signs browsers in and out.
+type doorman struct {
+	keys  func() *transport.Keyring
+	codes codes
+}
+
+// cookie is named after the address, so that nodes on one host do not sign each other's users out.
+func cookie(r *http.Request, value string, maxAge int) *http.Cookie {
+	return &http.Cookie{Name: "gale-" + hex.EncodeToString([]byte(r.Host)), Value: value, Path: "/", MaxAge: maxAge,
+		HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteStrictMode}
+}
+
+// roleOf returns the role of a request's session, or "". The UI's own files hold no data, and need only the cookie.
+func (d *doorman) roleOf(r *http.Request) transport.Role {
+	sent, err := r.Cookie(cookie(r, "", 0).Name)
+	if err != nil {
+		return ""
+	}
+	s, valid := unsealSession(d.keys(), r.Host, sent.Value, time.Now())
+	if !valid || !forPage(r) && !s.hasKey(r.Header.Get(keyHeader)) {
+		return ""
+	}
+	return s.Role
+}
+
+func forPage(r *http.Request) bool { return r.Method == http.MethodGet && ui.Has(r.URL.Path) }
+
+// invite needs a token, so that a session cannot prolong itself.
+func (d *doorman) invite(w http.ResponseWriter, r *http.Request, own transport.Role) {
+	invitation, err := decode[api.Invitation](r)
+	role := cmp.Or(invitation.Role, own)
+	rank := map[transport.Role]int{transport.Metrics: 1, transport.Read: 2, transport.Admin: 3}
+	var code string
+	switch {
+	case err != nil:
+	case rank[role] == 0:
+		err = failure(http.StatusBadRequest, "the UI's roles are admin, read and metrics, and not %.40q", role)
+	case rank[role] > rank[own]:
+		err = failure(http.StatusForbidden, "a %s token cannot sign anyone in as %s", own, role)
+	default:
+		code, err = d.codes.issue(role, d.keys().Issuer().Fingerprint(), time.Now())
+	}
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	reply(w, http.StatusOK, api.SignInCode{Code: code})
+}
+
+// ServeHTTP answers the requests that need no session.
+func (d *doorman) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch r.Method {
+	case http.MethodPost:
+		d.signIn(w, r)
+	case http.MethodDelete:
+		http.SetCookie(w, cookie(r, "", -1))
+		reply(w, http.StatusOK, struct{}{})
+	default:
+		ui.Serve(w, r)
+	}
+}
+
+func (d *doorman) signIn(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, maxSignIn)
+	given, err := decode[api.SignInCode](r)
+	role, valid := d.codes.redeem(given.Code, d.keys().Issuer().Fingerprint(), time.Now())
+	if err != nil || !valid {
+		refuse(w, failure(http.StatusUnauthorized, "This link has been used, has lapsed, or is for another node."))
+		return
+	}
+	s := session{Role: role, Ends: time.Now().Add(sessionLife), Key: rand.Text()}
+	http.SetCookie(w, cookie(r, s.seal(d.keys(), r.Host), int(sessionLife.Seconds())))
+	reply(w, http.StatusOK, map[string]string{"key": s.Key})
+}

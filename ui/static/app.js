@@ -1,0 +1,27 @@
+// Starts the UI, and chooses the page by the address.
+import { follow } from './address.js';
+import { render } from './lib/preact.js';
+import { usePoll } from './live.js';
+import { ClusterPage } from './pages/cluster.js';
+import { ComponentPage } from './pages/component.js';
+import { NodePage } from './pages/node.js';
+import { TopologyPage } from './pages/topology.js';
+import { Frame } from './parts/frame.js';
+import { html, useLayoutEffect, useState } from './view.js';
+
+function App() {
+  const [, setAddress] = useState(location.href);
+  useLayoutEffect(() => addEventListener('popstate', () => setAddress(location.href)), []);
+  /** @type {ReturnType<typeof usePoll<Session>>} */
+  const poll = usePoll('session', { every: 5000 });
+  const session = poll.data;
+  const [kind, name, tab = '', id] = location.pathname.split('/').slice(1).map(decodeURIComponent);
+  if (!session) return html`<${Frame} trail=${[]} poll=${poll} />`;
+  if (!name) return html`<${ClusterPage} session=${session} />`;
+  if (kind === 'nodes') return html`<${NodePage} key=${name} id=${name} session=${session} />`;
+  if (tab === 'components' && id) return html`<${ComponentPage} key=${location.pathname} name=${name} id=${id} session=${session} />`;
+  return html`<${TopologyPage} key=${name} name=${name} tab=${tab} session=${session} />`;
+}
+
+addEventListener('click', follow);
+render(html`<${App} />`, document.body);

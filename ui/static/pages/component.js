@@ -1,0 +1,73 @@
+// A spout or a bolt: its history, errors, streams and tasks.
+import { chosenWindow, componentLink, link, nodeLink, viewQuery } from '../address.js';
+import { topologyPath } from '../api.js';
+import { clock, compact, count, duration, lag, percent, plural, rate, sentence } from '../format.js';
+import { usePoll } from '../live.js';
+import { Card, losses, Notice, pill, Stats, ViewSwitches, Warnings } from '../parts/basics.js';
+import { Charts } from '../parts/charts.js';
+import { Faults } from '../parts/fault.js';
+import { Frame } from '../parts/frame.js';
+import { boltColumns, spoutColumns, Windows } from '../parts/measures.js';
+import { numbers, table } from '../parts/table.js';
+import { troubleOf } from '../verdict.js';
+import { html } from '../view.js';
+
+/** @param {ComponentDetail} component */
+const present = ({ kind, now }) => html`<div class="card"><${Stats} of=${[
+  ...(kind === 'spout'
+    ? [['Emitting', rate(now.emitted)], ['Complete p99', duration(now.latency?.p99_ns)], ['Lag', lag(now.lag)]]
+    : [['Executing', rate(now.executed)], ['Execute p99', duration(now.latency?.p99_ns)], ['Busy', percent(now.capacity)]]),
+  ['Held back', percent(now.held_back)], ['Pending', count(now.pending)], ...(now.watermark ? [['Watermark', clock(now.watermark)]] : []),
+]} /></div>`;
+
+/** @param {string} name @param {ComponentDetail} component */
+const streams = (name, { kind, inputs, outputs }) => html`<div class="pair">
+  ${kind !== 'spout' && html`<${Card} title="Inputs">${table(inputs ?? [], [
+    ['From', (i) => html`<a href=${componentLink(name, i.from)}>${i.from}</a>`], ['Stream', (i) => i.stream],
+    ['Grouping', (i) => (i.subscription ? 'subscription' : `${i.grouping} ${i.fields?.join(', ') ?? ''}`)], numbers('Now', (i) => i.rate, rate),
+    numbers('Executed', (i) => i.executed), numbers('Failed', (i) => i.failed, losses), numbers('Rejected', (i) => i.rejected, losses),
+  ])}<//>`}
+  <${Card} title="Outputs">${table(outputs ?? [], [
+    ['Stream', (o) => o.stream], ['Fields', (o) => html`<span class="wrap">${o.fields?.join(', ')}</span>`], numbers('Now', (o) => o.rate, rate),
+    numbers('Emitted', (o) => o.emitted), numbers('Transferred', (o) => o.transferred),
+  ], 'It emits nothing.')}<//>
+</div>`;
+
+/** @param {Metric[]} metrics */
+const own = (metrics) => html`<${Card} title="Its own metrics">${table(metrics, [
+  ['Name', (m) => m.name], ['Kind', (m) => m.kind], ['Value', (m) => (m.kind === 'histogram' ? plural(m.count ?? 0, 'value') : count(m.value))],
+  ['Now', (m) => (m.kind === 'counter' ? rate(m.rate ?? 0) : '–')], ['p50', (m) => (m.count ? compact(m.p50 ?? 0) : '–')], ['p99', (m) => (m.count ? compact(m.p99 ?? 0) : '–')],
+])}<//>`;
+
+/** @param {{name: string, id: string, session: Session}} props */
+export function ComponentPage({ name, id, session }) {
+  /** @type {ReturnType<typeof usePoll<ComponentDetail>>} */
+  const poll = usePoll(`${topologyPath(name, 'figures', id)}?${viewQuery()}`);
+  /** @type {Past | undefined} */
+  const past = usePoll(`${topologyPath(name, 'history')}?${new URLSearchParams({ window: chosenWindow(), component: id })}`).data;
+  /** @type {Figures | undefined} */
+  const topology = usePoll(`${topologyPath(name, 'figures')}?window=10m`).data;
+  const [c, seesData] = [poll.data, session.role !== 'metrics'];
+  const columns = c?.kind === 'spout' ? spoutColumns : boltColumns;
+  return html`<${Frame} trail=${[[name, link(topologyPath(name))], [id]]} poll=${poll} session=${session}>${c && html`
+    <div class="title">
+      <h1>${id}</h1><span class="pill calm">${c.kind}</span>
+      <p>${plural(c.tasks, 'task')} · ${c.fused_into ? `fused into ${c.fused_into}` : plural(c.executors, 'executor')}</p>
+      ${seesData && !c.system && html`<a href=${link(topologyPath(name, 'tap'), { component: id })}>Tap its output</a>`}
+      <${ViewSwitches} />
+    </div>
+    <${Warnings} of=${topology?.warnings} />
+    ${troubleOf(c) && html`<${Notice} tone="bad">${id} ${troubleOf(c)}.<//>`}
+    ${topology?.bottleneck?.component === id && html`<${Notice}><b>This is the bottleneck.</b> ${sentence(topology.bottleneck.reason)}<//>`}
+    ${present(c)}
+    <${Charts} past=${past} bolt=${c.kind !== 'spout'} />
+    <${Faults} title="Errors" faults=${c.errors} />
+    <${Faults} title="Causes of rejection" faults=${c.rejections} />
+    ${streams(name, c)}
+    <${Card} title="Tasks">${table(c.task_figures, [
+      ['Task', (t) => t.task], ['Worker', (t) => (!t.worker ? '–' : session.local ? t.worker : html`<a href=${nodeLink(t.node)}>${t.worker}</a>`)],
+      ['State', (t) => pill(t.state || 'silent')], ...columns,
+    ])}<//>
+    ${c.metrics && own(c.metrics)}
+    <${Windows} of=${c.windows} columns=${columns} />`}<//>`;
+}

@@ -1,0 +1,34 @@
+// Looks up what a bolt has committed for one key.
+import { parseExactly, request, topologyPath } from '../api.js';
+import { usePoll, useTask } from '../live.js';
+import { Card, Empty, Outcome, submitted, tuple } from '../parts/basics.js';
+import { html, useState } from '../view.js';
+
+/** @param {{name: string, bolt: string, fields: string[]}} props */
+function LookUp({ name, bolt, fields }) {
+  const task = useTask();
+  const [found, setFound] = useState(/** @type {{key: unknown, state: object} | undefined} */ (undefined));
+  const look = submitted((field) => task.run(async () => {
+    setFound(undefined);
+    const key = new URLSearchParams(fields.map((id) => ['key', field(`key.${id}`)]));
+    setFound(parseExactly(await (await request(`${topologyPath(name, 'state', bolt)}?${key}`)).text()));
+  }));
+  return html`
+    <${Card} title=${bolt} note="committed state, by key">
+      <form class="tools" onSubmit=${look}>
+        ${fields.map((id) => html`<label class="wide">${id} <input name="key.${id}" /></label>`)}
+        <button type="submit" class="primary" disabled=${task.busy}>Look up</button>
+      </form>
+      ${found && html`<article class="fault">${tuple(found.key)}<pre>${JSON.stringify(found.state, null, 2)}</pre></article>`}
+    <//>
+    <${Outcome} of=${task} />`;
+}
+
+/** @param {TabProps} props */
+export function State({ figures: { name } }) {
+  /** @type {Controls | undefined} */
+  const controls = usePoll(topologyPath(name, 'controls')).data;
+  const bolts = Object.entries(controls?.state_keys ?? {});
+  if (controls && bolts.length === 0) return html`<${Card} title="State"><${Empty}>No bolt of this topology has committed managed state.<//><//>`;
+  return bolts.map(([bolt, fields]) => html`<${LookUp} key=${bolt} name=${name} bolt=${bolt} fields=${fields} />`);
+}

@@ -1,0 +1,21 @@
+// Live tuples of a stream.
+import { clock, count } from '../format.js';
+import { Card, Empty, tuple } from '../parts/basics.js';
+import { useWatch } from '../parts/watch.js';
+import { html } from '../view.js';
+
+const kept = 200;
+
+/** @param {TabProps} props */
+export function Tap({ figures: { name, components } }) {
+  const empty = { tuples: /** @type {Tapped[]} */ ([]), skipped: 0 };
+  const { form, note, open, seen } = useWatch('tap', name, components.filter((c) => !c.system), empty, ({ tuples, skipped }, line) =>
+    ({ tuples: line.tapped ? [line.tapped, ...tuples.slice(0, kept - 1)] : tuples, skipped: skipped + (line.skipped ?? 0) }));
+  return html`${form}
+    <${Card} title="Tuples" note=${html`${seen.skipped > 0 && `${count(seen.skipped)} skipped`} ${note}`}>
+      <div class="pane" tabindex="0">
+        ${seen.tuples.map((t) => html`<div class="row"><span>${clock(t.time)}</span><span>task ${t.task} · ${t.stream}</span>${tuple(t.tuple)}</div>`)}
+        ${seen.tuples.length === 0 && html`<${Empty}>${open ? 'Waiting for a tuple…' : 'A tap shows what a component emits, newest first. It never makes the topology wait.'}<//>`}
+      </div>
+    <//>`;
+}

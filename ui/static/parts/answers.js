@@ -1,0 +1,60 @@
+// The three answers at the top of a topology's page.
+import { chosenWindow, componentLink, windows } from '../address.js';
+import { count, duration, lag, percent, rate, sentence, since } from '../format.js';
+import { verdictOf } from '../verdict.js';
+import { html } from '../view.js';
+import { Stats } from './basics.js';
+
+/** @param {string} id @param {string} question @param {Tone} tone @param {Children} headline @param {Children} body */
+const answer = (id, question, tone, headline, body) =>
+  html`<section id=${id} class="answer ${tone}"><h2>${question}</h2><strong>${headline}</strong>${body}</section>`;
+
+/** @param {Figures} figures @param {Point[]} recent */
+function pace(figures, recent) {
+  const [tone, headline, reason] = verdictOf(figures, recent);
+  const { now, commits, components } = figures;
+  const intake = components.filter((c) => c.kind === 'spout').reduce((sum, c) => sum + c.now.emitted, 0);
+  return answer('pace', 'Is it keeping up?', tone, headline, html`<p>${reason}</p><${Stats} of=${[
+    ['Input', rate(intake)],
+    commits ? ['Commit p99', duration(commits.time.p99_ns)] : ['Latency p99', duration(now.latency?.p99_ns)],
+    now.lag ? ['Lag', lag(now.lag)] : ['In flight', count(now.pending)],
+  ]} />`);
+}
+
+/** @param {Figures} figures */
+function limit({ name, bottleneck, components }) {
+  const question = 'Where is the bottleneck?';
+  const slowest = components.find((c) => c.id === bottleneck?.component);
+  if (bottleneck && slowest) {
+    return answer('bottleneck', question, 'warn', html`<a href=${componentLink(name, slowest.id)}>${slowest.id}</a>`, html`
+      <p>${sentence(bottleneck.reason)}</p>
+      <${Stats} of=${[['Executing', rate(slowest.now.executed)], ['Process p50', duration(slowest.now.process?.p50_ns)], ['Tasks', count(slowest.tasks)]]} />`);
+  }
+  const busiest = components.filter((c) => c.kind === 'bolt' && !c.system).toSorted((a, b) => b.now.capacity - a.now.capacity)[0];
+  return answer('bottleneck', question, 'good', 'None', html`<p>${busiest?.now.capacity >= 0.005
+    ? html`The busiest bolt is <a href=${componentLink(name, busiest.id)}>${busiest.id}</a>, at work ${percent(busiest.now.capacity)} of the time.`
+    : 'Every bolt has time to spare.'}</p>`);
+}
+
+/** @param {Figures} figures @param {Session} session */
+function failures({ name, components, failed, rejected, now }, session) {
+  const [latest] = components
+    .flatMap(({ id, last_error, last_rejection }) => [last_error, last_rejection].flatMap((fault) => (fault ? [{ ...fault, id, rejection: fault === last_rejection }] : [])))
+    .sort((a, b) => Date.parse(b.time) - Date.parse(a.time));
+  const tone = now.failed || now.rejected ? 'bad' : failed || rejected ? 'warn' : 'good';
+  const headline = [failed && `${count(failed)} failed`, rejected && `${count(rejected)} rejected`].filter(Boolean).join(', ') || 'None failed';
+  let body = html`<p>No component has reported an error.</p>`;
+  if (latest) {
+    body = html`
+      <p>The latest ${latest.rejection ? 'was rejected by' : 'error was in'} <a href=${componentLink(name, latest.id)}>${latest.id}</a>, ${since(latest.time)} ago:</p>
+      <code class="loss">${latest.message}</code>${latest.tuple && html`<code>${latest.tuple}</code>`}`;
+  } else if (session.role === 'metrics') {
+    body = html`<p>Errors are not shown to a session that sees only figures.</p>`;
+  } else if (failed) {
+    body = html`<p>No component gave a reason. Tuples also fail when they time out, or when a worker is lost.</p>`;
+  }
+  return answer('failures', 'Why did tuples fail?', tone, html`${headline} <small>${chosenWindow() === 'all' ? 'since the submit' : `in ${windows[chosenWindow()]}`}</small>`, body);
+}
+
+/** @param {TabProps & {recent: Point[]}} props */
+export const Answers = ({ figures, recent, session }) => html`<div class="answers">${pace(figures, recent)}${limit(figures)}${failures(figures, session)}</div>`;

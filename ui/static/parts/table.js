@@ -1,0 +1,35 @@
+// A table that sorts, and that draws only its first rows until asked for more.
+import { count } from '../format.js';
+import { html, useState } from '../view.js';
+import { Empty } from './basics.js';
+
+const pageSize = 50;
+
+/**
+ * @template Row
+ * @typedef {[title: string, cell: (row: Row) => Children, rank?: (row: Row) => number]} Column
+ */
+
+/** @template Row @param {{rows: Row[], columns: Column<Row>[], empty: string}} props */
+function Table({ rows, columns, empty }) {
+  const [sortedBy, sortBy] = useState('');
+  const [limit, setLimit] = useState(pageSize);
+  if (rows.length === 0) return html`<${Empty}>${empty}<//>`;
+  const rank = columns.find(([title]) => title === sortedBy)?.[2];
+  const shown = (rank ? rows.toSorted((a, b) => rank(b) - rank(a)) : rows).slice(0, limit);
+  return html`
+    <div class="scroll"><table>
+      <thead><tr>${columns.map(([title, , sorts]) => html`
+        <th scope="col" aria-sort=${title === sortedBy ? 'descending' : undefined}>
+          ${sorts && rows.length > 1 ? html`<button onClick=${() => sortBy(title === sortedBy ? '' : title)}>${title}</button>` : title}
+        </th>`)}</tr></thead>
+      <tbody>${shown.map((row) => html`<tr>${columns.map(([, cell]) => html`<td>${cell(row)}</td>`)}</tr>`)}</tbody>
+    </table></div>
+    ${rows.length > limit && html`<p class="more">${count(limit)} of ${count(rows.length)} <button onClick=${() => setLimit(limit * 4)}>Show more</button></p>`}`;
+}
+
+/** @template Row @param {Row[]} rows @param {Column<Row>[]} columns @param {string} [empty] */
+export const table = (rows, columns, empty = 'None.') => html`<${Table} rows=${rows} columns=${columns} empty=${empty} />`;
+
+/** A column of numbers. @template Row @param {string} title @param {(row: Row) => number} value @param {(n: number) => Children} [show] @returns {Column<Row>} */
+export const numbers = (title, value, show = count) => [title, (row) => show(value(row)), value];

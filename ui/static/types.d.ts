@@ -1,0 +1,67 @@
+// The parts of the HTTP API's answers that pages read. Package node/api says what each means.
+
+type Children = import('preact').ComponentChildren;
+type Tone = 'good' | 'warn' | 'bad' | 'calm';
+interface Session { role: 'admin' | 'read' | 'metrics'; local: boolean }
+interface Latency { samples: number; p50_ns: number; p90_ns: number; p99_ns: number }
+interface Lag { records: number; bytes: number }
+interface Measured {
+  emitted: number; transferred: number; executed: number; acked: number; failed: number; rejected: number; restarts: number;
+  execute?: Latency; process?: Latency; complete?: Latency; capacity: number; held_back: number;
+}
+interface Current {
+  emitted: number; executed: number; acked: number; failed: number; rejected: number;
+  latency?: Latency; process?: Latency; capacity: number; held_back: number; pending: number; lag?: Lag; watermark?: string;
+}
+interface Point extends Current { time: string }
+interface Past { step_ns: number; points: Point[] }
+interface WorkerFigures {
+  id: number; node: string; tasks: Record<string, number>; executors: number;
+  reporting: boolean; pid: number; uptime_ns: number; cpu: number; memory_bytes: number;
+}
+interface Overview extends Measured {
+  name: string; status: string; guarantee: string; submitted: string; tasks: number; now: Current;
+  bottleneck?: { component: string; reason: string }; workers: WorkerFigures[]; warnings?: string[];
+}
+interface Figures extends Overview {
+  windows: Record<string, Measured>; components: ComponentFigures[];
+  commits?: { time: Latency; total: number; roll_backs: number; state_bytes: number };
+}
+interface Output { stream: string; fields: string[] | null; emitted: number; transferred: number; rate: number }
+interface Input {
+  from: string; stream: string; grouping: string; fields?: string[]; subscription?: boolean;
+  executed: number; failed: number; rejected: number; rate: number;
+}
+interface Metric { name: string; kind: string; value: number; rate?: number; count?: number; p50?: number; p99?: number }
+interface Part extends Measured { now: Current; outputs: Output[] | null; inputs: Input[] | null; metrics?: Metric[] }
+interface Fault { time: string; message: string; stack?: string; tuple?: string; task: number; worker: number }
+interface ComponentFigures extends Part {
+  id: string; kind: string; system?: boolean; tasks: number; executors: number; fused_into?: string;
+  states: Record<string, number> | null; windows: Record<string, Measured>; last_error?: Fault; last_rejection?: Fault;
+}
+interface TaskFigures extends Part { task: number; worker: number; node: string; state: string }
+interface ComponentDetail extends ComponentFigures { task_figures: TaskFigures[]; errors: Fault[]; rejections?: Fault[] }
+interface Member {
+  id: string; address: string; status: string; voter: boolean; leader: boolean; trouble?: string;
+  platform: string; labels?: Record<string, string>; workers: number;
+}
+interface Status {
+  advice?: string; waiting?: { reason: string }[]; transactions?: { paused?: string };
+  workers: { id: number; last_error?: string; log_tail?: string }[];
+}
+interface Controls { knobs: Record<string, string | null>; state_keys: Record<string, string[]> }
+interface Tapped { time: string; component: string; task: number; stream: string; tuple: unknown }
+interface Hop {
+  component: string; task: number; depth: number; tuple?: unknown; outcome: string; cause?: string;
+  at_ns: number; waited_ns: number; execute_ns: number; settled_ns: number;
+}
+interface Tree { id: unknown; root: Tapped; outcome: string; took_ns: number; hops: Hop[] | null }
+interface Stuck { component: string; task: number; for_ns: number; state: string; tuple?: unknown }
+interface Observation { watching?: number; tapped?: Tapped; skipped?: number; tree?: Tree; stuck?: Stuck; warning?: string }
+interface LogLine { time?: string; level?: string; worker?: number; text?: string; warning?: string }
+interface Rejected extends Tapped { id: string; cause: string }
+
+/** What each tab of a topology is given. */
+interface TabProps { figures: Figures; session: Session }
+
+interface JSON { rawJSON(text: string): unknown }
