@@ -2,9 +2,12 @@
 import { clock, count } from '../format.js';
 import { Card, Empty, tuple } from '../parts/basics.js';
 import { useWatch } from '../parts/watch.js';
-import { html } from '../view.js';
+import { html, useMemo } from '../view.js';
 
 const kept = 200;
+
+/** Drawn once, since the list changes several times a second. @param {{of: Tapped}} props */
+const Row = ({ of }) => useMemo(() => html`<div class="row"><span>${clock(of.time)}</span><span>task ${of.task} · ${of.stream}</span>${tuple(of.tuple)}</div>`, [of]);
 
 /** @param {TabProps} props */
 export function Tap({ figures: { name, components } }) {
@@ -14,7 +17,7 @@ export function Tap({ figures: { name, components } }) {
   return html`${form}
     <${Card} title="Tuples" note=${html`${seen.skipped > 0 && `${count(seen.skipped)} skipped`} ${note}`}>
       <div class="pane" tabindex="0">
-        ${seen.tuples.map((t) => html`<div class="row"><span>${clock(t.time)}</span><span>task ${t.task} · ${t.stream}</span>${tuple(t.tuple)}</div>`)}
+        ${seen.tuples.map((t) => html`<${Row} key=${t} of=${t} />`)}
         ${seen.tuples.length === 0 && html`<${Empty}>${open ? 'Waiting for a tuple…' : 'A tap shows what a component emits, newest first. It never makes the topology wait.'}<//>`}
       </div>
     <//>`;
