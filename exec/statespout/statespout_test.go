@@ -44,6 +44,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"id,value\n1,a,b":               "line 2: the row has 3 cells",
 		"id,value\n,a":                  `line 2: a row has no "id"`,
 		`[{"id": 1}, {"id"`:             "line 1: this is not JSON",
+		"id,value\n1,2\nTotal,2\n,\n":   "line 3: the last row looks like a row of totals",
+		"id,value\nTotal,2\n1,2":        "Total=2;1=2;",
+		"id,value\n1,a\nTotal,Paris":    "1=a;Total=Paris;",
 		`{"id": 1}}`:                    "line 1: this is not JSON",
 	} {
 		var got string

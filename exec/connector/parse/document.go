@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -100,19 +101,35 @@ func csvDocument(text string, fields []string, each func([]any) error) error {
 	}
 	r := csv.NewReader(strings.NewReader(rest))
 	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = f.columns.separator, -1, f.columns.separator != '\t'
-	for {
+	for rows, totals := 0, 0; ; {
 		cells, err := r.Read()
 		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
 			return fmt.Errorf("line %d: %w", above+fault.StartLine, fault.Err)
+		} else if err != nil && totals > 0 && rows > 1 {
+			return fmt.Errorf("line %d: the last row looks like a row of totals; delete it or, if it is a record, move it up", totals)
 		} else if err != nil {
 			return nil // text in memory can only end
 		}
+		for i := range cells {
+			cells[i] = strings.TrimSpace(cells[i])
+		}
+		if strings.Join(cells, "") == "" {
+			continue
+		}
+		line, _ := r.FieldPos(0)
 		if err := f.giveRow(cells, each); err != nil {
-			line, _ := r.FieldPos(0)
 			return fmt.Errorf("line %d: %w", above+line, err)
+		}
+		if rows, totals = rows+1, 0; looksLikeTotals(cells) {
+			totals = above + line
 		}
 	}
 }
+
+var totalsRow = regexp.MustCompile(`(?i)^\n*((grand|sub) ?)?(totals?|sum):?\n\PL*$`)
+
+// looksLikeTotals reports whether a row's only word is a label such as Total. Such a row may also be a record, so it is never just dropped.
+func looksLikeTotals(cells []string) bool { return totalsRow.MatchString(strings.Join(cells, "\n")) }
 
 // skipHeader returns the text below the first line that names every field, and that line's number.
 func (f *csvFormat) skipHeader(text string) (rest string, number int, _ error) {
@@ -141,14 +158,8 @@ func (f *csvFormat) checkNamedOnce() error {
 	return nil
 }
 
-// giveRow passes over an empty row and a repeat of the header. It trims each cell.
+// giveRow passes over a repeat of the header.
 func (f *csvFormat) giveRow(cells []string, each func([]any) error) error {
-	for i := range cells {
-		cells[i] = strings.TrimSpace(cells[i])
-	}
-	if strings.Join(cells, "") == "" {
-		return nil
-	}
 	cells, err := fit(cells, f.columns.width)
 	if err != nil {
 		return err
