@@ -64,11 +64,14 @@ func (c Config) With(over Config) Config {
 	return merged
 }
 
-// Public returns only the keys that gale itself reads, none of which is a secret.
+// settingKeys hold numbers and switches, so none is a secret.
+var settingKeys = []string{KeyWorkers, KeyTasks, KeyMaxParallelism, KeyAckers, KeyGuarantee, KeyTimeout, KeyTimeouts, KeyMaxPending,
+	KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyMaxLaps, KeyCycleMemory, KeySyncPoll, KeyCPU, KeyMemory}
+
+// Public returns only gale's own settings.
 func (c Config) Public() Config {
 	public := Config{}
-	for _, key := range []string{KeyWorkers, KeyTasks, KeyMaxParallelism, KeyAckers, KeyGuarantee,
-		KeyTimeout, KeyTimeouts, KeyMaxPending, KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyMaxLaps, KeyCycleMemory, KeySyncPoll, KeyCPU, KeyMemory} {
+	for _, key := range settingKeys {
 		if v, ok := c[key]; ok {
 			public[key] = v
 		}

@@ -31,7 +31,7 @@ func switchCommand(name, usage, outcome string, call func(*api.Client, context.C
 			}
 			fmt.Fprintf(c.App.Writer, "%s is %s.\n", topology, outcome)
 			for _, worker := range switched.Pending {
-				fmt.Fprintf(c.App.ErrWriter, "gale: warning: worker %d has not confirmed it, and follows when it can; see `gale status %s`\n", worker, topology)
+				printWarnings(c, []string{fmt.Sprintf("worker %d has not confirmed it, and follows when it can; see `gale status %s`", worker, topology)})
 			}
 			return nil
 		}),

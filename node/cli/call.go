@@ -23,9 +23,6 @@ func callCommand() *cli.Command {
 }
 
 func callFunction(c *cli.Context, client *api.Client) error {
-	if c.NArg() < 1 || c.NArg() > 2 {
-		return usageError{c.Command.Name, "give a FUNCTION and one text as its ARGS, in quotes if it has spaces"}
-	}
 	args := c.Args().Get(1)
 	if args == "-" {
 		input, err := io.ReadAll(io.LimitReader(c.App.Reader, control.MaxRequest+1))

@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
@@ -19,24 +17,14 @@ func checkCommand() *cli.Command {
 		Name:      "check",
 		Usage:     "validate a topology, and print its graph and guarantee",
 		ArgsUsage: topologyUsage,
-		Flags:     append(topologyFlags(), &cli.BoolFlag{Name: "json", Usage: "print JSON"}),
+		Flags:     append(topologyFlags(), jsonFlag()),
 		Action: func(c *cli.Context) error {
 			p, err := loadTopology(c, "")
 			if err != nil {
 				return err
 			}
 			defer p.Close()
-			checked := checkedOf(&p.Topology, p.Conceal)
-			for _, warning := range p.Misspelt() {
-				fmt.Fprintln(c.App.ErrWriter, "gale: warning:", conf.Printable(warning))
-			}
-			if c.Bool("json") {
-				encoder := json.NewEncoder(c.App.Writer)
-				encoder.SetIndent("", "  ")
-				return encoder.Encode(checked)
-			}
-			checked.print(c.App.Writer)
-			return nil
+			return show(c, checkedOf(&p.Topology, p.Conceal), printChecked)
 		},
 	}
 }
@@ -74,7 +62,7 @@ func checkedOf(t *conf.Topology, conceal func(string) string) checked {
 	return result
 }
 
-func (t checked) print(w io.Writer) {
+func printChecked(w io.Writer, t checked) {
 	line := func(format string, args ...any) { fmt.Fprintln(w, conf.Printable(fmt.Sprintf(format, args...))) }
 	line("%s is valid", t.Name)
 	for _, c := range t.Components {
@@ -128,9 +116,9 @@ func (c checkedComponent) size() string {
 	case c.On.EveryNode:
 		return "1 task a node"
 	case c.Tasks > c.Parallelism:
-		return fmt.Sprintf("%d tasks in %s", c.Tasks, english.Plural(c.Parallelism, "executor", ""))
+		return fmt.Sprintf("%d tasks in %s", c.Tasks, counted(c.Parallelism, "executor"))
 	}
-	return english.Plural(c.Tasks, "task", "")
+	return counted(c.Tasks, "task")
 }
 
 func (c checkedComponent) where() string {

@@ -37,27 +37,3 @@ func printKeyState(w io.Writer, found api.KeyState) {
 	}
 	fmt.Fprintln(w, conf.Printable(string(shown)))
 }
-
-func dropStateFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "drop-state", Usage: "let a bolt that cannot read its stored state start from empty, and drop that of bolts which are gone"}
-}
-
-func printTransactions(w io.Writer, t *api.Transactions) {
-	if t == nil {
-		return
-	}
-	fmt.Fprintf(w, "Transaction %d has committed.", t.Committed)
-	switch t.Copies {
-	case 1:
-		fmt.Fprint(w, " Some state is on one node only, until a second has a copy.")
-	case 0:
-		fmt.Fprint(w, " Some state is on no live node.")
-	}
-	if t.RollBacks > 0 {
-		fmt.Fprintf(w, "\n%s, the last because of: %s", counted(t.RollBacks, "rollback"), conf.Printable(t.LastRollBack))
-	}
-	if t.Paused != "" {
-		fmt.Fprintf(w, "\nTransactions are paused: %s", conf.Printable(t.Paused))
-	}
-	fmt.Fprintln(w)
-}

@@ -41,7 +41,7 @@ func killTopology(c *cli.Context, client *api.Client) error {
 		fmt.Fprintf(w, "%s has stopped. The wait ran out, so tuples may have been in flight; its positions do not pass them.\n", name)
 	}
 	for _, node := range killed.Unreached {
-		fmt.Fprintf(c.App.ErrWriter, "gale: warning: node %s does not answer; a worker that is alive there stops when its daemon returns\n", node)
+		printWarnings(c, []string{fmt.Sprintf("node %s does not answer; a worker that is alive there stops when its daemon returns", node)})
 	}
 	if options.Purge {
 		fmt.Fprintln(w, "Its positions, state and rejected tuples are discarded.")

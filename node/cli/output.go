@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
@@ -67,6 +68,21 @@ func (t table) row(cells ...any) {
 	fmt.Fprintln(t, strings.TrimRight(strings.Join(texts, "\t"), "\t"))
 }
 
+// printableLines is conf.Printable for a message that has lines and indents of its own.
+func printableLines(message string) string {
+	lines := strings.Split(strings.ReplaceAll(strings.TrimSpace(message), "\t", "    "), "\n")
+	for i, line := range lines {
+		lines[i] = conf.Printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func printWarnings(c *cli.Context, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(c.App.ErrWriter, "gale: warning:", conf.Printable(warning))
+	}
+}
+
 // printIndented prints a user's text, if there is any, under a heading.
 func printIndented(w io.Writer, text string) {
 	if text = printableLines(text); text != "" {
@@ -74,9 +90,4 @@ func printIndented(w io.Writer, text string) {
 	}
 }
 
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
+func counted(n int, noun string) string { return english.Plural(n, noun, "") }

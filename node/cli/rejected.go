@@ -56,12 +56,6 @@ func resendRejected(c *cli.Context, client *api.Client) error {
 	return err
 }
 
-func printWarnings(c *cli.Context, warnings []string) {
-	for _, warning := range warnings {
-		fmt.Fprintln(c.App.ErrWriter, "gale: warning:", conf.Printable(warning))
-	}
-}
-
 func printRejectedTuples(w io.Writer, tuples []conf.Rejected) {
 	for _, r := range tuples {
 		fmt.Fprintf(w, "%s  rejected by %q, from %q\n", r.Time.UTC().Format(time.RFC3339), r.Component, r.Source)

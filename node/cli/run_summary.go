@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -18,13 +17,11 @@ import (
 
 func printRunSummary(w io.Writer, name string, s local.Summary, conceal func(string) string) {
 	fmt.Fprintf(w, "\n%s ran for %s\n", name, s.Elapsed.Round(time.Millisecond))
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "COMPONENT\tTASKS\tEMITTED\tACKED\tFAILED\tREJECTED\tP50\tP99")
+	t := newTable(w, "COMPONENT", "TASKS", "EMITTED", "ACKED", "FAILED", "REJECTED", "P50", "P99")
 	for _, f := range s.Components {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%s\t%s\n", conf.Printable(f.ID), f.Tasks, f.Emitted, f.Acked, f.Failed, f.Rejected,
-			roughly(f.Latencies.Quantile(0.5)), roughly(f.Latencies.Quantile(0.99)))
+		t.row(f.ID, f.Tasks, f.Emitted, f.Acked, f.Failed, f.Rejected, roughly(f.Latencies.Quantile(0.5)), roughly(f.Latencies.Quantile(0.99)))
 	}
-	_ = table.Flush()
+	t.Flush()
 	if s.RollBacks > 0 {
 		fmt.Fprintf(w, "These counts include what was replayed after %s.\n", counted(s.RollBacks, "rollback"))
 	}
@@ -40,7 +37,7 @@ func printRunSummary(w io.Writer, name string, s local.Summary, conceal func(str
 		}
 	}
 	if s.Crashes > 0 {
-		fmt.Fprintf(w, "\n%s crashed and started again, so the counts may be a little low.\n", english.Plural(s.Crashes, "worker", ""))
+		fmt.Fprintf(w, "\n%s crashed and started again, so the counts may be a little low.\n", counted(s.Crashes, "worker"))
 	}
 	printRejections(w, s.Rejections, conceal)
 }

@@ -72,6 +72,26 @@ func printStatus(w io.Writer, s api.Status) {
 	}
 }
 
+func printTransactions(w io.Writer, t *api.Transactions) {
+	if t == nil {
+		return
+	}
+	fmt.Fprintf(w, "Transaction %d has committed.", t.Committed)
+	switch t.Copies {
+	case 1:
+		fmt.Fprint(w, " Some state is on one node only, until a second has a copy.")
+	case 0:
+		fmt.Fprint(w, " Some state is on no live node.")
+	}
+	if t.RollBacks > 0 {
+		fmt.Fprintf(w, "\n%s, the last because of: %s", counted(t.RollBacks, "rollback"), conf.Printable(t.LastRollBack))
+	}
+	if t.Paused != "" {
+		fmt.Fprintf(w, "\nTransactions are paused: %s", conf.Printable(t.Paused))
+	}
+	fmt.Fprintln(w)
+}
+
 // taskStates is one word when all of a component's tasks agree, and otherwise a count of each state.
 func taskStates(c api.Component) string {
 	counts := map[conf.TaskState]int{}

@@ -32,7 +32,7 @@ func loadTopology(c *cli.Context, name string) (*program.Program, error) {
 	args, _ := c.Context.Value(programArgsKey{}).([]string)
 	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM) // so that a build cleans up
 	defer stop()
-	return program.Load(ctx, c.Args().Get(c.NArg()-1), program.Options{
+	p, err := program.Load(ctx, c.Args().Get(c.NArg()-1), program.Options{
 		Name:        name,
 		Config:      conf.Config(c.Generic("c").(configFlag)),
 		Filter:      c.String("filter"),
@@ -40,6 +40,14 @@ func loadTopology(c *cli.Context, name string) (*program.Program, error) {
 		Environment: c.String("environment"),
 		Progress:    c.App.ErrWriter,
 	})
+	if err == nil {
+		printWarnings(c, p.Topology.Misspelt())
+	}
+	return p, err
+}
+
+func dropStateFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "drop-state", Usage: "let a bolt that cannot read its stored state start from empty, and drop that of bolts which are gone"}
 }
 
 // configFlag gathers -c flags. As in Storm, a value is JSON if it can be read so, and otherwise text.

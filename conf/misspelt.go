@@ -1,4 +1,4 @@
-package program
+package conf
 
 import (
 	"fmt"
@@ -7,19 +7,15 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
-
-	"github.com/gale/gale/conf"
 )
 
 // Misspelt warns of each topology.* key that is nearly one that gale reads, and so is probably meant to be.
-func (p *Program) Misspelt() (warnings []string) {
-	known := []string{conf.KeyWorkers, conf.KeyTasks, conf.KeyMaxParallelism, conf.KeyAckers, conf.KeyGuarantee,
-		conf.KeyTimeout, conf.KeyTimeouts, conf.KeyMaxPending, conf.KeyTick, conf.KeyDebug, conf.KeyMaxAttempts,
-		conf.KeyStartupTime, conf.KeyTaskHooks, conf.KeyCPU, conf.KeyMemory}
+func (t *Topology) Misspelt() (warnings []string) {
+	known := append([]string{KeyTaskHooks}, settingKeys...)
 	// Storm's own keys that are as near as a slip would be.
 	storms := []string{"topology.component.resources.offheap.memory.mb"}
-	keys := p.Topology.Config
-	for _, c := range p.Topology.Components {
+	keys := t.Config
+	for _, c := range t.Components {
 		keys = keys.With(c.Config)
 	}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
