@@ -62,7 +62,7 @@ var statefulTypes = []componentType{
 		summary: "Ranks the results of each time window. After a sliding window, that is a rolling top N.",
 		options: []option{
 			{name: "field", doc: "what is ranked, highest first"},
-			{name: "n", doc: fmt.Sprintf("how many, up to %d", window.MaxTop), unset: "10"},
+			{name: "n", kind: number, doc: fmt.Sprintf("how many, up to %d", window.MaxTop), unset: "10"},
 			{name: "by", kind: texts, doc: "fields for each of whose values there is a ranking", unset: "one ranking"},
 		},
 		emits: "`rank`, from 1, then the input's fields",
@@ -72,10 +72,7 @@ var statefulTypes = []componentType{
 				spec.N = n.Count()
 			}
 			c, err := window.AddTop(d.topology, d.ID, d.Parallelism, spec, d.commonFields())
-			if err != nil {
-				return added{}, err
-			}
-			return configureBolt(d, c), nil
+			return boltUnless(err, d, c)
 		},
 	},
 }

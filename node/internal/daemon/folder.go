@@ -9,7 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
+
+	"github.com/gofrs/flock"
 
 	"github.com/gale/gale/consensus/durable"
 	"github.com/gale/gale/transport"
@@ -75,7 +76,7 @@ func ReadIdentity(dir string) (id Identity, err error) {
 type folder struct {
 	Identity
 	dir  string
-	lock *os.File
+	lock *flock.Flock
 }
 
 func openFolder(dir string) (*folder, error) {
@@ -86,9 +87,11 @@ func openFolder(dir string) (*folder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the data folder: %w; choose another with --data-dir", err)
 	}
-	f := &folder{dir: dir}
-	if f.lock, err = os.OpenFile(f.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	f := &folder{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
+	if locked, err := f.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("lock the data folder: %w; choose another with --data-dir", err)
+	} else if !locked {
+		return nil, fmt.Errorf("the data folder %s is %w; give each node its own with --data-dir", dir, errInUse)
 	}
 	if err := f.load(); err != nil {
 		return nil, errors.Join(err, f.Close())
@@ -97,11 +100,6 @@ func openFolder(dir string) (*folder, error) {
 }
 
 func (f *folder) load() (err error) {
-	if err := syscall.Flock(int(f.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		return fmt.Errorf("the data folder %s is %w; give each node its own with --data-dir", f.dir, errInUse)
-	} else if err != nil {
-		return fmt.Errorf("lock the data folder %s: %w", f.dir, err)
-	}
 	f.Identity, err = ReadIdentity(f.dir)
 	_, raftErr := os.Stat(f.path(raftDir))
 	// A node that kept its id but forgot its votes, or the reverse, could elect a second leader.

@@ -13,9 +13,9 @@ import (
 	"sync"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/durable"
 )
 
 // The files of a data folder.
@@ -147,22 +147,10 @@ func (r *records) change(edit func(*storedRecords) error) error {
 	}
 	if r.dir != "" {
 		encoded, _ := json.Marshal(next) // plain data always encodes
-		if err := renameio.WriteFile(filepath.Join(r.dir, positionsName), encoded, 0o600, renameio.WithTempDir(r.dir)); err != nil {
+		if err := durable.WriteFile(filepath.Join(r.dir, positionsName), encoded); err != nil {
 			return fmt.Errorf("save positions: %w", err)
-		}
-		if err := syncFolder(r.dir); err != nil {
-			return err
 		}
 	}
 	r.stored = next
 	return nil
-}
-
-// syncFolder makes a file's new name as durable as its contents.
-func syncFolder(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }

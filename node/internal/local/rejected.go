@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/durable"
 )
 
 const (
@@ -102,7 +103,7 @@ func (r *rejectedFile) open() (err error) {
 		return err
 	}
 	r.stored.File = r.file.Name()
-	return syncFolder(filepath.Dir(r.stored.File))
+	return durable.Sync(filepath.Dir(r.stored.File))
 }
 
 func (r *rejectedFile) summary() Rejections {

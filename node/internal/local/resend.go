@@ -11,9 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/durable"
 )
 
 // Resent says what became of the tuples that a run was to send through again.
@@ -91,8 +90,8 @@ func removeResent(dir string, r *resending) error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(filepath.Join(dir, rejectedName), r.without(file), 0o600, renameio.WithTempDir(dir)); err != nil {
+	if err := durable.WriteFile(filepath.Join(dir, rejectedName), r.without(file)); err != nil {
 		return fmt.Errorf("remove resent tuples from their file, so the next --resend repeats them: %w", err)
 	}
-	return syncFolder(dir)
+	return nil
 }
