@@ -1,6 +1,6 @@
 # A web server's log, parsed into SQLite. Run it from the repository's root:
 #
-#   go run . run examples/access-log/topology.yaml
+#   gale run examples/access-log/topology.yaml
 #
 # One line of the log is cut off, to show what becomes of bad input.
 name: access-log

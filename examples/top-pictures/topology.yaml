@@ -1,6 +1,6 @@
 # The three most retweeted pictures of the last five minutes, each minute. Run it from the repository's root:
 #
-#   go run . run examples/top-pictures/topology.yaml
+#   gale run examples/top-pictures/topology.yaml
 #
 # The tweets are made up, and a little out of order.
 name: top-pictures
