@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/gale/gale/consensus/durable"
+	"github.com/gale/gale/node/internal/datadir"
 	"github.com/gale/gale/transport"
 )
 
@@ -20,12 +21,9 @@ import (
 const folderFormat = 1
 
 const (
-	lockFile     = "gale.lock"
-	identityFile = "node.json"
+	identityFile = datadir.NodeFile
 	raftDir      = "raft"
 )
-
-var errInUse = errors.New("in use by another gale")
 
 // Identity is what a data folder says of its node.
 type Identity struct {
@@ -80,20 +78,15 @@ type folder struct {
 }
 
 func openFolder(dir string) (*folder, error) {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
+	lock, err := datadir.Node.Lock(dir)
+	if err != nil {
+		return nil, err
+	}
+	f := &folder{lock: lock}
+	if f.dir, err = filepath.Abs(dir); err == nil {
+		err = f.load()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("make the data folder: %w; choose another with --data-dir", err)
-	}
-	f := &folder{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
-	if locked, err := f.lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("lock the data folder: %w; choose another with --data-dir", err)
-	} else if !locked {
-		return nil, fmt.Errorf("the data folder %s is %w; give each node its own with --data-dir", dir, errInUse)
-	}
-	if err := f.load(); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale/consensus"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/node/internal/datadir"
 	"github.com/gale/gale/transport"
 )
 
@@ -46,7 +47,7 @@ func openMember(dir string) (*folder, error) {
 		return nil, fmt.Errorf("%s holds no node of a cluster; pass the node's --data-dir", dir)
 	}
 	f, err := openFolder(dir)
-	if errors.Is(err, errInUse) {
+	if errors.Is(err, datadir.ErrInUse) {
 		return nil, fmt.Errorf("the node in %s is running; stop its `gale server` first", dir)
 	}
 	return f, err

@@ -12,36 +12,20 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/gofrs/flock"
-
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/durable"
+	"github.com/gale/gale/node/internal/datadir"
 )
 
 // The files of a data folder.
 const (
-	lockName      = "gale.lock"
-	positionsName = "positions.json"
+	positionsName = datadir.RunFile
 	stateName     = "state"
 	rejectedName  = "rejected.jsonl"
 )
 
 // folderFormat is the version of all that a data folder holds.
 const folderFormat = 1
-
-// lockFolder makes the data folder if need be and takes it for this process.
-func lockFolder(dir string) (*flock.Flock, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("make the data folder: %w", err)
-	}
-	lock := flock.New(filepath.Join(dir, lockName))
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("lock the data folder %s: %w", dir, err)
-	} else if !locked {
-		return nil, fmt.Errorf("the data folder %s is in use by another gale; stop that one, or give another --data-dir", dir)
-	}
-	return lock, nil
-}
 
 // records holds spouts' positions and the ledger of transactions: in a data folder, or with none only for this run.
 type records struct {

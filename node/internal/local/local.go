@@ -18,6 +18,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/store"
+	"github.com/gale/gale/node/internal/datadir"
 	"github.com/gale/gale/node/internal/program"
 	"github.com/gale/gale/scheduler"
 	"github.com/gale/gale/transport"
@@ -61,7 +62,7 @@ func Run(p *program.Program, options Options) (Summary, error) {
 		return Summary{}, err
 	}
 	if options.DataDir != "" {
-		lock, err := lockFolder(options.DataDir)
+		lock, err := datadir.Run.Lock(options.DataDir)
 		if err != nil {
 			return Summary{}, err
 		}
