@@ -1,6 +1,8 @@
 package topology_test
 
 import (
+	"context"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -98,6 +100,50 @@ func (d *dealer) Process(in Num, o *out) error {
 		want(d.t, "SentTo", slices.Equal(o.SentTo(), d.targets[in.N%3:][:1]), true)
 	}
 	return nil
+}
+
+const called topology.Named[Num] = "called"
+
+// caller names a task for both its tuples, of which only one is tracked.
+type caller struct {
+	task  *topology.Task
+	acked *[]uint64
+	done  bool
+}
+
+func (c *caller) Open(task *topology.Task) error { c.task = task; return nil }
+func (c *caller) Ack(id uint64)                  { *c.acked = append(*c.acked, id) }
+func (c *caller) Fail(uint64)                    {}
+
+func (c *caller) Next(_ context.Context, o *topology.SpoutOut[Num]) error {
+	if to := c.task.TasksOf("hold")[1]; !c.done {
+		topology.SpoutTo(o, called).EmitDirect(to, 7, Num{N: 0})
+		topology.SpoutTo(o, called).EmitDirectUntracked(to, Num{N: 1})
+	}
+	c.done = true
+	return io.EOF
+}
+
+func TestNamedAndDirectEmitsOfSpoutsAndHeldInputs(t *testing.T) {
+	topo, acked := workers(2), new([]uint64)
+	source := topology.AddSpout(topo, "source", 1, func() *caller { return &caller{acked: acked} })
+	const rows topology.Named[topology.Tuple] = "rows"
+	const hand = 2 // ids go by name
+	hold := topology.AddFunc(topo, "hold", 2, func(in Num, o *out) error {
+		held := o.Hold()
+		o.EmitDirectFrom(hand, in, held)
+		topology.To(o, rows).EmitRowFrom(new(topology.Row).Int(int64(in.N)), held)
+		o.Settle(nil, held)
+		return nil
+	}, topology.Side(source, called).DeclareDirect().Direct())
+	hands := tt.Capture(topo, "hands", 2, hold.DeclareDirect().Direct())
+	copies := tt.Capture(topo, "rows", 1, topology.As[struct{ N int }](topology.Side(hold, rows, "n")).Shuffle())
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		c.Wait()
+		wantEach(t, "dealt", hands.ByTask()[hand], 2)
+		want(t, "rows", len(copies.All()), 2)
+		want(t, "acked", slices.Equal(*acked, []uint64{7}), true)
+	})
 }
 
 func TestDirectEmitsReachTheNamedTaskOrAreSetAside(t *testing.T) {
