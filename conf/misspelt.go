@@ -18,6 +18,9 @@ func (t *Topology) Misspelt() (warnings []string) {
 	for _, c := range t.Components {
 		keys = keys.With(c.Config)
 	}
+	if _, nested := keys["topology"].(map[string]any); nested {
+		warnings = append(warnings, `gale does not read the keys nested under "topology"; write each whole, such as `+KeyWorkers)
+	}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		name, ours := strings.CutPrefix(strings.ToLower(key), "topology.")
 		if !ours || slices.Contains(known, key) || slices.Contains(storms, key) {

@@ -68,6 +68,6 @@ streams:
 	if strings.Count(run.stderr, "\n") != 2 {
 		t.Errorf("it warned of Storm's own keys:\n%s", run.stderr)
 	}
-	f.gale("run", "-c", "topology.max.lapse=9").fails(`did you mean "topology.max.laps"?`) // there is no in.txt
+	f.gale("run", "-c", "topology.max.lapse=9", "-c", `topology={"workers":2}`).fails(`did you mean "topology.max.laps"?`, "keys nested under") // there is no in.txt
 	f.gale("check", "-c", "topology.component.cpu.pcore.percent=-1").fails("must be a number from 0")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -50,7 +51,7 @@ func (r *Registry) Load(source conf.Source) (*topology.Topology, error) {
 	}
 	description, err := b.topology.Describe()
 	for _, c := range f.Components {
-		checkNoTilde(c, &description)
+		checkNoShell(c, &description)
 		checkNoFeedback(c, &description)
 	}
 	if err := f.Locate(err); err != nil {
@@ -218,11 +219,14 @@ func (b *builder) connect(c *flux.Component) {
 	}
 }
 
-// checkNoTilde refuses a path that is meant to start at home, and would start at a folder named ~.
-func checkNoTilde(c *flux.Component, t *conf.Topology) {
+var shellStart = regexp.MustCompile(`^(~|\$[A-Z_]+)/`)
+
+// checkNoShell refuses a path that is meant for a shell, and would start at a folder named ~ or $HOME.
+func checkNoShell(c *flux.Component, t *conf.Topology) {
 	for _, local := range t.Component(c.ID).LocalPaths {
-		if strings.HasPrefix(local.Path, "~/") {
-			c.With.Errorf("%s %q: only a shell expands the ~ in %s; write ${ENV-HOME} or the whole path", c.Kind, c.ID, local.Path)
+		if found := shellStart.FindStringSubmatch(local.Path); found != nil {
+			variable := strings.NewReplacer("~", "HOME", "$", "").Replace(found[1])
+			c.With.Errorf("%s %q: only a shell expands the %s in %s; write ${ENV-%s} or the whole path", c.Kind, c.ID, found[1], local.Path, variable)
 		}
 	}
 }

@@ -89,6 +89,7 @@ streams:
 
 func TestMistakesInOptionsGetTheirLineAndCause(t *testing.T) {
 	for bolt, want := range map[string]string{
+		`type: file, with: {path: $DATA/out}`:                               `t.yaml:3: bolt "b": only a shell expands the $DATA in $DATA/out; write ${ENV-DATA}`,
 		`type: file, with: {path: ~/out}`:                                   `t.yaml:3: bolt "b": only a shell expands the ~ in ~/out`,
 		`type: sql, with: {url: "sqlite:d", table: t, report: SELEC 1}`:     `t.yaml:3: bolt "b": the report is not valid SQL: near "SELEC"`,
 		`type: sql, with: {url: "oracle://u:secret@db/x", table: t}`:        `t.yaml:3: bolt "b": url must start with sqlite:`,

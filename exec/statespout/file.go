@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/gale/gale/exec/connector/parse"
@@ -25,6 +26,12 @@ type file struct {
 	path    string
 	columns []string
 	listed  os.FileInfo
+}
+
+// Open makes the path absolute, so that messages say where it leads on this node.
+func (f *file) Open(*topology.Task) (err error) {
+	f.path, err = filepath.Abs(f.path)
+	return err
 }
 
 func unchanged(a, b os.FileInfo) bool {

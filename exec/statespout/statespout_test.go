@@ -99,7 +99,7 @@ func TestABrokenFileLeavesTheRecordsAsTheyWere(t *testing.T) {
 		expect(1, `"a"`)
 		save("id,value\n1\n")
 		expect(2, `"b"`)
-		if task := c.Tasks("file")[0]; task.LastError == nil || !strings.Contains(task.LastError.Message, "zones.csv: line 2") {
+		if task := c.Tasks("file")[0]; task.LastError == nil || !strings.Contains(task.LastError.Message, path+": line 2") {
 			t.Errorf("the spout shows %+v", task)
 		}
 		save("id,value\n1,changed\n")

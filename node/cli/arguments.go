@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -63,6 +64,9 @@ func flagLength(command *cli.Command, words []string) (int, error) {
 		}
 		return 2, nil
 	}
+	if _, err := strconv.ParseFloat(typed, 64); err == nil {
+		return 0, fmt.Errorf("%s has no flag %s; put -- before an argument that starts with a dash", command.Name, typed)
+	}
 	return 0, fmt.Errorf("%s has no flag %s; %s", command.Name, typed, conf.Suggest(typed, known))
 }
 
@@ -72,6 +76,9 @@ func checkArguments(command string, names, arguments []string) error {
 		return fmt.Errorf("unexpected argument %q", arguments[len(names)])
 	}
 	if missing := names[min(len(arguments), len(names)):]; len(missing) > 0 && !strings.HasPrefix(missing[0], "[") {
+		if n := len(arguments); n > 0 {
+			return fmt.Errorf("%s needs a %s after the %s %q", command, missing[0], names[n-1], arguments[n-1])
+		}
 		return fmt.Errorf("%s needs a %s", command, missing[0])
 	}
 	return nil

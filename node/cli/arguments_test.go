@@ -21,6 +21,8 @@ func TestBadCommandLinesAreRefused(t *testing.T) {
 		"gale rnu":                `unknown command "rnu"; did you mean "run"?`,
 		"gale help nothing":       `unknown command "nothing"`,
 		"gale run":                "run needs a TOPOLOGY",
+		"gale swap t.yaml":        `swap needs a TOPOLOGY after the NAME "t.yaml"`,
+		"gale call f -5":          "put -- before",
 		"gale run a b":            `unexpected argument "b"`,
 		"gale version now":        `unexpected argument "now"`,
 		"gale run a --datadir d":  `run has no flag --datadir; did you mean "--data-dir"?`,
