@@ -1,6 +1,7 @@
 package multilang
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/gale/gale/exec/multilang/child"
 	"github.com/gale/gale/exec/multilang/wire"
@@ -49,7 +52,7 @@ type pipes struct {
 func startPipes(command child.Command, printed *printed, wake func()) (_ *pipes, err error) {
 	p := &pipes{printed: printed, frames: make(chan string, readAhead), toWrite: make(chan struct{}, 1), closing: make(chan struct{})}
 	stdin, in, errIn := os.Pipe()
-	out, stdout, errOut := os.Pipe()
+	out, stdout, errOut := unpolledPipe()
 	errs, stderr, errErrs := os.Pipe()
 	defer closeAll(stdin, stdout, stderr)
 	p.files, command.Stdin, command.Stdout, command.Stderr = []*os.File{in, out, errs}, stdin, stdout, stderr
@@ -71,6 +74,17 @@ func startPipes(command child.Command, printed *printed, wake func()) (_ *pipes,
 	return p, nil
 }
 
+// unpolledPipe returns a pipe that is read by blocking calls. Go's poller would wake a thread at every write, even while the reader lets them gather.
+func unpolledPipe() (r, w *os.File, err error) {
+	polled, w, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer closeAll(polled)
+	fd, err := unix.FcntlInt(polled.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	return os.NewFile(uintptr(fd), polled.Name()), w, err
+}
+
 func closeAll(files ...*os.File) {
 	for _, f := range files {
 		_ = f.Close() // a pipe has nothing to lose
@@ -82,9 +96,12 @@ func (p *pipes) shutDown() error {
 	close(p.closing)
 	err := p.process.Stop()
 	// Only a descendant that escaped the guard can still hold a pipe open.
-	giveUp := time.AfterFunc(time.Second, func() { closeAll(p.files...) })
-	p.readers.Wait()
-	giveUp.Stop()
+	giveUp, done := context.WithTimeout(context.Background(), time.Second)
+	go func() {
+		p.readers.Wait()
+		done()
+	}()
+	<-giveUp.Done()
 	closeAll(p.files...)
 	return err
 }
