@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
@@ -156,8 +155,6 @@ func (e *edge) weigh(weights map[tuple.Root]int64) {
 // circling is an executor's part in a cycle. All of it is zero outside one.
 type circling struct {
 	cycle *cycle
-	// lapTime has been spent on tuples that came round, since the last that entered.
-	lapTime time.Duration
 	// The tuples of the present run must go no further if either is set.
 	overdue error
 	halted  *halt

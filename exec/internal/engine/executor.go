@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -25,11 +26,13 @@ type executor struct {
 	timed, nextSample time.Duration
 	// now is the time when the executor last looked; stalled is all that it has spent waiting on others.
 	now, stalled time.Duration
-	nextSweep    time.Duration
-	timer        *time.Timer
-	meter        route.Meter
-	rejects      rejects
-	frame        []byte
+	// resumed is when it last came back from a park or a yield.
+	resumed   time.Duration
+	nextSweep time.Duration
+	timer     *time.Timer
+	meter     route.Meter
+	rejects   rejects
+	frame     []byte
 	spoutOutbox
 	transacting
 	clocks []*senderClock
@@ -151,6 +154,22 @@ func (x *executor) look() {
 	x.busySince.Store(int64(x.now))
 }
 
+func (x *executor) resume() {
+	x.look()
+	x.resumed = x.now
+}
+
+// yield shares the cores with links, reports and timers, unless the executor has only just got one. It returns how long it was away.
+func (x *executor) yield() time.Duration {
+	from := x.engine.now()
+	if from-x.resumed < pulsePeriod/2 {
+		return 0
+	}
+	runtime.Gosched()
+	x.resume()
+	return x.now - from
+}
+
 // park waits for a wake, a time or the order to stop, and reports whether to go on.
 func (x *executor) park(until time.Duration) bool {
 	x.busySince.Store(0)
@@ -159,7 +178,7 @@ func (x *executor) park(until time.Duration) bool {
 		defer func() { x.stopwatch.turn(working, x.now) }()
 	}
 	x.parking = working
-	defer x.look()
+	defer x.resume()
 	var alarm <-chan time.Time
 	if until != never {
 		x.timer.Reset(until - x.engine.now())

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"runtime"
-
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/route"
 	"github.com/gale/gale/exec/tuple"
@@ -50,7 +48,7 @@ func (x *executor) process(d delivery) {
 	for !x.stopping() && (x.left > 0 || x.nextRun < len(x.runs)) {
 		if x.beat != x.engine.pulse.beats.Load() {
 			x.attendBolts()
-			runtime.Gosched() // links, reports and timers share the cores
+			began += x.yield() // were that charged to the tuples, busy cores would shrink the batches, and so grow busier
 		}
 		x.beat = x.engine.pulse.watch()
 		if x.left == 0 {
@@ -67,12 +65,11 @@ func (x *executor) process(d delivery) {
 	x.data = ""
 	x.look()
 	if d.back { // charged to the tuples that enter, whose windows then allow for all that they breed
-		x.lapTime += x.now - began
-		x.release(d, x.meter.Cost())
-		return
+		x.meter.Charge(x.now - began)
+	} else {
+		x.meter.Add(count, x.now-began)
 	}
-	x.release(d, x.meter.Add(count, x.now-began+x.lapTime))
-	x.lapTime = 0
+	x.release(d, x.meter.Cost())
 }
 
 // advance processes tuples until the batch ends, the pulse beats or a run is special. At a tuple that

@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"io"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -81,7 +80,7 @@ func (x *executor) runSpouts() {
 		x.outboxMu.Unlock()
 		if wait = wait || paused; !wait && x.produce() {
 			if emittedAt = x.now; x.beat != x.engine.pulse.beats.Load() {
-				runtime.Gosched() // links, reports and timers share the cores
+				x.yield()
 			}
 			continue
 		}

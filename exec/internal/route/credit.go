@@ -71,15 +71,28 @@ func (c Cost) Toward(latest Cost) Cost {
 }
 
 // Meter estimates a Cost from recent batches.
-type Meter struct{ time, tuples float64 }
-
-// Add takes one batch into account and returns the estimate.
-func (m *Meter) Add(tuples int, took time.Duration) Cost {
-	const kept = 0.875
-	m.time = m.time*kept + float64(took)
-	m.tuples = m.tuples*kept + float64(tuples)
-	return m.Cost()
+type Meter struct {
+	time, tuples float64
+	// The times for a tuple in the last two batches.
+	last, before float64
 }
+
+// Add takes one batch into account. A slow one is believed only if it has company: alone, it most likely had no core.
+// Believing it would shrink the batches, and small batches make busy cores busier.
+func (m *Meter) Add(tuples int, took time.Duration) {
+	const kept = 0.875
+	each := float64(took) / float64(max(tuples, 1))
+	believed := each
+	if m.tuples > 0 {
+		believed = min(each, max(m.last, m.before))
+	}
+	m.last, m.before = each, m.last
+	m.time = m.time*kept + believed*float64(tuples)
+	m.tuples = m.tuples*kept + float64(tuples)
+}
+
+// Charge adds work that the tuples so far have bred.
+func (m *Meter) Charge(took time.Duration) { m.time += float64(took) }
 
 // Cost returns the estimate.
 func (m *Meter) Cost() Cost {

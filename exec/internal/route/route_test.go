@@ -49,7 +49,8 @@ func TestAWindowHoldsAboutTheQueueTarget(t *testing.T) {
 		window := bounds.Least
 		for range 100 {
 			size := BatchSize(window)
-			next := bounds.Window(window, size, meter.Add(size, time.Duration(size)*each), 1)
+			meter.Add(size, time.Duration(size)*each)
+			next := bounds.Window(window, size, meter.Cost(), 1)
 			if next > window+size {
 				t.Errorf("the window leapt from %d to %d", window, next)
 			}
@@ -58,6 +59,18 @@ func TestAWindowHoldsAboutTheQueueTarget(t *testing.T) {
 		if window != want {
 			t.Errorf("at %s a tuple the window is %d, want %d", each, window, want)
 		}
+	}
+}
+
+func TestOneSlowBatchIsNotBelievedButTwoAre(t *testing.T) {
+	var meter Meter
+	meter.Add(2, time.Microsecond)
+	usual := meter.Cost()
+	if meter.Add(2, 20*time.Millisecond); meter.Cost() != usual {
+		t.Errorf("after one slow batch the cost is %d, and was %d", meter.Cost(), usual)
+	}
+	if meter.Add(2, 20*time.Millisecond); meter.Cost() < 1000*usual {
+		t.Errorf("after two slow batches the cost is %d, and was %d", meter.Cost(), usual)
 	}
 }
 
