@@ -39,10 +39,10 @@ type Epoch struct {
 	Through uint64 `json:"through"`
 }
 
-// Version is how far a shard, or a copy of it, has come. A copy that has missed a commit has too few.
+// Version is how far a shard, or a copy of it, has come. A copy that has missed any piece of a commit has too few.
 type Version struct {
-	Number  uint64 `json:"number"`
-	Commits uint64 `json:"commits"`
+	Number uint64 `json:"number"`
+	Pieces uint64 `json:"pieces"`
 }
 
 // Shard says who has one part of the state.
@@ -84,18 +84,29 @@ type Slot struct {
 	State
 }
 
-// Receipt holds, for each shard that a transaction changed, the nodes that have all those changes on disk.
-type Receipt map[int][]string
+// Receipt holds what was staged for each shard that a transaction changed.
+type Receipt map[int]Staged
+
+// Staged names the nodes that have all of a shard's changes on disk, and counts the pieces that those came in.
+type Staged struct {
+	Nodes  []string `json:"nodes"`
+	Pieces uint64   `json:"pieces"`
+}
+
+// Sign notes, on the receipt for one piece, that a node has a shard's part of it.
+func (r Receipt) Sign(shard int, node string) {
+	r[shard] = Staged{Nodes: slices.Sorted(slices.Values(append([]string{node}, r[shard].Nodes...))), Pieces: 1}
+}
 
 // Merged returns the receipt for the changes of both.
 func (r Receipt) Merged(other Receipt) Receipt {
 	merged := Receipt{}
 	maps.Copy(merged, r)
-	for shard, nodes := range other {
+	for shard, staged := range other {
 		if earlier, both := r[shard]; both {
-			nodes = common(earlier, nodes)
+			staged = Staged{Nodes: common(earlier.Nodes, staged.Nodes), Pieces: earlier.Pieces + staged.Pieces}
 		}
-		merged[shard] = nodes
+		merged[shard] = staged
 	}
 	return merged
 }
@@ -121,7 +132,8 @@ var ErrNoWholeCopy = errors.New("no node that holds the state has all the transa
 func (l Ledger) Committed(c Commit) (Ledger, error) {
 	shards := map[int]Shard{}
 	maps.Copy(shards, l.Shards)
-	for index, nodes := range c.Receipt {
+	for index, staged := range c.Receipt {
+		nodes := staged.Nodes
 		s, written := shards[index]
 		if !written {
 			s.Holders = nodes
@@ -135,7 +147,7 @@ func (l Ledger) Committed(c Commit) (Ledger, error) {
 				s.Joiners[joiner] = c.Number
 			}
 		}
-		s.Version = Version{Number: c.Number, Commits: s.Commits + 1}
+		s.Version = Version{Number: c.Number, Pieces: s.Pieces + staged.Pieces}
 		shards[index] = s
 	}
 	epochs := l.Epochs[max(0, len(l.Epochs)-keptEpochs):]

@@ -41,7 +41,7 @@ bolts:
 streams: [{from: lines, to: parse}, {from: parse, to: count}, {from: parse, to: hours}, {from: hours, to: out}]
 `
 
-// TestEveryStoredDataFolderOpens has a folder for each stored format. Add one when a format changes, and never replace any.
+// TestEveryStoredDataFolderOpens has a folder for each stored format. Add one when a format changes, and never replace one that was released.
 func TestEveryStoredDataFolderOpens(t *testing.T) {
 	t.Parallel()
 	if *saveFolder != "" {

@@ -21,7 +21,7 @@ func TestAShardIsHeldOnlyByNodesWithEveryCommit(t *testing.T) {
 		return err
 	}
 	commit := func(number uint64, nodes ...string) Commit {
-		return Commit{"r", conf.Commit{Attempt: 1, Number: number, Receipt: conf.Receipt{0: nodes}, Positions: map[string]conf.Positions{"spout": {"p": {byte(number)}}}}}
+		return Commit{"r", conf.Commit{Attempt: 1, Number: number, Receipt: conf.Receipt{0: {Nodes: nodes, Pieces: 1}}, Positions: map[string]conf.Positions{"spout": {"p": {byte(number)}}}}}
 	}
 	for i, step := range []struct {
 		command Command

@@ -68,7 +68,7 @@ func (s *simulation) endTransaction(a *attempt) {
 		}
 		a.at[worker], a.counts[worker] = a.at[worker]+read, a.counts[worker]+read
 		outcome.Positions = map[string]conf.Positions{"source": {strconv.Itoa(worker): []byte(strconv.Itoa(a.at[worker]))}}
-		outcome.Receipt = conf.Receipt{worker: nil}
+		outcome.Receipt = conf.Receipt{}
 		stage := control.Stage{Attempt: a.number, Number: number,
 			Changes: map[int]control.Entries{worker: control.Entries{}.With(countKey, []byte(strconv.Itoa(a.counts[worker])))}}
 		unanswered := len(s.nodes)
@@ -76,9 +76,9 @@ func (s *simulation) endTransaction(a *attempt) {
 			s.send(func() {
 				if s.random.IntN(40) > 0 {
 					check(s.T, s.nodes[node].Stage(s.store, stage))
-					outcome.Receipt[worker] = append(outcome.Receipt[worker], node)
+					outcome.Receipt.Sign(worker, node)
 				}
-				if unanswered--; unanswered == 0 && len(outcome.Receipt[worker]) > 0 {
+				if unanswered--; unanswered == 0 && len(outcome.Receipt) > 0 {
 					s.send(func() { a.Done(outcome) })
 				}
 			})

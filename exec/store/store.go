@@ -166,7 +166,7 @@ func versionOf(r pebble.Reader, c Copy) (v conf.Version, err error) {
 }
 
 func setVersion(b *pebble.Batch, c Copy, v conf.Version) error {
-	return b.Set(c.prefix(spaceVersion), binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, v.Number), v.Commits), nil)
+	return b.Set(c.prefix(spaceVersion), binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, v.Number), v.Pieces), nil)
 }
 
 // Copies lists those of which anything is kept here, staged or applied.

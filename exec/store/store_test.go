@@ -37,7 +37,7 @@ func stage(t *testing.T, db *store.DB, attempt, number uint64, pairs ...string) 
 }
 
 func committed(ledger conf.Ledger, attempt, number uint64) conf.Ledger {
-	ledger, _ = ledger.Committed(conf.Commit{Attempt: attempt, Number: number, Receipt: conf.Receipt{theCopy.Shard: {"node"}}})
+	ledger, _ = ledger.Committed(conf.Commit{Attempt: attempt, Number: number, Receipt: conf.Receipt{theCopy.Shard: {Nodes: []string{"node"}, Pieces: 1}}})
 	return ledger
 }
 
@@ -71,17 +71,19 @@ func TestOnlyWhatCommittedIsAppliedHoweverLate(t *testing.T) {
 	wantAll(t, db, committed(ledger, 2, 5), "a=not yet ")
 }
 
-func TestAJoinerDoesNotTakeAPartOfATransactionForTheWhole(t *testing.T) {
-	db, first := open(t, t.TempDir()), committed(conf.Ledger{}, 1, 1)
+func TestAPartOfATransactionIsNotTakenForTheWhole(t *testing.T) {
+	db, one := open(t, t.TempDir()), conf.Receipt{}
+	one.Sign(theCopy.Shard, "node")
+	ledger, err := conf.Ledger{}.Committed(conf.Commit{Attempt: 1, Number: 1, Receipt: one.Merged(one)})
+	check(t, err)
 	stage(t, db, 1, 1, "a", "1")
-	wantAll(t, db, first, "a=1 ")
-	stage(t, db, 1, 2, "b", "2")
-	if _, err := db.CatchUp(theCopy, committed(first, 1, 2), 2); !errors.Is(err, store.ErrIncomplete) {
-		t.Errorf("having been dropped for a piece that it missed: %v", err)
+	stage(t, db, 1, 1, "a", "1")
+	if _, err := db.Advance(theCopy, ledger); !errors.Is(err, store.ErrIncomplete) {
+		t.Errorf("with one piece of two: %v", err)
 	}
-	if v, err := db.CatchUp(theCopy, committed(first, 1, 2), 1); err != nil || v.Number != 2 {
-		t.Errorf("having missed nothing: %v, %v", v, err)
-	}
+	second := map[int]control.Entries{theCopy.Shard: control.Entries{}.With([]byte("b"), []byte("2"))}
+	check(t, db.Stage(theCopy.Store, control.Stage{Attempt: 1, Number: 1, Piece: 1, Changes: second}))
+	wantAll(t, db, ledger, "a=1 b=2 ")
 }
 
 func TestACopyThatMissedACommitIsNotReadUntilItIsFetched(t *testing.T) {

@@ -43,20 +43,6 @@ func (d *DB) Advance(c Copy, ledger conf.Ledger) (v conf.Version, err error) {
 	return v, err
 }
 
-// CatchUp is Advance for a joiner, which has every change after the transaction since. Of that one, or an earlier one,
-// it may have only some pieces, and Advance cannot tell those from the whole.
-func (d *DB) CatchUp(c Copy, ledger conf.Ledger, since uint64) (v conf.Version, err error) {
-	err = d.change(c, func(db *pebble.DB) error {
-		if v, err = versionOf(db, c); err == nil && v.Number < since {
-			return fmt.Errorf("%w: it may have missed a part of transaction %d", ErrIncomplete, since)
-		} else if err == nil {
-			v, err = advance(db, c, ledger)
-		}
-		return err
-	})
-	return v, err
-}
-
 func advance(db *pebble.DB, c Copy, ledger conf.Ledger) (conf.Version, error) {
 	want := ledger.Shards[c.Shard].Version
 	v, err := versionOf(db, c)
@@ -72,9 +58,7 @@ func advance(db *pebble.DB, c Copy, ledger conf.Ledger) (conf.Version, error) {
 		err := scan(db, from, to, func(key, entries []byte) error {
 			number, attempt := binary.BigEndian.Uint64(key[len(staged):]), binary.BigEndian.Uint64(key[len(staged)+8:])
 			if ledger.Has(attempt, number) {
-				if number != reached.Number {
-					reached = conf.Version{Number: number, Commits: reached.Commits + 1}
-				}
+				reached = conf.Version{Number: number, Pieces: reached.Pieces + 1}
 				for key, value := range control.Entries(bytes.Clone(entries)).All() {
 					changes = append(changes, change{key, value, len(changes)})
 				}
@@ -85,7 +69,7 @@ func advance(db *pebble.DB, c Copy, ledger conf.Ledger) (conf.Version, error) {
 			return err
 		}
 		if reached != want {
-			return fmt.Errorf("%w: it has %d of %d", ErrIncomplete, reached.Commits, want.Commits)
+			return fmt.Errorf("%w: it has %d of their %d pieces", ErrIncomplete, reached.Pieces, want.Pieces)
 		}
 		return errors.Join(put(b, data, changes), setVersion(b, c, reached))
 	})

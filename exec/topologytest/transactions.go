@@ -71,7 +71,7 @@ func (h *host) Read(_ context.Context, read control.Read) (answers []control.Ans
 func (h *workerHost) Stage(_ context.Context, stage control.Stage) (conf.Receipt, error) {
 	receipt := conf.Receipt{}
 	for shard := range stage.Changes {
-		receipt[shard] = []string{"memory"}
+		receipt.Sign(shard, "memory")
 	}
 	return receipt, h.write(func() {
 		if stage.Attempt == h.orders.Attempt.ID {

@@ -37,7 +37,7 @@ func (h *host) Read(_ context.Context, read control.Read) ([]control.Answer, err
 func (h *host) Stage(_ context.Context, stage control.Stage) (conf.Receipt, error) {
 	receipt := conf.Receipt{}
 	for shard := range stage.Changes {
-		receipt[shard] = []string{localStore}
+		receipt.Sign(shard, localStore)
 	}
 	return receipt, h.state.Stage(localStore, stage)
 }

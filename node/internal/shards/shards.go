@@ -139,7 +139,7 @@ func (k *Keeper) Stage(ctx context.Context, state *fsm.State, kept fsm.Kept, sta
 			defer mu.Unlock()
 			for index := range changes {
 				if err == nil {
-					receipt[index] = append(receipt[index], node)
+					receipt.Sign(index, node)
 				}
 			}
 			errs = append(errs, err)
@@ -147,10 +147,9 @@ func (k *Keeper) Stage(ctx context.Context, state *fsm.State, kept fsm.Kept, sta
 	}
 	calls.Wait()
 	for index, nodes := range holders {
-		if !slices.ContainsFunc(nodes, func(node string) bool { return slices.Contains(receipt[index], node) }) {
+		if !slices.ContainsFunc(nodes, func(node string) bool { return slices.Contains(receipt[index].Nodes, node) }) {
 			return nil, errUnreachable(state, nodes, errors.Join(errs...))
 		}
-		slices.Sort(receipt[index])
 	}
 	return receipt, nil
 }

@@ -116,12 +116,11 @@ func (k *Keeper) fetch(ctx context.Context, name string, c store.Copy) error {
 	}
 	ledger := state.Kept[name].Ledger
 	shard := ledger.Shards[c.Shard]
-	since, joining := shard.Joiners[k.Self]
-	if !joining || state.Kept[name].Store != c.Store {
+	if _, joining := shard.Joiners[k.Self]; !joining || state.Kept[name].Store != c.Store {
 		return nil
 	}
 	var v conf.Version
-	if err = k.whole(c, func() (err error) { v, err = k.db.CatchUp(c, ledger, since); return err }); err != nil || v != shard.Version {
+	if err = k.whole(c, func() (err error) { v, err = k.db.Advance(c, ledger); return err }); err != nil || v != shard.Version {
 		err = errUnreachable(state, shard.Holders, nil)
 		for _, node := range k.nearestFirst(shard.Holders, k.Alive()) {
 			if v, err = k.importFrom(ctx, node, export{Copy: c, Ledger: ledger}); err == nil {
