@@ -1,6 +1,7 @@
 package figures
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -40,20 +41,20 @@ type Board struct {
 	cached map[question]*answers
 }
 
-// answers holds each node's latest page, so that what a lost node had counted stays in the totals.
+// answers holds each node's latest page, for when that node is lost. The book holds those with the totals.
 type answers struct {
 	used time.Time
 
-	mu       sync.Mutex
-	asked    time.Time
-	byNode   map[string]datedPage
-	merged   page
-	warnings []string
+	mu     sync.Mutex
+	asked  time.Time
+	byNode map[string]datedPage
+	merged page
+	silent []string
 }
 
 type datedPage struct {
 	page
-	at time.Time
+	At time.Time `json:"at"`
 }
 
 // NewBoard returns a board, which begins to answer its peers.
@@ -73,53 +74,51 @@ func (b *Board) own(q question) page {
 	return p
 }
 
-// ask returns the cluster's page, which the caller must not change.
+// ask returns the cluster's page, which the caller must not change, and the run's nodes that have not answered.
 func (b *Board) ask(run fsm.Run, q question) (page, []string) {
 	q.Origin, q.Run = run.Origin, run.ID
 	b.mu.Lock()
 	a := entry(&b.cached, q)
-	if a.used = time.Now(); a.byNode == nil {
-		a.byNode = b.inherited(q)
-	}
+	a.used = time.Now()
 	b.mu.Unlock()
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if time.Since(a.asked) < freshFor {
-		return a.merged, a.warnings
+		return a.merged, a.silent
 	}
-	byNode := maps.Clone(a.byNode)
 	began := time.Now()
-	maps.Copy(byNode, b.gather(q))
-	a.merged, a.warnings, a.asked = page{}, nil, time.Now()
+	byNode := b.gather(q)
+	if q.Window == "" {
+		byNode = b.Book.withCopies(q.Origin, b.Self, byNode)
+	} else {
+		byNode = latestPages(a.byNode, byNode)
+		a.byNode = byNode
+	}
+	a.merged, a.silent, a.asked = page{}, nil, time.Now()
 	for _, p := range byNode {
-		a.merged.merge(p.page, a.asked.Sub(p.at))
+		a.merged.merge(p.page, a.asked.Sub(p.At))
 	}
 	for _, w := range run.Assignment.Workers {
-		if warning := fmt.Sprintf("node %s does not answer, so its figures are old or missing", w.Node); byNode[w.Node].at.Before(began) && !slices.Contains(a.warnings, warning) {
-			a.warnings = append(a.warnings, warning)
+		if byNode[w.Node].At.Before(began) && !slices.Contains(a.silent, w.Node) {
+			a.silent = append(a.silent, w.Node)
 		}
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	a.byNode = byNode
-	return a.merged, a.warnings
+	return a.merged, a.silent
 }
 
-// inherited carries a lost node's totals over a swap or a rebalance. It needs mu.
-func (b *Board) inherited(q question) map[string]datedPage {
-	pages := map[string]datedPage{}
-	for earlier, a := range b.cached {
-		if earlier.Origin != q.Origin || earlier.Window != "" || q.Window != "" {
-			continue
-		}
-		for node, p := range a.byNode {
-			if p.at.After(pages[node].at) {
-				pages[node] = p
-			}
-		}
+func warningsOf(state *fsm.State, silent []string) (warnings []string) {
+	for _, id := range silent {
+		warnings = append(warnings, fmt.Sprintf("node %s at %s does not answer, so its figures are old or missing", id, cmp.Or(state.Nodes[id].Address, "an unknown address")))
 	}
-	return pages
+	return warnings
+}
+
+func latestPages(earlier, later map[string]datedPage) map[string]datedPage {
+	all := map[string]datedPage{}
+	maps.Copy(all, earlier)
+	maps.Copy(all, later)
+	return all
 }
 
 // gather belongs to no one request, since others wait for it too.

@@ -40,6 +40,8 @@ type chapter struct {
 	Rejections map[string][]api.Fault `json:"rejections"`
 	// Runs is by id, since a swap numbers tasks anew.
 	Runs map[string]*runRecord `json:"runs"`
+	// Copies holds the other nodes' latest totals, so that what a lost node had counted stays in them.
+	Copies map[string]datedPage `json:"copies,omitempty"`
 }
 
 type runRecord struct {
@@ -155,6 +157,17 @@ func latestErrors(a, b []api.Fault) []api.Fault {
 	return all[:min(len(all), keptErrors)]
 }
 
+// withCopies keeps the other nodes' pages, and adds the last of each node that has given none.
+func (b *Book) withCopies(origin, self string, pages map[string]datedPage) map[string]datedPage {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	c := entry(&b.topologies, origin)
+	all := latestPages(c.Copies, pages)
+	c.Copies = maps.Clone(all)
+	delete(c.Copies, self)
+	return all
+}
+
 // Prune forgets the runs that a current state does not have, and the topologies that have ended.
 func (b *Book) Prune(state *fsm.State) {
 	b.mu.Lock()
@@ -177,7 +190,7 @@ func (b *Book) Save(path string) error {
 	b.mu.Lock()
 	saved := savedBook{Format: bookFormat, Topologies: map[string]*chapter{}}
 	for origin, c := range b.topologies {
-		brief := &chapter{Components: c.Components, Errors: c.Errors, Rejections: c.Rejections}
+		brief := &chapter{Components: c.Components, Errors: c.Errors, Rejections: c.Rejections, Copies: c.Copies}
 		for id, r := range c.Runs {
 			run := entry(&brief.Runs, id)
 			run.Workers = r.Workers

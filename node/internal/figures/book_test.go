@@ -117,3 +117,47 @@ func TestAnErrorThatRepeatsLeavesRoomForOthers(t *testing.T) {
 		t.Errorf("the errors are %+v", errors)
 	}
 }
+
+func TestALostNodesTotalsOutlastThisDaemon(t *testing.T) {
+	lost, path := &worker{book: NewBook(), task: 1, boot: 1, started: noon}, filepath.Join(t.TempDir(), "book")
+	lost.reportUntil(0, time.Minute, time.Second)
+	book := NewBook()
+	book.withCopies(run.Origin, "self", map[string]datedPage{"lost": {lost.book.answer(whole, noon.Add(time.Minute)), noon.Add(time.Minute)}})
+	if err := book.Save(path); err != nil {
+		t.Fatal(err)
+	}
+	board := NewBoard(Options{Self: "self", Book: LoadBook(path)})
+	if f := board.Topology(new(fsm.State), run, api.View{Window: api.AllTime}); f.Components[0].Acked != 600 {
+		t.Errorf("the bolt has %+v", f.Components[0].Measured)
+	}
+}
+
+func historyOf(window api.Window, now time.Time, workers ...*worker) string {
+	var merged page
+	for _, w := range workers {
+		merged.merge(w.book.answer(question{Origin: run.Origin, Component: "bolt", Window: window, History: true}, now), 0)
+	}
+	var rates []string
+	for _, point := range merged.history(run, "bolt", window, now).Points {
+		rates = append(rates, fmt.Sprintf("%.0f", point.Acked))
+	}
+	return strings.Join(rates, " ")
+}
+
+func TestHistoryCountsATaskThatMovesOnce(t *testing.T) {
+	before, after := &worker{book: NewBook(), task: 1, boot: 1, started: noon}, &worker{book: NewBook(), task: 1, boot: 2, started: noon.Add(4 * time.Minute)}
+	before.reportUntil(0, 4*time.Minute, time.Second)
+	after.reportUntil(4*time.Minute, 8*time.Minute, time.Second)
+	if got := historyOf(api.ThreeHours, noon.Add(8*time.Minute), before, after); got != "10 10 10" {
+		t.Errorf("the rates are %s", got)
+	}
+}
+
+func TestHistoryWaitsForEveryHeartbeatOfAStep(t *testing.T) {
+	early, late := &worker{book: NewBook(), task: 1, boot: 1, started: noon}, &worker{book: NewBook(), task: 2, boot: 1, started: noon}
+	early.reportUntil(0, 20*time.Second, time.Second)
+	late.reportUntil(-time.Second/2, 20*time.Second, time.Second)
+	if got := historyOf(api.TenMinutes, noon.Add(20*time.Second), early, late); got != "20 20" {
+		t.Errorf("the rates are %s", got)
+	}
+}

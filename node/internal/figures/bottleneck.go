@@ -17,8 +17,9 @@ type load struct {
 	executors int
 	// busiest and mean are its executors' capacity. Own is its share of that, which is less than 1 if others are fused with it.
 	busiest, mean, own float64
-	keyed              bool
-	states             map[conf.TaskState]int
+	// stalled means that it has executed nothing.
+	keyed, stalled bool
+	states         map[conf.TaskState]int
 }
 
 func loadOf(c placed, l *leaf) load {
@@ -27,7 +28,7 @@ func loadOf(c placed, l *leaf) load {
 		tasks += x.Count
 	}
 	one := load{component: c.ID, executors: len(c.executors), busiest: l.Capacity[recently], mean: share(rates, conf.Busy), states: l.States,
-		own: ratio(rates.Sums[conf.OwnBusy]*float64(tasks)/float64(len(c.executors)), rates.Sums[conf.Busy])}
+		stalled: rate(rates, conf.Executed) == 0, own: ratio(rates.Sums[conf.OwnBusy]*float64(tasks)/float64(len(c.executors)), rates.Sums[conf.Busy])}
 	for _, in := range c.Inputs {
 		one.keyed = one.keyed || in.Grouping == conf.Fields || in.Grouping == conf.Global
 	}
@@ -56,6 +57,8 @@ func (l *load) reason() string {
 		return "it is waiting for something outside; its last error says what"
 	case l.states[conf.TaskRestarting]+l.states[conf.TaskFailing] > 0:
 		return "it keeps failing; its last error says why"
+	case l.stalled:
+		return "it is at work but finishes nothing; a trace shows what it is stuck on, and a goroutine profile where"
 	case l.executors > 1 && l.mean < 0.6*l.busiest && l.keyed:
 		return fmt.Sprintf("one executor is %s and the mean is %.0f%%, so a few keys have most of the work", busy, 100*l.mean)
 	case l.executors > 1 && l.mean < 0.6*l.busiest:

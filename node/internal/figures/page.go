@@ -26,8 +26,8 @@ type page struct {
 	Components map[string]*leaf `json:"components,omitempty"`
 	Tasks      map[int]*leaf    `json:"tasks,omitempty"`
 	Workers    map[int]*leaf    `json:"workers,omitempty"`
-	// Steps holds rates, by component and then by Unix time.
-	Steps map[string]map[int64]*conf.Tally `json:"steps,omitempty"`
+	// Steps is by component.
+	Steps map[string][]step `json:"steps,omitempty"`
 	// StateBytes is by shard.
 	StateBytes [conf.Shards]int64 `json:"state_bytes"`
 }
@@ -139,22 +139,21 @@ func (b *Book) answer(q question, now time.Time) (p page) {
 }
 
 // history leaves out what a point does not show.
-func (c *chapter) history(q question, now time.Time) map[string]map[int64]*conf.Tally {
-	all := map[string]map[int64]*conf.Tally{}
+func (c *chapter) history(q question, now time.Time) map[string][]step {
+	all := map[string][]step{}
 	for id, s := range c.Components {
 		if q.Component != "" && q.Component != id {
 			continue
 		}
-		all[id] = map[int64]*conf.Tally{}
 		for _, one := range s.within(q.Window, now) {
-			wanted := map[conf.Figure]conf.Histogram{conf.CompleteTime: one.Samples[conf.CompleteTime]}
+			wanted := map[conf.Figure]conf.Histogram{conf.CompleteTime: one.Samples[conf.CompleteTime], conf.CommitTime: one.Samples[conf.CommitTime]}
 			if q.Component != "" {
 				wanted[conf.ExecuteTime], wanted[conf.ProcessTime] = one.Samples[conf.ExecuteTime], one.Samples[conf.ProcessTime]
 			}
-			one.Samples = wanted
-			rates := one.perSecond()
-			maps.DeleteFunc(rates.Sums, func(f conf.Figure, _ float64) bool { _, name := f.Split(); return name != "" })
-			all[id][one.Start.Unix()] = &rates
+			shown := step{Start: one.Start, From: one.From, To: one.To}
+			shown.Add(conf.Tally{Sums: one.Sums, Samples: wanted}, 1)
+			maps.DeleteFunc(shown.Sums, func(f conf.Figure, _ float64) bool { _, name := f.Split(); return name != "" })
+			all[id] = append(all[id], shown)
 		}
 	}
 	return all
@@ -175,13 +174,9 @@ func (p *page) merge(other page, age time.Duration) {
 	}
 	for id, steps := range other.Steps {
 		if p.Steps == nil {
-			p.Steps = map[string]map[int64]*conf.Tally{}
+			p.Steps = map[string][]step{}
 		}
-		merged := p.Steps[id]
-		for start, rates := range steps {
-			entry(&merged, start).Add(*rates, 1)
-		}
-		p.Steps[id] = merged
+		p.Steps[id] = append(p.Steps[id], steps...)
 	}
 	for shard, size := range other.StateBytes {
 		p.StateBytes[shard] = max(p.StateBytes[shard], size)

@@ -43,6 +43,38 @@ func (s step) perSecond() (rates conf.Tally) {
 	return rates
 }
 
+// heartbeatSlack is how much the times that two nodes' steps cover may differ only because their heartbeats are not in phase.
+const heartbeatSlack = 2 * time.Second
+
+// byStart groups nodes' steps by Unix time. One that has just begun lacks some heartbeats, and one that is too old is a lost node's.
+func byStart(steps []step, window api.Window, now time.Time) map[int64][]step {
+	parts := map[int64][]step{}
+	for _, part := range steps {
+		if age := now.Sub(part.Start); age >= heartbeatSlack && age <= spans[window] {
+			parts[part.Start.Unix()] = append(parts[part.Start.Unix()], part)
+		}
+	}
+	return parts
+}
+
+// ratesOf adds up several nodes' parts of one step. Tasks that have moved were on each node for only some of it.
+func ratesOf(parts []step) (rates conf.Tally) {
+	var whole step
+	for _, part := range parts {
+		if earliest := part.Start.Add(-heartbeatSlack); part.From.Before(earliest) { // a daemon is catching up with its workers
+			part.From = earliest
+		}
+		whole.cover(part.From, part.To)
+	}
+	for _, part := range parts {
+		if part.To.Sub(part.From) < whole.To.Sub(whole.From)-heartbeatSlack {
+			part.From, part.To = whole.From, whole.To
+		}
+		rates.Add(part.perSecond(), 1)
+	}
+	return rates
+}
+
 // series is one tally in every window.
 type series struct {
 	Total conf.Tally `json:"total"`

@@ -12,9 +12,9 @@ import (
 
 // Topology returns a run's figures. The view must name a window.
 func (b *Board) Topology(state *fsm.State, run fsm.Run, view api.View) api.Figures {
-	p, warnings := b.askForTopology(state, run)
+	p, silent := b.askForTopology(state, run)
 	f := p.topology(run, view)
-	f.Warnings = warnings
+	f.Warnings = warningsOf(state, silent)
 	return f
 }
 
@@ -26,10 +26,10 @@ func (b *Board) Component(state *fsm.State, run fsm.Run, id string, view api.Vie
 	if i < 0 {
 		return api.ComponentDetail{}, false
 	}
-	p, warnings := b.ask(run, question{Component: id, Window: view.Window})
+	p, silent := b.ask(run, question{Component: id, Window: view.Window})
 	c := all[i]
 	detail := api.ComponentDetail{Topology: run.Topology.Name, Window: view.Window, ComponentFigures: whole.component(run, c, view),
-		Errors: append([]api.Fault{}, p.Components[id].as(c.Component).Errors...), Rejections: p.Components[id].as(c.Component).Rejections, Warnings: warnings}
+		Errors: append([]api.Fault{}, p.Components[id].as(c.Component).Errors...), Rejections: p.Components[id].as(c.Component).Rejections, Warnings: warningsOf(state, silent)}
 	workerOf := map[int]conf.Worker{}
 	for _, w := range run.Assignment.Workers {
 		workerOf[w.Acker] = w
@@ -56,24 +56,33 @@ func (b *Board) History(run fsm.Run, id string, window api.Window) api.History {
 		window = api.OneDay
 	}
 	p, _ := b.ask(run, question{Component: id, Window: window, History: true})
+	return p.history(run, id, window, time.Now())
+}
+
+func (p page) history(run fsm.Run, id string, window api.Window, now time.Time) api.History {
 	var steps map[int64]*conf.Tally
 	capacity := map[int64]float64{}
 	for _, c := range partsOf(run, id != "") {
-		for start, rates := range p.Steps[c.ID] {
+		for start, parts := range byStart(p.Steps[c.ID], window, now) {
+			rates := ratesOf(parts)
 			if id == "" {
-				addToTotal(entry(&steps, start), c.Component, *rates)
+				addToTotal(entry(&steps, start), c.Component, rates)
 			} else {
-				entry(&steps, start).Add(*rates, 1)
+				entry(&steps, start).Add(rates, 1)
 			}
 			if c.Kind == conf.Bolt {
-				capacity[start] = max(capacity[start], share(*rates, conf.Busy))
+				capacity[start] = max(capacity[start], share(rates, conf.Busy))
 			}
 		}
 	}
-	maps.DeleteFunc(steps, func(start int64, _ *conf.Tally) bool { return time.Since(time.Unix(start, 0)) > spans[window] }) // a lost node's
+	workers := byStart(p.Steps[""], window, now)
 	history := api.History{Step: spans[window] / componentSteps, Points: []api.Point{}}
 	for _, start := range slices.Sorted(maps.Keys(steps)) {
-		history.Points = append(history.Points, api.Point{Time: time.Unix(start, 0).UTC(), Current: current(*steps[start], steps[start].Sums, capacity[start])})
+		point := api.Point{Time: time.Unix(start, 0).UTC(), Current: current(*steps[start], steps[start].Sums, capacity[start])}
+		if id == "" && run.Topology.Transactional() {
+			point.Latency = latencyOf(ratesOf(workers[start]).Samples[conf.CommitTime])
+		}
+		history.Points = append(history.Points, point)
 	}
 	return history
 }
