@@ -12,10 +12,16 @@ tests:
       - {series: 'gale_lag_records{job="gale",instance="a",topology="t",component="catching-up"}', values: 900000-20000x30}
       - {series: 'gale_has_leader{job="gale",instance="a"}', values: 0x30}
       - {series: 'gale_has_leader{job="gale",instance="b"}', values: 1x30}
+      - {series: 'up{job="gale",instance="a"}', values: 0x30}
+      - {series: 'up{job="gale",instance="b"}', values: 1x30}
+      - {series: 'gale_has_leader{job="lost",instance="c"}', values: 1x5}
+      - {series: 'up{job="lost",instance="c"}', values: 1x5 0x25}
+      - {series: 'up{job="other",instance="d"}', values: 0x30}
     promql_expr_test:
       - expr: count by (alertname, component) (ALERTS{alertstate="firing"})
         eval_time: 25m
         exp_samples:
+          - {labels: '{alertname="GaleIsUnreachable"}', value: 1}
           - {labels: '{alertname="GaleBoltIsABottleneck",component="slow"}', value: 1}
           - {labels: '{alertname="GaleTuplesAreFailing",component="in"}', value: 1}
           - {labels: '{alertname="GaleSpoutIsFallingBehind",component="in"}', value: 1}

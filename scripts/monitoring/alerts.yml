@@ -3,6 +3,12 @@
 groups:
   - name: gale
     rules:
+      - alert: GaleIsUnreachable
+        expr: max by (job) (up) == 0 and on (job) count by (job) (last_over_time(gale_has_leader[1d]))
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No node can be scraped, so no other alert can fire. Are they down, or has the token changed?
       - alert: GaleHasNoLeader
         expr: max by (job) (gale_has_leader) == 0
         for: 1m
@@ -37,7 +43,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Tasks of {{ $labels.component }} are waiting or failing. See `gale top {{ $labels.topology }} {{ $labels.component }}`.
+          summary: Tasks of {{ $labels.component }} are silent, waiting or failing. See `gale top {{ $labels.topology }} {{ $labels.component }}`.
       - alert: GaleTuplesAreFailing
         expr: >
           max by (job, topology, component) (rate(gale_failed_total{kind="spout"}[5m]))

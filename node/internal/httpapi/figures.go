@@ -145,7 +145,11 @@ func (c *Cluster) figures(r *http.Request) (api.Figures, error) {
 	if err != nil {
 		return api.Figures{}, err
 	}
-	return c.figuresOf(r, state, run, view), nil
+	figures := c.figuresOf(r, state, run, view)
+	if c.Log != nil && c.Log.Leader() == "" {
+		figures.Warnings = append(figures.Warnings, "the cluster has no leader, so nothing commits, no task is moved and nothing can be changed")
+	}
+	return figures, nil
 }
 
 func (c *Cluster) component(r *http.Request) (api.ComponentDetail, error) {

@@ -2,10 +2,13 @@ package httpapi
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/netip"
 	"strings"
+	"time"
 
+	"github.com/gale/gale/node/api"
 	"github.com/gale/gale/transport"
 	"github.com/gale/gale/ui"
 )
@@ -14,14 +17,15 @@ import (
 func Guard(keys func() *transport.Keyring, next http.Handler) http.Handler {
 	door, origins := &doorman{keys: keys}, http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var role transport.Role
 		scheme, presented, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		hasToken := strings.EqualFold(scheme, "Bearer")
-		if hasToken {
-			role = keys().RoleOf(presented)
-		} else {
-			role = door.roleOf(r)
+		current := func() transport.Role {
+			if hasToken {
+				return keys().RoleOf(presented)
+			}
+			return door.roleOf(r)
 		}
+		role := current()
 		switch {
 		case r.TLS == nil && !isLoopback(r.RemoteAddr):
 			refuse(w, failure(http.StatusUnauthorized, "use https: plain HTTP is served on loopback only"))
@@ -41,17 +45,46 @@ func Guard(keys func() *transport.Keyring, next http.Handler) http.Handler {
 		case !allows(role, r):
 			refuse(w, failure(http.StatusForbidden, "a %s token does not allow %s %s", role, r.Method, r.URL.Path))
 		default:
-			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), roleKey{}, role)))
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), passKey{}, pass{role, current})))
 		}
 	})
 }
 
-type roleKey struct{}
+// pass is what Guard has found for a request: its role when it came, and a way to ask again.
+type pass struct {
+	role    transport.Role
+	current func() transport.Role
+}
+
+type passKey struct{}
 
 // roleOf returns the role that Guard has found for a request.
 func roleOf(r *http.Request) transport.Role {
-	role, _ := r.Context().Value(roleKey{}).(transport.Role)
-	return role
+	p, _ := r.Context().Value(passKey{}).(pass)
+	return p.role
+}
+
+var errLapsed = errors.New("the cluster's token has changed, or the session has ended")
+
+// whileAllowed runs an answer that has no end of its own, and ends it within a second of its token or its session.
+func whileAllowed(r *http.Request, tell func(any) error, answer func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
+	p, _ := ctx.Value(passKey{}).(pass)
+	go func() {
+		for p.current() == p.role {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Second):
+			}
+		}
+		cancel(errLapsed)
+	}()
+	if err := answer(ctx); !errors.Is(context.Cause(ctx), errLapsed) {
+		return err
+	}
+	return tell(api.Observation{Warning: errLapsed.Error()}) // a line of a log has that field too
 }
 
 // figuresOnly matches the requests whose answers hold no data, or withhold it from a metrics token.

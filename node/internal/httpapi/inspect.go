@@ -71,14 +71,16 @@ func (c *Cluster) logs(r *http.Request) (jsonLines, error) {
 	}
 	options := api.LogOptions{Lines: int(lines), Follow: follow, Worker: int(worker), Match: r.URL.Query().Get("match")}
 	return func(tell func(any) error) error {
-		ctx, cancel := context.WithCancel(r.Context())
-		defer cancel()
-		return c.Inspector.Logs(ctx, name, options, func(line api.LogLine) error {
-			if _, running := c.State().Named(name); !running && roleOf(r) != transport.Admin {
-				cancel()
-				return nil
-			}
-			return tell(line)
+		return whileAllowed(r, tell, func(ctx context.Context) error {
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			return c.Inspector.Logs(ctx, name, options, func(line api.LogLine) error {
+				if _, running := c.State().Named(name); !running && roleOf(r) != transport.Admin {
+					cancel()
+					return nil
+				}
+				return tell(line)
+			})
 		})
 	}, nil
 }
@@ -121,7 +123,9 @@ func (c *Cluster) watch(r *http.Request, watch conf.Watch) (jsonLines, error) {
 		return nil, failure(http.StatusBadRequest, "%v", err)
 	}
 	return func(tell func(any) error) error {
-		return c.Inspector.Watch(r.Context(), run.Origin, watch, func(o api.Observation) error { return tell(o) })
+		return whileAllowed(r, tell, func(ctx context.Context) error {
+			return c.Inspector.Watch(ctx, run.Origin, watch, func(o api.Observation) error { return tell(o) })
+		})
 	}, nil
 }
 

@@ -3,6 +3,8 @@ package httpapi
 import (
 	"net/http"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,7 +17,7 @@ import (
 
 // prometheusHandler gives the whole cluster's figures, and those of this node's own process.
 func prometheusHandler(cluster func() *Cluster) http.Handler {
-	own := prometheus.NewRegistry()
+	own, marks := prometheus.NewRegistry(), new(highMarks)
 	own.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c := cluster()
@@ -24,7 +26,7 @@ func prometheusHandler(cluster func() *Cluster) http.Handler {
 			return
 		}
 		registry := prometheus.NewRegistry()
-		registry.MustRegister(scrape{c, r})
+		registry.MustRegister(scrape{c, r, marks})
 		promhttp.HandlerFor(prometheus.Gatherers{registry, own}, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
 	})
 }
@@ -32,6 +34,26 @@ func prometheusHandler(cluster func() *Cluster) http.Handler {
 type scrape struct {
 	*Cluster
 	request *http.Request
+	marks   *highMarks
+}
+
+// highMarks keeps counters from falling, as a total does for a moment after a daemon's crash.
+// Prometheus would take that for a restart from zero, and count the whole total again.
+type highMarks struct {
+	mu sync.Mutex
+	// byTopology is by a topology's id, and then by series.
+	byTopology map[string]map[string]int64
+}
+
+// keep forgets the topologies that have ended. It needs mu.
+func (h *highMarks) keep(running []api.Figures) {
+	earlier := h.byTopology
+	h.byTopology = map[string]map[string]int64{}
+	for _, f := range running {
+		if h.byTopology[f.ID] = earlier[f.ID]; earlier[f.ID] == nil {
+			h.byTopology[f.ID] = map[string]int64{}
+		}
+	}
 }
 
 // Describe says nothing, which leaves the collector unchecked: its series come and go with topologies.
@@ -55,7 +77,11 @@ func (s scrape) Collect(to chan<- prometheus.Metric) {
 	for _, figures := range s.allFigures(s.request, api.View{Window: api.TenMinutes}) {
 		recent[figures.ID] = figures
 	}
+	s.marks.mu.Lock()
+	defer s.marks.mu.Unlock()
+	s.marks.keep(all)
 	for _, figures := range all {
+		out.marks = s.marks.byTopology[figures.ID]
 		out.with("topology", figures.Name).topology(figures, recent[figures.ID])
 	}
 }
@@ -71,6 +97,7 @@ func truth(is bool) float64 {
 type series struct {
 	to            chan<- prometheus.Metric
 	names, values []string
+	marks         map[string]int64
 }
 
 func (s series) with(name, value string) series {
@@ -87,6 +114,13 @@ func (s series) gauge(name, help string, value float64) {
 }
 
 func (s series) counter(name, help string, value int64) {
+	key := name + "\x00" + strings.Join(s.values, "\x00")
+	s.marks[key] = max(s.marks[key], value)
+	s.total(name, help, s.marks[key])
+}
+
+// total is a counter that may start again from zero.
+func (s series) total(name, help string, value int64) {
 	s.to <- prometheus.MustNewConstMetric(s.describe(name+"_total", help), prometheus.CounterValue, float64(value), s.values...)
 }
 
@@ -114,7 +148,7 @@ func (s series) topology(all, recent api.Figures) {
 	}
 	if commits := all.Commits; commits != nil && recent.Commits != nil {
 		s.counter("commits", "Transactions that changed something and committed.", commits.Total)
-		s.counter("rollbacks", "Returns to the last commit.", int64(commits.RollBacks))
+		s.total("rollbacks", "Returns to the last commit, since the last swap or rebalance.", int64(commits.RollBacks))
 		s.latency("commit", "Time to store and commit a transaction.", commits.Time, recent.Commits.Time)
 		s.gauge("state_bytes", "About the size of one copy of the state.", float64(commits.StateBytes))
 	}
@@ -146,9 +180,13 @@ func (s series) component(c api.ComponentFigures) {
 	s.latency("complete", "Sampled time from a spout's emit to the end of its tree.", c.Complete, recent.Complete)
 	s.latency("execute", "Sampled time in a bolt's Process.", c.Execute, recent.Execute)
 	s.latency("process", "Sampled time from a bolt's Process to its ack.", c.Process, recent.Process)
+	const tasksHelp = "Tasks by state. Those that have no worker, or whose worker is not reporting, are silent."
+	silent := c.Tasks
 	for _, state := range []conf.TaskState{conf.TaskOpening, conf.TaskCannotOpen, conf.TaskRunning, conf.TaskWaiting, conf.TaskRestarting, conf.TaskFailing} {
-		s.with("state", string(state)).gauge("tasks", "Tasks that are reporting.", float64(c.States[state]))
+		s.with("state", string(state)).gauge("tasks", tasksHelp, float64(c.States[state]))
+		silent -= c.States[state]
 	}
+	s.with("state", "silent").gauge("tasks", tasksHelp, float64(max(silent, 0)))
 	for _, out := range c.Outputs {
 		s.with("stream", out.Stream).counter("emitted", "Tuples emitted.", out.Emitted)
 		s.with("stream", out.Stream).counter("transferred", "Copies of tuples sent to tasks.", out.Transferred)
