@@ -145,7 +145,8 @@ func TestFiguresOfAKnownInput(t *testing.T) {
 		}
 		return nil
 	})
-	awaitText(t, func() string { return c.nodes[2].gale("top", "watched", "check").ok() }, "panic: eleven", `tuple: {"n":11}`, "(*checker).Process", "seen", "200 values")
+	awaitText(t, func() string { return c.nodes[2].gale("top", "watched", "check").ok() }, "panic: eleven", `tuple: {"n":11}`, "(*checker).Process", "seen", "200 values", "Rejected by task", "unlucky")
+	awaitText(t, func() string { return c.nodes[2].gale("top", "watched").ok() }, `Last rejection by "check"`)
 
 	expectRoles(t, c)
 	expectStormsPaths(t, c)
@@ -239,6 +240,9 @@ func expectStormsPaths(t *testing.T, c *cluster) {
 	get("/cluster/summary", `"supervisors":3`, `"topologies":1`, `"slotsUsed":3`, fmt.Sprint(`"slotsTotal":`, 3*(portsPerNode-1)))
 	get("/nimbus/summary", `"host":"127.0.0.1"`, `"status":"Not a Leader"`)
 	get("/supervisor?id="+c.nodes[1].id, `"topologyName":"watched"`, `"componentNumTasks":{`)
+	get("/history/summary", `"topo-history":["`+summary.Topologies[0].ID)
+	get("/owner-resources", `"totalTasks":15`, `"totalWorkers":3`)
+	get(path+"/profiling/start/host:1/10", `"error":"501`, "gale profile")
 	get("/topology/gone-1", `"errorMessage":"no topology named`)
 }
 
@@ -282,6 +286,7 @@ streams:
 		}
 		return nil
 	})
+	n.awaitPage("/api/v1/topologies/visits/history", token, `"latency":{"samples":`) // of commits
 	_, metrics := n.request(http.MethodGet, "/metrics", token, "")
 	expectText(t, metrics, "gale_commit_seconds_count", "gale_state_bytes", "gale_watermark_timestamp_seconds", "gale_lag_bytes")
 	promtool(t, metrics, "check", "metrics")

@@ -84,7 +84,7 @@ func TestLookingIntoARunningTopology(t *testing.T) {
 
 	for _, action := range []struct{ path, body, then string }{
 		{"deactivate", "", `"status":"INACTIVE"`}, {"activate", "", `"status":"ACTIVE"`},
-		{"rebalance/0", `{"rebalanceOptions":{"numWorkers":2,"executors":{"check":1}}}`, `"workersTotal":2`}, {"kill/0", "", `"topologies":[]`},
+		{"rebalance/0", `{"rebalanceOptions":{"numWorkers":2,"executors":{"check":1}},"callback":"foo"}`, `"workersTotal":2`}, {"kill/0", "", `"topologies":[]`},
 	} {
 		_, answer := n.request(http.MethodPost, "/api/v1/topology/watched/"+action.path, c.token, action.body)
 		expectText(t, answer, `"status":"success"`)

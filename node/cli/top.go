@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -114,6 +115,9 @@ func printFigures(w io.Writer, f api.Figures) {
 	if b := f.Bottleneck; b != nil {
 		notes[1] = fmt.Sprintf("The bottleneck is %q: %s.", b.Component, b.Reason)
 	}
+	if unfit := unfitTasks(f.Components); len(unfit) > 0 {
+		notes = append(notes, fmt.Sprintf("Some tasks are not running: %s.", strings.Join(unfit, ", ")))
+	}
 	if c := f.Commits; c != nil {
 		notes = append(notes, fmt.Sprintf("%s commits took %s (p99 %s); %s; the state is about %s.", humanize.Comma(c.Time.Samples),
 			roughly(c.Time.P50), roughly(c.Time.P99), counted(c.RollBacks, "rollback"), humanize.IBytes(uint64(c.StateBytes))))
@@ -128,14 +132,26 @@ func printFigures(w io.Writer, f api.Figures) {
 		if c.LastError != nil {
 			notes = append(notes, fmt.Sprintf("Last error of %q, %s: %s", c.ID, humanize.Time(c.LastError.Time), abridge(c.LastError.Message)))
 		}
+		if c.LastRejection != nil {
+			notes = append(notes, fmt.Sprintf("Last rejection by %q, %s: %s", c.ID, humanize.Time(c.LastRejection.Time), abridge(c.LastRejection.Message)))
+		}
 	}
 	printLines(w, append(notes, f.Warnings...))
+}
+
+func unfitTasks(components []api.ComponentFigures) (unfit []string) {
+	for _, c := range components {
+		if n := c.Tasks - c.States[conf.TaskRunning]; n > 0 && !c.System {
+			unfit = append(unfit, fmt.Sprintf("%d of %q", n, c.ID))
+		}
+	}
+	return unfit
 }
 
 func printTasks(w io.Writer, d api.ComponentDetail) {
 	t := newTable(w, append([]any{"TASK", "WORKER", "STATE"}, partHeadings...)...)
 	for _, task := range d.TaskFigures {
-		t.row(append([]any{task.Task, task.Worker, task.State}, partCells(d.Kind, task.Part)...)...)
+		t.row(append([]any{task.Task, task.Worker, cmp.Or(task.State, "silent")}, partCells(d.Kind, task.Part)...)...)
 	}
 	if t.Flush(); len(d.Metrics) > 0 {
 		fmt.Fprintln(w)
@@ -151,6 +167,10 @@ func printTasks(w io.Writer, d api.ComponentDetail) {
 	}
 	for _, e := range d.Errors[:min(len(d.Errors), 3)] {
 		fmt.Fprintf(w, "\nError in task %d, %s:\n", e.Task, humanize.Time(e.Time))
+		printTaskError(w, &e.TaskError)
+	}
+	for _, e := range d.Rejections[:min(len(d.Rejections), 3)] {
+		fmt.Fprintf(w, "\nRejected by task %d, %s:\n", e.Task, humanize.Time(e.Time))
 		printTaskError(w, &e.TaskError)
 	}
 	printLines(w, d.Warnings)

@@ -24,12 +24,23 @@ var stormFigures = map[string]func(*Cluster, *http.Request) (object, error){
 	"GET /api/v1/nimbus/summary":                      (*Cluster).stormNimbuses,
 	"GET /api/v1/supervisor/summary":                  (*Cluster).stormSupervisors,
 	"GET /api/v1/supervisor":                          (*Cluster).stormSupervisor,
+	"GET /api/v1/history/summary":                     (*Cluster).stormHistory,
+	"GET /api/v1/owner-resources":                     (*Cluster).stormOwners,
 	"GET /api/v1/topology/summary":                    (*Cluster).stormTopologies,
 	"GET /api/v1/topology/{id}":                       (*Cluster).stormTopology,
 	"GET /api/v1/topology/{id}/metrics":               (*Cluster).stormTopology,
 	"GET /api/v1/topology/{id}/lag":                   (*Cluster).stormLag,
 	"GET /api/v1/topology/{id}/component/{component}": (*Cluster).stormComponent,
 	"GET /api/v1/topology-workers/{id}":               (*Cluster).stormWorkers,
+}
+
+// stormOmissions are a topology's paths that are about the JVM or about Storm's own pages, with what to use instead.
+var stormOmissions = map[string]string{
+	"logconfig":                             "`gale logs --match` chooses among the lines",
+	"debug/{rest...}":                       "`gale tap` shows live tuples",
+	"component/{component}/debug/{rest...}": "`gale tap` shows live tuples",
+	"profiling/{rest...}":                   "`gale profile` saves a worker's profile",
+	"visualization":                         "/api/v1/topologies/NAME/figures has the graph and its rates",
 }
 
 func routeStorm(routes *http.ServeMux, cluster func() *Cluster) {
@@ -41,6 +52,13 @@ func routeStorm(routes *http.ServeMux, cluster func() *Cluster) {
 	stormRoute(routes, cluster, "POST /api/v1/topology/{id}/deactivate", stormAction("deactivate", (*Cluster).deactivate))
 	stormRoute(routes, cluster, "POST /api/v1/topology/{id}/kill/{wait}", stormAction("kill", (*Cluster).kill))
 	stormRoute(routes, cluster, "POST /api/v1/topology/{id}/rebalance/{wait}", stormAction("rebalance", (*Cluster).rebalance))
+	for path, advice := range stormOmissions {
+		for _, method := range []string{http.MethodGet, http.MethodPost} {
+			stormRoute(routes, cluster, method+" /api/v1/topology/{id}/"+path, func(*Cluster, *http.Request) (object, error) {
+				return nil, failure(http.StatusNotImplemented, "gale does not have this path of Storm's; %s", advice)
+			})
+		}
+	}
 }
 
 // stormRoute is route, with errors worded as Storm's are.
@@ -118,6 +136,8 @@ func stormOptions(r *http.Request, operation string) (options api.RebalanceOptio
 			NumWorkers int
 			Executors  map[string]int
 		}
+		// Callback is in the example of Storm's manual. JSONP is never served.
+		Callback string
 	}](r)
 	options.Workers, options.Executors = body.RebalanceOptions.NumWorkers, body.RebalanceOptions.Executors
 	return options, err

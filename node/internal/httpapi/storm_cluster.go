@@ -34,11 +34,15 @@ func (c *Cluster) supervisors(r *http.Request) (all []supervisor, topologies []a
 	for _, topology := range topologies {
 		for _, w := range topology.Workers {
 			if i := slices.IndexFunc(all, func(s supervisor) bool { return s.ID == w.Node }); i >= 0 {
-				all[i].used = all[i].used.Plus(1, conf.Resources{CPU: int(100 * w.CPU), Memory: int(w.Memory >> 20)})
+				all[i].used = all[i].used.Plus(1, usedBy(w))
 			}
 		}
 	}
 	return all, topologies
+}
+
+func usedBy(w api.WorkerFigures) conf.Resources {
+	return conf.Resources{CPU: int(100 * w.CPU), Memory: int(w.Memory >> 20)}
 }
 
 func (s supervisor) summary() object {
@@ -134,4 +138,28 @@ func (c *Cluster) stormSupervisor(r *http.Request) (object, error) {
 		return nil, failure(http.StatusNotFound, "no live node has the id or host %q; give ?id= or ?host=", cmp.Or(id, wantedHost))
 	}
 	return object{"supervisors": summaries, "workers": workers}, nil
+}
+
+// stormHistory has only the topologies that run, since an id ends with its topology.
+func (c *Cluster) stormHistory(r *http.Request) (object, error) {
+	ids := []string{}
+	for _, f := range c.allFigures(r, api.View{Window: api.AllTime}) {
+		ids = append(ids, stormID(f.Name, f.ID))
+	}
+	return object{"topo-history": ids}, nil
+}
+
+// stormOwners has one owner with no name, since a cluster has no users.
+func (c *Cluster) stormOwners(r *http.Request) (object, error) {
+	topologies := c.allFigures(r, api.View{Window: api.AllTime, System: true})
+	var tasks, executors, workers int
+	var used conf.Resources
+	for _, t := range topologies {
+		tasks, executors, workers = tasks+t.Tasks, executors+t.Executors, workers+len(t.Workers)
+		for _, w := range t.Workers {
+			used = used.Plus(1, usedBy(w))
+		}
+	}
+	return object{"owners": []object{{"owner": "", "totalTopologies": len(topologies), "totalTasks": tasks, "totalExecutors": executors,
+		"totalWorkers": workers, "totalMemoryUsage": used.Memory, "totalCpuUsage": used.CPU}}}, nil
 }
