@@ -280,7 +280,35 @@ streams: [{from: lines, to: start}, {from: start, to: less}, {from: less, to: mo
 	b.sees(card("Bolts"), "less 1 7 7", "more 1 7 5")
 	b.counts(`[data-edge="less>more"], [data-edge="more>less"]`, 2)
 	b.counts(".actions", 0)
+	expectVerdicts(b)
 	check(t, run.Process.Signal(syscall.SIGINT))
 	check(t, run.Wait())
 	b.sees("#link", "Unreachable")
+}
+
+// expectVerdicts changes the figures of a topology that takes 100 tuples a second, and gives it a history of lags in records.
+func expectVerdicts(b *chromium) {
+	for _, c := range []struct{ want, lags, change string }{
+		{"Keeping up", "1, 2, 3, 4", ""},
+		{"Keeping up", "0, 0, 0, 900", ""},
+		{"Falling behind", "0, 300, 600, 900", ""},
+		{"Catching up", "900, 800, 700, 600", ""},
+		{"Behind", "900, 800, 950, 900", ""},
+		{"Held back", "0", "spout.now.held_back = 0.9"},
+		{"Partly running", "0", "spout.states = {}"},
+		{"In trouble", "0", "bolt.states = {failing: 1}"},
+		{"At its limit", "0", "f.bottleneck = {component: 'bolt'}"},
+		{"Stalled", "0", "f.bottleneck = {component: 'bolt'}; bolt.now.executed = 0"},
+		{"Waiting", "0", "f.now = {pending: 5}"},
+		{"Idle", "0", "f.now = {}"},
+	} {
+		b.await(`import("/static/verdict.js").then(({verdictOf}) => {
+			const points = [`+c.lags+`].map(records => ({lag: {records, bytes: 0}}));
+			const spout = {id: "spout", kind: "spout", tasks: 1, states: {running: 1}, now: {emitted: 100}};
+			const bolt = {id: "bolt", kind: "bolt", tasks: 1, states: {running: 1}, now: {executed: 100}};
+			const f = {status: "active", workers: [{reporting: true}], components: [spout, bolt], now: {emitted: 100, ...points.at(-1)}};
+			`+c.change+`;
+			return "[" + verdictOf(f, points)[1] + "]";
+		})`, "["+c.want+"]")
+	}
 }

@@ -9,13 +9,22 @@ import { TopologyPage } from './pages/topology.js';
 import { Frame } from './parts/frame.js';
 import { html, useLayoutEffect, useState } from './view.js';
 
+/** Escapes that are not UTF-8 name nothing, and the page then says so. @param {string} part */
+function decoded(part) {
+  try {
+    return decodeURIComponent(part);
+  } catch {
+    return part;
+  }
+}
+
 function App() {
   const [, setAddress] = useState(location.href);
   useLayoutEffect(() => addEventListener('popstate', () => setAddress(location.href)), []);
   /** @type {ReturnType<typeof usePoll<Session>>} */
   const poll = usePoll('session', { every: 5000 });
   const session = poll.data;
-  const [kind, name, tab = '', id] = location.pathname.split('/').slice(1).map(decodeURIComponent);
+  const [kind, name, tab = '', id] = location.pathname.split('/').slice(1).map(decoded);
   if (!session) return html`<${Frame} trail=${[]} poll=${poll} />`;
   if (!name) return html`<${ClusterPage} session=${session} />`;
   if (kind === 'nodes') return html`<${NodePage} key=${name} id=${name} session=${session} />`;

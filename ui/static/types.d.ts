@@ -52,7 +52,7 @@ interface Status {
 interface Controls { knobs: Record<string, string | null>; state_keys: Record<string, string[]> }
 interface Tapped { time: string; component: string; task: number; stream: string; tuple: unknown }
 interface Hop {
-  component: string; task: number; depth: number; tuple?: unknown; outcome: string; cause?: string;
+  component: string; task: number; worker: number; depth: number; tuple?: unknown; outcome: string; cause?: string;
   at_ns: number; waited_ns: number; execute_ns: number; settled_ns: number;
 }
 interface Tree { id: unknown; root: Tapped; outcome: string; took_ns: number; hops: Hop[] | null }

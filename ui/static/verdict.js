@@ -1,42 +1,70 @@
 // Decides from a topology's figures whether it is keeping up.
-import { lag, plural, rate } from './format.js';
+import { lag, percent, plural, rate } from './format.js';
 
 /** @type {Record<string, string>} */
 const troubles = { 'cannot-open': 'cannot open', waiting: 'is waiting for the outside world', restarting: 'is restarting', failing: 'keeps failing' };
+/** A lag of less than this many seconds of input is only what is on its way. A file gives bytes, so its records' size is a guess. */
+const [slack, recordBytes] = [2, 256];
 
 /** Says what is wrong with some of a component's tasks, if anything. @param {ComponentFigures} component */
 export const troubleOf = (component) => Object.keys(component.states ?? {}).map((state) => troubles[state]).find(Boolean);
 
-/** @param {Current} now */
-const backlog = (now) => (now.lag ? now.lag.bytes + now.lag.records : 0);
+/** Counts the tasks that have no worker, or a silent one. @param {ComponentFigures} component */
+export const absentOf = ({ system, tasks, states }) => (system ? 0 : Math.max(0, tasks - Object.values(states ?? {}).reduce((sum, n) => sum + n, 0)));
 
-/** 1 if the lag has grown at each of the last steps, -1 if it has shrunk, and else 0. @param {Point[]} points */
-function trendOf(points) {
-  const lags = points.slice(-4).map(backlog);
-  const steps = lags.slice(1).map((value, i) => Math.sign(value - lags[i]));
-  return steps.length >= 2 && steps.every((step) => step === steps[0]) ? steps[0] : 0;
-}
+/** @param {Figures} figures */
+const spoutsOf = ({ components }) => components.filter((c) => c.kind === 'spout');
+/** @param {Figures} figures */
+export const intakeOf = (figures) => spoutsOf(figures).reduce((sum, c) => sum + c.now.emitted, 0);
+/** A spout that mostly waits for the rest of the topology. @param {Figures} figures */
+export const heldOf = (figures) => spoutsOf(figures).find((c) => c.now.held_back >= 0.8);
+
+/** @param {Current} now */
+export const backlog = ({ lag: behind }) => (behind ? behind.records + behind.bytes / recordBytes : 0);
 
 /**
- * @param {Overview & {components?: ComponentFigures[]}} topology
- * @param {Point[]} recent the history of the last ten minutes
- * @returns {[tone: Tone, headline: string, reason: string]}
+ * 1 if the lag has grown at each of the last steps, -1 if it has shrunk, 0 if it has only lasted, and undefined if it is too small to matter.
+ * @param {Figures} figures @param {Point[]} points
  */
-export function verdictOf({ status, workers, now, bottleneck, components = [] }, recent) {
+export function trendOf(figures, points) {
+  const [lags, least] = [points.slice(-4).map(backlog), slack * intakeOf(figures)];
+  const steps = lags.slice(1).map((value, i) => Math.sign(value - lags[i]));
+  if (steps.length < 2 || backlog(figures.now) <= least) return undefined;
+  if (steps[0] && steps.every((step) => step === steps[0])) return steps[0];
+  return lags.every((value) => value > least) ? 0 : undefined;
+}
+
+/** @typedef {[tone: Tone, headline: string, reason: string]} Verdict */
+
+/** @param {Figures} figures @returns {Verdict | undefined} */
+function fitnessOf({ status, workers, now, bottleneck, components }) {
   const silent = workers.filter((worker) => !worker.reporting).length;
-  const troubled = components.find(troubleOf);
-  const trend = trendOf(recent);
+  const [absent, troubled] = [components.find(absentOf), components.find(troubleOf)];
+  const slowest = components.find((c) => c.id === bottleneck?.component);
   if (status === 'inactive') return ['calm', 'Inactive', 'Its spouts emit nothing until it is activated.'];
   if (status !== 'active') return ['calm', status[0].toUpperCase() + status.slice(1), `The topology is ${status}.`];
   if (workers.length === 0) return ['bad', 'Not running', 'No node can take its tasks.'];
   if (silent) return ['bad', 'Not reporting', `Nothing is heard of ${silent} of its ${plural(workers.length, 'worker')}.`];
+  if (absent) return ['bad', 'Partly running', `${absent.id} has ${plural(absentOf(absent), 'task')} that no worker runs.`];
   if (troubled) return ['bad', 'In trouble', `${troubled.id} ${troubleOf(troubled)}.`];
+  if (slowest && !slowest.now.executed) return ['bad', 'Stalled', `${slowest.id} is at work, but has finished nothing in ten seconds.`];
   if (now.failed > now.acked) return ['bad', 'Failing', `More tuples fail than finish: ${rate(now.failed)}.`];
-  if (trend > 0) return ['bad', 'Falling behind', 'Input comes faster than it is processed, so the lag grows.'];
-  if (trend < 0 && backlog(now)) return ['warn', 'Catching up', 'It is behind its sources, but the lag shrinks.'];
-  if (bottleneck) return ['warn', 'At its limit', `It cannot go much faster than ${bottleneck.component} does now.`];
-  if (now.pending && !now.acked && !now.executed) return ['warn', 'Waiting', `${plural(now.pending, 'tuple')} in flight, and none has moved lately.`];
-  if (now.emitted || now.executed) return ['good', 'Keeping up', 'No bolt is holding the spouts back.'];
-  if (backlog(now)) return ['warn', 'Waiting', `Its sources are ${lag(now.lag)} ahead, but nothing is emitted.`];
-  return ['good', 'Idle', 'Its spouts have had nothing to emit lately.'];
+  return undefined;
 }
+
+/** @param {Figures} figures @param {Point[]} recent the history of the last ten minutes @returns {Verdict} */
+function paceOf(figures, recent) {
+  const { now, bottleneck } = figures;
+  const [trend, held, moving] = [trendOf(figures, recent), heldOf(figures), now.emitted || now.executed || now.acked];
+  if (trend === 1) return ['bad', 'Falling behind', 'Input comes faster than it is processed, so the lag grows.'];
+  if (!moving && now.pending) return ['warn', 'Waiting', `${plural(now.pending, 'tuple')} in flight, and none has moved lately.`];
+  if (!moving && backlog(now)) return ['warn', 'Waiting', `Its sources are ${lag(now.lag)} ahead, but nothing is emitted.`];
+  if (trend === -1) return ['warn', 'Catching up', 'It is behind its sources, but the lag shrinks.'];
+  if (trend === 0) return ['warn', 'Behind', `Its sources are ${lag(now.lag)} ahead, and the lag neither grows nor shrinks steadily.`];
+  if (bottleneck) return ['warn', 'At its limit', `It cannot go much faster than ${bottleneck.component} does now.`];
+  if (held) return ['warn', 'Held back', `${held.id} waits ${percent(held.now.held_back)} of the time for acks, for a commit or for room.`];
+  return moving ? ['good', 'Keeping up', 'No bolt is holding the spouts back.'] : ['good', 'Idle', 'Its spouts have had nothing to emit lately.'];
+}
+
+/** @param {Figures} figures @param {Point[]} recent */
+export const verdictOf = (figures, recent) => fitnessOf(figures) ?? paceOf(figures, recent);

@@ -53,7 +53,7 @@ export function ComponentPage({ name, id, session }) {
     <div class="title">
       <h1>${id}</h1><span class="pill calm">${c.kind}</span>
       <p>${plural(c.tasks, 'task')} · ${c.fused_into ? `fused into ${c.fused_into}` : plural(c.executors, 'executor')}</p>
-      ${seesData && !c.system && html`<a href=${link(topologyPath(name, 'tap'), { component: id })}>Tap its output</a>`}
+      ${seesData && Boolean(c.outputs?.length) && html`<a href=${link(topologyPath(name, 'tap'), { component: id })}>Tap its output</a>`}
       <${ViewSwitches} />
     </div>
     <${Warnings} of=${topology?.warnings} />

@@ -7,6 +7,15 @@ import { html, useLayoutEffect, useMemo, useRef, useState } from '../view.js';
 
 const kept = 1000;
 
+/** The lines of a stack have the time of the line that they follow, which is shown once. @param {LogLine} line @param {LogLine} [before] */
+function row({ time, worker, level = '', text, warning }, before) {
+  const continues = before && before.time === time && before.worker === worker && !text?.startsWith('msg=');
+  return html`
+    <div class="row ${continues ? 'continues' : ''}" data-level=${warning ? 'WARN' : level.toUpperCase()}>
+      <span>${clock(time)}</span><span>${worker && `worker ${worker} ${level.padEnd(5)}`}</span><code>${warning ?? text}</code>
+    </div>`;
+}
+
 /** @param {TabProps} props */
 export function Logs({ figures: { name, workers } }) {
   /** @param {Record<string, string>} filter @returns {{path: string} | undefined} */
@@ -20,10 +29,7 @@ export function Logs({ figures: { name, workers } }) {
   }, [lines]);
   /** @param {{target: HTMLElement}} event */
   const scrolled = ({ target }) => (atEnd.current = target.scrollHeight - target.scrollTop - target.clientHeight < 40);
-  const rows = useMemo(() => lines.map((line) => html`
-    <div class="row" data-level=${line.warning ? 'WARN' : line.level?.toUpperCase()}>
-      <span>${clock(line.time)}</span><span>${line.worker && `worker ${line.worker}`}</span><code>${line.warning ?? line.text}</code>
-    </div>`), [lines]);
+  const rows = useMemo(() => lines.map((line, i) => row(line, lines[i - 1])), [lines]);
   return html`
     <form class="card tools" onSubmit=${submitted((field) => setSource(sourceOf({ match: field('match'), worker: field('worker') })))}>
       <label>Worker <select name="worker"><option value="">all</option>${workers.map((w) => html`<option>${w.id}</option>`)}</select></label>

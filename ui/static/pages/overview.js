@@ -25,7 +25,7 @@ export function OverviewTab({ figures, session }) {
     <${Warnings} of=${[status?.transactions?.paused, ...(status?.waiting ?? []).map((w) => `Some tasks have no worker: ${w.reason}`)]} />
     <${Answers} figures=${figures} recent=${recent?.points ?? []} session=${session} />
     <${Card} title="Graph" note="over the last ten seconds"><${TopologyGraph} figures=${figures} /><//>
-    <${Charts} past=${chosen === '10m' ? recent : longer} />
+    <${Charts} past=${chosen === '10m' ? recent : longer} commits=${Boolean(commits)} />
     <${Card} title="Spouts" note=${windows[chosen]}>
       ${table(components.filter((c) => c.kind === 'spout'), [...named, ...spoutColumns, numbers('Pending', (c) => c.now.pending), ['Lag', (c) => lag(c.now.lag)]])}
     <//>

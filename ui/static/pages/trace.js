@@ -1,5 +1,5 @@
 // Sampled tuples, each followed through its whole tree.
-import { clock, duration, percent } from '../format.js';
+import { clock, duration } from '../format.js';
 import { Card, Empty, Notice, pill, tuple } from '../parts/basics.js';
 import { useWatch } from '../parts/watch.js';
 import { html, useState } from '../view.js';
@@ -23,12 +23,12 @@ function fold({ trees, stuck }, { tree, stuck: task }) {
 
 /** @param {Tree} tree @param {Hop} hop */
 function hopRow(tree, hop) {
-  /** @param {number} ns */
-  const share = (ns) => percent(Math.min(1, Math.max(0, ns / (tree.took_ns || 1))));
+  /** It leaves room for the mark of the last hop. @param {number} ns */
+  const share = (ns) => `${99 * Math.min(1, Math.max(0, ns / (tree.took_ns || 1)))}%`;
   const took = Math.max(hop.settled_ns, hop.execute_ns);
   return html`
     <div class="hop" title=${JSON.stringify(hop.tuple)}>
-      <span style=${{ paddingLeft: `${Math.min(hop.depth - 1, 8) * 12}px` }}><b>${hop.component}</b> task ${hop.task}</span>
+      <span style=${{ paddingLeft: `${Math.min(hop.depth - 1, 8) * 12}px` }}><b>${hop.component}</b> task ${hop.task}, worker ${hop.worker}</span>
       <span class="lane"><i style=${{ marginLeft: share(hop.at_ns - hop.waited_ns), width: share(hop.waited_ns) }} /><i style=${{ width: share(took) }} /></span>
       <span>waited ${duration(Math.max(0, hop.waited_ns))}, took ${duration(took)}</span>${pill(hop.outcome)}
       ${hop.cause && html`<code class="loss">${hop.cause}</code>`}

@@ -1,7 +1,7 @@
 // The three answers at the top of a topology's page.
 import { chosenWindow, componentLink, windows } from '../address.js';
-import { count, duration, lag, percent, rate, sentence, since } from '../format.js';
-import { verdictOf } from '../verdict.js';
+import { count, duration, lag, percent, plural, rate, sentence, since } from '../format.js';
+import { absentOf, backlog, heldOf, intakeOf, trendOf, verdictOf } from '../verdict.js';
 import { html } from '../view.js';
 import { Stats } from './basics.js';
 
@@ -12,27 +12,42 @@ const answer = (id, question, tone, headline, body) =>
 /** @param {Figures} figures @param {Point[]} recent */
 function pace(figures, recent) {
   const [tone, headline, reason] = verdictOf(figures, recent);
-  const { now, commits, components } = figures;
-  const intake = components.filter((c) => c.kind === 'spout').reduce((sum, c) => sum + c.now.emitted, 0);
+  const { now, commits } = figures;
   return answer('pace', 'Is it keeping up?', tone, headline, html`<p>${reason}</p><${Stats} of=${[
-    ['Input', rate(intake)],
+    ['Input', rate(intakeOf(figures))],
     commits ? ['Commit p99', duration(commits.time.p99_ns)] : ['Latency p99', duration(now.latency?.p99_ns)],
     now.lag ? ['Lag', lag(now.lag)] : ['In flight', count(now.pending)],
   ]} />`);
 }
 
-/** @param {Figures} figures */
-function limit({ name, bottleneck, components }) {
+/** @param {ComponentFigures[]} components @param {(now: Current) => number} figure */
+const mostOf = (components, figure) => components.toSorted((a, b) => figure(b.now) - figure(a.now))[0];
+
+/** @param {Figures} figures @param {Point[]} recent */
+function limit(figures, recent) {
+  const { name, status, bottleneck, components } = figures;
+  /** @param {ComponentFigures} c */
+  const named = (c) => html`<a href=${componentLink(name, c.id)}>${c.id}</a>`;
   const question = 'Where is the bottleneck?';
   const slowest = components.find((c) => c.id === bottleneck?.component);
   if (bottleneck && slowest) {
-    return answer('bottleneck', question, 'warn', html`<a href=${componentLink(name, slowest.id)}>${slowest.id}</a>`, html`
+    return answer('bottleneck', question, 'warn', named(slowest), html`
       <p>${sentence(bottleneck.reason)}</p>
       <${Stats} of=${[['Executing', rate(slowest.now.executed)], ['Process p50', duration(slowest.now.process?.p50_ns)], ['Tasks', count(slowest.tasks)]]} />`);
   }
-  const busiest = components.filter((c) => c.kind === 'bolt' && !c.system).toSorted((a, b) => b.now.capacity - a.now.capacity)[0];
+  const bolts = components.filter((c) => c.kind === 'bolt' && !c.system);
+  const [busiest, holder, laggard] = [mostOf(bolts, (now) => now.capacity), mostOf(bolts, (now) => now.pending), mostOf(components, backlog)];
+  if (components.some(absentOf)) return answer('bottleneck', question, 'calm', 'Unknown', html`<p>Some tasks are not reporting. The graph marks their components.</p>`);
+  if (heldOf(figures)) {
+    return answer('bottleneck', question, 'warn', 'No busy bolt', html`<p>${holder?.now.pending
+      ? html`But ${named(holder)} holds ${plural(holder.now.pending, 'input')} that it has yet to ack.`
+      : 'The spouts wait for something else. A trace shows where the time goes.'}</p>`);
+  }
+  if (status === 'active' && laggard.now.emitted && trendOf(figures, recent) !== undefined) {
+    return answer('bottleneck', question, 'warn', named(laggard), html`<p>This spout is behind, and no bolt holds it back. Look at its source, or give it more tasks.</p>`);
+  }
   return answer('bottleneck', question, 'good', 'None', html`<p>${busiest?.now.capacity >= 0.005
-    ? html`The busiest bolt is <a href=${componentLink(name, busiest.id)}>${busiest.id}</a>, at work ${percent(busiest.now.capacity)} of the time.`
+    ? html`The busiest bolt is ${named(busiest)}, at work ${percent(busiest.now.capacity)} of the time.`
     : 'Every bolt has time to spare.'}</p>`);
 }
 
@@ -57,4 +72,4 @@ function failures({ name, components, failed, rejected, now }, session) {
 }
 
 /** @param {TabProps & {recent: Point[]}} props */
-export const Answers = ({ figures, recent, session }) => html`<div class="answers">${pace(figures, recent)}${limit(figures)}${failures(figures, session)}</div>`;
+export const Answers = ({ figures, recent, session }) => html`<div class="answers">${pace(figures, recent)}${limit(figures, recent)}${failures(figures, session)}</div>`;

@@ -70,19 +70,23 @@ function Chart(props) {
     </section>`;
 }
 
-/** @param {{past?: Past, bolt?: boolean}} props */
-export function Charts({ past, bolt }) {
+/** @param {{past?: Past, bolt?: boolean, commits?: boolean}} props */
+export function Charts({ past, bolt, commits }) {
   if (!past?.points?.length) return null;
   /** @param {string} title @param {ChartProps['show']} show @param {Series[]} series @param {number} [top] */
   const chart = (title, show, series, top) => html`<${Chart} key=${title + past.step_ns} ...${{ title, past, show, series, top }} />`;
   const lag = past.points.some((p) => p.lag?.bytes) ? 'bytes' : past.points.some((p) => p.lag?.records) ? 'records' : undefined;
+  /** @param {Point} p */
+  const latency = (p) => (bolt ? p.process : p.latency);
   return html`<div class="charts">
     ${chart('Throughput', rate, [bolt ? ['executed', blue, (p) => p.executed] : ['acked', blue, (p) => p.acked], ['emitted', green, (p) => p.emitted]])}
-    ${chart(bolt ? 'Process latency' : 'Complete latency', duration,
-      [['p50', blue, (p) => (bolt ? p.process : p.latency)?.p50_ns], ['p99', amber, (p) => (bolt ? p.process : p.latency)?.p99_ns]])}
+    ${past.points.some(latency)
+      ? chart(bolt ? 'Process latency' : commits ? 'Commit time' : 'Complete latency', duration, [['p50', blue, (p) => latency(p)?.p50_ns], ['p99', amber, (p) => latency(p)?.p99_ns]])
+      : bolt ? chart('Pending', compact, [['inputs', blue, (p) => p.pending]])
+      : chart('Held back', percent, [['waiting', amber, (p) => p.held_back]], 1)}
     ${chart('Failures', rate, [['failed', red, (p) => p.failed], ['rejected', amber, (p) => p.rejected]])}
     ${bolt ? chart('Load', percent, [['busy', blue, (p) => p.capacity], ['held back', amber, (p) => p.held_back]], 1)
-      : lag ? chart(`Lag in ${lag}`, lag === 'bytes' ? bytes : compact, [['unread', amber, (p) => p.lag?.[lag]]])
+      : lag ? chart(`Lag in ${lag}`, lag === 'bytes' ? bytes : compact, [['unread', amber, (p) => p.lag?.[lag] ?? 0]])
       : chart('In flight', compact, [['pending', blue, (p) => p.pending]])}
   </div>`;
 }

@@ -2,7 +2,7 @@
 import { componentLink } from '../address.js';
 import { compact, percent, plural, rate } from '../format.js';
 import { Graph, layout } from '../lib/dagre.js';
-import { troubleOf } from '../verdict.js';
+import { absentOf, troubleOf } from '../verdict.js';
 import { html, useMemo } from '../view.js';
 
 const [width, height] = [164, 72];
@@ -62,7 +62,7 @@ function loop({ x, y }, label, down) {
 
 /** @param {Figures} figures @param {ComponentFigures} c @param {Spot} spot */
 function box({ name, bottleneck }, c, spot) {
-  const [spout, slowest, trouble, lost] = [c.kind === 'spout', bottleneck?.component === c.id, troubleOf(c), c.now.failed + c.now.rejected];
+  const [spout, slowest, trouble, lost] = [c.kind === 'spout', bottleneck?.component === c.id, absentOf(c) ? 'lacks tasks' : troubleOf(c), c.now.failed + c.now.rejected];
   const flag = trouble ? 'in trouble' : slowest ? 'bottleneck' : lost ? `${compact(lost)}/s fail` : '';
   const share = spout ? c.now.held_back : c.now.capacity;
   return html`
