@@ -94,7 +94,9 @@ func (f *csvFormat) cells(text string, separator rune) ([]string, error) {
 	reader := csv.NewReader(f.buffer)
 	reader.Comma, reader.TrimLeadingSpace = separator, separator != '\t' && separator != ' '
 	rows, err := reader.ReadAll()
-	if fault, ok := errors.AsType[*csv.ParseError](err); ok {
+	if fault, ok := errors.AsType[*csv.ParseError](err); ok && strings.Count(text, `"`)%2 == 1 {
+		return nil, fmt.Errorf("not a CSV row: %w; if a cell has a line break, give the spout a record_start", fault.Err)
+	} else if ok {
 		return nil, fmt.Errorf("not a CSV row: %w", fault.Err)
 	} else if err != nil || len(rows) != 1 {
 		return nil, errors.Join(errors.New("the text is not one CSV row"), err)

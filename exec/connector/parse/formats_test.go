@@ -57,7 +57,7 @@ func TestCSV(t *testing.T) {
 	expectEach(t, CSV(0, "full_name", "n"), map[string]string{
 		`"a, ""b""",1`: `"a, \"b\"" "1"`, "a;": `"a" null`, "\t1": `null "1"`, `a, "1",,`: `"a" "1"`, `"a,b";1`: `"a,b" "1"`,
 		" Full Name ;N": "!no record", ",,": "!no record", "sep=;": "!no record",
-		"a;1,5": "!set separator", "A title": "!1 cell for 2", "a,b,c": "!3 cells for 2", `"a,1`: `!missing "`,
+		"a;1,5": "!set separator", "A title": "!1 cell for 2", "a,b,c": "!3 cells for 2", `"a,1`: `!missing " in quoted-field; if a cell has a line break`,
 	})
 	expectEach(t, CSV(';', "a", "n"), map[string]string{"a;1,5": `"a" "1,5"`})
 }
