@@ -58,7 +58,12 @@ func watchFlags(what string, rate float64, own ...cli.Flag) []cli.Flag {
 	return clientFlags(append(own, jsonLinesFlag(),
 		&cli.StringFlag{Name: "stream", DefaultText: "all", Usage: "watch only the stream with this `NAME`"},
 		&cli.GenericFlag{Name: "where", Value: new(conditions), Usage: "take only tuples that meet a `CONDITION`, such as 'status>=500' or 'path~/api'; may be repeated"},
-		&cli.Float64Flag{Name: "rate", Value: rate, Usage: "show at most `N` " + what + " a second"},
+		&cli.Float64Flag{Name: "rate", Value: rate, Usage: "show at most `N` " + what + " a second", Action: func(_ *cli.Context, rate float64) error {
+			if rate == 0 { // which the API would take for its default
+				return errors.New("--rate must be above 0")
+			}
+			return nil
+		}},
 		&cli.IntFlag{Name: "count", Aliases: []string{"n"}, DefaultText: "no end", Usage: "stop after `N` " + what})...)
 }
 
