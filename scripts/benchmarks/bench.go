@@ -35,6 +35,13 @@ type contestant struct {
 	// settings are shown with the results.
 	settings []string
 	run      func(b *bench, r *trial) (sample, error)
+	// extra is added to roundLimit.
+	extra time.Duration
+}
+
+func (c *contestant) allowed(extra time.Duration) *contestant {
+	c.extra = extra
+	return c
 }
 
 // sample is the outcome of one round. Times are in seconds.
@@ -52,6 +59,8 @@ type sample struct {
 	Gap float64 `json:"gap,omitempty"`
 	// Imbalance is the busiest counting task's load over the mean.
 	Imbalance float64 `json:"imbalance,omitempty"`
+	// Crossed is the share of the lines that went from one worker to the other.
+	Crossed float64 `json:"crossed,omitempty"`
 }
 
 // result is all of one contestant's rounds. A round with a wrong answer is void.
@@ -118,7 +127,7 @@ func (b *bench) play(c *contestant) (sample, error) {
 		return sample{}, err
 	}
 	defer os.RemoveAll(folder)
-	ctx, cancel := context.WithTimeout(b.ctx, roundLimit+time.Duration(b.seconds)*time.Second)
+	ctx, cancel := context.WithTimeout(b.ctx, roundLimit+c.extra+time.Duration(b.seconds)*time.Second)
 	defer cancel()
 	t := &trial{ctx: ctx, folder: folder}
 	defer t.end()

@@ -57,7 +57,9 @@ func (b *bench) runBehindLink(lossText string) error {
 		return err
 	}
 	go turnRound(tunnel, loss)
-	s, err := b.play(onNode("", wordCountWith("-warm", "3"), 1, 2, "--bind", near+":18700", "--advertise", far+":18700"))
+	// The rate is taken at the spout, so the windows must have filled before it is.
+	j := job{name: "wordcount", flags: []string{"-warm", "15"}, steered: true}
+	s, err := b.play(onNode("", j, 1, 2, "--bind", near+":18700", "--advertise", far+":18700"))
 	if err != nil {
 		return err
 	}

@@ -124,7 +124,8 @@ func (e echo) keepCalling(callers int, length time.Duration) (sample, error) {
 }
 
 func stormEcho(callers int) *contestant {
-	options := strings.Fields(roomy)
+	// By default an idle spout sleeps for a millisecond, which would be most of a call. This has it poll first, as bolts do.
+	options := strings.Fields(roomy + " -Dtopology.spout.wait.progressive.level2.count=1000")
 	return &contestant{name: fmt.Sprintf("Storm with %d calling", callers), peer: "storm", settings: options, run: func(b *bench, t *trial) (sample, error) {
 		source, err := filepath.Abs("scripts/benchmarks/storm/StormEcho.java")
 		if err != nil {

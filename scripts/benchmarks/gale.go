@@ -25,6 +25,8 @@ type job struct {
 	words int
 	// answer, if set, takes the place of the word counts.
 	answer func(int64) map[string]int64
+	// steered means that the link is slow, so that shuffle may rightly keep most lines off it.
+	steered bool
 }
 
 // input returns the corpus's path, and the right answer after any number of lines.
@@ -71,10 +73,12 @@ func alone(name string, j job, runner func(*bench) []string) *contestant {
 		if err == nil {
 			err = t.await(p, "source.json", 1)
 		}
+		if err == nil {
+			err = t.until("it did not exit", func() bool { return !p.running() })
+		}
 		if err != nil {
 			return sample{}, err
 		}
-		<-p.exited
 		s, _, err := t.judge(answer, t.cpu(), t.folder)
 		if took, none := readAll[time.Duration](filepath.Join(t.folder, "commit.json")); none == nil {
 			s.Commit = took[0].Seconds()
@@ -138,15 +142,20 @@ func onNode(name string, j job, copies, workers int, serverFlags ...string) *con
 		for i := 0; i < copies && err == nil; i++ {
 			folders = append(folders, filepath.Join(t.folder, fmt.Sprint("copy-", i)))
 			if err = os.Mkdir(folders[i], 0o700); err == nil {
-				err = n.submit(filepath.Base(folders[i]), workers, b.jobFlags(j, corpus, folders[i]))
+				err = n.submit(filepath.Base(folders[i]), workers, b.jobFlags(j, corpus, folders[i]), "--inactive")
 			}
+		}
+		// Submitting beside busy copies is slow, and the first would end before the last began.
+		for i := 0; i < copies && err == nil; i++ {
+			_, err = n.gale("activate", filepath.Base(folders[i]))
 		}
 		if err == nil {
 			err = t.await(n.process, "copy-*/tally-*.json", 2*copies)
 		}
 		cpu := t.cpu()
+		var linesCrossed float64
 		if err == nil && workers > 1 {
-			err = n.checkHalfCrossed("copy-0")
+			linesCrossed, err = n.checkHalfCrossed("copy-0", j.steered)
 		}
 		for i := 0; i < copies && err == nil; i++ {
 			_, err = n.gale("kill", filepath.Base(folders[i]))
@@ -155,15 +164,16 @@ func onNode(name string, j job, copies, workers int, serverFlags ...string) *con
 			return sample{}, err
 		}
 		s, _, err := t.judge(answer, cpu, folders...)
+		s.Crossed = linesCrossed
 		return s, err
 	}}
 }
 
-// checkHalfCrossed requires that 45% to 55% of the lines, and of the words, went from one worker to the other.
-func (n *node) checkHalfCrossed(name string) error {
+// checkHalfCrossed requires that 45% to 55% of the words, and unless they are steered of the lines, went from one worker to the other.
+func (n *node) checkHalfCrossed(name string, steered bool) (ofLines float64, _ error) {
 	status, err := ask[api.Status](n, "status", name)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	component := func(id string) api.Component {
 		return status.Components[slices.IndexFunc(status.Components, func(c api.Component) bool { return c.ID == id })]
@@ -179,10 +189,10 @@ func (n *node) checkHalfCrossed(name string) error {
 		}
 	}
 	ofLines, ofWords := linesCrossed/float64(lines.Emitted), (crossed-linesCrossed)/float64(split.Emitted)
-	if math.Abs(ofLines-0.5) <= 0.05 && math.Abs(ofWords-0.5) <= 0.05 {
-		return nil
+	if (steered || math.Abs(ofLines-0.5) <= 0.05) && math.Abs(ofWords-0.5) <= 0.05 {
+		return ofLines, nil
 	}
-	return fmt.Errorf("%.0f%% of the lines and %.0f%% of the words crossed, and not half", 100*ofLines, 100*ofWords)
+	return ofLines, fmt.Errorf("%.0f%% of the lines and %.0f%% of the words crossed, and not half", 100*ofLines, 100*ofWords)
 }
 
 // idleCluster measures three nodes that run a word count whose spout has nothing to emit.

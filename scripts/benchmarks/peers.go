@@ -44,7 +44,7 @@ func onJVM(name, peer, jobName string, options ...string) *contestant {
 			return sample{}, err
 		}
 		p, err := t.start(nil, "java", slices.Concat([]string{
-			"-cp", b.classPaths[peer], "-Djava.io.tmpdir=" + t.folder, "-Djob=" + jobName, "-Dcorpus=" + corpus, "-Dout=" + t.folder,
+			"-XX:+ExitOnOutOfMemoryError", "-cp", b.classPaths[peer], "-Djava.io.tmpdir=" + t.folder, "-Djob=" + jobName, "-Dcorpus=" + corpus, "-Dout=" + t.folder,
 			fmt.Sprint("-Dwarm=", jvmWarmUp), fmt.Sprint("-Dmeasure=", b.seconds),
 		}, options, b.jvmOptions, []string{mainClasses[peer]})...)
 		if err == nil {

@@ -32,6 +32,7 @@ var (
 	gap       = figure{"longest gap in acks", "s", 1, func(s sample) float64 { return s.Gap }}
 	commit    = figure{"commit time", "ms", 1e3, func(s sample) float64 { return s.Commit }}
 	imbalance = figure{"busiest task", "× the mean", 1, func(s sample) float64 { return s.Imbalance }}
+	crossed   = figure{"lines that crossed", "%", 100, func(s sample) float64 { return s.Crossed }}
 )
 
 func threeDigits(v float64) string {
@@ -48,7 +49,7 @@ func (f figure) text(v float64) string {
 
 func (s sample) String() string {
 	var parts []string
-	for _, f := range []figure{rate, p50, p99, cpu, memory, start, idle, gap, commit} {
+	for _, f := range []figure{rate, p50, p99, cpu, memory, start, idle, gap, commit, crossed} {
 		if v := f.of(s); v != 0 {
 			parts = append(parts, f.name+" "+f.text(v))
 		}

@@ -5,6 +5,7 @@ package main
 import (
 	"slices"
 	"strings"
+	"time"
 )
 
 var (
@@ -37,7 +38,7 @@ var (
 	galeExact   = local("gale exactly once", job{name: "wordcount-exact"}, "--data-dir", "data")
 	galeWindows = local("gale windows", job{name: "windows"}, "--data-dir", "data")
 	someState   = local("gale with 2M keys of state", stateJob(2_000_000), "--data-dir", "data")
-	muchState   = local("gale with 20M keys of state", stateJob(20_000_000), "--data-dir", "data")
+	muchState   = local("gale with 20M keys of state", stateJob(20_000_000), "--data-dir", "data").allowed(10 * time.Minute)
 
 	byPartialKey = local("gale by partial key", wordCountWith("-tasks", "16", "-grouping", "partial-key"))
 	byFields     = local("gale by fields", wordCountWith("-tasks", "16"))
@@ -111,6 +112,9 @@ var workloads = []workload{
 		{figure: commit, ours: muchState, against: someState, most: 2},
 	}},
 	{name: "latency", comparisons: []comparison{
+		// A contestant that falls short of the rate has a backlog, and its latency is only the length of the round.
+		{figure: rate, ours: galeAt10k, against: stormAt10k},
+		{figure: rate, ours: galeAt50k, against: stormAt50k},
 		{figure: p50, ours: galeAt10k, against: stormAt10k},
 		{figure: p99, ours: galeAt10k, against: stormAt10k, most: 0.2},
 		{figure: p50, ours: galeAt50k, against: stormAt50k},
@@ -134,9 +138,9 @@ var workloads = []workload{
 	{name: "drpc", comparisons: drpcComparisons},
 	{name: "footprint", comparisons: []comparison{
 		{figure: memory, ours: gale, against: flinkSmall, most: 0.2},
-		{figure: rate, ours: flinkSmall, against: flink},
+		{figure: rate, ours: flinkSmall, against: flink, least: 0.9},
 		{figure: memory, ours: gale, against: stormSmall, most: 0.2},
-		{figure: rate, ours: stormSmall, against: stormOne},
+		{figure: rate, ours: stormSmall, against: stormOne, least: 0.9},
 		{figure: start, ours: gale, against: flinkSmall, most: 0.1},
 		{figure: start, ours: gale, against: stormSmall, most: 0.1},
 		{figure: idle, ours: galeIdle, most: 0.01},
@@ -149,8 +153,8 @@ var workloads = []workload{
 		{figure: imbalance, ours: byFields},
 	}},
 	{name: "distant", onRequest: true, comparisons: []comparison{
-		{figure: rate, ours: behindDelay},
-		{figure: rate, ours: behindLoss},
+		{figure: rate, ours: behindDelay}, {figure: crossed, ours: behindDelay},
+		{figure: rate, ours: behindLoss}, {figure: crossed, ours: behindLoss},
 	}},
 }
 

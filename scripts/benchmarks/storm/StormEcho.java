@@ -12,7 +12,10 @@ import org.apache.storm.drpc.DRPCSpout;
 import org.apache.storm.drpc.ReturnResults;
 import org.apache.storm.topology.TopologyBuilder;
 
-/** An echo function on Storm's local DRPC. It writes source.json in its folder, and the driver then ends it. */
+/**
+ * An echo function on Storm's local DRPC. It writes source.json in its folder, and the driver then ends it.
+ * Every system property that starts with "topology." is a whole number for the topology's config.
+ */
 public final class StormEcho {
     public static void main(String[] args) {
         try {
@@ -28,7 +31,13 @@ public final class StormEcho {
         TopologyBuilder builder = new TopologyBuilder();
         builder.setSpout("calls", new DRPCSpout("echo", drpc), 1);
         builder.setBolt("answer", new ReturnResults(), 1).shuffleGrouping("calls");
-        new LocalCluster.Builder().withSupervisors(1).build().submitTopology("echo", new Config(), builder.createTopology());
+        Config config = new Config();
+        for (String key : System.getProperties().stringPropertyNames()) {
+            if (key.startsWith("topology.")) {
+                config.put(key, Integer.getInteger(key));
+            }
+        }
+        new LocalCluster.Builder().withSupervisors(1).build().submitTopology("echo", config, builder.createTopology());
         drpc.execute("echo", "ready");
         keepCalling(drpc, Long.getLong("warm"));
         long began = System.nanoTime();

@@ -90,7 +90,9 @@ public final class StormPeer {
 
         @Override
         public void fail(Object id) {
-            Round.FAILED.incrementAndGet();
+            if ((Long) id >= 0) {
+                Round.FAILED.incrementAndGet();
+            }
         }
 
         @Override
