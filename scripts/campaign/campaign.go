@@ -185,6 +185,11 @@ func (c *campaign) gather() error {
 	if err := errors.Join(c.retire(e), c.autopsy(e), c.acked.read(), c.exact.read(), resumed.read()); err != nil {
 		return err
 	}
+	for _, t := range []*tail{c.acked, c.exact} {
+		if err := t.checkUnchanged(); err != nil {
+			c.findings = append(c.findings, err.Error())
+		}
+	}
 	// A transaction's output is written after its position is saved, so those positions are held against all of the output.
 	e.Acked.Events, e.Exact.Events = c.acked.events, slices.Concat(c.exact.events, resumed.events)
 	return nil

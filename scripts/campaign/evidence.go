@@ -134,7 +134,8 @@ func (c *cluster) autopsy(e *verdict.Evidence) error {
 		if err != nil {
 			return fmt.Errorf("read the log of %s: %w", n, err)
 		}
-		for name, kept := range own.Kept {
+		for _, name := range topologies {
+			kept := own.Kept[name]
 			text, _ := json.Marshal([]any{kept.Positions, kept.Ledger.Number}) // plain data always encodes
 			e.Replicas["the positions of "+name] = append(e.Replicas["the positions of "+name], fmt.Sprintf("%.8x", sha256.Sum256(text)))
 		}
@@ -152,6 +153,9 @@ func (c *cluster) autopsy(e *verdict.Evidence) error {
 		}
 	}
 	kept := state.Kept[verdict.Exact]
+	for index := range kept.Ledger.Shards {
+		e.Replicas[fmt.Sprint("shard ", index)] = nil // so that one with no copy is noticed
+	}
 	for _, n := range c.members {
 		db := store.New(filepath.Join(n.dir, "state", "db"), false)
 		for index, shard := range kept.Ledger.Shards {

@@ -5,10 +5,12 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -86,6 +88,19 @@ func (t *tail) read() error {
 		delete(t.arrived, t.whole)
 	}
 	return err
+}
+
+// checkUnchanged returns nil if the file, which nothing writes any more, holds just what was read from it as it grew.
+func (t *tail) checkUnchanged() error {
+	again := newTail("", t.path)
+	info, err := os.Stat(t.path)
+	if err = errors.Join(err, again.read()); err != nil {
+		return err
+	}
+	if info.Size() != t.offset || !slices.Equal(again.events, t.events) {
+		return fmt.Errorf("changed output: %s was cut, overwritten or left with half a line", t.path)
+	}
+	return nil
 }
 
 // reached returns nil if every good number below count has arrived.

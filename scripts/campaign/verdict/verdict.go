@@ -148,6 +148,9 @@ func (o Outcome) judge(name string, offered int64, once bool) (broken []string) 
 			broken = append(broken, fmt.Sprintf("%s in %s: %d, such as %v", what, name, len(numbers), numbers[:min(len(numbers), 8)]))
 		}
 	}
+	if len(o.Positions) != Partitions {
+		broken = append(broken, fmt.Sprintf("unsaved positions in %s: its %d partitions have %v", name, Partitions, o.Positions))
+	}
 	report("lost", lost)
 	report("invented", invented)
 	report("repeated", repeated)

@@ -45,6 +45,7 @@ func TestEachBrokenPromiseIsFound(t *testing.T) {
 		"an invention":         {func(e *Evidence) { e.Acked.Events = append(e.Acked.Events, Event{N: 200}) }, []string{"invented in acked"}},
 		"an early position": {func(e *Evidence) { e.Acked.Events = slices.Insert(e.Acked.Events, 0, Event{N: 3, Resumed: true}) },
 			[]string{"positions ahead of unfinished work in acked"}},
+		"no positions": {func(e *Evidence) { e.Acked.Positions = nil }, []string{"unsaved positions in acked"}},
 		"lost state":   {func(e *Evidence) { delete(e.Tallies, 3) }, []string{"wrong state: key 3"}},
 		"a bad copy":   {func(e *Evidence) { e.Replicas["shard"][1] = "b" }, []string{"unequal replicas"}},
 		"one copy":     {func(e *Evidence) { e.Replicas["shard"] = []string{"a"} }, []string{"unequal replicas"}},
