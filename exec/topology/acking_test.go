@@ -248,6 +248,25 @@ func TestOneTupleIsNotHeldForATimer(t *testing.T) {
 	})
 }
 
+// Simulated time passes only while everything is parked, so an executor that spun would hang this test.
+func TestAnIdleTopologyDoesNotSpin(t *testing.T) {
+	topo := workers(2)
+	var polls atomic.Int64
+	source := topology.AddSpout(topo, "source", 1, func() *funcSpout {
+		return &funcSpout{next: func(*spout) error {
+			polls.Add(1)
+			return nil
+		}}
+	})
+	topology.AddFunc(topo, "sink", 2, func(Num, *sink) error { return nil }, source.Shuffle())
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		c.Advance(time.Minute)
+		if each := polls.Load() / 60; each < 1 || each > 50 {
+			t.Errorf("an empty spout was polled %d times a second", each)
+		}
+	})
+}
+
 func TestASpoutThatBlocksInNextKeepsNothingBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		queue := make(chan Num, 10)
