@@ -77,13 +77,13 @@ type Meter struct {
 	last, before float64
 }
 
-// Add takes one batch into account. A slow one is believed only if it has company: alone, it most likely had no core.
-// Believing it would shrink the batches, and small batches make busy cores busier.
+// Add takes one batch into account. A slow one is believed only if it has company or was very long: otherwise it most
+// likely had no core. Believing it would shrink the batches, and small batches make busy cores busier.
 func (m *Meter) Add(tuples int, took time.Duration) {
 	const kept = 0.875
 	each := float64(took) / float64(max(tuples, 1))
 	believed := each
-	if m.tuples > 0 {
+	if m.tuples > 0 && took < 2*QueueTarget {
 		believed = min(each, max(m.last, m.before))
 	}
 	m.last, m.before = each, m.last

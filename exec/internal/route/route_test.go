@@ -74,6 +74,15 @@ func TestOneSlowBatchIsNotBelievedButTwoAre(t *testing.T) {
 	}
 }
 
+func TestALongPauseIsBelievedAtOnce(t *testing.T) {
+	var meter Meter
+	meter.Add(100, 100*time.Microsecond)
+	meter.Add(100, 500*time.Millisecond)
+	if window := BoundsFor(true, false, 1).Window(1000, 100, meter.Cost(), 1); window > 50 {
+		t.Errorf("the window is %d", window)
+	}
+}
+
 func TestAFewSlowBatchesDoNotMakeATaskLagButManyDo(t *testing.T) {
 	const usual Cost = 16_000
 	cost := Cost(0).Toward(usual)
