@@ -54,6 +54,8 @@ const (
 	stormAcked = stormBulk + "acker.executors=2 max.spout.pending=20000 executor.receive.buffer.size=262144 "
 	stormApart = stormAlways + "workers=2 acker.executors=2 max.spout.pending=2500 producer.batch.size=200 " +
 		"transfer.batch.size=100 transfer.buffer.size=32768 "
+	// Without batches, its latency is a quarter of that with them.
+	stormPrompt = stormAlways + "workers=2 acker.executors=2 max.spout.pending=2500 transfer.buffer.size=32768 "
 	// A shell bolt emits from a thread of its own, which Storm's batches do not allow.
 	stormShell = stormAlways + "acker.executors=1 max.spout.pending=2000 "
 )
@@ -62,13 +64,13 @@ var (
 	flink        = onJVM("Flink", "flink", "wordcount", strings.Fields(roomy)...)
 	flinkExact   = onJVM("Flink with checkpoints", "flink", "wordcount-exact", strings.Fields(roomy)...)
 	flinkWindows = onJVM("Flink windows", "flink", "windows", strings.Fields(roomy)...)
-	flinkSmall   = onJVM("Flink, small heap", "flink", "wordcount", "-XX:+UseParallelGC", "-Xmx128m")
+	flinkSmall   = onJVM("Flink, small heap", "flink", "wordcount", "-XX:+UseParallelGC", "-Xmx64m")
 	stormOne     = storm("Storm", "wordcount", roomy, stormAcked)
-	stormSmall   = storm("Storm, small heap", "wordcount", "-XX:+UseParallelGC -Xmx512m", stormAcked)
+	stormSmall   = storm("Storm, small heap", "wordcount", "-XX:+UseParallelGC -Xms1g -Xmx1g", stormAcked)
 	stormUnacked = storm("Storm unacked", "wordcount", roomy, stormBulk+"acker.executors=0")
 	stormTwo     = storm("Storm on two workers", "wordcount", roomy, stormApart)
-	stormAt10k   = storm("Storm at 10k/s", "wordcount", roomy+" -Drate=10000", stormApart)
-	stormAt50k   = storm("Storm at 50k/s", "wordcount", roomy+" -Drate=50000", stormApart)
+	stormAt10k   = storm("Storm at 10k/s", "wordcount", roomy+" -Drate=10000", stormPrompt)
+	stormAt50k   = storm("Storm at 50k/s", "wordcount", roomy+" -Drate=50000", stormPrompt)
 	stormPython  = stormWithScript("Storm with Python", "split.py", stormShell)
 	stormChain   = storm("Storm shuffled", "chain", roomy, stormAcked)
 )
