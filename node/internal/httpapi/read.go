@@ -23,7 +23,10 @@ const nodesPatience = 3 * time.Second
 func (c *Cluster) nodes(r *http.Request) ([]api.Node, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), nodesPatience)
 	defer cancel()
-	_, _ = c.Log.Sync(ctx) // without a leader, show what this node knows
+	// Without a leader, show what this node knows. A new cluster has its leader just before its first node.
+	if _, err := c.Log.Sync(ctx); err == nil {
+		_, _ = c.Log.Await(ctx, func(s *fsm.State) bool { return len(s.Nodes) > 0 })
+	}
 	return c.knownNodes(), nil
 }
 
