@@ -85,7 +85,8 @@ func TestNoTupleAllocates(t *testing.T) {
 				want(t, "acked", c.Counts("source").Acked, n)
 			})
 			runtime.ReadMemStats(&after)
-			if each := float64(after.Mallocs-before.Mallocs) / n; each > 0.1 {
+			// Batches take up to 0.1, as the goroutines happen to interleave. One allocation for the rarest kind of tuple would add 0.25.
+			if each := float64(after.Mallocs-before.Mallocs) / n; each > 0.2 {
 				t.Errorf("%.3f allocations for each tuple, over three hops", each)
 			}
 		})
