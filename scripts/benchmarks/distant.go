@@ -11,7 +11,7 @@ import (
 	"os/exec"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/gale/gale/scripts/internal/tun"
 )
 
 // A distant link is made in a network namespace of its own, so it needs root. The node binds near and
@@ -46,7 +46,7 @@ func (b *bench) runBehindLink(lossText string) error {
 	if _, err := fmt.Sscan(lossText, &loss); err != nil {
 		return err
 	}
-	tunnel, err := openTunnel("link0")
+	tunnel, err := tun.Open("link0")
 	if err != nil {
 		return err
 	}
@@ -64,19 +64,6 @@ func (b *bench) runBehindLink(lossText string) error {
 		return err
 	}
 	return json.NewEncoder(os.Stdout).Encode(s)
-}
-
-func openTunnel(name string) (*os.File, error) {
-	fd, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, fmt.Errorf("open /dev/net/tun: %w", err)
-	}
-	request, err := unix.NewIfreq(name)
-	if err == nil {
-		request.SetUint16(unix.IFF_TUN | unix.IFF_NO_PI)
-		err = unix.IoctlIfreq(fd, unix.TUNSETIFF, request)
-	}
-	return os.NewFile(uintptr(fd), name), err
 }
 
 // turnRound swaps each IPv4 packet's addresses, which leaves its checksums right.

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/gale/gale/scripts/internal/tun"
 )
 
 // Host h has the address 192.0.2.h. The campaign is the last, and no fault touches its packets.
@@ -42,7 +42,7 @@ type network struct {
 // connect gives a host its device, in a new namespace unless it is the operator. It returns how to run a command there.
 func (w *network) connect(host int) (enter []string, err error) {
 	device := fmt.Sprint("host", host)
-	if w.tunnels[host], err = openTunnel(device); err != nil {
+	if w.tunnels[host], err = tun.Open(device); err != nil {
 		return nil, err
 	}
 	if host != operator {
@@ -59,19 +59,6 @@ func (w *network) connect(host int) (enter []string, err error) {
 	}
 	script := fmt.Sprintf("ip link set lo up && ip link set %s up txqueuelen 5000 && ip address add %s/24 dev %[1]s", device, hostAddress(host))
 	return enter, call(slices.Concat(enter, []string{"sh", "-c", script})...)
-}
-
-func openTunnel(name string) (*os.File, error) {
-	fd, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, fmt.Errorf("open /dev/net/tun: %w", err)
-	}
-	request, err := unix.NewIfreq(name)
-	if err == nil {
-		request.SetUint16(unix.IFF_TUN | unix.IFF_NO_PI)
-		err = unix.IoctlIfreq(fd, unix.TUNSETIFF, request)
-	}
-	return os.NewFile(uintptr(fd), name), err
 }
 
 // carry delivers what one host sends. Every host must be connected first.
