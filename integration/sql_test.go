@@ -204,6 +204,12 @@ func testSQL(t *testing.T, s *sqlServer, changePassword string) {
 	t.Run("a start from empty does not fill a table twice", func(t *testing.T) {
 		runLines(t, `{"n":6}`, "n", bolt("sql", "table: strict"), false).fails("would be added again")
 	})
+	t.Run("a guessed type changes no later value", func(t *testing.T) {
+		runLines(t, `{"zip":10115}`, "zip", bolt("sql", "table: guessed"), false).ok()
+		r := runLines(t, "{\"zip\":\"01067\"}\n{\"zip\":\"20095\"}", "zip", bolt("sql", "table: guessed, append: true"), false)
+		expectText(t, r.ok()+r.stderr, "1 tuple was rejected")
+		s.await(t, "SELECT zip FROM guessed ORDER BY zip", "10115", "20095")
+	})
 	t.Run("a column of nulls is typed by its first values", func(t *testing.T) {
 		p := newPipeline(t)
 		p.submit("sparse", fmt.Sprintf(`

@@ -20,6 +20,8 @@ type dialect interface {
 	columnType(ctx context.Context, db *database, kind tuple.Kind, keys int) (string, error)
 	// columns returns none if there is no such table.
 	columns(ctx context.Context, db *database, table string) ([]column, error)
+	// checks returns the table's check constraints, as columns that have only a name.
+	checks(ctx context.Context, db *database, table string) ([]column, error)
 	// argument returns a value as the driver takes it, or an error if the database would change it.
 	argument(v tuple.Value, c column) (any, error)
 	// placeholder stands for the nth argument, from 1.

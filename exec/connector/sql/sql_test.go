@@ -13,6 +13,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/topologytest"
+	"github.com/gale/gale/exec/tuple"
 )
 
 // values is one tuple for the bolt.
@@ -105,18 +106,54 @@ func (r *rig) awaitOutage(c *topologytest.Cluster, cause string) {
 }
 
 func TestColumnsAreTypedByTheirValues(t *testing.T) {
-	r := newRig(t, Options{Table: "t"}, "i", "f", "b", "s", "raw", "at", "list", "none", "mixed")
+	r := newRig(t, Options{Table: "t"}, "i", "f", "b", "s", "raw", "at", "list", "none")
 	at := time.Date(2026, 3, 1, 12, 0, 0, 0, time.FixedZone("", 3600))
 	r.input.Feed(
-		tupleOf(math.MaxInt64, 1.5, true, "007", []byte{0, 1}, at, []any{1, "a"}, nil, 1),
-		tupleOf(nil, 2.0, false, "", []byte{}, nil, map[string]any{"k": 1}, nil, "01"),
+		tupleOf(math.MaxInt64, 1.5, true, "007", []byte{0, 1}, at, []any{1, "a"}, nil),
+		tupleOf(nil, 2.0, false, "", []byte{}, nil, map[string]any{"k": 1}, nil),
 	)
 	r.run(func(c *topologytest.Cluster) { c.Wait() })
 	r.want("SELECT name || ' ' || type FROM pragma_table_info('t')",
-		"i INTEGER", "f REAL", "b BOOLEAN", "s TEXT", "raw BLOB", "at TEXT", "list TEXT", "none ", "mixed ")
-	r.want("SELECT concat_ws(' ', quote(i), quote(f), quote(b), quote(s), quote(raw), quote(at), list, quote(none), quote(mixed)) FROM t",
-		`9223372036854775807 1.5 1 '007' X'0001' '2026-03-01T11:00:00.000000000Z' [1,"a"] NULL 1`,
-		`NULL 2.0 0 '' X'' NULL {"k":1} NULL '01'`)
+		"i INTEGER", "f REAL", "b BOOLEAN", "s TEXT", "raw BLOB", "at TEXT", "list TEXT", "none ")
+	r.want("SELECT concat_ws(' ', quote(i), quote(f), quote(b), quote(s), quote(raw), quote(at), list, quote(none)) FROM t",
+		`9223372036854775807 1.5 1 '007' X'0001' '2026-03-01T11:00:00.000000000Z' [1,"a"] NULL`,
+		`NULL 2.0 0 '' X'' NULL {"k":1} NULL`)
+}
+
+func TestOnlyNumbersOfSeveralKindsShareAType(t *testing.T) {
+	for want, all := range map[tuple.Kind][]any{tuple.Nil: {1, "01"}, tuple.Float: {1, nil, 2.5}, tuple.Map: {[]any{1}, map[string]any{}}} {
+		var rows []tuple.Tuple
+		for _, v := range all {
+			encoded, _ := new(tuple.Row).Any(v).Encoded()
+			rows = append(rows, tuple.New(&tuple.Schema{Fields: []string{"v"}}, 1, string(encoded)))
+		}
+		if got := kindOf("v", rows); got != want {
+			t.Errorf("%v are of kind %v, want %v", all, got, want)
+		}
+	}
+}
+
+func TestAGuessedTypeChangesNoLaterValue(t *testing.T) {
+	later := []values{tupleOf("01234", 1.0), tupleOf("1e3", 1.0), tupleOf(2, 1<<53+1), tupleOf(3, "1.10"), tupleOf("4", "2.5"), tupleOf("n/a", 1<<60)}
+	for declared, want := range map[string][]string{
+		"":                    {"1", "4", "'n/a'"},
+		"(i INTEGER, f REAL)": {"1", "1234", "1000", "2", "3", "4", "'n/a'"},
+	} {
+		r := newRig(t, Options{Table: "t"}, "i", "f")
+		if declared != "" {
+			r.exec("CREATE TABLE t " + declared)
+		}
+		r.run(func(c *topologytest.Cluster) {
+			r.input.Feed(tupleOf(1, 1.5))
+			c.Wait()
+			r.input.Feed(later...)
+			c.Wait()
+			if got := strings.Count(fmt.Sprint(c.Rejected()), "would be changed"); got != 1+len(later)-len(want) {
+				t.Errorf("rejected: %v", c.Rejected())
+			}
+		})
+		r.want("SELECT quote(i) FROM t", want...)
+	}
 }
 
 func TestAKeyReplacesTheEarlierRow(t *testing.T) {

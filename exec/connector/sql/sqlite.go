@@ -150,6 +150,11 @@ func (*sqliteFile) columns(ctx context.Context, db *database, table string) ([]c
 		FROM pragma_table_info(?)`, table)
 }
 
+// SQLite lists no constraints, so the table's whole definition stands for their names.
+func (*sqliteFile) checks(ctx context.Context, db *database, table string) ([]column, error) {
+	return db.readColumns(ctx, `SELECT sql, '', false FROM sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE`, table)
+}
+
 // sqliteTime has one width, so that times sort as text.
 const sqliteTime = "2006-01-02T15:04:05.000000000Z"
 

@@ -21,6 +21,8 @@ type table struct {
 	marked  bool
 	// untyped are the fields whose columns still wait for a first value.
 	untyped []string
+	// guessed means that gale chose the columns' types.
+	guessed bool
 }
 
 // check refuses a tuple that no table could take.
@@ -48,6 +50,9 @@ func (t *table) create(ctx context.Context, first []tuple.Tuple) error {
 	}
 	if err == nil {
 		err = t.typeColumns(ctx, first)
+	}
+	if err == nil {
+		t.guessed, err = t.hasGuessedTypes(ctx)
 	}
 	if err == nil {
 		existing, err = t.db.columns(ctx, t.db, t.name)
@@ -101,7 +106,8 @@ func (t *table) explain(err error) error {
 }
 
 func (t *table) make(ctx context.Context, rows []tuple.Tuple) error {
-	var definitions, constraints []string
+	var definitions []string
+	constraints := []string{guessedCheck()}
 	for _, name := range t.fields {
 		keys := 0
 		if slices.Contains(t.key, name) {
@@ -147,7 +153,11 @@ func kindOf(field string, rows []tuple.Tuple) (kind tuple.Kind) {
 func (t *table) appendArguments(arguments []any, rows []tuple.Tuple) ([]any, error) {
 	for _, row := range rows {
 		for name, value := range row.All() {
-			argument, err := t.db.argument(value, t.columns[name])
+			c := t.columns[name]
+			argument, err := t.db.argument(value, c)
+			if err == nil && t.guessed {
+				err = survivesGuess(value, c)
+			}
 			if err != nil {
 				return nil, refusal{fmt.Errorf("field %q: %w", name, err)}
 			}

@@ -13,8 +13,6 @@ import (
 // retyper is a dialect whose columns must have a type. One that has seen only nulls is made as text, with a
 // constraint that keeps it empty. Its first values type it and drop the constraint in one statement, which only one task can win.
 type retyper interface {
-	// checks returns the table's check constraints, as columns that have only a name.
-	checks(ctx context.Context, db *database, table string) ([]column, error)
 	// retype is the clause of ALTER TABLE that gives an empty, quoted column a type.
 	retype(name, typ string) string
 }
@@ -34,7 +32,7 @@ func (t *table) typeColumns(ctx context.Context, rows []tuple.Tuple) error {
 	if !ok {
 		return nil
 	}
-	checks, err := d.checks(ctx, t.db, t.name)
+	checks, err := t.db.checks(ctx, t.db, t.name)
 	if err != nil {
 		return err
 	}
