@@ -11,10 +11,10 @@ func TestASeededRoundOfFaultsBreaksNoPromise(t *testing.T) {
 	t.Parallel()
 	gale := galeBinary(t)
 	if _, err := os.Stat("/dev/net/tun"); err != nil || exec.Command("unshare", "--net", "--mount", "--pid", "--fork", "nsenter", "--version").Run() != nil {
-		t.Skip("needs nsenter, /dev/net/tun and the right to `unshare`")
+		lacks(t, "nsenter, /dev/net/tun and the right to `unshare`")
 	}
 	if _, err := exec.LookPath("ip"); err != nil {
-		t.Skip("needs iproute2")
+		lacks(t, "iproute2")
 	}
 	output, err := exec.CommandContext(t.Context(), built(t, "campaign", "../scripts/campaign"), "--seed", "1", "--faults", "10", "--rate", "50",
 		"--dir", t.TempDir(), "--gale", gale, "--numbered", built(t, "numbered", "../scripts/campaign/numbered")).CombinedOutput()

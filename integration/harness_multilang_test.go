@@ -22,7 +22,7 @@ func installed(t *testing.T, name string) string {
 	path, err := filepath.Abs(filepath.Join("..", ".tools", name))
 	check(t, err)
 	if _, err := os.Stat(filepath.Join("..", ".tools", "python", "stamp")); err != nil {
-		t.Skip("needs pystorm and streamparse, which scripts/lint/scripts installs")
+		lacks(t, "pystorm and streamparse, which scripts/lint/scripts installs")
 	}
 	return path
 }

@@ -20,7 +20,7 @@ type namespace struct {
 func newNamespace(t *testing.T, kind string) *namespace {
 	nsenter, err := exec.LookPath("nsenter")
 	if err != nil || exec.Command("unshare", kind, "true").Run() != nil {
-		t.Skipf("needs nsenter, and the right to `unshare %s`", kind)
+		lacks(t, "nsenter, and the right to `unshare "+kind+"`")
 	}
 	holder := exec.Command("unshare", kind, "sh", "-c", "echo; read line")
 	in, err := holder.StdinPipe()
@@ -63,7 +63,7 @@ type network struct{ hub *namespace }
 
 func startOnNetwork(t *testing.T, size int) (*cluster, network) {
 	if _, err := exec.LookPath("ip"); err != nil {
-		t.Skip("needs iproute2")
+		lacks(t, "iproute2")
 	}
 	hub := newNamespace(t, "--net")
 	hub.ip("link add hub up type bridge")

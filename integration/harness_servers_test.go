@@ -104,7 +104,7 @@ func (s *server) start() {
 	s.t.Helper()
 	s.process = s.prepare(s.command...)
 	check(s.t, s.process.Start())
-	eventually(s.t, s.ready)
+	within(s.t, 3*patience, s.ready) // a JVM that recovers its logs on busy cores takes minutes
 }
 
 func (s *server) listens() error {

@@ -65,13 +65,27 @@ func check(t *testing.T, err error) {
 	}
 }
 
+// lacks skips a test that this machine cannot run. CI must run them all.
+func lacks(t *testing.T, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal("needs " + what)
+	}
+	t.Skip("needs " + what)
+}
+
 // eventually waits until try returns nil, and otherwise fails with its last error.
 func eventually(t *testing.T, try func() error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	within(t, patience, try)
+}
+
+func within(t *testing.T, limit time.Duration, try func() error) {
+	t.Helper()
+	deadline := time.Now().Add(limit)
 	for err := try(); err != nil; err = try() {
 		if time.Now().After(deadline) {
-			t.Fatalf("after %s: %v", patience, err)
+			t.Fatalf("after %s: %v", limit, err)
 		}
 		time.Sleep(100 * time.Millisecond)
 	}

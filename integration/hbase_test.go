@@ -42,7 +42,8 @@ func startHBase(t *testing.T) *server {
 		site += fmt.Sprintf("<property><name>%s</name><value>%v</value></property>\n", name, value)
 	}
 	writeFile(t, s.path("hbase-site.xml"), site+"</configuration>")
-	writeFile(t, s.path("log4j.properties"), "log4j.rootLogger=WARN,out\nlog4j.appender.out=org.apache.log4j.ConsoleAppender\nlog4j.appender.out.layout=org.apache.log4j.SimpleLayout\n")
+	writeFile(t, s.path("log4j.properties"), "log4j.rootLogger=WARN,out\nlog4j.logger.org.apache.zookeeper=ERROR\n"+
+		"log4j.appender.out=org.apache.log4j.ConsoleAppender\nlog4j.appender.out.layout=org.apache.log4j.SimpleLayout\n")
 	s.command = s.java("hbase", "-Dorg.apache.hbase.thirdparty.io.netty.tryReflectionSetAccessible=true")
 	for _, opened := range []string{"java.nio", "sun.nio.ch", "java.lang", "java.lang.reflect", "jdk.internal.ref", "jdk.internal.misc", "java.util", "java.io"} {
 		s.command = append(s.command, "--add-opens=java.base/"+opened+"=ALL-UNNAMED")
