@@ -31,7 +31,8 @@ func (c *Component[I, O]) EventTime(field string, lag time.Duration) *Component[
 	return c
 }
 
-// TimersReach lets timers that fire at the end of input set others, up to that long after the latest time.
+// TimersReach lets timers that fire at the end of input set others, up to that long after the latest time
+// or, if that is later, after the last timer so far that was set before the end.
 // Later ones are dropped, so that a timer which sets itself again does not run for ever.
 func (c *Component[I, O]) TimersReach(reach time.Duration) *Component[I, O] {
 	c.node.code.TimersReach = reach

@@ -41,3 +41,25 @@ func TestAWindowThatCameAndWentInOneTransactionStaysClosed(t *testing.T) {
 		}
 	})
 }
+
+func TestTheEndOfInputGivesEveryWindowFromBeforeARollBack(t *testing.T) {
+	for name, spec := range map[string]window.Spec{"sliding": {Size: 10 * time.Second, Slide: 2 * time.Second}, "sessions": {Gap: 10 * time.Second}} {
+		t.Run(name, func(t *testing.T) {
+			spec.Time = "time"
+			topo, feeders, results, _ := windowed(spec, 2)
+			early, late := at("early", 100, 4), []Event{at("late", 1001, 8), at("late", 1005, 12)}
+			feeders[0].Feed(early)
+			tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+				for _, e := range late {
+					feeders[1].Feed(e)
+					c.Commit()
+				}
+				c.RollBack()
+				feeders[0].End()
+				feeders[1].End()
+				c.WaitEnded()
+				wantAll(t, results.All(), plainly(spec, append(late, early))...)
+			})
+		})
+	}
+}

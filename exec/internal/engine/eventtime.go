@@ -139,9 +139,10 @@ func (t *Task) fireTimers(b *txn.Barrier) {
 		return
 	}
 	due, passed, highest := t.advanceClock(b)
+	reach := int64(t.timersReach())
 	if due == txn.End {
-		t.horizon = highest + int64(t.timersReach())
-		defer func() { t.horizon = txn.End }()
+		t.horizon, t.timers.Ending = highest+reach, true
+		defer func() { t.horizon, t.timers.Ending = txn.End, false }()
 	}
 	if t.watermark != nil {
 		t.x.anchor([]tuple.Root{{Source: txn.Partition(t.component.ID, "")}})
@@ -160,7 +161,10 @@ func (t *Task) fireTimers(b *txn.Barrier) {
 			t.x.attempt.hurry()
 			return
 		}
-		t.timers.Pop()
+		// Highest knows nothing of earlier attempts or of resent tuples, but their timers do.
+		if afterEnd := t.timers.Pop(); !afterEnd && reach > 0 && timer.At < txn.End-reach {
+			t.horizon = max(t.horizon, timer.At+reach)
+		}
 		if fired%timersFetched == 0 {
 			if t.x.look(); t.scope.Cold() {
 				t.scope.Fetch(t.timers.Soon(due, timersFetched))

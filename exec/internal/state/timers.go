@@ -37,6 +37,8 @@ type knownTimer struct {
 	set, queued bool
 	// unstored means that no transaction can have stored it.
 	unstored bool
+	// afterEnd means that it was set while Ending.
+	afterEnd bool
 }
 
 // Timers is a task's timers. Memory has all up to a horizon, and beyond that those whose changes have not settled.
@@ -53,6 +55,8 @@ type Timers struct {
 	unset []*knownTimer
 	// Sets counts calls of Set.
 	Sets int
+	// Ending is true while timers fire for the end of input.
+	Ending bool
 }
 
 // OpenTimers adds timers to a scope.
@@ -87,6 +91,7 @@ func (t *Timers) change(timer Timer, set bool) {
 		k = t.add(timer)
 		k.unstored = t.loaded(timer)
 	}
+	k.afterEnd = t.Ending
 	t.mark(k, set)
 }
 
@@ -131,11 +136,12 @@ func (t *Timers) Peek(due int64) (Timer, bool) {
 	}
 }
 
-// Pop removes the timer that Peek has just returned.
-func (t *Timers) Pop() {
+// Pop removes the timer that Peek has just returned, and reports whether it was set while Ending.
+func (t *Timers) Pop() (afterEnd bool) {
 	k := t.queue.pop()
 	k.queued = false
 	t.mark(k, false)
+	return k.afterEnd
 }
 
 // Soon yields the keys of up to n of the first timers that are due by a time.
