@@ -137,7 +137,12 @@ func (t *Task) callBolt(call func() error) error {
 		if t.holds.count() == 0 {
 			t.x.busySince.Store(0) // with no tuple at stake, it may take as long as it needs
 		}
-		return call()
+		effects := t.effects()
+		err := call()
+		if t.x.engine.transactional && is[*UnavailableError](err) && t.effects() != effects {
+			return spoilingError{err} // a second call would repeat them
+		}
+		return err
 	}
 	err := t.persist(guarded(timed), timed)
 	if err != nil && !t.x.stopping() {
