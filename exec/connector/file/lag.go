@@ -6,7 +6,7 @@ import "github.com/gale/gale/exec/topology"
 func (s *spout[O]) Lag() (lag topology.Lag, known bool) {
 	for _, p := range s.source.files.partitions {
 		if p.reader != nil && !p.finished && !p.reader.packed {
-			lag.Bytes += max(p.size()-p.read.Offset, 0)
+			lag.Bytes += max(p.reader.size()-p.read.Offset, 0)
 		}
 	}
 	return lag, true

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -14,7 +15,7 @@ import (
 // match is a file that a pattern names.
 type match struct {
 	name string // as the pattern spells it
-	path string // absolute
+	path string // as absolute gives it
 	info os.FileInfo
 }
 
@@ -72,19 +73,43 @@ func expand(pattern string) (matches []match, err error) {
 
 func matchOf(name string) (m match, err error) {
 	m.name = name
-	if m.path, err = filepath.Abs(name); err == nil {
+	if m.path, err = absolute(name); err == nil {
 		m.info, err = os.Stat(name)
 	}
 	return m, err
 }
 
+// absolute returns the path by which positions know a file.
+func absolute(name string) (string, error) {
+	path, err := filepath.Abs(name)
+	return escaped(path), err
+}
+
+// escaped spells out the bytes that are not UTF-8. Positions are JSON, which would replace them.
+func escaped(path string) string {
+	if utf8.ValidString(path) {
+		return path
+	}
+	var text []byte
+	for path != "" {
+		r, size := utf8.DecodeRuneInString(path)
+		if r == utf8.RuneError && size == 1 {
+			text = fmt.Appendf(text, "%%%X", path[0])
+		} else {
+			text = append(text, path[:size]...)
+		}
+		path = path[size:]
+	}
+	return string(text)
+}
+
 // Matches reports whether a spout with these patterns would read a file at path.
 func Matches(patterns []string, path string) bool {
-	path, err := filepath.Abs(path)
+	path, err := absolute(path)
 	return err == nil && slices.ContainsFunc(patterns, func(pattern string) bool {
-		absolute, err := filepath.Abs(pattern)
-		matched, _ := doublestar.PathMatch(absolute, path)
-		return err == nil && (matched || absolute == path)
+		pattern, err := absolute(pattern)
+		matched, _ := doublestar.PathMatch(pattern, path)
+		return err == nil && (matched || pattern == path)
 	})
 }
 
@@ -93,7 +118,7 @@ func renamed(path string, inode uint64) (match, bool) {
 	dir := filepath.Dir(path)
 	entries, _ := os.ReadDir(dir) // a folder that is gone holds nothing
 	for _, entry := range entries {
-		if sibling := filepath.Join(dir, entry.Name()); extendsStem(sibling, path) {
+		if sibling := filepath.Join(dir, entry.Name()); extendsStem(escaped(sibling), path) {
 			if m, err := matchOf(sibling); err == nil && m.info.Mode().IsRegular() && inodeOf(m.info) == inode {
 				return m, true
 			}

@@ -15,7 +15,7 @@ func (s *fileSet) followMove(matches []match) {
 	unknown := map[string]string{}
 	for _, m := range matches {
 		if !filepath.IsAbs(m.name) && !known[m.path] {
-			unknown[filepath.Clean(m.name)] = m.path
+			unknown[escaped(filepath.Clean(m.name))] = m.path
 		}
 	}
 	for _, p := range s.partitions {

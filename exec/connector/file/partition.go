@@ -102,15 +102,7 @@ func (p *partition) advance() {
 
 // behind reports whether the file has more to read. It asks the file, since a busy spout may not have looked for a while.
 func (p *partition) behind() bool {
-	return p.reader != nil && !p.finished && p.endSeen != p.size()+1
-}
-
-func (p *partition) size() int64 {
-	info, err := p.reader.file.Stat()
-	if err != nil {
-		return 0
-	}
-	return info.Size()
+	return p.reader != nil && !p.finished && p.endSeen != p.reader.size()+1
 }
 
 func (p *partition) detach() {

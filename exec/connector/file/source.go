@@ -132,7 +132,7 @@ func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err err
 		s.add(p, c, before)
 		return true, nil
 	case errors.Is(err, io.EOF):
-		if p.finished, p.endSeen = final, p.size()+1; abandoned {
+		if p.finished, p.endSeen = final, p.reader.size()+1; abandoned {
 			p.detach()
 		}
 		return false, nil

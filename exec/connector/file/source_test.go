@@ -311,3 +311,16 @@ func TestPositionsMoveWithTheWorkingFolder(t *testing.T) {
 	r.append("a.log", "2\n")
 	r.start(false, "*.log").expect("2")
 }
+
+func TestAFileWhoseNameIsNotUTF8IsReadOnce(t *testing.T) {
+	r := newRig(t)
+	if err := os.WriteFile("caf\xe9.log", []byte("a\n"), 0o600); err != nil {
+		t.Skip("this file system takes only UTF-8 names:", err)
+	}
+	r.write("caf\xe8.log", "a\n")
+	r.start(false, "*.log").expect("a", "a")
+	r.start(false, "*.log").expect()
+	r.append("caf\xe9.log", "b\n")
+	r.must(os.Rename("caf\xe9.log", "caf\xe9.log.1"))
+	r.start(false, "*.log").expect("b")
+}
