@@ -20,7 +20,7 @@ import (
 // A task's own records are in slot 0, under its component's id and one of these.
 const (
 	recordOutput    = 'o' // number(8) part(2) kind chunk(4) → run, data
-	recordWatermark = 'w' // part(2) → time
+	recordWatermark = 'w' // timers' slot(4) part(2) → time
 )
 
 // The kinds of output.

@@ -71,7 +71,7 @@ func Trees(roots []tuple.Root) []tuple.Root {
 	return slices.DeleteFunc(slices.Clone(roots), isNoTree)
 }
 
-// AppendLaps appends the roots that are not trees.
+// AppendLaps appends the roots that count laps.
 func AppendLaps(to, roots []tuple.Root) []tuple.Root {
 	for _, root := range roots {
 		if IsLaps(root) {
