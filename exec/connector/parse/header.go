@@ -7,12 +7,29 @@ import (
 )
 
 // headed is a Format that reads each text by the header that it was last given, which may be "".
-type headed interface{ under(header string) }
+type headed interface {
+	under(header string)
+	// fillsOneColumn reports whether a text has only the first of its header's two or more columns, be that a field or not.
+	fillsOneColumn(text string) bool
+}
 
 func (t *typed) under(header string) {
 	if inner, ok := t.Format.(headed); ok {
 		inner.under(header)
 	}
+}
+
+func (t *typed) fillsOneColumn(text string) bool {
+	inner, ok := t.Format.(headed)
+	return ok && inner.fillsOneColumn(text)
+}
+
+func (f *csvFormat) fillsOneColumn(text string) bool {
+	if f.columns == nil || f.columns.width < 2 {
+		return false
+	}
+	_, err := f.fitted(text, f.columns.separator, 1)
+	return err == nil
 }
 
 func (f *csvFormat) under(header string) {

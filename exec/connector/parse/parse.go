@@ -30,7 +30,8 @@ type Options struct {
 	NewFormat func() Format
 	// Keep lists the input's fields to emit after the format's, unless one of those has the same name.
 	Keep []string
-	// Titles rejects a file's first line if it fills only the first of three or more fields, as a spreadsheet's title does.
+	// Titles rejects a file's first line if it fills only the first column of a header below it, or the first of three or more fields,
+	// as a spreadsheet's title does.
 	Titles bool
 	// Header, if set, is the input's field that has the header by which CSV finds its columns.
 	Header string
@@ -76,7 +77,7 @@ func (p *parser) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) e
 		}
 		return topology.Reject(err)
 	}
-	if p.titles && p.isTitle(in) {
+	if p.titles && p.isTitle(in, text) {
 		return topology.Reject(errors.New("the file's first row has only its first cell, so it is taken for a title"))
 	}
 	for _, name := range p.keep {
@@ -86,8 +87,12 @@ func (p *parser) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) e
 	return nil
 }
 
-func (p *parser) isTitle(in topology.Tuple) bool {
-	if offset, ok := in.Field("offset").Int(); !ok || offset != 0 || !in.Has("file") || p.row.Len() < 3 {
+func (p *parser) isTitle(in topology.Tuple, text string) bool {
+	if offset, ok := in.Field("offset").Int(); !ok || offset != 0 || !in.Has("file") {
+		return false
+	} else if format, ok := p.format.(headed); ok && format.fillsOneColumn(text) {
+		return true
+	} else if p.row.Len() < 3 {
 		return false
 	}
 	encoded, err := p.row.Encoded()
