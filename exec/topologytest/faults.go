@@ -96,7 +96,7 @@ func (c *Cluster) KillTask(task int) {
 func (c *Cluster) Resend() (refused map[string]string) {
 	c.t.Helper()
 	tuples, outcomes := c.Rejected(), map[string]string{}
-	c.host.change(func() { c.host.orders.Resend = tuples })
+	c.host.change(func() { c.host.orders.Resend, c.host.orders.Resending = tuples, true })
 	c.WaitUntil("all is resent", func() bool {
 		for _, r := range c.reports() {
 			maps.Copy(outcomes, r.Resent)
@@ -104,7 +104,7 @@ func (c *Cluster) Resend() (refused map[string]string) {
 		return len(outcomes) == len(tuples)
 	})
 	c.host.change(func() {
-		c.host.orders.Resend = nil
+		c.host.orders.Resend, c.host.orders.Resending = nil, false
 		c.host.rejected = slices.DeleteFunc(c.host.rejected, func(r conf.Rejected) bool {
 			reason, finished := outcomes[r.ID]
 			return finished && reason == ""

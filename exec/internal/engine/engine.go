@@ -69,6 +69,8 @@ type Engine struct {
 	applying sync.Mutex
 	view     atomic.Pointer[view]
 	active   atomic.Bool
+	// resending means that input has not ended, whatever the spouts say.
+	resending atomic.Bool
 	// activity counts batches sent and received.
 	activity atomic.Uint64
 	_        [64]byte
@@ -116,6 +118,7 @@ func (e *Engine) Apply(orders control.Orders) {
 		return
 	}
 	e.knobs.set(orders.Knobs)
+	e.resending.Store(orders.Resending)
 	epoch, changed := orders.Assignment.Generation, orders.Assignment.Generation != e.view.Load().assignment.Generation
 	if e.transactional {
 		if orders.Endpoints[e.Worker] != e.endpoint {

@@ -121,7 +121,7 @@ func (x *executor) passSpouts(b *txn.Barrier) bool {
 // describe adds to a barrier how far a spout has come.
 func (t *Task) describe(b *txn.Barrier, moved conf.Positions) {
 	s := t.spout
-	if !s.exhausted || s.pending > 0 {
+	if !s.exhausted || s.pending > 0 || t.x.engine.resending.Load() {
 		b.Flags |= txn.Unended
 	}
 	if t.x.engine.traced && !s.exhausted {

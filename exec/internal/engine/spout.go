@@ -95,7 +95,7 @@ func (x *executor) restSpouts(congested bool, until, quietFor time.Duration) {
 	x.flush()
 	x.outboxMu.Unlock()
 	x.storeRejects()
-	idle, ended, active, held := true, true, false, false
+	idle, ended, active, held := true, !x.engine.resending.Load(), false, false
 	for _, t := range x.tasks {
 		s := t.spout
 		if s.active != x.engine.active.Load() || len(s.instant) > 0 && (!x.engine.transactional || !x.lasts()) || t.doomed.Load() || s.desk.hasEnded() || x.hasMail.Load() || x.engine.acker.finished(s.source) {
