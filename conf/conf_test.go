@@ -54,3 +54,15 @@ func TestAQuantileIsWithinSevenPercent(t *testing.T) {
 		}
 	}
 }
+
+// A ledger takes each state's key from the first input, and does so inside Raft's log.
+func TestStateNeedsAnInput(t *testing.T) {
+	records := Component{ID: "records", Kind: Spout, Parallelism: 1, Syncs: true, Streams: []Stream{{Name: DefaultStream}}}
+	for _, kind := range []Kind{Spout, Bolt} {
+		keeper := Component{ID: "keeper", Kind: kind, Parallelism: 1, States: []State{{Name: "n", Kind: ValueState}},
+			Subscriptions: []Input{{From: "records", Stream: DefaultStream, Grouping: All}}}
+		if err := (&Topology{Name: "t", Components: []Component{records, keeper}}).Validate(); !strings.Contains(fmt.Sprint(err), "needs an input") {
+			t.Errorf("%s: %v", kind, err)
+		}
+	}
+}

@@ -78,6 +78,9 @@ func (v *componentCheck) state() {
 		}
 		names[s.Name] = true
 	}
+	if len(c.States) > 0 && len(c.Inputs) == 0 {
+		v.report(Problem{}, "it keeps state or timers, so it needs an input to take their keys from; a subscription is none")
+	}
 	if c.EventTime != nil && c.EventTime.Lag < 0 {
 		v.report(Problem{Key: "lag"}, "its lag of %s is negative", c.EventTime.Lag)
 	}
