@@ -42,12 +42,11 @@ func (s *storage) StoreLogs(entries []*raft.Log) error {
 	return s.BoltStore.StoreLogs(summed)
 }
 
-// GetLog takes an entry that was stored with no checksum on trust.
 func (s *storage) GetLog(index uint64, entry *raft.Log) error {
 	if err := s.BoltStore.GetLog(index, entry); err != nil {
 		return err
 	}
-	if entry.Index != index || len(entry.Extensions) > 0 && !bytes.Equal(entry.Extensions, checksum(entry)) {
+	if entry.Index != index || !bytes.Equal(entry.Extensions, checksum(entry)) {
 		return errors.New("it fails its checksum")
 	}
 	entry.Extensions = nil

@@ -74,3 +74,13 @@ func TestADamagedFileIsNamedOrDoesNoHarm(t *testing.T) {
 		t.Errorf("only %d were refused", refusals)
 	}
 }
+
+func TestAnEntryWithNoChecksumIsDamaged(t *testing.T) {
+	c, dir := &testCluster{t: t}, t.TempDir()
+	s, err := openStorage(dir, hclog.NewNullLogger())
+	c.check(err)
+	c.check(errors.Join(s.BoltStore.StoreLog(&raft.Log{Index: 1, Term: 1, Data: dataAt(1)}), s.Close()))
+	if _, err := openStorage(dir, hclog.NewNullLogger()); !strings.Contains(fmt.Sprint(err), "fails its checksum") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -101,9 +101,11 @@ func TestDataFolder(t *testing.T) {
 	expectError(t, err, "has lost its raft folder")
 
 	saved, _ := os.ReadFile(f.path(identityFile))
-	write(t, f.path(identityFile), strings.Replace(string(saved), `"c"`, `"d"`, 1))
-	_, err = openFolder(dir)
-	expectError(t, err, identityFile+" is damaged")
+	for _, text := range []string{`"c"`, `"checksum"`} {
+		write(t, f.path(identityFile), strings.Replace(string(saved), text, `"d"`, 1))
+		_, err = openFolder(dir)
+		expectError(t, err, identityFile+" is damaged")
+	}
 
 	write(t, f.path(identityFile), `{"format": 2, "node": {}}`)
 	_, err = openFolder(dir)

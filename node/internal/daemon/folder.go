@@ -43,7 +43,7 @@ type Identity struct {
 	Advertise string `json:"advertise"`
 	// Seeds is the --join list by which it joined.
 	Seeds []string `json:"seeds,omitempty"`
-	// Checksum, if there is one, covers the rest. One wrong letter in an id would make this another node.
+	// Checksum covers the rest. One wrong letter in an id would make this another node.
 	Checksum string `json:"checksum,omitempty"`
 }
 
@@ -64,7 +64,7 @@ func ReadIdentity(dir string) (id Identity, err error) {
 	switch {
 	case id.Format > folderFormat:
 		return id, fmt.Errorf("the data folder %s has format %d and this gale knows %d: upgrade gale", dir, id.Format, folderFormat)
-	case err != nil || id.Node == "" || id.Checksum != "" && id.Checksum != id.checksum():
+	case err != nil || id.Node == "" || id.Checksum != id.checksum():
 		return id, fmt.Errorf("%s is damaged: restore it, or empty the folder to join as a new node", path)
 	}
 	return id, nil
