@@ -24,13 +24,13 @@ var ErrInUse = errors.New("in use by another gale")
 // Kind is one of the two uses of a data folder.
 type Kind struct {
 	mark, command string
-	// cleared are the folders in which it deletes what it does not know.
+	// cleared are the files that it replaces, and the folders in which it deletes what it does not know.
 	cleared []string
 }
 
 // The kinds.
 var (
-	Node = Kind{NodeFile, "gale server", []string{"blobs", "code", "logs", "rejected", "state"}}
+	Node = Kind{NodeFile, "gale server", []string{"blobs", "code", "figures.json", "logs", "peers.json", "rejected", "run", "state"}}
 	Run  = Kind{RunFile, "gale run", []string{"state"}}
 )
 

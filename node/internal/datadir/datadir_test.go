@@ -19,6 +19,8 @@ func TestAFolderThatIsSomeoneElsesIsRefused(t *testing.T) {
 		{Run, "gale.lock node.json state", "belongs to `gale server`"},
 		{Node, "lost+found work", "<nil>"},
 		{Node, "code", `"code" that gale did not make`},
+		{Node, "run", `"run" that gale did not make`},
+		{Node, "figures.json", `"figures.json" that gale did not make`},
 		{Node, "node.json code", "<nil>"},
 		{Node, "gale.lock positions.json state", "belongs to `gale run`"},
 	} {
