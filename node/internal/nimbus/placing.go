@@ -1,6 +1,8 @@
 package nimbus
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -74,7 +76,12 @@ func (v view) reassign(run fsm.Run, plan conf.Assignment, w *watch) fsm.Command 
 			return nil
 		}
 	}
-	return fsm.Assign{Run: run.ID, Replaces: generation, Assignment: plan}
+	assign := fsm.Assign{Run: run.ID, Replaces: generation, Assignment: plan}
+	if _, err := fsm.Encode(assign); err != nil && run.Phase == fsm.Starting {
+		run.Assignment = plan
+		return fsm.Abandon{Run: run.ID, Failure: cmp.Or(v.cannotStart(run), fmt.Sprintf("it has too many executors to place, so lower the parallelism: %v", err))}
+	}
+	return assign
 }
 
 // byChoice reports whether a plan moves tasks of a run that has lost none.

@@ -1,6 +1,7 @@
 package nimbus
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -23,5 +24,14 @@ func TestATaskThatSaysWhatItIsDoingMayTakeLongToOpen(t *testing.T) {
 		w.now = w.now.Add(step.wait)
 		w.round(installing)
 		w.expect(step.phase)
+	}
+}
+
+func TestAPlanThatIsTooLargeForTheLogFailsTheStart(t *testing.T) {
+	for want, on := range map[string]conf.Placement{"too many executors": {}, "cannot be placed": {Node: "gone"}} {
+		w := worldOf(t, conf.Component{ID: strings.Repeat("s", 1<<10), Kind: conf.Spout, Parallelism: fsm.MaxCommand >> 10, On: on})
+		if w.expect(fsm.Stopping); !strings.Contains(w.run().Failure, want) {
+			t.Errorf("got %q, want %q", w.run().Failure, want)
+		}
 	}
 }
