@@ -132,3 +132,22 @@ func TestTwentyFiveNodesStartedAtOnceFormOneCluster(t *testing.T) {
 	submitted.ok("9 workers")
 	out.awaitFlow()
 }
+
+func TestANodeThatIsRetiredAtOnceTakesNothingWithIt(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1)
+	old := c.nodes[0]
+	writeFile(t, filepath.Join(old.dir, "work", "kept", "in.txt"), `{"word":"wind","at":1}`+"\ntorn\n")
+	submitStoredCounts(old, "kept")
+	eventually(t, func() error { return old.gale("get", "kept", "count", "wind").err })
+	old.gale("kill", "kept").ok("no tuple left in flight")
+
+	heir := newNode(t) // grow would wait long enough for the copies to be made anyway
+	heir.start([]string{"GALE_TOKEN=" + c.token}, "--join", old.address)
+	heir.awaitReady()
+	heir.gale("drain", old.address).ok()
+	heir.gale("remove", old.address).ok("is removed")
+	old.crash()
+	heir.gale("get", "kept", "count", "wind").ok("1\n")
+	heir.gale("rejected", "kept").ok("torn")
+}

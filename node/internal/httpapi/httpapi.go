@@ -33,6 +33,7 @@ type Rejected interface {
 	All(ctx context.Context, store string) (tuples []conf.Rejected, warnings []string)
 	Add(ctx context.Context, store string, tuples []conf.Rejected) error
 	Remove(ctx context.Context, store string, ids []string) error
+	HandOver(ctx context.Context, node string, heirs []string) error
 	Compact(ctx context.Context, store string, nodes []string) error
 }
 

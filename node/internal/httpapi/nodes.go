@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// vacateLimit is how long a node's workers have to exit, and its vote to pass to another.
+	// vacateLimit is how long a node's state has to reach others, and again how long its workers have to exit and its vote to pass on.
 	vacateLimit = time.Minute
 	vacatePoll  = 100 * time.Millisecond
 )
@@ -43,13 +43,44 @@ func (c *Cluster) remove(r *http.Request) (api.Vacated, error) {
 		err = failure(http.StatusConflict, "a node cannot remove itself; send the command to another with --addr")
 	case slices.Contains(c.Alive(), node) && !state.Retired(node):
 		err = failure(http.StatusConflict, "node %s is alive and in service; run `gale drain %[1]s` first", node)
-	default:
+	case slices.Contains(c.Alive(), node):
+		if err = c.handOver(r.Context(), node); err != nil {
+			err = fmt.Errorf("node %s was not removed, since it may have the only copy of something: %w", node, err)
+		}
+	}
+	if err == nil {
 		err = c.Log.Propose(r.Context(), fsm.Remove{Node: node})
 	}
 	if err != nil {
 		return api.Vacated{}, err
 	}
 	return c.vacate(r.Context(), state, node)
+}
+
+// handOver returns once other nodes have all the state, code and rejected tuples of a live one, which exits as soon as it is removed.
+func (c *Cluster) handOver(ctx context.Context, node string) error {
+	waiting, cancel := context.WithTimeout(ctx, vacateLimit)
+	defer cancel()
+	var reliant string
+	state, err := c.Log.Await(waiting, func(s *fsm.State) bool {
+		reliant = c.Shards.ReliantOn(s, node)
+		return reliant == ""
+	})
+	if err != nil {
+		return fmt.Errorf("the state of %q has not all reached another node after %s; try again", reliant, vacateLimit)
+	}
+	for _, run := range state.Runs {
+		for _, hash := range run.Code.Blobs() {
+			if _, err := c.Blobs.Fetch(ctx, hash); err != nil {
+				return err
+			}
+		}
+	}
+	heirs := slices.DeleteFunc(c.Alive(), func(id string) bool { return id == node || state.Retired(id) })
+	if len(heirs) == 0 {
+		heirs = []string{c.Node}
+	}
+	return c.Rejected.HandOver(ctx, node, heirs)
 }
 
 // vacate waits until a retired node holds nothing that the cluster needs. Before is the state when it was in service.

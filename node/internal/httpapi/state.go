@@ -24,6 +24,7 @@ const maxCell = 32 << 20
 // Shards is the way to managed state.
 type Shards interface {
 	Read(ctx context.Context, state *fsm.State, name string, queries []control.Query) ([]control.Answer, error)
+	ReliantOn(state *fsm.State, node string) (topology string)
 	Spool() (dir string, _ error)
 	Export(ctx context.Context, dir string) (*fsm.State, error)
 	Import(dir string, old fsm.Kept, newStore string, register func(conf.Ledger) error) error

@@ -14,6 +14,9 @@ const knownCall = peer.Method[string, []string]("known-rejected")
 // startedCall says that a node has started, and so may have lost copies. It can be back before anyone has missed it.
 const startedCall = peer.Method[struct{}, struct{}]("doubt-rejected")
 
+// handOverCall has a node copy each tuple that none of some others has to one of those.
+const handOverCall = peer.Method[[]string, struct{}]("hand-over-rejected")
+
 // mendChunk is how many tuples are copied in one call.
 const mendChunk = 64
 
@@ -27,12 +30,23 @@ func (r *Rejected) Mend(ctx context.Context) error {
 		return nil
 	}
 	r.mendedWith = nil
+	err := r.mendAll(ctx, peers)
+	if err == nil {
+		r.mendedWith = peers
+	}
+	return err
+}
+
+// HandOver returns once each tuple on another node is on one of the heirs too, which are in order.
+func (r *Rejected) HandOver(ctx context.Context, node string, heirs []string) error {
+	_, err := handOverCall.Call(ctx, r.network, node, heirs)
+	return err
+}
+
+func (r *Rejected) mendAll(ctx context.Context, peers []string) error {
 	stores, err := r.Stores()
 	for i := 0; i < len(stores) && err == nil; i++ {
 		err = r.mend(ctx, stores[i], peers)
-	}
-	if err == nil {
-		r.mendedWith = peers
 	}
 	return err
 }
@@ -68,7 +82,7 @@ func (r *Rejected) mend(ctx context.Context, store string, peers []string) error
 		safe[id] = true
 	}
 	for chunk := range slices.Chunk(slices.DeleteFunc(here.Tuples, func(t conf.Rejected) bool { return safe[t.ID] }), mendChunk) {
-		if err := r.copyOut(ctx, addition{Store: store, Tuples: chunk}); err != nil {
+		if err := r.copyOut(ctx, addition{Store: store, Tuples: chunk}, peers); err != nil {
 			return err
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/gale/gale/transport/peer"
 )
 
-func TestANodeThatLostCopiesAndWasNeverMissedGetsThemBack(t *testing.T) {
-	check := func(err error) {
+func pair(t *testing.T) (a, b *Rejected, check func(error)) {
+	check = func(err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
@@ -34,7 +34,18 @@ func TestANodeThatLostCopiesAndWasNeverMissedGetsThemBack(t *testing.T) {
 		check(err)
 		return r
 	}
-	a, b := start("a", "b"), start("b", "a")
+	return start("a", "b"), start("b", "a"), check
+}
+
+func TestALeavingNodeHandsOverWhatOnlyItHas(t *testing.T) {
+	a, b, check := pair(t)
+	check(a.addHere(addition{Store: "0", Tuples: []conf.Rejected{{ID: "x", Tuple: []byte("{}")}}}))
+	check(b.HandOver(t.Context(), "a", []string{"b"}))
+	expect(t, filepath.Join(b.dir, "0"), "x", 0)
+}
+
+func TestANodeThatLostCopiesAndWasNeverMissedGetsThemBack(t *testing.T) {
+	a, b, check := pair(t)
 	check(a.Add(t.Context(), "0", []conf.Rejected{{ID: "x", Tuple: []byte("{}")}}))
 	check(a.Mend(t.Context()))
 

@@ -66,6 +66,7 @@ func Open(dir, self string, network *peer.Network, peers func() []string) (*Reje
 		return struct{}{}, nil
 	})
 	knownCall.Handle(network, r.knownHere)
+	handOverCall.Handle(network, func(ctx context.Context, heirs []string) (struct{}, error) { return struct{}{}, r.mendAll(ctx, heirs) })
 	removeCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.removeHere(in) })
 	compactCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.compactHere(in) })
 	return r, nil
@@ -77,12 +78,11 @@ func (r *Rejected) Add(ctx context.Context, store string, tuples []conf.Rejected
 	if err := r.addHere(a); err != nil {
 		return err
 	}
-	return r.copyOut(ctx, a)
+	return r.copyOut(ctx, a, r.peers())
 }
 
-func (r *Rejected) copyOut(ctx context.Context, a addition) error {
+func (r *Rejected) copyOut(ctx context.Context, a addition, peers []string) error {
 	var errs []error
-	peers := r.peers()
 	next, _ := slices.BinarySearch(peers, r.self) // each node's copies go to the next, which spreads them evenly
 	for _, node := range slices.Concat(peers[next:], peers[:next]) {
 		ctx, cancel := context.WithTimeout(ctx, copyLimit)

@@ -53,6 +53,19 @@ func placements(state *fsm.State, alive []string) (commands []fsm.Place) {
 	return commands
 }
 
+// ReliantOn names a topology that has state on a node and on no other usable one, or returns "".
+func (k *Keeper) ReliantOn(state *fsm.State, node string) string {
+	others := slices.DeleteFunc(usable(state, k.Alive()), func(other string) bool { return other == node })
+	for _, name := range slices.Sorted(maps.Keys(state.Kept)) {
+		for _, shard := range state.Kept[name].Ledger.Shards {
+			if slices.Contains(shard.Holders, node) && !slices.ContainsFunc(shard.Holders, func(holder string) bool { return slices.Contains(others, holder) }) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
 // Place is the leader's duty, until ctx ends.
 func (k *Keeper) Place(ctx context.Context) {
 	for {
