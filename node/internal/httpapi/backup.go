@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gale/gale/conf"
@@ -18,9 +16,6 @@ import (
 	"github.com/gale/gale/node/api"
 	"github.com/gale/gale/transport"
 )
-
-// restoreBatch is how many rejected tuples are stored at a time.
-const restoreBatch = 256
 
 // backup gathers all that can fail before it answers, while it can still say why.
 func (c *Cluster) backup(r *http.Request) (download, error) {
@@ -55,9 +50,9 @@ func (c *Cluster) backup(r *http.Request) (download, error) {
 
 func (c *Cluster) restore(r *http.Request) (api.Restored, error) {
 	ctx, restored := r.Context(), api.Restored{Started: []api.Status{}, Failed: map[string]string{}}
-	inactive, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get("inactive"), "false"))
+	inactive, err := flag(r, "inactive")
 	if err != nil {
-		return restored, failure(http.StatusBadRequest, "inactive is %q, but must be true or false", r.URL.Query().Get("inactive"))
+		return restored, err
 	}
 	spool, err := c.Shards.Spool()
 	if err != nil {
@@ -121,12 +116,7 @@ func (c *Cluster) restoreKept(ctx context.Context, name string, contents backup.
 	if err != nil {
 		return err
 	}
-	for tuples := range slices.Chunk(contents.Rejected[name], restoreBatch) {
-		if err := c.Rejected.Add(ctx, kept.Store, tuples); err != nil {
-			return err
-		}
-	}
-	return nil
+	return c.Rejected.Restore(ctx, kept.Store, contents.Rejected[name])
 }
 
 // resubmit starts a run of a backup. If the node that took its submit is not in this cluster, this node stands in.

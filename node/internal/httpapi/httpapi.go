@@ -31,7 +31,7 @@ type Blobs interface {
 // Rejected stores the tuples that were set aside.
 type Rejected interface {
 	All(ctx context.Context, store string) (tuples []conf.Rejected, warnings []string)
-	Add(ctx context.Context, store string, tuples []conf.Rejected) error
+	Restore(ctx context.Context, store string, tuples []conf.Rejected) error
 	Remove(ctx context.Context, store string, ids []string) error
 	HandOver(ctx context.Context, node string, heirs []string) error
 	Compact(ctx context.Context, store string, nodes []string) error

@@ -44,6 +44,24 @@ func TestALeavingNodeHandsOverWhatOnlyItHas(t *testing.T) {
 	expect(t, filepath.Join(b.dir, "0"), "x", 0)
 }
 
+func TestARestoreIsNotHeldToOneNodesLimit(t *testing.T) {
+	a, b, check := pair(t)
+	for _, r := range []*Rejected{a, b} {
+		check(r.change("0", func(j *journal) error {
+			j.size = MaxStoreSize
+			return nil
+		}))
+	}
+	tuples := []conf.Rejected{{ID: "x", Tuple: []byte("{}")}}
+	if a.Add(t.Context(), "0", tuples) == nil {
+		t.Error("a full store took a new tuple")
+	}
+	check(a.Restore(t.Context(), "0", tuples))
+	if !a.journals["0"].ids["x"] || !b.journals["0"].ids["x"] {
+		t.Error("the tuple is not on both nodes")
+	}
+}
+
 func TestANodeThatLostCopiesAndWasNeverMissedGetsThemBack(t *testing.T) {
 	a, b, check := pair(t)
 	check(a.Add(t.Context(), "0", []conf.Rejected{{ID: "x", Tuple: []byte("{}")}}))

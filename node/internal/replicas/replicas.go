@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -34,6 +35,8 @@ const (
 type addition struct {
 	Store  string          `json:"store"`
 	Tuples []conf.Rejected `json:"tuples"`
+	// Restored lifts MaxStoreSize.
+	Restored bool `json:"restored,omitempty"`
 }
 
 var storePattern = regexp.MustCompile(`^[0-9a-f]{1,64}$`)
@@ -74,7 +77,20 @@ func Open(dir, self string, network *peer.Network, peers func() []string) (*Reje
 
 // Add returns once the tuples are on this node's disk and, if any other node is alive, on one more.
 func (r *Rejected) Add(ctx context.Context, store string, tuples []conf.Rejected) error {
-	a := addition{Store: store, Tuples: tuples}
+	return r.add(ctx, addition{Store: store, Tuples: tuples})
+}
+
+// Restore is Add with no limit, since a backup has what many nodes held.
+func (r *Rejected) Restore(ctx context.Context, store string, tuples []conf.Rejected) error {
+	for chunk, rest := conf.NextChunk(tuples); len(chunk) > 0; chunk, rest = conf.NextChunk(rest) {
+		if err := r.add(ctx, addition{Store: store, Tuples: chunk, Restored: true}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rejected) add(ctx context.Context, a addition) error {
 	if err := r.addHere(a); err != nil {
 		return err
 	}
@@ -174,7 +190,11 @@ func (r *Rejected) readHere(store string) (contents, error) {
 }
 
 func (r *Rejected) addHere(a addition) error {
-	return r.change(a.Store, func(j *journal) error { return j.add(a.Tuples, MaxStoreSize) })
+	limit := int64(MaxStoreSize)
+	if a.Restored {
+		limit = math.MaxInt64
+	}
+	return r.change(a.Store, func(j *journal) error { return j.add(a.Tuples, limit) })
 }
 
 // change calls edit with the lock held.
