@@ -37,20 +37,24 @@ func openLog(path string) (file *os.File, size int64, err error) {
 	return file, size, nil
 }
 
-// trimLog copies and truncates, as the worker keeps the file open. Lines written in between are lost.
+// trimLog copies and truncates, as the worker keeps the file open. It truncates even with no copy, or a full disk would stay so.
 func (s *Supervisor) trimLog(w *worker) {
 	path := s.logFile(w)
 	if info, err := os.Stat(path); err != nil || info.Size() < maxLog {
 		return
 	}
 	w.process.LogStart = 0
-	if err := errors.Join(copyLog(path), os.Truncate(path, 0)); err != nil {
+	resume := func() {}
+	err := copyLog(path, func() { resume = s.launcher.pause(w.process) })
+	err = errors.Join(err, os.Truncate(path, 0))
+	if resume(); err != nil {
 		s.about(w).Warn("cannot rotate a worker's log", "error", err)
 	}
 }
 
 // copyLog keeps every line at its offset, so that a reader can carry on in the copy. One that is far too long keeps only its end.
-func copyLog(path string) error {
+// It copies most of the file first, and after pauseWriter what was written meanwhile.
+func copyLog(path string, pauseWriter func()) error {
 	log, err := os.Open(path)
 	if err != nil {
 		return err
@@ -61,9 +65,11 @@ func copyLog(path string) error {
 		return err
 	}
 	size, _ := log.Seek(0, io.SeekEnd) // at worst the start is kept
-	_, seekErr := log.Seek(max(size-2*maxLog, 0), io.SeekStart)
-	_, copyErr := io.Copy(older, io.LimitReader(log, 3*maxLog)) // with what is written meanwhile
-	return errors.Join(seekErr, copyErr, older.Close(), os.Rename(path+".new", path+".1"))
+	from, seekErr := log.Seek(max(size-2*maxLog, 0), io.SeekStart)
+	_, mostErr := io.CopyN(older, log, size-from)
+	pauseWriter()
+	_, restErr := io.Copy(older, io.LimitReader(log, 4*maxLog)) // a child outside the worker's group is not paused
+	return errors.Join(seekErr, mostErr, restErr, older.Close(), os.Rename(path+".new", path+".1"))
 }
 
 // tail returns the last whole lines written after from.

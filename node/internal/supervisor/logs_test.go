@@ -1,28 +1,53 @@
 package supervisor
 
 import (
+	"bytes"
 	"os"
+	"os/exec"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 )
 
-func TestALogIsTrimmedUnderItsWriter(t *testing.T) {
-	s, w := &Supervisor{Options: Options{Dir: t.TempDir()}}, &worker{topology: "t", process: new(process)}
-	path := s.logFile(w)
-	file, _, err := openLog(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	write := func(text string) {
-		if _, err := file.WriteString(text); err != nil {
+func TestALogIsTrimmedUnderItsWriterAndLosesNoLine(t *testing.T) {
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	write(strings.Repeat("x", maxLog) + "\nold\n")
+	s, w := &Supervisor{Options: Options{Dir: t.TempDir()}}, &worker{topology: "t"}
+	launcher, path := system{s}, s.logFile(w)
+	s.launcher = launcher
+	check(os.MkdirAll(s.runDir(), 0o700))
+	check(os.MkdirAll(s.LogDir(), 0o700))
+	check(os.WriteFile(path, []byte(strings.Repeat("x", maxLog)+"\n"), 0o600))
+	var err error
+	w.process, _, err = launcher.start(exec.Command("sh", "-c", "i=0; while [ $i -lt 10000000 ]; do echo $((i += 1)); done"), w)
+	check(err)
+	defer launcher.kill(w.process)
+	awaitLines := func() {
+		for deadline := time.Now().Add(time.Minute); tail(path, w.process.LogStart) == ""; time.Sleep(time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatal("the worker writes nothing")
+			}
+		}
+	}
+	awaitLines()
 	s.trimLog(w)
-	write("new\n")
-	if current, _ := os.ReadFile(path); string(current) != "new\n" || tail(path+".1", 0) != "old" || tail(path, 4) != "" {
-		t.Errorf("the log holds %.20q, and the last one ends with %.20q", current, tail(path+".1", 0))
+	awaitLines()
+	launcher.kill(w.process)
+	<-w.process.exit
+
+	older, err := os.ReadFile(path + ".1")
+	check(err)
+	current, err := os.ReadFile(path)
+	check(err)
+	whole := current[:bytes.LastIndexByte(current, '\n')+1] // the kill may cut a line short
+	for i, line := range bytes.Fields(append(older, whole...))[1:] {
+		if string(line) != strconv.Itoa(i+1) {
+			t.Fatalf("line %d is %.20q", i+1, line)
+		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/google/renameio/v2"
 
@@ -35,6 +36,8 @@ type launcher interface {
 	ended(*process) (how string, ended bool)
 	// kill ends a process and its children.
 	kill(*process)
+	// pause returns once a process can write nothing until resume.
+	pause(*process) (resume func())
 	// survivors returns those that an earlier supervisor left running.
 	survivors() ([]*process, error)
 }
@@ -68,6 +71,21 @@ func (system) kill(p *process) {
 		_ = syscall.Kill(-p.PID, syscall.SIGKILL) // fails only if the group is empty
 	}
 }
+
+// pauseLimit ends the wait for a thread that is stuck in the kernel.
+const pauseLimit = time.Second
+
+func (system) pause(p *process) (resume func()) {
+	if birth(p.PID) != p.Birth || syscall.Kill(-p.PID, syscall.SIGSTOP) != nil {
+		return func() {}
+	}
+	for deadline := time.Now().Add(pauseLimit); !stopped(p.PID) && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+	return p.resume
+}
+
+func (p *process) resume() { _ = syscall.Kill(-p.PID, syscall.SIGCONT) } // fails only if the group is empty
 
 func (s *Supervisor) recordFile(k key) string {
 	return filepath.Join(s.runDir(), fmt.Sprintf("%s-%d.json", k.Run, k.Worker))
@@ -127,6 +145,7 @@ func (s system) survivors() (running []*process, err error) {
 			return nil, err
 		}
 		if p := new(process); json.Unmarshal(record, p) == nil && p.Birth != "" && birth(p.PID) == p.Birth {
+			p.resume() // its supervisor may have died while it was paused
 			running = append(running, p)
 		} else if err := os.Remove(path); err != nil {
 			return nil, err

@@ -45,6 +45,8 @@ func simulate(t *testing.T, test func(*machine)) {
 	})
 }
 
+func (*machine) pause(*process) func() { return func() {} }
+
 func (m *machine) boot() {
 	s := newSupervisor(Options{
 		Node: "n", Dir: m.t.TempDir(), Log: m, Logger: slog.New(slog.DiscardHandler),

@@ -6,12 +6,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// The states of a process.
+const suspended, zombie = 4, 5
+
 // birth identifies the live process with that PID, across reboots. It is "" if there is none.
 func birth(pid int) string {
-	const zombie = 5
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil || info.Proc.P_stat == zombie {
 		return ""
 	}
 	return strconv.FormatInt(info.Proc.P_starttime.Nano(), 10)
+}
+
+// stopped reports whether a process has stopped or ended.
+func stopped(pid int) bool {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	return err != nil || info.Proc.P_stat == suspended || info.Proc.P_stat == zombie
 }
