@@ -5,7 +5,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -35,12 +34,12 @@ func drainCommand() *cli.Command {
 
 func printVacated(w io.Writer, v api.Vacated) {
 	for _, name := range slices.Sorted(maps.Keys(v.LostMemory)) {
-		fmt.Fprintf(w, "In %s, tasks of these start without what they held in memory: %s.\n", name, strings.Join(v.LostMemory[name], ", "))
+		fmt.Fprintf(w, "In %s, tasks of these start without what they held in memory: %s.\n", name, listed(v.LostMemory[name]))
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.Staying)) {
-		fmt.Fprintf(w, "In %s, tasks of these are pinned to it, and run on: %s. See `gale status %[1]s`.\n", name, strings.Join(v.Staying[name], ", "))
+		fmt.Fprintf(w, "In %s, tasks of these are pinned to it, and run on: %s. See `gale status %[1]s`.\n", name, listed(v.Staying[name]))
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.Waiting)) {
-		fmt.Fprintf(w, "In %s, tasks of these have nowhere to run, and wait: %s. See `gale status %[1]s`.\n", name, strings.Join(v.Waiting[name], ", "))
+		fmt.Fprintf(w, "In %s, tasks of these have nowhere to run, and wait: %s. See `gale status %[1]s`.\n", name, listed(v.Waiting[name]))
 	}
 }

@@ -90,4 +90,7 @@ func printIndented(w io.Writer, text string) {
 	}
 }
 
+// listed joins components' ids, which may be any text.
+func listed(ids []string) string { return conf.Printable(strings.Join(ids, ", ")) }
+
 func counted(n int, noun string) string { return english.Plural(n, noun, "") }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -51,7 +50,7 @@ func printSwapped(w io.Writer, swapped api.Swapped) {
 		fmt.Fprintln(w, "The wait ran out, so tuples may have been in flight; spouts that replay send them again.")
 	}
 	if len(swapped.LostMemory) > 0 {
-		fmt.Fprintf(w, "These start without what they held in memory: %s.\n", strings.Join(swapped.LostMemory, ", "))
+		fmt.Fprintf(w, "These start without what they held in memory: %s.\n", listed(swapped.LostMemory))
 	}
 	printWhereabouts(w, s)
 }
