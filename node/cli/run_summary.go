@@ -54,7 +54,7 @@ func roughly(d time.Duration) string {
 	return d.Round(unit).String()
 }
 
-func printResent(w io.Writer, r local.Resent) {
+func printResent(w io.Writer, r conf.Resent) {
 	fmt.Fprintf(w, "Resent %s of %s rejected %s.\n",
 		humanize.Comma(int64(r.Done)), humanize.Comma(int64(r.Total)), english.PluralWord(r.Total, "tuple", ""))
 	for _, reason := range slices.Sorted(maps.Keys(r.Refused)) {

@@ -64,7 +64,7 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 	loops.Go(func() { p.supervisor.Run(running) })
 	loops.Go(func() { p.shards.Tend(running) })
 	loops.Go(func() { p.keepFigures(running, d.folder.path(bookFile), d.logger) })
-	loops.Go(func() { p.log.WhileLeader(running, func(term context.Context) { p.lead(term) }) })
+	loops.Go(func() { p.log.WhileLeader(running, p.lead) })
 	loops.Go(func() {
 		if d.register(running, p.log) {
 			ready()

@@ -15,9 +15,6 @@ import (
 	"github.com/gale/gale/consensus/durable"
 )
 
-// Resent says what became of the tuples that a run was to send through again.
-type Resent = conf.Resent
-
 // resending hands out records a chunk at a time, and notes how each ended. It does no I/O.
 type resending struct {
 	chunk, rest []conf.Rejected
@@ -56,8 +53,8 @@ func (r *resending) advance() bool {
 	return true
 }
 
-func (r *resending) summary() Resent {
-	s := Resent{Total: r.total, Refused: map[string]int{}}
+func (r *resending) summary() conf.Resent {
+	s := conf.Resent{Total: r.total, Refused: map[string]int{}}
 	for _, reason := range r.outcomes {
 		s.Note(reason)
 	}

@@ -22,7 +22,7 @@ type Summary struct {
 	// Components are in the topology's order.
 	Components []Figures
 	Rejections Rejections
-	Resent     Resent
+	Resent     conf.Resent
 	// Crashes counts the workers that a cluster had to start again.
 	Crashes int
 }

@@ -10,10 +10,8 @@ import (
 	"github.com/gale/gale/scheduler"
 )
 
-const (
-	// staleAfter is the age at which a report says nothing about the present.
-	staleAfter = 3 * time.Second
-)
+// staleAfter is the age at which a report says nothing about the present.
+const staleAfter = 3 * time.Second
 
 // view is one look at the cluster.
 type view struct {
