@@ -10,6 +10,17 @@ import (
 	"time"
 )
 
+// slowPauser runs before at the start of each pause.
+type slowPauser struct {
+	system
+	before func()
+}
+
+func (s slowPauser) pause(p *process) func() {
+	s.before()
+	return s.system.pause(p)
+}
+
 func TestALogIsTrimmedUnderItsWriterAndLosesNoLine(t *testing.T) {
 	check := func(err error) {
 		t.Helper()
@@ -19,7 +30,6 @@ func TestALogIsTrimmedUnderItsWriterAndLosesNoLine(t *testing.T) {
 	}
 	s, w := &Supervisor{Options: Options{Dir: t.TempDir()}}, &worker{topology: "t"}
 	launcher, path := system{s}, s.logFile(w)
-	s.launcher = launcher
 	check(os.MkdirAll(s.runDir(), 0o700))
 	check(os.MkdirAll(s.LogDir(), 0o700))
 	check(os.WriteFile(path, []byte(strings.Repeat("x", maxLog)+"\n"), 0o600))
@@ -28,14 +38,22 @@ func TestALogIsTrimmedUnderItsWriterAndLosesNoLine(t *testing.T) {
 	check(err)
 	defer launcher.kill(w.process)
 	awaitLines := func() {
-		for deadline := time.Now().Add(time.Minute); tail(path, w.process.LogStart) == ""; time.Sleep(time.Millisecond) {
+		info, err := os.Stat(path)
+		check(err)
+		for deadline := time.Now().Add(time.Minute); tail(path, info.Size()) == ""; time.Sleep(time.Millisecond) {
 			if time.Now().After(deadline) {
 				t.Fatal("the worker writes nothing")
 			}
 		}
 	}
-	awaitLines()
-	s.trimLog(w)
+	pauses := 0
+	s.launcher = slowPauser{launcher, func() {
+		pauses++
+		awaitLines() // which the first part of the copy lacks
+	}}
+	if s.trimLog(w); pauses != 1 {
+		t.Fatalf("the worker was paused %d times", pauses)
+	}
 	awaitLines()
 	launcher.kill(w.process)
 	<-w.process.exit
