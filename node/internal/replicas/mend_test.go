@@ -57,8 +57,13 @@ func TestARestoreIsNotHeldToOneNodesLimit(t *testing.T) {
 		t.Error("a full store took a new tuple")
 	}
 	check(a.Restore(t.Context(), "0", tuples))
-	if !a.journals["0"].ids["x"] || !b.journals["0"].ids["x"] {
-		t.Error("the tuple is not on both nodes")
+	for _, r := range []*Rejected{a, b} {
+		check(r.change("0", func(j *journal) error {
+			if !j.ids["x"] {
+				t.Errorf("the tuple is not on node %s", r.self)
+			}
+			return nil
+		}))
 	}
 }
 
