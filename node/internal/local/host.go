@@ -44,6 +44,7 @@ func newHost(assignment conf.Assignment, records *records, rejected *rejectedFil
 		orders:   control.Orders{Version: 1, Assignment: assignment, Endpoints: map[int]conf.Endpoint{}, Knobs: records.stored.Knobs},
 		changed:  make(chan struct{}),
 	}
+	h.orders.Resending = !resend.finished()
 	h.nextAttempt()
 	return h
 }
@@ -93,7 +94,7 @@ func (h *host) observe(report conf.Report) {
 	h.course.observe(report)
 	h.resend.note(report.Resent)
 	if h.course.phase == running && h.course.all(func(r conf.Report) bool { return r.Active }) && h.resend.advance() {
-		h.orders.Resend = h.resend.chunk
+		h.orders.Resend, h.orders.Resending = h.resend.chunk, !h.resend.finished()
 		h.announce()
 	}
 }

@@ -53,7 +53,7 @@ func (r relay) Orders(ctx context.Context, seen uint64) (control.Orders, error) 
 			continue
 		}
 		orders.Version = (orders.Version + 2*own.Version) | 1
-		orders.Active, orders.Resend = orders.Active && own.Active, own.Resend
+		orders.Active, orders.Resend, orders.Resending = orders.Active && own.Active, own.Resend, own.Resending
 		if orders.Version != seen {
 			orders.Knobs = r.keepKnobs(own.Knobs, orders.Knobs)
 			return orders, nil
