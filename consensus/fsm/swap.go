@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/gale/gale/conf"
 )
@@ -85,6 +86,12 @@ func (s *State) standBy(next Run) {
 }
 
 func (s *State) takeOver(old, next Run) {
+	// What the old run owes is known only now. It is gone already, so neither runs.
+	if err := s.Kept[old.Topology.Name].Ledger.CheckOwing(&next.Topology); err != nil && !old.Drained && !next.DropsState {
+		next.Failure = fmt.Sprintf("the old version has stopped without draining, and neither runs now: %v", err)
+		s.enter(next, Stopping)
+		return
+	}
 	if next.DropsPositions {
 		kept := s.Kept[old.Topology.Name]
 		for _, id := range s.droppedSpouts(old, next) {

@@ -2,8 +2,11 @@ package fsm
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/gale/gale/conf"
 )
 
 func swap(run, replaces string) Swap {
@@ -107,4 +110,21 @@ func TestDeactivationOutlastsASwapAndLateRepeats(t *testing.T) {
 	h.expectEmitting("new")
 	h.do(Kill{Origin: "old"})
 	h.refuses(SetActive{Origin: "old", Active: true, Seen: h.Index}, "killed")
+}
+
+func TestASwapDropsNoCommittedOutputUnlessItMay(t *testing.T) {
+	for _, may := range []bool{false, true} {
+		h, next := inService(t), swap("new", "old")
+		next.Run.DropsState = may
+		h.do(next, assign("new", 0, 2), Activate{"new"}, Commit{"old", conf.Commit{Number: 1, Owing: []string{"sink"}}}, Stop{Run: "old"}, End{"old"})
+		if may {
+			h.expectEmitting("new")
+			continue
+		}
+		h.expectEmitting()
+		h.do(End{"new"})
+		if ending, _ := h.Ending("new"); !strings.Contains(ending.Failure, "--drop-state") || len(h.Kept["t"].Ledger.Owing) != 1 {
+			t.Errorf("it ended as %+v", h.State)
+		}
+	}
 }
