@@ -21,19 +21,11 @@ func EscapeInURL(value string) string { return strings.ReplaceAll(url.QueryEscap
 
 // Concealer puts placeholders back in text that may show their values: as they are, quoted, or inside a URL.
 // Output is trimmed and logged by the line, so each line of a value is concealed by itself too.
-func Concealer(values map[string]string) *strings.Replacer {
+func Concealer(sets ...map[string]string) *strings.Replacer {
 	placeholders := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		placeholder, value := "${"+name+"}", values[name]
-		for _, part := range append(strings.Split(value, "\n"), value) {
-			for _, text := range []string{part, strings.TrimSpace(part)} {
-				if len(text) < leastConcealed {
-					continue
-				}
-				for _, form := range append(spellings(text), placeholder) {
-					placeholders[form] = cmp.Or(placeholders[form], placeholder)
-				}
-			}
+	for _, values := range sets {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			noteForms(placeholders, "${"+name+"}", values[name])
 		}
 	}
 	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }
@@ -42,6 +34,19 @@ func Concealer(values map[string]string) *strings.Replacer {
 		pairs = append(pairs, form, placeholders[form])
 	}
 	return strings.NewReplacer(pairs...)
+}
+
+func noteForms(placeholders map[string]string, placeholder, value string) {
+	for _, part := range append(strings.Split(value, "\n"), value) {
+		for _, text := range []string{part, strings.TrimSpace(part)} {
+			if len(text) < leastConcealed {
+				continue
+			}
+			for _, form := range append(spellings(text), placeholder) {
+				placeholders[form] = cmp.Or(placeholders[form], placeholder)
+			}
+		}
+	}
 }
 
 var (

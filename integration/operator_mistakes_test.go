@@ -63,6 +63,39 @@ Careless().run()
 	}
 }
 
+func TestASecretStaysConcealedAfterItsRunHasEnded(t *testing.T) {
+	t.Parallel()
+	f, n := scriptFolder(t, `name: teller
+config: {key: "${ENV-KEY}", topology.max.attempts: 1}
+spouts: [{id: lines, type: file, with: {paths: ["${ENV-DIR}/in.txt"]}}]
+bolts: [{id: teller, command: [python3, teller.py], outputs: [told]}, {id: print, type: print}]
+streams: [{from: lines, to: teller}, {from: teller, to: print}]
+`), loneNode(t)
+	writeFile(t, f.path("teller.py"), `import storm
+class Teller(storm.BasicBolt):
+    def initialize(self, conf, context):
+        self.key = conf["key"]
+    def process(self, tup):
+        if tup.values[0] == "bad":
+            raise ValueError("refused " + self.key)
+        storm.emit([self.key])
+Teller().run()
+`)
+	f.env = append(f.env, "KEY=hush-old", "GALE_DATA_DIR="+n.dir)
+	writeFile(t, f.path("in.txt"), "good\n")
+	f.gale("submit").ok()
+	awaitLogged(n, "hush-old")
+	runGale(t, append(f.env, "KEY=hush-new"), "swap", "teller", f.file).ok()
+	n.gale("logs", "teller").ok(`{"told":"${ENV-KEY}"}`)
+	n.gale("token", "--rotate").ok()
+	n.gale("kill", "teller").ok()
+	n.gale("logs", "teller").ok(`{"told":"${ENV-KEY}"}`)
+
+	writeFile(t, f.path("in.txt"), "bad\n")
+	f.gale("run", "--data-dir", f.path("data")).ok()
+	expectText(t, strings.Join(rejectedIn(t, f.path("data")), "\n"), "refused ${ENV-KEY}")
+}
+
 func TestMistakenArgumentsAreNamedAndHarmNothing(t *testing.T) {
 	t.Parallel()
 	n, pipe := loneNode(t), filepath.Join(t.TempDir(), "pipe")

@@ -22,7 +22,7 @@ func (p *parts) observer(network *peer.Network) httpapi.Observer {
 	p.board = figures.NewBoard(figures.Options{Self: p.self, Book: p.book, StateBytes: p.shards.Sizes, Network: network, Peers: p.peers})
 	return httpapi.Observer{State: p.log.State, Board: p.board, Inspector: inspect.New(inspect.Options{
 		Self: p.self, Doors: control.NewDoors(p.supervisor.Doors()), State: p.log.State, LogDir: p.supervisor.LogDir(),
-		Concealer: p.supervisor.Concealer, Network: network, Peers: p.peers,
+		Concealer: p.supervisor.Concealer, ConcealLog: p.supervisor.ConcealLog, Network: network, Peers: p.peers,
 	})}
 }
 

@@ -20,6 +20,8 @@ type Options struct {
 	LogDir string
 	// Concealer returns a function that takes a run's secrets out of text.
 	Concealer func(run string) func(string) string
+	// ConcealLog takes out of a log's text the secrets of every run that has written to it.
+	ConcealLog func(name, text string) string
 	// Network and Peers, which lists the other live nodes, are nil for a node that has none.
 	Network *peer.Network
 	Peers   func() []string

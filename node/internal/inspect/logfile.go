@@ -24,8 +24,6 @@ const (
 
 type logRequest struct {
 	Name string `json:"name"`
-	// Runs are those whose secrets the logs may hold.
-	Runs []string `json:"runs"`
 	api.LogOptions
 	// Cursors is by worker. It is nil in the first request, which gets the last lines.
 	Cursors map[int]logCursor `json:"cursors"`
@@ -69,9 +67,7 @@ func (in *Inspector) readLogs(r logRequest) (logAnswer, error) {
 			}
 			text = cursor.readOn(path)
 		}
-		for _, run := range r.Runs {
-			text = in.Concealer(run)(text) // before the match, which would otherwise tell of a secret
-		}
+		text = in.ConcealLog(entry.Name(), text) // before the match, which would otherwise tell of a secret
 		_, written := sizeOf(path)
 		lines := cursor.parse(text, api.LogLine{Node: in.Self, Worker: worker, Time: time.Unix(0, written).UTC()}, r)
 		if r.Cursors == nil {

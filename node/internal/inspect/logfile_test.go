@@ -11,13 +11,13 @@ import (
 )
 
 func TestFollowingALogThroughARotation(t *testing.T) {
-	in := New(Options{LogDir: t.TempDir(), Concealer: func(string) func(string) string { return strings.NewReplacer("hunter2", "${X}").Replace }})
+	in := New(Options{LogDir: t.TempDir(), ConcealLog: func(_, text string) string { return strings.ReplaceAll(text, "hunter2", "${X}") }})
 	write := func(name, text string) {
 		if err := os.WriteFile(filepath.Join(in.LogDir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
-	request := logRequest{Name: "t", Runs: []string{"run"}, LogOptions: api.LogOptions{Lines: 2, Follow: true}}
+	request := logRequest{Name: "t", LogOptions: api.LogOptions{Lines: 2, Follow: true}}
 	expect := func(want string) {
 		t.Helper()
 		answer, err := in.readLogs(request)

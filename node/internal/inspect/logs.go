@@ -61,7 +61,6 @@ func (in *Inspector) askForLogs(ctx context.Context, name string, options api.Lo
 		if run.Topology.Name != name {
 			continue
 		}
-		request.Runs = append(request.Runs, run.ID)
 		for _, worker := range run.Assignment.Workers {
 			if !slices.Contains(nodes, worker.Node) {
 				errs[worker.Node] = fmt.Errorf("it is dead")

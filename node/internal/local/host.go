@@ -17,6 +17,7 @@ type host struct {
 	records  *records
 	state    *store.DB
 	rejected *rejectedFile
+	conceal  func(string) string
 	// record is nil for a run that nobody can look into.
 	record func(*conf.Report)
 
@@ -34,11 +35,12 @@ type host struct {
 	changed      chan struct{} // closed when orders change
 }
 
-func newHost(assignment conf.Assignment, records *records, rejected *rejectedFile, resend *resending) *host {
+func newHost(assignment conf.Assignment, records *records, rejected *rejectedFile, resend *resending, conceal func(string) string) *host {
 	h := &host{
 		records:  records,
 		swept:    time.Now(),
 		rejected: rejected,
+		conceal:  conceal,
 		resend:   resend,
 		course:   newCourse(len(assignment.Workers)),
 		orders:   control.Orders{Version: 1, Assignment: assignment, Endpoints: map[int]conf.Endpoint{}, Knobs: records.stored.Knobs},
@@ -108,6 +110,9 @@ func (h *host) SavePositions(_ context.Context, change control.PositionChange) e
 }
 
 func (h *host) StoreRejected(_ context.Context, tuples []conf.Rejected) error {
+	for i := range tuples {
+		tuples[i].Cause = h.conceal(tuples[i].Cause)
+	}
 	return h.rejected.store(tuples)
 }
 

@@ -86,8 +86,12 @@ func Run(p *program.Program, options Options) (Summary, error) {
 	}
 	rejected := &rejectedFile{dir: options.DataDir}
 	defer rejected.close()
+	concealer := conf.Concealer()
+	if p.Source != nil {
+		concealer = conf.Concealer(p.Source.Values)
+	}
 	r := &run{Options: options, topology: topology, began: time.Now(), told: map[string]bool{},
-		host: newHost(assignment, records, rejected, newResending(toResend))}
+		host: newHost(assignment, records, rejected, newResending(toResend), concealer.Replace)}
 	err = r.serve(p)
 	r.host.steer(func(*course) { err = errors.Join(err, removeResent(r.DataDir, r.host.resend)) })
 	summary := r.summary()

@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -22,10 +21,7 @@ const maxLog = 4 << 20
 
 // observer shows a run as a node shows its cluster. It precedes the worker's start.
 func (r *run) observer(launch control.Launch, runs func() map[string]fsm.Run) httpapi.Observer {
-	conceal := strings.NewReplacer().Replace
-	if launch.Source != nil {
-		conceal = conf.Concealer(launch.Source.Values).Replace
-	}
+	conceal := r.host.conceal
 	book := figures.NewBook()
 	r.host.record = func(report *conf.Report) {
 		book.Record(fsm.Run{ID: launch.Run, Origin: launch.Run}, control.LocalNode, report, conceal, time.Now())
@@ -41,7 +37,7 @@ func (r *run) observer(launch control.Launch, runs func() map[string]fsm.Run) ht
 		State: state,
 		Board: figures.NewBoard(figures.Options{Self: control.LocalNode, Book: book, StateBytes: r.host.stateBytes}),
 		Inspector: inspect.New(inspect.Options{Self: control.LocalNode, Doors: control.NewDoors(launch.Doors), State: state, LogDir: launch.Doors,
-			Concealer: func(string) func(string) string { return conceal }}),
+			Concealer: func(string) func(string) string { return conceal }, ConcealLog: func(_, text string) string { return conceal(text) }}),
 	}
 }
 

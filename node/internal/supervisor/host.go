@@ -191,7 +191,7 @@ func (s *Supervisor) Concealer(run string) func(string) string {
 		}
 		switch secrets, err := open(); {
 		case err != nil:
-			return "(withheld: the topology's secrets are not known here)"
+			return withheld
 		case secrets.Source == nil:
 			return text
 		default:

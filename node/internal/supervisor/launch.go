@@ -46,16 +46,23 @@ func (s *Supervisor) launch(ctx context.Context, run fsm.Run, w *worker) {
 	})
 }
 
-func (s *Supervisor) command(ctx context.Context, run fsm.Run, worker int) (*exec.Cmd, error) {
+func (s *Supervisor) command(ctx context.Context, run fsm.Run, w *worker) (*exec.Cmd, error) {
 	secrets, err := s.Secrets(run)
 	if err != nil {
+		return nil, err
+	}
+	var values map[string]string
+	if secrets.Source != nil {
+		values = secrets.Source.Values
+	}
+	if err := s.keepLogSecrets(s.logFile(w), values); err != nil {
 		return nil, err
 	}
 	network := s.Network
 	if network.Credentials, err = s.Credentials(run); err != nil {
 		return nil, err
 	}
-	_, last, _ := net.SplitHostPort(run.Endpoints[worker].Address) // there is none at its first start
+	_, last, _ := net.SplitHostPort(run.Endpoints[w.Worker].Address) // there is none at its first start
 	if port, _ := strconv.Atoi(last); port >= network.FirstPort && port <= network.LastPort {
 		network.PreferredPort = port
 	}
@@ -66,7 +73,7 @@ func (s *Supervisor) command(ctx context.Context, run fsm.Run, worker int) (*exe
 	// Not ctx: the worker outlives the supervisor.
 	cmd, err := control.Command(context.Background(), program, secrets.Args, control.Launch{
 		Source: source, Topology: secrets.Topology, Run: run.ID, Node: s.Node, Socket: s.socket(), Doors: s.Doors(),
-		Workers: []int{worker}, Network: &network,
+		Workers: []int{w.Worker}, Network: &network,
 	})
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -92,23 +93,28 @@ func lastBytes(path string, from, limit int64) []byte {
 	return text
 }
 
+// collectLogs holds the lock throughout, so that no worker starts between the look and the removal.
 func (s *Supervisor) collectLogs(now time.Time) error {
-	inUse := map[string]bool{}
 	s.mu.Lock()
+	defer s.mu.Unlock()
+	inUse := map[string]bool{}
 	for _, w := range s.workers {
-		inUse[s.logFile(w)] = true
+		inUse[filepath.Base(s.logFile(w))] = true
 	}
-	s.mu.Unlock()
 	entries, err := os.ReadDir(s.LogDir())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	errs := []error{err}
+	var errs []error
+	present := maps.Clone(inUse) // the secrets of a log go a round after it, so that no reader has the one without the other
 	for _, entry := range entries {
-		path := filepath.Join(s.LogDir(), entry.Name())
-		if info, err := entry.Info(); err == nil && !inUse[strings.TrimSuffix(path, ".1")] && now.Sub(info.ModTime()) > logLife {
-			errs = append(errs, os.Remove(path))
+		name := strings.TrimSuffix(entry.Name(), ".1")
+		present[name] = true
+		if info, err := entry.Info(); err == nil && !inUse[name] && now.Sub(info.ModTime()) > logLife {
+			errs = append(errs, os.Remove(filepath.Join(s.LogDir(), entry.Name())))
 		}
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, keepOnly(s.logSecretsDir(), present))...)
 }

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
 	"strconv"
@@ -67,5 +68,26 @@ func TestALogIsTrimmedUnderItsWriterAndLosesNoLine(t *testing.T) {
 		if string(line) != strconv.Itoa(i+1) {
 			t.Fatalf("line %d is %.20q", i+1, line)
 		}
+	}
+}
+
+func TestALogsSecretsAreKeptForAsLongAsItIs(t *testing.T) {
+	s := &Supervisor{Options: Options{Dir: t.TempDir()}}
+	path := s.logFile(&worker{topology: "t"})
+	expect := func(want string, errs ...error) {
+		t.Helper()
+		if got := s.ConcealLog("t.0.log", "hush hush-more"); got != want || errors.Join(errs...) != nil {
+			t.Fatalf("got %q and %v, want %q", got, errs, want)
+		}
+	}
+	keep := func(value string) error { return s.keepLogSecrets(path, map[string]string{"pw": value}) }
+	expect("${pw} ${pw}", os.MkdirAll(s.runDir(), 0o700), os.MkdirAll(s.LogDir(), 0o700),
+		keep("hush"), keep("hush-more"), os.WriteFile(path+".1", nil, 0o600), s.collectLogs(time.Now()))
+	late := time.Now().Add(2 * logLife)
+	expect("hush hush-more", s.collectLogs(late), s.collectLogs(late))
+
+	expect(withheld, keep("hush"), os.WriteFile(path, []byte("hush"), 0o600), os.Remove(s.logKeyFile()))
+	if expect("hush ${pw}", keep("hush-more")); tail(path, 0) != "" {
+		t.Error("a log is kept whose secrets are lost")
 	}
 }

@@ -46,7 +46,7 @@ type launcher interface {
 type system struct{ *Supervisor }
 
 func (s system) spawn(ctx context.Context, run fsm.Run, w *worker) (*process, func(), error) {
-	cmd, err := s.command(ctx, run, w.Worker)
+	cmd, err := s.command(ctx, run, w)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -68,7 +68,7 @@ type Supervisor struct {
 	// draining and stopping are closed in turn by StopWorkers.
 	draining, stopping chan struct{}
 	jobs               sync.WaitGroup
-	unpacking          sync.Mutex
+	unpacking, sealing sync.Mutex
 
 	mu      sync.Mutex
 	workers map[key]*worker
