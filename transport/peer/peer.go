@@ -16,7 +16,7 @@ import (
 	"github.com/gale/gale/transport/multiplex"
 )
 
-// maxMessage bounds the JSON of a request or an answer.
+// maxMessage bounds a request. An answer has no bound, since it may be all that a node stores of something.
 const maxMessage = 256 << 20
 
 // Network serves one protocol's calls, and makes them.
@@ -76,7 +76,7 @@ func (m Method[In, Out]) Call(ctx context.Context, n *Network, node string, in I
 		return out, err
 	}
 	defer body.Close()
-	if err := json.NewDecoder(io.LimitReader(body, maxMessage)).Decode(&out); err != nil {
+	if err := json.NewDecoder(body).Decode(&out); err != nil {
 		return out, fmt.Errorf("read the answer of node %s: %w", node, err)
 	}
 	return out, nil

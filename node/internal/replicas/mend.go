@@ -17,9 +17,6 @@ const startedCall = peer.Method[struct{}, struct{}]("doubt-rejected")
 // handOverCall has a node copy each tuple that none of some others has to one of those.
 const handOverCall = peer.Method[[]string, struct{}]("hand-over-rejected")
 
-// mendChunk is how many tuples are copied in one call.
-const mendChunk = 64
-
 // Mend copies each tuple that only this node has to one more. It looks only when the live nodes have changed, one has started, or a copy has failed.
 // One goroutine calls it.
 func (r *Rejected) Mend(ctx context.Context) error {
@@ -81,8 +78,9 @@ func (r *Rejected) mend(ctx context.Context, store string, peers []string) error
 	for _, id := range here.Removed {
 		safe[id] = true
 	}
-	for chunk := range slices.Chunk(slices.DeleteFunc(here.Tuples, func(t conf.Rejected) bool { return safe[t.ID] }), mendChunk) {
-		if err := r.copyOut(ctx, addition{Store: store, Tuples: chunk}, peers); err != nil {
+	lone := slices.DeleteFunc(here.Tuples, func(t conf.Rejected) bool { return safe[t.ID] })
+	for chunk, rest := conf.NextChunk(lone); len(chunk) > 0; chunk, rest = conf.NextChunk(rest) {
+		if err := r.copyOut(ctx, addition{Store: store, Tuples: chunk, Restored: true}, peers); err != nil {
 			return err
 		}
 	}

@@ -44,7 +44,7 @@ func TestALeavingNodeHandsOverWhatOnlyItHas(t *testing.T) {
 	expect(t, filepath.Join(b.dir, "0"), "x", 0)
 }
 
-func TestARestoreIsNotHeldToOneNodesLimit(t *testing.T) {
+func TestNeitherARestoreNorAHandOverIsHeldToOneNodesLimit(t *testing.T) {
 	a, b, check := pair(t)
 	for _, r := range []*Rejected{a, b} {
 		check(r.change("0", func(j *journal) error {
@@ -57,6 +57,12 @@ func TestARestoreIsNotHeldToOneNodesLimit(t *testing.T) {
 		t.Error("a full store took a new tuple")
 	}
 	check(a.Restore(t.Context(), "0", tuples))
+	check(a.addHere(addition{Store: "1", Tuples: []conf.Rejected{{ID: "y", Tuple: []byte("{}")}}}))
+	check(b.change("1", func(j *journal) error {
+		j.size = MaxStoreSize
+		return nil
+	}))
+	check(a.mend(t.Context(), "1", []string{"b"}))
 	for _, r := range []*Rejected{a, b} {
 		check(r.change("0", func(j *journal) error {
 			if !j.ids["x"] {

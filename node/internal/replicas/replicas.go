@@ -35,7 +35,7 @@ const (
 type addition struct {
 	Store  string          `json:"store"`
 	Tuples []conf.Rejected `json:"tuples"`
-	// Restored lifts MaxStoreSize.
+	// Restored lifts MaxStoreSize, for tuples that the cluster has accepted already.
 	Restored bool `json:"restored,omitempty"`
 }
 
