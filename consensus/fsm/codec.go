@@ -13,6 +13,10 @@ const Format = 1
 // MaxCommand is the largest log entry, in bytes. Larger ones would hold up Raft's heartbeats.
 const MaxCommand = 512 << 10
 
+// maxMove is the limit on a run's later placements, which are rare. The first met MaxCommand, but each executor
+// that has to wait adds its reason, and a run that could not be placed anew would stay on a dead node.
+const maxMove = 8 * MaxCommand
+
 // kinds gives each command its name in the log. A name is never changed or reused.
 var kinds = map[string]reflect.Type{
 	"register":       reflect.TypeFor[Register](),
@@ -58,8 +62,12 @@ func Encode(command Command) ([]byte, error) {
 			continue
 		}
 		entry, err := json.Marshal(envelope[Command]{Format: Format, Kind: kind, Body: command})
-		if len(entry) > MaxCommand {
-			return nil, refuse("the %s takes %d bytes, more than the cluster's limit of %d", kind, len(entry), MaxCommand)
+		limit := MaxCommand
+		if assign, ok := command.(Assign); ok && assign.Replaces > 0 {
+			limit = maxMove
+		}
+		if len(entry) > limit {
+			return nil, refuse("the %s takes %d bytes, more than the cluster's limit of %d", kind, len(entry), limit)
 		}
 		return entry, err
 	}

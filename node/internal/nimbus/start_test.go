@@ -35,3 +35,15 @@ func TestAPlanThatIsTooLargeForTheLogFailsTheStart(t *testing.T) {
 		}
 	}
 }
+
+func TestARunThatOnlyJustFitsTheLogCanStillLoseItsNode(t *testing.T) {
+	w := worldOf(t, conf.Component{ID: "s", Kind: conf.Spout, Parallelism: 7000, On: conf.Placement{Node: "a"}})
+	w.round(ready)
+	w.expect(fsm.Active)
+	w.alive["a"] = false
+	w.round(unlinked)
+	placed := w.run().Assignment
+	if entry, err := fsm.Encode(fsm.Assign{Run: "r", Replaces: placed.Generation - 1, Assignment: placed}); err != nil || len(entry) <= fsm.MaxCommand {
+		t.Errorf("the placement takes %d bytes: %v", len(entry), err)
+	}
+}
