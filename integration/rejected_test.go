@@ -151,4 +151,10 @@ func TestRejectedTuplesAreCopiedAgainWhenANodeIsLost(t *testing.T) {
 			return err
 		})
 	}
+	eventually(t, func() error {
+		if r := c.nodes[0].gale("backup", filepath.Join(t.TempDir(), "backup")); !strings.Contains(r.stderr, "only on dead ones ("+c.nodes[2].id) {
+			return fmt.Errorf("the backup does not say what it may lack: %+v", r)
+		}
+		return nil
+	})
 }

@@ -1,5 +1,10 @@
 package fsm
 
+import (
+	"maps"
+	"slices"
+)
+
 // Retired reports whether an operator has taken a node out of service.
 func (s *State) Retired(node string) bool { return s.Removed[node] || s.Nodes[node].Drained }
 
@@ -58,9 +63,36 @@ func (c Drain) apply(s *State) error {
 // Remove takes a node out of the cluster for good.
 type Remove struct {
 	Node string `json:"node"`
+	// Others are the nodes that were trusted to have what it has, so none may have been removed since.
+	Others []string `json:"others,omitempty"`
+	// KeepState refuses to take the last copy of any state away.
+	KeepState bool `json:"keep_state,omitempty"`
+}
+
+// OnlyOn names the topologies that have some state on a node and on no other that counts.
+func (s *State) OnlyOn(node string, counts func(node string) bool) (names []string) {
+	other := func(holder string) bool { return holder != node && !s.Removed[holder] && counts(holder) }
+	for _, name := range slices.Sorted(maps.Keys(s.Kept)) {
+		for _, shard := range s.Kept[name].Ledger.Shards {
+			if slices.Contains(shard.Holders, node) && !slices.ContainsFunc(shard.Holders, other) {
+				names = append(names, name)
+				break
+			}
+		}
+	}
+	return names
 }
 
 func (c Remove) apply(s *State) error {
+	if s.Removed[c.Node] {
+		return nil
+	}
+	if i := slices.IndexFunc(c.Others, func(node string) bool { return s.Removed[node] }); i >= 0 {
+		return refuse("node %s was not removed, since node %s was at the same moment; try again", c.Node, c.Others[i])
+	}
+	if names := s.OnlyOn(c.Node, func(string) bool { return true }); c.KeepState && len(names) > 0 {
+		return refuse("node %s was not removed, since it now has the only copy of some state of %q; try again", c.Node, names[0])
+	}
 	s.Nodes, s.Removed = without(s.Nodes, c.Node), with(s.Removed, c.Node, true)
 	if len(s.Nodes) == 0 {
 		return refuse("node %s is the cluster's last", c.Node)

@@ -18,9 +18,20 @@ func TestADrainOutlastsARestartAndARemovalIsForGood(t *testing.T) {
 	}
 	h.do(Drain{Node: "a", Undo: true, Seen: h.Index})
 	h.refuses(drain, "same moment")
-	h.do(Remove{"a"}, Remove{"a"})
+	h.do(Remove{Node: "a"}, Remove{Node: "a"})
 	h.refuses(Register{Node{ID: "a"}}, "removed")
-	h.refuses(Remove{"b"}, "last")
+	h.refuses(Remove{Node: "b"}, "last")
+}
+
+func TestRemovalsThatTrustEachOtherCannotBothPass(t *testing.T) {
+	h := &history{t, new(State)}
+	h.do(Register{Node{ID: "a"}}, Register{Node{ID: "b"}}, Register{Node{ID: "c"}})
+	h.Kept = map[string]Kept{"t": {Ledger: conf.Ledger{Shards: map[int]conf.Shard{0: {Holders: []string{"a", "b"}}}}}}
+	first := Remove{Node: "a", Others: []string{"b", "c"}, KeepState: true}
+	h.do(first, first)
+	h.refuses(Remove{Node: "c", Others: []string{"a", "b"}}, "same moment")
+	h.refuses(Remove{Node: "b", Others: []string{"c"}, KeepState: true}, "only copy")
+	h.do(Remove{Node: "b", Others: []string{"c"}})
 }
 
 func TestPositionsOfAnySizeAreRestored(t *testing.T) {

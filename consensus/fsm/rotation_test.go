@@ -18,7 +18,7 @@ func TestARotationWaitsForEveryNodeAndEverySecret(t *testing.T) {
 	h.refuses(swap("new", "old"), "token changed")
 	h.do(Reseal{Run: "old", SealedBy: "2"}, Confirm{"a", "2", Reissue}, Confirm{"b", "2", TrustBoth})
 	expect(Reissue)
-	h.do(Remove{"b"}, Confirm{"a", "2", DropOld}, rotate)
+	h.do(Remove{Node: "b"}, Confirm{"a", "2", DropOld}, rotate)
 	if expect(Rotated); h.Rotation.Sealed != nil {
 		t.Error("the old token still opens the new one")
 	}

@@ -149,6 +149,14 @@ func (c *Client) unanswered(cause error) error {
 }
 
 func (c *Client) exchange(request *http.Request) (io.ReadCloser, error) {
+	response, err := c.respond(request)
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+func (c *Client) respond(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Authorization", "Bearer "+c.token)
 	response, err := c.http.Do(request)
 	if transport.IsWrongToken(err) {
@@ -162,5 +170,5 @@ func (c *Client) exchange(request *http.Request) (io.ReadCloser, error) {
 		_ = json.NewDecoder(response.Body).Decode(&said) // then there is still the status
 		return nil, &Error{response.StatusCode, cmp.Or(said.ErrorMessage, said.Error, fmt.Sprintf("the node at %s answered %s", c.address, response.Status))}
 	}
-	return response.Body, nil
+	return response, nil
 }

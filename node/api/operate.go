@@ -15,6 +15,12 @@ type DrainOptions struct {
 	Undo bool `json:"undo,omitempty"`
 }
 
+// RemoveOptions says what a removal may cost.
+type RemoveOptions struct {
+	// DropState removes a dead node even if it has state that no live one has.
+	DropState bool `json:"drop_state,omitempty"`
+}
+
 // Vacated says what a drain or a removal did to the topologies on a node.
 type Vacated struct {
 	// Node is its whole id.
@@ -25,6 +31,8 @@ type Vacated struct {
 	Staying map[string][]string `json:"staying,omitempty"`
 	// Waiting lists, by topology, the components that have a task with nowhere to run.
 	Waiting map[string][]string `json:"waiting,omitempty"`
+	// Warnings says what else may have gone with it.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Drain returns when a node's tasks have left it, apart from pinned ones. A node is named by its id, the start of that, or its address.
@@ -34,7 +42,12 @@ func (c *Client) Drain(ctx context.Context, node string, options DrainOptions) (
 
 // Remove takes a dead or drained node out of the cluster for good, and returns when it has no vote.
 func (c *Client) Remove(ctx context.Context, node string) (Vacated, error) {
-	return c.vacate(ctx, node, "/remove", nil)
+	return c.RemoveWith(ctx, node, RemoveOptions{})
+}
+
+// RemoveWith is Remove with options.
+func (c *Client) RemoveWith(ctx context.Context, node string, options RemoveOptions) (Vacated, error) {
+	return c.vacate(ctx, node, "/remove", options)
 }
 
 func (c *Client) vacate(ctx context.Context, node, action string, in any) (Vacated, error) {
@@ -44,17 +57,25 @@ func (c *Client) vacate(ctx context.Context, node, action string, in any) (Vacat
 	return call[Vacated](ctx, c, http.MethodPost, "nodes/"+url.PathEscape(node)+action, in)
 }
 
-// Backup writes the cluster's topologies, code, positions, state and rejected tuples. Secrets stay sealed by the token.
-func (c *Client) Backup(ctx context.Context, to io.Writer) error {
-	body, err := c.open(ctx, http.MethodGet, "backup", nil)
+// WarningHeader says, in an answer that is a file, what the file may lack.
+const WarningHeader = "Gale-Warning"
+
+// Backup writes the cluster's topologies, code, positions, state and rejected tuples, and says what may be missing.
+// Secrets stay sealed by the token.
+func (c *Client) Backup(ctx context.Context, to io.Writer) (warnings []string, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+c.address+"/api/v1/backup", nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer body.Close()
-	if _, err := io.Copy(to, body); err != nil {
-		return fmt.Errorf("copy the backup from the node at %s: %w", c.address, err)
+	response, err := c.respond(request)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	defer response.Body.Close()
+	if _, err := io.Copy(to, response.Body); err != nil {
+		return nil, fmt.Errorf("copy the backup from the node at %s: %w", c.address, err)
+	}
+	return response.Header.Values(WarningHeader), nil
 }
 
 // Restored says what came back from a backup.

@@ -35,7 +35,8 @@ func backUp(c *cli.Context, client *api.Client) error {
 		return fmt.Errorf("write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer file.Cleanup() //nolint:errcheck // an earlier backup is untouched either way
-	if err := client.Backup(c.Context, file); err != nil {
+	warnings, err := client.Backup(c.Context, file)
+	if err != nil {
 		return err
 	}
 	if err := file.CloseAtomicallyReplace(); err != nil {
@@ -45,5 +46,6 @@ func backUp(c *cli.Context, client *api.Client) error {
 		return err
 	}
 	fmt.Fprintf(c.App.Writer, "Wrote %s. Keep the cluster's token too: `gale restore` needs a cluster that has it.\n", path)
+	printWarnings(c, warnings)
 	return nil
 }

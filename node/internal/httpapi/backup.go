@@ -18,34 +18,69 @@ import (
 )
 
 // backup gathers all that can fail before it answers, while it can still say why.
-func (c *Cluster) backup(r *http.Request) (download, error) {
+func (c *Cluster) backup(r *http.Request) (doubted, error) {
 	ctx := r.Context()
 	spool, err := c.Shards.Spool()
 	if err != nil {
-		return nil, err
+		return doubted{}, err
 	}
 	context.AfterFunc(ctx, func() { _ = os.RemoveAll(spool) }) // a restart of the node clears what is left
-	state, err := c.Shards.Export(ctx, spool)
+	before, err := c.Log.Sync(ctx)
 	if err != nil {
-		return nil, err
+		return doubted{}, err
 	}
-	if state.Rotation.UnderWay() { // the file would need two tokens, and give the new one to holders of the old
-		return nil, failure(http.StatusConflict, "the token is being changed; make the backup when that is done")
+	dead := c.dead(before)
+	contents, err := c.gatherBackup(ctx, before, spool)
+	if err != nil {
+		return doubted{}, err
 	}
-	contents, code := backup.Contents{State: state, Shards: spool, Rejected: map[string][]conf.Rejected{}}, map[string]string{}
-	for name, kept := range state.Kept {
-		var warnings []string
-		if contents.Rejected[name], warnings = c.Rejected.All(ctx, kept.Store); len(warnings) > 0 {
-			return nil, fmt.Errorf("the rejected tuples of %q cannot all be read: %s", name, strings.Join(warnings, "; "))
-		}
-		run, _ := state.Named(name)
+	dead = slices.Compact(slices.Sorted(slices.Values(append(dead, c.dead(contents.State)...))))
+	code := map[string]string{}
+	for name := range contents.State.Kept {
+		run, _ := contents.State.Named(name)
 		for _, hash := range run.Code.Blobs() {
 			if code[hash], err = c.Blobs.Fetch(ctx, hash); err != nil {
-				return nil, err
+				return doubted{}, err
 			}
 		}
 	}
-	return func(w io.Writer) error { return backup.Write(w, contents, code) }, nil
+	return doubted{func(w io.Writer) error { return backup.Write(w, contents, code) }, unreadCopies(contents.State, dead)}, nil
+}
+
+// gatherBackup reads rejected tuples both before the state and after it. One that is resent meanwhile
+// leaves its store, though the state may lack its effect.
+func (c *Cluster) gatherBackup(ctx context.Context, before *fsm.State, spool string) (backup.Contents, error) {
+	byStore, seen := map[string][]conf.Rejected{}, map[[2]string]bool{}
+	read := func(state *fsm.State) error {
+		for name, kept := range state.Kept {
+			tuples, warnings := c.Rejected.All(ctx, kept.Store)
+			if len(warnings) > 0 {
+				return fmt.Errorf("the rejected tuples of %q cannot all be read: %s", name, strings.Join(warnings, "; "))
+			}
+			for _, tuple := range tuples {
+				if key := [2]string{kept.Store, tuple.ID}; !seen[key] {
+					byStore[kept.Store], seen[key] = append(byStore[kept.Store], tuple), true
+				}
+			}
+		}
+		return nil
+	}
+	if err := read(before); err != nil {
+		return backup.Contents{}, err
+	}
+	state, err := c.Shards.Export(ctx, spool)
+	if err != nil {
+		return backup.Contents{}, err
+	}
+	if state.Rotation.UnderWay() { // the file would need two tokens, and give the new one to holders of the old
+		return backup.Contents{}, failure(http.StatusConflict, "the token is being changed; make the backup when that is done")
+	}
+	contents := backup.Contents{State: state, Shards: spool, Rejected: map[string][]conf.Rejected{}}
+	err = read(state)
+	for name, kept := range state.Kept {
+		contents.Rejected[name] = byStore[kept.Store]
+	}
+	return contents, err
 }
 
 func (c *Cluster) restore(r *http.Request) (api.Restored, error) {

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -36,25 +37,66 @@ func (c *Cluster) drain(r *http.Request) (api.Vacated, error) {
 }
 
 func (c *Cluster) remove(r *http.Request) (api.Vacated, error) {
-	state, node, err := c.namedNode(r)
-	switch {
-	case err != nil:
-	case node == c.Node:
-		err = failure(http.StatusConflict, "a node cannot remove itself; send the command to another with --addr")
-	case slices.Contains(c.Alive(), node) && !state.Retired(node):
-		err = failure(http.StatusConflict, "node %s is alive and in service; run `gale drain %[1]s` first", node)
-	case slices.Contains(c.Alive(), node):
-		if err = c.handOver(r.Context(), node); err != nil {
-			err = fmt.Errorf("node %s was not removed, since it may have the only copy of something: %w", node, err)
-		}
+	options, err := decode[api.RemoveOptions](r)
+	if err != nil {
+		return api.Vacated{}, err
 	}
-	if err == nil {
-		err = c.Log.Propose(r.Context(), fsm.Remove{Node: node})
+	state, node, err := c.namedNode(r)
+	if err != nil {
+		return api.Vacated{}, err
+	}
+	dead := c.dead(state)
+	for {
+		err = c.tryRemoval(r.Context(), state, node, options)
+		now := c.Log.State()
+		if _, refused := errors.AsType[fsm.Refusal](err); !refused || len(now.Removed) == len(state.Removed) {
+			break
+		}
+		state = now // another removal came first, so what was checked no longer holds
 	}
 	if err != nil {
 		return api.Vacated{}, err
 	}
-	return c.vacate(r.Context(), state, node)
+	v, err := c.vacate(r.Context(), state, node)
+	if slices.Contains(dead, node) && len(dead) >= conf.Copies {
+		v.Warnings = unreadCopies(state, dead)
+	}
+	return v, err
+}
+
+func (c *Cluster) tryRemoval(ctx context.Context, state *fsm.State, node string, options api.RemoveOptions) error {
+	alive := c.Alive()
+	isAlive := func(id string) bool { return slices.Contains(alive, id) }
+	switch only := state.OnlyOn(node, isAlive); {
+	case node == c.Node:
+		return failure(http.StatusConflict, "a node cannot remove itself; send the command to another with --addr")
+	case state.Removed[c.Node]:
+		return failure(http.StatusConflict, "the node that took this command has been removed; send it to another with --addr")
+	case isAlive(node) && !state.Retired(node):
+		return failure(http.StatusConflict, "node %s is alive and in service; run `gale drain %[1]s` first", node)
+	case isAlive(node):
+		if err := c.handOver(ctx, node); err != nil {
+			return fmt.Errorf("node %s was not removed, since it may have the only copy of something: %w", node, err)
+		}
+	case len(only) > 0 && !options.DropState:
+		return failure(http.StatusConflict, "node %s was not removed, since no live node has some of the state of %s; "+
+			"start it again or, if it is gone for good, give --drop-state", node, strings.Join(only, ", "))
+	}
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(state.Nodes)), func(id string) bool { return id == node })
+	return c.Log.Propose(ctx, fsm.Remove{Node: node, Others: others, KeepState: !options.DropState})
+}
+
+func (c *Cluster) dead(state *fsm.State) []string {
+	alive := c.Alive()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(state.Nodes)), func(id string) bool { return slices.Contains(alive, id) })
+}
+
+// unreadCopies warns of rejected tuples that live nodes may lack. Nothing records where they are, so none can be named.
+func unreadCopies(state *fsm.State, dead []string) (warnings []string) {
+	if len(state.Kept) > 0 && len(dead) > 0 {
+		warnings = append(warnings, fmt.Sprintf("rejected tuples are kept on two nodes, and any that were only on dead ones (%s) are missing", strings.Join(dead, ", ")))
+	}
+	return warnings
 }
 
 // handOver returns once other nodes have all the state, code and rejected tuples of a live one, which exits as soon as it is removed.

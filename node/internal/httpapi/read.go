@@ -122,14 +122,12 @@ func (c *Cluster) rejected(r *http.Request) (out api.RejectedTuples, err error) 
 }
 
 func (c *Cluster) readRejected(ctx context.Context, state *fsm.State, store string) (out api.RejectedTuples) {
-	alive := c.Alive()
+	dead := c.dead(state)
 	if out.Tuples, out.Warnings = c.Rejected.All(ctx, store); out.Tuples == nil {
 		out.Tuples = []conf.Rejected{}
 	}
-	for _, id := range slices.Sorted(maps.Keys(state.Nodes)) {
-		if !slices.Contains(alive, id) {
-			out.Warnings = append(out.Warnings, fmt.Sprintf("node %s is dead, so its copies were not read", id))
-		}
+	for _, id := range dead {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("node %s is dead, so its copies were not read", id))
 	}
 	return out
 }

@@ -55,15 +55,8 @@ func placements(state *fsm.State, alive []string) (commands []fsm.Place) {
 
 // ReliantOn names a topology that has state on a node and on no other usable one, or returns "".
 func (k *Keeper) ReliantOn(state *fsm.State, node string) string {
-	others := slices.DeleteFunc(usable(state, k.Alive()), func(other string) bool { return other == node })
-	for _, name := range slices.Sorted(maps.Keys(state.Kept)) {
-		for _, shard := range state.Kept[name].Ledger.Shards {
-			if slices.Contains(shard.Holders, node) && !slices.ContainsFunc(shard.Holders, func(holder string) bool { return slices.Contains(others, holder) }) {
-				return name
-			}
-		}
-	}
-	return ""
+	others := usable(state, k.Alive())
+	return cmp.Or(state.OnlyOn(node, func(holder string) bool { return slices.Contains(others, holder) })...)
 }
 
 // Place is the leader's duty, until ctx ends.

@@ -1,0 +1,33 @@
+package httpapi
+
+import (
+	"context"
+	"reflect"
+	"testing"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+)
+
+// busyStore has one tuple resent, and another rejected, while its state is exported.
+type busyStore struct {
+	Shards
+	Rejected
+	state  *fsm.State
+	tuples []conf.Rejected
+}
+
+func (b *busyStore) All(context.Context, string) ([]conf.Rejected, []string) { return b.tuples, nil }
+
+func (b *busyStore) Export(context.Context, string) (*fsm.State, error) {
+	b.tuples = []conf.Rejected{{ID: "kept"}, {ID: "new"}}
+	return b.state, nil
+}
+
+func TestABackupKeepsATupleThatIsResentWhileItIsMade(t *testing.T) {
+	b := &busyStore{state: &fsm.State{Kept: map[string]fsm.Kept{"t": {Store: "0"}}}, tuples: []conf.Rejected{{ID: "resent"}, {ID: "kept"}}}
+	contents, err := (&Cluster{Shards: b, Rejected: b}).gatherBackup(t.Context(), b.state, "")
+	if want := []conf.Rejected{{ID: "resent"}, {ID: "kept"}, {ID: "new"}}; err != nil || !reflect.DeepEqual(contents.Rejected["t"], want) {
+		t.Errorf("got %+v and %v", contents.Rejected, err)
+	}
+}
