@@ -148,6 +148,7 @@ func TestANodeThatIsRetiredAtOnceTakesNothingWithIt(t *testing.T) {
 	heir.gale("drain", old.address).ok()
 	heir.gale("remove", old.address).ok("is removed")
 	old.crash()
+	heir.gale("backup", filepath.Join(t.TempDir(), "backup")).ok()
 	heir.gale("get", "kept", "count", "wind").ok("1\n")
 	heir.gale("rejected", "kept").ok("torn")
 }

@@ -50,6 +50,12 @@ func (p *parts) peers() []string {
 	return slices.DeleteFunc(p.members.Alive(), func(id string) bool { return id == p.self })
 }
 
+// stayingPeers leaves out removed nodes, which exit some seconds before gossip misses them.
+func (p *parts) stayingPeers() []string {
+	removed := p.log.State().Removed
+	return slices.DeleteFunc(p.peers(), func(id string) bool { return removed[id] })
+}
+
 func (d *daemon) serve(ctx context.Context, ready func()) error {
 	// The loops outlast ctx, since stopping workers needs them.
 	running, stop := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -116,7 +122,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.rejected, err = replicas.Open(d.folder.path("rejected"), p.self, bulk, p.peers); err != nil {
+	if p.rejected, err = replicas.Open(d.folder.path("rejected"), p.self, bulk, p.stayingPeers); err != nil {
 		return nil, err
 	}
 	p.log, err = consensus.Open(consensus.Options{
