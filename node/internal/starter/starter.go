@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"text/template"
 
@@ -17,6 +18,9 @@ import (
 
 //go:embed templates
 var templates embed.FS
+
+// notASCII is what a topology's name may hold and a module's path may not.
+var notASCII = regexp.MustCompile(`[^[:ascii:]]`)
 
 // Language is what a project is written in, and the commands that run and test it from its folder.
 type Language struct{ Name, Prepare, Topology, Test string }
@@ -38,9 +42,9 @@ func Write(folder string, language Language, gale Gale) error {
 		return err
 	}
 	project := struct {
-		Name string
+		Name, Module string
 		Gale
-	}{filepath.Base(folder), gale}
+	}{filepath.Base(folder), notASCII.ReplaceAllString(filepath.Base(folder), "x"), gale}
 	if err := conf.ValidateName(project.Name); err != nil {
 		return fmt.Errorf("the folder gives the topology its name: %w", err)
 	}
