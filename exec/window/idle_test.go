@@ -63,3 +63,36 @@ func TestTheEndOfInputGivesEveryWindowFromBeforeARollBack(t *testing.T) {
 		})
 	}
 }
+
+func TestARollBackChangesNothingForPartitionsThatAreFarApart(t *testing.T) {
+	slow, fast := Result{"slow", 100_000, 110_000, 4}, Result{"fast", 5_000_000, 5_010_000, 8}
+	skewed := func(name string, test func(t *testing.T, c *tt.Cluster, feeders []*tt.Feeder[Event]) []Result) {
+		t.Run(name, func(t *testing.T) {
+			topo, feeders, results, _ := windowed(window.Spec{Size: 10 * time.Second, Time: "time", Lag: time.Second}, 2)
+			feeders[0].Feed(at("slow", 100, 4))
+			feeders[1].Feed(at("fast", 5000, 8))
+			tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+				c.Commit()
+				c.RollBack()
+				wanted := test(t, c, feeders)
+				c.Advance(time.Minute)
+				wantAll(t, results.All(), wanted...)
+			})
+		})
+	}
+	skewed("idle windows close, in every task", func(_ *testing.T, c *tt.Cluster, feeders []*tt.Feeder[Event]) []Result {
+		c.Advance(time.Minute)
+		for key := range 20 {
+			feeders[1].Feed(at(fmt.Sprint(key), 5001, 4))
+		}
+		return []Result{slow, fast}
+	})
+	skewed("the slow one is not made late", func(t *testing.T, c *tt.Cluster, feeders []*tt.Feeder[Event]) []Result {
+		feeders[1].Feed(at("fast", 5001, 0))
+		c.Advance(time.Second)
+		feeders[0].Feed(at("slow", 111, 4))
+		c.Commit()
+		wantAll(t, c.Rejected())
+		return []Result{slow, fast, {"slow", 110_000, 120_000, 4}}
+	})
+}

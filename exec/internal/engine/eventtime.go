@@ -71,16 +71,20 @@ type clock struct {
 
 func (t *Task) restoreClock() {
 	t.closed, t.horizon = txn.Dawn, txn.End
+	var saved []string
 	if slot, ok := conf.FindSlot(t.x.attempt.terms.Load().Slots, t.component.ID, conf.Timers); ok {
 		t.timers = state.OpenTimers(&t.scope, slot)
 		t.readRecords(recordWatermark, func(rest, value []byte) {
 			if binary.BigEndian.Uint32(rest) == slot.ID {
-				t.closed = max(t.closed, int64(binary.BigEndian.Uint64(value)))
+				t.closed, saved = max(t.closed, int64(binary.BigEndian.Uint64(value))), append(saved, string(value[8:]))
 			}
 		})
 	}
 	if events := t.component.EventTime; events != nil {
 		t.watermark = txn.NewWatermark(events.Lag, t.closed)
+		for _, ofTask := range saved {
+			t.watermark.Restore(ofTask)
+		}
 		for _, in := range t.inputs {
 			t.timeField = append(t.timeField, slices.Index(in.Fields, events.Field))
 		}
@@ -93,7 +97,11 @@ func (t *Task) sealClock(changes *state.Changes) {
 	if t.fired = false; t.timers != nil {
 		group, key := t.recordKey(recordWatermark)
 		key = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(key, t.timers.Slot()), uint16(t.part()))
-		changes.Put(group, key, binary.BigEndian.AppendUint64(control.AppendExpiry(nil, 0), uint64(t.closed)))
+		value := binary.BigEndian.AppendUint64(control.AppendExpiry(nil, 0), uint64(t.closed))
+		if t.watermark != nil {
+			value = t.watermark.Save(value)
+		}
+		changes.Put(group, key, value)
 	}
 }
 

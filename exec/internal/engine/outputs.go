@@ -20,7 +20,7 @@ import (
 // A task's own records are in slot 0, under its component's id and one of these.
 const (
 	recordOutput    = 'o' // number(8) part(2) kind chunk(4) → run, data
-	recordWatermark = 'w' // timers' slot(4) part(2) → time
+	recordWatermark = 'w' // timers' slot(4) part(2) → time(8), and what the watermark saves
 )
 
 // The kinds of output.

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 	"time"
@@ -82,7 +83,7 @@ type Watermark struct {
 	lag int64
 	// passed is the time up to which the partitions have said all. Highest is the latest that any has given.
 	passed, highest int64
-	// given is highest without what it was restored to, which is only a bound.
+	// given is highest without what it was raised to at a restore, which is only a bound.
 	given      int64
 	partitions map[uint64]heard
 	// now adds up the times between barriers, leaving out pauses. Active is when a partition last had anything.
@@ -102,6 +103,44 @@ func NewWatermark(lag time.Duration, passed int64) *Watermark {
 		w.highest = passed + w.lag
 	}
 	return w
+}
+
+// mostSaved bounds what each commit stores of partitions. More are saved as one, with the name crowd and the slowest's time.
+const mostSaved, crowd = 64, 1
+
+// Save appends the latest time of all, and that of each partition that is not idle.
+func (w *Watermark) Save(buf []byte) []byte {
+	buf = binary.AppendVarint(buf, w.given)
+	slowest := w.given
+	for partition, h := range w.partitions {
+		if slowest = min(slowest, h.latest); len(w.partitions) <= mostSaved {
+			buf = binary.AppendVarint(binary.LittleEndian.AppendUint64(buf, partition), h.latest)
+		}
+	}
+	if len(w.partitions) > mostSaved {
+		buf = binary.AppendVarint(binary.LittleEndian.AppendUint64(buf, crowd), slowest)
+	}
+	return buf
+}
+
+// Restore takes in what any task has saved. Its partitions hold the watermark back as if they had just been heard.
+func (w *Watermark) Restore(saved string) {
+	if saved == "" {
+		return
+	}
+	r := tuple.Reader{Rest: saved}
+	w.given = max(w.given, r.Varint())
+	w.highest = max(w.highest, w.given)
+	for r.Rest != "" && r.Err() == nil {
+		w.hear(r.Uint64(), r.Varint())
+	}
+}
+
+func (w *Watermark) hear(partition uint64, latest int64) {
+	if known, ok := w.partitions[partition]; ok {
+		latest = max(latest, known.latest)
+	}
+	w.partitions[partition], w.highest, w.given = heard{latest, w.now}, max(w.highest, latest), max(w.given, latest)
 }
 
 // Closed returns the time up to which all is said, given what Advance returned and how far timers reach beyond their tuples.
@@ -129,11 +168,7 @@ func (w *Watermark) Advance(b *Barrier) (due int64) {
 		w.active = w.now
 	}
 	for partition, latest := range b.Latest {
-		if known, ok := w.partitions[partition]; ok {
-			latest = max(latest, known.latest)
-		}
-		w.partitions[partition], w.highest = heard{latest, w.now}, max(w.highest, latest)
-		w.given = max(w.given, latest)
+		w.hear(partition, latest)
 	}
 	if slowest := w.slowest(b.Behind); slowest != Dawn && !b.Has(Lagging) {
 		w.passed = max(w.passed, slowest-w.lag)
