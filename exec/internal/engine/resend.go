@@ -38,7 +38,8 @@ type resend struct {
 	route   tuple.Route
 	encoded []byte
 	due     time.Duration
-	// number is the transaction that has processed it, if there is one.
+	// under is the view that it was last sent by, and number the transaction that has processed it, if there is one.
+	under  *view
 	number uint64
 }
 
@@ -158,6 +159,7 @@ func (r *resender) turn() (until time.Duration) {
 			until = min(until, s.due)
 			return false
 		default:
+			s.under = v
 			r.send(s, t)
 		}
 		return true
@@ -212,14 +214,16 @@ func (r *resender) settled(through uint64) {
 	}
 }
 
-// rolledBack has the tuples of later transactions sent again.
+// rolledBack has the tuples of later transactions sent again, but for those that have already gone to the new view.
 func (r *resender) rolledBack(base uint64) {
 	r.settled(base)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for id, s := range r.inFlight {
-		s.number, r.waiting = 0, append(r.waiting, s)
-		delete(r.inFlight, id)
+		if s.under != r.engine.view.Load() {
+			s.number, r.waiting = 0, append(r.waiting, s)
+			delete(r.inFlight, id)
+		}
 	}
 }
 
