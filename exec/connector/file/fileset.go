@@ -228,7 +228,7 @@ func (s *fileSet) changes() map[string][]byte {
 		changes[s.forgotten[0]] = nil
 	}
 	for _, p := range s.partitions {
-		if p.changed && (p.lastAcked != "" || fits(p.weight())) {
+		if p.changed && (p.moved || fits(p.weight())) {
 			changes[p.key] = p.save()
 		}
 	}

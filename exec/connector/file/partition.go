@@ -26,6 +26,8 @@ type position struct {
 	Acked cursor `json:"acked"`
 	// Header is the last one before Acked, unless that is the one at the top of the file.
 	Header string `json:"header,omitempty"`
+	// Broken is the size that the file had when its rest was rejected, as that could not be unpacked.
+	Broken int64 `json:"broken,omitempty"`
 	// Missing is when its text was first found to be nowhere. Replaced says that other text took its path.
 	Missing  time.Time `json:"missing,omitzero"`
 	Replaced bool      `json:"replaced,omitempty"`
@@ -53,7 +55,8 @@ type partition struct {
 	endSeen int64
 	// lastAcked is the text that ends at Acked.Offset. Hashing it waits until the position is saved.
 	lastAcked string
-	changed   bool
+	// moved means that changed includes an ack, which must commit with its line.
+	changed, moved bool
 	// readIn is the file set's round in which it was last read, plus one.
 	readIn int
 }
@@ -82,7 +85,7 @@ func (p *partition) save() []byte {
 	if p.lastAcked != "" {
 		p.Acked, p.lastAcked = cursorAfter(p.lastAcked, p.Acked.Offset), ""
 	}
-	p.changed = false
+	p.changed, p.moved = false, false
 	encoded, _ := json.Marshal(p.position) // plain data cannot fail
 	return encoded
 }

@@ -143,9 +143,13 @@ func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err err
 	case isIO:
 		return false, err
 	default:
-		p.finished = true
+		size := p.reader.size()
+		if p.finished = true; p.Broken == size && before.Offset == p.Acked.Offset {
+			return false, nil
+		}
+		s.files.noteRead(p)
 		cause := fmt.Errorf("the rest of %s cannot be unpacked: %w", p.name, err)
-		s.window.add(line{partition: p, flaw: &flaw{cause: cause, start: before.Offset}})
+		s.window.add(line{partition: p, flaw: &flaw{cause: cause, start: before.Offset, broken: size}})
 		return true, nil
 	}
 }
@@ -176,7 +180,7 @@ func (s *source) add(p *partition, c chunk, before cursor) {
 }
 
 func tooLong(start, end int64, sample string) *flaw {
-	return &flaw{fmt.Errorf("the line has %d bytes, more than the limit of %d MiB", end-start, MaxLine>>20), start, sample}
+	return &flaw{cause: fmt.Errorf("the line has %d bytes, more than the limit of %d MiB", end-start, MaxLine>>20), start: start, sample: sample}
 }
 
 const byteOrderMark = "\uFEFF"

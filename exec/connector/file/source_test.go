@@ -139,11 +139,18 @@ func TestEveryFormOfFileIsReadOnce(t *testing.T) {
 	}
 }
 
-func TestACutOffGzipIsReported(t *testing.T) {
+func TestACutOffGzipIsReportedOnce(t *testing.T) {
 	r := newRig(t)
 	whole := zipped("a\nb\n")
 	r.write("a.gz", whole[:len(whole)-4])
-	r.start(false, "a.gz").expect("a", "b", "!the rest of a.gz cannot be unpacked: unexpected EOF")
+	const report = "!the rest of a.gz cannot be unpacked: unexpected EOF"
+	r.start(false, "a.gz").take(report)
+	r.start(false, "a.gz").expect(report)
+	r.start(false, "a.gz").expect()
+	r.write("a.gz", whole[:len(whole)-2])
+	r.start(false, "a.gz").expect(report)
+	r.write("a.gz", whole+zipped("c\n"))
+	r.start(false, "a.gz").expect("c")
 }
 
 func TestOtherArchivesAreNamedAndNotReadAsText(t *testing.T) {
@@ -152,6 +159,7 @@ func TestOtherArchivesAreNamedAndNotReadAsText(t *testing.T) {
 		r.write("a", start+"\n\x01\n")
 		r.write("b", "BZh is text\n")
 		r.start(false, "*").expect("!the rest of a cannot be unpacked: its format is "+kind+", and gale unpacks only gzip", "BZh is text")
+		r.start(false, "*").expect()
 	}
 }
 

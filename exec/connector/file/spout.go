@@ -74,8 +74,18 @@ func addSpout[O any](t *topology.Topology, id string, parallelism int, options S
 	}).Reads(options.Paths...).Stateless(), nil
 }
 
-// transactionRoom is a spout's share of the bytes of positions that one transaction can commit.
+// transactionRoom is the file spouts' share of the bytes of positions that one transaction can commit.
 const transactionRoom = 192 << 10
+
+// fileReaders counts the spouts that keep positions in files, which is at least 1 for one that asks.
+func fileReaders(t *conf.Topology) (count int) {
+	for _, c := range t.Components {
+		if c.Rewinds && len(c.LocalPaths) > 0 {
+			count++
+		}
+	}
+	return count
+}
 
 type spout[O any] struct {
 	isHeader  HeaderTest
@@ -100,7 +110,7 @@ func (s *spout[O]) Open(task *topology.Task) (err error) {
 	s.task = task
 	s.share = fileSet{patterns: s.options.Paths, follow: !strings.HasPrefix(task.Node(), "local"), index: task.Index(), tasks: task.Count()}
 	if task.Run() != "" {
-		s.share.room = transactionRoom / task.Count()
+		s.share.room = max(transactionRoom/fileReaders(task.Topology())/task.Count(), 1)
 	}
 	if s.options.Follow != nil {
 		s.share.follow = *s.options.Follow

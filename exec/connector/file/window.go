@@ -24,6 +24,8 @@ type flaw struct {
 	cause  error
 	start  int64
 	sample string
+	// broken is the file's size, if the flaw is all the rest of it.
+	broken int64
 }
 
 // window holds lines from their reading until they and all before them are acked. Ids count up in
@@ -67,7 +69,9 @@ func (w *window) ack(id uint64) {
 	for ; !w.empty() && w.slot(w.first).acked; w.first++ {
 		l := w.slot(w.first)
 		if p := l.partition; l.raw != "" {
-			p.Acked.Offset, p.lastAcked, p.changed = l.end, l.raw, true
+			p.Acked.Offset, p.lastAcked, p.Broken, p.changed, p.moved = l.end, l.raw, 0, true, true
+		} else if l.flaw != nil {
+			p.Broken, p.changed, p.moved = l.flaw.broken, true, true
 		}
 		if l.newHeader {
 			l.partition.Header = l.header

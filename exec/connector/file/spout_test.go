@@ -1,0 +1,46 @@
+package file
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/topologytest"
+)
+
+func TestThePositionsOfSeveralSpoutsFitOneCommit(t *testing.T) {
+	const spouts, files, limit = 4, 200, 512 << 10
+	t.Chdir(t.TempDir())
+	for i := range files {
+		must(t, os.WriteFile(fmt.Sprint(strings.Repeat("x", 200), i), []byte("line\n"), 0o600))
+	}
+	topo := topology.New("test").Set(conf.KeyGuarantee, "exactly-once")
+	for i := range spouts {
+		_, err := AddSpout(topo, fmt.Sprint("files", i), 1, SpoutOptions{Paths: []string{"x*"}, Follow: new(false)})
+		must(t, err)
+	}
+	topologytest.Run(t, topo, func(t *testing.T, c *topologytest.Cluster) {
+		var before [spouts]conf.Positions
+		c.WaitUntil("every file has a position", func() bool {
+			size, saved := 0, 0
+			for i := range spouts {
+				now := c.Positions(fmt.Sprint("files", i))
+				moved := maps.Clone(now)
+				maps.DeleteFunc(moved, func(key string, position []byte) bool { return bytes.Equal(position, before[i][key]) })
+				encoded, err := json.Marshal(moved)
+				must(t, err)
+				before[i], size, saved = now, size+len(encoded), saved+len(now)
+			}
+			if size > limit {
+				t.Errorf("a commit has %d bytes of positions", size)
+			}
+			return saved == spouts*(files+1)
+		})
+	})
+}
