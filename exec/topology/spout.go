@@ -82,7 +82,8 @@ func spoutInstance[O any](spout Spout[O], task *engine.Task) engine.Instance {
 		instance.Deactivate = deactivator.Deactivate
 	}
 	if positioner, ok := spout.(Positioner); ok {
-		instance.Seek, instance.Positions = positioner.Seek, positioner.Positions
+		instance.Seek = func(saved Positions) error { return positioner.Seek(renamed(saved, givenName)) }
+		instance.Positions = func() Positions { return renamed(positioner.Positions(), storedName) }
 	}
 	if backlogger, ok := spout.(Backlogger); ok {
 		instance.Backlog = backlogger.Backlog
