@@ -13,8 +13,8 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// timersAtOnce is how many timers one barrier fires, beyond as many as were set since the last. Fetched is how many keys are read together.
-const timersAtOnce, timersFetched = 100_000, 1024
+// timersAtOnce is how many timers one barrier fires, beyond as many as were set since the last. Between is how many fire between looks at the clock.
+const timersAtOnce, timersBetween = 100_000, 1024
 
 // senderClock follows the event time of the tuples on one outlet.
 type senderClock struct {
@@ -173,12 +173,12 @@ func (t *Task) fireTimers(b *txn.Barrier) {
 		if afterEnd := t.timers.Pop(); !afterEnd && reach > 0 && timer.At < txn.End-reach {
 			t.horizon = max(t.horizon, timer.At+reach)
 		}
-		if fired%timersFetched == 0 {
-			if t.x.look(); t.scope.Cold() {
-				t.scope.Fetch(t.timers.Soon(due, timersFetched))
-			}
+		if fired%timersBetween == 0 {
+			t.x.look()
 		}
-		t.fire(timer)
+		if t.timers.FetchFor(timer, due); !t.x.stopping() { // a read that was given up leaves the key empty
+			t.fire(timer)
+		}
 	}
 }
 

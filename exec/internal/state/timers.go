@@ -53,6 +53,8 @@ type Timers struct {
 	dirty   []*knownTimer
 	// unset holds, oldest first, those to forget once their change has settled.
 	unset []*knownTimer
+	// fetched counts the next timers whose keys have been read in this transaction.
+	fetched int
 	// Sets counts calls of Set.
 	Sets int
 	// Ending is true while timers fire for the end of input.
@@ -144,22 +146,29 @@ func (t *Timers) Pop() (afterEnd bool) {
 	return k.afterEnd
 }
 
-// Soon yields the keys of up to n of the first timers that are due by a time.
-func (t *Timers) Soon(due int64, n int) func(yield func(string) bool) {
+// fetchedAtOnce is how many timers' keys are read together.
+const fetchedAtOnce = 1024
+
+// FetchFor follows each Pop. When it has to, it reads the state of that timer's key and of those that are due next.
+func (t *Timers) FetchFor(popped Timer, due int64) {
+	if t.fetched--; t.fetched >= 0 || !t.scope.Cold() {
+		return
+	}
 	var soon []*knownTimer
-	for len(soon) < n && len(t.queue) > 0 && t.queue[0].At <= due {
-		soon = append(soon, t.queue.pop())
-	}
-	for _, k := range soon {
-		t.queue.push(k)
-	}
-	return func(yield func(string) bool) {
-		for _, k := range soon {
-			if !yield(k.Key) {
-				return
-			}
+	for len(soon) < fetchedAtOnce && len(t.queue) > 0 && t.queue[0].At <= due && t.loaded(t.queue[0].Timer) {
+		if k := t.queue.pop(); k.set {
+			soon = append(soon, k)
+		} else {
+			k.queued = false
 		}
 	}
+	keys := []string{popped.Key}
+	for _, k := range soon {
+		t.queue.push(k)
+		keys = append(keys, k.Key)
+	}
+	t.fetched = len(soon)
+	t.scope.Fetch(slices.Values(keys))
 }
 
 func (t *Timers) appendKey(buf []byte, timer Timer) []byte {
@@ -217,7 +226,7 @@ func (t *Timers) seal(changes *Changes) error {
 		}
 	}
 	clear(t.dirty)
-	t.dirty = t.dirty[:0]
+	t.dirty, t.fetched = t.dirty[:0], 0
 	for ; len(t.unset) > 0 && (t.unset[0].set || t.unset[0].dirty <= s.Settled); t.unset = t.unset[1:] {
 		if !t.unset[0].set {
 			t.forget(t.unset[0])
