@@ -17,7 +17,8 @@ const FLUSH_MILLISECONDS = 5;
 
 // JSON.parse knows no NaN, and rounds long integers. Text that may hold either has them wrapped first.
 const INEXACT = /\d{16}|NaN|"\$bytes"/;
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|NaN|-?\d[\d.eE+-]*/g;
+// A string is matched lazily, since a repeated group would take stack for each escape.
+const TOKEN = /"[^]*?(?<!\\)(?:\\\\)*"|NaN|-?\d[\d.eE+-]*/g;
 const WRAPPER = '\u0000number';
 
 /** @param {string} text @returns {any} */
@@ -68,6 +69,7 @@ function encodeObject(value) {
 let gathered = '';
 let flushedAt = 0;
 let emitted = 0;
+let finished = false;
 /** @type {OnTaskIds[]} */
 const awaitingIds = [];
 const nap = new Int32Array(new SharedArrayBuffer(4));
@@ -191,7 +193,7 @@ class Tuple {
 function serve(step) {
   /** @type {unknown[]} */
   const queue = [];
-  let [head, busy, looping, partial] = [0, false, false, ''];
+  let [head, busy, looping, partial, seam] = [0, false, false, '', ''];
   const next = () => {
     busy = false;
     if (looping) return;
@@ -207,7 +209,11 @@ function serve(step) {
   process.stdin.setEncoding('utf8');
   process.stdin.on('end', () => process.exit(0));
   process.stdin.on('data', (data) => {
-    const frames = (partial + data).split(END);
+    const latest = seam + data;
+    seam = latest.slice(1 - END.length);
+    partial += data;
+    if (!latest.includes(END)) return; // so a long message is searched once
+    const frames = partial.split(END);
     partial = frames.pop() ?? '';
     for (const message of frames.map(decode)) {
       if (Array.isArray(message)) awaitingIds.shift()?.(message);
@@ -377,6 +383,7 @@ class Spout extends Component {
 
   /** Says, in nextTuple, that there is no more to emit unless a tuple fails. Storm has no such call. */
   finish() {
+    finished = true;
     send({ command: 'finish' });
   }
 
@@ -389,7 +396,8 @@ class Spout extends Component {
     const [deadline, enough] = [Date.now() + FLUSH_MILLISECONDS, emitted + count];
     const produce = () => {
       const before = emitted;
-      this.nextTuple(() => (emitted > before && emitted < enough && Date.now() < deadline ? produce() : done()));
+      finished = false;
+      this.nextTuple(() => (!finished && emitted > before && emitted < enough && Date.now() < deadline ? produce() : done()));
     };
     if (command === 'next') produce();
     else if (command === 'ack' || command === 'fail') this[command](id, done);

@@ -26,6 +26,7 @@ FLUSH_SECONDS = 0.05
 _END = "\nend\n"
 _MAX_GATHERED = 4096
 _NEXT_SECONDS = 0.005
+_EXIT_SECONDS = 1
 
 
 def _stand_in(value: object) -> object:
@@ -126,6 +127,7 @@ _host = _Host()
 _gathered = _host.gathered
 _is_spout = False
 _emitted = 0
+_finished = False
 # The anchors of every emit while a BasicBolt processes a tuple, as JSON.
 _anchored = ""
 # For each function that emits, by id: the function, kept so that the id is not reused, and what _discards found.
@@ -233,6 +235,8 @@ def reject(tup: Tuple, cause: object) -> None:
 
 def finish() -> None:
     """Says, in nextTuple, that the spout has no more to emit unless a tuple fails. Storm has no such call."""
+    global _finished
+    _finished = True
     sendMsgToParent({"command": "finish"})
 
 
@@ -386,6 +390,9 @@ class _Component:
             self._storm_serve()
         except Exception:
             reportError(traceback.format_exc())
+            last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [1])  # an exit waits for the script's own threads
+            last_resort.daemon = True
+            last_resort.start()
             sys.exit(1)
         finally:
             _host.flush()
@@ -481,8 +488,9 @@ class Spout(_Component):
             sync()
 
     def _storm_produce(self, count: int) -> None:
-        deadline, enough = time.monotonic() + _NEXT_SECONDS, _emitted + count
-        while _emitted < enough:
+        global _finished
+        deadline, enough, _finished = time.monotonic() + _NEXT_SECONDS, _emitted + count, False
+        while _emitted < enough and not _finished:
             before = _emitted
             self.nextTuple()
             if _emitted == before or time.monotonic() > deadline:
