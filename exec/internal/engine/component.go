@@ -106,7 +106,9 @@ func (e *panicError) Error() string { return fmt.Sprintf("panic: %v", e.value) }
 
 // caught turns a panic into an error. It must be deferred directly.
 func caught(err *error) {
-	if value := recover(); value != nil {
+	if value := recover(); value == any(state.ErrUnread) {
+		*err = state.ErrUnread
+	} else if value != nil {
 		*err = &panicError{value: value, stack: string(debug.Stack())}
 	}
 }

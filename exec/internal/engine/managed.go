@@ -81,7 +81,7 @@ func (v *view) statefulTasks() (count int) {
 func (t *Task) read(queries []control.Query) (answers []control.Answer) {
 	a := t.x.attempt
 	if a.stored.Load() == 0 {
-		return nil
+		return []control.Answer{}
 	}
 	began := t.x.engine.now()
 	defer func(stalled time.Duration) { t.x.stalled = stalled + t.x.now - began }(t.x.stalled)

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -81,8 +82,14 @@ func (t *cells[C]) get(key string) *cell[C] {
 	return c
 }
 
+// ErrUnread is the panic that ends a call whose state can no longer be read. It would otherwise act on an empty key.
+var ErrUnread = fmt.Errorf("the task stopped while it read its state: %w", context.Canceled)
+
+// fetch is called from within a component's code.
 func (t *cells[C]) fetch(key string) *cell[C] {
-	t.scope.fetch(t, func(yield func(string) bool) { yield(key) })
+	if !t.scope.fetch(t, func(yield func(string) bool) { yield(key) }) {
+		panic(ErrUnread)
+	}
 	return t.byKey.find(key)
 }
 

@@ -111,7 +111,7 @@ func (s *Scope) Fetch(keys func(yield func(string) bool)) {
 	}
 }
 
-func (s *Scope) fetch(t table, keys func(yield func(string) bool)) {
+func (s *Scope) fetch(t table, keys func(yield func(string) bool)) (answered bool) {
 	var spans [conf.Shards]control.Entries
 	for key := range keys {
 		t.ask(key, &spans)
@@ -122,11 +122,14 @@ func (s *Scope) fetch(t table, keys func(yield func(string) bool)) {
 			queries = append(queries, control.Query{Shard: shard, Spans: wanted})
 		}
 	}
-	if len(queries) > 0 {
-		for _, answer := range s.Read(queries) {
-			t.take(answer.Entries)
-		}
+	if len(queries) == 0 {
+		return true
 	}
+	answers := s.Read(queries)
+	for _, answer := range answers {
+		t.take(answer.Entries)
+	}
+	return answers != nil
 }
 
 // scan reads one range from each shard that has some of the task's groups, about limit bytes in all.

@@ -74,3 +74,16 @@ func TestTimersReadTheirKeysInBatchesHoweverTheirPagesFall(t *testing.T) {
 		t.Errorf("%d timers found their state, with %d reads; cold: %t", sum, reads, cold)
 	}
 }
+
+func TestAKeyThatCannotBeReadIsNotTakenForEmpty(t *testing.T) {
+	codec, _ := tuple.NewCodec[int]()
+	s := &Scope{EndGroup: tuple.KeyGroups, Number: 1, Read: func([]control.Query) []control.Answer { return []control.Answer{{Cut: true}} }}
+	values := OpenValues(s, conf.Slot{ID: 1, State: conf.State{Kind: conf.ValueState}}, Coding[int]{Codec: codec})
+	s.Read = func([]control.Query) []control.Answer { return nil }
+	defer func() {
+		if ended := recover(); ended != any(ErrUnread) {
+			t.Errorf("the call ended with %v", ended)
+		}
+	}()
+	values.Get("stored")
+}
