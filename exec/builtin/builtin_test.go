@@ -134,3 +134,16 @@ streams: [{from: more, to: less}, {from: less, to: more}, {from: start, to: less
 		}
 	}
 }
+
+func TestTopRanksOneWindowBolt(t *testing.T) {
+	_, err := describe(t, `
+spouts: [{id: lines, type: file, with: {paths: in.log}}]
+bolts:
+  - {id: a, type: window, with: {size: 1s, time: arrival, fields: {n: count()}}}
+  - {id: b, type: window, with: {size: 1s, time: arrival, fields: {n: count()}}}
+  - {id: top, type: top, with: {field: n}}
+streams: [{from: lines, to: a}, {from: lines, to: b}, {from: a, to: top}, {from: b, to: top}]`)
+	if err == nil || !strings.Contains(err.Error(), "it takes one input") {
+		t.Errorf("got %v", err)
+	}
+}

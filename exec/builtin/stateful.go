@@ -59,7 +59,7 @@ var statefulTypes = []componentType{
 	},
 	{
 		kind: conf.Bolt, name: "top",
-		summary: "Ranks the results of each time window. After a sliding window, that is a rolling top N.",
+		summary: "Ranks the results of one window bolt, for each time window. After a sliding window, that is a rolling top N.",
 		options: []option{
 			{name: "field", doc: "what is ranked, highest first"},
 			{name: "n", kind: number, doc: fmt.Sprintf("how many, up to %d", window.MaxTop), unset: "10"},
@@ -67,6 +67,9 @@ var statefulTypes = []componentType{
 		},
 		emits: "`rank`, from 1, then the input's fields",
 		add: func(d *declaration) (added, error) {
+			if len(d.inputFields) > 1 {
+				return added{}, window.ErrSeveralInputs
+			}
 			spec := window.Top{N: 10, Field: d.text("field"), By: d.With.Get("by").Texts()}
 			if n := d.With.Get("n"); n.IsSet() {
 				spec.N = n.Count()

@@ -16,6 +16,9 @@ import (
 // MaxTop is the largest N.
 const MaxTop = 1000
 
+// ErrSeveralInputs refuses a ranking that could be emitted before it is whole.
+var ErrSeveralInputs = errors.New("it takes one input, since two windows close at their own times; give one window both streams")
+
 // Top says how to rank the results of time windows.
 type Top struct {
 	N int
@@ -31,6 +34,8 @@ func AddTop(t *topology.Topology, id string, parallelism int, spec Top, fields [
 	switch {
 	case spec.N < 1 || spec.N > MaxTop:
 		return nil, &conf.Problem{Key: "n", Message: fmt.Sprintf("n must be from 1 to %d", MaxTop)}
+	case len(inputs) > 1:
+		return nil, ErrSeveralInputs
 	case !slices.Contains(fields, "start") || !slices.Contains(fields, "end"):
 		return nil, errors.New("it ranks the results of a window, so its input needs the fields start and end; a sliding window gives a rolling top")
 	case !slices.Contains(fields, spec.Field):
