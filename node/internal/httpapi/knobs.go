@@ -44,6 +44,9 @@ func Local(gateway http.Handler, t *conf.Topology, set func(key, value string) e
 		}
 		return knob, set(knob.Key, knob.Value)
 	})
+	routes.HandleFunc("/api/", func(w http.ResponseWriter, _ *http.Request) {
+		refuse(w, failure(http.StatusNotFound, "this is a local run of %q, and that needs a cluster: see `gale server`", t.Name))
+	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, pattern := routes.Handler(r); pattern != "" && !forGateway(r.URL.Path) {
 			routes.ServeHTTP(w, r)
