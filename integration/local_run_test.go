@@ -205,3 +205,22 @@ func TestTheAccessLogExampleRunsTwice(t *testing.T) {
 		check(t, err)
 	}
 }
+
+func TestDebugLogsEveryEmitAckAndFail(t *testing.T) {
+	t.Parallel()
+	f := newLocalFolder(t, `
+spouts: [{id: lines, type: file, with: {paths: "${ENV-DIR}/in.txt"}}]
+bolts: [{id: once, command: [python3, once.py]}]
+streams: [{from: lines, to: once}]`)
+	writeFile(t, f.path("in.txt"), "wind\n")
+	writeFile(t, f.path("once.py"), `import storm
+class Once(storm.Bolt):
+    failed = False
+    def process(self, tup):
+        (storm.ack if self.failed else storm.fail)(tup)
+        self.failed = True
+Once().run()
+`)
+	r := f.gale("run", "-c", "topology.debug=true")
+	expectText(t, r.ok()+r.stderr, "emit", "fail", "ack", "wind")
+}
