@@ -74,6 +74,7 @@ linters:
             - github.com/gale/gale/exec
             - github.com/gale/gale/scheduler
             - github.com/gale/gale/transport/link
+            - github.com/gale/gale/transport/message
             - github.com/gale/gale/transport/multiplex
         exec-base:
           list-mode: lax
@@ -82,6 +83,7 @@ linters:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
             - github.com/gale/gale/conf
+            - github.com/gale/gale/transport/message
             - github.com/gale/gale/transport/multiplex
         protocols:
           list-mode: lax

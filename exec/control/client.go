@@ -3,7 +3,6 @@ package control
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"net/url"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/transport/message"
 )
 
 // ErrUnreachable marks a call that the node did not answer.
@@ -54,7 +54,7 @@ func (c *client) StoreRejected(ctx context.Context, tuples []conf.Rejected) erro
 }
 
 func (c *client) Read(ctx context.Context, read Read) (answers []Answer, err error) {
-	err = c.call(ctx, "read", read, &answers)
+	err = c.call(ctx, "read", read, (*answered)(&answers))
 	return answers, err
 }
 
@@ -72,11 +72,11 @@ func (c *client) RollBack(ctx context.Context, rollback RollBack) error {
 }
 
 func (c *client) call(ctx context.Context, name string, in, out any) error {
-	body, err := json.Marshal(in)
-	if err != nil {
+	var body bytes.Buffer
+	if err := message.Write(&body, in); err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+name, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+name, &body)
 	if err != nil {
 		return err
 	}
@@ -92,5 +92,5 @@ func (c *client) call(ctx context.Context, name string, in, out any) error {
 	if response.StatusCode != http.StatusOK {
 		return errors.New(string(bytes.TrimSpace(answer)))
 	}
-	return json.Unmarshal(answer, out)
+	return message.Read(bytes.NewReader(answer), out)
 }

@@ -2,9 +2,10 @@ package control
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"strconv"
+
+	"github.com/gale/gale/transport/message"
 )
 
 // Hosts finds the Host for one worker of one run.
@@ -15,7 +16,7 @@ func Handler(hosts Hosts) http.Handler {
 	mux := http.NewServeMux()
 	serve(mux, hosts, "orders", Host.Orders)
 	serve(mux, hosts, "positions", Host.Positions)
-	serve(mux, hosts, "read", Host.Read)
+	serve(mux, hosts, "read", func(h Host, ctx context.Context, read Read) (answered, error) { return h.Read(ctx, read) })
 	serve(mux, hosts, "stage", Host.Stage)
 	serve(mux, hosts, "report", unanswered(Host.Report))
 	serve(mux, hosts, "save-positions", unanswered(Host.SavePositions))
@@ -36,7 +37,7 @@ func serve[In, Out any](mux *http.ServeMux, hosts Hosts, call string, method fun
 			return out, err
 		}
 		var in In
-		if err := json.NewDecoder(r.Body).Decode(&in); err != nil {
+		if err := message.Read(r.Body, &in); err != nil {
 			return out, err
 		}
 		host, err := hosts(r.PathValue("run"), worker)
@@ -51,6 +52,6 @@ func serve[In, Out any](mux *http.ServeMux, hosts Hosts, call string, method fun
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		_ = json.NewEncoder(w).Encode(out) // a worker that misses the answer asks again
+		_ = message.Write(w, out) // a worker that misses the answer asks again
 	})
 }

@@ -48,17 +48,17 @@ type RollBack struct {
 
 // Stage is some of one transaction's changes.
 type Stage struct {
-	Attempt uint64 `json:"attempt"`
-	Number  uint64 `json:"number"`
+	Attempt uint64
+	Number  uint64
 	// Piece tells it from the transaction's other stages, so that a repeat does no harm.
-	Piece   uint64          `json:"piece"`
-	Changes map[int]Entries `json:"changes"`
+	Piece   uint64
+	Changes map[int]Entries
 }
 
 // Read asks for state as it was at the commit of transaction AtLeast, or later.
 type Read struct {
-	AtLeast uint64  `json:"at_least"`
-	Queries []Query `json:"queries"`
+	AtLeast uint64
+	Queries []Query
 }
 
 // Query asks for entries of one shard.
@@ -72,10 +72,16 @@ type Query struct {
 
 // Answer holds what was found, span by span and within a range by key.
 type Answer struct {
-	Entries Entries `json:"entries"`
+	Entries Entries
 	// Cut means that the limit was reached.
-	Cut bool `json:"cut,omitempty"`
+	Cut bool
 }
+
+type answered []Answer
+
+func (Stage) Bulky()    {}
+func (Read) Bulky()     {}
+func (answered) Bulky() {}
 
 // Entries is a packed list of keys, each with a value or with none. Among changes, none deletes the key.
 type Entries []byte

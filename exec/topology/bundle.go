@@ -12,6 +12,8 @@ type Bundle struct {
 	encoded []byte
 	source  Source
 	fields  []string
+	// last is the size of what was taken last, and so a guess at the next.
+	last int
 }
 
 // An entry is one of these and then texts: a component, a stream, and a count of fields and their names; or one tuple.
@@ -22,8 +24,11 @@ const (
 
 // Add appends a tuple.
 func (b *Bundle) Add(t Tuple) {
-	source := t.Source()
-	if source.Task = 0; b.encoded == nil || source != b.source || !slices.Equal(b.fields, t.Fields()) {
+	source, first := t.Source(), b.encoded == nil
+	if first {
+		b.encoded = make([]byte, 0, b.last+b.last/8)
+	}
+	if source.Task = 0; first || source != b.source || !slices.Equal(b.fields, t.Fields()) {
 		b.source, b.fields = source, t.Fields()
 		b.encoded = tuple.AppendText(tuple.AppendText(append(b.encoded, bundledSchema), source.Component), source.Stream)
 		b.encoded = binary.AppendUvarint(b.encoded, uint64(len(b.fields)))
@@ -36,7 +41,7 @@ func (b *Bundle) Add(t Tuple) {
 
 // Take returns all that was added, or nil, and empties the bundle.
 func (b *Bundle) Take() (encoded []byte) {
-	encoded, b.encoded = b.encoded, nil
+	encoded, b.encoded, b.last = b.encoded, nil, len(b.encoded)
 	return encoded
 }
 

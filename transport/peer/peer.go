@@ -4,7 +4,6 @@ package peer
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/transport"
+	"github.com/gale/gale/transport/message"
 	"github.com/gale/gale/transport/multiplex"
 )
 
@@ -64,8 +64,8 @@ func (m Method[In, Out]) Handle(n *Network, answer func(context.Context, In) (Ou
 		if err != nil {
 			return nil, err
 		}
-		encoded, err := json.Marshal(out)
-		return io.NopCloser(bytes.NewReader(encoded)), err
+		encoded := new(bytes.Buffer)
+		return io.NopCloser(encoded), message.Write(encoded, out)
 	})
 }
 
@@ -76,7 +76,7 @@ func (m Method[In, Out]) Call(ctx context.Context, n *Network, node string, in I
 		return out, err
 	}
 	defer body.Close()
-	if err := json.NewDecoder(body).Decode(&out); err != nil {
+	if err := message.Read(body, &out); err != nil {
 		return out, fmt.Errorf("read the answer of node %s: %w", node, err)
 	}
 	return out, nil
@@ -89,7 +89,7 @@ type Download[In any] string
 func (d Download[In]) Handle(n *Network, open func(context.Context, In) (io.ReadCloser, error)) {
 	n.mux.HandleFunc("POST /"+string(d), func(w http.ResponseWriter, r *http.Request) {
 		var in In
-		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxMessage)).Decode(&in); err != nil {
+		if err := message.Read(http.MaxBytesReader(w, r.Body, maxMessage), &in); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
@@ -115,11 +115,11 @@ func (f flushing) Write(part []byte) (int, error) {
 
 // Open makes the call on a node.
 func (d Download[In]) Open(ctx context.Context, n *Network, node string, in In) (io.ReadCloser, error) {
-	encoded, err := json.Marshal(in)
-	if err != nil {
+	var encoded bytes.Buffer
+	if err := message.Write(&encoded, in); err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+node+"/"+string(d), bytes.NewReader(encoded))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+node+"/"+string(d), &encoded)
 	if err != nil {
 		return nil, err
 	}

@@ -63,8 +63,8 @@ type Keeper struct {
 }
 
 type staging struct {
-	Store string        `json:"store"`
-	Stage control.Stage `json:"stage"`
+	Store string
+	Stage control.Stage
 }
 
 type reading struct {
@@ -74,10 +74,13 @@ type reading struct {
 }
 
 type answers struct {
-	Answers []control.Answer `json:"answers"`
+	Answers []control.Answer
 	// Number is the last transaction that any of the copies has.
-	Number uint64 `json:"number"`
+	Number uint64
 }
+
+func (staging) Bulky() {}
+func (answers) Bulky() {}
 
 const (
 	stageCall = peer.Method[staging, struct{}]("stage-state")
