@@ -39,6 +39,10 @@ type column struct {
 	required bool
 }
 
+func (c column) holdsText() bool {
+	return strings.Contains(c.typ, "char") || strings.HasSuffix(c.typ, "text")
+}
+
 // serverTime bounds each exchange with a server, so that one which has stopped answering is an outage.
 const serverTime = 20 * time.Second
 

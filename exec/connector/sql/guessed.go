@@ -3,6 +3,7 @@ package sql
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -49,5 +50,5 @@ func isRespelled(text string, asFloat bool) bool {
 		return strconv.FormatInt(n, 10) != text
 	}
 	f, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	return err == nil && strconv.FormatFloat(f, 'f', -1, 64) != text
+	return errors.Is(err, strconv.ErrRange) || err == nil && strconv.FormatFloat(f, 'f', -1, 64) != text
 }

@@ -138,7 +138,7 @@ func (mySQL) argument(v tuple.Value, c column) (any, error) {
 		return nil, fmt.Errorf("MySQL cannot store %s", v)
 	case whole && f != math.Trunc(f):
 		return nil, fmt.Errorf("%s would be rounded, because its column is of type %s", v, c.typ)
-	case v.Kind() == tuple.Int && (strings.HasSuffix(c.typ, "char") || strings.HasSuffix(c.typ, "text")):
+	case (v.Kind() == tuple.Int || v.Kind() == tuple.Bool) && c.holdsText():
 		return v.String(), nil // compared with a number, any text would equal 0
 	case v.Kind() == tuple.List || v.Kind() == tuple.Map:
 		return v.String(), nil

@@ -134,10 +134,10 @@ func TestOnlyNumbersOfSeveralKindsShareAType(t *testing.T) {
 }
 
 func TestAGuessedTypeChangesNoLaterValue(t *testing.T) {
-	later := []values{tupleOf("01234", 1.0), tupleOf("1e3", 1.0), tupleOf(2, 1<<53+1), tupleOf(3, "1.10"), tupleOf("4", "2.5"), tupleOf("n/a", 1<<60)}
+	later := []values{tupleOf("01234", 1.0), tupleOf("1e999", 1.0), tupleOf(2, 1<<53+1), tupleOf(3, "1.10"), tupleOf("4", "2.5"), tupleOf("n/a", 1<<60)}
 	for declared, want := range map[string][]string{
 		"":                    {"1", "4", "'n/a'"},
-		"(i INTEGER, f REAL)": {"1", "1234", "1000", "2", "3", "4", "'n/a'"},
+		"(i INTEGER, f REAL)": {"1", "1234", "9.0e+999", "2", "3", "4", "'n/a'"},
 	} {
 		r := newRig(t, Options{Table: "t"}, "i", "f")
 		if declared != "" {
@@ -154,6 +154,14 @@ func TestAGuessedTypeChangesNoLaterValue(t *testing.T) {
 		})
 		r.want("SELECT quote(i) FROM t", want...)
 	}
+}
+
+func TestABooleanAmongTextIsSpelledOut(t *testing.T) {
+	r := newRig(t, Options{Table: "t"}, "s")
+	r.exec("CREATE TABLE t (s TEXT)")
+	r.input.Feed(tupleOf(true))
+	r.run(func(c *topologytest.Cluster) { c.Wait() })
+	r.want("SELECT s FROM t", "true")
 }
 
 func TestAKeyReplacesTheEarlierRow(t *testing.T) {

@@ -158,11 +158,14 @@ func (*sqliteFile) checks(ctx context.Context, db *database, table string) ([]co
 // sqliteTime has one width, so that times sort as text.
 const sqliteTime = "2006-01-02T15:04:05.000000000Z"
 
-func (*sqliteFile) argument(v tuple.Value, _ column) (any, error) {
+func (*sqliteFile) argument(v tuple.Value, c column) (any, error) {
 	switch v.Kind() {
 	case tuple.Nil:
 		return nil, nil
 	case tuple.Bool:
+		if c.holdsText() {
+			return v.String(), nil
+		}
 		b, _ := v.Bool()
 		return b, nil
 	case tuple.Int:
