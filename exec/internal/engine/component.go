@@ -106,11 +106,16 @@ func (e *panicError) Error() string { return fmt.Sprintf("panic: %v", e.value) }
 
 // caught turns a panic into an error. It must be deferred directly.
 func caught(err *error) {
-	if value := recover(); value == any(state.ErrUnread) {
-		*err = state.ErrUnread
-	} else if value != nil {
-		*err = &panicError{value: value, stack: string(debug.Stack())}
+	if value := recover(); value != nil {
+		*err = errorOfPanic(value)
 	}
+}
+
+func errorOfPanic(value any) error {
+	if value == any(state.ErrUnread) {
+		return spoilingError{state.ErrUnread} // no fault of the bolt's or of its input
+	}
+	return &panicError{value: value, stack: string(debug.Stack())}
 }
 
 // guarded calls a component's code, which may be nil.

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"math/rand/v2"
-	"runtime/debug"
 	"strings"
 
 	"github.com/gale/gale/exec/tuple"
@@ -53,7 +52,7 @@ func (f *Fused) Recover() {
 		return
 	}
 	if value := recover(); value != nil {
-		f.Leave(&panicError{value: value, stack: string(debug.Stack())})
+		f.Leave(errorOfPanic(value))
 	}
 }
 

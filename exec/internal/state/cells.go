@@ -1,7 +1,7 @@
 package state
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -83,7 +83,7 @@ func (t *cells[C]) get(key string) *cell[C] {
 }
 
 // ErrUnread is the panic that ends a call whose state can no longer be read. It would otherwise act on an empty key.
-var ErrUnread = fmt.Errorf("the task stopped while it read its state: %w", context.Canceled)
+var ErrUnread = errors.New("the task stopped while it read its state")
 
 // fetch is called from within a component's code.
 func (t *cells[C]) fetch(key string) *cell[C] {
