@@ -61,6 +61,9 @@ func (c *Cluster) remove(r *http.Request) (api.Vacated, error) {
 	if slices.Contains(dead, node) && len(dead) >= conf.Copies {
 		v.Warnings = unreadCopies(state, dead)
 	}
+	if lost := state.OnlyOn(node, func(string) bool { return true }); options.DropState && slices.Contains(dead, node) && len(lost) > 0 {
+		v.Warnings = append(v.Warnings, fmt.Sprintf("it had the last copy of some state of %s; `gale kill NAME --purge` lets a topology start from empty", strings.Join(lost, ", ")))
+	}
 	return v, err
 }
 
