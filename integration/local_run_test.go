@@ -222,5 +222,5 @@ class Once(storm.Bolt):
 Once().run()
 `)
 	r := f.gale("run", "-c", "topology.debug=true")
-	expectText(t, r.ok()+r.stderr, "emit", "fail", "ack", "wind")
+	expectText(t, r.ok()+r.stderr, "msg=emit", "msg=fail", "msg=ack", "wind")
 }

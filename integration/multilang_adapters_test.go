@@ -50,6 +50,7 @@ Threaded().run()
 func TestANodeChildReadsATupleWithMillionsOfEscapes(t *testing.T) {
 	t.Parallel()
 	f := newLocalFolder(t, `name: large
+config: {topology.subprocess.timeout.secs: 3600}
 spouts: [{id: source, command: [python3, source], outputs: [text, number]}]
 bolts: [{id: measure, command: [node, measure], outputs: [text]}, {id: print, type: print}]
 streams: [{from: source, to: measure}, {from: measure, to: print}]
