@@ -120,13 +120,13 @@ streams:
 	f.gale("run", "--resend").fails("--resend needs the --data-dir")
 }
 
-func TestInputEndsOnlyAfterAllIsResent(t *testing.T) {
+func TestNoWindowClosesUntilAllIsResent(t *testing.T) {
 	t.Parallel()
 	const topology = `spouts:
   - {id: lines, type: file, with: {paths: ["${ENV-DIR}/in.txt"]}}
 bolts:
   - {id: parse, type: parse, with: {format: regex, pattern: '%s'}}
-  - {id: hours, type: window, with: {size: 1h, time: at, lag: 1h, fields: {n: count()}}}
+  - {id: hours, type: window, with: {size: 1h, time: at, lag: 1s, fields: {n: count()}}}
   - {id: out, type: print}
 streams:
   - {from: lines, to: parse}
@@ -134,8 +134,8 @@ streams:
   - {from: hours, to: out}
 `
 	f := newLocalFolder(t, fmt.Sprintf(topology, `^(?P<at>x)$`))
-	writeFile(t, f.path("in.txt"), numberedLines(1500))
+	writeFile(t, f.path("in.txt"), numberedLines(1500)+"7200\n"+numberedLines(1500))
 	f.gale("run", "--data-dir", f.path("data")).ok()
 	writeFile(t, f.file, fmt.Sprintf(topology, `^(?P<at>\d+)$`))
-	expectText(t, f.gale("run", "--resend", "--data-dir", f.path("data")).ok(), `"n":1500`)
+	expectText(t, f.gale("run", "--resend", "--data-dir", f.path("data")).ok(), `"n":3000`)
 }

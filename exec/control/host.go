@@ -41,7 +41,7 @@ type Orders struct {
 	// Resend holds tuples that were set aside, to be given to their bolts again. Every worker gets the same
 	// ones and takes those of its own tasks, each once for as long as it stays listed. Reports say how it went.
 	Resend []conf.Rejected `json:"resend,omitempty"`
-	// Resending keeps the end of input from the bolts, since more is to come by Resend.
+	// Resending keeps the end of input from the bolts and their clocks still, since more is to come by Resend.
 	Resending bool `json:"resending,omitempty"`
 	// Knobs holds what `gale set` has set.
 	Knobs map[string]string `json:"knobs,omitempty"`

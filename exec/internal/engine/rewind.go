@@ -121,8 +121,11 @@ func (x *executor) passSpouts(b *txn.Barrier) bool {
 // describe adds to a barrier how far a spout has come.
 func (t *Task) describe(b *txn.Barrier, moved conf.Positions) {
 	s := t.spout
-	if !s.exhausted || s.pending > 0 || t.x.engine.resending.Load() {
+	if !s.exhausted || s.pending > 0 {
 		b.Flags |= txn.Unended
+	}
+	if t.x.engine.resending.Load() { // resent tuples come in no order of time
+		b.Flags |= txn.Unended | txn.Lagging
 	}
 	if t.x.engine.traced && !s.exhausted {
 		if !s.active || s.errors > 0 {

@@ -29,7 +29,7 @@ const (
 	Busy Flags = 1 << iota
 	// Unended means that its input has not ended.
 	Unended
-	// Lagging means that it has timers due that have not fired, so no clock after it may move.
+	// Lagging means that it has timers due that have not fired, or tuples still to be resent, so no clock after it may move.
 	Lagging
 	// Unread means that its source is not being read, so the time that passes is not idle time.
 	Unread

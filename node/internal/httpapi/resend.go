@@ -45,6 +45,7 @@ func (c *Cluster) resend(r *http.Request) (out api.Resent, err error) {
 	for i := range stored.Tuples {
 		stored.Tuples[i].Tuple = nil // workers need only Encoded
 	}
+	defer c.announceResend(ctx, run)()
 	cleanUp := context.WithoutCancel(ctx)
 	for chunk, rest := conf.NextChunk(stored.Tuples); len(chunk) > 0 && out.Unfinished == ""; chunk, rest = conf.NextChunk(rest) {
 		outcomes, err := c.resendChunk(ctx, run.ID, chunk, patience)
@@ -62,6 +63,19 @@ func (c *Cluster) resend(r *http.Request) (out api.Resent, err error) {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("the room of resent tuples is not freed until the next resend: %v", err))
 	}
 	return out, nil
+}
+
+// announceResend keeps an empty offer open at a run's nodes until end, so that no window closes between two chunks.
+func (c *Cluster) announceResend(ctx context.Context, run fsm.Run) (end func()) {
+	var calls sync.WaitGroup
+	ctx, withdraw := context.WithCancel(ctx)
+	for _, w := range run.Assignment.Workers {
+		calls.Go(func() { c.Offer(ctx, w.Node, run.ID, nil) })
+	}
+	return func() {
+		withdraw()
+		calls.Wait()
+	}
 }
 
 // resendChunk keeps a chunk on offer at each node of the run, wherever its tasks move, and returns the outcomes by id.

@@ -49,10 +49,10 @@ func (h host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 		}
 		current := h.s.Log.Current() || closed(h.s.stopping)
 		state, changed := h.s.Log.Watch()
-		resend, offersChanged := h.s.offered(h.Run)
+		resend, resending, offersChanged := h.s.offered(h.Run)
 		if !current {
 			recheck = time.After(interval)
-		} else if orders, err := h.orders(state, resend); err != nil || orders.Version != seen {
+		} else if orders, err := h.orders(state, resend, resending); err != nil || orders.Version != seen {
 			return orders, err
 		} else if awaitsQuiet(state.Runs[h.Run]) {
 			recheck = time.After(rollCall(state.Runs[h.Run]))
@@ -68,14 +68,14 @@ func (h host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 	}
 }
 
-func (h host) orders(state *fsm.State, resend []conf.Rejected) (control.Orders, error) {
+func (h host) orders(state *fsm.State, resend []conf.Rejected, resending bool) (control.Orders, error) {
 	h.s.mu.Lock()
 	ours := h.s.workers[h.key] != nil
 	h.s.mu.Unlock()
 	run := state.Runs[h.Run]
 	stop := !ours || !h.s.wants(state, h.key)
 	orders := control.Orders{
-		Assignment: run.Assignment, Endpoints: run.Endpoints, Resend: resend, Attempt: h.s.attemptOf(state, run),
+		Assignment: run.Assignment, Endpoints: run.Endpoints, Resend: resend, Resending: resending, Attempt: h.s.attemptOf(state, run),
 		Active: run.Emits() && !stop && !closed(h.s.draining), Stop: stop, Knobs: state.Kept[run.Topology.Name].Knobs,
 	}
 	// A hash of the content needs no memory, so it holds across restarts of the node.

@@ -30,17 +30,18 @@ func (s *Supervisor) Offer(ctx context.Context, run string, tuples []conf.Reject
 	})
 }
 
-// offered returns each tuple on offer to a run once, and a channel that is closed when the offers change.
-func (s *Supervisor) offered(run string) (tuples []conf.Rejected, changed <-chan struct{}) {
+// offered returns each tuple on offer to a run once, whether it has any offer, and a channel that is closed when the offers change.
+func (s *Supervisor) offered(run string) (tuples []conf.Rejected, open bool, changed <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	listed := map[string]bool{}
 	for _, o := range s.offers {
+		open = open || o.run == run
 		for _, tuple := range o.tuples {
 			if o.run == run && !listed[tuple.ID] {
 				tuples, listed[tuple.ID] = append(tuples, tuple), true
 			}
 		}
 	}
-	return tuples, s.offersChanged
+	return tuples, open, s.offersChanged
 }
