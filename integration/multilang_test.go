@@ -48,9 +48,8 @@ func TestMultilangWordCountsRunOnThreeNodes(t *testing.T) {
 			before[each] = workerLogs(each)
 		}
 		n.gale("submit", "../examples/"+language+"/topology.yaml").ok("Uploaded 4 files", "on 3 workers")
-		if status := awaitAcked(n, name, "lines", 9); componentOf(status, "print").Acked != 54 {
-			t.Errorf("%s: print has %+v", name, componentOf(status, "print").Counts)
-		}
+		awaitAcked(n, name, "lines", 9)
+		awaitAcked(n, name, "print", 54) // each worker reports in its own time
 		var printed string
 		for _, each := range c.nodes {
 			printed += strings.Replace(workerLogs(each), before[each], "", 1)

@@ -15,11 +15,11 @@ import (
 	"github.com/gale/gale/node/api"
 )
 
-func awaitAcked(n *node, topology, spout string, want int) api.Status {
+func awaitAcked(n *node, topology, component string, want int) api.Status {
 	n.t.Helper()
 	return n.awaitStatus(topology, func(s api.Status) error {
-		if counts := componentOf(s, spout).Counts; counts.Acked != uint64(want) {
-			return fmt.Errorf("%s has %+v, want %d acked", spout, counts, want)
+		if counts := componentOf(s, component).Counts; counts.Acked != uint64(want) {
+			return fmt.Errorf("%s has %+v, want %d acked", component, counts, want)
 		}
 		return nil
 	})
@@ -124,7 +124,8 @@ func TestAPanicRestartsOneTask(t *testing.T) {
 	c := startCluster(t, 1)
 	_, submitted := submitTest(c.nodes[0], "panicking", "--name", "renamed", "-c", "count=30")
 	submitted.ok()
-	status := awaitAcked(c.nodes[0], "renamed", "numbers", 30)
+	awaitAcked(c.nodes[0], "renamed", "numbers", 30)
+	status := awaitAcked(c.nodes[0], "renamed", "sink", 30)
 	if sink := componentOf(status, "sink"); sink.Restarts != 1 || status.Workers[0].Restarts != 0 {
 		t.Errorf("the sink has %+v, on %+v", sink.Counts, status.Workers)
 	}
