@@ -41,12 +41,7 @@ func (c *Client) Drain(ctx context.Context, node string, options DrainOptions) (
 }
 
 // Remove takes a dead or drained node out of the cluster for good, and returns when it has no vote.
-func (c *Client) Remove(ctx context.Context, node string) (Vacated, error) {
-	return c.RemoveWith(ctx, node, RemoveOptions{})
-}
-
-// RemoveWith is Remove with options.
-func (c *Client) RemoveWith(ctx context.Context, node string, options RemoveOptions) (Vacated, error) {
+func (c *Client) Remove(ctx context.Context, node string, options RemoveOptions) (Vacated, error) {
 	return c.vacate(ctx, node, "/remove", options)
 }
 

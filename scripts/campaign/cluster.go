@@ -155,7 +155,7 @@ func (c *cluster) checkNodes() error {
 		}
 		for _, l := range listed {
 			if !slices.Contains(ids, l.ID) {
-				_, err := ask(func(ctx context.Context) (api.Vacated, error) { return n.client.Remove(ctx, l.ID) })
+				_, err := ask(func(ctx context.Context) (api.Vacated, error) { return n.client.Remove(ctx, l.ID, api.RemoveOptions{}) })
 				return errors.Join(fmt.Errorf("%s still lists %s", n, l.ID), err)
 			}
 		}
