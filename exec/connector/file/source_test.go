@@ -322,9 +322,7 @@ func TestPositionsMoveWithTheWorkingFolder(t *testing.T) {
 
 func TestAFileWhoseNameIsNotUTF8IsReadOnce(t *testing.T) {
 	r := newRig(t)
-	if err := os.WriteFile("caf\xe9.log", []byte("a\n"), 0o600); err != nil {
-		t.Skip("this file system takes only UTF-8 names:", err)
-	}
+	r.write("caf\xe9.log", "a\n")
 	r.write("caf\xe8.log", "a\n")
 	r.start(false, "*.log").expect("a", "a")
 	r.start(false, "*.log").expect()
