@@ -279,3 +279,6 @@ func (e *Endpoint) Close() error {
 	e.closeAll()
 	return errors.Join(e.quic.Close(), e.socket.Close())
 }
+
+// IsRestart reports whether a call failed because its connection led to an earlier process of the peer.
+func IsRestart(err error) bool { return errors.As(err, new(*quic.StatelessResetError)) }
