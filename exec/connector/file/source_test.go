@@ -53,6 +53,14 @@ func (r *rig) start(follow bool, patterns ...string) *rig {
 	return r
 }
 
+// read keeps the real clock out: the source would rest for many times as long as its look took on that.
+func (r *rig) read(now time.Time) error {
+	err := r.source.read(now)
+	r.nextPoll = now.Add(min(r.nextPoll.Sub(now), pollEvery))
+	r.nextScan = now.Add(min(r.nextScan.Sub(now), scanEvery))
+	return err
+}
+
 // take reads for a simulated 2 s, acks all but the lines in unacked, and returns them all.
 func (r *rig) take(unacked ...string) (lines []string) {
 	r.t.Helper()
