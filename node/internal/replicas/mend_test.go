@@ -1,11 +1,13 @@
 package replicas
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/transport"
@@ -34,7 +36,21 @@ func pair(t *testing.T) (a, b *Rejected, check func(error)) {
 		check(err)
 		return r
 	}
-	return start("a", "b"), start("b", "a"), check
+	a, b = start("a", "b"), start("b", "a")
+	check(a.awaitPeer(t.Context()))
+	check(b.awaitPeer(t.Context()))
+	return a, b, check
+}
+
+// awaitPeer waits for a connection, since a handshake gives up sooner than any call does.
+func (r *Rejected) awaitPeer(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for ; ; time.Sleep(10 * time.Millisecond) {
+		if _, err := knownCall.Call(ctx, r.network, r.peers()[0], "0"); err == nil || ctx.Err() != nil {
+			return err
+		}
+	}
 }
 
 func TestALeavingNodeHandsOverWhatOnlyItHas(t *testing.T) {
@@ -80,7 +96,9 @@ func TestANodeThatLostCopiesAndWasNeverMissedGetsThemBack(t *testing.T) {
 
 	path := filepath.Join(b.dir, "0")
 	check(os.Truncate(path, 0))
+	b.mu.Lock()
 	clear(b.journals) // as after a restart
+	b.mu.Unlock()
 	check(b.Mend(t.Context()))
 	check(a.Mend(t.Context()))
 	expect(t, path, "x", 0)
