@@ -1,4 +1,6 @@
 // Package peer carries calls between nodes: HTTP, with one QUIC stream for each request.
+//
+// A call must be safe to repeat: one that finds its node restarted is made again, and the earlier process may have had it.
 package peer
 
 import (
@@ -119,7 +121,15 @@ func (d Download[In]) Open(ctx context.Context, n *Network, node string, in In) 
 	if err := message.Write(&encoded, in); err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+node+"/"+string(d), &encoded)
+	for { // the old connection may still be handed out for a moment after its streams have failed
+		if body, err := d.post(ctx, n, node, encoded.Bytes()); !transport.IsRestart(err) {
+			return body, err
+		}
+	}
+}
+
+func (d Download[In]) post(ctx context.Context, n *Network, node string, encoded []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+node+"/"+string(d), bytes.NewReader(encoded))
 	if err != nil {
 		return nil, err
 	}

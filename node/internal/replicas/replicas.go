@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/transport"
 	"github.com/gale/gale/transport/peer"
 )
 
@@ -144,9 +143,6 @@ func (r *Rejected) read(ctx context.Context, store string) (tuples []conf.Reject
 	merge(r.self, c, err)
 	for _, node := range r.peers() {
 		c, err := readCall.Call(ctx, r.network, node, store)
-		if transport.IsRestart(err) { // that ended the old connection, so this call makes a new one
-			c, err = readCall.Call(ctx, r.network, node, store)
-		}
 		merge(node, c, err)
 	}
 	tuples = slices.DeleteFunc(tuples, func(t conf.Rejected) bool { return gone[t.ID] })
