@@ -105,7 +105,6 @@ func runServing(t *testing.T, f localFolder, args ...string) (_ *api.Client, awa
 func TestAFunctionInPythonAnswersAndFailsUnderALocalRun(t *testing.T) {
 	f := newLocalFolder(t, `
 name: halves
-config: {topology.message.timeout.secs: 3}
 spouts: [{id: calls, type: drpc, with: {function: half}}]
 bolts:
   - {id: half, command: [python3, half.py], outputs: [half]}
@@ -126,14 +125,17 @@ class Half(storm.Bolt):
 Half().run()
 `)
 	client, _, interrupt := runServing(t, f)
-	defer interrupt()
 	if got, err := client.Call(t.Context(), "half", "42"); got != `{"half":21}` || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
 	_, err := client.Call(t.Context(), "half", "x")
 	expectStatus(t, err, http.StatusBadRequest, `bolt "half": not a number`)
+	interrupt()
+
+	client, _, interrupt = runServing(t, f, "-c", "topology.message.timeout.secs=1")
+	defer interrupt()
 	_, err = client.Call(t.Context(), "half", "never")
-	expectStatus(t, err, http.StatusGatewayTimeout, "did not answer within 3s")
+	expectStatus(t, err, http.StatusGatewayTimeout, "did not answer within 1s")
 }
 
 func TestScriptsGatherEachCall(t *testing.T) {
@@ -192,7 +194,10 @@ new Sum().run();
 	callers.Wait()
 	_, err := client.Call(t.Context(), "distinct", "a boom")
 	expectStatus(t, err, http.StatusBadRequest, "it blew up")
-	if got, err := client.Call(t.Context(), "distinct", "open"); got != "1000" || err != nil {
-		t.Errorf("the child still has calls that have ended: %q, %v", got, err)
-	}
+	eventually(t, func() error { // a caller may hear of the end before a child does
+		if got, err := client.Call(t.Context(), "distinct", "open"); got != "1000" || err != nil {
+			return fmt.Errorf("the child still has calls that have ended: %q, %w", got, err)
+		}
+		return nil
+	})
 }

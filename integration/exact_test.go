@@ -146,19 +146,19 @@ func (e *exact) crashAt(step, delay string) {
 func TestNoFailureOfWorkersChangesAnExactResult(t *testing.T) {
 	t.Parallel()
 	e := startExact(t)
-	check(t, syscall.Kill(e.workerOfTask("count").PID, syscall.SIGKILL))
+	signalWorker(t, e.workerOfTask("count").PID, syscall.SIGKILL)
 	e.awaitCommits()
 
 	// A second kill while the first is being recovered from.
 	first, second := e.workerOfTask("sums"), e.via().status("exact").Workers
-	check(t, syscall.Kill(first.PID, syscall.SIGKILL))
+	signalWorker(t, first.PID, syscall.SIGKILL)
 	e.via().awaitStatus("exact", func(s api.Status) error {
 		if slices.ContainsFunc(s.Workers, func(w api.Worker) bool { return w.ID == first.ID && (w.PID == first.PID || w.PID == 0) }) {
 			return errors.New("the worker has not been started again")
 		}
 		return nil
 	})
-	check(t, syscall.Kill(second[slices.IndexFunc(second, func(w api.Worker) bool { return w.ID != first.ID })].PID, syscall.SIGKILL))
+	signalWorker(t, second[slices.IndexFunc(second, func(w api.Worker) bool { return w.ID != first.ID })].PID, syscall.SIGKILL)
 	e.awaitCommits()
 
 	// The delays after Prepare fall while changes are staged, while Raft commits, and while that is announced.
@@ -190,7 +190,7 @@ func TestNoFailureOfNodesChangesAnExactResult(t *testing.T) {
 	check(t, os.RemoveAll(leader.dir))
 	e.nodes = others
 	e.awaitCommits()
-	e.via().gale("remove", leader.id).ok()
+	eventually(t, func() error { return e.via().gale("remove", leader.id).err }) // once it is known to be dead
 	e.grow(nil)
 
 	for _, n := range e.nodes {

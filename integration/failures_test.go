@@ -47,13 +47,8 @@ func TestLosingTheLeaderAndItsWorkersLosesNothing(t *testing.T) {
 	late.awaitFlow()
 	others[0].gale("kill", "late").ok()
 
-	status := others[1].awaitStatus("numbers", allRunning)
-	if slices.ContainsFunc(status.Workers, func(w api.Worker) bool { return w.Node == leader.id }) {
-		t.Errorf("a worker is still on the dead node: %+v", status.Workers)
-	}
-	if !slices.ContainsFunc(others[0].nodes(), func(n api.Node) bool { return n.ID == leader.id && n.Status == api.Dead && !n.Leader }) {
-		t.Errorf("the nodes are %+v", others[0].nodes())
-	}
+	others[1].awaitStatus("numbers", notOn(leader))
+	others[0].awaitNode(leader.id, func(n api.Node) bool { return n.Status == api.Dead && !n.Leader })
 	leader.start(nil)
 	c.awaitWhole()
 	leader.gale("kill", "numbers").ok()
@@ -71,7 +66,7 @@ func TestDeadAndFrozenWorkersAreRestarted(t *testing.T) {
 		if !slices.Contains(c.workerPIDs(), victim.PID) {
 			t.Fatalf("%+v is not among %v", victim, c.workerPIDs())
 		}
-		check(t, syscall.Kill(victim.PID, fault.signal))
+		signalWorker(t, victim.PID, fault.signal)
 		status := c.nodes[1].awaitStatus("numbers", func(s api.Status) error {
 			if s.Workers[i].PID == victim.PID {
 				return fmt.Errorf("%+v was not replaced", victim)

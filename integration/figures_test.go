@@ -123,10 +123,13 @@ func TestFiguresOfAKnownInput(t *testing.T) {
 	if slow.Execute.P50 < 18*time.Millisecond || slow.Process.P50 < 18*time.Millisecond || slow.FusedInto != "relay" || slow.Inputs[0].Executed != 196 || slow.Outputs[0].Transferred != 392 {
 		t.Errorf("the slow bolt has %+v", slow)
 	}
-	withSystem, err := client.Figures(t.Context(), "watched", api.View{System: true})
-	if check(t, err); figuresOf(withSystem, conf.Acker).Acked != 200 || len(figuresOf(withSystem, "check").Outputs) != 2 {
-		t.Errorf("with sys=true the counts are\n%s", countsOf(withSystem))
-	}
+	eventually(t, func() error {
+		withSystem, err := client.Figures(t.Context(), "watched", api.View{System: true})
+		if check(t, err); figuresOf(withSystem, conf.Acker).Acked != 200 || len(figuresOf(withSystem, "check").Outputs) != 2 {
+			return fmt.Errorf("with sys=true the counts are\n%s", countsOf(withSystem))
+		}
+		return nil
+	})
 
 	eventually(t, func() error {
 		detail, err := client.Component(t.Context(), "watched", "check", api.View{Window: api.TenMinutes})
@@ -158,7 +161,7 @@ func expectFiguresToSurvive(t *testing.T, c *cluster, before api.Figures) {
 	// With its positions saved and its spouts at rest, a new worker has nothing to add.
 	c.nodes[0].gale("deactivate", "watched").ok()
 	victim, client := before.Workers[0], c.nodes[1].client(c.token)
-	check(t, syscall.Kill(victim.PID, syscall.SIGKILL))
+	signalWorker(t, victim.PID, syscall.SIGKILL)
 	awaitFigures(t, client, "watched", func(f api.Figures) error {
 		if w := f.Workers[0]; !w.Reporting || w.PID == victim.PID {
 			return fmt.Errorf("the worker is %+v", w)

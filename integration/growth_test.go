@@ -42,12 +42,7 @@ func TestVotesAndTasksFollowTheNodes(t *testing.T) {
 	}
 	wiped.start([]string{"GALE_TOKEN=" + c.token}, "--join", strings.Join(all, ","))
 	wiped.awaitReady()
-	eventually(t, func() error {
-		if nodes := client.nodes(); !slices.ContainsFunc(nodes, func(n api.Node) bool { return n.ID == wiped.id && !n.Voter }) {
-			return fmt.Errorf("the nodes are %+v", nodes)
-		}
-		return nil
-	})
+	client.awaitNode(wiped.id, func(n api.Node) bool { return n.Status == api.Dead && !n.Voter })
 	awaitVoters(client, 5)
 	client.gale("remove", wiped.address).fails("could be any of")
 	client.gale("remove", wiped.id).ok("is removed")

@@ -24,7 +24,8 @@ import (
 // portsPerNode is a node's own port, followed by its workers'.
 const portsPerNode = 16
 
-// Blocks of ports are taken in turn from a random start, below those that the kernel hands out.
+// Blocks of ports are taken in turn from a random start. They lie below those that the kernel hands out,
+// so that no connection takes one while its server is down.
 var (
 	firstBlock  = rand.IntN(700)
 	blocksTaken atomic.Int64
@@ -145,6 +146,15 @@ func (n *node) crash() {
 	}
 }
 
+// signalWorker refuses a worker with no process, since a signal to pid 0 would reach the tests themselves.
+func signalWorker(t *testing.T, pid int, signal syscall.Signal) {
+	t.Helper()
+	if pid <= 0 {
+		t.Fatal("the worker has no process")
+	}
+	check(t, syscall.Kill(pid, signal))
+}
+
 // workerPIDs lists the processes that run in this node's folder, whatever the node believes.
 func (n *node) workerPIDs() (pids []int) {
 	entries, _ := os.ReadDir("/proc")
@@ -165,7 +175,7 @@ func (n *node) gale(args ...string) result {
 
 func (n *node) status(name string) api.Status {
 	n.t.Helper()
-	return decoded[api.Status](n.gale("status", name, "--json"))
+	return n.awaitStatus(name, func(api.Status) error { return nil })
 }
 
 func (n *node) nodes() []api.Node {
@@ -173,7 +183,19 @@ func (n *node) nodes() []api.Node {
 	return decoded[[]api.Node](n.gale("nodes", "--json"))
 }
 
+// awaitNode waits until this node lists another as test wants it.
+func (n *node) awaitNode(id string, test func(api.Node) bool) {
+	n.t.Helper()
+	eventually(n.t, func() error {
+		if nodes := n.nodes(); !slices.ContainsFunc(nodes, func(l api.Node) bool { return l.ID == id && test(l) }) {
+			return fmt.Errorf("the nodes are %+v", nodes)
+		}
+		return nil
+	})
+}
+
 // awaitStatus waits until try accepts the topology's status, and returns that.
+// It passes over one that lacks the counts of a node, which may only have been slow to answer.
 func (n *node) awaitStatus(name string, try func(api.Status) error) (status api.Status) {
 	n.t.Helper()
 	eventually(n.t, func() error {
@@ -182,6 +204,9 @@ func (n *node) awaitStatus(name string, try func(api.Status) error) (status api.
 			return errors.New(r.stderr)
 		}
 		status = decoded[api.Status](r)
+		if slices.ContainsFunc(status.Workers, func(w api.Worker) bool { return w.State == api.WorkerUnknown }) {
+			return fmt.Errorf("a node does not answer for its workers: %+v", status.Workers)
+		}
 		return try(status)
 	})
 	return status

@@ -47,7 +47,7 @@ func newServer(t *testing.T) *server {
 	check(t, err)
 	dir, err := os.MkdirTemp("", "gale-server-") // another user cannot reach t.TempDir
 	check(t, err)
-	s := &server{t: t, tools: tools, dir: dir, port: unusedPort(t), ending: syscall.SIGKILL}
+	s := &server{t: t, tools: tools, dir: dir, port: freePorts(t), ending: syscall.SIGKILL}
 	t.Cleanup(func() {
 		s.stop()
 		if text, _ := os.ReadFile(s.path("log")); t.Failed() {
@@ -56,13 +56,6 @@ func newServer(t *testing.T) *server {
 		check(t, os.RemoveAll(dir))
 	})
 	return s
-}
-
-func unusedPort(t *testing.T) int {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }
 
 func (s *server) address() string         { return fmt.Sprint("127.0.0.1:", s.port) }
@@ -193,7 +186,7 @@ func (p *pipeline) feedMore(count int) {
 func (p *pipeline) killWorkers() {
 	for _, name := range p.names {
 		for _, w := range p.awaitStatus(name, allRunning).Workers {
-			check(p.t, syscall.Kill(w.PID, syscall.SIGKILL))
+			signalWorker(p.t, w.PID, syscall.SIGKILL)
 		}
 	}
 }

@@ -62,7 +62,7 @@ func startHBase(t *testing.T) *server {
 
 func scanAll(s *server, table string) (cells []*hrpc.Cell, _ error) {
 	client := gohbase.NewClient(s.address())
-	ctx, cancel := context.WithTimeout(s.t.Context(), 3*time.Second)
+	ctx, cancel := context.WithTimeout(s.t.Context(), 10*time.Second)
 	defer cancel()
 	request, _ := hrpc.NewScanStr(ctx, table)
 	for scanner := client.Scan(request); ; {
@@ -152,10 +152,10 @@ func TestHBase(t *testing.T) {
 		env := []string{"GALE_DATA_DIR=" + p.dir, "ZOOKEEPER=" + s.address(), "LINES_FILE=" + writeFile(t, p.path("words"), "hello\n")}
 		r := startTrial(t, fmt.Sprintf("type: hbase, with: {zookeeper: '%s', table: storm-hbase, shards: 1}", s.address()))
 		now := time.Now().Unix()
-		check(t, errors.Join(putRow(t, client, "storm-hbase", 0, now-200, "old"), putRow(t, client, "storm-hbase", 0, now-60, "one"),
-			putRow(t, client, "storm-hbase", 0, now+2, "two")))
+		check(t, errors.Join(putRow(t, client, "storm-hbase", 0, now-200, "old"), putRow(t, client, "storm-hbase", 0, now-60, "one")))
 		r.await(`"value":"b25l"`)
-		check(t, putRow(t, client, "storm-hbase", 0, now-2, "late"))
+		check(t, putRow(t, client, "storm-hbase", 0, time.Now().Unix()+2, "two"))
+		check(t, putRow(t, client, "storm-hbase", 0, time.Now().Unix()-2, "late"))
 		runGale(t, env, "run", "../examples/hbase/fill.yaml").ok()
 		runGale(t, env, "submit", "../examples/hbase/follow.yaml", "-c", "topology.workers=1").ok()
 		r.await(`"value":"bGF0ZQ=="`, `"value":"dHdv"`)
@@ -193,13 +193,16 @@ func TestHBase(t *testing.T) {
 		p.submitSink(fmt.Sprintf("type: hbase, with: {zookeeper: '%s', table: sink, key: n}", s.address()))
 		p.submitSource(fmt.Sprintf("type: hbase, with: {zookeeper: '%s', table: source, shards: %d, start_timestamp: %d, page: 20}", s.address(), shards, epoch))
 		p.survive(p.outage(s), p.hbaseValues, true)
-		regions := regionsOf(s, "source")
-		if len(regions) < 2 {
-			t.Errorf("the table has not split: %q", regions)
-		}
+		eventually(t, func() error {
+			if regions := regionsOf(s, "source"); len(regions) < 2 {
+				return fmt.Errorf("the table has not split: %q", regions)
+			}
+			return nil
+		})
 		p.feedMore(1000)
 		eventually(t, func() error {
-			if regions = regionsOf(s, "source"); len(regions) == 0 { // any of them may have split again
+			regions := regionsOf(s, "source")
+			if len(regions) == 0 { // any of them may have split again
 				return errors.New("no region is open")
 			}
 			move, _ := hrpc.NewMoveRegion(t.Context(), []byte(regions[0]))

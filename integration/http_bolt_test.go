@@ -54,7 +54,15 @@ func TestHTTPBoltThroughKillsAndARestart(t *testing.T) {
 	t.Parallel()
 	p, r := newPipeline(t), &receiver{}
 	cert, _ := certificate(t, t.TempDir())
-	web := httptest.NewTLSServer(r)
+	address := fmt.Sprint("127.0.0.1:", freePorts(t))
+	serve := func() *httptest.Server {
+		listener, err := net.Listen("tcp", address)
+		check(t, err)
+		web := &httptest.Server{Listener: listener, Config: &http.Server{Handler: r}}
+		web.StartTLS()
+		return web
+	}
+	web := serve()
 	defer func() { web.Close() }()
 	p.submitSink(fmt.Sprintf("type: http, with: {url: '%s/in?key=hush-hush', tls_ca: '%s', batch: 500, headers: {Authorization: Bearer s3cret-word}}", web.URL, cert))
 	p.survive(func() {
@@ -63,10 +71,7 @@ func TestHTTPBoltThroughKillsAndARestart(t *testing.T) {
 		if status := p.awaitWaiting("connection refused"); strings.Contains(status, "hush-hush") {
 			t.Errorf("the URL shows:\n%s", status)
 		}
-		listener, err := net.Listen("tcp", web.Listener.Addr().String())
-		check(t, err)
-		web = &httptest.Server{Listener: listener, Config: &http.Server{Handler: r}}
-		web.StartTLS()
+		web = serve()
 	}, r.arrived, false)
 }
 

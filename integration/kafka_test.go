@@ -28,7 +28,7 @@ func startKafka(t *testing.T) *kafkaServer {
 	cert, key := certificate(t, s.dir)
 	certText, _ := os.ReadFile(cert)
 	appendTo(t, key, string(certText))
-	controller, secured := unusedPort(t), unusedPort(t)
+	controller, secured := freePorts(t), freePorts(t)
 	settings := writeFile(t, s.path("server.properties"), fmt.Sprintf(`
 process.roles=broker,controller
 node.id=1

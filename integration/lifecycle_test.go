@@ -47,7 +47,7 @@ func TestALifeCycleLosesAndRepeatsNothing(t *testing.T) {
 
 	a.gale("deactivate", "numbers").ok("is inactive")
 	a.awaitStatus("numbers", func(s api.Status) error {
-		if counts := componentOf(s, "numbers").Counts; counts.Acked != counts.Emitted {
+		if counts := componentOf(s, "numbers").Counts; counts.Emitted == 0 || counts.Acked != counts.Emitted {
 			return fmt.Errorf("the spout has %+v", counts)
 		}
 		return nil
@@ -153,7 +153,7 @@ func TestAFileTopologyKeepsItsNodeAndItsRejectedTuples(t *testing.T) {
 	c := startCluster(t, 2)
 	home, other := c.nodes[0], c.nodes[1]
 	work := filepath.Join(home.dir, "work", "numbered")
-	input := writeFile(t, filepath.Join(work, "in.txt"), "1\n2\nbad\n")
+	input := writeFile(t, filepath.Join(work, "in.txt"), "bad\n1\n2\n")
 	file := writeFile(t, filepath.Join(t.TempDir(), "numbered.yaml"), `name: numbered
 spouts: [{id: lines, type: file, with: {paths: [in.txt]}}]
 bolts:
@@ -161,8 +161,22 @@ bolts:
   - {id: store, type: file, with: {path: out.json}}
 streams: [{from: lines, to: parse}, {from: parse, to: store}]
 `)
+	awaitStored := func(numbers string) {
+		t.Helper()
+		eventually(t, func() error {
+			stored, _ := os.ReadFile(filepath.Join(work, "out.json"))
+			var got []string
+			for _, row := range printedTuples[struct{ N string }](t, string(stored)) {
+				got = append(got, row.N)
+			}
+			if strings.Join(got, "") != numbers {
+				return fmt.Errorf("it stored %s, want the numbers %s", stored, numbers)
+			}
+			return nil
+		})
+	}
 	home.gale("submit", file).ok()
-	awaitAcked(home, "numbered", "lines", 3)
+	awaitStored("12")
 	other.gale("swap", "numbered", file).ok("pinned to node "+home.id, "no tuple left in flight")
 	other.gale("rebalance", "numbered", "-e", "parse=3").ok("pinned to node " + home.id)
 
@@ -172,15 +186,11 @@ streams: [{from: lines, to: parse}, {from: parse, to: store}]
 	other.gale("restore", backup).ok("numbered is active", "pinned to node "+home.id)
 	other.gale("rejected", "numbered").ok("bad")
 	appendTo(t, input, "3\n")
-	awaitAcked(home, "numbered", "lines", 1)
-	stored, err := os.ReadFile(filepath.Join(work, "out.json"))
-	if err != nil || strings.Count(string(stored), "\n") != 3 {
-		t.Errorf("it stored %s, %v", stored, err)
-	}
+	awaitStored("123")
 
 	other.gale("drain", home.id).ok("run on: lines, store.")
 	appendTo(t, input, "4\n")
-	awaitAcked(other, "numbered", "lines", 2)
+	awaitStored("1234")
 	other.gale("remove", home.id).ok("nowhere to run")
 	other.gale("status", "numbered").ok("which has been removed")
 }

@@ -76,6 +76,7 @@ func TestRunNotesAPatternOnlyWhileItMatchesNothing(t *testing.T) {
 	writeFile(t, f.file, strings.Replace(printTopology, "bolts:", "  - {id: idle, type: file, with: {paths: [none.txt], follow: true}}\nbolts:", 1))
 	await, interrupt = f.watch()
 	await("hello")
+	await("waiting for a file")
 	here, err := os.Getwd()
 	check(t, err)
 	expectText(t, interrupt(), "idle: waiting for a file to match "+here+"/none.txt")

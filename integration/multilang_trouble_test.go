@@ -175,7 +175,7 @@ func TestATracebackReachesStatusAndNoDescendantOutlivesItsWorker(t *testing.T) {
 	if running := f.processes(); running < 5 {
 		t.Fatalf("%d processes run, want a worker, a guard, a child and at least two below it", running)
 	}
-	check(t, syscall.Kill(status.Workers[0].PID, syscall.SIGKILL))
+	signalWorker(t, status.Workers[0].PID, syscall.SIGKILL)
 	eventually(t, func() error {
 		if scratch, _ := filepath.Glob(f.path("gale-child-*")); len(scratch) > 0 {
 			return fmt.Errorf("%s is left", scratch)

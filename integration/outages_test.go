@@ -118,21 +118,13 @@ func TestAFullDiskTakesOutOnlyItsNode(t *testing.T) {
 	if err := os.WriteFile(filler, make([]byte, 128<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("filling the disk gave %v", err)
 	}
-	awaitNode := func(test func(api.Node) bool) {
-		eventually(t, func() error {
-			if nodes := other.nodes(); !slices.ContainsFunc(nodes, func(n api.Node) bool { return n.ID == full.id && test(n) }) {
-				return fmt.Errorf("the nodes are %+v", nodes)
-			}
-			return nil
-		})
-	}
-	awaitNode(func(n api.Node) bool { return n.Trouble != "" && !n.Leader })
+	other.awaitNode(full.id, func(n api.Node) bool { return n.Trouble != "" && !n.Leader })
 	other.gale("nodes").ok("the disk of " + full.dir + " is full")
 	other.awaitStatus("numbers", notOn(full))
 	out.awaitFlow()
 
 	check(t, os.Remove(filler))
-	awaitNode(func(n api.Node) bool { return n.Trouble == "" })
+	other.awaitNode(full.id, func(n api.Node) bool { return n.Trouble == "" })
 	full.gale("rebalance", "numbers").ok("3 new workers")
 	out.awaitFlow()
 }

@@ -10,7 +10,7 @@ import (
 
 func TestRedis(t *testing.T) {
 	t.Parallel()
-	s, secured := newServer(t), unusedPort(t)
+	s, secured := newServer(t), freePorts(t)
 	cert, key := certificate(t, s.dir)
 	s.command = []string{s.debian("usr/bin/redis-server"), "--bind", "127.0.0.1", "--port", fmt.Sprint(s.port), "--requirepass", "s3cret-word",
 		"--appendonly", "yes", "--appendfsync", "always", "--save", "",

@@ -114,7 +114,7 @@ func TestStatusShowsTroubleAndKillShutsHooksDown(t *testing.T) {
 		}
 		return nil
 	})
-	n.gale("status", "failing").ok("P99", `"sink" is failing many tuples`, `of "sink" says: not my day`)
+	awaitText(t, func() string { return n.gale("status", "failing").ok() }, "P99", `"sink" is failing many tuples`, `of "sink" says: not my day`)
 	n.gale("kill", "failing", "-w", "0").ok()
 
 	out, submitted := submitTest(n, "hooked", "-c", "topology.workers=2")

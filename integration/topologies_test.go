@@ -15,6 +15,7 @@ import (
 	"github.com/gale/gale/node/api"
 )
 
+// awaitAcked says nothing of a sink in transactions: there a spout's emit is acked at once, long before it commits.
 func awaitAcked(n *node, topology, component string, want int) api.Status {
 	n.t.Helper()
 	return n.awaitStatus(topology, func(s api.Status) error {
