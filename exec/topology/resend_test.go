@@ -74,6 +74,7 @@ func TestInputDoesNotEndDuringAResend(t *testing.T) {
 				if !fixed.Load() {
 					return topology.Reject(errBad)
 				}
+				time.Sleep(time.Second) // until the spout's worker too has the order to resend
 				source.End()
 				time.Sleep(time.Second)
 				want(t, "ended during the resend", ended.Load(), false)
