@@ -134,6 +134,10 @@ Half().run()
 
 	client, _, interrupt = runServing(t, f, "-c", "topology.message.timeout.secs=1")
 	defer interrupt()
+	eventually(t, func() error { // it may take longer than that to start
+		_, err := client.Call(t.Context(), "half", "2")
+		return err
+	})
 	_, err = client.Call(t.Context(), "half", "never")
 	expectStatus(t, err, http.StatusGatewayTimeout, "did not answer within 1s")
 }
