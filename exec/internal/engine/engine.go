@@ -183,8 +183,9 @@ func (e *Engine) reassign(orders control.Orders) {
 		}
 	}
 	e.stopExecutors(departed)
+	var a *attempt
 	if e.transactional {
-		e.nextAttempt(orders.Attempt, old, next, arrived)
+		a = e.nextAttempt(orders.Attempt, old, next, arrived)
 	}
 	e.view.Store(next)
 	for _, x := range next.executors {
@@ -195,6 +196,7 @@ func (e *Engine) reassign(orders control.Orders) {
 		}
 	}
 	if e.transactional {
+		e.attempt.Store(a) // not before the edges have moved, which would drop what a lasting spout replays into it
 		e.resender.rolledBack(orders.Attempt.Base)
 		e.acker.failAll(e.layout.functions, acker.Cause{Reason: acker.Lost, Message: errRolledBack.Error()})
 	} else {
@@ -206,7 +208,7 @@ func (e *Engine) reassign(orders control.Orders) {
 	}
 }
 
-func (e *Engine) nextAttempt(terms control.Attempt, old, next *view, arrived []*executor) {
+func (e *Engine) nextAttempt(terms control.Attempt, old, next *view, arrived []*executor) *attempt {
 	a := newAttempt(e, next, terms)
 	for _, x := range arrived {
 		x.attempt, x.senders = a, next.sendersTo(x.component.ID)
@@ -215,7 +217,7 @@ func (e *Engine) nextAttempt(terms control.Attempt, old, next *view, arrived []*
 		}
 	}
 	a.open(terms)
-	e.attempt.Store(a)
+	return a
 }
 
 // stopExecutors waits a bounded time. A task stuck in its own code is left behind, cut off from the rest.
