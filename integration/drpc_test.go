@@ -132,14 +132,15 @@ Half().run()
 	expectStatus(t, err, http.StatusBadRequest, `bolt "half": not a number`)
 	interrupt()
 
-	client, _, interrupt = runServing(t, f, "-c", "topology.message.timeout.secs=1")
+	client, await, interrupt := runServing(t, f, "-c", "topology.message.timeout.secs=3")
 	defer interrupt()
 	eventually(t, func() error { // it may take longer than that to start
 		_, err := client.Call(t.Context(), "half", "2")
 		return err
 	})
 	_, err = client.Call(t.Context(), "half", "never")
-	expectStatus(t, err, http.StatusGatewayTimeout, "did not answer within 1s")
+	expectStatus(t, err, http.StatusGatewayTimeout, "did not answer within 3s")
+	await("held for more than the time-out") // or the drain, which is as short, would race with that
 }
 
 func TestScriptsGatherEachCall(t *testing.T) {

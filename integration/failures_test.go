@@ -87,6 +87,7 @@ func TestWorkersOutliveTheirDaemons(t *testing.T) {
 	// The peers of a worker vouch for it. One with no peers is probed.
 	alone, submitted := submitTest(c.nodes[0], "numbers", "--name", "alone", "-c", "topology.workers=1")
 	submitted.ok("1 worker")
+	alone.awaitFlow() // its spouts need their daemon to read their positions
 	pids, home := c.workerPIDs(), c.nodes[0].status("alone").Workers[0].Node
 	i := slices.IndexFunc(c.nodes, func(n *node) bool { return n.id == home })
 	others := slices.Delete(slices.Clone(c.nodes), i, i+1)

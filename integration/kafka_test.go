@@ -187,6 +187,8 @@ func TestKafka(t *testing.T) {
 		s.create(t, "lag", 1)
 		n, producer := loneNode(t), s.client(t)
 		n.gale("submit", writeFile(t, filepath.Join(t.TempDir(), "lag.yaml"), "spouts: [{id: source, "+spout("topics: lag")+"}]")).ok()
+		produce(t, producer, "lag", 0, "read")
+		awaitAcked(n, "lag", "source", 1)
 		n.gale("deactivate", "lag").ok()
 		client := n.client(n.gale("token").ok())
 		for want := int64(1); want <= 4; want++ { // the first few are still fetched
