@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -121,4 +122,24 @@ func (o output) size() (total int64) {
 		}
 	}
 	return total
+}
+
+// awaitStored waits until one field of the rows that a file bolt has written, joined in their order, is want.
+func awaitStored(t *testing.T, path, field, want string) {
+	t.Helper()
+	eventually(t, func() error {
+		text, _ := os.ReadFile(path) // there is none at first
+		var got []string
+		for line := range strings.Lines(string(text)) {
+			var row map[string]any
+			if err := json.Unmarshal([]byte(line), &row); err != nil {
+				return err
+			}
+			got = append(got, row[field].(string))
+		}
+		if strings.Join(got, "") != want {
+			return fmt.Errorf("it stored %v, want %s", got, want)
+		}
+		return nil
+	})
 }

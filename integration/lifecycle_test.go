@@ -3,7 +3,6 @@ package integration
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -161,22 +160,9 @@ bolts:
   - {id: store, type: file, with: {path: out.json}}
 streams: [{from: lines, to: parse}, {from: parse, to: store}]
 `)
-	awaitStored := func(numbers string) {
-		t.Helper()
-		eventually(t, func() error {
-			stored, _ := os.ReadFile(filepath.Join(work, "out.json"))
-			var got []string
-			for _, row := range printedTuples[struct{ N string }](t, string(stored)) {
-				got = append(got, row.N)
-			}
-			if strings.Join(got, "") != numbers {
-				return fmt.Errorf("it stored %s, want the numbers %s", stored, numbers)
-			}
-			return nil
-		})
-	}
+	stored := filepath.Join(work, "out.json")
 	home.gale("submit", file).ok()
-	awaitStored("12")
+	awaitStored(t, stored, "n", "12")
 	other.gale("swap", "numbered", file).ok("pinned to node "+home.id, "no tuple left in flight")
 	other.gale("rebalance", "numbered", "-e", "parse=3").ok("pinned to node " + home.id)
 
@@ -186,11 +172,11 @@ streams: [{from: lines, to: parse}, {from: parse, to: store}]
 	other.gale("restore", backup).ok("numbered is active", "pinned to node "+home.id)
 	other.gale("rejected", "numbered").ok("bad")
 	appendTo(t, input, "3\n")
-	awaitStored("123")
+	awaitStored(t, stored, "n", "123")
 
 	other.gale("drain", home.id).ok("run on: lines, store.")
 	appendTo(t, input, "4\n")
-	awaitStored("1234")
+	awaitStored(t, stored, "n", "1234")
 	other.gale("remove", home.id).ok("nowhere to run")
 	other.gale("status", "numbered").ok("which has been removed")
 }

@@ -1,9 +1,7 @@
 package integration
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -66,43 +64,26 @@ spouts: [{id: lines, type: file, with: {paths: [in.txt]}, on: every-node}]
 bolts: [{id: store, type: file, with: {path: out.json}}]
 streams: [{from: lines, to: store}]
 `)).ok()
-	awaitStored := func(want string) {
-		t.Helper()
-		eventually(t, func() error {
-			text, _ := os.ReadFile(filepath.Join(home.dir, "work", "logs", "out.json"))
-			var got []string
-			for line := range strings.Lines(string(text)) {
-				var row struct{ Line string }
-				if err := json.Unmarshal([]byte(line), &row); err != nil {
-					return err
-				}
-				got = append(got, row.Line)
-			}
-			if slices.Sort(got); strings.Join(got, "") != want {
-				return fmt.Errorf("it stored %v, want %s", got, want)
-			}
-			return nil
-		})
-	}
-	awaitStored("1")
+	stored := filepath.Join(home.dir, "work", "logs", "out.json")
+	awaitStored(t, stored, "line", "1")
 
 	added := c.grow(func(n *node) { writeFile(t, input(n), "2\n") })
-	awaitStored("12")
+	awaitStored(t, stored, "line", "12")
 	home.gale("drain", added.id).ok()
 	if status := home.status("logs"); componentOf(status, "lines").Tasks != 1 || len(added.workerPIDs()) > 0 {
 		t.Errorf("after the drain it is %+v", status)
 	}
 	appendTo(t, input(home), "3\n")
 	appendTo(t, input(added), "4\n")
-	awaitStored("123")
+	awaitStored(t, stored, "line", "123")
 	home.gale("drain", added.id, "--undo").ok()
-	awaitStored("1234")
+	awaitStored(t, stored, "line", "1234")
 
 	added.crash()
 	eventually(t, func() error { return home.gale("remove", added.id).err }) // once it is known to be dead
 	home.awaitStatus("logs", onWorkers(1))
 	appendTo(t, input(home), "5\n")
-	awaitStored("12345")
+	awaitStored(t, stored, "line", "12345")
 }
 
 func TestNeedsAndLabelsDecideWhereTasksRun(t *testing.T) {
