@@ -36,9 +36,12 @@ func (s *Supervisor) offered(run string) (tuples []conf.Rejected, open bool, cha
 	defer s.mu.Unlock()
 	listed := map[string]bool{}
 	for _, o := range s.offers {
-		open = open || o.run == run
+		if o.run != run {
+			continue
+		}
+		open = true
 		for _, tuple := range o.tuples {
-			if o.run == run && !listed[tuple.ID] {
+			if !listed[tuple.ID] {
 				tuples, listed[tuple.ID] = append(tuples, tuple), true
 			}
 		}
