@@ -62,6 +62,11 @@ func (ns *namespace) ip(format string, args ...any) {
 type network struct{ hub *namespace }
 
 func startOnNetwork(t *testing.T, size int) (*cluster, network) {
+	nodes, w := newNetwork(t, size)
+	return startTogether(t, nodes), w
+}
+
+func newNetwork(t *testing.T, size int) ([]*node, network) {
 	if _, err := exec.LookPath("ip"); err != nil {
 		lacks(t, "iproute2")
 	}
@@ -77,7 +82,7 @@ func startOnNetwork(t *testing.T, size int) (*cluster, network) {
 		inside.ip("link set lo up")
 		nodes = append(nodes, n)
 	}
-	return startTogether(t, nodes), network{hub}
+	return nodes, network{hub}
 }
 
 // cut drops all packets to and from a node, in silence.

@@ -56,6 +56,7 @@ func dialConfig(r route) *quic.Config {
 
 func quicConfig() *quic.Config {
 	return &quic.Config{
+		InitialPacketSize:              1200, // fits every path that QUIC runs on; discovery raises it
 		HandshakeIdleTimeout:           2 * time.Second,
 		MaxIdleTimeout:                 2 * time.Minute,
 		MaxIncomingStreams:             maxStreams,

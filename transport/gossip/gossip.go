@@ -4,8 +4,10 @@ package gossip
 import (
 	"context"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -22,10 +24,10 @@ const (
 	senderIdle = time.Minute
 )
 
-// Transport is a memberlist.NodeAwareTransport whose member names are node ids.
+// Transport is a memberlist.NodeAwareTransport whose member names are node ids. It can serve one list after another.
 type Transport struct {
 	endpoint  *transport.Endpoint
-	advertise *net.UDPAddr
+	advertise atomic.Pointer[netip.AddrPort]
 	packets   chan *memberlist.Packet
 	streams   chan net.Conn
 	ctx       context.Context
@@ -38,10 +40,10 @@ type Transport struct {
 var _ memberlist.NodeAwareTransport = (*Transport)(nil)
 
 // New starts to serve gossip on the endpoint.
-func New(endpoint *transport.Endpoint, advertise *net.UDPAddr) *Transport {
+func New(endpoint *transport.Endpoint) *Transport {
 	t := &Transport{
-		endpoint: endpoint, advertise: advertise,
-		packets: make(chan *memberlist.Packet), streams: make(chan net.Conn), queues: map[transport.Peer]chan []byte{},
+		endpoint: endpoint,
+		packets:  make(chan *memberlist.Packet), streams: make(chan net.Conn), queues: map[transport.Peer]chan []byte{},
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	go t.receivePackets()
@@ -131,18 +133,22 @@ func (t *Transport) DialTimeout(address string, timeout time.Duration) (net.Conn
 	return t.DialAddressTimeout(memberlist.Address{Addr: address}, timeout)
 }
 
+// Advertise sets the address that the next list gives as its own.
+func (t *Transport) Advertise(address netip.AddrPort) { t.advertise.Store(&address) }
+
 func (t *Transport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
-	if v4 := t.advertise.IP.To4(); v4 != nil {
-		return v4, t.advertise.Port, nil
-	}
-	return t.advertise.IP, t.advertise.Port, nil
+	address := t.advertise.Load()
+	return address.Addr().AsSlice(), int(address.Port()), nil
 }
 
 func (t *Transport) PacketCh() <-chan *memberlist.Packet { return t.packets }
 func (t *Transport) StreamCh() <-chan net.Conn           { return t.streams }
 
-// Shutdown stops gossip and leaves the endpoint open.
-func (t *Transport) Shutdown() error {
+// Shutdown is called by a list that stops. It does nothing, since another list may follow.
+func (t *Transport) Shutdown() error { return nil }
+
+// Close stops gossip and leaves the endpoint open.
+func (t *Transport) Close() error {
 	t.cancel()
 	return t.endpoint.Listener(transport.Gossip).Close()
 }

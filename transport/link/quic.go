@@ -24,6 +24,7 @@ const streamWindow = 16 << 20
 
 func quicConfig() *quic.Config {
 	return &quic.Config{
+		InitialPacketSize:              1200, // fits every path that QUIC runs on; discovery raises it
 		HandshakeIdleTimeout:           2 * time.Second,
 		MaxIdleTimeout:                 5 * time.Second,
 		KeepAlivePeriod:                time.Second,

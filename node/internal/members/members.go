@@ -9,10 +9,11 @@ import (
 	"io/fs"
 	"log/slog"
 	"math/rand/v2"
-	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -42,7 +43,9 @@ type Options struct {
 // List is this node's view of the others.
 type List struct {
 	Options
-	gossip  *memberlist.Memberlist
+	transport *gossip.Transport
+	// gossip is replaced when the advertised name comes to mean another address.
+	gossip  atomic.Pointer[memberlist.Memberlist]
 	started time.Time
 	// moved tells Run that the addresses need saving.
 	moved chan struct{}
@@ -63,28 +66,40 @@ func Start(o Options) (*List, error) {
 	if err := l.load(); err != nil {
 		return nil, err
 	}
-	advertise, err := net.ResolveUDPAddr("udp", o.Advertise)
+	addresses, err := resolve(context.Background(), o.Advertise)
 	if err != nil {
 		return nil, fmt.Errorf("look up the advertised address: %w", err)
 	}
+	l.transport = gossip.New(o.Endpoint)
+	if err := l.gossipAt(addresses[0]); err != nil {
+		return nil, errors.Join(err, l.transport.Close())
+	}
+	return l, nil
+}
+
+// gossipAt starts a list that knows only this node.
+func (l *List) gossipAt(address netip.AddrPort) error {
+	l.transport.Advertise(address)
 	config := memberlist.DefaultLANConfig()
-	config.Name = o.Endpoint.Node()
-	config.Transport = gossip.New(o.Endpoint, advertise)
+	config.Name = l.Endpoint.Node()
+	config.Transport = l.transport
 	config.UDPBufferSize = gossip.MaxPacket
 	config.ProbeInterval, config.ProbeTimeout = 300*time.Millisecond, 150*time.Millisecond
 	config.GossipInterval, config.PushPullInterval = 100*time.Millisecond, 5*time.Second
 	config.TCPTimeout = 3 * time.Second
 	config.DeadNodeReclaimTime = time.Nanosecond // a dead node may return on a new address at once
 	config.Events, config.Conflict = events{l}, events{l}
-	config.Logger = slog.NewLogLogger(o.Logger.Handler(), slog.LevelDebug)
-	if l.gossip, err = memberlist.Create(config); err != nil {
-		return nil, fmt.Errorf("start gossip: %w", err)
+	config.Logger = slog.NewLogLogger(l.Logger.Handler(), slog.LevelDebug)
+	list, err := memberlist.Create(config)
+	if err != nil {
+		return fmt.Errorf("start gossip: %w", err)
 	}
-	return l, nil
+	l.gossip.Store(list)
+	return nil
 }
 
 // Close stops gossip.
-func (l *List) Close() error { return l.gossip.Shutdown() }
+func (l *List) Close() error { return errors.Join(l.gossip.Load().Shutdown(), l.transport.Close()) }
 
 // Address is a transport.Directory.
 func (l *List) Address(node string) (string, bool) {
@@ -137,6 +152,7 @@ func (l *List) Run(ctx context.Context) {
 	defer seeking.Wait()
 	seeking.Go(func() {
 		for ctx.Err() == nil {
+			l.followName(ctx)
 			l.rejoin(ctx)
 			select {
 			case <-ctx.Done():
@@ -191,7 +207,7 @@ func (l *List) rejoin(ctx context.Context) {
 	tried := make(chan struct{}, len(targets))
 	for _, target := range targets {
 		go func() {
-			_, _ = l.gossip.Join([]string{target}) // the next round tries again
+			_, _ = l.gossip.Load().Join([]string{target}) // the next round tries again
 			tried <- struct{}{}
 		}()
 	}
