@@ -1,11 +1,13 @@
 package integration
 
 import (
+	"compress/gzip"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -201,5 +203,46 @@ func TestALocalRunTakesRequests(t *testing.T) {
 				t.Errorf("the run printed its token:\n%s", said)
 			}
 		})
+	}
+}
+
+func TestABodyMayBeCompressed(t *testing.T) {
+	t.Parallel()
+	f := newLocalFolder(t, ingesting)
+	token, address := strings.TrimSpace(runGale(t, nil, "token", "--new").ok()), fmt.Sprint("127.0.0.1:", freePorts(t))
+	f.env = append(f.env, "GALE_TOKEN="+token, "OUT="+f.path("out.jsonl"))
+	await, interrupt := f.watch("--bind", address)
+	defer interrupt()
+	await("taking requests on " + address)
+	gzipped := func(text string) string {
+		var packed strings.Builder
+		w := gzip.NewWriter(&packed)
+		_, err := io.WriteString(w, text)
+		check(t, errors.Join(err, w.Close()))
+		return packed.String()
+	}
+	whole := gzipped(`{"n":1}`)
+	for _, c := range []struct {
+		coding, body string
+		status       int
+	}{
+		{"gzip", whole[:len(whole)-4], http.StatusBadRequest},
+		{"gzip", `{"n":2}`, http.StatusBadRequest},
+		{"gzip", gzipped(strings.Repeat(" ", 16<<20+1)), http.StatusRequestEntityTooLarge},
+		{"br", whole, http.StatusUnsupportedMediaType},
+		{"GZIP", whole, http.StatusOK},
+	} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+address+"/ingest/clicks/in", strings.NewReader(c.body))
+		check(t, err)
+		request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Encoding": {c.coding}}
+		response, err := http.DefaultClient.Do(request)
+		check(t, err)
+		response.Body.Close()
+		if response.StatusCode != c.status {
+			t.Errorf("%s of %.20q got %d, want %d", c.coding, c.body, response.StatusCode, c.status)
+		}
+	}
+	if written, err := os.ReadFile(f.path("out.jsonl")); string(written) != `{"line":"{\"n\":1}"}`+"\n" {
+		t.Errorf("got %q, %v", written, err)
 	}
 }

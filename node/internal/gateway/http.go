@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"compress/gzip"
+	"compress/zlib"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,6 +35,7 @@ func (f *failure) Error() string { return f.message }
 var stormNames = map[int]string{
 	http.StatusBadRequest:            "FAILED_REQUEST",
 	http.StatusRequestEntityTooLarge: "FAILED_REQUEST",
+	http.StatusUnsupportedMediaType:  "FAILED_REQUEST",
 	http.StatusNotFound:              "UNKNOWN_FUNCTION",
 	http.StatusTooManyRequests:       "OVERLOADED",
 	http.StatusServiceUnavailable:    "SERVER_SHUTDOWN",
@@ -99,13 +102,17 @@ func (g *Gateway) admit(w http.ResponseWriter, r *http.Request, t target, from i
 	if r.ContentLength > control.MaxRequest {
 		return nil, errTooLarge
 	}
-	meter := &meter{gateway: g, from: from}
+	meter := &meter{gateway: g}
 	defer meter.release()
 	if err := meter.charge(requestCost); err != nil {
 		return nil, err
 	}
 	deadlines := http.NewResponseController(w)
 	_ = deadlines.SetReadDeadline(time.Now().Add(uploadLimit)) // on a closed connection the read fails anyway
+	var err error
+	if meter.from, err = decompress(from, r.Header); err != nil {
+		return nil, err
+	}
 	body, err := io.ReadAll(meter)
 	if err != nil {
 		return nil, err
@@ -114,7 +121,21 @@ func (g *Gateway) admit(w http.ResponseWriter, r *http.Request, t target, from i
 	return g.serve(r.Context(), t, body)
 }
 
-// meter charges a body to the node's limit as it arrives.
+// decompress undoes a body's Content-Encoding.
+func decompress(body io.Reader, header http.Header) (io.Reader, error) {
+	switch coding := strings.ToLower(strings.Join(header.Values("Content-Encoding"), ", ")); coding {
+	case "", "identity":
+		return body, nil
+	case "gzip", "x-gzip":
+		return gzip.NewReader(body)
+	case "deflate":
+		return zlib.NewReader(body)
+	default:
+		return nil, &failure{http.StatusUnsupportedMediaType, fmt.Sprintf("the Content-Encoding may be gzip or deflate, and not %.40q", coding)}
+	}
+}
+
+// meter charges a body to the node's limit as it arrives, at its size once decompressed.
 type meter struct {
 	gateway *Gateway
 	from    io.Reader
