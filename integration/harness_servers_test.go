@@ -2,7 +2,11 @@ package integration
 
 import (
 	"cmp"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
@@ -17,6 +21,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // installServers returns the folder that scripts/servers/install fills. It is quick once that has been done.
@@ -263,12 +268,26 @@ func (p *pipeline) outage(s *server) func() {
 func certificate(t *testing.T, dir string) (cert, key string) {
 	donor := httptest.NewTLSServer(nil)
 	defer donor.Close()
-	private, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
+	return writePEM(t, dir, donor.Certificate().Raw, donor.TLS.Certificates[0].PrivateKey)
+}
+
+// clientCertificate writes cert.pem and key.pem, with which a client can prove who it is to a server that trusts the first.
+func clientCertificate(t *testing.T, dir string) {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	check(t, err)
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: "gale"}, NotAfter: time.Now().Add(time.Hour), ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
+	check(t, err)
+	writePEM(t, dir, der, private)
+}
+
+func writePEM(t *testing.T, dir string, certificate []byte, privateKey any) (cert, key string) {
+	private, err := x509.MarshalPKCS8PrivateKey(privateKey)
 	check(t, err)
 	write := func(name, typ string, der []byte) string {
 		return writeFile(t, filepath.Join(dir, name), string(pem.EncodeToMemory(&pem.Block{Type: typ, Bytes: der})))
 	}
-	return write("cert.pem", "CERTIFICATE", donor.Certificate().Raw), write("key.pem", "PRIVATE KEY", private)
+	return write("cert.pem", "CERTIFICATE", certificate), write("key.pem", "PRIVATE KEY", private)
 }
 
 // trial is a `gale run` that prints what a spout emits.

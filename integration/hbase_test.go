@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,7 +35,7 @@ func startHBase(t *testing.T) *server {
 		"hbase.master.port": 0, "hbase.regionserver.port": 0, "hbase.master.info.port": -1, "hbase.regionserver.info.port": -1,
 		"hbase.master.hostname": "localhost", "hbase.unsafe.regionserver.hostname": "localhost",
 		"hbase.master.ipc.address": "127.0.0.1", "hbase.regionserver.ipc.address": "127.0.0.1",
-		"hbase.regionservers": 2, "hbase.master.wait.on.regionservers.mintostart": 2, "hbase.regionserver.msginterval": 500,
+		"hbase.server.keyvalue.maxsize": 100_000, "hbase.regionservers": 2, "hbase.master.wait.on.regionservers.mintostart": 2, "hbase.regionserver.msginterval": 500,
 		"hbase.master.wait.on.regionservers.timeout": 500, "hbase.master.wait.on.regionservers.interval": 300,
 		"hbase.regionserver.region.split.policy": "org.apache.hadoop.hbase.regionserver.KeyPrefixRegionSplitPolicy",
 		"hbase.increasing.policy.initial.size":   100_000, "hbase.hregion.memstore.flush.size": 200_000, "hbase.hregion.memstore.block.multiplier": 100,
@@ -124,7 +125,7 @@ func TestHBase(t *testing.T) {
 	t.Parallel()
 	s := startHBase(t)
 	admin := gohbase.NewAdminClient(s.address())
-	for _, table := range []string{"source", "sink", "range", "storm-hbase"} {
+	for _, table := range []string{"source", "sink", "range", "storm-hbase", "wide"} {
 		createTable(t, admin, table)
 	}
 	const epoch, shards = 1341921600, 40
@@ -144,6 +145,16 @@ func TestHBase(t *testing.T) {
 			if strings.Count(printed, "sharding") != run.rows || run.rows > 0 && !strings.Contains(printed, `"sharding":201`) {
 				t.Errorf("up to second %d, want %d rows:\n%s", run.stop, run.rows, printed)
 			}
+		}
+	})
+	t.Run("a reply that is lost skips no row", func(t *testing.T) { testLostScanReply(t, s) })
+	t.Run("a cell over the server's limit is rejected alone", func(t *testing.T) {
+		createTable(t, admin, "limited")
+		r := runLines(t, fmt.Sprintf(`{"k":"a","v":1}%[2]s{"k":"b","v":"%[1]s"}%[2]s{"k":"b","v":2}%[2]s{"k":"c","v":"%[1]s"}`, strings.Repeat("x", 110_000), "\n"), "k,v",
+			fmt.Sprintf("type: hbase, with: {zookeeper: '%s', table: limited, key: k}", s.address()), false)
+		expectText(t, r.ok()+r.stderr, "rejected", "exceeds limit")
+		if cells, err := scanAll(s, "limited"); err != nil || len(cells) != 2 || string(cells[0].Value)+string(cells[1].Value) != "12" {
+			t.Errorf("the table has %d cells: %v", len(cells), err)
 		}
 	})
 	t.Run("the example follows what it fills, and a late row", func(t *testing.T) {
@@ -221,4 +232,52 @@ func TestHBase(t *testing.T) {
 			return numbers, err
 		}, true)
 	})
+}
+
+// testLostScanReply has gale reach the region servers, which call themselves localhost, through proxies that cut one connection.
+func testLostScanReply(t *testing.T, s *server) {
+	const rows, epoch = 3000, 1341921600
+	client := gohbase.NewClient(s.address(), gohbase.FlushInterval(time.Millisecond))
+	defer client.Close()
+	var writers sync.WaitGroup
+	for writer := range 50 {
+		writers.Go(func() {
+			for n := writer; n < rows; n += 50 {
+				key := binary.BigEndian.AppendUint32([]byte{0}, uint32(epoch+n))
+				put, _ := hrpc.NewPut(t.Context(), []byte("wide"), key, map[string]map[string][]byte{"cf": {"c": make([]byte, 5000)}})
+				if _, err := client.Put(put); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	writers.Wait()
+	quorum, _, err := zk.Connect([]string{s.address()}, patience)
+	check(t, err)
+	defer quorum.Close()
+	regionServers, _, err := quorum.Children("/hbase/rs")
+	check(t, err)
+	var cut atomic.Bool
+	for _, name := range regionServers {
+		port := strings.Split(name, ",")[1]
+		startProxy(t, "127.0.0.2:"+port, "127.0.0.1:"+port, func(client io.Writer, server io.Reader) {
+			if _, err := io.CopyN(client, server, 3_000_000); err == nil && cut.Swap(true) {
+				unchanged(client, server)
+			}
+		})
+	}
+	inside, _ := withHosts(t, "127.0.0.2 localhost\n")
+	printed := runGaleIn(t, inside, nil, "run", writeFile(t, filepath.Join(t.TempDir(), "wide.yaml"), fmt.Sprintf(`
+spouts: [{id: rows, type: hbase, with: {zookeeper: '%s', table: wide, shards: 1, start_timestamp: %d, stop_timestamp: %d}}]
+bolts: [{id: print, type: print}]
+streams: [{from: rows, to: print}]`, s.address(), epoch, epoch+rows))).ok()
+	keys := map[string]bool{}
+	for line := range strings.Lines(printed) {
+		var row struct{ Key string }
+		check(t, json.Unmarshal([]byte(line), &row))
+		keys[row.Key] = true
+	}
+	if lines := strings.Count(printed, "\n"); len(keys) != rows || lines != rows || !cut.Load() {
+		t.Errorf("%d lines hold %d of %d rows; a connection was cut: %t", lines, len(keys), rows, cut.Load())
+	}
 }

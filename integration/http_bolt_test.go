@@ -11,13 +11,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
-// receiver takes JSON lines. It is busy for every tenth request, and refuses any with a negative number.
+// receiver takes JSON lines. It is busy for one request in every so many, and refuses any with a negative number.
 type receiver struct {
-	mu       sync.Mutex
-	requests int
-	numbers  []int
+	mu              sync.Mutex
+	every, requests int
+	numbers         []int
 }
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -34,7 +35,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	switch r.requests++; {
 	case request.Header.Get("Authorization") != "Bearer s3cret-word":
 		w.WriteHeader(http.StatusUnauthorized)
-	case r.requests%10 == 0:
+	case r.requests%r.every == 0:
 		w.WriteHeader(http.StatusServiceUnavailable)
 	case len(numbers) == 0 || slices.Min(numbers) < 0:
 		w.WriteHeader(http.StatusUnprocessableEntity)
@@ -52,7 +53,7 @@ func (r *receiver) arrived() ([]int, error) {
 
 func TestHTTPBoltThroughKillsAndARestart(t *testing.T) {
 	t.Parallel()
-	p, r := newPipeline(t), &receiver{}
+	p, r := newPipeline(t), &receiver{every: 10}
 	cert, _ := certificate(t, t.TempDir())
 	address := fmt.Sprint("127.0.0.1:", freePorts(t))
 	serve := func() *httptest.Server {
@@ -78,7 +79,7 @@ func TestHTTPBoltThroughKillsAndARestart(t *testing.T) {
 func TestHTTPBoltRejectsOnlyWhatTheServerRefuses(t *testing.T) {
 	t.Parallel()
 	for _, batch := range []string{"", ", batch: 10"} {
-		r := &receiver{}
+		r := &receiver{every: 10}
 		web := httptest.NewServer(r)
 		defer web.Close()
 		run := runLines(t, "{\"n\":1}\n{\"n\":-2}\n{\"n\":3}\n{\"n\":4}\n", "n",
@@ -87,5 +88,33 @@ func TestHTTPBoltRejectsOnlyWhatTheServerRefuses(t *testing.T) {
 		if got, _ := r.arrived(); !slices.Equal(got, []int{1, 3, 4}) {
 			t.Errorf("got %v", got)
 		}
+	}
+}
+
+func TestHTTPBoltKeepsItsProgressWithinABatch(t *testing.T) {
+	t.Parallel()
+	var lines strings.Builder
+	var want []int
+	for n := 1; n <= 1000; n++ {
+		if n%20 == 0 {
+			fmt.Fprintf(&lines, "{\"n\":%d}\n", -n)
+		} else {
+			fmt.Fprintf(&lines, "{\"n\":%d}\n", n)
+			want = append(want, n)
+		}
+	}
+	r := &receiver{every: 100}
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.Host != "hooks.test" {
+			t.Errorf("the host is %q", request.Host)
+		}
+		time.Sleep(40 * time.Millisecond) // all the halves together take longer than one request may
+		r.ServeHTTP(w, request)
+	}))
+	defer web.Close()
+	run := runLines(t, lines.String(), "n", fmt.Sprintf("type: http, with: {url: '%s', batch: 1000, headers: {host: hooks.test, Authorization: Bearer s3cret-word}}", web.URL), false)
+	expectText(t, run.ok()+run.stderr, "50 tuples were rejected")
+	if got, _ := r.arrived(); !slices.Equal(got, want) {
+		t.Errorf("got %d numbers, want %d: %v", len(got), len(want), got)
 	}
 }

@@ -21,23 +21,35 @@ type kafkaServer struct {
 	admin *kadm.Client
 	// secured is the options for its second listener, which wants TLS and a password.
 	secured string
+	// mutual is the address of a listener that wants a client's certificate, such as the one in the folder client.
+	mutual string
+	// The listener at behindProxy tells its clients to come to proxied.
+	behindProxy, proxied string
 }
 
 func startKafka(t *testing.T) *kafkaServer {
 	s := &kafkaServer{server: newServer(t)}
 	cert, key := certificate(t, s.dir)
+	clientCertificate(t, s.path("client"))
 	certText, _ := os.ReadFile(cert)
 	appendTo(t, key, string(certText))
-	controller, secured := freePorts(t), freePorts(t)
+	controller, secured := s.port+1, s.port+2
+	s.mutual, s.behindProxy, s.proxied = fmt.Sprint("127.0.0.1:", s.port+3), fmt.Sprint("127.0.0.1:", s.port+4), fmt.Sprint("127.0.0.1:", s.port+5)
 	settings := writeFile(t, s.path("server.properties"), fmt.Sprintf(`
 process.roles=broker,controller
 node.id=1
 log.dirs=data
-listeners=PLAINTEXT://%s,CONTROLLER://127.0.0.1:%d,SASL_SSL://127.0.0.1:%d
+listeners=PLAINTEXT://%s,CONTROLLER://127.0.0.1:%d,SASL_SSL://127.0.0.1:%d,SSL://%s,FAR://%s
+advertised.listeners=PLAINTEXT://%[1]s,SASL_SSL://127.0.0.1:%[3]d,SSL://%[4]s,FAR://%[6]s
 controller.quorum.voters=1@127.0.0.1:%[2]d
 controller.listener.names=CONTROLLER
-listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
-sasl.enabled.mechanisms=PLAIN
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL,FAR:PLAINTEXT
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+listener.name.ssl.ssl.client.auth=required
+ssl.truststore.type=PEM
+ssl.truststore.location=client/cert.pem
 listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_gale="s3cret-word";
 ssl.keystore.type=PEM
 ssl.keystore.location=key.pem
@@ -49,9 +61,10 @@ offsets.topic.num.partitions=1
 transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
-`, s.address(), controller, secured))
+`, s.address(), controller, secured, s.mutual, s.behindProxy, s.proxied))
 	s.secured = fmt.Sprintf("brokers: '127.0.0.1:%d', tls_ca: '%s', sasl: plain, user: gale, password: s3cret-word", secured, cert)
-	check(t, s.prepare(s.java("kafka", "kafka.tools.StorageTool", "format", "-t", "Z2FsZS10ZXN0LWNsdXN0ZQ", "-c", settings)...).Run())
+	check(t, s.prepare(s.java("kafka", "kafka.tools.StorageTool", "format", "-t", "Z2FsZS10ZXN0LWNsdXN0ZQ", "-c", settings,
+		"--add-scram", "SCRAM-SHA-256=[name=gale,password=word-256]", "--add-scram", "SCRAM-SHA-512=[name=gale,password=word-512]")...).Run())
 	s.command, s.admin = s.java("kafka", "kafka.Kafka", settings), kadm.NewClient(s.client(t))
 	s.ready = func() error {
 		if err := s.listens(); err != nil {
@@ -183,6 +196,9 @@ func TestKafka(t *testing.T) {
 		r.await(`"value":"first"`, `"value":"second"`)
 		r.stop(3)
 	})
+	t.Run("signing in", func(t *testing.T) { testKafkaSignIn(t, s) })
+	t.Run("positions that do not fit", func(t *testing.T) { testKafkaPositions(t, s) })
+	t.Run("a record that the broker refuses is rejected alone", func(t *testing.T) { testKafkaRefusal(t, s) })
 	t.Run("lag grows while nothing is read", func(t *testing.T) {
 		s.create(t, "lag", 1)
 		n, producer := loneNode(t), s.client(t)

@@ -8,15 +8,15 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-func TestRedis(t *testing.T) {
-	t.Parallel()
-	s, secured := newServer(t), freePorts(t)
+// startRedis has the server speak TLS on the port after its own, with cert.pem.
+func startRedis(t *testing.T) (*server, *redis.Client) {
+	s := newServer(t)
 	cert, key := certificate(t, s.dir)
 	s.command = []string{s.debian("usr/bin/redis-server"), "--bind", "127.0.0.1", "--port", fmt.Sprint(s.port), "--requirepass", "s3cret-word",
-		"--appendonly", "yes", "--appendfsync", "always", "--save", "",
-		"--tls-port", fmt.Sprint(secured), "--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no"}
+		"--masterauth", "s3cret-word", "--repl-diskless-sync-delay", "0", "--appendonly", "yes", "--appendfsync", "always", "--save", "",
+		"--tls-port", fmt.Sprint(s.port + 1), "--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no"}
 	client := redis.NewClient(&redis.Options{Addr: s.address(), Password: "s3cret-word"})
-	defer client.Close()
+	t.Cleanup(func() { client.Close() })
 	s.ready = func() error {
 		if err := s.listens(); err != nil {
 			return err
@@ -24,6 +24,33 @@ func TestRedis(t *testing.T) {
 		return client.Exists(t.Context(), "any").Err()
 	}
 	s.start()
+	return s, client
+}
+
+func TestRedisFailover(t *testing.T) {
+	t.Parallel()
+	first, old := startRedis(t)
+	second, promoted := startRedis(t)
+	check(t, promoted.Do(t.Context(), "replicaof", "127.0.0.1", first.port).Err())
+	name, p := startProxy(t, "127.0.0.1:0", first.address(), unchanged), newPipeline(t)
+	p.submitSink(fmt.Sprintf("type: redis, with: {url: 'redis://:s3cret-word@%s', command: rpush, prefix: numbers, value: n}", name.address))
+	arrived := func() (numbers []int, err error) {
+		err = promoted.LRange(t.Context(), "numbers", 0, -1).ScanSlice(&numbers)
+		return numbers, err
+	}
+	p.feedMore(100)
+	p.await(arrived, true)
+	check(t, promoted.Do(t.Context(), "replicaof", "no", "one").Err())
+	check(t, old.Do(t.Context(), "replicaof", "127.0.0.1", second.port).Err())
+	name.target.Store(new(second.address()))
+	p.feedMore(100)
+	p.await(arrived, true)
+}
+
+func TestRedis(t *testing.T) {
+	t.Parallel()
+	s, client := startRedis(t)
+	secured, cert := s.port+1, s.path("cert.pem")
 	with := func(typ, options string) string {
 		return fmt.Sprintf("type: %s, with: {url: 'rediss://:s3cret-word@127.0.0.1:%d', tls_ca: '%s', %s}", typ, secured, cert, options)
 	}
@@ -73,6 +100,51 @@ func TestRedis(t *testing.T) {
 			t.Errorf("nothing was lost, but it said:\n%s", said)
 		}
 		run(5, 2, "3 of the entries of capped after 50-0 were trimmed")
+	})
+	t.Run("a stream that is made anew is read from its beginning", func(t *testing.T) {
+		refill := func(word string, entries int) {
+			pipe := client.TxPipeline()
+			pipe.Del(t.Context(), "anew")
+			for n := 1; n <= entries; n++ {
+				pipe.XAdd(t.Context(), &redis.XAddArgs{Stream: "anew", ID: fmt.Sprint(n), Values: []any{"v", word, "v", n}})
+			}
+			_, err := pipe.Exec(t.Context())
+			check(t, err)
+		}
+		spout, data := with("redis", "streams: anew, fields: v"), t.TempDir()
+		refill("a", 5)
+		r := startTrial(t, spout, "--data-dir", data)
+		r.await(`["a","5"]`)
+		refill("b", 6)
+		r.await(`["b","6"]`)
+		refill("", 0)
+		eventually(t, func() error {
+			if said := r.await(""); strings.Count(said, "because it was deleted") < 2 {
+				return fmt.Errorf("it has said:\n%s", said)
+			}
+			return nil
+		})
+		refill("b", 7)
+		r.await(`["b","7"]`)
+		r.stop(5 + 6 + 7)
+		for _, step := range []struct {
+			word             string
+			entries, emitted int
+			want             string
+		}{{"c", 7, 7, `["c","7"]`}, {"d", 3, 3, `["d","3"]`}, {"d", 2, 0, "has lost its entries after 2-0"}, {"d", 4, 2, `["d","4"]`}} {
+			refill(step.word, step.entries)
+			r = startTrial(t, spout, "--data-dir", data)
+			r.await(step.want)
+			r.stop(step.emitted)
+		}
+	})
+	t.Run("a command that fails alone is rejected", func(t *testing.T) {
+		check(t, client.XAdd(t.Context(), &redis.XAddArgs{Stream: "s:full", ID: "18446744073709551615-18446744073709551615", Values: []any{"n", 0}}).Err())
+		r := runLines(t, "{\"k\":\"full\",\"n\":1}\n{\"k\":\"free\",\"n\":2}", "k,n", with("redis", "command: xadd, prefix: 's:', key: k"), false)
+		expectText(t, r.ok()+r.stderr, "1 tuple was rejected", "exhausted")
+		if length := client.XLen(t.Context(), "s:free").Val(); length != 1 {
+			t.Errorf("the other stream has %d entries", length)
+		}
 	})
 	t.Run("writes and lookups", func(t *testing.T) {
 		check(t, client.RPush(t.Context(), "user:list", "kept").Err())

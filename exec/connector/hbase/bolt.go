@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"sync"
 	"time"
 
@@ -92,33 +93,63 @@ func (w *writer) Check(in topology.Tuple) error {
 	return err
 }
 
-// Write merges the tuples of each row, so that puts can go side by side and the last value still wins.
+// put is the tuples of one row, merged so that puts can go side by side and the last value still wins.
+type put struct {
+	cells  map[string][]byte
+	tuples []int
+	err    error
+}
+
 func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
-	rows, refused := map[string]map[string][]byte{}, map[int]error{}
-	for i, in := range chunk.Tuples {
+	puts, refused := map[string]*put{}, map[int]error{}
+	for i, in := range chunk.Pending() {
 		if key, cells, err := w.options.row(in); err != nil { // an earlier version prepared it
 			refused[i] = err
-		} else if earlier := rows[string(key)]; earlier != nil {
-			maps.Copy(earlier, cells)
+		} else if earlier := puts[string(key)]; earlier != nil {
+			maps.Copy(earlier.cells, cells)
+			earlier.tuples = append(earlier.tuples, i)
 		} else {
-			rows[string(key)] = cells
+			puts[string(key)] = &put{cells: cells, tuples: []int{i}}
 		}
 	}
-	client, failures := w.client(), make(chan error, len(rows))
-	var puts sync.WaitGroup
-	for key, cells := range rows {
-		puts.Go(func() {
-			put, err := hrpc.NewPutStr(ctx, w.Name, key, map[string]map[string][]byte{w.Family: cells})
-			if err == nil {
-				_, err = client.Put(put)
+	if err := chunk.Refuse(refused); err != nil {
+		return err
+	}
+	w.send(ctx, puts)
+	var outage, refusal error
+	for _, p := range puts {
+		switch {
+		case p.err == nil:
+			for _, i := range p.tuples {
+				chunk.Written(i)
 			}
-			if err != nil {
-				failures <- err
+		case blamesRow(p.err):
+			refusal = sink.Blame(w.describe(p.err))
+		default:
+			outage = p.err
+		}
+	}
+	if outage != nil {
+		return w.failed(outage)
+	}
+	return refusal
+}
+
+func (w *writer) send(ctx context.Context, puts map[string]*put) {
+	client := w.client()
+	var sending sync.WaitGroup
+	for key, p := range puts {
+		sending.Go(func() {
+			var request *hrpc.Mutate
+			if request, p.err = hrpc.NewPutStr(ctx, w.Name, key, map[string]map[string][]byte{w.Family: p.cells}); p.err == nil {
+				_, p.err = client.Put(request)
 			}
 		})
 	}
-	if puts.Wait(); len(failures) > 0 {
-		return w.failed(<-failures)
-	}
-	return chunk.Refuse(refused)
+	sending.Wait()
 }
+
+// rowFaults match a cell over the server's limit, and a table's constraint. The client gives a Java exception only as text.
+var rowFaults = regexp.MustCompile(`with size \d+ exceeds limit|\.ConstraintException`)
+
+func blamesRow(err error) bool { return rowFaults.MatchString(err.Error()) }

@@ -63,9 +63,14 @@ func (c *connection) client() gohbase.Client {
 	return c.current
 }
 
-// failed drops the client, and puts its error in a line. HBase's own come with a Java stack.
+// failed drops the client.
 func (c *connection) failed(err error) error {
 	_ = c.Close() // it cannot fail
+	return c.describe(err)
+}
+
+// describe puts an error in a line. HBase's own come with a Java stack.
+func (c *connection) describe(err error) error {
 	cause, _, _ := strings.Cut(err.Error(), "\n\t")
 	if errors.Is(err, context.DeadlineExceeded) {
 		cause = "HBase does not answer, or its ZooKeeper at " + strings.Join(c.ZooKeeper, ",")

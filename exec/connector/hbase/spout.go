@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"io"
 	"slices"
 	"time"
 
+	"github.com/tsuna/gohbase"
 	"github.com/tsuna/gohbase/hrpc"
+	"github.com/tsuna/gohbase/pb"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/connector/internal/feed"
@@ -51,7 +52,7 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 	}), nil
 }
 
-const scanTime, pageBytes = 15 * time.Second, 8 << 20
+const scanTime = 15 * time.Second
 
 type reader struct {
 	connection
@@ -92,37 +93,54 @@ func (r *reader) Read(ctx context.Context) (batch feed.Batch[Row], err error) {
 	return batch, err
 }
 
-// scan reads a page with a scanner of its own, so that none is open while the topology is slow, or regions move.
+// scan reads a page from the first region that has rows.
 func (r *reader) scan(ctx context.Context, s *shard) (records []feed.Record[Row], _ error) {
 	horizon, final := r.options.horizon(time.Now())
 	stop, scope, partition := rowKey(s.number, horizon), r.options.scope(), s.partition()
-	if bytes.Compare(s.cursor, stop) >= 0 {
-		s.scanned(false, false, final, time.Now())
-		return nil, nil
-	}
 	ctx, cancel := context.WithTimeout(ctx, scanTime)
 	defer cancel()
-	request, err := hrpc.NewScanRange(ctx, []byte(r.Name), s.cursor, stop,
-		hrpc.Families(map[string][]string{r.Family: {r.options.Column}}), hrpc.NumberOfRows(uint32(r.options.PageSize)))
-	if err != nil {
-		return nil, err
-	}
-	scanner := r.client().Scan(request)
-	defer scanner.Close()
-	for size := 0; len(records) < r.options.PageSize && size < pageBytes; {
-		var row *hrpc.Result
-		if row, err = scanner.Next(); err != nil {
-			break
+	from := s.cursor
+	for len(records) == 0 && bytes.Compare(from, stop) < 0 {
+		cells, next, err := r.fetch(ctx, from, stop)
+		if err != nil {
+			s.due = time.Now()
+			return nil, r.failed(err)
 		}
-		for _, cell := range row.Cells {
-			s.cursor, size = append(slices.Clone(cell.Row), 0), size+len(cell.Value)
+		for _, cell := range cells {
+			s.cursor = keyAfter(cell.Row)
 			records = append(records, feed.Record[Row]{Partition: partition, After: scope + string(s.cursor), Value: Row{s.number, cell.Row, cell.Value}})
 		}
+		from = next
 	}
-	if err != nil && err != io.EOF { //nolint:errorlint // one that is wrapped is a connection's, and no end of the scan
-		s.due = time.Now()
-		return records, r.failed(err)
-	}
-	s.scanned(len(records) > 0, err == nil, final, time.Now())
+	s.scanned(len(records) > 0, bytes.Compare(from, stop) < 0, final, time.Now())
 	return records, nil
+}
+
+func keyAfter(key []byte) []byte { return append(slices.Clone(key), 0) }
+
+// fetch reads from one region, and returns the key at which the range goes on. One call opens, reads and closes
+// its scanner, so it is safe to repeat. The client repeats any call whose reply is lost, and an open scanner would skip that reply's rows.
+func (r *reader) fetch(ctx context.Context, from, stop []byte) (cells []*pb.Cell, next []byte, _ error) {
+	request, err := hrpc.NewScanRange(ctx, []byte(r.Name), from, stop, hrpc.Families(map[string][]string{r.Family: {r.options.Column}}),
+		hrpc.NumberOfRows(uint32(r.options.PageSize)), hrpc.CloseScanner())
+	if err != nil {
+		return nil, nil, err
+	}
+	message, err := r.client().(gohbase.RPCClient).SendRPC(request)
+	if err != nil {
+		return nil, nil, err
+	}
+	reply := message.(*pb.ScanResponse)
+	for _, row := range reply.Results { // a row has one cell, so even one that is marked partial is whole
+		cells = append(cells, row.Cell...)
+	}
+	switch regionEnd := request.Region().StopKey(); {
+	case reply.GetMoreResultsInRegion() && len(cells) > 0:
+		return cells, keyAfter(cells[len(cells)-1].Row), nil
+	case reply.GetMoreResultsInRegion():
+		return nil, from, nil
+	case len(regionEnd) > 0:
+		return cells, regionEnd, nil
+	}
+	return cells, stop, nil
 }

@@ -3,6 +3,7 @@ package http
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,26 +71,18 @@ func (p *poster) Write(ctx context.Context, chunk sink.Chunk) error {
 	if time.Now().Before(p.until) {
 		return p.busy
 	}
-	return p.span(ctx, chunk, 0, len(chunk.Tuples))
+	refused, err := p.post(ctx, chunk)
+	if refused {
+		return sink.Blame(err)
+	} else if err != nil {
+		p.client.CloseIdleConnections() // the name may lead to another server by now
+	}
+	return err
 }
 
-// span halves a request whose content is refused, down to the tuples at fault.
-func (p *poster) span(ctx context.Context, chunk sink.Chunk, from, to int) error {
-	switch refused, err := p.post(ctx, chunk, from, to); {
-	case !refused:
-		return err
-	case to-from == 1:
-		return chunk.Refuse(map[int]error{from: err})
-	}
-	if err := p.span(ctx, chunk, from, (from+to)/2); err != nil {
-		return err
-	}
-	return p.span(ctx, chunk, (from+to)/2, to)
-}
-
-func (p *poster) post(ctx context.Context, chunk sink.Chunk, from, to int) (refused bool, _ error) {
+func (p *poster) post(ctx context.Context, chunk sink.Chunk) (refused bool, _ error) {
 	var body []byte
-	for _, in := range chunk.Tuples[from:to] {
+	for _, in := range chunk.Tuples {
 		body = append(in.AppendJSON(body), '\n')
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL, bytes.NewReader(body))
@@ -99,11 +92,12 @@ func (p *poster) post(ctx context.Context, chunk sink.Chunk, from, to int) (refu
 	if request.Header.Set("Content-Type", "application/json"); p.Batch > 0 {
 		request.Header.Set("Content-Type", "application/x-ndjson")
 	}
-	name := fmt.Sprint(p.id, chunk.Transaction, chunk.First+from, chunk.First+to)
+	name := fmt.Sprint(p.id, chunk.Transaction, chunk.First, chunk.First+len(chunk.Tuples))
 	request.Header.Set("Idempotency-Key", fmt.Sprintf("%x", xxh3.HashString128(name).Bytes()))
 	for name, value := range p.Headers {
 		request.Header.Set(name, value)
 	}
+	request.Host = cmp.Or(request.Header.Get("Host"), request.Host) // the client ignores that header
 	response, err := p.client.Do(request)
 	if err != nil {
 		return false, fmt.Errorf("post to %s: %w", p.host, errors.Unwrap(err)) // the wrapper quotes the URL

@@ -1,9 +1,11 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -21,6 +23,8 @@ type BoltOptions struct {
 	Key, Value string
 }
 
+const chunkSize = 10_000
+
 // AddBolt adds a bolt that writes each tuple at least once. In transactions it writes only what has committed.
 func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptions,
 	inputs ...topology.Input[topology.Tuple],
@@ -28,7 +32,7 @@ func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptio
 	if err := errors.Join(options.check(id), checkTopics(id, "topic", options.Topic)); err != nil {
 		return nil, err
 	}
-	c := sink.Add(t, id, parallelism, 10_000, func(*topology.Task) (sink.Writer, error) {
+	c := sink.Add(t, id, parallelism, chunkSize, func(*topology.Task) (sink.Writer, error) {
 		w := &writer{BoltOptions: options}
 		return w, w.connect()
 	}, inputs...).Unmarked().Repeats()
@@ -55,7 +59,7 @@ type writer struct {
 
 func (w *writer) connect() (err error) {
 	if w.producer == nil {
-		w.producer, err = w.client(kgo.DefaultProduceTopic(w.Topic), kgo.ProducerLinger(0))
+		w.producer, err = w.client(kgo.DefaultProduceTopic(w.Topic), kgo.ManualFlushing(), kgo.MaxBufferedRecords(chunkSize))
 	}
 	return err
 }
@@ -67,7 +71,7 @@ func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
 		return err
 	}
 	stop := context.AfterFunc(ctx, w.producer.Close)
-	refused, err := w.produce(ctx, chunk.Tuples)
+	refusal, err := w.produce(ctx, chunk)
 	if closed := !stop(); closed {
 		w.producer = nil
 	} else if err != nil {
@@ -76,38 +80,41 @@ func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
 	}
 	if err != nil {
 		return fmt.Errorf("write to topic %s: %w", w.Topic, err)
+	} else if refusal != nil {
+		return sink.Blame(refusal)
 	}
-	return chunk.Refuse(refused)
+	return nil
 }
 
-func (w *writer) produce(ctx context.Context, tuples []topology.Tuple) (refused map[int]error, _ error) {
+// produce buffers every record before it sends any. When a broker refuses a batch, the client then fails
+// all later records of that partition too, so none overtakes one that is written again.
+func (w *writer) produce(ctx context.Context, chunk sink.Chunk) (refusal, outage error) {
 	// A producer would wait in silence for brokers that are down, or that refuse its password.
 	if err := w.reach(ctx); err != nil {
 		return nil, err
 	}
-	records := make([]*kgo.Record, len(tuples))
-	for i, in := range tuples {
-		records[i] = w.record(in)
+	var answered sync.WaitGroup
+	failures := make([]error, len(chunk.Tuples))
+	for i, in := range chunk.Pending() {
+		answered.Add(1)
+		w.producer.Produce(ctx, w.record(in), func(_ *kgo.Record, err error) {
+			failures[i] = err
+			answered.Done()
+		})
 	}
-	failures := map[*kgo.Record]error{}
-	for _, result := range w.producer.ProduceSync(ctx, records...) {
-		if result.Err != nil {
-			failures[result.Record] = result.Err
+	_ = w.producer.Flush(ctx) // each record has its own error
+	answered.Wait()
+	for i := range chunk.Pending() {
+		switch err := failures[i]; {
+		case err == nil:
+			chunk.Written(i)
+		case refuses(err):
+			refusal = err
+		default:
+			outage = cmp.Or(outage, err)
 		}
 	}
-	refused = map[int]error{}
-	for i, record := range records {
-		err := failures[record]
-		if refuses(err) { // a broker refuses a whole batch for one record
-			err = w.producer.ProduceSync(ctx, w.record(tuples[i])).FirstErr()
-		}
-		if refuses(err) {
-			refused[i] = err
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return refused, nil
+	return refusal, outage
 }
 
 func (w *writer) reach(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,6 +59,9 @@ func (r *reader) found(records []feed.Record[Record], topic string, count int) [
 
 func (r *reader) assign(ctx context.Context, records []feed.Record[Record], topic kadm.TopicDetail) ([]feed.Record[Record], error) {
 	name, id := topic.Topic, topic.ID.String()
+	if id == noTopicID { // during an upgrade only some brokers give it
+		id = cmp.Or(r.ids[name], id)
+	}
 	if earlier := r.ids[name]; earlier != "" && earlier != id {
 		r.consumer.PurgeTopicsFromClient(name)
 		maps.DeleteFunc(r.partitions, func(key string, p *partition) bool {
@@ -87,9 +91,13 @@ func (r *reader) assign(ctx context.Context, records []feed.Record[Record], topi
 			break
 		}
 		b.saved, b.later = string(r.saved[p.key]), int(p.number) >= r.founding[name]
-		offset, from := b.begin(id)
+		offset, from, flaw := b.begin(id)
 		r.task.Log().Info("reading "+p.key+" from "+from, "offset", offset)
-		records = p.passRemoved(append(records, p.step(offset)), b.first)
+		begun := p.step(offset)
+		if flaw != nil {
+			begun = p.report(offset, fmt.Errorf("%w, so %s is read from %s", flaw, p.key, from))
+		}
+		records = p.passRemoved(append(records, begun), b.first)
 		r.partitions[p.key] = p
 		r.consumer.AddConsumePartitions(map[string]map[int32]kgo.Offset{name: {p.number: kgo.NewOffset().At(p.next)}})
 	}
@@ -98,15 +106,15 @@ func (r *reader) assign(ctx context.Context, records []feed.Record[Record], topi
 
 // topicOffsets is what the brokers say of a topic. Chosen is nil unless the option start chooses.
 type topicOffsets struct {
-	first, end, chosen kadm.ListedOffsets
-	group              kadm.OffsetResponses
+	first, committed, end, chosen kadm.ListedOffsets
+	group                         kadm.OffsetResponses
 }
 
 func (r *reader) offsets(ctx context.Context, topic string) (o topicOffsets, err error) {
 	if o.first, err = r.admin.ListStartOffsets(ctx, topic); err != nil {
 		return o, err
 	}
-	if o.end, err = r.admin.ListCommittedOffsets(ctx, topic); err != nil {
+	if o.committed, err = r.admin.ListCommittedOffsets(ctx, topic); err != nil {
 		return o, err
 	}
 	if r.Group != "" {
@@ -114,8 +122,12 @@ func (r *reader) offsets(ctx context.Context, topic string) (o topicOffsets, err
 			return o, err
 		}
 	}
-	if err = nil; r.Latest {
-		o.chosen = o.end
+	// After the group's offsets, which could otherwise have moved past these.
+	if o.end, err = r.admin.ListEndOffsets(ctx, topic); err != nil {
+		return o, err
+	}
+	if r.Latest {
+		o.chosen = o.committed
 	} else if !r.Since.IsZero() {
 		o.chosen, err = r.admin.ListOffsetsAfterMilli(ctx, r.Since.UnixMilli(), topic)
 	}
@@ -132,8 +144,8 @@ func (o topicOffsets) of(p *partition) (b beginnings, end int64, err error) {
 		}
 		return found.Offset
 	}
-	b = beginnings{first: lookUp(o.first), chosen: lookUp(o.chosen), group: -1}
-	end = lookUp(o.end)
+	b = beginnings{first: lookUp(o.first), chosen: lookUp(o.chosen), end: lookUp(o.end), group: -1}
+	end = lookUp(o.committed)
 	if committed, ok := o.group.Lookup(p.topic, p.number); ok {
 		b.group, err = committed.At, errors.Join(err, committed.Err)
 	}

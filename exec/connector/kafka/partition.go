@@ -58,25 +58,39 @@ func offsetsOf(positions map[string]string) (offsets kadm.Offsets) {
 	return offsets
 }
 
+// noTopicID is what a broker gives that is too old to have ids.
+var noTopicID = kadm.TopicID{}.String()
+
+// madeAnew reports whether two ids prove that a topic is not the one that had its name.
+func madeAnew(earlier, id string) bool {
+	return earlier != id && earlier != noTopicID && id != noTopicID
+}
+
 // beginnings is what is known of where a partition could start. An offset that is not known is negative.
 type beginnings struct {
 	saved                string
 	group, chosen, first int64
+	// end is the offset of the next record to be written.
+	end int64
 	// later means that the partition came after the spout's very first start.
 	later bool
 }
 
-// begin chooses an offset, which retention may have passed, and says why.
-func (b beginnings) begin(topicID string) (offset int64, from string) {
-	switch saved, savedID, ok := parsePosition(b.saved); {
-	case ok && savedID != topicID:
-		return b.first, "its beginning, because the topic was made anew"
-	case ok:
-		return saved, "gale's saved position"
-	case b.group >= 0:
-		return b.group, "the group's committed offset"
-	case b.chosen >= 0 && !b.later:
-		return b.chosen, "the option start"
+// begin chooses an offset, which retention may have passed, and says why. Flaw tells of one that the partition does not have.
+func (b beginnings) begin(topicID string) (offset int64, from string, flaw error) {
+	offset, from = b.group, "the group's committed offset"
+	if saved, savedID, ok := parsePosition(b.saved); ok && madeAnew(savedID, topicID) {
+		return b.first, "its beginning, because the topic was made anew", nil
+	} else if ok {
+		offset, from = saved, "gale's saved position"
 	}
-	return b.first, "its beginning"
+	if offset > b.end {
+		flaw = fmt.Errorf("%s is %d, which is past the partition's end at %d", from, offset, b.end)
+	} else if offset >= 0 {
+		return offset, from, nil
+	}
+	if b.chosen >= 0 && !b.later {
+		return b.chosen, "the option start", flaw
+	}
+	return b.first, "its beginning", flaw
 }

@@ -18,6 +18,7 @@ import (
 )
 
 // Record is what the spout emits. Value, Key and each header are text if they are UTF-8, and otherwise bytes or nil.
+// A header that comes several times is a list.
 type Record struct {
 	Value, Key any
 	Topic      string
@@ -130,12 +131,15 @@ func (r *reader) poll(ctx context.Context) (records []feed.Record[Record], err e
 			return
 		}
 		if loss, ok := errors.AsType[*kgo.ErrDataLoss](fetched.Err); ok {
-			records = append(records, p.report(p.next, loss))
+			records = append(records, p.report(min(p.next, loss.ResetTo), loss))
 		} else if fetched.Err != nil && !kerr.IsRetriable(fetched.Err) {
 			err = fmt.Errorf("read %s: %w", p.key, fetched.Err)
 		}
 		if len(fetched.Records) > 0 {
 			p.end = fetched.LastStableOffset
+			if back := fetched.Records[0].Offset; back < p.next {
+				records = append(records, p.report(back, fmt.Errorf("%s no longer has offset %d, so it is read again from %d", p.key, p.next, back)))
+			}
 			records = p.passRemoved(records, min(fetched.LogStartOffset, fetched.Records[0].Offset))
 		}
 		for _, record := range fetched.Records {
@@ -155,7 +159,7 @@ func recordOf(from *kgo.Record) Record {
 		if r.Headers == nil {
 			r.Headers = map[string]any{}
 		}
-		r.Headers[header.Key] = readable(header.Value)
+		feed.Collect(r.Headers, header.Key, readable(header.Value))
 	}
 	return r
 }

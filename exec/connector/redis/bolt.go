@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -51,7 +52,7 @@ func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptio
 	}
 	return sink.Add(t, id, parallelism, 1000, func(task *topology.Task) (sink.Writer, error) {
 		client, err := options.client()
-		return &writer{options, client, marksPrefix + task.Topology().Name + ":" + id}, err
+		return &writer{BoltOptions: options, Client: client, marks: marksPrefix + task.Topology().Name + ":" + id}, err
 	}, inputs...).Key(options.Key...), nil
 }
 
@@ -61,6 +62,8 @@ type writer struct {
 	BoltOptions
 	*redis.Client
 	marks string
+	// failed has the tuples of the chunk under way whose commands failed, until they are set aside.
+	failed map[int]error
 }
 
 // keyOf escapes colons where there are several values, so that different ones never give one key.
@@ -117,12 +120,15 @@ func (w *writer) fieldsOf(in topology.Tuple) (pairs []any, nulls []string) {
 func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
 	// Marks have one width, so that they compare as text.
 	mark, reached := fmt.Sprintf("%s:%s:%d", w.marks, chunk.Run, chunk.Part), fmt.Sprintf("%020d %010d", chunk.Number, chunk.First)
+	if err := w.setAsideFailed(chunk); err != nil {
+		return err
+	}
 	err := w.Watch(ctx, func(tx *redis.Tx) error {
 		if stored, err := tx.Get(ctx, mark).Result(); stored >= reached || err != nil && !errors.Is(err, redis.Nil) {
 			return err
 		}
-		keys := make([]string, len(chunk.Tuples))
-		for i, in := range chunk.Tuples {
+		keys := map[int]string{}
+		for i, in := range chunk.Pending() {
 			keys[i] = w.keyOf(in)
 		}
 		refused, err := w.misfits(ctx, tx, keys)
@@ -132,27 +138,56 @@ func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
 		if err != nil {
 			return err
 		}
-		pipe := tx.TxPipeline()
-		for i, in := range chunk.Tuples {
-			if refused[i] == nil {
-				w.queue(ctx, pipe, keys[i], in)
-			}
-		}
-		if chunk.Run != "" {
-			pipe.Set(ctx, mark, reached, 0)
-		}
-		_, err = pipe.Exec(ctx)
-		return err
+		return w.transact(ctx, tx.TxPipeline(), chunk, mark, reached)
 	}, mark)
 	if err != nil {
+		// After a failover these connections lead to a replica, and new ones to the primary.
+		if client, err := w.client(); err == nil {
+			_ = w.Close() // it is not used again
+			w.Client = client
+		}
 		return fmt.Errorf("write to Redis: %w", err)
+	}
+	return w.setAsideFailed(chunk)
+}
+
+// transact notes the commands that failed in a transaction that ran, since Redis does not undo the others.
+func (w *writer) transact(ctx context.Context, pipe redis.Pipeliner, chunk sink.Chunk, mark, reached string) error {
+	commands := map[int]int{}
+	for i, in := range chunk.Pending() {
+		commands[i] = pipe.Len()
+		w.queue(ctx, pipe, w.keyOf(in), in)
+	}
+	if chunk.Run != "" {
+		pipe.Set(ctx, mark, reached, 0)
+	}
+	ran := pipe.Exists(ctx, mark) // it fails only if the whole transaction does
+	answers, err := pipe.Exec(ctx)
+	if ran.Err() != nil {
+		return err
+	}
+	w.failed = map[int]error{}
+	for i, command := range commands {
+		if err := answers[command].Err(); err != nil {
+			w.failed[i] = err
+		} else {
+			chunk.Written(i)
+		}
 	}
 	return nil
 }
 
-// misfits finds the keys of another type beforehand, since Redis does not undo a transaction in which a command fails.
-func (w *writer) misfits(ctx context.Context, tx *redis.Tx, keys []string) (map[int]error, error) {
-	types, err := typesOf(ctx, tx, keys)
+func (w *writer) setAsideFailed(chunk sink.Chunk) error {
+	err := chunk.Refuse(w.failed)
+	if err == nil {
+		w.failed = nil
+	}
+	return err
+}
+
+// misfits finds the keys of another type beforehand, so that their tuples are set aside before the mark passes them.
+func (w *writer) misfits(ctx context.Context, tx *redis.Tx, keys map[int]string) (map[int]error, error) {
+	types, err := typesOf(ctx, tx, maps.Values(keys))
 	refused := map[int]error{}
 	for i, key := range keys {
 		if typ := types[key]; typ != "none" && typ != keyTypes[w.Command] {

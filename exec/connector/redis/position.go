@@ -13,32 +13,70 @@ import (
 type position struct {
 	id     string
 	passed int64
+	// A stream has no identity, so two entries tell it from a later one under the same key: sum is that of
+	// the last entry read, and first is the oldest that the stream had then. A sum of 0 is not known.
+	sum      uint64
+	firstID  string
+	firstSum uint64
 }
+
+// origin is the id before all others.
+const origin = "0-0"
 
 // uncounted is the count of a position that came from a group, until the stream's end is reached.
 const uncounted = -1
 
-func (p position) String() string { return fmt.Sprint(p.id, " ", p.passed) }
+func (p position) String() string {
+	return fmt.Sprintf("%s %d %d %s %d", p.id, p.passed, p.sum, cmp.Or(p.firstID, origin), p.firstSum)
+}
 
 func parsePosition(text string) position {
 	p := position{passed: uncounted}
-	_, _ = fmt.Sscan(text, &p.id, &p.passed) // Redis refuses an id that is none
+	_, _ = fmt.Sscan(text, &p.id, &p.passed, &p.sum, &p.firstID, &p.firstSum) // the last three may be missing, and Redis refuses an id that is none
 	return p
 }
 
-func (p *position) pass(id string, info *redis.XInfoStream) {
-	if p.id = id; id == info.LastGeneratedID {
-		p.passed = info.EntriesAdded
+func (p *position) pass(e entry, s *snapshot) {
+	p.id, p.sum, p.firstID, p.firstSum = e.id, e.sum(), s.first.id, s.firstSum
+	if e.id == s.LastGeneratedID {
+		p.passed = s.EntriesAdded
 	} else if p.passed != uncounted {
 		p.passed++
 	}
 }
 
+// rewind moves the position back, and says why, if the stream is not the one that was read up to it. A deleted stream is nil.
+func (p *position) rewind(s *snapshot) (anew bool, loss error) {
+	if p.id == origin {
+		if s == nil || p.passed > s.EntriesAdded {
+			p.passed = 0
+		}
+		return false, nil
+	}
+	if s == nil {
+		*p = position{id: origin}
+		return true, nil
+	}
+	sameFirst := p.firstSum != 0 && s.firstSum == p.firstSum
+	shorter := compareIDs(s.LastGeneratedID, p.id) < 0
+	if sameFirst && shorter { // a replica that was behind has taken over, or the server has lost its last writes
+		loss = fmt.Errorf("has lost its entries after %s, which gale had read up to %s; it is read on from there", s.LastGeneratedID, p.id)
+		p.id, p.passed, p.sum = s.LastGeneratedID, s.EntriesAdded, 0
+		return false, loss
+	}
+	// Only the removal of entries changes the first one, and then to a later one.
+	otherFirst := p.firstSum != 0 && s.Length > 0 && !sameFirst && (compareIDs(s.first.id, p.firstID) <= 0 || s.EntriesAdded == s.Length)
+	otherLast := p.sum != 0 && s.current.id == p.id && s.current.sum() != p.sum
+	if anew = shorter || otherFirst || otherLast; anew {
+		*p = position{id: origin}
+	} else if p.passed > s.EntriesAdded {
+		p.passed = uncounted
+	}
+	return anew, nil
+}
+
 // passRemoved reports the entries, if any, that left the stream unread. Before Redis 7, EntriesAdded is always 0.
 func (p *position) passRemoved(stream string, info *redis.XInfoStream) error {
-	if p.passed > info.EntriesAdded { // the stream was made anew
-		p.passed = 0
-	}
 	removed, gapEnd := info.EntriesAdded-info.Length, info.LastGeneratedID
 	if info.Length > 0 {
 		gapEnd = before(info.FirstEntry.ID)

@@ -4,6 +4,7 @@ package redis
 import (
 	"context"
 	"fmt"
+	"iter"
 
 	"github.com/redis/go-redis/v9"
 
@@ -40,9 +41,9 @@ func (c Connection) client() (*redis.Client, error) {
 }
 
 // typesOf returns the type of each key, which is "none" if there is no such key.
-func typesOf(ctx context.Context, c redis.Cmdable, keys []string) (map[string]string, error) {
+func typesOf(ctx context.Context, c redis.Cmdable, keys iter.Seq[string]) (map[string]string, error) {
 	asked, pipe := map[string]*redis.StatusCmd{}, c.Pipeline()
-	for _, key := range keys {
+	for key := range keys {
 		if asked[key] == nil {
 			asked[key] = pipe.Type(ctx, key)
 		}

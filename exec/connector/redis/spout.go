@@ -79,7 +79,7 @@ func (r *reader) Seek(saved topology.Positions) error {
 }
 
 func (r *reader) Read(ctx context.Context) (batch feed.Batch[topology.Tuple], _ error) {
-	args := redis.XReadArgs{Streams: slices.Clone(r.owned), Count: readSize, Block: -1}
+	args := redis.XReadArgs{Streams: slices.Clone(r.owned), Count: 1, Block: time.Second}
 	for _, stream := range r.owned {
 		if r.at[stream].id == "" {
 			at, from, err := r.begin(ctx, stream)
@@ -96,12 +96,11 @@ func (r *reader) Read(ctx context.Context) (batch feed.Batch[topology.Tuple], _ 
 		batch.Ended = true
 		return batch, nil
 	}
-	batch, err := r.take(ctx, args)
+	batch, err := r.take(ctx)
 	if err == nil && len(batch.Records) == 0 {
 		// Redis cannot wait inside a transaction, so this read only says when to take again.
-		wait := redis.XReadArgs{Streams: args.Streams, Count: 1, Block: time.Second}
-		if err = r.XRead(ctx, &wait).Err(); err == nil {
-			batch, err = r.take(ctx, args)
+		if err = r.XRead(ctx, &args).Err(); err == nil {
+			batch, err = r.take(ctx)
 		}
 	}
 	if err != nil && !errors.Is(err, redis.Nil) {
@@ -111,59 +110,72 @@ func (r *reader) Read(ctx context.Context) (batch feed.Batch[topology.Tuple], _ 
 }
 
 // take reads entries and their streams' counts at one instant, so that no trim can come between the two.
-func (r *reader) take(ctx context.Context, args redis.XReadArgs) (batch feed.Batch[topology.Tuple], _ error) {
+func (r *reader) take(ctx context.Context) (batch feed.Batch[topology.Tuple], err error) {
 	pipe := r.TxPipeline()
-	read, infos := pipe.XRead(ctx, &args), map[string]*redis.XInfoStreamCmd{}
+	var answers []func() (*snapshot, error)
 	for _, stream := range r.owned {
-		infos[stream] = pipe.XInfoStream(ctx, stream)
+		answers = append(answers, askForSnapshot(ctx, pipe, stream, r.at[stream].id))
 	}
 	_, _ = pipe.Exec(ctx) // each command has its own error
-	if err := read.Err(); err != nil && !errors.Is(err, redis.Nil) {
-		return batch, err
-	}
-	for _, info := range infos {
-		if err := info.Err(); err != nil && !redis.HasErrorPrefix(err, "no such key") {
+	snapshots := make([]*snapshot, len(answers))
+	for i, answer := range answers {
+		if snapshots[i], err = answer(); err != nil {
 			return batch, err
 		}
 	}
-	entries := map[string][]redis.XMessage{}
-	for _, s := range read.Val() {
-		entries[s.Stream] = s.Messages
-	}
-	for _, stream := range r.owned {
-		if infos[stream].Err() != nil {
-			continue
-		}
-		at, info := r.at[stream], infos[stream].Val()
-		if loss := at.passRemoved(stream, info); loss != nil {
-			report := r.record(stream, redis.XMessage{ID: at.id}, at)
-			report.Flaw = loss
-			batch.Records = append(batch.Records, report)
-		}
-		for _, entry := range entries[stream] {
-			at.pass(entry.ID, info)
-			batch.Records = append(batch.Records, r.record(stream, entry, at))
-		}
-		if r.at[stream] = at; len(entries[stream]) == readSize {
+	for i, stream := range r.owned {
+		s := snapshots[i]
+		batch.Records = r.advance(batch.Records, stream, s)
+		if s != nil && s.Length > 0 && compareIDs(r.at[stream].id, s.LastEntry.ID) < 0 {
 			batch.Behind = append(batch.Behind, stream)
 		}
 	}
 	return batch, nil
 }
 
-func (r *reader) record(stream string, entry redis.XMessage, after position) feed.Record[topology.Tuple] {
+// advance moves a stream's position by what a snapshot shows.
+func (r *reader) advance(records []feed.Record[topology.Tuple], stream string, s *snapshot) []feed.Record[topology.Tuple] {
+	at := r.at[stream]
+	defer func() { r.at[stream] = at }()
+	report := func(loss error) []feed.Record[topology.Tuple] {
+		record := r.record(stream, entry{id: at.id}, at)
+		record.Flaw = loss
+		return append(records, record)
+	}
+	switch anew, loss := at.rewind(s); {
+	case anew:
+		r.task.Log().Info("reading " + stream + " from its beginning, because it was deleted")
+		return append(records, feed.Record[topology.Tuple]{Partition: stream, After: at.String(), Silent: true})
+	case loss != nil:
+		r.task.Log().Warn(stream + " " + loss.Error())
+		return report(fmt.Errorf("%s %w", stream, loss))
+	case s == nil:
+		return records
+	}
+	if loss := at.passRemoved(stream, s.XInfoStream); loss != nil {
+		records = report(loss)
+	}
+	for _, e := range s.unread {
+		at.pass(e, s)
+		records = append(records, r.record(stream, e, at))
+	}
+	return records
+}
+
+func (r *reader) record(stream string, e entry, after position) feed.Record[topology.Tuple] {
+	values := e.values()
 	if r.row.Reset(); len(r.Fields) == 0 {
-		r.row.Any(entry.Values)
+		r.row.Any(values)
 	}
 	for _, field := range r.Fields {
-		r.row.Any(entry.Values[field])
+		r.row.Any(values[field])
 	}
-	encoded, err := r.row.Text(stream).Text(entry.ID).Encoded()
+	encoded, err := r.row.Text(stream).Text(e.id).Encoded()
 	if err != nil {
 		for r.row.Reset(); r.row.Len() < len(r.schema.Fields)-2; {
 			r.row.Nil()
 		}
-		encoded, _ = r.row.Text(stream).Text(entry.ID).Encoded() // these are small
+		encoded, _ = r.row.Text(stream).Text(e.id).Encoded() // these are small
 	}
 	return feed.Record[topology.Tuple]{Partition: stream, After: after.String(), Value: tuple.New(r.schema, 0, string(encoded)), Flaw: err}
 }
@@ -171,7 +183,7 @@ func (r *reader) record(stream string, entry redis.XMessage, after position) fee
 func (r *reader) begin(ctx context.Context, stream string) (at position, from string, err error) {
 	info, err := r.XInfoStream(ctx, stream).Result()
 	if redis.HasErrorPrefix(err, "no such key") {
-		return position{"0-0", 0}, "its beginning, once it exists", nil
+		return position{id: origin, passed: 0}, "its beginning, once it exists", nil
 	} else if err != nil {
 		return at, "", err
 	}
@@ -183,22 +195,22 @@ func (r *reader) begin(ctx context.Context, stream string) (at position, from st
 	case i >= 0 && groups[i].Pending > 0:
 		pending, err := r.XPending(ctx, stream, r.Group).Result()
 		if err != nil || pending.Count == 0 {
-			return position{groups[i].LastDeliveredID, uncounted}, "the group's position", err
+			return position{id: groups[i].LastDeliveredID, passed: uncounted}, "the group's position", err
 		}
-		return position{before(pending.Lower), uncounted}, "the group's oldest pending entry", nil
+		return position{id: before(pending.Lower), passed: uncounted}, "the group's oldest pending entry", nil
 	case i >= 0:
-		return position{groups[i].LastDeliveredID, uncounted}, "the group's position", nil
+		return position{id: groups[i].LastDeliveredID, passed: uncounted}, "the group's position", nil
 	case r.Latest:
-		return position{info.LastGeneratedID, info.EntriesAdded}, "its end", nil
+		return position{id: info.LastGeneratedID, passed: info.EntriesAdded}, "its end", nil
 	}
-	return position{"0-0", max(0, info.EntriesAdded-info.Length)}, "its beginning", nil
+	return position{id: origin, passed: max(0, info.EntriesAdded-info.Length)}, "its beginning", nil
 }
 
 // Publish moves the group along, and acknowledges the entries that its earlier consumers left pending.
 func (r *reader) Publish(ctx context.Context, positions map[string]string) error {
 	for stream, text := range positions {
 		id := parsePosition(text).id
-		if r.written == "" || id == "0-0" {
+		if r.written == "" || id == origin {
 			continue
 		}
 		err := r.XGroupSetID(ctx, stream, r.written, id).Err()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -18,7 +19,7 @@ import (
 type Writer interface {
 	// Check says why a tuple could never be written.
 	Check(in topology.Tuple) error
-	// Write is called again with the same chunk until it returns nil.
+	// Write is called again with the same chunk until it returns nil, or an error from Blame.
 	Write(ctx context.Context, chunk Chunk) error
 	Close() error
 }
@@ -30,7 +31,29 @@ type Chunk struct {
 	First  int
 	Tuples []topology.Tuple
 	task   *topology.Task
+	// settled says which of Tuples are written or set aside.
+	settled []bool
 }
+
+// Pending yields the tuples that no earlier Write has settled, with their indexes.
+func (c Chunk) Pending() iter.Seq2[int, topology.Tuple] {
+	return func(yield func(int, topology.Tuple) bool) {
+		for i, in := range c.Tuples {
+			if !c.settled[i] && !yield(i, in) {
+				return
+			}
+		}
+	}
+}
+
+// Written keeps a tuple from being written again, should the rest of the chunk fail.
+func (c Chunk) Written(i int) { c.settled[i] = true }
+
+// Blame says that a server refused the pending tuples for the content of one or more of them.
+// The chunk is then written in halves, until each tuple at fault is alone and is set aside.
+func Blame(cause error) error { return blame{cause} }
+
+type blame struct{ error }
 
 // Refuse sets aside some of the chunk's tuples, by their index in it.
 func (c Chunk) Refuse(causes map[int]error) error {
@@ -41,7 +64,13 @@ func (c Chunk) Refuse(causes map[int]error) error {
 	for _, i := range slices.Sorted(maps.Keys(causes)) {
 		refusals = append(refusals, topology.Refusal{Index: c.First + i, Input: c.Tuples[i], Cause: causes[i]})
 	}
-	return c.task.Refuse(c.Transaction, refusals...)
+	if err := c.task.Refuse(c.Transaction, refusals...); err != nil {
+		return err
+	}
+	for i := range causes {
+		c.settled[i] = true
+	}
+	return nil
 }
 
 // Bolt is a sink in a topology.
@@ -64,9 +93,17 @@ type bolt struct {
 	chunkSize int
 	task      *topology.Task
 	gathered  topology.Bundle
-	// done counts the tuples of that transaction which have been written.
-	of   topology.Transaction
-	done int
+	progress  progress
+}
+
+// progress is how far the writing of a transaction has come. It outlasts an outage.
+type progress struct {
+	of topology.Transaction
+	// All tuples before done are settled, and some after it may be.
+	done    int
+	settled []bool
+	// ends has the end of the chunk that starts at done, and then of each half within it that is being tried.
+	ends []int
 }
 
 func (b *bolt) Open(task *topology.Task) (err error) {
@@ -87,18 +124,44 @@ func (b *bolt) Prepare() ([]byte, error) { return b.gathered.Take(), nil }
 
 func (b *bolt) Commit(txn topology.Transaction, prepared []byte) error {
 	tuples, err := topology.Unbundle(prepared)
-	if txn != b.of {
-		b.of, b.done = txn, 0
+	p := &b.progress
+	if txn != p.of || len(p.settled) != len(tuples) {
+		*p = progress{of: txn, settled: make([]bool, len(tuples))}
 	}
-	for began := time.Now(); err == nil && b.done < len(tuples); {
+	for began := time.Now(); err == nil && p.done < len(tuples); {
 		// Under the acker a call that lasts counts as a hang, and one that waits does not.
 		if txn.Run == "" && time.Since(began) > writeTime/2 {
-			return fmt.Errorf("the server is slow: %d tuples wait for it", len(tuples)-b.done)
+			return fmt.Errorf("the server is slow: %d tuples wait for it", len(tuples)-p.done)
 		}
-		chunk := Chunk{Transaction: txn, First: b.done, Tuples: firstChunk(tuples[b.done:], b.chunkSize), task: b.task}
-		if err = b.write(chunk); err == nil {
-			b.done += len(chunk.Tuples)
+		err = b.step(tuples)
+	}
+	return err
+}
+
+// step makes one Write, with a deadline of its own.
+func (b *bolt) step(tuples []topology.Tuple) (err error) {
+	p := &b.progress
+	if len(p.ends) == 0 {
+		p.ends = append(p.ends, p.done+len(firstChunk(tuples[p.done:], b.chunkSize)))
+	}
+	end := p.ends[len(p.ends)-1]
+	chunk := Chunk{Transaction: p.of, First: p.done, Tuples: tuples[p.done:end], task: b.task, settled: p.settled[p.done:end]}
+	if slices.Contains(chunk.settled, false) {
+		err = b.write(chunk)
+	}
+	if blamed, ok := errors.AsType[blame](err); ok {
+		var suspects []int
+		for i := range chunk.Pending() {
+			suspects = append(suspects, i)
 		}
+		if len(suspects) > 1 {
+			p.ends = append(p.ends, p.done+suspects[len(suspects)/2])
+			return nil
+		}
+		err = chunk.Refuse(map[int]error{suspects[0]: blamed.error})
+	}
+	if err == nil {
+		p.done, p.ends = end, p.ends[:len(p.ends)-1]
 	}
 	return err
 }
