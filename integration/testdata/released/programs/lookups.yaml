@@ -1,0 +1,58 @@
+# State spouts, lookups, and the sinks that need no server of their own. The test makes known.db, and takes the posts.
+config: {task.synchronize.poll.freq.secs: 5}
+spouts:
+  - {id: lines, type: file, with: {paths: in/words.txt}}
+  - {id: settings, type: knobs, with: {defaults: {greeting: hello}}}
+  - {id: zones, type: watched-file, with: {path: in/zones.csv, key: host, fields: [zone]}}
+  - {id: known, type: sql-table, with: {url: "sqlite:known.db", table: known, key: word, fields: [n], every: 1s}}
+bolts:
+  - {id: words, type: split, with: {field: line}}
+  - {id: greeted, type: lookup, with: {id: greeting, fields: [value]}}
+  - {id: greeted-out, type: file, with: {path: out/greeted.jsonl}}
+  - {id: zoned, type: lookup, parallelism: 2, with: {key: word, fields: [zone], missing: keep}}
+  - {id: zoned-out, type: file, with: {path: out/zoned.jsonl}}
+  - {id: tabled, type: lookup, with: {key: word, fields: [n], missing: drop}}
+  - {id: tabled-out, type: file, with: {path: out/tabled.jsonl}}
+  - {id: strict, type: lookup, with: {key: word, fields: [n], missing: reject}}
+  - {id: strict-out, type: file, with: {path: out/strict.jsonl}}
+  - {id: sql-keep, type: sql-lookup, with: {url: "sqlite:known.db", table: known, key: [word], fields: [n, share], missing: keep}}
+  - {id: sql-keep-out, type: file, with: {path: out/sql-keep.jsonl}}
+  - {id: sql-drop, type: sql-lookup, with: {url: "sqlite:known.db", table: known, key: [word], fields: [n, share], missing: drop}}
+  - {id: sql-drop-out, type: file, with: {path: out/sql-drop.jsonl}}
+  - {id: sql-reject, type: sql-lookup, with: {url: "sqlite:known.db", table: known, key: [word], fields: [n, share], missing: reject}}
+  - {id: sql-reject-out, type: file, with: {path: out/sql-reject.jsonl}}
+  - {id: refused, type: map, with: {fields: {word: tuple.word}}}
+  - {id: refused-out, type: file, with: {path: out/refused.jsonl}}
+  - {id: counts, type: count, with: {by: [word]}}
+  - {id: upsert, type: sql, with: {url: "sqlite:out.db", table: counts, key: [word]}}
+  - {id: append, type: sql, with: {url: "sqlite:out.db", table: words, append: true, report: SELECT count(*) AS words FROM words}}
+  - {id: post, type: http, with: {url: "${ENV-HOOK}/single", headers: {Authorization: "Bearer ${ENV-TOKEN}"}}}
+  - {id: post-many, type: http, with: {url: "${ENV-HOOK}/batched", batch: 3}}
+streams:
+  - {from: lines, to: words}
+  - {from: words, to: greeted}
+  - {from: settings, to: greeted}
+  - {from: greeted, to: greeted-out}
+  - {from: words, to: zoned}
+  - {from: zones, to: zoned, grouping: all}
+  - {from: zoned, to: zoned-out}
+  - {from: words, to: tabled}
+  - {from: known, to: tabled}
+  - {from: tabled, to: tabled-out}
+  - {from: words, to: strict}
+  - {from: known, to: strict}
+  - {from: strict, to: strict-out}
+  - {from: words, to: sql-keep}
+  - {from: sql-keep, to: sql-keep-out}
+  - {from: words, to: sql-drop}
+  - {from: sql-drop, to: sql-drop-out}
+  - {from: words, to: sql-reject}
+  - {from: sql-reject, to: sql-reject-out}
+  - {from: strict, to: refused, grouping: {streamId: rejected}}
+  - {from: sql-reject, to: refused, grouping: {streamId: rejected}}
+  - {from: refused, to: refused-out}
+  - {from: words, to: counts}
+  - {from: counts, to: upsert}
+  - {from: words, to: append}
+  - {from: words, to: post}
+  - {from: words, to: post-many}

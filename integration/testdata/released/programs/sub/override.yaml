@@ -1,0 +1,2 @@
+bolts:
+  - {id: overridden, type: map, with: {fields: {by: '"override"'}}}

@@ -1,0 +1,82 @@
+# Windows, joins, top and count.
+spouts:
+  - {id: orders-lines, type: file, with: {paths: in/orders.jsonl}}
+  - {id: payments-lines, type: file, with: {paths: in/payments.jsonl}}
+  - {id: late-lines, type: file, with: {paths: in/late.jsonl}}
+bolts:
+  - {id: orders, type: parse, with: {format: json, fields: [at, shop, order, cents]}}
+  - {id: payments, type: parse, with: {format: json, fields: [at, order, by]}}
+  - {id: stragglers, type: parse, with: {format: json, fields: [at]}}
+  - {id: tumbling, type: window, with: {size: 10s, time: at, lag: 5s, by: [shop], fields: {rows: count(), n: count(cents), sum: sum(cents), min: min(cents), max: max(cents),
+      mean: mean(cents), median: median(cents), p99: "percentile(cents, 99)", distinct: distinct(cents)}}}
+  - {id: tumbling-out, type: file, with: {path: out/tumbling.jsonl}}
+  - {id: sliding, type: window, with: {size: 20s, slide: 10s, time: at, lag: 5s, by: [shop], fields: {n: count()}}}
+  - {id: sliding-out, type: file, with: {path: out/sliding.jsonl}}
+  - {id: sessions, type: window, with: {gap: 30s, time: at, lag: 5s, by: [shop], fields: {n: count()}}}
+  - {id: sessions-out, type: file, with: {path: out/sessions.jsonl}}
+  - {id: counted, type: window, with: {size: 4, slide: 2, time: at, lag: 5s, fields: {sum: sum(cents)}}}
+  - {id: counted-out, type: file, with: {path: out/counted.jsonl}}
+  - {id: arrived, type: window, with: {size: 6, time: arrival, fields: {sum: sum(cents)}}}
+  - {id: arrived-sum, type: map, with: {fields: {total: $env.sum, ordered: start <= end}}}
+  - {id: arrived-sum-out, type: file, with: {path: out/arrived-sum.jsonl}}
+  - {id: days, type: window, with: {size: 1d, time: at, lag: 5s, fields: {n: count()}}}
+  - {id: days-out, type: file, with: {path: out/days.jsonl}}
+  - {id: timely, type: window, with: {size: 10s, time: at, lag: 5s, fields: {n: count()}}}
+  - {id: timely-out, type: file, with: {path: out/timely.jsonl}}
+  - {id: late, type: file, with: {path: out/late.jsonl}}
+  - {id: best, type: top, with: {field: n, n: 1}}
+  - {id: best-out, type: file, with: {path: out/best.jsonl}}
+  - {id: best-of-shop, type: top, with: {field: rows, by: [shop]}}
+  - {id: best-of-shop-out, type: file, with: {path: out/best-of-shop.jsonl}}
+  - {id: running, type: count, with: {by: [shop]}}
+  - {id: running-out, type: file, with: {path: out/running.jsonl}}
+  - {id: all, type: count}
+  - {id: all-out, type: file, with: {path: out/all.jsonl}}
+  - {id: inner, type: join, with: {key: [order], size: 1m, time: at, lag: 5s, type: inner, left: orders}}
+  - {id: inner-out, type: file, with: {path: out/inner.jsonl}}
+  - {id: left, type: join, with: {key: [order], size: 1m, time: at, lag: 5s, type: left, left: orders}}
+  - {id: left-out, type: file, with: {path: out/left.jsonl}}
+  - {id: right, type: join, with: {key: [order], size: 1m, time: at, lag: 5s, type: right, left: orders}}
+  - {id: right-out, type: file, with: {path: out/right.jsonl}}
+  - {id: outer, type: join, with: {key: [order], size: 1m, time: at, lag: 5s, type: outer, left: orders}}
+  - {id: outer-out, type: file, with: {path: out/outer.jsonl}}
+streams:
+  - {from: orders-lines, to: orders}
+  - {from: payments-lines, to: payments}
+  - {from: late-lines, to: stragglers}
+  - {from: orders, to: tumbling}
+  - {from: tumbling, to: tumbling-out}
+  - {from: orders, to: sliding}
+  - {from: sliding, to: sliding-out}
+  - {from: orders, to: sessions}
+  - {from: sessions, to: sessions-out}
+  - {from: orders, to: counted}
+  - {from: counted, to: counted-out}
+  - {from: orders, to: arrived}
+  - {from: arrived, to: arrived-sum}
+  - {from: arrived-sum, to: arrived-sum-out}
+  - {from: orders, to: days}
+  - {from: days, to: days-out}
+  - {from: stragglers, to: timely}
+  - {from: timely, to: timely-out}
+  - {from: timely, to: late, grouping: {streamId: late}}
+  - {from: sliding, to: best}
+  - {from: best, to: best-out}
+  - {from: tumbling, to: best-of-shop}
+  - {from: best-of-shop, to: best-of-shop-out}
+  - {from: orders, to: running}
+  - {from: running, to: running-out}
+  - {from: orders, to: all}
+  - {from: all, to: all-out}
+  - {from: payments, to: inner}
+  - {from: orders, to: inner}
+  - {from: inner, to: inner-out}
+  - {from: payments, to: left}
+  - {from: orders, to: left}
+  - {from: left, to: left-out}
+  - {from: payments, to: right}
+  - {from: orders, to: right}
+  - {from: right, to: right-out}
+  - {from: payments, to: outer}
+  - {from: orders, to: outer}
+  - {from: outer, to: outer-out}
