@@ -83,6 +83,7 @@ linters:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
             - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/tuple/instant
             - github.com/gale/gale/transport/message
             - github.com/gale/gale/transport/multiplex
         protocols:

@@ -54,8 +54,10 @@ type Component struct {
 	// Knobs lists the keys that it reads of those that `gale set` sets.
 	Knobs []string `json:"knobs,omitempty"`
 	// Key names the fields whose equal values must all reach one task.
-	Key []string  `json:"key,omitempty"`
-	On  Placement `json:"on,omitzero"`
+	Key []string `json:"key,omitempty"`
+	// KeyForms, if set, says for each field of Key how its values are made to meet untyped text: see tuple.Key.As.
+	KeyForms []Type    `json:"key_forms,omitempty"`
+	On       Placement `json:"on,omitzero"`
 	// LocalPaths are the files that it reads or writes on its node. They pin its tasks.
 	LocalPaths []LocalPath `json:"local_paths,omitempty"`
 	// Unreliable marks a spout that cannot replay.
@@ -102,6 +104,7 @@ type Placement struct {
 type Stream struct {
 	Name   string   `json:"name"`
 	Fields []string `json:"fields"`
+	Types  Types    `json:"types,omitempty"`
 	// Direct streams leave the choice of task to each emit.
 	Direct bool `json:"direct,omitempty"`
 }

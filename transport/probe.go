@@ -9,7 +9,7 @@ import (
 )
 
 // workerProtocol is what package link speaks.
-const workerProtocol = "gale-link/1"
+const workerProtocol = "gale-link/2"
 
 // WorkerAnswers reports whether a worker of that run, with credentials from that authority, is alive at an address.
 // It breaks off the handshake once it has seen the certificate, so the worker's engine never notices.

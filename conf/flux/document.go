@@ -80,7 +80,7 @@ func (r *reading) parse(path, text string) Value {
 // body returns the file's one YAML document, or nil after reporting why there is none.
 func (d *document) body(text string) ast.Node {
 	lines := strings.Split(text, "\n")
-	tokens := lexer.Tokenize(d.mark(text))
+	tokens := joinColons(lexer.Tokenize(d.mark(text)))
 	if !d.withinLimits(tokens) {
 		return nil
 	}

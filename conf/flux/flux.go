@@ -108,6 +108,8 @@ func (f *File) origin(p *conf.Problem) Value {
 		return f.root.Get("config").Get(p.Key)
 	case c == nil:
 		return f.root
+	case p.Key != "" && c.With.Get(p.Key).IsSet():
+		return c.With.Get(p.Key)
 	case p.Key != "":
 		return c.At.Get("config").Get(p.Key)
 	case p.Input != nil:

@@ -11,10 +11,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/magiconair/properties"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/conf/bom"
 )
 
 // MaxFileSize is the most bytes that a topology or properties file may have.
@@ -96,7 +95,7 @@ func ReadText(path string) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), MaxFileSize+1))
+	text, err := io.ReadAll(io.LimitReader(bom.NewReader(f), MaxFileSize+1))
 	if err != nil {
 		return "", err
 	}

@@ -27,7 +27,7 @@ func TestShellClassesTakeEveryConfigMethod(t *testing.T) {
 	c := f.Component("a")
 	config, _ := json.Marshal(c.Config)
 	got := fmt.Sprintf("%q %v %v %s %v", c.Shell.Args, c.Shell.Streams, c.Shell.Env, config, c.Shell.InWorkerDir)
-	if want := `["run" ""] [{default [x y] false} {bad [line] false}] map[A:007] {"k":[1.0,"b"]} true`; got != want {
+	if want := `["run" ""] [{default [x y] map[] false} {bad [line] map[] false}] map[A:007] {"k":[1.0,"b"]} true`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gale/gale/conf/bom"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -52,7 +53,7 @@ func (s *lines) Open(task *topology.Task) (err error) {
 	if path := task.Config().String("input"); path != "" {
 		text, err = os.ReadFile(path)
 	}
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\uFEFF")) {
+	for line := range strings.Lines(bom.Decode(string(text))) {
 		s.text, s.due = append(s.text, line), append(s.due, uint64(len(s.text)))
 	}
 	return err

@@ -39,7 +39,7 @@ func (r *Registry) Load(source conf.Source) (*topology.Topology, error) {
 		return &description
 	})
 	b.configure(f)
-	b.paired = sync.OnceFunc(b.pairHeaders)
+	b.paired = sync.OnceFunc(func() { b.pairParsers(f.Components) })
 	// Each step relies on the one before, and would only repeat its mistakes in other words.
 	for _, step := range []func(*flux.Component){b.declare, b.add, b.connect} {
 		for _, c := range f.Components {

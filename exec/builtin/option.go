@@ -45,9 +45,9 @@ type declaration struct {
 	folder string
 	// inputFields has the fields of each input, but for those that close a cycle. None is empty.
 	inputFields [][]string
-	// csvParsers read a file spout's lines, and are then headed.
-	csvParsers []*declaration
-	headed     bool
+	// parsers read a file spout's lines. Those of CSV are then headed.
+	parsers []*declaration
+	headed  bool
 }
 
 func (d *declaration) text(name string) string { return d.With.Get(name).Text() }

@@ -16,7 +16,7 @@ import (
 
 var (
 	byOption   = option{name: "by", kind: texts, doc: "the fields of the key", unset: "all tuples have one key"}
-	timeOption = option{name: "time", doc: "`arrival`, or a field with a time, RFC 3339 text or Unix seconds"}
+	timeOption = option{name: "time", doc: "`arrival`, or a field with a time, text with a zone, or a Unix time in any unit"}
 	lagOption  = option{name: "lag", doc: "how far out of order that field may be, such as `30s`; required with a field", unset: "none"}
 )
 

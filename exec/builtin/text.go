@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strings"
 	"time"
-	_ "time/tzdata" // a small image has no zones of its own
 	"unicode/utf8"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/connector/expr"
 	"github.com/gale/gale/exec/connector/parse"
+	"github.com/gale/gale/exec/tuple"
+	"github.com/gale/gale/exec/tuple/instant"
 )
 
 var fieldOption = option{name: "field", kind: fieldName, doc: "the field that holds the text", unset: "the first"}
@@ -31,12 +32,15 @@ var textTypes = []componentType{
 		summary: "Turns text into fields, and rejects text that does not parse. Blank text is passed over.",
 		options: []option{
 			fieldOption,
-			{name: "format", choices: []string{"combined", "json", "logfmt", "syslog", "csv", "regex"}, doc: "see below"},
+			{name: "format", choices: []string{"combined", "json", "logfmt", "syslog", "csv", "regex", "cri"}, doc: "see below"},
 			{name: "fields", kind: texts, doc: "the fields to emit; `json`, `logfmt` and `csv` need it", unset: "all of the format's"},
 			{name: "pattern", doc: "for `regex`: a [Go regular expression](https://pkg.go.dev/regexp/syntax) with named groups", unset: "none"},
 			{name: "separator", doc: "for `csv`: one character, or `tab`", unset: "whichever of comma, semicolon, tab and bar fits"},
-			{name: "types", kind: named, doc: "field → `int`, `float`, `bool`, `text`, `time`, or `time` and a [layout](https://pkg.go.dev/time#Layout)", unset: "as parsed"},
-			{name: "timezone", doc: "that of times which name none, such as `Europe/Paris`", unset: "the machine's for `syslog`, otherwise UTC"},
+			{name: "columns", choices: []string{"name", "position"}, doc: "for `csv`: how fields find their columns under a header", unset: "`name`"},
+			{name: "totals", choices: []string{"reject", "skip", "keep"}, doc: "for `csv`: what becomes of a row that looks like a row of totals", unset: "`reject`"},
+			{name: "types", kind: named, doc: "field → `int`, `float`, `decimal`, `bool`, `text`, `time`, or `time` and either a unit (`s`, `ms`, `us`, `ns`) or a [layout](https://pkg.go.dev/time#Layout)", unset: "as parsed"},
+			{name: "decimal_mark", choices: []string{"point", "comma"}, doc: "how to read a number that could have either, such as `1,200`", unset: "the one that a CSV file's other numbers have"},
+			{name: "timezone", doc: "that of times which name none, such as `Europe/Paris` or `+01:00`", unset: "the machine's for `syslog`, otherwise UTC"},
 		},
 		emits: "the format's fields, then the input's other fields unless a parsed one has their name",
 		add:   addParse,
@@ -74,7 +78,7 @@ func addParse(d *declaration) (added, error) {
 	if _, err := d.format(); err != nil {
 		return added{}, err
 	}
-	options := parse.Options{Field: d.text("field"), Titles: d.choice("format") == "csv", NewFormat: func() parse.Format {
+	options := parse.Options{Field: d.text("field"), NewFormat: func() parse.Format {
 		format, _ := d.format() // it has just passed
 		return format
 	}}
@@ -94,12 +98,12 @@ func addParse(d *declaration) (added, error) {
 // formatOptions has the options that only some formats take, and whether each needs them.
 var formatOptions = map[string]map[string]bool{
 	"regex": {"pattern": true}, "json": {"fields": true}, "logfmt": {"fields": true},
-	"csv": {"fields": true, "separator": false}, "syslog": {"fields": false},
+	"csv": {"fields": true, "separator": false, "columns": false, "totals": false}, "syslog": {"fields": false},
 }
 
 func (d *declaration) format() (parse.Format, error) {
 	name, zoneName := d.choice("format"), d.text("timezone")
-	for _, key := range []string{"pattern", "fields", "separator"} {
+	for _, key := range []string{"pattern", "fields", "separator", "columns", "totals"} {
 		needs, takes := formatOptions[name][key]
 		if given := d.With.Get(key).IsSet(); given && !takes {
 			return nil, &conf.Problem{Key: key, Message: fmt.Sprintf("format %s takes no %s", name, key)}
@@ -110,16 +114,17 @@ func (d *declaration) format() (parse.Format, error) {
 	if name == "syslog" {
 		zoneName = cmp.Or(zoneName, "Local")
 	}
-	zone, err := time.LoadLocation(zoneName)
+	zone, err := instant.LoadZone(zoneName)
 	if err != nil {
-		return nil, &conf.Problem{Key: "timezone", Message: err.Error() + "; name one such as Europe/Paris or UTC"}
+		return nil, blame("timezone", err)
 	}
 	format, err := d.untypedFormat(name, zone)
-	if types := d.mapping("types"); err == nil && len(types) > 0 {
-		format, err = parse.Typed(format, types, zone)
-		err = blame("types", err)
+	if err != nil {
+		return nil, err
 	}
-	return format, err
+	marks := map[string]tuple.DecimalMark{"point": tuple.Point, "comma": tuple.Comma}
+	format, err = parse.Conversions{Types: d.mapping("types"), Zone: zone, Mark: marks[d.choice("decimal_mark")]}.Apply(format)
+	return format, blame("types", err)
 }
 
 func (d *declaration) untypedFormat(name string, zone *time.Location) (parse.Format, error) {
@@ -139,7 +144,10 @@ func (d *declaration) untypedFormat(name string, zone *time.Location) (parse.For
 		if utf8.RuneCountInString(text) > 1 || strings.ContainsAny(text, "\"\r\n") {
 			return nil, &conf.Problem{Key: "separator", Message: "the separator must be one character, and no quote or line end"}
 		}
-		return parse.CSV([]rune(text + "\x00")[0], fields...), nil
+		table := parse.Table{Names: fields, Separator: []rune(text + "\x00")[0], ByPosition: d.choice("columns") == "position", Totals: parse.Totals(d.choice("totals"))}
+		return table.Format(), nil
+	case "cri":
+		return parse.CRI(), nil
 	}
 	return parse.Combined(), nil
 }

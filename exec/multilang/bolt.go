@@ -82,7 +82,7 @@ func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
 			return nil
 		}
 	}
-	if b.outgoing, err = wire.AppendTuple(b.outgoing, b.window.added+1, in); err != nil {
+	if b.outgoing, err = b.encoder.AppendTuple(b.outgoing, b.window.added+1, in); err != nil {
 		return topology.Reject(err)
 	}
 	if b.keeper != nil {

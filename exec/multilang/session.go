@@ -47,6 +47,7 @@ type session struct {
 	early bool
 	// pipelines and keepsState are what the child said of itself, and waits that its latest emit asked for task ids.
 	pipelines, keepsState, waits bool
+	encoder                      wire.Encoder
 	// reported is the child's latest error.
 	reported error
 	// over says why the child cannot go on.
@@ -79,7 +80,7 @@ func (s *session) start(task *topology.Task, command Command) (err error) {
 	if s.awaitStart() && s.message.Command != wire.Hello {
 		s.end(fmt.Errorf("it answered the handshake with the command %q, and not with its pid", s.message.Command))
 	}
-	s.pipelines, s.keepsState = s.message.Pipelines, s.message.KeepsState
+	s.pipelines, s.keepsState, s.encoder.Decimals = s.message.Pipelines, s.message.KeepsState, s.message.Decimals
 	return s.over
 }
 

@@ -49,12 +49,12 @@ func (s *stateful) lend(out *out) {
 	}
 	s.lent = append(s.lent, key)
 	s.numbers[key] = len(s.lent)
-	s.outgoing = wire.WithState(wire.WithKey(s.outgoing, len(s.lent)), s.state.All(out))
+	s.outgoing = s.encoder.WithState(wire.WithKey(s.outgoing, len(s.lent)), s.state.All(out))
 }
 
 func (s *stateful) Timer(at time.Time, out *out) error {
 	var err error
-	if s.outgoing, err = wire.AppendTimer(s.outgoing, at, out.KeyTuple()); err != nil {
+	if s.outgoing, err = s.encoder.AppendTimer(s.outgoing, at, out.KeyTuple()); err != nil {
 		return err
 	}
 	s.lend(out)

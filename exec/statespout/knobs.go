@@ -6,7 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple"
 )
 
 // Knob is a record whose id is its key.
@@ -15,7 +17,7 @@ type Knob struct{ Key, Value string }
 // AddKnobs adds a state spout with a record for each of these keys. Its value is the default until `gale set` gives another.
 func AddKnobs(t *topology.Topology, id string, defaults map[string]string) *topology.Component[topology.None, Knob] {
 	return topology.AddStateSpout(t, id, 1, func() *knobs { return &knobs{defaults: defaults} }).
-		TakesKnobs(slices.Sorted(maps.Keys(defaults))...).Stateless()
+		TakesKnobs(slices.Sorted(maps.Keys(defaults))...).Stateless().Passes(nil, conf.Types{"key": conf.TextType, "value": conf.UntypedType})
 }
 
 type knobs struct {
@@ -36,7 +38,7 @@ func (k *knobs) List(_ context.Context, out *topology.StateOut[Knob]) error {
 		if turned, ok := set[key]; ok {
 			value = turned
 		}
-		out.Add(key, Knob{key, value})
+		out.AddValues(key, key, tuple.Untyped(value))
 	}
 	return nil
 }

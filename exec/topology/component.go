@@ -31,6 +31,7 @@ func newComponent[I, O any](t *Topology, id string, kind conf.Kind, parallelism 
 
 // declare adds a stream of Ts to a component, unless it has it. The fields are for a stream of Tuples.
 func declare[T any](n *node, name string, fields []string) {
+	var types conf.Types
 	if reflect.TypeFor[T]() != reflect.TypeFor[Tuple]() {
 		encoder, err := tuple.NewEncoder[T]()
 		if err == nil && len(fields) > 0 {
@@ -40,11 +41,11 @@ func declare[T any](n *node, name string, fields []string) {
 			n.report(fmt.Errorf("stream %q: %w", name, err))
 			return
 		}
-		fields = encoder.Fields()
+		fields, types = encoder.Fields(), encoder.Types()
 	}
 	known := n.description.Stream(name)
 	if known == nil {
-		n.description.Streams = append(n.description.Streams, conf.Stream{Name: name, Fields: fields})
+		n.description.Streams = append(n.description.Streams, conf.Stream{Name: name, Fields: fields, Types: types})
 	} else if len(fields) > 0 && !reflect.DeepEqual(known.Fields, fields) {
 		n.report(fmt.Errorf("stream %q is declared with the fields %q and with %q", name, known.Fields, fields))
 	}

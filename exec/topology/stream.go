@@ -174,7 +174,11 @@ func (in Input[T]) subscribe(bolt *node) {
 		if declared == nil || reflect.TypeFor[T]() == reflect.TypeFor[Tuple]() {
 			return nil
 		}
-		if _, err := tuple.NewDecoder[T](input.Source(), declared.Fields); err != nil {
+		decoder, err := tuple.NewDecoder[T](input.Source(), declared.Fields)
+		if err == nil {
+			err = decoder.Check(input.Source(), declared.Types)
+		}
+		if err != nil {
 			return bolt.problem(&input, err)
 		}
 		return nil

@@ -20,7 +20,7 @@ type Timed[O any] interface {
 // Never is the time of a timer that only the end of input fires.
 var Never = time.Unix(0, math.MaxInt64).UTC()
 
-// EventTime makes a bolt's clock follow a field of its inputs: a time, RFC 3339 text, or Unix seconds.
+// EventTime makes a bolt's clock follow a field of its inputs: a time, text with a zone, or a Unix time.
 // Its watermark stays lag behind the slowest partition of the sources. Without this, its clock is the wall's.
 func (c *Component[I, O]) EventTime(field string, lag time.Duration) *Component[I, O] {
 	if c.node.description.EventTime = (&conf.EventTime{Field: field, Lag: lag}); c.node.code.Timed {
@@ -75,7 +75,8 @@ func (o *Out[O]) Key() Key { return Key{strings.Clone(o.task.Key())} }
 
 // KeyTuple returns the present key's fields.
 func (o *Out[O]) KeyTuple() Tuple {
-	return tuple.New(&tuple.Schema{Fields: o.task.KeyFields()}, 0, o.Key().encoded)
+	key := tuple.New(&tuple.Schema{Fields: o.task.KeyFields()}, 0, o.Key().encoded)
+	return key.Retyped(o.task.KeyTypes())
 }
 
 // WithKey makes a call under a key that the task has had, so that Flush, Tick and Finish can reach its state and timers.

@@ -56,6 +56,7 @@ type node struct {
 	checks   []func() error
 	problems []error
 	ticks    bool
+	infer    func(inputs []conf.Types) (conf.Types, error)
 }
 
 // New starts a topology.
@@ -75,7 +76,7 @@ func (t *Topology) add(id string, kind conf.Kind, parallelism int) *node {
 	return n
 }
 
-func (n *node) problem(input *conf.Input, err error) error {
+func (n *node) problem(input *conf.Input, err error) *conf.Problem {
 	c := &n.description
 	return &conf.Problem{Component: c.ID, Input: input, Message: fmt.Sprintf("%s %q: %v", c.Kind, c.ID, err)}
 }
@@ -89,7 +90,7 @@ func (n *node) report(err error) {
 // Describe returns the topology as plain data, with every mistake in it. conf.Problems lists them.
 func (t *Topology) Describe() (conf.Topology, error) {
 	description := conf.Topology{Name: t.name, Config: t.config, TaskHooks: slices.Sorted(maps.Keys(t.program.TaskHooks))}
-	errs := slices.Clone(t.problems)
+	errs, mismatches := slices.Clone(t.problems), t.inferTypes()
 	for _, n := range t.nodes {
 		description.Components = append(description.Components, n.description)
 		errs = append(errs, n.problems...)
@@ -97,7 +98,7 @@ func (t *Topology) Describe() (conf.Topology, error) {
 	if err := errors.Join(errs...); err != nil {
 		return description, err
 	}
-	errs = append(errs, description.Validate())
+	errs = append(append(errs, description.Validate()), mismatches...)
 	for _, n := range t.nodes {
 		for _, check := range n.checks {
 			errs = append(errs, check())

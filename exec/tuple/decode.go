@@ -15,7 +15,14 @@ func decodeReflected(v Value, target reflect.Value) error {
 	if kind == Nil || decodeScalar(v, target, shape.form) {
 		return nil
 	}
-	switch text, isText := v.Bytes(); {
+	if v.IsUntyped() && shape.form >= formBool && shape.form <= formDecimal && shape.form != formBytes {
+		return decodeUntyped(v, target, shape.form)
+	}
+	text, isText := v.Bytes()
+	if kind == DecimalKind && shape.form == formText { // another library's decimal
+		text, isText = []byte(v.String()), true
+	}
+	switch {
 	case shape.form == formText && isText:
 		return target.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText(text)
 	case shape.form == formBinary && isText:
@@ -47,6 +54,20 @@ func decodeReflected(v Value, target reflect.Value) error {
 	return fmt.Errorf("the %s %.40q does not fit a %s", kind, v.String(), target.Type())
 }
 
+// decodeUntyped stores untyped text as the boolean, number or time that it reads as.
+func decodeUntyped(v Value, target reflect.Value, form form) (err error) {
+	var reading any
+	if truth, ok := ReadBool(v.String()); ok && form == formBool {
+		reading = truth
+	} else if reading, err = v.Reading(nil); err != nil {
+		return err
+	}
+	if read, _ := ValueOf(reading); reading == nil || !decodeScalar(read, target, form) { // each reading can travel
+		return fmt.Errorf("the text %.40q does not fit a %s", v.String(), target.Type())
+	}
+	return nil
+}
+
 func decodeScalar(v Value, target reflect.Value, form form) (stored bool) {
 	switch form {
 	case formBool:
@@ -65,9 +86,16 @@ func decodeScalar(v Value, target reflect.Value, form form) (stored bool) {
 		f, ok := v.Float()
 		target.SetFloat(f)
 		return ok && !target.OverflowFloat(f)
-	case formString:
+	case formString, formUntyped:
 		s, ok := v.Text()
+		if !ok {
+			s, ok = v.digits()
+		}
 		target.SetString(s)
+		return ok
+	case formDecimal:
+		d, ok := v.Decimal()
+		target.Set(reflect.ValueOf(d))
 		return ok
 	case formTime:
 		t, ok := v.Time()

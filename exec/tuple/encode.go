@@ -32,6 +32,8 @@ func appendAny(buf []byte, v any, depth int) ([]byte, error) {
 		return appendBytes(buf, v), nil
 	case time.Time:
 		return appendTime(buf, v), nil
+	case Decimal:
+		return appendDecimal(buf, v), nil
 	case json.Number:
 		return appendAny(buf, FromJSON(v), depth)
 	}
@@ -70,6 +72,10 @@ func appendReflected(buf []byte, v reflect.Value, depth int) ([]byte, error) {
 		return appendBytes(buf, addressable(v).Bytes()), nil
 	case formTime:
 		return appendTime(buf, v.Interface().(time.Time)), nil
+	case formDecimal:
+		return appendDecimal(buf, v.Interface().(Decimal)), nil
+	case formUntyped:
+		return appendString(append(buf, tagUntyped), v.String()), nil
 	case formValue:
 		return appendEncoded(buf, v.Interface().(Value), depth)
 	case formTuple:

@@ -1,55 +1,71 @@
 package tuple
 
 import (
+	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
 	"unsafe"
+
+	"github.com/gale/gale/exec/tuple/instant"
 )
 
 // maxEventSeconds keeps event times, and windows round them, well inside what nanoseconds in an int64 can hold.
 const maxEventSeconds = 7e9
 
-// EventTime reads a time, RFC 3339 text or Unix seconds, as Unix nanoseconds.
+// EventTime returns, in Unix nanoseconds, a time, text that names a time with its zone, or a number since the Unix epoch.
+// A number is seconds unless it is too large for that, and then its size gives its unit.
 func (v Value) EventTime() (int64, error) {
 	at, ok := v.Time()
-	if seconds := at.Unix(); ok && seconds <= maxEventSeconds && seconds >= -maxEventSeconds {
-		return at.UnixNano(), nil
-	} else if whole, isWhole := v.Int(); isWhole {
-		at, ok = time.Unix(min(max(whole, -2*maxEventSeconds), 2*maxEventSeconds), 0), true
-	} else if seconds, isNumber := v.Float(); isNumber {
-		at, ok = fromSeconds(seconds)
-	} else if text, isText := v.Text(); isText {
-		at, ok = parseEventTime(text)
+	if !ok {
+		var err error
+		if at, err = v.readEventTime(); err != nil {
+			return 0, err
+		}
 	}
-	switch seconds := at.Unix(); {
-	case !ok:
-		return 0, fmt.Errorf("%.40q is not a time, RFC 3339 text with a zone, or Unix seconds", v.String())
-	case seconds > maxEventSeconds || seconds < -maxEventSeconds:
-		return 0, fmt.Errorf("%.40q is not between the years 1749 and 2191; a number must be in seconds, not milliseconds", v.String())
+	if seconds := at.Unix(); seconds > maxEventSeconds || seconds < -maxEventSeconds {
+		return 0, fmt.Errorf("%.40q is not between the years 1749 and 2191", v.String())
 	}
 	return at.UnixNano(), nil
 }
 
-// fromSeconds rounds to the microsecond, which is all that a float can say of a present time.
-func fromSeconds(seconds float64) (time.Time, bool) {
-	bounded := min(max(seconds, -2*maxEventSeconds), 2*maxEventSeconds)
-	return time.UnixMicro(int64(math.Round(bounded * 1e6))), !math.IsNaN(seconds)
+func (v Value) readEventTime() (time.Time, error) {
+	if seconds, ok := v.Int(); ok && seconds <= maxEventSeconds && seconds >= -maxEventSeconds {
+		return time.Unix(seconds, 0), nil
+	}
+	text, isText := v.Text()
+	if note := v.Note(); note.Kind() == Time && v.IsUntyped() {
+		return first(note.Time()), nil
+	}
+	number, isNumber, err := v.number()
+	if isNumber && err != nil {
+		return time.Time{}, err
+	} else if isNumber {
+		if v.Kind() == Float { // which can say no more than microseconds of a present time
+			number = number.Round(6)
+		}
+		return epochTime(number, isText)
+	}
+	at, err := new(instant.Parser).Parse(text)
+	if errors.Is(err, instant.ErrNotTime) {
+		err = fmt.Errorf("%.40q is not a time, RFC 3339 text with a zone, or a number since the Unix epoch", v.String())
+	}
+	return at, err
 }
 
-func parseEventTime(text string) (time.Time, bool) {
-	if at, err := time.Parse(time.RFC3339, text); err == nil {
-		return at, true
+func epochTime(number Decimal, isText bool) (time.Time, error) {
+	digits := number.String()
+	whole, _, _ := strings.Cut(digits, ".")
+	if isText && len(digits) == len("20060102") {
+		if _, err := time.Parse("20060102", digits); err == nil {
+			return time.Time{}, fmt.Errorf("%q may be a date or Unix seconds; give it the type `time 20060102` or `time s`", digits)
+		}
 	}
-	text = strings.TrimSpace(text)
-	if seconds, err := strconv.ParseFloat(text, 64); err == nil {
-		return fromSeconds(seconds)
+	if seconds, err := strconv.ParseInt(whole, 10, 64); err == nil && seconds <= maxEventSeconds && seconds >= -maxEventSeconds {
+		return instant.FromEpoch(digits, time.Second)
 	}
-	// RFC 3339 also allows small letters, and a space for the T.
-	at, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1))
-	return at, err == nil
+	return instant.FromEpoch(digits, 0)
 }
 
 // FieldOf returns a view of one value of an encoded tuple, which is good until those bytes change.

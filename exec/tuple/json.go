@@ -42,6 +42,8 @@ func (v Value) AppendJSON(buf []byte) []byte {
 		return strconv.AppendUint(buf, first(v.Uint()), 10)
 	case Float:
 		return appendJSONFloat(buf, first(v.Float()))
+	case DecimalKind:
+		return append(buf, first(v.digits())...)
 	case String:
 		return appendQuoted(buf, first(v.Text()))
 	case Bytes:

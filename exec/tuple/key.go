@@ -5,9 +5,13 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strings"
+	"time"
 	"unsafe"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/gale/gale/conf"
 )
 
 // KeyGroups is the number of groups that keys fall into. Tasks own ranges of groups.
@@ -18,10 +22,11 @@ func KeyGroup(hash uint64) int { return int(hash >> 48) }
 
 // Key hashes some fields of tuples. The hash is part of the wire format. A key of one string has HashText's;
 // any other has XXH3 of the fields' canonical encodings, in which whole floats are integers, all NaNs are one,
-// times have no zone and types have no names.
+// decimals are integers or floats where they can be, times have no zone, types have no names and text has no marks.
 // A Key belongs to one goroutine.
 type Key struct {
 	positions []int
+	forms     []conf.Type
 	scratch   []byte
 }
 
@@ -34,19 +39,52 @@ func NewKey(key, streamFields []string) *Key {
 	return k
 }
 
+// As makes values one key with the untyped text that reads as them, which is how a join brings its two sides together.
+// A field whose form is conf.UntypedType has each number and boolean as one spelling of its text, and conf.TimeType each time.
+// A field with no form is left as it is.
+func (k *Key) As(forms []conf.Type) *Key {
+	k.forms = forms
+	return k
+}
+
+// gather puts the canonical encoding of a tuple's key in scratch.
+func (k *Key) gather(view Tuple) string {
+	k.scratch = k.scratch[:0]
+	for i, position := range k.positions {
+		v := view.At(position)
+		if k.forms == nil || k.forms[i] == "" {
+			k.scratch = appendCanonical(k.scratch, v)
+		} else {
+			k.scratch = appendMatching(k.scratch, v, k.forms[i])
+		}
+	}
+	return unsafe.String(unsafe.SliceData(k.scratch), len(k.scratch))
+}
+
+func appendMatching(buf []byte, v Value, form conf.Type) []byte {
+	if form == conf.TimeType {
+		if place, _ := v.Ordered(); place.rank == rankTime { // text with two readings stays text
+			return appendString(buf, place.time.UTC().Format(time.RFC3339Nano))
+		}
+	} else if d, isNumber, err := v.number(); isNumber && err == nil {
+		return appendString(buf, d.Trim().String())
+	} else if text := v.String(); v.Kind() == Bool || strings.EqualFold(text, "true") || strings.EqualFold(text, "false") {
+		return appendString(buf, strings.ToLower(text))
+	}
+	return appendCanonical(buf, v)
+}
+
 // Hash returns the hash of an encoded tuple's key.
 func (k *Key) Hash(encoded []byte) uint64 {
 	view := Tuple{encoded: unsafe.String(unsafe.SliceData(encoded), len(encoded))} // does not outlive this call
-	if len(k.positions) == 1 {
+	if k.forms != nil {
+		return hashOfKey(k.gather(view))
+	} else if len(k.positions) == 1 {
 		if v := view.At(k.positions[0]).bare(); v.Kind() == String {
 			return HashText(first(v.Text()))
 		}
 	}
-	k.scratch = k.scratch[:0]
-	for _, position := range k.positions {
-		k.scratch = appendCanonical(k.scratch, view.At(position))
-	}
-	return xxh3.Hash(k.scratch)
+	return xxh3.HashString(k.gather(view))
 }
 
 // HashText returns the hash of a key that is one string.
@@ -75,6 +113,8 @@ func appendCanonical(buf []byte, v Value) []byte {
 		if math.IsNaN(first(v.Float())) {
 			return appendFloat(buf, math.NaN())
 		}
+	case DecimalKind:
+		return appendCanonicalDecimal(buf, v)
 	case Time:
 		_, a := Uvarint(v.raw[1:])
 		_, b := Uvarint(v.raw[1+a:])
@@ -85,6 +125,20 @@ func appendCanonical(buf []byte, v Value) []byte {
 		return appendCanonicalMap(buf, v)
 	}
 	return appendValue(buf, v)
+}
+
+// appendCanonicalDecimal gives a decimal the encoding of the integer or float that prints as it does, if there is one.
+func appendCanonicalDecimal(buf []byte, v Value) []byte {
+	if n, ok := v.Int(); ok {
+		return appendInt(buf, n)
+	} else if n, ok := v.Uint(); ok {
+		return appendUint(buf, n)
+	}
+	d := first(v.Decimal())
+	if back, ok := DecimalOfFloat(d.Float()); ok && back.Cmp(d) == 0 {
+		return appendFloat(buf, d.Float())
+	}
+	return appendDecimal(buf, d.Trim())
 }
 
 func appendCanonicalList(buf []byte, v Value) []byte {
@@ -107,17 +161,12 @@ func appendCanonicalMap(buf []byte, v Value) []byte {
 // Of returns the canonical encoding of a tuple's key, which is itself a tuple of the key's fields.
 // The string may change at the next call.
 func (k *Key) Of(encoded string) string {
-	view := Tuple{encoded: encoded}
-	if len(k.positions) == 1 {
+	if len(k.positions) == 1 && k.forms == nil {
 		if text, ok := ShortText(encoded); ok && k.positions[0] == 0 {
 			return encoded[:1+len(text)]
 		}
 	}
-	k.scratch = k.scratch[:0]
-	for _, position := range k.positions {
-		k.scratch = appendCanonical(k.scratch, view.At(position))
-	}
-	return unsafe.String(unsafe.SliceData(k.scratch), len(k.scratch))
+	return k.gather(Tuple{encoded: encoded})
 }
 
 // Canonical returns all of a tuple's values as Key.Of would.
@@ -135,9 +184,11 @@ func Canonical(encoded string) string {
 func (v Value) Canonical() string { return string(appendCanonical(nil, v)) }
 
 // GroupOf returns the key group of what Key.Of returned.
-func GroupOf(key string) int {
+func GroupOf(key string) int { return KeyGroup(hashOfKey(key)) }
+
+func hashOfKey(key string) uint64 {
 	if v, rest := cut(key); rest == "" && v.Kind() == String {
-		return KeyGroup(HashText(first(v.Text())))
+		return HashText(first(v.Text()))
 	}
-	return KeyGroup(xxh3.HashString(key))
+	return xxh3.HashString(key)
 }

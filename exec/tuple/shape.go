@@ -23,6 +23,8 @@ const (
 	formString
 	formBytes
 	formTime
+	formDecimal
+	formUntyped
 	formValue
 	formTuple
 	formText
@@ -78,6 +80,10 @@ func formOf(t reflect.Type) form {
 	switch t {
 	case reflect.TypeFor[time.Time]():
 		return formTime
+	case reflect.TypeFor[Decimal]():
+		return formDecimal
+	case reflect.TypeFor[Untyped]():
+		return formUntyped
 	case reflect.TypeFor[Value]():
 		return formValue
 	case reflect.TypeFor[Tuple]():

@@ -27,7 +27,7 @@ func (c Codec[T]) Decode(encoded string, v *T) error {
 
 var formNames = map[form]string{
 	formBool: "bool", formInt: "integer", formUint: "unsigned integer", formFloat: "float", formString: "string", formBytes: "bytes",
-	formTime: "time", formValue: "any", formTuple: "tuple", formText: "marshalled text", formBinary: "marshalled bytes", formAny: "any",
+	formTime: "time", formDecimal: "decimal", formUntyped: "string", formValue: "any", formTuple: "tuple", formText: "marshalled text", formBinary: "marshalled bytes", formAny: "any",
 	formList: "list", formMap: "map", formStruct: "struct",
 }
 
@@ -61,7 +61,7 @@ func describe(t reflect.Type, name string, parts map[string]string, above map[re
 		if t.Size() < 8 {
 			parts[name] = t.Kind().String()
 		}
-	case formString, formValue, formTuple, formAny:
+	case formString, formUntyped, formValue, formTuple, formAny:
 		return true
 	}
 	return borrows

@@ -132,6 +132,9 @@ func (r *Row) Int(n int64) *Row { return r.added(appendInt(r.encoded, n)) }
 // Float adds a float.
 func (r *Row) Float(f float64) *Row { return r.added(appendFloat(r.encoded, f)) }
 
+// Decimal adds a decimal.
+func (r *Row) Decimal(d Decimal) *Row { return r.added(appendDecimal(r.encoded, d)) }
+
 // Text adds a string.
 func (r *Row) Text(s string) *Row { return r.added(appendString(r.encoded, s)) }
 

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math"
 	"reflect"
+	"strconv"
 	"time"
 )
 
@@ -21,10 +22,11 @@ const (
 	Time
 	List
 	Map
+	DecimalKind
 )
 
 func (k Kind) String() string {
-	return [...]string{"null", "boolean", "integer", "float", "string", "bytes", "time", "list", "map"}[k]
+	return [...]string{"null", "boolean", "integer", "float", "string", "bytes", "time", "list", "map", "decimal"}[k]
 }
 
 // Value is one field of a tuple, not boxed. The zero Value is nil.
@@ -34,10 +36,14 @@ type Value struct {
 	raw string
 }
 
-// bare returns the value without the name of a registered type.
+// bare returns the value without the name of a registered type, a note, or the mark of untyped text.
 func (v Value) bare() Value {
-	for v.raw != "" && v.raw[0] == tagRegistered {
-		_, v.raw = cut(v.raw[1:])
+	for v.raw != "" && v.raw[0]-tagRegistered <= tagNoted-tagRegistered && v.raw[0] != tagDecimal {
+		if v.raw[0] == tagUntyped {
+			v.raw = v.raw[1:]
+		} else {
+			_, v.raw = cut(v.raw[1:])
+		}
 	}
 	return v
 }
@@ -53,7 +59,7 @@ func (v Value) Kind() Kind {
 	case tag >= tagSmallInt:
 		return Int
 	default:
-		return [...]Kind{Nil, Bool, Bool, Int, Int, Float, String, Bytes, Time, List, Map}[tag]
+		return [...]Kind{Nil, Bool, Bool, Int, Int, Float, String, Bytes, Time, List, Map, tagDecimal: DecimalKind}[tag]
 	}
 }
 
@@ -91,7 +97,7 @@ func (v Value) Bool() (value, ok bool) {
 	return tag == tagTrue, tag == tagTrue || tag == tagFalse
 }
 
-// Int returns an integer or a whole float that fits an int64.
+// Int returns a whole number of any kind that fits an int64.
 func (v Value) Int() (int64, bool) {
 	switch tag, payload := v.tag(); {
 	case tag&0xc0 == tagSmallInt:
@@ -103,11 +109,13 @@ func (v Value) Int() (int64, bool) {
 		if f, _ := v.Float(); f == math.Trunc(f) && f >= -(1<<63) && f < 1<<63 {
 			return int64(f), true
 		}
+	case tag == tagDecimal:
+		return first(v.Decimal()).Int()
 	}
 	return 0, false
 }
 
-// Uint returns an integer or a whole float that fits a uint64.
+// Uint returns a whole number of any kind that fits a uint64.
 func (v Value) Uint() (uint64, bool) {
 	if n, ok := v.Int(); ok {
 		return uint64(max(n, 0)), n >= 0
@@ -120,11 +128,15 @@ func (v Value) Uint() (uint64, bool) {
 		if f, _ := v.Float(); f >= 1<<63 && f < 1<<64 {
 			return uint64(f), true
 		}
+	case tagDecimal:
+		if n, err := strconv.ParseUint(first(v.Decimal()).Trim().String(), 10, 64); err == nil {
+			return n, true
+		}
 	}
 	return 0, false
 }
 
-// Float returns a float, or the float nearest to an integer.
+// Float returns a float, or the float nearest to an integer or a decimal.
 func (v Value) Float() (float64, bool) {
 	switch tag, payload := v.tag(); tag {
 	case tagFloat:
@@ -136,6 +148,9 @@ func (v Value) Float() (float64, bool) {
 	case tagUint:
 		u, _ := Uvarint(payload)
 		return float64(u), true
+	case tagDecimal:
+		f, err := strconv.ParseFloat(first(v.digits()), 64)
+		return f, err == nil
 	}
 	n, ok := v.Int()
 	return float64(n), ok
@@ -205,7 +220,7 @@ func (v Value) Entries() iter.Seq2[Value, Value] {
 	}
 }
 
-// Any returns nil, a bool, an int64 (a uint64 above its range), a float64, a string, a []byte,
+// Any returns nil, a bool, an int64 (a uint64 above its range), a float64, a Decimal, a string, a []byte,
 // a time.Time, a []any, a map[string]any (map[any]any for other keys), or a registered type.
 func (v Value) Any() any {
 	if typed, ok := v.registered(); ok {
@@ -221,6 +236,8 @@ func (v Value) Any() any {
 		return first(v.Uint())
 	case Float:
 		return first(v.Float())
+	case DecimalKind:
+		return first(v.Decimal())
 	case String:
 		return first(v.Text())
 	case Bytes:
@@ -255,7 +272,7 @@ func (v Value) mixedMap() map[any]any {
 	mixed := make(map[any]any, v.Len())
 	for key, value := range v.Entries() {
 		k := key.Any()
-		if k != nil && !reflect.ValueOf(k).Comparable() {
+		if k != nil && !reflect.ValueOf(k).Comparable() || key.Kind() == DecimalKind {
 			k = key.String()
 		}
 		mixed[k] = value.Any()

@@ -12,9 +12,6 @@ import (
 	"time"
 )
 
-// Format is the version of the value encoding, the batch frame and the key hash.
-const Format = 1
-
 // Limits on one tuple.
 const (
 	MaxSize  = 16 << 20
@@ -34,6 +31,9 @@ const (
 	tagList       // count, values
 	tagMap        // count, then keys and values in order of encoded key
 	tagRegistered // name, value
+	tagDecimal    // length, digits as Decimal.String gives them
+	tagUntyped    // text, which may be noted
+	tagNoted      // note, text
 
 	tagSmallInt    = 0x40 // plus a number below 64
 	tagShortString = 0x80 // plus a length below 128, then bytes
@@ -123,9 +123,11 @@ func sizeOf(s string, depth int) int {
 		return sizeOfVarints(s, 1)
 	case tag == tagTime:
 		return sizeOfVarints(s, 3)
-	case tag == tagRegistered:
+	case tag == tagRegistered, tag == tagNoted:
 		return sizeOfValues(s, 1, 2, depth)
-	case tag <= tagMap:
+	case tag == tagUntyped:
+		return sizeOfValues(s, 1, 1, depth)
+	case tag <= tagDecimal:
 		n, width := Uvarint(s[1:])
 		if width == 0 || n > uint64(len(s)) {
 			return 0

@@ -3,6 +3,7 @@ package window
 import (
 	"slices"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -10,7 +11,7 @@ import (
 func AddCount(t *topology.Topology, id string, parallelism int, by []string, inputs ...topology.Input[topology.Tuple]) *Bolt {
 	total := topology.NewValue[int64]("count")
 	return topology.AddBolt(t, id, parallelism, func() *counter { return &counter{total: total, by: by} }, inputs...).
-		Outputs(append(slices.Clone(by), "count")...).Key(by...).Keeps(total).Stateless()
+		Outputs(append(slices.Clone(by), "count")...).Passes(by, conf.Types{"count": conf.IntType}).Key(by...).Keeps(total).Stateless()
 }
 
 type counter struct {

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/topology"
-	"github.com/gale/gale/exec/tuple"
 )
 
 // Bolt is one whose fields are chosen by its options.
@@ -56,106 +56,9 @@ func ParseField(name, call string) (Field, error) {
 	return f, nil
 }
 
-// total is one field's aggregate. Only the part for its function is set.
-type total struct {
-	Count       int64        `gale:"n"`
-	Sum         *Sum         `gale:"s"`
-	Best        any          `gale:"b"`
-	Distinct    *Distinct    `gale:"d"`
-	Percentiles *Percentiles `gale:"p"`
-}
-
-func made[T any](at **T) *T {
-	if *at == nil {
-		*at = new(T)
-	}
-	return *at
-}
-
-// check refuses a value that add could not take. Null is always passed over.
-func (f *Field) check(v tuple.Value) (err error) {
-	switch f.function {
-	case "sum", "mean", "percentile":
-		if _, _, _, ok := numberOf(v); !ok && v.Kind() != tuple.Nil {
-			err = fmt.Errorf("%.40q is not a number", v.String())
-		}
-	case "min", "max":
-		_, err = orderedOf(v)
-	}
-	if err != nil {
-		return topology.Reject(fmt.Errorf("%s(%s): %w", f.function, f.Of, err))
-	}
-	return nil
-}
-
-func (f *Field) add(t *total, v tuple.Value) {
-	if f.Of != "" && v.Kind() == tuple.Nil {
-		return
-	}
-	switch t.Count++; f.function {
-	case "sum", "mean":
-		if whole, fraction, isWhole, _ := numberOf(v); isWhole {
-			made(&t.Sum).AddInt(whole)
-		} else {
-			made(&t.Sum).Add(fraction)
-		}
-	case "percentile":
-		_, number, _, _ := numberOf(v)
-		made(&t.Percentiles).Add(number)
-	case "distinct":
-		made(&t.Distinct).Add(v.Canonical())
-	case "min", "max":
-		value, _ := orderedOf(v)
-		f.keepBest(t, value)
-	}
-}
-
-func (f *Field) keepBest(t *total, value any) {
-	if c := compare(value, t.Best); t.Best == nil || c != 0 && c > 0 == (f.function == "max") {
-		t.Best = value
-	}
-}
-
-func (f *Field) merge(t *total, later total) {
-	switch t.Count += later.Count; {
-	case later.Sum != nil:
-		made(&t.Sum).Merge(*later.Sum)
-	case later.Percentiles != nil:
-		made(&t.Percentiles).Merge(*later.Percentiles)
-	case later.Distinct != nil:
-		made(&t.Distinct).Merge(*later.Distinct)
-	case later.Best != nil:
-		f.keepBest(t, later.Best)
-	}
-}
-
-func (f *Field) put(row *topology.Row, t total) {
-	switch {
-	case f.function == "count":
-		row.Int(t.Count)
-	case f.function == "distinct":
-		row.Int(made(&t.Distinct).Count())
-	case t.Count == 0:
-		row.Nil()
-	case f.function == "mean":
-		row.Float(t.Sum.Mean())
-	case f.function == "sum" && t.Sum.Inexact:
-		row.Float(t.Sum.Float())
-	case f.function == "sum":
-		row.Int(t.Sum.Whole)
-	case f.function == "percentile":
-		row.Float(t.Percentiles.At(f.percent))
-	default:
-		row.Any(t.Best)
-	}
-}
-
 // startRow begins a result with its window and key.
 func startRow(w Window, out *topology.Out[topology.Tuple]) *topology.Row {
-	return putKey(new(topology.Row).Time(w.Start).Time(w.End), out)
-}
-
-func putKey(row *topology.Row, out *topology.Out[topology.Tuple]) *topology.Row {
+	row := new(topology.Row).Time(w.Start).Time(w.End)
 	for _, value := range out.KeyTuple().All() {
 		row.Value(value)
 	}
@@ -181,13 +84,14 @@ func AddFields(t *topology.Topology, id string, parallelism int, spec Spec, fiel
 	c, err := Add(t, id, parallelism, spec, Aggregate[topology.Tuple, []total, topology.Tuple]{
 		Meaning: strings.Join(meaning, " "),
 		Add: func(into *[]total, in topology.Tuple) error {
-			var room [8]tuple.Value
+			var room [8]operand
 			values := room[:0]
 			for i := range fields {
-				values = append(values, in.Field(fields[i].Of))
-				if err := fields[i].check(values[i]); err != nil {
+				value, err := fields[i].read(in.Field(fields[i].Of))
+				if err != nil {
 					return err
 				}
+				values = append(values, value)
 			}
 			for i, totals := 0, grown(into); i < len(fields); i++ {
 				fields[i].add(&totals[i], values[i])
@@ -211,5 +115,14 @@ func AddFields(t *topology.Topology, id string, parallelism int, spec Spec, fiel
 	if err != nil {
 		return nil, err
 	}
-	return c.Outputs(names...), nil
+	return c.Outputs(names...).Typed(func(inputs []conf.Types) (_ conf.Types, err error) {
+		in, types := conf.CommonTypes(inputs), conf.Types{"start": conf.TimeType, "end": conf.TimeType}
+		for _, name := range spec.By {
+			types[name] = in[name]
+		}
+		for _, f := range fields {
+			types[f.Name], err = f.resultType(in[f.Of]), cmp.Or(err, f.check(in[f.Of]))
+		}
+		return types, err
+	}), nil
 }

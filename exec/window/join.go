@@ -39,7 +39,7 @@ func AddJoin(t *topology.Topology, id string, parallelism int, spec Spec, left, 
 	case left.Component == right.Component && left.Stream == right.Stream:
 		return nil, errors.New("a join needs two different streams")
 	}
-	j := &join{size: int64(spec.Size), sides: [2]Side{left, right},
+	j := &join{size: int64(spec.Size), key: spec.By, sides: [2]Side{left, right},
 		counts: topology.NewMap[int64, [2]int64]("windows"), kept: topology.NewMap[[3]int64, topology.Tuple]("tuples")}
 	topology.Meaning(j.counts, "sides", fmt.Sprint(left.Component, "/", left.Stream, " and ", right.Component, "/", right.Stream))
 	names := slices.Concat([]string{"start", "end"}, spec.By)
@@ -56,11 +56,57 @@ func AddJoin(t *topology.Topology, id string, parallelism int, spec Spec, left, 
 			names = append(names, field)
 		}
 	}
-	return add(t, id, parallelism, &spec, j, inputs).Outputs(names...), nil
+	c := add(t, id, parallelism, &spec, j, inputs).Outputs(names...)
+	return c.Typed(func([]conf.Types) (conf.Types, error) {
+		sides := [2]conf.Types{t.TypesOf(left.Component, left.Stream), t.TypesOf(right.Component, right.Stream)}
+		forms, err := keyForms(spec.By, sides)
+		c.MatchKeyAs(forms)
+		return j.types(names, sides), err
+	}), nil
+}
+
+// keyForms finds the fields that are untyped text on one side only, where they must meet numbers or times. It returns nil for none.
+func keyForms(key []string, sides [2]conf.Types) (forms []conf.Type, _ error) {
+	for i, field := range key {
+		a, b := sides[0][field], sides[1][field]
+		if b == conf.UntypedType {
+			a, b = b, a
+		}
+		switch {
+		case a == b || a.IsNumber() && b.IsNumber() || a == conf.UntypedType && b == conf.TextType:
+		case a == conf.UntypedType:
+			forms = append(forms, make([]conf.Type, len(key)-len(forms))...)
+			if forms[i] = conf.UntypedType; b == conf.TimeType {
+				forms[i] = conf.TimeType
+			}
+		case a != "" && b != "":
+			return nil, &conf.Problem{Key: "key", Message: fmt.Sprintf("%q is of type %s on the left and %s on the right, so nothing would match; give both one type, in `parse` or a `map`", field, sides[0][field], sides[1][field])}
+		}
+	}
+	return forms, nil
+}
+
+// types gives the types of the fields that the join emits, which have these names.
+func (j *join) types(names []string, sides [2]conf.Types) conf.Types {
+	ordered, common := []conf.Type{conf.TimeType, conf.TimeType}, conf.CommonTypes(sides[:])
+	for _, field := range j.key {
+		ordered = append(ordered, common[field])
+	}
+	for side, fields := range j.fields {
+		for _, field := range fields {
+			ordered = append(ordered, sides[side][field])
+		}
+	}
+	types := conf.Types{}
+	for i, name := range names {
+		types[name] = ordered[i]
+	}
+	return types
 }
 
 type join struct {
 	size  int64
+	key   []string
 	sides [2]Side
 	// fields holds what is emitted of each side.
 	fields [2][]string
@@ -102,30 +148,57 @@ func (j *join) fire(end int64, out *topology.Out[topology.Tuple]) error {
 			sides[side] = append(sides[side], in)
 		}
 	}
-	emit := func(pair [2]topology.Tuple) {
-		row := startRow(Window{timeOf(start), timeOf(end)}, out)
-		for side, in := range pair {
+	var row topology.Row
+	emit := func(left, right topology.Tuple) {
+		row.Reset().Time(timeOf(start)).Time(timeOf(end))
+		for _, field := range j.key {
+			value := left.Field(field)
+			if !left.Has(field) {
+				value = right.Field(field)
+			}
+			if at, ok := value.Time(); ok {
+				row.Time(at.UTC())
+			} else {
+				row.Value(value)
+			}
+		}
+		for side, in := range [2]topology.Tuple{left, right} {
 			for _, field := range j.fields[side] {
 				row.Value(in.Field(field))
 			}
 		}
-		out.EmitRow(row)
+		out.EmitRow(&row)
 	}
-	matches := len(sides[0]) > 0 && len(sides[1]) > 0
+	matched, candidates := make([]bool, len(sides[1])), sides[1]
 	for _, value := range out.KeyTuple().All() {
-		matches = matches && value.Kind() != tuple.Nil
+		if value.Kind() == tuple.Nil {
+			candidates = nil
+		}
 	}
-	for side, tuples := range sides {
-		for _, in := range tuples {
-			var pair [2]topology.Tuple
-			if pair[side] = in; !matches && j.sides[side].Outer {
-				emit(pair)
-			} else if matches && side == 0 {
-				for _, pair[1] = range sides[1] {
-					emit(pair)
-				}
+	for _, left := range sides[0] {
+		found := false
+		for i, right := range candidates {
+			if j.matches(left, right) {
+				found, matched[i] = true, true
+				emit(left, right)
 			}
+		}
+		if !found && j.sides[0].Outer {
+			emit(left, topology.Tuple{})
+		}
+	}
+	for i, right := range sides[1] {
+		if !matched[i] && j.sides[1].Outer {
+			emit(topology.Tuple{}, right)
 		}
 	}
 	return nil
+}
+
+// matches takes two tuples that have one key of state. Their texts may still differ, as 01067 and 1067 do, which both meet the number.
+func (j *join) matches(left, right topology.Tuple) bool {
+	return !slices.ContainsFunc(j.key, func(field string) bool {
+		a, b := left.Field(field), right.Field(field)
+		return a.Kind() == tuple.String && b.Kind() == tuple.String && a.String() != b.String()
+	})
 }

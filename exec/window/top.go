@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -43,7 +42,7 @@ func AddTop(t *topology.Topology, id string, parallelism int, spec Top, fields [
 	}
 	r := ranker{Top: spec, fields: fields, best: topology.NewMap[[2]int64, []topology.Tuple]("best")}
 	return topology.AddBolt(t, id, parallelism, func() ranker { return r }, inputs...).
-		Outputs(append([]string{"rank"}, fields...)...).Key(spec.By...).Keeps(r.best).Stateless(), nil
+		Outputs(append([]string{"rank"}, fields...)...).Passes(fields, conf.Types{"rank": conf.IntType}).Key(spec.By...).Keeps(r.best).Stateless(), nil
 }
 
 type ranker struct {
@@ -55,17 +54,11 @@ type ranker struct {
 
 // before breaks ties by the other fields, so that the ranking does not depend on the order of arrival.
 func (r ranker) before(a, b topology.Tuple) (order int) {
-	valueOf := func(t topology.Tuple, field string) any {
-		value, err := orderedOf(t.Field(field))
-		if err != nil {
-			return t.Field(field).String()
-		}
-		return value
-	}
-	order = compare(valueOf(b, r.Field), valueOf(a, r.Field))
+	placeA, _ := a.Field(r.Field).Ordered() // Process has checked both
+	placeB, _ := b.Field(r.Field).Ordered()
+	order = placeB.Compare(placeA)
 	for i := 0; order == 0 && i < len(r.fields); i++ {
-		field := r.fields[i]
-		order = cmp.Or(compare(valueOf(a, field), valueOf(b, field)), strings.Compare(a.Field(field).String(), b.Field(field).String()))
+		order = compare(a.Field(r.fields[i]), b.Field(r.fields[i]))
 	}
 	return order
 }
@@ -73,7 +66,7 @@ func (r ranker) before(a, b topology.Tuple) (order int) {
 func (r ranker) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
 	start, startErr := in.Field("start").EventTime()
 	end, endErr := in.Field("end").EventTime()
-	_, err := orderedOf(in.Field(r.Field))
+	_, err := in.Field(r.Field).Ordered()
 	if err := cmp.Or(startErr, endErr, err); err != nil {
 		return topology.Reject(err)
 	}

@@ -251,7 +251,7 @@ func TestAggregatesOfFields(t *testing.T) {
 		fields = append(fields, must(window.ParseField(call, call)))
 	}
 	topo := topology.New("test")
-	source := tt.AddRewindingFeeder(topo, "source", Reading{0, 9}, Reading{0.5, "10"}, Reading{1, nil}, Reading{1, "ten"}, Reading{1.5, 9}, Reading{2, 0.5}, Reading{1e12, 1})
+	source := tt.AddRewindingFeeder(topo, "source", Reading{0, 9}, Reading{0.5, "10"}, Reading{1, nil}, Reading{1, "ten"}, Reading{1.5, 9}, Reading{2, 0.5}, Reading{1e11, 1})
 	spec := window.Spec{Size: 2 * time.Second, Slide: time.Second, Time: "time"}
 	results := tt.Capture(topo, "results", 1, must(window.AddFields(topo, "w", 1, spec, fields, topology.As[tuple](source).Global())).Global())
 	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
@@ -260,7 +260,7 @@ func TestAggregatesOfFields(t *testing.T) {
 		source.End()
 		c.WaitEnded()
 		wantAll(t, values(results.All(), 2), "[2 2 19 9 10 9.5 2 9 10]", "[4 3 28 9 10 9.333333333333334 2 9 10]", "[3 2 9.5 0.5 9 4.75 2 0.5 9]", "[1 1 0.5 0.5 0.5 0.5 1 0.5 0.5]")
-		if r := c.Rejected(); len(r) != 2 || !strings.Contains(r[0].Cause, `sum(value): "ten" is not a number`) || !strings.Contains(r[1].Cause, "not milliseconds") {
+		if r := c.Rejected(); len(r) != 2 || !strings.Contains(r[0].Cause, `sum(value): "ten" is not a number`) || !strings.Contains(r[1].Cause, "tells its unit") {
 			t.Errorf("rejected: %v", r)
 		}
 	})
@@ -288,7 +288,8 @@ func TestLargeAggregatesStayWithinTheirStatedError(t *testing.T) {
 	}
 	var sum window.Sum
 	sum.AddInt(math.MaxInt64)
-	if sum.AddInt(math.MaxInt64); !sum.Inexact || sum.Float() != 2*math.MaxInt64 {
+	sum.AddInt(math.MaxInt64)
+	if total, exact := sum.Decimal(); !exact || total.String() != "18446744073709551614" {
 		t.Errorf("a sum that overflows is %+v", sum)
 	}
 }

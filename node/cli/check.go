@@ -82,7 +82,7 @@ func printChecked(w io.Writer, t checked) {
 		}
 		for _, s := range c.Streams {
 			if !c.Implicit(s.Name) && len(s.Fields) > 0 {
-				line("  emits   %s%s", strings.Join(s.Fields, ", "), streamSuffix(s.Name))
+				line("  emits   %s%s", fieldList(s), streamSuffix(s.Name))
 			}
 		}
 		for _, path := range c.LocalPaths {
@@ -141,4 +141,16 @@ func (c checkedComponent) where() string {
 		return "pinned to the node that takes the submit"
 	}
 	return ""
+}
+
+// fieldList names a stream's fields, each with its type if that is known.
+func fieldList(s conf.Stream) string {
+	var fields []string
+	for _, field := range s.Fields {
+		if t := s.Types[field]; t != "" {
+			field += " (" + string(t) + ")"
+		}
+		fields = append(fields, field)
+	}
+	return strings.Join(fields, ", ")
 }

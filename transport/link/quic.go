@@ -17,7 +17,7 @@ import (
 )
 
 // protocol is the ALPN name. Its number is the version of the handshake and of all that the frames hold.
-const protocol = "gale-link/1"
+const protocol = "gale-link/2"
 
 // streamWindow lets a stream fill a link of 20 ms and several Gbit/s. Credit, not this, bounds memory.
 const streamWindow = 16 << 20

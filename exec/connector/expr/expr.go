@@ -2,14 +2,10 @@
 package expr
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/expr-lang/expr"
-	"github.com/expr-lang/expr/file"
-	"github.com/expr-lang/expr/types"
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/gale/gale/conf"
@@ -33,7 +29,14 @@ func AddFilter(t *topology.Topology, id string, parallelism int, options FilterO
 		return nil, &conf.Problem{Component: id, Key: "where", Message: err.Error()}
 	}
 	return topology.AddBolt(t, id, parallelism, func() *bolt { return newBolt(options.Input, where, nil, options.Input) }, inputs...).
-		Outputs(options.Input...).Stateless(), nil
+		Outputs(options.Input...).Stateless().Typed(func(inputs []conf.Types) (conf.Types, error) {
+		types := conf.CommonTypes(inputs)
+		result, err := where.resultType(types)
+		if err == nil && result != "" && result != conf.BoolType && result != conf.UntypedType {
+			err = fmt.Errorf("`%s` is of type %s, not true or false", where.source, result)
+		}
+		return types, problem("where", err)
+	}), nil
 }
 
 // Field is a name and the expression that gives its value.
@@ -68,35 +71,24 @@ func AddMap(t *topology.Topology, id string, parallelism int, options MapOptions
 		}
 	}
 	return topology.AddBolt(t, id, parallelism, func() *bolt { return newBolt(options.Input, nil, computed, names[len(computed):]) }, inputs...).
-		Outputs(names...).Stateless(), nil
+		Outputs(names...).Stateless().Typed(func(inputs []conf.Types) (_ conf.Types, first error) {
+		known, types := conf.CommonTypes(inputs), conf.Types{}
+		for i, name := range names {
+			var err error
+			if types[name] = known[name]; i < len(computed) {
+				types[name], err = computed[i].resultType(known)
+			}
+			first = cmp.Or(first, err)
+		}
+		return types, problem("fields", first)
+	}), nil
 }
 
-type expression struct {
-	source  string
-	program *vm.Program
-}
-
-func compile(source string, fields []string) (*expression, error) {
-	known := types.Map{}
-	for _, field := range fields {
-		known[field] = types.Any
-	}
-	program, err := expr.Compile(source, expr.Env(known))
+func problem(option string, err error) error {
 	if err == nil {
-		return &expression{source, program}, nil
+		return nil
 	}
-	if name, ok := strings.CutPrefix(causeOf(err), "unknown name "); ok {
-		return nil, fmt.Errorf("in `%s`: %s", source, conf.NoSuchField("the input", name, fields))
-	}
-	return nil, fmt.Errorf("in `%s`: %s", source, causeOf(err))
-}
-
-// causeOf leaves out the library's drawing of the source, which takes several lines.
-func causeOf(err error) string {
-	if located, ok := errors.AsType[*file.Error](err); ok {
-		return located.Message
-	}
-	return err.Error()
+	return &conf.Problem{Key: option, Message: err.Error()}
 }
 
 type bolt struct {
@@ -113,10 +105,8 @@ type bolt struct {
 func newBolt(input []string, where *expression, computed []*expression, kept []string) *bolt {
 	b := &bolt{where: where, computed: computed, kept: kept, values: map[string]any{}}
 	for _, field := range input {
-		names := func(e *expression) bool {
-			return e != nil && (strings.Contains(e.source, field) || strings.Contains(e.source, "$env"))
-		}
-		if names(where) || slices.ContainsFunc(computed, names) {
+		names := func(e *expression) bool { return e.copies == "" && e.mentions(field) }
+		if where != nil && where.mentions(field) || slices.ContainsFunc(computed, names) {
 			b.used = append(b.used, field)
 		}
 	}
@@ -125,15 +115,11 @@ func newBolt(input []string, where *expression, computed []*expression, kept []s
 
 func (b *bolt) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
 	for _, field := range b.used {
-		value := in.Get(field)
-		if n, ok := value.(int64); ok {
-			value = int(n) // the language's own integer, which all its functions take
-		}
-		b.values[field] = value
+		b.values[field] = unpacked(in.Field(field))
 	}
 	if b.where != nil {
 		result, err := b.evaluate(b.where)
-		if passes, ok := result.(bool); err == nil && !ok {
+		if passes, ok := truthOf(result).(bool); err == nil && !ok {
 			return topology.Reject(fmt.Errorf("`%s` gives %.40q, not true or false", b.where.source, fmt.Sprint(result)))
 		} else if !passes {
 			return err
@@ -141,6 +127,10 @@ func (b *bolt) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) err
 	}
 	b.row.Reset()
 	for _, e := range b.computed {
+		if e.copies != "" {
+			b.row.Value(in.Field(e.copies))
+			continue
+		}
 		result, err := b.evaluate(e)
 		if err != nil {
 			return err
@@ -157,7 +147,7 @@ func (b *bolt) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) err
 func (b *bolt) evaluate(e *expression) (any, error) {
 	result, err := b.machine.Run(e.program, b.values)
 	if err != nil {
-		return nil, topology.Reject(fmt.Errorf("in `%s`: %s", e.source, causeOf(err)))
+		return nil, topology.Reject(e.explain(err))
 	}
 	return result, nil
 }

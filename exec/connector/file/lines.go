@@ -1,7 +1,6 @@
 package file
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -56,6 +55,8 @@ func (c cursor) completes(raw string) bool {
 type chunk struct {
 	text, tooLong string
 	start, end    int64
+	// last means that the file had no more text.
+	last bool
 }
 
 // errRewritten means that a file was truncated or written over since it was last read.
@@ -71,6 +72,7 @@ type lineReader struct {
 	head    digest
 	at      cursor
 	passing *chunk // a line that is too long, as far as it has been read
+	skip    func(piece string) int
 }
 
 func openLines(path string) (*lineReader, error) {
@@ -86,6 +88,18 @@ func openLines(path string) (*lineReader, error) {
 		return nil, errors.Join(err, f.Close())
 	}
 	return r, nil
+}
+
+// twin returns a reader of the same open file, which goes on where another stopped, or else starts at the top. It must not be closed.
+func (r *lineReader) twin(other *lineReader) *lineReader {
+	t := &lineReader{file: r.file, info: r.info, text: r.text, packed: r.packed}
+	if u, ok := r.text.(*unpacked); ok {
+		t.text = &unpacked{file: u.file, decode: u.decode}
+	}
+	if other != nil {
+		t.head, t.at = other.head, other.at
+	}
+	return t
 }
 
 func (r *lineReader) close() { _ = r.file.Close() } // it was only read
@@ -109,7 +123,7 @@ func (r *lineReader) has(offset int64, want digest) bool {
 
 // next returns the next chunk, or io.EOF when there is no more for now. The chunk has no text while a long
 // line is being passed. scratch holds lineRoom bytes.
-func (r *lineReader) next(scratch []byte, f framing) (chunk, error) {
+func (r *lineReader) next(scratch []byte, f *framing) (chunk, error) {
 	c, err := r.read(scratch, f)
 	if r.packed {
 		if err == nil && c.start == 0 && c.tooLong == "" {
@@ -133,39 +147,38 @@ func (r *lineReader) next(scratch []byte, f framing) (chunk, error) {
 	return c, err
 }
 
-func (r *lineReader) read(scratch []byte, f framing) (chunk, error) {
+func (r *lineReader) read(scratch []byte, f *framing) (chunk, error) {
 	if r.passing != nil {
 		return r.pass(scratch[:readSize], f.final)
 	}
 	start := r.at.Offset
 	for _, size := range []int{readSize, lineRoom} {
 		n, err := r.text.ReadAt(scratch[:size], start)
-		if whole := f.whole(scratch[:n], n < size && errors.Is(err, io.EOF)); whole > 0 {
-			return chunk{text: string(scratch[:whole]), start: start, end: start + int64(whole)}, nil
+		atEnd := n < size && errors.Is(err, io.EOF)
+		if whole := f.whole(scratch[:n], atEnd); whole > 0 {
+			return chunk{text: string(scratch[:whole]), start: start, end: start + int64(whole), last: atEnd && whole == n}, nil
 		} else if n < size {
 			return chunk{}, err
 		}
 	}
 	r.passing = &chunk{tooLong: string(scratch[:headSize]), text: string(scratch[lineRoom-tailSize : lineRoom]),
 		start: start, end: start + int64(lineRoom)}
+	r.skip = f.skipper(scratch[:lineRoom])
 	return chunk{}, nil
 }
 
 func (r *lineReader) pass(scratch []byte, final bool) (chunk, error) {
 	n, err := r.text.ReadAt(scratch, r.passing.end)
-	newline := bytes.IndexAny(scratch[:n], "\r\n")
-	if newline >= 0 {
-		if bytes.HasPrefix(scratch[newline:n], []byte("\r\n")) {
-			newline++
-		}
-		n = newline + 1
+	end := r.skip(string(scratch[:n]))
+	if end >= 0 {
+		n = end
 	}
 	if n > 0 {
 		r.passing.text = string(scratch[max(0, n-tailSize):n])
 		r.passing.end += int64(n)
 		err = nil
 	}
-	if newline < 0 && (!final || !errors.Is(err, io.EOF)) {
+	if end < 0 && (!final || !errors.Is(err, io.EOF)) {
 		return chunk{}, err
 	}
 	line := *r.passing
@@ -180,7 +193,7 @@ func (r *lineReader) skipTo(size int64, scratch []byte) error {
 		defer func() { r.text = r.file }()
 	}
 	for {
-		if _, err := r.next(scratch, framing{final: r.packed}); errors.Is(err, io.EOF) {
+		if _, err := r.next(scratch, &framing{final: r.packed}); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

@@ -47,9 +47,9 @@ type partition struct {
 	unmatched time.Time
 	// finished means that this file will give no more lines.
 	finished bool
-	// header is the last one read. Until headerKnown is set, the top of the file may yet show one.
-	header      string
-	headerKnown bool
+	parsing
+	// header is the last one read below the top of the file.
+	header string
 
 	// endSeen is the size that the file had when it was last read to its end, plus one.
 	endSeen int64
@@ -77,7 +77,7 @@ func loadPartition(key string, saved []byte) (*partition, error) {
 	if p.Format > positionFormat {
 		return nil, fmt.Errorf("the saved position of %s has format %d, and this gale knows only %d", key, p.Format, positionFormat)
 	}
-	p.read, p.header, p.headerKnown = p.Acked, p.Header, p.Header != ""
+	p.read, p.header = p.Acked, p.Header
 	return p, nil
 }
 

@@ -6,8 +6,12 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
-	"strings"
 	"time"
+
+	"golang.org/x/text/encoding"
+
+	"github.com/gale/gale/conf/bom"
+	"github.com/gale/gale/exec/connector/parse"
 )
 
 const (
@@ -26,10 +30,12 @@ type source struct {
 	window  window
 	warn    func(error)
 	scratch []byte
+	lines   []line
 	// recordStart is nil if each line is a record.
 	recordStart *regexp.Regexp
-	// isHeader is nil unless lines carry their file's header.
-	isHeader HeaderTest
+	// formats are those of the parsers downstream. Decoder is nil for UTF-8.
+	formats []parse.Format
+	decoder *encoding.Decoder
 
 	turn               int // the partition to read next
 	nextPoll, nextScan time.Time
@@ -116,8 +122,8 @@ func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err err
 	abandoned := !p.unmatched.IsZero() && now.Sub(p.unmatched) > lingerTime
 	final := !s.files.follow || p.reader.packed || abandoned
 	before := p.reader.at
-	f := framing{start: s.recordStart, final: final}
-	f.quiet = f.start != nil && p.reader.unchangedFor(now) >= recordTime
+	f := s.framingFor(&p.parsing, p.reader, p.Header, final)
+	f.quiet = (f.start != nil || f.framer != nil) && p.reader.unchangedFor(now) >= recordTime
 	c, err := p.reader.next(s.buffer(), f)
 	switch _, isIO := errors.AsType[*fs.PathError](err); {
 	case err == nil:
@@ -125,11 +131,8 @@ func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err err
 			p.unmatched = now
 		}
 		p.advance()
-		if s.isHeader != nil {
-			p.findHeader(s.isHeader)
-		}
 		s.files.noteRead(p)
-		s.add(p, c, before)
+		s.add(p, c, before, f)
 		return true, nil
 	case errors.Is(err, io.EOF):
 		if p.finished, p.endSeen = final, p.reader.size()+1; abandoned {
@@ -155,44 +158,54 @@ func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err err
 }
 
 // add splits a chunk into records. The rest of a line end that was read in part is no line of its own.
-func (s *source) add(p *partition, c chunk, before cursor) {
+func (s *source) add(p *partition, c chunk, before cursor, f *framing) {
 	if c.tooLong != "" {
 		s.window.add(line{partition: p, raw: c.text, end: c.end, flaw: tooLong(c.start, c.end, c.tooLong)})
 		return
 	}
-	end := c.start
-	if first := firstLine(c.text); first != "" && before.completes(first) || end == 0 && first == byteOrderMark {
-		end, c.text = end+int64(len(first)), c.text[len(first):]
-		s.window.add(line{partition: p, raw: first, end: end})
+	if c.text == "" {
+		return
+	}
+	s.lines = splitChunk(s.lines[:0], p, c, f)
+	lines := s.lines
+	defer clear(lines)
+	if first := lines[0]; before.completes(first.raw) || c.start == 0 && bom.Decode(first.raw) == "" {
+		lines = lines[1:]
+		s.window.add(first)
 		s.window.ack(s.window.next - 1)
 	}
-	for raw := range (framing{start: s.recordStart}).records(c.text) {
+	if p.framer != nil {
+		s.addRecords(p, lines, f.final && c.last)
+		return
+	}
+	for _, l := range lines {
+		s.window.add(l)
+	}
+}
+
+func splitChunk(lines []line, p *partition, c chunk, f *framing) []line {
+	end := c.start
+	for raw := range f.records(c.text) {
 		l := line{partition: p, raw: raw, end: end + int64(len(raw))}
 		if len(raw) > MaxLine && len(withoutLineEnd(raw)) > MaxLine {
 			l.flaw = tooLong(end, l.end, raw[:headSize])
 		}
-		if s.isHeader != nil {
-			p.follow(&l, s.isHeader)
-		}
-		s.window.add(l)
-		end = l.end
+		lines, end = append(lines, l), l.end
 	}
+	return lines
 }
 
 func tooLong(start, end int64, sample string) *flaw {
 	return &flaw{cause: fmt.Errorf("the line has %d bytes, more than the limit of %d MiB", end-start, MaxLine>>20), start: start, sample: sample}
 }
 
-const byteOrderMark = "\uFEFF"
-
-// content returns the line as it is emitted, and the offset of its first byte.
-func (l *line) content() (text string, offset int64) {
-	if l.flaw != nil {
+// content returns a line as it is emitted, and the offset of its first byte.
+func (s *source) content(l *line) (text string, offset int64) {
+	switch {
+	case l.flaw != nil:
 		return l.flaw.sample, l.flaw.start
+	case l.record != nil:
+		return l.record.Text, l.record.Offset
 	}
-	// Files that were joined end to end have a mark at the start of each part.
-	if text = strings.TrimPrefix(withoutLineEnd(l.raw), byteOrderMark); strings.Contains(text, "\r") {
-		text = toLF.Replace(text)
-	}
-	return text, l.end - int64(len(l.raw))
+	return s.clean(l.raw), l.end - int64(len(l.raw))
 }

@@ -71,7 +71,7 @@ func (r *rig) take(unacked ...string) (lines []string) {
 		}
 		for ; r.emitted < r.window.next; r.emitted++ {
 			if l := r.window.line(r.emitted); l != nil {
-				text, _ := l.content()
+				text, _ := r.content(l)
 				if l.flaw != nil {
 					text = "!" + l.flaw.cause.Error()
 				}
@@ -162,11 +162,11 @@ func TestACutOffGzipIsReportedOnce(t *testing.T) {
 }
 
 func TestOtherArchivesAreNamedAndNotReadAsText(t *testing.T) {
-	for kind, start := range map[string]string{"xz": "\xfd7zXZ\x00", "zstd": "\x28\xb5\x2f\xfd", "zip": "PK\x03\x04", "bzip2": "BZh91AY&SY"} {
+	for kind, start := range map[string]string{"lz4": "\x04\x22\x4d\x18", "zip or .xlsx": "PK\x03\x04"} {
 		r := newRig(t)
 		r.write("a", start+"\n\x01\n")
 		r.write("b", "BZh is text\n")
-		r.start(false, "*").expect("!the rest of a cannot be unpacked: its format is "+kind+", and gale unpacks only gzip", "BZh is text")
+		r.start(false, "*").expect("!the rest of a cannot be unpacked: its format is "+kind+", and gale unpacks only gzip, zstd, bzip2 and xz", "BZh is text")
 		r.start(false, "*").expect()
 	}
 }

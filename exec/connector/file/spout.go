@@ -2,6 +2,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +15,12 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/connector/parse"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -39,15 +44,35 @@ type SpoutOptions struct {
 	FromEnd bool
 	// RecordStart, if set, is a regular expression for the first line of a record. Other lines join the one before.
 	RecordStart string
+	// Encoding is that of files with no byte order mark, by its name on the web, such as windows-1252. It is UTF-8 if empty.
+	Encoding string
+	// Formats makes, for each task, those of the parse bolts that take its lines. The spout then cuts files into their records,
+	// which may span lines, and gives each record what the rest of its file says about it.
+	Formats func() []parse.Format
+}
+
+// HeadedLine is a Line with the CSV header that it stands under, or "" if there is none.
+type HeadedLine struct {
+	Line, File   string
+	Offset       int64
+	Host, Header string
+}
+
+// AddHeadedSpout is AddSpout for CSV. Each tuple carries its header, since a bolt's task may never see that line:
+// it can go to another task, or come before a restart.
+func AddHeadedSpout(t *topology.Topology, id string, parallelism int, options SpoutOptions) (*topology.Component[topology.None, HeadedLine], error) {
+	return addSpout(t, id, parallelism, options, func(l Line, header string) HeadedLine {
+		return HeadedLine{l.Line, l.File, l.Offset, l.Host, header}
+	})
 }
 
 // AddSpout adds a reliable spout of lines. Its tasks share out the files.
 func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOptions) (*topology.Component[topology.None, Line], error) {
-	return addSpout(t, id, parallelism, options, nil, func(l Line, _ string) Line { return l })
+	return addSpout(t, id, parallelism, options, func(l Line, _ string) Line { return l })
 }
 
 func addSpout[O any](t *topology.Topology, id string, parallelism int, options SpoutOptions,
-	newTest func() HeaderTest, output func(l Line, header string) O,
+	output func(l Line, header string) O,
 ) (*topology.Component[topology.None, O], error) {
 	if len(options.Paths) == 0 {
 		return nil, &conf.Problem{Component: id, Key: "paths", Message: "paths must name at least one file"}
@@ -65,10 +90,18 @@ func addSpout[O any](t *topology.Topology, id string, parallelism int, options S
 			return nil, &conf.Problem{Component: id, Key: "record_start", Message: err.Error()}
 		}
 	}
+	charset, err := htmlindex.Get(cmp.Or(options.Encoding, "utf-8"))
+	if name, _ := htmlindex.Name(charset); err != nil || strings.HasPrefix(name, "utf-16") || name == "iso-2022-jp" || name == "replacement" {
+		return nil, &conf.Problem{Component: id, Key: "encoding",
+			Message: fmt.Sprintf("gale cannot read the encoding %q; name one such as windows-1252 or shift_jis. UTF-16 is known by its byte order mark", options.Encoding)}
+	}
 	return topology.AddSpout(t, id, parallelism, func() *spout[O] {
 		s := &spout[O]{options: options, start: start, output: output}
-		if newTest != nil {
-			s.isHeader = newTest()
+		if options.Formats != nil {
+			s.formats = options.Formats()
+		}
+		if charset != unicode.UTF8 {
+			s.decoder = charset.NewDecoder()
 		}
 		return s
 	}).Reads(options.Paths...).Stateless(), nil
@@ -88,7 +121,9 @@ func fileReaders(t *conf.Topology) (count int) {
 }
 
 type spout[O any] struct {
-	isHeader  HeaderTest
+	formats   []parse.Format
+	decoder   *encoding.Decoder
+	row       topology.Row
 	output    func(l Line, header string) O
 	options   SpoutOptions
 	start     *regexp.Regexp
@@ -156,7 +191,7 @@ func (s *spout[O]) noteMatches(found bool) {
 
 func (s *spout[O]) Seek(saved topology.Positions) error {
 	s.source.files.close()
-	s.source = source{files: s.share, recordStart: s.start, isHeader: s.isHeader, warn: func(err error) { s.task.Log().Error(err.Error()) }}
+	s.source = source{files: s.share, recordStart: s.start, formats: s.formats, decoder: s.decoder, warn: func(err error) { s.task.Log().Error(err.Error()) }}
 	if err := s.source.files.load(saved); err != nil {
 		return err
 	}
@@ -226,7 +261,9 @@ func (s *spout[O]) Next(_ context.Context, out *topology.SpoutOut[O]) error {
 		}
 	}
 	for s.unsent < s.source.window.next {
-		if s.unsent++; s.emit(s.unsent-1, out) {
+		l := s.source.window.line(s.unsent)
+		goesWithNext := l != nil && l.record != nil && l.raw == ""
+		if s.unsent++; s.emit(s.unsent-1, out) && !goesWithNext {
 			break
 		}
 	}
@@ -242,11 +279,22 @@ func (s *spout[O]) emit(id uint64, out *topology.SpoutOut[O]) (emitted bool) {
 		s.current = l.partition
 		out.Partition(l.partition.key)
 	}
-	text, offset := l.content()
-	if line := s.output(Line{text, l.partition.name, offset, s.host}, l.header); l.flaw != nil {
+	text, offset := s.source.content(l)
+	var header, note string
+	if l.record != nil {
+		header, note = l.record.Header, l.record.Note()
+	}
+	switch line := s.output(Line{text, l.partition.name, offset, s.host}, header); {
+	case l.flaw != nil:
 		out.Reject(id, line, l.flaw.cause)
-	} else {
+	case note == "":
 		out.Emit(id, line)
+	default:
+		s.row.Reset().Noted(text, note).Text(l.partition.name).Int(offset).Text(s.host)
+		if _, headed := any((*O)(nil)).(*HeadedLine); headed {
+			s.row.Text(header)
+		}
+		out.EmitRow(id, &s.row)
 	}
 	return true
 }

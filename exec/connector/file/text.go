@@ -2,54 +2,95 @@ package file
 
 import (
 	"bufio"
+	"compress/bzip2"
 	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
+	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+
+	"github.com/gale/gale/conf/bom"
 )
 
-// textOf returns a file's text as UTF-8, and whether the file is packed: gzip, or UTF-16 with its mark.
+// maxZstdWindow is the most memory that a zstd file may ask for. The zstd program has the same default.
+const maxZstdWindow = 128 << 20
+
+type unpacker func(io.Reader) (io.Reader, error)
+
+// packings has each form that a file's first bytes, in hexadecimal, can show. Those with no unpacker would otherwise pass for lines of text.
+var packings = []struct {
+	name   string
+	magic  *regexp.Regexp
+	unpack unpacker
+}{
+	{"gzip", regexp.MustCompile(`^1f8b`), func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }},
+	{"bzip2", regexp.MustCompile(`^425a683[1-9](314159265359|177245385090)`), func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }},
+	{"xz", regexp.MustCompile(`^fd377a585a00`), func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) }},
+	{"zstd", regexp.MustCompile(`^(28b52ffd|5.2a4d18)`), func(r io.Reader) (io.Reader, error) {
+		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)) // one goroutine, so nothing to close
+	}},
+	{"zip or .xlsx", regexp.MustCompile(`^504b0304`), nil},
+	{"lz4", regexp.MustCompile(`^04224d18`), nil},
+	{"lzma", regexp.MustCompile(`^5d0000`), nil},
+	{"7z", regexp.MustCompile(`^377abcaf271c`), nil},
+	{"that of compress", regexp.MustCompile(`^1f9d`), nil},
+}
+
+// textOf returns a file's text as UTF-8, and whether the file is packed: compressed, or UTF-16 with its mark.
 func textOf(f *os.File) (text io.ReaderAt, packed bool, err error) {
-	magic := make([]byte, 10)
-	if _, err := f.ReadAt(magic, 0); err != nil && !errors.Is(err, io.EOF) {
+	head := make([]byte, 10)
+	n, err := f.ReadAt(head, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, false, err
 	}
-	if kind := archiveKind(string(magic)); kind != "" {
-		return &unpacked{file: f, decode: func(io.Reader) (io.Reader, error) {
-			return nil, fmt.Errorf("its format is %s, and gale unpacks only gzip", kind)
+	magic := fmt.Sprintf("%x", head[:n])
+	for _, p := range packings {
+		if !p.magic.MatchString(magic) {
+			continue
+		}
+		return &unpacked{file: f, decode: func(r io.Reader) (io.Reader, error) {
+			if p.unpack == nil {
+				return nil, fmt.Errorf("its format is %s, and gale unpacks only gzip, zstd, bzip2 and xz", p.name)
+			}
+			r, err := p.unpack(bufio.NewReader(r))
+			if err != nil {
+				return nil, err
+			}
+			return asUTF8(r), nil
 		}}, true, nil
 	}
-	switch string(magic[:2]) {
-	case "\x1f\x8b":
-		return &unpacked{file: f, decode: func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }}, true, nil
-	case "\xff\xfe", "\xfe\xff":
-		return &unpacked{file: f, decode: func(r io.Reader) (io.Reader, error) {
-			return transform.NewReader(r, unicode.BOMOverride(transform.Nop)), nil
-		}}, true, nil
+	if isUTF16(head[:n]) {
+		return &unpacked{file: f, decode: func(r io.Reader) (io.Reader, error) { return asUTF8(r), nil }}, true, nil
 	}
 	return f, false, nil
 }
 
-// archiveKind names the other forms that rotated logs take, whose bytes would pass for lines of text.
-func archiveKind(magic string) string {
-	switch {
-	case strings.HasPrefix(magic, "\xfd7zXZ\x00"):
-		return "xz"
-	case strings.HasPrefix(magic, "\x28\xb5\x2f\xfd"):
-		return "zstd"
-	case strings.HasPrefix(magic, "PK\x03\x04"):
-		return "zip"
-	case strings.HasPrefix(magic, "BZh") && strings.HasSuffix(magic, "1AY&SY"):
-		return "bzip2"
-	}
-	return ""
+// isUTF16 reports whether decoding changes more than the mark. A UTF-8 mark stays in the text, since offsets count it.
+func isUTF16(head []byte) bool {
+	return !strings.HasSuffix(string(head), bom.Decode(string(head))) || len(head) == 2 && bom.Decode(string(head)) == ""
 }
+
+func asUTF8(r io.Reader) io.Reader {
+	buffered := bufio.NewReader(r)
+	head, err := buffered.Peek(4)
+	switch {
+	case isUTF16(head):
+		return bom.NewReader(buffered)
+	case err != nil: // which Peek has taken from the stream
+		return io.MultiReader(strings.NewReader(string(head)), failing{err})
+	}
+	return buffered
+}
+
+type failing struct{ err error }
+
+func (f failing) Read([]byte) (int, error) { return 0, f.err }
 
 // unpacked is the text of a packed file. A read that starts before the last one did decodes from the top.
 type unpacked struct {

@@ -1,5 +1,7 @@
 package file
 
+import "github.com/gale/gale/exec/connector/parse"
+
 // Limits on the lines kept behind the oldest one that has not been acked. Reading pauses at either.
 const (
 	maxWindowLines = 1 << 20
@@ -14,9 +16,9 @@ type line struct {
 	end int64
 	// flaw is set when the line is to be rejected.
 	flaw *flaw
-	// header is the one that it stands under. newHeader means that it is that one, and replaces another.
-	header           string
-	newHeader, acked bool
+	// record is set if the spout feeds parsers. One with no raw text must go out with the next, since no position lies between them.
+	record *parse.Record
+	acked  bool
 }
 
 // flaw is why some of a file cannot be emitted, with where that starts.
@@ -73,8 +75,8 @@ func (w *window) ack(id uint64) {
 		} else if l.flaw != nil {
 			p.Broken, p.changed, p.moved = l.flaw.broken, true, true
 		}
-		if l.newHeader {
-			l.partition.Header = l.header
+		if l.record != nil && l.record.NewHeader {
+			l.partition.Header = l.record.Header
 		}
 		w.bytes -= len(l.raw)
 		*l = line{}

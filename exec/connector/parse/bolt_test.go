@@ -60,30 +60,6 @@ func TestSplit(t *testing.T) {
 	}
 }
 
-func TestATitleAboveTheHeaderIsRejected(t *testing.T) {
-	type line struct {
-		Line, File string
-		Offset     int
-	}
-	emitted, causes := through(t, func(topo *topology.Topology, in topology.Input[topology.Tuple]) topology.Emitter {
-		return parse.Add(topo, "parse", 1, parse.Options{Titles: true, NewFormat: func() parse.Format { return parse.CSV(0, "a", "b", "c") }}, in)
-	}, line{"Sales,,", "f", 0}, line{"A,B,C", "f", 8}, line{"x,,", "f", 14}, line{"y,,z", "g", 0})
-	wantAll(t, emitted, `{"a":"x","b":null,"c":null}`, `{"a":"y","b":null,"c":"z"}`)
-	wantAll(t, causes, "the file's first row has only its first cell, so it is taken for a title")
-}
-
-func TestATitleIsRejectedWhicheverColumnsAreTaken(t *testing.T) {
-	type line struct {
-		Line, File, Header string
-		Offset             int
-	}
-	emitted, causes := through(t, func(topo *topology.Topology, in topology.Input[topology.Tuple]) topology.Emitter {
-		return parse.Add(topo, "parse", 1, parse.Options{Titles: true, Header: "header", NewFormat: func() parse.Format { return parse.CSV(0, "c", "b") }}, in)
-	}, line{"Sales,,", "f", "A,B,C", 0}, line{"A,B,C", "f", "A,B,C", 8}, line{"x,y,z", "f", "A,B,C", 14}, line{"x,,", "f", "A,B,C", 20})
-	wantAll(t, emitted, `{"c":"z","b":"y"}`, `{"c":null,"b":null}`)
-	wantAll(t, causes, "the file's first row has only its first cell, so it is taken for a title")
-}
-
 func TestParseKeepsFieldsAndRejectsAllButBlankText(t *testing.T) {
 	format, err := parse.Regex(`^(?P<body>\w+)=(?P<value>\d+)?$`)
 	if err != nil {

@@ -1,13 +1,16 @@
 package parse
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/tuple"
+	"github.com/gale/gale/exec/tuple/instant"
 )
 
 // Combined returns the format of Apache's and nginx's "combined" access logs. It also reads the "common"
@@ -18,12 +21,22 @@ func Combined() Format { return &combined{} }
 type combined struct {
 	stamp string
 	time  time.Time
+	// others reads the times of a server that is set to write them another way, if they have a zone.
+	others instant.Parser
 }
 
 const stampLayout = "02/Jan/2006:15:04:05 -0700"
 
 func (*combined) Fields() []string {
 	return []string{"client", "user", "time", "method", "path", "protocol", "status", "bytes", "referrer", "agent"}
+}
+
+func (c *combined) types() conf.Types {
+	types := conf.Types{"time": conf.TimeType, "status": conf.IntType, "bytes": conf.IntType}
+	for _, field := range c.Fields() {
+		types[field] = cmp.Or(types[field], conf.TextType)
+	}
+	return types
 }
 
 func (c *combined) Parse(line string, row *tuple.Row) error {
@@ -38,13 +51,9 @@ func (c *combined) parse(line string, row *tuple.Row) error {
 	if !ok {
 		return errors.New("it has no [time]")
 	}
-	client, who, _ := strings.Cut(who, " ")
-	_, user, ok := strings.Cut(who, " ")
-	if !ok {
-		return errors.New("it needs a client, an identity and a user before its [time]")
-	}
-	if strings.HasPrefix(user, "- ") {
-		return errors.New("it has more than a client, an identity and a user before its [time]")
+	client, user, err := visitorOf(who)
+	if err != nil {
+		return err
 	}
 	stamp, rest, ok := strings.Cut(rest, "]")
 	if !ok {
@@ -52,6 +61,9 @@ func (c *combined) parse(line string, row *tuple.Row) error {
 	}
 	if stamp != c.stamp || stamp == "" {
 		t, err := time.ParseInLocation(stampLayout, stamp, time.UTC)
+		if err != nil {
+			t, err = c.others.Parse(stamp)
+		}
 		if err != nil {
 			return fmt.Errorf("the time %.40q is not like %s", stamp, stampLayout)
 		}
@@ -126,14 +138,9 @@ func cutQuoted(text, what string) (quoted, rest string, err error) {
 	} else if text[0] != '"' {
 		return "", "", fmt.Errorf("the %s is not in quotes", what)
 	}
-	for end := 0; ; {
-		next := strings.IndexByte(text[end+1:], '"')
-		if next < 0 {
-			return "", "", fmt.Errorf("it is cut off in the %s, which has no closing quote", what)
-		}
-		end += next + 1
-		if backslashes := end - len(strings.TrimRight(text[:end], `\`)); backslashes%2 == 0 {
-			return text[1:end], text[end+1:], nil
-		}
+	end := closingQuote(text)
+	if end < 0 {
+		return "", "", fmt.Errorf("it is cut off in the %s, which has no closing quote", what)
 	}
+	return text[1:end], text[end+1:], nil
 }

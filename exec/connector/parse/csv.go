@@ -1,137 +1,218 @@
 package parse
 
 import (
-	"bufio"
-	"encoding/csv"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/tuple"
 )
 
-var anySeparator = []rune{',', ';', '\t', '|'}
+// Totals says what becomes of a row that looks like a spreadsheet's row of totals.
+type Totals string
 
-// CSV returns the format whose fields are a row's cells, as text: by name under a header, and otherwise in order. An empty cell is nil.
-// With separator 0, each row uses whichever of comma, semicolon, tab and bar gives a cell for each field.
+// It may as well be a record, so it is rejected unless the user says what it is.
+const (
+	RejectTotals Totals = "reject"
+	SkipTotals   Totals = "skip"
+	KeepTotals   Totals = "keep"
+)
+
+// Table describes CSV.
+type Table struct {
+	// Names are the fields.
+	Names []string
+	// Separator 0 is whichever of comma, semicolon, tab and bar fits.
+	Separator rune
+	// ByPosition takes the cells in order, whatever a header calls them.
+	ByPosition bool
+	// Totals is RejectTotals if it is empty.
+	Totals Totals
+}
+
+// CSV is Table.Format for a table with nothing unusual about it.
 func CSV(separator rune, fields ...string) Format {
-	f := &csvFormat{fields: fields, separators: []rune{separator}, buffer: bufio.NewReader(nil)}
-	if separator == 0 && len(fields) > 1 {
-		f.separators = anySeparator
-	} else if separator == 0 {
-		f.separators = []rune{','}
+	return Table{Names: fields, Separator: separator}.Format()
+}
+
+// Format returns the format whose fields are a record's cells, as untyped text: by name under a header, and otherwise in order.
+// An empty cell is nil.
+func (t Table) Format() Format {
+	f := &csvFormat{Table: t}
+	for _, name := range t.Names {
+		f.folded = append(f.folded, folded(name))
 	}
 	return f
 }
 
 type csvFormat struct {
-	fields     []string
-	separators []rune
-	buffer     *bufio.Reader
-	// columns is nil unless header names the fields.
-	header  string
-	columns *columns
+	Table
+	folded []string
+	// origin is that of the next text, and header is its header, read.
+	origin origin
+	header header
 	// reordered means that the last header in a stream of bare rows had another order than the fields.
 	reordered bool
+	cells     []string
 }
 
-func (f *csvFormat) Fields() []string { return f.fields }
+func (f *csvFormat) Fields() []string { return f.Names }
+
+func (f *csvFormat) types() conf.Types { return allUntyped(f.Names) }
+
+// separators lists those that are possible, given the one that a file has shown.
+func (f *csvFormat) separators(settled rune) []rune {
+	switch {
+	case f.Separator != 0:
+		return []rune{f.Separator}
+	case settled != 0:
+		return []rune{settled}
+	}
+	return anySeparator
+}
+
+func (f *csvFormat) from(o origin) {
+	if o.header != f.origin.header || o.separator != f.origin.separator {
+		f.header = f.headerOf(o.header, f.separators(o.separator))
+	}
+	f.origin, f.reordered = o, f.reordered && !o.inFile
+}
+
+var (
+	errAbove = errors.New("it stands above the file's header, so it may be a title or a record of another table")
+	errTitle = errors.New("the file's first row has only its first cell, so it is taken for a title")
+	errUnits = errors.New("it stands below the header and has words where the other rows have numbers, so it is taken for a row of units")
+	errTotal = errors.New("it looks like a row of totals; set `totals: skip` to pass over such rows, or `totals: keep` if they are records")
+	errBytes = errors.New("the text is not UTF-8; save the file as that, or give the file spout its encoding, as in `encoding: windows-1252`")
+
+	roleErrors = map[role]error{noRecord: ErrNoRecord, aboveHeader: errAbove, title: errTitle, units: errUnits}
+)
 
 func (f *csvFormat) Parse(text string, row *tuple.Row) error {
-	if strings.Trim(text, string(f.separators)+` "`) == "" || len(text) == len("sep=;") && strings.HasPrefix(text, "sep=") {
-		return ErrNoRecord
-	}
-	if f.columns != nil && text == f.header {
+	if err := roleErrors[f.origin.role]; err != nil {
+		return err
+	} else if !utf8.ValidString(text) || !utf8.ValidString(f.origin.header) && f.header.fault != nil {
+		return errBytes
+	} else if text == f.origin.header || separatorIn(text) != 0 {
 		return ErrNoRecord
 	}
 	cells, err := f.split(text)
 	if err != nil {
 		return err
 	}
-	if err := f.checkHeader(cells); err != nil {
-		return err
+	if f.Totals != KeepTotals && looksLikeTotals(cells) && (f.origin.role == last || slices.Contains(cells, "")) {
+		if f.Totals == SkipTotals {
+			return ErrNoRecord
+		}
+		return errTotal
 	}
-	for _, cell := range cells {
-		if cell == "" {
+	byName := f.origin.header != "" && !f.ByPosition
+	if byName && f.header.fault != nil {
+		return f.header.fault
+	} else if !f.origin.inFile && !byName {
+		if err := f.checkHeader(cells); err != nil {
+			return err
+		}
+	}
+	for i := range f.Names {
+		if byName {
+			i = f.header.places[i]
+		}
+		if cells[i] == "" {
 			row.Nil()
 		} else {
-			row.Text(cell)
+			row.Untyped(cells[i])
 		}
 	}
 	return nil
 }
 
-func (f *csvFormat) split(text string) (fitting []string, _ error) {
-	if f.columns != nil {
-		return f.byName(text)
+// separatorIn reads the line by which a file tells Excel its separator.
+func separatorIn(line string) rune {
+	if len(line) >= len("sep=;") && len(line) < 64 && strings.EqualFold(line[:4], "sep=") && strings.Trim(line[4:], line[4:5]) == "" {
+		return rune(line[4])
 	}
-	var fault error
-	for _, separator := range f.separators {
-		if len(f.separators) > 1 && !strings.ContainsRune(text, separator) {
+	return 0
+}
+
+// split returns a record's cells, if there are as many as its table has columns.
+func (f *csvFormat) split(text string) (fitting []string, fault error) {
+	separators, width, room := f.separators(f.origin.separator), len(f.Names), len(f.Names)
+	if f.origin.header != "" {
+		separators, room = append(make([]rune, 0, 1), f.header.separator), len(f.header.cells)
+		if !f.ByPosition {
+			width = len(filled(f.header.cells))
+		}
+	} else if len(f.Names) == 1 {
+		separators = separators[:1]
+	}
+	for _, separator := range separators {
+		if len(separators) > 1 && !strings.ContainsRune(text, separator) {
 			continue
 		}
-		switch cells, err := f.fitted(text, separator, len(f.fields)); {
-		case err == nil && fitting != nil:
-			return nil, errors.New("the row fits the fields with more than one separator; set separator")
-		case err == nil:
-			fitting = cells
+		cells, err := splitCells(f.cells[:0], text, separator)
+		f.cells = cells
+		// An empty cell too many is a spreadsheet's padding, but only where the file has that: it may as well come of a separator within a cell.
+		padded := f.origin.padded || !f.origin.inFile || len(cells) <= room
+		switch {
+		case err == nil && len(filled(cells)) == 0:
+			return nil, ErrNoRecord
+		case err == nil && len(cells) >= width && len(filled(cells)) <= max(width, room) && padded && (!f.ByPosition || len(filled(cells)) <= width):
+			if fitting != nil {
+				return nil, errors.New("the row fits the fields with more than one separator; set separator")
+			}
+			if fitting = cells[:width]; len(separators) > 1 {
+				fitting = slices.Clone(fitting)
+			}
+		case fault == nil && err == nil:
+			fault = misfit(len(cells), width)
 		case fault == nil:
 			fault = err
 		}
 	}
-	switch {
-	case fitting != nil:
+	if fitting != nil {
 		return fitting, nil
-	case fault != nil:
-		return nil, fault
+	} else if fault == nil {
+		fault = misfit(1, width)
 	}
-	return nil, fmt.Errorf("the row has 1 cell for %d fields", len(f.fields))
+	return nil, fault
 }
 
-func (f *csvFormat) cells(text string, separator rune) ([]string, error) {
-	f.buffer.Reset(strings.NewReader(text))
-	reader := csv.NewReader(f.buffer)
-	reader.Comma, reader.TrimLeadingSpace = separator, separator != '\t' && separator != ' '
-	rows, err := reader.ReadAll()
-	if fault, ok := errors.AsType[*csv.ParseError](err); ok && strings.Count(text, `"`)%2 == 1 {
-		return nil, fmt.Errorf("not a CSV row: %w; if a cell has a line break, give the spout a record_start", fault.Err)
-	} else if ok {
-		return nil, fmt.Errorf("not a CSV row: %w", fault.Err)
-	} else if err != nil || len(rows) != 1 {
-		return nil, errors.Join(errors.New("the text is not one CSV row"), err)
+func misfit(cells, columns int) error {
+	if cells == 1 {
+		return fmt.Errorf("the row has 1 cell for %d columns", columns)
 	}
-	return rows[0], nil
+	return fmt.Errorf("the row has %d cells for %d columns", cells, columns)
 }
 
-func (f *csvFormat) fitted(text string, separator rune, width int) ([]string, error) {
-	cells, err := f.cells(text, separator)
-	if err != nil {
-		return nil, err
+var totalsLabel = regexp.MustCompile(`(?i)^((grand|sub)[ -]?)?(totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|suma|total général):?$`)
+
+// looksLikeTotals reports whether a row has a label such as Total, and after it only numbers.
+func looksLikeTotals(cells []string) bool {
+	label := slices.IndexFunc(cells, func(cell string) bool { return cell != "" })
+	if label < 0 || len(cells[label]) > 20 || cells[label][0] <= '9' || !totalsLabel.MatchString(cells[label]) {
+		return false
 	}
-	return fit(cells, width)
+	return slices.ContainsFunc(cells[label+1:], isNumber) &&
+		!slices.ContainsFunc(cells[label+1:], func(cell string) bool { return cell != "" && !isNumber(cell) })
 }
 
-func fit(cells []string, width int) ([]string, error) {
-	for len(cells) > width && cells[len(cells)-1] == "" { // spreadsheets pad rows
-		cells = cells[:len(cells)-1]
-	}
-	if len(cells) != width {
-		return nil, fmt.Errorf("the row has %d cells for %d fields", len(cells), width)
-	}
-	return cells, nil
-}
-
-// checkHeader fails for a row whose cells are the fields' names, and for the rows after one that has them in another order.
+// checkHeader fails for a bare row whose cells are the fields' names, and for the rows after one that has them in another order.
 func (f *csvFormat) checkHeader(cells []string) error {
-	if slices.EqualFunc(cells, f.fields, names) {
+	inOrder, all := true, true
+	for i := 0; all && i < len(cells); i++ {
+		place := slices.Index(f.folded, folded(cells[i]))
+		inOrder, all = inOrder && place == i, place >= 0
+	}
+	if all && (inOrder || f.ByPosition) {
 		f.reordered = false
 		return ErrNoRecord
 	}
-	f.reordered = f.reordered || !slices.ContainsFunc(f.fields, func(field string) bool {
-		return !slices.ContainsFunc(cells, func(cell string) bool { return names(cell, field) })
-	})
-	if f.reordered {
+	if f.reordered = f.reordered || all; f.reordered {
 		return errors.New("the last header has its columns in another order than the fields, and only a file spout's rows are read by name: list the fields in its order")
 	}
 	return nil

@@ -2,29 +2,22 @@ package parse
 
 import (
 	"bytes"
-	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/gale/gale/conf/bom"
 	"github.com/gale/gale/exec/tuple"
 )
-
-// titleLines is how many lines with text may stand above a header.
-const titleLines = 10
 
 // Document gives the values of some fields for each record of a whole file, which is JSON objects or else CSV with a header.
 // Fields are found as the formats JSON and CSV find them.
 func Document(content []byte, fields []string, each func(values []any) error) error {
-	content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), content) // neither decoder fails
+	content = []byte(bom.Decode(string(content)))
 	switch trimmed := bytes.TrimSpace(content); {
 	case !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0:
 		return errors.New("it is not UTF-8 text; save it as that")
@@ -34,15 +27,16 @@ func Document(content []byte, fields []string, each func(values []any) error) er
 		return csvDocument(string(content), fields, each)
 	}
 	return Objects(content, func(raw json.RawMessage) error {
-		var object map[string]any
-		decoder := json.NewDecoder(bytes.NewReader(raw))
-		decoder.UseNumber()
-		if err := decoder.Decode(&object); err != nil {
+		object, err := objectOf(string(raw))
+		if err != nil {
 			return err
 		}
 		values := make([]any, len(fields))
 		for i, field := range fields {
-			value, _ := member(object, field)
+			value, _, err := member(object, field)
+			if err != nil {
+				return err
+			}
 			values[i] = tuple.FromJSON(value)
 		}
 		return each(values)
@@ -52,7 +46,7 @@ func Document(content []byte, fields []string, each func(values []any) error) er
 // Objects gives each JSON object of a text, for the length of the call. They may be one a line, indented, or in an array.
 // An error names its line.
 func Objects(text []byte, each func(json.RawMessage) error) error {
-	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	text = []byte(bom.Decode(string(text)))
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	inArray := bytes.HasPrefix(bytes.TrimSpace(text), []byte("["))
 	if inArray {
@@ -89,89 +83,39 @@ func atOffset(text []byte, offset int, err error) error {
 	return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:offset], []byte("\n")), err)
 }
 
+// csvDocument refuses the whole file for one bad record, since a table with a row missing would pass for the truth.
 func csvDocument(text string, fields []string, each func([]any) error) error {
-	if !strings.Contains(text, "\n") {
-		text = strings.ReplaceAll(text, "\r", "\n")
+	table := CSV(0, fields...)
+	framer, format, schema := NewFramer([]Format{table}, func(raw string) string { return strings.TrimRight(raw, "\r\n") }), converting(table), &tuple.Schema{Fields: fields}
+	if framer.Settle(text, Final, "", time.Time{}); framer.dialect.header.named < len(fields) {
+		return fmt.Errorf("it has no header with the columns %q; it begins %.100q", fields, text)
 	}
-	f := CSV(0, fields...).(*csvFormat)
-	f.separators = anySeparator
-	rest, above, err := f.skipHeader(text)
-	if err != nil {
-		return err
-	}
-	r := csv.NewReader(strings.NewReader(rest))
-	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = f.columns.separator, -1, f.columns.separator != '\t'
-	for rows, totals := 0, 0; ; {
-		cells, err := r.Read()
-		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
-			return fmt.Errorf("line %d: %w", above+fault.StartLine, fault.Err)
-		} else if err != nil && totals > 0 && rows > 1 {
-			return fmt.Errorf("line %d: the last row looks like a row of totals; delete it or, if it is a record, move it up", totals)
-		} else if err != nil {
-			return nil // text in memory can only end
+	var row tuple.Row
+	for at, line := 0, 1; at < len(text); {
+		raw := text[at : at+framer.Cut(text[at:], Final)]
+		r := framer.Append(nil, raw, int64(at), IsBlank(text[at+len(raw):]))[0]
+		r.origin.header = r.Header
+		format.from(r.origin)
+		err := format.Parse(r.Text, row.Reset())
+		if err == nil {
+			encoded, _ := row.Encoded() // text always encodes
+			values := make([]any, 0, len(fields))
+			for _, value := range tuple.New(schema, 0, string(encoded)).All() {
+				if values = append(values, value); value.Kind() == tuple.Nil {
+					values[len(values)-1] = nil
+				}
+			}
+			err = each(values)
 		}
-		for i := range cells {
-			cells[i] = strings.TrimSpace(cells[i])
+		if errors.Is(err, errTotal) {
+			return fmt.Errorf("line %d: the row looks like a row of totals; delete it or, if it is a record, move it up", line)
+		} else if err != nil && !errors.Is(err, ErrNoRecord) && !errors.Is(err, errAbove) {
+			return fmt.Errorf("line %d: %w", line, err)
 		}
-		if strings.Join(cells, "") == "" {
-			continue
-		}
-		line, _ := r.FieldPos(0)
-		if err := f.giveRow(cells, each); err != nil {
-			return fmt.Errorf("line %d: %w", above+line, err)
-		}
-		if rows, totals = rows+1, 0; looksLikeTotals(cells) {
-			totals = above + line
-		}
-	}
-}
-
-var totalsRow = regexp.MustCompile(`(?i)^\n*((grand|sub) ?)?(totals?|sum):?\n\PL*$`)
-
-// looksLikeTotals reports whether a row's only word is a label such as Total. Such a row may also be a record, so it is never just dropped.
-func looksLikeTotals(cells []string) bool { return totalsRow.MatchString(strings.Join(cells, "\n")) }
-
-// skipHeader returns the text below the first line that names every field, and that line's number.
-func (f *csvFormat) skipHeader(text string) (rest string, number int, _ error) {
-	var above []string
-	for line := range strings.Lines(text) {
-		text, number, line = text[len(line):], number+1, strings.TrimRight(line, "\r\n")
-		if f.under(line); f.columns != nil && f.columns.named == len(f.fields) {
-			return text, number, f.checkNamedOnce()
-		} else if strings.Trim(line, string(anySeparator)+" ") != "" {
-			above = append(above, line)
-		}
-		if len(above) > titleLines {
-			break
-		}
-	}
-	return "", 0, fmt.Errorf("it has no header with the columns %q; it begins %.100q", f.fields, above[:min(len(above), 2)])
-}
-
-func (f *csvFormat) checkNamedOnce() error {
-	header, _ := f.cells(f.header, f.columns.separator) // it has just been read
-	for i, field := range f.fields {
-		if slices.ContainsFunc(header[f.columns.places[i]+1:], func(cell string) bool { return names(cell, field) }) {
-			return fmt.Errorf("its header has the column %q twice", field)
-		}
+		at, line = at+len(raw), line+max(strings.Count(raw, "\n"), 1)
 	}
 	return nil
 }
 
-// giveRow passes over a repeat of the header.
-func (f *csvFormat) giveRow(cells []string, each func([]any) error) error {
-	cells, err := fit(cells, f.columns.width)
-	if err != nil {
-		return err
-	}
-	values, isHeader := make([]any, len(f.fields)), true
-	for i, place := range f.columns.places {
-		if isHeader = isHeader && names(cells[place], f.fields[i]); cells[place] != "" {
-			values[i] = cells[place]
-		}
-	}
-	if isHeader {
-		return nil
-	}
-	return each(values)
-}
+// IsBlank reports whether the rest of a file has no record: only white space and bare separators.
+func IsBlank(text string) bool { return strings.TrimLeft(text, spaces+`,;|"`) == "" }

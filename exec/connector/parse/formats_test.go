@@ -35,21 +35,35 @@ func TestJSON(t *testing.T) {
 		`{"id":9007199254740993,"user":{"name":"é"}}`:      `9007199254740993 "é"`,
 		` {"ID":[1.5,{"a":2}],"user.name":null} `:          `[1.5,{"a":2}] null`,
 		`{"id":123456789012345678901234567890,"user":"x"}`: `"123456789012345678901234567890" null`,
-		`{"other":1}`:      "!none of the fields id, user.name",
-		`{"id":1}{"id":2}`: "!more text after",
-		`[1]`:              "!not an object",
-		`{"id":`:           "!not JSON",
+		`{"user":{"Name":"a"},"id":1},`:                    `1 "a"`,
+		`{"Id":1,"ID":2}`:                                  "!differ from \"id\" only in letter case",
+		`{"id":1,}`:                                        "!no comma after the last",
+		`{"other":1}`:                                      "!none of the fields id, user.name",
+		`{"id":1}{"id":2}`:                                 "!more text after",
+		`[1]`:                                              "!not an object",
+		`{"id":`:                                           "!not JSON",
+	})
+}
+
+func TestJSONPaths(t *testing.T) {
+	expectEach(t, JSON("log.origin.file.name", "items[1].sku"), map[string]string{
+		`{"log.origin":{"file.name":"a"},"items":[0,{"sku":"b"}]}`:          `"a" "b"`,
+		`{"log":{"level":1},"log.origin":{"file":{"name":"a"}},"items":[]}`: `"a" null`,
+		`{"Log":{"Origin.File":{"NAME":"a"}},"items":{"1":{"sku":2}}}`:      `"a" 2`,
 	})
 }
 
 func TestLogfmt(t *testing.T) {
 	long := strings.Repeat("x", 100_000)
 	expectEach(t, Logfmt("level", "msg"), map[string]string{
-		`at=1 Level=warn msg="a \"b\""`: `"warn" "a \"b\""`,
-		"msg=" + long:                   `null "` + long + `"`,
-		`level= msg=""`:                 "null null",
-		`just a msg`:                    "!none of the fields",
-		`msg="open`:                     "!unterminated",
+		`at=1 Level=warn msg="a \"b\""`:                     `"warn" "a \"b\""`,
+		"msg=" + long:                                       `null "` + long + `"`,
+		`level= msg=""`:                                     "null null",
+		`level=info msg=/a?b=c&d="e"`:                       `"info" "/a?b=c&d=\"e\""`,
+		`app[web.1]: "level"=a level=b msg="\x1b[0m\u00e9"`: `"b" "\u001b[0mé"`,
+		`msg="C:\temp\dir"`:                                 `null "C:\\temp\\dir"`,
+		`just a msg`:                                        "!none of the fields",
+		`msg="open`:                                         "!unterminated",
 	})
 }
 
@@ -57,7 +71,7 @@ func TestCSV(t *testing.T) {
 	expectEach(t, CSV(0, "full_name", "n"), map[string]string{
 		`"a, ""b""",1`: `"a, \"b\"" "1"`, "a;": `"a" null`, "\t1": `null "1"`, `a, "1",,`: `"a" "1"`, `"a,b";1`: `"a,b" "1"`,
 		" Full Name ;N": "!no record", ",,": "!no record", "sep=;": "!no record",
-		"a;1,5": "!set separator", "A title": "!1 cell for 2", "a,b,c": "!3 cells for 2", `"a,1`: `!missing " in quoted-field; if a cell has a line break`,
+		"a;1,5": "!set separator", "A title": "!1 cell for 2", "a,b,c": "!3 cells for 2", `"a,1`: "!not closed",
 	})
 	expectEach(t, CSV(';', "a", "n"), map[string]string{"a;1,5": `"a" "1,5"`})
 }
@@ -77,22 +91,31 @@ func TestSyslog(t *testing.T) {
 		`2026-03-01T10:00:00Z web sshd[12]: a: b`: `"2026-03-01T10:00:00Z" "web" "sshd" "12" "a: b" null null null null`,
 		`hello there you`:                         "!not a syslog line",
 		`Feb 30 10:00:00 web cron: x`:             "!is not a time",
+		`<999>1 - - - - - -`:                      "!its priority is 999",
+		`-- Boot 1f2e --`:                         "!no record",
 	})
-	newYear := time.Date(2027, 1, 1, 0, 5, 0, 0, time.UTC)
-	for stamp, year := range map[string]int{"Dec 31 23:59:59": 2026, "Jan  1 00:06:00": 2027, "Feb 29 00:00:00": 2024} {
-		if at, err := syslogTime(stamp, newYear); err != nil || at.Year() != year {
-			t.Errorf("%s: got %s, %v", stamp, at, err)
-		}
-	}
+	format, _ = Syslog(time.UTC, "time", "host", "app", "pid", "message", "severity")
+	const at = `"2025-03-01T10:00:00Z" `
+	expectEach(t, format, map[string]string{
+		`<30>Mar  1 2025 10:00:00 sshd[12]: no host`:               at + `null "sshd" "12" "no host" 6`,
+		`Sat Mar  1 10:00:00 2025 daemon.warn dnsmasq[7]: OpenWrt`: at + `null "dnsmasq" "7" "OpenWrt" 4`,
+		`2025-03-01 10:00:00 box user.err app: BusyBox`:            at + `"box" "app" null "BusyBox" 3`,
+		`2025-03-01T10:00:00+0000 web gnome shell[3]:journal`:      at + `"web" "gnome shell" "3" "journal" null`,
+		`<189>12: *Mar  1 2025 10:00:00 UTC: %SYS-5-CONFIG_I: up`:  at + `null "%SYS-5-CONFIG_I" null "up" 5`,
+		`Mar 1 2025 10:00:00 fe80::1 last message repeated`:        at + `"fe80::1" null null "last message repeated" null`,
+		"52 <14>1 2025-03-01T10:00:00Z web a - - - \uFEFFframed":   at + `"web" "a" null "framed" 6`,
+	})
 }
 
 func TestTypes(t *testing.T) {
 	for typ, cases := range map[string]map[string]string{
-		"int":   {"007 ": "7", "-": "null", "1.5": "!whole number", "1,000": "!digits alone"},
-		"float": {"1e3": "1000", "1,5": "!not a number", "NaN": "!not a number"},
-		"bool":  {"YES": "true", "0": "false", "maybe": "!not true"},
+		"int":     {"007 ": "7", "-": "null", "1.5": "!whole number", "1,000": "!ambiguous", "4.0": "4", "1.000": "!ambiguous"},
+		"float":   {"1e3": "1000", "1,5": "1.5", "NaN": "!not a number"},
+		"decimal": {"1,234.50": "1234.50", "(7)": "-7"},
+		"time ms": {"1500": `"1970-01-01T00:00:01.5Z"`, "x": "!not a number"},
+		"bool":    {"YES": "true", "0": "false", "maybe": "!not true"},
 		"time": {"2026-03-01 10:00:00,25": `"2026-03-01T10:00:00.25Z"`, "1 mar 2026": `"2026-03-01T00:00:00Z"`,
-			"1772359200": `"2026-03-01T10:00:00Z"`, "03/04/2026": "!give its layout", "20260301": "!give its layout"},
+			"1772359200000000": `"2026-03-01T10:00:00Z"`, "1772359200": `"2026-03-01T10:00:00Z"`, "03/04/2026": "!give its layout", "20260301": "!or a layout"},
 		"time 02/01/2006": {"03/04/2026": `"2026-04-03T00:00:00Z"`},
 	} {
 		format, err := Typed(CSV('|', "v"), map[string]string{"v": typ}, time.UTC)

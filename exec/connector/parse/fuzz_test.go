@@ -13,7 +13,7 @@ func FuzzEveryFormatGivesEveryFieldOrAnError(f *testing.F) {
 	}
 	syslog, _ := Syslog(time.UTC)
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, format := range []Format{syslog, CSV(0, "a", "b"), Logfmt("a", "b"), JSON("a", "a.b")} {
+		for _, format := range []Format{syslog, CRI(), CSV(0, "a", "b"), Logfmt("a", "b"), JSON("a", "a.b")} {
 			var row tuple.Row
 			if err := format.Parse(text, &row); err == nil && row.Len() != len(format.Fields()) {
 				t.Fatalf("%T gives %d values", format, row.Len())
@@ -33,5 +33,21 @@ func FuzzADocumentGivesWholeRecords(f *testing.F) {
 			}
 			return nil
 		})
+	})
+}
+
+func FuzzAFramerCutsAnyFileWhole(f *testing.F) {
+	for _, seed := range []string{"t\na;b\n1;\"x\ny\"\n\"", `[{"a":"}"},7]`, "2026-07-01T12:00:01Z stdout P a\n2026-07-01T12:00:01Z stderr F b\n"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		framer := NewFramer([]Format{CSV(0, "a", "b"), JSON("a"), CRI()}, func(raw string) string { return raw })
+		for framer.Settle(text, Final, "", time.Time{}); text != ""; {
+			length := framer.Cut(text, Final)
+			if length == 0 || len(framer.Append(nil, text[:length], 0, false)) == 0 {
+				t.Fatalf("no record in %q", text)
+			}
+			text = text[length:]
+		}
 	})
 }

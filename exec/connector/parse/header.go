@@ -4,110 +4,71 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
-// headed is a Format that reads each text by the header that it was last given, which may be "".
-type headed interface {
-	under(header string)
-	// fillsOneColumn reports whether a text has only the first of its header's two or more columns, be that a field or not.
-	fillsOneColumn(text string) bool
+var anySeparator = []rune{',', ';', '\t', '|'}
+
+// header is a line of column names, as one CSV format reads it.
+type header struct {
+	line      string
+	separator rune
+	cells     []string
+	// places has each field's column, or -1, and named counts those that have one.
+	places []int
+	named  int
+	// fault says why no row under it can be read by name.
+	fault error
 }
 
-func (t *typed) under(header string) {
-	if inner, ok := t.Format.(headed); ok {
-		inner.under(header)
-	}
-}
-
-func (t *typed) fillsOneColumn(text string) bool {
-	inner, ok := t.Format.(headed)
-	return ok && inner.fillsOneColumn(text)
-}
-
-func (f *csvFormat) fillsOneColumn(text string) bool {
-	if f.columns == nil || f.columns.width < 2 {
-		return false
-	}
-	_, err := f.fitted(text, f.columns.separator, 1)
-	return err == nil
-}
-
-func (f *csvFormat) under(header string) {
-	if header != f.header {
-		f.header, f.columns = header, f.columnsOf(header)
-	}
-	f.reordered = false
-}
-
-// IsHeader reports whether a line is a header for a format that CSV returned. Below the top of a file it must name every field.
-func IsHeader(format Format, line string, top bool) bool {
-	f, ok := format.(*csvFormat)
-	if !ok || !top && !f.mentionsAll(line) {
-		return false
-	}
-	c := f.columnsOf(line)
-	return c != nil && (top || c.named == len(f.fields))
-}
-
-// mentionsAll rules out most rows without taking them apart.
-func (f *csvFormat) mentionsAll(line string) bool {
-	line = folded(line)
-	return !slices.ContainsFunc(f.fields, func(field string) bool { return !strings.Contains(line, folded(field)) })
-}
-
-// columns is what a header says. Places has each field's column, or -1.
-type columns struct {
-	separator    rune
-	width, named int
-	places       []int
-}
-
-func names(cell, field string) bool {
-	return strings.EqualFold(underscored(strings.TrimSpace(cell)), underscored(field))
-}
-
-func underscored(text string) string { return strings.ReplaceAll(text, " ", "_") }
-func folded(text string) string      { return strings.ToLower(underscored(text)) }
-
-// columnsOf takes a line for a header if it names all the fields, or at least two of them.
-func (f *csvFormat) columnsOf(line string) *columns {
-	for _, separator := range f.separators {
-		cells, _ := f.cells(line, separator) // what is no row names nothing
-		for len(cells) > 0 && cells[len(cells)-1] == "" {
-			cells = cells[:len(cells)-1]
+// folded makes names equal that differ in letter case, in how accents are stored, or in what stands between words.
+func folded(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || unicode.IsSpace(r) {
+			return '_'
 		}
-		c, moved := &columns{separator: separator, width: len(cells)}, false
-		for i, field := range f.fields {
-			place := slices.IndexFunc(cells, func(cell string) bool { return names(cell, field) })
-			if c.places = append(c.places, place); place >= 0 {
-				c.named, moved = c.named+1, moved || place != i
+		return unicode.ToLower(r)
+	}, norm.NFC.String(strings.TrimSpace(name)))
+}
+
+// headerOf reads a line with the separator that names the most fields, or else that gives the most cells.
+func (f *csvFormat) headerOf(line string, separators []rune) (best header) {
+	for _, separator := range separators {
+		h := f.headerWith(line, separator)
+		if best.places == nil || h.named > best.named || h.named == best.named && len(h.cells) > len(best.cells) {
+			best = h
+		}
+	}
+	return best
+}
+
+func (f *csvFormat) headerWith(line string, separator rune) header {
+	h := header{line: line, separator: separator}
+	h.cells, _ = splitCells(nil, line, separator) // what is no record names little
+	names := make([]string, len(h.cells))
+	for i, cell := range h.cells {
+		names[i] = folded(cell)
+	}
+	if len(names) > 0 { // as tcpdump's and other tools' headers start
+		names[0] = folded(strings.TrimPrefix(h.cells[0], "#"))
+	}
+	for i, field := range f.Names {
+		candidates, name := h.cells, field
+		if !slices.Contains(h.cells, field) {
+			candidates, name = names, f.folded[i]
+		}
+		place := slices.Index(candidates, name)
+		h.places = append(h.places, place)
+		switch {
+		case place >= 0:
+			if h.named++; slices.Contains(candidates[place+1:], name) {
+				h.fault = fmt.Errorf("the file's header has the column %q twice", field)
 			}
+		case h.fault == nil:
+			h.fault = fmt.Errorf("the file's header has no column %q (it is %.200q); to take the columns in order whatever their names, set `columns: position`", field, line)
 		}
-		if c.named < min(2, len(f.fields)) {
-			continue
-		}
-		if !moved && c.width <= len(f.fields) { // the other columns only go by other names, or by none
-			c.width = len(f.fields)
-			for i := range c.places {
-				c.places[i] = i
-			}
-		}
-		return c
 	}
-	return nil
-}
-
-func (f *csvFormat) byName(text string) ([]string, error) {
-	cells, err := f.fitted(text, f.columns.separator, f.columns.width)
-	if err != nil {
-		return nil, err
-	}
-	chosen := make([]string, len(f.fields))
-	for i, place := range f.columns.places {
-		if place < 0 {
-			return nil, fmt.Errorf("the file's header has no column %q", f.fields[i])
-		}
-		chosen[i] = cells[place]
-	}
-	return chosen, nil
+	return h
 }

@@ -5,67 +5,149 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gale/gale/exec/tuple"
 )
 
-// JSON returns the format of one object a text. A field with dots reaches into nested objects,
-// unless a member has that very name. A member that is missing is nil.
-func JSON(fields ...string) Format { return jsonFormat(fields) }
-
-type jsonFormat []string
-
-func (f jsonFormat) Fields() []string { return f }
-
-func (f jsonFormat) Parse(text string, row *tuple.Row) error {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	var whole any
-	if err := decoder.Decode(&whole); err != nil {
-		return fmt.Errorf("not JSON: %w", err)
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return errors.New("there is more text after the JSON value")
-	}
-	object, ok := whole.(map[string]any)
-	if !ok {
-		return errors.New("the JSON value is not an object")
-	}
-	return addMembers(row, object, f)
+// JSON returns the format of one object a text. A field with dots reaches into nested objects and lists, whose own keys may have dots too.
+// A member that is missing is nil.
+func JSON(fields ...string) Format {
+	return &jsonFormat{fields: fields, exact: make([]bool, len(fields))}
 }
 
-// addMembers refuses an object with none of the fields, which would pass as a row of nulls.
-func addMembers(row *tuple.Row, object map[string]any, fields []string) error {
+type jsonFormat struct {
+	fields []string
+	// exact marks the fields whose numbers are given as decimals, so that a conversion sees every digit.
+	exact []bool
+}
+
+func (f *jsonFormat) Fields() []string     { return f.fields }
+func (f *jsonFormat) keepDigits(field int) { f.exact[field] = true }
+
+func (f *jsonFormat) Parse(text string, row *tuple.Row) error {
+	object, err := objectOf(text)
+	if err != nil {
+		return err
+	}
 	found := false
-	for _, field := range fields {
-		value, has := member(object, field)
-		found = found || has
+	for i, field := range f.fields {
+		value, has, err := member(object, field)
+		if found = found || has; err != nil {
+			return err
+		}
+		if number, isNumber := value.(json.Number); isNumber && f.exact[i] {
+			if value, err = tuple.ParseDecimal(string(number)); err != nil {
+				return fmt.Errorf("field %q: %w", field, err)
+			}
+		}
 		row.Any(tuple.FromJSON(value))
 	}
-	if !found {
-		return fmt.Errorf("it has none of the fields %s", strings.Join(fields, ", "))
+	if !found { // it would pass as a row of nulls
+		return noneOf(f.fields)
 	}
 	return nil
 }
 
-// member prefers the exact name, then a path, then the one name that differs only in letter case.
-func member(object map[string]any, name string) (value any, found bool) {
+func noneOf(fields []string) error {
+	return fmt.Errorf("it has none of the fields %s", strings.Join(fields, ", "))
+}
+
+// objectOf also takes the comma that follows an object which was copied from an array, and the record separator of RFC 7464.
+func objectOf(text string) (map[string]any, error) {
+	if !utf8.ValidString(text) {
+		return nil, errBytes
+	}
+	trimmed := strings.TrimSuffix(strings.Trim(text, " \t\r\n\x1e"), ",")
+	decoder := json.NewDecoder(strings.NewReader(trimmed))
+	decoder.UseNumber()
+	var whole any
+	if err := decoder.Decode(&whole); err != nil {
+		return nil, fmt.Errorf("not JSON: %w%s", err, hintAt(trimmed, err))
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("there is more text after the JSON value")
+	}
+	object, ok := whole.(map[string]any)
+	if !ok {
+		return nil, errors.New("the JSON value is not an object")
+	}
+	return object, nil
+}
+
+// hintAt names what other languages allow at the place of a mistake.
+func hintAt(text string, err error) string {
+	syntax, ok := errors.AsType[*json.SyntaxError](err)
+	if !ok || syntax.Offset < 1 || int(syntax.Offset) > len(text) {
+		return ""
+	}
+	switch before, rest := text[:syntax.Offset-1], text[syntax.Offset-1:]; {
+	case strings.HasPrefix(rest, "NaN") || strings.HasPrefix(rest, "Infinity"):
+		return "; JSON has no NaN or Infinity, so write null"
+	case rest[0] == '/' || rest[0] == '#':
+		return "; JSON has no comments"
+	case rest[0] == '\'':
+		return "; JSON's strings are in double quotes"
+	case (rest[0] == '}' || rest[0] == ']') && strings.HasSuffix(strings.TrimSpace(before), ","):
+		return "; JSON has no comma after the last item"
+	}
+	return ""
+}
+
+var bracketed = regexp.MustCompile(`\[(\d+)\]`)
+
+// member prefers the exact name, then a path, then the one of those that differs only in letter case.
+func member(object map[string]any, name string) (value any, found bool, _ error) {
 	if value, found = object[name]; found {
-		return value, true
+		return value, true, nil
 	}
-	if outer, rest, nested := strings.Cut(name, "."); nested {
-		if inner, ok := object[outer].(map[string]any); ok {
-			return member(inner, rest)
-		}
+	if strings.Contains(name, "[") {
+		name = bracketed.ReplaceAllString(name, ".$1")
 	}
-	for key, candidate := range object {
-		if strings.EqualFold(key, name) {
-			if found {
-				return nil, false
+	values := follow(nil, object, name, false)
+	if len(values) > 0 {
+		return values[0], true, nil
+	}
+	switch values = follow(nil, object, name, true); len(values) {
+	case 0:
+		return nil, false, nil
+	case 1:
+		return values[0], true, nil
+	}
+	return nil, false, fmt.Errorf("%d of its keys differ from %q only in letter case", len(values), name)
+}
+
+// follow appends the values that a path leads to, by the longest key first.
+func follow(values []any, from any, path string, anyCase bool) []any {
+	for end := len(path); end > 0; end = strings.LastIndexByte(path[:end], '.') {
+		step := func(inner any) {
+			if end == len(path) {
+				values = append(values, inner)
+			} else {
+				values = follow(values, inner, path[end+1:], anyCase)
 			}
-			value, found = candidate, true
+		}
+		switch from := from.(type) {
+		case []any:
+			if i, err := strconv.ParseUint(path[:end], 10, 31); err == nil && int(i) < len(from) {
+				step(from[i])
+			}
+		case map[string]any:
+			if !anyCase {
+				if inner, ok := from[path[:end]]; ok {
+					step(inner)
+				}
+				continue
+			}
+			for key, inner := range from {
+				if strings.EqualFold(key, path[:end]) {
+					step(inner)
+				}
+			}
 		}
 	}
-	return value, found
+	return values
 }

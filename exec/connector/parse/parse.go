@@ -19,6 +19,24 @@ type Format interface {
 	Parse(text string, row *tuple.Row) error
 }
 
+// typedFormat is a Format that knows the types of its fields.
+type typedFormat interface{ types() conf.Types }
+
+func typesOf(format Format) conf.Types {
+	if f, ok := format.(typedFormat); ok {
+		return f.types()
+	}
+	return conf.Types{}
+}
+
+func allUntyped(fields []string) conf.Types {
+	types := conf.Types{}
+	for _, field := range fields {
+		types[field] = conf.UntypedType
+	}
+	return types
+}
+
 // ErrNoRecord is what a Format says of text that is sound and holds no record, such as a header.
 var ErrNoRecord = errors.New("the text holds no record")
 
@@ -30,9 +48,6 @@ type Options struct {
 	NewFormat func() Format
 	// Keep lists the input's fields to emit after the format's, unless one of those has the same name.
 	Keep []string
-	// Titles rejects a file's first line if it fills only the first column of a header below it, or the first of three or more fields,
-	// as a spreadsheet's title does.
-	Titles bool
 	// Header, if set, is the input's field that has the header by which CSV finds its columns.
 	Header string
 }
@@ -41,7 +56,8 @@ type Options struct {
 func Add(t *topology.Topology, id string, parallelism int, options Options,
 	inputs ...topology.Input[topology.Tuple],
 ) *topology.Component[topology.Tuple, topology.Tuple] {
-	fields := slices.Clone(options.NewFormat().Fields())
+	format := options.NewFormat()
+	fields := slices.Clone(format.Fields())
 	parsed := len(fields)
 	for _, name := range options.Keep {
 		if !slices.Contains(fields, name) {
@@ -49,36 +65,30 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 		}
 	}
 	return topology.AddBolt(t, id, parallelism, func() *parser {
-		return &parser{field: options.Field, format: options.NewFormat(), keep: fields[parsed:], titles: options.Titles, header: options.Header}
-	}, inputs...).Outputs(fields...).Stateless()
+		return &parser{field: options.Field, format: converting(options.NewFormat()), keep: fields[parsed:], header: options.Header}
+	}, inputs...).Outputs(fields...).Passes(fields[parsed:], typesOf(format)).Stateless()
 }
 
 type parser struct {
 	field  string
-	format Format
+	format *converter
 	keep   []string
-	titles bool
 	header string
 	row    tuple.Row
 }
 
 func (p *parser) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
-	text, err := textOf(in, p.field)
+	text, note, err := textOf(in, p.field)
 	if err != nil {
 		return topology.Reject(err)
 	}
-	if format, ok := p.format.(headed); ok && p.header != "" {
-		header, _ := in.Field(p.header).Text()
-		format.under(header)
-	}
+	header, _ := in.Field(p.header).Text()
+	p.format.from(originOf(note, header))
 	if err := p.format.Parse(text, p.row.Reset()); err != nil {
 		if errors.Is(err, ErrNoRecord) || strings.TrimSpace(text) == "" {
 			return nil
 		}
 		return topology.Reject(err)
-	}
-	if p.titles && p.isTitle(in, text) {
-		return topology.Reject(errors.New("the file's first row has only its first cell, so it is taken for a title"))
 	}
 	for _, name := range p.keep {
 		p.row.Value(in.Field(name))
@@ -87,35 +97,21 @@ func (p *parser) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) e
 	return nil
 }
 
-func (p *parser) isTitle(in topology.Tuple, text string) bool {
-	if offset, ok := in.Field("offset").Int(); !ok || offset != 0 || !in.Has("file") {
-		return false
-	} else if format, ok := p.format.(headed); ok && format.fillsOneColumn(text) {
-		return true
-	} else if p.row.Len() < 3 {
-		return false
-	}
-	encoded, err := p.row.Encoded()
-	for i := 1; i < p.row.Len(); i++ {
-		if err != nil || tuple.FieldOf(encoded, i).Kind() != tuple.Nil {
-			return false
-		}
-	}
-	return true
-}
-
-// textOf returns the text in a field, or in the first if field is "". Null is blank.
-func textOf(in topology.Tuple, field string) (string, error) {
+// textOf returns the text in a field, or in the first if field is "", with any note that a file spout gave it. Null is blank.
+func textOf(in topology.Tuple, field string) (text, note string, _ error) {
 	index := 0
 	if field != "" {
 		if index = slices.Index(in.Fields(), field); index < 0 {
-			return "", errors.New(conf.NoSuchField("the input", field, in.Fields()))
+			return "", "", errors.New(conf.NoSuchField("the input", field, in.Fields()))
 		}
 	}
 	value := in.At(index)
 	text, ok := value.Text()
 	if !ok && value.Kind() != tuple.Nil {
-		return "", fmt.Errorf("field %q is of type %s, not text", in.Fields()[index], value.Kind())
+		return "", "", fmt.Errorf("field %q is of type %s, not text", in.Fields()[index], value.Kind())
 	}
-	return text, nil
+	if !value.IsUntyped() {
+		note, _ = value.Note().Text()
+	}
+	return text, note, nil
 }

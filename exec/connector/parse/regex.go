@@ -5,10 +5,11 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/tuple"
 )
 
-// Regex returns the format whose fields are the named groups of a pattern in Go's syntax, as text.
+// Regex returns the format whose fields are the named groups of a pattern in Go's syntax, as untyped text.
 // A group that takes no part in the match is nil. Of groups that share a name, the first that took part counts.
 func Regex(pattern string) (Format, error) {
 	compiled, err := regexp.Compile(pattern)
@@ -39,6 +40,8 @@ var errNoMatch = errors.New("the text does not match the pattern")
 
 func (r *regex) Fields() []string { return r.fields }
 
+func (r *regex) types() conf.Types { return allUntyped(r.fields) }
+
 func (r *regex) Parse(text string, row *tuple.Row) error {
 	spans := r.pattern.FindStringSubmatchIndex(text)
 	if spans == nil {
@@ -46,7 +49,7 @@ func (r *regex) Parse(text string, row *tuple.Row) error {
 	}
 	for _, groups := range r.groups {
 		if i := slices.IndexFunc(groups, func(group int) bool { return spans[2*group] >= 0 }); i >= 0 {
-			row.Text(text[spans[2*groups[i]]:spans[2*groups[i]+1]])
+			row.Untyped(text[spans[2*groups[i]]:spans[2*groups[i]+1]])
 		} else {
 			row.Nil()
 		}

@@ -14,7 +14,7 @@ func AddSplit(t *topology.Topology, id string, parallelism int, field string,
 	inputs ...topology.Input[topology.Tuple],
 ) *topology.Component[topology.Tuple, Word] {
 	return topology.AddFunc(t, id, parallelism, func(in topology.Tuple, out *topology.Out[Word]) error {
-		text, err := textOf(in, field)
+		text, _, err := textOf(in, field)
 		for word := range strings.FieldsSeq(text) {
 			out.Emit(Word{word})
 		}

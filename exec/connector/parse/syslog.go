@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -10,14 +11,29 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/conf/bom"
 	"github.com/gale/gale/exec/tuple"
+	"github.com/gale/gale/exec/tuple/instant"
 )
+
+const clockTime = `\d\d?:\d\d:\d\d(?:[.,]\d+)?`
 
 var (
 	syslogFields = []string{"time", "host", "app", "pid", "message", "facility", "severity", "msgid", "data"}
-	rfc5424      = regexp.MustCompile(`(?s)^<(\d{1,3})>1 (\S+) (\S+) (\S+) (\S+) (\S+) (-|(?:\[(?:[^\]"]|"(?:[^"\\]|\\.)*")*\])+)(?: (.*))?$`)
-	// Daemons write this to files, with no priority, and with either kind of time.
-	rfc3164 = regexp.MustCompile(`(?s)^(?:<(\d{1,3})>)?([A-Za-z]{3} +\d{1,2} \d\d:\d\d:\d\d(?:\.\d+)?|\d{4}-\S+) (\S+) (?:([^\s:\[]+)(?:\[([^\]]*)\])?:(?: |$))?(.*)$`)
+
+	// A length comes first where messages were framed for TCP. Files have no priority.
+	syslogStart = regexp.MustCompile(`^(?:\d+ )?<(\d{1,3})> ?`)
+	rfc5424     = regexp.MustCompile(`(?s)^1 (-|\d{4}-\S+) (\S+) (\S+) (\S+) (\S+) (-|(?:\[(?:[^\]"]|"(?:[^"\\]|\\.)*")*\])+)(?: (.*))?$`)
+	// Routers put a count and a mark before the time, and a year or a zone within it. A zone is told from a host by the colon after it, or by being UTC.
+	bsdTime = regexp.MustCompile(`^(?:\d+: )?[*.]?(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) )?` +
+		`(?:([A-Za-z]{3} +\d\d?)(?: (\d{4}))? (` + clockTime + `)(?: ((?:19|20)\d\d))?|(\d{4}-\d\d-\d\d[T ]` + clockTime + `(?:Z| ?[+-]\d\d:?\d\d)?))` +
+		`(?: ([A-Z]{3,4}):| (UTC|GMT)|:)? +`)
+	// BusyBox and OpenWrt name the priority after the host, and macOS after the program.
+	namedPriority = regexp.MustCompile(`^(` + strings.Join(facilities, "|") + `)\.(` + strings.Join(severities, "|") + `|warn) +`)
+	bsdTag        = regexp.MustCompile(`^(?:([^\s:\[][^:\[]{0,47})\[(\d+)\](?: <\w+>| \([^)]*\))?: ?|([^\s:\[]+)(?:\[([^\]]*)\])?:(?: |$))`)
+
+	facilities = strings.Fields("kern user mail daemon auth syslog lpr news uucp cron authpriv ftp ntp audit alert clock local0 local1 local2 local3 local4 local5 local6 local7")
+	severities = strings.Fields("emerg alert crit err warning notice info debug")
 )
 
 // Syslog returns the format of RFC 5424, RFC 3164 and the files that syslog daemons write, with some of
@@ -31,38 +47,52 @@ func Syslog(zone *time.Location, fields ...string) (Format, error) {
 	if len(fields) == 0 {
 		fields = syslogFields
 	}
-	return syslog{zone, fields}, nil
+	return &syslog{clock: clock{zone: zone}, fields: fields}, nil
 }
 
 type syslog struct {
-	zone   *time.Location
+	clock
 	fields []string
+	times  instant.Parser
 }
 
-func (s syslog) Fields() []string { return s.fields }
+// syslogMessage has "" or -1 for what is missing.
+type syslogMessage struct {
+	time, host, app, pid, msgid, data, text string
+	priority                                int
+}
 
-func (s syslog) Parse(text string, row *tuple.Row) (err error) {
-	values := map[string]any{}
-	var head []string
-	m := rfc5424.FindStringSubmatch(text)
-	if m != nil {
-		head = []string{"host", "app", "pid", "msgid", "data"}
-	} else if m = rfc3164.FindStringSubmatch(text); m != nil {
-		head = []string{"host", "app", "pid"}
-	} else {
-		return errors.New("not a syslog line: it needs a time, a host and a message")
+func (s *syslog) Fields() []string { return s.fields }
+func (s *syslog) hasTimes() bool   { return true }
+
+func (s *syslog) types() conf.Types {
+	types := conf.Types{}
+	for _, field := range s.fields {
+		types[field] = cmp.Or(conf.Types{"time": conf.TimeType, "pid": conf.UntypedType, "facility": conf.IntType, "severity": conf.IntType}[field], conf.TextType)
 	}
-	for i, name := range head {
-		if value := m[3+i]; value != "" && value != "-" {
+	return types
+}
+
+func (s *syslog) Parse(text string, row *tuple.Row) error {
+	s.first = localTime{}
+	m, err := splitSyslog(text)
+	if err != nil {
+		return err
+	}
+	values := map[string]any{"message": bom.Decode(m.text)}
+	for name, value := range map[string]string{"host": m.host, "app": m.app, "msgid": m.msgid, "data": m.data} {
+		if value != "" && value != "-" {
 			values[name] = value
 		}
 	}
-	values["message"] = strings.TrimPrefix(m[len(m)-1], "\uFEFF")
-	if priority, err := strconv.Atoi(m[1]); err == nil {
-		values["facility"], values["severity"] = priority/8, priority%8
+	if m.pid != "" && m.pid != "-" {
+		values["pid"] = tuple.Untyped(m.pid)
 	}
-	if m[2] != "-" {
-		if values["time"], err = syslogTime(m[2], time.Now().In(s.zone)); err != nil {
+	if m.priority >= 0 {
+		values["facility"], values["severity"] = m.priority/8, m.priority%8
+	}
+	if m.time != "-" && slices.Contains(s.fields, "time") {
+		if values["time"], err = s.read(&s.times, m.time); err != nil {
 			return err
 		}
 	}
@@ -72,16 +102,40 @@ func (s syslog) Parse(text string, row *tuple.Row) (err error) {
 	return nil
 }
 
-// syslogTime gives a time with no year the latest one that puts it at most two days after now.
-func syslogTime(stamp string, now time.Time) (time.Time, error) {
-	if stamp[0] <= '9' {
-		return timeOf(stamp, "", now.Location())
-	}
-	for year := now.Year() + 1; year >= now.Year()-8; year-- { // as far as the last 29 February
-		at, err := time.ParseInLocation("2006 "+time.Stamp, fmt.Sprint(year, " ", stamp), now.Location())
-		if err == nil && at.Sub(now) <= 48*time.Hour {
-			return at, nil
+func splitSyslog(text string) (m syslogMessage, _ error) {
+	m.priority = -1
+	if start := syslogStart.FindStringSubmatch(text); start != nil {
+		m.priority, _ = strconv.Atoi(start[1])
+		if text = text[len(start[0]):]; m.priority >= 8*len(facilities) {
+			return m, fmt.Errorf("not a syslog line: its priority is %d, and the highest is %d", m.priority, 8*len(facilities)-1)
 		}
 	}
-	return time.Time{}, fmt.Errorf("%q is not a time", stamp)
+	if parts := rfc5424.FindStringSubmatch(text); parts != nil {
+		m.time, m.host, m.app, m.pid, m.msgid, m.data, m.text = parts[1], parts[2], parts[3], parts[4], parts[5], parts[6], parts[7]
+		return m, nil
+	}
+	stamp := bsdTime.FindStringSubmatch(text)
+	if stamp == nil && strings.HasPrefix(text, "-- ") && strings.HasSuffix(text, " --") { // journalctl's own remarks
+		return m, ErrNoRecord
+	} else if stamp == nil {
+		return m, errors.New("not a syslog line: it needs a time, a host and a message")
+	}
+	m.time = strings.Join(strings.Fields(strings.Join([]string{stamp[1], stamp[2] + stamp[4], stamp[3] + stamp[5], stamp[6] + stamp[7]}, " ")), " ")
+	m.splitBSD(text[len(stamp[0]):])
+	return m, nil
+}
+
+// splitBSD takes what follows the time. A program that logs to its own machine names no host.
+func (m *syslogMessage) splitBSD(text string) {
+	if word, rest, _ := strings.Cut(text, " "); !namedPriority.MatchString(text) && (!strings.HasSuffix(word, ":") || strings.HasSuffix(word, "::")) {
+		m.host, text = word, strings.TrimPrefix(strings.TrimLeft(rest, " "), ": ")
+	}
+	if named := namedPriority.FindStringSubmatch(text); named != nil {
+		m.priority = 8*slices.Index(facilities, named[1]) + slices.IndexFunc(severities, func(name string) bool { return strings.HasPrefix(name, named[2]) })
+		text = text[len(named[0]):]
+	}
+	if tag := bsdTag.FindStringSubmatch(text); tag != nil {
+		m.app, m.pid, text = tag[1]+tag[3], tag[2]+tag[4], text[len(tag[0]):]
+	}
+	m.text = text
 }

@@ -1,57 +1,151 @@
 package parse
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/tuple"
+	"github.com/gale/gale/exec/tuple/instant"
 )
 
-var typeNames = []string{"text", "int", "float", "bool", "time"}
+var typeNames = []string{"text", "int", "float", "decimal", "bool", "time"}
 
-// Typed converts some of a format's fields. Each type is text, int, float, bool or time, which a space and a
-// layout of package time may follow. A time with no zone is in the one given. Blank text and "-" become nil.
+// Conversions say how a format's text is read.
+type Conversions struct {
+	// Types gives some fields one of text, int, float, decimal, bool and time. After time, a space and either a unit (s, ms, us or ns)
+	// or a layout of package time may follow. Blank text and "-" become nil.
+	Types map[string]string
+	// Zone is that of times which name none. It is UTC if nil.
+	Zone *time.Location
+	// Mark, if it is tuple.Point or tuple.Comma, overrules the decimal mark that a file shows.
+	Mark tuple.DecimalMark
+}
+
+// Typed is Conversions.Apply for types and a zone.
 func Typed(format Format, types map[string]string, zone *time.Location) (Format, error) {
-	t := &typed{Format: format, zone: zone, types: make([]string, len(format.Fields()))}
-	t.schema.Fields = format.Fields()
-	for _, field := range slices.Sorted(maps.Keys(types)) {
+	return Conversions{Types: types, Zone: zone}.Apply(format)
+}
+
+// Apply returns a format that converts another's values.
+func (c Conversions) Apply(format Format) (Format, error) {
+	t := newConverter(format, cmp.Or(c.Zone, time.UTC))
+	t.mark, t.converts = c.Mark, len(c.Types) > 0 || t.zone != time.UTC
+	for _, field := range slices.Sorted(maps.Keys(c.Types)) {
 		i := slices.Index(format.Fields(), field)
 		if i < 0 {
 			return nil, errors.New(conf.NoSuchField("the format", field, format.Fields()))
 		}
-		if t.types[i] = types[field]; !slices.Contains(typeNames, t.types[i]) && !strings.HasPrefix(t.types[i], "time ") {
-			return nil, fmt.Errorf("there is no type %q; %s", t.types[i], conf.Suggest(t.types[i], typeNames))
+		if err := t.targets[i].set(c.Types[field]); err != nil {
+			return nil, err
+		}
+		if f, ok := format.(*jsonFormat); ok && t.targets[i].typ != conf.TextType {
+			f.keepDigits(i)
 		}
 	}
 	return t, nil
 }
 
-type typed struct {
-	Format
-	zone    *time.Location
-	types   []string // of each field
-	schema  tuple.Schema
-	untyped tuple.Row
+// target is the type that one field is to have, if any.
+type target struct {
+	typ  conf.Type
+	unit time.Duration
+	instant.Parser
 }
 
-func (t *typed) Parse(text string, row *tuple.Row) error {
-	if err := t.Format.Parse(text, t.untyped.Reset()); err != nil {
+func (t *target) set(declared string) error {
+	name, detail, _ := strings.Cut(strings.TrimSpace(declared), " ")
+	if t.typ = conf.Type(name); !slices.Contains(typeNames, name) || detail != "" && t.typ != conf.TimeType {
+		return fmt.Errorf("there is no type %q; %s", declared, conf.Suggest(declared, typeNames))
+	}
+	if t.unit = instant.Units[detail]; t.unit != 0 || detail == "" {
+		return nil
+	}
+	t.Layout = detail
+	return instant.CheckLayout(detail)
+}
+
+type converter struct {
+	Format
+	clock
+	mark    tuple.DecimalMark
+	targets []target // of each field
+	// converts is false while there is nothing to do, unless a file's decimal mark asks for it.
+	converts bool
+	schema   tuple.Schema
+	parsed   tuple.Row
+}
+
+func newConverter(format Format, zone *time.Location) *converter {
+	return &converter{Format: format, clock: clock{zone: zone}, targets: make([]target, len(format.Fields())), schema: tuple.Schema{Fields: format.Fields()}}
+}
+
+// converting lets a file's decimal mark reach a format that has no conversions of its own.
+func converting(format Format) *converter {
+	if c, ok := format.(*converter); ok {
+		return c
+	}
+	return newConverter(format, time.UTC)
+}
+
+func innermost(format Format) Format {
+	if c, ok := format.(*converter); ok {
+		return c.Format
+	}
+	return format
+}
+
+func (c *converter) types() conf.Types {
+	types := typesOf(c.Format)
+	for i, field := range c.schema.Fields {
+		types[field] = cmp.Or(c.targets[i].typ, types[field])
+	}
+	return types
+}
+
+func (c *converter) from(o origin) {
+	c.clock.from(o)
+	if inner, ok := c.Format.(located); ok {
+		inner.from(o)
+	}
+}
+
+func (c *converter) hasTimes() bool {
+	_, inner := c.Format.(timed)
+	return inner || c.zone != time.UTC || slices.ContainsFunc(c.targets, func(t target) bool { return t.typ == conf.TimeType })
+}
+
+func (c *converter) localTime() localTime {
+	if inner, ok := c.Format.(timed); ok {
+		return inner.localTime()
+	}
+	return c.first
+}
+
+func (c *converter) Parse(text string, row *tuple.Row) error {
+	mark := cmp.Or(c.mark, c.origin.mark)
+	if !c.converts && (mark == tuple.LikelyPoint || mark == tuple.Point && c.origin.separator == ',' && !strings.Contains(text, `"`)) {
+		return c.Format.Parse(text, row)
+	}
+	c.first = localTime{}
+	if err := c.Format.Parse(text, c.parsed.Reset()); err != nil {
 		return err
 	}
-	encoded, err := t.untyped.Encoded()
+	encoded, err := c.parsed.Encoded()
 	if err != nil {
 		return err
 	}
 	i := 0
-	for name, value := range tuple.New(&t.schema, 0, string(encoded)).All() {
-		if err := t.convert(value, t.types[i], row); err != nil {
+	for name, value := range tuple.New(&c.schema, 0, string(encoded)).All() {
+		if t := &c.targets[i]; t.typ == "" {
+			c.pass(value, t, mark, row)
+		} else if err := c.convert(value, t, mark, row); err != nil {
 			return fmt.Errorf("field %q: %w", name, err)
 		}
 		i++
@@ -59,61 +153,95 @@ func (t *typed) Parse(text string, row *tuple.Row) error {
 	return nil
 }
 
-var truths = map[string]bool{"true": true, "yes": true, "1": true, "false": false, "no": false, "0": false}
+// pass leaves a value untyped, and gives it the reading that only the parser can know.
+func (c *converter) pass(value tuple.Value, t *target, mark tuple.DecimalMark, row *tuple.Row) {
+	text, _ := value.Text()
+	var reading any
+	var err error
+	if value.IsUntyped() && mark != tuple.LikelyPoint && mayGroupThousands(text) {
+		reading, err = tuple.ReadNumber(text, mark)
+	} else if value.IsUntyped() && c.zone != time.UTC && instant.Resembles(text) {
+		reading, err = c.read(&t.Parser, text)
+	}
+	switch {
+	case reading == nil || errors.Is(err, tuple.ErrNotNumber) || errors.Is(err, instant.ErrNotTime):
+		row.Value(value)
+	case err != nil:
+		row.UntypedAs(text, err)
+	default:
+		row.UntypedAs(text, reading)
+	}
+}
 
-func (t *typed) convert(value tuple.Value, typ string, row *tuple.Row) error {
-	typ, layout, _ := strings.Cut(typ, " ")
-	if typ == "" || value.Kind() == tuple.Nil || typ == "time" && value.Kind() == tuple.Time {
+// mayGroupThousands reports whether text ends in a point or comma and three digits, which is when the decimal mark matters.
+func mayGroupThousands(text string) bool {
+	text = strings.TrimRight(text, "-) ")
+	return len(text) > 4 && (text[len(text)-4] == '.' || text[len(text)-4] == ',')
+}
+
+func (c *converter) convert(value tuple.Value, t *target, mark tuple.DecimalMark, row *tuple.Row) error {
+	kind := value.Kind()
+	if kind == tuple.Nil || kind == tuple.Time && t.typ == conf.TimeType {
 		row.Value(value)
 		return nil
 	}
-	switch text := strings.TrimSpace(value.String()); {
-	case typ == "text":
-		row.Text(value.String())
-	case text == "" || text == "-":
+	text, isText := value.Text()
+	if !isText {
+		text, mark = value.String(), tuple.Point
+	}
+	switch trimmed := strings.TrimSpace(text); {
+	case t.typ == conf.TextType:
+		row.Text(text)
+	case trimmed == "" || trimmed == "-":
 		row.Nil()
-	case typ == "int":
-		n, err := strconv.ParseInt(text, 10, 64)
-		if row.Int(n); err != nil {
-			return fmt.Errorf("%.40q is not a whole number of up to 64 bits, written with digits alone", text)
-		}
-	case typ == "float":
-		f, err := strconv.ParseFloat(text, 64)
-		if row.Float(f); err != nil || math.IsNaN(f) || math.IsInf(f, 0) {
-			return fmt.Errorf("%.40q is not a number such as 1234.5", text)
-		}
-	case typ == "bool":
-		truth, ok := truths[strings.ToLower(text)]
+	case t.typ == conf.BoolType:
+		truth, ok := tuple.ReadBool(trimmed)
 		if row.Bool(truth); !ok {
-			return fmt.Errorf("%.40q is not true, false, yes, no, 1 or 0", text)
+			return fmt.Errorf("%.40q is not true, false, yes, no, 1 or 0", trimmed)
 		}
-	default:
-		at, err := timeOf(text, layout, t.zone)
+	case t.typ == conf.TimeType:
+		at, err := c.timeOf(trimmed, t, mark)
 		row.Time(at)
 		return err
+	default:
+		return addNumberAs(t.typ, trimmed, mark, row)
 	}
 	return nil
 }
 
-// layouts leave out those such as 03/04/2026, which countries read differently.
-var layouts = []string{
-	time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05 Z0700", "2006-01-02 15:04:05Z07",
-	"2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", "2006-01-02 15:04", "2006-1-2", "2006/1/2 15:04:05", "2006/1/2",
-	stampLayout, time.RFC1123Z, "2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006",
-}
-
-func timeOf(text, layout string, zone *time.Location) (time.Time, error) {
-	if layout != "" {
-		return time.ParseInLocation(layout, text, zone)
+func addNumberAs(typ conf.Type, text string, mark tuple.DecimalMark, row *tuple.Row) error {
+	if typ == conf.IntType && mark == tuple.LikelyPoint { // nobody writes the integer 1 as 1.000 without meaning to
+		mark = tuple.EitherMark
 	}
-	// Eight digits may be a date, and thirteen milliseconds, so only these count as seconds.
-	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds >= 1e8 && seconds < 7e9 {
-		return time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC(), nil
-	}
-	for _, layout := range layouts {
-		if at, err := time.ParseInLocation(layout, strings.ToUpper(text), zone); err == nil {
-			return at, nil
+	d, err := tuple.ReadNumber(text, mark)
+	switch {
+	case err != nil:
+		return err
+	case typ == conf.DecimalType:
+		row.Decimal(d)
+	case typ == conf.IntType:
+		n, fits := d.Int()
+		if row.Int(n); !fits {
+			return fmt.Errorf("%.40q is not a whole number of up to 64 bits", text)
+		}
+	default:
+		f := d.Float()
+		if row.Float(f); math.IsInf(f, 0) {
+			return fmt.Errorf("%.40q is too large for a float", text)
 		}
 	}
-	return time.Time{}, fmt.Errorf("%.40q is not Unix seconds or a time such as 2026-03-31 14:30:00; give its layout, as in `time 02/01/2006`", text)
+	return nil
+}
+
+func (c *converter) timeOf(text string, t *target, mark tuple.DecimalMark) (time.Time, error) {
+	if t.Layout != "" || t.unit == 0 && strings.ContainsAny(text[1:], ":/-") {
+		return c.read(&t.Parser, text)
+	}
+	d, err := tuple.ReadNumber(text, mark)
+	if err == nil {
+		return instant.FromEpoch(d.String(), t.unit)
+	} else if t.unit != 0 {
+		return time.Time{}, err
+	}
+	return c.read(&t.Parser, text)
 }

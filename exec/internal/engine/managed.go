@@ -58,7 +58,7 @@ func (t *Task) restore() {
 			s.EndGroup = tuple.KeyGroups
 		}
 		for i := range c.Inputs {
-			t.keys = append(t.keys, tuple.NewKey(c.StateKey(&c.Inputs[i]), t.inputs[i].Fields))
+			t.keys = append(t.keys, tuple.NewKey(c.StateKey(&c.Inputs[i]), t.inputs[i].Fields).As(c.KeyForms))
 		}
 		for _, declared := range e.Program.Components[c.ID].States {
 			slot, _ := conf.FindSlot(t.x.attempt.terms.Load().Slots, c.ID, declared.Name)
@@ -127,6 +127,12 @@ func (t *Task) Key() string {
 
 // KeyFields returns the names of the key's values.
 func (t *Task) KeyFields() []string { return t.component.StateKey(&t.component.Inputs[0]) }
+
+// KeyTypes returns the types of the first input, which names the key's values.
+func (t *Task) KeyTypes() conf.Types {
+	in := &t.component.Inputs[0]
+	return t.x.engine.Topology.Component(in.From).Stream(in.Stream).Types
+}
 
 // WithKey makes a call under a key that the task has had.
 func (t *Task) WithKey(key string, call func()) {

@@ -97,7 +97,7 @@ func (s *Stream) newOutlet(consumer string, index int, in conf.Input) outlet {
 		o.partial = route.NewPartialKey(len(tasks))
 		fallthrough
 	case in.Grouping == conf.Fields:
-		o.key = tuple.NewKey(in.Fields, s.schema.Fields)
+		o.key = tuple.NewKey(in.Fields, s.schema.Fields).As(s.x.engine.Topology.Component(consumer).KeyForms)
 	}
 	return o
 }

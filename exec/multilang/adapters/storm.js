@@ -16,10 +16,35 @@ const MAX_GATHERED = 1 << 15;
 const FLUSH_MILLISECONDS = 5;
 
 // JSON.parse knows no NaN, and rounds long integers. Text that may hold either has them wrapped first.
-const INEXACT = /\d{16}|NaN|"\$bytes"/;
+const INEXACT = /\d{16}|NaN|\{"\$/;
 // A string is matched lazily, since a repeated group would take stack for each escape.
 const TOKEN = /"[^]*?(?<!\\)(?:\\\\)*"|NaN|-?\d[\d.eE+-]*/g;
 const WRAPPER = '\u0000number';
+
+/** An exact number. It goes back as it came; arithmetic makes a `number` of it, and `String` gives every digit. */
+class Decimal {
+  /** @param {string | number | bigint} digits */
+  constructor(digits) {
+    this.digits = String(digits);
+  }
+
+  toString() {
+    return this.digits;
+  }
+
+  valueOf() {
+    return Number(this.digits);
+  }
+
+  toJSON() {
+    return this.valueOf();
+  }
+
+  /** @param {number} [places] */
+  toFixed(places) {
+    return this.valueOf().toFixed(places);
+  }
+}
 
 /** @param {string} text @returns {any} */
 function decode(text) {
@@ -32,6 +57,7 @@ function decode(text) {
   return JSON.parse(wrapped, (_, value) => {
     if (value === null || typeof value !== 'object') return value;
     if (WRAPPER in value) return value[WRAPPER] === 'NaN' ? NaN : BigInt(value[WRAPPER]);
+    if ('$decimal' in value && Object.keys(value).length === 1) return new Decimal(value.$decimal);
     return '$bytes' in value && Object.keys(value).length === 1 ? Buffer.from(value.$bytes, 'base64') : value;
   });
 }
@@ -59,6 +85,7 @@ function encode(value) {
 /** @param {any} value @returns {string} */
 function encodeObject(value) {
   if (Array.isArray(value)) return `[${Array.from(value, encode).join(',')}]`;
+  if (value instanceof Decimal) return encode({ $decimal: value.digits });
   if (value instanceof Uint8Array) return encode({ $bytes: Buffer.from(value).toString('base64') });
   if (typeof value.toJSON === 'function') return encode(value.toJSON());
   if (Symbol.toStringTag in value) return encode({ $unsupported: value[Symbol.toStringTag] });
@@ -129,7 +156,7 @@ const LOAN = Symbol('loan');
 
 /** Refuses what would come back as something else, and so give other results after a commit. @param {any} value @param {string} where */
 function checkStorable(value, where) {
-  if (typeof value !== 'object' || value === null || Buffer.isBuffer(value)) return;
+  if (typeof value !== 'object' || value === null || Buffer.isBuffer(value) || value instanceof Decimal) return;
   if (![null, Object.prototype, Array.prototype].includes(Object.getPrototypeOf(value))) {
     throw new TypeError(`${where} is a ${value.constructor?.name}; state holds plain objects, arrays, text, Buffers, numbers and null`);
   }
@@ -278,7 +305,7 @@ class Component {
       if (greeted) return this[HANDLE](message, next);
       greeted = true;
       fs.writeFileSync(path.join(message.pidDir, String(process.pid)), '');
-      send({ pid: process.pid, pipelines: true, state: true });
+      send({ pid: process.pid, pipelines: true, state: true, decimals: true });
       this.initialize(message.conf, message.context, (error) => {
         if (error) throw error;
         next();
@@ -417,3 +444,4 @@ function callable(base) {
 exports.BasicBolt = callable(BasicBolt);
 exports.Spout = callable(Spout);
 exports.Tuple = Tuple;
+exports.Decimal = Decimal;

@@ -9,6 +9,7 @@ from __future__ import annotations
 import atexit
 import base64
 import datetime
+import decimal
 import json
 import opcode
 import os
@@ -29,7 +30,30 @@ _NEXT_SECONDS = 0.005
 _EXIT_SECONDS = 1
 
 
+def _with_floats(name: str) -> Callable[[Any, Any], Any]:
+    def operate(self: Any, other: Any) -> Any:
+        if isinstance(other, float):
+            return getattr(float(self), name)(other)
+        result = getattr(decimal.Decimal, name)(self, other)
+        return result if result is NotImplemented else Decimal(result)
+
+    return operate
+
+
+class Decimal(decimal.Decimal):
+    """A decimal from a tuple. As everywhere in gale, arithmetic with a float gives a float."""
+
+    __slots__ = ()
+
+
+for _operator in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
+    for _name in (f"__{_operator}__", f"__r{_operator}__"):
+        setattr(Decimal, _name, _with_floats(_name))
+
+
 def _stand_in(value: object) -> object:
+    if isinstance(value, decimal.Decimal):
+        return {"$decimal": str(value)}
     if isinstance(value, (bytes, bytearray, memoryview)):
         return {"$bytes": base64.b64encode(value).decode()}
     if isinstance(value, (datetime.date, datetime.time)):
@@ -40,6 +64,8 @@ def _stand_in(value: object) -> object:
 def _revive(value: dict[str, Any]) -> object:
     if len(value) == 1 and "$bytes" in value:
         return base64.b64decode(value["$bytes"])
+    if len(value) == 1 and "$decimal" in value:
+        return Decimal(value["$decimal"])
     return value
 
 
@@ -118,7 +144,7 @@ class _Host:
         whole, _, rest = b"".join(self.partial).rpartition(b"\nend\n")
         self.partial = [rest]
         text = b"[" + whole.replace(b"\nend\n", b",") + b"]"
-        hook = _revive if b'"$bytes"' in whole else None
+        hook = _revive if b'{"$' in whole else None
         for message in json.loads(text, object_hook=hook):
             (self.task_ids if type(message) is list else self.commands).append(message)
 
@@ -278,7 +304,7 @@ def _check_storable(value: object, path: str) -> None:
     elif type(value) is list:
         for item in value:
             _check_storable(item, path + "[...]")
-    elif value is not None and type(value) not in (str, int, float, bool, bytes):
+    elif value is not None and type(value) not in (str, int, float, bool, bytes, decimal.Decimal, Decimal):
         raise TypeError(f"{path} is a {type(value).__name__}; state holds dicts, lists, text, bytes, numbers and None")
 
 
@@ -348,7 +374,7 @@ def initComponent() -> tuple[dict[str, Any], dict[str, Any]]:
     _host.connect()
     setup = _host.take(_host.commands)
     with open(os.path.join(setup["pidDir"], str(os.getpid())), "w"):
-        sendMsgToParent({"pid": os.getpid(), "pipelines": True, "state": True})
+        sendMsgToParent({"pid": os.getpid(), "pipelines": True, "state": True, "decimals": True})
     return setup["conf"], setup["context"]
 
 

@@ -1,8 +1,8 @@
 // Package wire reads and writes Storm's multilang messages. It does no I/O.
 //
 // The text is JSON as Python writes it, with NaN and Infinity, which Go's decoders refuse. Values are exact:
-// integers and floats stay apart, bytes are {"$bytes": BASE64}, and a byte of text that is not UTF-8
-// is a lone surrogate from U+DC80 to U+DCFF, as in Python's surrogateescape.
+// integers and floats stay apart, bytes are {"$bytes": BASE64}, decimals are {"$decimal": DIGITS}, and a byte of text
+// that is not UTF-8 is a lone surrogate from U+DC80 to U+DCFF, as in Python's surrogateescape.
 package wire
 
 import (
@@ -23,6 +23,7 @@ const End = "\nend\n"
 // The keys of objects that stand for something else.
 const (
 	bytesKey       = "$bytes"
+	decimalKey     = "$decimal"
 	unsupportedKey = "$unsupported"
 )
 
@@ -55,21 +56,27 @@ func AppendTaskIDs(buf []byte, tasks []int) []byte {
 	return append(closed(buf, ']'), End...)
 }
 
+// Encoder writes values for one child.
+type Encoder struct {
+	// Decimals says that the child knows {"$decimal": DIGITS}. Any other gets a number with all its digits.
+	Decimals bool
+}
+
 // AppendTuple appends a bolt's input, or nothing if it cannot be carried.
-func AppendTuple(buf []byte, id uint64, t tuple.Tuple) ([]byte, error) {
+func (e Encoder) AppendTuple(buf []byte, id uint64, t tuple.Tuple) ([]byte, error) {
 	start, source := len(buf), t.Source()
 	buf = strconv.AppendUint(append(buf, `{"id":"`...), id, 10)
 	buf = appendText(append(buf, `","comp":`...), source.Component)
 	buf = appendText(append(buf, `,"stream":`...), source.Stream)
 	buf = strconv.AppendInt(append(buf, `,"task":`...), int64(source.Task), 10)
-	return appendValues(buf, start, t)
+	return e.appendValues(buf, start, t)
 }
 
 // appendValues ends the message that began at start, or takes it back.
-func appendValues(buf []byte, start int, t tuple.Tuple) (_ []byte, err error) {
+func (e Encoder) appendValues(buf []byte, start int, t tuple.Tuple) (_ []byte, err error) {
 	buf = append(buf, `,"tuple":[`...)
 	for field, value := range t.All() {
-		if buf, err = appendValue(buf, value); err != nil {
+		if buf, err = e.appendValue(buf, value); err != nil {
 			return buf[:start], fmt.Errorf("field %q cannot be sent as JSON: %w", field, err)
 		}
 		buf = append(buf, ',')
@@ -85,7 +92,7 @@ func closed(buf []byte, bracket byte) []byte {
 	return append(buf, bracket)
 }
 
-func appendValue(buf []byte, v tuple.Value) (_ []byte, err error) {
+func (e Encoder) appendValue(buf []byte, v tuple.Value) (_ []byte, err error) {
 	switch v.Kind() {
 	case tuple.String:
 		text, _ := v.Text()
@@ -93,34 +100,38 @@ func appendValue(buf []byte, v tuple.Value) (_ []byte, err error) {
 	case tuple.Float:
 		f, _ := v.Float()
 		return appendFloat(buf, f), nil
+	case tuple.DecimalKind:
+		if e.Decimals {
+			return append(v.AppendJSON(append(buf, `{"`+decimalKey+`":"`...)), `"}`...), nil
+		}
 	case tuple.Bytes:
 		raw, _ := v.Bytes()
 		return append(base64.StdEncoding.AppendEncode(append(buf, `{"`+bytesKey+`":"`...), raw), `"}`...), nil
 	case tuple.List:
 		buf = append(buf, '[')
 		for _, item := range v.Items() {
-			if buf, err = appendValue(buf, item); err != nil {
+			if buf, err = e.appendValue(buf, item); err != nil {
 				return buf, err
 			}
 			buf = append(buf, ',')
 		}
 		return closed(buf, ']'), nil
 	case tuple.Map:
-		return appendMap(buf, v)
+		return e.appendMap(buf, v)
 	}
 	return v.AppendJSON(buf), nil
 }
 
-func appendMap(buf []byte, v tuple.Value) (_ []byte, err error) {
+func (e Encoder) appendMap(buf []byte, v tuple.Value) (_ []byte, err error) {
 	buf = append(buf, '{')
 	for key, value := range v.Entries() {
 		name, _ := key.Text()
 		if key.Kind() != tuple.String {
 			return buf, fmt.Errorf("a map has a key of type %s, and not text", key.Kind())
-		} else if v.Len() == 1 && (name == bytesKey || name == unsupportedKey) {
+		} else if v.Len() == 1 && (name == bytesKey || name == decimalKey || name == unsupportedKey) {
 			return buf, fmt.Errorf("a map's only key is %s, which is reserved", name)
 		}
-		if buf, err = appendValue(append(appendText(buf, name), ':'), value); err != nil {
+		if buf, err = e.appendValue(append(appendText(buf, name), ':'), value); err != nil {
 			return buf, err
 		}
 		buf = append(buf, ',')

@@ -34,6 +34,8 @@ type Message struct {
 	Pipelines bool
 	// KeepsState, in a Hello, says that a bolt knows the messages of managed state.
 	KeepsState bool
+	// Decimals, in a Hello, says that the child has a type for them.
+	Decimals bool
 }
 
 // InputID returns the number of the bolt's input that an id names, or 0.
@@ -131,6 +133,8 @@ func (m *Message) parse(s *scanner) bool {
 			m.Params = s.raw()
 		case "state":
 			m.KeepsState = s.raw() == "true"
+		case "decimals":
+			m.Decimals = s.raw() == "true"
 		case "pipelines":
 			m.Pipelines = s.raw() == "true"
 		default:

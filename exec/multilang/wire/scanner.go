@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/gale/gale/exec/tuple"
 )
 
 // maxNesting bounds recursion. It is far above what a tuple may have, so that too deep a tuple fails alone.
@@ -184,6 +186,13 @@ func (s *scanner) object() any {
 			s.refuse("its %s is not base64: %w", bytesKey, err)
 		}
 		return raw
+	}
+	if text, ok := object[decimalKey].(string); ok && len(object) == 1 {
+		d, err := tuple.ParseDecimal(text)
+		if err != nil {
+			s.refuse("its decimal cannot be carried: %w", err)
+		}
+		return d
 	}
 	return object
 }

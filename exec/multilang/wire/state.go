@@ -15,10 +15,10 @@ const TimerID = `"-2"`
 const Save = `{"id":"0","comp":null,"stream":"__save","task":-1,"tuple":[]}` + End
 
 // AppendTimer appends a timer that has fired, as an input whose values are its key's.
-func AppendTimer(buf []byte, at time.Time, key tuple.Tuple) ([]byte, error) {
+func (e Encoder) AppendTimer(buf []byte, at time.Time, key tuple.Tuple) ([]byte, error) {
 	start := len(buf)
 	buf = append(buf, `{"id":`+TimerID+`,"comp":"__system","stream":"__timer","task":-1,"at":`...)
-	return appendValues(strconv.AppendInt(buf, at.UnixMilli(), 10), start, key)
+	return e.appendValues(strconv.AppendInt(buf, at.UnixMilli(), 10), start, key)
 }
 
 func reopened(buf []byte) []byte { return buf[:len(buf)-len("}"+End)] }
@@ -29,10 +29,10 @@ func WithKey(buf []byte, number int) []byte {
 }
 
 // WithState adds to the last message the values that a child has stored.
-func WithState(buf []byte, state iter.Seq2[string, tuple.Value]) []byte {
+func (e Encoder) WithState(buf []byte, state iter.Seq2[string, tuple.Value]) []byte {
 	buf = append(reopened(buf), `,"state":[`...)
 	for name, value := range state {
-		buf, _ = appendValue(append(appendText(append(buf, '['), name), ','), value) // what came as JSON can go as JSON
+		buf, _ = e.appendValue(append(appendText(append(buf, '['), name), ','), value) // what came as JSON can go as JSON
 		buf = append(buf, "],"...)
 	}
 	return append(closed(buf, ']'), "}"+End...)

@@ -34,7 +34,7 @@ func TestAnyValueComesBackExactly(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		sent, err := AppendTuple(nil, 1, in)
+		sent, err := (Encoder{Decimals: true}).AppendTuple(nil, 1, in)
 		if err != nil || strings.ContainsFunc(string(sent), func(r rune) bool { return r > 127 }) {
 			t.Fatalf("sent %q: %v", sent, err)
 		}
@@ -50,7 +50,7 @@ func TestAnyValueComesBackExactly(t *testing.T) {
 func TestAnInputThatJSONCannotHoldIsRefusedByField(t *testing.T) {
 	for _, value := range []any{map[int]string{1: "a"}, map[string]string{bytesKey: "AA=="}} {
 		in, _ := tupleOf(value)
-		if buf, err := AppendTuple([]byte("kept"), 1, in); err == nil || !strings.Contains(err.Error(), `field "f"`) || string(buf) != "kept" {
+		if buf, err := (Encoder{Decimals: true}).AppendTuple([]byte("kept"), 1, in); err == nil || !strings.Contains(err.Error(), `field "f"`) || string(buf) != "kept" {
 			t.Errorf("%v gave %q, %v", value, buf, err)
 		}
 	}

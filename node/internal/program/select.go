@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
+
+	"github.com/gale/gale/conf/bom"
 )
 
 // markers are files that show a folder to be a virtual environment, or a node's or local mode's data.
@@ -118,7 +120,7 @@ func readIgnoreFiles(dir string, within []string) ([]gitignore.Pattern, error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		for line := range strings.Lines(strings.TrimPrefix(string(text), "\uFEFF")) {
+		for line := range strings.Lines(bom.Decode(string(text))) {
 			if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {
 				patterns = append(patterns, gitignore.ParsePattern(line, within))
 			}

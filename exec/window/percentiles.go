@@ -6,36 +6,6 @@ import (
 	"slices"
 )
 
-// Sum adds up numbers. Whole ones are exact for as long as they fit 64 bits.
-type Sum struct {
-	Count   int64
-	Whole   int64
-	Rest    float64
-	Inexact bool
-}
-
-// AddInt adds a whole number.
-func (s *Sum) AddInt(n int64) { s.Merge(Sum{Count: 1, Whole: n}) }
-
-// Add adds any number.
-func (s *Sum) Add(f float64) { s.Merge(Sum{Count: 1, Rest: f, Inexact: true}) }
-
-// Merge adds another sum.
-func (s *Sum) Merge(other Sum) {
-	s.Count, s.Rest, s.Inexact = s.Count+other.Count, s.Rest+other.Rest, s.Inexact || other.Inexact
-	if whole := s.Whole + other.Whole; whole > s.Whole == (other.Whole > 0) {
-		s.Whole = whole
-	} else {
-		s.Rest, s.Inexact = s.Rest+float64(other.Whole), true
-	}
-}
-
-// Float returns the sum.
-func (s Sum) Float() float64 { return float64(s.Whole) + s.Rest }
-
-// Mean is NaN for no numbers.
-func (s Sum) Mean() float64 { return s.Float() / float64(s.Count) }
-
 // ExactPercentiles is how many numbers Percentiles keeps as they are.
 const ExactPercentiles = 4096
 

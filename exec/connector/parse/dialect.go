@@ -1,0 +1,216 @@
+package parse
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/gale/gale/exec/tuple"
+	"github.com/gale/gale/exec/tuple/instant"
+)
+
+// A CSV file's dialect is settled by its first sampleRecords records, and its header is among the first headerRecords.
+const (
+	sampleRecords = 200
+	headerRecords = 30
+)
+
+// dialect is what the top of a CSV file says of all its records.
+type dialect struct {
+	// separator is 0 if several fit.
+	separator rune
+	mark      tuple.DecimalMark
+	padded    bool
+	width     int
+	header    header
+	// numeric means that some column holds only numbers or times, so that a row of words stands out.
+	numeric bool
+	// roles has the records that are no rows, by offset.
+	roles map[int64]role
+	// fit ranks the readings of one file: a header's names count most, and then rows of the right width.
+	fit [2]int
+}
+
+// sampled is a record from the top of a file.
+type sampled struct {
+	offset int64
+	text   string
+	cells  []string
+}
+
+// dialectOf reads the top of a file with each separator, and returns the reading that fits best.
+func (f *csvFormat) dialectOf(top string, end Ending, clean func(string) string) (best dialect) {
+	firstLine := top
+	if length := lineLength(top); length > 0 {
+		firstLine = top[:length]
+	}
+	tied := false
+	for i, separator := range f.separators(separatorIn(clean(firstLine))) {
+		d := f.dialectWith(separator, sample(top, separator, end, clean))
+		switch order := slices.Compare(d.fit[:], best.fit[:]); {
+		case i == 0 || order > 0 || order == 0 && d.header.line != "" && d.width > best.width:
+			best, tied = d, false
+		case order == 0:
+			tied = true
+		}
+	}
+	if tied && best.header.line == "" {
+		best.separator = 0
+	}
+	return best
+}
+
+func sample(top string, separator rune, end Ending, clean func(string) string) (records []sampled) {
+	for at := 0; at < len(top) && len(records) < sampleRecords; {
+		length := cutCSV(top[at:], separator, 0, end)
+		if length == 0 {
+			break
+		}
+		r := sampled{offset: int64(at), text: clean(top[at : at+length])}
+		r.cells, _ = splitCells(nil, r.text, separator) // a bad record only shows less
+		if at += length; len(filled(r.cells)) > 0 && separatorIn(r.text) == 0 {
+			records = append(records, r)
+		}
+	}
+	return records
+}
+
+func (f *csvFormat) dialectWith(separator rune, records []sampled) dialect {
+	d := dialect{separator: separator, width: len(f.Names), roles: map[int64]role{}}
+	rows, room := records, d.width
+	if at := f.findHeader(separator, records); at >= 0 {
+		d.header, rows = f.headerWith(records[at].text, separator), records[at+1:]
+		d.width, room, d.fit[0] = len(filled(d.header.cells)), len(d.header.cells), d.header.named
+		d.roles[records[at].offset] = noRecord
+		for _, r := range records[:at] {
+			d.roles[r.offset] = noRecord
+			if count := countFunc(r.cells, isSet); count > 1 && (len(r.cells) >= d.width || count == len(f.Names)) {
+				d.roles[r.offset] = aboveHeader
+			}
+		}
+		if len(rows) > 2 && isUnits(rows[0], rows[1:]) {
+			d.roles[rows[0].offset], rows = units, rows[1:]
+		}
+	} else if len(rows) > 0 && rows[0].offset == 0 && d.width > 2 && len(filled(rows[0].cells)) == 1 {
+		d.roles[0] = title
+	}
+	fits := func(r sampled) bool { return len(r.cells) >= d.width && len(filled(r.cells)) <= room }
+	if d.width > 1 {
+		d.fit[1] = countFunc(rows, fits)
+	}
+	d.padded = 2*countFunc(rows, func(r sampled) bool { return fits(r) && len(r.cells) > room }) > len(rows)
+	d.numeric, d.mark = len(numericColumns(rows)) > 0, markOf(separator, rows)
+	return d
+}
+
+// findHeader returns the first record that names the most fields, or else one of words above columns of numbers, or -1.
+func (f *csvFormat) findHeader(separator rune, records []sampled) (found int) {
+	found, best := -1, 0
+	for i, r := range records[:min(len(records), headerRecords)] {
+		named := f.headerWith(r.text, separator).named
+		if named < min(2, len(f.Names)) {
+			continue
+		}
+		score := 2 * named
+		if isWords(r) {
+			score++
+		}
+		if score > best {
+			found, best = i, score
+		}
+	}
+	if found >= 0 || len(records) == 0 {
+		return found
+	}
+	// Titles are narrower than the table.
+	width := len(filled(records[min(len(records), headerRecords)-1].cells))
+	first := slices.IndexFunc(records, func(r sampled) bool { return len(filled(r.cells)) >= width })
+	if r := records[first]; isWords(r) && (f.headerWith(r.text, separator).named > 0 || len(numericColumns(records[first+1:])) > 0) {
+		return first
+	}
+	return -1
+}
+
+func countFunc[T any](items []T, counts func(T) bool) (count int) {
+	for _, item := range items {
+		if counts(item) {
+			count++
+		}
+	}
+	return count
+}
+
+func isSet(cell string) bool { return cell != "" }
+
+func isNumber(cell string) bool {
+	_, err := tuple.ReadNumber(cell, tuple.Point)
+	return !errors.Is(err, tuple.ErrNotNumber)
+}
+
+func isMeasure(cell string) bool { return isNumber(cell) || instant.Resembles(cell) }
+
+// isMissing reports whether a cell is one of the ways to say that there is no value.
+func isMissing(cell string) bool {
+	return slices.Contains([]string{"", "-", "?", "na", "n/a", "nan", "null", "none", "nil", `\n`, "#n/a", "unknown"}, strings.ToLower(cell))
+}
+
+// isWords reports whether each cell could be a column's name. An index column, which comes first, often has none.
+func isWords(r sampled) bool {
+	cells := filled(r.cells)
+	if len(cells) > 1 && cells[0] == "" {
+		cells = cells[1:]
+	}
+	return !slices.ContainsFunc(cells, func(cell string) bool {
+		return isMissing(cell) || isMeasure(cell) || !strings.ContainsFunc(cell, unicode.IsLetter)
+	})
+}
+
+// numericColumns lists the columns in which most rows have a number or a time, and none has anything else but a row of totals or a later header.
+func numericColumns(rows []sampled) (columns []int) {
+	measures, others := map[int]int{}, map[int]bool{}
+	for _, r := range rows {
+		if looksLikeTotals(r.cells) || len(r.cells) > 1 && isWords(r) {
+			continue
+		}
+		for i, cell := range r.cells {
+			if isMeasure(cell) {
+				measures[i]++
+			} else if !isMissing(cell) {
+				others[i] = true
+			}
+		}
+	}
+	for i, count := range measures {
+		if 2*count > len(rows) && !others[i] {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// isUnits reports whether a row has no number or time at all, and a word where the other rows have those.
+func isUnits(r sampled, others []sampled) bool {
+	return !slices.ContainsFunc(r.cells, isMeasure) && slices.ContainsFunc(numericColumns(others), func(column int) bool {
+		return column < len(r.cells) && !isMissing(r.cells[column])
+	})
+}
+
+// markOf returns the decimal mark that a table's numbers show. Semicolons are what spreadsheets write where the comma is taken.
+func markOf(separator rune, rows []sampled) tuple.DecimalMark {
+	shown := map[tuple.DecimalMark]bool{}
+	for _, r := range rows {
+		for _, cell := range r.cells {
+			shown[tuple.MarkOf(cell)] = true
+		}
+	}
+	switch point, comma := shown[tuple.Point], shown[tuple.Comma]; {
+	case point && !comma:
+		return tuple.Point
+	case comma && !point && separator != ',':
+		return tuple.Comma
+	case separator == ';' || comma && !point:
+		return tuple.EitherMark
+	}
+	return tuple.LikelyPoint
+}
