@@ -32,7 +32,7 @@ var textTypes = []componentType{
 		summary: "Turns text into fields, and rejects text that does not parse. Blank text is passed over.",
 		options: []option{
 			fieldOption,
-			{name: "format", choices: []string{"combined", "json", "logfmt", "syslog", "csv", "regex", "cri"}, doc: "see below"},
+			{name: "format", choices: []string{"combined", "json", "logfmt", "syslog", "csv", "regex", "cri"}, doc: "see [Formats](formats.md)"},
 			{name: "fields", kind: texts, doc: "the fields to emit; `json`, `logfmt` and `csv` need it", unset: "all of the format's"},
 			{name: "pattern", doc: "for `regex`: a [Go regular expression](https://pkg.go.dev/regexp/syntax) with named groups", unset: "none"},
 			{name: "separator", doc: "for `csv`: one character, or `tab`", unset: "whichever of comma, semicolon, tab and bar fits"},
