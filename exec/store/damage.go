@@ -81,9 +81,16 @@ func (d *DB) seal() error {
 	if !d.write.Sync {
 		return nil
 	}
-	names, _ := fs.Glob(os.DirFS(d.dir), "MANIFEST-*") // the pattern is sound
+	entries, err := os.ReadDir(d.dir)
+	if err != nil {
+		return err
+	}
 	var seal []byte
-	for _, name := range names {
+	for _, entry := range entries {
+		name := entry.Name()
+		if !strings.HasPrefix(name, "MANIFEST-") {
+			continue
+		}
 		content, err := readDurably(filepath.Join(d.dir, name))
 		if errors.Is(err, fs.ErrNotExist) { // it has just been replaced
 			continue
@@ -108,14 +115,21 @@ func readDurably(path string) ([]byte, error) {
 
 // checkSeal passes over a manifest that is gone, since Pebble replaces them and misses the one that it needs by itself.
 func (d *DB) checkSeal() error {
-	seal, _ := os.ReadFile(filepath.Join(d.dir, sealFile)) // there is none before the first opening
+	seal, err := os.ReadFile(filepath.Join(d.dir, sealFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) { // there is none before the first opening
+		return err
+	}
 	for line := range strings.Lines(string(seal)) {
 		var name string
 		var size, sum uint32
 		if _, err := fmt.Sscanf(line, sealFormat, &name, &size, &sum); err != nil {
 			continue
 		}
-		if content, err := os.ReadFile(filepath.Join(d.dir, name)); err == nil && (len(content) < int(size) || crc32.ChecksumIEEE(content[:size]) != sum) {
+		switch content, err := os.ReadFile(filepath.Join(d.dir, name)); {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return err
+		case len(content) < int(size) || crc32.ChecksumIEEE(content[:size]) != sum:
 			return d.condemn(fmt.Errorf("%s is not as it was written", name))
 		}
 	}

@@ -12,7 +12,7 @@ func tuned(durable bool) *pebble.Options {
 	options := &pebble.Options{
 		CacheSize: 128 << 20, MemTableSize: 16 << 20, MemTableStopWritesThreshold: 4,
 		L0CompactionThreshold: 8, L0StopWritesThreshold: 40, LBaseMaxBytes: 24 << 20, MaxManifestFileSize: 1 << 20,
-		FormatMajorVersion: pebble.FormatTableFormatV6, Logger: quiet{}, DisableWAL: !durable,
+		FormatMajorVersion: pebble.FormatTableFormatV6, DisableWAL: !durable,
 	}
 	options.Experimental.ReadSamplingMultiplier = -1 // reads start no compactions, since filters spare them most levels
 	for level := range options.Levels {
@@ -22,10 +22,3 @@ func tuned(durable bool) *pebble.Options {
 	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	return options
 }
-
-// quiet drops Pebble's notes. Its errors come back from calls, and what it cannot go on from ends the process.
-type quiet struct{}
-
-func (quiet) Infof(string, ...any)              {}
-func (quiet) Errorf(string, ...any)             {}
-func (quiet) Fatalf(format string, args ...any) { pebble.DefaultLogger.Fatalf(format, args...) }

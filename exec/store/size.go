@@ -11,17 +11,16 @@ const sizedKeys = 2000
 func (d *DB) Size(c Copy) (size int64, err error) {
 	from, to := c.prefix(spaceData), Copy{c.Store, c.Shard + 1}.prefix(spaceData)
 	err = d.use(func(db *pebble.DB) error {
-		keys, err := db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
-		if err != nil {
-			return err
-		}
-		defer keys.Close()
 		counted := 0
-		for keys.First(); keys.Valid() && counted < sizedKeys; keys.Next() {
-			counted, size = counted+1, size+int64(len(keys.Key())-len(from)+len(keys.Value()))
-		}
-		if counted < sizedKeys {
-			return keys.Error()
+		err := scan(db, from, to, func(key, value []byte) error {
+			counted, size = counted+1, size+int64(len(key)-len(from)+len(value))
+			if counted == sizedKeys {
+				return errEnough
+			}
+			return nil
+		})
+		if err != nil || counted < sizedKeys {
+			return err
 		}
 		stored, err := db.EstimateDiskUsage(from, to)
 		size = max(size, int64(stored))

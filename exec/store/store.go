@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -47,6 +48,8 @@ func (c Copy) prefix(space byte) []byte {
 type DB struct {
 	dir   string
 	write *pebble.WriteOptions
+	// options makes Pebble's for each opening.
+	options func() *pebble.Options
 
 	// using is held to read by each call, and to write by Close.
 	using   sync.RWMutex
@@ -54,23 +57,27 @@ type DB struct {
 	opening sync.Mutex
 	db      *pebble.DB
 	damage  atomic.Pointer[error]
+	// background is the latest error of a flush or a compaction that nobody has been told.
+	background atomic.Pointer[error]
+	history    history
 	// changing orders the changes of each copy's data.
 	changing [conf.Shards]sync.Mutex
 }
 
 // New returns the DB in a folder. One that is not durable does not sync, and is for a folder that goes with the process.
 func New(dir string, durable bool) *DB {
-	return &DB{dir: dir, write: &pebble.WriteOptions{Sync: durable}}
+	return &DB{dir: dir, write: &pebble.WriteOptions{Sync: durable}, options: func() *pebble.Options { return tuned(durable) }}
 }
 
-var errClosed = errors.New("the state is closed")
+// ErrClosed is the answer to every call after Close.
+var ErrClosed = errors.New("the state is closed")
 
 // use makes a call with Pebble open.
 func (d *DB) use(call func(*pebble.DB) error) error {
 	d.using.RLock()
 	defer d.using.RUnlock()
 	if d.closed {
-		return errClosed
+		return ErrClosed
 	}
 	if err := d.Damage(); err != nil {
 		return err
@@ -79,7 +86,7 @@ func (d *DB) use(call func(*pebble.DB) error) error {
 		return cmp.Or(d.Damage(), fmt.Errorf("open the state in %s: %w", d.dir, err))
 	}
 	err := call(d.db)
-	return cmp.Or(d.Damage(), err) // an iterator forgets an error at its next seek
+	return cmp.Or(d.Damage(), err)
 }
 
 func (d *DB) open() error {
@@ -94,15 +101,23 @@ func (d *DB) open() error {
 	if err := d.checkSeal(); err != nil {
 		return err
 	}
-	options := tuned(d.write.Sync)
+	options := d.options()
+	options.Logger = logger{d}
 	options.EventListener = &pebble.EventListener{
 		DataCorruption: func(info pebble.DataCorruptionInfo) { _ = d.condemn(info.Details) },
-		FlushEnd:       func(pebble.FlushInfo) { _ = d.seal() }, // an older seal stays true
+		FlushEnd:       func(pebble.FlushInfo) { d.noteBackground(d.seal()) }, // an older seal stays true
+		BackgroundError: func(err error) {
+			d.noteBackground(err)
+			time.Sleep(retryPause)
+		},
 	}
+	scheduler := new(compactions)
+	options.Experimental.CompactionScheduler = scheduler
 	db, err := pebble.Open(d.dir, options)
 	if err != nil {
 		return d.blame(err)
 	}
+	scheduler.Done()
 	format, err := get(db, []byte(formatKey))
 	if err == nil && format == nil {
 		err = db.Set([]byte(formatKey), []byte(strconv.Itoa(Format)), d.write)
@@ -127,7 +142,7 @@ func (d *DB) Close() error {
 	if d.closed, d.db = true, nil; db == nil {
 		return nil
 	}
-	return db.Close()
+	return errors.Join(d.history.clear(), db.Close(), d.BackgroundError())
 }
 
 func get(r pebble.Reader, key []byte) ([]byte, error) {
@@ -148,8 +163,16 @@ func scan(r pebble.Reader, from, to []byte, each func(key, value []byte) error) 
 	if err != nil {
 		return err
 	}
+	return drain(it, each)
+}
+
+// drain is scan for an iterator, which it closes.
+func drain(it *pebble.Iterator, each func(key, value []byte) error) (err error) {
 	for it.First(); it.Valid() && err == nil; it.Next() {
-		err = each(it.Key(), it.Value())
+		var value []byte
+		if value, err = it.ValueAndErr(); err == nil {
+			err = each(it.Key(), value)
+		}
 	}
 	if errors.Is(err, errEnough) {
 		err = nil

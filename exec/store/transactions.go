@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -17,8 +18,11 @@ import (
 // ErrIncomplete marks a copy that lacks a commit, and so must not be read.
 var ErrIncomplete = errors.New("the copy lacks some commits")
 
-// Stage returns once the changes are on disk.
+// Stage returns once the changes are on disk. It fails while flushes do, since Pebble would in the end make it wait for ever.
 func (d *DB) Stage(store string, stage control.Stage) error {
+	if err := d.BackgroundError(); err != nil {
+		return cmp.Or(d.Damage(), err)
+	}
 	return d.use(func(db *pebble.DB) error {
 		return commit(db, d.write, func(b *pebble.Batch) (err error) {
 			for shard, entries := range stage.Changes {
@@ -37,46 +41,51 @@ func (d *DB) Stage(store string, stage control.Stage) error {
 // It returns the copy's version, which is the ledger's unless an earlier call had a later ledger.
 func (d *DB) Advance(c Copy, ledger conf.Ledger) (v conf.Version, err error) {
 	err = d.change(c, func(db *pebble.DB) error {
-		v, err = advance(db, c, ledger)
+		v, err = d.advance(db, c, ledger)
 		return err
 	})
 	return v, err
 }
 
-func advance(db *pebble.DB, c Copy, ledger conf.Ledger) (conf.Version, error) {
+func (d *DB) advance(db *pebble.DB, c Copy, ledger conf.Ledger) (conf.Version, error) {
 	want := ledger.Shards[c.Shard].Version
 	v, err := versionOf(db, c)
-	if err != nil || v.Number >= want.Number && (v.Number > want.Number || v == want) {
+	if err != nil || v.Number > want.Number || v == want {
 		return v, err
 	}
-	staged, data := c.prefix(spaceStaged), c.prefix(spaceData)
-	// What is staged up to the copy's number has been deleted, or is harmless. Starting after it skips those tombstones.
-	from, to := binary.BigEndian.AppendUint64(slices.Clone(staged), v.Number+1), binary.BigEndian.AppendUint64(slices.Clone(staged), want.Number+1)
-	var changes []change
-	reached := v
 	err = commit(db, pebble.NoSync, func(b *pebble.Batch) error {
-		err := scan(db, from, to, func(key, entries []byte) error {
-			number, attempt := binary.BigEndian.Uint64(key[len(staged):]), binary.BigEndian.Uint64(key[len(staged)+8:])
-			if ledger.Has(attempt, number) {
-				reached = conf.Version{Number: number, Pieces: reached.Pieces + 1}
-				for key, value := range control.Entries(bytes.Clone(entries)).All() {
-					changes = append(changes, change{key, value, len(changes)})
-				}
-			}
-			return b.Delete(key, nil)
-		})
+		changes, err := committedSince(db, c, v, ledger, func(key []byte) error { return b.Delete(key, nil) })
 		if err != nil {
 			return err
 		}
-		if reached != want {
-			return fmt.Errorf("%w: it has %d of their %d pieces", ErrIncomplete, reached.Pieces, want.Pieces)
-		}
-		return errors.Join(put(b, data, changes), setVersion(b, c, reached))
+		d.history.note(db, c, v.Number)
+		return errors.Join(put(b, c.prefix(spaceData), changes), setVersion(b, c, want))
 	})
 	if err != nil {
 		return v, err
 	}
-	return reached, nil
+	return want, nil
+}
+
+// committedSince returns the changes that take a copy from a version to the ledger's. It tells passed of each staged key on the way.
+func committedSince(r pebble.Reader, c Copy, v conf.Version, ledger conf.Ledger, passed func(key []byte) error) (changes []change, err error) {
+	want, staged := ledger.Shards[c.Shard].Version, c.prefix(spaceStaged)
+	// What is staged up to the copy's number has been deleted, or is harmless. Starting after it skips those tombstones.
+	from, to := binary.BigEndian.AppendUint64(slices.Clone(staged), v.Number+1), binary.BigEndian.AppendUint64(slices.Clone(staged), want.Number+1)
+	err = scan(r, from, to, func(key, entries []byte) error {
+		number, attempt := binary.BigEndian.Uint64(key[len(staged):]), binary.BigEndian.Uint64(key[len(staged)+8:])
+		if ledger.Has(attempt, number) {
+			v = conf.Version{Number: number, Pieces: v.Pieces + 1}
+			for key, value := range control.Entries(bytes.Clone(entries)).All() {
+				changes = append(changes, change{key, value, len(changes)})
+			}
+		}
+		return passed(key)
+	})
+	if err == nil && v != want {
+		err = fmt.Errorf("%w: it has %d of their %d pieces", ErrIncomplete, v.Pieces, want.Pieces)
+	}
+	return changes, err
 }
 
 type change struct {
@@ -84,25 +93,32 @@ type change struct {
 	order      int
 }
 
-// put sorts, since Pebble takes neighbouring keys much faster, and writes only the last change of each key.
-func put(b *pebble.Batch, prefix []byte, changes []change) (err error) {
+// latest sorts changes by key, in place, and leaves only the last of each key.
+func latest(changes []change) []change {
 	slices.SortFunc(changes, func(a, b change) int {
 		if c := bytes.Compare(a.key, b.key); c != 0 {
 			return c
 		}
 		return b.order - a.order
 	})
+	return slices.CompactFunc(changes, func(a, b change) bool { return bytes.Equal(a.key, b.key) })
+}
+
+// put writes in order of key, since Pebble takes neighbouring keys much faster.
+func put(b *pebble.Batch, prefix []byte, changes []change) (err error) {
 	key := slices.Clone(prefix)
-	for i := 0; i < len(changes) && err == nil; i++ {
-		switch key = append(key[:len(prefix)], changes[i].key...); {
-		case i > 0 && bytes.Equal(changes[i].key, changes[i-1].key):
-		case changes[i].value == nil:
+	for _, c := range latest(changes) {
+		key = append(key[:len(prefix)], c.key...)
+		if c.value == nil {
 			err = b.Delete(key, nil)
-		default:
-			err = b.Set(key, changes[i].value, nil)
+		} else {
+			err = b.Set(key, c.value, nil)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Read answers a query from a copy that is at least as far on as the ledger, and says how far.
@@ -118,8 +134,8 @@ func (d *DB) Read(store string, ledger conf.Ledger, q control.Query) (answer con
 		}
 		return err
 	}, func() error {
-		answer = answerFrom(it, c.prefix(spaceData), q)
-		return it.Close()
+		answer, err = answerFrom(it, c.prefix(spaceData), q)
+		return cmp.Or(err, it.Close())
 	})
 	return answer, v, err
 }
@@ -130,7 +146,7 @@ func (d *DB) useAt(c Copy, ledger conf.Ledger, look func(*pebble.DB) error, read
 	unlock := sync.OnceFunc(d.changing[c.Shard].Unlock)
 	defer unlock()
 	return d.use(func(db *pebble.DB) error {
-		if _, err := advance(db, c, ledger); err != nil {
+		if _, err := d.advance(db, c, ledger); err != nil {
 			return err
 		}
 		if err := look(db); err != nil {
@@ -141,7 +157,8 @@ func (d *DB) useAt(c Copy, ledger conf.Ledger, look func(*pebble.DB) error, read
 	})
 }
 
-func answerFrom(it *pebble.Iterator, prefix []byte, q control.Query) (a control.Answer) {
+// answerFrom asks for the iterator's error after each span, since the next seek forgets it.
+func answerFrom(it *pebble.Iterator, prefix []byte, q control.Query) (a control.Answer, err error) {
 	var spans []change
 	for from, to := range q.Spans.All() {
 		spans = append(spans, change{key: from, value: to})
@@ -149,18 +166,21 @@ func answerFrom(it *pebble.Iterator, prefix []byte, q control.Query) (a control.
 	slices.SortFunc(spans, func(a, b change) int { return bytes.Compare(a.key, b.key) })
 	key := slices.Clone(prefix)
 	for _, span := range spans {
-		if key = append(key[:len(prefix)], span.key...); span.value == nil {
-			if it.SeekPrefixGE(key) {
-				a.Entries = a.Entries.With(span.key, it.Value())
+		key = append(key[:len(prefix)], span.key...)
+		if span.value != nil {
+			end := slices.Concat(prefix, span.value)
+			for state := it.SeekGEWithLimit(key, end); state == pebble.IterValid && bytes.Compare(it.Key(), end) < 0; state = it.NextWithLimit(end) {
+				a.Entries = a.Entries.With(it.Key()[len(prefix):], it.Value())
+				if q.Limit > 0 && len(a.Entries) >= q.Limit {
+					return control.Answer{Entries: a.Entries, Cut: true}, it.Error()
+				}
 			}
-			continue
+		} else if it.SeekPrefixGE(key) {
+			a.Entries = a.Entries.With(span.key, it.Value())
 		}
-		end := slices.Concat(prefix, span.value)
-		for state := it.SeekGEWithLimit(key, end); state == pebble.IterValid && bytes.Compare(it.Key(), end) < 0; state = it.NextWithLimit(end) {
-			if a.Entries = a.Entries.With(it.Key()[len(prefix):], it.Value()); q.Limit > 0 && len(a.Entries) >= q.Limit {
-				return control.Answer{Entries: a.Entries, Cut: true}
-			}
+		if err := it.Error(); err != nil {
+			return control.Answer{}, err
 		}
 	}
-	return a
+	return a, nil
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -19,42 +20,73 @@ const (
 	maxBlock  = 64 << 20
 )
 
-// Export writes a copy as it is once it has advanced to the ledger. Changes go on as soon as the first byte is written.
+// Export writes a copy at the ledger's version. If it has passed that, and not while retained, it is written as it is now.
+// Changes go on as soon as the first byte is written.
 func (d *DB) Export(c Copy, ledger conf.Ledger, w io.Writer) error {
-	var snapshot *pebble.Snapshot
+	prefix, want := c.prefix(spaceData), ledger.Shards[c.Shard].Version
+	var v conf.Version
+	var data *pebble.Iterator
+	var changes []change
+	open := func(r pebble.Reader) (err error) {
+		if v, err = versionOf(r, c); err == nil && v.Number < want.Number {
+			changes, err = committedSince(r, c, v, ledger, func([]byte) error { return nil })
+			v = want
+		}
+		if err == nil {
+			data, err = r.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: control.After(prefix)})
+		}
+		return err
+	}
 	return d.useAt(c, ledger, func(db *pebble.DB) error {
-		snapshot = db.NewSnapshot()
-		return nil
+		if found, err := d.history.look(c, want.Number, open); found {
+			return err
+		}
+		return open(db)
 	}, func() error {
-		defer snapshot.Close()
-		v, err := versionOf(snapshot, c)
-		if err != nil {
-			return err
-		}
 		if err := binary.Write(w, binary.BigEndian, v); err != nil {
-			return err
+			return errors.Join(err, data.Close())
 		}
-		var block control.Entries
-		send := func() error {
-			_, err := w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(block))), block...))
-			block = block[:0]
-			return err
-		}
-		prefix := c.prefix(spaceData)
-		err = scan(snapshot, prefix, control.After(prefix), func(key, value []byte) error {
-			if block = block.With(key[len(prefix):], value); len(block) >= blockSize {
-				return send()
-			}
-			return nil
-		})
-		if err == nil && len(block) > 0 {
-			err = send()
-		}
-		if err != nil {
-			return err
-		}
-		return send()
+		return writeBlocks(w, data, len(prefix), latest(changes))
 	})
+}
+
+// writeBlocks writes an iterator's entries, without their prefix, as they are after some sorted changes. It closes the iterator.
+func writeBlocks(w io.Writer, data *pebble.Iterator, prefix int, changes []change) error {
+	var block control.Entries
+	send := func() error {
+		_, err := w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(block))), block...))
+		block = block[:0]
+		return err
+	}
+	add := func(key, value []byte) error {
+		if value != nil {
+			block = block.With(key, value)
+		}
+		if len(block) >= blockSize {
+			return send()
+		}
+		return nil
+	}
+	err := drain(data, func(key, value []byte) error {
+		for key = key[prefix:]; len(changes) > 0 && bytes.Compare(changes[0].key, key) <= 0; {
+			next := changes[0]
+			changes = changes[1:]
+			if err := add(next.key, next.value); err != nil || bytes.Equal(next.key, key) {
+				return err
+			}
+		}
+		return add(key, value)
+	})
+	for ; err == nil && len(changes) > 0; changes = changes[1:] {
+		err = add(changes[0].key, changes[0].value)
+	}
+	if err == nil && len(block) > 0 {
+		err = send()
+	}
+	if err != nil {
+		return err
+	}
+	return send()
 }
 
 // Import replaces a copy's data with an export, durably, and keeps what is staged. Until it returns, the copy is incomplete.

@@ -56,10 +56,21 @@ func (n *Network) Multiplex(name string, handler multiplex.Handler) multiplex.Op
 	return multiplex.At(n.client, "/"+name)
 }
 
+// Error is one that a caller can tell from others by its code, on this node or another.
+type Error struct {
+	Code string
+	Err  error
+}
+
+func (e Error) Error() string { return e.Err.Error() }
+func (e Error) Unwrap() error { return e.Err }
+
+const codeHeader = "Gale-Error-Code"
+
 // Method is the name and the types of one call.
 type Method[In, Out any] string
 
-// Handle answers the call on this node. An error reaches the caller as text.
+// Handle answers the call on this node. An error reaches the caller as text, with its code if it is an Error.
 func (m Method[In, Out]) Handle(n *Network, answer func(context.Context, In) (Out, error)) {
 	Download[In](m).Handle(n, func(ctx context.Context, in In) (io.ReadCloser, error) {
 		out, err := answer(ctx, in)
@@ -96,6 +107,9 @@ func (d Download[In]) Handle(n *Network, open func(context.Context, In) (io.Read
 			return
 		}
 		body, err := open(r.Context(), in)
+		if coded, ok := errors.AsType[Error](err); ok {
+			w.Header().Set(codeHeader, coded.Code)
+		}
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
@@ -142,5 +156,9 @@ func (d Download[In]) post(ctx context.Context, n *Network, node string, encoded
 	}
 	defer response.Body.Close()
 	reason, _ := io.ReadAll(io.LimitReader(response.Body, 4096))
-	return nil, fmt.Errorf("node %s: %s", node, bytes.TrimSpace(reason))
+	err = fmt.Errorf("node %s: %s", node, bytes.TrimSpace(reason))
+	if code := response.Header.Get(codeHeader); code != "" {
+		return nil, Error{code, err}
+	}
+	return nil, err
 }

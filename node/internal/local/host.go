@@ -18,6 +18,7 @@ type host struct {
 	state    *store.DB
 	rejected *rejectedFile
 	conceal  func(string) string
+	warn     func(error)
 	// record is nil for a run that nobody can look into.
 	record func(*conf.Report)
 

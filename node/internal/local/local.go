@@ -110,7 +110,8 @@ func (r *run) serve(p *program.Program) error {
 	}
 	defer os.RemoveAll(dir)
 	r.host.state = store.New(filepath.Join(cmp.Or(r.DataDir, dir), stateName), r.DataDir != "")
-	defer r.host.closeState() //nolint:errcheck // all that counts was synced when it committed
+	r.host.warn = func(err error) { fmt.Fprintln(r.Stderr, conf.Printable("gale: "+err.Error())) }
+	defer r.host.closeState()
 	socket := filepath.Join(dir, socketName)
 	listener, err := control.Listen(socket)
 	if err != nil {

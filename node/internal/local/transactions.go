@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -63,7 +64,11 @@ func (h *host) Commit(_ context.Context, commit conf.Commit) error {
 	h.swept = time.Now()
 	h.sweeping.Go(func() {
 		for shard := range ledger.Shards {
-			_ = h.state.Sweep(store.Copy{Store: localStore, Shard: shard}, ledger, time.Now()) // the next sweep tries again
+			err := h.state.Sweep(store.Copy{Store: localStore, Shard: shard}, ledger, time.Now())
+			if err != nil && !errors.Is(err, store.ErrClosed) {
+				h.warn(fmt.Errorf("cannot free the room of expired state for now: %w", err))
+				return
+			}
 		}
 	})
 	return nil
@@ -92,8 +97,10 @@ func (h *host) rollBackIf(due func() bool) {
 	}
 }
 
-func (h *host) closeState() error {
-	err := h.state.Close()
+// closeState only warns of an error, since all that counts was synced when it committed.
+func (h *host) closeState() {
+	if err := h.state.Close(); err != nil {
+		h.warn(err)
+	}
 	h.sweeping.Wait()
-	return err
 }

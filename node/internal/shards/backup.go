@@ -18,15 +18,15 @@ import (
 	"github.com/gale/gale/transport/peer"
 )
 
-// freezeLimit ends a freeze whose backup has gone away.
-const freezeLimit = 5 * time.Second
+// retainLimit releases what was retained for a backup that has gone away.
+const retainLimit = 30 * time.Second
 
-type freeze struct {
-	ID   string `json:"id"`
-	Thaw bool   `json:"thaw,omitempty"`
+type retention struct {
+	ID      string `json:"id"`
+	Release bool   `json:"release,omitempty"`
 }
 
-const freezeCall = peer.Method[freeze, struct{}]("freeze-state")
+const retainCall = peer.Method[retention, struct{}]("retain-state")
 
 func (k *Keeper) spool() string { return filepath.Join(k.Dir, "spool") }
 
@@ -38,37 +38,35 @@ func (k *Keeper) Spool() (string, error) {
 	return os.MkdirTemp(k.spool(), "")
 }
 
-func (k *Keeper) freezeHere(_ context.Context, in freeze) (struct{}, error) {
-	if !in.Thaw {
-		k.frozen.Lock()
-	}
+func (k *Keeper) retainHere(_ context.Context, in retention) (struct{}, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if !in.Thaw {
-		k.thaws[in.ID] = k.frozen.Unlock
-		time.AfterFunc(freezeLimit, func() { _, _ = k.freezeHere(context.Background(), freeze{in.ID, true}) })
-	} else if thaw := k.thaws[in.ID]; thaw != nil {
-		delete(k.thaws, in.ID)
-		thaw()
+	switch release := k.releases[in.ID]; {
+	case in.Release && release != nil:
+		delete(k.releases, in.ID)
+		return struct{}{}, release()
+	case !in.Release && release == nil:
+		k.releases[in.ID] = k.db.Retain()
+		time.AfterFunc(retainLimit, func() { k.tellAll(context.Background(), []string{k.Self}, retention{in.ID, true}) })
 	}
 	return struct{}{}, nil
 }
 
-func (k *Keeper) tellAll(ctx context.Context, nodes []string, order freeze) {
+func (k *Keeper) tellAll(ctx context.Context, nodes []string, order retention) {
 	var calls sync.WaitGroup
 	for _, node := range nodes {
-		calls.Go(func() { _, _ = call(ctx, k, node, freezeCall, k.freezeHere, order) }) // a copy that moves on is found out
+		calls.Go(func() { _, _ = call(ctx, k, node, retainCall, k.retainHere, order) }) // a copy that moves on is found out
 	}
 	calls.Wait()
 }
 
-// Export writes every shard to dir/STORE/SHARD, just as it is in the state that it returns. Commits go on meanwhile:
-// nodes only put off applying them, from before the state is taken until each export has its snapshot.
+// Export writes every shard to dir/STORE/SHARD, just as it is in the state that it returns. Commits and reads go on meanwhile:
+// nodes retain their copies' versions, from before the state is taken until each export has begun.
 func (k *Keeper) Export(ctx context.Context, dir string) (*fsm.State, error) {
 	alive, id := k.Alive(), rand.Text()
-	k.tellAll(ctx, alive, freeze{ID: id})
-	thaw := sync.OnceFunc(func() { k.tellAll(context.WithoutCancel(ctx), alive, freeze{id, true}) })
-	defer thaw()
+	k.tellAll(ctx, alive, retention{ID: id})
+	release := sync.OnceFunc(func() { k.tellAll(context.WithoutCancel(ctx), alive, retention{id, true}) })
+	defer release()
 	state, err := k.Log.Sync(ctx)
 	if err != nil {
 		return nil, err
@@ -81,7 +79,7 @@ func (k *Keeper) Export(ctx context.Context, dir string) (*fsm.State, error) {
 			done.Go(func() {
 				hasBegun := sync.OnceFunc(begun.Done)
 				defer hasBegun()
-				what, err := export{store.Copy{Store: kept.Store, Shard: index}, kept.Ledger, true}, errUnreachable(state, shard.Holders, nil)
+				what, err := export{store.Copy{Store: kept.Store, Shard: index}, kept.Ledger}, errUnreachable(state, shard.Holders, nil)
 				for _, node := range k.nearestFirst(shard.Holders, alive) {
 					if err = k.download(ctx, node, what, func(r io.Reader) error { return spoolCopy(dir, what, r, hasBegun) }); err == nil {
 						return
@@ -92,7 +90,7 @@ func (k *Keeper) Export(ctx context.Context, dir string) (*fsm.State, error) {
 		}
 	}
 	begun.Wait()
-	thaw()
+	release()
 	done.Wait()
 	close(errs)
 	return state, <-errs
@@ -108,7 +106,7 @@ func spoolCopy(dir string, what export, r io.Reader, begun func()) error {
 		return err
 	}
 	if v != what.Ledger.Shards[what.Shard].Version {
-		return errors.New("a node was too slow to hold still; try again")
+		return errors.New("a node no longer has the version that the backup is of; try again")
 	}
 	begun()
 	if err := os.MkdirAll(filepath.Join(dir, what.Store), 0o700); err != nil {

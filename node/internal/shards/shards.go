@@ -53,13 +53,11 @@ type Options struct {
 type Keeper struct {
 	Options
 	db *store.DB
-	// frozen is held to read by whatever may advance a copy, and to write for a backup.
-	frozen sync.RWMutex
 
 	mu sync.Mutex
-	// fetching holds the copies that are being imported, and thaws ends each freeze by its id.
+	// fetching holds the copies that are being imported, and releases ends what each backup retains, by its id.
 	fetching map[store.Copy]bool
-	thaws    map[string]func()
+	releases map[string]func() error
 }
 
 type staging struct {
@@ -89,11 +87,11 @@ const (
 
 // Open starts to serve the folder.
 func Open(options Options) (*Keeper, error) {
-	k := &Keeper{Options: options, db: store.New(filepath.Join(options.Dir, "db"), true), fetching: map[store.Copy]bool{}, thaws: map[string]func(){}}
+	k := &Keeper{Options: options, db: store.New(filepath.Join(options.Dir, "db"), true), fetching: map[store.Copy]bool{}, releases: map[string]func() error{}}
 	stageCall.Handle(k.Network, k.stageHere)
 	readCall.Handle(k.Network, k.readHere)
 	exportCall.Handle(k.Network, k.exportHere)
-	freezeCall.Handle(k.Network, k.freezeHere)
+	retainCall.Handle(k.Network, k.retainHere)
 	return k, os.RemoveAll(k.spool())
 }
 
@@ -159,7 +157,7 @@ func (k *Keeper) Stage(ctx context.Context, state *fsm.State, kept fsm.Kept, sta
 
 func errUnreachable(state *fsm.State, holders []string, cause error) error {
 	where := "node " + strings.Join(holders, " and node ")
-	if !slices.ContainsFunc(holders, func(node string) bool { return !state.Removed[node] }) || errors.Is(cause, store.ErrIncomplete) {
+	if !slices.ContainsFunc(holders, func(node string) bool { return !state.Removed[node] }) || len(holders) == 1 && isIncomplete(cause) {
 		return fmt.Errorf("every copy of some of the state is gone (it was on %s); `gale restore` a backup, or `gale kill` and `gale submit --fresh`", where)
 	}
 	return fmt.Errorf("some of the state is only on %s, and nothing goes on until it can be had from there: %w", where, cmp.Or(cause, errors.New("not alive")))
@@ -192,8 +190,6 @@ var errFetching = errors.New("the copy is being fetched anew")
 
 // whole makes a call that may advance a copy.
 func (k *Keeper) whole(c store.Copy, call func() error) error {
-	k.frozen.RLock()
-	defer k.frozen.RUnlock()
 	if k.isFetching(c) {
 		return errFetching
 	}
@@ -262,11 +258,6 @@ func (k *Keeper) readAny(ctx context.Context, state *fsm.State, name string, ali
 			return got.Answers, nil
 		}
 	}
-	if last != nil && len(holders) == 1 && strings.Contains(last.Error(), store.ErrIncomplete.Error()) {
-		last = store.ErrIncomplete // a peer's error comes as text
-	} else if errors.Is(last, store.ErrIncomplete) {
-		last = errors.New(last.Error()) // another holder may yet come back
-	}
 	return nil, errUnreachable(state, holders, last)
 }
 
@@ -291,9 +282,19 @@ func (k *Keeper) readHere(_ context.Context, in reading) (out answers, err error
 			out.Answers, out.Number = append(out.Answers, answer), max(out.Number, v.Number)
 			return err
 		})
-		if err != nil {
+		if errors.Is(err, store.ErrIncomplete) {
+			return out, peer.Error{Code: incompleteCode, Err: err}
+		} else if err != nil {
 			return out, err
 		}
 	}
 	return out, nil
+}
+
+// incompleteCode is how store.ErrIncomplete crosses between nodes.
+const incompleteCode = "incomplete"
+
+func isIncomplete(err error) bool {
+	coded, _ := errors.AsType[peer.Error](err)
+	return coded.Code == incompleteCode
 }

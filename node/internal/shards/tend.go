@@ -26,8 +26,6 @@ const (
 type export struct {
 	store.Copy
 	Ledger conf.Ledger `json:"ledger"`
-	// Frozen means that the caller has frozen the node.
-	Frozen bool `json:"frozen,omitempty"`
 }
 
 const exportCall = peer.Download[export]("export-state")
@@ -45,7 +43,9 @@ func (k *Keeper) Tend(ctx context.Context) {
 
 // watchDamage leaves it to the operator to delete the folder, since some of what it holds may be nowhere else.
 func (k *Keeper) watchDamage(ctx context.Context) {
-	_ = k.db.Scrub(ctx.Done()) // the other duties report what is not damage
+	if err := k.db.Scrub(ctx.Done()); err != nil && k.db.Damage() == nil {
+		k.Logger.Warn("cannot check state for damage", "error", err)
+	}
 	for k.db.Damage() == nil {
 		select {
 		case <-time.After(tendInterval):
@@ -183,10 +183,8 @@ func (p postponer) Write(data []byte) (int, error) {
 
 func (k *Keeper) exportHere(_ context.Context, in export) (io.ReadCloser, error) {
 	advance := func() error { _, err := k.db.Advance(in.Copy, in.Ledger); return err }
-	if !in.Frozen {
-		if err := k.whole(in.Copy, advance); err != nil {
-			return nil, err
-		}
+	if err := k.whole(in.Copy, advance); err != nil {
+		return nil, err
 	}
 	r, w := io.Pipe()
 	go func() { w.CloseWithError(k.db.Export(in.Copy, in.Ledger, w)) }()
@@ -201,6 +199,7 @@ type tidier struct {
 
 func (t *tidier) tidy(ctx context.Context, state *fsm.State) error {
 	copies, err := t.db.Copies()
+	err = errors.Join(err, t.db.BackgroundError())
 	now := time.Now()
 	for c := range copies {
 		ledger, wanted := t.wants(state, c)
