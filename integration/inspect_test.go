@@ -187,3 +187,19 @@ func TestLookingIntoOddAndTroubledTopologies(t *testing.T) {
 	n.gale("tap", "failing", "numbers", "--stream", "failed", "-n", "1").ok(`"component":"sink"`, `"cause":"no"`)
 	awaitText(t, func() string { return n.gale("top", "failing", "sink").ok() }, `tuple: {"n":`)
 }
+
+func TestARunawayCycleIsHaltedWhileItIsTraced(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1)
+	n := c.nodes[0]
+	out, submitted := submitTest(n, "breeding", "-c", conf.KeyCycleMemory+"=1")
+	submitted.ok()
+	watchUntil(t, n.client(c.token).Trace, "breeding", api.WatchOptions{Rate: conf.MaxWatchRate}, nil, func(o api.Observation) bool {
+		if o.Tree == nil {
+			return false
+		}
+		writeFile(t, filepath.Join(out.dir, "breed"), "")
+		return string(o.Tree.Root.Tuple) == `{"n":1}`
+	})
+	awaitText(t, func() string { return n.gale("rejected", "breeding", "--json").ok() }, "outgrew "+conf.KeyCycleMemory)
+}

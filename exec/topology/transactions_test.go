@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -388,4 +389,32 @@ func TestTheGuaranteeIsNamedOrRefused(t *testing.T) {
 			t.Errorf("got %q, want %q", got, wanted)
 		}
 	}
+}
+
+// idleSpout reports the positions that it was given, and one more.
+type idleSpout struct{ positions topology.Positions }
+
+func (s *idleSpout) Seek(saved topology.Positions) error {
+	s.positions = saved
+	s.positions[strconv.Itoa(len(saved))] = []byte("position")
+	return nil
+}
+
+func (s *idleSpout) Positions() topology.Positions                     { return s.positions }
+func (*idleSpout) Next(context.Context, *topology.SpoutOut[Num]) error { return nil }
+func (*idleSpout) Ack(uint64)                                          {}
+func (*idleSpout) Fail(uint64)                                         {}
+
+// A commit has a limit on its size, which all the positions of a spout may pass.
+func TestACommitCarriesOnlyThePositionsThatMovedSinceSeek(t *testing.T) {
+	topo := workers(1).Set(conf.KeyGuarantee, "exactly-once")
+	topology.AddSpout(topo, "idle", 1, func() *idleSpout { return new(idleSpout) })
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		c.WaitUntil("a position is committed", func() bool { return len(c.Positions("idle")) == 1 })
+		first := c.Positions("idle")["0"]
+		c.RollBack()
+		c.WaitUntil("one more is committed", func() bool { return len(c.Positions("idle")) == 2 })
+		// The cluster keeps the very bytes that a commit carries.
+		want(t, "the first was committed again", &c.Positions("idle")["0"][0] != &first[0], false)
+	})
 }

@@ -85,7 +85,7 @@ func (hs *halts) ofAll(roots []tuple.Root, now time.Duration) (h *halt) {
 		return nil
 	}
 	for _, root := range roots {
-		if !route.IsLaps(root) {
+		if !route.IsMark(root) {
 			if h = hs.find(root, now); h == nil {
 				return nil
 			}

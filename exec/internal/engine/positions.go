@@ -29,6 +29,8 @@ type positionSaver struct {
 
 	mu      sync.Mutex
 	unsaved map[*Task]conf.Positions
+	// saving is true while some positions have left unsaved and the Host may not have them.
+	saving bool
 }
 
 func newPositionSaver(x *executor) *positionSaver {
@@ -71,6 +73,7 @@ func (s *positionSaver) collect(now time.Duration) {
 			positions = t.instance.Positions()
 			return nil
 		}))
+		s.pruneForgotten(t, positions)
 		moved := conf.Positions{}
 		for partition, position := range positions {
 			if was, ok := s.known[t][partition]; !ok || !bytes.Equal(was, position) {
@@ -84,6 +87,18 @@ func (s *positionSaver) collect(now time.Duration) {
 			s.mu.Unlock()
 			signal(s.wake)
 		}
+	}
+}
+
+// pruneForgotten drops the partitions that the Host has forgotten and the spout no longer names, so that they do not pile up.
+func (s *positionSaver) pruneForgotten(t *Task, reported conf.Positions) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.saving && len(s.unsaved[t]) == 0 {
+		maps.DeleteFunc(s.known[t], func(partition string, position []byte) bool {
+			_, named := reported[partition]
+			return position == nil && !named
+		})
 	}
 }
 
@@ -113,8 +128,13 @@ func (s *positionSaver) write() {
 func (s *positionSaver) saveAll(lastTry bool) (saved bool) {
 	s.mu.Lock()
 	unsaved := s.unsaved
-	s.unsaved = map[*Task]conf.Positions{}
+	s.unsaved, s.saving = map[*Task]conf.Positions{}, true
 	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.saving = false
+	}()
 	saved = true
 	for t, positions := range unsaved {
 		err := s.save(t, positions)

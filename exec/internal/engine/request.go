@@ -38,7 +38,7 @@ var errNoRequest = errors.New("the tuple did not come of a request: no function'
 // onlyRequests reports whether a tuple is in some trees, all of which are requests.
 func onlyRequests(roots []tuple.Root) bool {
 	return slices.ContainsFunc(roots, acker.IsRequest) &&
-		!slices.ContainsFunc(roots, func(r tuple.Root) bool { return !acker.IsRequest(r) && !route.IsLaps(r) })
+		!slices.ContainsFunc(roots, func(r tuple.Root) bool { return !acker.IsRequest(r) && !route.IsMark(r) })
 }
 
 // Request returns the request under way, in Process or Complete.

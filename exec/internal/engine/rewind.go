@@ -143,7 +143,11 @@ func (t *Task) describe(b *txn.Barrier, moved conf.Positions) {
 		return
 	}
 	for partition, position := range t.instance.Positions() {
-		if was, ok := s.saved[partition]; !ok || !bytes.Equal(was, position) {
+		switch was, ok := s.saved[partition]; {
+		case position == nil && ok:
+			delete(s.saved, partition)
+			moved[partition] = nil
+		case position != nil && (!ok || !bytes.Equal(was, position)):
 			s.saved[partition], moved[partition] = bytes.Clone(position), bytes.Clone(position)
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"slices"
@@ -204,6 +205,11 @@ func (t *Task) followOrders(saver *positionSaver) error {
 		saved, err := saver.load(t)
 		if err != nil {
 			return nil // the executor is stopping
+		}
+		if x.engine.transactional { // so that a commit carries only the positions that have moved since
+			for partition, position := range saved {
+				s.saved[partition] = bytes.Clone(position)
+			}
 		}
 		if ready, err := t.prepare(func() error { return t.instance.Seek(saved) }); !ready {
 			return err

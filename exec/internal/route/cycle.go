@@ -65,10 +65,10 @@ func IsLaps(root tuple.Root) bool { return root.Source == lapSource }
 
 // Trees returns the roots that are trees.
 func Trees(roots []tuple.Root) []tuple.Root {
-	if !slices.ContainsFunc(roots, isNoTree) {
+	if !slices.ContainsFunc(roots, IsMark) {
 		return roots
 	}
-	return slices.DeleteFunc(slices.Clone(roots), isNoTree)
+	return slices.DeleteFunc(slices.Clone(roots), IsMark)
 }
 
 // AppendLaps appends the roots that count laps.
@@ -104,7 +104,7 @@ func Weight(b *tuple.Batch) int64 {
 func Weigh(b *tuple.Batch, weights map[tuple.Root]int64) {
 	var tree tuple.Root
 	for _, run := range b.Runs {
-		if tree.Source == 0 && run.Source != 0 && !IsLaps(run.Root) {
+		if tree.Source == 0 && run.Source != 0 && !IsMark(run.Root) {
 			tree = run.Root
 		}
 		if run.Count > 0 {

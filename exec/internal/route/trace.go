@@ -12,4 +12,5 @@ func TraceRoot(tree uint64) tuple.Root { return tuple.Root{Source: TraceSource, 
 // IsTrace reports whether a root marks a traced tree.
 func IsTrace(root tuple.Root) bool { return root.Source == TraceSource }
 
-func isNoTree(root tuple.Root) bool { return IsLaps(root) || IsTrace(root) }
+// IsMark reports whether a root is no tree, but a count of laps or the mark of a trace.
+func IsMark(root tuple.Root) bool { return IsLaps(root) || IsTrace(root) }

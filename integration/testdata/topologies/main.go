@@ -20,6 +20,8 @@ func main() {
 		addWatched(t)
 	case "markup":
 		addMarkup(t)
+	case "breeding":
+		addBreeding(t)
 	case "merged":
 		addMerged(t)
 	case "numbers":
