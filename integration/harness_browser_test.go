@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -38,10 +37,7 @@ func newChromium(t *testing.T) *chromium {
 	galeBinary(t)
 	tools, err := installBrowser()
 	check(t, err)
-	program := "/usr/lib/chromium/chromium-headless-shell"
-	if _, err := os.Stat(tools + "/debian" + program); err == nil { // or else the machine has it
-		program = tools + "/debian" + program
-	}
+	program := tools + "/debian/usr/lib/chromium/chromium-headless-shell"
 	libraries, _ := filepath.Glob(tools + "/debian/usr/lib/*-linux-gnu")
 	more, _ := filepath.Glob(tools + "/debian/usr/lib/*-linux-gnu/pulseaudio")
 	// Unpacked without root, it has no sandbox helper. It opens only this test's pages.
