@@ -81,6 +81,8 @@ type Slot struct {
 	ID        uint32   `json:"id"`
 	Component string   `json:"component"`
 	Key       []string `json:"key,omitempty"`
+	// MatchesKeys is the bolt's, as it was when the slot was made: stored keys cannot change their form.
+	MatchesKeys bool `json:"matches_keys,omitempty"`
 	State
 }
 
@@ -223,9 +225,9 @@ func (l Ledger) For(t *Topology) Ledger {
 	for i := range t.Components {
 		c := &t.Components[i]
 		for _, state := range c.States {
-			slot := Slot{Component: c.ID, Key: c.StateKey(&c.Inputs[0]), State: state}
+			slot := Slot{Component: c.ID, Key: c.StateKey(&c.Inputs[0]), MatchesKeys: c.MatchesKeys, State: state}
 			if was, ok := FindSlot(earlier, c.ID, state.Name); ok && !emptied[c.ID] {
-				slot.ID = was.ID
+				slot.ID, slot.MatchesKeys = was.ID, was.MatchesKeys || c.MatchesKeys && len(l.Shards) == 0
 			} else {
 				l.LastSlot++
 				slot.ID = l.LastSlot

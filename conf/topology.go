@@ -55,9 +55,9 @@ type Component struct {
 	Knobs []string `json:"knobs,omitempty"`
 	// Key names the fields whose equal values must all reach one task.
 	Key []string `json:"key,omitempty"`
-	// KeyForms, if set, says for each field of Key how its values are made to meet untyped text: see tuple.Key.As.
-	KeyForms []Type    `json:"key_forms,omitempty"`
-	On       Placement `json:"on,omitzero"`
+	// MatchesKeys makes text one key with the number, time or boolean that it reads as.
+	MatchesKeys bool      `json:"matches_keys,omitempty"`
+	On          Placement `json:"on,omitzero"`
 	// LocalPaths are the files that it reads or writes on its node. They pin its tasks.
 	LocalPaths []LocalPath `json:"local_paths,omitempty"`
 	// Unreliable marks a spout that cannot replay.

@@ -54,13 +54,13 @@ bolts:
   - {id: pairs, type: map, with: {fields: {item: item, paid: paid}}}
   - {id: print, type: print}
 streams: [{from: a, to: orders}, {from: b, to: payments}, {from: orders, to: join}, {from: payments, to: join}, {from: join, to: pairs}, {from: pairs, to: print}]`,
-			writeFile(t, filepath.Join(dir, "orders"), orders), writeFile(t, filepath.Join(dir, "payments"), payments), types, strings.Replace(types, "int", "text", 1)))
+			writeFile(t, filepath.Join(dir, "orders"), orders), writeFile(t, filepath.Join(dir, "payments"), payments), types, strings.Replace(types, "int", "time", 1)))
 	}
 	got := strings.Fields(runGale(t, nil, "run", topology(""), "-c", "topology.workers=2").ok())
 	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		t.Errorf("got %s", got)
 	}
-	runGale(t, nil, "check", topology("types: {id: int}")).fails("of type int on the left and text on the right")
+	runGale(t, nil, "check", topology("types: {id: int}")).fails("of type int on the left and time on the right")
 }
 
 func TestScriptsKeepDecimalsExact(t *testing.T) {

@@ -56,7 +56,13 @@ func (f *finder) find(in topology.Tuple) (topology.Tuple, bool) {
 	if f.ID != "" {
 		return f.view.Get(f.ID)
 	} else if key := in.Field(f.Key[0]); key.Kind() != tuple.Nil {
-		return f.view.Get(idOf(key))
+		if record, found := f.view.Get(idOf(key)); found || !key.IsUntyped() {
+			return record, found
+		} else if number, err := key.Number(); err == nil { // as 603.0 is, beside a table's integers
+			record, found = f.view.Get(number.Trim().String())
+			_, isNumber := record.At(0).Decimal()
+			return record, found && isNumber
+		}
 	}
 	return topology.Tuple{}, false
 }

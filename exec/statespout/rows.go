@@ -27,6 +27,9 @@ func (c Columns) all() []string {
 func idOf(v tuple.Value) string {
 	if text, ok := v.Text(); ok {
 		return text
+	} else if v.Kind() == tuple.DecimalKind {
+		d, _ := v.Decimal()
+		return d.Trim().String()
 	}
 	return string(v.AppendJSON(nil))
 }

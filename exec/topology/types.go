@@ -39,9 +39,9 @@ func (t *Topology) TypesOf(component, stream string) conf.Types {
 	return nil
 }
 
-// MatchKeyAs makes a key's values meet the untyped text that reads as them. Each field of the key has a form: see tuple.Key.As.
-func (c *Component[I, O]) MatchKeyAs(forms []conf.Type) *Component[I, O] {
-	c.node.description.KeyForms = forms
+// MatchesKeys makes text one key with the number, time or boolean that it reads as, for a bolt with managed state. Its keys are then all text.
+func (c *Component[I, O]) MatchesKeys() *Component[I, O] {
+	c.node.description.MatchesKeys = true
 	return c
 }
 

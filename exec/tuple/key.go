@@ -10,8 +10,6 @@ import (
 	"unsafe"
 
 	"github.com/zeebo/xxh3"
-
-	"github.com/gale/gale/conf"
 )
 
 // KeyGroups is the number of groups that keys fall into. Tasks own ranges of groups.
@@ -26,7 +24,7 @@ func KeyGroup(hash uint64) int { return int(hash >> 48) }
 // A Key belongs to one goroutine.
 type Key struct {
 	positions []int
-	forms     []conf.Type
+	matching  bool
 	scratch   []byte
 }
 
@@ -39,37 +37,36 @@ func NewKey(key, streamFields []string) *Key {
 	return k
 }
 
-// As makes values one key with the untyped text that reads as them, which is how a join brings its two sides together.
-// A field whose form is conf.UntypedType has each number and boolean as one spelling of its text, and conf.TimeType each time.
-// A field with no form is left as it is.
-func (k *Key) As(forms []conf.Type) *Key {
-	k.forms = forms
+// Matching, if on, gives each number, time and boolean one spelling as text, and text that reads as one of those the same.
+// That is how a join brings its two sides together.
+func (k *Key) Matching(on bool) *Key {
+	k.matching = on
 	return k
 }
 
 // gather puts the canonical encoding of a tuple's key in scratch.
 func (k *Key) gather(view Tuple) string {
 	k.scratch = k.scratch[:0]
-	for i, position := range k.positions {
-		v := view.At(position)
-		if k.forms == nil || k.forms[i] == "" {
-			k.scratch = appendCanonical(k.scratch, v)
+	for _, position := range k.positions {
+		if k.matching {
+			k.scratch = appendMatching(k.scratch, view.At(position))
 		} else {
-			k.scratch = appendMatching(k.scratch, v, k.forms[i])
+			k.scratch = appendCanonical(k.scratch, view.At(position))
 		}
 	}
 	return unsafe.String(unsafe.SliceData(k.scratch), len(k.scratch))
 }
 
-func appendMatching(buf []byte, v Value, form conf.Type) []byte {
-	if form == conf.TimeType {
-		if place, _ := v.Ordered(); place.rank == rankTime { // text with two readings stays text
-			return appendString(buf, place.time.UTC().Format(time.RFC3339Nano))
-		}
-	} else if d, isNumber, err := v.number(); isNumber && err == nil {
+func appendMatching(buf []byte, v Value) []byte {
+	place, err := v.Ordered()
+	if d, isNumber := place.Number(); isNumber {
 		return appendString(buf, d.Trim().String())
-	} else if text := v.String(); v.Kind() == Bool || strings.EqualFold(text, "true") || strings.EqualFold(text, "false") {
+	} else if place.rank == rankTime {
+		return appendString(buf, place.time.UTC().Format(time.RFC3339Nano))
+	} else if text := place.text; strings.EqualFold(text, "true") || strings.EqualFold(text, "false") {
 		return appendString(buf, strings.ToLower(text))
+	} else if err == nil && place.rank == rankText {
+		return appendString(buf, text)
 	}
 	return appendCanonical(buf, v)
 }
@@ -77,7 +74,7 @@ func appendMatching(buf []byte, v Value, form conf.Type) []byte {
 // Hash returns the hash of an encoded tuple's key.
 func (k *Key) Hash(encoded []byte) uint64 {
 	view := Tuple{encoded: unsafe.String(unsafe.SliceData(encoded), len(encoded))} // does not outlive this call
-	if k.forms != nil {
+	if k.matching {
 		return hashOfKey(k.gather(view))
 	} else if len(k.positions) == 1 {
 		if v := view.At(k.positions[0]).bare(); v.Kind() == String {
@@ -161,7 +158,7 @@ func appendCanonicalMap(buf []byte, v Value) []byte {
 // Of returns the canonical encoding of a tuple's key, which is itself a tuple of the key's fields.
 // The string may change at the next call.
 func (k *Key) Of(encoded string) string {
-	if len(k.positions) == 1 && k.forms == nil {
+	if len(k.positions) == 1 && !k.matching {
 		if text, ok := ShortText(encoded); ok && k.positions[0] == 0 {
 			return encoded[:1+len(text)]
 		}

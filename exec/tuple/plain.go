@@ -84,5 +84,5 @@ func onlyText(steps []step) (offset uintptr, ok bool) {
 // TextKey returns where in the struct a key is, if the key is one string.
 func (p *Plain) TextKey(k *Key) (offset uintptr, ok bool) {
 	s := p.steps[k.positions[0]]
-	return s.offset, len(k.positions) == 1 && k.forms == nil && s.op == opString
+	return s.offset, len(k.positions) == 1 && !k.matching && s.op == opString
 }

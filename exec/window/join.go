@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/topology"
@@ -56,34 +57,21 @@ func AddJoin(t *topology.Topology, id string, parallelism int, spec Spec, left, 
 			names = append(names, field)
 		}
 	}
-	c := add(t, id, parallelism, &spec, j, inputs).Outputs(names...)
-	return c.Typed(func([]conf.Types) (conf.Types, error) {
+	return add(t, id, parallelism, &spec, j, inputs).Outputs(names...).MatchesKeys().Typed(func([]conf.Types) (conf.Types, error) {
 		sides := [2]conf.Types{t.TypesOf(left.Component, left.Stream), t.TypesOf(right.Component, right.Stream)}
-		forms, err := keyForms(spec.By, sides)
-		c.MatchKeyAs(forms)
-		return j.types(names, sides), err
+		return j.types(names, sides), checkKey(spec.By, sides)
 	}), nil
 }
 
-// keyForms finds the fields that are untyped text on one side only, where they must meet numbers or times. It returns nil for none.
-func keyForms(key []string, sides [2]conf.Types) (forms []conf.Type, _ error) {
-	for i, field := range key {
-		a, b := sides[0][field], sides[1][field]
-		if b == conf.UntypedType {
-			a, b = b, a
-		}
-		switch {
-		case a == b || a.IsNumber() && b.IsNumber() || a == conf.UntypedType && b == conf.TextType:
-		case a == conf.UntypedType:
-			forms = append(forms, make([]conf.Type, len(key)-len(forms))...)
-			if forms[i] = conf.UntypedType; b == conf.TimeType {
-				forms[i] = conf.TimeType
-			}
-		case a != "" && b != "":
-			return nil, &conf.Problem{Key: "key", Message: fmt.Sprintf("%q is of type %s on the left and %s on the right, so nothing would match; give both one type, in `parse` or a `map`", field, sides[0][field], sides[1][field])}
+// checkKey refuses a field whose two sides could never be equal. Text may read as anything.
+func checkKey(key []string, sides [2]conf.Types) error {
+	open := []conf.Type{"", conf.TextType, conf.UntypedType, conf.BytesType}
+	for _, field := range key {
+		if a, b := sides[0][field], sides[1][field]; a != b && (!a.IsNumber() || !b.IsNumber()) && !slices.Contains(open, a) && !slices.Contains(open, b) {
+			return &conf.Problem{Key: "key", Message: fmt.Sprintf("%q is of type %s on the left and %s on the right, so nothing would match", field, a, b)}
 		}
 	}
-	return forms, nil
+	return nil
 }
 
 // types gives the types of the fields that the join emits, which have these names.
@@ -195,10 +183,15 @@ func (j *join) fire(end int64, out *topology.Out[topology.Tuple]) error {
 	return nil
 }
 
-// matches takes two tuples that have one key of state. Their texts may still differ, as 01067 and 1067 do, which both meet the number.
+// matches takes two tuples that have one key of state. Two texts of one number, as 01067 and 1067 are, each meet that number but not each other.
 func (j *join) matches(left, right topology.Tuple) bool {
 	return !slices.ContainsFunc(j.key, func(field string) bool {
 		a, b := left.Field(field), right.Field(field)
-		return a.Kind() == tuple.String && b.Kind() == tuple.String && a.String() != b.String()
+		if a.Kind() != tuple.String || b.Kind() != tuple.String || a.String() == b.String() {
+			return false
+		}
+		reading, _ := a.Reading(time.UTC) // both have one, or their keys would differ
+		_, isNumber := reading.(tuple.Decimal)
+		return isNumber
 	})
 }

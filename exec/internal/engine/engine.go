@@ -133,7 +133,9 @@ func (e *Engine) Apply(orders control.Orders) {
 	} else if a != nil {
 		a.open(orders.Attempt)
 	}
-	e.resender.order(orders.Resend)
+	if a := e.attempt.Load(); a == nil || a.terms.Load() != nil { // only an open attempt knows the form of keys
+		e.resender.order(orders.Resend)
+	}
 	v := e.view.Load()
 	endpoints := map[int]conf.Endpoint{}
 	for id := range v.peers {

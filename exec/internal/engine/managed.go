@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -58,7 +59,7 @@ func (t *Task) restore() {
 			s.EndGroup = tuple.KeyGroups
 		}
 		for i := range c.Inputs {
-			t.keys = append(t.keys, tuple.NewKey(c.StateKey(&c.Inputs[i]), t.inputs[i].Fields).As(c.KeyForms))
+			t.keys = append(t.keys, tuple.NewKey(c.StateKey(&c.Inputs[i]), t.inputs[i].Fields).Matching(t.x.attempt.matchesKeys(c.ID)))
 		}
 		for _, declared := range e.Program.Components[c.ID].States {
 			slot, _ := conf.FindSlot(t.x.attempt.terms.Load().Slots, c.ID, declared.Name)
@@ -67,6 +68,18 @@ func (t *Task) restore() {
 		}
 	}
 	t.restoreClock()
+	for _, stream := range t.declared {
+		for _, o := range stream.outlets {
+			if o.key != nil {
+				o.key.Matching(t.x.attempt.matchesKeys(o.consumer))
+			}
+		}
+	}
+}
+
+// matchesKeys reports the form of a bolt's keys, which its stored state decides. The attempt must be open, or nil under the acker.
+func (a *attempt) matchesKeys(component string) bool {
+	return a != nil && slices.ContainsFunc(a.terms.Load().Slots, func(s conf.Slot) bool { return s.Component == component && s.MatchesKeys })
 }
 
 func (v *view) statefulTasks() (count int) {

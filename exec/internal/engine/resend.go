@@ -101,7 +101,7 @@ func (s *resend) address(e *Engine, record *conf.Rejected) error {
 	to := tasks[route.Owner(xxh3.HashString(record.ID), len(tasks))]
 	switch in.Grouping {
 	case conf.Fields, conf.PartialKey:
-		to = tasks[route.Owner(tuple.NewKey(in.Fields, fields).As(bolt.KeyForms).Hash(s.encoded), len(tasks))]
+		to = tasks[route.Owner(tuple.NewKey(in.Fields, fields).Matching(e.attempt.Load().matchesKeys(bolt.ID)).Hash(s.encoded), len(tasks))]
 	case conf.Global:
 		to = tasks[0]
 	case conf.All, conf.Direct, conf.Custom:

@@ -29,6 +29,7 @@ type Stream struct {
 
 // outlet is one bolt's subscription to a stream.
 type outlet struct {
+	consumer string
 	grouping conf.Grouping
 	// targets are the bolt's tasks, in order.
 	targets []*target
@@ -65,7 +66,7 @@ func newStream(t *Task, declared conf.Stream) *Stream {
 }
 
 func (s *Stream) newOutlet(consumer string, index int, in conf.Input) outlet {
-	layout, o := s.x.engine.layout, outlet{grouping: in.Grouping}
+	layout, o := s.x.engine.layout, outlet{consumer: consumer, grouping: in.Grouping}
 	tasks := layout.tasks[consumer]
 	if in.Grouping == conf.Global {
 		tasks = tasks[:1]
@@ -97,7 +98,7 @@ func (s *Stream) newOutlet(consumer string, index int, in conf.Input) outlet {
 		o.partial = route.NewPartialKey(len(tasks))
 		fallthrough
 	case in.Grouping == conf.Fields:
-		o.key = tuple.NewKey(in.Fields, s.schema.Fields).As(s.x.engine.Topology.Component(consumer).KeyForms)
+		o.key = tuple.NewKey(in.Fields, s.schema.Fields)
 	}
 	return o
 }

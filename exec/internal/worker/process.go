@@ -64,6 +64,7 @@ func describe(path string, topology conf.Topology, buildErr error) error {
 }
 
 // sameWiring refuses a program that builds another graph here than it did when it was submitted.
+// Streams' types follow from the code, which may be newer than the description, so that takes them over.
 func sameWiring(submitted, built *conf.Topology) error {
 	wiring := func(c *conf.Component) string {
 		encoded, _ := json.Marshal([]any{c.Kind, c.Streams, c.Inputs}) // plain data always encodes
@@ -71,7 +72,11 @@ func sameWiring(submitted, built *conf.Topology) error {
 	}
 	for i := range submitted.Components {
 		c := &submitted.Components[i]
-		if here := built.Component(c.ID); here == nil || wiring(c) != wiring(here) {
+		here := built.Component(c.ID)
+		for s := 0; here != nil && s < min(len(c.Streams), len(here.Streams)); s++ {
+			c.Streams[s].Types = here.Streams[s].Types
+		}
+		if here == nil || wiring(c) != wiring(here) {
 			return fmt.Errorf("the program wires %q differently than when it was submitted: "+
 				"a topology's shape must not depend on the machine or its environment", c.ID)
 		}
