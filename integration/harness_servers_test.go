@@ -300,7 +300,13 @@ type trial struct {
 func startTrial(t *testing.T, spout string, args ...string) trial {
 	dir := t.TempDir()
 	file := writeFile(t, filepath.Join(dir, "trial.yaml"), "spouts: [{id: source, "+spout+"}]\nbolts: [{id: print, type: print}]\nstreams: [{from: source, to: print}]")
-	r := trial{t, galeCommand(t.Context(), t, nil, append([]string{"run", file}, args...)...), filepath.Join(dir, "log")}
+	return startTrialIn(t, nil, file, args...)
+}
+
+// startTrialIn runs any topology file.
+func startTrialIn(t *testing.T, inside *namespace, file string, args ...string) trial {
+	r := trial{t, galeCommand(t.Context(), t, nil, append([]string{"run", file}, args...)...), filepath.Join(t.TempDir(), "log")}
+	inside.enter(r.cmd)
 	log, err := os.Create(r.log)
 	check(t, err)
 	defer log.Close()

@@ -147,6 +147,13 @@ func TestHBase(t *testing.T) {
 			}
 		}
 	})
+	t.Run("a decimal keeps its digits", func(t *testing.T) {
+		createTable(t, admin, "decimal")
+		runDecimal(t, fmt.Sprintf("type: hbase, with: {zookeeper: '%s', table: decimal, key: k, columns: {c: v}}", s.address()))
+		cells, err := scanAll(s, "decimal")
+		check(t, err)
+		expectEqual(t, []string{string(cells[0].Row) + "0", string(cells[0].Value)}, longDecimal, longDecimal)
+	})
 	t.Run("a reply that is lost skips no row", func(t *testing.T) { testLostScanReply(t, s) })
 	t.Run("a cell over the server's limit is rejected alone", func(t *testing.T) {
 		createTable(t, admin, "limited")

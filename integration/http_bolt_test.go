@@ -118,3 +118,15 @@ func TestHTTPBoltKeepsItsProgressWithinABatch(t *testing.T) {
 		t.Errorf("got %d numbers, want %d: %v", len(got), len(want), got)
 	}
 }
+
+func TestHTTPBoltPostsEveryDigitOfADecimal(t *testing.T) {
+	t.Parallel()
+	bodies := make(chan []byte, 1)
+	web := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body) // a short one fails below
+		bodies <- body
+	}))
+	defer web.Close()
+	runDecimal(t, fmt.Sprintf("type: http, with: {url: '%s'}", web.URL))
+	expectText(t, string(<-bodies), `"v":`+longDecimal)
+}

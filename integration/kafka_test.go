@@ -196,6 +196,12 @@ func TestKafka(t *testing.T) {
 		r.await(`"value":"first"`, `"value":"second"`)
 		r.stop(3)
 	})
+	t.Run("a decimal keeps its digits", func(t *testing.T) {
+		s.create(t, "decimal", 1)
+		runDecimal(t, spout("topic: decimal, key: k, value: v"))
+		record := s.client(t, kgo.ConsumeTopics("decimal")).PollFetches(t.Context()).Records()[0]
+		expectEqual(t, []string{string(record.Key) + "0", string(record.Value)}, longDecimal, longDecimal)
+	})
 	t.Run("signing in", func(t *testing.T) { testKafkaSignIn(t, s) })
 	t.Run("positions that do not fit", func(t *testing.T) { testKafkaPositions(t, s) })
 	t.Run("a record that the broker refuses is rejected alone", func(t *testing.T) { testKafkaRefusal(t, s) })

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -84,6 +85,20 @@ func TestRedis(t *testing.T) {
 		awaitGroup(t, "jobs")
 		r.stop(3, `{"entry":{"n":"2"},"stream_key":"jobs","entry_id":"2-0"}`)
 	})
+	t.Run("a group that starts after the last entry has none read again", func(t *testing.T) {
+		check(t, client.XGroupCreate(t.Context(), "jobs", "ahead", "9-0").Err())
+		r := startTrial(t, with("redis", "streams: jobs, group: ahead"))
+		r.await("from the group's position")
+		eventually(t, func() error {
+			if clients := client.ClientList(t.Context()).Val(); !strings.Contains(clients, "cmd=xread") {
+				return fmt.Errorf("nobody waits for an entry:\n%s", clients)
+			}
+			return nil
+		})
+		check(t, client.XAdd(t.Context(), &redis.XAddArgs{Stream: "jobs", ID: "10-0", Values: []any{"n", 10}}).Err())
+		r.await(`"entry_id":"10-0"`)
+		r.stop(1)
+	})
 	t.Run("only entries that were trimmed unread are reported", func(t *testing.T) {
 		data, last := t.TempDir(), 0
 		run := func(added int, kept int64, wanted ...string) string {
@@ -159,6 +174,24 @@ func TestRedis(t *testing.T) {
 		}
 		r = runLines(t, "{\"id\":\"a\"}\n{\"id\":\"b\"}\n{\"id\":\"list\"}", "id", with("redis-lookup", "prefix: 'user:', key: id, fields: [name, city]"), true)
 		expectText(t, r.ok(`{"name":"FLUSHALL\r\n","city":null,"id":"a"}`, `{"name":null,"city":null,"id":"b"}`)+r.stderr, "1 tuple was rejected")
+
+		check(t, client.HSet(t.Context(), "price:1.5", "net", "10", "tax", "9.50").Err())
+		check(t, client.XAdd(t.Context(), &redis.XAddArgs{Stream: "orders", Values: []any{"item", "1.50", "count", "3"}}).Err())
+		total := startTrialIn(t, nil, writeFile(t, filepath.Join(t.TempDir(), "total.yaml"), fmt.Sprintf(`
+spouts: [{id: orders, %s}]
+bolts:
+  - {id: item, type: map, with: {fields: {item: decimal(item), count: count}}}
+  - {id: price, %s}
+  - {id: total, type: map, with: {fields: {total: count * tax, more: net > tax}}}
+  - {id: store, %s}
+streams: [{from: orders, to: item}, {from: item, to: price}, {from: price, to: total}, {from: total, to: store}]`, with("redis", "streams: orders, fields: [item, count]"),
+			with("redis-lookup", "prefix: 'price:', key: item, fields: [net, tax]"), with("redis", "command: hset, prefix: total"))))
+		eventually(t, func() error {
+			if got := client.HGetAll(t.Context(), "total").Val(); got["total"] != "28.50" || got["more"] != "true" {
+				return fmt.Errorf("got %v, after:\n%s", got, total.await(""))
+			}
+			return nil
+		})
 
 		const pairs = `{"a":"x:y","b":"z","v":1}` + "\n" + `{"a":"x","b":"y:z","v":2}`
 		runLines(t, pairs, "a,b,v", with("redis", "command: set, key: [a, b], value: v"), false).ok()

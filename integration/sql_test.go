@@ -24,12 +24,26 @@ type sqlServer struct {
 
 const sqlPassword = "s3cret-word"
 
-func (s *sqlServer) startWith(driver, source string) *sqlServer {
+func (s *sqlServer) connect(driver, source string) *sqlServer {
 	db, err := sql.Open(driver, source)
 	check(s.t, err)
 	s.t.Cleanup(func() { db.Close() })
 	db.SetMaxIdleConns(0)
-	s.db, s.ready = db, db.Ping
+	s.db = db
+	return s
+}
+
+func (s *sqlServer) startWith(driver, source string) *sqlServer {
+	s.ready = s.connect(driver, source).db.Ping
+	s.start()
+	return s
+}
+
+// withoutTLS starts the server again, with an option that turns TLS off.
+func (s *sqlServer) withoutTLS(option ...string) *sqlServer {
+	s.stop()
+	s.command = append(s.command, option...)
+	s.url, _, _ = strings.Cut(s.url, "?")
 	s.start()
 	return s
 }
@@ -50,7 +64,7 @@ func startPostgres(t *testing.T) *sqlServer {
 		"-c", "ssl=on", "-c", "ssl_cert_file=" + cert, "-c", "ssl_key_file=" + key}
 	s.ending = syscall.SIGQUIT // a crash of all its processes
 	s.url = fmt.Sprintf("postgres://gale:%s@%s/postgres?sslmode=verify-full&sslrootcert=%s", sqlPassword, s.address(), cert)
-	return s.startWith("pgx", s.url)
+	return s.startWith("pgx", strings.Replace(s.url, "verify-full", "prefer", 1))
 }
 
 func startMariaDB(t *testing.T) *sqlServer {
@@ -59,11 +73,15 @@ func startMariaDB(t *testing.T) *sqlServer {
 	daemon := s.debian("usr/sbin/mariadbd")
 	options := []string{"--no-defaults", "--basedir=" + filepath.Dir(filepath.Dir(daemon)), "--datadir=" + s.path("data"), "--innodb-log-file-size=8M"}
 	check(t, s.prepare(append([]string{s.debian("usr/bin/mariadb-install-db")}, append(options, "--skip-test-db", "--force")...)...).Run())
-	setUp := writeFile(t, s.path("set-up.sql"), "CREATE DATABASE IF NOT EXISTS logs;\nGRANT ALL ON logs.* TO gale@'127.0.0.1' IDENTIFIED BY '"+sqlPassword+"';\n")
+	setUp := writeFile(t, s.path("set-up.sql"), "CREATE DATABASE IF NOT EXISTS logs;\nGRANT ALL ON logs.* TO gale@'127.0.0.1' IDENTIFIED BY '"+sqlPassword+"';\n"+
+		"GRANT ALL ON *.* TO admin@'127.0.0.1' IDENTIFIED BY '"+sqlPassword+"';\n")
 	s.command = append(append([]string{daemon}, options...), "--user=root", "--bind-address=127.0.0.1", fmt.Sprint("--port=", s.port),
-		"--socket="+s.path("socket"), "--skip-name-resolve", "--init-file="+setUp, "--ssl-cert="+cert, "--ssl-key="+key)
+		"--socket="+s.path("socket"), "--skip-name-resolve", "--init-file="+setUp, "--ssl-cert="+cert, "--ssl-key="+key,
+		// None of these defaults may change a result.
+		"--sql-mode=", "--default-time-zone=+05:30", "--autocommit=0", "--completion-type=CHAIN", "--default-storage-engine=MyISAM", "--max-allowed-packet=2M",
+		"--character-set-server=latin1", "--skip-character-set-client-handshake", "--init-connect=SET sql_select_limit = 1")
 	s.url = fmt.Sprintf("mysql://gale:%s@%s/logs?sslmode=verify-full&sslrootcert=%s", sqlPassword, s.address(), cert)
-	return s.startWith("mysql", fmt.Sprintf("gale:%s@tcp(%s)/logs?sql_mode=ANSI_QUOTES", sqlPassword, s.address()))
+	return s.startWith("mysql", fmt.Sprintf("gale:%s@tcp(%s)/logs?sql_mode=ANSI_QUOTES&charset=utf8mb4&autocommit=1&sql_select_limit=DEFAULT&default_storage_engine=InnoDB", sqlPassword, s.address()))
 }
 
 func column[T any](db *sql.DB, query string) (values []T, _ error) {
@@ -117,6 +135,19 @@ streams: [{from: lines, to: parse}, {from: parse, to: only}, {from: only, to: bo
 		"--data-dir", filepath.Join(dir, "data"))
 }
 
+// longDecimal has more digits than a float.
+const longDecimal = "12345678901234567890.10"
+
+// runDecimal gives a bolt one tuple, whose fields k and v are both longDecimal.
+func runDecimal(t *testing.T, bolt string) {
+	t.Helper()
+	dir := t.TempDir()
+	runGale(t, nil, "run", writeFile(t, filepath.Join(dir, "decimal.yaml"), fmt.Sprintf(`
+spouts: [{id: lines, type: file, with: {paths: '%s'}}]
+bolts: [{id: exact, type: map, with: {fields: {k: decimal(line), v: decimal(line)}}}, {id: bolt, %s}]
+streams: [{from: lines, to: exact}, {from: exact, to: bolt}]`, writeFile(t, filepath.Join(dir, "in"), longDecimal+"\n"), bolt))).ok()
+}
+
 // awaitWaiting waits until the bolt named sink says that it waits for this cause, and returns the whole status.
 func (p *pipeline) awaitWaiting(cause string) string {
 	p.t.Helper()
@@ -136,11 +167,29 @@ func TestPostgres(t *testing.T) {
 	s := startPostgres(t)
 	testSQL(t, s, "ALTER USER gale PASSWORD 'other-word'")
 	t.Run("nginx example", func(t *testing.T) { testNginxExample(t, s) })
+	odd := withOddDefaults(t, s)
+	testSQLValues(t, odd, inPostgres)
+	testPostgresTrouble(t, odd)
+	second := startPostgres(t)
+	t.Run("a failover", func(t *testing.T) {
+		testFailover(t, s, second, s, "ALTER SYSTEM SET default_transaction_read_only = on", "SELECT pg_reload_conf()")
+	})
+	s.exec(t, "ALTER SYSTEM RESET default_transaction_read_only")
+	s.exec(t, "SELECT pg_reload_conf()")
+	t.Run("TLS by default", func(t *testing.T) { testDefaultTLS(t, odd, second.withoutTLS("-c", "ssl=off")) })
 }
 
 func TestMySQL(t *testing.T) {
 	t.Parallel()
-	testSQL(t, startMariaDB(t), "SET PASSWORD = PASSWORD('other-word')")
+	s := startMariaDB(t)
+	testSQL(t, s, "SET PASSWORD = PASSWORD('other-word')")
+	testSQLValues(t, s, inMySQL)
+	testMySQLTrouble(t, s)
+	second, admin := startMariaDB(t), &sqlServer{server: s.server}
+	admin.connect("mysql", fmt.Sprintf("admin:%s@tcp(%s)/", sqlPassword, s.address()))
+	t.Run("a failover", func(t *testing.T) { testFailover(t, s, second, admin, "SET GLOBAL read_only = 1") })
+	admin.exec(t, "SET GLOBAL read_only = 0")
+	t.Run("TLS by default", func(t *testing.T) { testDefaultTLS(t, s, second.withoutTLS("--skip-ssl")) })
 }
 
 func testSQL(t *testing.T, s *sqlServer, changePassword string) {
@@ -203,12 +252,6 @@ func testSQL(t *testing.T, s *sqlServer, changePassword string) {
 	})
 	t.Run("a start from empty does not fill a table twice", func(t *testing.T) {
 		runLines(t, `{"n":6}`, "n", bolt("sql", "table: strict"), false).fails("would be added again")
-	})
-	t.Run("a guessed type changes no later value", func(t *testing.T) {
-		runLines(t, `{"zip":10115}`, "zip", bolt("sql", "table: guessed"), false).ok()
-		r := runLines(t, "{\"zip\":\"01067\"}\n{\"zip\":\"20095\"}", "zip", bolt("sql", "table: guessed, append: true"), false)
-		expectText(t, r.ok()+r.stderr, "1 tuple was rejected")
-		s.await(t, "SELECT zip FROM guessed ORDER BY zip", "10115", "20095")
 	})
 	t.Run("a column of nulls is typed by its first values", func(t *testing.T) {
 		p := newPipeline(t)

@@ -97,13 +97,13 @@ streams: [{from: calls, to: find}, {from: words, to: find}, {from: find, to: say
 			return nil
 		})
 	}
-	expect("1", `1 "hé" "1.50"`)
+	expect("1", `1 "hé" 1.50`)
 	expect("2", "2 null null")
 	s.exec(t, `UPDATE "odd""words" SET id = 3 WHERE id = 1`)
 	expect("1", "null null null")
 	s.exec(t, `DROP TABLE "odd""words"`)
 	await("no such table")
-	expect("3", `3 "hé" "1.50"`)
+	expect("3", `3 "hé" 1.50`)
 }
 
 func TestARunThatLooksUpInAFileStillEnds(t *testing.T) {

@@ -21,7 +21,7 @@ var redisTypes = []componentType{
 		summary: "Reads Redis Streams.",
 		options: redisOptions(
 			option{name: "streams", kind: texts, doc: "their keys"},
-			option{name: "fields", kind: texts, doc: "what to take from each entry, as text", unset: "one field, `entry`, a map of them all"},
+			option{name: "fields", kind: texts, doc: "what to take from each entry, as untyped text", unset: "one field, `entry`, a map of them all"},
 			option{name: "start", choices: []string{"earliest", "latest"}, doc: "where there is no position", unset: "`earliest`"},
 			groupOption, commitOption,
 		),
@@ -50,7 +50,7 @@ var redisTypes = []componentType{
 	},
 	{
 		kind: conf.Bolt, name: "redis-lookup",
-		summary: "Gives each tuple what is stored under its key, as text.",
+		summary: "Gives each tuple what is stored under its key, as untyped text.",
 		options: redisOptions(
 			option{name: "command", choices: []string{"hmget", "get"}, doc: "read a hash's fields, or a string as the one field", unset: "`hmget`"},
 			prefixOption,

@@ -58,7 +58,7 @@ func (o BoltOptions) row(in topology.Tuple) (key []byte, cells map[string][]byte
 	if err := sink.Require(in, o.Key, o.Time); err != nil {
 		return nil, nil, err
 	}
-	if key = sink.Bytes(in.Field(o.Key)); len(key) == 0 || len(key) > mostKeyBytes-100 {
+	if key = sink.Key(in.Field(o.Key)); len(key) == 0 || len(key) > mostKeyBytes-100 {
 		return nil, nil, fmt.Errorf("its key has %d bytes, and must have from 1 to %d", len(key), mostKeyBytes-100)
 	}
 	if o.Time != "" {

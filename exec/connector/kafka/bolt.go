@@ -127,7 +127,7 @@ func (w *writer) reach(ctx context.Context) error {
 func (w *writer) record(in topology.Tuple) *kgo.Record {
 	r := &kgo.Record{Value: sink.Payload(in, w.Value)}
 	if w.Key != "" {
-		r.Key = sink.Bytes(in.Field(w.Key))
+		r.Key = sink.Key(in.Field(w.Key))
 	}
 	return r
 }

@@ -70,7 +70,7 @@ type writer struct {
 func keyOf(prefix string, values []tuple.Value) string {
 	parts := make([]string, len(values))
 	for i, value := range values {
-		if parts[i] = string(sink.Bytes(value)); len(values) > 1 {
+		if parts[i] = string(sink.Key(value)); len(values) > 1 {
 			parts[i] = colonEscaper.Replace(parts[i])
 		}
 	}

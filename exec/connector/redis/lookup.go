@@ -22,17 +22,21 @@ type LookupOptions struct {
 	Plain bool
 }
 
-// AddLookup adds a bolt that gives each tuple what is stored under its key, as text.
+// AddLookup adds a bolt that gives each tuple what is stored under its key, as untyped text.
 func AddLookup(t *topology.Topology, id string, parallelism int, options LookupOptions, inputs ...topology.Input[topology.Tuple]) (*lookup.Bolt, error) {
 	if err := options.check(id); err != nil {
 		return nil, err
 	} else if options.Plain && len(options.Fields) != 1 {
 		return nil, &conf.Problem{Component: id, Key: "fields", Message: "get gives one value, so fields must name one"}
 	}
-	return lookup.Add(t, id, parallelism, options.Options, func() (lookup.Finder, error) {
+	c, err := lookup.Add(t, id, parallelism, options.Options, func() (lookup.Finder, error) {
 		client, err := options.client()
 		return &finder{options, client}, err
 	}, inputs...)
+	if err != nil {
+		return nil, err
+	}
+	return c.Passes(options.Keep, allUntyped(options.Fields)), nil
 }
 
 type finder struct {
@@ -58,6 +62,9 @@ func (f *finder) Find(ctx context.Context, key []tuple.Value) (values []any, err
 		return nil, topology.Reject(err)
 	case err != nil:
 		return nil, topology.Unavailable(fmt.Errorf("read from Redis: %w", err))
+	}
+	for i, value := range values {
+		values[i] = untyped(value)
 	}
 	return values, nil
 }

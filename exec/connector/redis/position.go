@@ -57,22 +57,37 @@ func (p *position) rewind(s *snapshot) (anew bool, loss error) {
 		*p = position{id: origin}
 		return true, nil
 	}
-	sameFirst := p.firstSum != 0 && s.firstSum == p.firstSum
 	shorter := compareIDs(s.LastGeneratedID, p.id) < 0
-	if sameFirst && shorter { // a replica that was behind has taken over, or the server has lost its last writes
+	sameFirst := p.firstSum != 0 && s.firstSum == p.firstSum
+	switch {
+	case shorter && p.passed == uncounted && p.firstSum == 0: // a group may start at a time that no entry has reached
+	case shorter && sameFirst: // a replica that was behind has taken over, or the server has lost its last writes
 		loss = fmt.Errorf("has lost its entries after %s, which gale had read up to %s; it is read on from there", s.LastGeneratedID, p.id)
 		p.id, p.passed, p.sum = s.LastGeneratedID, s.EntriesAdded, 0
-		return false, loss
+	case shorter || p.contradicts(s):
+		*p, anew = position{id: origin}, true
+	default:
+		if p.passed > s.EntriesAdded {
+			p.passed = uncounted
+		}
+		if p.firstSum == 0 {
+			p.firstID, p.firstSum = s.first.id, s.firstSum
+		}
 	}
-	// Only the removal of entries changes the first one, and then to a later one.
-	otherFirst := p.firstSum != 0 && s.Length > 0 && !sameFirst && (compareIDs(s.first.id, p.firstID) <= 0 || s.EntriesAdded == s.Length)
-	otherLast := p.sum != 0 && s.current.id == p.id && s.current.sum() != p.sum
-	if anew = shorter || otherFirst || otherLast; anew {
-		*p = position{id: origin}
-	} else if p.passed > s.EntriesAdded {
-		p.passed = uncounted
+	return anew, loss
+}
+
+// contradicts reports whether no adding or removing of entries could have made this stream of the one that was read.
+func (p position) contradicts(s *snapshot) bool {
+	hasLast := p.sum != 0 && s.current.id == p.id
+	switch {
+	case hasLast && s.current.sum() != p.sum:
+		return true
+	case p.firstSum == 0 || s.Length == 0 || s.firstSum == p.firstSum:
+		return false
 	}
-	return anew, nil
+	// Only a removal changes the first entry, and then to a later one. An upgrade to Redis 7 forgets the removals before it.
+	return compareIDs(s.first.id, p.firstID) <= 0 || s.EntriesAdded == s.Length && !hasLast
 }
 
 // passRemoved reports the entries, if any, that left the stream unread. Before Redis 7, EntriesAdded is always 0.

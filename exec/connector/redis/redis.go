@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/connector/secure"
+	"github.com/gale/gale/exec/tuple"
 )
 
 // Connection says how to reach one Redis server.
@@ -38,6 +39,22 @@ func (c Connection) client() (*redis.Client, error) {
 	// The client must not repeat a write whose answer was lost: only the marks can tell whether it was made.
 	options.MaxRetries, options.DialerRetries, options.ContextTimeoutEnabled, options.Protocol = -1, 1, true, 2
 	return redis.NewClient(options), nil
+}
+
+// untyped marks a value that Redis gave, since it keeps numbers and times as text too.
+func untyped(value any) any {
+	if text, ok := value.(string); ok {
+		return tuple.Untyped(text)
+	}
+	return value
+}
+
+func allUntyped(fields []string) conf.Types {
+	types := conf.Types{}
+	for _, field := range fields {
+		types[field] = conf.UntypedType
+	}
+	return types
 }
 
 // typesOf returns the type of each key, which is "none" if there is no such key.

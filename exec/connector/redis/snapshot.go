@@ -22,7 +22,7 @@ func (e entry) sum() uint64 { return xxh3.Hash(fmt.Appendf(nil, "%s %q", e.id, e
 func (e entry) values() map[string]any {
 	values := make(map[string]any, len(e.pairs)/2)
 	for i := 0; i+1 < len(e.pairs); i += 2 {
-		feed.Collect(values, fmt.Sprint(e.pairs[i]), e.pairs[i+1])
+		feed.Collect(values, fmt.Sprint(e.pairs[i]), untyped(e.pairs[i+1]))
 	}
 	return values
 }

@@ -19,7 +19,7 @@ import (
 type SpoutOptions struct {
 	Connection
 	Streams []string
-	// Fields are taken from each entry, as text or nil. With none, the field entry is a map of them all.
+	// Fields are taken from each entry, as untyped text or nil. With none, the field entry is a map of them all.
 	Fields []string
 	// Group says where to start if gale has saved no position: at its oldest pending entry, or else after its last.
 	// Without it, positions are only written, to gale-TOPOLOGY-COMPONENT.
@@ -52,7 +52,7 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 			}
 		}
 		return r, err
-	}).Outputs(schema.Fields...), nil
+	}).Outputs(schema.Fields...).Passes(nil, allUntyped(options.Fields)), nil
 }
 
 const readSize = 1000
@@ -151,6 +151,8 @@ func (r *reader) advance(records []feed.Record[topology.Tuple], stream string, s
 		return report(fmt.Errorf("%s %w", stream, loss))
 	case s == nil:
 		return records
+	case at != r.at[stream]:
+		records = append(records, feed.Record[topology.Tuple]{Partition: stream, After: at.String(), Silent: true})
 	}
 	if loss := at.passRemoved(stream, s.XInfoStream); loss != nil {
 		records = report(loss)

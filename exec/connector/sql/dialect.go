@@ -3,10 +3,7 @@ package sql
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
-	"net/url"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -15,32 +12,46 @@ import (
 
 // dialect is all that differs between databases. Each quotes names with double quotes.
 type dialect interface {
-	// columnType types a new column by the kind of its values, which is Nil if that is not known.
-	// Keys is how many columns the key has, if this is one of them.
-	columnType(ctx context.Context, db *database, kind tuple.Kind, keys int) (string, error)
-	// columns returns none if there is no such table.
-	columns(ctx context.Context, db *database, table string) ([]column, error)
-	// checks returns the table's check constraints, as columns that have only a name.
-	checks(ctx context.Context, db *database, table string) ([]column, error)
+	typing
+	// columnsQuery gives each column's name and type, and whether it is required and nullable.
+	columnsQuery(table string) statement
 	// argument returns a value as the driver takes it, or an error if the database would change it.
 	argument(v tuple.Value, c column) (any, error)
-	// placeholder stands for the nth argument, from 1.
+	// selected is the expression that reads a column, and value turns what the driver gives for that into what a tuple takes.
+	selected(c column) string
+	value(value any, c column) any
+	// placeholder stands for the nth argument, from 1, and equals compares a column with that.
 	placeholder(n int) string
+	equals(c column, n int) string
 	// onConflict ends an INSERT so that it updates those columns of the row with the same key. All are quoted.
 	onConflict(key, updated []string) string
-	// refuses tells an error that one row's values cause from one that any row would meet.
+	// A transaction of that isolation, which has run lockNullKeys unless it is "", cannot add a null key that another is adding.
+	isolation() sql.IsolationLevel
+	lockNullKeys(quotedTable string) string
+	// refuses tells an error that one row's values cause from one that any row would meet. Conflicted tells a deadlock.
 	refuses(err error) bool
+	conflicted(err error) bool
 }
 
-// column is what matters of a table's column. Its type is in lower case.
-type column struct {
-	name, typ string
-	// required means that a row cannot leave it out.
-	required bool
+// typing is how a database's columns get their types from values.
+type typing interface {
+	// columnType is told how many columns the key has, if this is one of them.
+	columnType(p profile, keys int) string
+	// profileOf is the reverse. It fails for a type that gale never gives.
+	profileOf(c column, inKey bool) (profile, bool)
+	// checksQuery gives the names of a table's check constraints.
+	checksQuery(table string) statement
+	// lockOut gives one connection the table to itself. In a transaction, lockTypes keeps that from happening, or is "".
+	lockOut(quotedTable string) (lock []string, unlock string)
+	lockTypes(quotedTable string) string
+	// widen runs under lockOut. CannotWiden tells its errors that waiting would not mend.
+	widen(ctx context.Context, conn *sql.Conn, table string, w widening) error
+	cannotWiden(err error) bool
 }
 
-func (c column) holdsText() bool {
-	return strings.Contains(c.typ, "char") || strings.HasSuffix(c.typ, "text")
+type statement struct {
+	text      string
+	arguments []any
 }
 
 // serverTime bounds each exchange with a server, so that one which has stopped answering is an outage.
@@ -56,56 +67,12 @@ type database struct {
 	file *sqliteFile
 }
 
-// location is a parsed URL: a SQLite file's path, or a server's address.
-type location struct {
-	path   string
-	server *url.URL
-}
-
-// locate's errors never quote the URL, which may hold a password.
-func locate(address string) (l location, err error) {
-	switch scheme, _, _ := strings.Cut(address, ":"); scheme {
-	case "sqlite":
-		l.path, err = sqlitePath(address)
-		return l, err
-	case "postgres", "postgresql", "mysql", "mariadb":
-		if l.server, err = url.Parse(address); err != nil || l.server.Opaque != "" || l.server.Fragment != "" || strings.Contains(l.server.Path, "@") {
-			return l, fmt.Errorf("url must be like %s://USER:PASSWORD@HOST:PORT/DATABASE, with any / ? # or %% in the password percent-encoded", scheme)
-		}
-		return l, nil
+// redial drops a server's connections. After a failover they lead to a replica, and new ones to the primary.
+func (d *database) redial() {
+	if d.file == nil {
+		d.SetMaxIdleConns(0)
+		d.SetMaxIdleConns(2)
 	}
-	return l, errors.New("url must start with sqlite:, postgres:// or mysql://")
-}
-
-// open connects to no server yet.
-func (l location) open() (*database, error) {
-	if l.server == nil {
-		return openSQLite(l.path)
-	}
-	open := openMySQL
-	if strings.HasPrefix(l.server.Scheme, "postgres") {
-		open = openPostgres
-	}
-	d, err := open(l.server)
-	if err == nil {
-		d.name = l.server.Host + l.server.Path
-	}
-	return d, err
-}
-
-// openToRead makes no file, and shares no connection with a writer.
-func (l location) openToRead() (*database, error) {
-	if l.server != nil {
-		return l.open()
-	}
-	path, err := filepath.Abs(l.path)
-	if err != nil {
-		return nil, err
-	}
-	address := url.URL{Scheme: "file", Path: path, RawQuery: "mode=ro&_pragma=busy_timeout(5000)"}
-	db, err := sql.Open("sqlite", address.String())
-	file := &sqliteFile{path: path}
-	return &database{DB: db, dialect: file, name: path, file: file}, err
 }
 
 func (d *database) release() error {
@@ -130,25 +97,6 @@ func (d *database) exec(ctx context.Context, statement string) error {
 	return err
 }
 
-// readColumns runs a query that gives each column's name, type, and whether it is required.
-func (d *database) readColumns(ctx context.Context, query string, arguments ...any) (columns []column, _ error) {
-	ctx, cancel := d.bounded(ctx)
-	defer cancel()
-	rows, err := d.QueryContext(ctx, query, arguments...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var c column
-		if err := rows.Scan(&c.name, &c.typ, &c.required); err != nil {
-			return nil, err
-		}
-		columns = append(columns, c)
-	}
-	return columns, rows.Err()
-}
-
 // bind numbers the question marks of a statement that has no name of the user's in it.
 func (d *database) bind(statement string) string {
 	parts := strings.Split(statement, "?")
@@ -158,9 +106,16 @@ func (d *database) bind(statement string) string {
 	return strings.Join(parts, "")
 }
 
-// quoteTable lets a dot end a server's schema.
 func (d *database) quoteTable(name string) string {
-	if schema, table, ok := strings.Cut(name, "."); ok && d.file == nil {
+	if d.file != nil {
+		return quote(name)
+	}
+	return quoteQualified(name)
+}
+
+// quoteQualified lets a dot end a server's schema.
+func quoteQualified(name string) string {
+	if schema, table, ok := strings.Cut(name, "."); ok {
 		return quote(schema) + "." + quote(table)
 	}
 	return quote(name)

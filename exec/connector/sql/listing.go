@@ -2,7 +2,6 @@ package sql
 
 import (
 	"context"
-	"errors"
 	"fmt"
 )
 
@@ -40,36 +39,5 @@ func (l Listing) read(ctx context.Context, db *database, each func([]any) error)
 	if err != nil {
 		return err
 	}
-	rows, err := db.QueryContext(ctx, db.selecting(l.table, l.columns, columns))
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for values := make([]any, len(l.columns)); rows.Next(); {
-		if err := scan(rows, values); err != nil {
-			return err
-		} else if err := each(values); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
-// columnsNamed returns each field's column.
-func (d *database) columnsNamed(ctx context.Context, table string, fields []string) (map[string]column, error) {
-	existing, err := d.columns(ctx, d, table)
-	if err != nil {
-		return nil, err
-	} else if len(existing) == 0 {
-		return nil, errors.New("there is no such table")
-	}
-	return columnsFor(fields, existing)
-}
-
-func (d *database) selecting(table string, fields []string, columns map[string]column) string {
-	var wanted []string
-	for _, field := range fields {
-		wanted = append(wanted, columns[field].name)
-	}
-	return fmt.Sprintf("SELECT %s FROM %s", quoteAll(wanted), d.quoteTable(table))
+	return db.read(ctx, statement{text: db.selecting(l.table, columns)}, columns, each)
 }

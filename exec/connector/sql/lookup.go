@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/connector/lookup"
@@ -39,12 +40,17 @@ type finder struct {
 	LookupOptions
 	db *database
 	// query is empty until the table is known to fit.
-	query   string
-	columns map[string]column
+	query        string
+	keys, fields []column
+	prepared     time.Time
 }
 
+// columnsLast is how long the types of columns are trusted, since they may be altered or widened.
+const columnsLast = time.Second
+
 func (f *finder) Find(ctx context.Context, key []tuple.Value) (values []any, err error) {
-	if f.query == "" {
+	if f.query == "" || time.Since(f.prepared) > columnsLast {
+		f.query = ""
 		err = f.prepare(ctx)
 	}
 	if err == nil {
@@ -54,45 +60,52 @@ func (f *finder) Find(ctx context.Context, key []tuple.Value) (values []any, err
 		return nil, topology.Reject(err)
 	} else if err != nil {
 		f.query = ""
+		f.db.redial()
 		return nil, topology.Unavailable(fmt.Errorf("read table %s of %s: %w", quote(f.Table), f.db.name, err))
 	}
 	return values, nil
 }
 
-func (f *finder) prepare(ctx context.Context) (err error) {
-	if f.columns, err = f.db.columnsNamed(ctx, f.Table, slices.Concat(f.Key, f.Fields)); err != nil {
+func (f *finder) prepare(ctx context.Context) error {
+	columns, err := f.db.columnsNamed(ctx, f.Table, slices.Concat(f.Key, f.Fields))
+	if err != nil {
 		return err
 	}
+	f.keys, f.fields = columns[:len(f.Key)], columns[len(f.Key):]
 	var equal []string
-	for i, field := range f.Key {
-		equal = append(equal, quote(f.columns[field].name)+" = "+f.db.placeholder(i+1))
+	for i, c := range f.keys {
+		equal = append(equal, f.db.equals(c, i+1))
 	}
-	f.query = fmt.Sprintf("%s WHERE %s LIMIT 2", f.db.selecting(f.Table, f.Fields, f.columns), strings.Join(equal, " AND "))
+	f.query = fmt.Sprintf("%s WHERE %s LIMIT 2", f.db.selecting(f.Table, f.fields), strings.Join(equal, " AND "))
+	f.prepared = time.Now()
 	return nil
 }
 
 func (f *finder) find(ctx context.Context, key []tuple.Value) (values []any, err error) {
 	arguments := make([]any, len(key))
 	for i, value := range key {
-		if arguments[i], err = f.db.argument(value, f.columns[f.Key[i]]); err != nil {
+		if arguments[i], err = f.db.argument(value, f.keys[i]); err != nil {
 			return nil, refusal{err}
+		} else if f.db.file == nil && hasMorePlaces(arguments[i], f.keys[i]) {
+			return nil, nil
 		}
 	}
-	rows, err := f.db.QueryContext(ctx, f.query, arguments...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
+	err = f.db.read(ctx, statement{f.query, arguments}, f.fields, func(row []any) error {
 		if values != nil {
-			return nil, refusal{fmt.Errorf("more than one row of %s has its key", quote(f.Table))}
+			return refusal{fmt.Errorf("more than one row of %s has its key", quote(f.Table))}
 		}
-		values = make([]any, len(f.Fields))
-		if err := scan(rows, values); err != nil {
-			return nil, err
-		}
-	}
-	return values, rows.Err()
+		values = slices.Clone(row)
+		return nil
+	})
+	return values, err
+}
+
+// hasMorePlaces tells a key that no row can have, but that might find one once it is rounded.
+func hasMorePlaces(argument any, c column) bool {
+	text, _ := argument.(string)
+	d, err := tuple.ParseDecimal(text)
+	places, limited := c.places()
+	return err == nil && c.holdsDecimals() && limited && d.Trim().Places() > max(places, 0)
 }
 
 func (f *finder) Close() error { return f.db.Close() }

@@ -22,7 +22,7 @@ func (t *table) createMarks(ctx context.Context, m mark) error {
 	columns, err := t.db.columns(ctx, t.db, marksTable)
 	if err == nil && len(columns) == 0 {
 		text := "TEXT"
-		if _, ok := t.db.dialect.(mySQL); ok {
+		if _, ok := t.db.dialect.(*mySQL); ok {
 			text = "VARBINARY(600)"
 		}
 		err = t.db.exec(ctx, fmt.Sprintf(`CREATE TABLE IF NOT EXISTS %s (topology %[2]s NOT NULL, target %[2]s NOT NULL, component %[2]s NOT NULL,

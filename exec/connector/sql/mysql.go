@@ -3,88 +3,81 @@ package sql
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"database/sql"
 	"errors"
 	"fmt"
-	"math"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/connector/secure"
 	"github.com/gale/gale/exec/tuple"
 )
 
-type mySQL struct{}
-
-// mySQLOptions are named as PostgreSQL's are.
-var mySQLOptions = []string{"socket", "sslmode", "sslrootcert", "sslcert", "sslkey"}
-
-func openMySQL(address *url.URL) (*database, error) {
-	config, query := mysql.NewConfig(), address.Query()
-	for name := range query {
-		if !slices.Contains(mySQLOptions, name) {
-			return nil, fmt.Errorf("a mysql url has no option %q; %s", name, conf.Suggest(name, mySQLOptions))
-		}
-	}
-	config.Net, config.Addr, config.DBName, config.User = "tcp", address.Host, strings.TrimPrefix(address.Path, "/"), address.User.Username()
-	config.Passwd, _ = address.User.Password()
-	if query.Has("socket") {
-		config.Net, config.Addr = "unix", query.Get("socket")
-	}
-	config.ParseTime, config.Timeout, config.Logger = true, serverTime/2, &mysql.NopLogger{}
-	// In its lax modes the server cuts and changes values that do not fit.
-	config.Params = map[string]string{"sql_mode": "'TRADITIONAL,ANSI_QUOTES'", "time_zone": "'+00:00'"}
-	if err := secureMySQL(config, query); err != nil {
-		return nil, err
-	}
-	connector, err := mysql.NewConnector(config)
-	if err != nil {
-		return nil, err
-	}
-	return &database{DB: sql.OpenDB(connector), dialect: mySQL{}}, nil
+// mySQL has what differs between MySQL and MariaDB, once learn has been called.
+type mySQL struct {
+	// collation tells "a" from "A" and "a ", whose rows a key would otherwise merge.
+	collation string
+	isMariaDB bool
 }
 
-func secureMySQL(config *mysql.Config, query url.Values) (err error) {
-	files := secure.TLS{CA: query.Get("sslrootcert"), Cert: query.Get("sslcert"), Key: query.Get("sslkey")}
-	switch mode := query.Get("sslmode"); {
-	case mode == "disable":
-	case mode == "verify-full" || mode == "" && files != secure.TLS{}:
-		files.Enabled = true
-		config.TLS, err = files.Config()
-	case (mode == "" || mode == "prefer" || mode == "require") && files == secure.TLS{}:
-		config.TLS, config.AllowFallbackToPlaintext = &tls.Config{InsecureSkipVerify: true}, mode != "require"
-	default:
-		err = errors.New("sslmode must be disable, prefer, require or verify-full, and only the last takes certificates")
+// mySQLDigits is how many a decimal may have, of which mostPlaces may follow its point.
+const mySQLDigits = 65
+
+func (m *mySQL) mostPlaces() int {
+	if m.isMariaDB {
+		return 38
 	}
-	return err
+	return 30
 }
 
-var mySQLTypes = map[tuple.Kind]string{tuple.Bool: "BOOLEAN", tuple.Int: "BIGINT", tuple.Float: "DOUBLE", tuple.Time: "DATETIME(6)"}
-
-// An index holds 3,072 bytes. A key's collation must tell "a" from "A" and "a ", or their rows would be merged.
-func (mySQL) columnType(ctx context.Context, db *database, kind tuple.Kind, keys int) (string, error) {
-	switch {
-	case mySQLTypes[kind] != "":
-		return mySQLTypes[kind], nil
-	case keys == 0 && kind == tuple.Bytes:
-		return "LONGBLOB", nil
-	case keys == 0:
-		return "LONGTEXT CHARACTER SET utf8mb4", nil
-	case kind == tuple.Bytes:
-		return fmt.Sprintf("VARBINARY(%d)", 3072/keys), nil
-	}
+func (m *mySQL) learn(ctx context.Context, db *database) error {
 	ctx, cancel := db.bounded(ctx)
 	defer cancel()
-	var collation string
-	err := db.QueryRowContext(ctx, `SELECT coalesce(max(collation_name), 'utf8mb4_bin') FROM information_schema.collations
-		WHERE collation_name IN ('utf8mb4_0900_bin', 'utf8mb4_nopad_bin')`).Scan(&collation)
-	return fmt.Sprintf("VARCHAR(%d) CHARACTER SET utf8mb4 COLLATE %s", 768/keys, collation), err
+	return db.QueryRowContext(ctx, `SELECT coalesce(max(collation_name), 'utf8mb4_bin'), version() LIKE '%MariaDB%'
+		FROM information_schema.collations WHERE collation_name IN ('utf8mb4_0900_bin', 'utf8mb4_nopad_bin')`).Scan(&m.collation, &m.isMariaDB)
+}
+
+// An index holds 3,072 bytes.
+func (m *mySQL) columnType(p profile, keys int) string {
+	switch kind := p.kind(); {
+	case kind == tuple.Bool:
+		return "BOOLEAN"
+	case kind == tuple.Int:
+		return "BIGINT"
+	case kind == tuple.Float:
+		return "DOUBLE"
+	case kind == tuple.Time:
+		return "DATETIME(6)"
+	case kind == tuple.DecimalKind && p.places <= m.mostPlaces() && p.whole+p.places <= mySQLDigits:
+		return fmt.Sprintf("DECIMAL(%d,%d)", mySQLDigits, p.places)
+	case keys == 0 && kind == tuple.Bytes:
+		return "LONGBLOB"
+	case keys == 0:
+		return "LONGTEXT CHARACTER SET utf8mb4"
+	case kind == tuple.Bytes:
+		return fmt.Sprintf("VARBINARY(%d)", 3072/keys)
+	}
+	return fmt.Sprintf("VARCHAR(%d) CHARACTER SET utf8mb4 COLLATE %s", 768/keys, m.collation)
+}
+
+func (*mySQL) profileOf(c column, inKey bool) (p profile, ok bool) {
+	switch {
+	case c.declared == "tinyint(1)":
+		return profileOfKinds(tuple.Bool), true
+	case c.typ == "bigint":
+		return profileOfKinds(tuple.Int), true
+	case c.declared == "double":
+		return profileOfKinds(tuple.Float), true
+	case c.declared == "datetime(6)":
+		return profileOfKinds(tuple.Time), true
+	case c.typ == "decimal" && strings.HasPrefix(c.size, fmt.Sprint(mySQLDigits, ",")):
+		p = profileOfKinds(tuple.DecimalKind)
+		p.places, ok = c.places()
+	case c.typ == "longtext", c.typ == "varchar" && inKey, c.declared == halfWidened:
+		return profileOfKinds(tuple.String), true
+	}
+	return p, ok // bytes hold any value, so such a column needs no watching
 }
 
 const mySQLTable = `table_schema = coalesce(?, database()) AND table_name = ?`
@@ -96,20 +89,69 @@ func mySQLName(table string) []any {
 	return []any{nil, table}
 }
 
-func (mySQL) columns(ctx context.Context, db *database, table string) ([]column, error) {
-	return db.readColumns(ctx, `SELECT column_name, lower(data_type), is_nullable = 'NO' AND column_default IS NULL AND extra = ''
-		FROM information_schema.columns WHERE `+mySQLTable+` ORDER BY ordinal_position`, mySQLName(table)...)
+// halfWidened is the comment, and stands for the type, of a column whose booleans are text but may still be 0 and 1.
+const halfWidened = "gale_spelling_booleans"
+
+func (*mySQL) columnsQuery(table string) statement {
+	return statement{`SELECT column_name, CASE WHEN column_comment = '` + halfWidened + `' THEN column_comment
+		WHEN data_type IN ('enum', 'set') THEN column_type ELSE lower(column_type) END,
+		is_nullable = 'NO' AND column_default IS NULL AND extra = '', is_nullable = 'YES' AND extra NOT LIKE '%auto_increment%'
+		FROM information_schema.columns WHERE ` + mySQLTable + ` ORDER BY ordinal_position`, mySQLName(table)}
 }
 
-func (mySQL) checks(ctx context.Context, db *database, table string) ([]column, error) {
-	return db.readColumns(ctx, `SELECT constraint_name, '', false FROM information_schema.table_constraints
-		WHERE `+mySQLTable+` AND constraint_type = 'CHECK'`, mySQLName(table)...)
+func (*mySQL) checksQuery(table string) statement {
+	return statement{`SELECT constraint_name FROM information_schema.table_constraints WHERE ` + mySQLTable + ` AND constraint_type = 'CHECK'`, mySQLName(table)}
 }
 
-func (mySQL) retype(name, typ string) string { return "MODIFY " + name + " " + typ }
+func (*mySQL) lockOut(table string) (lock []string, unlock string) {
+	return []string{"LOCK TABLES " + table + " WRITE"}, "UNLOCK TABLES"
+}
+
+func (*mySQL) lockTypes(table string) string {
+	return "SELECT 1 FROM " + table + " WHERE 1 = 0 FOR UPDATE"
+}
+
+// At this level an UPDATE that finds no row locks the gap where it would be, so a null key needs no other lock.
+func (*mySQL) isolation() sql.IsolationLevel { return sql.LevelRepeatableRead }
+func (*mySQL) lockNullKeys(string) string    { return "" }
+
+// Booleans become text in three steps that each commit. Whoever finds the first done does the rest.
+func (*mySQL) widen(ctx context.Context, conn *sql.Conn, _ string, w widening) error {
+	name := quote(w.column.name)
+	modify := fmt.Sprintf("ALTER TABLE %s MODIFY %s ", w.table, name)
+	spell := fmt.Sprintf("UPDATE %s SET %s = if(%[2]s = '1', 'true', 'false') WHERE %[2]s IN ('0', '1')", w.table, name)
+	switch {
+	case w.from == tuple.Nil:
+		return execAll(ctx, conn, modify+w.typ+", DROP CONSTRAINT "+w.check)
+	case w.from == tuple.Bool:
+		return execAll(ctx, conn, modify+"VARCHAR(5) COMMENT '"+halfWidened+"'", spell, modify+w.typ)
+	case w.column.declared == halfWidened:
+		return execAll(ctx, conn, spell, modify+w.typ)
+	}
+	return execAll(ctx, conn, modify+w.typ)
+}
+
+// findJSON gives MariaDB's JSON columns, which it lists as text with a check, the type that MySQL's have.
+func (m *mySQL) findJSON(ctx context.Context, db *database, table string, columns []column) error {
+	if !slices.ContainsFunc(columns, func(c column) bool { return c.typ == "longtext" }) {
+		return nil
+	} else if err := m.learn(ctx, db); err != nil || !m.isMariaDB {
+		return err
+	}
+	return each(ctx, db, statement{`SELECT check_clause FROM information_schema.check_constraints
+		WHERE constraint_schema = coalesce(?, database()) AND table_name = ?`, mySQLName(table)}, func(values []any) error {
+		clause := fmt.Sprintf("%s", values[0])
+		for i, c := range columns {
+			if clause == "json_valid("+quote(c.name)+")" || clause == "json_valid(`"+strings.ReplaceAll(c.name, "`", "``")+"`)" {
+				columns[i] = newColumn(c.name, "json")
+			}
+		}
+		return nil
+	})
+}
 
 // checkKey fails unless a unique index has just the key's columns. With none, MySQL would quietly add rows.
-func (mySQL) checkKey(ctx context.Context, db *database, table string, key []string) error {
+func (*mySQL) checkKey(ctx context.Context, db *database, table string, key []string) error {
 	ctx, cancel := db.bounded(ctx)
 	defer cancel()
 	arguments := append(mySQLName(table), len(key))
@@ -124,39 +166,47 @@ func (mySQL) checkKey(ctx context.Context, db *database, table string, key []str
 	return err
 }
 
-func (mySQL) argument(v tuple.Value, c column) (any, error) {
-	f, _ := v.Float()
-	whole := strings.HasSuffix(c.typ, "int") && !strings.HasSuffix(c.typ, "point")
-	if text, ok := v.Text(); ok && whole {
-		var err error
-		if f, err = strconv.ParseFloat(strings.TrimSpace(text), 64); err != nil {
-			return nil, fmt.Errorf("%.40q is no number, and its column is of type %s", text, c.typ)
-		}
+func (*mySQL) placeholder(int) string { return "?" }
+
+// A decimal and text would be compared as floats.
+func (*mySQL) equals(c column, _ int) string {
+	if places, ok := c.places(); ok && c.holdsDecimals() {
+		return fmt.Sprintf("%s = CAST(? AS DECIMAL(%d,%d))", quote(c.name), mySQLDigits, places)
 	}
-	switch {
-	case math.IsNaN(f) || math.IsInf(f, 0):
-		return nil, fmt.Errorf("MySQL cannot store %s", v)
-	case whole && f != math.Trunc(f):
-		return nil, fmt.Errorf("%s would be rounded, because its column is of type %s", v, c.typ)
-	case (v.Kind() == tuple.Int || v.Kind() == tuple.Bool) && c.holdsText():
-		return v.String(), nil // compared with a number, any text would equal 0
-	case v.Kind() == tuple.List || v.Kind() == tuple.Map:
-		return v.String(), nil
-	case v.Kind() == tuple.Time:
-		at, _ := v.Time()
-		return at.UTC().Format("2006-01-02 15:04:05.000000"), nil
-	}
-	return v.Any(), nil
+	return quote(c.name) + " = ?"
 }
 
-func (mySQL) placeholder(int) string { return "?" }
-
-func (mySQL) onConflict(key, updated []string) string {
+func (*mySQL) onConflict(key, updated []string) string {
 	return " ON DUPLICATE KEY UPDATE " + cmp.Or(assignments(updated, "VALUES(%s)"), key[0]+" = "+key[0])
 }
 
-// Bad data and broken constraints have classes of their own, but for truncation, a wrong value, and MySQL's CHECK.
-func (mySQL) refuses(err error) bool {
+// rowErrors are those that one row causes, but that have no class which says so.
+var rowErrors = []uint16{
+	1118, 1153, 1301, // too large for a page or a packet
+	1265, 1300, 1366, 1411, // a wrong or truncated value
+	1267, 1270, 1271, 1977, 3854, 3988, // text that its column's character set lacks
+	1369, 3819, // a view's or a table's check
+	1526, 1591, 1748, // no partition for it
+	1172, 1329, 1643, 1644, // a trigger's query, or its SIGNAL
+}
+
+// The classes are a subquery with several rows, bad data, and a broken constraint.
+func (*mySQL) refuses(err error) bool {
 	e, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && (e.SQLState[0] == '2' && (e.SQLState[1] == '2' || e.SQLState[1] == '3') || slices.Contains([]uint16{1265, 1366, 3819}, e.Number))
+	if !ok {
+		return errors.Is(err, mysql.ErrPktTooLarge)
+	}
+	class := string(e.SQLState[:2])
+	return class == "21" || class == "22" || class == "23" || class == "45" || slices.Contains(rowErrors, e.Number) || strings.Contains(e.Message, "max_allowed_packet")
+}
+
+func (*mySQL) conflicted(err error) bool {
+	e, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && e.Number == 1213
+}
+
+// Class 42 has a missing privilege and an index that the new type cannot have. The numbers are a foreign key's.
+func (m *mySQL) cannotWiden(err error) bool {
+	e, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && (string(e.SQLState[:2]) == "42" || slices.Contains([]uint16{1025, 1832, 1833, 3780}, e.Number) || m.refuses(err))
 }

@@ -55,15 +55,15 @@ func report(ctx context.Context, w io.Writer, at location, query string) error {
 		return err
 	}
 	defer rows.Close()
-	names, err := rows.Columns()
+	types, err := rows.ColumnTypes()
 	if err != nil {
 		return err
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	values := make([]any, len(names))
-	for i, name := range names {
-		values[i] = name
+	values := make([]any, len(types))
+	for i, typ := range types {
+		values[i] = typ.Name()
 	}
 	printRow(table, values)
 	for count := 0; rows.Next(); count++ {
@@ -74,7 +74,7 @@ func report(ctx context.Context, w io.Writer, at location, query string) error {
 		if err := scan(rows, values); err != nil {
 			return err
 		}
-		printRow(table, values)
+		printRow(table, readable(values, types))
 	}
 	if err := rows.Err(); err != nil {
 		return err
@@ -82,6 +82,18 @@ func report(ctx context.Context, w io.Writer, at location, query string) error {
 	_ = table.Flush() // into memory
 	_, err = io.WriteString(w, text.String())
 	return err
+}
+
+// readable leaves only a binary column's values as bytes. Drivers give bytes for text too.
+func readable(values []any, types []*sql.ColumnType) []any {
+	for i, value := range values {
+		typ := types[i].DatabaseTypeName()
+		binary := typ == "" || typ == "BYTEA" || strings.HasSuffix(typ, "BLOB") || strings.HasSuffix(typ, "BINARY")
+		if raw, ok := value.([]byte); ok && !binary {
+			values[i] = string(raw)
+		}
+	}
+	return values
 }
 
 func printRow(w io.Writer, values []any) {

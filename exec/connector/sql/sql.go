@@ -66,10 +66,10 @@ type sink struct {
 	// unchecked means that it starts from empty, and has yet to see that it would not fill the table again.
 	unchecked bool
 	gathered  topology.Bundle
-	// resume stands in for the mark under the acker, when a write is tried again.
+	// resume is where a write that is tried again goes on. Under the acker it stands in for the mark.
 	resume struct {
-		number uint64
-		done   int
+		of   topology.Transaction
+		done int
 	}
 }
 
@@ -83,7 +83,7 @@ func (s *sink) Open(task *topology.Task) error {
 		return err
 	}
 	s.mark = mark{topology: task.Topology().Name, table: s.options.Table, component: task.Component(), run: task.Run()}
-	s.task, s.ctx, s.table = task, task.Context(), table{db: db, name: s.options.Table, key: s.options.Key, fields: columns}
+	s.task, s.ctx, s.table = task, task.Context(), table{db: db, name: s.options.Table, key: s.options.Key, fields: columns, log: task.Log()}
 	s.unchecked = task.StartsFromEmpty() && len(s.options.Key) == 0 && !s.options.Append
 	if err := s.checkAtOpen(); err != nil {
 		return errors.Join(err, db.release())
@@ -155,11 +155,14 @@ func (s *sink) Commit(txn topology.Transaction, prepared []byte) error {
 	}
 	w := &write{table: &s.table, mark: s.mark, rows: rows, refuse: func(refusals []topology.Refusal) error { return s.task.Refuse(txn, refusals...) }}
 	w.mark.run, w.mark.part, w.mark.number = txn.Run, txn.Part, txn.Number
-	if txn.Run == "" && txn.Number == s.resume.number {
+	if txn.Run == "" { // under the acker a call that lasts counts as a hang, and one that waits does not
+		w.pause = time.Now().Add(serverTime / 2)
+	}
+	if txn == s.resume.of {
 		w.done = s.resume.done
 	}
 	err = w.all(s.ctx)
-	s.resume.number, s.resume.done = txn.Number, w.done
+	s.resume.of, s.resume.done = txn, w.done
 	return err
 }
 

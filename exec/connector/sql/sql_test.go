@@ -13,7 +13,6 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/topologytest"
-	"github.com/gale/gale/exec/tuple"
 )
 
 // values is one tuple for the bolt.
@@ -120,24 +119,10 @@ func TestColumnsAreTypedByTheirValues(t *testing.T) {
 		`NULL 2.0 0 '' X'' NULL {"k":1} NULL`)
 }
 
-func TestOnlyNumbersOfSeveralKindsShareAType(t *testing.T) {
-	for want, all := range map[tuple.Kind][]any{tuple.Nil: {1, "01"}, tuple.Float: {1, nil, 2.5}, tuple.Map: {[]any{1}, map[string]any{}}} {
-		var rows []tuple.Tuple
-		for _, v := range all {
-			encoded, _ := new(tuple.Row).Any(v).Encoded()
-			rows = append(rows, tuple.New(&tuple.Schema{Fields: []string{"v"}}, 1, string(encoded)))
-		}
-		if got := kindOf("v", rows); got != want {
-			t.Errorf("%v are of kind %v, want %v", all, got, want)
-		}
-	}
-}
-
-func TestAGuessedTypeChangesNoLaterValue(t *testing.T) {
-	later := []values{tupleOf("01234", 1.0), tupleOf("1e999", 1.0), tupleOf(2, 1<<53+1), tupleOf(3, "1.10"), tupleOf("4", "2.5"), tupleOf("n/a", 1<<60)}
+func TestOnlyAGuessedTypeWidens(t *testing.T) {
 	for declared, want := range map[string][]string{
-		"":                    {"1", "4", "'n/a'"},
-		"(i INTEGER, f REAL)": {"1", "1234", "9.0e+999", "2", "3", "4", "'n/a'"},
+		"":                    {"1 1.5", "'01234' 9007199254740993", "2.5 '1.10'"},
+		"(i INTEGER, f REAL)": {"1 1.5", "1234 9007199254740992.0", "2.5 1.1"},
 	} {
 		r := newRig(t, Options{Table: "t"}, "i", "f")
 		if declared != "" {
@@ -146,13 +131,12 @@ func TestAGuessedTypeChangesNoLaterValue(t *testing.T) {
 		r.run(func(c *topologytest.Cluster) {
 			r.input.Feed(tupleOf(1, 1.5))
 			c.Wait()
-			r.input.Feed(later...)
+			r.exec("CREATE INDEX by_i ON t (i); CREATE VIEW v AS SELECT * FROM t")
+			r.input.Feed(tupleOf("01234", 1<<53+1), tupleOf(2.5, "1.10"))
 			c.Wait()
-			if got := strings.Count(fmt.Sprint(c.Rejected()), "would be changed"); got != 1+len(later)-len(want) {
-				t.Errorf("rejected: %v", c.Rejected())
-			}
 		})
-		r.want("SELECT quote(i) FROM t", want...)
+		r.want("SELECT quote(i) || ' ' || quote(f) FROM v", want...)
+		r.want("PRAGMA integrity_check", "ok")
 	}
 }
 
@@ -186,7 +170,7 @@ func TestWithNoKeyEqualTuplesAreSeparateRows(t *testing.T) {
 
 func TestARowThatCannotBeStoredIsRejectedAlone(t *testing.T) {
 	r := newRig(t, Options{Table: "t", Key: []string{"k"}}, "k", "v")
-	r.exec("CREATE TABLE t (id INTEGER PRIMARY KEY NOT NULL, K UNIQUE, V NOT NULL CHECK (v >= 0), note NOT NULL DEFAULT '')")
+	r.exec("CREATE TABLE t (id INTEGER PRIMARY KEY NOT NULL, K UNIQUE NOT NULL, V NOT NULL CHECK (v >= 0), note NOT NULL DEFAULT '')")
 	r.input.Feed(tupleOf(1, 1), tupleOf(2, -1), tupleOf(3, 3), tupleOf(nil, 4), tupleOf(5, math.NaN()),
 		tupleOf(6, uint64(math.MaxUint64)), tupleOf(7, nil), tupleOf(8, 8))
 	r.run(func(c *topologytest.Cluster) {

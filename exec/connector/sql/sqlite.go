@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -16,8 +15,6 @@ import (
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
-
-	"github.com/gale/gale/exec/tuple"
 )
 
 // sqlitePath returns the file that a URL names. Its errors never quote the URL, which may hold a password.
@@ -130,61 +127,15 @@ func codeOf(err error) int {
 	return 0
 }
 
+// An expression of the table's that fails on a value has no code of its own.
 func (*sqliteFile) refuses(err error) bool {
 	code := codeOf(err)
-	return code == sqlite3.SQLITE_CONSTRAINT || code == sqlite3.SQLITE_MISMATCH || code == sqlite3.SQLITE_TOOBIG
+	return code == sqlite3.SQLITE_CONSTRAINT || code == sqlite3.SQLITE_MISMATCH || code == sqlite3.SQLITE_TOOBIG ||
+		code == sqlite3.SQLITE_ERROR && (strings.Contains(err.Error(), "malformed JSON") || strings.Contains(err.Error(), "integer overflow"))
 }
+
+func (*sqliteFile) conflicted(error) bool { return false }
 
 func (*sqliteFile) placeholder(int) string { return "?" }
 
-// A column with no declared type keeps each value as it is, where a wrong guess would convert it.
-var sqliteTypes = map[tuple.Kind]string{tuple.Bool: "BOOLEAN", tuple.Int: "INTEGER", tuple.Float: "REAL", tuple.Bytes: "BLOB",
-	tuple.String: "TEXT", tuple.Time: "TEXT", tuple.Map: "TEXT"}
-
-func (*sqliteFile) columnType(_ context.Context, _ *database, kind tuple.Kind, _ int) (string, error) {
-	return sqliteTypes[kind], nil
-}
-
-func (*sqliteFile) columns(ctx context.Context, db *database, table string) ([]column, error) {
-	return db.readColumns(ctx, `SELECT name, lower(type), "notnull" AND dflt_value IS NULL AND NOT (pk AND type LIKE 'integer')
-		FROM pragma_table_info(?)`, table)
-}
-
-// SQLite lists no constraints, so the table's whole definition stands for their names.
-func (*sqliteFile) checks(ctx context.Context, db *database, table string) ([]column, error) {
-	return db.readColumns(ctx, `SELECT sql, '', false FROM sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE`, table)
-}
-
-// sqliteTime has one width, so that times sort as text.
-const sqliteTime = "2006-01-02T15:04:05.000000000Z"
-
-func (*sqliteFile) argument(v tuple.Value, c column) (any, error) {
-	switch v.Kind() {
-	case tuple.Nil:
-		return nil, nil
-	case tuple.Bool:
-		if c.holdsText() {
-			return v.String(), nil
-		}
-		b, _ := v.Bool()
-		return b, nil
-	case tuple.Int:
-		if n, ok := v.Int(); ok {
-			return n, nil
-		}
-		return nil, fmt.Errorf("%s is too large for SQLite's integers", v)
-	case tuple.Float:
-		if f, _ := v.Float(); !math.IsNaN(f) {
-			return f, nil
-		}
-		return nil, errors.New("SQLite cannot store NaN")
-	case tuple.Bytes:
-		b, _ := v.Bytes()
-		return b, nil
-	case tuple.Time:
-		t, _ := v.Time()
-		return t.UTC().Format(sqliteTime), nil
-	default:
-		return v.String(), nil
-	}
-}
+func (*sqliteFile) equals(c column, _ int) string { return quote(c.name) + " = ?" }

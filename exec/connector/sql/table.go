@@ -1,9 +1,11 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -19,80 +21,43 @@ type table struct {
 	// columns has each field's, once the table is known to fit. Marked means that the marks have their table.
 	columns map[string]column
 	marked  bool
-	// untyped are the fields whose columns still wait for a first value.
-	untyped []string
-	// guessed means that gale chose the columns' types.
-	guessed bool
+	// guessed has the fields whose columns' types gale chose, each with a profile that gives that type.
+	guessed map[string]profile
+	log     *slog.Logger
 }
 
 // check refuses a tuple that no table could take.
 func (t *table) check(in tuple.Tuple) error {
 	for name, value := range in.All() {
-		if kind := value.Kind(); kind == tuple.Int || kind == tuple.Float {
-			if _, err := t.db.argument(value, column{}); err != nil {
+		if kind := value.Kind(); kind == tuple.Float || kind == tuple.Int && t.db.file != nil {
+			if _, err := t.db.argument(value, column{typ: "double"}); err != nil {
 				return fmt.Errorf("field %q: %w", name, err)
 			}
-		} else if kind == tuple.Nil && slices.Contains(t.key, name) {
-			return fmt.Errorf("key field %q is null, and SQL cannot upsert on null", name)
 		}
 	}
 	return nil
 }
 
 // create makes the table if it is missing, and fails if no row could be stored in it.
-func (t *table) create(ctx context.Context, first []tuple.Tuple) error {
-	if t.columns != nil && !slices.ContainsFunc(t.untyped, func(field string) bool { return hasValue(field, first) }) {
+func (t *table) create(ctx context.Context, first []tuple.Tuple) (err error) {
+	if t.columns != nil {
 		return nil
 	}
+	my, isMySQL := t.db.dialect.(*mySQL)
 	existing, err := t.db.columns(ctx, t.db, t.name)
+	if err == nil && isMySQL {
+		err = my.learn(ctx, t.db)
+	}
 	if err == nil && len(existing) == 0 {
 		err = t.make(ctx, first)
 	}
 	if err == nil {
-		err = t.typeColumns(ctx, first)
+		err = t.describe(ctx, t.db)
 	}
-	if err == nil {
-		t.guessed, err = t.hasGuessedTypes(ctx)
+	if err == nil && isMySQL && len(t.key) > 0 {
+		err = my.checkKey(ctx, t.db, t.name, t.key)
 	}
-	if err == nil {
-		existing, err = t.db.columns(ctx, t.db, t.name)
-	}
-	if err != nil {
-		return err
-	}
-	columns, err := columnsFor(t.fields, existing)
-	if err != nil {
-		return err
-	}
-	for _, c := range existing {
-		// The database would blame each row in turn.
-		if c.required && !slices.ContainsFunc(t.fields, func(field string) bool { return columns[field] == c }) {
-			return fmt.Errorf("its column %s is NOT NULL with no default, and no field has that name", quote(c.name))
-		}
-	}
-	if my, ok := t.db.dialect.(mySQL); ok && len(t.key) > 0 {
-		if err := my.checkKey(ctx, t.db, t.name, t.key); err != nil {
-			return err
-		}
-	}
-	t.columns = columns
-	return nil
-}
-
-// columnsFor finds each field's column, in another letter case if need be.
-func columnsFor(fields []string, existing []column) (map[string]column, error) {
-	columns := map[string]column{}
-	for _, field := range fields {
-		for _, c := range existing {
-			if c.name == field || columns[field].name == "" && strings.EqualFold(c.name, field) {
-				columns[field] = c
-			}
-		}
-		if columns[field].name == "" {
-			return nil, fmt.Errorf("it has no column for the field %q", field)
-		}
-	}
-	return columns, nil
+	return err
 }
 
 var errNoIndex = errors.New("it has no unique index on the key")
@@ -109,17 +74,10 @@ func (t *table) make(ctx context.Context, rows []tuple.Tuple) error {
 	var definitions []string
 	constraints := []string{guessedCheck()}
 	for _, name := range t.fields {
-		keys := 0
-		if slices.Contains(t.key, name) {
-			keys = len(t.key)
-		}
-		typ, err := t.db.columnType(ctx, t.db, kindOf(name, rows), keys)
-		if err != nil {
-			return err
-		}
-		definitions = append(definitions, strings.TrimSpace(quote(name)+" "+typ))
-		if _, ok := t.db.dialect.(retyper); ok && !hasValue(name, rows) {
-			constraints = append(constraints, fmt.Sprintf("CONSTRAINT %s CHECK (%s IS NULL)", t.untypedCheck(name), quote(name)))
+		p := profile{}.with(name, rows)
+		definitions = append(definitions, strings.TrimSpace(quote(name)+" "+t.typeFor(name, p)))
+		if p.kinds == 0 && t.db.file == nil {
+			constraints = append(constraints, fmt.Sprintf("CONSTRAINT %s CHECK (%s IS NULL)", emptyCheck(t.name, name), quote(name)))
 		}
 	}
 	definitions = append(definitions, constraints...)
@@ -129,35 +87,10 @@ func (t *table) make(ctx context.Context, rows []tuple.Tuple) error {
 	return t.db.exec(ctx, fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s)", t.db.quoteTable(t.name), strings.Join(definitions, ", ")))
 }
 
-// kindOf returns the kind of a field's values, or Nil if it has none or several. Integers among floats count as floats.
-func kindOf(field string, rows []tuple.Tuple) (kind tuple.Kind) {
-	numeric := func(k tuple.Kind) bool { return k == tuple.Int || k == tuple.Float }
-	for _, row := range rows {
-		k := row.Field(field).Kind()
-		if k == tuple.List {
-			k = tuple.Map // both are stored as JSON
-		}
-		switch {
-		case k == tuple.Nil || k == kind:
-		case kind == tuple.Nil:
-			kind = k
-		case numeric(k) && numeric(kind):
-			kind = tuple.Float
-		default:
-			return tuple.Nil
-		}
-	}
-	return kind
-}
-
 func (t *table) appendArguments(arguments []any, rows []tuple.Tuple) ([]any, error) {
 	for _, row := range rows {
 		for name, value := range row.All() {
-			c := t.columns[name]
-			argument, err := t.db.argument(value, c)
-			if err == nil && t.guessed {
-				err = survivesGuess(value, c)
-			}
+			argument, err := t.db.argument(value, t.columns[name])
 			if err != nil {
 				return nil, refusal{fmt.Errorf("field %q: %w", name, err)}
 			}
@@ -167,17 +100,17 @@ func (t *table) appendArguments(arguments []any, rows []tuple.Tuple) ([]any, err
 	return arguments, nil
 }
 
+// quoteColumn allows for output that an earlier version prepared, which may have other fields.
+func (t *table) quoteColumn(field string) string { return quote(cmp.Or(t.columns[field].name, field)) }
+
 func (t *table) insertStatement(fields []string, rows int) string {
 	var all, key, updated []string
 	for _, field := range fields {
-		name := field // output that an earlier version prepared may have other fields
-		if c, ok := t.columns[field]; ok {
-			name = c.name
-		}
-		if all = append(all, quote(name)); slices.Contains(t.key, field) {
-			key = append(key, quote(name))
+		name := t.quoteColumn(field)
+		if all = append(all, name); slices.Contains(t.key, field) {
+			key = append(key, name)
 		} else {
-			updated = append(updated, quote(name))
+			updated = append(updated, name)
 		}
 	}
 	row := "(?" + strings.Repeat(", ?", len(fields)-1) + ")"

@@ -20,13 +20,16 @@ type write struct {
 	done    int
 	refused []topology.Refusal
 	refuse  func([]topology.Refusal) error
+	// pause, if set, is when it stops between two database transactions, to be called again.
+	pause time.Time
 }
 
 func (w *write) all(ctx context.Context) error {
-	if err := w.span(ctx, w.done, len(w.rows)); err != nil {
-		return err
+	var err error
+	if w.done < len(w.rows) {
+		err = w.span(ctx, w.done, len(w.rows))
 	}
-	return w.setAside()
+	return errors.Join(err, w.setAside())
 }
 
 func (w *write) setAside() error {
@@ -41,12 +44,18 @@ func (w *write) setAside() error {
 }
 
 func (w *write) span(ctx context.Context, from, to int) error {
-	switch err := w.insert(ctx, from, to); {
+	err := w.insert(ctx, from, to)
+	for again := 0; again < 5 && (errors.Is(err, errRetyped) || w.table.db.conflicted(err)); again++ { // another task was in the way
+		w.table.columns = nil
+		err = w.insert(ctx, from, to)
+	}
+	switch {
 	case err == nil:
 		w.done = to
 	case !errors.As(err, new(refusal)):
 		t := w.table
 		t.columns, t.marked = nil, false // they may have been changed
+		t.db.redial()
 		return fmt.Errorf("write to table %s of %s: %w", quote(t.name), t.db.name, t.explain(err))
 	case to-from == 1:
 		w.refused = append(w.refused, topology.Refusal{Index: from, Input: w.rows[from], Cause: err})
@@ -54,6 +63,9 @@ func (w *write) span(ctx context.Context, from, to int) error {
 		// A refusal can come at commit, or undo the whole transaction, so halving is the sure way to its row.
 		if err := w.span(ctx, from, (from+to)/2); err != nil {
 			return err
+		}
+		if !w.pause.IsZero() && time.Now().After(w.pause) {
+			return fmt.Errorf("the database is slow: %d tuples wait for it", len(w.rows)-w.done)
 		}
 		return w.span(ctx, (from+to)/2, to)
 	}
@@ -66,6 +78,9 @@ func (w *write) insert(ctx context.Context, from, to int) error {
 		return err
 	}
 	if err := t.create(ctx, w.rows); err != nil {
+		return err
+	}
+	if err := t.widen(ctx, w.rows[from:to]); err != nil {
 		return err
 	}
 	if err := t.createMarks(ctx, w.mark); err != nil {
@@ -91,7 +106,7 @@ var errSilent = fmt.Errorf("the server has not answered for %s", serverTime)
 
 func (w *write) transact(ctx context.Context, from, to int, renew func()) error {
 	t := w.table
-	tx, err := t.db.BeginTx(ctx, nil)
+	tx, err := t.db.BeginTx(ctx, &sql.TxOptions{Isolation: t.db.isolation()})
 	if err != nil {
 		return err
 	}
@@ -99,6 +114,9 @@ func (w *write) transact(ctx context.Context, from, to int, renew func()) error 
 	done, err := w.mark.advance(ctx, t.db, tx, to)
 	if err != nil {
 		return fmt.Errorf("%s: %w", marksTable, err)
+	}
+	if err := t.holdTypes(ctx, tx); err != nil {
+		return err
 	}
 	if err := t.insertRows(ctx, tx, w.rows[max(from, done):to], renew); err != nil {
 		return t.blame(err)
@@ -123,6 +141,11 @@ func (t *table) insertRows(ctx context.Context, tx *sql.Tx, rows []topology.Tupl
 	if t.db.file != nil {
 		ctx = context.WithoutCancel(ctx) // the driver starts a goroutine for each statement that can be cancelled
 	}
+	if lock := t.db.lockNullKeys(t.db.quoteTable(t.name)); lock != "" && slices.ContainsFunc(rows, t.hasNullKey) {
+		if _, err := tx.ExecContext(ctx, lock); err != nil {
+			return err
+		}
+	}
 	var statement *sql.Stmt
 	var fields []string
 	var arguments []any
@@ -131,6 +154,11 @@ func (t *table) insertRows(ctx context.Context, tx *sql.Tx, rows []topology.Tupl
 		rows = rows[len(batch):]
 		if _, ok := t.db.dialect.(postgres); ok {
 			batch = lastOfEachKey(batch, t.key)
+		}
+		if batch, err = t.takeNullKeys(ctx, tx, batch, renew); err != nil {
+			return err
+		} else if len(batch) == 0 {
+			continue
 		}
 		if arguments, err = t.appendArguments(arguments[:0], batch); err != nil {
 			return err

@@ -200,6 +200,14 @@ func Bytes(v tuple.Value) []byte {
 	return v.AppendJSON(nil)
 }
 
+// Key is Bytes for a value that names a record. Decimals that are equal, as 1.5 and 1.50 are, name the same one.
+func Key(v tuple.Value) []byte {
+	if d, ok := v.Decimal(); ok && v.Kind() == tuple.DecimalKind {
+		return []byte(d.Trim().String())
+	}
+	return Bytes(v)
+}
+
 // Payload returns a field's Bytes or, for "", the whole tuple as a JSON object.
 func Payload(in topology.Tuple, field string) []byte {
 	if field == "" {
