@@ -70,6 +70,8 @@ type Component struct {
 	Completes bool `json:"completes,omitempty"`
 	// Stateless marks a component that keeps nothing in plain memory which a new instance would miss.
 	Stateless bool `json:"stateless,omitempty"`
+	// Converts marks a bolt that emits for every input but those with no data, such as blank lines.
+	Converts bool `json:"converts,omitempty"`
 	// Unfused marks a bolt that must have goroutines of its own.
 	Unfused bool `json:"unfused,omitempty"`
 	// Rewinds marks a spout that can seek to its positions.

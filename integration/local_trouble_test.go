@@ -1,8 +1,10 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -136,7 +138,41 @@ streams:
 `
 	f := newLocalFolder(t, fmt.Sprintf(topology, `^(?P<at>x)$`))
 	writeFile(t, f.path("in.txt"), numberedLines(1500)+"7200\n"+numberedLines(1500))
-	f.gale("run", "--data-dir", f.path("data")).ok()
+	f.gale("run", "--data-dir", f.path("data")).fails("rejected every tuple")
 	writeFile(t, f.file, fmt.Sprintf(topology, `^(?P<at>\d+)$`))
 	expectText(t, f.gale("run", "--resend", "--data-dir", f.path("data")).ok(), `"n":3000`)
+}
+
+func TestRunFailsWhenABoltRejectsAllThatItGets(t *testing.T) {
+	t.Parallel()
+	const topology = `spouts:
+  - {id: lines, type: file, with: {paths: ["${ENV-DIR}/in.csv"]}}
+bolts:
+  - {id: rows, type: parse, with: {format: csv, fields: [a, b]}}
+  - {id: big, type: filter, with: {where: "int(a) > 100"}}
+  - {id: out, type: print}
+streams:
+  - {from: lines, to: rows}
+  - {from: rows, to: big}
+  - {from: big, to: out}
+`
+	f := newLocalFolder(t, topology)
+	run := func(input string, args ...string) result {
+		writeFile(t, f.path("in.csv"), input)
+		return f.gale("run", args...)
+	}
+	const badRows = "a,b\n\n1,2,3\n4,5,6,7\n"
+	for _, args := range [][]string{{"--nodes", "2"}, {"--data-dir", f.path("data")}, {"--data-dir", f.path("data"), "--resend"}} {
+		failed := run(badRows, args...)
+		failed.fails(`bolt "rows" rejected every tuple that it got; the first because: `)
+		if exit, ok := errors.AsType[*exec.ExitError](failed.err); !ok || exit.ExitCode() != 1 {
+			t.Errorf("%s: %v", args, failed.err)
+		}
+	}
+	run("a,b\nfirst,1\nsecond,2\n").fails(`bolt "big" rejected every tuple that it got; the first because: `, "first")
+	for _, input := range []string{"", "a,b\n\n", badRows + "1,2\n", "a,b\nfirst,1\n2,2\n"} {
+		run(input).ok()
+	}
+	writeFile(t, f.file, topology+"  - {from: rows, to: out, grouping: {streamId: rejected, type: SHUFFLE}}\n")
+	run(badRows).ok("4,5,6,7")
 }

@@ -92,7 +92,7 @@ Teller().run()
 	n.gale("logs", "teller").ok(`{"told":"${ENV-KEY}"}`)
 
 	writeFile(t, f.path("in.txt"), "bad\n")
-	f.gale("run", "--data-dir", f.path("data")).ok()
+	f.gale("run", "--data-dir", f.path("data")).fails("rejected every tuple", "refused ${ENV-KEY}")
 	expectText(t, strings.Join(rejectedIn(t, f.path("data")), "\n"), "refused ${ENV-KEY}")
 }
 

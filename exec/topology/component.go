@@ -99,6 +99,13 @@ func (c *Component[I, O]) Stateless() *Component[I, O] {
 	return c
 }
 
+// Converts says that a bolt emits for every input but those with no data, such as blank lines and headers.
+// `gale run` then fails if the bolt rejects some tuples and emits none.
+func (c *Component[I, O]) Converts() *Component[I, O] {
+	c.node.description.Converts = true
+	return c
+}
+
 // On says which nodes the component may run on.
 func (c *Component[I, O]) On(placement conf.Placement) *Component[I, O] {
 	c.node.description.On = placement

@@ -95,7 +95,7 @@ func Run(p *program.Program, options Options) (Summary, error) {
 	err = r.serve(p)
 	r.host.steer(func(*course) { err = errors.Join(err, removeResent(r.DataDir, r.host.resend)) })
 	summary := r.summary()
-	return summary, cmp.Or(err, summary.unfinished())
+	return summary, cmp.Or(err, summary.unfinished(), summary.rejectedAll(&topology))
 }
 
 // serve offers the host on a socket in a private folder, for as long as the workers run.

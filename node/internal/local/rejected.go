@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,6 +26,8 @@ const (
 type Rejections struct {
 	Count int
 	First []conf.Rejected
+	// FirstCauses is by component.
+	FirstCauses map[string]string
 	// File holds them all, one JSON object a line.
 	File string
 }
@@ -63,6 +66,11 @@ func (r *rejectedFile) store(tuples []conf.Rejected) error {
 	}
 	for _, t := range tuples {
 		r.recent[t.ID] = true
+		if _, known := r.stored.FirstCauses[t.Component]; !known {
+			causes := map[string]string{t.Component: t.Cause} // a summary may have the old map
+			maps.Copy(causes, r.stored.FirstCauses)
+			r.stored.FirstCauses = causes
+		}
 	}
 	r.stored.Count += len(tuples)
 	r.stored.First = append(r.stored.First, tuples[:min(len(tuples), shownRejected-len(r.stored.First))]...)
