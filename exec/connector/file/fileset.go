@@ -1,11 +1,11 @@
 package file
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
-	"maps"
+	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -14,11 +14,13 @@ import (
 const (
 	// lingerTime is how long a file that was renamed or removed is watched for its writer's last lines.
 	lingerTime = time.Minute
-	// settleTime is how long a file that may be a rotated copy must be unchanged before it counts as new.
-	// Until its copying is over and its original is gone, it cannot be recognised.
+	// settleTime is how long a rotation may take. A file that may be a copy in the making must be unchanged for that long
+	// before it counts as new, and text must be missing for that long before it counts as lost.
 	settleTime = 2 * time.Second
-	// forgetTime is how long the position of a file that is gone is kept.
-	forgetTime = 7 * 24 * time.Hour
+	// The position of a file that is gone is kept for forgetTime, in case it comes back. But while there are more than
+	// absentLimit such, each new file makes the spout forget some of them.
+	forgetTime                   = 7 * 24 * time.Hour
+	absentLimit, forgottenForNew = 1024, 8
 )
 
 // fileSet is one task's share of the files that some patterns match, with a partition for each.
@@ -28,227 +30,213 @@ type fileSet struct {
 	// scope starts the key of every partition, where each node reads its own files.
 	scope        string
 	index, tasks int
+	// since is the time, in nanoseconds, from which the rotated files of a log that is new to the spout are read. It is 0 before the first start.
+	since int64
 
 	partitions []*partition
-	forgotten  []string
-	// matched says whether the last scan found any file, for this task or another.
-	matched bool
+	// byPath has the partitions that are at a path which a pattern matches.
+	byPath map[string]*partition
+	// logs is by name and then by folder.
+	logs   map[string]map[string]*logFile
+	finder finder
+	scans  int
+	// matched says whether the last scan found any file, for this task or another. Stale means that it is known to be out of date.
+	matched, stale bool
+	// lost holds the absent partitions whose loss is to be reported.
+	lost       []*partition
+	lastBundle int64
 
-	// room, if set, is about the most bytes of positions that one call of changes may return. Half is for the files
-	// that were read, whose positions cannot wait: taken counts those. Round counts the calls.
-	room, taken, round int
-	// deferred means that the last call left some changes for the next.
-	deferred bool
+	descriptors
+	commits
 }
 
 // owns divides files among tasks by stem, so that a file and its rotated forms stay with one task.
 func (s *fileSet) owns(path string) bool {
-	return xxh3.HashString(stem(path))%uint64(s.tasks) == uint64(s.index)
+	return s.tasks == 1 || xxh3.HashString(stem(path))%uint64(s.tasks) == uint64(s.index)
 }
 
-func (s *fileSet) load(saved map[string][]byte) error {
-	for _, key := range slices.Sorted(maps.Keys(saved)) {
-		if strings.HasPrefix(key, s.scope+"/") {
-			p, err := loadPartition(key, saved[key])
-			if err != nil {
-				return err
-			}
-			s.partitions = append(s.partitions, p)
-		}
-	}
-	return nil
-}
-
-// start is the first scan. It also finds files that rotation took out of the patterns' reach unread.
-func (s *fileSet) start(now time.Time) error {
-	matches, err := findFiles(s.patterns, false)
+// start is the first scan. It takes over from the set that a rollback ended, if there is one.
+func (s *fileSet) start(now time.Time, before *fileSet) error {
+	s.byPath, s.logs = map[string]*partition{}, map[string]map[string]*logFile{}
+	matches, err := s.finder.find(s.patterns, false, nil)
 	s.followMove(matches)
 	matched := map[uint64]match{}
 	for _, m := range matches {
 		matched[inodeOf(m.info)] = m
 	}
 	s.partitions = slices.DeleteFunc(s.partitions, func(p *partition) bool {
-		if m, ok := matched[p.Inode]; ok && extendsStem(m.path, p.Path) {
+		if m, ok := matched[p.Inode]; ok && (stampOf(m.info) == p.Stamp || mayBeRotated(m.path, cmp.Or(p.Log, p.Path))) {
 			return !s.owns(m.path)
 		}
 		return !s.owns(p.Path)
 	})
 	for _, p := range s.partitions {
-		if _, ok := matched[p.Inode]; ok || p.Replaced || !Matches(s.patterns, p.Path) {
-			continue
-		}
-		if m, ok := renamed(p.Path, p.Inode); ok {
-			if r, err := openLines(m.name); err == nil && r.holds(p.Head, p.read) {
-				p.attach(match{name: m.name, path: p.Path}, r)
-			} else if err == nil {
-				r.close()
-			}
-		}
+		s.join(p, cmp.Or(p.Log, p.Path))
+		p.log.due = true
 	}
-	return errors.Join(err, s.admit(matches, now))
+	if before != nil {
+		s.inherit(before, now)
+	}
+	err = errors.Join(err, s.update(matches, now))
+	s.since = cmp.Or(s.since, now.UnixNano())
+	return err
 }
 
-// scan opens the files that are new, and notes those that were renamed or are gone.
+// scan finds the files that are new, and notes those that were renamed or are gone.
 func (s *fileSet) scan(now time.Time) error {
-	matches, err := findFiles(s.patterns, false)
-	s.matched = len(matches) > 0
-	return errors.Join(err, s.admit(matches, now))
+	matches, err := s.finder.find(s.patterns, false, func(path string) bool {
+		if p := s.byPath[path]; p != nil {
+			return p.reader != nil || !p.Verified || len(p.log.members) > 1
+		}
+		return s.owns(path)
+	})
+	return errors.Join(err, s.update(matches, now))
 }
 
-type newcomer struct {
-	match
-	reader *lineReader
+func (s *fileSet) update(matches []match, now time.Time) error {
+	s.scans++
+	s.matched, s.stale = len(matches) > 0, false
+	checking := s.checkOpen(now)
+	search := newSearch(s, matches, now)
+	search.run(s.track(matches, now))
+	s.age(now, search.admitted)
+	return errors.Join(checking, errors.Join(search.errs...), s.fill(now))
 }
 
-func (s *fileSet) admit(matches []match, now time.Time) error {
-	var errs []error
-	var newcomers []newcomer
-	for _, m := range s.track(matches, now) {
-		if !s.owns(m.path) {
-			continue
-		}
-		if r, err := openLines(m.name); err == nil {
-			m.info = r.info
-			newcomers = append(newcomers, newcomer{m, r})
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			errs = append(errs, err)
-		}
-	}
-	for _, kin := range kinships {
-		newcomers = slices.DeleteFunc(newcomers, func(n newcomer) bool { return s.adopt(n, kin) })
-	}
-	for _, n := range newcomers {
-		if s.unsettled(n, now) {
-			n.reader.close()
-			continue
-		}
-		for _, old := range s.partitions {
-			if old.Path == n.path && old.Inode == inodeOf(n.info) && old.reader == nil && !old.Replaced {
-				old.Replaced, old.changed = true, true
-			}
-		}
-		p := newPartition(s.scope, n.path)
-		p.attach(n.match, n.reader)
-		s.partitions = append(s.partitions, p)
-	}
-	s.age(now)
-	return errors.Join(errs...)
-}
-
-// track brings open files' names up to date, and returns the matches that are not open.
+// track brings partitions' names up to date, and returns the matches that are not known to be theirs.
 func (s *fileSet) track(matches []match, now time.Time) (others []match) {
 	open := map[fileID]*partition{}
-	for _, p := range s.partitions {
-		if p.reader != nil {
-			open[idOf(p.reader.info)] = p
-		}
+	for _, p := range s.open {
+		open[idOf(p.reader.info)] = p
 	}
 	for _, m := range matches {
-		p := open[idOf(m.info)]
-		delete(open, idOf(m.info))
+		p, closed := open[idOf(m.info)], s.byPath[m.path]
 		switch {
-		case p == nil:
+		case p != nil && p.reader.packed && stampOf(m.info) != p.Stamp:
+			s.lose(p)
 			others = append(others, m)
-		case p.reader.packed && (m.info.Size() != p.reader.info.Size() || !m.info.ModTime().Equal(p.reader.info.ModTime())):
-			p.detach()
+		case p != nil:
+			s.locate(p, m, true, now)
+		case closed != nil && closed.reader == nil && (m.cached || closed.Verified && closed.Inode == inodeOf(m.info) && closed.Stamp == stampOf(m.info)):
+			closed.seenIn = s.scans
+		case s.owns(m.path):
 			others = append(others, m)
-		case !p.reader.intact():
-			p.rewritten()
-			others = append(others, m)
-		default:
-			p.changed = p.changed || p.Path != m.path
-			p.name, p.Path, p.unmatched = m.name, m.path, time.Time{}
 		}
 	}
-	for _, p := range open {
-		if p.unmatched.IsZero() {
-			p.unmatched = now
+	for _, p := range s.partitions {
+		switch {
+		case p.seenIn == s.scans || p.absent():
+		case p.reader != nil:
+			s.noteUnmatched(p, now)
+		case p.unmatched.IsZero() && !isHidden(p.place):
+			s.lose(p)
 		}
 	}
 	return others
 }
 
-// adopt gives a file to the partition whose text it holds, if there is one that has lost its own file.
-func (s *fileSet) adopt(n newcomer, kin func(*partition, match) bool) bool {
+// isHidden reports whether an error keeps the spout from seeing if a file is there.
+func isHidden(name string) bool {
+	_, err := os.Stat(name)
+	return err != nil && !errors.Is(err, fs.ErrNotExist)
+}
+
+// locate notes where a partition's file is.
+func (s *fileSet) locate(p *partition, m match, matched bool, now time.Time) {
+	was := [2]string{p.Path, p.Moved}
+	s.unindex(p)
+	p.place, p.seenIn = m.name, s.scans
+	if matched {
+		p.name, p.Path, p.Moved, p.unmatched, s.byPath[m.path] = m.name, m.path, "", time.Time{}, p
+	} else {
+		p.name, p.Moved, p.unmatched = cmp.Or(p.name, m.name), m.path, cmp.Or(p.unmatched, now)
+	}
+	if was == [2]string{p.Path, p.Moved} {
+		return
+	}
+	p.changed = true
+	switch rotated := mayBeRotated(m.path, p.log.path); {
+	case rotated && p.Role == "":
+		p.log.noteRotation(m.path)
+	case !rotated && matched && m.path != p.log.path:
+		s.leave(p)
+		s.join(p, logOf(m.path))
+	}
+}
+
+// noteUnmatched saves where an open file has gone, so that it can be found after a restart.
+func (s *fileSet) noteUnmatched(p *partition, now time.Time) {
+	s.unindex(p)
+	p.unmatched = cmp.Or(p.unmatched, now)
+	if m, err := matchOf(pathOf(p.reader.file)); err == nil && idOf(m.info) == idOf(p.reader.info) && m.path != p.Path {
+		s.locate(p, m, false, now)
+	}
+}
+
+func (s *fileSet) unindex(p *partition) {
+	if s.byPath[p.Path] == p {
+		delete(s.byPath, p.Path)
+	}
+}
+
+// lose makes a partition absent, and has the next scan look for its text.
+func (s *fileSet) lose(p *partition) {
+	if p.reader != nil {
+		s.detach(p)
+	}
+	s.unindex(p)
+	p.place, p.queued, p.unmatched, p.log.due = "", false, time.Time{}, true
+}
+
+// rewritten gives up a file that now holds other text. A copy of the old text may yet turn up.
+func (s *fileSet) rewritten(p *partition) {
+	s.lose(p)
+	p.Replaced, p.changed, s.stale = true, true, true
+}
+
+// age reports the absent partitions that had unread text, and forgets the others in time.
+func (s *fileSet) age(now time.Time, admitted int) {
+	var absent []*partition
+	s.lost = nil
 	for _, p := range s.partitions {
-		if p.reader != nil && p.unmatched.IsZero() || !kin(p, n.match) {
+		if !p.absent() {
 			continue
 		}
-		// While its own file is open, only a whole copy can stand in for it, and only once it is removed.
-		if p.reader != nil && (!p.reader.removed() || !n.reader.packed && n.info.Size() < p.reader.size()) {
-			continue
+		if p.Missing.IsZero() {
+			p.Missing, p.changed = now, p.changed || p.ownKey
 		}
-		if n.reader.holds(p.Head, p.read) {
-			if p.reader != nil {
-				p.detach()
-			}
-			p.attach(n.match, n.reader)
-			return true
-		}
-	}
-	return false
-}
-
-// unsettled reports whether a file may be a copy in the making, so that it is too soon to call it new.
-func (s *fileSet) unsettled(n newcomer, now time.Time) bool {
-	if !s.follow || now.Sub(n.info.ModTime()).Abs() >= settleTime {
-		return false
-	}
-	return n.reader.packed || slices.ContainsFunc(s.partitions, func(p *partition) bool {
-		return p.reader != nil && p.Path != n.path && stem(p.Path) == stem(n.path) &&
-			(n.info.Size() == 0 || p.reader.head.Size > 0 && n.reader.has(0, p.reader.head) && n.info.Size() <= p.reader.size())
-	})
-}
-
-func (s *fileSet) age(now time.Time) {
-	s.partitions = slices.DeleteFunc(s.partitions, func(p *partition) bool {
 		switch {
-		case p.reader != nil:
-		case p.Missing.IsZero():
-			p.Missing, p.changed = now, true
-		case now.Sub(p.Missing) > forgetTime:
-			s.forgotten = append(s.forgotten, p.key)
-			return true
-		}
-		return false
-	})
-}
-
-// changes returns the positions that have moved since it was last called. Nil forgets one.
-func (s *fileSet) changes() map[string][]byte {
-	changes := map[string][]byte{}
-	used := 0
-	s.deferred = false
-	fits := func(weight int) bool {
-		s.deferred = s.room > 0 && used > s.room/2
-		used += weight
-		return !s.deferred
-	}
-	for ; len(s.forgotten) > 0 && fits(len(s.forgotten[0])); s.forgotten = s.forgotten[1:] {
-		changes[s.forgotten[0]] = nil
-	}
-	for _, p := range s.partitions {
-		if p.changed && (p.moved || fits(p.weight())) {
-			changes[p.key] = p.save()
+		case p.reporting:
+		case !p.unread() && !p.Gap:
+			absent = append(absent, p)
+		case s.follow && (p.log.unsettled || now.Sub(p.Missing).Abs() < settleTime):
+			p.log.due = true
+		default:
+			s.lost = append(s.lost, p)
 		}
 	}
-	s.taken, s.round = 0, s.round+1
-	return changes
-}
-
-func (s *fileSet) noteRead(p *partition) {
-	if p.readIn != s.round+1 {
-		p.readIn, s.taken = s.round+1, s.taken+p.weight()
+	excess := min(len(absent)-absentLimit, admitted*forgottenForNew)
+	if excess > 0 {
+		slices.SortStableFunc(absent, func(p, q *partition) int { return p.Missing.Compare(q.Missing) })
 	}
-}
-
-// spent reports whether reading must wait until positions have been taken.
-func (s *fileSet) spent() bool { return s.room > 0 && s.taken > s.room/2 }
-
-func (s *fileSet) close() {
-	for _, p := range s.partitions {
-		if p.reader != nil {
-			p.detach()
+	for i, p := range absent {
+		if (i < excess || now.Sub(p.Missing) > forgetTime) && !p.log.unsettled {
+			since := min(p.Stamp.Modified+1, now.UnixNano())
+			p.log.passOver(since)
+			s.since = max(s.since, since)
+			s.forget(p)
 		}
 	}
+	s.partitions = slices.DeleteFunc(s.partitions, func(p *partition) bool { return p.dropped })
+}
+
+// forget leaves it to age to take the partition off the list.
+func (s *fileSet) forget(p *partition) {
+	if p.ownKey {
+		s.forgotten = append(s.forgotten, p.key)
+	}
+	s.unbundle(p)
+	s.unindex(p)
+	s.leave(p)
+	p.dropped, p.place = true, ""
 }

@@ -6,8 +6,6 @@ import (
 	"os"
 	"syscall"
 	"time"
-
-	"github.com/zeebo/xxh3"
 )
 
 // MaxLine is the most bytes that a line may have. A longer one is rejected.
@@ -16,18 +14,7 @@ const MaxLine = 1 << 20
 const (
 	lineRoom = MaxLine + len("\r\n")
 	readSize = 64 << 10
-	// A file is recognised by its first headSize bytes, and by up to tailSize before the point reached.
-	headSize = 1024
-	tailSize = 256
 )
-
-// digest stands for some bytes of a file, without holding its data.
-type digest struct {
-	Size int    `json:"size"`
-	Sum  uint64 `json:"sum,string"`
-}
-
-func digestOf(text string) digest { return digest{len(text), xxh3.HashString(text)} }
 
 // cursor is a point between two lines. Offset counts bytes of text, so in a packed file unpacked ones.
 type cursor struct {
@@ -71,6 +58,8 @@ type lineReader struct {
 
 	head    digest
 	at      cursor
+	seen    checksum
+	failure error  // of a check of identity
 	passing *chunk // a line that is too long, as far as it has been read
 	skip    func(piece string) int
 }
@@ -90,7 +79,7 @@ func openLines(path string) (*lineReader, error) {
 	return r, nil
 }
 
-// twin returns a reader of the same open file, which goes on where another stopped, or else starts at the top. It must not be closed.
+// twin returns a reader of the same open file, which goes on where another stopped, or else starts at the top. Only one of the two is to be closed.
 func (r *lineReader) twin(other *lineReader) *lineReader {
 	t := &lineReader{file: r.file, info: r.info, text: r.text, packed: r.packed}
 	if u, ok := r.text.(*unpacked); ok {
@@ -104,40 +93,22 @@ func (r *lineReader) twin(other *lineReader) *lineReader {
 
 func (r *lineReader) close() { _ = r.file.Close() } // it was only read
 
-// holds reports whether the text starts with head and has at's tail where at says.
-func (r *lineReader) holds(head digest, at cursor) bool {
-	return r.has(0, head) && r.has(at.Offset-int64(at.Tail.Size), at.Tail)
-}
-
-// intact reports whether a plain file still holds what was read from it.
-func (r *lineReader) intact() bool { return r.packed || r.holds(r.head, r.at) }
-
-func (r *lineReader) has(offset int64, want digest) bool {
-	if want.Size <= 0 {
-		return true
-	}
-	buf := make([]byte, min(want.Size, headSize))
-	n, _ := r.text.ReadAt(buf, offset)
-	return digestOf(string(buf[:n])) == want
-}
-
 // next returns the next chunk, or io.EOF when there is no more for now. The chunk has no text while a long
 // line is being passed. scratch holds lineRoom bytes.
 func (r *lineReader) next(scratch []byte, f *framing) (chunk, error) {
 	c, err := r.read(scratch, f)
 	if r.packed {
-		if err == nil && c.start == 0 && c.tooLong == "" {
+		if err == nil && c.start == 0 && len(c.text) > r.head.Size && c.tooLong == "" {
 			r.head = digestOf(c.text[:min(len(c.text), headSize)])
 		}
 	} else {
 		head := r.head
-		if c.text != "" && head.Size < headSize {
-			n, _ := r.text.ReadAt(scratch[:min(c.end, headSize)], 0)
-			head = digestOf(string(scratch[:n]))
+		if c.text != "" && int64(head.Size) < min(c.end, headSize) {
+			head = digestOf(string(r.readAt(scratch[:min(c.end, headSize)], 0)))
 		}
 		// Checking after the reads, not before, leaves no moment in which new text could pass for old.
-		if !r.intact() {
-			return chunk{}, errRewritten
+		if !r.intact() || r.failure != nil {
+			return chunk{}, r.mismatch()
 		}
 		r.head = head
 	}
@@ -156,11 +127,13 @@ func (r *lineReader) read(scratch []byte, f *framing) (chunk, error) {
 		n, err := r.text.ReadAt(scratch[:size], start)
 		atEnd := n < size && errors.Is(err, io.EOF)
 		if whole := f.whole(scratch[:n], atEnd); whole > 0 {
+			r.seen.extend(start, scratch[:whole])
 			return chunk{text: string(scratch[:whole]), start: start, end: start + int64(whole), last: atEnd && whole == n}, nil
 		} else if n < size {
 			return chunk{}, err
 		}
 	}
+	r.seen.extend(start, scratch[:lineRoom])
 	r.passing = &chunk{tooLong: string(scratch[:headSize]), text: string(scratch[lineRoom-tailSize : lineRoom]),
 		start: start, end: start + int64(lineRoom)}
 	r.skip = f.skipper(scratch[:lineRoom])
@@ -174,6 +147,7 @@ func (r *lineReader) pass(scratch []byte, final bool) (chunk, error) {
 		n = end
 	}
 	if n > 0 {
+		r.seen.extend(r.passing.end, scratch[:n])
 		r.passing.text = string(scratch[max(0, n-tailSize):n])
 		r.passing.end += int64(n)
 		err = nil
@@ -202,12 +176,15 @@ func (r *lineReader) skipTo(size int64, scratch []byte) error {
 }
 
 // size returns the file's size now, or 0 if that cannot be had.
-func (r *lineReader) size() int64 {
+func (r *lineReader) size() int64 { return r.stamp().Bytes }
+
+// stamp returns the file's stamp now, or none if that cannot be had.
+func (r *lineReader) stamp() stamp {
 	info, err := r.file.Stat()
 	if err != nil {
-		return 0
+		return stamp{}
 	}
-	return info.Size()
+	return stampOf(info)
 }
 
 func (r *lineReader) unchangedFor(now time.Time) time.Duration {

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/zeebo/xxh3"
 )
 
 // match is a file that a pattern names.
@@ -17,26 +18,61 @@ type match struct {
 	name string // as the pattern spells it
 	path string // as absolute gives it
 	info os.FileInfo
+	// cached means that info is from an earlier scan.
+	cached bool
 }
 
-// findFiles returns the files that patterns match, in their order and then by name, each once however many
-// names it has. It goes on past errors. A pattern that matches nothing is one only if mustMatch.
-func findFiles(patterns []string, mustMatch bool) ([]match, error) {
-	var matches []match
+// statsAtOnce is how many quiet files one scan asks the file system about. With more than that, they take turns.
+const statsAtOnce = 2000
+
+// finder finds the files that patterns match, and remembers what it learnt of each.
+type finder struct {
+	known map[string]match
+	turn  int
+}
+
+// folderError is a failure to list a folder under a glob.
+type folderError struct{ error }
+
+func (e folderError) Unwrap() error { return e.error }
+
+// find returns the files in the patterns' order and then by name, each once however many names it has. It goes on past errors.
+// A pattern that matches nothing is one only if mustMatch. Unless busy is nil or holds for a path, its match may be a cached one.
+func (f *finder) find(patterns []string, mustMatch bool, busy func(path string) bool) (matches []match, err error) {
 	var errs []error
-	seen := map[fileID]bool{}
+	known, seen := make(map[string]match, len(f.known)), make(map[fileID]int, len(f.known))
+	turns := len(f.known)/statsAtOnce + 1
+	f.turn++
 	for _, pattern := range patterns {
-		found, err := expand(pattern)
-		if errs = append(errs, err); err == nil && len(found) == 0 && mustMatch {
-			errs = append(errs, noMatch(pattern))
-		}
-		for _, m := range found {
-			if id := idOf(m.info); !seen[id] {
-				seen[id] = true
-				matches = append(matches, m)
+		names, err := expand(pattern)
+		errs = append(errs, err)
+		found := false
+		for _, name := range names {
+			m, cached := f.known[name]
+			m.cached = cached && busy != nil && int(xxh3.HashString(name)%uint64(turns)) != f.turn%turns && !busy(m.path)
+			if !m.cached {
+				var err error
+				if m, err = matchOf(name); err != nil || !m.info.Mode().IsRegular() {
+					if !errors.Is(err, fs.ErrNotExist) {
+						errs = append(errs, err)
+					}
+					continue
+				}
+			}
+			known[name], found = m, true
+			first, again := seen[idOf(m.info)]
+			if !again {
+				seen[idOf(m.info)], matches = len(matches), append(matches, m)
+			} else if m.cached || matches[first].cached { // one of the two may be out of date
+				delete(known, name)
+				delete(known, matches[first].name)
 			}
 		}
+		if mustMatch && !found && err == nil {
+			errs = append(errs, noMatch(pattern))
+		}
 	}
+	f.known = known
 	return matches, errors.Join(errs...)
 }
 
@@ -47,28 +83,28 @@ func noMatch(pattern string) error {
 	return fmt.Errorf("no file matches %s", pattern)
 }
 
-func expand(pattern string) (matches []match, err error) {
-	names := []string{pattern}
+func expand(pattern string) (names []string, err error) {
 	// A file's own name wins over the pattern that it may look like.
-	if info, statErr := os.Stat(pattern); statErr != nil {
-		if names, err = doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors()); err != nil {
-			return nil, fmt.Errorf("look for %s: %w", pattern, err)
-		}
-		slices.Sort(names)
-	} else if info.IsDir() {
+	switch info, err := os.Stat(pattern); {
+	case err != nil:
+	case info.IsDir():
 		return nil, fmt.Errorf("%s is a folder; for the files in it, write %s", pattern, filepath.Join(pattern, "*"))
-	} else if !info.Mode().IsRegular() {
+	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%s is a pipe or a device, which cannot be read again after a failure; give a plain file", pattern)
+	default:
+		return []string{pattern}, nil
 	}
-	for _, name := range names {
-		m, statErr := matchOf(name)
-		if statErr == nil && m.info.Mode().IsRegular() {
-			matches = append(matches, m)
-		} else if !errors.Is(statErr, fs.ErrNotExist) {
-			err = errors.Join(err, statErr)
-		}
+	if names, err = doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors()); err != nil {
+		names, _ = doublestar.FilepathGlob(pattern) // the pattern is valid, and this passes over what cannot be read
+		err = folderError{fmt.Errorf("look for %s: %w", pattern, err)}
 	}
-	return matches, err
+	slices.Sort(names)
+	return names, err
+}
+
+func isLink(name string) bool {
+	info, err := os.Lstat(name)
+	return err == nil && info.Mode()&fs.ModeSymlink != 0
 }
 
 func matchOf(name string) (m match, err error) {
@@ -111,18 +147,4 @@ func Matches(patterns []string, path string) bool {
 		matched, _ := doublestar.PathMatch(pattern, path)
 		return err == nil && (matched || pattern == path)
 	})
-}
-
-// renamed looks in a folder for the file with that inode, under a name derived from path.
-func renamed(path string, inode uint64) (match, bool) {
-	dir := filepath.Dir(path)
-	entries, _ := os.ReadDir(dir) // a folder that is gone holds nothing
-	for _, entry := range entries {
-		if sibling := filepath.Join(dir, entry.Name()); extendsStem(escaped(sibling), path) {
-			if m, err := matchOf(sibling); err == nil && m.info.Mode().IsRegular() && inodeOf(m.info) == inode {
-				return m, true
-			}
-		}
-	}
-	return match{}, false
 }

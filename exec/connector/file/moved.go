@@ -24,7 +24,13 @@ func (s *fileSet) followMove(matches []match) {
 			_, name, _ = strings.Cut(name, "/")
 		}
 		if name != "" && !Matches(s.patterns, p.Path) {
-			p.Path = unknown[name]
+			from, to := strings.TrimSuffix(p.Path, name), strings.TrimSuffix(unknown[name], name)
+			p.Path, p.changed = unknown[name], true
+			for _, other := range []*string{&p.Log, &p.Moved} {
+				if rest, ok := strings.CutPrefix(*other, from); ok {
+					*other = to + rest
+				}
+			}
 		}
 	}
 }

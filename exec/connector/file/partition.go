@@ -1,159 +1,170 @@
 package file
 
 import (
+	"cmp"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
-	"syscall"
 	"time"
-	"unicode"
-	"unicode/utf8"
 )
 
-const positionFormat = 1
+// role says why a file's text is known and yet not read.
+type role string
 
-// position is what is saved of a partition.
-type position struct {
-	Format int `json:"format"`
-	// Path is absolute, and the last under which a pattern matched the file.
-	Path  string `json:"path"`
-	Inode uint64 `json:"inode,string"`
-	Head  digest `json:"head"`
-	// Acked is the start of the oldest line that has not been acked.
-	Acked cursor `json:"acked"`
-	// Header is the last one before Acked, unless that is the one at the top of the file.
-	Header string `json:"header,omitempty"`
-	// Broken is the size that the file had when its rest was rejected, as that could not be unpacked.
-	Broken int64 `json:"broken,omitempty"`
-	// Missing is when its text was first found to be nowhere. Replaced says that other text took its path.
-	Missing  time.Time `json:"missing,omitzero"`
-	Replaced bool      `json:"replaced,omitempty"`
-}
+const (
+	// copied text is the start of another partition's. Earlier text was rotated before the first start, or packed once it had been read.
+	copied  role = "copy"
+	earlier role = "earlier"
+)
 
 // partition is one file's text, which it follows through renames, copies and compression.
+// It is open, or closed at a known place, or absent.
 type partition struct {
 	position
 	key string
+	log *logFile
 	// name is the path as the pattern matched it, for tuples.
 	name string
-	// reader is nil while no open file has the text.
+	// place is a name by which the file can be opened, or "" if the partition is absent.
+	place string
+	// reader is nil unless the partition is open. Queued means that it waits for that.
 	reader *lineReader
-	// read is how far the text has been read.
-	read cursor
+	queued bool
+	// began is where reading began, and read is how far it has come.
+	began, read cursor
 	// unmatched is when the file last grew, once no pattern matches it any more.
 	unmatched time.Time
-	// finished means that this file will give no more lines.
-	finished bool
+	// finished means that this file will give no more lines. Idle means that it will give none until it changes.
+	finished, idle bool
+	// endSeen is the size that the file had when it was last read to its end, plus one.
+	endSeen int64
+	// seenIn is the last scan that found it.
+	seenIn int
+	// beforeLoss is the position as it was when a loss was last reported. Reporting means that the report awaits an ack.
+	beforeLoss *position
+	reporting  bool
+	// dropped means that it has been forgotten.
+	dropped bool
+	// verifiedAt is when all its text was last checked, and growths counts the checks that found it to have only grown.
+	verifiedAt time.Time
+	growths    int
+
 	parsing
 	// header is the last one read below the top of the file.
 	header string
-
-	// endSeen is the size that the file had when it was last read to its end, plus one.
-	endSeen int64
-	// lastAcked is the text that ends at Acked.Offset. Hashing it waits until the position is saved.
-	lastAcked string
-	// moved means that changed includes an ack, which must commit with its line.
-	changed, moved bool
-	// readIn is the file set's round in which it was last read, plus one.
-	readIn int
+	saving
 }
-
-// weight is at least the bytes that its position takes.
-func (p *partition) weight() int { return len(p.key) + len(p.Path) + 2*len(p.header) + 256 }
 
 // newPartition names a partition at random, since both paths and inodes are used again for other text.
 func newPartition(scope, path string) *partition {
-	return &partition{key: scope + path + "#" + rand.Text()[:10], position: position{Format: positionFormat}}
+	return &partition{key: scope + path + "#" + rand.Text()[:10], position: position{Format: positionFormat, Path: path}}
 }
 
-func loadPartition(key string, saved []byte) (*partition, error) {
-	p := &partition{key: key}
-	if err := json.Unmarshal(saved, &p.position); err != nil {
-		return nil, fmt.Errorf("the saved position of %s is not a file spout's: %w", key, err)
-	}
-	if p.Format > positionFormat {
-		return nil, fmt.Errorf("the saved position of %s has format %d, and this gale knows only %d", key, p.Format, positionFormat)
-	}
-	p.read, p.header = p.Acked, p.Header
-	return p, nil
+func (p *partition) absent() bool { return p.place == "" }
+
+// current reports whether the text was last seen under the name that the log's writer uses.
+func (p *partition) current() bool {
+	return p.Path == p.log.path && p.Moved == "" && p.Role == "" && p.unmatched.IsZero()
 }
 
-func (p *partition) save() []byte {
-	if p.lastAcked != "" {
-		p.Acked, p.lastAcked = cursorAfter(p.lastAcked, p.Acked.Offset), ""
-	}
-	p.changed, p.moved = false, false
-	encoded, _ := json.Marshal(p.position) // plain data cannot fail
-	return encoded
+// unread reports whether some text is known to lie past what has been read.
+func (p *partition) unread() bool {
+	return p.Role == "" && (p.Size > p.read.Offset || p.Unsized && p.Broken != p.Stamp.Bytes)
 }
 
-func (p *partition) attach(m match, r *lineReader) {
-	r.head, r.at = p.Head, p.read
-	p.reader, p.finished = r, false
-	p.Inode, p.Missing, p.Replaced = inodeOf(r.info), time.Time{}, false
-	p.name, p.Path, p.unmatched, p.changed = m.name, m.path, time.Time{}, true
+// behind reports whether the file has more to read. It asks the file, since a busy spout may not have looked for a while.
+func (p *partition) behind() bool {
+	return p.queued || p.reader != nil && !p.finished && p.endSeen != p.reader.size()+1
+}
+
+// compareAge puts the older of two texts of one log first.
+func compareAge(p, q *partition) int {
+	switch {
+	case p.current() && !q.current():
+		return 1
+	case q.current() && !p.current():
+		return -1
+	}
+	return cmp.Or(cmp.Compare(p.Stamp.Modified, q.Stamp.Modified), compareRotated(cmp.Or(p.Moved, p.Path), cmp.Or(q.Moved, q.Path)))
 }
 
 // advance notes how far the reader has come.
 func (p *partition) advance() {
 	p.changed = p.changed || p.Head != p.reader.head
-	p.Head, p.read = p.reader.head, p.reader.at
+	p.Head, p.read, p.Seen = p.reader.head, p.reader.at, p.reader.seen
+	p.Size = max(p.Size, p.read.Offset)
 }
 
-// behind reports whether the file has more to read. It asks the file, since a busy spout may not have looked for a while.
-func (p *partition) behind() bool {
-	return p.reader != nil && !p.finished && p.endSeen != p.reader.size()+1
+// verifyDue reports whether a file that has grown is to be read again. That is done ever more seldom for one that keeps growing.
+func (p *partition) verifyDue(now time.Time) bool {
+	const pauseForEachByte, longestPause = 200 * time.Nanosecond, time.Hour
+	pause := min(time.Duration(p.Seen.To)*pauseForEachByte<<min(p.growths, 16), longestPause)
+	return p.Seen.To <= readSize || now.Sub(p.verifiedAt) >= pause
 }
 
-func (p *partition) detach() {
-	p.reader.close()
-	p.reader = nil
-}
-
-// rewritten gives up a file that now holds other text. A copy of the old text may yet turn up.
-func (p *partition) rewritten() {
-	p.detach()
-	p.Replaced, p.changed = true, true
-}
-
-// The ways in which a file can be a partition's, best first. Its text must be the same too.
-var kinships = []func(*partition, match) bool{
-	// It is the same file, perhaps renamed. Inodes are used again, so the name must be related too.
-	func(p *partition, m match) bool {
-		return p.Inode == inodeOf(m.info) && !p.Replaced && extendsStem(m.path, p.Path)
-	},
-	// It was restored, or written anew with more lines.
-	func(p *partition, m match) bool { return p.Path == m.path && !p.Replaced },
-	// It is a rotated copy, perhaps compressed, of a file that is gone.
-	func(p *partition, m match) bool {
-		return p.Path != m.path && stem(p.Path) == stem(m.path) && p.read.Offset > 0
-	},
-}
-
-// stem is a path up to the first dot in its file's name. Rotation keeps it.
-func stem(path string) string {
-	dir, name := filepath.Split(path)
-	if dot := strings.IndexByte(name[min(1, len(name)):], '.'); dot >= 0 {
-		name = name[:dot+1]
+// check notes what has become of an open file, and returns errRewritten if it no longer has the text.
+func (p *partition) check(now time.Time) error {
+	r := p.reader
+	info, err := r.file.Stat()
+	if err != nil {
+		return err
 	}
-	return dir + name
+	stamp := stampOf(info)
+	changed, grown := stamp != p.Stamp, stamp.Bytes > p.Stamp.Bytes
+	if r.packed || !changed && p.Verified {
+		return nil
+	}
+	past := isPast(stamp.Modified)
+	whole := changed && !grown || (changed || past) && p.Seen.To <= verifyLimit && p.verifyDue(now)
+	if !changed && !whole {
+		p.Verified = past && p.Seen.To > verifyLimit
+		return nil
+	}
+	head := p.Head
+	if head.Size < headSize {
+		top := r.readAt(make([]byte, headSize), 0)
+		if p.read.Offset == 0 && isPacked(top) { // it was opened before it had its first bytes
+			p.Size = 0
+			return errRewritten
+		}
+		head = digestOf(string(top))
+	}
+	if !r.holds(p.Head, p.read) || whole && r.sum(p.Seen.From, p.Seen.To) != p.Seen || r.failure != nil {
+		return r.mismatch()
+	}
+	if whole {
+		p.verifiedAt = now
+	}
+	if whole && grown {
+		p.growths++
+	}
+	// So little text may also be the start of the next file's, so a rotation by copy would not show here.
+	p.log.due = p.log.due || changed && p.Seen.To < headSize
+	p.changed, p.idle = p.changed || changed || past, p.idle && !changed
+	p.Stamp, p.Verified, p.Size, p.Head, r.head = stamp, whole && past, max(p.Size, stamp.Bytes), head, head
+	p.noteBirth(r.file)
+	return nil
 }
 
-// extendsStem reports whether path is named after original, as app-2025.log and app.log.1 are after app.log.
-func extendsStem(path, original string) bool {
-	rest, ok := strings.CutPrefix(path, stem(original))
-	next, _ := utf8.DecodeRuneInString(rest)
-	return ok && !unicode.IsLetter(next) && !unicode.IsDigit(next)
+func (p *partition) noteBirth(f *os.File) {
+	if p.Born != 0 {
+		return
+	}
+	if born := birthOf(f); isPast(born) {
+		p.Born = born
+	}
 }
 
-type fileID struct{ device, inode uint64 }
-
-func idOf(info os.FileInfo) fileID {
-	stat := info.Sys().(*syscall.Stat_t)
-	return fileID{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev is narrower on macOS
+// loss returns the report that the text past some size is gone.
+func (p *partition) loss(left int64) *flaw {
+	name := cmp.Or(p.name, p.Path)
+	cause := fmt.Errorf("at least %d bytes of %s, from offset %d, were removed or overwritten before they were read", p.Size-left, name, left)
+	switch {
+	case p.Unsized:
+		cause = fmt.Errorf("%s, a packed file of %d bytes, was removed or overwritten when its text had been read to offset %d", name, p.Stamp.Bytes, left)
+	case p.Size <= left:
+		cause = fmt.Errorf("%s was rotated several times unseen, and the oldest of those files is gone, with whatever it had after offset %d", name, left)
+	}
+	p.name, p.reporting, p.beforeLoss = name, true, new(p.position)
+	return &flaw{cause: cause, start: left, lost: true}
 }
-
-func inodeOf(info os.FileInfo) uint64 { return idOf(info).inode }

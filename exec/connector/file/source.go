@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
+	"slices"
 	"time"
 
 	"golang.org/x/text/encoding"
@@ -37,27 +38,42 @@ type source struct {
 	formats []parse.Format
 	decoder *encoding.Decoder
 
-	turn               int // the partition to read next
+	turn               int // the open partition to read next
 	nextPoll, nextScan time.Time
-	lastWarning        string
+	// trouble is the last error that was warned of, while it lasts.
+	trouble string
 }
 
 // skip moves every file that has no position yet past the lines that it had when it was found.
 func (s *source) skip(found []match) error {
-	sizes := map[fileID]int64{}
+	sizes := map[uint64]int64{}
 	for _, m := range found {
-		sizes[idOf(m.info)] = m.info.Size()
+		sizes[inodeOf(m.info)] = m.info.Size()
 	}
 	for _, p := range s.files.partitions {
-		if p.reader == nil || p.read.Offset > 0 {
+		size := min(sizes[p.Inode], p.Stamp.Bytes)
+		if p.absent() || p.read.Offset > 0 || p.Role != "" || size == 0 {
 			continue
 		}
-		if size := min(sizes[idOf(p.reader.info)], p.reader.info.Size()); size > 0 {
-			if err := p.reader.skipTo(size, s.buffer()); err != nil {
-				return fmt.Errorf("find the end of %s: %w", p.name, err)
+		waiting := p.queued
+		if waiting {
+			if err := s.files.openQueued(p, time.Now()); err != nil {
+				return err
 			}
-			p.advance()
-			p.Acked = p.read
+		}
+		if p.reader == nil {
+			continue
+		}
+		if err := p.reader.skipTo(size, s.buffer()); err != nil {
+			return fmt.Errorf("find the end of %s: %w", p.name, err)
+		}
+		p.advance()
+		p.Acked, p.began, p.Unsized, p.changed = p.read, p.read, false, true
+		if waiting && !p.unread() {
+			s.files.release(p, time.Now())
+		} else if waiting {
+			s.files.detach(p)
+			p.queued = true // it is still in the queue
 		}
 	}
 	return nil
@@ -80,74 +96,136 @@ func (s *source) read(now time.Time) error {
 	if s.resting(now) {
 		return nil
 	}
-	if s.files.follow && !now.Before(s.nextScan) {
-		s.scan(now)
+	files := &s.files
+	s.watch(now)
+	var reading *partition
+	if s.turn < len(files.open) {
+		reading = files.open[s.turn]
 	}
-	began, unfinished := time.Now(), false
-	for range s.files.partitions {
-		s.turn %= len(s.files.partitions)
-		p := s.files.partitions[s.turn]
-		if p.reader != nil && !p.finished {
-			if progressed, err := s.readFrom(p, now); progressed || err != nil {
-				// Whole files go one after another. Followed ones take turns, so that a busy one starves none.
-				if s.files.follow {
-					s.turn++
-				}
+	if err := files.fill(now); err != nil && !files.follow {
+		return err
+	} else if err != nil {
+		s.report(err)
+	}
+	if s.turn >= len(files.open) || files.open[s.turn] != reading { // some were closed
+		s.turn = max(slices.Index(files.open, reading), 0)
+	}
+	if s.reportLoss() {
+		return nil
+	}
+	began, unfinished := time.Now(), len(files.queue) > 0
+	for left := len(files.open); left > 0 && len(files.open) > 0; left-- {
+		// Whole files go one after another. Followed ones take turns, so that a busy one starves none.
+		s.turn %= len(files.open)
+		p := files.open[s.turn]
+		if files.follow {
+			s.turn++
+		}
+		if !p.finished {
+			if progressed, err := s.readInOrder(p, now); progressed || err != nil {
 				return err
 			}
-			unfinished = unfinished || !p.finished
 		}
-		s.turn++
+		if !files.follow {
+			s.turn++
+		}
+		unfinished = unfinished || !p.finished
 	}
-	if !s.files.follow && !unfinished {
+	if !files.follow && !unfinished && !files.stale {
 		return io.EOF
+	}
+	if !files.follow && files.stale {
+		return files.scan(now)
 	}
 	s.nextPoll = now.Add(max(pollEvery, lookingShare*time.Since(began)))
 	return nil
 }
 
-// scan only warns of a file that cannot be read, so that the others carry on. The next scan tries it again.
-func (s *source) scan(now time.Time) {
+// watch scans, if it is time. It only warns of a file that cannot be read, so that the others carry on. The next scan tries it again.
+func (s *source) watch(now time.Time) {
+	if !s.files.follow || now.Before(s.nextScan) {
+		return
+	}
 	began := time.Now()
-	if err := s.files.scan(now); err == nil {
-		s.lastWarning = ""
-	} else if err.Error() != s.lastWarning {
-		s.lastWarning = err.Error()
+	s.report(s.files.scan(now))
+	s.nextScan = now.Add(max(scanEvery, lookingShare*time.Since(began)))
+}
+
+func (s *source) report(err error) {
+	if err == nil {
+		s.trouble = ""
+	} else if err.Error() != s.trouble {
+		s.trouble = err.Error()
 		s.warn(err)
 	}
-	s.nextScan = now.Add(max(scanEvery, lookingShare*time.Since(began)))
+}
+
+// reportLoss adds the report of one text that is gone, if there is one.
+func (s *source) reportLoss() bool {
+	if len(s.files.lost) == 0 {
+		return false
+	}
+	p := s.files.lost[0]
+	s.files.lost = s.files.lost[1:]
+	s.files.noteRead(p)
+	s.window.add(line{partition: p, flaw: p.loss(p.read.Offset)})
+	return true
+}
+
+// readInOrder reads from a partition, or from an older text of its log. A log's new text waits while the place of an older one is in doubt.
+func (s *source) readInOrder(p *partition, now time.Time) (progressed bool, err error) {
+	if p.idle && p.unmatched.IsZero() && p.reader.stamp() == p.Stamp {
+		return false, nil
+	}
+	first := p.log.first(p)
+	if s.files.follow && p.log.holdsBack(first) {
+		return false, nil
+	}
+	if first.queued {
+		if err := s.files.openQueued(first, now); first.reader == nil {
+			return err == nil, err
+		}
+	}
+	progressed, err = s.readFrom(first, now)
+	return progressed || first != p, err
 }
 
 func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err error) {
 	abandoned := !p.unmatched.IsZero() && now.Sub(p.unmatched) > lingerTime
 	final := !s.files.follow || p.reader.packed || abandoned
-	before := p.reader.at
-	f := s.framingFor(&p.parsing, p.reader, p.Header, final)
+	before, size := p.reader.at, p.reader.size()
+	f := s.framingFor(&p.parsing, p.reader, p.header, final)
 	f.quiet = (f.start != nil || f.framer != nil) && p.reader.unchangedFor(now) >= recordTime
 	c, err := p.reader.next(s.buffer(), f)
+	if err == nil || errors.Is(err, io.EOF) {
+		if changed := p.check(now); changed != nil {
+			p.reader.at, p.reader.seen, p.reader.passing, err = before, p.Seen, nil, changed
+		}
+	}
 	switch _, isIO := errors.AsType[*fs.PathError](err); {
 	case err == nil:
 		if !p.unmatched.IsZero() && !abandoned {
 			p.unmatched = now
 		}
 		p.advance()
+		p.idle, p.endSeen = false, 0
 		s.files.noteRead(p)
 		s.add(p, c, before, f)
 		return true, nil
 	case errors.Is(err, io.EOF):
-		if p.finished, p.endSeen = final, p.reader.size()+1; abandoned {
-			p.detach()
-		}
-		return false, nil
+		return s.noteEnd(p, size, f), nil
 	case errors.Is(err, errRewritten):
-		p.rewritten()
-		s.scan(now)
+		s.files.rewritten(p)
+		if !s.files.follow {
+			return true, s.files.scan(now)
+		}
+		s.report(s.files.scan(now))
 		return true, nil
 	case isIO:
 		return false, err
 	default:
-		size := p.reader.size()
-		if p.finished = true; p.Broken == size && before.Offset == p.Acked.Offset {
+		p.finished, p.idle, p.Size = true, true, p.read.Offset
+		if p.Broken == size && before.Offset == p.Acked.Offset {
 			return false, nil
 		}
 		s.files.noteRead(p)
@@ -155,6 +233,26 @@ func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err err
 		s.window.add(line{partition: p, flaw: &flaw{cause: cause, start: before.Offset, broken: size}})
 		return true, nil
 	}
+}
+
+// noteEnd follows a read that found nothing in a file of some size. It reports a loss if the text is known to have been longer.
+func (s *source) noteEnd(p *partition, size int64, f *framing) (reported bool) {
+	end := p.read.Offset
+	if p.reader.packed {
+		p.changed, p.Unsized = p.changed || p.Unsized, false
+	} else if size == p.Stamp.Bytes {
+		end = max(end, size)
+	} else {
+		return false // it has changed since the read
+	}
+	p.finished, p.endSeen = f.final, size+1
+	p.idle = f.final || end == p.read.Offset || f.quiet || f.start == nil && f.framer == nil
+	if end >= p.Size || p.reporting {
+		return false
+	}
+	s.files.noteRead(p)
+	s.window.add(line{partition: p, flaw: p.loss(end)})
+	return true
 }
 
 // add splits a chunk into records. The rest of a line end that was read in part is no line of its own.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -38,8 +37,7 @@ func (r *rig) must(err error) {
 
 func (r *rig) stop() {
 	if r.source != nil {
-		maps.Copy(r.saved, r.files.changes())
-		maps.DeleteFunc(r.saved, func(_ string, position []byte) bool { return position == nil })
+		r.commit()
 		r.files.close()
 		r.source = nil
 	}
@@ -48,7 +46,7 @@ func (r *rig) stop() {
 func (r *rig) start(follow bool, patterns ...string) *rig {
 	r.stop()
 	r.source, r.emitted = &source{files: fileSet{patterns: patterns, follow: follow, scope: "n:", tasks: 1}, warn: r.must}, 0
-	r.must(errors.Join(r.files.load(r.saved), r.files.start(r.now)))
+	r.must(errors.Join(r.files.load(r.saved), r.files.start(r.now, nil)))
 	r.t.Cleanup(r.files.close)
 	return r
 }
@@ -233,7 +231,7 @@ func TestSkipToEndKeepsAHalfWrittenLine(t *testing.T) {
 	r := newRig(t)
 	old, _ := numbered(1, 100_000)
 	r.write("a.log", old+"ne")
-	found, err := findFiles([]string{"a.log"}, true)
+	found, err := new(finder).find([]string{"a.log"}, true, nil)
 	r.append("a.log", "w\n")
 	r.must(errors.Join(err, r.start(true, "a.log").skip(found)))
 	r.start(true, "a.log").expect("new")

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/zeebo/xxh3"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -96,7 +98,7 @@ func addSpout[O any](t *topology.Topology, id string, parallelism int, options S
 			Message: fmt.Sprintf("gale cannot read the encoding %q; name one such as windows-1252 or shift_jis. UTF-16 is known by its byte order mark", options.Encoding)}
 	}
 	return topology.AddSpout(t, id, parallelism, func() *spout[O] {
-		s := &spout[O]{options: options, start: start, output: output}
+		s := &spout[O]{options: options, start: start, output: output, source: new(source)}
 		if options.Formats != nil {
 			s.formats = options.Formats()
 		}
@@ -121,19 +123,21 @@ func fileReaders(t *conf.Topology) (count int) {
 }
 
 type spout[O any] struct {
-	formats   []parse.Format
-	decoder   *encoding.Decoder
-	row       topology.Row
-	output    func(l Line, header string) O
-	options   SpoutOptions
-	start     *regexp.Regexp
-	task      *topology.Task
-	host      string
-	share     fileSet // with no partitions
-	atOpen    []match
-	unmatched bool
+	formats []parse.Format
+	decoder *encoding.Decoder
+	row     topology.Row
+	output  func(l Line, header string) O
+	options SpoutOptions
+	start   *regexp.Regexp
+	task    *topology.Task
+	host    string
+	share   fileSet // with no partitions
+	atOpen  []match
+	note    string
+	// before is the set that a rollback ended, until Seek has taken its files.
+	before *fileSet
 
-	source source
+	source *source
 	unsent uint64 // the id of the first line that has never been emitted
 	failed []uint64
 	// current is the partition of the last emit.
@@ -146,6 +150,10 @@ func (s *spout[O]) Open(task *topology.Task) (err error) {
 	s.share = fileSet{patterns: s.options.Paths, follow: !strings.HasPrefix(task.Node(), "local"), index: task.Index(), tasks: task.Count()}
 	if task.Run() != "" {
 		s.share.room = max(transactionRoom/fileReaders(task.Topology())/task.Count(), 1)
+		s.share.progress, s.before = task.Progress, takeOver(s.key())
+	}
+	if s.share.maxOpen, err = shareOfDescriptors(fileReaders(task.Topology()) * task.Count()); err != nil {
+		return err
 	}
 	if s.options.Follow != nil {
 		s.share.follow = *s.options.Follow
@@ -154,30 +162,40 @@ func (s *spout[O]) Open(task *topology.Task) (err error) {
 	if task.Topology().Component(task.Component()).On.EveryNode {
 		s.share.scope, s.share.index, s.share.tasks = task.Node()+":", 0, 1
 	}
-	if s.atOpen, err = findFiles(s.options.Paths, !s.share.follow); err != nil {
+	if s.host, err = os.Hostname(); err != nil || s.before != nil {
 		return err
 	}
-	for _, m := range s.atOpen {
-		f, err := os.Open(m.name)
-		if err != nil {
-			return err
-		}
-		_ = f.Close() // it was not even read
-	}
-	if s.noteMatches(len(s.atOpen) > 0); len(s.atOpen) == 0 && s.share.index == 0 {
-		task.Log().Info("waiting for a file to match", "paths", s.options.Paths)
-	}
-	s.host, err = os.Hostname()
-	return err
+	return s.checkFiles()
 }
 
-// noteMatches tells whoever looks at the task why nothing comes, since a wrong pattern is no error when following.
-func (s *spout[O]) noteMatches(found bool) {
-	if s.unmatched == !found {
-		return
+func (s *spout[O]) key() taskKey { return taskKey{s.task.Topology(), s.task.Worker(), s.task.ID()} }
+
+// checkFiles lets a spout that follows start beside a folder that it cannot read. Its scans report that.
+func (s *spout[O]) checkFiles() error {
+	for _, pattern := range s.options.Paths {
+		matches, err := new(finder).find([]string{pattern}, !s.share.follow, nil)
+		if _, inFolder := errors.AsType[folderError](err); err != nil && (!inFolder || !s.share.follow) {
+			return err
+		}
+		s.atOpen = append(s.atOpen, matches...)
 	}
-	note := ""
-	if s.unmatched = !found; s.unmatched {
+	for _, m := range s.atOpen {
+		if f, err := os.Open(m.name); err == nil {
+			_ = f.Close() // it was not even read
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	if s.noteMatches(len(s.atOpen) > 0); len(s.atOpen) == 0 && s.share.index == 0 {
+		s.task.Log().Info("waiting for a file to match", "paths", s.options.Paths)
+	}
+	return nil
+}
+
+// noteMatches tells whoever looks at the task why nothing comes, since neither a wrong pattern nor an unreadable file is an error when following.
+func (s *spout[O]) noteMatches(found bool) {
+	note := s.source.trouble
+	if !found && note == "" {
 		patterns := slices.Clone(s.options.Paths)
 		for i, pattern := range patterns {
 			if absolute, err := filepath.Abs(pattern); err == nil {
@@ -186,21 +204,34 @@ func (s *spout[O]) noteMatches(found bool) {
 		}
 		note = "waiting for a file to match " + strings.Join(patterns, " or ")
 	}
-	s.task.SetNote(note)
+	if note != s.note {
+		s.note = note
+		s.task.SetNote(note)
+	}
 }
 
 func (s *spout[O]) Seek(saved topology.Positions) error {
-	s.source.files.close()
-	s.source = source{files: s.share, recordStart: s.start, formats: s.formats, decoder: s.decoder, warn: func(err error) { s.task.Log().Error(err.Error()) }}
+	if s.source.files.scans > 0 {
+		s.before = &s.source.files
+	}
+	s.source = &source{files: s.share, recordStart: s.start, formats: s.formats, decoder: s.decoder, warn: func(err error) { s.task.Log().Error(err.Error()) }}
+	s.unsent, s.failed = 0, nil
 	if err := s.source.files.load(saved); err != nil {
 		return err
 	}
-	if err := s.source.files.start(time.Now()); err != nil {
+	startedBefore := s.readMarks(saved)
+	err := s.source.files.start(time.Now(), s.before)
+	if s.before = nil; s.share.follow {
+		s.source.report(err)
+	} else if err != nil {
 		return err
 	}
-	if s.options.FromEnd && !s.startedBefore(saved) {
-		return s.source.skip(s.atOpen)
+	if s.options.FromEnd && !startedBefore {
+		if err := s.source.skip(s.atOpen); err != nil {
+			return err
+		}
 	}
+	s.atOpen = nil
 	return nil
 }
 
@@ -210,34 +241,54 @@ func (s *spout[O]) startMark() string {
 	return fmt.Sprintf("%sstarted/%d/%d", s.share.scope, s.share.tasks, s.share.index)
 }
 
-func (s *spout[O]) startedBefore(saved topology.Positions) bool {
+// markFormat is that of a start mark's value: the file set's since, and a hash of the patterns that it holds for.
+const markFormat = "%d %x"
+
+func (s *spout[O]) patternsHash() uint64 { return xxh3.HashString(strings.Join(s.options.Paths, "\n")) }
+
+func (s *spout[O]) readMarks(saved topology.Positions) (startedBefore bool) {
 	marks := s.share.scope + "started/"
 	siblings := fmt.Sprintf("%s%d/", marks, s.share.tasks) // which may only just have started
-	for key := range saved {
-		if key == s.startMark() || strings.HasPrefix(key, marks) && !strings.HasPrefix(key, siblings) {
-			return true
+	for key, value := range saved {
+		if key != s.startMark() && (!strings.HasPrefix(key, marks) || strings.HasPrefix(key, siblings)) {
+			continue
+		}
+		startedBefore = true
+		var since int64
+		var patterns uint64
+		if _, err := fmt.Sscanf(string(value), markFormat, &since, &patterns); err == nil && patterns == s.patternsHash() {
+			s.source.files.since = max(s.source.files.since, since)
 		}
 	}
-	return false
+	return startedBefore
 }
 
+// Positions also keeps an eye on the files, since Next is not called while the bolts are behind.
 func (s *spout[O]) Positions() topology.Positions {
+	s.source.watch(time.Now())
 	positions := s.source.files.changes()
 	if !s.source.files.deferred {
-		positions[s.startMark()] = []byte("1")
+		positions[s.startMark()] = fmt.Appendf(nil, markFormat, s.source.files.since, s.patternsHash())
 	}
 	return positions
 }
 
-// Backlog lists the files that have not been read to their end, or whose lines wait here.
+// Backlog lists the files that have not been read to their end, or whose lines wait here. One stands for all that wait to be opened.
 func (s *spout[O]) Backlog() (keys []string) {
-	waiting := s.source.window.line(s.source.window.next - 1)
-	for _, p := range s.source.files.partitions {
-		if p.behind() || waiting != nil && waiting.partition == p {
+	files := &s.source.files
+	if waiting := s.source.window.line(s.source.window.next - 1); waiting != nil {
+		keys = append(keys, waiting.partition.key)
+	}
+	for _, p := range files.open {
+		if p.behind() {
 			keys = append(keys, p.key)
 		}
 	}
-	return keys
+	if len(files.queue) > 0 {
+		keys = append(keys, files.queue[len(files.queue)-1].key)
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 // Next emits one line, so that the engine's limit on tuples in flight is exact.
@@ -303,6 +354,11 @@ func (s *spout[O]) Ack(id uint64)  { s.source.window.ack(id) }
 func (s *spout[O]) Fail(id uint64) { s.failed = append(s.failed, id) }
 
 func (s *spout[O]) Close() error {
-	s.source.files.close()
+	files := cmp.Or(s.before, &s.source.files)
+	if s.share.progress != nil && files.scans > 0 {
+		handOver(s.key(), new(*files))
+	} else {
+		files.close()
+	}
 	return nil
 }

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/topology"
@@ -43,4 +45,33 @@ func TestThePositionsOfSeveralSpoutsFitOneCommit(t *testing.T) {
 			return saved == spouts*(files+1)
 		})
 	})
+}
+
+func TestAFileThatIsRemovedBeforeARollbackIsReadToItsEnd(t *testing.T) {
+	for _, follow := range []bool{false, true} {
+		t.Chdir(t.TempDir())
+		text, want := numbered(1, 3000)
+		must(t, os.WriteFile("a.log", []byte(text), 0o600))
+		topo := topology.New("test").Set(conf.KeyGuarantee, "exactly-once").Set(conf.KeyMaxPending, 100)
+		lines, err := AddSpout(topo, "lines", 1, SpoutOptions{Paths: []string{"*.log"}, Follow: &follow})
+		must(t, err)
+		failed := false
+		slow := topology.AddFunc(topo, "slow", 1, func(in Line, out *topology.Out[Line]) error {
+			time.Sleep(time.Millisecond)
+			if in.Line == want[1400] && !failed {
+				failed = true
+				must(t, os.Remove("a.log"))
+				panic("once")
+			}
+			out.Emit(in)
+			return nil
+		}, lines.Shuffle())
+		output := topologytest.Capture(topo, "out", 1, slow.Shuffle())
+		topologytest.Run(t, topo, func(t *testing.T, c *topologytest.Cluster) {
+			c.WaitUntil("every line is out", func() bool { return len(output.All()) >= len(want) })
+			if !slices.EqualFunc(output.All(), want, func(l Line, want string) bool { return l.Line == want }) || len(c.Rejected()) > 0 || len(c.RollBacks()) == 0 {
+				t.Errorf("%d lines, after the rollbacks %q; rejected: %v", len(output.All()), c.RollBacks(), c.Rejected())
+			}
+		})
+	}
 }

@@ -21,6 +21,9 @@ import (
 // maxZstdWindow is the most memory that a zstd file may ask for. The zstd program has the same default.
 const maxZstdWindow = 128 << 20
 
+// magicSize is how many of a file's first bytes show its form.
+const magicSize = 10
+
 type unpacker func(io.Reader) (io.Reader, error)
 
 // packings has each form that a file's first bytes, in hexadecimal, can show. Those with no unpacker would otherwise pass for lines of text.
@@ -44,7 +47,7 @@ var packings = []struct {
 
 // textOf returns a file's text as UTF-8, and whether the file is packed: compressed, or UTF-16 with its mark.
 func textOf(f *os.File) (text io.ReaderAt, packed bool, err error) {
-	head := make([]byte, 10)
+	head := make([]byte, magicSize)
 	n, err := f.ReadAt(head, 0)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, false, err
@@ -69,6 +72,18 @@ func textOf(f *os.File) (text io.ReaderAt, packed bool, err error) {
 		return &unpacked{file: f, decode: func(r io.Reader) (io.Reader, error) { return asUTF8(r), nil }}, true, nil
 	}
 	return f, false, nil
+}
+
+// isPacked reports whether a file that starts with some bytes has to be unpacked.
+func isPacked(head []byte) bool {
+	head = head[:min(len(head), magicSize)]
+	magic := fmt.Sprintf("%x", head)
+	for _, p := range packings {
+		if p.magic.MatchString(magic) {
+			return true
+		}
+	}
+	return isUTF16(head)
 }
 
 // isUTF16 reports whether decoding changes more than the mark. A UTF-8 mark stays in the text, since offsets count it.

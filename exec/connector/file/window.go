@@ -28,6 +28,8 @@ type flaw struct {
 	sample string
 	// broken is the file's size, if the flaw is all the rest of it.
 	broken int64
+	// lost means that the text from start on is gone.
+	lost bool
 }
 
 // window holds lines from their reading until they and all before them are acked. Ids count up in
@@ -72,6 +74,9 @@ func (w *window) ack(id uint64) {
 		l := w.slot(w.first)
 		if p := l.partition; l.raw != "" {
 			p.Acked.Offset, p.lastAcked, p.Broken, p.changed, p.moved = l.end, l.raw, 0, true, true
+		} else if l.flaw != nil && l.flaw.lost {
+			p.Size, p.Unsized, p.Gap, p.reporting, p.changed, p.moved = l.flaw.start, p.Unsized && !p.absent(), false, false, true, true
+			p.Losses++
 		} else if l.flaw != nil {
 			p.Broken, p.changed, p.moved = l.flaw.broken, true, true
 		}

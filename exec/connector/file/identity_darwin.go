@@ -1,0 +1,16 @@
+package file
+
+import (
+	"os"
+	"syscall"
+)
+
+func birthOf(f *os.File) int64 {
+	info, err := f.Stat()
+	if err != nil {
+		return 0
+	}
+	return info.Sys().(*syscall.Stat_t).Birthtimespec.Nano()
+}
+
+func pathOf(*os.File) string { return "" }
