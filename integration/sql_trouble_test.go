@@ -54,9 +54,9 @@ func testPostgresTrouble(t *testing.T, s *sqlServer) {
 		expectText(t, strings.Join(f.send([]any{1.5}, []any{2}), "\n"), "used by a view")
 		s.await(t, "SELECT v FROM pinned ORDER BY v", "1", "2")
 	})
-	runInBubble(t, "a commit lasts, and dates are read in the database's order", func(t *testing.T) {
+	runInBubble(t, "a commit lasts, and dates are not read in the database's order", func(t *testing.T) {
 		s.exec(t, "CREATE TABLE noted (v DATE, commits TEXT DEFAULT current_setting('synchronous_commit'))")
-		s.startSink(t, "noted", nil, "v").send([]any{"01/02/2026"})
+		expectText(t, strings.Join(s.startSink(t, "noted", nil, "v").send([]any{"01/03/2026"}, []any{"2026-02-01"}), "\n"), "day or its month first")
 		s.await(t, "SELECT to_char(v, 'MM ') || commits FROM noted", "02 on")
 	})
 	t.Run("libpq's options", func(t *testing.T) {

@@ -121,6 +121,34 @@ func testSQLValues(t *testing.T, s *sqlServer, in int) {
 		expectEqual(t, s.lookUp(t, "floats", "n", []string{"v"}, 0, 1), "float 0.5", "float 0.3333333333333333")
 	})
 	runInBubble(t, "lookups give each type", func(t *testing.T) { testLookupTypes(t, s, in) })
+	t.Run("cells are read as their file means them", func(t *testing.T) { testUntypedCells(t, s, in) })
+}
+
+func testUntypedCells(t *testing.T, s *sqlServer, in int) {
+	store := func(table, fields, content string) result {
+		dir := t.TempDir()
+		return runGale(t, nil, "run", writeFile(t, filepath.Join(dir, "cells.yaml"), fmt.Sprintf(`
+spouts: [{id: lines, type: file, with: {paths: '%s'}}]
+bolts: [{id: parse, type: parse, with: {format: csv, fields: [n, a, b], timezone: Europe/Berlin}}, {id: only, type: map, with: {fields: {%s}}},
+  {id: store, type: sql, with: {url: '%s', table: %s, append: true}}]
+streams: [{from: lines, to: parse}, {from: parse, to: only}, {from: only, to: store}]`, writeFile(t, filepath.Join(dir, "in"), content), fields, s.url, table)),
+			"--data-dir", filepath.Join(dir, "data"))
+	}
+	s.exec(t, "CREATE TABLE amounts (n INTEGER, price DECIMAL(8,2))")
+	store("amounts", "n: n, price: a", "n;a;b\n1.000;1.200;\n2,0;12,25;\n").ok()
+	store("amounts", "n: n, price: a", "n;a;b\n3;1.200;\n4;7;\n").ok()
+	s.await(t, "SELECT concat(n, ' ', CASE WHEN price IN (7, 12.25) THEN 'small' WHEN price = 1200 THEN 'large' END) FROM amounts ORDER BY n", "2 small", "4 small", "1000 large")
+	if in == inSQLite { // which keeps a time's text
+		return
+	}
+	s.exec(t, "CREATE TABLE days (n INTEGER, day DATE, at "+[]string{"TIMESTAMPTZ", "TIMESTAMP"}[in]+" NULL)")
+	store("days", "n: n, day: a, at: b", "n;a;b\n1;01.07.2026 00:30;01.07.2026 00:30\n2;01.07.2026;2026-07-01 12:00 PDT\n"+
+		"3;03/04/2026;\n4;01.07.26;\n5;;2026-07-01 12:00 IST\n6;;2026-10-25 02:30\n").ok()
+	runInBubble(t, "times", func(t *testing.T) {
+		const day = `time "2026-07-01T00:00:00Z"`
+		expectEqual(t, s.lookUp(t, "days", "n", []string{"day", "at"}, 1, 2), day, `time "2026-06-30T22:30:00Z"`, day, `time "2026-07-01T19:00:00Z"`)
+	})
+	s.await(t, "SELECT count(*) FROM days", "2")
 }
 
 var lastMoment = time.Date(2026, 12, 31, 23, 59, 59, 999_999_900, time.UTC)
@@ -219,9 +247,9 @@ func testLookupTypes(t *testing.T, s *sqlServer, in int) {
 		stored any
 		want   string
 	}
-	document := map[string]any{"a": []any{1, "x", nil}}
+	document := map[string]any{"a": []any{1, "x", nil, decimal(t, longDecimal)}}
 	samples := append([][]sample{{
-		{"NUMERIC", math.NaN(), `float "NaN"`}, {"JSONB", document, `map {"a":[1,"x",null]}`}, {"REAL", 0.1, "float 0.1"}, {"DOUBLE PRECISION", 0.30000000000000004, "float 0.30000000000000004"},
+		{"NUMERIC", math.NaN(), `float "NaN"`}, {"JSONB", document, `map {"a":[1,"x",null,12345678901234567890.10]}`}, {"REAL", 0.1, "float 0.1"}, {"DOUBLE PRECISION", 0.30000000000000004, "float 0.30000000000000004"},
 		{"TEXT[]", []any{`a"\,b`, nil, "NULL"}, `list ["a\"\\,b",null,"NULL"]`}, {"NUMERIC[]", []any{[]any{decimal(t, "1.50")}, []any{2}}, "list [[1.50],[2]]"},
 		{"TIMESTAMPTZ[]", []any{lastMoment}, `list ["2026-12-31T23:59:59.999999Z"]`}, {"BYTEA[]", []any{[]byte{0xff}}, `list ["/w=="]`},
 		{"BIT(1)", true, "boolean true"}, {"BYTEA", []byte{0xff, '\\'}, `bytes "/1w="`}, {"MONEY", decimal(t, "1234.5"), "decimal 1234.50"}, {"INTEGER", decimal(t, "3.00"), "integer 3"},
@@ -229,13 +257,13 @@ func testLookupTypes(t *testing.T, s *sqlServer, in int) {
 		{"TIMESTAMPTZ(3)", "2026-12-31 23:59:59.9999999", `time "2026-12-31T23:59:59.999Z"`}, {"DATE", lastMoment, `time "2026-12-31T00:00:00Z"`},
 		{"TIME", "23:59:59.9999999", `string "23:59:59.999999"`}, {"TEXT", "Zürich", `string "Zürich"`}, {"INTERVAL", "26 hours", `string "26:00:00"`},
 	}, {
-		{"JSON", document, `map {"a":[1,"x",null]}`}, {"FLOAT", 1.2345678, "float 1.2345678"}, {"BIT(1)", true, "boolean true"}, {"BIT(9)", "258", "integer 258"},
+		{"JSON", document, `map {"a":[1,"x",null,12345678901234567890.10]}`}, {"FLOAT", 1.2345678, "float 1.2345678"}, {"BIT(1)", true, "boolean true"}, {"BIT(9)", "258", "integer 258"},
 		{"BIGINT UNSIGNED", uint64(math.MaxUint64), "integer 18446744073709551615"}, {"BLOB", []byte{0xff}, `bytes "/w=="`}, {"YEAR", 2026, "integer 2026"},
 		{"DATETIME", lastMoment, `time "2026-12-31T23:59:59Z"`}, {"TIMESTAMP(3)", "2027-01-01T00:59:59.9999+01:00", `time "2026-12-31T23:59:59.999Z"`},
 		{"DATE", lastMoment, `time "2026-12-31T00:00:00Z"`}, {"TIME", "23:59:59.9999999", `string "23:59:59"`}, {"ENUM('0','1','2')", 1, `string "1"`},
 		{"SET('2','1')", 1, `string "1"`}, {"TEXT CHARACTER SET utf8mb4", "Zürich 🌍", `string "Zürich 🌍"`},
 	}, {
-		{"JSON", document, `map {"a":[1,"x",null]}`}, {"BLOB", []byte{0xff}, `bytes "/w=="`}, {"DATETIME", lastMoment, `time "2026-12-31T23:59:59.9999999Z"`},
+		{"JSON", document, `map {"a":[1,"x",null,12345678901234567890.10]}`}, {"BLOB", []byte{0xff}, `bytes "/w=="`}, {"DATETIME", lastMoment, `time "2026-12-31T23:59:59.9999999Z"`},
 	}}[in], sample{"DECIMAL(6,2)", decimal(t, "19.99"), "decimal 19.99"}, sample{"BOOLEAN", false, "boolean false"}, sample{"SMALLINT", -3, "integer -3"})
 	definitions, fields, row, nulls := "n INTEGER", []string{"n"}, []any{1}, []any{2}
 	var want []string

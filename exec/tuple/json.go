@@ -101,24 +101,43 @@ func appendQuoted(buf []byte, s string) []byte {
 
 // FromJSON replaces each [json.Number] in a decoded value, in place, by an integer or a float.
 // Whole numbers stay exact, so one that no integer can hold stays text, as does one beyond a float's range.
-func FromJSON(value any) any {
+func FromJSON(value any) any { return replaceNumbers(value, plainNumber) }
+
+// FromStoredJSON is FromJSON for a database's JSON, whose numbers are exact. One that no integer or float holds is a decimal.
+func FromStoredJSON(value any) any {
+	return replaceNumbers(value, func(number json.Number) any {
+		plain := plainNumber(number)
+		held, _ := ValueOf(plain) // numbers and text always encode
+		back, isNumber := held.Decimal()
+		if d, err := ParseDecimal(string(number)); err == nil && (!isNumber || back.Cmp(d) != 0) {
+			return d
+		}
+		return plain
+	})
+}
+
+func plainNumber(number json.Number) any {
+	if n, err := number.Int64(); err == nil {
+		return n
+	} else if n, err := strconv.ParseUint(string(number), 10, 64); err == nil {
+		return n
+	} else if f, err := number.Float64(); err == nil && strings.ContainsAny(string(number), ".eE") {
+		return f
+	}
+	return string(number)
+}
+
+func replaceNumbers(value any, by func(json.Number) any) any {
 	switch v := value.(type) {
 	case json.Number:
-		if n, err := v.Int64(); err == nil {
-			return n
-		} else if n, err := strconv.ParseUint(string(v), 10, 64); err == nil {
-			return n
-		} else if f, err := v.Float64(); err == nil && strings.ContainsAny(string(v), ".eE") {
-			return f
-		}
-		return string(v)
+		return by(v)
 	case []any:
 		for i := range v {
-			v[i] = FromJSON(v[i])
+			v[i] = replaceNumbers(v[i], by)
 		}
 	case map[string]any:
 		for key := range v {
-			v[key] = FromJSON(v[key])
+			v[key] = replaceNumbers(v[key], by)
 		}
 	}
 	return value

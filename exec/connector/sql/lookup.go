@@ -84,7 +84,7 @@ func (f *finder) prepare(ctx context.Context) error {
 func (f *finder) find(ctx context.Context, key []tuple.Value) (values []any, err error) {
 	arguments := make([]any, len(key))
 	for i, value := range key {
-		if arguments[i], err = f.db.argument(value, f.keys[i]); err != nil {
+		if arguments[i], err = f.db.argumentFor(value, f.keys[i]); err != nil {
 			return nil, refusal{err}
 		} else if f.db.file == nil && hasMorePlaces(arguments[i], f.keys[i]) {
 			return nil, nil

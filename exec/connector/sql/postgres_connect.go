@@ -47,8 +47,8 @@ func checkPostgresOptions(query url.Values) error {
 	return nil
 }
 
-// postgresSession makes text mean the same whatever the server's defaults, and a commit last. Setting only the style
-// of dates leaves the order in which the database reads ambiguous ones. A pooler would refuse most of these at the start.
+// postgresSession makes text mean the same whatever the server's defaults, and a commit last.
+// A pooler would refuse most of these at the start.
 const postgresSession = `SET datestyle = ISO; SET intervalstyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex;
 	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
 

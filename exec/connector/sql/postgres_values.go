@@ -130,5 +130,5 @@ func postgresItem(item any, element column) any {
 			return postgres{}.value(text, element)
 		}
 	}
-	return tuple.FromJSON(item)
+	return tuple.FromStoredJSON(item)
 }

@@ -90,7 +90,7 @@ func (t *table) make(ctx context.Context, rows []tuple.Tuple) error {
 func (t *table) appendArguments(arguments []any, rows []tuple.Tuple) ([]any, error) {
 	for _, row := range rows {
 		for name, value := range row.All() {
-			argument, err := t.db.argument(value, t.columns[name])
+			argument, err := t.db.argumentFor(value, t.columns[name])
 			if err != nil {
 				return nil, refusal{fmt.Errorf("field %q: %w", name, err)}
 			}
