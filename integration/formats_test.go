@@ -113,6 +113,11 @@ func TestCSVAsItsWritersWriteIt(t *testing.T) {
 		"the mark given":             {"id;name;n\n1;Ann;1.200\n", "", numbers + ", decimal_mark: point", []string{`1 "Ann" 1.200`}},
 		"a firm named Total":         {"name,id,n\nTotal,1,2\nShell,2,3\nTotal,3,5\n", "", "", []string{`"1" "Total" "2"`, `"2" "Shell" "3"`, "!row of totals"}},
 		"units below the header":     {"id,name,n\n,,kg\n1,Ann,2\n2,Bo,3\n", "", "", []string{`"1" "Ann" "2"`, `"2" "Bo" "3"`, "!row of units"}},
+		"a point in another column":  {"id;name;n\n1;14.30;1.200\n2;09.15;2,750\n", "", numbers, []string{"!decimal_mark", "!decimal_mark"}},
+		"a mark for each column":     {"n;name;id\n1.200;14.30;1\n0,5;09.15;2\n", "", numbers, []string{`1 "14.30" 1200`, `2 "09.15" 0.5`}},
+		"a subtotal":                 {"name,id,n\nAnn,1,2\nSubtotal,1,2 €\nBo,2,3\n", "", "", []string{`"1" "Ann" "2"`, `"2" "Bo" "3"`, "!row of totals"}},
+		"a first row with no number": {"id,name,n\na,Ann,due\nb,Bo,2\nc,Cy,3\n", "", "", []string{`"a" "Ann" "due"`, `"b" "Bo" "2"`, `"c" "Cy" "3"`}},
+		"the same with no header":    {"a,Ann,due\nb,Bo,2\nc,Ann,3\n", "", "columns: position", []string{`"a" "Ann" "due"`, `"b" "Bo" "2"`, `"c" "Ann" "3"`}},
 		"a column twice":             {"id,name,n,n\n1,Ann,2,3\n", "", "", []string{`!"n" twice`}},
 		"a mark before a quoted one": {"\uFEFF\"id\";\"name\";\"n\"\n1;\" Ann \";2\n", "", numbers, []string{`1 " Ann " 2`}},
 	} {
@@ -120,6 +125,19 @@ func TestCSVAsItsWritersWriteIt(t *testing.T) {
 			newChain(t, c.content, c.spout, "type: parse, with: {format: csv, fields: [id, name, n], "+c.options+"}").expect(c.want...)
 		})
 	}
+}
+
+func TestCSVOfOneColumn(t *testing.T) {
+	t.Parallel()
+	newChain(t, "n\n12,5\n1.200\n", "", "type: parse, with: {format: csv, fields: [n], types: {n: decimal}}").expect("12.5", "1200")
+	newChain(t, "apple\nword\nplum\n", "", "type: parse, with: {format: csv, fields: [word]}").expect(`"plum"`, "!above the file's header")
+}
+
+func TestAPartOfACellKeepsItsDecimalMark(t *testing.T) {
+	t.Parallel()
+	newChain(t, "id;price\n1;1.200 €\n2;12,50 €\n3;1,200 €\n", "", "type: parse, with: {format: csv, fields: [id, price]}",
+		`type: map, with: {fields: {cut: 'replace(price, " €", "") * 2', respelled: 'float(replace(replace(trim(price, " €"), ".", ""), ",", "."))'}}`,
+	).expect("2400 1200", "25.00 12.5", "2.400 1.2")
 }
 
 func TestJSONFilesNeedNotBeLines(t *testing.T) {

@@ -79,7 +79,7 @@ func TestADecimalHasALimit(t *testing.T) {
 
 func TestKeysIgnoreHowANumberOrTextIsHeld(t *testing.T) {
 	var noted Row
-	encoded, _ := noted.UntypedAs("1.200", NewDecimal(1200, 0)).Encoded()
+	encoded, _ := noted.UntypedAs("1.200", Comma).Encoded()
 	for _, pair := range [][2]Value{
 		{mustValue(t, mustDecimal(t, "3.00")), mustValue(t, 3)}, {mustValue(t, mustDecimal(t, "0.10")), mustValue(t, 0.1)},
 		{mustValue(t, mustDecimal(t, "18446744073709551615")), mustValue(t, uint64(math.MaxUint64))},

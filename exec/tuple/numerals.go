@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/width"
 )
@@ -53,6 +54,10 @@ func readNumber(text string, mark DecimalMark) (d Decimal, isNumber bool, err er
 	if units, places, ok := shortDecimal(text); ok && (mark <= Point || places != 3) {
 		return NewDecimal(units, places), true, nil
 	}
+	if whole, fraction, _ := strings.Cut(text, ","); len(fraction) != 3 && allDigits(whole) && allDigits(fraction) {
+		d, err = ParseDecimal(whole + "." + fraction)
+		return d, true, err
+	}
 	point, comma := numberSpellings(text)
 	switch {
 	case point == "" && comma == "":
@@ -68,9 +73,24 @@ func readNumber(text string, mark DecimalMark) (d Decimal, isNumber bool, err er
 	return d, true, err
 }
 
-// MarkOf returns the one decimal mark with which text is a number, or EitherMark if it shows none.
+// IsAmount reports whether text is a number, with or without a currency or percent sign.
+func IsAmount(text string) bool {
+	_, isNumber, _ := readNumber(withoutUnit(text), Point)
+	return isNumber
+}
+
+func withoutUnit(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool { return r == '%' || unicode.IsSpace(r) || unicode.Is(unicode.Sc, r) })
+}
+
+// MarkOf returns the one decimal mark with which text is an amount, or EitherMark if it shows none.
 func MarkOf(text string) DecimalMark {
-	switch point, comma := numberSpellings(text); {
+	if !strings.ContainsAny(text, ".,") {
+		return EitherMark
+	} else if _, places, ok := shortDecimal(text); ok && places != 3 {
+		return Point
+	}
+	switch point, comma := numberSpellings(withoutUnit(text)); {
 	case point != "" && comma == "":
 		return Point
 	case point == "" && comma != "" && strings.Contains(text, ","):

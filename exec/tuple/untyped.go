@@ -3,6 +3,7 @@ package tuple
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,13 +18,32 @@ type Untyped string
 func (r *Row) Untyped(s string) *Row { return r.added(appendString(append(r.encoded, tagUntyped), s)) }
 
 // UntypedAs adds untyped text whose reading depends on where it came from, as that of 1.200 does in a file with decimal commas.
-// The reading is a Decimal, a time, or the error that says why it has none.
-func (r *Row) UntypedAs(s string, reading any) *Row {
-	if err, ok := reading.(error); ok {
-		reading = err.Error()
+// The note is the DecimalMark of its numbers, the time that it names, or the error that says why it names none.
+func (r *Row) UntypedAs(s string, note any) *Row {
+	switch n := note.(type) {
+	case error:
+		note = n.Error()
+	case DecimalMark:
+		note = int(n)
 	}
 	r.encoded = append(r.encoded, tagUntyped)
-	return r.Noted(s, reading)
+	return r.Noted(s, note)
+}
+
+// Derived returns untyped text that was made from v. A part of v keeps its decimal mark; other text may have had its marks replaced.
+func (v Value) Derived(text string) Value {
+	var row Row
+	if mark := v.mark(); mark != LikelyPoint && strings.Contains(v.String(), text) {
+		row.UntypedAs(text, mark)
+	} else {
+		row.Untyped(text)
+	}
+	return Value{string(row.encoded)}
+}
+
+func (v Value) mark() DecimalMark {
+	mark, _ := v.Note().Int()
+	return DecimalMark(mark)
 }
 
 // Noted adds text with a note, which only Value.Note shows. The note stays with the value wherever that is passed on whole.
@@ -75,12 +95,10 @@ func (v Value) number() (d Decimal, isNumber bool, err error) {
 		d, isNumber = v.Decimal()
 		return d, isNumber, nil
 	}
-	if note := v.Note(); note.Kind() == DecimalKind && v.IsUntyped() {
-		return note.number()
-	} else if note.Kind() == String && v.IsUntyped() {
+	if note := v.Note(); note.Kind() == String && v.IsUntyped() {
 		return d, true, errors.New(note.String())
 	}
-	return readNumber(text, LikelyPoint)
+	return readNumber(text, v.mark())
 }
 
 // Reading returns the Decimal or time.Time that text reads as, or nil if it reads as neither. A time that names no zone is in
@@ -110,9 +128,23 @@ func (v Value) Reading(zone *time.Location) (any, error) {
 	return nil, err
 }
 
-var truths = map[string]bool{"true": true, "yes": true, "1": true, "false": false, "no": false, "0": false}
+// truths has what databases, YAML and spreadsheets in Europe write.
+var truths = func() map[string]bool {
+	all := map[string]bool{}
+	for pair := range strings.FieldsSeq("true/false yes/no 1/0 t/f y/n on/off wahr/falsch ja/nein vrai/faux oui/non verdadero/falso vero/falso waar/onwaar") {
+		yes, no, _ := strings.Cut(pair, "/")
+		all[yes], all[no] = true, false
+	}
+	return all
+}()
 
-// ReadBool reads true, false, yes, no, 1 or 0, in either letter case.
+// IsMissing reports whether text is one of the ways to say that there is no value.
+func IsMissing(text string) bool {
+	return len(text) <= len("unknown") &&
+		slices.Contains([]string{"", "-", "?", "na", "n/a", "nan", "null", "none", "nil", `\n`, "#n/a", "unknown"}, strings.ToLower(text))
+}
+
+// ReadBool reads true, false, yes, no, 1, 0 and their like, in either letter case.
 func ReadBool(text string) (truth, ok bool) {
 	truth, ok = truths[strings.ToLower(strings.TrimSpace(text))]
 	return truth, ok

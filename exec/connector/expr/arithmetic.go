@@ -27,16 +27,18 @@ var arithmetic = map[string]operator{
 	"%": {exact: tuple.Decimal.Rem, plain: func(a, b any) any { return runtime.Modulo(a, b) }},
 }
 
-// joins reports whether + puts two texts together. It refuses two cells that may as well be added.
+// joins reports whether + puts two texts together. It refuses two cells that may as well be added, even if one has a currency sign or no value.
 func joins(a, b any) (bool, error) {
-	if isUntyped(a) && isUntyped(b) {
-		_, errA := exactOf(a)
-		_, errB := exactOf(b)
-		if !isNone(errA) && !isNone(errB) {
-			return false, fmt.Errorf("%.40q + %.40q may add or join, since both are untyped text; write decimal(a) + decimal(b) or string(a) + string(b), or give them types in `parse`", textOf(a), textOf(b))
-		}
+	x, isCellA := a.(untyped)
+	y, isCellB := b.(untyped)
+	if isCellA && isCellB && mayBeNumber(x.String()) && mayBeNumber(y.String()) {
+		return false, fmt.Errorf("%.40q + %.40q may add or join, since both are untyped text; write decimal(a) + decimal(b) or string(a) + string(b), or give them types in `parse`", x.String(), y.String())
 	}
 	return isText(a) && isText(b), nil
+}
+
+func mayBeNumber(text string) bool {
+	return tuple.IsAmount(text) || text != "" && tuple.IsMissing(text)
 }
 
 func isSmall(v any) bool {

@@ -2,12 +2,14 @@ package expr
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/expr-lang/expr/vm/runtime"
 
 	"github.com/gale/gale/exec/tuple"
+	"github.com/gale/gale/exec/tuple/instant"
 )
 
 // alike gives text that stands beside a number or a time its reading, and makes numbers beside a decimal comparable.
@@ -26,7 +28,11 @@ func alike(a, b any) (_, _ any, err error) {
 		a, err = timeOf(a, time.UTC)
 		return a, at, err
 	} else if _, ok := b.(bool); ok {
-		return truthOf(a), b, nil
+		truth := truthOf(a)
+		if text, unread := truth.(string); unread && isUntyped(a) && !tuple.IsMissing(text) {
+			err = fmt.Errorf("%.40q is not true, false, yes, no, 1 or 0; compare it with text", text)
+		}
+		return truth, b, err
 	} else if !isNumber(b) || !isNumber(a) && !isText(a) {
 		return textOf(a), b, nil
 	} else if !isFinite(a) || !isFinite(b) {
@@ -39,35 +45,49 @@ func alike(a, b any) (_, _ any, err error) {
 	return x.Cmp(y), 0, err
 }
 
-// alikeTexts orders untyped text as a number or a time if the other text reads as one too.
+// alikeTexts orders two texts as times if both read as that, and as numbers if one is also untyped.
 func alikeTexts(a, b any) (_, _ any, err error) {
-	if !isUntyped(a) && !isUntyped(b) {
-		return a, b, nil
-	} else if !isUntyped(a) {
+	if !isUntyped(a) && isUntyped(b) {
 		b, a, err = alikeTexts(b, a)
 		return a, b, err
+	} else if !isUntyped(a) && (!instant.Resembles(a.(string)) || !instant.Resembles(b.(string))) {
+		return a, b, nil
 	}
 	x, err := packed(a).Reading(time.UTC)
 	if err != nil {
 		return nil, nil, err
 	}
-	zone := time.UTC
-	if at, ok := x.(time.Time); ok && !isUntyped(b) { // a day in the expression is the day where the time was written
-		zone = at.Location()
+	y, err := packed(b).Reading(zoneOf(x, b))
+	if !isUntyped(a) && err == nil {
+		x, err = packed(a).Reading(zoneOf(y, a))
 	}
-	y, err := packed(b).Reading(zone)
 	_, timeX := x.(time.Time)
 	_, timeY := y.(time.Time)
+	textA, textB := textOf(a).(string), textOf(b).(string)
 	switch {
 	case err != nil || timeX && timeY:
 		return x, y, err
 	case isDecimal(x) && isDecimal(y):
 		return x.(tuple.Decimal).Cmp(y.(tuple.Decimal)), 0, nil
-	case isUntyped(b) && (x != nil || y != nil):
-		return nil, nil, fmt.Errorf("%.40q and %.40q are not both numbers, times or words; to order them as text, write string(a) < string(b)", textOf(a), textOf(b))
+	case isDecimal(x) && timeY:
+		x, err = timeOf(a, time.UTC)
+		return x, y, err
+	case isUntyped(b) && (x != nil || y != nil), (timeX || timeY) && !(startsWithYear(textA) && startsWithYear(textB)):
+		return nil, nil, fmt.Errorf("%.40q and %.40q are not both numbers, times or words; give them types in `parse` or, to order them as text, write string(a) < string(b)", textA, textB)
 	}
-	return textOf(a), textOf(b), nil
+	return textA, textB, nil
 }
+
+// zoneOf returns the zone for text beside a reading: a day in the expression is the day where the time was written.
+func zoneOf(reading, text any) *time.Location {
+	if at, ok := reading.(time.Time); ok && !isUntyped(text) {
+		return at.Location()
+	}
+	return time.UTC
+}
+
+// startsWithYear reports whether text is ordered rightly against the start of a date, such as 2026-03.
+var startsWithYear = regexp.MustCompile(`^\d{4}($|-)`).MatchString
 
 func ordering(operator func(a, b any) bool) function {
 	return func(args ...any) (any, error) {

@@ -58,11 +58,30 @@ func (e *expression) mentions(field string) bool {
 }
 
 func (e *expression) checked(known conf.Types) (ast.Node, error) {
-	program, err := e.build(known)
+	program, err := e.build(known, &loosener{e.fields, known})
 	if err != nil {
 		return nil, err
 	}
 	return program.Node(), nil
+}
+
+// loosener hides from the checker that trim and its like give text, unless they take typed text. Otherwise the result may be a number too.
+type loosener struct {
+	fields []string
+	known  conf.Types
+}
+
+func (l *loosener) Visit(node *ast.Node) {
+	if n, ok := (*node).(*ast.BuiltinNode); ok && slices.Contains(keepsUntyped, n.Name) && len(n.Arguments) > 0 && !l.isTyped(n) {
+		*node = call("text", n)
+	}
+}
+
+func (l *loosener) isTyped(node ast.Node) bool {
+	if n, ok := node.(*ast.BuiltinNode); ok && len(n.Arguments) > 0 {
+		return n.Name == "string" || slices.Contains(keepsUntyped, n.Name) && l.isTyped(n.Arguments[0])
+	}
+	return l.known[fieldOf(node, l.fields)] == conf.TextType
 }
 
 // checkerTypes leaves out untyped text and decimals, which go with values of several types.

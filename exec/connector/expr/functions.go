@@ -43,7 +43,7 @@ var functions = map[string]function{
 		return !same, err
 	}),
 
-	"text": total(textOf), "truth": total(truthOf), "number": unary(plainNumber),
+	"text": total(textOf), "truth": total(truthOf), "number": unary(plainNumber), "receiver": unary(receiver),
 	"texts": total(func(v any) any { return mapItems(v, textOf) }), "like": binary(like),
 
 	"decimal": unary(exactOf), "int": unary(toInt), "float": unary(toFloat), "type": total(typeName), "date": date,
@@ -79,6 +79,14 @@ func stock(name string, args ...any) (any, error) {
 	}
 }
 
+// receiver makes untyped text the time that it reads as, since only times have methods.
+func receiver(v any) (any, error) {
+	if isUntyped(v) {
+		return timeOf(v, time.UTC)
+	}
+	return v, nil
+}
+
 // like makes the text in a result untyped, if what it was made from is.
 func like(original, result any) (any, error) {
 	if !isUntyped(original) {
@@ -86,7 +94,7 @@ func like(original, result any) (any, error) {
 	} else if textOf(original) == result {
 		return original, nil
 	}
-	return mapItems(result, func(item any) any { return packed(tuple.Untyped(item.(string))) }), nil
+	return mapItems(result, func(item any) any { return original.(untyped).Derived(item.(string)) }), nil
 }
 
 func toInt(v any) (any, error) {
@@ -138,7 +146,11 @@ func date(args ...any) (_ any, err error) {
 	if parser.Zone, err = instant.LoadZone(texts[2]); err != nil {
 		return nil, err
 	}
-	return parser.Parse(texts[0])
+	at, err := parser.Parse(texts[0])
+	if local, ok := packed(args[0]).Note().Time(); ok && len(args) == 2 && local.Format(time.DateTime) == at.Format(time.DateTime) {
+		return local, err // it is in the timezone of `parse`
+	}
+	return at, err
 }
 
 func abs(d tuple.Decimal) tuple.Decimal {

@@ -31,11 +31,12 @@ func (r *rewriter) Visit(node *ast.Node) {
 	value, isLiteral := r.literalOf(*node)
 	switch n := (*node).(type) {
 	case *ast.UnaryNode:
-		if n.Operator == "-" {
+		switch n.Operator {
+		case "-":
 			ast.Patch(node, call("negate", n.Node))
-		} else if n.Operator == "+" {
+		case "+":
 			n.Node = call("number", n.Node)
-		} else {
+		default:
 			n.Node = call("truth", n.Node)
 		}
 	case *ast.BinaryNode:
@@ -44,6 +45,11 @@ func (r *rewriter) Visit(node *ast.Node) {
 		n.Cond = call("truth", n.Cond)
 	case *ast.MemberNode:
 		n.Property = asText(n.Property)
+		if n.Method && !inChain(n.Node) {
+			n.Node = call("receiver", n.Node)
+		} else if _, isIndex := n.Property.(*ast.IntegerNode); isIndex && !inChain(n.Node) {
+			n.Node = asText(n.Node)
+		}
 	case *ast.PairNode:
 		n.Key = asText(n.Key)
 	case *ast.SliceNode:
@@ -60,6 +66,17 @@ func (r *rewriter) Visit(node *ast.Node) {
 	if isLiteral {
 		r.literals[*node] = value
 	}
+}
+
+// inChain reports whether a node has a ?. that may skip what follows it, so that no call can be put round it.
+func inChain(node ast.Node) bool {
+	switch n := node.(type) {
+	case *ast.MemberNode:
+		return n.Optional || inChain(n.Node)
+	case *ast.CallNode:
+		return inChain(n.Callee)
+	}
+	return false
 }
 
 func asText(node ast.Node) ast.Node {

@@ -35,6 +35,7 @@ func TestUntypedTextAndDecimals(t *testing.T) {
 	values := map[string]any{
 		"price": u("10"), "tax": u("2"), "cost": u("19.90"), "zip": u("01067"), "code": u("1067"), "name": u("Ann"), "none": u("n/a"), "odd": u("1,200"),
 		"paid": u("TRUE"), "date": u("2026-03-01T00:30:00+02:00"), "utc": u("2026-02-28 23:00:00Z"), "us": u("03/04/2026"), "list": u("9;10"), "md5": u(" 7 "),
+		"dash": u("-"), "euros": u("12,50 €"), "dotted": u("14.03.2026"),
 		"d": tuple.NewDecimal(10, 2), "n": 3, "big": 1 << 62, "f": 0.5, "text": "200", "null": nil, "at": time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC),
 	}
 	for source, want := range map[string]string{
@@ -56,6 +57,10 @@ func TestUntypedTextAndDecimals(t *testing.T) {
 		`max(price, tax, 3)`: "10", `min(cost, d)`: "0.10", `mean(price, cost)`: "14.95", `median(price, tax, cost)`: "10", `abs(-cost)`: "19.90",
 		`round(cost / 3, 2)`: "6.63", `round(2.675, 2)`: "2.68", `floor(-cost)`: "-20", `ceil(d)`: "1", `int(-decimal(cost))`: "-19", `int(cost)`: "!whole number",
 		`float(md5)`: "7", `md5(name)`: `"82e335f7ac0e0e412b2ae15abe662110"`, `sha256(null)`: "null", `sha255(name)`: `!no such function as "sha255"; did you mean "sha256"`,
+		`trim(price) == 10`: "true", `split(list, ";")[1] * 2`: "20", `replace(cost, "9", "") >= 1`: "true", `name[0]`: "65", `utc.Hour()`: "23", `name.String()`: "!not a time",
+		`price + none`: "!may add or join", `dash + price`: "!may add or join", `euros + tax`: "!may add or join", `name == true`: "!compare it with text", `none == true`: "false",
+		`dotted > "2026-03-10"`: "true", `"2026-03-10" < string(dotted)`: "true", `string(date) < string(utc)`: "true", `"2026-03-01" <= string(date)`: "true",
+		`string(us) > "2026-03-10"`: "!not both", `dotted > "2026-03"`: "!not both", `date > "2026-02"`: "true", `none > "2026-03-10"`: "!not both", `code > "2026-03-10"`: "!Unix time",
 		`reduce(1..64, #acc + #acc, name)`: "!memory budget",
 	} {
 		got := evaluated(source, values)
@@ -73,7 +78,7 @@ func TestTypedValuesMeanWhatTheyDoInExpr(t *testing.T) {
 		`sum(l) + mean(l) + median(l) + max(l, 9) + min(f, n)`, `sum(l, # * f)`, `sort(l)`, `sortBy(l, -#, "desc")`, `groupBy(l, # % 2)`, `filter(l, # > 1) | map(# + 1)`,
 		`split(s, ",") == ["a", "b"]`, `join(split(upper(s), ","), "-")`, `let x = n + 1; x * x`, `if n > 1 { "a" } else { "b" }`, `at.Add(duration("1h") * 2) - at`,
 		`at.Format("2006") + string(n)`, `date("2026-03-01") < at`, `date("10:00:00").Hour()`, `round(f) + abs(-n) + ceil(f) + int(f) + int("3") + float("1e3")`,
-		`fromPairs(toPairs(m))`, `reduce(l, #acc + #, 0)`, `count(l, # > 1)`, `null == nil`, `l[1:]`, `toJSON(m)`, `type(n)`, `repeat(s, 2)`, `sum([])`,
+		`fromPairs(toPairs(m))`, `reduce(l, #acc + #, 0)`, `count(l, # > 1)`, `null == nil`, `l[1:]`, `toJSON(m)`, `type(n)`, `repeat(s, 2)`, `sum([])`, `m?.a.b[0]`, `null?.a.Hour()`, `null?.Hour()`, `$env["at"].Hour()`,
 	} {
 		want, err := expr.Eval(source, values)
 		if got := evaluated(source, values); err != nil || got != string(packed(want).AppendJSON(nil)) {
@@ -86,7 +91,7 @@ func TestKnownTypesAreChecked(t *testing.T) {
 	known := conf.Types{"status": conf.IntType, "path": conf.TextType, "cell": conf.UntypedType, "price": conf.DecimalType, "time": conf.TimeType}
 	for source, want := range map[string]string{
 		`status == "200"`: "!", `path + status`: "!", `path in [1]`: "!", `(status ?? 0) > 1`: "bool", `cell`: "untyped", `$env["price"]`: "decimal", `price / 2`: "",
-		`trim(cell)`: "", `trim(path)`: "text", `string(cell)`: "text", `status * 2`: "int", `time.Truncate(duration("1m"))`: "time", `cell > 5`: "bool", `status == nil`: "bool",
+		`trim(cell)`: "", `trim(cell) > 1`: "bool", `trim(path) > 1`: "!", `trim(path)`: "text", `string(cell)`: "text", `status * 2`: "int", `time.Truncate(duration("1m"))`: "time", `cell > 5`: "bool", `status == nil`: "bool",
 	} {
 		e, err := compile(source, slices.Collect(maps.Keys(known)))
 		if err != nil {

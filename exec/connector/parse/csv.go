@@ -3,7 +3,6 @@ package parse
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -104,7 +103,7 @@ func (f *csvFormat) Parse(text string, row *tuple.Row) error {
 	if err != nil {
 		return err
 	}
-	if f.Totals != KeepTotals && looksLikeTotals(cells) && (f.origin.role == last || slices.Contains(cells, "")) {
+	if f.Totals != KeepTotals && looksLikeTotals(cells) && (f.origin.role == last || slices.Contains(cells, "") || !isName(cells[0])) {
 		if f.Totals == SkipTotals {
 			return ErrNoRecord
 		}
@@ -119,16 +118,21 @@ func (f *csvFormat) Parse(text string, row *tuple.Row) error {
 		}
 	}
 	for i := range f.Names {
-		if byName {
-			i = f.header.places[i]
-		}
-		if cells[i] == "" {
+		if cell := cells[f.columnOf(i)]; cell == "" {
 			row.Nil()
 		} else {
-			row.Untyped(cells[i])
+			row.Untyped(cell)
 		}
 	}
 	return nil
+}
+
+// columnOf returns where a field is in a record that parses.
+func (f *csvFormat) columnOf(field int) int {
+	if f.origin.header != "" && !f.ByPosition {
+		return f.header.places[field]
+	}
+	return field
 }
 
 // separatorIn reads the line by which a file tells Excel its separator.
@@ -189,16 +193,24 @@ func misfit(cells, columns int) error {
 	return fmt.Errorf("the row has %d cells for %d columns", cells, columns)
 }
 
-var totalsLabel = regexp.MustCompile(`(?i)^((grand|sub)[ -]?)?(totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|suma|total général):?$`)
+// totalsLabels has the labels of a row of totals, and says which could as well name a firm or a measurement.
+var totalsLabels = map[string]bool{
+	"total": true, "totals": true, "sum": true, "summe": true, "gesamt": true, "totale": true, "totaal": true, "suma": true,
+	"grand_total": false, "subtotal": false, "sub_total": false, "gesamtsumme": false, "gesamtergebnis": false, "zwischensumme": false,
+	"total_général": false, "sous_total": false, "total_general": false, "totale_complessivo": false, "eindtotaal": false, "subtotaal": false,
+}
 
-// looksLikeTotals reports whether a row has a label such as Total, and after it only numbers.
+func isName(label string) bool { return totalsLabels[folded(label)] }
+
+// looksLikeTotals reports whether a row has a label such as Total, and after it only amounts.
 func looksLikeTotals(cells []string) bool {
-	label := slices.IndexFunc(cells, func(cell string) bool { return cell != "" })
-	if label < 0 || len(cells[label]) > 20 || cells[label][0] <= '9' || !totalsLabel.MatchString(cells[label]) {
+	label := slices.IndexFunc(cells, isSet)
+	if label < 0 || len(cells[label]) > 20 || cells[label][0] <= '9' {
 		return false
 	}
-	return slices.ContainsFunc(cells[label+1:], isNumber) &&
-		!slices.ContainsFunc(cells[label+1:], func(cell string) bool { return cell != "" && !isNumber(cell) })
+	_, known := totalsLabels[folded(strings.TrimSuffix(cells[label], ":"))]
+	return known && slices.ContainsFunc(cells[label+1:], tuple.IsAmount) &&
+		!slices.ContainsFunc(cells[label+1:], func(cell string) bool { return cell != "" && !tuple.IsAmount(cell) })
 }
 
 // checkHeader fails for a bare row whose cells are the fields' names, and for the rows after one that has them in another order.

@@ -1,7 +1,6 @@
 package parse
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"unicode"
@@ -20,10 +19,12 @@ const (
 type dialect struct {
 	// separator is 0 if several fit.
 	separator rune
-	mark      tuple.DecimalMark
+	marks     marks
 	padded    bool
 	width     int
 	header    header
+	// rows are the sampled records that are neither a header nor above one.
+	rows []sampled
 	// numeric means that some column holds only numbers or times, so that a row of words stands out.
 	numeric bool
 	// roles has the records that are no rows, by offset.
@@ -47,6 +48,9 @@ func (f *csvFormat) dialectOf(top string, end Ending, clean func(string) string)
 	}
 	tied := false
 	for i, separator := range f.separators(separatorIn(clean(firstLine))) {
+		if i > 0 && best.width > 1 && !strings.ContainsRune(top, separator) {
+			continue
+		}
 		d := f.dialectWith(separator, sample(top, separator, end, clean))
 		switch order := slices.Compare(d.fit[:], best.fit[:]); {
 		case i == 0 || order > 0 || order == 0 && d.header.line != "" && d.width > best.width:
@@ -55,6 +59,8 @@ func (f *csvFormat) dialectOf(top string, end Ending, clean func(string) string)
 			tied = true
 		}
 	}
+	best.numeric, best.marks = len(numericColumns(best.rows)) > 0, marksOf(best.separator, best.rows)
+	best.rows = nil
 	if tied && best.header.line == "" {
 		best.separator = 0
 	}
@@ -85,7 +91,7 @@ func (f *csvFormat) dialectWith(separator rune, records []sampled) dialect {
 		d.roles[records[at].offset] = noRecord
 		for _, r := range records[:at] {
 			d.roles[r.offset] = noRecord
-			if count := countFunc(r.cells, isSet); count > 1 && (len(r.cells) >= d.width || count == len(f.Names)) {
+			if count := countFunc(r.cells, isSet); d.width == 1 || count > 1 && (len(r.cells) >= d.width || count == len(f.Names)) {
 				d.roles[r.offset] = aboveHeader
 			}
 		}
@@ -96,11 +102,11 @@ func (f *csvFormat) dialectWith(separator rune, records []sampled) dialect {
 		d.roles[0] = title
 	}
 	fits := func(r sampled) bool { return len(r.cells) >= d.width && len(filled(r.cells)) <= room }
-	if d.width > 1 {
+	if d.width > 1 || d.header.named > 0 {
 		d.fit[1] = countFunc(rows, fits)
 	}
 	d.padded = 2*countFunc(rows, func(r sampled) bool { return fits(r) && len(r.cells) > room }) > len(rows)
-	d.numeric, d.mark = len(numericColumns(rows)) > 0, markOf(separator, rows)
+	d.rows = rows
 	return d
 }
 
@@ -119,6 +125,9 @@ func (f *csvFormat) findHeader(separator rune, records []sampled) (found int) {
 		if score > best {
 			found, best = i, score
 		}
+		if best > 2*len(f.Names) { // no record can do better
+			break
+		}
 	}
 	if found >= 0 || len(records) == 0 {
 		return found
@@ -126,7 +135,8 @@ func (f *csvFormat) findHeader(separator rune, records []sampled) (found int) {
 	// Titles are narrower than the table.
 	width := len(filled(records[min(len(records), headerRecords)-1].cells))
 	first := slices.IndexFunc(records, func(r sampled) bool { return len(filled(r.cells)) >= width })
-	if r := records[first]; isWords(r) && (f.headerWith(r.text, separator).named > 0 || len(numericColumns(records[first+1:])) > 0) {
+	r, below := records[first], records[first+1:]
+	if isWords(r) && !recurs(r, below) && (f.headerWith(r.text, separator).named > 0 || len(numericColumns(below)) > 0) {
 		return first
 	}
 	return -1
@@ -143,16 +153,8 @@ func countFunc[T any](items []T, counts func(T) bool) (count int) {
 
 func isSet(cell string) bool { return cell != "" }
 
-func isNumber(cell string) bool {
-	_, err := tuple.ReadNumber(cell, tuple.Point)
-	return !errors.Is(err, tuple.ErrNotNumber)
-}
-
-func isMeasure(cell string) bool { return isNumber(cell) || instant.Resembles(cell) }
-
-// isMissing reports whether a cell is one of the ways to say that there is no value.
-func isMissing(cell string) bool {
-	return slices.Contains([]string{"", "-", "?", "na", "n/a", "nan", "null", "none", "nil", `\n`, "#n/a", "unknown"}, strings.ToLower(cell))
+func isMeasure(cell string) bool {
+	return strings.ContainsAny(cell, "0123456789") && (tuple.IsAmount(cell) || instant.Resembles(cell))
 }
 
 // isWords reports whether each cell could be a column's name. An index column, which comes first, often has none.
@@ -162,7 +164,7 @@ func isWords(r sampled) bool {
 		cells = cells[1:]
 	}
 	return !slices.ContainsFunc(cells, func(cell string) bool {
-		return isMissing(cell) || isMeasure(cell) || !strings.ContainsFunc(cell, unicode.IsLetter)
+		return tuple.IsMissing(cell) || isMeasure(cell) || !strings.ContainsFunc(cell, unicode.IsLetter)
 	})
 }
 
@@ -176,7 +178,7 @@ func numericColumns(rows []sampled) (columns []int) {
 		for i, cell := range r.cells {
 			if isMeasure(cell) {
 				measures[i]++
-			} else if !isMissing(cell) {
+			} else if !tuple.IsMissing(cell) {
 				others[i] = true
 			}
 		}
@@ -189,28 +191,33 @@ func numericColumns(rows []sampled) (columns []int) {
 	return columns
 }
 
-// isUnits reports whether a row has no number or time at all, and a word where the other rows have those.
+// isUnits reports whether a row has no number or time at all, and words where the other rows have those.
+// One such word beside other text is more likely a record whose number is yet to come.
 func isUnits(r sampled, others []sampled) bool {
-	return !slices.ContainsFunc(r.cells, isMeasure) && slices.ContainsFunc(numericColumns(others), func(column int) bool {
-		return column < len(r.cells) && !isMissing(r.cells[column])
-	})
-}
-
-// markOf returns the decimal mark that a table's numbers show. Semicolons are what spreadsheets write where the comma is taken.
-func markOf(separator rune, rows []sampled) tuple.DecimalMark {
-	shown := map[tuple.DecimalMark]bool{}
-	for _, r := range rows {
-		for _, cell := range r.cells {
-			shown[tuple.MarkOf(cell)] = true
+	if slices.ContainsFunc(r.cells, isMeasure) || recurs(r, others) {
+		return false
+	}
+	numeric, words, texts := numericColumns(others), 0, 0
+	for column, cell := range r.cells {
+		switch {
+		case tuple.IsMissing(cell):
+		case slices.Contains(numeric, column):
+			words++
+		case cell[0] != '(' && cell[0] != '[':
+			texts++
 		}
 	}
-	switch point, comma := shown[tuple.Point], shown[tuple.Comma]; {
-	case point && !comma:
-		return tuple.Point
-	case comma && !point && separator != ',':
-		return tuple.Comma
-	case separator == ';' || comma && !point:
-		return tuple.EitherMark
-	}
-	return tuple.LikelyPoint
+	return words > 1 || words == 1 && texts == 0
+}
+
+// recurs reports whether a row shares a word with a row below it that cannot be a header, in the same column. Names and units do not.
+func recurs(r sampled, below []sampled) bool {
+	return slices.ContainsFunc(below, func(other sampled) bool {
+		for i, cell := range r.cells[:min(len(r.cells), len(other.cells))] {
+			if cell == other.cells[i] && !tuple.IsMissing(cell) {
+				return !isWords(other)
+			}
+		}
+		return false
+	})
 }

@@ -102,6 +102,7 @@ func TestSyslog(t *testing.T) {
 		`2025-03-01 10:00:00 box user.err app: BusyBox`:            at + `"box" "app" null "BusyBox" 3`,
 		`2025-03-01T10:00:00+0000 web gnome shell[3]:journal`:      at + `"web" "gnome shell" "3" "journal" null`,
 		`<189>12: *Mar  1 2025 10:00:00 UTC: %SYS-5-CONFIG_I: up`:  at + `null "%SYS-5-CONFIG_I" null "up" 5`,
+		`Sat 2025-03-01 11:00:00 CET web sshd[3]: in full`:         `"2025-03-01T11:00:00+01:00" "web" "sshd" "3" "in full" null`,
 		`Mar 1 2025 10:00:00 fe80::1 last message repeated`:        at + `"fe80::1" null null "last message repeated" null`,
 		"52 <14>1 2025-03-01T10:00:00Z web a - - - \uFEFFframed":   at + `"web" "a" null "framed" 6`,
 	})
@@ -109,11 +110,11 @@ func TestSyslog(t *testing.T) {
 
 func TestTypes(t *testing.T) {
 	for typ, cases := range map[string]map[string]string{
-		"int":     {"007 ": "7", "-": "null", "1.5": "!whole number", "1,000": "!ambiguous", "4.0": "4", "1.000": "!ambiguous"},
+		"int":     {"007 ": "7", "-": "null", `\N`: "null", "NULL": "null", "1.5": "!whole number", "1,000": "!ambiguous", "4.0": "4", "1.000": "!ambiguous"},
 		"float":   {"1e3": "1000", "1,5": "1.5", "NaN": "!not a number"},
 		"decimal": {"1,234.50": "1234.50", "(7)": "-7"},
 		"time ms": {"1500": `"1970-01-01T00:00:01.5Z"`, "x": "!not a number"},
-		"bool":    {"YES": "true", "0": "false", "maybe": "!not true"},
+		"bool":    {"YES": "true", "0": "false", "t": "true", "FALSCH": "false", "maybe": "!not true"},
 		"time": {"2026-03-01 10:00:00,25": `"2026-03-01T10:00:00.25Z"`, "1 mar 2026": `"2026-03-01T00:00:00Z"`,
 			"1772359200000000": `"2026-03-01T10:00:00Z"`, "1772359200": `"2026-03-01T10:00:00Z"`, "03/04/2026": "!give its layout", "20260301": "!or a layout"},
 		"time 02/01/2006": {"03/04/2026": `"2026-04-03T00:00:00Z"`},

@@ -164,7 +164,7 @@ func (f *Framer) Append(records []Record, raw string, offset int64, final bool) 
 // place finds a CSV record's part in its table.
 func (f *Framer) place(r *Record, final bool) {
 	d, o := &f.dialect, &r.origin
-	o.inFile, o.separator, o.mark, o.padded, o.role = true, d.separator, d.mark, d.padded, d.roles[r.Offset]
+	o.inFile, o.separator, o.marks, o.padded, o.role = true, d.separator, d.marks, d.padded, d.roles[r.Offset]
 	if o.role == ordinary && f.isHeader(r.Text) {
 		o.role, r.NewHeader = noRecord, true
 	} else if o.role == ordinary && final {
@@ -174,7 +174,9 @@ func (f *Framer) place(r *Record, final bool) {
 		r.Header = f.later.line
 	}
 	if f.later.line != "" && f.later.separator != d.separator {
-		o.separator, o.mark = f.later.separator, markOf(f.later.separator, nil)
+		o.separator, o.marks = f.later.separator, marksOf(f.later.separator, nil)
+	} else if r.Header != d.header.line { // the columns may have moved
+		o.marks = marks{others: d.marks.others}
 	}
 }
 
@@ -195,13 +197,24 @@ func (f *Framer) isHeader(text string) bool {
 	return false
 }
 
-// mayName rules out most rows without taking them apart: those with no field's name, and those that start with a digit.
+// mayName rules out most rows without taking them apart: those that start with a digit, and those in which no field's name stands alone.
 func (f *csvFormat) mayName(text string) bool {
 	if text == "" || text[0] >= '0' && text[0] <= '9' {
 		return false
 	}
 	text = folded(text)
-	return slices.ContainsFunc(f.folded, func(name string) bool { return strings.Contains(text, name) })
+	isBorder := func(i int) bool { return i < 0 || i == len(text) || text[i]-'a' > 'z'-'a' && text[i]-'0' > 9 }
+	return slices.ContainsFunc(f.folded, func(name string) bool {
+		for at := 0; at < len(text); at++ {
+			next := strings.Index(text[at:], name)
+			if at += next; next < 0 {
+				break
+			} else if isBorder(at-1) && isBorder(at+len(name)) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // localTime returns a record's first local time, by the first parser that finds one.

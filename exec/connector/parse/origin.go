@@ -28,7 +28,7 @@ type origin struct {
 	inFile bool
 
 	separator rune
-	mark      tuple.DecimalMark
+	marks     marks
 	padded    bool
 	role      role
 	// written is when the file last changed, if that was long ago. Instant is the one that a repeated local time stands for. Both are Unix seconds.
@@ -44,7 +44,7 @@ func (o origin) note() string {
 	if o.padded {
 		padded = 1
 	}
-	for _, n := range [...]int64{int64(o.separator), int64(o.mark), padded, int64(o.role), o.written, o.instant} {
+	for _, n := range [...]int64{int64(o.separator), int64(o.marks.others), padded, int64(o.role), o.written, o.instant, int64(o.marks.points), int64(o.marks.commas)} {
 		note = binary.AppendUvarint(note, uint64(n))
 	}
 	return string(note)
@@ -57,8 +57,8 @@ func originOf(note, header string) origin {
 		return int64(n)
 	}
 	o := origin{header: header, inFile: note != ""}
-	o.separator, o.mark, o.padded, o.role = rune(next()), tuple.DecimalMark(next()), next() == 1, role(next())
-	o.written, o.instant = next(), next()
+	o.separator, o.marks.others, o.padded, o.role = rune(next()), tuple.DecimalMark(next()), next() == 1, role(next())
+	o.written, o.instant, o.marks.points, o.marks.commas = next(), next(), uint64(next()), uint64(next())
 	return o
 }
 

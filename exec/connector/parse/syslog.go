@@ -16,7 +16,10 @@ import (
 	"github.com/gale/gale/exec/tuple/instant"
 )
 
-const clockTime = `\d\d?:\d\d:\d\d(?:[.,]\d+)?`
+const (
+	clockTime = `\d\d?:\d\d:\d\d(?:[.,]\d+)?`
+	weekday   = `(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)`
+)
 
 var (
 	syslogFields = []string{"time", "host", "app", "pid", "message", "facility", "severity", "msgid", "data"}
@@ -25,9 +28,11 @@ var (
 	syslogStart = regexp.MustCompile(`^(?:\d+ )?<(\d{1,3})> ?`)
 	rfc5424     = regexp.MustCompile(`(?s)^1 (-|\d{4}-\S+) (\S+) (\S+) (\S+) (\S+) (-|(?:\[(?:[^\]"]|"(?:[^"\\]|\\.)*")*\])+)(?: (.*))?$`)
 	// Routers put a count and a mark before the time, and a year or a zone within it. A zone is told from a host by the colon after it, or by being UTC.
-	bsdTime = regexp.MustCompile(`^(?:\d+: )?[*.]?(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) )?` +
+	bsdTime = regexp.MustCompile(`^(?:\d+: )?[*.]?(?:` + weekday + ` )?` +
 		`(?:([A-Za-z]{3} +\d\d?)(?: (\d{4}))? (` + clockTime + `)(?: ((?:19|20)\d\d))?|(\d{4}-\d\d-\d\d[T ]` + clockTime + `(?:Z| ?[+-]\d\d:?\d\d)?))` +
 		`(?: ([A-Z]{3,4}):| (UTC|GMT)|:)? +`)
+	// As journalctl writes times in its mode short-full.
+	journalTime = regexp.MustCompile(`^` + weekday + ` (\d{4}-\d\d-\d\d ` + clockTime + ` (?:[A-Z]{3,5}|[+-]\d+)) `)
 	// BusyBox and OpenWrt name the priority after the host, and macOS after the program.
 	namedPriority = regexp.MustCompile(`^(` + strings.Join(facilities, "|") + `)\.(` + strings.Join(severities, "|") + `|warn) +`)
 	bsdTag        = regexp.MustCompile(`^(?:([^\s:\[][^:\[]{0,47})\[(\d+)\](?: <\w+>| \([^)]*\))?: ?|([^\s:\[]+)(?:\[([^\]]*)\])?:(?: |$))`)
@@ -112,6 +117,11 @@ func splitSyslog(text string) (m syslogMessage, _ error) {
 	}
 	if parts := rfc5424.FindStringSubmatch(text); parts != nil {
 		m.time, m.host, m.app, m.pid, m.msgid, m.data, m.text = parts[1], parts[2], parts[3], parts[4], parts[5], parts[6], parts[7]
+		return m, nil
+	}
+	if stamp := journalTime.FindStringSubmatch(text); stamp != nil {
+		m.time = stamp[1]
+		m.splitBSD(text[len(stamp[0]):])
 		return m, nil
 	}
 	stamp := bsdTime.FindStringSubmatch(text)

@@ -20,7 +20,7 @@ var typeNames = []string{"text", "int", "float", "decimal", "bool", "time"}
 // Conversions say how a format's text is read.
 type Conversions struct {
 	// Types gives some fields one of text, int, float, decimal, bool and time. After time, a space and either a unit (s, ms, us or ns)
-	// or a layout of package time may follow. Blank text and "-" become nil.
+	// or a layout of package time may follow. Blank text, -, \N and NULL become nil.
 	Types map[string]string
 	// Zone is that of times which name none. It is UTC if nil.
 	Zone *time.Location
@@ -129,8 +129,7 @@ func (c *converter) localTime() localTime {
 }
 
 func (c *converter) Parse(text string, row *tuple.Row) error {
-	mark := cmp.Or(c.mark, c.origin.mark)
-	if !c.converts && (mark == tuple.LikelyPoint || mark == tuple.Point && c.origin.separator == ',' && !strings.Contains(text, `"`)) {
+	if !c.converts && (c.mark == tuple.LikelyPoint && c.origin.marks == marks{} || !mayGroupThousands(text)) {
 		return c.Format.Parse(text, row)
 	}
 	c.first = localTime{}
@@ -143,7 +142,7 @@ func (c *converter) Parse(text string, row *tuple.Row) error {
 	}
 	i := 0
 	for name, value := range tuple.New(&c.schema, 0, string(encoded)).All() {
-		if t := &c.targets[i]; t.typ == "" {
+		if t, mark := &c.targets[i], c.markOf(i); t.typ == "" {
 			c.pass(value, t, mark, row)
 		} else if err := c.convert(value, t, mark, row); err != nil {
 			return fmt.Errorf("field %q: %w", name, err)
@@ -153,30 +152,31 @@ func (c *converter) Parse(text string, row *tuple.Row) error {
 	return nil
 }
 
-// pass leaves a value untyped, and gives it the reading that only the parser can know.
-func (c *converter) pass(value tuple.Value, t *target, mark tuple.DecimalMark, row *tuple.Row) {
-	text, _ := value.Text()
-	var reading any
-	var err error
-	if value.IsUntyped() && mark != tuple.LikelyPoint && mayGroupThousands(text) {
-		reading, err = tuple.ReadNumber(text, mark)
-	} else if value.IsUntyped() && c.zone != time.UTC && instant.Resembles(text) {
-		reading, err = c.read(&t.Parser, text)
+// markOf returns the decimal mark of a field.
+func (c *converter) markOf(field int) tuple.DecimalMark {
+	if table, ok := c.Format.(*csvFormat); ok {
+		field = table.columnOf(field)
 	}
-	switch {
-	case reading == nil || errors.Is(err, tuple.ErrNotNumber) || errors.Is(err, instant.ErrNotTime):
-		row.Value(value)
-	case err != nil:
-		row.UntypedAs(text, err)
-	default:
-		row.UntypedAs(text, reading)
-	}
+	return cmp.Or(c.mark, c.origin.marks.of(field))
 }
 
-// mayGroupThousands reports whether text ends in a point or comma and three digits, which is when the decimal mark matters.
-func mayGroupThousands(text string) bool {
-	text = strings.TrimRight(text, "-) ")
-	return len(text) > 4 && (text[len(text)-4] == '.' || text[len(text)-4] == ',')
+// pass leaves a value untyped, with a note of what only the parser can know about its reading.
+func (c *converter) pass(value tuple.Value, t *target, mark tuple.DecimalMark, row *tuple.Row) {
+	text, _ := value.Text()
+	if value.IsUntyped() && c.zone != time.UTC && instant.Resembles(text) {
+		if at, err := c.read(&t.Parser, text); err == nil {
+			row.UntypedAs(text, at)
+			return
+		} else if !errors.Is(err, instant.ErrNotTime) {
+			row.UntypedAs(text, err)
+			return
+		}
+	}
+	if value.IsUntyped() && mark != tuple.LikelyPoint && mayGroupThousands(text) {
+		row.UntypedAs(text, mark)
+	} else {
+		row.Value(value)
+	}
 }
 
 func (c *converter) convert(value tuple.Value, t *target, mark tuple.DecimalMark, row *tuple.Row) error {
@@ -192,7 +192,7 @@ func (c *converter) convert(value tuple.Value, t *target, mark tuple.DecimalMark
 	switch trimmed := strings.TrimSpace(text); {
 	case t.typ == conf.TextType:
 		row.Text(text)
-	case trimmed == "" || trimmed == "-":
+	case trimmed == "" || trimmed == "-" || trimmed == `\N` || strings.EqualFold(trimmed, "null"):
 		row.Nil()
 	case t.typ == conf.BoolType:
 		truth, ok := tuple.ReadBool(trimmed)

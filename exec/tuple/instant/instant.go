@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
 // ErrNotTime is the cause for text that fits no layout. Any other error is about text that looks like a time.
 var ErrNotTime = errors.New("not a time")
 
-// Parser reads times. It remembers the last layout that fitted, so it belongs to one goroutine.
+// Parser reads times.
 type Parser struct {
 	// Layout is one of package time's. With none, each spelling that has only one reading is tried.
 	Layout string
@@ -21,25 +22,24 @@ type Parser struct {
 	// Written is about when the text was written. A time with no year gets the latest that puts it at most two days after that.
 	// It is now unless set.
 	Written time.Time
-
-	last int
 }
 
 // layouts are tried on text in capitals. They leave out those such as 03/04/2026, which countries read differently.
 var layouts = func() (all []string) {
-	zones := []string{"Z07:00", "", "Z0700", "Z07", " Z0700", " Z07:00", " MST", " -0700 MST"}
+	zones := []string{"Z07:00", "", "Z0700", "Z07", " Z0700", " Z07:00", " MST", " -0700 MST", " GMT-0700", " GMT-07:00", " UTC-07:00"}
 	for _, dateAndTime := range []string{
 		"2006-01-02T15:04:05", "2006-1-2 15:04:05", "2006-01-02T15:04", "2006-1-2 15:04", "2006/1/2 15:04:05", "2006/1/2 15:04",
 		"2.1.2006 15:04:05", "2.1.2006 15:04", "20060102T150405", "02/Jan/2006:15:04:05", "2 Jan 2006 15:04:05", "2 Jan 2006 15:04",
 		"2-Jan-2006 15:04:05", "Mon, 2 Jan 2006 15:04:05", "Jan 2 2006 15:04:05", "Jan 2, 2006 15:04:05", "Jan 2, 2006 3:04:05 PM",
-		"2006-1-2 3:04:05 PM", "2006-1-2 3:04 PM", "Mon 2006-01-02 15:04:05",
+		"2006-1-2 3:04:05 PM", "2006-1-2 3:04 PM", "Mon 2006-01-02 15:04:05", "Mon Jan 2 2006 15:04:05", "Mon 2 Jan 2006 3:04:05 PM",
+		"January 2, 2006 3:04 PM", "Jan 2, 2006 3:04 PM",
 	} {
 		for _, zone := range zones {
 			all = append(all, dateAndTime+zone)
 		}
 	}
 	return append(all, "2006-1-2", "2006/1/2", "2006.01.02", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006", "Jan 2 2006",
-		"January 2, 2006", time.ANSIC, time.UnixDate, time.RubyDate, time.RFC850, time.RFC822, time.RFC822Z, time.Stamp, time.Stamp+" MST")
+		"January 2, 2006", time.ANSIC, time.UnixDate, "Mon Jan _2 3:04:05 PM MST 2006", time.RubyDate, time.RFC850, time.RFC822, time.RFC822Z, time.Stamp, time.Stamp+" MST")
 }()
 
 var (
@@ -63,6 +63,33 @@ func CheckLayout(layout string) error {
 	return nil
 }
 
+// lastFitted has the layout that last fitted text of each shape. It only saves trying the others, since no two read one text differently.
+var lastFitted [256]atomic.Int32
+
+// shapeOf hashes text with all digits alike and all capitals alike.
+func shapeOf(text string) uint8 {
+	var hash uint32
+	for _, c := range []byte(text) {
+		if c-'0' <= 9 {
+			c = '0'
+		} else if c-'A' <= 'Z'-'A' {
+			c = 'A'
+		}
+		hash = (hash ^ uint32(c)) * 16777619
+	}
+	return uint8(hash >> 24)
+}
+
+// remarked matches a time with an offset and then a remark, as Java, JavaScript, mail and Go write.
+var remarked = regexp.MustCompile(`^(.*(?:[+-]\d\d:?\d\d|Z))(?:\[[\w/+-]+\]| \([^()]+\)| \S+ m=[+-][\d.]+)$`)
+
+func withoutRemark(text string) string {
+	if !strings.ContainsAny(text, "[(=") {
+		return text
+	}
+	return remarked.ReplaceAllString(text, "$1")
+}
+
 // unzoned marks the times that name no zone. No text has its offset.
 var unzoned = time.FixedZone("?", 1)
 
@@ -76,11 +103,14 @@ func (p *Parser) Parse(text string) (time.Time, error) {
 		}
 		return p.place(at, p.Layout, text)
 	}
-	upper := strings.ToUpper(text)
-	for tried := range layouts {
-		i := (p.last + tried) % len(layouts)
+	upper := strings.ToUpper(withoutRemark(text))
+	hint := &lastFitted[shapeOf(upper)]
+	for first, tried := int(hint.Load()), 0; tried < len(layouts); tried++ {
+		i := (first + tried) % len(layouts)
 		if at, err := time.ParseInLocation(layouts[i], upper, unzoned); err == nil {
-			p.last = i
+			if i != first {
+				hint.Store(int32(i))
+			}
 			return p.place(at, layouts[i], upper)
 		} else if tried == 0 && !Resembles(text) && !strings.Contains(text, ":") {
 			break
