@@ -118,6 +118,9 @@ func TestCSVAsItsWritersWriteIt(t *testing.T) {
 		"a subtotal":                 {"name,id,n\nAnn,1,2\nSubtotal,1,2 €\nBo,2,3\n", "", "", []string{`"1" "Ann" "2"`, `"2" "Bo" "3"`, "!row of totals"}},
 		"a first row with no number": {"id,name,n\na,Ann,due\nb,Bo,2\nc,Cy,3\n", "", "", []string{`"a" "Ann" "due"`, `"b" "Bo" "2"`, `"c" "Cy" "3"`}},
 		"the same with no header":    {"a,Ann,due\nb,Bo,2\nc,Ann,3\n", "", "columns: position", []string{`"a" "Ann" "due"`, `"b" "Bo" "2"`, `"c" "Ann" "3"`}},
+		"words alone, no header":     {"id,Ann,ok\nb,Ann,bad\n", "", "", []string{`"id" "Ann" "ok"`, `"b" "Ann" "bad"`}},
+		"no header, as told":         {"a,Ann,due\nb,Bo,2\nid,name,n\n", "", "columns: no-header", []string{`"a" "Ann" "due"`, `"b" "Bo" "2"`, `"id" "name" "n"`}},
+		"totals that are not last":   {"name,id,n\nAnn,1,2\nTotal,1,2\nname,id,n\nBo,2,3\n", "", "totals: skip", []string{`"1" "Ann" "2"`, `"2" "Bo" "3"`}},
 		"a column twice":             {"id,name,n,n\n1,Ann,2,3\n", "", "", []string{`!"n" twice`}},
 		"a mark before a quoted one": {"\uFEFF\"id\";\"name\";\"n\"\n1;\" Ann \";2\n", "", numbers, []string{`1 " Ann " 2`}},
 	} {

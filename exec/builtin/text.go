@@ -36,7 +36,7 @@ var textTypes = []componentType{
 			{name: "fields", kind: texts, doc: "the fields to emit; `json`, `logfmt` and `csv` need it", unset: "all of the format's"},
 			{name: "pattern", doc: "for `regex`: a [Go regular expression](https://pkg.go.dev/regexp/syntax) with named groups", unset: "none"},
 			{name: "separator", doc: "for `csv`: one character, or `tab`", unset: "whichever of comma, semicolon, tab and bar fits"},
-			{name: "columns", choices: []string{"name", "position"}, doc: "for `csv`: how fields find their columns under a header", unset: "`name`"},
+			{name: "columns", choices: []string{"name", "position", "no-header"}, doc: "for `csv`: how fields find their columns. The last two take them in order, and `no-header` takes every row for a record", unset: "`name`"},
 			{name: "totals", choices: []string{"reject", "skip", "keep"}, doc: "for `csv`: what becomes of a row that looks like a row of totals", unset: "`reject`"},
 			{name: "types", kind: named, doc: "field → `int`, `float`, `decimal`, `bool`, `text`, `time`, or `time` and either a unit (`s`, `ms`, `us`, `ns`) or a [layout](https://pkg.go.dev/time#Layout)", unset: "as parsed"},
 			{name: "decimal_mark", choices: []string{"point", "comma"}, doc: "how to read a number that could have either, such as `1,200`", unset: "the one that a CSV file's other numbers have"},
@@ -144,7 +144,8 @@ func (d *declaration) untypedFormat(name string, zone *time.Location) (parse.For
 		if utf8.RuneCountInString(text) > 1 || strings.ContainsAny(text, "\"\r\n") {
 			return nil, &conf.Problem{Key: "separator", Message: "the separator must be one character, and no quote or line end"}
 		}
-		table := parse.Table{Names: fields, Separator: []rune(text + "\x00")[0], ByPosition: d.choice("columns") == "position", Totals: parse.Totals(d.choice("totals"))}
+		table := parse.Table{Names: fields, Separator: []rune(text + "\x00")[0], Totals: parse.Totals(d.choice("totals")),
+			ByPosition: d.choice("columns") == "position", NoHeader: d.choice("columns") == "no-header"}
 		return table.Format(), nil
 	case "cri":
 		return parse.CRI(), nil

@@ -29,6 +29,8 @@ type Table struct {
 	Separator rune
 	// ByPosition takes the cells in order, whatever a header calls them.
 	ByPosition bool
+	// NoHeader also does, and takes no row for a header.
+	NoHeader bool
 	// Totals is RejectTotals if it is empty.
 	Totals Totals
 }
@@ -41,6 +43,7 @@ func CSV(separator rune, fields ...string) Format {
 // Format returns the format whose fields are a record's cells, as untyped text: by name under a header, and otherwise in order.
 // An empty cell is nil.
 func (t Table) Format() Format {
+	t.ByPosition = t.ByPosition || t.NoHeader
 	f := &csvFormat{Table: t}
 	for _, name := range t.Names {
 		f.folded = append(f.folded, folded(name))
@@ -103,7 +106,7 @@ func (f *csvFormat) Parse(text string, row *tuple.Row) error {
 	if err != nil {
 		return err
 	}
-	if f.Totals != KeepTotals && looksLikeTotals(cells) && (f.origin.role == last || slices.Contains(cells, "") || !isName(cells[0])) {
+	if f.Totals != KeepTotals && looksLikeTotals(cells) && (f.origin.role == mayBeTotals || slices.Contains(cells, "") || !isName(cells[0])) {
 		if f.Totals == SkipTotals {
 			return ErrNoRecord
 		}
@@ -112,7 +115,7 @@ func (f *csvFormat) Parse(text string, row *tuple.Row) error {
 	byName := f.origin.header != "" && !f.ByPosition
 	if byName && f.header.fault != nil {
 		return f.header.fault
-	} else if !f.origin.inFile && !byName {
+	} else if !f.origin.inFile && !byName && !f.NoHeader {
 		if err := f.checkHeader(cells); err != nil {
 			return err
 		}

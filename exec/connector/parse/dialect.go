@@ -27,6 +27,8 @@ type dialect struct {
 	rows []sampled
 	// numeric means that some column holds only numbers or times, so that a row of words stands out.
 	numeric bool
+	// totalIsName means that a row with a label such as Total stands above other rows, as that of a firm or a measurement does.
+	totalIsName bool
 	// roles has the records that are no rows, by offset.
 	roles map[int64]role
 	// fit ranks the readings of one file: a header's names count most, and then rows of the right width.
@@ -60,6 +62,9 @@ func (f *csvFormat) dialectOf(top string, end Ending, clean func(string) string)
 		}
 	}
 	best.numeric, best.marks = len(numericColumns(best.rows)) > 0, marksOf(best.separator, best.rows)
+	for i := 1; i < len(best.rows); i++ {
+		best.totalIsName = best.totalIsName || looksLikeTotals(best.rows[i-1].cells) && !isWords(best.rows[i]) && !looksLikeTotals(best.rows[i].cells)
+	}
 	best.rows = nil
 	if tied && best.header.line == "" {
 		best.separator = 0
@@ -112,6 +117,9 @@ func (f *csvFormat) dialectWith(separator rune, records []sampled) dialect {
 
 // findHeader returns the first record that names the most fields, or else one of words above columns of numbers, or -1.
 func (f *csvFormat) findHeader(separator rune, records []sampled) (found int) {
+	if f.NoHeader {
+		return -1
+	}
 	found, best := -1, 0
 	for i, r := range records[:min(len(records), headerRecords)] {
 		named := f.headerWith(r.text, separator).named
@@ -210,12 +218,12 @@ func isUnits(r sampled, others []sampled) bool {
 	return words > 1 || words == 1 && texts == 0
 }
 
-// recurs reports whether a row shares a word with a row below it that cannot be a header, in the same column. Names and units do not.
+// recurs reports whether a row shares a word in the same column with the next row, or with a later one that cannot be a header. Names and units do not.
 func recurs(r sampled, below []sampled) bool {
 	return slices.ContainsFunc(below, func(other sampled) bool {
 		for i, cell := range r.cells[:min(len(r.cells), len(other.cells))] {
 			if cell == other.cells[i] && !tuple.IsMissing(cell) {
-				return !isWords(other)
+				return !isWords(other) || other.offset == below[0].offset && other.text != r.text
 			}
 		}
 		return false

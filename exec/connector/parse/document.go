@@ -108,7 +108,7 @@ func csvDocument(text string, fields []string, each func([]any) error) error {
 			err = each(values)
 		}
 		if errors.Is(err, errTotal) {
-			return fmt.Errorf("line %d: the row looks like a row of totals; delete it or, if it is a record, move it up", line)
+			return fmt.Errorf("line %d: the row looks like a row of totals; delete it or, if it is a record, move it to the top", line)
 		} else if err != nil && !errors.Is(err, ErrNoRecord) && !errors.Is(err, errAbove) {
 			return fmt.Errorf("line %d: %w", line, err)
 		}

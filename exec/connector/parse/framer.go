@@ -167,8 +167,8 @@ func (f *Framer) place(r *Record, final bool) {
 	o.inFile, o.separator, o.marks, o.padded, o.role = true, d.separator, d.marks, d.padded, d.roles[r.Offset]
 	if o.role == ordinary && f.isHeader(r.Text) {
 		o.role, r.NewHeader = noRecord, true
-	} else if o.role == ordinary && final {
-		o.role = last
+	} else if o.role == ordinary && (final || !d.totalIsName) {
+		o.role = mayBeTotals
 	}
 	if r.Header = d.header.line; f.later.line != "" {
 		r.Header = f.later.line
@@ -184,7 +184,7 @@ func (f *Framer) place(r *Record, final bool) {
 func (f *Framer) isHeader(text string) bool {
 	for _, format := range f.formats {
 		table, ok := innermost(format).(*csvFormat)
-		if !ok || !table.mayName(text) {
+		if !ok || table.NoHeader || !table.mayName(text) {
 			continue
 		}
 		h := table.headerOf(strings.Clone(text), table.separators(0))

@@ -67,7 +67,7 @@ func (f *csvFormat) headerWith(line string, separator rune) header {
 				h.fault = fmt.Errorf("the file's header has the column %q twice", field)
 			}
 		case h.fault == nil:
-			h.fault = fmt.Errorf("the file's header has no column %q (it is %.200q); to take the columns in order whatever their names, set `columns: position`", field, line)
+			h.fault = fmt.Errorf("the file's header has no column %q (it is %.200q); to take the columns in order whatever their names, set `columns: position`, or `columns: no-header` if that line is a record", field, line)
 		}
 	}
 	return h

@@ -17,7 +17,8 @@ const (
 	aboveHeader
 	title
 	units
-	last
+	// mayBeTotals is a row in which a label such as Total is not known to be a name.
+	mayBeTotals
 )
 
 // origin is what the rest of a file says about one of its records. The file spout sends it along as a note on the text,
