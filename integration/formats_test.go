@@ -133,7 +133,20 @@ func TestCSVAsItsWritersWriteIt(t *testing.T) {
 func TestCSVOfOneColumn(t *testing.T) {
 	t.Parallel()
 	newChain(t, "n\n12,5\n1.200\n", "", "type: parse, with: {format: csv, fields: [n], types: {n: decimal}}").expect("12.5", "1200")
+	newChain(t, "Fruit\n\nword\nplum\n", "", "type: parse, with: {format: csv, fields: [word]}").expect(`"plum"`)
 	newChain(t, "apple\nword\nplum\n", "", "type: parse, with: {format: csv, fields: [word]}").expect(`"plum"`, "!above the file's header")
+}
+
+func TestDecimalCommasAreNoSeparators(t *testing.T) {
+	t.Parallel()
+	newChain(t, "Ann;1,5\nBo;2,5\n", "", "type: parse, with: {format: csv, fields: [name, n], types: {n: decimal}}").expect(`"Ann" 1.5`, `"Bo" 2.5`)
+}
+
+func TestJSONStringsFollowTheParsersOptions(t *testing.T) {
+	t.Parallel()
+	newChain(t, `{"at":"2026-07-01 12:00:00","n":"1.200","id":12345678901234567890.5}`, "",
+		"type: parse, with: {format: json, fields: [at, n, id], types: {id: text}, timezone: Europe/Berlin, decimal_mark: comma}",
+		"type: map, with: {fields: {at: date(at), n: decimal(n), id: id}}").expect(`"2026-07-01T12:00:00+02:00" 1200 "12345678901234567890.5"`)
 }
 
 func TestAPartOfACellKeepsItsDecimalMark(t *testing.T) {

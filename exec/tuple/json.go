@@ -103,8 +103,8 @@ func appendQuoted(buf []byte, s string) []byte {
 // Whole numbers stay exact, so one that no integer can hold stays text, as does one beyond a float's range.
 func FromJSON(value any) any { return replaceNumbers(value, plainNumber) }
 
-// FromStoredJSON is FromJSON for a database's JSON, whose numbers are exact. One that no integer or float holds is a decimal.
-func FromStoredJSON(value any) any {
+// FromExactJSON is FromJSON for numbers that must keep every digit. One that no integer or float holds is a decimal.
+func FromExactJSON(value any) any {
 	return replaceNumbers(value, func(number json.Number) any {
 		plain := plainNumber(number)
 		held, _ := ValueOf(plain) // numbers and text always encode

@@ -72,7 +72,7 @@ func alikeTexts(a, b any) (_, _ any, err error) {
 	case isDecimal(x) && timeY:
 		x, err = timeOf(a, time.UTC)
 		return x, y, err
-	case isUntyped(b) && (x != nil || y != nil), (timeX || timeY) && !(startsWithYear(textA) && startsWithYear(textB)):
+	case isUntyped(b) && (x != nil || y != nil), (timeX || timeY) && (!startsWithYear(textA) || !startsWithYear(textB)):
 		return nil, nil, fmt.Errorf("%.40q and %.40q are not both numbers, times or words; give them types in `parse` or, to order them as text, write string(a) < string(b)", textA, textB)
 	}
 	return textA, textB, nil

@@ -31,8 +31,8 @@ type dialect struct {
 	totalIsName bool
 	// roles has the records that are no rows, by offset.
 	roles map[int64]role
-	// fit ranks the readings of one file: a header's names count most, and then rows of the right width.
-	fit [2]int
+	// fit ranks the readings of one file: a header's names count most, then rows of the right width, and then that no cell has another separator.
+	fit [3]int
 }
 
 // sampled is a record from the top of a file.
@@ -40,6 +40,8 @@ type sampled struct {
 	offset int64
 	text   string
 	cells  []string
+	// spaced means that an empty row stands above it.
+	spaced bool
 }
 
 // dialectOf reads the top of a file with each separator, and returns the reading that fits best.
@@ -73,14 +75,15 @@ func (f *csvFormat) dialectOf(top string, end Ending, clean func(string) string)
 }
 
 func sample(top string, separator rune, end Ending, clean func(string) string) (records []sampled) {
-	for at := 0; at < len(top) && len(records) < sampleRecords; {
+	for at, spaced := 0, false; at < len(top) && len(records) < sampleRecords; {
 		length := cutCSV(top[at:], separator, 0, end)
 		if length == 0 {
 			break
 		}
-		r := sampled{offset: int64(at), text: clean(top[at : at+length])}
+		r := sampled{offset: int64(at), text: clean(top[at : at+length]), spaced: spaced}
 		r.cells, _ = splitCells(nil, r.text, separator) // a bad record only shows less
-		if at += length; len(filled(r.cells)) > 0 && separatorIn(r.text) == 0 {
+		at, spaced = at+length, len(filled(r.cells)) == 0
+		if !spaced && separatorIn(r.text) == 0 {
 			records = append(records, r)
 		}
 	}
@@ -96,7 +99,7 @@ func (f *csvFormat) dialectWith(separator rune, records []sampled) dialect {
 		d.roles[records[at].offset] = noRecord
 		for _, r := range records[:at] {
 			d.roles[r.offset] = noRecord
-			if count := countFunc(r.cells, isSet); d.width == 1 || count > 1 && (len(r.cells) >= d.width || count == len(f.Names)) {
+			if count := countFunc(r.cells, isSet); d.width == 1 && !records[at].spaced || count > 1 && (len(r.cells) >= d.width || count == len(f.Names)) {
 				d.roles[r.offset] = aboveHeader
 			}
 		}
@@ -109,6 +112,9 @@ func (f *csvFormat) dialectWith(separator rune, records []sampled) dialect {
 	fits := func(r sampled) bool { return len(r.cells) >= d.width && len(filled(r.cells)) <= room }
 	if d.width > 1 || d.header.named > 0 {
 		d.fit[1] = countFunc(rows, fits)
+	}
+	if d.header.line == "" && d.fit[1] > 0 && !slices.ContainsFunc(rows, hasSeparator) {
+		d.fit[2] = 1
 	}
 	d.padded = 2*countFunc(rows, func(r sampled) bool { return fits(r) && len(r.cells) > room }) > len(rows)
 	d.rows = rows
@@ -157,6 +163,13 @@ func countFunc[T any](items []T, counts func(T) bool) (count int) {
 		}
 	}
 	return count
+}
+
+// hasSeparator reports whether a cell holds one, other than as a number's comma.
+func hasSeparator(r sampled) bool {
+	return slices.ContainsFunc(r.cells, func(cell string) bool {
+		return strings.ContainsAny(cell, string(anySeparator)) && !tuple.IsAmount(cell)
+	})
 }
 
 func isSet(cell string) bool { return cell != "" }

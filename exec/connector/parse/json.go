@@ -10,23 +10,23 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/tuple"
 )
 
 // JSON returns the format of one object a text. A field with dots reaches into nested objects and lists, whose own keys may have dots too.
 // A member that is missing is nil.
 func JSON(fields ...string) Format {
-	return &jsonFormat{fields: fields, exact: make([]bool, len(fields))}
+	return &jsonFormat{fields: fields, wanted: make([]conf.Type, len(fields))}
 }
 
 type jsonFormat struct {
 	fields []string
-	// exact marks the fields whose numbers are given as decimals, so that a conversion sees every digit.
-	exact []bool
+	// wanted has the type that each field is to be converted to, if any. Its numbers then keep every digit.
+	wanted []conf.Type
 }
 
-func (f *jsonFormat) Fields() []string     { return f.fields }
-func (f *jsonFormat) keepDigits(field int) { f.exact[field] = true }
+func (f *jsonFormat) Fields() []string { return f.fields }
 
 func (f *jsonFormat) Parse(text string, row *tuple.Row) error {
 	object, err := objectOf(text)
@@ -39,7 +39,9 @@ func (f *jsonFormat) Parse(text string, row *tuple.Row) error {
 		if found = found || has; err != nil {
 			return err
 		}
-		if number, isNumber := value.(json.Number); isNumber && f.exact[i] {
+		if number, isNumber := value.(json.Number); isNumber && f.wanted[i] == conf.TextType {
+			value = tuple.FromExactJSON(number)
+		} else if isNumber && f.wanted[i] != "" {
 			if value, err = tuple.ParseDecimal(string(number)); err != nil {
 				return fmt.Errorf("field %q: %w", field, err)
 			}

@@ -45,8 +45,8 @@ func (c Conversions) Apply(format Format) (Format, error) {
 		if err := t.targets[i].set(c.Types[field]); err != nil {
 			return nil, err
 		}
-		if f, ok := format.(*jsonFormat); ok && t.targets[i].typ != conf.TextType {
-			f.keepDigits(i)
+		if f, ok := format.(*jsonFormat); ok {
+			f.wanted[i] = t.targets[i].typ
 		}
 	}
 	return t, nil
@@ -160,10 +160,12 @@ func (c *converter) markOf(field int) tuple.DecimalMark {
 	return cmp.Or(c.mark, c.origin.marks.of(field))
 }
 
-// pass leaves a value untyped, with a note of what only the parser can know about its reading.
+// pass notes on text what only the parser can know about its reading. JSON's strings then become untyped, since JSON has no other way to write a time.
 func (c *converter) pass(value tuple.Value, t *target, mark tuple.DecimalMark, row *tuple.Row) {
 	text, _ := value.Text()
-	if value.IsUntyped() && c.zone != time.UTC && instant.Resembles(text) {
+	_, isJSON := c.Format.(*jsonFormat)
+	untyped := value.IsUntyped() || isJSON
+	if untyped && c.zone != time.UTC && instant.Resembles(text) {
 		if at, err := c.read(&t.Parser, text); err == nil {
 			row.UntypedAs(text, at)
 			return
@@ -172,7 +174,7 @@ func (c *converter) pass(value tuple.Value, t *target, mark tuple.DecimalMark, r
 			return
 		}
 	}
-	if value.IsUntyped() && mark != tuple.LikelyPoint && mayGroupThousands(text) {
+	if untyped && mark != tuple.LikelyPoint && mayGroupThousands(text) {
 		row.UntypedAs(text, mark)
 	} else {
 		row.Value(value)

@@ -130,5 +130,5 @@ func postgresItem(item any, element column) any {
 			return postgres{}.value(text, element)
 		}
 	}
-	return tuple.FromStoredJSON(item)
+	return tuple.FromExactJSON(item)
 }

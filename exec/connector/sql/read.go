@@ -70,7 +70,7 @@ func decodeJSON(text string) (value any, ok bool) {
 // readJSON gives text that is no JSON as it is. Only PostgreSQL rules that out.
 func readJSON(text string) any {
 	if value, ok := decodeJSON(text); ok {
-		return tuple.FromStoredJSON(value)
+		return tuple.FromExactJSON(value)
 	}
 	return text
 }
