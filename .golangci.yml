@@ -131,7 +131,7 @@ linters:
             - github.com/gale/gale/transport/multiplex
         node-parts:
           list-mode: lax
-          files: ['**/node/internal/**', '!**/node/internal/daemon/**', '!**/node/internal/local/**', '!$test']
+          files: ['**/node/internal/**', '!**/node/internal/daemon/**', '!**/node/internal/local/**', '!**/node/internal/httpapi/**', '!$test']
           deny:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
@@ -145,6 +145,19 @@ linters:
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/node/api
             - github.com/gale/gale/ui
+        httpapi:
+          list-mode: lax
+          files: ['**/node/internal/httpapi/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale/node, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/node/api
+            - github.com/gale/gale/node/internal/lifecycle
+        lifecycle:
+          list-mode: lax
+          files: ['**/node/internal/lifecycle/**', '!$test']
+          deny:
+            - {pkg: net/http, desc: policy knows nothing of HTTP}
         node:
           list-mode: lax
           files: ['**/node/**', '!$test']

@@ -16,6 +16,7 @@ import (
 	"github.com/gale/gale/node/internal/figures"
 	"github.com/gale/gale/node/internal/gateway"
 	"github.com/gale/gale/node/internal/httpapi"
+	"github.com/gale/gale/node/internal/lifecycle"
 	"github.com/gale/gale/node/internal/members"
 	"github.com/gale/gale/node/internal/nimbus"
 	"github.com/gale/gale/node/internal/program"
@@ -158,10 +159,10 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	}
 	d.opened = append(d.opened, p.supervisor)
 	p.figures = figures.New(p.self, p.supervisor.Figures, calls, p.peers)
-	p.api = &httpapi.Cluster{
+	p.api = &httpapi.Cluster{Address: p.members.Address, Manager: lifecycle.Manager{
 		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs, Shards: p.shards,
-		Alive: p.members.Alive, Address: p.members.Address, Gather: p.figures.Gather, Rejected: p.rejected, Offer: p.serveOffers(bulk),
-	}
+		Alive: p.members.Alive, Gather: p.figures.Gather, Rejected: p.rejected, Offer: p.serveOffers(bulk),
+	}}
 	p.api.Observer = p.observer(bulk)
 	p.api.Gateway = gateway.New(gateway.Options{
 		Self: p.self, Doors: control.NewDoors(p.supervisor.Doors()), Keys: d.endpoint.Keys, Network: bulk, Alive: p.members.Alive,

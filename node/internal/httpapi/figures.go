@@ -11,6 +11,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/node/api"
+	"github.com/gale/gale/node/internal/lifecycle"
 	"github.com/gale/gale/transport"
 )
 
@@ -70,9 +71,9 @@ func (c *Cluster) observed(r *http.Request) (*fsm.State, fsm.Run, error) {
 	if run, running := state.Named(r.PathValue("name")); running {
 		return state, run, nil
 	} else if c.Log == nil {
-		return nil, run, notRunning(state, r.PathValue("name"))
+		return nil, run, lifecycle.NotRunning(state, r.PathValue("name"))
 	}
-	return c.named(r)
+	return c.Running(r.Context(), r.PathValue("name"))
 }
 
 // flag reads a parameter that is false unless given.

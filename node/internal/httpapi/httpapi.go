@@ -2,7 +2,6 @@
 package httpapi
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,66 +9,29 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/consensus"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/node/api"
-	"github.com/gale/gale/scheduler"
+	"github.com/gale/gale/node/internal/lifecycle"
 	"github.com/gale/gale/transport"
 )
 
 // maxRequest bounds a JSON request, in bytes.
 const maxRequest = 4 << 20
 
-// Blobs stores code.
-type Blobs interface {
-	Put(hash string, content io.Reader) error
-	Fetch(ctx context.Context, hash string) (path string, err error)
-	Replicate(ctx context.Context, hash, self string, voters []string) error
-}
-
-// Rejected stores the tuples that were set aside.
-type Rejected interface {
-	All(ctx context.Context, store string) (tuples []conf.Rejected, warnings []string)
-	Restore(ctx context.Context, store string, tuples []conf.Rejected) error
-	Remove(ctx context.Context, store string, ids []string) error
-	HandOver(ctx context.Context, node string, heirs []string) error
-	Compact(ctx context.Context, store string, nodes []string) error
-}
-
-// Planner says how Nimbus sees the cluster.
-type Planner interface {
-	Nodes(*fsm.State) []scheduler.Node
-	Advice(*fsm.State, fsm.Run) string
-	AwaitsRenewal(*fsm.State, fsm.Run) bool
-}
-
 // Cluster is what the API acts on.
 type Cluster struct {
-	// Node is this node's id.
-	Node  string
-	Keys  func() *transport.Keyring
-	Log   *consensus.Log
-	Blobs Blobs
-	// Alive lists the live nodes.
-	Alive    func() []string
-	Address  transport.Directory
-	Gather   func(context.Context) conf.Figures
-	Rejected Rejected
-	Shards   Shards
-	Planner  Planner
-	Gateway  http.Handler
+	lifecycle.Manager
 	Observer
-	// Offer gives a run's workers on a node tuples to resend, until ctx ends or the node is lost.
-	Offer func(ctx context.Context, node, run string, tuples []conf.Rejected)
+	Address transport.Directory
+	Gateway http.Handler
 }
 
 // Handler serves the API. Until cluster returns one, the node is alive but not ready.
 func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handler {
 	routes := http.NewServeMux()
 	route(routes, cluster, nodesPattern, (*Cluster).nodes)
-	route(routes, cluster, "POST /api/v1/nodes/{node}/drain", (*Cluster).drain)
-	route(routes, cluster, "POST /api/v1/nodes/{node}/remove", (*Cluster).remove)
+	route(routes, cluster, "POST /api/v1/nodes/{name}/drain", command((*lifecycle.Manager).Drain))
+	route(routes, cluster, "POST /api/v1/nodes/{name}/remove", command((*lifecycle.Manager).Remove))
 	route(routes, cluster, "GET /api/v1/backup", (*Cluster).backup)
 	route(routes, cluster, "POST /api/v1/restore", (*Cluster).restore)
 	route(routes, cluster, "POST /api/v1/token", (*Cluster).rotate)
@@ -79,13 +41,13 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, "GET /api/v1/topologies/{name}", (*Cluster).status)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/rejected", (*Cluster).rejected)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/state/{component}", (*Cluster).get)
-	route(routes, cluster, "POST /api/v1/topologies/{name}/rejected/resend", (*Cluster).resend)
-	route(routes, cluster, "POST /api/v1/topologies/{name}/kill", (*Cluster).kill)
+	route(routes, cluster, "POST /api/v1/topologies/{name}/rejected/resend", command((*lifecycle.Manager).Resend))
+	route(routes, cluster, "POST /api/v1/topologies/{name}/kill", command((*lifecycle.Manager).Kill))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/activate", (*Cluster).activate)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/deactivate", (*Cluster).deactivate)
 	route(routes, cluster, knobsPattern, (*Cluster).setKnob)
-	route(routes, cluster, "POST /api/v1/topologies/{name}/swap", (*Cluster).swap)
-	route(routes, cluster, "POST /api/v1/topologies/{name}/rebalance", (*Cluster).rebalance)
+	route(routes, cluster, "POST /api/v1/topologies/{name}/swap", command((*lifecycle.Manager).Swap))
+	route(routes, cluster, "POST /api/v1/topologies/{name}/rebalance", command((*lifecycle.Manager).Rebalance))
 	routeObserver(routes, cluster)
 	routeStorm(routes, cluster)
 
@@ -159,6 +121,8 @@ func failure(status int, format string, args ...any) error {
 func statusOf(err error) int {
 	if known, ok := errors.AsType[*api.Error](err); ok {
 		return known.StatusCode
+	} else if failed, ok := errors.AsType[*lifecycle.Error](err); ok {
+		return statuses[failed.Kind]
 	} else if _, refused := errors.AsType[fsm.Refusal](err); refused {
 		return http.StatusConflict
 	}

@@ -21,7 +21,7 @@ func knobOf(r *http.Request, t *conf.Topology) (api.Knob, error) {
 }
 
 func (c *Cluster) setKnob(r *http.Request) (knob api.Knob, err error) {
-	state, run, err := c.named(r)
+	state, run, err := c.Running(r.Context(), r.PathValue("name"))
 	if err == nil {
 		knob, err = knobOf(r, &run.Topology)
 	}

@@ -1,239 +1,61 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/node/api"
 )
 
-const (
-	// vacateLimit is how long a node's state has to reach others, and again how long its workers have to exit and its vote to pass on.
-	vacateLimit = time.Minute
-	vacatePoll  = 100 * time.Millisecond
-)
+const nodesPattern = "GET /api/v1/nodes"
 
-func (c *Cluster) drain(r *http.Request) (api.Vacated, error) {
-	options, err := decode[api.DrainOptions](r)
-	if err != nil {
-		return api.Vacated{}, err
-	}
-	state, node, err := c.namedNode(r)
-	if err == nil {
-		err = c.Log.Propose(r.Context(), fsm.Drain{Node: node, Undo: options.Undo, Seen: state.Index})
-	}
-	if err != nil || options.Undo {
-		return api.Vacated{Node: node}, err
-	}
-	return c.vacate(r.Context(), state, node)
-}
+// nodesPatience is how long the list of nodes waits for a leader. It is what an operator needs when there is none.
+const nodesPatience = 3 * time.Second
 
-func (c *Cluster) remove(r *http.Request) (api.Vacated, error) {
-	options, err := decode[api.RemoveOptions](r)
-	if err != nil {
-		return api.Vacated{}, err
-	}
-	state, node, err := c.namedNode(r)
-	if err != nil {
-		return api.Vacated{}, err
-	}
-	dead := c.dead(state)
-	for {
-		err = c.tryRemoval(r.Context(), state, node, options)
-		now := c.Log.State()
-		if _, refused := errors.AsType[fsm.Refusal](err); !refused || len(now.Removed) == len(state.Removed) {
-			break
-		}
-		state = now // another removal came first, so what was checked no longer holds
-	}
-	if err != nil {
-		return api.Vacated{}, err
-	}
-	v, err := c.vacate(r.Context(), state, node)
-	if slices.Contains(dead, node) && len(dead) >= conf.Copies {
-		v.Warnings = unreadCopies(state, dead)
-	}
-	if lost := state.OnlyOn(node, func(string) bool { return true }); options.DropState && slices.Contains(dead, node) && len(lost) > 0 {
-		v.Warnings = append(v.Warnings, fmt.Sprintf("it had the last copy of some state of %s; `gale kill NAME --purge` lets a topology start from empty", strings.Join(lost, ", ")))
-	}
-	return v, err
-}
-
-func (c *Cluster) tryRemoval(ctx context.Context, state *fsm.State, node string, options api.RemoveOptions) error {
-	alive := c.Alive()
-	isAlive := func(id string) bool { return slices.Contains(alive, id) }
-	switch only := state.OnlyOn(node, isAlive); {
-	case node == c.Node:
-		return failure(http.StatusConflict, "a node cannot remove itself; send the command to another with --addr")
-	case state.Removed[c.Node]:
-		return failure(http.StatusConflict, "the node that took this command has been removed; send it to another with --addr")
-	case isAlive(node) && !state.Retired(node):
-		return failure(http.StatusConflict, "node %s is alive and in service; run `gale drain %[1]s` first", node)
-	case isAlive(node):
-		if err := c.handOver(ctx, node); err != nil {
-			return fmt.Errorf("node %s was not removed, since it may have the only copy of something: %w", node, err)
-		}
-	case len(only) > 0 && !options.DropState:
-		return failure(http.StatusConflict, "node %s was not removed, since no live node has some of the state of %s; "+
-			"start it again or, if it is gone for good, give --drop-state", node, strings.Join(only, ", "))
-	}
-	others := slices.DeleteFunc(slices.Sorted(maps.Keys(state.Nodes)), func(id string) bool { return id == node })
-	return c.Log.Propose(ctx, fsm.Remove{Node: node, Others: others, KeepState: !options.DropState})
-}
-
-func (c *Cluster) dead(state *fsm.State) []string {
-	alive := c.Alive()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(state.Nodes)), func(id string) bool { return slices.Contains(alive, id) })
-}
-
-// unreadCopies warns of rejected tuples that live nodes may lack. Nothing records where they are, so none can be named.
-func unreadCopies(state *fsm.State, dead []string) (warnings []string) {
-	if len(state.Kept) > 0 && len(dead) > 0 {
-		warnings = append(warnings, fmt.Sprintf("rejected tuples are kept on two nodes, and any that were only on dead ones (%s) are missing", strings.Join(dead, ", ")))
-	}
-	return warnings
-}
-
-// handOver returns once other nodes have all the state, code and rejected tuples of a live one, which exits as soon as it is removed.
-func (c *Cluster) handOver(ctx context.Context, node string) error {
-	waiting, cancel := context.WithTimeout(ctx, vacateLimit)
+func (c *Cluster) nodes(r *http.Request) ([]api.Node, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), nodesPatience)
 	defer cancel()
-	var reliant string
-	state, err := c.Log.Await(waiting, func(s *fsm.State) bool {
-		reliant = c.Shards.ReliantOn(s, node)
-		return reliant == ""
-	})
-	if err != nil {
-		return fmt.Errorf("the state of %q has not all reached another node after %s; try again", reliant, vacateLimit)
+	// Without a leader, show what this node knows. A new cluster has its leader just before its first node.
+	if _, err := c.Log.Sync(ctx); err == nil {
+		_, _ = c.Log.Await(ctx, func(s *fsm.State) bool { return len(s.Nodes) > 0 })
 	}
+	return c.knownNodes(), nil
+}
+
+func (c *Cluster) knownNodes() []api.Node {
+	state, alive, voters, leader := c.Log.State(), c.Alive(), c.Log.Voters(), c.Log.Leader()
+	known := map[string]fsm.Node{}
+	if !c.Log.Current() { // its state may still be empty
+		for _, id := range slices.Concat(voters, alive) {
+			address, _ := c.Address(id)
+			known[id] = fsm.Node{Address: address}
+		}
+	}
+	maps.Copy(known, state.Nodes)
+	workers := map[string]int{}
 	for _, run := range state.Runs {
-		for _, hash := range run.Code.Blobs() {
-			if _, err := c.Blobs.Fetch(ctx, hash); err != nil {
-				return err
-			}
+		for _, worker := range run.Assignment.Workers {
+			workers[worker.Node]++
 		}
 	}
-	heirs := slices.DeleteFunc(c.Alive(), func(id string) bool { return id == node || state.Retired(id) })
-	if len(heirs) == 0 {
-		heirs = []string{c.Node}
-	}
-	return c.Rejected.HandOver(ctx, node, heirs)
-}
-
-// vacate waits until a retired node holds nothing that the cluster needs. Before is the state when it was in service.
-func (c *Cluster) vacate(ctx context.Context, before *fsm.State, node string) (api.Vacated, error) {
-	for deadline := time.Now().Add(vacateLimit); ; time.Sleep(vacatePoll) {
-		state, err := c.Log.Sync(ctx)
-		if err != nil {
-			return api.Vacated{}, fmt.Errorf("the command was accepted, and will be finished by the next leader: %w", err)
+	nodes := []api.Node{}
+	for id, n := range known {
+		node := api.Node{
+			ID: id, Address: n.Address, Status: api.Dead, Voter: slices.Contains(voters, id), Leader: id == leader,
+			Platform: n.Platform, Labels: n.Labels, Workers: workers[id], Trouble: n.Trouble, Capacity: n.Capacity,
 		}
-		var holds string
-		switch {
-		case !state.Retired(node):
-			return api.Vacated{}, failure(http.StatusConflict, "node %s has been put back into service", node)
-		case c.yetToLeave(state, node) || !obeyed(state, c.Gather(ctx)[node]):
-			holds = "workers"
-		case state.Removed[node] && slices.Contains(c.Log.Voters(), node):
-			holds = "its vote"
-		default:
-			return vacated(before, state, node), nil
+		if n.Drained {
+			node.Status = api.Drained
+		} else if slices.Contains(alive, id) {
+			node.Status = api.Alive
 		}
-		if time.Now().After(deadline) {
-			return api.Vacated{}, fmt.Errorf("node %s is out of service, but still has %s after %s; see `gale nodes`", node, holds, vacateLimit)
-		}
+		nodes = append(nodes, node)
 	}
-}
-
-// yetToLeave reports whether Nimbus has still to take tasks off a retired node. Pinned ones stay on one that is only drained.
-func (c *Cluster) yetToLeave(state *fsm.State, node string) bool {
-	for _, run := range state.Runs {
-		for _, id := range placedOn(run, node) {
-			if component := run.Topology.Component(id); state.Removed[node] || !component.Pinned() ||
-				component.On.EveryNode && (run.Phase != fsm.Active || c.Planner.AwaitsRenewal(state, run)) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// obeyed reports whether a node runs only workers that are placed, each as it is placed now.
-func obeyed(state *fsm.State, node conf.NodeFigures) bool {
-	return !slices.ContainsFunc(node.Workers, func(w conf.WorkerFigures) bool {
-		placed := state.Runs[w.Run].Assignment
-		return placed.Worker(w.Worker) == nil || w.Report != nil && w.Report.Generation < placed.Generation
-	})
-}
-
-// placedOn returns the components that have a task on a node, in order. A fused one counts as its host does.
-func placedOn(run fsm.Run, node string) (ids []string) {
-	for _, e := range executorsOn(run, node) {
-		if e.Host == 0 {
-			ids = append(ids, e.Component)
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(ids)))
-}
-
-func executorsOn(run fsm.Run, node string) (executors []conf.Executor) {
-	for _, w := range run.Assignment.Workers {
-		if w.Node == node {
-			executors = append(executors, w.Executors...)
-		}
-	}
-	return executors
-}
-
-func vacated(before, after *fsm.State, node string) api.Vacated {
-	v := api.Vacated{Node: node, LostMemory: map[string][]string{}, Staying: map[string][]string{}, Waiting: map[string][]string{}}
-	note := func(list map[string][]string, run fsm.Run, component string) {
-		name := run.Topology.Name
-		list[name] = slices.Compact(slices.Sorted(slices.Values(append(list[name], component))))
-	}
-	for _, run := range before.Runs {
-		staying := executorsOn(after.Runs[run.ID], node)
-		for _, e := range executorsOn(run, node) {
-			for _, id := range run.Topology.WithMemory() {
-				if (id == e.Component || run.Topology.Transactional()) && !slices.Contains(staying, e) {
-					note(v.LostMemory, run, id)
-				}
-			}
-		}
-	}
-	for _, run := range after.Runs {
-		for _, id := range placedOn(run, node) {
-			note(v.Staying, run, id)
-		}
-		for _, w := range run.Assignment.Waiting {
-			note(v.Waiting, run, w.Executor.Component)
-		}
-	}
-	return v
-}
-
-// namedNode returns the current state, and the id of the node that the request's path names.
-func (c *Cluster) namedNode(r *http.Request) (*fsm.State, string, error) {
-	state, err := c.Log.Sync(r.Context())
-	if err != nil {
-		return nil, "", err
-	}
-	name := r.PathValue("node")
-	matches := slices.DeleteFunc(slices.Sorted(maps.Keys(state.Nodes)), func(id string) bool {
-		return !strings.HasPrefix(id, name) && state.Nodes[id].Address != name
-	})
-	switch len(matches) {
-	case 0:
-		return nil, "", failure(http.StatusNotFound, "there is no node %q; `gale nodes` lists them", name)
-	case 1:
-		return state, matches[0], nil
-	}
-	return nil, "", failure(http.StatusConflict, "%q could be any of the nodes %s; give a whole id", name, strings.Join(matches, ", "))
+	slices.SortFunc(nodes, func(a, b api.Node) int { return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.ID, b.ID)) })
+	return nodes
 }

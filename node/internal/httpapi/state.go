@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,15 +19,6 @@ import (
 
 // maxCell bounds what one state shows of one key, in bytes.
 const maxCell = 32 << 20
-
-// Shards is the way to managed state.
-type Shards interface {
-	Read(ctx context.Context, state *fsm.State, name string, queries []control.Query) ([]control.Answer, error)
-	ReliantOn(state *fsm.State, node string) (topology string)
-	Spool() (dir string, _ error)
-	Export(ctx context.Context, dir string) (*fsm.State, error)
-	Import(dir string, old fsm.Kept, newStore string, register func(conf.Ledger) error) error
-}
 
 // get reads committed state, of a topology that is running or was killed.
 func (c *Cluster) get(r *http.Request) (api.KeyState, error) {
@@ -138,23 +128,4 @@ func show(kind conf.StateKind, entries control.Entries, now time.Time) json.RawM
 		return nil
 	}
 	return fmt.Appendf(nil, map[conf.StateKind]string{conf.ValueState: "%s", conf.MapState: "{%s}", conf.ListState: "[%s]"}[kind], strings.Join(items, ","))
-}
-
-// describeTransactions says how a run's transactions are going, if it has any.
-func describeTransactions(run fsm.Run, state *fsm.State, figures conf.Figures) *api.Transactions {
-	if !run.Topology.Transactional() {
-		return nil
-	}
-	ledger := state.Kept[run.Topology.Name].Ledger
-	t := &api.Transactions{Committed: ledger.Number, RollBacks: run.Attempt.RollBacks, LastRollBack: run.Attempt.Cause, Copies: conf.Copies}
-	for _, shard := range ledger.Shards {
-		silent := func(node string) bool { _, answered := figures[node]; return !answered }
-		t.Copies = min(t.Copies, len(slices.DeleteFunc(slices.Clone(shard.Holders), silent)))
-	}
-	for _, placed := range run.Assignment.Workers {
-		if f := figures.Of(run.ID, placed); f != nil && f.Report != nil && t.Paused == "" {
-			t.Paused = f.Report.Paused
-		}
-	}
-	return t
 }

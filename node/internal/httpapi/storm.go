@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/node/api"
+	"github.com/gale/gale/node/internal/lifecycle"
 )
 
 // object is an answer with Storm's field names.
@@ -50,8 +51,8 @@ func routeStorm(routes *http.ServeMux, cluster func() *Cluster) {
 	stormRoute(routes, cluster, "GET /api/v1/cluster/configuration", (*Cluster).stormConfiguration)
 	stormRoute(routes, cluster, "POST /api/v1/topology/{id}/activate", stormAction("activate", (*Cluster).activate))
 	stormRoute(routes, cluster, "POST /api/v1/topology/{id}/deactivate", stormAction("deactivate", (*Cluster).deactivate))
-	stormRoute(routes, cluster, "POST /api/v1/topology/{id}/kill/{wait}", stormAction("kill", (*Cluster).kill))
-	stormRoute(routes, cluster, "POST /api/v1/topology/{id}/rebalance/{wait}", stormAction("rebalance", (*Cluster).rebalance))
+	stormRoute(routes, cluster, "POST /api/v1/topology/{id}/kill/{wait}", stormAction("kill", command((*lifecycle.Manager).Kill)))
+	stormRoute(routes, cluster, "POST /api/v1/topology/{id}/rebalance/{wait}", stormAction("rebalance", command((*lifecycle.Manager).Rebalance)))
 	for path, advice := range stormOmissions {
 		for _, method := range []string{http.MethodGet, http.MethodPost} {
 			stormRoute(routes, cluster, method+" /api/v1/topology/{id}/"+path, func(*Cluster, *http.Request) (object, error) {

@@ -1,11 +1,10 @@
-package httpapi
+package lifecycle
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -21,14 +20,9 @@ const (
 	resendPoll     = 50 * time.Millisecond
 )
 
-// resend removes a tuple only after its worker has reported it done, so a failure at any point can only repeat some.
-func (c *Cluster) resend(r *http.Request) (out api.Resent, err error) {
-	ctx := r.Context()
-	options, err := decode[api.ResendOptions](r)
-	if err != nil {
-		return out, err
-	}
-	state, run, err := c.named(r)
+// Resend removes a tuple only after its worker has reported it done, so a failure at any point can only repeat some.
+func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOptions) (out api.Resent, err error) {
+	state, run, err := m.Running(ctx, name)
 	if err != nil {
 		return out, err
 	}
@@ -37,40 +31,40 @@ func (c *Cluster) resend(r *http.Request) (out api.Resent, err error) {
 		return out, err
 	}
 	if run.Phase != fsm.Active {
-		return out, failure(http.StatusConflict, "topology %q is %s, so nothing can be resent now", run.Topology.Name, run.Phase)
+		return out, failure(Conflict, "topology %q is %s, so nothing can be resent now", run.Topology.Name, run.Phase)
 	}
 	store := state.Kept[run.Topology.Name].Store
-	stored := c.readRejected(ctx, state, store)
+	stored := m.readRejected(ctx, state, store)
 	out.Total, out.Warnings = len(stored.Tuples), stored.Warnings
 	for i := range stored.Tuples {
 		stored.Tuples[i].Tuple = nil // workers need only Encoded
 	}
-	defer c.announceResend(ctx, run)()
+	defer m.announceResend(ctx, run)()
 	cleanUp := context.WithoutCancel(ctx)
 	for chunk, rest := conf.NextChunk(stored.Tuples); len(chunk) > 0 && out.Unfinished == ""; chunk, rest = conf.NextChunk(rest) {
-		outcomes, err := c.resendChunk(ctx, run.ID, chunk, patience)
+		outcomes, err := m.resendChunk(ctx, run.ID, chunk, patience)
 		var done []string
 		for id, outcome := range outcomes {
 			if out.Note(outcome); outcome == "" {
 				done = append(done, id)
 			}
 		}
-		if err = errors.Join(err, c.Rejected.Remove(cleanUp, store, done)); err != nil {
+		if err = errors.Join(err, m.Rejected.Remove(cleanUp, store, done)); err != nil {
 			out.Unfinished = err.Error()
 		}
 	}
-	if err := c.Rejected.Compact(cleanUp, store, slices.Collect(maps.Keys(c.Log.State().Nodes))); err != nil {
+	if err := m.Rejected.Compact(cleanUp, store, slices.Collect(maps.Keys(m.Log.State().Nodes))); err != nil {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("the room of resent tuples is not freed until the next resend: %v", err))
 	}
 	return out, nil
 }
 
 // announceResend keeps an empty offer open at a run's nodes until end, so that no window closes between two chunks.
-func (c *Cluster) announceResend(ctx context.Context, run fsm.Run) (end func()) {
+func (m *Manager) announceResend(ctx context.Context, run fsm.Run) (end func()) {
 	var calls sync.WaitGroup
 	ctx, withdraw := context.WithCancel(ctx)
 	for _, w := range run.Assignment.Workers {
-		calls.Go(func() { c.Offer(ctx, w.Node, run.ID, nil) })
+		calls.Go(func() { m.Offer(ctx, w.Node, run.ID, nil) })
 	}
 	return func() {
 		withdraw()
@@ -79,7 +73,7 @@ func (c *Cluster) announceResend(ctx context.Context, run fsm.Run) (end func()) 
 }
 
 // resendChunk keeps a chunk on offer at each node of the run, wherever its tasks move, and returns the outcomes by id.
-func (c *Cluster) resendChunk(ctx context.Context, id string, chunk []conf.Rejected, patience time.Duration) (map[string]string, error) {
+func (m *Manager) resendChunk(ctx context.Context, id string, chunk []conf.Rejected, patience time.Duration) (map[string]string, error) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	ctx, withdraw := context.WithCancel(ctx)
@@ -87,7 +81,7 @@ func (c *Cluster) resendChunk(ctx context.Context, id string, chunk []conf.Rejec
 	var offered sync.Map
 	outcomes := map[string]string{}
 	for progressed := time.Now(); len(outcomes) < len(chunk); {
-		run := c.Log.State().Runs[id]
+		run := m.Log.State().Runs[id]
 		switch {
 		case run.Phase != fsm.Active:
 			return outcomes, errors.New("the topology was killed or replaced meanwhile")
@@ -97,7 +91,7 @@ func (c *Cluster) resendChunk(ctx context.Context, id string, chunk []conf.Rejec
 		for _, w := range run.Assignment.Workers {
 			if _, open := offered.LoadOrStore(w.Node, true); !open {
 				calls.Go(func() {
-					c.Offer(ctx, w.Node, id, chunk)
+					m.Offer(ctx, w.Node, id, chunk)
 					offered.Delete(w.Node)
 				})
 			}
@@ -108,7 +102,7 @@ func (c *Cluster) resendChunk(ctx context.Context, id string, chunk []conf.Rejec
 		case <-time.After(resendPoll):
 		}
 		before := len(outcomes)
-		if noteOutcomes(outcomes, chunk, run, c.Gather(ctx)); len(outcomes) > before {
+		if noteOutcomes(outcomes, chunk, run, m.Gather(ctx)); len(outcomes) > before {
 			progressed = time.Now()
 		}
 	}

@@ -1,4 +1,4 @@
-package httpapi
+package lifecycle
 
 import (
 	"maps"

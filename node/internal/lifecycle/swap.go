@@ -1,10 +1,9 @@
-package httpapi
+package lifecycle
 
 import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"reflect"
 	"slices"
 
@@ -13,76 +12,70 @@ import (
 	"github.com/gale/gale/node/api"
 )
 
-func (c *Cluster) swap(r *http.Request) (api.Swapped, error) {
-	options, err := decode[api.SwapOptions](r)
-	if err != nil {
-		return api.Swapped{}, err
-	}
-	state, old, err := c.replaceable(r)
+// Swap returns when a new version has taken over.
+func (m *Manager) Swap(ctx context.Context, name string, options api.SwapOptions) (api.Swapped, error) {
+	state, old, err := m.replaceable(ctx, name)
 	if err != nil {
 		return api.Swapped{}, err
 	}
 	options.Topology.Name = old.Topology.Name
-	return c.replace(r.Context(), state, old, options)
+	return m.replace(ctx, state, old, options)
 }
 
-func (c *Cluster) rebalance(r *http.Request) (api.Swapped, error) {
-	options, err := decode[api.RebalanceOptions](r)
+// Rebalance is a Swap to the same code.
+func (m *Manager) Rebalance(ctx context.Context, name string, options api.RebalanceOptions) (api.Swapped, error) {
+	state, old, err := m.replaceable(ctx, name)
 	if err != nil {
 		return api.Swapped{}, err
 	}
-	state, old, err := c.replaceable(r)
-	if err != nil {
-		return api.Swapped{}, err
-	}
-	version, err := c.versionOf(old)
+	version, err := m.versionOf(old)
 	if err != nil {
 		return api.Swapped{}, err
 	}
 	if version.Topology, err = rebalanced(version.Topology, options); err != nil {
-		return api.Swapped{}, failure(http.StatusBadRequest, "%v", err)
+		return api.Swapped{}, failure(Invalid, "%v", err)
 	}
-	return c.replace(r.Context(), state, old, api.SwapOptions{Version: version, WaitSecs: options.WaitSecs})
+	return m.replace(ctx, state, old, api.SwapOptions{Version: version, WaitSecs: options.WaitSecs})
 }
 
 // versionOf returns what a run was made from.
-func (c *Cluster) versionOf(run fsm.Run) (api.Version, error) {
-	s, err := run.Secrets(c.Keys())
+func (m *Manager) versionOf(run fsm.Run) (api.Version, error) {
+	s, err := run.Secrets(m.Keys())
 	return api.Version{Topology: s.Topology, Programs: run.Code.Programs, Args: s.Args, Archive: run.Code.Archive, Source: s.Source}, err
 }
 
-// replaceable is named, once any swap that Nimbus began by itself is over.
-func (c *Cluster) replaceable(r *http.Request) (*fsm.State, fsm.Run, error) {
-	state, run, err := c.named(r)
+// replaceable is Running, once any swap that Nimbus began by itself is over.
+func (m *Manager) replaceable(ctx context.Context, name string) (*fsm.State, fsm.Run, error) {
+	state, run, err := m.Running(ctx, name)
 	if err != nil {
 		return nil, run, err
 	}
 	if next, _ := state.Successor(run.ID); next.Automatic {
-		if _, err := c.await(r.Context(), func(s *fsm.State) bool { return s.Runs[next.ID].Replaces == "" }); err != nil {
+		if _, err := m.await(ctx, func(s *fsm.State) bool { return s.Runs[next.ID].Replaces == "" }); err != nil {
 			return nil, run, err
 		}
-		return c.named(r)
+		return m.Running(ctx, name)
 	}
 	return state, run, nil
 }
 
 // Renew makes a successor of the same code, for the nodes as they are now.
-func (c *Cluster) Renew(state *fsm.State, old fsm.Run) (fsm.Run, error) {
-	version, err := c.versionOf(old)
+func (m *Manager) Renew(state *fsm.State, old fsm.Run) (fsm.Run, error) {
+	version, err := m.versionOf(old)
 	if err != nil {
 		return fsm.Run{}, err
 	}
-	next, err := c.successor(state, old, api.SwapOptions{Version: version})
+	next, err := m.successor(state, old, api.SwapOptions{Version: version})
 	next.Automatic, next.Submitted = true, old.Submitted
 	return next, err
 }
 
-func (c *Cluster) successor(state *fsm.State, old fsm.Run, options api.SwapOptions) (fsm.Run, error) {
-	home := c.Node
+func (m *Manager) successor(state *fsm.State, old fsm.Run, options api.SwapOptions) (fsm.Run, error) {
+	home := m.Node
 	if !state.Removed[old.Home] && slices.ContainsFunc(old.Topology.Components, func(c conf.Component) bool { return c.On.Node == old.Home }) {
 		home = old.Home // its files are there, whichever node takes this request
 	}
-	next, err := c.prepare(state, options.Version, home)
+	next, err := m.prepare(state, options.Version, home)
 	if err != nil {
 		return next, err
 	}
@@ -93,19 +86,19 @@ func (c *Cluster) successor(state *fsm.State, old fsm.Run, options api.SwapOptio
 	return next, err
 }
 
-func (c *Cluster) replace(ctx context.Context, state *fsm.State, old fsm.Run, options api.SwapOptions) (api.Swapped, error) {
-	next, err := c.successor(state, old, options)
+func (m *Manager) replace(ctx context.Context, state *fsm.State, old fsm.Run, options api.SwapOptions) (api.Swapped, error) {
+	next, err := m.successor(state, old, options)
 	if err != nil {
 		return api.Swapped{}, err
 	}
 	if err := state.CheckSwap(next); err != nil {
 		return api.Swapped{}, err
 	}
-	status, err := c.launch(ctx, next, fsm.Swap{Run: next}, fmt.Sprintf("the new version of %q", old.Topology.Name))
+	status, err := m.launch(ctx, next, fsm.Swap{Run: next}, fmt.Sprintf("the new version of %q", old.Topology.Name))
 	if err != nil {
 		return api.Swapped{}, err
 	}
-	ending, _ := c.Log.State().Ending(old.ID)
+	ending, _ := m.Log.State().Ending(old.ID)
 	return api.Swapped{Status: status, Drained: ending.Drained, LostMemory: old.Topology.WithMemory()}, nil
 }
 

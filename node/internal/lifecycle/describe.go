@@ -1,7 +1,8 @@
-package httpapi
+package lifecycle
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,34 @@ import (
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/node/api"
 )
+
+// List describes each topology that runs.
+func (m *Manager) List(ctx context.Context) ([]api.Status, error) {
+	state, err := m.Log.Sync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	figures := m.Gather(ctx)
+	all := []api.Status{}
+	for _, run := range state.Runs {
+		if run.Replaces == "" {
+			all = append(all, describe(run, state, figures))
+		}
+	}
+	slices.SortFunc(all, func(a, b api.Status) int { return cmp.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+// Status describes one topology, with advice on its placement.
+func (m *Manager) Status(ctx context.Context, name string) (api.Status, error) {
+	state, run, err := m.Running(ctx, name)
+	if err != nil {
+		return api.Status{}, err
+	}
+	status := describe(run, state, m.Gather(ctx))
+	status.Advice = m.Planner.Advice(state, run)
+	return status, nil
+}
 
 // describe joins what the cluster intends for a topology with what its workers report.
 func describe(run fsm.Run, state *fsm.State, figures conf.Figures) api.Status {
@@ -130,4 +159,23 @@ func describeWorker(run fsm.Run, placed conf.Worker, figures conf.Figures) api.W
 		worker.State = api.WorkerRestarting
 	}
 	return worker
+}
+
+// describeTransactions says how a run's transactions are going, if it has any.
+func describeTransactions(run fsm.Run, state *fsm.State, figures conf.Figures) *api.Transactions {
+	if !run.Topology.Transactional() {
+		return nil
+	}
+	ledger := state.Kept[run.Topology.Name].Ledger
+	t := &api.Transactions{Committed: ledger.Number, RollBacks: run.Attempt.RollBacks, LastRollBack: run.Attempt.Cause, Copies: conf.Copies}
+	for _, shard := range ledger.Shards {
+		silent := func(node string) bool { _, answered := figures[node]; return !answered }
+		t.Copies = min(t.Copies, len(slices.DeleteFunc(slices.Clone(shard.Holders), silent)))
+	}
+	for _, placed := range run.Assignment.Workers {
+		if f := figures.Of(run.ID, placed); f != nil && f.Report != nil && t.Paused == "" {
+			t.Paused = f.Report.Paused
+		}
+	}
+	return t
 }

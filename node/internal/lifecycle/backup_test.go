@@ -1,4 +1,4 @@
-package httpapi
+package lifecycle
 
 import (
 	"context"
@@ -26,7 +26,7 @@ func (b *busyStore) Export(context.Context, string) (*fsm.State, error) {
 
 func TestABackupKeepsATupleThatIsResentWhileItIsMade(t *testing.T) {
 	b := &busyStore{state: &fsm.State{Kept: map[string]fsm.Kept{"t": {Store: "0"}}}, tuples: []conf.Rejected{{ID: "resent"}, {ID: "kept"}}}
-	contents, err := (&Cluster{Shards: b, Rejected: b}).gatherBackup(t.Context(), b.state, "")
+	contents, err := (&Manager{Shards: b, Rejected: b}).gatherBackup(t.Context(), b.state, "")
 	if want := []conf.Rejected{{ID: "resent"}, {ID: "kept"}, {ID: "new"}}; err != nil || !reflect.DeepEqual(contents.Rejected["t"], want) {
 		t.Errorf("got %+v and %v", contents.Rejected, err)
 	}

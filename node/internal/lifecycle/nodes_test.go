@@ -1,7 +1,7 @@
-package httpapi
+package lifecycle
 
 import (
-	"net/http"
+	"errors"
 	"strings"
 	"testing"
 
@@ -14,10 +14,10 @@ func TestADeadNodeIsNotRemovedWithStateThatNoLiveOneHas(t *testing.T) {
 	on := func(holders ...string) fsm.Kept {
 		return fsm.Kept{Ledger: conf.Ledger{Shards: map[int]conf.Shard{0: {Holders: holders}}}}
 	}
-	c := &Cluster{Node: "live", Alive: func() []string { return []string{"live"} }}
+	m := &Manager{Node: "live", Alive: func() []string { return []string{"live"} }}
 	state := &fsm.State{Kept: map[string]fsm.Kept{"alone": on("dead"), "both": on("dead", "gone"), "safe": on("dead", "live")}}
-	err := c.tryRemoval(t.Context(), state, "dead", api.RemoveOptions{})
-	if statusOf(err) != http.StatusConflict || !strings.Contains(err.Error(), "state of alone, both;") {
+	err := m.tryRemoval(t.Context(), state, "dead", api.RemoveOptions{})
+	if failed, ok := errors.AsType[*Error](err); !ok || failed.Kind != Conflict || !strings.Contains(err.Error(), "state of alone, both;") {
 		t.Errorf("got %v", err)
 	}
 }

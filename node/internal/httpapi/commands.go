@@ -1,0 +1,92 @@
+package httpapi
+
+import (
+	"context"
+	"math"
+	"net/http"
+
+	"github.com/gale/gale/node/api"
+	"github.com/gale/gale/node/internal/lifecycle"
+)
+
+// Each handler here only reads its request, and calls package lifecycle.
+
+// statuses holds the HTTP status of each kind of failed command.
+var statuses = map[lifecycle.Kind]int{
+	lifecycle.Invalid:     http.StatusBadRequest,
+	lifecycle.NotFound:    http.StatusNotFound,
+	lifecycle.Conflict:    http.StatusConflict,
+	lifecycle.CannotStart: http.StatusUnprocessableEntity,
+}
+
+// command makes a handler of a command on the topology or node that the path names, with its options in the body.
+func command[In, Out any](run func(*lifecycle.Manager, context.Context, string, In) (Out, error)) func(*Cluster, *http.Request) (Out, error) {
+	return func(c *Cluster, r *http.Request) (out Out, err error) {
+		options, err := decode[In](r)
+		if err != nil {
+			return out, err
+		}
+		return run(&c.Manager, r.Context(), r.PathValue("name"), options)
+	}
+}
+
+func (c *Cluster) upload(r *http.Request) (struct{}, error) {
+	if err := c.Blobs.Put(r.PathValue("hash"), r.Body); err != nil {
+		return struct{}{}, failure(http.StatusBadRequest, "%v", err)
+	}
+	return struct{}{}, nil
+}
+
+func (c *Cluster) submit(r *http.Request) (api.Status, error) {
+	submission, err := decode[api.Submission](r)
+	if err != nil {
+		return api.Status{}, err
+	}
+	return c.Submit(r.Context(), submission)
+}
+
+func (c *Cluster) list(r *http.Request) ([]api.Status, error) { return c.List(r.Context()) }
+
+func (c *Cluster) status(r *http.Request) (api.Status, error) {
+	return c.Status(r.Context(), r.PathValue("name"))
+}
+
+func (c *Cluster) activate(r *http.Request) (api.Switched, error) {
+	return c.SetActive(r.Context(), r.PathValue("name"), true)
+}
+
+func (c *Cluster) deactivate(r *http.Request) (api.Switched, error) {
+	return c.SetActive(r.Context(), r.PathValue("name"), false)
+}
+
+func (c *Cluster) rejected(r *http.Request) (out api.RejectedTuples, err error) {
+	last, err := number(r, "last", math.MaxInt32, 0, math.MaxInt32)
+	if err != nil {
+		return out, err
+	}
+	out, err = c.ListRejected(r.Context(), r.PathValue("name"))
+	out.Earlier = max(0, len(out.Tuples)-int(last))
+	out.Tuples = out.Tuples[out.Earlier:]
+	return out, err
+}
+
+func (c *Cluster) backup(r *http.Request) (doubted, error) {
+	write, warnings, err := c.Backup(r.Context())
+	return doubted{write, warnings}, err
+}
+
+func (c *Cluster) restore(r *http.Request) (api.Restored, error) {
+	inactive, err := flag(r, "inactive")
+	if err != nil {
+		return api.Restored{}, err
+	}
+	return c.Restore(r.Context(), r.Body, inactive)
+}
+
+func (c *Cluster) rotate(r *http.Request) (none struct{}, err error) {
+	rotation, err := decode[api.Rotation](r)
+	if err != nil {
+		return none, err
+	}
+	return none, c.Rotate(r.Context(), rotation)
+}

@@ -1,0 +1,94 @@
+// Package lifecycle carries out an operator's commands: submit, swap, rebalance, kill, resend, backup, restore, and those on nodes.
+// It checks each against the cluster's state, proposes it, and waits for the outcome. It knows nothing of HTTP.
+package lifecycle
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/scheduler"
+	"github.com/gale/gale/transport"
+)
+
+// Blobs stores code.
+type Blobs interface {
+	Put(hash string, content io.Reader) error
+	Fetch(ctx context.Context, hash string) (path string, err error)
+	Replicate(ctx context.Context, hash, self string, voters []string) error
+}
+
+// Rejected stores the tuples that were set aside.
+type Rejected interface {
+	All(ctx context.Context, store string) (tuples []conf.Rejected, warnings []string)
+	Restore(ctx context.Context, store string, tuples []conf.Rejected) error
+	Remove(ctx context.Context, store string, ids []string) error
+	HandOver(ctx context.Context, node string, heirs []string) error
+	Compact(ctx context.Context, store string, nodes []string) error
+}
+
+// Planner says how Nimbus sees the cluster.
+type Planner interface {
+	Nodes(*fsm.State) []scheduler.Node
+	Advice(*fsm.State, fsm.Run) string
+	AwaitsRenewal(*fsm.State, fsm.Run) bool
+}
+
+// Shards is the way to managed state.
+type Shards interface {
+	Read(ctx context.Context, state *fsm.State, name string, queries []control.Query) ([]control.Answer, error)
+	ReliantOn(state *fsm.State, node string) (topology string)
+	Spool() (dir string, _ error)
+	Export(ctx context.Context, dir string) (*fsm.State, error)
+	Import(dir string, old fsm.Kept, newStore string, register func(conf.Ledger) error) error
+}
+
+// Manager acts on the cluster from one node.
+type Manager struct {
+	// Node is this node's id.
+	Node  string
+	Keys  func() *transport.Keyring
+	Log   *consensus.Log
+	Blobs Blobs
+	// Alive lists the live nodes.
+	Alive    func() []string
+	Gather   func(context.Context) conf.Figures
+	Rejected Rejected
+	Shards   Shards
+	Planner  Planner
+	// Offer gives a run's workers on a node tuples to resend, until ctx ends or the node is lost.
+	Offer func(ctx context.Context, node, run string, tuples []conf.Rejected)
+}
+
+// Running returns the current state, and the run that has a name.
+func (m *Manager) Running(ctx context.Context, name string) (*fsm.State, fsm.Run, error) {
+	state, err := m.Log.Sync(ctx)
+	if err != nil {
+		return nil, fsm.Run{}, err
+	}
+	run, running := state.Named(name)
+	if !running {
+		return nil, run, NotRunning(state, name)
+	}
+	return state, run, nil
+}
+
+// NotRunning is the error for a name that no run has.
+func NotRunning(state *fsm.State, name string) error {
+	var names []string
+	for _, run := range state.Runs {
+		names = append(names, run.Topology.Name)
+	}
+	slices.Sort(names)
+	advice := "`gale submit` starts one"
+	if _, kept := state.Kept[name]; kept {
+		advice = "`gale submit` resumes it"
+	} else if len(names) > 0 {
+		advice = conf.Suggest(name, names)
+	}
+	return failure(NotFound, "no topology named %q is running; %s", name, advice)
+}
