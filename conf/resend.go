@@ -17,11 +17,16 @@ func NextChunk(tuples []Rejected) (chunk, rest []Rejected) {
 // Resent says what became of the rejected tuples that were to be sent through again.
 type Resent struct {
 	Total int `json:"total"`
-	// Done counts those that went through or were set aside anew.
+	// Done counts those that went through.
 	Done int `json:"done"`
-	// Refused counts those that cannot be sent, by the reason. They stay stored, as do any that are in neither count.
+	// RejectedAgain counts those that their bolt set aside once more. Each is stored anew, with a new id.
+	RejectedAgain int `json:"rejected_again"`
+	// Refused counts those that cannot be sent, by the reason. They stay stored, as do any that are in no count.
 	Refused map[string]int `json:"refused,omitempty"`
 }
+
+// NoteRejectedAgain corrects the count for n tuples that were noted as done.
+func (r *Resent) NoteRejectedAgain(n int) { r.Done, r.RejectedAgain = r.Done-n, r.RejectedAgain+n }
 
 // Note counts one outcome of Report.Resent.
 func (r *Resent) Note(outcome string) {

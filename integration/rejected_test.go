@@ -35,7 +35,7 @@ func TestResendAfterASwapSendsEachTupleOnce(t *testing.T) {
 	expectRejected(b, "picky", count/2)
 
 	out.swap(a, "picky", "picky", "-c", limit, "-c", "reject=100").ok()
-	b.gale("rejected", "picky", "--resend").ok("Resent 600 of 600")
+	b.gale("rejected", "picky", "--resend").ok("Resent 600 of 600", "588 went through", "12 were rejected again")
 	expectText(t, expectRejected(a, "picky", count/100)[0].Cause, "a multiple of 100")
 
 	// A bolt that only fails ends the command, and not the tuples.

@@ -79,16 +79,6 @@ func (c *Client) Status(ctx context.Context, name string) (Status, error) {
 	return callTopology[Status](ctx, c, http.MethodGet, name, "", nil)
 }
 
-// Rejected returns the tuples set aside under a name, whether or not it is running.
-func (c *Client) Rejected(ctx context.Context, name string) (RejectedTuples, error) {
-	return callTopology[RejectedTuples](ctx, c, http.MethodGet, name, "/rejected", nil)
-}
-
-// Resend gives each stored tuple to its bolt again, and removes those that go through. One that fails again is stored anew.
-func (c *Client) Resend(ctx context.Context, name string, options ResendOptions) (Resent, error) {
-	return callTopology[Resent](ctx, c, http.MethodPost, name, "/rejected/resend", options)
-}
-
 // Upload stores code on the node, and returns the hash by which a Submission names it.
 func (c *Client) Upload(ctx context.Context, code io.ReadSeeker) (hash string, err error) {
 	digest := sha256.New()

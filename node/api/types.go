@@ -120,29 +120,6 @@ type Component struct {
 	DataDirs map[string]string `json:"data_dirs,omitempty"`
 }
 
-// RejectedTuples is what a topology has set aside, oldest first.
-type RejectedTuples struct {
-	Tuples []conf.Rejected `json:"tuples"`
-	// Earlier counts those left out, if only the last few were asked for.
-	Earlier int `json:"earlier,omitempty"`
-	// Warnings names the copies that could not be read.
-	Warnings []string `json:"warnings,omitempty"`
-}
-
-// ResendOptions says how to send rejected tuples through again.
-type ResendOptions struct {
-	// WaitSecs is how long to go on while no tuple finishes. Unset, it is 60.
-	WaitSecs *float64 `json:"wait_secs,omitempty"`
-}
-
-// Resent says how a resend ended.
-type Resent struct {
-	conf.Resent
-	// Unfinished says why it stopped before every tuple had an outcome. The rest stay stored.
-	Unfinished string   `json:"unfinished,omitempty"`
-	Warnings   []string `json:"warnings,omitempty"`
-}
-
 // Error is the body of every answer that is not a success.
 type Error struct {
 	// StatusCode is the HTTP status.

@@ -3,51 +3,121 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/node/api"
+	"github.com/gale/gale/node/internal/local"
 )
 
 func rejectedCommand() *cli.Command {
 	return &cli.Command{
-		Name:      "rejected",
-		Usage:     "show the tuples that a topology has set aside, with their causes",
-		ArgsUsage: "NAME",
-		Flags: clientFlags(jsonFlag(),
+		Name:        "rejected",
+		Usage:       "show, resend or discard the tuples that a topology has set aside",
+		ArgsUsage:   "[NAME]",
+		Description: "With the --data-dir of a `gale run`, it shows or discards the tuples in that folder, and needs no NAME.",
+		Flags: clientFlags(append(selectionFlags(), jsonFlag(),
 			&cli.BoolFlag{Name: "resend", Usage: "give each to its bolt again, and remove those that go through"},
-			&cli.Float64Flag{Name: "wait", Aliases: []string{"w"}, DefaultText: "60", Usage: "give up a resend when no tuple has finished for `SECS`"}),
-		Action: withClient(func(c *cli.Context, client *api.Client) error {
-			if c.Bool("resend") {
-				return resendRejected(c, client)
-			} else if c.IsSet("wait") {
-				return usageError{c.Command.Name, "-w goes only with --resend"}
-			}
-			rejected, err := client.Rejected(c.Context, c.Args().First())
-			if err != nil {
+			&cli.BoolFlag{Name: "discard", Usage: "delete them for good"},
+			&cli.Float64Flag{Name: "wait", Aliases: []string{"w"}, DefaultText: "60", Usage: "give up a resend when no tuple has finished for `SECS`"})...),
+		Action: func(c *cli.Context) error {
+			selection, err := selectionOf(c)
+			switch {
+			case err != nil:
 				return err
+			case c.Bool("resend") && c.Bool("discard"):
+				return usageError{c.Command.Name, "give --resend or --discard, not both"}
+			case c.IsSet("wait") && !c.Bool("resend"):
+				return usageError{c.Command.Name, "-w goes only with --resend"}
+			case local.IsDataDir(nodeDir(c)):
+				return rejectedInFolder(c, nodeDir(c), selection)
+			case !c.Args().Present():
+				return usageError{c.Command.Name, "rejected needs a NAME, or the --data-dir of a `gale run`"}
 			}
-			printWarnings(c, rejected.Warnings)
-			return show(c, rejected.Tuples, printRejectedTuples)
-		}),
+			return withClient(func(c *cli.Context, client *api.Client) error { return rejectedOnCluster(c, client, selection) })(c)
+		},
 	}
 }
 
-func resendRejected(c *cli.Context, client *api.Client) error {
+func selectionFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringSliceFlag{Name: "id", Usage: "only the rejected tuples with these `ID,…`"},
+		&cli.StringFlag{Name: "cause", Usage: "only the rejected tuples whose cause contains `TEXT`"},
+	}
+}
+
+// selectionOf reads selectionFlags. It refuses an empty value, or a shell variable that is unset would select every tuple.
+func selectionOf(c *cli.Context) (conf.Selection, error) {
+	selection := conf.Selection{Cause: c.String("cause")}
+	for _, list := range c.StringSlice("id") {
+		for id := range strings.SplitSeq(list, ",") {
+			selection.IDs = append(selection.IDs, strings.TrimSpace(id))
+		}
+	}
+	if c.IsSet("id") && (len(selection.IDs) == 0 || slices.Contains(selection.IDs, "")) {
+		return selection, usageError{c.Command.Name, "--id has an empty id"}
+	} else if c.IsSet("cause") && selection.Cause == "" {
+		return selection, usageError{c.Command.Name, "--cause is empty"}
+	}
+	return selection, nil
+}
+
+func rejectedInFolder(c *cli.Context, dir string, selection conf.Selection) error {
+	switch {
+	case c.Bool("resend"):
+		return fmt.Errorf("%s is the data folder of a local run, so resend with `gale run TOPOLOGY --data-dir %[1]s --resend`", dir)
+	case c.Bool("discard"):
+		count, err := local.Discard(dir, selection)
+		if err != nil {
+			return err
+		}
+		return show(c, api.Discarded{Count: count}, printDiscarded)
+	}
+	tuples, err := local.Rejected(dir, selection)
+	if err != nil {
+		return err
+	}
+	return show(c, tuples, printRejectedTuples)
+}
+
+func rejectedOnCluster(c *cli.Context, client *api.Client, selection conf.Selection) error {
+	switch {
+	case c.Bool("resend"):
+		return resendRejected(c, client, selection)
+	case c.Bool("discard"):
+		discarded, err := client.Discard(c.Context, c.Args().First(), selection)
+		if err != nil {
+			return err
+		}
+		printWarnings(c, discarded.Warnings)
+		return show(c, discarded, printDiscarded)
+	}
+	rejected, err := client.SelectRejected(c.Context, c.Args().First(), selection)
+	if err != nil {
+		return err
+	}
+	printWarnings(c, rejected.Warnings)
+	return show(c, rejected.Tuples, printRejectedTuples)
+}
+
+func resendRejected(c *cli.Context, client *api.Client, selection conf.Selection) error {
 	wait, err := waitSecs(c)
 	if err != nil {
 		return err
 	}
-	resent, err := client.Resend(c.Context, c.Args().First(), api.ResendOptions{WaitSecs: wait})
+	resent, err := client.Resend(c.Context, c.Args().First(), api.ResendOptions{Selection: selection, WaitSecs: wait})
 	if err != nil {
 		return err
 	}
 	printWarnings(c, resent.Warnings)
 	err = show(c, resent, func(w io.Writer, r api.Resent) {
-		if printResent(w, r.Resent); r.Done > 0 {
-			fmt.Fprintf(w, "Any that failed again are stored anew; `gale rejected %s` shows them.\n", c.Args().First())
+		printResent(w, r.Resent)
+		if r.RejectedAgain > 0 {
+			fmt.Fprintf(w, "`gale rejected %s` shows those with their new causes.\n", c.Args().First())
 		}
 	})
 	if resent.Unfinished != "" {
@@ -56,9 +126,14 @@ func resendRejected(c *cli.Context, client *api.Client) error {
 	return err
 }
 
+func printDiscarded(w io.Writer, d api.Discarded) {
+	fmt.Fprintf(w, "Discarded %s.\n", counted(d.Count, "rejected tuple"))
+}
+
 func printRejectedTuples(w io.Writer, tuples []conf.Rejected) {
 	for _, r := range tuples {
 		fmt.Fprintf(w, "%s  rejected by %q, from %q\n", r.Time.UTC().Format(time.RFC3339), r.Component, r.Source)
+		printIndented(w, "id: "+r.ID)
 		printIndented(w, "cause: "+r.Cause)
 		printIndented(w, "tuple: "+string(r.Tuple))
 	}

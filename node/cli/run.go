@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -19,7 +20,7 @@ func runCommand() *cli.Command {
 		ArgsUsage: topologyUsage,
 		Description: "TOPOLOGY is a YAML file, a streamparse topologies/NAME.py, a Go package's folder or a built program.\n" +
 			"Ctrl-C finishes the tuples in flight and stops; a second one stops at once.",
-		Flags: append(topologyFlags(),
+		Flags: append(slices.Concat(topologyFlags(), selectionFlags()),
 			&cli.StringFlag{Name: "data-dir", Usage: "keep positions, state and rejected tuples in `FOLDER`, and carry on from those there"},
 			&cli.BoolFlag{Name: "resend", Usage: "send the rejected tuples in --data-dir through again, and remove those that are done"},
 			dropStateFlag(),
@@ -39,6 +40,12 @@ func runLocally(c *cli.Context) error {
 		return usageError{c.Command.Name, fmt.Sprintf("--nodes is %d, but must be from 1 to %d", nodes, local.MaxNodes)}
 	case c.Bool("resend") && c.String("data-dir") == "":
 		return usageError{c.Command.Name, "--resend needs the --data-dir of the run that rejected the tuples"}
+	case !c.Bool("resend") && (c.IsSet("id") || c.IsSet("cause")):
+		return usageError{c.Command.Name, "--id and --cause go only with --resend"}
+	}
+	selection, err := selectionOf(c)
+	if err != nil {
+		return err
 	}
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -50,7 +57,7 @@ func runLocally(c *cli.Context) error {
 	defer p.Close()
 
 	options := local.Options{DataDir: c.String("data-dir"), Resend: c.Bool("resend"), Nodes: c.Int("nodes"), DropState: c.Bool("drop-state"),
-		Stdout: c.App.Writer, Stderr: c.App.ErrWriter, Signals: signals}
+		Selection: selection, Stdout: c.App.Writer, Stderr: c.App.ErrWriter, Signals: signals}
 	line := &progressLine{terminal: c.App.ErrWriter}
 	if isTerminal(c.App.ErrWriter) {
 		options.Progress, options.Stdout, options.Stderr = line.show, line.above(options.Stdout), line.above(options.Stderr)

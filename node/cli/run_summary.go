@@ -55,8 +55,9 @@ func roughly(d time.Duration) string {
 }
 
 func printResent(w io.Writer, r conf.Resent) {
-	fmt.Fprintf(w, "Resent %s of %s rejected %s.\n",
-		humanize.Comma(int64(r.Done)), humanize.Comma(int64(r.Total)), english.PluralWord(r.Total, "tuple", ""))
+	fmt.Fprintf(w, "Resent %s of %s rejected %s: %s went through, and %s %s rejected again.\n",
+		humanize.Comma(int64(r.Done+r.RejectedAgain)), humanize.Comma(int64(r.Total)), english.PluralWord(r.Total, "tuple", ""),
+		humanize.Comma(int64(r.Done)), humanize.Comma(int64(r.RejectedAgain)), english.PluralWord(r.RejectedAgain, "was", "were"))
 	for _, reason := range slices.Sorted(maps.Keys(r.Refused)) {
 		fmt.Fprintf(w, "  %s kept: %s\n", humanize.Comma(int64(r.Refused[reason])), abridge(reason))
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/node/api"
 	"github.com/gale/gale/node/internal/lifecycle"
 )
@@ -64,7 +65,8 @@ func (c *Cluster) rejected(r *http.Request) (out api.RejectedTuples, err error) 
 	if err != nil {
 		return out, err
 	}
-	out, err = c.ListRejected(r.Context(), r.PathValue("name"))
+	query := r.URL.Query()
+	out, err = c.ListRejected(r.Context(), r.PathValue("name"), conf.Selection{IDs: query["id"], Cause: query.Get("cause")})
 	out.Earlier = max(0, len(out.Tuples)-int(last))
 	out.Tuples = out.Tuples[out.Earlier:]
 	return out, err

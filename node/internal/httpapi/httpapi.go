@@ -42,6 +42,7 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, "GET /api/v1/topologies/{name}/rejected", (*Cluster).rejected)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/state/{component}", (*Cluster).get)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/rejected/resend", command((*lifecycle.Manager).Resend))
+	route(routes, cluster, "POST /api/v1/topologies/{name}/rejected/discard", command((*lifecycle.Manager).Discard))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/kill", command((*lifecycle.Manager).Kill))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/activate", (*Cluster).activate)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/deactivate", (*Cluster).deactivate)

@@ -28,6 +28,7 @@ type Rejected interface {
 	Restore(ctx context.Context, store string, tuples []conf.Rejected) error
 	Remove(ctx context.Context, store string, ids []string) error
 	HandOver(ctx context.Context, node string, heirs []string) error
+	RaiseLimit(ctx context.Context, store string) error
 	Compact(ctx context.Context, store string, nodes []string) error
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -18,9 +17,12 @@ const (
 	// resendPatience is how long a resend goes on while no tuple finishes, unless the request says otherwise.
 	resendPatience = time.Minute
 	resendPoll     = 50 * time.Millisecond
+	// applyLag is a number of transactions, well above how many can be open while a bolt has yet to apply an earlier one.
+	applyLag = 8
 )
 
-// Resend removes a tuple only after its worker has reported it done, so a failure at any point can only repeat some.
+// Resend gives stored tuples to their bolts again.
+// It removes a tuple only after its worker has reported it done, so a failure at any point can only repeat some.
 func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOptions) (out api.Resent, err error) {
 	state, run, err := m.Running(ctx, name)
 	if err != nil {
@@ -33,30 +35,94 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 	if run.Phase != fsm.Active {
 		return out, failure(Conflict, "topology %q is %s, so nothing can be resent now", run.Topology.Name, run.Phase)
 	}
-	store := state.Kept[run.Topology.Name].Store
-	stored := m.readRejected(ctx, state, store)
-	out.Total, out.Warnings = len(stored.Tuples), stored.Warnings
-	for i := range stored.Tuples {
-		stored.Tuples[i].Tuple = nil // workers need only Encoded
+	store, cleanUp := state.Kept[name].Store, context.WithoutCancel(ctx)
+	before := m.readRejected(ctx, state, store)
+	selected, err := options.Of(before.Tuples)
+	if err != nil {
+		return out, failure(NotFound, "%v", err)
+	}
+	defer func() { out.Warnings = append(out.Warnings, m.compact(cleanUp, store)...) }()
+	if out.Total, out.Warnings = len(selected), before.Warnings; len(selected) == 0 {
+		return out, nil
+	}
+	// A bolt that waits for room in the store takes no input, and neither would one that rejects a tuple again.
+	if err := m.Rejected.RaiseLimit(ctx, store); err != nil {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("a full store may hold up the resend: %v", err))
 	}
 	defer m.announceResend(ctx, run)()
-	cleanUp := context.WithoutCancel(ctx)
-	for chunk, rest := conf.NextChunk(stored.Tuples); len(chunk) > 0 && out.Unfinished == ""; chunk, rest = conf.NextChunk(rest) {
-		outcomes, err := m.resendChunk(ctx, run.ID, chunk, patience)
-		var done []string
-		for id, outcome := range outcomes {
-			if out.Note(outcome); outcome == "" {
-				done = append(done, id)
+	// What was rejected earlier, and is stored only now, must not be taken for a tuple that was rejected again.
+	if waited, err := m.awaitStored(ctx, name, selected, patience); err != nil {
+		out.Unfinished = err.Error()
+		return out, nil
+	} else if waited {
+		before = m.readRejected(ctx, state, store)
+		if selected, err = options.Of(before.Tuples); err != nil {
+			return out, failure(NotFound, "%v", err)
+		}
+		out.Total = len(selected)
+	}
+	finished, err := m.resendAll(ctx, run.ID, store, selected, patience, &out.Resent)
+	if err != nil {
+		out.Unfinished = err.Error()
+	}
+	if len(finished) == 0 {
+		return out, nil
+	}
+	if _, err := m.awaitStored(ctx, name, finished, patience); err != nil {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("some that are counted as through may yet be rejected again: %v", err))
+	}
+	known := conf.IDsOf(before.Tuples)
+	after, _ := m.Rejected.All(ctx, store) // its warnings are those of the first reading
+	out.NoteRejectedAgain(RejectedAgain(finished, slices.DeleteFunc(after, func(t conf.Rejected) bool { return known[t.ID] })))
+	return out, nil
+}
+
+// resendAll sends tuples a chunk at a time, notes their outcomes, and returns those that it has removed from the store.
+func (m *Manager) resendAll(ctx context.Context, run, store string, tuples []conf.Rejected, patience time.Duration, counts *conf.Resent) (finished []conf.Rejected, _ error) {
+	for i := range tuples {
+		tuples[i].Tuple = nil // workers need only Encoded
+	}
+	for chunk, rest := conf.NextChunk(tuples); len(chunk) > 0; chunk, rest = conf.NextChunk(rest) {
+		outcomes, err := m.resendChunk(ctx, run, chunk, patience)
+		var ids []string
+		for _, t := range chunk {
+			outcome, ended := outcomes[t.ID]
+			if ended {
+				counts.Note(outcome)
+			}
+			if ended && outcome == "" {
+				finished, ids = append(finished, t), append(ids, t.ID)
 			}
 		}
-		if err = errors.Join(err, m.Rejected.Remove(cleanUp, store, done)); err != nil {
-			out.Unfinished = err.Error()
+		if err := errors.Join(err, m.Rejected.Remove(context.WithoutCancel(ctx), store, ids)); err != nil {
+			return finished, err
 		}
 	}
-	if err := m.Rejected.Compact(cleanUp, store, slices.Collect(maps.Keys(m.Log.State().Nodes))); err != nil {
-		out.Warnings = append(out.Warnings, fmt.Sprintf("the room of resent tuples is not freed until the next resend: %v", err))
+	return finished, nil
+}
+
+// awaitStored waits until the bolts of some tuples have stored what they have rejected so far. In transactions that happens
+// only after the commit. A busy bolt always owes something, so it is given applyLag more transactions.
+func (m *Manager) awaitStored(ctx context.Context, name string, tuples []conf.Rejected, patience time.Duration) (waited bool, _ error) {
+	bolts := map[string]bool{}
+	for _, t := range tuples {
+		bolts[t.Component] = true
 	}
-	return out, nil
+	owes := func(s *fsm.State) bool {
+		return slices.ContainsFunc(s.Kept[name].Ledger.Owing, func(id string) bool { return bolts[id] })
+	}
+	first, err := m.Log.Sync(ctx)
+	if err != nil || !owes(first) {
+		return false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if _, err := m.Log.Await(ctx, func(s *fsm.State) bool {
+		return !owes(s) || s.Kept[name].Ledger.Number >= first.Kept[name].Ledger.Number+applyLag
+	}); err != nil {
+		return true, fmt.Errorf("their bolts have not written their committed output after %s; `gale status %s` shows what they wait for", patience, name)
+	}
+	return true, nil
 }
 
 // announceResend keeps an empty offer open at a run's nodes until end, so that no window closes between two chunks.

@@ -40,8 +40,9 @@ type Options struct {
 	DataDir string
 	// DropState lets a bolt that cannot read its stored state start from empty.
 	DropState bool
-	// Resend sends the tuples in DataDir's rejected file through again.
-	Resend bool
+	// Resend sends the tuples that Selection picks from DataDir's rejected file through again.
+	Resend    bool
+	Selection conf.Selection
 	// Nodes, unless 0, is the size of the cluster to start.
 	Nodes int
 	// Bind, when set, is where the run takes requests that have Token. Listening is then told of a folder that lasts as long as the run.
@@ -75,11 +76,15 @@ func Run(p *program.Program, options Options) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	var toResend []byte
+	var stored []conf.Rejected
 	if options.Resend {
-		if toResend, err = readRejected(options.DataDir); err != nil {
+		if stored, err = readRejected(options.DataDir); err != nil {
 			return Summary{}, err
 		}
+	}
+	resend, err := newResending(stored, options.Selection)
+	if err != nil {
+		return Summary{}, err
 	}
 	if options.Nodes > 0 {
 		assignment = conf.Assignment{} // the cluster makes its own
@@ -91,7 +96,7 @@ func Run(p *program.Program, options Options) (Summary, error) {
 		concealer = conf.Concealer(p.Source.Values)
 	}
 	r := &run{Options: options, topology: topology, began: time.Now(), told: map[string]bool{},
-		host: newHost(assignment, records, rejected, newResending(toResend), concealer.Replace)}
+		host: newHost(assignment, records, rejected, resend, concealer.Replace)}
 	err = r.serve(p)
 	r.host.steer(func(*course) { err = errors.Join(err, removeResent(r.DataDir, r.host.resend)) })
 	summary := r.summary()

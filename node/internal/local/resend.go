@@ -1,18 +1,12 @@
 package local
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/consensus/durable"
+	"github.com/gale/gale/node/internal/lifecycle"
 )
 
 // resending hands out records a chunk at a time, and notes how each ended. It does no I/O.
@@ -20,24 +14,18 @@ type resending struct {
 	chunk, rest []conf.Rejected
 	outcomes    map[string]string // by id: "" for done, or why not
 	total       int
+	// earlier holds the ids of all that was stored before the run, and again counts the selected that were stored anew.
+	earlier  map[string]bool
+	selected []conf.Rejected
+	again    int
 }
 
-// newResending reads the lines of a rejected file. It passes over those that a crash has cut short.
-func newResending(file []byte) *resending {
-	r, seen := &resending{outcomes: map[string]string{}}, map[string]bool{}
-	for line := range bytes.Lines(file) {
-		if record, ok := recordOf(line); ok && !seen[record.ID] {
-			record.Tuple = nil // workers need only Encoded
-			r.rest, seen[record.ID] = append(r.rest, record), true
-		}
+func newResending(stored []conf.Rejected, selection conf.Selection) (*resending, error) {
+	selected, err := selection.Of(stored)
+	for i := range selected {
+		selected[i].Tuple = nil // workers need only Encoded
 	}
-	r.total = len(r.rest)
-	return r
-}
-
-func recordOf(line []byte) (record conf.Rejected, ok bool) {
-	ok = json.Unmarshal(line, &record) == nil
-	return record, ok && record.ID != ""
+	return &resending{rest: selected, outcomes: map[string]string{}, total: len(selected), earlier: conf.IDsOf(stored), selected: selected}, err
 }
 
 func (r *resending) finished() bool { return len(r.outcomes) == r.total }
@@ -58,36 +46,25 @@ func (r *resending) summary() conf.Resent {
 	for _, reason := range r.outcomes {
 		s.Note(reason)
 	}
+	s.NoteRejectedAgain(r.again)
 	return s
-}
-
-// without returns a rejected file's lines, less the records that are done.
-func (r *resending) without(file []byte) []byte {
-	return bytes.Join(slices.DeleteFunc(slices.Collect(bytes.Lines(file)), func(line []byte) bool {
-		record, ok := recordOf(line)
-		reason, ended := r.outcomes[record.ID]
-		return ok && ended && reason == ""
-	}), nil)
-}
-
-func readRejected(dir string) ([]byte, error) {
-	file, err := os.ReadFile(filepath.Join(dir, rejectedName))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("read the tuples to resend: %w", err)
-	}
-	return file, nil
 }
 
 // removeResent rewrites the file once no worker can add to it. A crash before then only means resending again.
 func removeResent(dir string, r *resending) error {
-	if r.summary().Done == 0 {
+	finished := slices.DeleteFunc(slices.Clone(r.selected), func(t conf.Rejected) bool {
+		reason, ended := r.outcomes[t.ID]
+		return !ended || reason != ""
+	})
+	if len(finished) == 0 {
 		return nil
 	}
-	file, err := readRejected(dir)
+	stored, err := readRejected(dir)
 	if err != nil {
 		return err
 	}
-	if err := durable.WriteFile(filepath.Join(dir, rejectedName), r.without(file)); err != nil {
+	r.again = lifecycle.RejectedAgain(finished, slices.DeleteFunc(stored, func(t conf.Rejected) bool { return r.earlier[t.ID] }))
+	if err := removeRejected(dir, finished); err != nil {
 		return fmt.Errorf("remove resent tuples from their file, so the next --resend repeats them: %w", err)
 	}
 	return nil

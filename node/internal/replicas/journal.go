@@ -31,6 +31,8 @@ type journal struct {
 	// size is where the last whole line ends. Anything after it is a torn write, never acknowledged.
 	size int64
 	ids  map[string]bool
+	// headroom is how far it may grow past its limit, for a resend.
+	headroom int64
 }
 
 type mark struct {
@@ -111,9 +113,9 @@ func (j *journal) add(tuples []conf.Rejected, limit int64) error {
 	if len(lines) == 0 {
 		return nil
 	}
-	if j.size+int64(len(lines)) > limit {
-		return fmt.Errorf("the store of rejected tuples is at its limit of %d MiB: send them through with `gale rejected --resend`; "+
-			"or save them with `gale rejected --json`, then `gale kill --purge`; or subscribe a bolt to the rejected stream", limit>>20)
+	if j.size+int64(len(lines))-j.headroom > limit {
+		return fmt.Errorf("the store of rejected tuples is at its limit of %d MiB: send them through with `gale rejected --resend`, "+
+			"delete them with `gale rejected --discard`, or subscribe a bolt to the rejected stream", limit>>20)
 	}
 	if err := j.write(lines); err != nil {
 		return fmt.Errorf("store rejected tuples: %w", err)

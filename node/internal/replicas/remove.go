@@ -14,6 +14,7 @@ import (
 const (
 	removeCall  = peer.Method[removal, struct{}]("remove-rejected")
 	compactCall = peer.Method[removal, struct{}]("compact-rejected")
+	raiseCall   = peer.Method[removal, struct{}]("raise-rejected-limit")
 )
 
 type removal struct {
@@ -34,14 +35,17 @@ func (r *Rejected) Remove(ctx context.Context, store string, ids []string) error
 	return nil
 }
 
-// Compact frees the room of removed tuples. Nodes lists all of the cluster, alive or not.
+// RaiseLimit lets a store, until the next Compact, take all its tuples once more and MaxStoreSize of new ones.
+func (r *Rejected) RaiseLimit(ctx context.Context, store string) error {
+	_, err := r.everywhere(ctx, raiseCall, r.raiseHere, removal{Store: store})
+	return err
+}
+
+// Compact frees the room of removed tuples, and brings back the limit. Nodes lists all of the cluster, alive or not.
 func (r *Rejected) Compact(ctx context.Context, store string, nodes []string) error {
 	_, gone, _ := r.read(ctx, store)
-	if len(gone) == 0 {
-		return nil
-	}
 	reached, err := r.everywhere(ctx, compactCall, r.compactHere, removal{Store: store, IDs: gone})
-	if !slices.ContainsFunc(nodes, func(node string) bool { return !slices.Contains(reached, node) }) {
+	if len(gone) > 0 && !slices.ContainsFunc(nodes, func(node string) bool { return !slices.Contains(reached, node) }) {
 		_, err = r.everywhere(ctx, compactCall, r.compactHere, removal{Store: store, IDs: gone, Forget: true})
 	}
 	return err
@@ -66,8 +70,19 @@ func (r *Rejected) removeHere(in removal) error {
 	return r.change(in.Store, func(j *journal) error { return j.remove(in.IDs) })
 }
 
+func (r *Rejected) raiseHere(in removal) error {
+	return r.change(in.Store, func(j *journal) error {
+		j.headroom = 2 * j.size
+		return nil
+	})
+}
+
 func (r *Rejected) compactHere(in removal) error {
 	return r.change(in.Store, func(j *journal) error {
+		j.headroom = 0
+		if len(in.IDs) == 0 {
+			return nil
+		}
 		delete(r.journals, in.Store) // the next use reads whichever file a failure left
 		return compactJournal(j.path, in.IDs, in.Forget)
 	})

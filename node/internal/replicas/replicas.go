@@ -71,6 +71,7 @@ func Open(dir, self string, network *peer.Network, peers func() []string) (*Reje
 	knownCall.Handle(network, r.knownHere)
 	handOverCall.Handle(network, func(ctx context.Context, heirs []string) (struct{}, error) { return struct{}{}, r.mendAll(ctx, heirs) })
 	removeCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.removeHere(in) })
+	raiseCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.raiseHere(in) })
 	compactCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.compactHere(in) })
 	return r, nil
 }

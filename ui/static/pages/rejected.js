@@ -12,10 +12,10 @@ export function RejectedTab({ figures: { name }, session }) {
   const { data, error, refresh } = usePoll(`${topologyPath(name, 'rejected')}?last=100`, { every: 10000, exact: true });
   const task = useTask();
   const resend = () => task.run(async () => {
-    const { total, done, refused = {}, unfinished, warnings = [] } = await post(topologyPath(name, 'rejected', 'resend'));
+    const { total, done, rejected_again: again, refused = {}, unfinished, warnings = [] } = await post(topologyPath(name, 'rejected', 'resend'));
     refresh();
     const left = Object.entries(refused).map(([why, n]) => `${n} cannot be sent: ${why}.`);
-    return [`Resent ${count(done)} of ${count(total)}. Any that were rejected again are listed anew.`, ...left, unfinished, ...warnings].join(' ');
+    return [`Resent ${count(done + again)} of ${count(total)}: ${count(done)} went through, and ${count(again)} rejected again.`, ...left, unfinished, ...warnings].join(' ');
   });
   const total = data ? data.tuples.length + (data.earlier ?? 0) : 0;
   const note = total > 0 && html`${count(total)} stored${data?.earlier ? `, of which these are the latest ${data.tuples.length}` : ''}
