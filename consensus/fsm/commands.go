@@ -224,17 +224,27 @@ func (c Kill) apply(s *State) error {
 	return nil
 }
 
-// Stop tells the workers of a draining run to exit.
+// Stop tells the workers of a draining run to exit. If its successor could not write what it still owes,
+// the successor stops instead, and the run goes back into service.
 type Stop struct {
 	Run     string `json:"run"`
 	Drained bool   `json:"drained,omitempty"`
 }
 
 func (c Stop) apply(s *State) error {
-	if run := s.Runs[c.Run]; run.Phase == Draining {
-		run.Drained = c.Drained
-		s.enter(run, Stopping)
+	run := s.Runs[c.Run]
+	if run.Phase != Draining {
+		return nil
 	}
+	next, _ := s.Successor(run.ID)
+	if err := next.CheckOwed(run, s.Kept[run.Topology.Name].Ledger.Owing); err != nil && next.Phase == Standby {
+		next.Failure, run.Wait = err.Error(), 0
+		s.enter(next, Stopping)
+		s.enter(run, Active)
+		return nil
+	}
+	run.Drained = c.Drained
+	s.enter(run, Stopping)
 	return nil
 }
 

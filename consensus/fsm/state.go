@@ -50,7 +50,7 @@ type Node struct {
 // Phase is where a run is in its life.
 type Phase string
 
-// The phases, in order. A run may skip some, and never goes back.
+// The phases, in order. A run may skip some. It goes back only from Draining to Active, when a swap is called off.
 const (
 	// Starting runs have workers whose spouts do not emit yet.
 	Starting Phase = "starting"
@@ -79,6 +79,9 @@ type Run struct {
 	Setback   string `json:"setback,omitempty"`
 	// DropsState lets it start or take over with a bolt that cannot read the state which is kept.
 	DropsState bool `json:"drops_state,omitempty"`
+	// ChecksOwed has its swap called off if the run that it replaces would stop with output that this one cannot write.
+	// It is part of the command so that swaps already in the log replay as they first did.
+	ChecksOwed bool `json:"checks_owed,omitempty"`
 	// Home is the node that components with local paths and no placement are pinned to.
 	Home string `json:"home,omitempty"`
 	// Topology has only the public part of each config. Sealed holds the run's Secrets.

@@ -16,6 +16,7 @@ import (
 //	End        gone       Active
 //
 // Until Activate the old run is untouched, so a version that cannot start costs it nothing.
+// At Stop the swap is called off if the old run owes output that the new one would never write.
 type Swap struct {
 	Run Run `json:"run"`
 }
@@ -62,6 +63,26 @@ func (s *State) checkKept(old, next Run) error {
 	return nil
 }
 
+// CheckOwed refuses to have r replace a run while some of its components owe committed output that r would never write.
+func (r Run) CheckOwed(old Run, owing []string) error {
+	if !r.ChecksOwed {
+		return nil
+	}
+	for _, id := range owing {
+		was, heir := old.Topology.Component(id), r.Topology.Component(id)
+		switch dropped := heir == nil || !r.Topology.Transactional(); {
+		case was == nil: // an earlier swap has dropped it
+		case dropped && !r.DropsState:
+			return refuse("%q has committed output that is not written yet, and the new version would never write it, so the old one runs on; "+
+				"let it finish, or pass --drop-state to drop that output", id)
+		case !dropped && was.Commits && !heir.Commits:
+			return refuse("%q has committed output that is not written yet, and is no committer in the new version, so the old one runs on; "+
+				"let it finish, or give the new bolt another id and pass --drop-state to drop that output", id)
+		}
+	}
+	return nil
+}
+
 // droppedSpouts lists the spouts of old that have positions, and that next lacks.
 func (s *State) droppedSpouts(old, next Run) (ids []string) {
 	for _, c := range old.Topology.Components {
@@ -86,8 +107,8 @@ func (s *State) standBy(next Run) {
 }
 
 func (s *State) takeOver(old, next Run) {
-	// What the old run owes is known only now. It is gone already, so neither runs.
-	if err := s.Kept[old.Topology.Name].Ledger.CheckOwing(&next.Topology); err != nil && !old.Drained && !next.DropsState {
+	// With ChecksOwed, Stop and Commit have seen to it that nothing is owed which next cannot write.
+	if err := s.Kept[old.Topology.Name].Ledger.CheckOwing(&next.Topology); err != nil && !old.Drained && !next.DropsState && !next.ChecksOwed {
 		next.Failure = fmt.Sprintf("the old version has stopped without draining, and neither runs now: %v", err)
 		s.enter(next, Stopping)
 		return

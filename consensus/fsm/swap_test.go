@@ -112,19 +112,64 @@ func TestDeactivationOutlastsASwapAndLateRepeats(t *testing.T) {
 	h.refuses(SetActive{Origin: "old", Active: true, Seen: h.Index}, "killed")
 }
 
-func TestASwapDropsNoCommittedOutputUnlessItMay(t *testing.T) {
-	for _, may := range []bool{false, true} {
-		h, next := inService(t), swap("new", "old")
-		next.Run.DropsState = may
-		h.do(next, assign("new", 0, 2), Activate{"new"}, Commit{"old", conf.Commit{Number: 1, Owing: []string{"sink"}}}, Stop{Run: "old"}, End{"old"})
-		if may {
-			h.expectEmitting("new")
-			continue
+// withSink returns a topology in service with the committer "sink", and a swap to one in which a bolt that is no committer has an id.
+func withSink(t *testing.T, heir string) (*history, Swap) {
+	h, old, next := &history{t, new(State)}, submit("old"), swap("new", "old")
+	old.Run.Topology.Components = append(old.Run.Topology.Components, conf.Component{ID: "sink", Kind: conf.Bolt, Commits: true, Finishes: true})
+	next.Run.Topology.Components = append(next.Run.Topology.Components, conf.Component{ID: heir, Kind: conf.Bolt, Finishes: true})
+	next.Run.ChecksOwed = true
+	h.do(old, assign("old", 0, 1), Activate{"old"})
+	return h, next
+}
+
+func (h *history) owing(number uint64, ids ...string) Commit {
+	return Commit{"old", conf.Commit{Attempt: h.Runs["old"].Attempt.ID, Number: number, Owing: ids}}
+}
+
+func TestASwapIsCalledOffWhileOutputIsOwedThatItWouldDrop(t *testing.T) {
+	for _, c := range []struct {
+		heir           string
+		may, pays      bool
+		emits, failure string
+	}{
+		{"other", false, false, "old", "--drop-state"}, {"other", true, false, "new", ""}, {"other", false, true, "new", ""},
+		{"sink", true, false, "old", "another id"}, {"sink", false, true, "new", ""},
+	} {
+		h, next := withSink(t, c.heir)
+		next.Run.DropsState = c.may
+		h.do(next, assign("new", 0, 2), Activate{"new"}, h.owing(1, "sink"))
+		if c.pays {
+			h.do(h.owing(2))
 		}
-		h.expectEmitting()
-		h.do(End{"new"})
-		if ending, _ := h.Ending("new"); !strings.Contains(ending.Failure, "--drop-state") || len(h.Kept["t"].Ledger.Owing) != 1 {
-			t.Errorf("it ended as %+v", h.State)
+		h.do(Stop{Run: "old"}, Stop{Run: "old"}, End{"old"}, End{"new"})
+		h.expectEmitting(c.emits)
+		if ending, _ := h.Ending("new"); len(h.Runs) != 1 || !strings.Contains(ending.Failure, c.failure) {
+			t.Errorf("%+v ended as %+v", c, h.State)
 		}
+	}
+}
+
+func TestAStoppingRunCommitsNothingThatItsSuccessorWouldDrop(t *testing.T) {
+	h, next := withSink(t, "other")
+	h.do(next, assign("new", 0, 2), Activate{"new"}, Stop{Run: "old"})
+	h.refuses(h.owing(1, "sink"), string(ErrAttemptOver))
+	h.do(h.owing(1), End{"old"})
+	h.expectEmitting("new")
+}
+
+func TestAKillEndsARunThatOwesOutput(t *testing.T) {
+	h, next := withSink(t, "other")
+	h.do(next, assign("new", 0, 2), Activate{"new"}, h.owing(1, "sink"), Kill{Origin: "old"}, Stop{Run: "old"}, End{"old"}, End{"new"})
+	if len(h.Runs) > 0 {
+		t.Errorf("it left %+v", h.Runs)
+	}
+}
+
+func TestASwapThatWasLoggedWithoutTheCheckReplaysAsItDid(t *testing.T) {
+	h, next := withSink(t, "other")
+	next.Run.ChecksOwed = false
+	h.do(next, assign("new", 0, 2), Activate{"new"}, h.owing(1, "sink"), Stop{Run: "old"}, End{"old"}, End{"new"})
+	if len(h.Runs) > 0 || len(h.Kept["t"].Ledger.Owing) != 1 {
+		t.Errorf("it ended as %+v", h.State)
 	}
 }

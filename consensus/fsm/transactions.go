@@ -71,6 +71,10 @@ func (c Commit) apply(s *State) error {
 	if c.Number <= kept.Ledger.Number {
 		return nil
 	}
+	// It is too late to call the swap off, so the successor replays this transaction.
+	if next, _ := s.Successor(run.ID); run.Phase == Stopping && next.Phase == Standby && next.CheckOwed(run, c.Owing) != nil {
+		return ErrAttemptOver
+	}
 	var err error
 	if kept.Ledger, err = kept.Ledger.Committed(c.Commit); err != nil {
 		return Refusal(err.Error())

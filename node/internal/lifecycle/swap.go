@@ -79,7 +79,7 @@ func (m *Manager) successor(state *fsm.State, old fsm.Run, options api.SwapOptio
 	if err != nil {
 		return next, err
 	}
-	next.DropsState = options.DropState
+	next.DropsState, next.ChecksOwed = options.DropState, true
 	next.Replaces, next.DropsPositions, next.Assignment = old.ID, options.DropPositions, inherit(old, &next.Topology)
 	maps.DeleteFunc(next.Assignment.Pins, func(_ int, node string) bool { return state.Removed[node] })
 	next.Wait, err = drainWait(old, options.WaitSecs)
@@ -94,12 +94,26 @@ func (m *Manager) replace(ctx context.Context, state *fsm.State, old fsm.Run, op
 	if err := state.CheckSwap(next); err != nil {
 		return api.Swapped{}, err
 	}
+	// A sink that works writes what it owes during the drain. For one that waits, the old version need not even pause.
+	if err := next.CheckOwed(old, stalled(describe(old, state, m.Gather(ctx)), state.Kept[old.Topology.Name].Ledger.Owing)); err != nil {
+		return api.Swapped{}, err
+	}
 	status, err := m.launch(ctx, next, fsm.Swap{Run: next}, fmt.Sprintf("the new version of %q", old.Topology.Name))
 	if err != nil {
 		return api.Swapped{}, err
 	}
 	ending, _ := m.Log.State().Ending(old.ID)
 	return api.Swapped{Status: status, Drained: ending.Drained, LostMemory: old.Topology.WithMemory()}, nil
+}
+
+// stalled returns those of some components that have a task which waits for something outside.
+func stalled(status api.Status, ids []string) (waiting []string) {
+	for _, c := range status.Components {
+		if slices.Contains(ids, c.ID) && slices.ContainsFunc(c.TaskReports, func(t conf.TaskReport) bool { return t.State == conf.TaskWaiting }) {
+			waiting = append(waiting, c.ID)
+		}
+	}
+	return waiting
 }
 
 // inherit returns what a new version's placement starts from: a component that the scheduler pinned stays with its files,

@@ -152,7 +152,10 @@ func (v view) advance(run fsm.Run, w *watch) fsm.Command {
 			return fsm.Settle{Run: run.ID, Generation: run.Assignment.Generation, Undo: true}
 		}
 	case fsm.Draining:
-		if drained := complete && w.quiet.observe(reports); drained || waited >= run.Wait {
+		next, _ := v.state.Successor(run.ID)
+		owes := next.Phase == fsm.Standby && next.CheckOwed(run, v.state.Kept[run.Topology.Name].Ledger.Owing) != nil
+		drained := complete && w.quiet.observe(reports) && !owes
+		if drained || waited >= run.Wait {
 			return fsm.Stop{Run: run.ID, Drained: drained}
 		}
 	case fsm.Stopping:
