@@ -59,6 +59,20 @@ func (t *Topology) Guarantee() (guarantee Guarantee, limit string) {
 	return guarantee, limit
 }
 
+// OutsideGuarantee lists the bolts whose own memory transactions do not cover: a rollback or a restart empties it,
+// and only what had not committed is replayed. A committer's memory lasts only until Prepare, so it is covered.
+func (t *Topology) OutsideGuarantee() (ids []string) {
+	if !t.Transactional() {
+		return nil
+	}
+	for _, c := range t.Components {
+		if c.Kind == Bolt && !c.Stateless && !c.Commits {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
+}
+
 // processing is the guarantee short of sinks that repeat, which is what a topology can ask for.
 func (t *Topology) processing() (guarantee Guarantee, limit string) {
 	transactional := t.Transactional()

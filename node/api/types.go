@@ -52,9 +52,11 @@ type Status struct {
 	// Guarantee is what it really gets, and GuaranteeLimit is why that is no more.
 	Guarantee      conf.Guarantee `json:"guarantee"`
 	GuaranteeLimit string         `json:"guarantee_limit,omitempty"`
-	Run            string         `json:"run"`
-	Generation     uint64         `json:"generation"`
-	Submitted      time.Time      `json:"submitted"`
+	// OutsideGuarantee lists the bolts whose own memory the guarantee does not cover, in a topology that runs in transactions.
+	OutsideGuarantee []string  `json:"outside_guarantee,omitempty"`
+	Run              string    `json:"run"`
+	Generation       uint64    `json:"generation"`
+	Submitted        time.Time `json:"submitted"`
 	// Resumed means that it began from positions kept under its name.
 	Resumed    bool        `json:"resumed"`
 	Workers    []Worker    `json:"workers"`

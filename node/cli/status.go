@@ -37,8 +37,16 @@ func guaranteeOf(s api.Status) string {
 	return fmt.Sprintf("%s, because %s", s.Guarantee, conf.Printable(s.GuaranteeLimit))
 }
 
+func printOutsideGuarantee(w io.Writer, s api.Status) {
+	if len(s.OutsideGuarantee) > 0 {
+		fmt.Fprintf(w, "What these bolts keep in their own memory is outside the guarantee, and is lost in a rollback or a restart: %s. "+
+			"Keep it in managed state, or mark those that keep nothing as stateless.\n", listed(s.OutsideGuarantee))
+	}
+}
+
 func printStatus(w io.Writer, s api.Status) {
 	fmt.Fprintf(w, "%s is %s, submitted %s. Guarantee: %s.\n", s.Name, s.Status, humanize.Time(s.Submitted), guaranteeOf(s))
+	printOutsideGuarantee(w, s)
 	printTransactions(w, s.Transactions)
 	fmt.Fprintln(w)
 	t := newTable(w, "COMPONENT", "KIND", "TASKS", "EMITTED", "ACKED", "FAILED", "REJECTED", "RESTARTS", "P50", "P99", "STATE")

@@ -139,6 +139,7 @@ func uploadFile(ctx context.Context, client *api.Client, path string) (hash stri
 
 func printSubmitted(w io.Writer, s api.Status) {
 	fmt.Fprintf(w, "%s is %s on %s. Guarantee: %s.\n", s.Name, s.Status, counted(len(s.Workers), "worker"), guaranteeOf(s))
+	printOutsideGuarantee(w, s)
 	if s.Resumed {
 		fmt.Fprintln(w, "It resumes from the positions and any state kept under its name; --fresh would discard them.")
 	}

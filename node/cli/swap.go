@@ -44,6 +44,7 @@ func swapTopology(c *cli.Context, client *api.Client) error {
 func printSwapped(w io.Writer, swapped api.Swapped) {
 	s := swapped.Status
 	fmt.Fprintf(w, "%s is %s on %s. Guarantee: %s.\n", s.Name, s.Status, counted(len(s.Workers), "new worker"), guaranteeOf(s))
+	printOutsideGuarantee(w, s)
 	if swapped.Drained {
 		fmt.Fprintln(w, "The old workers stopped with no tuple left in flight.")
 	} else {

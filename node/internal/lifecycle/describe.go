@@ -56,6 +56,7 @@ func describeRun(run fsm.Run, nodes map[string]fsm.Node, figures conf.Figures) a
 		Submitted: run.Submitted, Resumed: run.Resumed, Workers: []api.Worker{}, Waiting: waiting(run, nodes),
 	}
 	status.Guarantee, status.GuaranteeLimit = run.Topology.Guarantee()
+	status.OutsideGuarantee = run.Topology.OutsideGuarantee()
 	reports := map[string][]conf.TaskReport{}
 	ackers := 0
 	for _, placed := range run.Assignment.Workers {
