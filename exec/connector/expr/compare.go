@@ -89,11 +89,11 @@ func zoneOf(reading, text any) *time.Location {
 // startsWithYear reports whether text is ordered rightly against the start of a date, such as 2026-03.
 var startsWithYear = regexp.MustCompile(`^\d{4}($|-)`).MatchString
 
-func ordering(operator func(a, b any) bool) function {
-	return func(args ...any) (any, error) {
-		a, b, err := alike(args[0], args[1])
+func ordering(operator func(a, b any) bool) func(a, b any) any {
+	return comparison(func(a, b any) (bool, error) {
+		a, b, err := alike(a, b)
 		return err == nil && operator(a, b), err
-	}
+	})
 }
 
 func equal(a, b any) (bool, error) {

@@ -32,18 +32,34 @@ func functionNames() []string {
 	return slices.Concat(builtin.Names, slices.Sorted(maps.Keys(addedFunctions)))
 }
 
-// functions has all that a rewritten program calls: operators, stand-ins for built-ins, and conversions.
-var functions = map[string]function{
-	"+": binary(arithmetic["+"].apply), "-": binary(arithmetic["-"].apply), "*": binary(arithmetic["*"].apply),
-	"/": binary(arithmetic["/"].apply), "%": binary(arithmetic["%"].apply), "negate": unary(negate), "joins": binary(joins),
+// direct has the functions that nearly every filter calls. Their types are among those that Expr calls without allocating a list of arguments.
+var direct = map[string]any{
 	"<": ordering(runtime.Less), ">": ordering(runtime.More), "<=": ordering(runtime.LessOrEqual), ">=": ordering(runtime.MoreOrEqual),
-	"==": binary(equal), "in": binary(contained),
-	"!=": binary(func(a, b any) (bool, error) {
+	"==": comparison(equal), "in": comparison(contained),
+	"!=": comparison(func(a, b any) (bool, error) {
 		same, err := equal(a, b)
 		return !same, err
 	}),
+	"text": textOf, "truth": truthOf,
+}
 
-	"text": total(textOf), "truth": total(truthOf), "number": unary(plainNumber), "receiver": unary(receiver),
+// comparison fails as Expr's own operators do: by a panic, which its machine returns as the error.
+func comparison(f func(a, b any) (bool, error)) func(a, b any) any {
+	return func(a, b any) any {
+		holds, err := f(a, b)
+		if err != nil {
+			panic(err)
+		}
+		return holds
+	}
+}
+
+// functions has the rest that a rewritten program calls: operators, stand-ins for built-ins, and conversions.
+var functions = map[string]function{
+	"+": binary(arithmetic["+"].apply), "-": binary(arithmetic["-"].apply), "*": binary(arithmetic["*"].apply),
+	"/": binary(arithmetic["/"].apply), "%": binary(arithmetic["%"].apply), "negate": unary(negate), "joins": binary(joins),
+
+	"number": unary(plainNumber), "receiver": unary(receiver),
 	"texts": total(func(v any) any { return mapItems(v, textOf) }), "like": binary(like),
 
 	"decimal": unary(exactOf), "int": unary(toInt), "float": unary(toFloat), "type": total(typeName), "date": date,

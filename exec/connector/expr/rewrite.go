@@ -13,6 +13,9 @@ import (
 const prefix = "gale "
 
 func call(name string, arguments ...ast.Node) ast.Node {
+	if function, ok := direct[name]; ok {
+		return &ast.CallNode{Callee: &ast.ConstantNode{Value: function}, Arguments: arguments}
+	}
 	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: prefix + name}, Arguments: arguments}
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -70,7 +69,7 @@ func objectOf(text string) (map[string]any, error) {
 	if err := decoder.Decode(&whole); err != nil {
 		return nil, fmt.Errorf("not JSON: %w%s", err, hintAt(trimmed, err))
 	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+	if strings.TrimLeft(trimmed[decoder.InputOffset():], " \t\r\n") != "" {
 		return nil, errors.New("there is more text after the JSON value")
 	}
 	object, ok := whole.(map[string]any)
