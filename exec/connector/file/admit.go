@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 )
 
 // admit makes partitions for the files whose text no partition has.
@@ -19,7 +21,7 @@ func (s *search) admit() {
 			continue
 		}
 		log := logOf(c.path)
-		if i := slices.IndexFunc(c.logs, func(l *logFile) bool { return l.isRotation(c.path) }); i >= 0 {
+		if i := slices.IndexFunc(c.logs, func(l *logFile) bool { return l.isRotation(c.path) && s.isWritten(l) }); i >= 0 {
 			log = c.logs[i].path
 		}
 		if l := s.create(c, log, "").log; l.Since == 0 && !s.searched[l] {
@@ -89,8 +91,9 @@ func (s *search) passEarlier(l *logFile, files []*candidate) {
 	} else if oldest.current() || slices.ContainsFunc(l.members, func(p *partition) bool { return p.Role == "" && !slices.Contains(known, p) }) {
 		return
 	}
+	file := fileOf(oldest, files)
 	for i, c := range files {
-		older := oldest.current() || cmp.Or(cmp.Compare(c.stamp.Modified, oldest.Stamp.Modified), compareRotated(c.path, cmp.Or(oldest.Moved, oldest.Path))) < 0
+		older := oldest.current() || compareFiles(c, file) < 0
 		if !older || c.placed || !first && (l.isNear(c.path) || c.stamp.Modified < l.Since || c.stamp.Modified > max(l.Since, s.since) || s.isCopy(c)) {
 			continue
 		}
@@ -100,14 +103,24 @@ func (s *search) passEarlier(l *logFile, files []*candidate) {
 	}
 }
 
+// fileOf returns the name and time by which a text is ordered among rotated files. One whose own file was removed goes by its copy's.
+func fileOf(p *partition, rotated []*candidate) *candidate {
+	if i := slices.IndexFunc(rotated, func(c *candidate) bool { return c.replaces(p) }); i >= 0 {
+		return rotated[i]
+	}
+	return &candidate{match: match{path: cmp.Or(p.Moved, p.Path)}, stamp: p.Stamp}
+}
+
 func (s *search) isRecent(c *candidate) bool {
 	return s.follow && s.now.Sub(time.Unix(0, c.stamp.Modified)).Abs() < settleTime
 }
 
-// isBeingShredded reports whether a rotated file has just been written over, as it is before it is removed.
+// isBeingShredded reports whether a rotated file has just been written over with random bytes, as it is before it is removed.
 func (s *search) isBeingShredded(c *candidate) bool {
+	isNoise := func(r rune) bool { return r < ' ' && r != '\x1b' && !unicode.IsSpace(r) }
 	return s.isRecent(c) && slices.ContainsFunc(c.logs, func(l *logFile) bool {
-		return slices.ContainsFunc(l.members, func(p *partition) bool { return p.absent() && p.Inode == inodeOf(c.info) && p.Path == c.path })
+		return l.isRotation(c.path) && (strings.ContainsFunc(c.top, isNoise) ||
+			slices.ContainsFunc(l.members, func(p *partition) bool { return p.absent() && p.Inode == inodeOf(c.info) && p.Path == c.path }))
 	})
 }
 
@@ -122,7 +135,7 @@ func (s *search) isCopy(c *candidate) bool {
 			return true
 		}
 		for _, p := range l.members {
-			if p.Role == "" && s.takeCopy(p, c) {
+			if p.Role == "" && s.mayRepeat(c, p) && s.takeCopy(p, c) {
 				return true
 			}
 		}

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"math"
@@ -79,8 +80,14 @@ func (c *candidate) measure() checksum {
 	return *c.whole
 }
 
-func (c *candidate) unchanged(p *partition) bool {
+// hasStampOf reports whether the file looks like a partition's from outside, whatever has touched it.
+func (c *candidate) hasStampOf(p *partition) bool {
 	return p.Verified && p.Inode == inodeOf(c.info) && p.Stamp == c.stamp
+}
+
+// unchanged spares unpacking a rotated file each time that it is renamed.
+func (c *candidate) unchanged(p *partition) bool {
+	return p.untouched(c.info) || c.hasStampOf(p) && c.path != cmp.Or(p.Moved, p.Path) && c.probe() && c.packed && c.born != 0 && c.born == p.Born
 }
 
 // isFileOf reports whether this is the very file that a partition had, under whatever name.
@@ -93,7 +100,7 @@ func (c *candidate) isFileOf(p *partition) bool {
 	case c.probe() && c.born != 0 && p.Born != 0:
 		return c.born == p.Born
 	}
-	return c.path == p.Path || p.Head.Size > 0 && (c.path == p.Moved || mayBeRotated(c.path, p.log.path))
+	return c.hasStampOf(p) || c.path == p.Path || p.Head.Size > 0 && (c.path == p.Moved || mayBeRotated(c.path, p.log.path))
 }
 
 // isPackedFormOf spares unpacking a large file: compressors keep the time of the last change.
@@ -135,6 +142,11 @@ func (c *candidate) isCopyOf(p *partition) bool {
 	}
 	m, err := matchOf(p.place)
 	return err == nil && (&candidate{match: m}).with(starts)
+}
+
+// replaces reports whether the file is a whole copy of a partition's open one, which has since been removed.
+func (c *candidate) replaces(p *partition) bool {
+	return p.reader != nil && p.reader.removed() && c.isCopyOf(p) && c.measure().To == p.Size
 }
 
 // isShortCopyOf reports whether the file is a copy that was made before the last lines that were read of a text which has since been truncated.

@@ -73,6 +73,7 @@ func (s *fileSet) start(now time.Time, before *fileSet) error {
 	for _, p := range s.partitions {
 		s.join(p, cmp.Or(p.Log, p.Path))
 		p.log.due = true
+		p.log.noteText(p)
 	}
 	if before != nil {
 		s.inherit(before, now)
@@ -117,7 +118,7 @@ func (s *fileSet) track(matches []match, now time.Time) (others []match) {
 			others = append(others, m)
 		case p != nil:
 			s.locate(p, m, true, now)
-		case closed != nil && closed.reader == nil && (m.cached || closed.Verified && closed.Inode == inodeOf(m.info) && closed.Stamp == stampOf(m.info)):
+		case closed != nil && closed.reader == nil && (m.cached || closed.untouched(m.info)):
 			closed.seenIn = s.scans
 		case s.owns(m.path):
 			others = append(others, m)
@@ -200,6 +201,7 @@ func (s *fileSet) age(now time.Time, admitted int) {
 	s.lost = nil
 	for _, p := range s.partitions {
 		if !p.absent() {
+			p.log.noteText(p)
 			continue
 		}
 		if p.Missing.IsZero() {

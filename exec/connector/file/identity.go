@@ -47,7 +47,7 @@ func (c *checksum) extend(offset int64, text []byte) {
 	}
 }
 
-// stamp is what the file system says of a file. While it is the same, so is the text.
+// stamp is what the file system says of a file. A copy may have the same, and so may other text whose time was set.
 type stamp struct {
 	Bytes    int64 `json:"bytes"`
 	Modified int64 `json:"modified,string"`
@@ -62,6 +62,14 @@ func isPast(nanoseconds int64) bool {
 		tick = 2 * time.Second
 	}
 	return time.Since(time.Unix(0, nanoseconds)).Abs() > tick
+}
+
+// pastOrZero returns a time that a later change cannot get, or else 0.
+func pastOrZero(nanoseconds int64) int64 {
+	if isPast(nanoseconds) {
+		return nanoseconds
+	}
+	return 0
 }
 
 type fileID struct{ device, inode uint64 }

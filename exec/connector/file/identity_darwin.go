@@ -14,3 +14,6 @@ func birthOf(f *os.File) int64 {
 }
 
 func pathOf(*os.File) string { return "" }
+
+// touchOf returns when a file's text, name or attributes last changed.
+func touchOf(info os.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctimespec.Nano() }

@@ -3,6 +3,7 @@ package file
 import (
 	"fmt"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,3 +22,6 @@ func pathOf(f *os.File) string {
 	path, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", f.Fd()))
 	return path
 }
+
+// touchOf returns when a file's text, name or attributes last changed.
+func touchOf(info os.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctim.Nano() }

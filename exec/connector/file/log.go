@@ -26,6 +26,8 @@ type logFile struct {
 	unsettledFrom int64
 	// newForm means that Form has changed since its rotated files were looked at.
 	newForm bool
+	// emptyUntil is the earliest time that later text can have, if the last scan found the log empty. Otherwise it is 0.
+	emptyUntil int64
 }
 
 func (s *fileSet) logAt(path string) *logFile { return s.logs[filepath.Base(path)][filepath.Dir(path)] }
@@ -62,6 +64,26 @@ func (l *logFile) noteRotation(path string) {
 	}
 }
 
+// noteText takes note of whether a member is the log's own file, and empty.
+func (l *logFile) noteText(p *partition) {
+	switch {
+	case !p.current() || p.Replaced || !p.Missing.IsZero():
+	case p.Head.Size > 0:
+		l.emptyUntil = 0
+	case p.Verified:
+		l.emptyUntil = p.Stamp.Modified + 1
+	default:
+		l.emptyUntil = p.Stamp.Modified
+	}
+}
+
+// isBlind reports whether neither a text nor a form is known by which to find the log's next rotated file.
+func (l *logFile) isBlind() bool { return l.emptyUntil != 0 && l.Form == "" }
+
+func (l *logFile) hadOwnName() bool {
+	return slices.ContainsFunc(l.members, func(p *partition) bool { return p.Path == l.path })
+}
+
 // passOver raises Since, so that a rotated file whose partition is forgotten is not read again.
 func (l *logFile) passOver(since int64) {
 	if since > l.Since {
@@ -95,7 +117,7 @@ func (l *logFile) holdsBack(p *partition) bool {
 
 // first returns the partition to read in place of p, so that a log's texts come in the order that they were written.
 func (l *logFile) first(p *partition) *partition {
-	if len(l.members) == 1 || !slices.ContainsFunc(l.members, func(q *partition) bool { return q.Path == l.path }) {
+	if len(l.members) == 1 || !l.hadOwnName() {
 		return p
 	}
 	for _, q := range l.members {

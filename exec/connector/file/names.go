@@ -17,6 +17,8 @@ var (
 	packedExtensions = []string{".gz", ".zst", ".zstd", ".bz2", ".xz", ".lz4", ".lzma", ".zip", ".7z", ".Z"}
 	// plainSuffix is what may follow a log's whole name in one that can only be a rotation of it.
 	plainSuffix = regexp.MustCompile(`^([-._]\d|\d{4})[-._:T\d]*(\.(log|old|bak))?$`)
+	// innerMark is the number or date that a rotation may put before the extension.
+	innerMark = regexp.MustCompile(`^(\.\d{1,3}|[-._]\d{4}[-._:T\d]{2,})$`)
 	// numberedName has the number that each rotation raises, perhaps before an extension.
 	numberedName = regexp.MustCompile(`^(.+)\.(0|[1-9]\d{0,2})(\.[A-Za-z]+)?$`)
 	datedEnd     = regexp.MustCompile(`[-_](19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d[-_:T\d]*$`)
@@ -58,6 +60,13 @@ func mayBeRotated(path, log string) bool {
 func isPlainlyRotated(path, log string) bool {
 	suffix, ok := strings.CutPrefix(withoutPacking(filepath.Base(path)), filepath.Base(log))
 	return ok && plainSuffix.MatchString(suffix)
+}
+
+// keepsExtension reports whether a file has a log's name with a rotation's number or a date before the extension, as app.1.log and app-20260101.log have.
+func keepsExtension(path, log string) bool {
+	rest, named := strings.CutPrefix(withoutPacking(filepath.Base(path)), rootOf(filepath.Base(log)))
+	mark, kept := strings.CutSuffix(rest, filepath.Ext(log))
+	return named && kept && innerMark.MatchString(mark)
 }
 
 // formOf returns what all of a log's rotated files have in common with one of them: the folder, and the name but for its digits.

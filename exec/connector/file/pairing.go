@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -61,7 +62,7 @@ func (s *search) pairTexts() {
 		})
 		for _, p := range members {
 			if s.seeking(p) && (p.Head.Size > 0 || p.Role != "") {
-				s.pair(p, files, func(c *candidate) bool { return s.mayHave(c, p) })
+				s.pair(p, files, func(c *candidate) bool { return s.mayRepeat(c, p) && s.mayHave(c, p) })
 			}
 		}
 	}
@@ -72,20 +73,54 @@ func (s *search) pairTexts() {
 	}
 }
 
-// learnFromRemoved finds how a log is rotated when its open file has been copied or packed, and then removed.
-func (s *search) learnFromRemoved() {
+// learnForms finds how a log is rotated where no partition's text has moved: its open file was copied or packed and then removed, or it had no text.
+func (s *search) learnForms() {
 	for _, c := range s.candidates {
 		for _, l := range c.logs {
-			if c.placed || l.isRotation(c.path) || c.stamp.Modified < l.Since || !mayBeRotated(c.path, l.path) {
-				continue
-			}
-			if slices.ContainsFunc(l.members, func(p *partition) bool {
-				return p.reader != nil && p.reader.removed() && c.isCopyOf(p) && c.measure().To == p.Size
-			}) {
+			switch {
+			case c.placed || l.isRotation(c.path) || c.stamp.Modified < l.Since || !mayBeRotated(c.path, l.path):
+			case slices.ContainsFunc(l.members, c.replaces):
 				l.noteRotation(c.path)
+			case !c.matched && c.followsEmpty(l):
+				l.noteRotation(c.path)
+				l.passOver(l.emptyUntil)
 			}
 		}
 	}
+}
+
+// followsEmpty reports whether a file seems to have what was written to a log since that was seen empty.
+// A name such as app.1.log may be a worker's own log, so it counts only if the log has been replaced or emptied again.
+func (c *candidate) followsEmpty(l *logFile) bool {
+	if !l.isBlind() || c.stamp.Modified < l.emptyUntil || !isPlainlyRotated(c.path, l.path) && !keepsExtension(c.path, l.path) {
+		return false
+	}
+	mayBeLog := numberedName.MatchString(c.path) && !isPlainlyRotated(c.path, l.path) && c.path == withoutPacking(c.path)
+	return !mayBeLog || slices.ContainsFunc(l.members, func(p *partition) bool {
+		return p.Role == "" && p.Head.Size == 0 && (p.absent() || p.Stamp.Modified >= l.emptyUntil)
+	})
+}
+
+// mayRepeat reports whether a rotation can have copied a partition's text to a file. In a spool, job-2.json and msg.2 are no copies of job.json and msg.1.
+func (s *search) mayRepeat(c *candidate, p *partition) bool {
+	l := p.log
+	switch {
+	case !c.matched || c.path != withoutPacking(c.path) && p.Path == withoutPacking(p.Path):
+		return true
+	case !s.isWritten(l):
+		return false
+	}
+	return strings.HasPrefix(filepath.Base(c.path), filepath.Base(l.path)) || keepsExtension(c.path, l.path) || l.isRotation(c.path)
+}
+
+// isWritten reports whether a log has a file under its own name, or had one. Otherwise its members only have numbered names.
+func (s *search) isWritten(l *logFile) bool {
+	written, known := s.written[l]
+	if !known {
+		written = s.folders.list(filepath.Dir(l.path)).has(filepath.Base(l.path)) || l.hadOwnName()
+		s.written[l] = written
+	}
+	return written
 }
 
 func compareFiles(a, b *candidate) int {
@@ -116,13 +151,10 @@ func (s *search) adopt(p *partition, c *candidate) {
 	}
 	if !c.unchanged(p) {
 		sized := c.isPackedFormOf(p) || p.Role != "" && !p.Unsized || p.Stamp == c.stamp && !p.Unsized
-		p.Inode, p.Born, p.Stamp, p.Verified, p.Unsized = inodeOf(c.info), 0, c.stamp, c.past, c.packed && !sized
+		p.Inode, p.Born, p.Stamp, p.Verified, p.Unsized = inodeOf(c.info), pastOrZero(c.born), c.stamp, c.past, c.packed && !sized
 		p.changed, p.verifiedAt = true, s.now
 		if len(c.top) > p.Head.Size {
 			p.Head = digestOf(c.top)
-		}
-		if isPast(c.born) {
-			p.Born = c.born
 		}
 		if p.Role == "" && p.Seen.To-p.Seen.From < p.read.Offset && p.read.Offset <= verifyLimit {
 			c.with(func(r *lineReader) bool { p.Seen = r.sum(0, max(p.read.Offset, p.Seen.To)); return true })
@@ -131,6 +163,7 @@ func (s *search) adopt(p *partition, c *candidate) {
 			p.Size = max(p.Size, c.stamp.Bytes)
 		}
 	}
+	p.noteTouch(c.info)
 	c.placed, p.Replaced, p.Gap = true, false, false
 	s.locate(p, c.match, c.matched, s.now)
 	// A file that may yet grow is opened while there is room, so that its last lines can be read even if it is removed.

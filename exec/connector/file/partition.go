@@ -72,6 +72,11 @@ func (p *partition) unread() bool {
 	return p.Role == "" && (p.Size > p.read.Offset || p.Unsized && p.Broken != p.Stamp.Bytes)
 }
 
+// untouched reports whether a file is known to have the text without a look inside.
+func (p *partition) untouched(info os.FileInfo) bool {
+	return p.Verified && p.Inode == inodeOf(info) && p.Stamp == stampOf(info) && p.Touched == touchOf(info)
+}
+
 // behind reports whether the file has more to read. It asks the file, since a busy spout may not have looked for a while.
 func (p *partition) behind() bool {
 	return p.queued || p.reader != nil && !p.finished && p.endSeen != p.reader.size()+1
@@ -111,9 +116,11 @@ func (p *partition) check(now time.Time) error {
 	}
 	stamp := stampOf(info)
 	changed, grown := stamp != p.Stamp, stamp.Bytes > p.Stamp.Bytes
-	if r.packed || !changed && p.Verified {
+	if r.packed || p.untouched(info) {
 		return nil
 	}
+	p.noteTouch(info)
+	p.Verified = false
 	past := isPast(stamp.Modified)
 	whole := changed && !grown || (changed || past) && p.Seen.To <= verifyLimit && p.verifyDue(now)
 	if !changed && !whole {
@@ -123,7 +130,7 @@ func (p *partition) check(now time.Time) error {
 	head := p.Head
 	if head.Size < headSize {
 		top := r.readAt(make([]byte, headSize), 0)
-		if p.read.Offset == 0 && isPacked(top) { // it was opened before it had its first bytes
+		if p.read.Offset == 0 && decoderOf(top) != nil { // it was opened before it had its first bytes
 			p.Size = 0
 			return errRewritten
 		}
@@ -146,12 +153,14 @@ func (p *partition) check(now time.Time) error {
 	return nil
 }
 
+func (p *partition) noteTouch(info os.FileInfo) {
+	touched := pastOrZero(touchOf(info))
+	p.changed, p.Touched = p.changed || p.Touched != touched, touched
+}
+
 func (p *partition) noteBirth(f *os.File) {
-	if p.Born != 0 {
-		return
-	}
-	if born := birthOf(f); isPast(born) {
-		p.Born = born
+	if p.Born == 0 {
+		p.Born = pastOrZero(birthOf(f))
 	}
 }
 

@@ -25,8 +25,9 @@ type position struct {
 	// Acked is the start of the oldest line that has not been acked. Seen covers what has been read, which may be more.
 	Acked cursor   `json:"acked"`
 	Seen  checksum `json:"seen,omitzero"`
-	// Verified means that any file with this inode and Stamp has the text.
+	// Verified means that any file with this inode, Stamp and Touched has the text. Touched is the inode's time of change, which no program can set.
 	Stamp    stamp `json:"stamp,omitzero"`
+	Touched  int64 `json:"touched,string,omitempty"`
 	Verified bool  `json:"verified,omitempty"`
 	// Size is how much text there is known to be. Unsized marks a packed file whose end has not been reached.
 	Size    int64 `json:"size,omitempty"`
@@ -64,7 +65,7 @@ type saving struct {
 
 // weight is at least the bytes that its position takes.
 func (p *partition) weight() int {
-	weight := len(p.key) + len(p.Path) + len(p.Moved) + len(p.log.Form) + 2*len(p.header) + 420
+	weight := len(p.key) + len(p.Path) + len(p.Moved) + len(p.log.Form) + 2*len(p.header) + 452
 	if p.log.path != p.Path {
 		weight += len(p.log.path)
 	}

@@ -3,6 +3,7 @@ package file
 import (
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/gale/gale/conf/bom"
@@ -105,7 +106,7 @@ func (s *source) survey(p *partition) (_ *parse.Framer, more bool) {
 	f := s.framingFor(&ahead.parsing, ahead.reader, "", !s.files.follow || p.reader.packed)
 	c, err := ahead.reader.next(s.buffer(), f) // an error only ends the survey, which leaves the times ambiguous
 	if err == nil && c.tooLong == "" {
-		records, _ := ahead.recordsOf(splitChunk(nil, p, c, f), false)
+		records, _ := ahead.recordsOf(slices.Collect(f.lines(p, c)), false)
 		ahead.framer.Survey(records)
 	}
 	return ahead.framer, err == nil

@@ -72,6 +72,7 @@ func (s *fileSet) inherit(before *fileSet, now time.Time) {
 		// What was learnt of the file since the commit still holds.
 		committed := p.position
 		p.Inode, p.Born, p.Head, p.Seen, p.Stamp, p.Verified = old.Inode, old.Born, old.Head, old.Seen, old.Stamp, old.Verified
+		p.Touched = old.Touched
 		extent := &old.position
 		if old.Losses > p.Losses && old.beforeLoss != nil { // the report was rolled back
 			extent = old.beforeLoss

@@ -148,7 +148,15 @@ func TestEachLineComesOnceThroughRotationsStopsAndRollbacks(t *testing.T) {
 				o.rotate()
 				passed = len(o.lines)
 			}
-			o.log(1 + random.IntN(100))
+			// Nothing tells a copy named app.1.log from another log, until it has some known text.
+			empty := seed%5 == 0 && (o.naming != "extension" || o.method != "copytruncate")
+			if empty {
+				o.append(rotatedLog, "")
+				o.touch(rotatedLog)
+				awaitTick()
+			} else {
+				o.log(1 + random.IntN(100))
+			}
 			var committed, pending []string
 			o.start(follow, pattern).commit()
 			for range 25 {
@@ -182,7 +190,7 @@ func TestEachLineComesOnceThroughRotationsStopsAndRollbacks(t *testing.T) {
 				committed = slices.Concat(committed, o.start(follow, pattern).take(), o.take(), o.take())
 			}
 			want := o.lines[passed:]
-			if !follow || o.method == "copytruncate" {
+			if !follow || o.method == "copytruncate" || empty {
 				// Such a run may meet a log's new text before it looks for rotated files.
 				slices.SortStableFunc(committed, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
 			}

@@ -22,6 +22,8 @@ type search struct {
 	taken map[fileID]*partition
 	// searched has the logs whose rotated files are candidates, and succeeded those with a candidate at their own path.
 	searched, succeeded map[*logFile]bool
+	// written holds the answers of isWritten.
+	written map[*logFile]bool
 
 	admitted int
 	errs     []error
@@ -29,7 +31,7 @@ type search struct {
 
 func newSearch(s *fileSet, matches []match, now time.Time) *search {
 	return &search{fileSet: s, now: now, matches: matches, folders: folders{}, byID: map[fileID]*candidate{},
-		searched: map[*logFile]bool{}, succeeded: map[*logFile]bool{}}
+		searched: map[*logFile]bool{}, succeeded: map[*logFile]bool{}, written: map[*logFile]bool{}}
 }
 
 // run tries the surest ways to recognise a text first, for all files, before it tries the next.
@@ -42,7 +44,7 @@ func (s *search) run(unknown []match) {
 	s.addNeighbours()
 	s.pairFiles()
 	s.pairTexts()
-	s.learnFromRemoved()
+	s.learnForms()
 	s.addRotatedOfDue() // under forms that have just been learnt
 	s.admit()
 	for _, c := range s.candidates {
@@ -116,10 +118,10 @@ func (s *search) addRotatedOfDue() {
 	}
 }
 
-// addNeighbours looks in the folders around for text that has just gone missing, or lost its name.
+// addNeighbours looks in the folders around for text that has just gone missing, or lost its name, and for any that an empty log has had meanwhile.
 func (s *search) addNeighbours() {
 	for l := range s.searched {
-		if !slices.ContainsFunc(l.members, func(p *partition) bool {
+		if !l.isBlind() && !slices.ContainsFunc(l.members, func(p *partition) bool {
 			if p.reader != nil {
 				return s.succeeded[l] && p.reader.removed()
 			}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"regexp"
 	"slices"
 	"time"
@@ -264,33 +265,40 @@ func (s *source) add(p *partition, c chunk, before cursor, f *framing) {
 	if c.text == "" {
 		return
 	}
-	s.lines = splitChunk(s.lines[:0], p, c, f)
-	lines := s.lines
-	defer clear(lines)
-	if first := lines[0]; before.completes(first.raw) || c.start == 0 && bom.Decode(first.raw) == "" {
-		lines = lines[1:]
-		s.window.add(first)
-		s.window.ack(s.window.next - 1)
+	first := true
+	for l := range f.lines(p, c) {
+		switch {
+		case first && (before.completes(l.raw) || c.start == 0 && bom.Decode(l.raw) == ""):
+			s.window.add(l)
+			s.window.ack(s.window.next - 1)
+		case p.framer == nil:
+			s.window.add(l)
+		default:
+			s.lines = append(s.lines, l)
+		}
+		first = false
 	}
 	if p.framer != nil {
-		s.addRecords(p, lines, f.final && c.last)
-		return
-	}
-	for _, l := range lines {
-		s.window.add(l)
+		s.addRecords(p, s.lines, f.final && c.last)
+		s.lines = slices.Delete(s.lines, 0, len(s.lines))
 	}
 }
 
-func splitChunk(lines []line, p *partition, c chunk, f *framing) []line {
-	end := c.start
-	for raw := range f.records(c.text) {
-		l := line{partition: p, raw: raw, end: end + int64(len(raw))}
-		if len(raw) > MaxLine && len(withoutLineEnd(raw)) > MaxLine {
-			l.flaw = tooLong(end, l.end, raw[:headSize])
+// lines splits a chunk that the framing has just measured.
+func (f *framing) lines(p *partition, c chunk) iter.Seq[line] {
+	return func(yield func(line) bool) {
+		end := c.start
+		for raw := range f.records(c.text) {
+			l := line{partition: p, raw: raw, end: end + int64(len(raw))}
+			if len(raw) > MaxLine && len(withoutLineEnd(raw)) > MaxLine {
+				l.flaw = tooLong(end, l.end, raw[:headSize])
+			}
+			end = l.end
+			if !yield(l) {
+				return
+			}
 		}
-		lines, end = append(lines, l), l.end
 	}
-	return lines
 }
 
 func tooLong(start, end int64, sample string) *flaw {

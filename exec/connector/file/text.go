@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"compress/bzip2"
 	"compress/gzip"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -52,12 +53,22 @@ func textOf(f *os.File) (text io.ReaderAt, packed bool, err error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, false, err
 	}
-	magic := fmt.Sprintf("%x", head[:n])
+	decode := decoderOf(head[:n])
+	if decode == nil {
+		return f, false, nil
+	}
+	return &unpacked{file: f, decode: decode}, true, nil
+}
+
+// decoderOf returns what gives the text of a file that starts with some bytes, or nil if it is not packed.
+func decoderOf(head []byte) unpacker {
+	head = head[:min(len(head), magicSize)]
+	magic := hex.EncodeToString(head)
 	for _, p := range packings {
 		if !p.magic.MatchString(magic) {
 			continue
 		}
-		return &unpacked{file: f, decode: func(r io.Reader) (io.Reader, error) {
+		return func(r io.Reader) (io.Reader, error) {
 			if p.unpack == nil {
 				return nil, fmt.Errorf("its format is %s, and gale unpacks only gzip, zstd, bzip2 and xz", p.name)
 			}
@@ -66,24 +77,12 @@ func textOf(f *os.File) (text io.ReaderAt, packed bool, err error) {
 				return nil, err
 			}
 			return asUTF8(r), nil
-		}}, true, nil
-	}
-	if isUTF16(head[:n]) {
-		return &unpacked{file: f, decode: func(r io.Reader) (io.Reader, error) { return asUTF8(r), nil }}, true, nil
-	}
-	return f, false, nil
-}
-
-// isPacked reports whether a file that starts with some bytes has to be unpacked.
-func isPacked(head []byte) bool {
-	head = head[:min(len(head), magicSize)]
-	magic := fmt.Sprintf("%x", head)
-	for _, p := range packings {
-		if p.magic.MatchString(magic) {
-			return true
 		}
 	}
-	return isUTF16(head)
+	if isUTF16(head) {
+		return func(r io.Reader) (io.Reader, error) { return asUTF8(r), nil }
+	}
+	return nil
 }
 
 // isUTF16 reports whether decoding changes more than the mark. A UTF-8 mark stays in the text, since offsets count it.
@@ -110,7 +109,7 @@ func (f failing) Read([]byte) (int, error) { return 0, f.err }
 // unpacked is the text of a packed file. A read that starts before the last one did decodes from the top.
 type unpacked struct {
 	file   *os.File
-	decode func(io.Reader) (io.Reader, error)
+	decode unpacker
 	stream *bufio.Reader
 	offset int64
 }
