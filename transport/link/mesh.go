@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/gale/gale/conf"
 )
 
@@ -128,7 +130,8 @@ func (m *Mesh) Close() error {
 }
 
 func (m *Mesh) dial(ctx context.Context, id int, p *peer, address string) {
-	for pause := firstRedial; ; pause = min(2*pause, slowestRedial) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstRedial, Multiplier: 2, MaxInterval: slowestRedial}
+	for {
 		// A session that an earlier dialler made may still be good.
 		select {
 		case p.turn <- struct{}{}:
@@ -140,10 +143,10 @@ func (m *Mesh) dial(ctx context.Context, id int, p *peer, address string) {
 		conn, err := m.network.Dial(dialCtx, address)
 		cancel()
 		if err == nil && m.serve(ctx, conn, id) {
-			pause = firstRedial
+			pauses.Reset()
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(pauses.NextBackOff()):
 		case <-ctx.Done():
 			return
 		}

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const housekeepingInterval, mendInterval = 10 * time.Second, time.Second
@@ -33,15 +35,16 @@ func (p *parts) keepHouse(ctx context.Context, logger *slog.Logger) {
 
 // mendRejected has a short interval, since a second loss before it has run would be final.
 func (p *parts) mendRejected(ctx context.Context, logger *slog.Logger) {
-	for pause := mendInterval; ; {
+	pauses := backoff.ExponentialBackOff{InitialInterval: mendInterval, Multiplier: 2, MaxInterval: housekeepingInterval}
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(pause):
+		case <-time.After(pauses.NextBackOff()):
 		}
 		if err := p.rejected.Mend(ctx); err == nil {
-			pause = mendInterval
-		} else if pause = min(2*pause, housekeepingInterval); ctx.Err() == nil {
+			pauses.Reset()
+		} else if ctx.Err() == nil {
 			logger.Warn("cannot copy rejected tuples for now", "error", err)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/transport"
@@ -70,7 +72,8 @@ func (g *Gateway) serve(ctx context.Context, t target, body []byte) ([]byte, err
 	}
 	deadline := time.Now().Add(s.timeout)
 	turn, last := g.turn.Add(1), "no task of it is running"
-	for try, pause := 0, firstPause; ; try, pause = try+1, min(2*pause, lookPeriod) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 2, MaxInterval: lookPeriod}
+	for try := 0; ; try++ {
 		if len(s.places) > 0 {
 			answer, err := g.try(ctx, s.choose(g.Self, turn, try), body, deadline)
 			if err == nil {
@@ -87,7 +90,7 @@ func (g *Gateway) serve(ctx context.Context, t target, body []byte) ([]byte, err
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(min(pause, time.Until(deadline))):
+		case <-time.After(min(pauses.NextBackOff(), time.Until(deadline))):
 		}
 		if ctx.Err() != nil || time.Until(deadline) <= 0 {
 			return nil, &failure{http.StatusGatewayTimeout, fmt.Sprintf("%s did not answer within %s: %s", t, s.timeout, last)}

@@ -1,6 +1,10 @@
 package supervisor
 
-import "time"
+import (
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
 
 const (
 	// silenceLimit is how long a worker may go without a report, and firstReportLimit how long a new one may.
@@ -30,6 +34,7 @@ type life struct {
 	// unwantedSince is zero while it is wanted.
 	unwantedSince     time.Time
 	restarts, crashes int
+	pauses            backoff.ExponentialBackOff
 	notBefore         time.Time
 }
 
@@ -89,7 +94,10 @@ func (l *life) began(now time.Time) {
 func (l *life) failed(now time.Time) {
 	l.launching, l.running = false, false
 	l.restarts++
-	if l.crashes++; l.crashes > 1 {
-		l.notBefore = now.Add(min(firstBackoff<<min(l.crashes-2, 16), maxBackoff))
+	l.crashes++
+	if l.crashes == 1 {
+		l.pauses = backoff.ExponentialBackOff{InitialInterval: firstBackoff, Multiplier: 2, MaxInterval: maxBackoff}
+	} else {
+		l.notBefore = now.Add(l.pauses.NextBackOff())
 	}
 }
