@@ -74,7 +74,7 @@ linters:
             - github.com/gale/gale/exec
             - github.com/gale/gale/scheduler
             - github.com/gale/gale/transport/link
-            - github.com/gale/gale/transport/message
+            - github.com/gale/gale/transport/rpc
             - github.com/gale/gale/transport/multiplex
         exec-base:
           list-mode: lax
@@ -84,7 +84,7 @@ linters:
           allow:
             - github.com/gale/gale/conf
             - github.com/gale/gale/exec/tuple/instant
-            - github.com/gale/gale/transport/message
+            - github.com/gale/gale/transport/rpc
             - github.com/gale/gale/transport/multiplex
         protocols:
           list-mode: lax

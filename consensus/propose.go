@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/consensus/fsm"
-	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 var ErrNoLeader = errors.New("the cluster has no leader: more than half of its voters must be up and reach each other (see `gale nodes`)")
 
 // proposeCall commits a log entry on the leader. An empty entry asks only for the leader's index.
-const proposeCall = peer.Method[[]byte, outcome]("propose")
+const proposeCall = rpc.Method[[]byte, outcome]("propose")
 
 type outcome struct {
 	Index   uint64      `json:"index"`

@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 )
 
 // progressCall asks a node for the last index in its log.
-const progressCall = peer.Method[struct{}, uint64]("progress")
+const progressCall = rpc.Method[struct{}, uint64]("progress")
 
 // Members tells which nodes are alive.
 type Members interface {

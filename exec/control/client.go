@@ -1,7 +1,6 @@
 package control
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,7 @@ import (
 	"net/url"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/transport/message"
+	"github.com/gale/gale/transport/rpc"
 )
 
 // ErrUnreachable marks a call that the node did not answer.
@@ -31,66 +30,56 @@ type client struct {
 	base string
 }
 
-func (c *client) Orders(ctx context.Context, seen uint64) (orders Orders, err error) {
-	err = c.call(ctx, "orders", seen, &orders)
-	return orders, err
+func (c *client) Orders(ctx context.Context, seen uint64) (Orders, error) {
+	return call(ctx, c, ordersCall, seen)
 }
 
 func (c *client) Report(ctx context.Context, report conf.Report) error {
-	return c.call(ctx, "report", report, new(any))
+	return tell(ctx, c, reportCall, report)
 }
 
-func (c *client) Positions(ctx context.Context, component string) (positions conf.Positions, err error) {
-	err = c.call(ctx, "positions", component, &positions)
-	return positions, err
+func (c *client) Positions(ctx context.Context, component string) (conf.Positions, error) {
+	return call(ctx, c, positionsCall, component)
 }
 
 func (c *client) SavePositions(ctx context.Context, change PositionChange) error {
-	return c.call(ctx, "save-positions", change, new(any))
+	return tell(ctx, c, savePositionsCall, change)
 }
 
 func (c *client) StoreRejected(ctx context.Context, tuples []conf.Rejected) error {
-	return c.call(ctx, "store-rejected", tuples, new(any))
+	return tell(ctx, c, storeRejectedCall, tuples)
 }
 
-func (c *client) Read(ctx context.Context, read Read) (answers []Answer, err error) {
-	err = c.call(ctx, "read", read, (*answered)(&answers))
-	return answers, err
+func (c *client) Read(ctx context.Context, read Read) ([]Answer, error) {
+	return call(ctx, c, readCall, read)
 }
 
-func (c *client) Stage(ctx context.Context, stage Stage) (receipt conf.Receipt, err error) {
-	err = c.call(ctx, "stage", stage, &receipt)
-	return receipt, err
+func (c *client) Stage(ctx context.Context, stage Stage) (conf.Receipt, error) {
+	return call(ctx, c, stageCall, stage)
 }
 
 func (c *client) Commit(ctx context.Context, commit conf.Commit) error {
-	return c.call(ctx, "commit", commit, new(any))
+	return tell(ctx, c, commitCall, commit)
 }
 
 func (c *client) RollBack(ctx context.Context, rollback RollBack) error {
-	return c.call(ctx, "roll-back", rollback, new(any))
+	return tell(ctx, c, rollBackCall, rollback)
 }
 
-func (c *client) call(ctx context.Context, name string, in, out any) error {
-	var body bytes.Buffer
-	if err := message.Write(&body, in); err != nil {
-		return err
+// Post makes it an rpc.Caller, whose one target is the worker's node.
+func (c *client) Post(ctx context.Context, _, name string, request []byte) (io.ReadCloser, error) {
+	return rpc.Post(ctx, c.http, c.base+name, request)
+}
+
+func call[In, Out any](ctx context.Context, c *client, method rpc.Method[In, Out], in In) (Out, error) {
+	out, err := method.Call(ctx, c, "the node", in)
+	if _, unanswered := errors.AsType[rpc.Unreachable](err); unanswered {
+		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+name, &body)
-	if err != nil {
-		return err
-	}
-	response, err := c.http.Do(request)
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnreachable, errors.Unwrap(err))
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnreachable, err)
-	}
-	if response.StatusCode != http.StatusOK {
-		return errors.New(string(bytes.TrimSpace(answer)))
-	}
-	return message.Read(bytes.NewReader(answer), out)
+	return out, err
+}
+
+func tell[In any](ctx context.Context, c *client, method rpc.Method[In, none], in In) error {
+	_, err := call(ctx, c, method, in)
+	return err
 }

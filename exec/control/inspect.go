@@ -1,7 +1,6 @@
 package control
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +12,12 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/transport/rpc"
+)
+
+const (
+	watchCall   = rpc.Stream[conf.Watch]("watch")
+	profileCall = rpc.Stream[Profile]("profile")
 )
 
 // Watcher is a worker that can be tapped and traced.
@@ -30,34 +35,15 @@ type Profile struct {
 func WithInspection(door http.Handler, worker Watcher) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", door)
-	inspect(mux, "watch", func(ctx context.Context, w http.ResponseWriter, watch conf.Watch) error {
+	watchCall.HandleWriting(mux, func(ctx context.Context, watch conf.Watch, w io.Writer) error {
 		encoder := json.NewEncoder(w)
-		return worker.Watch(ctx, watch, func(event conf.Event) error {
-			return errors.Join(encoder.Encode(event), http.NewResponseController(w).Flush())
-		})
+		return worker.Watch(ctx, watch, func(event conf.Event) error { return encoder.Encode(event) })
 	})
-	inspect(mux, "profile", writeProfile)
+	profileCall.HandleWriting(mux, writeProfile)
 	return mux
 }
 
-func inspect[In any](mux *http.ServeMux, call string, answer func(context.Context, http.ResponseWriter, In) error) {
-	mux.HandleFunc("POST /"+call, func(w http.ResponseWriter, r *http.Request) {
-		var in In
-		body, err := io.ReadAll(r.Body) // to its end, so that the server notices when the node hangs up
-		if err == nil {
-			err = json.Unmarshal(body, &in)
-		}
-		if err == nil {
-			err = answer(r.Context(), w, in)
-		}
-		if err != nil && r.Context().Err() == nil {
-			w.WriteHeader(http.StatusConflict)
-			_, _ = io.WriteString(w, err.Error()) // the node has gone
-		}
-	})
-}
-
-func writeProfile(ctx context.Context, w http.ResponseWriter, p Profile) error {
+func writeProfile(ctx context.Context, p Profile, w io.Writer) error {
 	if p.Kind == "cpu" {
 		if pprof.StartCPUProfile(w) != nil {
 			return errors.New("a CPU profile of this worker is being taken already")
@@ -80,31 +66,25 @@ func writeProfile(ctx context.Context, w http.ResponseWriter, p Profile) error {
 
 // Watch returns the events of a worker on this node, as lines of JSON.
 func (d *Doors) Watch(ctx context.Context, run string, worker int, watch conf.Watch) (io.ReadCloser, error) {
-	return d.inspect(ctx, run, worker, "watch", watch)
+	return inspect(ctx, d, run, worker, watchCall, watch)
 }
 
 // Profile returns a profile of a worker on this node, in pprof's format.
 func (d *Doors) Profile(ctx context.Context, run string, worker int, profile Profile) (io.ReadCloser, error) {
-	return d.inspect(ctx, run, worker, "profile", profile)
+	return inspect(ctx, d, run, worker, profileCall, profile)
 }
 
-func (d *Doors) inspect(ctx context.Context, run string, worker int, call string, in any) (io.ReadCloser, error) {
-	body, err := json.Marshal(in)
-	if err != nil {
-		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+doorName(run, worker)+"/"+call, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	response, err := d.client.Do(request)
-	if err != nil {
+// Post makes it an rpc.Caller, whose targets are the names of the workers' sockets.
+func (d *Doors) Post(ctx context.Context, socket, name string, request []byte) (io.ReadCloser, error) {
+	return rpc.Post(ctx, d.client, "http://"+socket+"/"+name, request)
+}
+
+func inspect[In any](ctx context.Context, d *Doors, run string, worker int, call rpc.Stream[In], in In) (io.ReadCloser, error) {
+	body, err := call.Open(ctx, d, doorName(run, worker), in)
+	if _, unanswered := errors.AsType[rpc.Unreachable](err); unanswered {
 		return nil, fmt.Errorf("worker %d does not answer", worker)
+	} else if err != nil {
+		return nil, fmt.Errorf("worker %d: %w", worker, err)
 	}
-	if response.StatusCode == http.StatusOK {
-		return response.Body, nil
-	}
-	defer response.Body.Close()
-	reason, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // then there is still the worker to name
-	return nil, fmt.Errorf("worker %d: %s", worker, reason)
+	return body, nil
 }

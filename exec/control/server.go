@@ -4,8 +4,9 @@ import (
 	"context"
 	"net/http"
 	"strconv"
+	"strings"
 
-	"github.com/gale/gale/transport/message"
+	"github.com/gale/gale/transport/rpc"
 )
 
 // Hosts finds the Host for one worker of one run.
@@ -13,45 +14,46 @@ type Hosts func(run string, worker int) (Host, error)
 
 // Handler serves workers' calls. Mount it on a listener from Listen.
 func Handler(hosts Hosts) http.Handler {
-	mux := http.NewServeMux()
-	serve(mux, hosts, "orders", Host.Orders)
-	serve(mux, hosts, "positions", Host.Positions)
-	serve(mux, hosts, "read", func(h Host, ctx context.Context, read Read) (answered, error) { return h.Read(ctx, read) })
-	serve(mux, hosts, "stage", Host.Stage)
-	serve(mux, hosts, "report", unanswered(Host.Report))
-	serve(mux, hosts, "save-positions", unanswered(Host.SavePositions))
-	serve(mux, hosts, "store-rejected", unanswered(Host.StoreRejected))
-	serve(mux, hosts, "commit", unanswered(Host.Commit))
-	serve(mux, hosts, "roll-back", unanswered(Host.RollBack))
-	return mux
+	mux := hostMux{http.NewServeMux(), hosts}
+	serve(mux, ordersCall, Host.Orders)
+	serve(mux, positionsCall, Host.Positions)
+	serve(mux, readCall, func(h Host, ctx context.Context, read Read) (answered, error) { return h.Read(ctx, read) })
+	serve(mux, stageCall, Host.Stage)
+	serve(mux, reportCall, unanswered(Host.Report))
+	serve(mux, savePositionsCall, unanswered(Host.SavePositions))
+	serve(mux, storeRejectedCall, unanswered(Host.StoreRejected))
+	serve(mux, commitCall, unanswered(Host.Commit))
+	serve(mux, rollBackCall, unanswered(Host.RollBack))
+	return mux.routes
 }
 
-func unanswered[In any](method func(Host, context.Context, In) error) func(Host, context.Context, In) (any, error) {
-	return func(h Host, ctx context.Context, in In) (any, error) { return nil, method(h, ctx, in) }
+// hostMux routes calls whose path starts with a run and a worker, and puts that worker's Host in their context.
+type hostMux struct {
+	routes *http.ServeMux
+	hosts  Hosts
 }
 
-func serve[In, Out any](mux *http.ServeMux, hosts Hosts, call string, method func(Host, context.Context, In) (Out, error)) {
-	answer := func(r *http.Request) (out Out, err error) {
+type hostKey struct{}
+
+func (m hostMux) HandleFunc(pattern string, handler func(http.ResponseWriter, *http.Request)) {
+	m.routes.HandleFunc(strings.Replace(pattern, "/", "/{run}/{worker}/", 1), func(w http.ResponseWriter, r *http.Request) {
+		var host Host
 		worker, err := strconv.Atoi(r.PathValue("worker"))
-		if err != nil {
-			return out, err
+		if err == nil {
+			host, err = m.hosts(r.PathValue("run"), worker)
 		}
-		var in In
-		if err := message.Read(r.Body, &in); err != nil {
-			return out, err
-		}
-		host, err := hosts(r.PathValue("run"), worker)
-		if err != nil {
-			return out, err
-		}
-		return method(host, r.Context(), in)
-	}
-	mux.HandleFunc("POST /{run}/{worker}/"+call, func(w http.ResponseWriter, r *http.Request) {
-		out, err := answer(r)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		_ = message.Write(w, out) // a worker that misses the answer asks again
+		handler(w, r.WithContext(context.WithValue(r.Context(), hostKey{}, host)))
 	})
+}
+
+func unanswered[In any](method func(Host, context.Context, In) error) func(Host, context.Context, In) (none, error) {
+	return func(h Host, ctx context.Context, in In) (none, error) { return none{}, method(h, ctx, in) }
+}
+
+func serve[In, Out any](mux hostMux, call rpc.Method[In, Out], method func(Host, context.Context, In) (Out, error)) {
+	call.Handle(mux, func(ctx context.Context, in In) (Out, error) { return method(ctx.Value(hostKey{}).(Host), ctx, in) })
 }

@@ -8,9 +8,10 @@ import (
 	"testing"
 
 	"github.com/gale/gale/transport"
+	"github.com/gale/gale/transport/rpc"
 )
 
-const whoCall = Method[string, string]("who")
+const whoCall = rpc.Method[string, string]("who")
 
 func startNode(t *testing.T, token transport.Token, id string, directory transport.Directory) (*Network, net.Addr) {
 	t.Helper()

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 // copyLimit is how long one blob may take to reach a node.
@@ -23,9 +24,9 @@ const copyLimit = 10 * time.Minute
 const awaitLimit, awaitPause = 30 * time.Second, time.Second
 
 const (
-	readCall = peer.Download[string]("blob")
+	readCall = rpc.Stream[string]("blob")
 	// keepCall returns once the node has the blob on its disk.
-	keepCall = peer.Method[string, struct{}]("keep-blob")
+	keepCall = rpc.Method[string, struct{}]("keep-blob")
 )
 
 // Exchange is a Store that shares its blobs with the other nodes'.

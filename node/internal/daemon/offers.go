@@ -5,10 +5,11 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 // An offer of tuples to resend lasts as long as its call, so a caller that dies leaves none behind.
-const offerCall = peer.Method[offer, struct{}]("resend")
+const offerCall = rpc.Method[offer, struct{}]("resend")
 
 type offer struct {
 	Run    string          `json:"run"`

@@ -12,6 +12,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 	unusedFor = 5 * time.Minute
 )
 
-const pageCall = peer.Method[question, page]("figures/page")
+const pageCall = rpc.Method[question, page]("figures/page")
 
 // Options is what a board needs of its node.
 type Options struct {

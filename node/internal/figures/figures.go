@@ -8,12 +8,13 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 // answerLimit is how long a node has to answer before it is left out.
 const answerLimit = time.Second
 
-const figuresCall = peer.Method[struct{}, conf.NodeFigures]("figures")
+const figuresCall = rpc.Method[struct{}, conf.NodeFigures]("figures")
 
 // Gatherer asks every live node for its figures.
 type Gatherer struct {

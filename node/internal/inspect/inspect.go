@@ -9,6 +9,7 @@ import (
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 // Options is what an inspector needs of its node.
@@ -39,8 +40,8 @@ type knock struct {
 }
 
 const (
-	knockCall = peer.Download[knock]("inspect/door")
-	logsCall  = peer.Method[logRequest, logAnswer]("inspect/logs")
+	knockCall = rpc.Stream[knock]("inspect/door")
+	logsCall  = rpc.Method[logRequest, logAnswer]("inspect/logs")
 )
 
 // New returns an inspector, which begins to answer its peers.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale/gale/transport"
 	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 	complainInterval = 10 * time.Second
 )
 
-const greetCall = peer.Method[struct{}, greeting]("greet")
+const greetCall = rpc.Method[struct{}, greeting]("greet")
 
 // greeting is what a node tells any holder of the token.
 type greeting struct {

@@ -5,17 +5,17 @@ import (
 	"slices"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 // knownCall lists the ids that a node has a tuple or a mark for.
-const knownCall = peer.Method[string, []string]("known-rejected")
+const knownCall = rpc.Method[string, []string]("known-rejected")
 
 // startedCall says that a node has started, and so may have lost copies. It can be back before anyone has missed it.
-const startedCall = peer.Method[struct{}, struct{}]("doubt-rejected")
+const startedCall = rpc.Method[struct{}, struct{}]("doubt-rejected")
 
 // handOverCall has a node copy each tuple that none of some others has to one of those.
-const handOverCall = peer.Method[[]string, struct{}]("hand-over-rejected")
+const handOverCall = rpc.Method[[]string, struct{}]("hand-over-rejected")
 
 // Mend copies each tuple that only this node has to one more. It looks only when the live nodes have changed, one has started, or a copy has failed.
 // One goroutine calls it.

@@ -6,15 +6,15 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 // A tuple is removed by a mark that hides it on every node, since one that is away now may return with a copy.
 // Marks are dropped only when no node has a copy left.
 const (
-	removeCall  = peer.Method[removal, struct{}]("remove-rejected")
-	compactCall = peer.Method[removal, struct{}]("compact-rejected")
-	raiseCall   = peer.Method[removal, struct{}]("raise-rejected-limit")
+	removeCall  = rpc.Method[removal, struct{}]("remove-rejected")
+	compactCall = rpc.Method[removal, struct{}]("compact-rejected")
+	raiseCall   = rpc.Method[removal, struct{}]("raise-rejected-limit")
 )
 
 type removal struct {
@@ -51,7 +51,7 @@ func (r *Rejected) Compact(ctx context.Context, store string, nodes []string) er
 	return err
 }
 
-func (r *Rejected) everywhere(ctx context.Context, call peer.Method[removal, struct{}], here func(removal) error, in removal) (reached []string, err error) {
+func (r *Rejected) everywhere(ctx context.Context, call rpc.Method[removal, struct{}], here func(removal) error, in removal) (reached []string, err error) {
 	if err = here(in); err == nil {
 		reached = append(reached, r.self)
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 const (
@@ -28,8 +29,8 @@ const (
 )
 
 const (
-	addCall  = peer.Method[addition, struct{}]("add-rejected")
-	readCall = peer.Method[string, contents]("rejected")
+	addCall  = rpc.Method[addition, struct{}]("add-rejected")
+	readCall = rpc.Method[string, contents]("rejected")
 )
 
 type addition struct {

@@ -15,7 +15,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/store"
-	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 // retainLimit releases what was retained for a backup that has gone away.
@@ -26,7 +26,7 @@ type retention struct {
 	Release bool   `json:"release,omitempty"`
 }
 
-const retainCall = peer.Method[retention, struct{}]("retain-state")
+const retainCall = rpc.Method[retention, struct{}]("retain-state")
 
 func (k *Keeper) spool() string { return filepath.Join(k.Dir, "spool") }
 

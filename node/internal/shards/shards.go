@@ -23,6 +23,7 @@ import (
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/store"
 	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 // callLimit bounds a stage or a read on one node. It is less than what a worker waits, so that another can still be tried.
@@ -81,8 +82,8 @@ func (staging) Bulky() {}
 func (answers) Bulky() {}
 
 const (
-	stageCall = peer.Method[staging, struct{}]("stage-state")
-	readCall  = peer.Method[reading, answers]("read-state")
+	stageCall = rpc.Method[staging, struct{}]("stage-state")
+	readCall  = rpc.Method[reading, answers]("read-state")
 )
 
 // Open starts to serve the folder.
@@ -99,7 +100,7 @@ func Open(options Options) (*Keeper, error) {
 func (k *Keeper) Close() error { return k.db.Close() }
 
 // call makes a call on a node, which may be this one.
-func call[In, Out any](ctx context.Context, k *Keeper, node string, method peer.Method[In, Out], here func(context.Context, In) (Out, error), in In) (Out, error) {
+func call[In, Out any](ctx context.Context, k *Keeper, node string, method rpc.Method[In, Out], here func(context.Context, In) (Out, error), in In) (Out, error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	if node == k.Self {
@@ -283,7 +284,7 @@ func (k *Keeper) readHere(_ context.Context, in reading) (out answers, err error
 			return err
 		})
 		if errors.Is(err, store.ErrIncomplete) {
-			return out, peer.Error{Code: incompleteCode, Err: err}
+			return out, rpc.Error{Code: incompleteCode, Err: err}
 		} else if err != nil {
 			return out, err
 		}
@@ -295,6 +296,6 @@ func (k *Keeper) readHere(_ context.Context, in reading) (out answers, err error
 const incompleteCode = "incomplete"
 
 func isIncomplete(err error) bool {
-	coded, _ := errors.AsType[peer.Error](err)
+	coded, _ := errors.AsType[rpc.Error](err)
 	return coded.Code == incompleteCode
 }

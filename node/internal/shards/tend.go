@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/store"
-	"github.com/gale/gale/transport/peer"
+	"github.com/gale/gale/transport/rpc"
 )
 
 const (
@@ -28,7 +28,7 @@ type export struct {
 	Ledger conf.Ledger `json:"ledger"`
 }
 
-const exportCall = peer.Download[export]("export-state")
+const exportCall = rpc.Stream[export]("export-state")
 
 // Tend makes this node's copies follow the ledgers, until ctx ends. Fetching and sweeping hold up no commit.
 func (k *Keeper) Tend(ctx context.Context) {

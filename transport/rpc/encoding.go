@@ -1,5 +1,4 @@
-// Package message encodes the bodies of calls between gale's own processes.
-package message
+package rpc
 
 import (
 	"encoding/gob"
@@ -11,16 +10,15 @@ import (
 // in base64. Gob goes by the fields' Go names, so to rename one changes the protocol.
 type Bulky interface{ Bulky() }
 
-// Write encodes a message.
-func Write(w io.Writer, message any) error {
+func encode(w io.Writer, message any) error {
 	if _, bulky := message.(Bulky); bulky {
 		return gob.NewEncoder(w).Encode(message)
 	}
 	return json.NewEncoder(w).Encode(message)
 }
 
-// Read decodes a message into a pointer.
-func Read(r io.Reader, message any) error {
+// decode takes a pointer.
+func decode(r io.Reader, message any) error {
 	if _, bulky := message.(Bulky); bulky {
 		return gob.NewDecoder(r).Decode(message)
 	}

@@ -1,0 +1,21 @@
+package control
+
+import (
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/transport/rpc"
+)
+
+// The calls of a Host.
+const (
+	ordersCall        = rpc.Method[uint64, Orders]("orders")
+	reportCall        = rpc.Method[conf.Report, none]("report")
+	positionsCall     = rpc.Method[string, conf.Positions]("positions")
+	savePositionsCall = rpc.Method[PositionChange, none]("save-positions")
+	storeRejectedCall = rpc.Method[[]conf.Rejected, none]("store-rejected")
+	readCall          = rpc.Method[Read, answered]("read")
+	stageCall         = rpc.Method[Stage, conf.Receipt]("stage")
+	commitCall        = rpc.Method[conf.Commit, none]("commit")
+	rollBackCall      = rpc.Method[RollBack, none]("roll-back")
+)
+
+type none struct{}
