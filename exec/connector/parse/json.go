@@ -40,7 +40,7 @@ func (f *jsonFormat) Parse(text string, row *tuple.Row) error {
 		}
 		if number, isNumber := value.(json.Number); isNumber && f.wanted[i] == conf.TextType {
 			value = tuple.FromExactJSON(number)
-		} else if isNumber && f.wanted[i] != "" {
+		} else if isNumber && f.wanted[i] != "" && (f.wanted[i] != conf.IntType || !isSmallInt(number)) {
 			if value, err = tuple.ParseDecimal(string(number)); err != nil {
 				return fmt.Errorf("field %q: %w", field, err)
 			}
@@ -51,6 +51,11 @@ func (f *jsonFormat) Parse(text string, row *tuple.Row) error {
 		return noneOf(f.fields)
 	}
 	return nil
+}
+
+func isSmallInt(number json.Number) bool {
+	_, err := number.Int64()
+	return err == nil
 }
 
 func noneOf(fields []string) error {

@@ -183,7 +183,7 @@ func (c *converter) pass(value tuple.Value, t *target, mark tuple.DecimalMark, r
 
 func (c *converter) convert(value tuple.Value, t *target, mark tuple.DecimalMark, row *tuple.Row) error {
 	kind := value.Kind()
-	if kind == tuple.Nil || kind == tuple.Time && t.typ == conf.TimeType {
+	if kind == tuple.Nil || kind == tuple.Time && t.typ == conf.TimeType || kind == tuple.Int && t.typ == conf.IntType {
 		row.Value(value)
 		return nil
 	}
