@@ -144,6 +144,7 @@ linters:
             - github.com/gale/gale/exec/store
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/node/api
+            - github.com/gale/gale/node/internal/host
             - github.com/gale/gale/ui
         httpapi:
           list-mode: lax

@@ -58,7 +58,7 @@ func (r *run) onCluster(p *program.Program, dir string) error {
 	if err != nil {
 		return err
 	}
-	fail := func(err error) { r.host.steer(func(c *course) { c.stop(err) }) }
+	fail := func(err error) { r.node.steer(func(c *course) { c.stop(err) }) }
 	out := &outputs{broken: func() { fail(errUnread) }}
 	defer out.close()
 	if err := errors.Join(out.gather(dir, stdoutName, r.Stdout), out.gather(dir, stderrName, r.Stderr)); err != nil {

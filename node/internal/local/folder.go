@@ -81,16 +81,11 @@ func (r *records) adopt(t *conf.Topology, dropState bool) error {
 	})
 }
 
-func (r *records) of(component string) conf.Positions {
+// current returns what is stored. Its maps are replaced, never changed.
+func (r *records) current() storedRecords {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.stored.Positions[component]
-}
-
-func (r *records) ledger() (run string, _ conf.Ledger) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.stored.Run, r.stored.Ledger
+	return r.stored
 }
 
 func (r *records) save(component string, changes conf.Positions) error {

@@ -19,18 +19,18 @@ func (r *run) openFront(launch control.Launch) (closeFront func(), _ error) {
 		return nil, err
 	}
 	in := func(phase fsm.Phase) map[string]fsm.Run {
-		return map[string]fsm.Run{launch.Run: {ID: launch.Run, Origin: launch.Run, Submitted: r.began, Topology: r.topology, Phase: phase, Assignment: r.host.orders.Assignment}}
+		return map[string]fsm.Run{launch.Run: {ID: launch.Run, Origin: launch.Run, Submitted: r.began, Topology: r.topology, Phase: phase, Assignment: r.node.run.Assignment}}
 	}
 	active, stopped := in(fsm.Active), in(fsm.Draining)
 	runs := func() map[string]fsm.Run {
-		if phase, _ := r.host.steer(func(*course) {}); phase >= draining {
+		if phase, _ := r.node.steer(func(*course) {}); phase >= draining {
 			return stopped
 		}
 		return active
 	}
 	keyring := func() *transport.Keyring { return keys }
 	front := gateway.New(gateway.Options{Self: control.LocalNode, Doors: control.NewDoors(launch.Doors), Runs: runs, Keys: keyring})
-	handler := httpapi.Observing(r.observer(launch, runs), httpapi.Local(front, &r.topology, r.host.setKnob))
+	handler := httpapi.Observing(r.observer(launch, runs), httpapi.Local(front, &r.topology, r.node.setKnob))
 	server, err := httpapi.Serve(r.Bind, r.Bind, keyring, httpapi.Guard(keyring, handler), nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --bind", err)

@@ -96,9 +96,9 @@ func Run(p *program.Program, options Options) (Summary, error) {
 		concealer = conf.Concealer(p.Source.Values)
 	}
 	r := &run{Options: options, topology: topology, began: time.Now(), told: map[string]bool{},
-		host: newHost(assignment, records, rejected, resend, concealer.Replace)}
+		node: newNode(topology, assignment, records, rejected, resend, concealer.Replace)}
 	err = r.serve(p)
-	r.host.steer(func(*course) { err = errors.Join(err, removeResent(r.DataDir, r.host.resend)) })
+	r.node.steer(func(*course) { err = errors.Join(err, removeResent(r.DataDir, r.node.resend)) })
 	summary := r.summary()
 	return summary, cmp.Or(err, summary.unfinished(), summary.rejectedAll(&topology))
 }
@@ -114,20 +114,20 @@ func (r *run) serve(p *program.Program) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	r.host.state = store.New(filepath.Join(cmp.Or(r.DataDir, dir), stateName), r.DataDir != "")
-	r.host.warn = func(err error) { fmt.Fprintln(r.Stderr, conf.Printable("gale: "+err.Error())) }
-	defer r.host.closeState()
+	r.node.state = store.New(filepath.Join(cmp.Or(r.DataDir, dir), stateName), r.DataDir != "")
+	r.node.warn = func(err error) { fmt.Fprintln(r.Stderr, conf.Printable("gale: "+err.Error())) }
+	defer r.node.closeState()
 	socket := filepath.Join(dir, socketName)
 	listener, err := control.Listen(socket)
 	if err != nil {
 		return err
 	}
-	hosts := func(string, int) (control.Host, error) { return r.host, nil }
+	hosts := func(_ string, worker int) (control.Host, error) { return r.node.host(worker), nil }
 	if r.Nodes > 0 {
-		hosts = relays(r.host, dir)
+		hosts = relays(r.node, dir)
 	}
 	launch := control.Launch{Source: p.Source, Topology: r.topology, Run: rand.Text(), Node: control.LocalNode, Socket: socket, Doors: dir}
-	for _, w := range r.host.orders.Assignment.Workers {
+	for _, w := range r.node.run.Assignment.Workers {
 		launch.Workers = append(launch.Workers, w.ID)
 	}
 	server := &http.Server{Handler: control.Handler(hosts)}
@@ -152,7 +152,7 @@ func (r *run) serve(p *program.Program) error {
 type run struct {
 	Options
 	topology conf.Topology
-	host     *host
+	node     *node
 	began    time.Time
 	log      *logCopy
 	// told holds the components that the log has last called failing.
@@ -161,7 +161,7 @@ type run struct {
 }
 
 func (r *run) failure() (failure error) {
-	r.host.steer(func(c *course) { failure = c.failure })
+	r.node.steer(func(c *course) { failure = c.failure })
 	return failure
 }
 
@@ -227,22 +227,22 @@ func (r *run) untilStopping(exited chan error) (early bool, exit error) {
 	var drainLimit <-chan time.Time
 	timeout := r.topology.Settings().Timeout
 	for {
-		phase, changed := r.host.steer(func(*course) {})
+		phase, changed := r.node.steer(func(*course) {})
 		if phase == stopping {
 			return false, nil
 		}
 		select {
 		case <-changed:
 		case exit := <-exited:
-			if phase, _ := r.host.steer(func(*course) {}); phase != stopping {
+			if phase, _ := r.node.steer(func(*course) {}); phase != stopping {
 				return true, exit
 			}
 			exited <- exit // it obeyed before this loop saw the order
 		case <-r.Signals:
-			r.host.steer((*course).interrupt)
+			r.node.steer((*course).interrupt)
 			drainLimit = time.After(timeout)
 		case <-drainLimit:
-			r.host.steer(func(c *course) { c.stop(fmt.Errorf("after draining for %s: %w", timeout, errUndrained)) })
+			r.node.steer(func(c *course) { c.stop(fmt.Errorf("after draining for %s: %w", timeout, errUndrained)) })
 		case <-ticker.C:
 			r.show(r.summary())
 		}
@@ -266,11 +266,11 @@ func (r *run) show(s Summary) {
 }
 
 func (r *run) summary() Summary {
-	s := Summary{Elapsed: time.Since(r.began), Rejections: r.host.rejected.summary()}
-	r.host.steer(func(c *course) {
+	s := Summary{Elapsed: time.Since(r.began), Rejections: r.node.rejected.summary()}
+	r.node.steer(func(c *course) {
 		s.RollBacks, s.Paused = c.rollBacks, conf.Paused(c.latest)
 		s.Started, s.Draining = c.started, c.phase == draining
-		s.Components, s.Crashes, s.Resent = figuresOf(&r.topology, c.latest, c.crashed), len(c.crashed), r.host.resend.summary()
+		s.Components, s.Crashes, s.Resent = figuresOf(&r.topology, c.latest, c.crashed), len(c.crashed), r.node.resend.summary()
 	})
 	return s
 }

@@ -80,7 +80,7 @@ func TestPositionsOutliveARun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if p, err = loadRecords(dir); err != nil || !reflect.DeepEqual(p.of("s"), conf.Positions{"b": {2}, "c": {3}}) {
+	if p, err = loadRecords(dir); err != nil || !reflect.DeepEqual(p.current().Positions["s"], conf.Positions{"b": {2}, "c": {3}}) {
 		t.Fatalf("got %+v, %v", p, err)
 	}
 	for content, want := range map[string]string{`{"format":2,"positions":[]}`: "has format 2", `{"form`: "is damaged"} {

@@ -21,30 +21,30 @@ const maxLog = 4 << 20
 
 // observer shows a run as a node shows its cluster. It precedes the worker's start.
 func (r *run) observer(launch control.Launch, runs func() map[string]fsm.Run) httpapi.Observer {
-	conceal := r.host.conceal
+	conceal := r.node.conceal
 	book := figures.NewBook()
-	r.host.record = func(report *conf.Report) {
+	r.node.record = func(report *conf.Report) {
 		book.Record(fsm.Run{ID: launch.Run, Origin: launch.Run}, control.LocalNode, report, conceal, time.Now())
 	}
 	r.log = &logCopy{path: filepath.Join(launch.Doors, fmt.Sprintf("%s.%d.log", r.topology.Name, launch.Workers[0]))}
 	state := func() *fsm.State {
 		run := runs()[launch.Run]
-		kept := fsm.Kept{Store: localStore}
-		r.host.steer(func(c *course) { run.Attempt.RollBacks, kept.Knobs = c.rollBacks, r.host.orders.Knobs })
+		kept := fsm.Kept{Store: localStore, Knobs: r.node.records.current().Knobs}
+		r.node.steer(func(c *course) { run.Attempt.RollBacks = c.rollBacks })
 		return &fsm.State{Runs: map[string]fsm.Run{run.ID: run}, Kept: map[string]fsm.Kept{r.topology.Name: kept}}
 	}
 	return httpapi.Observer{
 		State: state,
-		Board: figures.NewBoard(figures.Options{Self: control.LocalNode, Book: book, StateBytes: r.host.stateBytes}),
+		Board: figures.NewBoard(figures.Options{Self: control.LocalNode, Book: book, StateBytes: r.node.stateBytes}),
 		Inspector: inspect.New(inspect.Options{Self: control.LocalNode, Doors: control.NewDoors(launch.Doors), State: state, LogDir: launch.Doors,
 			Concealer: func(string) func(string) string { return conceal }, ConcealLog: func(_, text string) string { return conceal(text) }}),
 	}
 }
 
-func (h *host) stateBytes(id string) (sizes [conf.Shards]int64) {
-	_, ledger := h.records.ledger()
+func (n *node) stateBytes(id string) (sizes [conf.Shards]int64) {
+	ledger := n.records.current().Ledger
 	for shard := range ledger.Shards {
-		sizes[shard], _ = h.state.Size(store.Copy{Store: id, Shard: shard}) // the run is ending
+		sizes[shard], _ = n.state.Size(store.Copy{Store: id, Shard: shard}) // the run is ending
 	}
 	return sizes
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/gale/gale/conf"
@@ -15,18 +16,30 @@ import (
 // relay stands between a worker and its real node. The node says where tasks and peers are, and when to stop.
 // The run hears every report, may hold spouts back, and keeps positions, state and rejected tuples, which outlive the nodes.
 type relay struct {
-	*host
-	node control.Host
+	// Host is the run's own, and cluster is that of the real node.
+	control.Host
+	cluster control.Host
+	own     *node
 }
 
-func relays(h *host, dir string) func(string, int) (control.Host, error) {
-	var nodes sync.Map
+func relays(own *node, dir string) control.Hosts {
+	var clusterHosts sync.Map
 	return func(run string, worker int) (control.Host, error) {
-		node, known := nodes.Load(worker)
+		cluster, known := clusterHosts.Load(worker)
 		if !known {
-			node, _ = nodes.LoadOrStore(worker, control.Dial(nodeSocket(dir, worker), run, worker))
+			own.admit(worker)
+			cluster, _ = clusterHosts.LoadOrStore(worker, control.Dial(nodeSocket(dir, worker), run, worker))
 		}
-		return relay{h, node.(control.Host)}, nil
+		return relay{own.host(worker), cluster.(control.Host), own}, nil
+	}
+}
+
+// admit makes a worker that the cluster has started one of the run's, so that its host serves it.
+func (n *node) admit(worker int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.run.Assignment.Worker(worker) == nil {
+		n.run.Assignment.Workers = append(slices.Clone(n.run.Assignment.Workers), conf.Worker{ID: worker})
 	}
 }
 
@@ -37,7 +50,11 @@ func nodeSocket(dir string, worker int) string {
 
 func (r relay) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 	for nodeSeen := uint64(0); ; {
-		own, changed := r.current()
+		_, changed := r.own.Watch()
+		own, err := r.Host.Orders(ctx, 0)
+		if err != nil {
+			return own, err
+		}
 		orders, err := r.nodeOrders(ctx, nodeSeen, changed)
 		if errors.Is(err, errOvertaken) {
 			nodeSeen = 0
@@ -45,10 +62,12 @@ func (r relay) Orders(ctx context.Context, seen uint64) (control.Orders, error) 
 		} else if err != nil {
 			return orders, err
 		}
-		r.steer(func(c *course) { c.expect(len(orders.Assignment.Workers)) })
+		r.own.steer(func(c *course) { c.expect(len(orders.Assignment.Workers)) })
 		if nodeSeen = orders.Version; !r.follows(&orders, own) {
-			if latest, _ := r.current(); latest.Version != own.Version {
+			select {
+			case <-changed:
 				nodeSeen = 0
+			default:
 			}
 			continue
 		}
@@ -73,8 +92,8 @@ func (r relay) keepKnobs(first, set map[string]string) map[string]string {
 			knobs[key] = value
 		}
 	}
-	if err := r.records.saveKnobs(knobs); err != nil {
-		r.steer(func(c *course) { c.stop(fmt.Errorf("store the knobs: %w", err)) })
+	if err := r.own.records.saveKnobs(knobs); err != nil {
+		r.own.steer(func(c *course) { c.stop(fmt.Errorf("store the knobs: %w", err)) })
 	}
 	return knobs
 }
@@ -82,10 +101,10 @@ func (r relay) keepKnobs(first, set map[string]string) map[string]string {
 // follows gives the orders of a node the run's own attempt, which changes whenever the cluster's does.
 // It reports false for those of a node that is behind, and if the run's own orders have changed since they were read.
 func (r relay) follows(orders *control.Orders, own control.Orders) (current bool) {
-	r.rollBackIf(func() bool {
-		newer := orders.Attempt.ID > r.nodesAttempt
-		current = orders.Stop || orders.Attempt.ID == r.nodesAttempt && own.Attempt.ID == r.orders.Attempt.ID
-		r.nodesAttempt = max(r.nodesAttempt, orders.Attempt.ID)
+	r.own.rollBackIf(func() bool {
+		newer := orders.Attempt.ID > r.own.nodesAttempt
+		current = orders.Stop || orders.Attempt.ID == r.own.nodesAttempt && own.Attempt.ID == r.own.run.Attempt.ID
+		r.own.nodesAttempt = max(r.own.nodesAttempt, orders.Attempt.ID)
 		return newer
 	})
 	orders.Attempt = own.Attempt
@@ -104,7 +123,7 @@ func (r relay) nodeOrders(ctx context.Context, seen uint64, changed <-chan struc
 		case <-ctx.Done():
 		}
 	}()
-	orders, err := r.node.Orders(ctx, seen)
+	orders, err := r.cluster.Orders(ctx, seen)
 	if err != nil {
 		err = errors.Join(err, context.Cause(ctx))
 	}
@@ -112,6 +131,6 @@ func (r relay) nodeOrders(ctx context.Context, seen uint64, changed <-chan struc
 }
 
 func (r relay) Report(ctx context.Context, report conf.Report) error {
-	r.steer(func(*course) { r.observe(report) })
-	return r.node.Report(ctx, report)
+	r.own.steer(func(*course) { r.own.observe(report) })
+	return r.cluster.Report(ctx, report)
 }

@@ -16,24 +16,13 @@ type offer struct {
 // Offer lists tuples in the orders of a run's workers until ctx ends. Their reports say how it went.
 func (s *Supervisor) Offer(ctx context.Context, run string, tuples []conf.Rejected) {
 	o := &offer{run, tuples}
-	change := func(edit func([]*offer) []*offer) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.offers = edit(s.offers)
-		close(s.offersChanged)
-		s.offersChanged = make(chan struct{})
-	}
-	change(func(all []*offer) []*offer { return append(all, o) })
+	s.redirect(func() { s.offers = append(s.offers, o) })
 	<-ctx.Done()
-	change(func(all []*offer) []*offer {
-		return slices.DeleteFunc(all, func(other *offer) bool { return other == o })
-	})
+	s.redirect(func() { s.offers = slices.DeleteFunc(s.offers, func(other *offer) bool { return other == o }) })
 }
 
-// offered returns each tuple on offer to a run once, whether it has any offer, and a channel that is closed when the offers change.
-func (s *Supervisor) offered(run string) (tuples []conf.Rejected, open bool, changed <-chan struct{}) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// offered returns each tuple on offer to a run once, and whether it has any offer. It needs mu.
+func (s *Supervisor) offered(run string) (tuples []conf.Rejected, open bool) {
 	listed := map[string]bool{}
 	for _, o := range s.offers {
 		if o.run != run {
@@ -46,5 +35,5 @@ func (s *Supervisor) offered(run string) (tuples []conf.Rejected, open bool, cha
 			}
 		}
 	}
-	return tuples, open, s.offersChanged
+	return tuples, open
 }

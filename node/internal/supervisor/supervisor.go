@@ -18,6 +18,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/node/internal/host"
 )
 
 const (
@@ -25,15 +26,6 @@ const (
 	// stallLimit is the gap between rounds that shows this process itself to have been frozen.
 	stallLimit = 2 * time.Second
 )
-
-// Log is the replicated state.
-type Log interface {
-	Watch() (*fsm.State, <-chan struct{})
-	// Current is false until the state has caught up with a leader's.
-	Current() bool
-	Sync(context.Context) (*fsm.State, error)
-	Propose(context.Context, fsm.Command) error
-}
 
 // Options is what a Supervisor needs.
 type Options struct {
@@ -45,13 +37,13 @@ type Options struct {
 	Gale string
 	// Network has the hosts and the range of ports.
 	Network     control.Network
-	Log         Log
+	Log         host.Log
 	Secrets     func(fsm.Run) (fsm.Secrets, error)
 	Credentials func(fsm.Run) (conf.Credentials, error)
 	// Fetch returns the path of a blob.
 	Fetch         func(ctx context.Context, hash string) (string, error)
 	Unpack        func(archive io.Reader, dir string) error
-	Shards        Shards
+	Shards        host.Shards
 	StoreRejected func(ctx context.Context, store string, tuples []conf.Rejected) error
 	// Record takes each report that has measures.
 	Record func(run fsm.Run, node string, report *conf.Report, conceal func(string) string, now time.Time)
@@ -73,10 +65,11 @@ type Supervisor struct {
 	mu      sync.Mutex
 	workers map[key]*worker
 	// seen is the index of the last state acted on, and lastRound is when that was.
-	seen          uint64
-	lastRound     time.Time
-	offers        []*offer
-	offersChanged chan struct{}
+	seen      uint64
+	lastRound time.Time
+	offers    []*offer
+	// redirected is closed when workers' directions may have changed.
+	redirected chan struct{}
 }
 
 type key struct {
@@ -114,7 +107,7 @@ func Open(o Options) (*Supervisor, error) {
 	if err != nil {
 		return nil, err
 	}
-	hosts := func(run string, worker int) (control.Host, error) { return host{s, key{run, worker}}, nil }
+	hosts := func(run string, worker int) (control.Host, error) { return s.host(run, worker), nil }
 	s.server = &http.Server{Handler: http.MaxBytesHandler(control.Handler(hosts), maxCall), ReadHeaderTimeout: 10 * time.Second}
 	go s.server.Serve(listener) //nolint:errcheck // it ends only by Close
 	return s, nil
@@ -123,7 +116,7 @@ func Open(o Options) (*Supervisor, error) {
 func newSupervisor(o Options) *Supervisor {
 	return &Supervisor{
 		Options: o, started: time.Now(), wake: make(chan struct{}, 1), draining: make(chan struct{}), stopping: make(chan struct{}),
-		workers: map[key]*worker{}, offersChanged: make(chan struct{}),
+		workers: map[key]*worker{}, redirected: make(chan struct{}),
 	}
 }
 
@@ -299,9 +292,9 @@ func (s *Supervisor) about(w *worker) *slog.Logger {
 // StopWorkers deactivates this node's spouts, lets tuples in flight finish for at most wait,
 // and stops every worker. Run must still be running, and starts no more.
 func (s *Supervisor) StopWorkers(wait time.Duration) {
-	close(s.draining)
+	s.redirect(func() { close(s.draining) })
 	s.await(wait, func(w *worker) bool { return w.report == nil || !w.report.Active && w.report.Idle })
-	close(s.stopping)
+	s.redirect(func() { close(s.stopping) })
 	s.await(2*stopLimit, func(*worker) bool { return false })
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/node/internal/host"
 )
 
 // machine is a simulated launcher and log. Its processes report every second and obey orders, unless they are frozen.
@@ -81,7 +82,7 @@ func (m *machine) live() {
 			if frozen {
 				continue
 			}
-			h := host{m.supervisor.Load(), p.key}
+			h := m.supervisor.Load().host(p.Run, p.Worker)
 			_ = h.Report(m.t.Context(), conf.Report{Endpoint: conf.Endpoint{Address: "a", Boot: uint64(p.PID)}})
 			ctx, cancel := context.WithTimeout(m.t.Context(), time.Millisecond)
 			if orders, _ := h.Orders(ctx, 0); orders.Stop {
@@ -216,8 +217,8 @@ func TestAStrayIsKilledBeforeItsHeirStarts(t *testing.T) {
 		m.place(2)
 		m.after(stopLimit-time.Second, 1)
 		m.after(2*time.Second, 2)
-		stray := host{m.supervisor.Load(), key{"r", 1}}
-		if err := stray.StoreRejected(t.Context(), nil); !errors.Is(err, errStray) {
+		stray := m.supervisor.Load().host("r", 1)
+		if err := stray.StoreRejected(t.Context(), nil); !errors.Is(err, host.ErrStray) {
 			t.Errorf("the stray's write gave %v", err)
 		}
 	})
