@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -175,4 +176,19 @@ streams:
 	}
 	writeFile(t, f.file, topology+"  - {from: rows, to: out, grouping: {streamId: rejected, type: SHUFFLE}}\n")
 	run(badRows).ok("4,5,6,7")
+}
+
+func TestRunRefusesStateThatHasLostCommits(t *testing.T) {
+	t.Parallel()
+	f := newLocalFolder(t, `spouts: [{id: lines, type: file, with: {paths: ["${ENV-DIR}/in.txt"]}}]
+bolts: [{id: total, type: count}, {id: out, type: print}]
+streams: [{from: lines, to: total}, {from: total, to: out}]
+`)
+	writeFile(t, f.path("in.txt"), "a\nb\n")
+	f.gale("run", "--data-dir", f.path("data")).ok(`"count":2`)
+	logs, _ := filepath.Glob(f.path("data/state/*.log"))
+	for _, log := range logs {
+		writeFile(t, log, "")
+	}
+	f.gale("run", "--data-dir", f.path("data")).fails("has been damaged", "start afresh")
 }

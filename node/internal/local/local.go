@@ -117,6 +117,9 @@ func (r *run) serve(p *program.Program) error {
 	r.node.state = store.New(filepath.Join(cmp.Or(r.DataDir, dir), stateName), r.DataDir != "")
 	r.node.warn = func(err error) { fmt.Fprintln(r.Stderr, conf.Printable("gale: "+err.Error())) }
 	defer r.node.closeState()
+	if err := r.node.checkState(r.DataDir); err != nil {
+		return err
+	}
 	socket := filepath.Join(dir, socketName)
 	listener, err := control.Listen(socket)
 	if err != nil {

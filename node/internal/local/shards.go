@@ -2,10 +2,13 @@ package local
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/store"
 )
 
 // localStore names the one store of a data folder, and its one holder.
@@ -29,6 +32,20 @@ func (n *node) Stage(_ context.Context, _ *fsm.State, _ fsm.Kept, stage control.
 		receipt.Sign(shard, localStore)
 	}
 	return receipt, n.state.Stage(localStore, stage)
+}
+
+// checkState refuses state that has lost commits. No other copy can mend it, so its bolts would wait for ever.
+func (n *node) checkState(dir string) error {
+	ledger := n.records.current().Ledger
+	for shard := range ledger.Shards {
+		_, err := n.state.Advance(store.Copy{Store: localStore, Shard: shard}, ledger)
+		if errors.Is(err, store.ErrIncomplete) || errors.Is(err, store.ErrDamaged) {
+			return fmt.Errorf("the state in %s has been damaged: %w; put back a copy of the whole folder, or remove it to start afresh", dir, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // closeState only warns of an error, since all that counts was synced when it committed.
