@@ -2,11 +2,16 @@ package integration
 
 import (
 	"fmt"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/node/api"
 )
 
 // digitsTopology writes the lines of a file that match a pattern to out.jsonl, and rejects the others.
@@ -101,32 +106,63 @@ func TestSomeRejectedTuplesAreResentOrDiscarded(t *testing.T) {
 	}
 }
 
+func TestAResentTupleThatASinkRefusesAfterTheCommitDidNotGoThrough(t *testing.T) {
+	t.Parallel()
+	r := &receiver{every: math.MaxInt}
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		time.Sleep(200 * time.Millisecond) // so that the refusal comes well after the commit
+		r.ServeHTTP(w, request)
+	}))
+	t.Cleanup(web.Close)
+	p := newPipeline(t)
+	writeFile(t, p.path("in.log"), "1\n-2\n-3\n")
+	p.submitSink(fmt.Sprintf("type: http, with: {url: '%s', headers: {Authorization: Bearer s3cret-word}}", web.URL))
+	awaitRejected(p.node, "sink", 2)
+	p.gale("rejected", "sink", "--resend").ok("0 went through, and 2 were rejected again")
+	expectRejected(p.node, "sink", 2)
+}
+
 func TestAFullStoreIsResentOrDiscarded(t *testing.T) {
 	t.Parallel()
-	// A record holds its line twice, so about 110 of these fill the store.
-	const count, first, mended = 125, `^(?P<n>\d+)$`, `^(?P<n>\d+)`
-	padding := strings.Repeat("x", 512<<10)
-	p := newPipeline(t)
-	fill := func() {
-		var lines strings.Builder
-		for n := range count {
-			fmt.Fprintln(&lines, n, padding)
-		}
-		appendTo(t, p.path("in.log"), lines.String()+"7\n")
-		awaitText(t, func() string { return p.gale("status", "digits").ok() }, "at its limit of 128 MiB", "--discard")
-	}
-	p.submit("digits", digitsTopology(p.folder, first, "exactly-once"))
-	fill()
-	p.gale("swap", "digits", writeFile(t, p.path("digits/topology.yaml"), digitsTopology(p.folder, mended, "exactly-once")), "-w", "0").ok()
-	if resent := decoded[api.Resent](p.gale("rejected", "digits", "--resend", "--json")); resent.Done != resent.Total || resent.Done < 100 {
-		t.Errorf("it resent %+v", resent)
-	}
-	p.awaitWritten(count + 1)
-	expectRejected(p.node, "digits", 0)
+	const first, mended = `^(?P<n>\d+)$`, `^(?P<n>\d+)`
+	for _, guarantee := range []string{"exactly-once", "at-least-once"} {
+		t.Run(guarantee, func(t *testing.T) {
+			p := newPipeline(t)
+			swap := func(pattern string) {
+				p.gale("swap", "digits", writeFile(t, p.path("digits/topology.yaml"), digitsTopology(p.folder, pattern, guarantee)), "-w", "0").ok()
+			}
+			p.submit("digits", digitsTopology(p.folder, first, guarantee))
+			journal := filepath.Join(p.dir, "rejected", p.status("digits").Run)
+			// fill leaves room for one record, and has two rejected. A damaged line takes the rest, since
+			// 128 MiB of real records would take a minute. The node reads the file at its next write.
+			fill := func() {
+				writeFile(t, journal, "gale rejected tuples, format 1\n")
+				check(t, os.Truncate(journal, 128<<20-1000))
+				appendTo(t, journal, "\n")
+				appendTo(t, p.path("in.log"), "1 small\n")
+				awaitRejected(p.node, "digits", 1)
+				appendTo(t, p.path("in.log"), "2 "+strings.Repeat("large", 200)+"\n")
+				awaitText(t, func() string { return p.gale("status", "digits").ok() }, "at its limit of 128 MiB", "--discard")
+				appendTo(t, p.path("in.log"), "3\n")
+			}
 
-	p.gale("swap", "digits", writeFile(t, p.path("digits/topology.yaml"), digitsTopology(p.folder, first, "at-least-once"))).ok()
-	fill()
-	discarded := decoded[api.Discarded](p.gale("rejected", "digits", "--discard", "--json"))
-	p.awaitWritten(count + 2)
-	awaitRejected(p.node, "digits", count-discarded.Count)
+			fill()
+			p.gale("rejected", "digits", "--discard").ok("Discarded 1")
+			p.awaitWritten(1)
+			awaitRejected(p.node, "digits", 1)
+			p.gale("rejected", "digits", "--discard").ok("Discarded 1")
+
+			fill()
+			p.gale("rejected", "digits", "--resend").ok(": 0 went through")
+			p.awaitWritten(2)
+			awaitRejected(p.node, "digits", 2)
+			p.gale("rejected", "digits", "--discard").ok("Discarded 2")
+
+			fill()
+			swap(mended)
+			p.gale("rejected", "digits", "--resend").ok("0 were rejected again")
+			p.awaitWritten(5)
+			expectRejected(p.node, "digits", 0)
+		})
+	}
 }
