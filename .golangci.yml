@@ -88,12 +88,53 @@ linters:
             - github.com/gale/gale/transport/multiplex
         protocols:
           list-mode: lax
-          files: ['**/exec/internal/route/**', '**/exec/internal/acker/**', '!$test']
+          files: ['**/exec/internal/acker/**', '**/exec/internal/failure/**', '!$test']
           deny:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
             - github.com/gale/gale/conf
             - github.com/gale/gale/exec/tuple
+        kernel:
+          list-mode: lax
+          files: ['**/exec/internal/dataflow/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/tuple
+            - github.com/gale/gale/transport/link
+        task:
+          list-mode: lax
+          files: ['**/exec/internal/task/**', '**/exec/internal/trees/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/tuple
+            - github.com/gale/gale/exec/control
+            - github.com/gale/gale/exec/internal/acker
+            - github.com/gale/gale/exec/internal/dataflow
+            - github.com/gale/gale/exec/internal/failure
+            - github.com/gale/gale/exec/internal/state
+            - github.com/gale/gale/exec/internal/trees
+        deliveries:
+          list-mode: lax
+          files: ['**/exec/internal/delivery/**', '**/exec/internal/keyed/**', '**/exec/internal/resend/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/tuple
+            - github.com/gale/gale/exec/control
+            - github.com/gale/gale/exec/internal/acker
+            - github.com/gale/gale/exec/internal/dataflow
+            - github.com/gale/gale/exec/internal/failure
+            - github.com/gale/gale/exec/internal/keyed
+            - github.com/gale/gale/exec/internal/resend
+            - github.com/gale/gale/exec/internal/state
+            - github.com/gale/gale/exec/internal/task
+            - github.com/gale/gale/exec/internal/trees
+            - github.com/gale/gale/exec/internal/txn
         engine:
           list-mode: lax
           files: ['**/exec/internal/**', '!$test']

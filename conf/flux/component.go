@@ -153,7 +153,7 @@ func (in Input) DefaultGrouping(consumer *conf.Component) conf.Input {
 	case len(consumer.States) > 0:
 		in.Grouping = conf.Global
 	default:
-		in.Grouping = conf.Shuffle
+		in.Grouping, in.InOrder = conf.Shuffle, true
 	}
 	return in.Input
 }

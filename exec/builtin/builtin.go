@@ -99,6 +99,8 @@ func configureBolt[I, O any](d *declaration, c *topology.Component[I, O]) added 
 		input := stream.Grouped(in.Grouping, in.Fields...)
 		if custom != nil {
 			input = stream.Custom(custom)
+		} else if in.InOrder {
+			input = stream.InOrder()
 		}
 		if stream.Records() {
 			c.Subscribes(input)
@@ -189,7 +191,7 @@ func (b *builder) connect(c *flux.Component) {
 		in := written.DefaultGrouping(b.described().Component(c.ID))
 		stream := topology.StreamOf(b.added[in.From].emitter, in.Stream)
 		if stream.Records() && written.Grouping == "" {
-			in.Grouping, in.Fields = conf.All, nil
+			in.Grouping, in.Fields, in.InOrder = conf.All, nil, false
 		}
 		if fields := stream.FieldNames(); written.ByFirstField && len(fields) > 0 {
 			in.Fields = fields[:1]

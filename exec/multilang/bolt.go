@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/gale/gale/exec/multilang/wire"
@@ -32,6 +33,7 @@ type bolt struct {
 	window  window
 	held    map[uint64]topology.Held
 	anchors []topology.Held
+	unsent  unsent
 	tick    time.Duration
 	alarm   *time.Timer
 	// keeper is set when the child has managed state.
@@ -67,13 +69,17 @@ func (b *bolt) Close() error {
 
 func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
 	alone := b.relay.Suspect()
-	if alone {
-		b.catchUp(out)
+	if alone && b.window.written < b.window.added {
+		b.mark()
 	}
-	b.waitWhile(b.window.full, out)
+	behind := func() bool { return b.window.full() || alone && len(b.window.marks) > 0 }
+	b.waitWhile(func() bool { return behind() && !b.relay.Overdue() }, out)
 	if b.over != nil {
 		b.relay.GiveBack(out.Hold(), b.over)
 		return b.fate(out)
+	} else if behind() {
+		b.relay.Defer()
+		return nil
 	}
 	var request uint64
 	if b.gatherer != nil {
@@ -93,7 +99,8 @@ func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
 	b.window.added++
 	b.held[b.window.added] = out.Hold()
 	if alone {
-		b.catchUp(out)
+		b.mark()
+		b.waitWhile(func() bool { return len(b.window.marks) > 0 && !b.relay.Overdue() }, out)
 	} else if b.window.due(len(b.outgoing)) {
 		b.mark()
 		b.receive(out)
@@ -181,16 +188,7 @@ func (b *bolt) receive(out *out) {
 func (b *bolt) handle(out *out) {
 	switch m := &b.message; m.Command {
 	case "emit":
-		b.anchors = b.anchors[:0]
-		for _, id := range m.Anchors {
-			if held, ok := b.held[id]; ok {
-				b.anchors = append(b.anchors, held)
-			}
-		}
-		b.relay.EmitFrom(b.emission(), b.anchors...)
-		if b.answerEmit(); b.waits {
-			b.send()
-		}
+		b.emit()
 	case "state", "timer":
 		if b.keeper != nil {
 			b.keeper.take(m, out)
@@ -203,6 +201,7 @@ func (b *bolt) handle(out *out) {
 	case "reject":
 		b.settle(topology.Reject(errors.New(tailOf(m.Text))), out)
 	case "sync":
+		b.sendUnsent()
 		b.window.synced(time.Now())
 	}
 }
@@ -214,6 +213,11 @@ func (b *bolt) settle(verdict error, out *out) bool {
 	}
 	id := wire.InputID(b.message.ID)
 	held, open := b.held[id]
+	if id == b.unsent.input && b.message.Command == "fail" {
+		b.unsent.drop()
+	} else if id == b.unsent.input {
+		b.sendUnsent()
+	}
 	if b.window.settled(id); open {
 		delete(b.held, id)
 		out.Settle(verdict, held)
@@ -244,8 +248,9 @@ func (b *bolt) fate(out *out) error {
 		return nil
 	}
 	stopping := b.task.Context().Err()
-	for id, held := range b.held {
-		if b.blamed || id > b.window.written || stopping != nil {
+	b.unsent.drop()
+	for _, id := range slices.Sorted(maps.Keys(b.held)) {
+		if held := b.held[id]; b.blamed || id > b.window.written || stopping != nil {
 			b.relay.GiveBack(held, b.over)
 		} else {
 			out.Settle(b.over, held)

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/delivery/checkpointed"
+	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -33,22 +35,22 @@ type Flusher[O any] interface {
 }
 
 // FlushReason says why Flush is called.
-type FlushReason = engine.FlushReason
+type FlushReason = task.FlushReason
 
 const (
 	// FlushIdle means that no input waits, that input has kept coming for a quarter of a second, or that Wake was called.
-	FlushIdle = engine.FlushIdle
+	FlushIdle = task.FlushIdle
 	// FlushEnded means that every spout upstream has ended, with all its tuples acked, and every bolt between has flushed.
-	FlushEnded = engine.FlushEnded
+	FlushEnded = task.FlushEnded
 	// FlushBarrier means that the transaction has no more input, and cannot end until all that the task holds is settled.
-	FlushBarrier = engine.FlushBarrier
+	FlushBarrier = task.FlushBarrier
 )
 
 // AddBolt adds a bolt with that many executors. Each task calls factory for an instance of its own.
 func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, factory func() B, inputs ...Input[I]) *Component[I, O] {
-	c := addBolt[I, O](t, id, parallelism, inputs, func(task *engine.Task, out *Out[O]) (engine.Instance, func(I, *Out[O]) error) {
+	c := addBolt[I, O](t, id, parallelism, inputs, func(tk *task.Task, out *Out[O]) (task.Instance, func(I, *Out[O]) error) {
 		bolt := factory()
-		instance := lifeCycle(bolt, task)
+		instance := lifeCycle(bolt, tk)
 		if ticker, ok := any(bolt).(Ticker[O]); ok {
 			instance.Tick = func(now time.Time) error { return ticker.Tick(now, out) }
 		}
@@ -65,8 +67,8 @@ func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, fa
 			instance.Complete = func(round int) error { return completer.Complete(round, out) }
 		}
 		process := Bolt[I, O](bolt).Process
-		if committer, ok := any(bolt).(Committer); ok && task.Run() == "" {
-			process = withAckedCommits(committer, task, &instance, process)
+		if committer, ok := any(bolt).(Committer); ok && checkpointed.Of(tk) == nil {
+			process = withAckedCommits(committer, tk, &instance, process)
 		} else if ok {
 			instance.Prepare, instance.Commit = committer.Prepare, committer.Commit
 		}
@@ -89,8 +91,8 @@ func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, fa
 
 // AddFunc adds a bolt that is only a Process function. All its tasks share the function.
 func AddFunc[I, O any](t *Topology, id string, parallelism int, process func(in I, out *Out[O]) error, inputs ...Input[I]) *Component[I, O] {
-	c := addBolt(t, id, parallelism, inputs, func(*engine.Task, *Out[O]) (engine.Instance, func(I, *Out[O]) error) {
-		return engine.Instance{}, process
+	c := addBolt(t, id, parallelism, inputs, func(*task.Task, *Out[O]) (task.Instance, func(I, *Out[O]) error) {
+		return task.Instance{}, process
 	})
 	if process == nil {
 		c.node.report(errors.New("its function is nil"))
@@ -99,37 +101,34 @@ func AddFunc[I, O any](t *Topology, id string, parallelism int, process func(in 
 }
 
 func addBolt[I, O any](t *Topology, id string, parallelism int, inputs []Input[I],
-	instantiate func(*engine.Task, *Out[O]) (engine.Instance, func(I, *Out[O]) error),
+	instantiate func(*task.Task, *Out[O]) (task.Instance, func(I, *Out[O]) error),
 ) *Component[I, O] {
 	c := newComponent[I, O](t, id, conf.Bolt, parallelism)
 	declare[Rejection](c.node, conf.RejectedStream, nil)
-	c.node.code.New = func(task *engine.Task) engine.Instance {
-		out := newOut[O](&outputs{task: task}, conf.DefaultStream)
-		instance, process := instantiate(task, out)
-		for input := range task.Component().Inputs {
-			instance.Process = append(instance.Process, processor(task, task.InputSchema(input), process, out))
-		}
-		instance.Direct = func(f *engine.Fused) any {
-			return func(in I) {
-				f.Enter()
-				defer f.Recover()
-				if err := process(in, out); err != nil || !f.Passed() {
-					f.Leave(err)
-				}
-			}
+	c.node.code.New = func(tk *task.Task) task.Instance {
+		out := newOut[O](newOutputs(tk), conf.DefaultStream)
+		instance, process := instantiate(tk, out)
+		for _, schema := range tk.Inputs {
+			instance.Process = append(instance.Process, processor(schema, process, out))
 		}
 		return instance
 	}
 	return c.From(inputs...)
 }
 
-// A user's package can inline the engine's calls in these generic functions only if they are compiled here too.
+// A user's package can inline the kernel's calls in these generic functions only if they are compiled here too.
 var _, _, _ = addBolt[None, None], (*Out[None]).Emit, (*SpoutOut[None]).Emit
 
-// processor decodes one input's tuples for a bolt. A tuple whose values do not fit an I is rejected.
-func processor[I, O any](task *engine.Task, schema *tuple.Schema, process func(I, *Out[O]) error, out *Out[O]) func(string) error {
+// processor returns a bolt's loop over the rows of one input. A tuple whose values do not fit an I is rejected.
+func processor[I, O any](schema *tuple.Schema, process func(I, *Out[O]) error, out *Out[O]) func(*task.Cursor) error {
 	if dynamic, ok := any(process).(func(Tuple, *Out[O]) error); ok {
-		return func(encoded string) error { return dynamic(tuple.New(schema, task.Sender(), encoded), out) }
+		return func(c *task.Cursor) error {
+			for {
+				if err := dynamic(tuple.New(schema, int(c.Route.From), c.Encoded()), out); err != nil || !c.Step() && !c.Turn() {
+					return err
+				}
+			}
+		}
 	}
 	decoder, err := tuple.NewDecoder[I](schema.Component, schema.Fields)
 	if err != nil {
@@ -137,12 +136,24 @@ func processor[I, O any](task *engine.Task, schema *tuple.Schema, process func(I
 	}
 	in := new(I)
 	only := decoder.OnlyText(in)
-	return func(encoded string) error {
-		if text, short := tuple.ShortText(encoded); short && only != nil {
-			*only = text
-		} else if err := decoder.Decode(encoded, in); err != nil {
-			return Reject(err)
+	return func(c *task.Cursor) error {
+		if rows, ok := c.Batch.Rows.(*dataflow.Typed[I]); ok {
+			for items := rows.Items; ; {
+				if err := process(items[c.At], out); err != nil || !c.Step() && !c.Turn() {
+					return err
+				}
+			}
 		}
-		return process(*in, out)
+		for {
+			encoded := c.Encoded()
+			if text, short := tuple.ShortText(encoded); short && only != nil {
+				*only = text
+			} else if err := decoder.Decode(encoded, in); err != nil {
+				return Reject(err)
+			}
+			if err := process(*in, out); err != nil || !c.Step() && !c.Turn() {
+				return err
+			}
+		}
 	}
 }

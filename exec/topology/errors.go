@@ -1,6 +1,6 @@
 package topology
 
-import "github.com/gale/gale/exec/internal/engine"
+import "github.com/gale/gale/exec/internal/task"
 
 // Reject marks an error as one that the tuple would meet however often it was replayed, such as a line
 // that does not parse. The tuple is set aside with the cause, and its tree goes on. Reject(nil) is nil.
@@ -8,7 +8,7 @@ func Reject(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &engine.RejectError{Err: err}
+	return &task.RejectError{Err: err}
 }
 
 // Unavailable marks an error as no fault of the tuple: an outage, a wrong password, a missing column.
@@ -18,5 +18,5 @@ func Unavailable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &engine.UnavailableError{Err: err}
+	return &task.UnavailableError{Err: err}
 }

@@ -4,7 +4,8 @@ import (
 	"errors"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/rpc"
+	"github.com/gale/gale/exec/internal/task"
 )
 
 // Request is the tuple that a call of a function starts as.
@@ -17,7 +18,7 @@ type Request struct {
 // After the loss of a worker the request starts again.
 func AddFunction(t *Topology, id string, parallelism int, function string) *Component[None, Request] {
 	c := newComponent[None, Request](t, id, conf.Spout, parallelism)
-	if c.node.description.Function, c.node.code.New = function, engine.NewFunction; function == "" {
+	if c.node.description.Function, c.node.code.New = function, rpc.NewFunction; function == "" {
 		c.node.report(errors.New("its function needs a name"))
 	}
 	return c.Stateless()
@@ -33,19 +34,21 @@ type Completer[O any] interface {
 	Complete(round int, out *Out[O]) error
 }
 
+func (o *outputs) requests() *rpc.Requests { return task.Part[rpc.Requests](o.task) }
+
 // Reply answers the request under way, in Process or Complete. Of several answers, the first to arrive counts.
-func (o *Out[O]) Reply(answer string) { o.task.Reply(answer) }
+func (o *Out[O]) Reply(answer string) { o.requests().Reply(answer) }
 
 // InRequest reports whether the input under way came of a request.
 func (o *Out[O]) InRequest() bool {
-	_, ok := o.task.Request()
+	_, ok := o.requests().Current()
 	return ok
 }
 
 // PerRequest returns the task's T for the request under way, in Process or Complete. It is zero at first,
 // and is freed however the request ends, after a call of its Forget() method if it has one. It panics for an input that came of no request.
 func PerRequest[T, O any](out *Out[O]) *T {
-	values := out.task.RequestMemory()
+	values := out.requests().Memory()
 	for _, value := range *values {
 		if found, ok := value.(*T); ok {
 			return found

@@ -13,13 +13,13 @@ import (
 	tt "github.com/gale/gale/exec/topologytest"
 )
 
-func TestBranchesRunWithinTheirProducersEmit(t *testing.T) {
+func TestFusedBranchesEachGetEveryTuple(t *testing.T) {
 	topo := workers(2)
 	source := tt.AddFeeder(topo, "source", numbers(1000)...).End()
 	var seen [1000]atomic.Int32
 	a := topology.AddFunc(topo, "a", 2, func(in Num, o *out) error {
 		o.Emit(in)
-		want(t, "bolts that have had the tuple when Emit returns", seen[in.N].Load(), 3)
+		want(t, "bolts that have had the tuple while it can still be undone", seen[in.N].Load(), 0)
 		want(t, "tasks sent to", len(o.SentTo()), 2)
 		return nil
 	}, source.Shuffle())

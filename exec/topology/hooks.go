@@ -8,7 +8,9 @@ import (
 	"reflect"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/observe"
+	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/internal/worker"
 )
 
 // TaskHook is told what one instance of a task does. Its methods are called on the task's goroutine, in the order
@@ -16,16 +18,16 @@ import (
 type TaskHook interface {
 	// Prepare is called when the hook is added. An error means that the task cannot open.
 	Prepare(task *Task) error
-	engine.TaskHook
+	observe.TaskHook
 }
 
 type (
 	// EmitInfo describes an emit.
-	EmitInfo = engine.EmitInfo
+	EmitInfo = observe.EmitInfo
 	// SpoutInfo describes the end of a tuple tree.
-	SpoutInfo = engine.SpoutInfo
+	SpoutInfo = task.SpoutInfo
 	// BoltInfo describes what a bolt did with an input.
-	BoltInfo = engine.BoltInfo
+	BoltInfo = observe.BoltInfo
 )
 
 // BaseTaskHook is a TaskHook that does nothing.
@@ -45,7 +47,7 @@ func (BaseTaskHook) Cleanup()             {}
 func (t *Task) AddHook(hook TaskHook) error {
 	err := hook.Prepare(t)
 	if err == nil {
-		t.task.AddHook(hook)
+		task.Part[observe.Hooks](t.task).Add(hook)
 	}
 	return err
 }
@@ -56,7 +58,7 @@ func (t *Topology) RegisterTaskHook(name string, factory func() TaskHook) *Topol
 	if _, taken := t.program.TaskHooks[name]; taken || name == conf.LogHook || factory == nil {
 		t.problems = append(t.problems, &conf.Problem{Message: fmt.Sprintf("task hook %q needs a name of its own and a factory", name)})
 	}
-	t.program.TaskHooks[name] = func(task *engine.Task) error { return newTask(task).AddHook(factory()) }
+	t.program.TaskHooks[name] = func(t *task.Task) error { return newTask(t).AddHook(factory()) }
 	return t
 }
 
@@ -73,42 +75,42 @@ func (t *Topology) AddWorkerHook(factory func() WorkerHook) *Topology {
 	if factory == nil {
 		t.problems = append(t.problems, errors.New("a worker hook's factory is nil"))
 	}
-	t.program.WorkerHooks = append(t.program.WorkerHooks, func(e *engine.Engine) (func() error, error) {
+	t.program.WorkerHooks = append(t.program.WorkerHooks, func(w *task.Worker) (func() error, error) {
 		hook := factory()
-		return hook.Shutdown, hook.Start(&Worker{e})
+		return hook.Shutdown, hook.Start(&Worker{w})
 	})
 	return t
 }
 
 // Worker is what a worker hook knows of its worker. Any goroutine may use it.
-type Worker struct{ engine *engine.Engine }
+type Worker struct{ worker *task.Worker }
 
 // ID returns the worker's id.
-func (w *Worker) ID() int { return w.engine.Worker }
+func (w *Worker) ID() int { return w.worker.Flow.ID }
 
 // Node returns the id of the worker's node.
-func (w *Worker) Node() string { return w.engine.Node }
+func (w *Worker) Node() string { return w.worker.Node }
 
 // Config returns the topology's config.
-func (w *Worker) Config() conf.Config { return w.engine.Topology.Config.With(nil) }
+func (w *Worker) Config() conf.Config { return w.worker.Topology.Config.With(nil) }
 
 // Context is cancelled when the worker starts to stop.
-func (w *Worker) Context() context.Context { return w.engine.Context() }
+func (w *Worker) Context() context.Context { return w.worker.Flow.Context() }
 
 // Log returns the worker's logger.
-func (w *Worker) Log() *slog.Logger { return w.engine.Log }
+func (w *Worker) Log() *slog.Logger { return w.worker.Log }
 
 // SetResource shares a value with every task and hook of this worker. It must be safe for concurrent use.
-func (w *Worker) SetResource(name string, value any) { w.engine.Resources().Store(name, value) }
+func (w *Worker) SetResource(name string, value any) { worker.Resources(w.worker).Store(name, value) }
 
 // Resource returns what a worker hook has set under a name, or nil.
 func (w *Worker) Resource(name string) any {
-	value, _ := w.engine.Resources().Load(name)
+	value, _ := worker.Resources(w.worker).Load(name)
 	return value
 }
 
 // Resource returns what a worker hook has set under a name, or nil.
-func (t *Task) Resource(name string) any { return t.task.Resource(name) }
+func (t *Task) Resource(name string) any { return (&Worker{t.task.Shared()}).Resource(name) }
 
 // Resource returns a worker resource of a type, or an error that says what is there instead.
 func Resource[T any](from interface{ Resource(string) any }, name string) (T, error) {

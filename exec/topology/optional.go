@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/task"
 )
 
 // Opener is a spout or bolt that prepares itself. An error stops `gale run` and `gale submit`;
@@ -71,7 +71,7 @@ func hasMethod(instance reflect.Type, want method) (bool, error) {
 }
 
 // lifeCycle returns the part of an instance that spouts and bolts share.
-func lifeCycle(component any, t *engine.Task) (instance engine.Instance) {
+func lifeCycle(component any, t *task.Task) (instance task.Instance) {
 	if opener, ok := component.(Opener); ok {
 		instance.Open = func() error { return opener.Open(newTask(t)) }
 	}

@@ -1,36 +1,21 @@
 package topology
 
 import (
-	"unsafe"
-
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/task"
 )
 
 // Out is how a bolt emits on one stream, and holds and settles inputs. Use it only within the bolt's
 // Process, Tick and Flush. An emit waits while the tasks downstream are full.
 //
 // A value that cannot be sent is never dropped: the inputs that it was anchored to are set aside with the cause.
-type Out[O any] struct {
-	// While the stream has this wiring, Emit calls fused bolts directly, only counts what nothing would see,
-	// or takes the quick way, where it can.
-	wiring  uint64
-	direct  []func(O)
-	unheard bool
-	quick   *engine.Quick
-	writer[O]
-	encodeScratch func() []byte
-}
+type Out[O any] struct{ writer[O] }
 
 // Held names an input that stays open until it is settled, or until the message time-out fails it.
-type Held = engine.Held
+type Held = task.Held
 
 func newOut[O any](o *outputs, stream string) *Out[O] {
 	out := &Out[O]{}
 	out.init(o, stream)
-	out.encodeScratch = func() []byte {
-		encoded, _ := out.encode() // a plain struct always encodes
-		return encoded
-	}
 	return out
 }
 
@@ -41,46 +26,13 @@ func To[T, O any](out *Out[O], name Named[T]) *Out[T] {
 
 // Emit sends a tuple. In Process it is anchored to the input: if it fails, the input's spout tuple fails.
 func (o *Out[O]) Emit(v O) {
-	if o.wiring != o.stream.Wiring() && !o.rewire() {
+	switch {
+	case o.stream.Unheard() && o.broken == nil:
+		o.stream.Skip()
+	case o.rows.Plan == nil || !o.stream.Typed() || !o.stage(&v):
 		o.scratch = v
 		o.emit(0)
-		return
 	}
-	switch {
-	case o.direct != nil:
-		o.scratch = v
-		o.stream.Skip()
-		for _, call := range o.direct {
-			call(v)
-		}
-	case o.unheard:
-		o.stream.Skip()
-	default:
-		if o.quick == nil || !o.quick.Emit(unsafe.Pointer(&v)) {
-			o.scratch = v
-			o.emit(0)
-		}
-	}
-}
-
-// rewire finds the shortest way for Emit, and reports whether it may be taken now.
-func (o *Out[O]) rewire() bool {
-	calls, wiring := o.stream.DirectCalls(o.encodeScratch)
-	if wiring == 0 {
-		return false
-	}
-	o.wiring, o.direct = wiring, nil
-	plain := o.plain()
-	o.unheard, o.quick = o.broken == nil && o.stream.Unheard(), o.stream.Quick(plain)
-	for _, call := range calls {
-		typed, ok := call.(func(O))
-		if !ok || plain == nil {
-			o.direct = nil
-			break
-		}
-		o.direct = append(o.direct, typed)
-	}
-	return true
 }
 
 func (o *Out[O]) emit(task int) {
@@ -147,10 +99,10 @@ func (o *Out[O]) Hold() Held { return o.task.Hold() }
 
 // Settle acks held inputs for nil, sets them aside for an error from Reject, and fails them for any other.
 // Settling an input twice does nothing.
-func (o *Out[O]) Settle(err error, inputs ...Held) { o.task.Settle(err, inputs) }
+func (o *Out[O]) Settle(err error, inputs ...Held) { o.task.Settle(err, inputs...) }
 
 // Heard reports whether any bolt subscribes to one of the task's streams.
 func (o *Out[O]) Heard(stream string) bool { return o.task.Heard(stream) }
 
 // Source says, in Process, where the input came from.
-func (o *Out[O]) Source() Source { return o.task.Input() }
+func (o *Out[O]) Source() Source { return o.task.Source() }

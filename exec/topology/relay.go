@@ -3,7 +3,8 @@ package topology
 import (
 	"time"
 
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/delivery/checkpointed"
+	"github.com/gale/gale/exec/internal/task"
 )
 
 // Restart marks an error after which the instance cannot go on. The task gets a new one, as after a panic.
@@ -11,7 +12,7 @@ func Restart(err error) error {
 	if err == nil {
 		return nil
 	}
-	return engine.Restart(err)
+	return task.Restart(err)
 }
 
 // Unfused gives a bolt goroutines of its own whatever its grouping, as one that waits on a Relay needs.
@@ -22,10 +23,10 @@ func (c *Component[I, O]) Unfused() *Component[I, O] {
 
 // Relay is for a component whose work is done elsewhere, as by a child process, and comes back in its own time.
 // What a relay emits has nothing to do with the input under way. Use it only on the task's goroutine.
-type Relay struct{ outputs }
+type Relay struct{ *outputs }
 
 // Relay returns a relay for the task.
-func (t *Task) Relay() *Relay { return &Relay{outputs{task: t.task}} }
+func (t *Task) Relay() *Relay { return &Relay{newOutputs(t.task)} }
 
 // Emission is a tuple for a Relay to emit.
 type Emission struct {
@@ -37,8 +38,8 @@ type Emission struct {
 	Err error
 }
 
-func (r *Relay) encode(e Emission, anchors []Held) (_ *engine.Stream, encoded []byte, ok bool) {
-	w := named(&r.outputs, e.Stream, newSpoutOut[Tuple])
+func (r *Relay) encode(e Emission, anchors []Held) (_ *task.Stream, encoded []byte, ok bool) {
+	w := named(r.outputs, e.Stream, newSpoutOut[Tuple])
 	encoded, err := w.encodeRow(e.Row)
 	if e.Err != nil {
 		err = e.Err
@@ -51,10 +52,11 @@ func (r *Relay) encode(e Emission, anchors []Held) (_ *engine.Stream, encoded []
 
 // EmitFrom sends a bolt's tuple, anchored to these held inputs.
 func (r *Relay) EmitFrom(e Emission, anchors ...Held) {
-	defer r.task.SetProcessing(r.task.SetProcessing(false))
-	if stream, encoded, ok := r.encode(e, anchors); ok {
-		stream.EmitFrom(encoded, e.Task, anchors)
-	}
+	r.task.Aside(func() {
+		if stream, encoded, ok := r.encode(e, anchors); ok {
+			stream.EmitFrom(encoded, e.Task, anchors)
+		}
+	})
 }
 
 // Emit sends a spout's tuple, as SpoutOut.Emit does.
@@ -62,7 +64,7 @@ func (r *Relay) Emit(id uint64, e Emission) {
 	if stream, encoded, ok := r.encode(e, nil); ok {
 		stream.EmitTracked(id, encoded, e.Task)
 	} else {
-		r.task.AckLater(id)
+		r.task.Spout.AckLater(id)
 	}
 }
 
@@ -81,7 +83,7 @@ func (r *Relay) SentTo() []int { return r.task.SentTo() }
 func (r *Relay) Await(most time.Duration) bool { return r.task.Await(most) }
 
 // Holds reports whether an input is neither settled nor timed out.
-func (r *Relay) Holds(input Held) bool { return r.task.Holds(input) }
+func (r *Relay) Holds(input Held) bool { return r.task.Held(input) != nil }
 
 // Renew starts the time-out again for a held input that has only been waiting its turn.
 func (r *Relay) Renew(input Held) { r.task.Renew(input) }
@@ -89,11 +91,17 @@ func (r *Relay) Renew(input Held) { r.task.Renew(input) }
 // GiveBack has a held input replayed at once, and uses up none of its attempts.
 func (r *Relay) GiveBack(input Held, cause error) { r.task.GiveBack(input, cause) }
 
+// Overdue reports, in Process, that a barrier has waited too long. A bolt that would have to wait on should Defer its input.
+func (r *Relay) Overdue() bool { return checkpointed.Overdue(r.task) }
+
+// Defer has the input under way given to the bolt again, after the barrier. Call it only when Overdue.
+func (r *Relay) Defer() { r.task.Defer() }
+
 // Suspect reports, in Process, that the input has failed together with others, and should now be tried alone.
-func (r *Relay) Suspect() bool { return r.task.Suspect() }
+func (r *Relay) Suspect() bool { return r.task.Alone }
 
 // NoteError shows an error in `gale status` and the log. It fails nothing.
 func (r *Relay) NoteError(err error) { r.task.NoteError(err) }
 
 // HoldCompletion, once in Complete, keeps the request from going on until the result is settled. Emits may be anchored to that.
-func (r *Relay) HoldCompletion() Held { return r.task.HoldCompletion() }
+func (r *Relay) HoldCompletion() Held { return r.requests().HoldCompletion() }

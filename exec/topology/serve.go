@@ -4,13 +4,14 @@ import (
 	"context"
 
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/rpc"
 )
 
 // Serve has handler answer this task's share of the requests for its spout, which must be marked with Ingests.
 // Call it in Open. Each request has a goroutine of its own, and ctx ends when the caller gives up or the task stops.
 // An error from Refuse or Busy goes to the caller. After any other, the request is sent again, to any task.
 func (t *Task) Serve(handler func(ctx context.Context, body []byte) (answer []byte, err error)) {
-	t.task.Serve(handler)
+	rpc.Serve(t.task, handler)
 }
 
 // Ingests makes a spout the target of POST /ingest/TOPOLOGY/COMPONENT, on every node. See Task.Serve.

@@ -6,7 +6,7 @@ import (
 	"reflect"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/task"
 )
 
 // Spout is a source of Os. Each task has its own instance, whose methods are all called on one goroutine,
@@ -66,13 +66,13 @@ func AddSpout[S Spout[O], O any](t *Topology, id string, parallelism int, factor
 	if factory == nil {
 		c.node.report(errors.New("its factory is nil"))
 	}
-	c.node.code.New = func(task *engine.Task) engine.Instance { return spoutInstance[O](factory(), task) }
+	c.node.code.New = func(tk *task.Task) task.Instance { return spoutInstance[O](factory(), tk) }
 	return c
 }
 
-func spoutInstance[O any](spout Spout[O], task *engine.Task) engine.Instance {
-	out, ctx := newSpoutOut[O](&outputs{task: task}, conf.DefaultStream), task.Context()
-	instance := lifeCycle(spout, task)
+func spoutInstance[O any](spout Spout[O], tk *task.Task) task.Instance {
+	out, ctx := newSpoutOut[O](newOutputs(tk), conf.DefaultStream), tk.Context()
+	instance := lifeCycle(spout, tk)
 	instance.Next = func() error { return spout.Next(ctx, out) }
 	instance.Ack, instance.Fail = spout.Ack, spout.Fail
 	if activator, ok := spout.(Activator); ok {

@@ -2,18 +2,11 @@ package topology
 
 import (
 	"unsafe"
-
-	"github.com/gale/gale/exec/internal/engine"
 )
 
 // SpoutOut is how a spout emits on one stream. Use it only on the spout's goroutine.
 // An emit waits while the tasks downstream are full. A value that cannot be sent is set aside with the cause.
-type SpoutOut[O any] struct {
-	// While the stream has this wiring, Emit takes the quick way if there is one.
-	wiring uint64
-	quick  *engine.Quick
-	writer[O]
-}
+type SpoutOut[O any] struct{ writer[O] }
 
 func newSpoutOut[O any](o *outputs, stream string) *SpoutOut[O] {
 	out := &SpoutOut[O]{}
@@ -28,12 +21,14 @@ func SpoutTo[T, O any](out *SpoutOut[O], name Named[T]) *SpoutOut[T] {
 
 // Emit sends a tuple. The spout later gets exactly one Ack or one Fail with this id, never within Next.
 func (o *SpoutOut[O]) Emit(id uint64, v O) {
-	if o.wiring != o.stream.Wiring() {
-		o.wiring, o.quick = o.stream.Wiring(), o.stream.Quick(o.plain())
-	}
-	if o.quick == nil || !o.quick.EmitTracked(id, unsafe.Pointer(&v)) {
+	spout := o.task.Spout
+	if o.rows.Plan == nil || !spout.Typed(o.stream) || o.rows.Plan.Size(unsafe.Pointer(&v)) > typedLimit {
 		o.emit(id, 0, v)
+		return
 	}
+	spout.Begin(id, true)
+	o.stage(&v)
+	spout.End()
 }
 
 // EmitDirect is Emit to one task, on a stream that is declared direct.
@@ -43,7 +38,7 @@ func (o *SpoutOut[O]) emit(id uint64, task int, v O) {
 	if encoded, ok := o.encodeOrRefuse(v); ok {
 		o.stream.EmitTracked(id, encoded, task)
 	} else {
-		o.task.AckLater(id)
+		o.task.Spout.AckLater(id)
 	}
 }
 
@@ -67,7 +62,7 @@ func (o *SpoutOut[O]) EmitRow(id uint64, row *Row) {
 	encoded, err := o.encodeRow(row)
 	if err != nil {
 		o.stream.Refuse(err, o.textOf(row), nil)
-		o.task.AckLater(id)
+		o.task.Spout.AckLater(id)
 		return
 	}
 	o.stream.EmitTracked(id, encoded, 0)
@@ -78,7 +73,7 @@ func (o *SpoutOut[O]) Reject(id uint64, v O, cause error) {
 	if encoded, ok := o.encodeOrRefuse(v); ok {
 		o.stream.SetAside(encoded, cause)
 	}
-	o.task.AckLater(id)
+	o.task.Spout.AckLater(id)
 }
 
 func (o *SpoutOut[O]) encodeOrRefuse(v O) (encoded []byte, ok bool) {

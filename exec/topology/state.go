@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/keyed"
 	"github.com/gale/gale/exec/internal/state"
+	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -21,13 +22,13 @@ import (
 type State interface{ declared() *declaration }
 
 // Keyed is a bolt's Out, which knows the task and the key.
-type Keyed interface{ keyed() *engine.Task }
+type Keyed interface{ keyed() *keyed.State }
 
-func (o *outputs) keyed() *engine.Task { return o.task }
+func (o *outputs) keyed() *keyed.State { return o.state }
 
 type declaration struct {
 	description conf.State
-	code        engine.State
+	code        task.State
 	err         error
 }
 
@@ -35,7 +36,7 @@ var declarations atomic.Int32
 
 func (d *declaration) init(name string, kind conf.StateKind, open func(*state.Scope, conf.Slot) any) {
 	d.description = conf.State{Name: name, Kind: kind, Shape: map[string]string{}}
-	d.code = engine.State{Name: name, Index: int(declarations.Add(1)) - 1, Open: open}
+	d.code = task.State{Name: name, Index: int(declarations.Add(1)) - 1, Open: open}
 	if conf.IsSystem(name) {
 		d.err = fmt.Errorf("names that begin with __ are gale's own")
 	}
@@ -49,7 +50,7 @@ func (d *declaration) declared() *declaration { return d }
 func codingOf[T any](d *declaration, part string) state.Coding[T] {
 	codec, err := tuple.NewCodec[T]()
 	d.err = cmp.Or(d.err, err)
-	return state.Coding[T]{Codec: codec, Borrows: tuple.Describe(reflect.TypeFor[T](), part, d.description.Shape)}
+	return state.Coding[T]{Codec: codec, Refers: state.Refers(reflect.TypeFor[T]()), Borrows: tuple.Describe(reflect.TypeFor[T](), part, d.description.Shape)}
 }
 
 func (d *declaration) expire(after time.Duration) {
@@ -59,15 +60,15 @@ func (d *declaration) expire(after time.Duration) {
 }
 
 // in returns the task's cache of the state.
-func (d *declaration) in(t *engine.Task) any {
-	if d.code.Index >= len(t.States) || t.States[d.code.Index] == nil {
+func (d *declaration) in(t *keyed.State) any {
+	if d.code.Index >= len(t.Tables) || t.Tables[d.code.Index] == nil {
 		d.unkept(t)
 	}
-	return t.States[d.code.Index]
+	return t.Tables[d.code.Index]
 }
 
-func (d *declaration) unkept(t *engine.Task) {
-	panic(fmt.Errorf("the state %q was not given to Keeps of bolt %q", d.description.Name, t.Component().ID))
+func (d *declaration) unkept(t *keyed.State) {
+	panic(fmt.Errorf("the state %q was not given to Keeps of bolt %q", d.description.Name, t.Task.Component.ID))
 }
 
 // Keeps gives a bolt managed state, which makes the topology run in transactions.

@@ -7,7 +7,8 @@ import (
 	"reflect"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/subscribe"
+	"github.com/gale/gale/exec/internal/task"
 )
 
 // StateSpout keeps a set of Ts, by id, in step across the tasks that subscribe to it. Each of its tasks has a part of the set.
@@ -21,7 +22,7 @@ type StateSpout[T any] interface {
 }
 
 // ErrRelist from Poll has List called at once. It is for a source that knows only that something has changed.
-var ErrRelist = engine.ErrRelist
+var ErrRelist = subscribe.ErrRelist
 
 // SyncStatus says that the latest change of a record has reached every task that should have it.
 type SyncStatus struct {
@@ -35,19 +36,19 @@ const Synced Named[SyncStatus] = conf.SyncedStream
 // StateOut takes the changes of one call of List or Poll.
 type StateOut[T any] struct {
 	writer writer[T]
-	edits  *engine.Edits
+	edits  *subscribe.Edits
 }
 
 // Add adds a record, or replaces the one with that id. One that cannot be sent is left out, and the task shows why.
 func (o *StateOut[T]) Add(id string, v T) { o.add(0, id, v) }
 
 // AddDirect is Add for one task, on a stream that is declared direct.
-func (o *StateOut[T]) AddDirect(task int, id string, v T) { o.add(directTask(task), id, v) }
+func (o *StateOut[T]) AddDirect(tk int, id string, v T) { o.add(directTask(tk), id, v) }
 
-func (o *StateOut[T]) add(task int, id string, v T) {
+func (o *StateOut[T]) add(tk int, id string, v T) {
 	o.writer.scratch = v
 	encoded, err := o.writer.encode()
-	o.edits.Add(id, encoded, task, err)
+	o.edits.Add(id, encoded, tk, err)
 }
 
 // AddValues is Add for one value a field, in order.
@@ -67,24 +68,24 @@ func AddStateSpout[S StateSpout[T], T any](t *Topology, id string, parallelism i
 	if c.node.description.Syncs = true; factory == nil {
 		c.node.report(errors.New("its factory is nil"))
 	}
-	c.node.code.New = func(task *engine.Task) engine.Instance {
+	c.node.code.New = func(tk *task.Task) task.Instance {
 		spout, out := factory(), new(StateOut[T])
-		out.writer.init(&outputs{task: task}, conf.DefaultStream)
-		with := func(call func(context.Context, *StateOut[T]) error) func(context.Context, *engine.Edits) error {
-			return func(ctx context.Context, edits *engine.Edits) error {
+		out.writer.init(newOutputs(tk), conf.DefaultStream)
+		with := func(call func(context.Context, *StateOut[T]) error) func(context.Context, *subscribe.Edits) error {
+			return func(ctx context.Context, edits *subscribe.Edits) error {
 				out.edits = edits
 				return call(ctx, out)
 			}
 		}
-		life := lifeCycle(spout, task)
-		return engine.NewPublisher(task, engine.Source{Open: life.Open, Close: life.Close, List: with(spout.List), Poll: with(spout.Poll)})
+		life := lifeCycle(spout, tk)
+		return subscribe.NewPublisher(tk, subscribe.Source{Open: life.Open, Close: life.Close, List: with(spout.List), Poll: with(spout.Poll)})
 	}
 	return c
 }
 
 // Knobs returns what `gale set` has set for the topology, and a channel that is closed when that changes.
 func (t *Task) Knobs() (values map[string]string, changed <-chan struct{}) {
-	values, changed = t.task.Knobs()
+	values, changed = task.FeatureOf[subscribe.Feature](t.task.Shared()).Knobs.Get()
 	return maps.Clone(values), changed
 }
 

@@ -5,7 +5,7 @@ import (
 	"reflect"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -94,6 +94,7 @@ type Input[T any] struct {
 	stream   Stream[T]
 	grouping conf.Grouping
 	fields   []string
+	inOrder  bool
 	custom   func(sender *Task, targets []int) Grouper
 }
 
@@ -104,6 +105,11 @@ func (s Stream[T]) Grouped(grouping conf.Grouping, fields ...string) Input[T] {
 
 // Shuffle shares tuples evenly among tasks that keep up, and gives a slow one less.
 func (s Stream[T]) Shuffle() Input[T] { return s.Grouped(conf.Shuffle) }
+
+// InOrder shares tuples evenly among all tasks, and has what they emit put back in the sender's order before any bolt that has a key.
+func (s Stream[T]) InOrder() Input[T] {
+	return Input[T]{stream: s, grouping: conf.Shuffle, inOrder: true}
+}
 
 // Fields sends tuples with equal values of these fields to one task.
 func (s Stream[T]) Fields(fields ...string) Input[T] { return s.Grouped(conf.Fields, fields...) }
@@ -120,7 +126,7 @@ func (s Stream[T]) All() Input[T] { return s.Grouped(conf.All) }
 func (s Stream[T]) Global() Input[T] { return s.Grouped(conf.Global) }
 
 // None leaves the choice to gale. A bolt with this one input, from a bolt with the same parallelism and tasks,
-// is fused: it runs within its producer's emits. Otherwise this is LocalOrShuffle.
+// is fused: it runs on its producer's goroutines. Otherwise this is LocalOrShuffle.
 func (s Stream[T]) None() Input[T] { return s.Grouped(conf.None) }
 
 // Direct takes the tuples that are emitted to each task by its id.
@@ -149,12 +155,12 @@ func (in Input[T]) fits(taker *node) bool {
 	return false
 }
 
-func (in Input[T]) grouper(sender *engine.Task, targets []int) engine.Grouper {
-	return engine.Grouper(in.custom(newTask(sender), targets))
+func (in Input[T]) grouper(sender *task.Task, targets []int) task.Grouper {
+	return task.Grouper(in.custom(newTask(sender), targets))
 }
 
 func (in Input[T]) description() conf.Input {
-	return conf.Input{From: in.stream.node.description.ID, Stream: in.stream.name, Grouping: in.grouping, Fields: in.fields}
+	return conf.Input{From: in.stream.node.description.ID, Stream: in.stream.name, Grouping: in.grouping, Fields: in.fields, InOrder: in.inOrder}
 }
 
 func (in Input[T]) subscribe(bolt *node) {
@@ -163,7 +169,7 @@ func (in Input[T]) subscribe(bolt *node) {
 	}
 	if in.grouping == conf.Custom {
 		if bolt.code.Groupers == nil {
-			bolt.code.Groupers = map[int]func(*engine.Task, []int) engine.Grouper{}
+			bolt.code.Groupers = map[int]func(*task.Task, []int) task.Grouper{}
 		}
 		bolt.code.Groupers[len(bolt.description.Inputs)] = in.grouper
 	}

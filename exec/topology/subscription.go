@@ -5,7 +5,8 @@ import (
 	"maps"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/subscribe"
+	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -25,7 +26,7 @@ func (in Input[T]) share(subscriber *node) {
 	if !in.fits(subscriber) {
 		return
 	}
-	var sharer func(*engine.Task, []int) engine.Grouper
+	var sharer func(*task.Task, []int) task.Grouper
 	if in.grouping == conf.Custom {
 		sharer = in.grouper
 	}
@@ -45,7 +46,7 @@ type Follower[T any] interface {
 func Follow[T any](task *Task, spout string, follower Follower[T]) error {
 	var decoder tuple.Decoder[T]
 	_, dynamic := any(new(T)).(*Tuple)
-	fields, err := task.task.Follow(spout, func(id string, t Tuple, removed bool) (err error) {
+	fields, err := subscribe.Follow(task.task, spout, func(id string, t Tuple, removed bool) (err error) {
 		var record T
 		if dynamic {
 			record = any(t).(T)

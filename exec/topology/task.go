@@ -6,23 +6,23 @@ import (
 	"slices"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/task"
 )
 
 // Task is what one instance of a component knows of itself and its topology. Any goroutine may use it,
 // except where a method says otherwise.
 type Task struct {
-	task *engine.Task
+	task *task.Task
 	ctx  context.Context
 }
 
-func newTask(t *engine.Task) *Task { return &Task{task: t, ctx: t.Context()} }
+func newTask(t *task.Task) *Task { return &Task{task: t, ctx: t.Context()} }
 
 // ID returns the task's id, which is unique in the topology.
-func (t *Task) ID() int { return t.task.ID() }
+func (t *Task) ID() int { return t.task.ID }
 
 // Component returns the id of the task's component.
-func (t *Task) Component() string { return t.task.Component().ID }
+func (t *Task) Component() string { return t.task.Component.ID }
 
 // Index returns the task's place among its component's tasks, from 0 to Count-1.
 func (t *Task) Index() int { return t.ID() - t.task.TasksOf(t.Component())[0] }
@@ -31,13 +31,15 @@ func (t *Task) Index() int { return t.ID() - t.task.TasksOf(t.Component())[0] }
 func (t *Task) Count() int { return len(t.task.TasksOf(t.Component())) }
 
 // Config returns the topology's config, overlaid by the component's.
-func (t *Task) Config() conf.Config { return t.task.Topology().Config.With(t.task.Component().Config) }
+func (t *Task) Config() conf.Config {
+	return t.task.Shared().Topology.Config.With(t.task.Component.Config)
+}
 
 // Context is cancelled when the task stops or restarts, before Close. Pass it to whatever may block.
 func (t *Task) Context() context.Context { return t.ctx }
 
 // Log returns a logger that names the task.
-func (t *Task) Log() *slog.Logger { return t.task.Log() }
+func (t *Task) Log() *slog.Logger { return t.task.Log }
 
 // Wake has a spout's Next, or a bolt's Flush, called soon.
 func (t *Task) Wake() { t.task.Wake() }
@@ -46,20 +48,14 @@ func (t *Task) Wake() { t.task.Wake() }
 func (t *Task) SetNote(note string) { t.task.SetNote(note) }
 
 // Node returns the id of the task's node, which starts with "local" under `gale run`.
-func (t *Task) Node() string {
-	_, node := t.task.Worker()
-	return node
-}
+func (t *Task) Node() string { return t.task.Shared().Node }
 
 // Worker returns the id of the task's worker.
-func (t *Task) Worker() int {
-	worker, _ := t.task.Worker()
-	return worker
-}
+func (t *Task) Worker() int { return t.task.Shared().Flow.ID }
 
 // Topology returns the description of the topology: every component, with its streams, inputs and placement.
 // The caller must not change it.
-func (t *Task) Topology() *conf.Topology { return t.task.Topology() }
+func (t *Task) Topology() *conf.Topology { return t.task.Shared().Topology }
 
 // Components returns the id of every component, system ones included, in order of task id.
 func (t *Task) Components() []string {
@@ -89,7 +85,7 @@ func (t *Task) ComponentOf(task int) string { return t.task.ComponentOf(task) }
 
 // WorkerTasks returns the ids of the tasks that now share this one's worker, its acker included.
 func (t *Task) WorkerTasks() []int {
-	w := t.task.Assignment().Worker(t.Worker())
+	w := t.task.Shared().Flow.View().Assignment.Worker(t.Worker())
 	var tasks []int
 	for _, x := range w.Executors {
 		for task := x.First; x.Has(task); task++ {

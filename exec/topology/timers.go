@@ -50,34 +50,34 @@ func (n *node) timers() *conf.State { return &n.description.States[0] }
 func nanosOf(at time.Time) int64 { return int64(at.Sub(time.Unix(0, 0))) }
 
 // SetTimer has Timer called for the present key at a time. A key has one timer for each time.
-func (o *Out[O]) SetTimer(at time.Time) { o.task.SetTimer(nanosOf(at)) }
+func (o *Out[O]) SetTimer(at time.Time) { o.clock.SetTimer(nanosOf(at)) }
 
 // CancelTimer undoes SetTimer.
-func (o *Out[O]) CancelTimer(at time.Time) { o.task.CancelTimer(nanosOf(at)) }
+func (o *Out[O]) CancelTimer(at time.Time) { o.clock.CancelTimer(nanosOf(at)) }
 
 // Time returns the time of the input under way by the bolt's clock. The error is from Reject, for a field that holds no time.
 func (o *Out[O]) Time() (time.Time, error) {
-	at, err := o.task.Time()
+	at, err := o.clock.Time()
 	return time.Unix(0, at).UTC(), Reject(err)
 }
 
 // Watermark returns the time up to which the bolt's clock has run. In Process that is at least the lag behind the
 // latest tuple that came before the input in its own partition, however fast the source is read.
 func (o *Out[O]) Watermark() time.Time {
-	return time.Unix(0, max(o.task.Watermark(), txn.Dawn+1)).UTC()
+	return time.Unix(0, max(o.clock.Watermark(), txn.Dawn+1)).UTC()
 }
 
 // Key is the key of some managed state. It can be compared, and kept for WithKey.
 type Key struct{ encoded string }
 
 // Key returns the present key.
-func (o *Out[O]) Key() Key { return Key{strings.Clone(o.task.Key())} }
+func (o *Out[O]) Key() Key { return Key{strings.Clone(o.state.Key())} }
 
 // KeyTuple returns the present key's fields.
 func (o *Out[O]) KeyTuple() Tuple {
-	key := tuple.New(&tuple.Schema{Fields: o.task.KeyFields()}, 0, o.Key().encoded)
-	return key.Retyped(o.task.KeyTypes())
+	key := tuple.New(&tuple.Schema{Fields: o.state.KeyFields()}, 0, o.Key().encoded)
+	return key.Retyped(o.state.KeyTypes())
 }
 
 // WithKey makes a call under a key that the task has had, so that Flush, Tick and Finish can reach its state and timers.
-func (o *Out[O]) WithKey(key Key, call func()) { o.task.WithKey(key.encoded, call) }
+func (o *Out[O]) WithKey(key Key, call func()) { o.state.WithKey(key.encoded, call) }

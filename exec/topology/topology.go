@@ -19,7 +19,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/worker"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -43,7 +43,7 @@ type Topology struct {
 	config conf.Config
 	nodes  []*node
 	// program has the hooks. Build adds the components.
-	program  engine.Program
+	program  task.Program
 	problems []error
 }
 
@@ -51,7 +51,7 @@ type Topology struct {
 type node struct {
 	topology    *Topology
 	description conf.Component
-	code        engine.Component
+	code        task.Component
 	// checks run when the topology is built, because later calls may declare what they need.
 	checks   []func() error
 	problems []error
@@ -61,7 +61,7 @@ type node struct {
 
 // New starts a topology.
 func New(name string) *Topology {
-	return &Topology{name: name, config: conf.Config{}, program: engine.Program{TaskHooks: map[string]func(*engine.Task) error{}}}
+	return &Topology{name: name, config: conf.Config{}, program: task.Program{TaskHooks: map[string]func(*task.Task) error{}}}
 }
 
 // Set sets a config key. The value must be one that JSON can hold. `-c KEY=VALUE` overrules it.
@@ -108,10 +108,10 @@ func (t *Topology) Describe() (conf.Topology, error) {
 }
 
 // Build returns the description and the code, for gale's own runners.
-func (t *Topology) Build() (conf.Topology, engine.Program, error) {
+func (t *Topology) Build() (conf.Topology, task.Program, error) {
 	description, err := t.Describe()
 	program := t.program
-	program.Components = map[string]engine.Component{}
+	program.Components = map[string]task.Component{}
 	for _, n := range t.nodes {
 		program.Components[n.description.ID] = n.code
 	}
@@ -130,13 +130,13 @@ func MainFrom(load func(conf.Source) (*Topology, error)) {
 		fmt.Fprintln(os.Stderr, "This program is a gale topology. Give it, or its folder, to `gale run` or `gale submit`.")
 		os.Exit(2)
 	}
-	err := worker.Serve(func(source *conf.Source) (conf.Topology, engine.Program, error) {
+	err := worker.Serve(func(source *conf.Source) (conf.Topology, task.Program, error) {
 		if source == nil {
 			source = &conf.Source{}
 		}
 		t, err := load(*source)
 		if err != nil {
-			return conf.Topology{}, engine.Program{}, err
+			return conf.Topology{}, task.Program{}, err
 		}
 		return t.Build()
 	})

@@ -2,15 +2,17 @@ package topology
 
 import (
 	"errors"
+	"math/rand/v2"
 
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/delivery/checkpointed"
+	"github.com/gale/gale/exec/internal/task"
 )
 
 type (
 	// Transaction names one transaction of one task. Under the acker its Run is empty.
-	Transaction = engine.Transaction
+	Transaction = task.Transaction
 	// Refusal is an input that a committer finds it cannot write.
-	Refusal = engine.Refusal
+	Refusal = task.Refusal
 )
 
 // Finisher is a batch bolt. Finish is called when all of a transaction's input has come, even if this task got none,
@@ -49,13 +51,13 @@ func (c *Component[I, O]) Repeats() *Component[I, O] {
 type Backlogger interface{ Backlog() []string }
 
 // Partition says which partition later emits are from, such as a file. Event time is followed for each on its own.
-func (o *SpoutOut[O]) Partition(name string) { o.task.SetPartition(name) }
+func (o *SpoutOut[O]) Partition(name string) { checkpointed.SetPartition(o.task, name) }
 
 // Run returns the Run of the topology's transactions, or "" under the acker.
-func (t *Task) Run() string { return t.task.Run() }
+func (t *Task) Run() string { return checkpointed.Run(t.task) }
 
 // StartsFromEmpty reports whether the topology runs in transactions and has no positions or state to go on from.
-func (t *Task) StartsFromEmpty() bool { return t.task.StartsFromEmpty() }
+func (t *Task) StartsFromEmpty() bool { return checkpointed.StartsFromEmpty(t.task) }
 
 // Refuse sets aside inputs that Commit cannot write, and returns once they are stored. Only Commit may call it,
 // before it moves its mark past them. Doing so again keeps each once.
@@ -69,15 +71,17 @@ const mostHeld = 16 << 10
 // ackedCommitter runs a committer under the acker.
 type ackedCommitter struct {
 	Committer
-	task *engine.Task
+	task *task.Task
 	// prepared is what came of held, once Prepare has been called.
 	held     []Held
 	prepared []byte
+	// number only tells one commit's refusals from another's.
+	number uint64
 }
 
 // withAckedCommits returns a bolt's Process, and changes its Flush, so that inputs are acked once they are written.
-func withAckedCommits[I, O any](committer Committer, task *engine.Task, instance *engine.Instance, process func(I, *Out[O]) error) func(I, *Out[O]) error {
-	c, flush := &ackedCommitter{Committer: committer, task: task}, instance.Flush
+func withAckedCommits[I, O any](committer Committer, tk *task.Task, instance *task.Instance, process func(I, *Out[O]) error) func(I, *Out[O]) error {
+	c, flush := &ackedCommitter{Committer: committer, task: tk, number: rand.Uint64() >> 2}, instance.Flush
 	instance.Flush = func(reason FlushReason) error {
 		if err := c.commit(); err != nil || flush == nil {
 			return err
@@ -94,8 +98,8 @@ func withAckedCommits[I, O any](committer Committer, task *engine.Task, instance
 			}
 		}
 		err := process(in, out)
-		if err == nil && !task.HoldsInput() {
-			c.held = append(c.held, task.Hold())
+		if err == nil && !tk.HoldsInput() {
+			c.held = append(c.held, tk.Hold())
 		}
 		return err
 	}
@@ -104,8 +108,8 @@ func withAckedCommits[I, O any](committer Committer, task *engine.Task, instance
 func (c *ackedCommitter) commit() (err error) {
 	if c.prepared == nil {
 		if c.prepared, err = c.Prepare(); err != nil {
-			if _, outage := errors.AsType[*engine.UnavailableError](err); !outage {
-				c.task.Settle(err, c.held)
+			if _, outage := errors.AsType[*task.UnavailableError](err); !outage {
+				c.task.Settle(err, c.held...)
 				c.held = nil
 			}
 			c.prepared = nil
@@ -113,11 +117,12 @@ func (c *ackedCommitter) commit() (err error) {
 		}
 	}
 	if len(c.prepared) > 0 {
-		if err := c.task.CommitAcked(c.Commit, c.prepared); err != nil {
+		if err := c.Commit(Transaction{Part: c.task.Index(), Number: c.number}, c.prepared); err != nil {
 			return Unavailable(err)
 		}
+		c.number++
 	}
-	c.task.Settle(nil, c.held)
+	c.task.Settle(nil, c.held...)
 	c.held, c.prepared = c.held[:0], nil
 	return nil
 }

@@ -154,7 +154,7 @@ func TestAnOutageInTransactionsSetsNothingAside(t *testing.T) {
 	for name, err := range map[string]error{"called one": topology.Unavailable(errBad), "not called one": errBad} {
 		t.Run(name, func(t *testing.T) {
 			topo := workers(2)
-			source := tt.AddRewindingFeeder(topo, "source", numbers(100)...).End()
+			source := tt.AddRewindingFeeder(topo, "source", numbers(100)...)
 			var up atomic.Bool
 			keyed := topology.AddFunc(topo, "key", 1, byRemainder(1), source.Shuffle())
 			topology.AddFunc(topo, "sum", 1, func(in Keyed, o *out) error {
@@ -165,11 +165,16 @@ func TestAnOutageInTransactionsSetsNothingAside(t *testing.T) {
 			}, keyed.Fields("key")).Keeps(sumOf)
 			tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
 				c.Advance(2 * time.Minute)
+				want(t, "rollbacks", len(c.RollBacks()), 0)
 				if name == "called one" {
-					want(t, "at most one rollback", len(c.RollBacks()) <= 1, true)
+					source.End()
 					want(t, "state", c.Tasks("sum")[0].State, conf.TaskWaiting)
+				} else {
+					want(t, "state", c.Tasks("sum")[0].State, conf.TaskFailing)
 				}
 				up.Store(true)
+				c.Advance(10 * time.Second)
+				source.End()
 				c.WaitEnded()
 				wantSums(t, c, 1, numbers(100))
 				wantRejected(t, c)

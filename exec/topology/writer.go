@@ -5,15 +5,25 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"unsafe"
 
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/eventtime"
+	"github.com/gale/gale/exec/internal/keyed"
+	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/tuple"
 )
 
 // outputs is what all the emitters of one task share.
 type outputs struct {
-	task  *engine.Task
+	task  *task.Task
+	state *keyed.State
+	clock *eventtime.Clock
 	named []namedOutput
+}
+
+func newOutputs(t *task.Task) *outputs {
+	return &outputs{task: t, state: task.Part[keyed.State](t), clock: task.Part[eventtime.Clock](t)}
 }
 
 type namedOutput struct {
@@ -36,7 +46,11 @@ func named[E any](o *outputs, name string, create func(*outputs, string) E) E {
 // writer encodes Ts for one stream.
 type writer[T any] struct {
 	*outputs
-	stream *engine.Stream
+	stream *task.Stream
+	// rows has a Plan if a T is a plain struct that the stream can carry. Those are staged without being encoded.
+	rows   dataflow.Typed[T]
+	buffer dataflow.Buffer
+	output *dataflow.Output
 	// broken means that no T can be sent.
 	broken error
 	// dynamic is scratch itself, when T is Tuple.
@@ -55,17 +69,26 @@ func (w *writer[T]) init(o *outputs, name string) {
 		if !declared {
 			w.broken = errors.New("its fields are not declared: list them with Outputs or Side")
 		}
-	} else if w.encoder, w.broken = tuple.NewEncoder[T](); w.broken == nil && declared && !slices.Equal(w.encoder.Fields(), stream.Fields()) {
-		w.broken = fmt.Errorf("its fields are %q, which are not those of %s", stream.Fields(), reflect.TypeFor[T]())
+	} else if w.encoder, w.broken = tuple.NewEncoder[T](); w.broken == nil && declared && !slices.Equal(w.encoder.Fields(), stream.Schema.Fields) {
+		w.broken = fmt.Errorf("its fields are %q, which are not those of %s", stream.Schema.Fields, reflect.TypeFor[T]())
+	}
+	if w.broken == nil && w.dynamic == nil {
+		w.rows.Plan, w.output, w.buffer = w.encoder.Plain(), o.task.Out, dataflow.Buffer{Rows: &w.rows, Stream: stream.Stream}
 	}
 }
 
-// plain returns nil unless a T is a plain struct that the stream can carry.
-func (w *writer[T]) plain() *tuple.Plain {
-	if w.broken != nil || w.dynamic != nil {
-		return nil
+// typedLimit is the size beyond which a plain struct is encoded, to learn whether it fits a tuple.
+const typedLimit = tuple.MaxSize / 2
+
+// stage emits a plain struct as it is, unless that may be too large.
+func (w *writer[T]) stage(v *T) bool {
+	size := w.rows.Plan.Size(unsafe.Pointer(v))
+	if size > typedLimit {
+		return false
 	}
-	return w.encoder.Plain()
+	w.rows.Items = append(w.rows.Items, *v)
+	w.output.Add(&w.buffer, size)
+	return true
 }
 
 // encode encodes scratch. The result is valid until the next call.
@@ -82,7 +105,7 @@ func (w *writer[T]) encode() (encoded []byte, err error) {
 
 // encodeTuple takes the stream's fields from a tuple by name.
 func (w *writer[T]) encodeTuple(t Tuple) ([]byte, error) {
-	fields := w.stream.Fields()
+	fields := w.stream.Schema.Fields
 	if slices.Equal(t.Fields(), fields) {
 		w.encoded = append(w.encoded[:0], t.Encoded()...)
 		return w.encoded, nil
@@ -98,7 +121,7 @@ func (w *writer[T]) encodeTuple(t Tuple) ([]byte, error) {
 }
 
 func (w *writer[T]) encodeRow(row *Row) ([]byte, error) {
-	fields := w.stream.Fields()
+	fields := w.stream.Schema.Fields
 	switch {
 	case w.broken != nil:
 		return nil, w.broken

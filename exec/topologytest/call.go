@@ -8,7 +8,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/worker"
 )
 
 // Call calls one of the topology's functions as a node would: again after the loss of a worker, until the message time-out.
@@ -22,7 +22,7 @@ func (c *Cluster) Call(function, args string) (string, error) {
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 		for _, e := range c.engines.Range {
-			answer, err := e.(*engine.Engine).Serve(ctx, c.description.Components[i].ID, []byte(args))
+			answer, err := e.(*worker.Worker).Serve(ctx, c.description.Components[i].ID, []byte(args))
 			if err == nil {
 				return string(answer), nil
 			} else if control.RefusalOf(err).Kind != control.Gone {

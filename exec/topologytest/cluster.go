@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/worker"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/scheduler"
@@ -28,7 +28,7 @@ const patience = time.Hour
 type Cluster struct {
 	t           testing.TB
 	description conf.Topology
-	program     engine.Program
+	program     task.Program
 	nodes       []scheduler.Node
 	host        *host
 	network     link.Memory
@@ -39,7 +39,7 @@ type Cluster struct {
 
 // process is one start of a worker.
 type process struct {
-	engine *engine.Engine
+	engine *worker.Worker
 	host   *workerHost
 	kill   context.CancelFunc
 	done   chan struct{}
@@ -79,7 +79,7 @@ func Start(t testing.TB, topo *topology.Topology) *Cluster {
 func (c *Cluster) startWorker(w conf.Worker) {
 	ctx, kill := context.WithCancel(context.Background())
 	p := &process{host: &workerHost{host: c.host, worker: w.ID}, kill: kill, done: make(chan struct{})}
-	p.engine = engine.New(engine.Config{
+	p.engine = worker.New(worker.Config{
 		Topology: c.description, Program: c.program, Worker: w.ID, Node: w.Node, Host: p.host,
 		Network: c.network.Listen(), Log: slog.New(slog.NewTextHandler(c.t.Output(), nil)),
 	})

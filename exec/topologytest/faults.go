@@ -84,7 +84,7 @@ func (c *Cluster) KillTask(task int) {
 		return tasks[slices.IndexFunc(tasks, func(r conf.TaskReport) bool { return r.Task == task })]
 	}
 	e, before := c.workers[c.WorkerOf(task)].engine, report().Restarts
-	e.Crash(task)
+	e.Task(task).Kill()
 	c.WaitUntil("the task has restarted", func() bool {
 		r := report()
 		return r.Restarts > before && r.State != conf.TaskRestarting

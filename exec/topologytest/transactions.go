@@ -9,6 +9,8 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/eventtime"
+	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -138,7 +140,7 @@ func (c *Cluster) AdvanceWatermark(to time.Time) {
 	c.t.Helper()
 	c.Commit()
 	for _, p := range c.workers {
-		p.engine.ForceWatermark(to.UnixNano())
+		task.FeatureOf[eventtime.Feature](p.engine.Worker).Force(to.UnixNano())
 	}
 	c.Advance(time.Second)
 	c.Commit()

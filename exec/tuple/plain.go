@@ -1,20 +1,35 @@
 package tuple
 
 import (
+	"encoding/binary"
 	"reflect"
+	"slices"
 	"unsafe"
 )
 
-// Plain is the plan of a struct that holds only strings, numbers, bools and times. Encoding one cannot fail,
+// Plain is the plan of a struct that holds only strings, numbers and bools. Encoding one cannot fail,
 // and a copy of one is as good as its encoding: it shares nothing that could change, and leaves nothing out.
-type Plain struct{ steps []step }
+type Plain struct {
+	steps []step
+	// texts has the offsets of its strings, and fixed about the size of all else.
+	texts []uintptr
+	fixed int
+}
 
 // Plain returns nil unless T is such a struct.
 func (e Encoder[T]) Plain() *Plain {
 	if !isPlain(reflect.TypeFor[T]()) {
 		return nil
 	}
-	return &Plain{e.steps}
+	p := &Plain{steps: e.steps}
+	for _, s := range e.steps {
+		if p.fixed += 2; s.op == opString {
+			p.texts = append(p.texts, s.offset)
+		} else {
+			p.fixed += 4
+		}
+	}
+	return p
 }
 
 func isPlain(t reflect.Type) bool {
@@ -23,40 +38,20 @@ func isPlain(t reflect.Type) bool {
 		case f.Tag.Get("gale") == "-":
 			return false
 		case form == formStruct && f.Anonymous && isPlain(f.Type):
-		case form != formBool && form != formInt && form != formUint && form != formFloat && form != formString && form != formTime:
+		case form != formBool && form != formInt && form != formUint && form != formFloat && form != formString:
 			return false
 		}
 	}
 	return true
 }
 
-// ShortRoom is the space that PutShort needs.
-const ShortRoom = 0x80 + 32
-
-// PutShort writes the struct at v as it stands in a batch, behind its size, and returns the length of both.
-// It returns 0 for a tuple of 128 bytes or more, whose size takes more than one byte.
-func (p *Plain) PutShort(room *[ShortRoom]byte, v unsafe.Pointer) int {
-	end := 1
-	for i := range p.steps {
-		s := &p.steps[i]
-		field := unsafe.Add(v, s.offset)
-		if s.op != opString {
-			end = len(s.appendNumber(room[:end], field))
-		} else if text := *(*string)(field); IsWord(text) {
-			PutWord(unsafe.Pointer(&room[end]), text)
-			end += 1 + len(text)
-		} else if end+len(text) < 0x80 {
-			room[end] = tagShortString | byte(len(text))
-			end += 1 + copy(room[end+1:], text)
-		} else {
-			return 0
-		}
-		if end > 0x80 {
-			return 0
-		}
+// Size returns about the size of the encoding of the struct at v. It is no less than that of its strings.
+func (p *Plain) Size(v unsafe.Pointer) int {
+	size := p.fixed
+	for _, offset := range p.texts {
+		size += len(*(*string)(unsafe.Add(v, offset)))
 	}
-	room[0] = byte(end - 1)
-	return end
+	return size
 }
 
 // Append encodes the struct at v.
@@ -71,8 +66,30 @@ func (p *Plain) Append(buf []byte, v unsafe.Pointer) []byte {
 	return buf
 }
 
-// OnlyText returns where in the struct its only field is, if that is a string.
-func (p *Plain) OnlyText() (offset uintptr, ok bool) { return onlyText(p.steps) }
+// AppendSized encodes that many neighbouring structs, each as AppendText would its encoding.
+func (p *Plain) AppendSized(buf []byte, first unsafe.Pointer, stride uintptr, count int) []byte {
+	const longestWord = 18
+	offset, isText := onlyText(p.steps)
+	for i := range uintptr(count) {
+		v, start := unsafe.Add(first, i*stride), len(buf)
+		if isText && cap(buf)-start >= longestWord {
+			if text := *(*string)(unsafe.Add(v, offset)); IsWord(text) {
+				buf = buf[:start+len(text)+2]
+				buf[start] = byte(len(text) + 1)
+				putWord(unsafe.Pointer(&buf[start+1]), text)
+				continue
+			}
+		}
+		buf = p.Append(append(buf, 0), v)
+		if size := len(buf) - start - 1; size < 0x80 {
+			buf[start] = byte(size)
+		} else {
+			var prefix [binary.MaxVarintLen32]byte
+			buf = slices.Replace(buf, start, start+1, binary.AppendUvarint(prefix[:0], uint64(size))...)
+		}
+	}
+	return buf
+}
 
 func onlyText(steps []step) (offset uintptr, ok bool) {
 	if len(steps) != 1 {

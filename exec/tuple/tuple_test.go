@@ -155,7 +155,7 @@ func TestTextKeysSpreadEvenly(t *testing.T) {
 }
 
 func TestOnlyStructsThatShareNothingArePlain(t *testing.T) {
-	type base struct{ At time.Time }
+	type base struct{ F float64 }
 	type flat struct {
 		base
 		S string

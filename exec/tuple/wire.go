@@ -1,4 +1,4 @@
-// Package tuple holds values, schemas and batches, with their encoding and the key hash.
+// Package tuple holds values and schemas, with their encoding and the key hash.
 //
 // A tuple is its values' encodings, one after another. Each starts with a tag, so any tuple can be
 // read without its Go type. Decoded strings are slices of the encoded one, which never changes.

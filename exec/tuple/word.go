@@ -36,8 +36,8 @@ func (q Quarters) Hash(length int) uint64 {
 	return fold(mixed^uint64(length), 0x94d049bb133111eb)
 }
 
-// PutWord writes a word's encoding, which is one byte longer than it.
-func PutWord(to unsafe.Pointer, word string) {
+// putWord writes a word's encoding, which is one byte longer than it.
+func putWord(to unsafe.Pointer, word string) {
 	from, last, inner := unsafe.Pointer(unsafe.StringData(word)), len(word)-4, len(word)>>3<<2
 	*(*byte)(to), to = tagShortString|byte(len(word)), unsafe.Add(to, 1)
 	*(*[4]byte)(to) = *(*[4]byte)(from)

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 	"unsafe"
 
 	"pgregory.net/rapid"
 )
 
-func TestTheShortWayWritesWhatTheLongWayDoes(t *testing.T) {
+func TestAPlainStructEncodesAsItsValuesDo(t *testing.T) {
 	type plain struct {
 		A  string
 		N  int64
@@ -20,7 +19,6 @@ func TestTheShortWayWritesWhatTheLongWayDoes(t *testing.T) {
 		U  uint32
 		F  float32
 		OK bool
-		At time.Time
 	}
 	encoder, err := NewEncoder[plain]()
 	if err != nil {
@@ -29,15 +27,10 @@ func TestTheShortWayWritesWhatTheLongWayDoes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringN(0, -1, rapid.SampledFrom([]int{17, 140}).Draw(t, "longest"))
 		v := plain{text.Draw(t, "a"), rapid.Int64().Draw(t, "n"), text.Draw(t, "b"), rapid.Int16().Draw(t, "i"), rapid.Uint32().Draw(t, "u"),
-			rapid.Float32().Draw(t, "f"), rapid.Bool().Draw(t, "ok"), time.Unix(rapid.Int64Range(-1e12, 1e12).Draw(t, "at"), 999999999)}
-		want, _ := new(Row).Any(v.A).Any(v.N).Any(v.B).Any(v.I).Any(v.U).Any(v.F).Any(v.OK).Any(v.At).Encoded()
+			rapid.Float32().Draw(t, "f"), rapid.Bool().Draw(t, "ok")}
+		want, _ := new(Row).Any(v.A).Any(v.N).Any(v.B).Any(v.I).Any(v.U).Any(v.F).Any(v.OK).Encoded()
 		if got := encoder.Plain().Append(nil, unsafe.Pointer(&v)); !bytes.Equal(got, want) {
 			t.Fatalf("appended %x, want %x", got, want)
-		}
-		var room [ShortRoom]byte
-		size := encoder.Plain().PutShort(&room, unsafe.Pointer(&v))
-		if short := len(want) < 0x80; short != (size > 0) || short && !bytes.Equal(room[:size], append([]byte{byte(len(want))}, want...)) {
-			t.Fatalf("put %x, want %x", room[:size], want)
 		}
 	})
 }

@@ -41,7 +41,8 @@ func AddJoin(t *topology.Topology, id string, parallelism int, spec Spec, left, 
 		return nil, errors.New("a join needs two different streams")
 	}
 	j := &join{size: int64(spec.Size), key: spec.By, sides: [2]Side{left, right},
-		counts: topology.NewMap[int64, [2]int64]("windows"), kept: topology.NewMap[[3]int64, topology.Tuple]("tuples")}
+		counts: topology.NewMap[int64, [2]int64]("windows"), kept: topology.NewMap[[3]int64, topology.Tuple]("tuples"),
+		cursors: topology.NewMap[int64, int64]("cursors")}
 	topology.Meaning(j.counts, "sides", fmt.Sprint(left.Component, "/", left.Stream, " and ", right.Component, "/", right.Stream))
 	names := slices.Concat([]string{"start", "end"}, spec.By)
 	for i, side := range j.sides {
@@ -101,9 +102,11 @@ type join struct {
 	// counts is by a window's start, and has each side's. Kept is by start, side and number.
 	counts *topology.Map[int64, [2]int64]
 	kept   *topology.Map[[3]int64, topology.Tuple]
+	// cursors has, for a window that is being emitted in steps, how many of the left's tuples are done.
+	cursors *topology.Map[int64, int64]
 }
 
-func (j *join) states() []topology.State { return []topology.State{j.counts, j.kept} }
+func (j *join) states() []topology.State { return []topology.State{j.counts, j.kept, j.cursors} }
 
 func (j *join) add(in topology.Tuple, at int64, out *topology.Out[topology.Tuple]) error {
 	source, start := in.Source(), floorTo(at, j.size)
@@ -123,19 +126,20 @@ func (j *join) add(in topology.Tuple, at int64, out *topology.Out[topology.Tuple
 	return nil
 }
 
+// pairsAtOnce is about how many one firing emits. The window's timer is then set again, so that a transaction can end first.
+const pairsAtOnce = 32 << 10
+
 func (j *join) fire(end int64, out *topology.Out[topology.Tuple]) error {
 	start := end - j.size
 	counts, _ := j.counts.Get(out, start)
-	j.counts.Delete(out, start)
 	var sides [2][]topology.Tuple
 	for side := range sides {
 		for number := range counts[side] {
-			key := [3]int64{start, int64(side), number}
-			in, _ := j.kept.Get(out, key)
-			j.kept.Delete(out, key)
+			in, _ := j.kept.Get(out, [3]int64{start, int64(side), number})
 			sides[side] = append(sides[side], in)
 		}
 	}
+	emitted := 0
 	var row topology.Row
 	emit := func(left, right topology.Tuple) {
 		row.Reset().Time(timeOf(start)).Time(timeOf(end))
@@ -156,31 +160,49 @@ func (j *join) fire(end int64, out *topology.Out[topology.Tuple]) error {
 			}
 		}
 		out.EmitRow(&row)
+		emitted++
 	}
-	matched, candidates := make([]bool, len(sides[1])), sides[1]
+	rights, lefts := sides[1], sides[0]
 	for _, value := range out.KeyTuple().All() {
 		if value.Kind() == tuple.Nil {
-			candidates = nil
+			rights, lefts = nil, nil
 		}
 	}
-	for _, left := range sides[0] {
-		found := false
-		for i, right := range candidates {
+	done, _ := j.cursors.Get(out, start)
+	for _, left := range sides[0][done:] {
+		if emitted >= max(pairsAtOnce, len(sides[0])) { // each step reads both sides again
+			j.cursors.Set(out, start, done)
+			out.SetTimer(timeOf(end))
+			return nil
+		}
+		before := emitted
+		for _, right := range rights {
 			if j.matches(left, right) {
-				found, matched[i] = true, true
 				emit(left, right)
 			}
 		}
-		if !found && j.sides[0].Outer {
+		if emitted == before && j.sides[0].Outer {
 			emit(left, topology.Tuple{})
 		}
+		done++
 	}
-	for i, right := range sides[1] {
-		if !matched[i] && j.sides[1].Outer {
+	for _, right := range sides[1] {
+		if j.sides[1].Outer && !slices.ContainsFunc(lefts, func(left topology.Tuple) bool { return j.matches(left, right) }) {
 			emit(topology.Tuple{}, right)
 		}
 	}
+	j.forget(start, counts, out)
 	return nil
+}
+
+func (j *join) forget(start int64, counts [2]int64, out *topology.Out[topology.Tuple]) {
+	j.counts.Delete(out, start)
+	j.cursors.Delete(out, start)
+	for side, count := range counts {
+		for number := range count {
+			j.kept.Delete(out, [3]int64{start, int64(side), number})
+		}
+	}
 }
 
 // matches takes two tuples that have one key of state. Two texts of one number, as 01067 and 1067 are, each meet that number but not each other.

@@ -324,6 +324,41 @@ func TestJoins(t *testing.T) {
 	}
 }
 
+func TestAJoinOfAHotKeyEmitsOverSeveralTransactions(t *testing.T) {
+	const each = 600
+	var events []Event
+	for n := range each {
+		events = append(events, at("hot", 1, n))
+	}
+	topo := topology.New("test")
+	left, right := tt.AddRewindingFeeder(topo, "left", events...).End(), tt.AddRewindingFeeder(topo, "right", events...).End()
+	join := must(window.AddJoin(topo, "join", 1, window.Spec{Size: 10 * time.Second, Time: "time", By: []string{"key"}},
+		window.SideOf(left.Stream, true), window.SideOf(right.Stream, true), topology.As[tuple](left).Fields("key"), topology.As[tuple](right).Fields("key")))
+	results := tt.Capture(topo, "results", 1, topology.As[pair](join).Global())
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		for len(results.All()) == 0 {
+			c.Advance(time.Millisecond)
+		}
+		if first := len(results.All()); first > each*each/2 {
+			t.Errorf("one transaction had %d pairs", first)
+		}
+		c.KillWorker(1)
+		c.WaitEnded()
+		distinct := map[pair]bool{}
+		for _, p := range results.All() {
+			distinct[p] = true
+		}
+		if len(distinct) != each*each || len(results.All()) != each*each {
+			t.Errorf("got %d pairs, of which %d differ, want %d", len(results.All()), len(distinct), each*each)
+		}
+	})
+}
+
+type pair struct {
+	Left  int `gale:"left_n"`
+	Right int `gale:"right_n"`
+}
+
 func TestARollingTopAndAWindowOfWindows(t *testing.T) {
 	topo := topology.New("test").Set(conf.KeyWorkers, 2)
 	source := tt.AddRewindingFeeder[Event](topo, "source")

@@ -115,7 +115,7 @@ func TestOnlyFailuresOfItsOwnBringATupleToItsLastAttempt(t *testing.T) {
 		{OnNobody, 0, 0},
 		{OnTuple, 0, Retried},
 		{OnTuple, 250 * time.Millisecond, Retried | Last},
-		{OnOutage, 5 * time.Second, 0},
+		{OnOutage, 5 * time.Second, Retried},
 		{OnGroup, 0, Retried | Alone},
 		{OnNobody, 0, Retried | Alone},
 		{OnTuple, 250 * time.Millisecond, Retried | Alone | Last},

@@ -29,7 +29,7 @@ const (
 
 // The flags of a mark. Above them it may hold a culprit's fingerprint.
 const (
-	// Retried means that a failure already counts against the tree.
+	// Retried means that the tree has failed before, so that another failure is no news.
 	Retried tuple.Mark = 1 << iota
 	// Alone asks bolts to keep the tree's tuples out of their batches.
 	Alone
@@ -68,8 +68,9 @@ type Record struct {
 	// Failures counts them all; strikes only those that count towards setting it aside.
 	Failures int
 	strikes  int
-	alone    bool
-	culprit  uint16
+	// blamed means that it has failed for anything but being in the way.
+	alone, blamed bool
+	culprit       uint16
 }
 
 // Replays wait firstDelay, then four times as long at each failure, up to slowestReplay.
@@ -82,6 +83,7 @@ const (
 // back off as far as the time-out, so that random delays part them even at a bolt that batches by ticks.
 func (r *Record) Note(cause Cause, timeout time.Duration) time.Duration {
 	r.Failures++
+	r.blamed = r.blamed || cause.Blame != OnNobody
 	r.alone = r.alone || cause.Blame == OnGroup || cause.Reason == TimedOut
 	if cause.Culprit != 0 && r.culprit == 0 {
 		r.culprit = cause.Culprit
@@ -112,7 +114,7 @@ func delay(failures int, most time.Duration) time.Duration {
 // Mark returns the mark of the tuple's next attempt.
 func (r Record) Mark(maxAttempts int) tuple.Mark {
 	mark := tuple.Mark(r.culprit) << culpritShift
-	if r.strikes > 0 {
+	if r.blamed {
 		mark |= Retried
 	}
 	if r.alone {

@@ -33,6 +33,8 @@ type form[C any] interface {
 	save(c *C, w *writer) error
 	// size returns about how many bytes the entries take, which is 0 only if there are none.
 	size(c *C) int
+	stepped() bool
+	undo() bool
 }
 
 // cells is the cache of one state.
@@ -59,7 +61,9 @@ func (t *cells[C]) open(s *Scope, slot conf.Slot, f form[C]) {
 	}
 }
 
-func (t *cells[C]) cold() bool { return t.partial }
+func (t *cells[C]) cold() bool    { return t.partial }
+func (t *cells[C]) stepped() bool { return t.form.stepped() }
+func (t *cells[C]) undo() bool    { return t.form.undo() }
 
 func (t *cells[C]) add(key string) *cell[C] {
 	c := &cell[C]{key: strings.Clone(key)}
@@ -203,6 +207,8 @@ type Coding[T any] struct {
 	tuple.Codec[T]
 	// Borrows means that a value may point into a batch of tuples, and so keep all of that in memory.
 	Borrows bool
+	// Refers means that a copy of a value shares memory with it that can change.
+	Refers bool
 }
 
 // item is one stored value. Its size is 0 until it has been saved.

@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 	"unsafe"
 
 	"github.com/gale/gale/conf"
@@ -12,6 +13,7 @@ import (
 type Lists[T any] struct {
 	cells[items[T]]
 	coding Coding[T]
+	log    undoLog[listBefore[T]]
 }
 
 type items[T any] struct {
@@ -70,6 +72,7 @@ func (l *Lists[T]) All(key string) iter.Seq[T] {
 // Append adds an item.
 func (l *Lists[T]) Append(key string, value T) {
 	c := &l.edit(key).contents
+	l.log.add(l.scope, listBefore[T]{at: c})
 	c.all, c.next = append(c.all, indexed[T]{item[T]{value: value}, c.next}), c.next+1
 	l.scope.changed += int(unsafe.Sizeof(c.all[0])) + mapOverhead
 }
@@ -80,12 +83,37 @@ func (l *Lists[T]) Drop(key string, n int) {
 		return
 	}
 	c := &l.edit(key).contents
+	l.log.add(l.scope, listBefore[T]{at: c, dropped: slices.Clone(c.all[:n]), saved: min(c.saved, n)})
 	for range n {
 		if c.saved > 0 {
 			c.dropped = append(c.dropped, c.all[0].index)
 		}
 		c.shift()
 	}
+}
+
+// listBefore undoes a Drop, of whose items some were saved, or else an Append.
+type listBefore[T any] struct {
+	at      *items[T]
+	dropped []indexed[T]
+	saved   int
+}
+
+func (l *Lists[T]) stepped() bool { return l.log.stepped(l.scope) }
+
+func (l *Lists[T]) undo() bool {
+	return l.log.undo(l.scope, func(b *listBefore[T]) bool {
+		c := b.at
+		if b.dropped == nil {
+			c.all, c.next = slices.Delete(c.all, len(c.all)-1, len(c.all)), c.next-1
+			return true
+		}
+		for _, it := range b.dropped {
+			c.bytes += it.size
+		}
+		c.all, c.saved, c.dropped = append(b.dropped, c.all...), c.saved+b.saved, c.dropped[:len(c.dropped)-b.saved]
+		return true
+	})
 }
 
 func (l *Lists[T]) load(c *items[T], sub []byte, expiry int64, value string) error {

@@ -14,6 +14,7 @@ type Maps[K comparable, V any] struct {
 	values Coding[V]
 	sub    []byte
 	timed  bool
+	log    undoLog[entryBefore[K, V]]
 }
 
 type entries[K comparable, V any] struct {
@@ -80,6 +81,11 @@ func (m *Maps[K, V]) Edit(key string, k K) (value *V, added bool) {
 	} else if m.scope.expired(e.expiry) {
 		e.value, added = *new(V), true
 	}
+	before := m.log.next(m.scope)
+	before.in, before.entry, before.was, before.added, before.deep = c, e, e.item, added, nil
+	if m.values.Refers && !added {
+		before.deep = m.values.copy(m.scope, &e.value)
+	}
 	e.expiry = 0
 	c.change(e)
 	return &e.value, added
@@ -95,8 +101,40 @@ func (c *entries[K, V]) change(e *entry[K, V]) {
 func (m *Maps[K, V]) Delete(key string, k K) {
 	k = m.plain(k)
 	if c := m.get(key); c != nil && c.contents.live.find(k) != nil {
-		m.edit(key).contents.remove(c.contents.live.find(k))
+		m.remove(&m.edit(key).contents, c.contents.live.find(k))
 	}
+}
+
+type entryBefore[K comparable, V any] struct {
+	in    *entries[K, V]
+	entry *entry[K, V]
+	was   item[V]
+	deep  *deepCopy
+	added bool
+}
+
+func (m *Maps[K, V]) stepped() bool { return m.log.stepped(m.scope) }
+
+func (m *Maps[K, V]) undo() bool {
+	return m.log.undo(m.scope, func(b *entryBefore[K, V]) bool {
+		switch e := b.entry; {
+		case b.added:
+			b.in.remove(e)
+		case e.removed:
+			e.removed, b.in.bytes = false, b.in.bytes+e.size
+			b.in.live.insert(e)
+		default:
+			e.item = b.was
+		}
+		return m.values.restore(b.deep, &b.entry.value)
+	})
+}
+
+func (m *Maps[K, V]) remove(c *entries[K, V], e *entry[K, V]) {
+	if !m.scope.expired(e.expiry) {
+		m.log.add(m.scope, entryBefore[K, V]{in: c, entry: e})
+	}
+	c.remove(e)
 }
 
 func (c *entries[K, V]) remove(e *entry[K, V]) {
@@ -109,7 +147,7 @@ func (c *entries[K, V]) remove(e *entry[K, V]) {
 func (m *Maps[K, V]) Clear(key string) {
 	if c := m.get(key); c != nil && c.contents.live.len() > 0 {
 		for e := range m.edit(key).contents.live.all {
-			c.contents.remove(e)
+			m.remove(&c.contents, e)
 		}
 	}
 }

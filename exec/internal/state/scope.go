@@ -67,6 +67,10 @@ type Scope struct {
 	Now time.Time
 	// Touches counts the calls that could change something.
 	Touches uint64
+	// Step changes at the start of each call that may have to be undone.
+	Step *uint64
+	// Careful has values that refer to other memory copied before they are changed. That is slow, but without it they cannot be undone.
+	Careful bool
 
 	tables []table
 	// cached is the size of the cache. Of that, changed is dirty, and unsettled was sealed by each open transaction.
@@ -89,6 +93,9 @@ type table interface {
 	seal(*Changes) error
 	// evict drops what is committed until the scope has no more than a size.
 	evict(downTo int)
+	// stepped reports whether the step under way has changed it, and undo whether it could take that back.
+	stepped() bool
+	undo() bool
 }
 
 // Cold reports whether Fetch could be of use.

@@ -59,6 +59,7 @@ type Timers struct {
 	Sets int
 	// Ending is true while timers fire for the end of input.
 	Ending bool
+	log    undoLog[*knownTimer]
 }
 
 // OpenTimers adds timers to a scope.
@@ -95,6 +96,17 @@ func (t *Timers) change(timer Timer, set bool) {
 	}
 	k.afterEnd = t.Ending
 	t.mark(k, set)
+	t.log.add(t.scope, k)
+}
+
+func (t *Timers) stepped() bool { return t.log.stepped(t.scope) }
+
+// undo cannot know whether a timer beyond the horizon was set before.
+func (t *Timers) undo() bool {
+	return t.log.undo(t.scope, func(k **knownTimer) bool {
+		t.mark(*k, !(*k).set)
+		return t.loaded((*k).Timer)
+	})
 }
 
 func (t *Timers) add(timer Timer) *knownTimer {

@@ -50,7 +50,7 @@ func TestTimersReadTheirKeysInBatchesHoweverTheirPagesFall(t *testing.T) {
 	codec, _ := tuple.NewCodec[int]()
 	reads := 0
 	open := func(stored Changes) (*Scope, *Timers, *Values[int]) {
-		s := &Scope{Read: readerOf(stored, &reads), EndGroup: tuple.KeyGroups, Budget: 4 << 20, Number: 1}
+		s := &Scope{Step: new(uint64), Read: readerOf(stored, &reads), EndGroup: tuple.KeyGroups, Budget: 4 << 20, Number: 1}
 		return s, OpenTimers(s, conf.Slot{ID: 1}), OpenValues(s, conf.Slot{ID: 2, State: conf.State{Kind: conf.ValueState}}, Coding[int]{Codec: codec})
 	}
 	var stored Changes
@@ -77,7 +77,7 @@ func TestTimersReadTheirKeysInBatchesHoweverTheirPagesFall(t *testing.T) {
 
 func TestAKeyThatCannotBeReadIsNotTakenForEmpty(t *testing.T) {
 	codec, _ := tuple.NewCodec[int]()
-	s := &Scope{EndGroup: tuple.KeyGroups, Number: 1, Read: func([]control.Query) []control.Answer { return []control.Answer{{Cut: true}} }}
+	s := &Scope{Step: new(uint64), EndGroup: tuple.KeyGroups, Number: 1, Read: func([]control.Query) []control.Answer { return []control.Answer{{Cut: true}} }}
 	values := OpenValues(s, conf.Slot{ID: 1, State: conf.State{Kind: conf.ValueState}}, Coding[int]{Codec: codec})
 	s.Read = func([]control.Query) []control.Answer { return nil }
 	defer func() {

@@ -6,6 +6,7 @@ import "github.com/gale/gale/conf"
 type Values[T any] struct {
 	cells[single[T]]
 	coding Coding[T]
+	log    undoLog[valueBefore[T]]
 }
 
 type single[T any] struct {
@@ -32,12 +33,14 @@ func (v *Values[T]) Get(key string) (value T, ok bool) {
 func (v *Values[T]) Edit(key string) *T {
 	if c := v.byKey.find(key); c != nil && c.dirty == v.scope.Number && c.contents.present {
 		v.scope.Touches++
+		v.remember(&c.contents)
 		return &c.contents.value
 	}
 	c := &v.edit(key).contents
 	if v.scope.expired(c.expiry) {
-		c.item = item[T]{}
+		*c = single[T]{}
 	}
+	v.remember(c)
 	c.present, c.expiry = true, 0
 	return &c.value
 }
@@ -45,8 +48,34 @@ func (v *Values[T]) Edit(key string) *T {
 // Delete removes a key's value.
 func (v *Values[T]) Delete(key string) {
 	if c := v.get(key); c != nil && c.contents.present {
-		v.edit(key).contents = single[T]{}
+		if c = v.edit(key); !v.scope.expired(c.contents.expiry) {
+			v.log.add(v.scope, valueBefore[T]{at: &c.contents, was: c.contents})
+		}
+		c.contents = single[T]{}
 	}
+}
+
+type valueBefore[T any] struct {
+	at   *single[T]
+	was  single[T]
+	deep *deepCopy
+}
+
+func (v *Values[T]) remember(c *single[T]) {
+	before := v.log.next(v.scope)
+	before.at, before.was, before.deep = c, *c, nil
+	if v.coding.Refers && c.present {
+		before.deep = v.coding.copy(v.scope, &c.value)
+	}
+}
+
+func (v *Values[T]) stepped() bool { return v.log.stepped(v.scope) }
+
+func (v *Values[T]) undo() bool {
+	return v.log.undo(v.scope, func(b *valueBefore[T]) bool {
+		*b.at = b.was
+		return v.coding.restore(b.deep, &b.at.value)
+	})
 }
 
 func (v *Values[T]) load(c *single[T], _ []byte, expiry int64, value string) error {

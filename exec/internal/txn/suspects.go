@@ -4,11 +4,11 @@ import (
 	"maps"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/gale/gale/exec/internal/failure"
 )
 
 const (
-	// ManyTuples failing in a row, with none passing after them, is an outage, and no fault of theirs.
-	ManyTuples = 3
 	// maxSuspects bounds one bolt's. Those beyond it are found in later attempts.
 	maxSuspects = 1 << 16
 )
@@ -54,7 +54,7 @@ func (s Suspects) After(found Findings) (next Suspects, outage bool) {
 			unmatched++
 		}
 	}
-	if len(found.Streak) == 0 || len(found.Streak) < ManyTuples && !s[found.Streak[0]].opener && (found.PassedAny || unmatched < ManyTuples) {
+	if len(found.Streak) == 0 || len(found.Streak) < failure.ManyTuples && !s[found.Streak[0]].opener && (found.PassedAny || unmatched < failure.ManyTuples) {
 		return next, false
 	}
 	maps.DeleteFunc(next, func(_ uint64, suspect Suspect) bool { return suspect.unmatched && suspect.Strikes > 0 })

@@ -11,10 +11,10 @@ import (
 // measurePeriod is the least time between two reports that carry measures. It is a little under twice quietPeriod.
 const measurePeriod = 900 * time.Millisecond
 
-// measure returns the engine's measures, with those of the process.
+// measure returns the worker's measures, with those of the process.
 func (r *reporter) measure() []conf.Measure {
 	r.measured = time.Now()
-	all := r.engine.Measures()
+	all := r.worker.Measures()
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for bad arguments
 	all[0].Count(conf.CPU, float64(usage.Utime.Nano()+usage.Stime.Nano()))

@@ -20,13 +20,13 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/internal/blackbox"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/transport/link"
 	"github.com/gale/gale/transport/multiplex"
 )
 
 // Build makes a program's topology. The source is nil unless the program runs a topology file.
-type Build func(source *conf.Source) (conf.Topology, engine.Program, error)
+type Build func(source *conf.Source) (conf.Topology, task.Program, error)
 
 // Serve does what the process was launched for.
 func Serve(build Build) error {
@@ -84,7 +84,7 @@ func sameWiring(submitted, built *conf.Topology) error {
 	return nil
 }
 
-func runAll(ctx context.Context, launch control.Launch, program engine.Program) error {
+func runAll(ctx context.Context, launch control.Launch, program task.Program) error {
 	orphaned := func(err error) bool {
 		if launch.Network == nil {
 			return errors.Is(err, control.ErrUnreachable)
@@ -97,7 +97,7 @@ func runAll(ctx context.Context, launch control.Launch, program engine.Program) 
 	var workers sync.WaitGroup
 	errs := make([]error, len(launch.Workers))
 	for i, id := range launch.Workers {
-		config := engine.Config{
+		config := Config{
 			Topology: launch.Topology, Program: program, Worker: id, Node: launch.Node,
 			Host: control.Dial(launch.Socket, launch.Run, id), Log: log,
 		}
@@ -110,9 +110,9 @@ func runAll(ctx context.Context, launch control.Launch, program engine.Program) 
 			if launch.Network != nil {
 				defer openBox(&config, launch)()
 			}
-			e := engine.New(config)
-			defer openDoor(e, launch)()
-			errs[i] = Run(ctx, e, orphaned)
+			w := New(config)
+			defer openDoor(w, launch)()
+			errs[i] = Run(ctx, w, orphaned)
 		})
 	}
 	workers.Wait()
@@ -120,7 +120,7 @@ func runAll(ctx context.Context, launch control.Launch, program engine.Program) 
 }
 
 // openBox gives a cluster's worker its black box, and returns how to close it. A worker can do without one.
-func openBox(config *engine.Config, launch control.Launch) (closeBox func()) {
+func openBox(config *Config, launch control.Launch) (closeBox func()) {
 	path := filepath.Join(filepath.Dir(launch.Socket), control.BoxFolder, fmt.Sprint(launch.Run, ".", config.Worker))
 	executors := config.Topology.Executors()
 	box, err := blackbox.Open(path, executors[len(executors)-1].First+1)
@@ -134,14 +134,14 @@ func openBox(config *engine.Config, launch control.Launch) (closeBox func()) {
 }
 
 // openDoor lets the node reach a worker, and returns how to close the door. Answers that are ready still leave.
-func openDoor(e *engine.Engine, launch control.Launch) (closeDoor func()) {
-	listener, err := control.Listen(control.DoorPath(launch.Doors, launch.Run, e.Worker))
+func openDoor(w *Worker, launch control.Launch) (closeDoor func()) {
+	listener, err := control.Listen(control.DoorPath(launch.Doors, launch.Run, w.Flow.ID))
 	if err != nil {
-		e.Log.Warn("this worker cannot take requests", "cause", err)
+		w.Log.Warn("this worker cannot take requests", "cause", err)
 		return func() {}
 	}
 	calls := new(multiplex.Server)
-	server := &http.Server{Handler: control.WithInspection(control.DoorHandler(e, calls), e)}
+	server := &http.Server{Handler: control.WithInspection(control.DoorHandler(w, calls), w)}
 	go server.Serve(listener) //nolint:errcheck // it ends only by Shutdown
 	return func() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)

@@ -1,109 +1,149 @@
-// Package worker runs engines on the orders of their Host, and is the whole life of a worker process.
+// Package worker puts a worker together from a description, runs it on the orders of its Host, and is the whole life of a worker process.
 package worker
 
 import (
 	"context"
-	"os"
-	"reflect"
-	"sync"
+	"log/slog"
 	"time"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/internal/engine"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/blackbox"
+	"github.com/gale/gale/exec/internal/cycle"
+	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/delivery"
+	"github.com/gale/gale/exec/internal/delivery/acked"
+	"github.com/gale/gale/exec/internal/delivery/checkpointed"
+	"github.com/gale/gale/exec/internal/eventtime"
+	"github.com/gale/gale/exec/internal/keyed"
+	"github.com/gale/gale/exec/internal/observe"
+	"github.com/gale/gale/exec/internal/order"
+	"github.com/gale/gale/exec/internal/rpc"
+	"github.com/gale/gale/exec/internal/subscribe"
+	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/internal/trees"
+	"github.com/gale/gale/transport/link"
 )
 
-const (
-	// A worker reports every busyPeriod while its figures move, and every quietPeriod otherwise. While it
-	// starts or winds down it reports every eagerPeriod, because its node is waiting for a few rounds.
-	eagerPeriod = 5 * time.Millisecond
-	eagerRounds = 4
-	busyPeriod  = 100 * time.Millisecond
-	quietPeriod = 500 * time.Millisecond
-
-	reportLimit = 2 * time.Second
-	redialPause = 100 * time.Millisecond
-)
-
-// Run runs one worker until it is ordered to stop, ctx ends, or orphaned returns true for an error of its Host.
-func Run(ctx context.Context, e *engine.Engine, orphaned func(error) bool) error {
-	r := reporter{engine: e}
-	reporting, stopReporting := context.WithCancel(context.Background())
-	var reports sync.WaitGroup
-	reports.Go(func() { r.run(reporting) })
-
-	followOrders(ctx, e, orphaned)
-
-	err := e.Stop()
-	stopReporting()
-	reports.Wait()
-	r.measured = time.Time{}
-	r.send()
-	return err
+// Config is all that a worker needs from outside.
+type Config struct {
+	Topology conf.Topology
+	Program  task.Program
+	Worker   int
+	Node     string
+	Host     control.Host
+	Network  link.Network
+	Log      *slog.Logger
+	// Box is nil for a worker that is not restarted when its process dies.
+	Box *blackbox.Box
 }
 
-func followOrders(ctx context.Context, e *engine.Engine, orphaned func(error) bool) {
-	for seen := uint64(0); ctx.Err() == nil; {
-		orders, err := e.Host.Orders(ctx, seen)
-		switch {
-		case err != nil && orphaned(err):
-			e.Log.Error("stopping, because the node is gone", "cause", err)
-			return
-		case err != nil:
-			select {
-			case <-time.After(redialPause):
-			case <-ctx.Done():
-			}
-		case orders.Stop || orders.Assignment.Worker(e.Worker) == nil:
-			return
-		default:
-			e.Apply(orders)
-			seen = orders.Version
+// Worker runs one share of a topology. Any goroutine may use it.
+type Worker struct {
+	*task.Worker
+	delivery delivery.Delivery
+}
+
+// New starts a worker with no executors. It owns the network.
+func New(c Config) *Worker {
+	shared := &task.Worker{Topology: &c.Topology, Settings: c.Topology.Settings(), Program: c.Program, Node: c.Node, Host: c.Host, Log: c.Log}
+	shared.Flow = dataflow.NewWorker(shared.Topology, c.Worker, c.Network, c.Log)
+	shared.Acker = trees.New(shared.Flow)
+	shared.Features = []task.Feature{newHooks(shared), subscribe.New(shared), rpc.New(shared), cycle.New(shared), order.New(shared), keyed.Feature{}, new(eventtime.Feature)}
+	if c.Box != nil {
+		shared.Features = append(shared.Features, c.Box)
+	}
+	shared.Features = append(shared.Features, observe.New(shared))
+	w := &Worker{Worker: shared}
+	if c.Topology.Transactional() {
+		w.delivery = checkpointed.New(shared)
+	} else {
+		w.delivery = acked.New(shared, func() bool { r := w.Report(); return r.Ended || !r.Active })
+	}
+	w.Flow.Listen(dataflow.LinkListener{Up: func(*dataflow.Peer) { w.remind() }})
+	if w.Settings.TimeoutsOn {
+		w.Background.Go(w.sweep)
+	}
+	return w
+}
+
+func (w *Worker) remind() {
+	for _, f := range w.Features {
+		if r, ok := f.(task.Reminder); ok {
+			r.Remind()
 		}
 	}
 }
 
-type reporter struct {
-	engine   *engine.Engine
-	sequence uint64
-	measured time.Time
-}
-
-func (r *reporter) run(ctx context.Context) {
-	var previous conf.Report
-	for eager := 0; ; eager-- {
-		report := r.send()
-		period := quietPeriod
-		if !reflect.DeepEqual(report, previous) {
-			period = busyPeriod
-			if report.Idle {
-				eager = eagerRounds
-			}
-		}
-		if previous = report; eager > 0 && (report.Ended || !report.Active) {
-			period = eagerPeriod
-		}
+func (w *Worker) sweep() {
+	ticker := time.NewTicker(w.SweepPeriod())
+	defer ticker.Stop()
+	for {
 		select {
-		case <-time.After(period):
-		case <-r.engine.Changed():
-			eager = eagerRounds
-			time.Sleep(time.Millisecond) // changes come in bursts
-		case <-ctx.Done():
+		case <-ticker.C:
+			w.delivery.Sweep()
+		case <-w.Flow.Context().Done():
 			return
 		}
 	}
 }
 
-// send returns the report as it was before it was numbered.
-func (r *reporter) send() conf.Report {
-	ctx, cancel := context.WithTimeout(context.Background(), reportLimit)
-	defer cancel()
-	report := r.engine.Report()
-	numbered := report
-	r.sequence++
-	numbered.PID, numbered.Sequence = os.Getpid(), r.sequence
-	if time.Since(r.measured) >= measurePeriod {
-		numbered.Measures = r.measure()
+// Apply carries out orders whose assignment includes this worker.
+func (w *Worker) Apply(orders control.Orders) {
+	w.Changing.Lock()
+	defer w.Changing.Unlock()
+	before := w.Flow.View()
+	if w.Flow.Context().Err() != nil || orders.Assignment.Generation < before.Assignment.Generation {
+		return
 	}
-	_ = r.engine.Host.Report(ctx, numbered) // the next one replaces it
-	return report
+	task.FeatureOf[subscribe.Feature](w.Worker).Knobs.Set(orders.Knobs)
+	w.Resending.Store(orders.Resending)
+	if epoch, taken := w.delivery.Apply(orders); taken {
+		if w.Flow.View() != before {
+			w.remind()
+		}
+		w.Flow.Join(epoch, orders.Endpoints)
+	}
+}
+
+// Stop closes every task without draining, saves positions and leaves the network.
+func (w *Worker) Stop() error {
+	w.Changing.Lock()
+	defer w.Changing.Unlock()
+	w.Flow.Stop()
+	w.Background.Wait()
+	task.FeatureOf[hooks](w.Worker).shutDown()
+	return w.Flow.Close()
+}
+
+// Report returns the worker's state and figures. The caller sets PID and Sequence.
+func (w *Worker) Report() conf.Report {
+	return w.Flow.Report(func(r *conf.Report, x *dataflow.Executor) {
+		if x != nil {
+			task.Of(x).AddTo(r)
+			return
+		}
+		r.Active = r.Active || w.Active.Load()
+		w.delivery.AddTo(r)
+		if own := w.Flow.View().Assignment.Worker(w.Flow.ID); own != nil && own.Acker != 0 {
+			r.Tasks = append(r.Tasks, conf.TaskReport{Task: own.Acker, Component: conf.Acker, State: conf.TaskRunning, Counts: w.Acker.Counts()})
+		}
+	})
+}
+
+// Measures returns the worker's own, and then that of each task that it has ever run.
+func (w *Worker) Measures() []conf.Measure {
+	all := task.FeatureOf[observe.Feature](w.Worker).Measures()
+	w.delivery.Measure(&all[0].Tally)
+	return all
+}
+
+// Serve has the tasks of a component answer requests in turn.
+func (w *Worker) Serve(ctx context.Context, component string, body []byte) ([]byte, error) {
+	return task.FeatureOf[rpc.Feature](w.Worker).Serve(ctx, component, body)
+}
+
+// Watch calls send with the events of a tap or a trace, until that fails or ctx ends.
+func (w *Worker) Watch(ctx context.Context, watch conf.Watch, send func(conf.Event) error) error {
+	return task.FeatureOf[observe.Feature](w.Worker).Watch(ctx, watch, send)
 }

@@ -1,0 +1,190 @@
+package dataflow
+
+import (
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Rows are tuples in one form in memory. They are encoded only for a link, or for a reader that needs another form.
+type Rows interface {
+	Len() int
+	// Append appends a row's encoding.
+	Append(buf []byte, row int) []byte
+	// Hashes appends the hash of the key of each row in [from, to).
+	Hashes(hashes []uint64, key *tuple.Key, from, to int) []uint64
+	// AppendAll appends the encoding of each row, behind its size.
+	AppendAll(buf []byte) []byte
+	// Size returns about that of a row's encoding.
+	Size(row int) int
+	// Take appends some rows of another, unless that has another form.
+	Take(other Rows, rows []int32) (sameForm bool)
+	Truncate(length int)
+	// Empty returns new rows of the same form.
+	Empty() Rows
+}
+
+// Typed rows are plain structs, which share nothing that could change.
+type Typed[T any] struct {
+	Items   []T
+	Plan    *tuple.Plain
+	scratch []byte
+}
+
+func (r *Typed[T]) Len() int    { return len(r.Items) }
+func (r *Typed[T]) Empty() Rows { return &Typed[T]{Plan: r.Plan} }
+
+func (r *Typed[T]) Append(buf []byte, row int) []byte {
+	return r.Plan.Append(buf, unsafe.Pointer(&r.Items[row]))
+}
+
+func (r *Typed[T]) Hashes(hashes []uint64, key *tuple.Key, from, to int) []uint64 {
+	if offset, isText := r.Plan.TextKey(key); isText {
+		for i := from; i < to; i++ {
+			hashes = append(hashes, tuple.HashText(*(*string)(unsafe.Add(unsafe.Pointer(&r.Items[i]), offset))))
+		}
+		return hashes
+	}
+	for i := from; i < to; i++ {
+		r.scratch = r.Append(r.scratch[:0], i)
+		hashes = append(hashes, key.Hash(r.scratch))
+	}
+	return hashes
+}
+
+func (r *Typed[T]) AppendAll(buf []byte) []byte {
+	return r.Plan.AppendSized(buf, unsafe.Pointer(unsafe.SliceData(r.Items)), unsafe.Sizeof(*new(T)), len(r.Items))
+}
+
+func (r *Typed[T]) Size(row int) int { return r.Plan.Size(unsafe.Pointer(&r.Items[row])) }
+
+func (r *Typed[T]) Take(other Rows, rows []int32) bool {
+	from, sameForm := other.(*Typed[T])
+	if sameForm {
+		r.Items = gather(r.Items, from.Items, rows)
+	}
+	return sameForm
+}
+
+// gather takes rows in ascending order.
+func gather[T any](to, from []T, rows []int32) []T {
+	if len(rows) > 0 && int(rows[len(rows)-1]-rows[0]) == len(rows)-1 {
+		return append(to, from[rows[0]:][:len(rows)]...)
+	}
+	start := len(to)
+	to = slices.Grow(to, len(rows))[:start+len(rows)]
+	for i, added := 0, to[start:][:len(rows)]; i < len(rows); i++ {
+		added[i] = from[rows[i]]
+	}
+	return to
+}
+
+func (r *Typed[T]) Truncate(length int) {
+	clear(r.Items[length:])
+	r.Items = r.Items[:length]
+}
+
+// Encoded rows are strings that never change, so a reader may keep any part of one.
+type Encoded struct{ Items []string }
+
+func (r *Encoded) Len() int                          { return len(r.Items) }
+func (r *Encoded) Empty() Rows                       { return &Encoded{} }
+func (r *Encoded) Append(buf []byte, row int) []byte { return append(buf, r.Items[row]...) }
+
+func (r *Encoded) Hashes(hashes []uint64, key *tuple.Key, from, to int) []uint64 {
+	for _, item := range r.Items[from:to] {
+		hashes = append(hashes, key.Hash(unsafe.Slice(unsafe.StringData(item), len(item)))) // it only reads
+	}
+	return hashes
+}
+
+func (r *Encoded) AppendAll(buf []byte) []byte {
+	for _, item := range r.Items {
+		buf = tuple.AppendText(buf, item)
+	}
+	return buf
+}
+
+func (r *Encoded) Size(row int) int { return len(r.Items[row]) }
+
+func (r *Encoded) Take(other Rows, rows []int32) bool {
+	from, sameForm := other.(*Encoded)
+	if sameForm {
+		r.Items = gather(r.Items, from.Items, rows)
+	}
+	return sameForm
+}
+
+func (r *Encoded) Truncate(length int) {
+	clear(r.Items[length:])
+	r.Items = r.Items[:length]
+}
+
+// Arena turns bytes into strings that never change, with one allocation for many.
+type Arena struct {
+	chunk   strings.Builder
+	scratch []byte
+}
+
+// Keep returns a copy.
+func (a *Arena) Keep(data []byte) string {
+	if a.chunk.Cap()-a.chunk.Len() < len(data) {
+		a.chunk.Reset()
+		a.chunk.Grow(max(len(data), 16<<10))
+	}
+	a.chunk.Write(data)
+	all := a.chunk.String()
+	return all[len(all)-len(data):]
+}
+
+// Row returns a row's encoding.
+func (a *Arena) Row(rows Rows, row int) string {
+	if encoded, ok := rows.(*Encoded); ok {
+		return encoded.Items[row]
+	}
+	a.scratch = rows.Append(a.scratch[:0], row)
+	return a.Keep(a.scratch)
+}
+
+// View is Row for a reader that is done with the string before its next call of the arena.
+func (a *Arena) View(rows Rows, row int) string {
+	if encoded, ok := rows.(*Encoded); ok {
+		return encoded.Items[row]
+	}
+	a.scratch = rows.Append(a.scratch[:0], row)
+	return unsafe.String(unsafe.SliceData(a.scratch), len(a.scratch))
+}
+
+// Views reads the encodings of rows, mostly in order. It encodes all of them at once, which is much faster than one by one.
+type Views struct {
+	encoded []byte
+	// The row next starts at rest, and latest is the one before.
+	next         int
+	rest, latest string
+}
+
+// Reset must precede the first At of other rows, and ends the life of the strings so far.
+func (v *Views) Reset() { v.next = 0 }
+
+// At returns a row's encoding.
+func (v *Views) At(rows Rows, row int) string {
+	if encoded, ok := rows.(*Encoded); ok {
+		return encoded.Items[row]
+	}
+	if v.next == 0 {
+		v.encoded = rows.AppendAll(v.encoded[:0])
+	}
+	if v.next == 0 || row < v.next-1 {
+		v.rest, v.next = unsafe.String(unsafe.SliceData(v.encoded), len(v.encoded)), 0
+	}
+	for ; v.next <= row; v.next++ {
+		size, width := uint64(v.rest[0]), 1
+		if size >= 0x80 {
+			size, width = tuple.Uvarint(v.rest)
+		}
+		v.latest, v.rest = v.rest[width:width+int(size)], v.rest[width+int(size):]
+	}
+	return v.latest
+}

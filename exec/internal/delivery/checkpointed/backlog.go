@@ -1,0 +1,60 @@
+package checkpointed
+
+import (
+	"time"
+
+	"github.com/gale/gale/exec/internal/task"
+)
+
+// patience is how long a bolt may keep a barrier waiting by its own work. Then the barrier overtakes its input.
+const patience = 2 * time.Second
+
+// backlog lets barriers overtake the input of a task that has turned slow. All its input then goes into its queue untried, and so
+// commits as state. The task works through that between barriers, and spouts are held back until it has.
+type backlog struct {
+	on bool
+	// heldRecords has, by serial, the keys under which inputs that a child still holds are stored.
+	heldRecords map[uint64][]byte
+}
+
+// Overdue reports whether a barrier is waiting for a bolt that should now put off its input, with Task.Defer.
+func Overdue(t *task.Task) bool {
+	p := Of(t)
+	return p != nil && !task.OnlyRequests(t.Tags) && (p.retries.backlog.on && t.Exec.HasWork() || p.retries.overdue())
+}
+
+func (r *retries) mayBeOvertaken() bool {
+	return !r.gathers() && len(task.Parts[task.Sequencer](r.Task)) == 0
+}
+
+func (r *retries) overdue() bool {
+	x := r.x
+	return !r.backlog.on && x.Now-x.Stalled-x.workingSince > patience && x.number != 0 && x.called() != nil && r.mayBeOvertaken()
+}
+
+func (r *retries) setBacklog(on bool) {
+	if r.backlog.on == on {
+		return
+	}
+	r.backlog.on = on
+	r.Reinspect()
+	if on {
+		r.x.attempt.tellAll(notice{Backlogs: 1})
+	} else {
+		r.x.attempt.tellAll(notice{Backlogs: -1})
+	}
+}
+
+// yields reports whether the backlog must wait, because there may be a barrier to let through.
+func (r *retries) yields() bool {
+	return r.backlog.on && (r.x.Undisturbed || r.x.InBatch() || r.x.HasWork())
+}
+
+// awaitHeld waits at a barrier for what the task holds. Inputs with a child, of which nothing has come, are waited for only so long.
+func (r *retries) awaitHeld() (settled bool) {
+	until := r.Now() + patience/2
+	r.Drain(func() bool {
+		return !r.Doomed() && (r.Now() < until || !r.Component.Unfused || r.State.Opened() || !r.mayBeOvertaken() || !r.HoldsOnlyUntouched())
+	})
+	return r.Open() == 0
+}

@@ -1,0 +1,176 @@
+package checkpointed
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/failure"
+	"github.com/gale/gale/exec/internal/state"
+	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// The kinds of output.
+const (
+	outputPrepared = 'p'
+	outputRejected = 'r'
+)
+
+const outputChunk = 1 << 20
+
+// MaxOwed bounds the output that waits for one task's sink. Up to that, a sink that is down holds up nothing else.
+const MaxOwed = 128 << 20
+
+// output is what a transaction has for the outside world. It is stored with the state, from before the commit
+// until after it has been applied, so it is applied at least once and never too soon.
+type output struct {
+	task.Transaction
+	kind   byte
+	data   []byte
+	chunks int
+}
+
+// outputs are one task's.
+type outputs struct {
+	part *Part
+	// Those in fresh are of the transaction under way, as is rejected. Those in applied are still to be deleted.
+	fresh, stored, applied []output
+	rejected               []conf.Rejected
+	// failures counts those in a row of the oldest, which is tried again at retryAt.
+	failures int
+	retryAt  time.Duration
+}
+
+func (os *outputs) pending() bool {
+	return len(os.fresh)+len(os.stored)+len(os.applied)+len(os.rejected) > 0
+}
+
+func (os *outputs) due(settled uint64) bool {
+	return len(os.stored) > 0 && os.stored[0].Number <= settled
+}
+
+func (p *Part) owes() bool { return slices.Contains(p.x.attempt.terms.Load().Owing, p.Component.ID) }
+
+// inherits reports whether a task takes over what was stored for a part: its own, or one that is no longer there.
+func (p *Part) inherits(part int) bool { return part%len(p.TasksOf(p.Component.ID)) == p.Index() }
+
+func (os *outputs) restore() {
+	p := os.part
+	if *os = (outputs{part: p}); !p.owes() {
+		return
+	}
+	p.ReadRecords(outputRecord, func(rest, value []byte) {
+		r := tuple.Reader{Rest: string(value)}
+		o := output{kind: rest[10], Transaction: task.Transaction{Run: r.Text(), Number: binary.BigEndian.Uint64(rest), Part: int(binary.BigEndian.Uint16(rest[8:]))}}
+		if !p.inherits(o.Part) {
+			return
+		}
+		if binary.BigEndian.Uint32(rest[11:]) == 0 {
+			os.stored = append(os.stored, o)
+		}
+		last := &os.stored[len(os.stored)-1]
+		last.data, last.chunks = append(last.data, r.Rest...), last.chunks+1
+	})
+}
+
+func (os *outputs) add(kind byte, data []byte) {
+	if len(data) > 0 {
+		os.fresh = append(os.fresh, output{Transaction: os.part.transaction(), kind: kind, data: data})
+	}
+}
+
+// prepare takes what a committer has gathered.
+func (os *outputs) prepare() {
+	if p := os.part; p.Instance.Prepare != nil {
+		_ = p.Call(func() error {
+			data, err := p.Instance.Prepare()
+			if err == nil {
+				os.add(outputPrepared, data)
+			}
+			return err
+		})
+	}
+}
+
+func (o *output) key(chunk int) []byte {
+	key := append(binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint64(nil, o.Number), uint16(o.Part)), o.kind)
+	return binary.BigEndian.AppendUint32(key, uint32(chunk))
+}
+
+// seal stores the transaction's outputs, and deletes those that have been applied.
+func (os *outputs) seal(changes *state.Changes) {
+	if len(os.rejected) > 0 {
+		encoded, _ := json.Marshal(os.rejected) // the tuples in them are JSON already
+		os.add(outputRejected, encoded)
+	}
+	for _, o := range os.applied {
+		for chunk := range o.chunks {
+			os.part.PutRecord(changes, outputRecord, o.key(chunk), nil)
+		}
+	}
+	for _, o := range os.fresh {
+		for data := range slices.Chunk(o.data, outputChunk) {
+			os.part.PutRecord(changes, outputRecord, o.key(o.chunks), append(tuple.AppendText(nil, o.Run), data...))
+			o.chunks++
+		}
+		os.stored = append(os.stored, o)
+	}
+	os.fresh, os.applied, os.rejected = nil, nil, nil
+}
+
+// apply writes, in order, those that have committed. Each is tried for as long as it takes: there is no way back.
+func (os *outputs) apply(settled uint64) {
+	p, x := os.part, os.part.x
+	for os.due(settled) && p.Opened() && !p.Doomed() {
+		if os.failures > 0 && x.Now < os.retryAt && (!os.full() || !x.Pause(os.retryAt-x.Now)) {
+			return
+		}
+		o := os.stored[0]
+		x.Rest()
+		err := task.Guarded(func() error { return os.write(&o) })
+		x.Look()
+		switch {
+		case task.Is[*task.PanicError](err):
+			p.Spoil(err)
+		case err != nil:
+			os.failures++
+			os.retryAt = x.Now + failure.Backoff(os.failures)
+			p.NoteError(fmt.Errorf("write transaction %d: %w", o.Number, err))
+			p.SetState(conf.TaskWaiting)
+		default:
+			if os.failures > 0 {
+				p.SetState(conf.TaskRunning)
+			}
+			o.data, os.stored[0], os.failures = nil, output{}, 0
+			os.stored, os.applied = os.stored[1:], append(os.applied, o)
+		}
+	}
+}
+
+// full reports whether the task must take no more input. Rejected tuples are always waited for, so that a full store pauses the topology.
+func (os *outputs) full() bool {
+	bytes := 0
+	for _, o := range os.stored {
+		bytes += len(o.data)
+	}
+	return bytes > MaxOwed || os.stored[0].kind == outputRejected
+}
+
+func (os *outputs) write(o *output) error {
+	p := os.part
+	if o.kind == outputPrepared {
+		if p.Instance.Commit == nil {
+			return fmt.Errorf("an earlier version of %q prepared it, and this one is no committer", p.Component.ID)
+		}
+		return p.Instance.Commit(o.Transaction, o.data)
+	}
+	var records []conf.Rejected
+	if err := json.Unmarshal(o.data, &records); err != nil {
+		return err
+	}
+	return p.StoreOnce(records)
+}

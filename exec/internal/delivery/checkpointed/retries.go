@@ -1,0 +1,251 @@
+package checkpointed
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/failure"
+	"github.com/gale/gale/exec/internal/task"
+)
+
+// entryBytes is about the memory of an input or an emit that waits, apart from its values.
+const entryBytes = 128
+
+// retries tries a task's failed inputs again in place, as its queue decides. Those that still wait at a barrier commit as state.
+type retries struct {
+	*Part
+	queue failure.Queue[waiting]
+	// due is when the queue next has something to do, unless an input is settled first.
+	due     time.Duration
+	backlog backlog
+	// first is the serial of the input that the queue began with.
+	first uint64
+	// gone has the keys of records whose inputs have left the queue.
+	gone [][]byte
+	// crashed means that the instance is about to be replaced because of an input that is in the queue.
+	crashed, driving bool
+	// resent means that the transaction has had a resent tuple. Its outcome is awaited, so nothing is left waiting.
+	resent bool
+}
+
+type entry = failure.Entry[waiting]
+
+// waiting is an input, with what it has emitted. Record is the key that it is stored under, if it is.
+type waiting struct {
+	input  task.Input
+	emits  []task.Emit
+	record []byte
+}
+
+// retain takes an input of which nothing is left, unless the bolt has lost more than that with it.
+func (r *retries) retain(f *task.Failure) bool {
+	panicked := task.Is[*task.PanicError](f.Err)
+	switch {
+	case !f.Clean || f.Reason == acker.TimedOut || f.Route.From == 0 || task.Is[task.BlamelessError](f.Err) || r.gathers() || r.Doomed(),
+		r.State.Opened() && !f.Returned,
+		panicked && r.Instance.Flush != nil && !r.onlyChildLost(f.Err): // it may have had output for its next Flush
+		return false
+	}
+	e, retried := f.Owner.(*entry)
+	if !retried {
+		e = r.add(f.Input)
+	}
+	if f.Deferred {
+		r.setBacklog(true)
+	}
+	if r.crashed = r.crashed || panicked; f.Innocent {
+		r.queue.Failed(e, nil, r.Now())
+	} else {
+		r.queue.Failed(e, f.Err, r.Now())
+	}
+	r.Exec.Wake()
+	return true
+}
+
+func (r *retries) add(in task.Input) *entry {
+	if r.queue.Empty() {
+		r.Divert, r.first = r.divert, cmp.Or(in.Serial, r.LastSerial()+1)
+		r.Reinspect()
+	}
+	kept := task.Input{Route: in.Route, Encoded: strings.Clone(in.Encoded), Tags: slices.DeleteFunc(slices.Clone(in.Tags), acker.IsRequest)}
+	return r.queue.Add(waiting{input: kept}, r.keyOf(in.Route, kept.Encoded), entryBytes+len(in.Encoded))
+}
+
+// keyOf is never empty for a task with state.
+func (r *retries) keyOf(route dataflow.Route, encoded string) string {
+	if !r.State.Opened() {
+		return ""
+	}
+	return "=" + r.State.KeyOf(route.Input, encoded)
+}
+
+// divert keeps an emit behind the inputs that came before its own. A request's waits for nothing.
+func (r *retries) divert(emit task.Emit) {
+	if task.OnlyRequests(emit.Tags) || emit.Serial != 0 && emit.Serial < r.first {
+		emit.Send()
+		return
+	}
+	e, _ := emit.Owner.(*entry)
+	if e == nil || !e.Waits() {
+		e = r.queue.Tail()
+	}
+	e.Value.emits = append(e.Value.emits, emit)
+	r.queue.Grow(e, entryBytes+len(emit.Encoded))
+}
+
+func (*retries) Executed(time.Duration, error) {}
+
+func (r *retries) Settled(in *task.Input, outcome task.Outcome, _ error) {
+	e, retried := in.Owner.(*entry)
+	if key := r.backlog.heldRecords[in.Serial]; key != nil {
+		delete(r.backlog.heldRecords, in.Serial)
+		r.gone = append(r.gone, key)
+	}
+	switch {
+	case r.queue.Empty() || outcome == task.Failed || task.OnlyRequests(in.Tags):
+	case outcome == task.Probed && !r.Undone():
+		r.Spoil(errors.New("a tuple was tried ahead of its turn, and what it did could not be undone"))
+	case retried && outcome == task.Rejected:
+		r.queue.Finished(e)
+	case retried:
+		r.queue.Passed(e)
+	case outcome == task.Acked && in.Serial > r.first:
+		r.queue.Passed(r.queue.Tail())
+	}
+}
+
+func (r *retries) Alert() bool                     { return !r.queue.Empty() || r.backlog.on }
+func (r *retries) Inspect(*task.Cursor, bool) bool { return r.Alert() }
+
+// Around keeps a later input from overtaking one with its key, and takes no more while the queue is full.
+func (r *retries) Around(process func()) {
+	if r.Owner() != nil || !r.Alert() || task.OnlyRequests(r.Tags) {
+		process()
+		return
+	}
+	for r.drive(false); r.queue.Full() && !r.backlog.on && !r.Doomed(); r.drive(false) {
+		r.wait()
+	}
+	if r.backlog.on || r.queue.Holds(r.keyOf(r.Route, r.Encoded())) {
+		r.add(task.Input{Route: r.Route, Encoded: r.Encoded(), Tags: r.Tags})
+		r.Skip()
+	} else {
+		process()
+	}
+	if r.drive(false); r.queue.Empty() {
+		r.Reinspect()
+	}
+}
+
+// wait lets time pass, or the bolt settle what it holds.
+func (r *retries) wait() {
+	if r.Open() > 0 {
+		r.Drain(func() bool { return !r.Doomed() })
+	} else {
+		r.Exec.Wait(r.due, dataflow.Working)
+	}
+}
+
+func (r *retries) Attend() time.Duration {
+	if r.overdue() && r.x.InBatch() {
+		r.setBacklog(true)
+	}
+	if !r.Alert() {
+		return never
+	}
+	r.drive(false)
+	return r.due
+}
+
+// drive does all that the queue has for now.
+func (r *retries) drive(ended bool) {
+	if r.driving {
+		return
+	}
+	r.driving = true
+	defer func() { r.driving = false }()
+	for r.due = never; !r.Doomed() && !r.yields(); {
+		e, action, until := r.queue.Next(r.Now(), ended)
+		switch action {
+		case failure.Wait:
+			r.due = until
+			r.setBacklog(r.backlog.on && r.Open() > 0)
+			r.showState()
+			return
+		case failure.Try, failure.Probe:
+			in := &e.Value.input
+			if r.Retry(in.Encoded, in.Route, slices.Clone(in.Tags), e, action == failure.Probe); e.Probing() {
+				r.Spoil(errors.New("a tuple that was tried ahead of its turn was held"))
+			}
+		case failure.SetAside:
+			in := e.Value.input
+			in.Owner = e
+			r.SetAside(&in, fmt.Errorf("it failed on its last attempt: %w", e.Err))
+		case failure.Release:
+			r.release(e)
+		}
+	}
+}
+
+func (r *retries) release(e *entry) {
+	if r.queue.Empty() {
+		r.Divert = nil
+	}
+	if r.sendEmits(e); e.Value.record != nil {
+		r.gone = append(r.gone, e.Value.record)
+	}
+}
+
+func (r *retries) sendEmits(e *entry) {
+	for _, emit := range e.Value.emits {
+		emit.Send()
+	}
+	e.Value.emits = nil
+}
+
+func (r *retries) showState() {
+	if r.queue.Outage() {
+		r.SetState(conf.TaskFailing)
+	} else {
+		r.findings.noteRecovery()
+	}
+}
+
+// drain leaves the task with only such inputs as nothing has passed after, and of which nothing has come.
+func (r *retries) drain(ended bool) {
+	ended, r.resent = ended || r.resent, false
+	for r.awaitHeld() && !r.Doomed() {
+		if r.drive(ended); r.Open() == 0 {
+			break
+		}
+	}
+	for e := range r.queue.All() { // what came of no input, or of one that was rejected, commits now
+		r.sendEmits(e)
+	}
+}
+
+// waits reports whether the task has inputs that it has yet to process.
+func (r *retries) waits() bool { return !r.queue.Empty() || r.Open() > 0 }
+
+// Kept yields the tags of all that is in the queue.
+func (r *retries) Kept(yield func([]task.Tag) bool) {
+	for e := range r.queue.All() {
+		if e.Waits() && !yield(e.Value.input.Tags) || len(e.Value.emits) > 0 && !yield(e.Value.emits[0].Tags) {
+			return
+		}
+	}
+}
+
+// suspend lets emits pass the queue, until what it returns is called.
+func (r *retries) suspend() (resume func()) {
+	divert := r.Divert
+	r.Divert = nil
+	return func() { r.Divert = divert }
+}

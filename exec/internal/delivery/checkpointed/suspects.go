@@ -1,0 +1,185 @@
+package checkpointed
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/failure"
+	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/internal/txn"
+)
+
+// suspects is an executor's side of the inputs that spoiled earlier attempts, because what they did could not be undone.
+type suspects struct {
+	byBolt map[string]txn.Suspects
+	// metIn is the last transaction that had one of them.
+	metIn uint64
+
+	// mu guards underWay, which is the input of a bolt that has suspects, for the sweep.
+	mu       sync.Mutex
+	underWay underWay
+}
+
+type underWay struct {
+	part        *Part
+	fingerprint uint64
+	streak      []uint64
+	passedAny   bool
+}
+
+// findings is what one task has seen of such failures in this attempt.
+type findings struct {
+	*Part
+	x      *bolts
+	failed txn.Suspects
+	// streak holds the inputs that have failed in a row, while the count of those acked has been ackedAtStreak.
+	streak        []uint64
+	ackedAtStreak uint64
+}
+
+// Judge spoils the transaction. Only an input that failed on its own gets a strike.
+func (x *bolts) Judge(t *task.Task, failures []task.Failure) {
+	guilty := 0
+	for i := range failures {
+		if !failures[i].Innocent {
+			guilty++
+		}
+	}
+	for i := range failures {
+		f := &failures[i]
+		if !task.OnlyRequests(f.Tags) {
+			Of(t).findings.accuse(f, guilty == 1 && !f.Innocent)
+		}
+		t.Fail(f, acker.OnNobody)
+	}
+}
+
+func (fs *findings) accuse(f *task.Failure, alone bool) {
+	if fs.x.spoil(fs.Task, f.Err); fs.failed == nil {
+		fs.failed = txn.Suspects{}
+	}
+	fingerprint := txn.Fingerprint(f.Encoded)
+	if _, known := fs.failed[fingerprint]; alone && !task.Is[*task.UnavailableError](f.Err) && !task.Is[task.BlamelessError](f.Err) {
+		fs.failed[fingerprint] = txn.Suspect{Strikes: 1, Cause: task.Clipped(f.Err.Error())}
+		if fs.streak = append(fs.streakNow(), fingerprint); len(fs.streak) == failure.ManyTuples {
+			fs.SetState(conf.TaskFailing) // the rest of the transaction may be slow to fail
+		}
+	} else if !known {
+		fs.failed[fingerprint] = txn.Suspect{}
+	}
+}
+
+// streakNow returns the inputs that have failed since the task last passed one.
+func (fs *findings) streakNow() []uint64 {
+	if fs.ackedAtStreak != fs.Counts.Acked {
+		fs.streak, fs.ackedAtStreak = nil, fs.Counts.Acked
+	}
+	return fs.streak
+}
+
+func (fs *findings) passedAny() bool { return fs.Counts.Acked != fs.Inherited.Acked }
+
+func (fs *findings) Attend() time.Duration {
+	fs.noteRecovery()
+	return never
+}
+
+// noteRecovery ends the state of failing once the task has passed a tuple, or set aside all that failed.
+func (fs *findings) noteRecovery() {
+	if fs.Task.State() == conf.TaskFailing && !fs.retries.queue.Outage() && len(fs.streakNow()) == 0 &&
+		(fs.passedAny() || fs.Counts.Rejected != fs.Inherited.Rejected) {
+		fs.SetState(conf.TaskRunning)
+	}
+}
+
+func (fs *findings) Alert() bool                     { return fs.x.suspects.byBolt[fs.Component.ID] != nil }
+func (fs *findings) Inspect(*task.Cursor, bool) bool { return fs.Alert() }
+
+// Around tries a suspect alone, and sets aside one that has no attempt left.
+func (fs *findings) Around(process func()) {
+	s := &fs.x.suspects
+	if !fs.Alert() {
+		process()
+		return
+	}
+	fingerprint := txn.Fingerprint(fs.Encoded())
+	record, suspected := s.byBolt[fs.Component.ID][fingerprint]
+	if suspected {
+		s.metIn = fs.x.number
+	}
+	if record.Strikes >= fs.Settings.MaxAttempts {
+		fs.streak = append(fs.streakNow(), fingerprint)
+		fs.Conclude(&task.RejectError{Err: fmt.Errorf("it failed on its last attempt: %w", errors.New(record.Cause))})
+		return
+	}
+	defer s.show(s.show(underWay{fs.Part, fingerprint, fs.streakNow(), fs.passedAny()}))
+	if suspected {
+		fs.Isolate(process)
+	} else {
+		process()
+	}
+}
+
+func (s *suspects) show(u underWay) (before underWay) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before, s.underWay = s.underWay, u
+	return before
+}
+
+// rollBackIfSpoiled is called now and then, and with complete set when the transaction has no more input.
+// Tuples are tried until then, so that one rollback finds all the bad ones, and shows whether any pass after them.
+func (x *bolts) rollBackIfSpoiled(complete bool) {
+	trying := func(p *Part) bool { return p.findings.failed != nil && p.Opened() }
+	if x.spoiled == nil || x.rolledBack || !complete && !x.attempt.over() && slices.ContainsFunc(x.parts, trying) {
+		return
+	}
+	setbacks := &x.delivery.setbacks
+	failures, pause := setbacks.count()+1, time.Duration(0)
+	for _, p := range x.parts {
+		if p.findings.failed == nil {
+			continue
+		}
+		found := txn.Findings{Failed: p.findings.failed, Streak: p.findings.streakNow(), PassedAny: p.findings.passedAny()}
+		if setbacks.accuse(x.attempt.stored.Load(), p.Component.ID, found) {
+			p.SetState(conf.TaskFailing)
+		}
+		if len(found.Streak) > 0 && failures < p.Settings.MaxAttempts {
+			pause = failure.Backoff(2*failures + 2) // it may be an outage that few tuples have met so far
+		}
+	}
+	x.rollBack(pause)
+}
+
+// forgetSuspects does so once the attempt has committed, and a whole transaction has had none. A replay that is watched
+// is slow, and may need several. The bound is for new tuples that only look the same.
+func (x *bolts) forgetSuspects() {
+	const most = 16
+	if base := x.attempt.terms.Load().Base; x.attempt.stored.Load() > base && x.number > min(x.suspects.metIn+1, base+most) {
+		x.suspects.byBolt = nil
+	}
+}
+
+// giveUp rolls back for an executor that is stuck in a call. If it is not known on which input, the next attempt watches each.
+func (x *bolts) giveUp() {
+	x.suspects.mu.Lock()
+	culprit := x.suspects.underWay
+	x.suspects.mu.Unlock()
+	var t *task.Task
+	x.UnderWay(func(in *task.Task, _ *dataflow.Batch, _ int) { t = in })
+	found := txn.Findings{Failed: txn.Suspects{}, PassedAny: t.Report().Acked != t.Inherited.Acked}
+	if culprit.part != nil && culprit.part.Task == t {
+		strikes := (t.Settings.MaxAttempts + 1) / 2 // each hang costs a whole time-out
+		found.Streak, found.PassedAny = append(slices.Clone(culprit.streak), culprit.fingerprint), culprit.passedAny
+		found.Failed[culprit.fingerprint] = txn.Suspect{Strikes: strikes, Cause: t.ErrStuck().Error()}
+	}
+	x.delivery.setbacks.accuse(x.attempt.stored.Load(), t.Component.ID, found)
+	t.Log.Error(t.PublishError(t.ErrStuck()))
+	x.attempt.rollBack(fmt.Sprintf("bolt %q: %v", t.Component.ID, t.ErrStuck()), 0)
+}

@@ -1,0 +1,196 @@
+package eventtime
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/delivery/checkpointed"
+	"github.com/gale/gale/exec/internal/keyed"
+	"github.com/gale/gale/exec/internal/state"
+	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/internal/txn"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// timersAtOnce is how many timers one barrier fires, beyond as many as were set since the last. Between is how many fire between looks at the clock.
+const timersAtOnce, timersBetween = 100_000, 1024
+
+// emitsAtOnce is how many tuples one barrier's timers may emit, beyond as many as were set since the last, before the rest wait for the next.
+const emitsAtOnce = 128 << 10
+
+// Clock is a task's.
+type Clock struct {
+	task    *task.Task
+	feature *Feature
+	state   *keyed.State
+	part    *checkpointed.Part
+
+	timers    *state.Timers
+	watermark *txn.Watermark
+	timeField []int
+	// closed is the time up to which all is said or done. While the input is ending, no timer is set beyond horizon.
+	closed, horizon int64
+	sets            int
+	// fired means that a timer of event time has fired since the clock was last stored.
+	fired bool
+}
+
+func (c *Clock) Restore(p *checkpointed.Part) {
+	c.part = p
+	var saved []string
+	if slot, ok := conf.FindSlot(p.Slots(), p.Component.ID, conf.Timers); ok {
+		c.timers = state.OpenTimers(&c.state.Scope, slot)
+		p.ReadRecords(checkpointed.WatermarkRecord, func(rest, value []byte) {
+			if binary.BigEndian.Uint32(rest) == slot.ID {
+				c.closed, saved = max(c.closed, int64(binary.BigEndian.Uint64(value))), append(saved, string(value[8:]))
+			}
+		})
+	}
+	if events := p.Component.EventTime; events != nil {
+		c.watermark = txn.NewWatermark(events.Lag, c.closed)
+		for _, ofTask := range saved {
+			c.watermark.Restore(ofTask)
+		}
+		for _, in := range p.Inputs {
+			c.timeField = append(c.timeField, slices.Index(in.Fields, events.Field))
+		}
+	}
+}
+
+// Seal stores the clock with any other change, and with a timer, whose window may have come and gone in one transaction.
+// Every task fires by the same barriers, so the highest that any has stored holds for all.
+func (c *Clock) Seal(changes *state.Changes, changed bool) {
+	if c.timers == nil || !changed && !c.fired {
+		return
+	}
+	value := binary.BigEndian.AppendUint64(nil, uint64(c.closed))
+	if c.fired = false; c.watermark != nil {
+		value = c.watermark.Save(value)
+	}
+	c.part.PutRecord(changes, checkpointed.WatermarkRecord, binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(nil, c.timers.Slot()), uint16(c.task.Index())), value)
+}
+
+// Levels adds the watermark, if the task has one.
+func (c *Clock) Levels(levels map[conf.Figure]float64) {
+	if c.watermark != nil && c.closed != txn.End && c.closed != txn.Dawn {
+		levels[conf.Watermark] = float64(c.closed / int64(time.Millisecond))
+	}
+}
+
+// Time returns the time of the input under way, in Unix nanoseconds. Time of arrival never runs back.
+func (c *Clock) Time() (int64, error) {
+	if c.watermark == nil {
+		return max(c.state.Scope.Now.UnixNano(), c.closed), nil
+	}
+	if !c.task.Processing {
+		return 0, errors.New("there is an event time only in Process")
+	}
+	return tuple.New(nil, 0, c.task.Encoded()).At(c.timeField[c.task.Route.Input]).EventTime()
+}
+
+// Watermark returns the time up to which timers have fired or, for the input under way, would have at its own partition's pace.
+func (c *Clock) Watermark() int64 {
+	if t := c.task; t.Processing && c.watermark != nil && len(t.Tags) > 0 {
+		return max(c.closed, int64(t.Tags[0].Sequence^signBit))
+	}
+	return c.closed
+}
+
+// SetTimer has the bolt's Timer called for the present key once its clock has reached a time.
+func (c *Clock) SetTimer(at int64) {
+	if at <= c.horizon {
+		c.ownTimers().Set(c.state.Key(), at)
+	}
+}
+
+// CancelTimer undoes SetTimer.
+func (c *Clock) CancelTimer(at int64) { c.ownTimers().Cancel(c.state.Key(), at) }
+
+func (c *Clock) ownTimers() *state.Timers {
+	if c.timers == nil {
+		panic(errors.New("only a bolt with a Timer method has timers"))
+	}
+	return c.timers
+}
+
+// Cross moves the clock by a barrier. A bolt with event time is one partition to those after it.
+func (c *Clock) Cross(arrived, onward *txn.Barrier) {
+	if c.timers != nil {
+		c.fireTimers(arrived, onward)
+	}
+	if c.watermark != nil {
+		if onward.Behind = nil; !c.watermark.Idle() {
+			onward.Behind = []uint64{txn.Partition(c.task.Component.ID, "")}
+		}
+	}
+}
+
+// fireTimers marks the barrier as lagging if too many are due for one transaction.
+func (c *Clock) fireTimers(arrived, onward *txn.Barrier) {
+	due, passed, highest := c.advance(arrived, onward)
+	reach := int64(c.reach())
+	if due == txn.End {
+		c.horizon, c.timers.Ending = highest+reach, true
+		defer func() { c.horizon, c.timers.Ending = txn.End, false }()
+	}
+	var tags []task.Tag
+	if c.watermark != nil {
+		tags = []task.Tag{{Source: txn.Partition(c.task.Component.ID, "")}}
+	}
+	allowed, lastEmit := timersAtOnce+c.timers.Sets-c.sets, c.task.Emits()+uint64(emitsAtOnce+c.timers.Sets-c.sets)
+	c.sets = c.timers.Sets
+	for fired := 0; !c.part.Doomed(); fired++ {
+		timer, isDue := c.timers.Peek(due)
+		if !isDue {
+			c.closed = max(c.closed, passed)
+			return
+		}
+		if fired == allowed || c.task.Emits() >= lastEmit {
+			c.part.Lag(onward)
+			return
+		}
+		// Highest knows nothing of earlier attempts or of resent tuples, but their timers do.
+		if afterEnd := c.timers.Pop(); !afterEnd && reach > 0 && timer.At < txn.End-reach {
+			c.horizon = max(c.horizon, timer.At+reach)
+		}
+		if fired%timersBetween == 0 {
+			c.task.Exec.Look()
+		}
+		if c.timers.FetchFor(timer, due); !c.part.Doomed() { // a read that was given up leaves the key empty
+			c.fire(timer, tags)
+		}
+	}
+}
+
+func (c *Clock) reach() time.Duration {
+	return c.task.Shared().Program.Components[c.task.Component.ID].TimersReach
+}
+
+func (c *Clock) advance(arrived, onward *txn.Barrier) (due, passed, highest int64) {
+	switch {
+	case c.watermark != nil:
+		due = c.watermark.Advance(arrived)
+		forced := int64(c.feature.forced.Load() ^ signBit)
+		return max(due, forced), max(c.watermark.Closed(due, c.reach()), forced), max(c.watermark.Highest(), c.closed)
+	case arrived.Has(txn.Lagging):
+		return txn.Dawn, txn.Dawn, txn.Dawn
+	case !onward.Has(txn.Unended):
+		return txn.End, onward.Time, max(c.state.Scope.Now.UnixNano(), c.closed)
+	}
+	return onward.Time, onward.Time, onward.Time
+}
+
+// fire moves closed to the timer, so that nothing reopens what it closes even if it fires ahead of the watermark.
+func (c *Clock) fire(timer state.Timer, tags []task.Tag) {
+	if c.watermark != nil && timer.At != txn.End {
+		c.closed, c.fired = max(c.closed, timer.At), true
+	}
+	var err error
+	c.state.Under(timer.Key, func() { err = c.task.Under(tags, func() error { return c.task.Instance.Timer(timer.At) }) })
+	if err != nil {
+		c.part.Spoil(err)
+	}
+}

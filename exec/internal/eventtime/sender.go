@@ -1,0 +1,69 @@
+// Package eventtime gives bolts their clocks: that of their events, or else that of the wall. Timers fire by them, at barriers.
+package eventtime
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/gale/gale/exec/internal/keyed"
+	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/internal/txn"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// A watermark rides in a tag's sequence with its top bit flipped, which makes Dawn 0.
+const signBit = 1 << 63
+
+// Feature is a worker's.
+type Feature struct{ forced atomic.Uint64 }
+
+// Force moves every clock of event time on to at least a time, at the next barrier. It is for tests.
+func (f *Feature) Force(to int64) { f.forced.Store(uint64(to) ^ signBit) }
+
+func (f *Feature) Attach(t *task.Task) {
+	t.Extend(&Clock{task: t, feature: f, state: task.Part[keyed.State](t), closed: txn.Dawn, horizon: txn.End})
+	for _, s := range t.Streams {
+		for _, o := range s.Outlets {
+			if events := t.Shared().Flow.Layout.Component(o.Consumer).EventTime; events != nil {
+				c := &sender{clock: txn.Clock{Lag: events.Lag}, consumer: o.Consumer, partition: txn.Partition(o.Consumer, ""),
+					field: slices.Index(s.Schema.Fields, events.Field)}
+				o.Retag = c.retag
+				t.Extend(c)
+			}
+		}
+	}
+}
+
+// sender follows the event time of the tuples on one outlet.
+type sender struct {
+	clock     txn.Clock
+	consumer  string
+	partition uint64
+	field     int
+	tags      []task.Tag
+}
+
+// retag gives a tuple the consumer's own partition, and the watermark that it is behind, if any.
+func (c *sender) retag(encoded string, tags []task.Tag) []task.Tag {
+	watermark := int64(txn.Dawn)
+	if at, err := tuple.New(nil, 0, encoded).At(c.field).EventTime(); err == nil { // otherwise the consumer rejects it
+		var origin task.Tag
+		if i := slices.IndexFunc(tags, func(tag task.Tag) bool { return !task.IsAnnotation(tag) }); i >= 0 {
+			origin = tags[i]
+		}
+		watermark = c.clock.Observe(origin, at)
+	}
+	c.tags = append(c.tags[:0], task.Tag{Source: c.partition, Sequence: uint64(watermark) ^ signBit})
+	for _, tag := range tags {
+		if task.IsTrace(tag) {
+			c.tags = append(c.tags, tag)
+		}
+	}
+	return c.tags
+}
+
+func (c *sender) Stamp(consumer string, b *txn.Barrier) {
+	if consumer == c.consumer {
+		c.clock.Stamp(b)
+	}
+}

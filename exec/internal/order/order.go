@@ -1,0 +1,156 @@
+// Package order keeps parallelism from reordering the tuples of a key, where no grouping was named.
+//
+// At a split, the sender numbers its batches and deals each whole to one task of a stage. The number is a tag, so all that comes of
+// a tuple has it. Marks then say below which number a sender has nothing more to send. The first bolt after the stages
+// is a merge: it takes what its marks cover, by number. Dealing is strict, so a slow task holds back the split, which bounds what a merge keeps.
+package order
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Feature is a worker's.
+type Feature struct {
+	worker *task.Worker
+	plan   *plan
+	kind   dataflow.MarkKind
+	// reminders counts the times that marks may have been lost.
+	reminders atomic.Uint64
+}
+
+// mark has, by origin, the number below which its sender has sent all.
+type mark map[origin]uint64
+
+func (m mark) Append(frame []byte) []byte {
+	for from, number := range m {
+		frame = binary.AppendUvarint(binary.AppendUvarint(frame, from), number)
+	}
+	return frame
+}
+
+func readMark(frame string) (dataflow.Mark, error) {
+	r, m := tuple.Reader{Rest: frame}, mark{}
+	for r.Rest != "" {
+		from := r.Uvarint()
+		m[from] = r.Uvarint()
+	}
+	return m, r.Err()
+}
+
+// New must precede the worker's first assignment.
+func New(w *task.Worker) *Feature {
+	return &Feature{worker: w, plan: newPlan(w.Topology, w.Flow.Layout), kind: w.Flow.NewMarkKind(readMark)}
+}
+
+// Remind has every mark sent again.
+func (f *Feature) Remind() {
+	f.reminders.Add(1)
+	f.worker.Flow.View().WakeAll()
+}
+
+func (f *Feature) Attach(t *task.Task) {
+	x, id := t.Exec, t.Component.ID
+	if len(f.plan.behind[id]) > 0 && x.Buffer == nil && id == x.Component {
+		x.Buffer = newReceiver(x, f.plan.sendersOf(t.Component, f.worker.Flow.Layout), !f.plan.stages[id])
+	}
+	for _, s := range t.Streams {
+		for _, o := range s.Outlets {
+			if index := slices.Index(f.plan.splits, split{o.Consumer, o.Input}); index >= 0 {
+				out := f.senderOf(x)
+				d := &dealer{origin: originOf(t.ID, index), stream: s.Stream, base: uint64(time.Now().UnixNano()), turn: t.ID}
+				out.dealers = append(out.dealers, d)
+				s.Deal(o, d.deal)
+			} else if f.plan.stages[id] && f.plan.stages[o.Consumer] {
+				s.Deal(o, x.Buffer.(*receiver).follow)
+			}
+		}
+	}
+	if f.plan.stages[id] {
+		f.senderOf(x).stage = x.Buffer.(*receiver)
+		t.Extend(sequencer{})
+	}
+}
+
+type sequencer struct{}
+
+func (sequencer) KeepsOrder() {}
+
+// dealer numbers one task's batches at a split. Its numbers start from the clock, so that they go on rising when the task moves.
+type dealer struct {
+	origin       origin
+	stream       *dataflow.Stream
+	base, latest uint64
+	turn         int
+}
+
+func (d *dealer) next() uint64 { return d.base + d.stream.Emitted.Load() }
+
+func (d *dealer) deal([]dataflow.Staged) (turn int, added task.Tag) {
+	if number := d.next(); number != d.latest {
+		d.latest, d.turn = number, d.turn+1
+	}
+	return d.turn, task.Tag{Source: d.origin, Sequence: d.latest}
+}
+
+// follow keeps the tuples of one number together from stage to stage.
+func (r *receiver) follow(tags []dataflow.Staged) (turn int, added task.Tag) {
+	for _, tag := range tags {
+		if r.senders[tag.Source] != nil {
+			return int(xxh3.HashSeed(nil, tag.Sequence) >> 33), task.Tag{}
+		}
+	}
+	return r.exec.First, task.Tag{}
+}
+
+// sender sends an executor's marks.
+type sender struct {
+	*Feature
+	exec    *task.Executor
+	dealers []*dealer
+	// stage is nil unless the executor is of one.
+	stage    *receiver
+	sent     mark
+	reminded uint64
+}
+
+func (f *Feature) senderOf(x *task.Executor) *sender {
+	s := task.Part[sender](x.Tasks[0])
+	if s == nil {
+		s = &sender{Feature: f, exec: x}
+		x.Tasks[0].Extend(s)
+	}
+	return s
+}
+
+func (s *sender) Attend() time.Duration {
+	s.exec.Flush()
+	m, reminders := mark{}, s.reminders.Load()
+	s.exec.WithOutput(func() {
+		for _, d := range s.dealers {
+			m[d.origin] = d.next()
+		}
+	})
+	if s.stage != nil {
+		s.stage.addFinished(m)
+	}
+	if reminders != s.reminded || !maps.Equal(m, s.sent) {
+		s.sent, s.reminded = m, reminders
+		s.exec.SendMarks(s.kind, func(consumer string) dataflow.Mark {
+			if len(s.plan.behind[consumer]) == 0 {
+				return nil
+			}
+			return m
+		})
+	}
+	return dataflow.Never
+}

@@ -1,0 +1,184 @@
+package task
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Tuples that were set aside are stored once any of these is reached, or when input is idle.
+const (
+	RejectBatch      = 512
+	rejectBatchBytes = 1 << 20
+	rejectDelay      = 50 * time.Millisecond
+)
+
+// rejects are tuples on their way to the store. An input is acked only once it is there.
+type rejects struct {
+	records []conf.Rejected
+	inputs  []unstored
+	bytes   int
+	since   time.Duration
+	// storing means that a call of the delivery is under way, whose pauses may come back here.
+	storing bool
+}
+
+type unstored struct {
+	task *Task
+	tags []Tag
+	id   uint64
+}
+
+func (r *rejects) due(now time.Duration) bool {
+	return len(r.records) > 0 && (len(r.records) >= RejectBatch || r.bytes >= rejectBatchBytes || now-r.since >= rejectDelay)
+}
+
+// RejectsDue reports whether StoreRejects should be called.
+func (x *Executor) RejectsDue() bool { return x.rejects.due(x.Now) }
+
+// SetAside puts an input on the bolt's rejected stream or, if nothing reads that, in the store.
+func (t *Task) SetAside(in *Input, cause error) {
+	if OnlyRequests(in.Tags) {
+		t.Fail(&Failure{Input: *in, Err: cause}, acker.OnTuple)
+		return
+	}
+	t.FailRequests(in.Tags, cause)
+	input := t.TupleOf(in)
+	t.publishRejection(input.String, cause)
+	defer t.tell(in, Rejected, cause)
+	rejection := func() ([]byte, error) {
+		return new(tuple.Row).Text(input.Source().Component).Text(input.Source().Stream).Any(input).Text(Clipped(cause.Error())).Encoded()
+	}
+	if t.offer(conf.RejectedStream, rejection); t.Heard(conf.RejectedStream) {
+		defer t.keepEmit(t.hasEmitted())
+		s, _ := t.Stream(conf.RejectedStream)
+		if encoded, err := rejection(); err == nil && s.sendUnder(in.Tags, string(encoded), 0, origin{in.Owner, in.Serial}) == nil {
+			t.Counts.Rejected++
+			t.ack(in.Tags, in.id)
+			return
+		}
+	}
+	t.Reject(t.RecordOf(input, cause))
+	t.Exec.rejects.inputs = append(t.Exec.rejects.inputs, unstored{t, slices.Clone(in.Tags), in.id})
+}
+
+// RecordOf returns an input as it is stored.
+func (t *Task) RecordOf(input tuple.Tuple, cause error) conf.Rejected {
+	record := t.record(input.Source(), input.AppendJSON(nil), cause)
+	record.Encoded, record.Fields = []byte(input.Encoded()), input.Fields()
+	return record
+}
+
+// SetAside stores a tuple that a spout cannot emit.
+func (s *Stream) SetAside(encoded []byte, cause error) {
+	refused := tuple.New(s.Schema, s.task.ID, string(encoded))
+	s.task.publishRejection(refused.String, cause)
+	record := s.task.RecordOf(refused, cause)
+	record.Fields = nil // it never was an input
+	s.task.Reject(record)
+}
+
+// setAsideText stores an emit that could not be sent, as text.
+func (t *Task) setAsideText(s *Stream, text string, cause error) {
+	shown, _ := json.Marshal(map[string]string{"text": Clipped(text)}) // strings always encode
+	t.publishRejection(func() string { return string(shown) }, cause)
+	t.Reject(t.record(tuple.Source{Component: s.Schema.Component, Stream: s.Schema.Stream}, shown, cause))
+}
+
+func (t *Task) record(source tuple.Source, shown []byte, cause error) conf.Rejected {
+	return conf.Rejected{ID: rand.Text(), Time: time.Now().UTC(), Component: t.Component.ID, Task: t.ID,
+		Source: source.Component, Stream: source.Stream, Cause: Clipped(cause.Error()), Tuple: shown}
+}
+
+// Reject counts a record, and has it stored.
+func (t *Task) Reject(record conf.Rejected) {
+	r := &t.Exec.rejects
+	if len(r.records) == 0 {
+		r.since = t.Exec.Now
+	}
+	record.Task = t.ID
+	r.records, r.bytes = append(r.records, record), r.bytes+len(record.Tuple)+len(record.Encoded)
+	t.Counts.Rejected++
+}
+
+// StoreRejects gives what has been set aside to the delivery, and reports whether that took it all.
+func (x *Executor) StoreRejects() bool {
+	r := &x.rejects
+	if r.storing {
+		return false
+	}
+	r.storing = true
+	defer func() { r.storing = false }()
+	for len(r.records) > 0 {
+		count := slices.IndexFunc(r.records, func(record conf.Rejected) bool { return record.Task != r.records[0].Task })
+		if count < 0 {
+			count = len(r.records)
+		}
+		if !x.Delivery.Store(x.Task(r.records[0].Task), r.records[:count]) {
+			return false
+		}
+		r.records = r.records[count:]
+	}
+	for _, in := range r.inputs {
+		in.task.ack(in.tags, in.id)
+	}
+	*r = rejects{}
+	return true
+}
+
+// StoreNow puts records in the Host's store, by that function. Storing one twice keeps it once.
+func (t *Task) StoreNow(records []conf.Rejected, through func(call func(context.Context) error) error) error {
+	for len(records) > 0 {
+		count := 0
+		for bytes := 0; count < len(records) && count < RejectBatch && bytes < rejectBatchBytes; count++ {
+			bytes += len(records[count].Tuple) + len(records[count].Encoded)
+		}
+		if err := through(func(ctx context.Context) error { return t.Shared().Host.StoreRejected(ctx, records[:count]) }); err != nil {
+			return err
+		}
+		records = records[count:]
+	}
+	return nil
+}
+
+// StoreOnce is StoreNow with one try.
+func (t *Task) StoreOnce(records []conf.Rejected) error {
+	if err := t.StoreNow(records, func(call func(context.Context) error) error { return CallWithin(t.Exec.Context(), call) }); err != nil {
+		return fmt.Errorf("store rejected tuples: %w", err)
+	}
+	return nil
+}
+
+// Fit returns a stored input as a bolt takes it now, when the topology may have changed. The route has no receiver.
+func (w *Worker) Fit(record *conf.Rejected) (encoded string, _ dataflow.Route, _ error) {
+	layout := w.Flow.Layout
+	bolt := layout.Component(record.Component)
+	switch {
+	case bolt == nil:
+		return "", dataflow.Route{}, fmt.Errorf("there is no longer a component %q", record.Component)
+	case record.Fields == nil:
+		return "", dataflow.Route{}, fmt.Errorf("it is one that %q could not emit, so it never was a bolt's input", record.Component)
+	}
+	input := slices.IndexFunc(bolt.Inputs, func(in conf.Input) bool { return in.From == record.Source && in.Stream == record.Stream })
+	if input < 0 {
+		return "", dataflow.Route{}, fmt.Errorf("%q no longer reads stream %q of %q", bolt.ID, record.Stream, record.Source)
+	}
+	in, stored := &bolt.Inputs[input], tuple.New(&tuple.Schema{Fields: record.Fields}, 0, string(record.Encoded))
+	var row tuple.Row
+	for _, field := range layout.Component(in.From).Stream(in.Stream).Fields {
+		if !stored.Has(field) {
+			return "", dataflow.Route{}, fmt.Errorf("%s now has the field %q, which the tuple lacks", in.Source(), field)
+		}
+		row.Value(stored.Field(field))
+	}
+	values, _ := row.Encoded() // only Any can fail
+	return string(values), dataflow.Route{From: uint16(layout.Tasks(in.From)[0]), Input: uint16(input)}, nil
+}

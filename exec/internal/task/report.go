@@ -1,0 +1,143 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// errorLogPeriod spaces one task's errors in the log.
+const errorLogPeriod = time.Second
+
+type errorLog struct {
+	next, nextRejection time.Duration
+	unlogged            int
+}
+
+// Report returns the task as it was last published. Any goroutine may call it, and Amend.
+func (t *Task) Report() conf.TaskReport {
+	t.Exec.mu.Lock()
+	defer t.Exec.mu.Unlock()
+	return t.report
+}
+
+// Amend changes the task's report.
+func (t *Task) Amend(change func(*conf.TaskReport)) {
+	t.Exec.mu.Lock()
+	defer t.Exec.mu.Unlock()
+	change(&t.report)
+}
+
+// SetNote shows a remark beside the task's state, or none for "". Any goroutine may call it.
+func (t *Task) SetNote(note string) { t.Amend(func(r *conf.TaskReport) { r.Note = Clipped(note) }) }
+
+func (t *Task) publishCounts() {
+	moved := min(t.refusedLater, t.Counts.Acked)
+	t.Counts.Acked, t.Counts.Rejected, t.refusedLater = t.Counts.Acked-moved, t.Counts.Rejected+moved, t.refusedLater-moved
+	t.Counts.Emitted = t.Inherited.Emitted
+	for _, s := range t.Streams {
+		t.Counts.Emitted += s.Total()
+	}
+	t.Exec.mu.Lock()
+	t.report.Counts = t.Counts
+	t.Exec.mu.Unlock()
+	for _, p := range t.parts.publishers {
+		p.Publish()
+	}
+}
+
+// State returns what the task is doing.
+func (t *Task) State() conf.TaskState { return t.life.state }
+
+// SetState shows what the task is doing.
+func (t *Task) SetState(state conf.TaskState) {
+	if state != t.life.state {
+		t.life.state = state
+		t.Amend(func(r *conf.TaskReport) { r.State = state })
+		t.Exec.Worker.NoteChange()
+	}
+}
+
+// NoteError shows an error in reports and, at a bounded rate, in the log.
+func (t *Task) NoteError(err error) { t.noteErrorAbout(tuple.Tuple{}, err) }
+
+// noteErrorAbout keeps the input out of the log, which is a plain file.
+func (t *Task) noteErrorAbout(input tuple.Tuple, err error) {
+	x, log := t.Exec, &t.errors
+	if x.Stopping() && errors.Is(err, context.Canceled) {
+		return
+	}
+	noted := t.publishErrorAbout(input, err)
+	if x.Now < log.next {
+		log.unlogged++
+		return
+	}
+	var attrs []any
+	if log.unlogged > 0 {
+		attrs = append(attrs, "errors_since_last", log.unlogged)
+	}
+	if noted.Stack != "" {
+		attrs = append(attrs, "stack", noted.Stack)
+	}
+	t.Log.Error(noted.Message, attrs...)
+	log.next, log.unlogged = x.Now+errorLogPeriod, 0
+}
+
+// PublishError shows an error in reports, and returns its message. Any goroutine may call it.
+func (t *Task) PublishError(err error) string { return t.publishErrorAbout(tuple.Tuple{}, err).Message }
+
+func (t *Task) publishErrorAbout(input tuple.Tuple, err error) *conf.TaskError {
+	noted := &conf.TaskError{Time: time.Now().UTC(), Message: Clipped(err.Error())}
+	if input.Fields() != nil {
+		noted.Tuple = Clipped(input.String())
+	}
+	if p, ok := errors.AsType[*PanicError](err); ok {
+		noted.Stack = Clipped(p.stack)
+	}
+	t.Amend(func(r *conf.TaskReport) {
+		if last := r.LastError; last != nil && noted.Tuple == "" && noted.Stack != "" && last.Stack == noted.Stack {
+			noted.Tuple = last.Tuple // a panic is noted for its input, and again for the restart
+		}
+		r.LastError = noted
+	})
+	return noted
+}
+
+// publishRejection notes one a second, which is all that heartbeats could carry.
+func (t *Task) publishRejection(show func() string, cause error) {
+	if now := t.Exec.Now; now >= t.errors.nextRejection {
+		t.errors.nextRejection = now + time.Second
+		noted := &conf.TaskError{Time: time.Now().UTC(), Message: Clipped(cause.Error()), Tuple: Clipped(show())}
+		t.Amend(func(r *conf.TaskReport) { r.LastRejection = noted })
+	}
+}
+
+// Histogram counts durations. Any goroutine may use it.
+type Histogram [conf.LatencyBuckets]atomic.Uint64
+
+// Add counts one.
+func (h *Histogram) Add(d time.Duration) { h[conf.LatencyBucket(d)].Add(1) }
+
+// Read returns the counts so far.
+func (h *Histogram) Read() (all conf.Latencies) {
+	for bucket := range h {
+		if count := h[bucket].Load(); count > 0 {
+			if all == nil {
+				all = conf.Latencies{}
+			}
+			all[bucket] = count
+		}
+	}
+	return all
+}
+
+// AddTo adds the counts so far to a figure.
+func (h *Histogram) AddTo(t *conf.Tally, f conf.Figure) {
+	for bucket, count := range h.Read() {
+		t.Sample(f, conf.Bucket(float64(conf.LatencyIn(bucket))), float64(count))
+	}
+}

@@ -1,0 +1,293 @@
+package task
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/internal/dataflow"
+)
+
+// Runner is one component's tasks in one executor. They run one at a time, and so share an output and a cursor.
+type Runner struct {
+	Cursor
+	Out       *dataflow.Output
+	Exec      *Executor
+	Component *conf.Component
+	Tasks     []*Task
+	// ExecutorData lasts as long as the executor.
+	ExecutorData map[string]any
+	// Fed counts inputs by task and input, if it has several.
+	Fed [][]uint64
+
+	// settled has the acks of inputs whose emits may still be staged. A tuple's children must be reported no later than the tuple.
+	settled acker.Message
+	// calls counts those of its tasks' code that are under way.
+	calls      int
+	nextSample time.Duration
+	// shown is the batch under way, for other goroutines. It needs the executor's mu.
+	shown    *dataflow.Batch
+	shownRun int
+	views    dataflow.Views
+}
+
+// Cursor is a place in a batch. A bolt's loop over the rows is
+//
+//	for { process(rows[c.At]); if !c.Step() && !c.Turn() { return } }
+type Cursor struct {
+	Batch *dataflow.Batch
+	// At is the row under way, in a run that ends at end. Those from unacked up to it have passed.
+	At, end, unacked int
+	Route            dataflow.Route
+	Tags             []Tag
+
+	runner  *Runner
+	task    *Task
+	out     *dataflow.Output
+	pulse   *dataflow.Pulse
+	beat    uint32
+	nextRun int
+	// alert means that every run must be inspected, and singly that the run's rows are processed one at a time.
+	alert, singly bool
+	// marked means that the run's tags are unusual, and again that the rest of it must be inspected again.
+	marked, again bool
+	// between means that Turn has left the row that passed.
+	between bool
+	// encoded is the row under way, once that has been asked for, if encodedAt is one more than At.
+	encoded   string
+	encodedAt int
+}
+
+func newRunner(x *Executor, c *conf.Component) *Runner {
+	r := &Runner{Exec: x, Component: c, Out: x.NewOutput(), ExecutorData: map[string]any{}}
+	r.Cursor = Cursor{runner: r, out: r.Out, pulse: &x.Worker.Pulse}
+	for id := x.First; x.Has(id); id++ {
+		if r.Tasks = append(r.Tasks, newTask(r, x.Worker.Layout.Twin(id, c.ID))); len(c.Inputs) > 1 {
+			r.Fed = append(r.Fed, make([]uint64, len(c.Inputs)))
+		}
+	}
+	if x.Shared.Tracking {
+		r.Out.Sent = r.reportSent
+	}
+	return r
+}
+
+func (r *Runner) reportSent(runs []dataflow.Staged) {
+	acks, first := &r.Exec.Acks, 0
+	for i := range runs {
+		if runs[i].Count == 0 {
+			continue
+		}
+		for _, run := range runs[first : i+1] {
+			if run.Source != 0 && runs[i].IDs != 0 {
+				acks.Ack(run.Tag, runs[i].IDs)
+			}
+		}
+		first = i + 1
+	}
+}
+
+// busy reports whether one of the tasks is within a call, or within a flush that has come down to a fused task.
+func (r *Runner) busy() bool { return r.calls > 0 || r.Out.Flushing() }
+
+// flush routes what has been emitted, and then lets the acks of its inputs go. Those are dropped with it if the executor is stopping.
+func (r *Runner) flush() {
+	if r.Out.Flushing() {
+		return
+	}
+	if r.Out.Flush() {
+		for _, ack := range r.settled.Acks {
+			r.Exec.Acks.Ack(ack.Root, ack.XOR)
+		}
+	}
+	r.settled.Reset()
+}
+
+// FlushOutput routes what has been emitted, unless a call is under way.
+func (r *Runner) FlushOutput() {
+	if !r.busy() {
+		r.flush()
+	}
+}
+
+// flushEarlier is for a call that is about to wait. It sends what earlier ones emitted, unless this one has emits that may have to be undone.
+func (r *Runner) flushEarlier() {
+	if r.Exec.IsSpout() || r.Out.Undoable() && r.Out.Stepped() {
+		return
+	}
+	r.flush()
+}
+
+// ack counts some ids as done in the trees of these tags.
+func (r *Runner) ack(tags []Tag, ids uint64) {
+	for i := 0; i < len(tags) && r.Out.Sent != nil; i++ {
+		r.settled.Ack(tags[i], ids)
+	}
+}
+
+// Step moves to the next row, after one that has passed, if nothing else is due.
+func (c *Cursor) Step() bool {
+	if c.At+1 == c.end || c.out.Attention || c.pulse.Beats() != c.beat {
+		return false
+	}
+	c.At++
+	c.out.Begin()
+	return true
+}
+
+// Turn follows a Step that did not move. It reports whether it has moved to another row for the same task and input.
+func (c *Cursor) Turn() bool {
+	if c.task.unusual || c.singly {
+		return false
+	}
+	c.At++
+	if c.between = true; c.At < c.end {
+		return false
+	}
+	if c.Batch.Seed == 0 {
+		c.task.Counts.Acked, c.unacked = c.task.Counts.Acked+uint64(c.At-c.unacked), c.At
+	} else {
+		c.ackPassed()
+	}
+	if c.nextRun == len(c.Batch.Runs) || c.alert || c.out.Attention || c.pulse.Beats() != c.beat || len(c.Tags) != 1 {
+		return false
+	}
+	// Most runs differ from the one before only in their tree's sequence.
+	run := &c.Batch.Runs[c.nextRun]
+	if run.Source != c.Tags[0].Source || run.Route != c.Route || run.Count == 0 {
+		return false
+	}
+	c.out.EndRun()
+	c.runner.showRun(c.nextRun)
+	c.Tags[0].Sequence, c.end, c.nextRun, c.between = run.Sequence, c.end+int(run.Count), c.nextRun+1, false
+	c.out.Begin()
+	return true
+}
+
+// ackPassed acks the rows before the one under way. Their ids go with those of their children where they can.
+func (c *Cursor) ackPassed() {
+	if c.unacked >= c.At {
+		return
+	}
+	c.task.Counts.Acked += uint64(c.At - c.unacked)
+	if len(c.Tags) > 0 && c.out.Sent != nil {
+		if ids := c.Batch.IDs(c.unacked, c.At); ids != 0 && (!c.between || !c.out.Include(ids)) {
+			c.runner.ack(c.Tags, ids)
+		}
+	}
+	c.unacked = c.At
+}
+
+// Encoded returns the row under way.
+func (c *Cursor) Encoded() string {
+	if c.encodedAt != c.At+1 {
+		c.encoded, c.encodedAt = c.out.Row(c.Batch.Rows, c.At), c.At+1
+	}
+	return c.encoded
+}
+
+// View is Encoded for a caller that keeps no part of it beyond the batch.
+func (c *Cursor) View() string { return c.runner.views.At(c.Batch.Rows, c.At) }
+
+func (r *Runner) enterRun() {
+	r.showRun(r.nextRun)
+	r.Tags = r.Tags[:0]
+	r.marked = false
+	for r.end == r.At {
+		run := &r.Batch.Runs[r.nextRun]
+		if r.nextRun++; run.Source != 0 {
+			r.Tags = append(r.Tags, run.Tag)
+		}
+		r.end, r.Route, r.marked = r.At+int(run.Count), run.Route, r.marked || run.Mark() != 0 || IsTrace(run.Tag)
+	}
+	r.task = r.Tasks[int(r.Route.To)-r.Tasks[0].ID]
+	r.inspect(true)
+}
+
+func (r *Runner) inspect(first bool) {
+	r.alert, r.singly = slices.ContainsFunc(r.task.parts.inspectors, Inspector.Alert), false
+	if r.alert || r.marked {
+		for _, part := range r.task.parts.inspectors {
+			r.singly = part.Inspect(&r.Cursor, first) || r.singly
+		}
+	}
+}
+
+// Reinspect has the rest of the run under way inspected again.
+func (r *Runner) Reinspect() { r.Out.Attention, r.again = true, true }
+
+func (r *Runner) start(b *dataflow.Batch) {
+	r.Batch, r.At, r.nextRun, r.encodedAt = b, 0, b.FirstRun, 0
+	for _, run := range b.Runs[:b.FirstRun] {
+		r.At += int(run.Count)
+	}
+	r.end, r.unacked = r.At, r.At
+}
+
+// process gives a batch to the tasks, and flushes. That of a fused component comes from within its producer's flush.
+func (r *Runner) process(b *dataflow.Batch) {
+	x := r.Exec
+	x.Worked = true
+	x.Delivery.(BoltDelivery).Receive(r, b)
+	if r.Fed != nil {
+		for _, run := range b.Runs[b.FirstRun:] {
+			r.Fed[int(run.To)-r.Tasks[0].ID][run.Input] += uint64(run.Count)
+		}
+	}
+	began, notOurs := x.Worker.Now(), x.Stalled+x.nested
+	r.show(b)
+	r.start(b)
+	for r.beat = r.pulse.Watch(); !x.Stopping() && (r.At < r.end || r.nextRun < len(b.Runs)); {
+		if r.At == r.end {
+			r.enterRun()
+		}
+		if !r.task.life.opened {
+			break // the executor is stopping
+		} else if r.singly || x.Now >= r.nextSample {
+			r.nextSample = x.Now + dataflow.PulsePeriod
+			r.task.processSingly()
+		} else {
+			r.task.processMany()
+		}
+		if r.At < r.end && r.again {
+			r.inspect(false)
+		}
+		if r.again, r.Out.Attention = false, false; r.Out.Due() {
+			r.flush()
+		}
+		if r.pulse.Beats() != r.beat {
+			if x.Look(); !x.Undisturbed {
+				x.attendBolts()
+			}
+			x.Yield()
+			r.beat = r.pulse.Watch()
+		}
+	}
+	r.flush()
+	r.show(nil)
+	r.Batch, r.encoded = nil, ""
+	took := x.Worker.Now() - began - (x.Stalled + x.nested - notOurs)
+	x.nested += took
+}
+
+// showRun is not atomic, since that would cost more than all else for a run. Others only read it of a call that has been stuck for long, as a hint.
+//
+//go:norace
+func (r *Runner) showRun(run int) { r.shownRun = run }
+
+//go:norace
+func (r *Runner) runReached() int { return r.shownRun }
+
+func (r *Runner) show(b *dataflow.Batch) {
+	x := r.Exec
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if r.shown = b; b != nil {
+		r.showRun(b.FirstRun)
+		r.views.Reset()
+		x.underWay = append(x.underWay, r)
+	} else {
+		x.underWay = x.underWay[:len(x.underWay)-1]
+	}
+}

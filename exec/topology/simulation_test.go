@@ -1,0 +1,228 @@
+package topology_test
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/exec/topology"
+	tt "github.com/gale/gale/exec/topologytest"
+)
+
+var simulations = flag.Int("simulations", 40, "how many seeds TestSimulation tries")
+
+// A seed gives the graph, the input and every fault. Only how goroutines interleave is left to Go's scheduler.
+type scenario struct {
+	seed         uint64
+	random       *rand.Rand
+	transactions bool
+	// ordered means that the bolts are a chain with no grouping named.
+	ordered bool
+	bolts   []simulatedBolt
+
+	mu    sync.Mutex
+	tries map[[2]int]int
+}
+
+// simulatedBolt reads from the source, as -1, or from earlier bolts. Its faults are each a chance for one tuple.
+type simulatedBolt struct {
+	index             int
+	from              []int
+	bad, flaky, stall float64
+}
+
+func (s *scenario) chance(b *simulatedBolt, n int) *rand.Rand {
+	return rand.New(rand.NewPCG(s.seed<<8|uint64(b.index), uint64(n)))
+}
+
+// model says what a bolt makes of a tuple. Every tuple that a bolt gets or emits is unlike any other.
+func (s *scenario) model(b *simulatedBolt, in Keyed) (emits []Keyed, bad bool) {
+	random := s.chance(b, in.N)
+	if random.Float64() < b.bad {
+		return nil, true
+	}
+	for i := range []int{0, 1, 1, 1, 1, 2}[random.IntN(6)] {
+		emits = append(emits, Keyed{(in.Key + b.index) % 5, in.N*16 + b.index*2 + i})
+	}
+	return emits, false
+}
+
+func (s *scenario) process(b *simulatedBolt, in Keyed, o *topology.Out[Keyed]) error {
+	emits, bad := s.model(b, in)
+	for _, emit := range emits {
+		o.Emit(emit)
+	}
+	s.mu.Lock()
+	s.tries[[2]int{b.index, in.N}]++
+	first := s.tries[[2]int{b.index, in.N}] == 1
+	s.mu.Unlock()
+	random := s.chance(b, -1-in.N)
+	if random.Float64() < b.stall { // this also cuts batches
+		time.Sleep(time.Millisecond << random.IntN(12))
+	}
+	if bad {
+		o.Emit(Keyed{N: -1})
+	} else if !first || random.Float64() >= b.flaky {
+		return nil
+	}
+	switch kind := random.IntN(4); {
+	case kind == 0:
+		panic(errBad)
+	case kind == 1 && !bad:
+		return topology.Unavailable(errBad)
+	}
+	return errBad
+}
+
+var historyOf = topology.NewList[int]("history")
+
+func (s *scenario) build() (*topology.Topology, *tt.Feeder[Keyed], *tt.Captured[Keyed]) {
+	random := s.random
+	topo := workers(1 + random.IntN(3))
+	if !s.transactions {
+		topo.Set("topology.guarantee", "at-least-once")
+	}
+	source := tt.AddRewindingFeeder[Keyed](topo, "source")
+	streams := map[int]topology.Stream[Keyed]{-1: source.Stream}
+	s.bolts = make([]simulatedBolt, 1+random.IntN(4))
+	for i := range s.bolts {
+		b, maybe := &s.bolts[i], func(p float64) float64 { return p * float64(random.IntN(2)) }
+		*b = simulatedBolt{index: i, from: []int{i - 1}, bad: maybe(0.03), flaky: maybe(0.1), stall: maybe(0.1)}
+		if other := random.IntN(i+1) - 1; other != i-1 && !s.ordered {
+			b.from = append(b.from, other)
+		}
+		if s.ordered && !s.transactions { // a replay comes out of turn
+			b.bad, b.flaky = 0, 0
+		}
+		var inputs []topology.Input[Keyed]
+		for _, from := range b.from {
+			stream := streams[from]
+			groupings := []topology.Input[Keyed]{stream.InOrder(), stream.Shuffle(), stream.Fields("key"), stream.None(), stream.None(), stream.Global(), stream.PartialKey("key")}
+			if s.ordered {
+				groupings = groupings[:1]
+			}
+			inputs = append(inputs, groupings[random.IntN(len(groupings))])
+		}
+		process := func(in Keyed, o *topology.Out[Keyed]) error { return s.process(b, in, o) }
+		streams[i] = topology.AddFunc(topo, fmt.Sprint("bolt", i), 1+random.IntN(3), process, inputs...).Stream
+	}
+	last := topology.AddFunc(topo, "last", 1+random.IntN(3), func(in Keyed, o *topology.Out[Keyed]) error {
+		if s.transactions {
+			historyOf.Append(o, in.N)
+		}
+		o.Emit(in)
+		return nil
+	}, streams[len(s.bolts)-1].Fields("key")).Key("key")
+	if s.transactions {
+		last.Keeps(historyOf)
+	}
+	return topo, source, tt.Capture(topo, "sink", 1, last.Global())
+}
+
+func (s *scenario) expected(input []Keyed) (output []Keyed, rejected int) {
+	emitted := map[int][]Keyed{-1: input}
+	for i := range s.bolts {
+		for _, from := range s.bolts[i].from {
+			for _, in := range emitted[from] {
+				emits, bad := s.model(&s.bolts[i], in)
+				if emitted[i] = append(emitted[i], emits...); bad {
+					rejected++
+				}
+			}
+		}
+	}
+	return emitted[len(s.bolts)-1], rejected
+}
+
+func byKey(tuples []Keyed, ordered, distinct bool) map[int][]int {
+	keys := map[int][]int{}
+	for _, in := range tuples {
+		keys[in.Key] = append(keys[in.Key], in.N)
+	}
+	for key := range keys {
+		if !ordered {
+			slices.Sort(keys[key])
+		}
+		if distinct {
+			keys[key] = slices.Compact(keys[key])
+		}
+	}
+	return keys
+}
+
+func simulate(t *testing.T, seed uint64) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	s := &scenario{seed: seed, random: random, transactions: random.IntN(3) > 0, ordered: random.IntN(3) == 0, tries: map[[2]int]int{}}
+	topo, source, sink := s.build()
+	var input []Keyed
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		for range 1 + random.IntN(4) {
+			from := len(input)
+			for range random.IntN(40) {
+				input = append(input, Keyed{random.IntN(5), len(input) + 1})
+			}
+			source.Feed(input[from:]...)
+			c.Advance(time.Millisecond << random.IntN(10))
+			if random.IntN(3) == 0 && (s.transactions || !s.ordered) {
+				c.KillWorker(c.Workers()[random.IntN(len(c.Workers()))].ID)
+			}
+		}
+		source.End()
+		c.WaitEnded()
+		output, rejected := s.expected(input)
+		wanted := byKey(output, s.ordered, !s.transactions)
+		if got := byKey(sink.All(), s.ordered, !s.transactions); !maps.EqualFunc(got, wanted, slices.Equal) {
+			t.Errorf("%+v, ordered %v, in transactions %v:\n got %v\nwant %v", s.bolts, s.ordered, s.transactions, got, wanted)
+		}
+		if !s.transactions {
+			return
+		}
+		want(t, "rejected", len(c.Rejected()), rejected)
+		for key, history := range wanted {
+			want(t, "the length of a key's history", len(tt.ListOf(c, "last", historyOf, key)), len(history))
+		}
+	})
+}
+
+func TestSimulation(t *testing.T) {
+	for seed := range uint64(*simulations) {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			simulate(t, seed)
+		})
+	}
+}
+
+func TestTheSimulationCatchesAPlantedBug(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds gale again")
+	}
+	original, _ := filepath.Abs("../internal/dataflow/output.go")
+	source, err := os.ReadFile(original)
+	const sound, broken = "for o.count > o.undoTo {", "for o.count > o.undoTo+1 {"
+	if err != nil || !strings.Contains(string(source), sound) {
+		t.Fatalf("there is no place for the bug: %v", err)
+	}
+	planted, overlay := filepath.Join(t.TempDir(), "output.go"), filepath.Join(t.TempDir(), "overlay.json")
+	replace, _ := json.Marshal(map[string]any{"Replace": map[string]string{original: planted}})
+	for path, content := range map[string]string{planted: strings.Replace(string(source), sound, broken, 1), overlay: string(replace)} {
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	command := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-failfast", "-run", "^TestSimulation$")
+	command.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, _ := command.CombinedOutput(); !strings.Contains(string(output), "--- FAIL: TestSimulation/seed=") {
+		t.Errorf("with an emit that is not undone, it printed:\n%s", output)
+	}
+}

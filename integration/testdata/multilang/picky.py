@@ -1,0 +1,18 @@
+"""Emits each line, and then raises for a bad one or takes its time over a slow one."""
+
+import time
+
+import storm
+
+
+class Picky(storm.BasicBolt):
+    def process(self, tup: storm.Tuple) -> None:
+        line = tup.values[0]
+        storm.emit([line])
+        if line.startswith("bad"):
+            raise ValueError(line)
+        if line.startswith("slow"):
+            time.sleep(1)
+
+
+Picky().run()
