@@ -116,6 +116,7 @@ func TestCSVAsItsWritersWriteIt(t *testing.T) {
 		"a point in another column":  {"id;name;n\n1;14.30;1.200\n2;09.15;2,750\n", "", numbers, []string{"!decimal_mark", "!decimal_mark"}},
 		"a mark for each column":     {"n;name;id\n1.200;14.30;1\n0,5;09.15;2\n", "", numbers, []string{`1 "14.30" 1200`, `2 "09.15" 0.5`}},
 		"a subtotal":                 {"name,id,n\nAnn,1,2\nSubtotal,1,2 €\nBo,2,3\n", "", "", []string{`"1" "Ann" "2"`, `"2" "Bo" "3"`, "!row of totals"}},
+		"a total with a month":       {"name,id,n\nAnn,1,2\nSumme Januar,,2\nTotal Energies,2,3\n", "", "", []string{`"1" "Ann" "2"`, `"2" "Total Energies" "3"`, "!row of totals"}},
 		"a first row with no number": {"id,name,n\na,Ann,due\nb,Bo,2\nc,Cy,3\n", "", "", []string{`"a" "Ann" "due"`, `"b" "Bo" "2"`, `"c" "Cy" "3"`}},
 		"the same with no header":    {"a,Ann,due\nb,Bo,2\nc,Ann,3\n", "", "columns: position", []string{`"a" "Ann" "due"`, `"b" "Bo" "2"`, `"c" "Ann" "3"`}},
 		"words alone, no header":     {"id,Ann,ok\nb,Ann,bad\n", "", "", []string{`"id" "Ann" "ok"`, `"b" "Ann" "bad"`}},

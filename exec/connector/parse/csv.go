@@ -208,10 +208,13 @@ func isName(label string) bool { return totalsLabels[folded(label)] }
 // looksLikeTotals reports whether a row has a label such as Total, and after it only amounts.
 func looksLikeTotals(cells []string) bool {
 	label := slices.IndexFunc(cells, isSet)
-	if label < 0 || len(cells[label]) > 20 || cells[label][0] <= '9' {
+	if label < 0 || len(cells[label]) > 40 || cells[label][0] <= '9' {
 		return false
 	}
 	_, known := totalsLabels[folded(strings.TrimSuffix(cells[label], ":"))]
+	if first, _, several := strings.Cut(cells[label], " "); several && !known && slices.Contains(cells, "") { // such as "Summe Januar"
+		_, known = totalsLabels[folded(first)]
+	}
 	return known && slices.ContainsFunc(cells[label+1:], tuple.IsAmount) &&
 		!slices.ContainsFunc(cells[label+1:], func(cell string) bool { return cell != "" && !tuple.IsAmount(cell) })
 }

@@ -38,18 +38,18 @@ func (s Summary) unfinished() error {
 	return errors.Join(errs...)
 }
 
-// rejectedAll says which bolts rejected every tuple with data that they got. It passes over one that
+// rejectedAll says which components rejected every tuple with data that they got. It passes over one that
 // stored none of them, since its rejected stream has a subscriber.
 func (s Summary) rejectedAll(t *conf.Topology) error {
 	var errs []error
 	for _, f := range s.Components {
 		passed := f.Acked
-		if t.Component(f.ID).Converts {
+		if t.Component(f.ID).Converts || f.Kind == conf.Spout {
 			passed = f.Emitted
 		}
 		cause, stored := s.Rejections.FirstCauses[f.ID]
-		if stored && f.Kind == conf.Bolt && f.Rejected > 0 && passed == 0 {
-			errs = append(errs, fmt.Errorf("bolt %q rejected every tuple that it got; the first because: %s", f.ID, conf.Printable(cause)))
+		if stored && f.Rejected > 0 && passed == 0 {
+			errs = append(errs, fmt.Errorf("%s %q rejected every tuple that it got; the first because: %s", f.Kind, f.ID, conf.Printable(cause)))
 		}
 	}
 	return errors.Join(errs...)
