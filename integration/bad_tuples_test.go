@@ -3,13 +3,16 @@ package integration
 import (
 	"database/sql"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 )
 
 const pickyTopology = `name: picky
@@ -120,6 +123,44 @@ streams: [{from: lines, to: picky}, {from: picky, to: parse}, {from: parse, to: 
 		if latest, err := queryCount(t, f.path("out.db"), "SELECT count(*) FROM things WHERE version = 4"); latest != 10_000 {
 			t.Errorf("%s: %d of 10,000 rows have their last version (%v)", guarantee, latest, err)
 		}
+	}
+}
+
+func TestASlowSinkRepeatsOnlyItsLastFewPostsAfterAKill(t *testing.T) {
+	t.Parallel()
+	var mu sync.Mutex
+	posts, distinct := 0, map[string]bool{}
+	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		time.Sleep(50 * time.Millisecond)
+		mu.Lock()
+		defer mu.Unlock()
+		posts, distinct[string(body)] = posts+1, true
+	}))
+	defer hook.Close()
+	f := newLocalFolder(t, `name: slow
+config: {topology.guarantee: exactly-once}
+spouts: [{id: lines, type: file, with: {paths: ["${ENV-DIR}/in.txt"]}}]
+bolts: [{id: hook, type: http, with: {url: "`+hook.URL+`"}}]
+streams: [{from: lines, to: hook}]
+`)
+	writeFile(t, f.path("in.txt"), numberedLines(150))
+	run := f.startQuietly("--data-dir", f.path("data"))
+	eventually(t, func() error {
+		mu.Lock()
+		defer mu.Unlock()
+		if posts < 100 {
+			return fmt.Errorf("there were %d posts", posts)
+		}
+		return nil
+	})
+	check(t, run.Process.Kill())
+	_ = run.Wait()
+	f.gale("run", "--data-dir", f.path("data")).ok()
+	mu.Lock()
+	defer mu.Unlock()
+	if t.Log(posts-len(distinct), "posts were repeated"); len(distinct) != 150 || posts > 200 {
+		t.Errorf("%d posts had %d of the 150 lines", posts, len(distinct))
 	}
 }
 

@@ -33,6 +33,13 @@ type Committer interface {
 	Commit(txn Transaction, prepared []byte) error
 }
 
+// Partly is what a slow Commit returns, in transactions, to say how far it has come by a count of its own. That is stored with
+// the next commit, and Commit is called again once barriers have passed. Task.Written then gives the count, also in another process.
+func Partly(written uint64) error { return checkpointed.Partly(written) }
+
+// Written returns, in Commit, the last count that was given to Partly for its transaction, or 0.
+func (t *Task) Written() uint64 { return checkpointed.Written(t.task) }
+
 // Unmarked says that a committer keeps no mark, so that it is no reason to run in transactions.
 // Where there are some, it still gets only what has committed.
 func (c *Component[I, O]) Unmarked() *Component[I, O] {

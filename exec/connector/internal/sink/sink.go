@@ -80,6 +80,8 @@ const (
 	chunkBytes = 512 << 10
 	// writeTime bounds one Write, so that a server which has stopped answering is an outage.
 	writeTime = 15 * time.Second
+	// turnTime is how long a Commit goes on before it has its progress stored, which bounds what a restart repeats.
+	turnTime = 40 * time.Millisecond
 )
 
 // Add adds a bolt that writes up to chunkSize tuples at a time. Each task calls open, which does not wait for a server.
@@ -98,7 +100,8 @@ type bolt struct {
 
 // progress is how far the writing of a transaction has come. It outlasts an outage.
 type progress struct {
-	of topology.Transaction
+	of     topology.Transaction
+	tuples []topology.Tuple
 	// All tuples before done are settled, and some after it may be.
 	done    int
 	settled []bool
@@ -123,19 +126,28 @@ func (b *bolt) Process(in topology.Tuple, _ *topology.Out[topology.None]) error 
 func (b *bolt) Prepare() ([]byte, error) { return b.gathered.Take(), nil }
 
 func (b *bolt) Commit(txn topology.Transaction, prepared []byte) error {
-	tuples, err := topology.Unbundle(prepared)
 	p := &b.progress
-	if txn != p.of || len(p.settled) != len(tuples) {
-		*p = progress{of: txn, settled: make([]bool, len(tuples))}
+	if txn != p.of || p.tuples == nil {
+		tuples, err := topology.Unbundle(prepared)
+		if err != nil {
+			return err
+		}
+		*p = progress{of: txn, tuples: tuples, done: int(b.task.Written()), settled: make([]bool, len(tuples))}
 	}
-	for began := time.Now(); err == nil && p.done < len(tuples); {
+	for began, tuples := time.Now(), p.tuples; p.done < len(tuples); {
+		if txn.Run != "" && len(p.ends) == 0 && time.Since(began) > turnTime {
+			return topology.Partly(uint64(p.done))
+		}
 		// Under the acker a call that lasts counts as a hang, and one that waits does not.
 		if txn.Run == "" && time.Since(began) > writeTime/2 {
 			return fmt.Errorf("the server is slow: %d tuples wait for it", len(tuples)-p.done)
 		}
-		err = b.step(tuples)
+		if err := b.step(tuples); err != nil {
+			return err
+		}
 	}
-	return err
+	*p = progress{}
+	return nil
 }
 
 // step makes one Write, with a deadline of its own.

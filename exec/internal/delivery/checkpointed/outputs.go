@@ -3,7 +3,9 @@ package checkpointed
 import (
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -32,7 +34,28 @@ type output struct {
 	kind   byte
 	data   []byte
 	chunks int
+	// done is how far its committer has said that it is, and storedDone what has been stored of that.
+	done, storedDone uint64
 }
+
+// progressChunk holds an output's done, in place of data.
+const progressChunk = math.MaxUint32
+
+// Partly is the error of a Commit that has come that far, and is to be called again.
+type Partly uint64
+
+func (p Partly) Error() string { return fmt.Sprintf("it has written %d so far", uint64(p)) }
+
+// Written returns the last Partly of the output that a task's Commit has been given, or 0.
+func Written(t *task.Task) uint64 {
+	if p := Of(t); p != nil && len(p.outputs.stored) > 0 {
+		return p.outputs.stored[0].done
+	}
+	return 0
+}
+
+// inputsTurn is how long input goes first after a Commit has come only partly.
+const inputsTurn = 100 * time.Millisecond
 
 // outputs are one task's.
 type outputs struct {
@@ -43,6 +66,8 @@ type outputs struct {
 	// failures counts those in a row of the oldest, which is tried again at retryAt.
 	failures int
 	retryAt  time.Duration
+	// resumeAt is when input stops going first.
+	resumeAt time.Duration
 }
 
 func (os *outputs) pending() bool {
@@ -73,7 +98,12 @@ func (os *outputs) restore() {
 			os.stored = append(os.stored, o)
 		}
 		last := &os.stored[len(os.stored)-1]
-		last.data, last.chunks = append(last.data, r.Rest...), last.chunks+1
+		if binary.BigEndian.Uint32(rest[11:]) == progressChunk {
+			last.done = r.Uvarint()
+			last.storedDone = last.done
+		} else {
+			last.data, last.chunks = append(last.data, r.Rest...), last.chunks+1
+		}
 	})
 }
 
@@ -111,6 +141,14 @@ func (os *outputs) seal(changes *state.Changes) {
 		for chunk := range o.chunks {
 			os.part.PutRecord(changes, outputRecord, o.key(chunk), nil)
 		}
+		if o.storedDone != 0 {
+			os.part.PutRecord(changes, outputRecord, o.key(progressChunk), nil)
+		}
+	}
+	if len(os.stored) > 0 && os.stored[0].done != os.stored[0].storedDone {
+		o := &os.stored[0]
+		o.storedDone = o.done
+		os.part.PutRecord(changes, outputRecord, o.key(progressChunk), binary.AppendUvarint(tuple.AppendText(nil, o.Run), o.done))
 	}
 	for _, o := range os.fresh {
 		for data := range slices.Chunk(o.data, outputChunk) {
@@ -129,23 +167,31 @@ func (os *outputs) apply(settled uint64) {
 		if os.failures > 0 && x.Now < os.retryAt && (!os.full() || !x.Pause(os.retryAt-x.Now)) {
 			return
 		}
+		if x.Now < os.resumeAt && (x.InBatch() || x.Undisturbed || x.HasWork()) && !os.full() {
+			return
+		}
 		o := os.stored[0]
 		x.Rest()
 		err := task.Guarded(func() error { return os.write(&o) })
 		x.Look()
+		done, partly := errors.AsType[Partly](err)
+		if (err == nil || partly) && os.failures > 0 {
+			os.failures = 0
+			p.SetState(conf.TaskRunning)
+		}
 		switch {
 		case task.Is[*task.PanicError](err):
 			p.Spoil(err)
+		case partly:
+			os.stored[0].done, os.resumeAt = uint64(done), x.Now+inputsTurn
+			x.Hurry()
 		case err != nil:
 			os.failures++
 			os.retryAt = x.Now + failure.Backoff(os.failures)
 			p.NoteError(fmt.Errorf("write transaction %d: %w", o.Number, err))
 			p.SetState(conf.TaskWaiting)
 		default:
-			if os.failures > 0 {
-				p.SetState(conf.TaskRunning)
-			}
-			o.data, os.stored[0], os.failures = nil, output{}, 0
+			o.data, os.stored[0] = nil, output{}
 			os.stored, os.applied = os.stored[1:], append(os.applied, o)
 		}
 	}
