@@ -122,3 +122,34 @@ func TestWhatIsFused(t *testing.T) {
 	}
 	want(t, "fused", strings.Join(found, ", "), "fused in 1, fused-too in 1")
 }
+
+// trickler passes its inputs on, and at each tick emits one more number until it has reached end.
+type trickler struct{ next, end int }
+
+func (*trickler) Process(in Num, o *out) error { return pass(in, o) }
+
+func (b *trickler) Tick(_ time.Time, o *out) error {
+	if b.next < b.end {
+		o.Emit(Num{b.next})
+		b.next++
+	}
+	return nil
+}
+
+func TestAProducerIsNotTickedWithinTheFlushOfABoltFusedIntoIt(t *testing.T) {
+	topo := workers(1)
+	source := tt.AddFeeder[Num](topo, "source")
+	first := topology.AddBolt(topo, "first", 1, func() *trickler { return &trickler{0, 20} }, source.Shuffle()).TickEvery(time.Second)
+	second := topology.AddBolt(topo, "second", 1, func() *trickler { return &trickler{20, 40} }, first.None()).TickEvery(7 * time.Second)
+	slow := topology.AddFunc(topo, "slow", 1, func(in Num, o *out) error {
+		if in.N >= 20 {
+			time.Sleep(2 * time.Second)
+		}
+		return pass(in, o)
+	}, second.None())
+	got := tt.Capture(topo, "sink", 1, slow.Shuffle())
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		c.Advance(5 * time.Minute)
+		wantEach(t, "sink", got.All(), 40)
+	})
+}

@@ -57,15 +57,19 @@ func (s *scenario) model(b *simulatedBolt, in Keyed) (emits []Keyed, bad bool) {
 	return emits, false
 }
 
+func (s *scenario) try(b *simulatedBolt, in Keyed) (first bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tries[[2]int{b.index, in.N}]++
+	return s.tries[[2]int{b.index, in.N}] == 1
+}
+
 func (s *scenario) process(b *simulatedBolt, in Keyed, o *topology.Out[Keyed]) error {
 	emits, bad := s.model(b, in)
 	for _, emit := range emits {
 		o.Emit(emit)
 	}
-	s.mu.Lock()
-	s.tries[[2]int{b.index, in.N}]++
-	first := s.tries[[2]int{b.index, in.N}] == 1
-	s.mu.Unlock()
+	first := s.try(b, in)
 	random := s.chance(b, -1-in.N)
 	if random.Float64() < b.stall { // this also cuts batches
 		time.Sleep(time.Millisecond << random.IntN(12))
@@ -82,6 +86,35 @@ func (s *scenario) process(b *simulatedBolt, in Keyed, o *topology.Out[Keyed]) e
 		return topology.Unavailable(errBad)
 	}
 	return errBad
+}
+
+// holding does in Flush what a simulated bolt does in Process.
+type holding struct {
+	*scenario
+	bolt   *simulatedBolt
+	inputs []Keyed
+	held   []topology.Held
+}
+
+func (h *holding) Process(in Keyed, o *topology.Out[Keyed]) error {
+	h.inputs, h.held = append(h.inputs, in), append(h.held, o.Hold())
+	return nil
+}
+
+func (h *holding) Flush(_ topology.FlushReason, o *topology.Out[Keyed]) error {
+	for i, in := range h.inputs {
+		emits, bad := h.model(h.bolt, in)
+		if flaky := h.try(h.bolt, in) && h.chance(h.bolt, -1-in.N).Float64() < h.bolt.flaky; bad || flaky {
+			o.Settle(errBad, h.held[i])
+			continue
+		}
+		for _, emit := range emits {
+			o.EmitFrom(emit, h.held[i])
+		}
+		o.Settle(nil, h.held[i])
+	}
+	h.inputs, h.held = nil, nil
+	return nil
 }
 
 var historyOf = topology.NewList[int]("history")
@@ -114,7 +147,12 @@ func (s *scenario) build() (*topology.Topology, *tt.Feeder[Keyed], *tt.Captured[
 			inputs = append(inputs, groupings[random.IntN(len(groupings))])
 		}
 		process := func(in Keyed, o *topology.Out[Keyed]) error { return s.process(b, in, o) }
-		streams[i] = topology.AddFunc(topo, fmt.Sprint("bolt", i), 1+random.IntN(3), process, inputs...).Stream
+		id, tasks := fmt.Sprint("bolt", i), 1+random.IntN(3)
+		if !s.ordered && random.IntN(3) == 0 {
+			streams[i] = topology.AddBolt(topo, id, tasks, func() *holding { return &holding{scenario: s, bolt: b} }, inputs...).Stream
+		} else {
+			streams[i] = topology.AddFunc(topo, id, tasks, process, inputs...).Stream
+		}
 	}
 	last := topology.AddFunc(topo, "last", 1+random.IntN(3), func(in Keyed, o *topology.Out[Keyed]) error {
 		if s.transactions {

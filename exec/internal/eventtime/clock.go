@@ -61,7 +61,7 @@ func (c *Clock) Restore(p *checkpointed.Part) {
 }
 
 // Seal stores the clock with any other change, and with a timer, whose window may have come and gone in one transaction.
-// Every task fires by the same barriers, so the highest that any has stored holds for all.
+// Every task fires by the same barriers, so the highest that any has stored holds for all but the inputs that wait.
 func (c *Clock) Seal(changes *state.Changes, changed bool) {
 	if c.timers == nil || !changed && !c.fired {
 		return
@@ -93,11 +93,19 @@ func (c *Clock) Time() (int64, error) {
 
 // Watermark returns the time up to which timers have fired or, for the input under way, would have at its own partition's pace.
 func (c *Clock) Watermark() int64 {
-	if t := c.task; t.Processing && c.watermark != nil && len(t.Tags) > 0 {
-		return max(c.closed, int64(t.Tags[0].Sequence^signBit))
+	t := c.task
+	if !t.Processing || c.watermark == nil {
+		return c.closed
 	}
-	return c.closed
+	closed := c.part.ClosedFor(c.closed)
+	if len(t.Tags) == 0 {
+		return closed
+	}
+	return max(closed, int64(t.Tags[0].Sequence^signBit))
 }
+
+// Closed is for inputs that are stored while they wait. They keep it, since other tasks go on, and a restore takes the highest.
+func (c *Clock) Closed() int64 { return c.closed }
 
 // SetTimer has the bolt's Timer called for the present key once its clock has reached a time.
 func (c *Clock) SetTimer(at int64) {
@@ -131,6 +139,9 @@ func (c *Clock) Cross(arrived, onward *txn.Barrier) {
 // fireTimers marks the barrier as lagging if too many are due for one transaction.
 func (c *Clock) fireTimers(arrived, onward *txn.Barrier) {
 	due, passed, highest := c.advance(arrived, onward)
+	if c.part.Waits() {
+		return
+	}
 	reach := int64(c.reach())
 	if due == txn.End {
 		c.horizon, c.timers.Ending = highest+reach, true

@@ -78,6 +78,11 @@ func (q *Queue[T]) Full() bool { return len(q.entries) >= maxWaiting || q.bytes 
 // Outage reports whether many inputs have failed, and none has passed.
 func (q *Queue[T]) Outage() bool { return q.failing >= ManyTuples && q.passing == 0 }
 
+// Overtaken reports whether an input has passed behind a head that has been tried.
+func (q *Queue[T]) Overtaken() bool {
+	return q.passing > 0 && (q.entries[0].failed || q.entries[0].state == finished)
+}
+
 // Holds reports whether an input with a key must wait untried. The empty key is none.
 func (q *Queue[T]) Holds(key string) bool { return q.byKey[key] > 0 }
 
@@ -167,6 +172,8 @@ func (q *Queue[T]) Next(now time.Duration, ended bool) (_ *Entry[T], _ Action, u
 		return head, SetAside, 0
 	case settled || head.Attempts == 0:
 		return start(head, trying), Try, 0
+	case q.hasProbe() && q.entries[q.probed].key == "":
+		return start(q.entries[q.probed], trying), Try, 0
 	case q.hasProbe():
 		return start(q.entries[q.probed], probing), Probe, 0
 	case now < q.due:
@@ -178,7 +185,7 @@ func (q *Queue[T]) Next(now time.Duration, ended bool) (_ *Entry[T], _ Action, u
 	return q.nextInOutage(now)
 }
 
-// hasProbe moves probed to the first entry that waits for its key and has never been tried.
+// hasProbe moves probed to the first entry behind the head that has never been tried.
 func (q *Queue[T]) hasProbe() bool {
 	for q.probed = max(q.probed, 1); q.probed < len(q.entries); q.probed++ {
 		if e := q.entries[q.probed]; e.state == waiting && !e.failed && !e.passed {

@@ -90,7 +90,7 @@ func (x *Executor) attendBolts() (until time.Duration) {
 	x.Nudged()
 	until = never
 	for _, t := range x.Tasks {
-		if t.busy() {
+		if t.blocked() {
 			continue
 		}
 		t.recoverBolt(t.fate())
@@ -122,7 +122,7 @@ func (t *Task) attend() (until time.Duration) {
 // flushTasks calls Flush on the tasks that were woken, or whose oldest input since their last Flush came before that time.
 func (x *Executor) flushTasks(before time.Duration) {
 	for _, t := range x.Tasks {
-		if t.busy() {
+		if t.blocked() {
 			continue
 		} else if woken := t.woken.Load() && t.woken.Swap(false); woken || t.fedAt != 0 && t.fedAt < before {
 			_ = t.FlushBolt(FlushIdle)

@@ -56,7 +56,10 @@ func newStream(t *Task, declared conf.Stream, fused func(task int) func(*dataflo
 }
 
 // Typed reports whether a row may be staged as it is, without its encoding.
-func (s *Stream) Typed() bool { return s.task.Divert == nil && s.Sample == nil && !s.Chooses() }
+func (s *Stream) Typed() bool {
+	t := s.task
+	return t.Divert == nil && s.Sample == nil && !s.Chooses() && (t.Processing || t.holds.count() == 0)
+}
 
 // Unheard reports whether nothing would see a bolt's tuple, so that Skip can stand for its emit.
 func (s *Stream) Unheard() bool { return len(s.Outlets) == 0 && s.Watch == nil && !s.Direct }
@@ -138,6 +141,9 @@ func (e Emit) Send() {
 
 // Emit sends a bolt's tuple, anchored to the input under way if there is one.
 func (s *Stream) Emit(encoded []byte, direct int) {
+	if !s.task.Processing {
+		s.task.unanchored++
+	}
 	row := s.task.Out.Keep(encoded)
 	if err := s.send(row, direct, origin{owner: s.task.owner}); err != nil {
 		s.Refuse(err, s.preview(row), nil)

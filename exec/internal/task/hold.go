@@ -185,6 +185,9 @@ func (t *Task) TupleOf(in *Input) tuple.Tuple {
 func (t *Task) Settle(verdict error, inputs ...Held) {
 	rejected := verdict != nil && Is[*RejectError](verdict)
 	for _, h := range inputs {
+		if t.Processing && h != t.current && t.holds.find(h) != nil && t.stepped() {
+			t.keepEmit(true) // what the call has done so far may be for that input
+		}
 		switch in := t.holds.find(h); {
 		case in == nil:
 			continue

@@ -91,6 +91,12 @@ func (r *Runner) reportSent(runs []dataflow.Staged) {
 // busy reports whether one of the tasks is within a call, or within a flush that has come down to a fused task.
 func (r *Runner) busy() bool { return r.calls > 0 || r.Out.Flushing() }
 
+// blocked reports whether it or a later runner is busy. Its flush may come down to any of those, so its tasks must then not be called.
+func (r *Runner) blocked() bool {
+	runners := r.Exec.runners
+	return slices.ContainsFunc(runners[slices.Index(runners, r):], (*Runner).busy)
+}
+
 // flush routes what has been emitted, and then lets the acks of its inputs go. Those are dropped with it if the executor is stopping.
 func (r *Runner) flush() {
 	if r.Out.Flushing() {

@@ -46,8 +46,9 @@ func (r *retries) setBacklog(on bool) {
 }
 
 // yields reports whether the backlog must wait, because there may be a barrier to let through.
+// It does not while output waits behind a failed input, since the barrier would send that first.
 func (r *retries) yields() bool {
-	return r.backlog.on && (r.x.Undisturbed || r.x.InBatch() || r.x.HasWork())
+	return r.backlog.on && !r.queue.Overtaken() && (r.x.Undisturbed || r.x.InBatch() || r.x.HasWork())
 }
 
 // awaitHeld waits at a barrier for what the task holds. Inputs with a child, of which nothing has come, are waited for only so long.

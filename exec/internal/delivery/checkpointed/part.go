@@ -149,7 +149,7 @@ type Record byte
 // The kinds, with the rest of their keys and their values.
 const (
 	outputRecord    Record = 'o' // number(8) part(2) kind chunk(4) → run, data
-	retryRecord     Record = 'q' // number(8) part(2) index(4) → a rejected tuple, as JSON
+	retryRecord     Record = 'q' // number(8) part(2) index(4) → a storedInput, as JSON
 	WatermarkRecord Record = 'w' // timers' slot(4) part(2) → time(8), and what the watermark saves
 )
 

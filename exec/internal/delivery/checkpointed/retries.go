@@ -42,6 +42,8 @@ type waiting struct {
 	input  task.Input
 	emits  []task.Emit
 	record []byte
+	// closed is that of its record, if it was restored.
+	closed *int64
 }
 
 // retain takes an input of which nothing is left, unless the bolt has lost more than that with it.
@@ -49,7 +51,7 @@ func (r *retries) retain(f *task.Failure) bool {
 	panicked := task.Is[*task.PanicError](f.Err)
 	switch {
 	case !f.Clean || f.Reason == acker.TimedOut || f.Route.From == 0 || task.Is[task.BlamelessError](f.Err) || r.gathers() || r.Doomed(),
-		r.State.Opened() && !f.Returned,
+		r.State.Opened() && (!f.Returned || !r.x.delivery.setbacks.mayProbe(r.Component.ID)),
 		panicked && r.Instance.Flush != nil && !r.onlyChildLost(f.Err): // it may have had output for its next Flush
 		return false
 	}
@@ -110,8 +112,8 @@ func (r *retries) Settled(in *task.Input, outcome task.Outcome, _ error) {
 	}
 	switch {
 	case r.queue.Empty() || outcome == task.Failed || task.OnlyRequests(in.Tags):
-	case outcome == task.Probed && !r.Undone():
-		r.Spoil(errors.New("a tuple was tried ahead of its turn, and what it did could not be undone"))
+	case retried && e.Probing() && !r.Undone():
+		r.spoilProbe()
 	case retried && outcome == task.Rejected:
 		r.queue.Finished(e)
 	case retried:
@@ -182,7 +184,7 @@ func (r *retries) drive(ended bool) {
 		case failure.Try, failure.Probe:
 			in := &e.Value.input
 			if r.Retry(in.Encoded, in.Route, slices.Clone(in.Tags), e, action == failure.Probe); e.Probing() {
-				r.Spoil(errors.New("a tuple that was tried ahead of its turn was held"))
+				r.spoilProbe()
 			}
 		case failure.SetAside:
 			in := e.Value.input
@@ -192,6 +194,19 @@ func (r *retries) drive(ended bool) {
 			r.release(e)
 		}
 	}
+}
+
+// spoilProbe follows a probe that left something behind. If copying state is no cure, the bolt's failed inputs are rolled back from then on.
+func (r *retries) spoilProbe() {
+	if r.Doomed() {
+		return
+	}
+	if setbacks := &r.x.delivery.setbacks; r.State.Scope.Careful {
+		setbacks.stopProbing(r.Component.ID)
+	} else {
+		setbacks.takeCare(r.Component.ID)
+	}
+	r.Spoil(errors.New("a tuple was tried ahead of its turn, and what it did could not be undone"))
 }
 
 func (r *retries) release(e *entry) {

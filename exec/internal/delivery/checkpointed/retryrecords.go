@@ -12,13 +12,39 @@ import (
 	"github.com/gale/gale/exec/internal/task"
 )
 
+// storedInput is an input that waits, with all that its lateness depends on.
+type storedInput struct {
+	conf.Rejected
+	// Origin is the tag of its partition.
+	Origin []task.Tag `json:"origin,omitempty"`
+	// Closed is that of its task's Timekeeper.
+	Closed *int64 `json:"closed,omitempty"`
+}
+
+// Timekeeper is a part of a task that knows up to what time its results are final. That must not move while the task Waits.
+type Timekeeper interface{ Closed() int64 }
+
+// Waits reports whether a bolt's task has inputs that it has yet to process.
+func (p *Part) Waits() bool { return p.retries.waits() }
+
+// ClosedFor returns, for an input under way that was stored, the time that had closed when it came. Otherwise it returns the one given.
+func (p *Part) ClosedFor(now int64) int64 {
+	if e, retried := p.Owner().(*entry); retried && e.Value.closed != nil {
+		return *e.Value.closed
+	}
+	return now
+}
+
 // seal stores each input that the task has yet to process, once, and deletes those that it has.
 func (r *retries) seal(changes *state.Changes) {
 	index := uint32(0)
 	store := func(in *task.Input) (key []byte) {
 		key = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint64(nil, r.x.number), uint16(r.Index()))
 		key, index = binary.BigEndian.AppendUint32(key, index), index+1
-		record := r.RecordOf(r.TupleOf(in), errWaiting)
+		record := storedInput{Rejected: r.RecordOf(r.TupleOf(in), errWaiting), Origin: slices.DeleteFunc(slices.Clone(in.Tags), task.IsAnnotation)}
+		for _, clock := range task.Parts[Timekeeper](r.Task) {
+			record.Closed = new(clock.Closed())
+		}
 		encoded, _ := json.Marshal(record) // the tuple in it is JSON already
 		r.PutRecord(changes, retryRecord, key, encoded)
 		return key
@@ -50,23 +76,24 @@ func (r *retries) restore() {
 		return
 	}
 	r.ReadRecords(retryRecord, func(key, value []byte) {
-		var record conf.Rejected
+		var record storedInput
 		if err := json.Unmarshal(value, &record); err != nil {
 			r.Spoil(fmt.Errorf("read a tuple that waits its turn: %w", err))
 			return
 		}
-		encoded, route, err := r.Shared().Fit(&record)
+		encoded, route, err := r.Shared().Fit(&record.Rejected)
 		ours := r.inherits(int(binary.BigEndian.Uint16(key[8:])))
 		if err == nil && r.State.Opened() {
 			ours = r.State.Owns(r.State.KeyOf(route.Input, encoded))
 		}
 		route.To = uint16(r.ID)
 		if ours && err == nil {
-			r.add(task.Input{Route: route, Encoded: encoded}).Value.record = slices.Clone(key)
+			w := &r.add(task.Input{Route: route, Encoded: encoded, Tags: record.Origin}).Value
+			w.record, w.closed = slices.Clone(key), record.Closed
 			r.setBacklog(true)
 		} else if ours {
 			record.Cause += ", but " + err.Error()
-			r.Reject(record)
+			r.Reject(record.Rejected)
 			r.gone = append(r.gone, slices.Clone(key))
 		}
 	})

@@ -17,8 +17,9 @@ type setbacks struct {
 	attempts int
 	suspects map[string]txn.Suspects
 	// paused holds, by purpose, why transactions cannot go on.
-	paused  map[string]string
-	copying sync.Map
+	paused map[string]string
+	// These are sets of bolts.
+	copying, unprobed sync.Map
 }
 
 // begin notes a new attempt, and returns its suspects.
@@ -73,4 +74,12 @@ func (s *setbacks) takeCare(bolt string) { s.copying.Store(bolt, true) }
 func (s *setbacks) careful(bolt string) bool {
 	_, found := s.copying.Load(bolt)
 	return found
+}
+
+// stopProbing notes that a bolt cannot be given an input ahead of its turn. It is remembered across commits.
+func (s *setbacks) stopProbing(bolt string) { s.unprobed.Store(bolt, true) }
+
+func (s *setbacks) mayProbe(bolt string) bool {
+	_, found := s.unprobed.Load(bolt)
+	return !found
 }
