@@ -46,6 +46,7 @@ linters:
             - {pkg: github.com/hashicorp, desc: only the daemon links Raft and gossip}
           allow:
             - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/stats
         consensus:
           list-mode: lax
           files: ['**/consensus/**', '!$test']
@@ -53,6 +54,7 @@ linters:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
             - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/rejects
             - github.com/gale/gale/consensus
             - github.com/gale/gale/transport
         fsm:
@@ -83,9 +85,19 @@ linters:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
             - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/rejects
+            - github.com/gale/gale/exec/stats
+            - github.com/gale/gale/exec/tracing
             - github.com/gale/gale/exec/tuple/instant
             - github.com/gale/gale/transport/rpc
             - github.com/gale/gale/transport/multiplex
+        reports:
+          list-mode: lax
+          files: ['**/exec/rejects/**', '**/exec/stats/**', '**/exec/tracing/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/conf
         protocols:
           list-mode: lax
           files: ['**/exec/internal/acker/**', '**/exec/internal/failure/**', '!$test']
@@ -101,6 +113,7 @@ linters:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
             - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/stats
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/transport/link
         task:
@@ -110,6 +123,8 @@ linters:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
             - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/rejects
+            - github.com/gale/gale/exec/stats
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/exec/control
             - github.com/gale/gale/exec/internal/acker
@@ -124,6 +139,8 @@ linters:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
             - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/rejects
+            - github.com/gale/gale/exec/stats
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/exec/control
             - github.com/gale/gale/exec/internal/acker
@@ -142,6 +159,9 @@ linters:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
             - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/rejects
+            - github.com/gale/gale/exec/stats
+            - github.com/gale/gale/exec/tracing
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/exec/control
             - github.com/gale/gale/exec/internal
@@ -168,6 +188,9 @@ linters:
             - {pkg: github.com/hashicorp, desc: only the daemon links Raft and gossip}
           allow:
             - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/rejects
+            - github.com/gale/gale/exec/stats
+            - github.com/gale/gale/exec/tracing
             - github.com/gale/gale/transport$
             - github.com/gale/gale/transport/multiplex
         node-parts:
@@ -177,6 +200,9 @@ linters:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
             - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/rejects
+            - github.com/gale/gale/exec/stats
+            - github.com/gale/gale/exec/tracing
             - github.com/gale/gale/consensus
             - github.com/gale/gale/transport
             - github.com/gale/gale/scheduler
@@ -207,6 +233,9 @@ linters:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
             - github.com/gale/gale/conf
+            - github.com/gale/gale/exec/rejects
+            - github.com/gale/gale/exec/stats
+            - github.com/gale/gale/exec/tracing
             - github.com/gale/gale/consensus
             - github.com/gale/gale/transport
             - github.com/gale/gale/scheduler

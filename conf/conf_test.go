@@ -2,7 +2,6 @@ package conf
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"testing"
 	"time"
@@ -28,40 +27,13 @@ func TestTasksAreNumberedByComponentAndSharedEvenly(t *testing.T) {
 	}
 }
 
-func TestQuietNeedsTwoIdleRoundsWithNothingBetween(t *testing.T) {
-	before := Report{Worker: 1, Sequence: 1, Idle: true, Activity: 5}
-	for name, change := range map[string]func(*Report){
-		"":           func(*Report) {},
-		"same round": func(r *Report) { r.Sequence = 1 },
-		"busy":       func(r *Report) { r.Idle = false },
-		"moved":      func(r *Report) { r.Activity++ },
-		"restarted":  func(r *Report) { r.Endpoint.Boot++ },
-	} {
-		after := before
-		after.Sequence++
-		if change(&after); Quiet([]Report{before}, []Report{after}) != (name == "") {
-			t.Errorf("wrong for %q", name)
-		}
-	}
-}
-
-func TestAQuantileIsWithinSevenPercent(t *testing.T) {
-	for d := time.Duration(1); d < 2*time.Hour; d += d/37 + 1 {
-		l := Latencies{LatencyBucket(0): 98}
-		l.Add(Latencies{LatencyBucket(d): 2})
-		if got := l.Quantile(0.99); math.Abs(float64(got-d)) > 0.07*float64(d) || l.Quantile(0.5) != 0 {
-			t.Fatalf("%s became %s", d, got)
-		}
-	}
-}
-
 // A ledger takes each state's key from the first input, and does so inside Raft's log.
 func TestStateNeedsAnInput(t *testing.T) {
 	records := Component{ID: "records", Kind: Spout, Parallelism: 1, Syncs: true, Streams: []Stream{{Name: DefaultStream}}}
 	for _, kind := range []Kind{Spout, Bolt} {
-		keeper := Component{ID: "keeper", Kind: kind, Parallelism: 1, States: []State{{Name: "n", Kind: ValueState}},
+		counter := Component{ID: "counter", Kind: kind, Parallelism: 1, States: []State{{Name: "n", Kind: ValueState}},
 			Subscriptions: []Input{{From: "records", Stream: DefaultStream, Grouping: All}}}
-		if err := (&Topology{Name: "t", Components: []Component{records, keeper}}).Validate(); !strings.Contains(fmt.Sprint(err), "needs an input") {
+		if err := (&Topology{Name: "t", Components: []Component{records, counter}}).Validate(); !strings.Contains(fmt.Sprint(err), "needs an input") {
 			t.Errorf("%s: %v", kind, err)
 		}
 	}

@@ -250,6 +250,10 @@ func FindSlot(slots []Slot, component, name string) (Slot, bool) {
 	return slots[i], true
 }
 
+// Positions holds a spout's opaque position for each partition of its source.
+// In a set of changes, nil forgets the partition.
+type Positions map[string][]byte
+
 // Merged returns the positions after some changes. It alters neither.
 func (p Positions) Merged(changes Positions) Positions {
 	merged := make(Positions, len(p)+len(changes))

@@ -1,5 +1,5 @@
 // Package conf holds gale's plain data: a topology's description and settings,
-// its assignment to workers, and what workers report. It does no I/O.
+// its assignment to workers, and the ledger of its transactions. It does no I/O.
 package conf
 
 import (

@@ -14,7 +14,7 @@ import (
 
 	_ "modernc.org/sqlite"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 )
 
 const accessLogTopology = `name: traffic
@@ -103,7 +103,7 @@ func loadAccessLog(t *testing.T, log string, want logTotals) {
 	cut := strings.Split(log, "\n")[cutLine-1]
 	for i, lost := range c.nodes {
 		lost.crash()
-		rejected := decoded[[]conf.Rejected](c.nodes[(i+1)%3].gale("rejected", "traffic", "--json"))
+		rejected := decoded[[]rejects.Record](c.nodes[(i+1)%3].gale("rejected", "traffic", "--json"))
 		if len(rejected) != 1 || rejected[0].Component != "parse" || rejected[0].Cause == "" {
 			t.Fatalf("the rejected tuples are %+v", rejected)
 		}

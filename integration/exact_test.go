@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/node/api"
 )
 
@@ -92,7 +92,7 @@ func (e *exact) expectUndisturbed() {
 		}
 		return e.checkWindows(total.Count)
 	})
-	if rejected := decoded[[]conf.Rejected](e.via().gale("rejected", "exact", "--json")); len(rejected) > 0 {
+	if rejected := decoded[[]rejects.Record](e.via().gale("rejected", "exact", "--json")); len(rejected) > 0 {
 		e.t.Fatalf("%d tuples were rejected: %s", len(rejected), rejected[0].Cause)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -131,7 +131,7 @@ func TestAFrozenNodesWorkerIsShutOutAndStopped(t *testing.T) {
 	other.awaitStatus("numbers", notOn(frozen))
 	out.awaitFlow()
 	other.gale("deactivate", "numbers").ok()
-	var before conf.Counts
+	var before stats.Counts
 	other.awaitStatus("numbers", func(s api.Status) error {
 		was, spout := before, componentOf(s, "numbers")
 		if before = componentOf(s, "sink").Counts; before != was || spout.Emitted != spout.Acked+spout.Failed {

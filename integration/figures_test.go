@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/node/api"
 )
 
@@ -277,7 +278,7 @@ streams:
 	tree := watchUntil(t, client.Trace, "visits", api.WatchOptions{Rate: 20}, func() {
 		appendTo(t, events, fmt.Sprintf(lines, 30, written%3))
 		written++
-	}, func(o api.Observation) bool { return o.Tree != nil && o.Tree.Outcome == conf.HopAcked }).Tree
+	}, func(o api.Observation) bool { return o.Tree != nil && o.Tree.Outcome == tracing.HopAcked }).Tree
 	if got := pathOf(tree); got != "1 parse acked, 2 count acked, 2 window acked" {
 		t.Errorf("the tree is %s", got)
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/node/api"
 )
 
@@ -139,7 +140,7 @@ func expectLogs(t *testing.T, c *cluster, client *api.Client) {
 func expectTraces(t *testing.T, n *node, client *api.Client, out output) {
 	options := api.WatchOptions{Rate: 20}
 	tree := watchUntil(t, client.Trace, "watched", options, nil, func(o api.Observation) bool {
-		return o.Tree != nil && o.Tree.Outcome == conf.HopAcked && slices.ContainsFunc(o.Tree.Hops, func(hop api.TreeHop) bool { return hop.Node != o.Tree.Node })
+		return o.Tree != nil && o.Tree.Outcome == tracing.HopAcked && slices.ContainsFunc(o.Tree.Hops, func(hop api.TreeHop) bool { return hop.Node != o.Tree.Node })
 	}).Tree
 	if got := pathOf(tree); got != "1 check acked, 2 relay acked, 3 slow acked, 4 sink acked, 4 sink acked" {
 		t.Fatalf("the tree is %s", got)
@@ -150,14 +151,14 @@ func expectTraces(t *testing.T, n *node, client *api.Client, out output) {
 	n.gale("trace", "watched", "-n", "1", "--rate", "10").ok("numbers, task", "WAITED")
 
 	// Each spout task has room for 15 open trees, and the trace must be on before those are all held.
-	options.Rate = conf.MaxWatchRate
+	options.Rate = tracing.MaxWatchRate
 	tree = watchUntil(t, client.Trace, "watched", options, nil, func(o api.Observation) bool {
-		if o.Tree != nil && o.Tree.Outcome == conf.HopAcked {
+		if o.Tree != nil && o.Tree.Outcome == tracing.HopAcked {
 			writeFile(t, filepath.Join(out.dir, "hoard"), "")
 		}
 		return o.Tree != nil && o.Tree.Outcome == api.TreeOpen && strings.HasSuffix(pathOf(o.Tree), "4 sink held, 4 sink held")
 	}).Tree
-	stuck := watchUntil(t, client.Trace, "watched", api.WatchOptions{}, nil, func(o api.Observation) bool { return o.Stuck != nil && o.Stuck.State == conf.HopHeld }).Stuck
+	stuck := watchUntil(t, client.Trace, "watched", api.WatchOptions{}, nil, func(o api.Observation) bool { return o.Stuck != nil && o.Stuck.State == tracing.HopHeld }).Stuck
 	if stuck.Component != "sink" || stuck.Held == 0 || !strings.HasSuffix(string(stuck.Tuple), "0}") || !strings.HasSuffix(string(tree.Root.Tuple), "0}") {
 		t.Errorf("%+v is stuck, with %s; the open tree is of %s", stuck, stuck.Tuple, tree.Root.Tuple)
 	}
@@ -180,7 +181,7 @@ func TestLookingIntoOddAndTroubledTopologies(t *testing.T) {
 	})
 
 	watchUntil(t, client.Trace, "hung", api.WatchOptions{}, nil, func(o api.Observation) bool {
-		return o.Stuck != nil && o.Stuck.Component == "sink" && o.Stuck.State == conf.HopProcessing && strings.HasPrefix(string(o.Stuck.Tuple), `{"n":`)
+		return o.Stuck != nil && o.Stuck.Component == "sink" && o.Stuck.State == tracing.HopProcessing && strings.HasPrefix(string(o.Stuck.Tuple), `{"n":`)
 	})
 	awaitText(t, func() string { return n.gale("top", "hung").ok() }, `The bottleneck is "sink"`)
 
@@ -194,7 +195,7 @@ func TestARunawayCycleIsHaltedWhileItIsTraced(t *testing.T) {
 	n := c.nodes[0]
 	out, submitted := submitTest(n, "breeding", "-c", conf.KeyCycleMemory+"=1")
 	submitted.ok()
-	watchUntil(t, n.client(c.token).Trace, "breeding", api.WatchOptions{Rate: conf.MaxWatchRate}, nil, func(o api.Observation) bool {
+	watchUntil(t, n.client(c.token).Trace, "breeding", api.WatchOptions{Rate: tracing.MaxWatchRate}, nil, func(o api.Observation) bool {
 		if o.Tree == nil {
 			return false
 		}

@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 )
 
 // localFolder is a user's folder, with a topology file in which ${ENV-DIR} stands for the folder.
@@ -113,7 +113,7 @@ func TestRunLoadsALogAndNamesWhatItRejected(t *testing.T) {
 	}
 	content, err := os.ReadFile(kept[1])
 	check(t, err)
-	var rejected conf.Rejected
+	var rejected rejects.Record
 	var tuple struct{ Line string }
 	check(t, json.Unmarshal(content, &rejected))
 	check(t, json.Unmarshal(rejected.Tuple, &tuple))

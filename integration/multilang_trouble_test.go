@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/node/api"
 )
 
@@ -53,7 +53,7 @@ func rejectedIn(t *testing.T, dataDir string) (causes []string) {
 	for _, path := range paths {
 		text, err := os.ReadFile(path)
 		check(t, err)
-		for _, r := range printedTuples[conf.Rejected](t, string(text)) {
+		for _, r := range printedTuples[rejects.Record](t, string(text)) {
 			causes = append(causes, string(r.Tuple)+" "+r.Cause)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 )
 
 // digitsTopology writes the lines of a file that match a pattern to out.jsonl, and rejects the others.
@@ -29,7 +29,7 @@ streams: [{from: lines, to: parse}, {from: parse, to: number}, {from: number, to
 func awaitRejected(n *node, name string, count int) {
 	n.t.Helper()
 	eventually(n.t, func() error {
-		if stored := decoded[[]conf.Rejected](n.gale("rejected", name, "--json")); len(stored) != count {
+		if stored := decoded[[]rejects.Record](n.gale("rejected", name, "--json")); len(stored) != count {
 			return fmt.Errorf("%d tuples are stored, want %d", len(stored), count)
 		}
 		return nil
@@ -51,9 +51,9 @@ func TestSomeRejectedTuplesAreResentOrDiscarded(t *testing.T) {
 	// At first 1 passes, parse rejects four lines, and number rejects two. The mended pattern takes two digits too.
 	const input, first, mended = "1\n20\n30\n400\n500\nx\ny\n", `^(?P<n>.)$`, `^(?P<n>..?)$`
 	exercise := func(t *testing.T, p *pipeline, rejected, resend func(args ...string) result) {
-		expect := func(count int, args ...string) []conf.Rejected {
+		expect := func(count int, args ...string) []rejects.Record {
 			t.Helper()
-			stored := decoded[[]conf.Rejected](rejected(append(args, "--json")...))
+			stored := decoded[[]rejects.Record](rejected(append(args, "--json")...))
 			if len(stored) != count {
 				t.Fatalf("%q lists %+v, want %d", args, stored, count)
 			}

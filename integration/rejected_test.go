@@ -9,14 +9,15 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
-func expectRejected(n *node, name string, count int) []conf.Rejected {
+func expectRejected(n *node, name string, count int) []rejects.Record {
 	n.t.Helper()
-	stored := decoded[[]conf.Rejected](n.gale("rejected", name, "--json"))
+	stored := decoded[[]rejects.Record](n.gale("rejected", name, "--json"))
 	if len(stored) != count {
 		n.t.Fatalf("%d tuples are stored, want %d", len(stored), count)
 	}
@@ -76,7 +77,7 @@ func TestATupleThatEndsItsWorkerIsSetAside(t *testing.T) {
 	submitted.ok()
 	eventually(t, func() error {
 		seen, _ := out.numbers()
-		if stored := decoded[[]conf.Rejected](n.gale("rejected", "exiting", "--json")); len(seen) != count-1 || len(stored) == 0 {
+		if stored := decoded[[]rejects.Record](n.gale("rejected", "exiting", "--json")); len(seen) != count-1 || len(stored) == 0 {
 			return fmt.Errorf("%d numbers have arrived, and these are set aside: %+v", len(seen), stored)
 		}
 		return nil
@@ -109,7 +110,7 @@ func TestStatusShowsTroubleAndKillShutsHooksDown(t *testing.T) {
 	submitted.ok()
 	n.awaitStatus("failing", func(s api.Status) error {
 		tasks := componentOf(s, "sink").TaskReports
-		if !slices.ContainsFunc(tasks, func(r conf.TaskReport) bool { return r.State == conf.TaskFailing && r.Note == "not my day" }) {
+		if !slices.ContainsFunc(tasks, func(r stats.TaskReport) bool { return r.State == stats.TaskFailing && r.Note == "not my day" }) {
 			return fmt.Errorf("the sink's tasks are %+v", tasks)
 		}
 		return nil

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/node/api"
 )
 
@@ -74,7 +74,7 @@ func expectQuartile(t *testing.T, dir string) {
 	})
 }
 
-func expectRejectedBy(t *testing.T, rejected []conf.Rejected, want ...string) {
+func expectRejectedBy(t *testing.T, rejected []rejects.Record, want ...string) {
 	t.Helper()
 	var got []string
 	for _, r := range rejected {
@@ -85,9 +85,9 @@ func expectRejectedBy(t *testing.T, rejected []conf.Rejected, want ...string) {
 	}
 }
 
-func rejectedLocally(t *testing.T, dir string) []conf.Rejected {
+func rejectedLocally(t *testing.T, dir string) []rejects.Record {
 	text, _ := os.ReadFile(filepath.Join(dir, "data/rejected.jsonl")) // there may be none
-	return printedTuples[conf.Rejected](t, string(text))
+	return printedTuples[rejects.Record](t, string(text))
 }
 
 // storedRejecters has a bolt for each tuple that a release rejects. Only a torn line of JSON is beyond mending.
@@ -121,8 +121,8 @@ func TestAReleasedLocalFolderCarriesOn(t *testing.T) {
 
 func (n *node) work(name string) string { return filepath.Join(n.dir, "work", name) }
 
-func (n *node) rejected(name string) []conf.Rejected {
-	return decoded[[]conf.Rejected](n.gale("rejected", name, "--json"))
+func (n *node) rejected(name string) []rejects.Record {
+	return decoded[[]rejects.Record](n.gale("rejected", name, "--json"))
 }
 
 // carryOn takes both topologies to their end, on the node that has their files. The stored one is running, as the release submitted it.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -33,7 +34,7 @@ func TestATopologySpreadsOnlyWhatKeepsNothingInMemory(t *testing.T) {
 	after := second.awaitStatus("numbers", onWorkers(2))
 	out.awaitFlow()
 	isSlow := func(task int) bool {
-		return slices.ContainsFunc(componentOf(before, "slow").TaskReports, func(r conf.TaskReport) bool { return r.Task == task })
+		return slices.ContainsFunc(componentOf(before, "slow").TaskReports, func(r stats.TaskReport) bool { return r.Task == task })
 	}
 	moved := after.Workers[1].Tasks
 	if after.Workers[0].PID != before.Workers[0].PID || slices.ContainsFunc(moved, func(task int) bool { return !isSlow(task) }) {

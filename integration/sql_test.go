@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 
 	_ "github.com/gale/gale/exec/connector/sql" // for its drivers
@@ -153,7 +153,7 @@ func (p *pipeline) awaitWaiting(cause string) string {
 	p.t.Helper()
 	p.awaitStatus("sink", func(status api.Status) error {
 		for _, task := range componentOf(status, "sink").TaskReports {
-			if task.State == conf.TaskWaiting && strings.Contains(task.LastError.Message, cause) {
+			if task.State == stats.TaskWaiting && strings.Contains(task.LastError.Message, cause) {
 				return nil
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/scheduler"
 )
 
@@ -215,10 +216,10 @@ func TestAProgramStaysOffNodesThatCannotRunIt(t *testing.T) {
 func TestTrafficIsMeasuredFromTheTasksThatReport(t *testing.T) {
 	topology := chain(0, 2, 1, 1, 1)
 	topology.Components[2].Inputs = append(topology.Components[2].Inputs, conf.Input{From: "c000"})
-	got := scheduler.Measure(&topology, []conf.Report{{Tasks: []conf.TaskReport{
-		{Component: "c000", Counts: conf.Counts{Emitted: 5}},
-		{Component: "c001", Counts: conf.Counts{Acked: 9, Failed: 1, Emitted: 30}},
-		{Component: "c002", Counts: conf.Counts{Acked: 20, Emitted: 7}},
+	got := scheduler.Measure(&topology, []stats.Report{{Tasks: []stats.TaskReport{
+		{Component: "c000", Counts: stats.Counts{Emitted: 5}},
+		{Component: "c001", Counts: stats.Counts{Acked: 9, Failed: 1, Emitted: 30}},
+		{Component: "c002", Counts: stats.Counts{Acked: 20, Emitted: 7}},
 	}}})
 	want := map[scheduler.Flow]float64{
 		{From: "c000", To: "c001"}: 10, {From: "c000", To: "c002"}: 5, {From: "c001", To: "c002"}: 15, {From: "c002", To: "c003"}: 7,

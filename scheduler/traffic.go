@@ -1,11 +1,14 @@
 package scheduler
 
-import "github.com/gale/gale/conf"
+import (
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
+)
 
 // Measure estimates a topology's traffic from the reports of any of its workers. Tasks count their inputs as one,
 // so a bolt's are shared out among its sources by what each has emitted.
-func Measure(t *conf.Topology, reports []conf.Report) map[Flow]float64 {
-	sums, reported := map[string]conf.Counts{}, map[string]int{}
+func Measure(t *conf.Topology, reports []stats.Report) map[Flow]float64 {
+	sums, reported := map[string]stats.Counts{}, map[string]int{}
 	for _, report := range reports {
 		for _, task := range report.Tasks {
 			sum := sums[task.Component]

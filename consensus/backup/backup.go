@@ -18,8 +18,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/rejects"
 )
 
 // The archive's members. The state carries the format's version.
@@ -34,7 +34,7 @@ const (
 type Contents struct {
 	State *fsm.State
 	// Rejected is keyed by topology name.
-	Rejected map[string][]conf.Rejected
+	Rejected map[string][]rejects.Record
 	// Shards is a folder with a file STORE/SHARD for each shard that a ledger names.
 	Shards string
 }

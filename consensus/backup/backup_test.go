@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/rejects"
 )
 
 func TestOnlyAWholeBackupIsRead(t *testing.T) {
@@ -17,7 +17,7 @@ func TestOnlyAWholeBackupIsRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	var file bytes.Buffer
-	contents := Contents{State: &fsm.State{Index: 7}, Rejected: map[string][]conf.Rejected{"t": {{Cause: "why"}}}}
+	contents := Contents{State: &fsm.State{Index: 7}, Rejected: map[string][]rejects.Record{"t": {{Cause: "why"}}}}
 	if err := Write(&file, contents, map[string]string{"hash": program}); err != nil {
 		t.Fatal(err)
 	}

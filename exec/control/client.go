@@ -10,6 +10,8 @@ import (
 	"net/url"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/transport/rpc"
 )
 
@@ -34,7 +36,7 @@ func (c *client) Orders(ctx context.Context, seen uint64) (Orders, error) {
 	return call(ctx, c, ordersCall, seen)
 }
 
-func (c *client) Report(ctx context.Context, report conf.Report) error {
+func (c *client) Report(ctx context.Context, report stats.Report) error {
 	return tell(ctx, c, reportCall, report)
 }
 
@@ -46,7 +48,7 @@ func (c *client) SavePositions(ctx context.Context, change PositionChange) error
 	return tell(ctx, c, savePositionsCall, change)
 }
 
-func (c *client) StoreRejected(ctx context.Context, tuples []conf.Rejected) error {
+func (c *client) StoreRejected(ctx context.Context, tuples []rejects.Record) error {
 	return tell(ctx, c, storeRejectedCall, tuples)
 }
 

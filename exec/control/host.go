@@ -6,6 +6,8 @@ import (
 	"context"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 )
 
 // Host is all that one worker knows of its node. The worker retries every error with back-off,
@@ -14,13 +16,13 @@ type Host interface {
 	// Orders returns the worker's orders once their Version differs from seen, which is 0 at first.
 	Orders(ctx context.Context, seen uint64) (Orders, error)
 	// Report takes the worker's report: at once, whenever its state changes, and several times a second.
-	Report(ctx context.Context, report conf.Report) error
+	Report(ctx context.Context, report stats.Report) error
 	// Positions returns all that a spout component has saved.
 	Positions(ctx context.Context, component string) (conf.Positions, error)
 	// SavePositions merges changes durably. It refuses a worker that no longer runs the task.
 	SavePositions(ctx context.Context, change PositionChange) error
 	// StoreRejected returns once the tuples are durable.
-	StoreRejected(ctx context.Context, tuples []conf.Rejected) error
+	StoreRejected(ctx context.Context, tuples []rejects.Record) error
 	Transactions
 }
 
@@ -40,7 +42,7 @@ type Orders struct {
 	Attempt Attempt `json:"attempt,omitzero"`
 	// Resend holds tuples that were set aside, to be given to their bolts again. Every worker gets the same
 	// ones and takes those of its own tasks, each once for as long as it stays listed. Reports say how it went.
-	Resend []conf.Rejected `json:"resend,omitempty"`
+	Resend []rejects.Record `json:"resend,omitempty"`
 	// Resending keeps the end of input from the bolts and their clocks still, since more is to come by Resend.
 	Resending bool `json:"resending,omitempty"`
 	// Knobs holds what `gale set` has set.

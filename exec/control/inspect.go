@@ -11,18 +11,18 @@ import (
 	"runtime/pprof"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/transport/rpc"
 )
 
 const (
-	watchCall   = rpc.Stream[conf.Watch]("watch")
+	watchCall   = rpc.Stream[tracing.Watch]("watch")
 	profileCall = rpc.Stream[Profile]("profile")
 )
 
 // Watcher is a worker that can be tapped and traced.
 type Watcher interface {
-	Watch(ctx context.Context, watch conf.Watch, send func(conf.Event) error) error
+	Watch(ctx context.Context, watch tracing.Watch, send func(tracing.Event) error) error
 }
 
 // Profile asks for one of the runtime's profiles. Length is for the kind "cpu".
@@ -35,9 +35,9 @@ type Profile struct {
 func WithInspection(door http.Handler, worker Watcher) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", door)
-	watchCall.HandleWriting(mux, func(ctx context.Context, watch conf.Watch, w io.Writer) error {
+	watchCall.HandleWriting(mux, func(ctx context.Context, watch tracing.Watch, w io.Writer) error {
 		encoder := json.NewEncoder(w)
-		return worker.Watch(ctx, watch, func(event conf.Event) error { return encoder.Encode(event) })
+		return worker.Watch(ctx, watch, func(event tracing.Event) error { return encoder.Encode(event) })
 	})
 	profileCall.HandleWriting(mux, writeProfile)
 	return mux
@@ -65,7 +65,7 @@ func writeProfile(ctx context.Context, p Profile, w io.Writer) error {
 }
 
 // Watch returns the events of a worker on this node, as lines of JSON.
-func (d *Doors) Watch(ctx context.Context, run string, worker int, watch conf.Watch) (io.ReadCloser, error) {
+func (d *Doors) Watch(ctx context.Context, run string, worker int, watch tracing.Watch) (io.ReadCloser, error) {
 	return inspect(ctx, d, run, worker, watchCall, watch)
 }
 

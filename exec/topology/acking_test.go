@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/topology"
 	tt "github.com/gale/gale/exec/topologytest"
 )
@@ -34,7 +35,7 @@ func TestAFailureDeepInTheTreeIsReplayed(t *testing.T) {
 		c.Wait()
 		wantEach(t, "acked", source.Acked(), 100)
 		want(t, "failed", slices.Equal(source.Failed(), []Num{{7}}), true)
-		want(t, "picky", c.Counts("picky"), conf.Counts{Acked: 201, Failed: 1})
+		want(t, "picky", c.Counts("picky"), stats.Counts{Acked: 201, Failed: 1})
 		want(t, "acker", c.Counts(conf.Acker).Acked, 100)
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/topology"
 	tt "github.com/gale/gale/exec/topologytest"
 )
@@ -33,12 +34,12 @@ func TestARejectedTupleIsAckedOnlyOnceStored(t *testing.T) {
 		source.Feed(numbers(30)...)
 		c.Advance(10 * time.Minute)
 		want(t, "acked unstored", slices.Contains(source.Acked(), Num{0}), false)
-		want(t, "state", c.Tasks("picky")[0].State, conf.TaskWaiting)
+		want(t, "state", c.Tasks("picky")[0].State, stats.TaskWaiting)
 		c.RefuseWrites(nil)
 		c.Wait()
 		wantEach(t, "acked", source.Acked(), 30)
 		want(t, "failed", len(source.Failed()), 0)
-		want(t, "counts", c.Counts("picky"), conf.Counts{Acked: 27, Rejected: 3})
+		want(t, "counts", c.Counts("picky"), stats.Counts{Acked: 27, Rejected: 3})
 		last := c.Rejected()[2]
 		want(t, "record", last.Component+" "+last.Source+" "+string(last.Tuple)+" "+last.Cause, `picky source {"n":20} 20 is round`)
 	})
@@ -103,7 +104,7 @@ func TestAnOutageOfAnyLengthFailsNothing(t *testing.T) {
 		c.Wait()
 		wantEach(t, "acked", source.Acked(), 3000)
 		want(t, "failed or rejected", len(source.Failed())+len(c.Rejected()), 0)
-		want(t, "state", c.Tasks("sink")[0].State, conf.TaskRunning)
+		want(t, "state", c.Tasks("sink")[0].State, stats.TaskRunning)
 	})
 }
 
@@ -133,7 +134,7 @@ func TestAPanicRestartsItsTaskAlone(t *testing.T) {
 		want(t, "failed", slices.Equal(source.Failed(), []Num{{50}}), true)
 		want(t, "opens and closes", [2]int32{f.opens.Load(), f.closes.Load()}, [2]int32{4, 1})
 		tasks := c.Tasks("fragile")
-		crashed := tasks[slices.IndexFunc(tasks, func(r conf.TaskReport) bool { return r.Restarts == 1 })].LastError
+		crashed := tasks[slices.IndexFunc(tasks, func(r stats.TaskReport) bool { return r.Restarts == 1 })].LastError
 		if crashed.Message != "panic: snap" || !strings.Contains(crashed.Stack, "fragile.Process") {
 			t.Errorf("error: %+v", crashed)
 		}

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/topology"
 	tt "github.com/gale/gale/exec/topologytest"
 )
@@ -38,7 +38,7 @@ func TestFusedBranchesEachGetEveryTuple(t *testing.T) {
 		c.WaitEnded()
 		wantEach(t, "received", got.All(), 1000)
 		for _, id := range []string{"a", "b", "c", "d"} {
-			want(t, id, c.Counts(id), conf.Counts{Emitted: 1000, Acked: 1000})
+			want(t, id, c.Counts(id), stats.Counts{Emitted: 1000, Acked: 1000})
 		}
 	})
 }
@@ -70,9 +70,9 @@ func TestFusedBoltsKeepTheirErrorsAndTimesApart(t *testing.T) {
 		c.WaitEnded()
 		want(t, "failed", slices.Equal(sorted(source.Failed()), []Num{{20}, {40}}), true)
 		wantRejected(t, c, 10)
-		want(t, "a", c.Counts("a"), conf.Counts{Emitted: 102, Acked: 102})
-		want(t, "b", c.Counts("b"), conf.Counts{Acked: 99, Failed: 2, Rejected: 1, Restarts: 1})
-		want(t, "d", c.Counts("d"), conf.Counts{Acked: 102})
+		want(t, "a", c.Counts("a"), stats.Counts{Emitted: 102, Acked: 102})
+		want(t, "b", c.Counts("b"), stats.Counts{Acked: 99, Failed: 2, Rejected: 1, Restarts: 1})
+		want(t, "d", c.Counts("d"), stats.Counts{Acked: 102})
 		a, b, d := c.Tasks("a")[0], c.Tasks("b")[0], c.Tasks("d")[0]
 		want(t, "errors", a.LastError == nil && d.LastError == nil && b.LastError != nil, true)
 		want(t, "a's slowest", a.Latencies.Quantile(1), 0)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/topology"
 	tt "github.com/gale/gale/exec/topologytest"
 )
@@ -99,7 +100,7 @@ func TestAHooksPanicHarmsNoTuple(t *testing.T) {
 	}, source.Shuffle())
 	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
 		c.Wait()
-		want(t, "counts", c.Counts("sink"), conf.Counts{Acked: 10})
+		want(t, "counts", c.Counts("sink"), stats.Counts{Acked: 10})
 		want(t, "error", c.Tasks("sink")[0].LastError.Message, "the hook topology_test.clumsyHook: panic: oops")
 	})
 }

@@ -1,9 +1,9 @@
 package topology
 
 import (
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/observe"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/stats"
 )
 
 // A task's own metrics show beside gale's figures, in the UI and in Prometheus. Ask for each once, in Open.
@@ -19,15 +19,17 @@ type (
 
 // Counter returns the task's counter of that name.
 func (t *Task) Counter(name string) *Counter {
-	return observe.Metric(t.task, conf.Counter, name, new(Counter))
+	return observe.Metric(t.task, stats.Counter, name, new(Counter))
 }
 
 // Gauge returns the task's gauge of that name.
-func (t *Task) Gauge(name string) *Gauge { return observe.Metric(t.task, conf.Gauge, name, new(Gauge)) }
+func (t *Task) Gauge(name string) *Gauge {
+	return observe.Metric(t.task, stats.Gauge, name, new(Gauge))
+}
 
 // Histogram returns the task's histogram of that name.
 func (t *Task) Histogram(name string) *Histogram {
-	return observe.Metric(t.task, conf.Observed, name, new(Histogram))
+	return observe.Metric(t.task, stats.Observed, name, new(Histogram))
 }
 
 // Lag is how much of its source a spout task has yet to emit, in Records or in Bytes.

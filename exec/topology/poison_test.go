@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/topology"
 	tt "github.com/gale/gale/exec/topologytest"
 )
@@ -232,13 +233,13 @@ func TestAnOutageThatIsNotCalledOneSetsNothingAside(t *testing.T) {
 					}
 					c.Advance(2 * time.Minute)
 					if how == "fails" {
-						want(t, "state", c.Tasks("store")[0].State, conf.TaskFailing)
+						want(t, "state", c.Tasks("store")[0].State, stats.TaskFailing)
 					}
 					down.Store(false)
 					c.Wait()
 					wantRejected(t, c)
 					wantEach(t, "acked", source.Acked(), 30*each)
-					want(t, "state", c.Tasks("store")[0].State, conf.TaskRunning)
+					want(t, "state", c.Tasks("store")[0].State, stats.TaskRunning)
 				})
 			})
 		}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/topology"
 	tt "github.com/gale/gale/exec/topologytest"
 )
@@ -168,9 +169,9 @@ func TestAnOutageInTransactionsSetsNothingAside(t *testing.T) {
 				want(t, "rollbacks", len(c.RollBacks()), 0)
 				if name == "called one" {
 					source.End()
-					want(t, "state", c.Tasks("sum")[0].State, conf.TaskWaiting)
+					want(t, "state", c.Tasks("sum")[0].State, stats.TaskWaiting)
 				} else {
-					want(t, "state", c.Tasks("sum")[0].State, conf.TaskFailing)
+					want(t, "state", c.Tasks("sum")[0].State, stats.TaskFailing)
 				}
 				up.Store(true)
 				c.Advance(10 * time.Second)

@@ -16,6 +16,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/worker"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/scheduler"
 	"github.com/gale/gale/transport/link"
@@ -66,11 +67,11 @@ func Start(t testing.TB, topo *topology.Topology) *Cluster {
 	c.plan()
 	c.WaitUntil("every task has opened", func() bool {
 		for _, task := range c.Tasks("") {
-			if task.State == conf.TaskCannotOpen {
+			if task.State == stats.TaskCannotOpen {
 				t.Fatalf("%s: %s", task.Component, task.LastError.Message)
 			}
 		}
-		return !slices.ContainsFunc(c.reports(), func(r conf.Report) bool { return !r.Ready })
+		return !slices.ContainsFunc(c.reports(), func(r stats.Report) bool { return !r.Ready })
 	})
 	c.Activate()
 	return c
@@ -93,8 +94,8 @@ func (c *Cluster) startWorker(w conf.Worker) {
 	}()
 }
 
-func (c *Cluster) reports() []conf.Report {
-	var reports []conf.Report
+func (c *Cluster) reports() []stats.Report {
+	var reports []stats.Report
 	for _, w := range c.Workers() {
 		reports = append(reports, c.workers[w.ID].engine.Report())
 	}
@@ -143,7 +144,7 @@ func (c *Cluster) WaitUntil(what string, done func() bool) {
 func (c *Cluster) Wait() {
 	c.t.Helper()
 	c.WaitUntil("all is processed", func() bool {
-		return !slices.ContainsFunc(c.reports(), func(r conf.Report) bool { return !r.Idle })
+		return !slices.ContainsFunc(c.reports(), func(r stats.Report) bool { return !r.Idle })
 	})
 }
 
@@ -151,6 +152,6 @@ func (c *Cluster) Wait() {
 func (c *Cluster) WaitEnded() {
 	c.t.Helper()
 	c.WaitUntil("input has ended everywhere", func() bool {
-		return !slices.ContainsFunc(c.reports(), func(r conf.Report) bool { return !r.Idle || !r.Ended })
+		return !slices.ContainsFunc(c.reports(), func(r stats.Report) bool { return !r.Idle || !r.Ended })
 	})
 }

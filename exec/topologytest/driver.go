@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -127,4 +127,4 @@ func (d *Driver[I, O]) Failures() []topology.Failure {
 }
 
 // Rejected returns the inputs that the bolt set aside.
-func (d *Driver[I, O]) Rejected() []conf.Rejected { return d.Cluster().Rejected() }
+func (d *Driver[I, O]) Rejected() []rejects.Record { return d.Cluster().Rejected() }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/scheduler"
 )
 
@@ -79,15 +81,15 @@ func (c *Cluster) RefuseWrites(err error) { c.host.change(func() { c.host.refusa
 // KillTask restarts one task with a new instance, as a panic would, and returns once it has opened.
 func (c *Cluster) KillTask(task int) {
 	c.t.Helper()
-	report := func() conf.TaskReport {
+	report := func() stats.TaskReport {
 		tasks := c.Tasks("")
-		return tasks[slices.IndexFunc(tasks, func(r conf.TaskReport) bool { return r.Task == task })]
+		return tasks[slices.IndexFunc(tasks, func(r stats.TaskReport) bool { return r.Task == task })]
 	}
 	e, before := c.workers[c.WorkerOf(task)].engine, report().Restarts
 	e.Task(task).Kill()
 	c.WaitUntil("the task has restarted", func() bool {
 		r := report()
-		return r.Restarts > before && r.State != conf.TaskRestarting
+		return r.Restarts > before && r.State != stats.TaskRestarting
 	})
 }
 
@@ -105,7 +107,7 @@ func (c *Cluster) Resend() (refused map[string]string) {
 	})
 	c.host.change(func() {
 		c.host.orders.Resend, c.host.orders.Resending = nil, false
-		c.host.rejected = slices.DeleteFunc(c.host.rejected, func(r conf.Rejected) bool {
+		c.host.rejected = slices.DeleteFunc(c.host.rejected, func(r rejects.Record) bool {
 			reason, finished := outcomes[r.ID]
 			return finished && reason == ""
 		})

@@ -9,6 +9,8 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 )
 
 // host stands for the whole cluster's control plane.
@@ -17,7 +19,7 @@ type host struct {
 	orders      control.Orders
 	changed     chan struct{}
 	positions   map[string]conf.Positions
-	rejected    []conf.Rejected
+	rejected    []rejects.Record
 	rejectedIDs map[string]bool
 	refusal     error
 	committed
@@ -73,7 +75,7 @@ func (h *workerHost) Orders(ctx context.Context, seen uint64) (control.Orders, e
 	}
 }
 
-func (h *workerHost) Report(_ context.Context, report conf.Report) error {
+func (h *workerHost) Report(_ context.Context, report stats.Report) error {
 	if orders, _ := h.current(); orders.Endpoints[h.worker] != report.Endpoint && !h.dead.Load() {
 		h.change(func() {
 			if _, restarted := h.orders.Endpoints[h.worker]; restarted {
@@ -95,7 +97,7 @@ func (h *workerHost) SavePositions(_ context.Context, change control.PositionCha
 	return h.write(func() { h.positions[change.Component] = h.positions[change.Component].Merged(change.Positions) })
 }
 
-func (h *workerHost) StoreRejected(_ context.Context, tuples []conf.Rejected) error {
+func (h *workerHost) StoreRejected(_ context.Context, tuples []rejects.Record) error {
 	return h.write(func() {
 		for _, t := range tuples {
 			if !h.rejectedIDs[t.ID] {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 )
 
 // Workers returns the workers, with their executors.
@@ -25,8 +27,8 @@ func (c *Cluster) WorkerOf(task int) int {
 }
 
 // Tasks returns the state, figures and last error of a component's tasks, or of all for "", in order of id.
-func (c *Cluster) Tasks(component string) []conf.TaskReport {
-	var tasks []conf.TaskReport
+func (c *Cluster) Tasks(component string) []stats.TaskReport {
+	var tasks []stats.TaskReport
 	for _, r := range c.reports() {
 		for _, task := range r.Tasks {
 			if component == "" || task.Component == component {
@@ -34,12 +36,12 @@ func (c *Cluster) Tasks(component string) []conf.TaskReport {
 			}
 		}
 	}
-	slices.SortFunc(tasks, func(a, b conf.TaskReport) int { return a.Task - b.Task })
+	slices.SortFunc(tasks, func(a, b stats.TaskReport) int { return a.Task - b.Task })
 	return tasks
 }
 
 // Counts adds up a component's figures. Those of a killed worker start again from zero.
-func (c *Cluster) Counts(component string) (total conf.Counts) {
+func (c *Cluster) Counts(component string) (total stats.Counts) {
 	for _, task := range c.Tasks(component) {
 		total.Add(task.Counts)
 	}
@@ -47,7 +49,7 @@ func (c *Cluster) Counts(component string) (total conf.Counts) {
 }
 
 // Rejected returns the tuples that were set aside and stored.
-func (c *Cluster) Rejected() []conf.Rejected {
+func (c *Cluster) Rejected() []rejects.Record {
 	c.host.mu.Lock()
 	defer c.host.mu.Unlock()
 	return slices.Clone(c.host.rejected)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 )
 
 // Window is a span of time that ends now.
@@ -169,7 +170,7 @@ type ComponentFigures struct {
 	// FusedInto names the component whose executors run this one too, and so share their capacity with it.
 	FusedInto string `json:"fused_into,omitempty"`
 	// States counts the tasks that are reporting.
-	States map[conf.TaskState]int `json:"states"`
+	States map[stats.TaskState]int `json:"states"`
 	Part
 	Windows map[Window]Measured `json:"windows"`
 	// LastError, and the cause of a tuple that was lately set aside, are withheld from a metrics token.
@@ -226,7 +227,7 @@ type Metric struct {
 
 // Fault is an error in a task.
 type Fault struct {
-	conf.TaskError
+	stats.TaskError
 	Task   int    `json:"task"`
 	Worker int    `json:"worker"`
 	Node   string `json:"node"`
@@ -250,9 +251,9 @@ type TaskFigures struct {
 	// Executor is the id of the first task of its executor.
 	Executor int `json:"executor"`
 	// Worker is 0 for a task that waits for a node, and State is empty for one that is not reporting.
-	Worker int            `json:"worker"`
-	Node   string         `json:"node"`
-	State  conf.TaskState `json:"state"`
+	Worker int             `json:"worker"`
+	Node   string          `json:"node"`
+	State  stats.TaskState `json:"state"`
 	Part
 }
 

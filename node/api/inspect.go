@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/tracing"
 )
 
 // LogOptions says which lines of a topology's logs are wanted.
@@ -51,20 +52,20 @@ type WatchOptions struct {
 // Observation is one line of a tap or a trace. One field is set.
 type Observation struct {
 	// Watching says that this many workers have begun. It comes first, and again whenever they change.
-	Watching int          `json:"watching,omitempty"`
-	Tapped   *conf.Tapped `json:"tapped,omitempty"`
+	Watching int             `json:"watching,omitempty"`
+	Tapped   *tracing.Tapped `json:"tapped,omitempty"`
 	// Skipped counts the tuples that a tap let pass unseen, so as not to slow the topology.
 	Skipped uint64 `json:"skipped,omitempty"`
 	Tree    *Tree  `json:"tree,omitempty"`
 	// Stuck is told once a second for as long as it lasts.
-	Stuck   *conf.Stuck `json:"stuck,omitempty"`
-	Warning string      `json:"warning,omitempty"`
+	Stuck   *tracing.Stuck `json:"stuck,omitempty"`
+	Warning string         `json:"warning,omitempty"`
 }
 
 // Tree is a traced tuple and all that came of it. One that is slow to end is told while it is Open, and again when it ends.
 type Tree struct {
-	ID   uint64      `json:"id"`
-	Root conf.Tapped `json:"root"`
+	ID   uint64         `json:"id"`
+	Root tracing.Tapped `json:"root"`
 	// Node is the spout's.
 	Node string `json:"node"`
 	// Outcome is open, acked, failed or rejected; or unknown, if a worker was lost or some of the tree was not told.
@@ -83,7 +84,7 @@ const (
 
 // TreeHop is a hop in its place in a tree. Times between nodes are only as good as their clocks.
 type TreeHop struct {
-	conf.Hop
+	tracing.Hop
 	// Depth is 1 for a tuple from the spout.
 	Depth  int    `json:"depth"`
 	Worker int    `json:"worker"`

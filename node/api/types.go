@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 )
 
 // The statuses of a node.
@@ -110,12 +111,12 @@ type Component struct {
 	// System marks one that gale added.
 	System bool `json:"system,omitempty"`
 	Tasks  int  `json:"tasks"`
-	conf.Counts
+	stats.Counts
 	// P50 and P99 are of its tasks' sampled latencies, and 0 without any.
 	P50 time.Duration `json:"p50_ns"`
 	P99 time.Duration `json:"p99_ns"`
 	// TaskReports holds the tasks that have reported, in order of id.
-	TaskReports []conf.TaskReport `json:"task_reports"`
+	TaskReports []stats.TaskReport `json:"task_reports"`
 	// PinnedTo lists the nodes that its tasks cannot leave.
 	PinnedTo []string `json:"pinned_to,omitempty"`
 	// DataDirs holds, by node, the folder that its relative local paths lead from.

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -35,7 +36,7 @@ func printTopologies(w io.Writer, all []api.Status) {
 	defer t.Flush()
 	for _, s := range all {
 		var tasks int
-		var spouts, whole conf.Counts
+		var spouts, whole stats.Counts
 		for _, c := range s.Components {
 			if !c.System {
 				tasks += c.Tasks

@@ -12,6 +12,7 @@ import (
 	"github.com/mattn/go-isatty"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/internal/local"
 )
 
@@ -74,7 +75,7 @@ func (a aboveProgress) Write(text []byte) (int, error) {
 }
 
 func progressText(s local.Summary) string {
-	var spouts conf.Counts
+	var spouts stats.Counts
 	var rejected uint64
 	var trouble, remark string
 	for _, f := range s.Components {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/node/api"
 	"github.com/gale/gale/node/internal/local"
 )
@@ -51,8 +51,8 @@ func selectionFlags() []cli.Flag {
 }
 
 // selectionOf reads selectionFlags. It refuses an empty value, or a shell variable that is unset would select every tuple.
-func selectionOf(c *cli.Context) (conf.Selection, error) {
-	selection := conf.Selection{Cause: c.String("cause")}
+func selectionOf(c *cli.Context) (rejects.Selection, error) {
+	selection := rejects.Selection{Cause: c.String("cause")}
 	for _, list := range c.StringSlice("id") {
 		for id := range strings.SplitSeq(list, ",") {
 			selection.IDs = append(selection.IDs, strings.TrimSpace(id))
@@ -66,7 +66,7 @@ func selectionOf(c *cli.Context) (conf.Selection, error) {
 	return selection, nil
 }
 
-func rejectedInFolder(c *cli.Context, dir string, selection conf.Selection) error {
+func rejectedInFolder(c *cli.Context, dir string, selection rejects.Selection) error {
 	switch {
 	case c.Bool("resend"):
 		return fmt.Errorf("%s is the data folder of a local run, so resend with `gale run TOPOLOGY --data-dir %[1]s --resend`", dir)
@@ -84,7 +84,7 @@ func rejectedInFolder(c *cli.Context, dir string, selection conf.Selection) erro
 	return show(c, tuples, printRejectedTuples)
 }
 
-func rejectedOnCluster(c *cli.Context, client *api.Client, selection conf.Selection) error {
+func rejectedOnCluster(c *cli.Context, client *api.Client, selection rejects.Selection) error {
 	switch {
 	case c.Bool("resend"):
 		return resendRejected(c, client, selection)
@@ -104,7 +104,7 @@ func rejectedOnCluster(c *cli.Context, client *api.Client, selection conf.Select
 	return show(c, rejected.Tuples, printRejectedTuples)
 }
 
-func resendRejected(c *cli.Context, client *api.Client, selection conf.Selection) error {
+func resendRejected(c *cli.Context, client *api.Client, selection rejects.Selection) error {
 	wait, err := waitSecs(c)
 	if err != nil {
 		return err
@@ -130,7 +130,7 @@ func printDiscarded(w io.Writer, d api.Discarded) {
 	fmt.Fprintf(w, "Discarded %s.\n", counted(d.Count, "rejected tuple"))
 }
 
-func printRejectedTuples(w io.Writer, tuples []conf.Rejected) {
+func printRejectedTuples(w io.Writer, tuples []rejects.Record) {
 	for _, r := range tuples {
 		fmt.Fprintf(w, "%s  rejected by %q, from %q\n", r.Time.UTC().Format(time.RFC3339), r.Component, r.Source)
 		printIndented(w, "id: "+r.ID)

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/node/internal/local"
 )
 
@@ -54,7 +55,7 @@ func roughly(d time.Duration) string {
 	return d.Round(unit).String()
 }
 
-func printResent(w io.Writer, r conf.Resent) {
+func printResent(w io.Writer, r rejects.Resent) {
 	fmt.Fprintf(w, "Resent %s of %s rejected %s: %s went through, and %s %s rejected again.\n",
 		humanize.Comma(int64(r.Done+r.RejectedAgain)), humanize.Comma(int64(r.Total)), english.PluralWord(r.Total, "tuple", ""),
 		humanize.Comma(int64(r.Done)), humanize.Comma(int64(r.RejectedAgain)), english.PluralWord(r.RejectedAgain, "was", "were"))

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -102,7 +103,7 @@ func printTransactions(w io.Writer, t *api.Transactions) {
 
 // taskStates is one word when all of a component's tasks agree, and otherwise a count of each state.
 func taskStates(c api.Component) string {
-	counts := map[conf.TaskState]int{}
+	counts := map[stats.TaskState]int{}
 	for _, task := range c.TaskReports {
 		counts[task.State]++
 	}
@@ -138,7 +139,7 @@ func printTroubles(w io.Writer, s api.Status) {
 				fmt.Fprintf(w, "Task %d of %q says: %s\n", task.Task, c.ID, conf.Printable(task.Note))
 			}
 		}
-		if slices.ContainsFunc(c.TaskReports, func(t conf.TaskReport) bool { return t.State == conf.TaskFailing }) {
+		if slices.ContainsFunc(c.TaskReports, func(t stats.TaskReport) bool { return t.State == stats.TaskFailing }) {
 			fmt.Fprintf(w, "%q is failing many tuples and passing none. They are replayed, and none is set aside.\n", c.ID)
 		}
 		if task, found := latestError(c); found {
@@ -151,7 +152,7 @@ func printTroubles(w io.Writer, s api.Status) {
 	}
 }
 
-func latestError(c api.Component) (latest conf.TaskReport, found bool) {
+func latestError(c api.Component) (latest stats.TaskReport, found bool) {
 	for _, task := range c.TaskReports {
 		if task.LastError != nil && (!found || task.LastError.Time.After(latest.LastError.Time)) {
 			latest, found = task, true

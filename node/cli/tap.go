@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/node/api"
 )
 
@@ -49,7 +50,7 @@ type conditions []string
 func (c *conditions) String() string { return strings.Join(*c, " and ") }
 
 func (c *conditions) Set(text string) error {
-	_, err := conf.ParseCondition(text)
+	_, err := tracing.ParseCondition(text)
 	*c = append(*c, text)
 	return err
 }

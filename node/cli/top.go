@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -141,7 +142,7 @@ func printFigures(w io.Writer, f api.Figures) {
 
 func unfitTasks(components []api.ComponentFigures) (unfit []string) {
 	for _, c := range components {
-		if n := c.Tasks - c.States[conf.TaskRunning]; n > 0 && !c.System {
+		if n := c.Tasks - c.States[stats.TaskRunning]; n > 0 && !c.System {
 			unfit = append(unfit, fmt.Sprintf("%d of %q", n, c.ID))
 		}
 	}
@@ -157,7 +158,7 @@ func printTasks(w io.Writer, d api.ComponentDetail) {
 		fmt.Fprintln(w)
 		t = newTable(w, "METRIC", "KIND", "VALUE")
 		for _, m := range d.Metrics {
-			if conf.Figure(m.Kind) == conf.Observed {
+			if stats.Figure(m.Kind) == stats.Observed {
 				t.row(m.Name, m.Kind, fmt.Sprintf("%d values, p50 %.3g, p99 %.3g", m.Count, m.P50, m.P99))
 			} else {
 				t.row(m.Name, m.Kind, humanize.Commaf(m.Value))
@@ -176,7 +177,7 @@ func printTasks(w io.Writer, d api.ComponentDetail) {
 	printLines(w, d.Warnings)
 }
 
-func printTaskError(w io.Writer, e *conf.TaskError) {
+func printTaskError(w io.Writer, e *stats.TaskError) {
 	if printIndented(w, e.Message); e.Tuple != "" {
 		printIndented(w, "tuple: "+e.Tuple)
 	}

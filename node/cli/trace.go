@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/node/api"
 )
 
@@ -56,7 +57,7 @@ func printTree(w io.Writer, tree *api.Tree) error {
 		root.Time.Local().Format(clockTime), root.Component, root.Task, tree.Node, outcome, roughly(max(tree.Took, 1)), abridge(readable(root.Tuple)))))
 	t, hidden := newTable(w, "  HOP", "TASK", "NODE", "AT", "WAITED", "EXECUTE", "SETTLED", "OUTCOME", "TUPLE"), 0
 	for i, hop := range tree.Hops {
-		if i >= maxShownHops && hop.Outcome == conf.HopAcked {
+		if i >= maxShownHops && hop.Outcome == tracing.HopAcked {
 			hidden++
 			continue
 		}
@@ -75,9 +76,9 @@ func printTree(w io.Writer, tree *api.Tree) error {
 	return err
 }
 
-func printStuck(w io.Writer, s *conf.Stuck) error {
+func printStuck(w io.Writer, s *tracing.Stuck) error {
 	what := "has been in one call"
-	if s.State == conf.HopHeld {
+	if s.State == tracing.HopHeld {
 		what = fmt.Sprintf("holds %s, the oldest", counted(s.Held, "input"))
 	}
 	line := fmt.Sprintf("stuck: task %d of %q %s for %s  %s", s.Task, s.Component, what, s.For.Round(time.Second), abridge(readable(s.Tuple)))

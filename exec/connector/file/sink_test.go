@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/topologytest"
 )
@@ -88,7 +89,7 @@ func TestASinkThatCannotWriteWaitsAndLosesNothing(t *testing.T) {
 		must(t, errors.Join(os.Remove("out"), os.Mkdir("out", 0o700)))
 		feeder.Feed(note{1, "a"})
 		c.Advance(2 * time.Minute) // past the message time-out
-		if task := c.Tasks("sink")[0]; task.State != conf.TaskWaiting || len(feeder.Acked())+len(feeder.Failed()) > 0 {
+		if task := c.Tasks("sink")[0]; task.State != stats.TaskWaiting || len(feeder.Acked())+len(feeder.Failed()) > 0 {
 			t.Errorf("the sink is %s, with %v acked and %v failed", task.State, feeder.Acked(), feeder.Failed())
 		}
 		must(t, os.Remove("out"))

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/topologytest"
 )
@@ -95,11 +95,11 @@ func (r *rig) want(query string, want ...string) {
 // awaitOutage waits until the bolt says that it is unavailable, and checks that it has let go of no tuple.
 func (r *rig) awaitOutage(c *topologytest.Cluster, cause string) {
 	r.t.Helper()
-	c.WaitUntil("the bolt waits", func() bool { return c.Tasks("store")[0].State == conf.TaskWaiting })
+	c.WaitUntil("the bolt waits", func() bool { return c.Tasks("store")[0].State == stats.TaskWaiting })
 	if got := c.Tasks("store")[0].LastError.Message; !strings.Contains(got, cause) {
 		r.t.Errorf("the bolt waits because %q, want %q", got, cause)
 	}
-	if counts := c.Counts("store"); counts != (conf.Counts{}) {
+	if counts := c.Counts("store"); counts != (stats.Counts{}) {
 		r.t.Errorf("during the outage the bolt's counts are %+v", counts)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/transport/link"
 )
 
@@ -262,7 +263,7 @@ func (e *edge) inFlight(age bool, visit func(to string, b *Batch, age int)) {
 	}
 }
 
-func (e *edge) addTo(r *conf.Report) {
+func (e *edge) addTo(r *stats.Report) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	r.Idle = r.Idle && e.rows == 0

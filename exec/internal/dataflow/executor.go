@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 )
 
 // Operator is the code of one executor, and is called only on its goroutine.
@@ -197,7 +198,7 @@ func (x *Executor) InFlight(age bool, visit func(to string, b *Batch, age int)) 
 }
 
 // AddTo adds the executor's status and traffic to a report. Any goroutine may call it.
-func (x *Executor) AddTo(r *conf.Report) {
+func (x *Executor) AddTo(r *stats.Report) {
 	x.mu.Lock()
 	r.Idle = r.Idle && x.status.Idle && x.empty() && !x.nudged
 	r.Ended, r.Active = r.Ended && x.status.Ended, r.Active || x.status.Active

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/transport/link"
 )
 
@@ -194,10 +195,10 @@ func (w *Worker) Stop() {
 func (w *Worker) Close() error { return w.mesh.Close() }
 
 // Report returns the worker's state. Add is called for each executor, in order, and then once with nil.
-func (w *Worker) Report(add func(*conf.Report, *Executor)) conf.Report {
+func (w *Worker) Report(add func(*stats.Report, *Executor)) stats.Report {
 	v := w.View()
 	running := v.Assignment.Generation > 0
-	r := conf.Report{Worker: w.ID, Endpoint: w.Endpoint, Generation: v.Assignment.Generation, Ready: running, Idle: running, Ended: running}
+	r := stats.Report{Worker: w.ID, Endpoint: w.Endpoint, Generation: v.Assignment.Generation, Ready: running, Idle: running, Ended: running}
 	before := w.activity.Load()
 	for _, id := range slices.Sorted(maps.Keys(v.Executors)) {
 		v.Executors[id].AddTo(&r)

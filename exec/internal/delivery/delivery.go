@@ -3,8 +3,8 @@
 package delivery
 
 import (
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/stats"
 )
 
 // Delivery is chosen once for each worker. Any goroutine may call it.
@@ -14,7 +14,7 @@ type Delivery interface {
 	Apply(orders control.Orders) (epoch uint64, taken bool)
 	// Sweep enforces the time-out on what executors cannot see for themselves. Its calls never overlap.
 	Sweep()
-	AddTo(r *conf.Report)
+	AddTo(r *stats.Report)
 	// Measure adds to the worker's own figures.
-	Measure(own *conf.Tally)
+	Measure(own *stats.Tally)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/txn"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -74,9 +75,9 @@ func (c *Clock) Seal(changes *state.Changes, changed bool) {
 }
 
 // Levels adds the watermark, if the task has one.
-func (c *Clock) Levels(levels map[conf.Figure]float64) {
+func (c *Clock) Levels(levels map[stats.Figure]float64) {
 	if c.watermark != nil && c.closed != txn.End && c.closed != txn.Dawn {
-		levels[conf.Watermark] = float64(c.closed / int64(time.Millisecond))
+		levels[stats.Watermark] = float64(c.closed / int64(time.Millisecond))
 	}
 }
 

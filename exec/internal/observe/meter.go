@@ -10,6 +10,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/stats"
 )
 
 // lagPeriod is how often a spout is asked how far behind it is.
@@ -24,14 +25,14 @@ type meter struct {
 	metrics            metrics
 
 	mu       sync.Mutex
-	counts   conf.Counts
+	counts   stats.Counts
 	executed uint64
 	streams  []streamCounts
 	fed      []uint64
 	// timed adds up the calls that were timed since the stopwatch was drained.
 	timed  time.Duration
-	times  conf.Tally
-	levels map[conf.Figure]float64
+	times  stats.Tally
+	levels map[stats.Figure]float64
 }
 
 type inputMeter struct{ failed, rejected atomic.Uint64 }
@@ -40,7 +41,7 @@ type streamCounts struct{ emitted, transferred uint64 }
 
 // leveller is a part of a task that has a level to show.
 type leveller interface {
-	Levels(map[conf.Figure]float64)
+	Levels(map[stats.Figure]float64)
 }
 
 // metering is a task's side of its meter.
@@ -49,7 +50,7 @@ type metering struct {
 	meter     *meter
 	levellers []leveller
 	// These are what the meter has been given, and counts leaves out what the task inherited.
-	counts  conf.Counts
+	counts  stats.Counts
 	open    int
 	streams []streamCounts
 
@@ -60,7 +61,7 @@ func newMetering(f *Feature, t *task.Task) *metering {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if c := t.Component; f.meters[t.ID] == nil {
-		f.meters[t.ID] = &meter{component: c, levels: map[conf.Figure]float64{},
+		f.meters[t.ID] = &meter{component: c, levels: map[stats.Figure]float64{},
 			streams: make([]streamCounts, len(c.Streams)), inputs: make([]inputMeter, len(c.Inputs)), fed: make([]uint64, len(c.Inputs))}
 	}
 	t.Latencies = &f.meters[t.ID].latencies
@@ -80,8 +81,8 @@ func (p *metering) Settled(in *task.Input, outcome task.Outcome, _ error) {
 	}
 }
 
-func since(now, was conf.Counts) conf.Counts {
-	return conf.Counts{Emitted: now.Emitted - was.Emitted, Acked: now.Acked - was.Acked, Failed: now.Failed - was.Failed,
+func since(now, was stats.Counts) stats.Counts {
+	return stats.Counts{Emitted: now.Emitted - was.Emitted, Acked: now.Acked - was.Acked, Failed: now.Failed - was.Failed,
 		Rejected: now.Rejected - was.Rejected, Restarts: now.Restarts - was.Restarts}
 }
 
@@ -92,8 +93,8 @@ func (p *metering) Publish() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.counts.Add(change)
-	if m.levels[conf.Pending] = float64(open); t.Spout != nil {
-		m.levels[conf.Pending] = float64(t.Spout.Pending)
+	if m.levels[stats.Pending] = float64(open); t.Spout != nil {
+		m.levels[stats.Pending] = float64(t.Spout.Pending)
 	} else {
 		m.executed += change.Acked + change.Failed + change.Rejected + uint64(open-p.open)
 	}
@@ -129,9 +130,9 @@ func (p *metering) Attend() time.Duration {
 		lag, known := t.Instance.Lag()
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if m.levels[conf.LagRecords], m.levels[conf.LagBytes] = float64(lag.Records), float64(lag.Bytes); !known {
-			delete(m.levels, conf.LagRecords)
-			delete(m.levels, conf.LagBytes)
+		if m.levels[stats.LagRecords], m.levels[stats.LagBytes] = float64(lag.Records), float64(lag.Bytes); !known {
+			delete(m.levels, stats.LagRecords)
+			delete(m.levels, stats.LagBytes)
 		}
 		return nil
 	}))
@@ -151,22 +152,22 @@ func shareTime(x *task.Executor, now time.Duration) {
 	for i, t := range x.Tasks {
 		m := task.Part[metering](t).meter
 		m.mu.Lock()
-		m.times.Count(conf.Elapsed, float64(spent[dataflow.Working]+spent[dataflow.Idling]+spent[dataflow.HeldBack]))
-		m.times.Count(conf.Busy, float64(spent[dataflow.Working]))
-		m.times.Count(conf.OwnBusy, float64(spent[dataflow.Working])*timed[i]/total)
-		m.times.Count(conf.HeldBack, float64(spent[dataflow.HeldBack]))
+		m.times.Count(stats.Elapsed, float64(spent[dataflow.Working]+spent[dataflow.Idling]+spent[dataflow.HeldBack]))
+		m.times.Count(stats.Busy, float64(spent[dataflow.Working]))
+		m.times.Count(stats.OwnBusy, float64(spent[dataflow.Working])*timed[i]/total)
+		m.times.Count(stats.HeldBack, float64(spent[dataflow.HeldBack]))
 		m.mu.Unlock()
 	}
 }
 
 // Measures returns the worker's own, and then that of each task that it has ever run.
-func (f *Feature) Measures() []conf.Measure {
+func (f *Feature) Measures() []stats.Measure {
 	w, now := f.worker, f.worker.Flow.Now()
 	for x := range w.Executors {
 		shareTime(x, now)
 	}
-	all := make([]conf.Measure, 1)
-	all[0].Count(conf.Elapsed, float64(now))
+	all := make([]stats.Measure, 1)
+	all[0].Count(stats.Elapsed, float64(now))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, id := range slices.Sorted(maps.Keys(f.meters)) {
@@ -177,52 +178,52 @@ func (f *Feature) Measures() []conf.Measure {
 		all = append(all, measure)
 	}
 	if own := w.Flow.View().Assignment.Worker(w.Flow.ID); own != nil && own.Acker != 0 {
-		acker, counts := conf.Measure{Task: own.Acker, Component: conf.Acker, Levels: map[conf.Figure]float64{conf.Pending: 0}}, w.Acker.Counts()
+		acker, counts := stats.Measure{Task: own.Acker, Component: conf.Acker, Levels: map[stats.Figure]float64{stats.Pending: 0}}, w.Acker.Counts()
 		addCounts(&acker.Tally, counts)
-		acker.Count(conf.Executed, float64(counts.Emitted))
-		acker.Count(conf.Elapsed, float64(now))
+		acker.Count(stats.Executed, float64(counts.Emitted))
+		acker.Count(stats.Elapsed, float64(now))
 		all = append(all, acker)
 	}
 	return all
 }
 
-func addCounts(t *conf.Tally, c conf.Counts) {
-	t.Count(conf.Emitted, float64(c.Emitted))
-	t.Count(conf.Acked, float64(c.Acked))
-	t.Count(conf.Failed, float64(c.Failed))
-	t.Count(conf.SetAside, float64(c.Rejected))
-	t.Count(conf.Restarts, float64(c.Restarts))
+func addCounts(t *stats.Tally, c stats.Counts) {
+	t.Count(stats.Emitted, float64(c.Emitted))
+	t.Count(stats.Acked, float64(c.Acked))
+	t.Count(stats.Failed, float64(c.Failed))
+	t.Count(stats.SetAside, float64(c.Rejected))
+	t.Count(stats.Restarts, float64(c.Restarts))
 }
 
-func (m *meter) read() conf.Measure {
-	c, out := m.component, conf.Measure{Component: m.component.ID, Levels: map[conf.Figure]float64{}}
+func (m *meter) read() stats.Measure {
+	c, out := m.component, stats.Measure{Component: m.component.ID, Levels: map[stats.Figure]float64{}}
 	if c.Kind == conf.Spout {
-		m.latencies.AddTo(&out.Tally, conf.CompleteTime)
+		m.latencies.AddTo(&out.Tally, stats.CompleteTime)
 	} else {
-		m.latencies.AddTo(&out.Tally, conf.ExecuteTime)
-		m.process.AddTo(&out.Tally, conf.ProcessTime)
+		m.latencies.AddTo(&out.Tally, stats.ExecuteTime)
+		m.process.AddTo(&out.Tally, stats.ProcessTime)
 	}
 	m.metrics.addTo(&out)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	addCounts(&out.Tally, m.counts)
 	out.Add(m.times, 1)
-	out.Count(conf.Executed, float64(m.executed))
+	out.Count(stats.Executed, float64(m.executed))
 	for i, s := range m.streams {
-		out.Count(conf.Transferred, float64(s.transferred))
-		out.Count(conf.Emitted.Of(c.Streams[i].Name), float64(s.emitted))
-		out.Count(conf.Transferred.Of(c.Streams[i].Name), float64(s.transferred))
+		out.Count(stats.Transferred, float64(s.transferred))
+		out.Count(stats.Emitted.Of(c.Streams[i].Name), float64(s.emitted))
+		out.Count(stats.Transferred.Of(c.Streams[i].Name), float64(s.transferred))
 	}
 	for i, in := range c.Inputs {
 		executed := m.fed[i]
 		if len(c.Inputs) == 1 {
 			executed = m.executed
 		}
-		out.Count(conf.Executed.Of(in.From, in.Stream), float64(executed))
-		out.Count(conf.Failed.Of(in.From, in.Stream), float64(m.inputs[i].failed.Load()))
-		out.Count(conf.SetAside.Of(in.From, in.Stream), float64(m.inputs[i].rejected.Load()))
+		out.Count(stats.Executed.Of(in.From, in.Stream), float64(executed))
+		out.Count(stats.Failed.Of(in.From, in.Stream), float64(m.inputs[i].failed.Load()))
+		out.Count(stats.SetAside.Of(in.From, in.Stream), float64(m.inputs[i].rejected.Load()))
 	}
-	out.Levels[conf.Pending] = 0
+	out.Levels[stats.Pending] = 0
 	maps.Copy(out.Levels, m.levels)
 	return out
 }

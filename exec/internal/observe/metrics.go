@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"unicode/utf8"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/stats"
 )
 
 const (
@@ -23,11 +23,11 @@ const (
 // metrics holds a user's counters, gauges and histograms for one task.
 type metrics struct {
 	mu     sync.Mutex
-	byName map[conf.Figure]metric
+	byName map[stats.Figure]metric
 }
 
 type metric interface {
-	addTo(*conf.Measure, conf.Figure)
+	addTo(*stats.Measure, stats.Figure)
 }
 
 // Counter counts up. Any goroutine may use it.
@@ -36,7 +36,7 @@ type Counter struct{ n atomic.Uint64 }
 // Add adds to the count.
 func (c *Counter) Add(n uint64) { c.n.Add(n) }
 
-func (c *Counter) addTo(m *conf.Measure, f conf.Figure) {
+func (c *Counter) addTo(m *stats.Measure, f stats.Figure) {
 	m.Count(f, float64(c.n.Load()))
 	m.Levels[f] = 0 // so that it shows before it has counted
 }
@@ -54,7 +54,7 @@ func (g *Gauge) Set(value float64) {
 // bounded keeps sums finite, since JSON has no infinity.
 func bounded(value float64) float64 { return min(max(value, -1e100), 1e100) }
 
-func (g *Gauge) addTo(m *conf.Measure, f conf.Figure) {
+func (g *Gauge) addTo(m *stats.Measure, f stats.Figure) {
 	m.Levels[f] = math.Float64frombits(g.bits.Load())
 }
 
@@ -76,11 +76,11 @@ func (h *Histogram) Observe(value float64) {
 	if h.sum += bounded(value); value < leastObserved {
 		h.notPositive++
 	} else {
-		h.buckets[conf.Bucket(min(value, mostObserved))-conf.Bucket(leastObserved)]++
+		h.buckets[stats.Bucket(min(value, mostObserved))-stats.Bucket(leastObserved)]++
 	}
 }
 
-func (h *Histogram) addTo(m *conf.Measure, f conf.Figure) {
+func (h *Histogram) addTo(m *stats.Measure, f stats.Figure) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	m.Count(f, h.sum)
@@ -89,12 +89,12 @@ func (h *Histogram) addTo(m *conf.Measure, f conf.Figure) {
 	}
 	for i, count := range &h.buckets {
 		if count > 0 {
-			m.Sample(f, conf.Bucket(leastObserved)+i, float64(count))
+			m.Sample(f, stats.Bucket(leastObserved)+i, float64(count))
 		}
 	}
 }
 
-func (ms *metrics) addTo(m *conf.Measure) {
+func (ms *metrics) addTo(m *stats.Measure) {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
 	for f, one := range ms.byName {
@@ -104,14 +104,14 @@ func (ms *metrics) addTo(m *conf.Measure) {
 
 // Metric returns a task's metric of a kind and a name, which is fresh the first time. It shows an error for one
 // that cannot be kept, and returns one that nothing reads: no tuple should fail for it.
-func Metric[M metric](t *task.Task, kind conf.Figure, name string, fresh M) M {
+func Metric[M metric](t *task.Task, kind stats.Figure, name string, fresh M) M {
 	ms := &task.Part[metering](t).meter.metrics
 	ms.mu.Lock()
 	known, found := ms.byName[kind.Of(name)]
 	fits := len(ms.byName) < maxMetrics && name != "" && len(name) <= maxMetricName && utf8.ValidString(name)
 	if !found && fits {
 		if ms.byName == nil {
-			ms.byName = map[conf.Figure]metric{}
+			ms.byName = map[stats.Figure]metric{}
 		}
 		ms.byName[kind.Of(name)] = fresh
 	}

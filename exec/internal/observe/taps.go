@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -93,7 +93,7 @@ func (s *stream) offer(encoded string) {
 			hungry = true
 		case w.take(now):
 			hungry = true
-			w.tell(conf.Event{Tapped: s.tapped(emitted)})
+			w.tell(tracing.Event{Tapped: s.tapped(emitted)})
 		default:
 			w.skipped.Add(1)
 		}
@@ -104,8 +104,8 @@ func (s *stream) offer(encoded string) {
 	}
 }
 
-func (s *stream) tapped(t tuple.Tuple) *conf.Tapped {
-	return &conf.Tapped{Time: time.Now().UTC(), Component: s.Schema.Component, Task: s.task.ID, Stream: s.Schema.Stream, Tuple: shown(t)}
+func (s *stream) tapped(t tuple.Tuple) *tracing.Tapped {
+	return &tracing.Tapped{Time: time.Now().UTC(), Component: s.Schema.Component, Task: s.task.ID, Stream: s.Schema.Stream, Tuple: shown(t)}
 }
 
 // sample may start the trace of a spout's tuple. Its tree then has one more tag, which is inherited wherever anchors are.
@@ -117,7 +117,7 @@ func (s *stream) sample(encoded string) (_ task.Tag, sampled bool) {
 		}
 		if root := tuple.New(s.Schema, s.task.ID, encoded); w.passes(root) && w.take(now) {
 			tree := rand.Uint64()>>12 | 1 // a browser's numbers hold it
-			w.tell(conf.Event{Sent: &conf.Sent{Tree: tree, From: s.task.ID, Root: s.tapped(root)}})
+			w.tell(tracing.Event{Sent: &tracing.Sent{Tree: tree, From: s.task.ID, Root: s.tapped(root)}})
 			s.looks = max(s.looks, watchLooks) // so that its emit is seen
 			return task.Tag{Source: task.TraceSource, Sequence: tree}, true
 		}

@@ -5,9 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/stats"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -24,11 +25,11 @@ type traces struct {
 }
 
 type hop struct {
-	conf.Hop
+	tracing.Hop
 	began time.Duration
 }
 
-func (ts *traces) tell(event conf.Event) {
+func (ts *traces) tell(event tracing.Event) {
 	for _, w := range ts.taps.tracers {
 		w.tell(event)
 	}
@@ -37,7 +38,7 @@ func (ts *traces) tell(event conf.Event) {
 func (ts *traces) emitted(tags []task.Tag, to []int) {
 	for _, tag := range tags {
 		if task.IsTrace(tag) {
-			ts.tell(conf.Event{Sent: &conf.Sent{Tree: tag.Sequence, Time: time.Now().UTC(), From: ts.task.ID, To: slices.Clone(to)}})
+			ts.tell(tracing.Event{Sent: &tracing.Sent{Tree: tag.Sequence, Time: time.Now().UTC(), From: ts.task.ID, To: slices.Clone(to)}})
 		}
 	}
 }
@@ -56,10 +57,10 @@ func (ts *traces) Around(process func()) {
 			continue
 		}
 		if ts.taps.Attend(); len(ts.taps.tracers) > 0 {
-			h := &hop{began: t.Now(), Hop: conf.Hop{Tree: tag.Sequence, ID: rand.Uint64() >> 12, Component: t.Component.ID, Task: t.ID,
-				From: int(t.Route.From), Tuple: shown(t.InputTuple()), Began: time.Now().UTC(), Outcome: conf.HopProcessing}}
+			h := &hop{began: t.Now(), Hop: tracing.Hop{Tree: tag.Sequence, ID: rand.Uint64() >> 12, Component: t.Component.ID, Task: t.ID,
+				From: int(t.Route.From), Tuple: shown(t.InputTuple()), Began: time.Now().UTC(), Outcome: tracing.HopProcessing}}
 			ts.current = append(ts.current, h)
-			ts.tell(conf.Event{Hop: new(h.Hop)})
+			ts.tell(tracing.Event{Hop: new(h.Hop)})
 		}
 	}
 	if ts.current == nil {
@@ -72,8 +73,8 @@ func (ts *traces) Around(process func()) {
 	process()
 	if ts.current[0].Open() {
 		for _, h := range ts.current {
-			h.Outcome = conf.HopHeld
-			ts.tell(conf.Event{Hop: new(h.Hop)})
+			h.Outcome = tracing.HopHeld
+			ts.tell(tracing.Event{Hop: new(h.Hop)})
 		}
 	}
 	ts.forgetSettled()
@@ -109,14 +110,14 @@ func (ts *traces) Settled(in *task.Input, outcome task.Outcome, cause error) {
 	}
 	ts.settled++
 	for _, h := range hops {
-		h.Outcome = [...]string{task.Acked: conf.HopAcked, task.Failed: conf.HopFailed, task.Rejected: conf.HopRejected, task.Probed: conf.HopFailed}[outcome]
+		h.Outcome = [...]string{task.Acked: tracing.HopAcked, task.Failed: tracing.HopFailed, task.Rejected: tracing.HopRejected, task.Probed: tracing.HopFailed}[outcome]
 		if h.Settled = ts.task.Now() - h.began; h.Execute == 0 { // it is settled within Process
 			h.Execute = h.Settled
 		}
 		if cause != nil {
 			h.Cause = task.Clipped(cause.Error())
 		}
-		ts.tell(conf.Event{Hop: new(h.Hop)})
+		ts.tell(tracing.Event{Hop: new(h.Hop)})
 	}
 }
 
@@ -138,14 +139,14 @@ func (ts *traces) tellOfStuck() {
 		return
 	}
 	ts.nextStuck = x.Now + stuckAfter/2
-	stuck := conf.Stuck{Component: t.Component.ID, Task: t.ID, State: conf.HopHeld, Held: t.Open()}
-	if t.Processing && t.State() == conf.TaskWaiting {
-		stuck.State, stuck.For, stuck.Tuple = conf.HopProcessing, x.Now-t.WaitingSince(), shown(t.InputTuple())
+	stuck := tracing.Stuck{Component: t.Component.ID, Task: t.ID, State: tracing.HopHeld, Held: t.Open()}
+	if t.Processing && t.State() == stats.TaskWaiting {
+		stuck.State, stuck.For, stuck.Tuple = tracing.HopProcessing, x.Now-t.WaitingSince(), shown(t.InputTuple())
 	} else if oldest := t.Oldest(); oldest != nil {
 		stuck.For, stuck.Tuple = x.Now-x.Stalled-oldest.Since, shown(t.TupleOf(oldest))
 	}
 	if stuck.For >= stuckAfter {
-		ts.tell(conf.Event{Stuck: &stuck})
+		ts.tell(tracing.Event{Stuck: &stuck})
 	}
 }
 
@@ -153,16 +154,16 @@ func (ts *traces) tellOfStuck() {
 func (f *Feature) findStuck(w *watcher) {
 	for x := range f.worker.Executors {
 		if since := x.BusySince(); !x.IsSpout() && since != 0 && x.Worker.Now()-since >= stuckAfter {
-			w.tell(conf.Event{Stuck: stuckCall(x, x.Worker.Now()-since)})
+			w.tell(tracing.Event{Stuck: stuckCall(x, x.Worker.Now()-since)})
 		}
 		x.Wake()
 	}
 }
 
 // stuckCall knows only the run that the executor is in, so it names the tuple only if that has no other.
-func stuckCall(x *task.Executor, length time.Duration) (stuck *conf.Stuck) {
+func stuckCall(x *task.Executor, length time.Duration) (stuck *tracing.Stuck) {
 	x.UnderWay(func(t *task.Task, b *dataflow.Batch, at int) {
-		if stuck = (&conf.Stuck{Component: t.Component.ID, Task: t.ID, For: length, State: conf.HopProcessing}); b == nil {
+		if stuck = (&tracing.Stuck{Component: t.Component.ID, Task: t.ID, For: length, State: tracing.HopProcessing}); b == nil {
 			return
 		}
 		row := 0

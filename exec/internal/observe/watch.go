@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -35,8 +36,8 @@ type watchers struct {
 
 // watcher is one tap or trace in one worker. Executors never wait for it.
 type watcher struct {
-	conf.Watch
-	events  chan conf.Event
+	tracing.Watch
+	events  chan tracing.Event
 	skipped atomic.Uint64
 	// Each tuple that is taken moves due on by gap, and none is taken before it is due.
 	gap time.Duration
@@ -58,11 +59,11 @@ func (ws *watchers) change(change func([]*watcher) []*watcher) {
 }
 
 // Watch calls send with the events of a tap or a trace, until that fails or ctx ends. The first is empty, as is one each second.
-func (f *Feature) Watch(ctx context.Context, watch conf.Watch, send func(conf.Event) error) error {
+func (f *Feature) Watch(ctx context.Context, watch tracing.Watch, send func(tracing.Event) error) error {
 	if err := watch.Check(f.worker.Topology); err != nil {
 		return err
 	}
-	w := &watcher{Watch: watch, events: make(chan conf.Event, watchQueue)}
+	w := &watcher{Watch: watch, events: make(chan tracing.Event, watchQueue)}
 	w.gap = time.Duration(min(float64(f.workersOf(&watch))/watch.Rate, time.Hour.Seconds()) * float64(time.Second))
 	if w.due.Store(int64(f.worker.Flow.Now())); w.Trace {
 		w.due.Add(int64(traceDelay))
@@ -77,14 +78,14 @@ func (f *Feature) Watch(ctx context.Context, watch conf.Watch, send func(conf.Ev
 	})
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	for event := (conf.Event{}); ; {
+	for event := (tracing.Event{}); ; {
 		if err := send(event); err != nil {
 			return err
 		}
 		select {
 		case event = <-w.events:
 		case <-ticker.C:
-			if event = (conf.Event{Skipped: w.skipped.Swap(0)}); w.Trace {
+			if event = (tracing.Event{Skipped: w.skipped.Swap(0)}); w.Trace {
 				f.findStuck(w)
 			}
 		case <-ctx.Done():
@@ -96,7 +97,7 @@ func (f *Feature) Watch(ctx context.Context, watch conf.Watch, send func(conf.Ev
 }
 
 // workersOf counts those among which a watch's rate is shared.
-func (f *Feature) workersOf(watch *conf.Watch) (count int) {
+func (f *Feature) workersOf(watch *tracing.Watch) (count int) {
 	for _, w := range f.worker.Flow.View().Assignment.Workers {
 		if slices.ContainsFunc(w.Executors, func(x conf.Executor) bool {
 			c := f.worker.Topology.Component(x.Component)
@@ -108,7 +109,7 @@ func (f *Feature) workersOf(watch *conf.Watch) (count int) {
 	return max(count, 1)
 }
 
-func (w *watcher) tell(event conf.Event) {
+func (w *watcher) tell(event tracing.Event) {
 	select {
 	case w.events <- event:
 	default:

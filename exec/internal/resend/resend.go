@@ -14,6 +14,8 @@ import (
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -63,7 +65,7 @@ func New(w *task.Worker, carrier Carrier) *Resender {
 func (r *Resender) Wake() { dataflow.Signal(r.wake) }
 
 // Order takes the list of the latest orders. The worker's executors must not be changing.
-func (r *Resender) Order(records []conf.Rejected) {
+func (r *Resender) Order(records []rejects.Record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	listed, finished := map[string]*Tuple{}, map[string]string{}
@@ -89,7 +91,7 @@ func (r *Resender) Order(records []conf.Rejected) {
 	r.Wake()
 }
 
-func (r *Resender) address(t *Tuple, record *conf.Rejected) (err error) {
+func (r *Resender) address(t *Tuple, record *rejects.Record) (err error) {
 	if t.encoded, t.route, err = r.worker.Fit(record); err != nil {
 		return err
 	}
@@ -155,7 +157,7 @@ func (r *Resender) turn() (until time.Duration) {
 }
 
 // AddTo adds what has been through to a report.
-func (r *Resender) AddTo(report *conf.Report) {
+func (r *Resender) AddTo(report *stats.Report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	report.Idle = report.Idle && len(r.listed) == len(r.finished)

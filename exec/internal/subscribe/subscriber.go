@@ -11,6 +11,7 @@ import (
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/statesync"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -99,7 +100,7 @@ func (b *Subscriber) Attend() time.Duration {
 // showWaitingFor leaves alone any note of the component's own.
 func (b *Subscriber) showWaitingFor(spout string) {
 	const waiting = "waiting for its records from "
-	b.task.Amend(func(r *conf.TaskReport) {
+	b.task.Amend(func(r *stats.TaskReport) {
 		if r.Note == "" || strings.HasPrefix(r.Note, waiting) {
 			if r.Note = ""; spout != "" {
 				r.Note = waiting + strconv.Quote(spout)

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/stats"
 )
 
 // bolts is the operator of an executor of bolts. Between batches, and at each pulse within one, it attends to all else.
@@ -76,7 +76,7 @@ func (x *bolts) Idle(ended bool) {
 
 // SetUnfinished says whether the bolt's last Flush, at the end of input, failed.
 func (t *Task) SetUnfinished(failed bool) {
-	t.Amend(func(r *conf.TaskReport) { r.Unfinished = failed })
+	t.Amend(func(r *stats.TaskReport) { r.Unfinished = failed })
 }
 
 func (x *Executor) hasWork() bool {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -29,7 +29,7 @@ type Refusal struct {
 
 // StoreRefused sets inputs of a committed transaction aside. Doing so twice keeps each once.
 func (t *Task) StoreRefused(of Transaction, refusals []Refusal) error {
-	var records []conf.Rejected
+	var records []rejects.Record
 	for _, r := range refusals {
 		record := t.RecordOf(r.Input, r.Cause)
 		record.ID = fmt.Sprintf("%x", xxh3.HashString128(fmt.Sprint(of, t.Component.ID, r.Index)).Bytes())

@@ -8,6 +8,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/trees"
+	"github.com/gale/gale/exec/stats"
 )
 
 // Executor is the tasks of one of the kernel's executors. It belongs to that one's goroutine, except where a comment says otherwise.
@@ -31,7 +32,7 @@ type Executor struct {
 	// Undisturbed keeps ticks and all else that is attended to from coming between the rows of a batch.
 	Undisturbed bool
 	nextSweep   time.Duration
-	rejects     rejects
+	rejects     rejectBuffer
 	// sending guards the output of spouts, which a timer may flush.
 	sending sync.Mutex
 
@@ -214,12 +215,12 @@ func (x *Executor) PublishCounts() {
 }
 
 // AddTo adds the tasks to a report. Any goroutine may call it.
-func (x *Executor) AddTo(r *conf.Report) {
+func (x *Executor) AddTo(r *stats.Report) {
 	for _, t := range x.Tasks {
 		report := t.Report()
 		report.Latencies = t.Latencies.Read()
 		r.Tasks = append(r.Tasks, report)
-		r.Ready = r.Ready && report.State != conf.TaskOpening && report.State != conf.TaskCannotOpen
+		r.Ready = r.Ready && report.State != stats.TaskOpening && report.State != stats.TaskCannotOpen
 	}
 }
 
@@ -228,7 +229,7 @@ func (x *Executor) Succeed(before *Executor) {
 	for i, t := range x.Tasks {
 		was := before.Tasks[i].Report()
 		t.Counts, t.report.Counts, t.report.LastError, t.report.LastRejection = was.Counts, was.Counts, was.LastError, was.LastRejection
-		t.Inherited, t.life.wasFailing = was.Counts, was.State == conf.TaskFailing
+		t.Inherited, t.life.wasFailing = was.Counts, was.State == stats.TaskFailing
 		t.life.reopened = before.Tasks[i].life.everOpened.Load()
 		t.life.everOpened.Store(t.life.reopened)
 	}

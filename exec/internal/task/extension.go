@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/rejects"
 )
 
 // A task is extended by parts, each of which has some of the interfaces here. Features and deliveries add them when the task is made,
@@ -174,7 +175,7 @@ type Delivery interface {
 	// Hurry asks for what has been done to take effect soon.
 	Hurry()
 	// Store takes tuples that were set aside, and reports whether it could.
-	Store(t *Task, records []conf.Rejected) bool
+	Store(t *Task, records []rejects.Record) bool
 	// Restarted follows a panic, before the task gets a new instance. It reports whether the delivery paces what may cause the next.
 	Restarted(t *Task, err error) (paced bool)
 }

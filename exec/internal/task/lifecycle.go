@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/failure"
+	"github.com/gale/gale/exec/stats"
 )
 
 // life is how a task's instances have fared.
@@ -15,7 +15,7 @@ type life struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	opened bool
-	state  conf.TaskState
+	state  stats.TaskState
 	// crashes counts panics with nothing acked in between.
 	crashes      int
 	ackedAtCrash uint64
@@ -50,9 +50,9 @@ func (t *Task) open() {
 				t.nextTick = x.Now + t.Settings.Tick
 			}
 			if t.life.everOpened.Store(true); t.life.wasFailing {
-				t.SetState(conf.TaskFailing)
+				t.SetState(stats.TaskFailing)
 			} else {
-				t.SetState(conf.TaskRunning)
+				t.SetState(stats.TaskRunning)
 			}
 			return
 		}
@@ -61,9 +61,9 @@ func (t *Task) open() {
 		}
 		t.NoteError(fmt.Errorf("cannot open: %w", err))
 		if Is[*UnavailableError](err) && (t.Counts.Restarts > 0 || t.life.reopened) {
-			t.SetState(conf.TaskWaiting)
+			t.SetState(stats.TaskWaiting)
 		} else {
-			t.SetState(conf.TaskCannotOpen)
+			t.SetState(stats.TaskCannotOpen)
 		}
 		x.Pause(failure.Backoff(failures + 3))
 	}
@@ -114,7 +114,7 @@ func (t *Task) restart(err error) {
 	t.NoteError(err)
 	paced := t.Exec.Delivery.Restarted(t, err)
 	t.Counts.Restarts++
-	t.SetState(conf.TaskRestarting)
+	t.SetState(stats.TaskRestarting)
 	t.close()
 	if t.Counts.Acked != t.life.ackedAtCrash {
 		t.life.crashes, t.life.ackedAtCrash = 0, t.Counts.Acked
@@ -147,7 +147,7 @@ func (t *Task) Persist(err error, again func() error) error {
 		} else {
 			t.NoteError(err)
 		}
-		t.SetState(conf.TaskWaiting)
+		t.SetState(stats.TaskWaiting)
 		if t.flushEarlier(); t.Exec.Pause(failure.Backoff(failures)) {
 			err = Guarded(again)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -21,9 +22,9 @@ const (
 	rejectDelay      = 50 * time.Millisecond
 )
 
-// rejects are tuples on their way to the store. An input is acked only once it is there.
-type rejects struct {
-	records []conf.Rejected
+// rejectBuffer are tuples on their way to the store. An input is acked only once it is there.
+type rejectBuffer struct {
+	records []rejects.Record
 	inputs  []unstored
 	bytes   int
 	since   time.Duration
@@ -37,7 +38,7 @@ type unstored struct {
 	id   uint64
 }
 
-func (r *rejects) due(now time.Duration) bool {
+func (r *rejectBuffer) due(now time.Duration) bool {
 	return len(r.records) > 0 && (len(r.records) >= RejectBatch || r.bytes >= rejectBatchBytes || now-r.since >= rejectDelay)
 }
 
@@ -71,7 +72,7 @@ func (t *Task) SetAside(in *Input, cause error) {
 }
 
 // RecordOf returns an input as it is stored.
-func (t *Task) RecordOf(input tuple.Tuple, cause error) conf.Rejected {
+func (t *Task) RecordOf(input tuple.Tuple, cause error) rejects.Record {
 	record := t.record(input.Source(), input.AppendJSON(nil), cause)
 	record.Encoded, record.Fields = []byte(input.Encoded()), input.Fields()
 	return record
@@ -93,13 +94,13 @@ func (t *Task) setAsideText(s *Stream, text string, cause error) {
 	t.Reject(t.record(tuple.Source{Component: s.Schema.Component, Stream: s.Schema.Stream}, shown, cause))
 }
 
-func (t *Task) record(source tuple.Source, shown []byte, cause error) conf.Rejected {
-	return conf.Rejected{ID: rand.Text(), Time: time.Now().UTC(), Component: t.Component.ID, Task: t.ID,
+func (t *Task) record(source tuple.Source, shown []byte, cause error) rejects.Record {
+	return rejects.Record{ID: rand.Text(), Time: time.Now().UTC(), Component: t.Component.ID, Task: t.ID,
 		Source: source.Component, Stream: source.Stream, Cause: Clipped(cause.Error()), Tuple: shown}
 }
 
 // Reject counts a record, and has it stored.
-func (t *Task) Reject(record conf.Rejected) {
+func (t *Task) Reject(record rejects.Record) {
 	r := &t.Exec.rejects
 	if len(r.records) == 0 {
 		r.since = t.Exec.Now
@@ -118,7 +119,7 @@ func (x *Executor) StoreRejects() bool {
 	r.storing = true
 	defer func() { r.storing = false }()
 	for len(r.records) > 0 {
-		count := slices.IndexFunc(r.records, func(record conf.Rejected) bool { return record.Task != r.records[0].Task })
+		count := slices.IndexFunc(r.records, func(record rejects.Record) bool { return record.Task != r.records[0].Task })
 		if count < 0 {
 			count = len(r.records)
 		}
@@ -130,12 +131,12 @@ func (x *Executor) StoreRejects() bool {
 	for _, in := range r.inputs {
 		in.task.ack(in.tags, in.id)
 	}
-	*r = rejects{}
+	*r = rejectBuffer{}
 	return true
 }
 
 // StoreNow puts records in the Host's store, by that function. Storing one twice keeps it once.
-func (t *Task) StoreNow(records []conf.Rejected, through func(call func(context.Context) error) error) error {
+func (t *Task) StoreNow(records []rejects.Record, through func(call func(context.Context) error) error) error {
 	for len(records) > 0 {
 		count := 0
 		for bytes := 0; count < len(records) && count < RejectBatch && bytes < rejectBatchBytes; count++ {
@@ -150,7 +151,7 @@ func (t *Task) StoreNow(records []conf.Rejected, through func(call func(context.
 }
 
 // StoreOnce is StoreNow with one try.
-func (t *Task) StoreOnce(records []conf.Rejected) error {
+func (t *Task) StoreOnce(records []rejects.Record) error {
 	if err := t.StoreNow(records, func(call func(context.Context) error) error { return CallWithin(t.Exec.Context(), call) }); err != nil {
 		return fmt.Errorf("store rejected tuples: %w", err)
 	}
@@ -158,7 +159,7 @@ func (t *Task) StoreOnce(records []conf.Rejected) error {
 }
 
 // Fit returns a stored input as a bolt takes it now, when the topology may have changed. The route has no receiver.
-func (w *Worker) Fit(record *conf.Rejected) (encoded string, _ dataflow.Route, _ error) {
+func (w *Worker) Fit(record *rejects.Record) (encoded string, _ dataflow.Route, _ error) {
 	layout := w.Flow.Layout
 	bolt := layout.Component(record.Component)
 	switch {

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -19,21 +19,21 @@ type errorLog struct {
 }
 
 // Report returns the task as it was last published. Any goroutine may call it, and Amend.
-func (t *Task) Report() conf.TaskReport {
+func (t *Task) Report() stats.TaskReport {
 	t.Exec.mu.Lock()
 	defer t.Exec.mu.Unlock()
 	return t.report
 }
 
 // Amend changes the task's report.
-func (t *Task) Amend(change func(*conf.TaskReport)) {
+func (t *Task) Amend(change func(*stats.TaskReport)) {
 	t.Exec.mu.Lock()
 	defer t.Exec.mu.Unlock()
 	change(&t.report)
 }
 
 // SetNote shows a remark beside the task's state, or none for "". Any goroutine may call it.
-func (t *Task) SetNote(note string) { t.Amend(func(r *conf.TaskReport) { r.Note = Clipped(note) }) }
+func (t *Task) SetNote(note string) { t.Amend(func(r *stats.TaskReport) { r.Note = Clipped(note) }) }
 
 func (t *Task) publishCounts() {
 	moved := min(t.refusedLater, t.Counts.Acked)
@@ -51,13 +51,13 @@ func (t *Task) publishCounts() {
 }
 
 // State returns what the task is doing.
-func (t *Task) State() conf.TaskState { return t.life.state }
+func (t *Task) State() stats.TaskState { return t.life.state }
 
 // SetState shows what the task is doing.
-func (t *Task) SetState(state conf.TaskState) {
+func (t *Task) SetState(state stats.TaskState) {
 	if state != t.life.state {
 		t.life.state = state
-		t.Amend(func(r *conf.TaskReport) { r.State = state })
+		t.Amend(func(r *stats.TaskReport) { r.State = state })
 		t.Exec.Worker.NoteChange()
 	}
 }
@@ -90,15 +90,15 @@ func (t *Task) noteErrorAbout(input tuple.Tuple, err error) {
 // PublishError shows an error in reports, and returns its message. Any goroutine may call it.
 func (t *Task) PublishError(err error) string { return t.publishErrorAbout(tuple.Tuple{}, err).Message }
 
-func (t *Task) publishErrorAbout(input tuple.Tuple, err error) *conf.TaskError {
-	noted := &conf.TaskError{Time: time.Now().UTC(), Message: Clipped(err.Error())}
+func (t *Task) publishErrorAbout(input tuple.Tuple, err error) *stats.TaskError {
+	noted := &stats.TaskError{Time: time.Now().UTC(), Message: Clipped(err.Error())}
 	if input.Fields() != nil {
 		noted.Tuple = Clipped(input.String())
 	}
 	if p, ok := errors.AsType[*PanicError](err); ok {
 		noted.Stack = Clipped(p.stack)
 	}
-	t.Amend(func(r *conf.TaskReport) {
+	t.Amend(func(r *stats.TaskReport) {
 		if last := r.LastError; last != nil && noted.Tuple == "" && noted.Stack != "" && last.Stack == noted.Stack {
 			noted.Tuple = last.Tuple // a panic is noted for its input, and again for the restart
 		}
@@ -111,23 +111,23 @@ func (t *Task) publishErrorAbout(input tuple.Tuple, err error) *conf.TaskError {
 func (t *Task) publishRejection(show func() string, cause error) {
 	if now := t.Exec.Now; now >= t.errors.nextRejection {
 		t.errors.nextRejection = now + time.Second
-		noted := &conf.TaskError{Time: time.Now().UTC(), Message: Clipped(cause.Error()), Tuple: Clipped(show())}
-		t.Amend(func(r *conf.TaskReport) { r.LastRejection = noted })
+		noted := &stats.TaskError{Time: time.Now().UTC(), Message: Clipped(cause.Error()), Tuple: Clipped(show())}
+		t.Amend(func(r *stats.TaskReport) { r.LastRejection = noted })
 	}
 }
 
 // Histogram counts durations. Any goroutine may use it.
-type Histogram [conf.LatencyBuckets]atomic.Uint64
+type Histogram [stats.LatencyBuckets]atomic.Uint64
 
 // Add counts one.
-func (h *Histogram) Add(d time.Duration) { h[conf.LatencyBucket(d)].Add(1) }
+func (h *Histogram) Add(d time.Duration) { h[stats.LatencyBucket(d)].Add(1) }
 
 // Read returns the counts so far.
-func (h *Histogram) Read() (all conf.Latencies) {
+func (h *Histogram) Read() (all stats.Latencies) {
 	for bucket := range h {
 		if count := h[bucket].Load(); count > 0 {
 			if all == nil {
-				all = conf.Latencies{}
+				all = stats.Latencies{}
 			}
 			all[bucket] = count
 		}
@@ -136,8 +136,8 @@ func (h *Histogram) Read() (all conf.Latencies) {
 }
 
 // AddTo adds the counts so far to a figure.
-func (h *Histogram) AddTo(t *conf.Tally, f conf.Figure) {
+func (h *Histogram) AddTo(t *stats.Tally, f stats.Figure) {
 	for bucket, count := range h.Read() {
-		t.Sample(f, conf.Bucket(float64(conf.LatencyIn(bucket))), float64(count))
+		t.Sample(f, stats.Bucket(float64(stats.LatencyIn(bucket))), float64(count))
 	}
 }

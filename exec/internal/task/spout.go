@@ -10,6 +10,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/failure"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -231,7 +232,7 @@ func (s *Spout) concludeNext(err error) {
 	switch {
 	case err == nil || errors.Is(err, io.EOF):
 		s.Exhausted, s.errorRun = err != nil, 0
-		s.SetState(conf.TaskRunning)
+		s.SetState(stats.TaskRunning)
 	case Is[*PanicError](err):
 		s.recover(err)
 	default:
@@ -245,7 +246,7 @@ func (s *Spout) waitAfter(err error) {
 	s.errorRun++
 	s.retryAt = s.Exec.Now + failure.Backoff(s.errorRun)
 	s.NoteError(err)
-	s.SetState(conf.TaskWaiting)
+	s.SetState(stats.TaskWaiting)
 }
 
 // followOrders activates or deactivates the spout. Positions are handed over at the first activation.
@@ -292,7 +293,7 @@ func (s *Spout) prepare(call func() error) (ready bool, panicked error) {
 	switch {
 	case err == nil:
 		s.errorRun = 0
-		s.SetState(conf.TaskRunning)
+		s.SetState(stats.TaskRunning)
 		return true, nil
 	case Is[*PanicError](err):
 		return false, err

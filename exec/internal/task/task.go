@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -31,7 +32,7 @@ type Task struct {
 	// Data lasts as long as the instance.
 	Data map[string]any
 	// Counts include those that are Inherited from earlier executors.
-	Counts, Inherited conf.Counts
+	Counts, Inherited stats.Counts
 	// DeliveryData is its delivery's own.
 	DeliveryData any
 	life         life
@@ -43,15 +44,15 @@ type Task struct {
 	refusedLater  uint64
 	woken, doomed atomic.Bool
 	// report needs the executor's mu.
-	report conf.TaskReport
+	report stats.TaskReport
 	errors errorLog
 }
 
 func newTask(r *Runner, id int) *Task {
 	w, c := r.Exec.Shared, r.Component
 	t := &Task{Runner: r, ID: id, Settings: w.Topology.SettingsOf(c), Log: w.Log.With("component", c.ID, "task", id), Latencies: new(Histogram),
-		report: conf.TaskReport{Task: id, Component: c.ID, State: conf.TaskOpening}}
-	t.life.state, t.holds.task, t.nextTick = conf.TaskOpening, uint16(id), never
+		report: stats.TaskReport{Task: id, Component: c.ID, State: stats.TaskOpening}}
+	t.life.state, t.holds.task, t.nextTick = stats.TaskOpening, uint16(id), never
 	for _, in := range c.Inputs {
 		t.Inputs = append(t.Inputs, &tuple.Schema{Component: in.From, Stream: in.Stream, Fields: w.Flow.Layout.Component(in.From).Stream(in.Stream).Fields})
 	}

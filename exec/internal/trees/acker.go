@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -32,7 +32,7 @@ type Acker struct {
 
 	mu      sync.Mutex
 	ledgers map[uint64]*ledger
-	counts  conf.Counts
+	counts  stats.Counts
 }
 
 // Requests is told of all that the acker is.
@@ -196,7 +196,7 @@ func (a *Acker) Collect(source uint64, spent acker.Outcomes) acker.Outcomes {
 }
 
 // Counts returns the acker's figures.
-func (a *Acker) Counts() conf.Counts {
+func (a *Acker) Counts() stats.Counts {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.counts

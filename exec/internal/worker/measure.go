@@ -5,21 +5,21 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 )
 
 // measurePeriod is the least time between two reports that carry measures. It is a little under twice quietPeriod.
 const measurePeriod = 900 * time.Millisecond
 
 // measure returns the worker's measures, with those of the process.
-func (r *reporter) measure() []conf.Measure {
+func (r *reporter) measure() []stats.Measure {
 	r.measured = time.Now()
 	all := r.worker.Measures()
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for bad arguments
-	all[0].Count(conf.CPU, float64(usage.Utime.Nano()+usage.Stime.Nano()))
+	all[0].Count(stats.CPU, float64(usage.Utime.Nano()+usage.Stime.Nano()))
 	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(memory)
-	all[0].Levels = map[conf.Figure]float64{conf.Memory: float64(memory[0].Value.Uint64() - memory[1].Value.Uint64())}
+	all[0].Levels = map[stats.Figure]float64{stats.Memory: float64(memory[0].Value.Uint64() - memory[1].Value.Uint64())}
 	return all
 }

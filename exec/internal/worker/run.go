@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 )
 
 const (
@@ -67,7 +67,7 @@ type reporter struct {
 }
 
 func (r *reporter) run(ctx context.Context) {
-	var previous conf.Report
+	var previous stats.Report
 	for eager := 0; ; eager-- {
 		report := r.send()
 		period := quietPeriod
@@ -92,7 +92,7 @@ func (r *reporter) run(ctx context.Context) {
 }
 
 // send returns the report as it was before it was numbered.
-func (r *reporter) send() conf.Report {
+func (r *reporter) send() stats.Report {
 	ctx, cancel := context.WithTimeout(context.Background(), reportLimit)
 	defer cancel()
 	report := r.worker.Report()

@@ -22,6 +22,8 @@ import (
 	"github.com/gale/gale/exec/internal/subscribe"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/trees"
+	"github.com/gale/gale/exec/stats"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/transport/link"
 )
 
@@ -117,8 +119,8 @@ func (w *Worker) Stop() error {
 }
 
 // Report returns the worker's state and figures. The caller sets PID and Sequence.
-func (w *Worker) Report() conf.Report {
-	return w.Flow.Report(func(r *conf.Report, x *dataflow.Executor) {
+func (w *Worker) Report() stats.Report {
+	return w.Flow.Report(func(r *stats.Report, x *dataflow.Executor) {
 		if x != nil {
 			task.Of(x).AddTo(r)
 			return
@@ -126,13 +128,13 @@ func (w *Worker) Report() conf.Report {
 		r.Active = r.Active || w.Active.Load()
 		w.delivery.AddTo(r)
 		if own := w.Flow.View().Assignment.Worker(w.Flow.ID); own != nil && own.Acker != 0 {
-			r.Tasks = append(r.Tasks, conf.TaskReport{Task: own.Acker, Component: conf.Acker, State: conf.TaskRunning, Counts: w.Acker.Counts()})
+			r.Tasks = append(r.Tasks, stats.TaskReport{Task: own.Acker, Component: conf.Acker, State: stats.TaskRunning, Counts: w.Acker.Counts()})
 		}
 	})
 }
 
 // Measures returns the worker's own, and then that of each task that it has ever run.
-func (w *Worker) Measures() []conf.Measure {
+func (w *Worker) Measures() []stats.Measure {
 	all := task.FeatureOf[observe.Feature](w.Worker).Measures()
 	w.delivery.Measure(&all[0].Tally)
 	return all
@@ -144,6 +146,6 @@ func (w *Worker) Serve(ctx context.Context, component string, body []byte) ([]by
 }
 
 // Watch calls send with the events of a tap or a trace, until that fails or ctx ends.
-func (w *Worker) Watch(ctx context.Context, watch conf.Watch, send func(conf.Event) error) error {
+func (w *Worker) Watch(ctx context.Context, watch tracing.Watch, send func(tracing.Event) error) error {
 	return task.FeatureOf[observe.Feature](w.Worker).Watch(ctx, watch, send)
 }

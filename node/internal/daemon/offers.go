@@ -3,7 +3,7 @@ package daemon
 import (
 	"context"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/transport/peer"
 	"github.com/gale/gale/transport/rpc"
 )
@@ -13,16 +13,16 @@ const offerCall = rpc.Method[offer, struct{}]("resend")
 
 type offer struct {
 	Run    string          `json:"run"`
-	Tuples []conf.Rejected `json:"tuples"`
+	Tuples []rejects.Record `json:"tuples"`
 }
 
 // serveOffers takes offers for this node's workers, and returns how to make one to any node.
-func (p *parts) serveOffers(network *peer.Network) func(ctx context.Context, node, run string, tuples []conf.Rejected) {
+func (p *parts) serveOffers(network *peer.Network) func(ctx context.Context, node, run string, tuples []rejects.Record) {
 	offerCall.Handle(network, func(ctx context.Context, o offer) (struct{}, error) {
 		p.supervisor.Offer(ctx, o.Run, o.Tuples)
 		return struct{}{}, nil
 	})
-	return func(ctx context.Context, node, run string, tuples []conf.Rejected) {
+	return func(ctx context.Context, node, run string, tuples []rejects.Record) {
 		if node == p.self {
 			p.supervisor.Offer(ctx, run, tuples)
 			return

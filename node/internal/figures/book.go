@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -57,9 +57,9 @@ type taskRecord struct {
 
 // standing is what a heartbeat says beside its tally.
 type standing struct {
-	Heard  time.Time               `json:"heard"`
-	State  conf.TaskState          `json:"state,omitempty"`
-	Levels map[conf.Figure]float64 `json:"levels,omitempty"`
+	Heard  time.Time                `json:"heard"`
+	State  stats.TaskState          `json:"state,omitempty"`
+	Levels map[stats.Figure]float64 `json:"levels,omitempty"`
 }
 
 func (s standing) fresh(now time.Time) bool { return now.Sub(s.Heard) < silentAfter }
@@ -68,7 +68,7 @@ type workerRecord struct {
 	Boot uint64 `json:"boot,string"`
 	PID  int    `json:"pid"`
 	// Last holds, by task, the totals that it last reported.
-	Last map[int]conf.Tally `json:"last"`
+	Last map[int]stats.Tally `json:"last"`
 	series
 	standing
 }
@@ -87,7 +87,7 @@ func entry[K comparable, V any](m *map[K]*V, key K) *V {
 }
 
 // Record takes a worker's report. Conceal takes secrets out of an error's text.
-func (b *Book) Record(run fsm.Run, node string, report *conf.Report, conceal func(string) string, now time.Time) {
+func (b *Book) Record(run fsm.Run, node string, report *stats.Report, conceal func(string) string, now time.Time) {
 	if len(report.Measures) == 0 || run.ID == "" {
 		return
 	}
@@ -97,9 +97,9 @@ func (b *Book) Record(run fsm.Run, node string, report *conf.Report, conceal fun
 	r := entry(&c.Runs, run.ID)
 	w := entry(&r.Workers, report.Worker)
 	if w.Boot != report.Endpoint.Boot || w.Last == nil {
-		*w = workerRecord{Boot: report.Endpoint.Boot, PID: report.PID, Last: map[int]conf.Tally{}}
+		*w = workerRecord{Boot: report.Endpoint.Boot, PID: report.PID, Last: map[int]stats.Tally{}}
 	}
-	length := report.Measures[0].Sums[conf.Elapsed] - w.Last[0].Sums[conf.Elapsed]
+	length := report.Measures[0].Sums[stats.Elapsed] - w.Last[0].Sums[stats.Elapsed]
 	if length < 0 { // a later report has overtaken it
 		return
 	}
@@ -117,7 +117,7 @@ func (b *Book) Record(run fsm.Run, node string, report *conf.Report, conceal fun
 			t.standing = standing{Heard: now, Levels: m.Levels}
 		}
 		// Weighted by its time, a level has a mean in each step of a history.
-		for _, level := range []conf.Figure{conf.Pending, conf.LagRecords, conf.LagBytes} {
+		for _, level := range []stats.Figure{stats.Pending, stats.LagRecords, stats.LagBytes} {
 			change.Count(level, m.Levels[level]*time.Duration(length).Seconds())
 		}
 		entry(&c.Components, m.Component).add(change, from, now, componentSteps)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -23,17 +24,17 @@ type worker struct {
 	task      int
 	boot      uint64
 	started   time.Time
-	lastError *conf.TaskError
+	lastError *stats.TaskError
 }
 
 func (w *worker) report(now time.Time) {
 	up := float64(now.Sub(w.started))
-	own := conf.Tally{Sums: map[conf.Figure]float64{conf.Elapsed: up}}
-	task := conf.Tally{Sums: map[conf.Figure]float64{conf.Elapsed: up, conf.Busy: up / 2, conf.Acked: 10 * now.Sub(w.started).Seconds()}}
-	w.book.Record(run, "node", &conf.Report{
+	own := stats.Tally{Sums: map[stats.Figure]float64{stats.Elapsed: up}}
+	task := stats.Tally{Sums: map[stats.Figure]float64{stats.Elapsed: up, stats.Busy: up / 2, stats.Acked: 10 * now.Sub(w.started).Seconds()}}
+	w.book.Record(run, "node", &stats.Report{
 		Worker: w.task, Endpoint: conf.Endpoint{Boot: w.boot},
-		Tasks:    []conf.TaskReport{{Task: w.task, Component: "bolt", State: conf.TaskRunning, LastError: w.lastError}},
-		Measures: []conf.Measure{{Tally: own}, {Task: w.task, Component: "bolt", Tally: task, Levels: map[conf.Figure]float64{conf.Pending: 1}}},
+		Tasks:    []stats.TaskReport{{Task: w.task, Component: "bolt", State: stats.TaskRunning, LastError: w.lastError}},
+		Measures: []stats.Measure{{Tally: own}, {Task: w.task, Component: "bolt", Tally: task, Levels: map[stats.Figure]float64{stats.Pending: 1}}},
 	}, strings.NewReplacer("secret", "${X}").Replace, now)
 }
 
@@ -97,7 +98,7 @@ func TestALostNodeStaysInTheTotalsButNotInTheRates(t *testing.T) {
 		var merged page
 		merged.merge(pages[0], 0)
 		merged.merge(pages[1], age)
-		if c := boltOf(merged); fmt.Sprint(ackedIn(c), " ", c.Now.Acked, c.States[conf.TaskRunning]) != want {
+		if c := boltOf(merged); fmt.Sprint(ackedIn(c), " ", c.Now.Acked, c.States[stats.TaskRunning]) != want {
 			t.Errorf("with a page that is %s old: %s, %+v, %v; want %s", age, ackedIn(c), c.Now, c.States, want)
 		}
 	}
@@ -107,8 +108,8 @@ func TestAnErrorThatRepeatsLeavesRoomForOthers(t *testing.T) {
 	w := &worker{book: NewBook(), task: 1, boot: 1, started: noon}
 	for second := range 40 {
 		now := noon.Add(time.Duration(second+1) * time.Second)
-		if w.lastError = (&conf.TaskError{Time: now, Message: "again"}); second == 0 {
-			w.lastError = &conf.TaskError{Time: now, Message: "a secret", Tuple: "secret"}
+		if w.lastError = (&stats.TaskError{Time: now, Message: "again"}); second == 0 {
+			w.lastError = &stats.TaskError{Time: now, Message: "a secret", Tuple: "secret"}
 		}
 		w.report(now)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -19,7 +20,7 @@ type load struct {
 	busiest, mean, own float64
 	// stalled means that it has executed nothing.
 	keyed, stalled bool
-	states         map[conf.TaskState]int
+	states         map[stats.TaskState]int
 }
 
 func loadOf(c placed, l *leaf) load {
@@ -27,8 +28,8 @@ func loadOf(c placed, l *leaf) load {
 	for _, x := range c.executors {
 		tasks += x.Count
 	}
-	one := load{component: c.ID, executors: len(c.executors), busiest: l.Capacity[recently], mean: share(rates, conf.Busy), states: l.States,
-		stalled: rate(rates, conf.Executed) == 0, own: ratio(rates.Sums[conf.OwnBusy]*float64(tasks)/float64(len(c.executors)), rates.Sums[conf.Busy])}
+	one := load{component: c.ID, executors: len(c.executors), busiest: l.Capacity[recently], mean: share(rates, stats.Busy), states: l.States,
+		stalled: rate(rates, stats.Executed) == 0, own: ratio(rates.Sums[stats.OwnBusy]*float64(tasks)/float64(len(c.executors)), rates.Sums[stats.Busy])}
 	for _, in := range c.Inputs {
 		one.keyed = one.keyed || in.Grouping == conf.Fields || in.Grouping == conf.Global
 	}
@@ -40,7 +41,7 @@ func bottleneck(loads []load) *api.Bottleneck {
 	var worst *load
 	for i := range loads {
 		l := &loads[i]
-		if l.busiest >= saturated && l.states[conf.TaskOpening] == 0 && (worst == nil || l.busiest*l.own > worst.busiest*worst.own) {
+		if l.busiest >= saturated && l.states[stats.TaskOpening] == 0 && (worst == nil || l.busiest*l.own > worst.busiest*worst.own) {
 			worst = l
 		}
 	}
@@ -53,9 +54,9 @@ func bottleneck(loads []load) *api.Bottleneck {
 func (l *load) reason() string {
 	busy := fmt.Sprintf("busy %.0f%% of the time", 100*l.busiest)
 	switch {
-	case l.states[conf.TaskWaiting]+l.states[conf.TaskCannotOpen] > 0:
+	case l.states[stats.TaskWaiting]+l.states[stats.TaskCannotOpen] > 0:
 		return "it is waiting for something outside; its last error says what"
-	case l.states[conf.TaskRestarting]+l.states[conf.TaskFailing] > 0:
+	case l.states[stats.TaskRestarting]+l.states[stats.TaskFailing] > 0:
 		return "it keeps failing; its last error says why"
 	case l.stalled:
 		return "it is at work but finishes nothing; a trace shows what it is stuck on, and a goroutine profile where"

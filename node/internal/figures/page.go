@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -34,21 +35,21 @@ type page struct {
 
 // leaf is about one component, task or worker.
 type leaf struct {
-	Windows map[api.Window]*conf.Tally `json:"windows"`
+	Windows map[api.Window]*stats.Tally `json:"windows"`
 	// Capacity is the highest of its tasks'.
-	Capacity   map[api.Window]float64  `json:"capacity,omitempty"`
-	Levels     map[conf.Figure]float64 `json:"levels,omitempty"`
-	States     map[conf.TaskState]int  `json:"states,omitempty"`
-	Errors     []api.Fault             `json:"errors,omitempty"`
-	Rejections []api.Fault             `json:"rejections,omitempty"`
-	PID        int                     `json:"pid,omitempty"`
+	Capacity   map[api.Window]float64   `json:"capacity,omitempty"`
+	Levels     map[stats.Figure]float64 `json:"levels,omitempty"`
+	States     map[stats.TaskState]int  `json:"states,omitempty"`
+	Errors     []api.Fault              `json:"errors,omitempty"`
+	Rejections []api.Fault              `json:"rejections,omitempty"`
+	PID        int                      `json:"pid,omitempty"`
 }
 
-func (l *leaf) in(window api.Window) conf.Tally {
+func (l *leaf) in(window api.Window) stats.Tally {
 	if t := l.Windows[window]; t != nil {
 		return *t
 	}
-	return conf.Tally{}
+	return stats.Tally{}
 }
 
 func (l *leaf) copyWindows(s *series, now time.Time, windows ...api.Window) {
@@ -64,12 +65,12 @@ func (l *leaf) raiseCapacity(window api.Window, capacity float64) {
 	l.Capacity[window] = max(l.Capacity[window], capacity)
 }
 
-func (l *leaf) addLevels(levels map[conf.Figure]float64) {
+func (l *leaf) addLevels(levels map[stats.Figure]float64) {
 	if l.Levels == nil {
-		l.Levels = map[conf.Figure]float64{}
+		l.Levels = map[stats.Figure]float64{}
 	}
 	for f, level := range levels {
-		if was, known := l.Levels[f]; known && f == conf.Watermark {
+		if was, known := l.Levels[f]; known && f == stats.Watermark {
 			l.Levels[f] = min(was, level)
 		} else {
 			l.Levels[f] += level
@@ -77,9 +78,9 @@ func (l *leaf) addLevels(levels map[conf.Figure]float64) {
 	}
 }
 
-func (l *leaf) countState(state conf.TaskState, tasks int) {
+func (l *leaf) countState(state stats.TaskState, tasks int) {
 	if l.States == nil {
-		l.States = map[conf.TaskState]int{}
+		l.States = map[stats.TaskState]int{}
 	}
 	l.States[state] += tasks
 }
@@ -146,13 +147,13 @@ func (c *chapter) history(q question, now time.Time) map[string][]step {
 			continue
 		}
 		for _, one := range s.within(q.Window, now) {
-			wanted := map[conf.Figure]conf.Histogram{conf.CompleteTime: one.Samples[conf.CompleteTime], conf.CommitTime: one.Samples[conf.CommitTime]}
+			wanted := map[stats.Figure]stats.Histogram{stats.CompleteTime: one.Samples[stats.CompleteTime], stats.CommitTime: one.Samples[stats.CommitTime]}
 			if q.Component != "" {
-				wanted[conf.ExecuteTime], wanted[conf.ProcessTime] = one.Samples[conf.ExecuteTime], one.Samples[conf.ProcessTime]
+				wanted[stats.ExecuteTime], wanted[stats.ProcessTime] = one.Samples[stats.ExecuteTime], one.Samples[stats.ProcessTime]
 			}
 			shown := step{Start: one.Start, From: one.From, To: one.To}
-			shown.Add(conf.Tally{Sums: one.Sums, Samples: wanted}, 1)
-			maps.DeleteFunc(shown.Sums, func(f conf.Figure, _ float64) bool { _, name := f.Split(); return name != "" })
+			shown.Add(stats.Tally{Sums: one.Sums, Samples: wanted}, 1)
+			maps.DeleteFunc(shown.Sums, func(f stats.Figure, _ float64) bool { _, name := f.Split(); return name != "" })
 			all[id] = append(all[id], shown)
 		}
 	}

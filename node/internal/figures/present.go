@@ -8,15 +8,16 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
 // count is never negative, as a window's acks could be: a committer's tuple is first acked, and may later prove rejected.
-func count(t conf.Tally, f conf.Figure) int64 { return int64(math.Round(max(t.Sums[f], 0))) }
+func count(t stats.Tally, f stats.Figure) int64 { return int64(math.Round(max(t.Sums[f], 0))) }
 
-func rate(rates conf.Tally, f conf.Figure) float64 { return max(rates.Sums[f], 0) }
+func rate(rates stats.Tally, f stats.Figure) float64 { return max(rates.Sums[f], 0) }
 
-func latencyOf(h conf.Histogram) api.Latency {
+func latencyOf(h stats.Histogram) api.Latency {
 	samples, sum := h.Total()
 	if samples == 0 {
 		return api.Latency{}
@@ -29,10 +30,10 @@ func latencyOf(h conf.Histogram) api.Latency {
 func (l *leaf) measured(window api.Window) api.Measured {
 	t := l.in(window)
 	return api.Measured{
-		Emitted: count(t, conf.Emitted), Transferred: count(t, conf.Transferred), Executed: count(t, conf.Executed),
-		Acked: count(t, conf.Acked), Failed: count(t, conf.Failed), Rejected: count(t, conf.SetAside), Restarts: count(t, conf.Restarts),
-		Execute: latencyOf(t.Samples[conf.ExecuteTime]), Process: latencyOf(t.Samples[conf.ProcessTime]), Complete: latencyOf(t.Samples[conf.CompleteTime]),
-		Capacity: l.Capacity[window], HeldBack: share(t, conf.HeldBack),
+		Emitted: count(t, stats.Emitted), Transferred: count(t, stats.Transferred), Executed: count(t, stats.Executed),
+		Acked: count(t, stats.Acked), Failed: count(t, stats.Failed), Rejected: count(t, stats.SetAside), Restarts: count(t, stats.Restarts),
+		Execute: latencyOf(t.Samples[stats.ExecuteTime]), Process: latencyOf(t.Samples[stats.ProcessTime]), Complete: latencyOf(t.Samples[stats.CompleteTime]),
+		Capacity: l.Capacity[window], HeldBack: share(t, stats.HeldBack),
 	}
 }
 
@@ -44,18 +45,18 @@ func (l *leaf) everyWindow() map[api.Window]api.Measured {
 	return all
 }
 
-func current(rates conf.Tally, levels map[conf.Figure]float64, capacity float64) api.Current {
+func current(rates stats.Tally, levels map[stats.Figure]float64, capacity float64) api.Current {
 	now := api.Current{
-		Emitted: rate(rates, conf.Emitted), Executed: rate(rates, conf.Executed), Acked: rate(rates, conf.Acked),
-		Failed: rate(rates, conf.Failed), Rejected: rate(rates, conf.SetAside),
-		Latency: cmp.Or(latencyOf(rates.Samples[conf.CompleteTime]), latencyOf(rates.Samples[conf.ExecuteTime])),
-		Process: latencyOf(rates.Samples[conf.ProcessTime]), Capacity: capacity, HeldBack: share(rates, conf.HeldBack), Pending: int64(math.Round(levels[conf.Pending])),
+		Emitted: rate(rates, stats.Emitted), Executed: rate(rates, stats.Executed), Acked: rate(rates, stats.Acked),
+		Failed: rate(rates, stats.Failed), Rejected: rate(rates, stats.SetAside),
+		Latency: cmp.Or(latencyOf(rates.Samples[stats.CompleteTime]), latencyOf(rates.Samples[stats.ExecuteTime])),
+		Process: latencyOf(rates.Samples[stats.ProcessTime]), Capacity: capacity, HeldBack: share(rates, stats.HeldBack), Pending: int64(math.Round(levels[stats.Pending])),
 	}
-	records, inRecords := levels[conf.LagRecords]
-	if bytes, inBytes := levels[conf.LagBytes]; inRecords || inBytes {
+	records, inRecords := levels[stats.LagRecords]
+	if bytes, inBytes := levels[stats.LagBytes]; inRecords || inBytes {
 		now.Lag = &api.Lag{Records: int64(records), Bytes: int64(bytes)}
 	}
-	if watermark, known := levels[conf.Watermark]; known {
+	if watermark, known := levels[stats.Watermark]; known {
 		now.Watermark = time.UnixMilli(int64(watermark)).UTC()
 	}
 	return now
@@ -79,15 +80,15 @@ func (l *leaf) part(topology *conf.Topology, c *conf.Component, view api.View) a
 	t, rates := l.in(view.Window), l.in(recently)
 	p := api.Part{Measured: l.measured(view.Window), Now: l.current(), Outputs: []api.OutputFigures{}, Inputs: []api.InputFigures{}, Metrics: l.metrics(view.Window)}
 	for _, s := range c.Streams {
-		if emitted := conf.Emitted.Of(s.Name); view.System || !c.Implicit(s.Name) || subscribed(topology, c.ID, s.Name) {
+		if emitted := stats.Emitted.Of(s.Name); view.System || !c.Implicit(s.Name) || subscribed(topology, c.ID, s.Name) {
 			p.Outputs = append(p.Outputs, api.OutputFigures{Stream: s.Name, Fields: s.Fields,
-				Emitted: count(t, emitted), Transferred: count(t, conf.Transferred.Of(s.Name)), Rate: rate(rates, emitted)})
+				Emitted: count(t, emitted), Transferred: count(t, stats.Transferred.Of(s.Name)), Rate: rate(rates, emitted)})
 		}
 	}
 	for _, in := range c.Inputs {
-		executed := conf.Executed.Of(in.From, in.Stream)
+		executed := stats.Executed.Of(in.From, in.Stream)
 		p.Inputs = append(p.Inputs, api.InputFigures{Input: in, Executed: count(t, executed), Rate: rate(rates, executed),
-			Failed: count(t, conf.Failed.Of(in.From, in.Stream)), Rejected: count(t, conf.SetAside.Of(in.From, in.Stream))})
+			Failed: count(t, stats.Failed.Of(in.From, in.Stream)), Rejected: count(t, stats.SetAside.Of(in.From, in.Stream))})
 	}
 	for _, in := range c.Subscriptions {
 		p.Inputs = append(p.Inputs, api.InputFigures{Input: in, Subscription: true})
@@ -109,11 +110,11 @@ func (l *leaf) metrics(window api.Window) (all []api.Metric) {
 		kind, name := f.Split()
 		m := api.Metric{Name: name, Kind: string(kind), Value: t.Sums[f]}
 		switch kind {
-		case conf.Counter:
+		case stats.Counter:
 			m.Rate = rate(l.in(recently), f)
-		case conf.Gauge:
+		case stats.Gauge:
 			m.Value = l.Levels[f]
-		case conf.Observed:
+		case stats.Observed:
 			samples, _ := t.Samples[f].Total()
 			q := t.Samples[f].Quantiles(0.5, 0.9, 0.99, 1)
 			m.Count, m.P50, m.P90, m.P99, m.Max = int64(samples), q[0], q[1], q[2], q[3]
@@ -126,12 +127,12 @@ func (l *leaf) metrics(window api.Window) (all []api.Metric) {
 }
 
 // addToTotal adds the part of a component's tally that counts for its topology.
-func addToTotal(total *conf.Tally, c *conf.Component, t conf.Tally) {
+func addToTotal(total *stats.Tally, c *conf.Component, t stats.Tally) {
 	if c.Kind == conf.Spout {
 		total.Add(t, 1)
 		return
 	}
-	for _, f := range []conf.Figure{conf.Emitted, conf.Transferred, conf.Executed, conf.SetAside, conf.Restarts} {
+	for _, f := range []stats.Figure{stats.Emitted, stats.Transferred, stats.Executed, stats.SetAside, stats.Restarts} {
 		total.Count(f, t.Sums[f])
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -23,7 +23,7 @@ type step struct {
 	Start time.Time `json:"start"`
 	From  time.Time `json:"from"`
 	To    time.Time `json:"to"`
-	conf.Tally
+	stats.Tally
 }
 
 func (s *step) cover(from, to time.Time) {
@@ -36,7 +36,7 @@ func (s *step) cover(from, to time.Time) {
 }
 
 // perSecond returns the step with its sums as rates, which add up over nodes.
-func (s step) perSecond() (rates conf.Tally) {
+func (s step) perSecond() (rates stats.Tally) {
 	if length := s.To.Sub(s.From); length > 0 {
 		rates.Add(s.Tally, 1/length.Seconds())
 	}
@@ -58,7 +58,7 @@ func byStart(steps []step, window api.Window, now time.Time) map[int64][]step {
 }
 
 // ratesOf adds up several nodes' parts of one step. Tasks that have moved were on each node for only some of it.
-func ratesOf(parts []step) (rates conf.Tally) {
+func ratesOf(parts []step) (rates stats.Tally) {
 	var whole step
 	for _, part := range parts {
 		if earliest := part.Start.Add(-heartbeatSlack); part.From.Before(earliest) { // a daemon is catching up with its workers
@@ -77,13 +77,13 @@ func ratesOf(parts []step) (rates conf.Tally) {
 
 // series is one tally in every window.
 type series struct {
-	Total conf.Tally `json:"total"`
+	Total stats.Tally `json:"total"`
 	// Steps holds each window's, oldest first.
 	Steps map[api.Window][]step `json:"steps,omitempty"`
 }
 
 // add takes what has happened in the time from to now.
-func (s *series) add(change conf.Tally, from, now time.Time, steps int) {
+func (s *series) add(change stats.Tally, from, now time.Time, steps int) {
 	if s.Total.Add(change, 1); s.Steps == nil {
 		s.Steps = map[api.Window][]step{}
 	}
@@ -112,7 +112,7 @@ func (s *series) within(window api.Window, now time.Time) []step {
 }
 
 // in returns a copy of a window's tally. That of recently holds rates.
-func (s *series) in(window api.Window, now time.Time) conf.Tally {
+func (s *series) in(window api.Window, now time.Time) stats.Tally {
 	var sum step
 	if window == api.AllTime {
 		sum.Add(s.Total, 1)
@@ -130,16 +130,16 @@ func (s *series) in(window api.Window, now time.Time) conf.Tally {
 // capacity is that of a task. It reads two sums, so that a page can ask it of every task.
 func (s *series) capacity(window api.Window, now time.Time) float64 {
 	if window == api.AllTime {
-		return share(s.Total, conf.Busy)
+		return share(s.Total, stats.Busy)
 	}
 	var busy, elapsed float64
 	for _, one := range s.within(window, now) {
-		busy, elapsed = busy+one.Sums[conf.Busy], elapsed+one.Sums[conf.Elapsed]
+		busy, elapsed = busy+one.Sums[stats.Busy], elapsed+one.Sums[stats.Elapsed]
 	}
 	return ratio(busy, elapsed)
 }
 
-func share(t conf.Tally, f conf.Figure) float64 { return ratio(t.Sums[f], t.Sums[conf.Elapsed]) }
+func share(t stats.Tally, f stats.Figure) float64 { return ratio(t.Sums[f], t.Sums[stats.Elapsed]) }
 
 func ratio(part, whole float64) float64 {
 	if whole <= 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -60,7 +61,7 @@ func (b *Board) History(run fsm.Run, id string, window api.Window) api.History {
 }
 
 func (p page) history(run fsm.Run, id string, window api.Window, now time.Time) api.History {
-	var steps map[int64]*conf.Tally
+	var steps map[int64]*stats.Tally
 	capacity := map[int64]float64{}
 	for _, c := range partsOf(run, id != "") {
 		for start, parts := range byStart(p.Steps[c.ID], window, now) {
@@ -71,7 +72,7 @@ func (p page) history(run fsm.Run, id string, window api.Window, now time.Time) 
 				entry(&steps, start).Add(rates, 1)
 			}
 			if c.Kind == conf.Bolt {
-				capacity[start] = max(capacity[start], share(rates, conf.Busy))
+				capacity[start] = max(capacity[start], share(rates, stats.Busy))
 			}
 		}
 	}
@@ -80,7 +81,7 @@ func (p page) history(run fsm.Run, id string, window api.Window, now time.Time) 
 	for _, start := range slices.Sorted(maps.Keys(steps)) {
 		point := api.Point{Time: time.Unix(start, 0).UTC(), Current: current(*steps[start], steps[start].Sums, capacity[start])}
 		if id == "" && run.Topology.Transactional() {
-			point.Latency = latencyOf(ratesOf(workers[start]).Samples[conf.CommitTime])
+			point.Latency = latencyOf(ratesOf(workers[start]).Samples[stats.CommitTime])
 		}
 		history.Points = append(history.Points, point)
 	}
@@ -118,7 +119,7 @@ func partsOf(run fsm.Run, system bool) (all []placed) {
 func (p page) component(run fsm.Run, c placed, view api.View) api.ComponentFigures {
 	l := p.Components[c.ID].as(c.Component)
 	f := api.ComponentFigures{ID: c.ID, Kind: c.Kind, System: conf.IsSystem(c.ID), Executors: len(c.executors), FusedInto: c.fusedInto,
-		States: map[conf.TaskState]int{}, Part: l.part(&run.Topology, c.Component, view), Windows: l.everyWindow()}
+		States: map[stats.TaskState]int{}, Part: l.part(&run.Topology, c.Component, view), Windows: l.everyWindow()}
 	maps.Copy(f.States, l.States)
 	for _, x := range c.executors {
 		f.Tasks += x.Count
@@ -157,8 +158,8 @@ func (p page) topology(run fsm.Run, view api.View) api.Figures {
 	}
 	if run.Topology.Transactional() {
 		workers := p.Components[""].as(new(conf.Component))
-		f.Commits = &api.CommitFigures{Time: latencyOf(workers.in(view.Window).Samples[conf.CommitTime]),
-			Total: latencyOf(workers.in(api.AllTime).Samples[conf.CommitTime]).Samples, RollBacks: run.Attempt.RollBacks}
+		f.Commits = &api.CommitFigures{Time: latencyOf(workers.in(view.Window).Samples[stats.CommitTime]),
+			Total: latencyOf(workers.in(api.AllTime).Samples[stats.CommitTime]).Samples, RollBacks: run.Attempt.RollBacks}
 		for _, size := range p.StateBytes {
 			f.Commits.StateBytes += size
 		}
@@ -172,8 +173,8 @@ func (p page) worker(run fsm.Run, w conf.Worker) api.WorkerFigures {
 		f.Tasks[x.Component] += x.Count
 	}
 	if l := p.Workers[w.ID]; l != nil {
-		f.Reporting, f.PID, f.Uptime = true, l.PID, time.Duration(l.in(api.AllTime).Sums[conf.Elapsed])
-		f.CPU, f.Memory = rate(l.in(recently), conf.CPU)/float64(time.Second), int64(l.Levels[conf.Memory])
+		f.Reporting, f.PID, f.Uptime = true, l.PID, time.Duration(l.in(api.AllTime).Sums[stats.Elapsed])
+		f.CPU, f.Memory = rate(l.in(recently), stats.CPU)/float64(time.Second), int64(l.Levels[stats.Memory])
 	}
 	return f
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 )
 
 // ErrStray refuses a worker that the log does not have.
@@ -14,7 +16,7 @@ var ErrStray = errors.New("the worker is no longer part of the topology")
 
 var errNotCurrent = errors.New("the node has not yet caught up with a leader")
 
-func (h host) Report(_ context.Context, report conf.Report) error {
+func (h host) Report(_ context.Context, report stats.Report) error {
 	return h.node.Supervisor.Report(h.run, h.worker, report)
 }
 
@@ -50,7 +52,7 @@ func (h host) SavePositions(ctx context.Context, change control.PositionChange) 
 	}
 }
 
-func (h host) StoreRejected(ctx context.Context, tuples []conf.Rejected) error {
+func (h host) StoreRejected(ctx context.Context, tuples []rejects.Record) error {
 	if !h.node.Log.Current() {
 		return errNotCurrent
 	}

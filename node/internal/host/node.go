@@ -8,6 +8,8 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 )
 
 // Log holds runs and what is kept under their names. A host proposes only SavePositions, Commit and RollBack.
@@ -29,7 +31,7 @@ type Shards interface {
 type Supervisor interface {
 	// Directions returns those of one worker, and a channel that is closed when they may have changed.
 	Directions(state *fsm.State, run string, worker int) (Directions, <-chan struct{})
-	Report(run string, worker int, report conf.Report) error
+	Report(run string, worker int, report stats.Report) error
 	// HoldExit keeps a worker's run from ending until release is called.
 	HoldExit(run string, worker int) (release func())
 	// Concealer returns a function that takes a run's secrets out of text.
@@ -42,7 +44,7 @@ type Directions struct {
 	Paused, Stop bool
 	// Urgent has the orders given even while the log is not current.
 	Urgent    bool
-	Resend    []conf.Rejected
+	Resend    []rejects.Record
 	Resending bool
 }
 
@@ -51,7 +53,7 @@ type Node struct {
 	Log           Log
 	Shards        Shards
 	Supervisor    Supervisor
-	StoreRejected func(ctx context.Context, store string, tuples []conf.Rejected) error
+	StoreRejected func(ctx context.Context, store string, tuples []rejects.Record) error
 	// TransactionRun returns the control.Attempt's Run for the transactions that are kept under a name.
 	TransactionRun func(fsm.Kept) string
 }

@@ -5,7 +5,7 @@ import (
 	"math"
 	"net/http"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/node/api"
 	"github.com/gale/gale/node/internal/lifecycle"
 )
@@ -66,7 +66,7 @@ func (c *Cluster) rejected(r *http.Request) (out api.RejectedTuples, err error) 
 		return out, err
 	}
 	query := r.URL.Query()
-	out, err = c.ListRejected(r.Context(), r.PathValue("name"), conf.Selection{IDs: query["id"], Cause: query.Get("cause")})
+	out, err = c.ListRejected(r.Context(), r.PathValue("name"), rejects.Selection{IDs: query["id"], Cause: query.Get("cause")})
 	out.Earlier = max(0, len(out.Tuples)-int(last))
 	out.Tuples = out.Tuples[out.Earlier:]
 	return out, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/node/api"
 	"github.com/gale/gale/transport"
 )
@@ -27,7 +28,7 @@ const (
 // Inspector reaches every node's logs, and every worker's door.
 type Inspector interface {
 	Logs(ctx context.Context, name string, options api.LogOptions, tell func(api.LogLine) error) error
-	Watch(ctx context.Context, origin string, watch conf.Watch, tell func(api.Observation) error) error
+	Watch(ctx context.Context, origin string, watch tracing.Watch, tell func(api.Observation) error) error
 	Profile(ctx context.Context, run string, worker conf.Worker, profile control.Profile) (io.ReadCloser, error)
 }
 
@@ -95,25 +96,27 @@ func (c *Cluster) hasLogs(ctx context.Context, name string) (found bool) {
 	return found || kept
 }
 
-func (c *Cluster) tap(r *http.Request) (jsonLines, error) { return c.watch(r, conf.Watch{Rate: 100}) }
+func (c *Cluster) tap(r *http.Request) (jsonLines, error) {
+	return c.watch(r, tracing.Watch{Rate: 100})
+}
 func (c *Cluster) trace(r *http.Request) (jsonLines, error) {
-	return c.watch(r, conf.Watch{Rate: 1, Trace: true})
+	return c.watch(r, tracing.Watch{Rate: 1, Trace: true})
 }
 
-func (c *Cluster) watch(r *http.Request, watch conf.Watch) (jsonLines, error) {
+func (c *Cluster) watch(r *http.Request, watch tracing.Watch) (jsonLines, error) {
 	_, run, err := c.observed(r)
 	if err != nil {
 		return nil, err
 	}
 	query := r.URL.Query()
-	if watch.Rate, err = number(r, "rate", watch.Rate, 0.001, conf.MaxWatchRate); err != nil {
+	if watch.Rate, err = number(r, "rate", watch.Rate, 0.001, tracing.MaxWatchRate); err != nil {
 		return nil, err
 	} else if len(query["where"]) > maxConditions {
 		return nil, failure(http.StatusBadRequest, "a filter may have at most %d conditions", maxConditions)
 	}
 	watch.Component, watch.Stream = query.Get("component"), query.Get("stream")
 	for _, text := range query["where"] {
-		condition, err := conf.ParseCondition(text)
+		condition, err := tracing.ParseCondition(text)
 		if err != nil {
 			return nil, failure(http.StatusBadRequest, "%v", err)
 		}

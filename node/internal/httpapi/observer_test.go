@@ -12,6 +12,8 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/node/api"
 	"github.com/gale/gale/transport"
 )
@@ -25,7 +27,7 @@ type scene struct {
 
 func (s *scene) Topology(*fsm.State, fsm.Run, api.View) api.Figures { return s.figures }
 
-func (s *scene) Watch(ctx context.Context, _ string, _ conf.Watch, _ func(api.Observation) error) error {
+func (s *scene) Watch(ctx context.Context, _ string, _ tracing.Watch, _ func(api.Observation) error) error {
 	<-ctx.Done()
 	return nil
 }
@@ -66,7 +68,7 @@ func TestAStreamEndsWithItsToken(t *testing.T) {
 }
 
 func TestPrometheusCountersFallOnlyWithANewSubmit(t *testing.T) {
-	s := &scene{figures: api.Figures{Components: []api.ComponentFigures{{ID: "in", Kind: conf.Spout, Tasks: 3, States: map[conf.TaskState]int{conf.TaskRunning: 1}}}}}
+	s := &scene{figures: api.Figures{Components: []api.ComponentFigures{{ID: "in", Kind: conf.Spout, Tasks: 3, States: map[stats.TaskState]int{stats.TaskRunning: 1}}}}}
 	handler := s.handler()
 	for _, step := range []struct {
 		id    string

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -182,7 +183,7 @@ func (s series) component(c api.ComponentFigures) {
 	s.latency("process", "Sampled time from a bolt's Process to its ack.", c.Process, recent.Process)
 	const tasksHelp = "Tasks by state. Those that have no worker, or whose worker is not reporting, are silent."
 	silent := c.Tasks
-	for _, state := range []conf.TaskState{conf.TaskOpening, conf.TaskCannotOpen, conf.TaskRunning, conf.TaskWaiting, conf.TaskRestarting, conf.TaskFailing} {
+	for _, state := range []stats.TaskState{stats.TaskOpening, stats.TaskCannotOpen, stats.TaskRunning, stats.TaskWaiting, stats.TaskRestarting, stats.TaskFailing} {
 		s.with("state", string(state)).gauge("tasks", tasksHelp, float64(c.States[state]))
 		silent -= c.States[state]
 	}
@@ -209,10 +210,10 @@ func (s series) component(c api.ComponentFigures) {
 }
 
 func (s series) metric(all, recent api.Metric) {
-	switch conf.Figure(all.Kind) {
-	case conf.Counter:
+	switch stats.Figure(all.Kind) {
+	case stats.Counter:
 		s.counter("user", "A component's own counter.", int64(all.Value))
-	case conf.Gauge:
+	case stats.Gauge:
 		s.gauge("user_value", "A component's own gauge, summed over its tasks.", all.Value)
 	default:
 		quantiles := map[float64]float64{}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -20,7 +21,7 @@ func version() string {
 // supervisor is a live node as Storm sees one. A slot is a port for a worker, and what is used is what its workers really use.
 type supervisor struct {
 	api.Node
-	own  conf.NodeFigures
+	own  stats.NodeFigures
 	used conf.Resources
 }
 

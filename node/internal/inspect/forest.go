@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/node/api"
 )
 
@@ -27,15 +27,15 @@ type pair struct{ from, to int }
 
 type tree struct {
 	id    uint64
-	root  *conf.Tapped
+	root  *tracing.Tapped
 	since time.Time
 	// sent means that the spout has told where the root went.
 	sent, told bool
 	sends      []send
-	hops       map[uint64]*conf.Hop
+	hops       map[uint64]*tracing.Hop
 	// arrived holds each pair's hops in order, which is that of its sends. Latest is each task's last hop.
-	arrived map[pair][]*conf.Hop
-	latest  map[int]*conf.Hop
+	arrived map[pair][]*tracing.Hop
+	latest  map[int]*tracing.Hop
 	// unmatched holds the pairs whose sends and hops differ in number.
 	unmatched map[pair]int
 	open      int
@@ -45,11 +45,11 @@ type send struct {
 	pair
 	at time.Time
 	// parent is nil for the spout's.
-	parent *conf.Hop
+	parent *tracing.Hop
 }
 
 // take returns the event's tree if that has now ended.
-func (f *forest) take(event conf.Event, now time.Time) []api.Tree {
+func (f *forest) take(event tracing.Event, now time.Time) []api.Tree {
 	var id uint64
 	if event.Sent != nil {
 		id = event.Sent.Tree
@@ -63,7 +63,7 @@ func (f *forest) take(event conf.Event, now time.Time) []api.Tree {
 		} else if f.trees == nil {
 			f.trees = map[uint64]*tree{}
 		}
-		t = &tree{id: id, since: now, hops: map[uint64]*conf.Hop{}, arrived: map[pair][]*conf.Hop{}, latest: map[int]*conf.Hop{}, unmatched: map[pair]int{}}
+		t = &tree{id: id, since: now, hops: map[uint64]*tracing.Hop{}, arrived: map[pair][]*tracing.Hop{}, latest: map[int]*tracing.Hop{}, unmatched: map[pair]int{}}
 		f.trees[id] = t
 	}
 	if event.Sent != nil {
@@ -86,7 +86,7 @@ func (t *tree) match(p pair, change int) {
 	}
 }
 
-func (t *tree) takeSent(sent *conf.Sent) {
+func (t *tree) takeSent(sent *tracing.Sent) {
 	if sent.Root != nil {
 		t.root = sent.Root
 		return
@@ -98,7 +98,7 @@ func (t *tree) takeSent(sent *conf.Sent) {
 	}
 }
 
-func (t *tree) takeHop(hop *conf.Hop) {
+func (t *tree) takeHop(hop *tracing.Hop) {
 	if known := t.hops[hop.ID]; known == nil {
 		p := pair{hop.From, hop.Task}
 		t.hops[hop.ID], t.latest[hop.Task], t.arrived[p] = hop, hop, append(t.arrived[p], hop)
@@ -150,26 +150,26 @@ func (f *forest) abandon(now time.Time) (trees []api.Tree) {
 // show takes the outcome from the hops, unless one is given.
 func (t *tree) show(outcome string, now time.Time) api.Tree {
 	type child struct {
-		hop  *conf.Hop
+		hop  *tracing.Hop
 		sent time.Time
 	}
-	children, taken := map[*conf.Hop][]child{}, map[pair]int{}
+	children, taken := map[*tracing.Hop][]child{}, map[pair]int{}
 	for _, s := range t.sends {
-		hop := &conf.Hop{Tree: t.id, Task: s.to, From: s.from, Outcome: conf.HopQueued}
+		hop := &tracing.Hop{Tree: t.id, Task: s.to, From: s.from, Outcome: tracing.HopQueued}
 		if taken[s.pair]++; taken[s.pair] <= len(t.arrived[s.pair]) {
 			hop = t.arrived[s.pair][taken[s.pair]-1]
 		}
 		children[s.parent] = append(children[s.parent], child{hop, s.at})
 	}
-	shown, worst := api.Tree{ID: t.id, Root: *t.root, Hops: []api.TreeHop{}}, conf.HopAcked
-	var walk func(parent *conf.Hop, depth int)
-	walk = func(parent *conf.Hop, depth int) {
+	shown, worst := api.Tree{ID: t.id, Root: *t.root, Hops: []api.TreeHop{}}, tracing.HopAcked
+	var walk func(parent *tracing.Hop, depth int)
+	walk = func(parent *tracing.Hop, depth int) {
 		for _, c := range children[parent] {
 			hop := api.TreeHop{Hop: *c.hop, Depth: depth}
 			if !hop.Began.IsZero() {
 				hop.At, hop.Waited = max(hop.Began.Sub(t.root.Time), 0), max(hop.Began.Sub(c.sent), 0)
 			}
-			if hop.Outcome == conf.HopFailed || hop.Outcome == conf.HopRejected && worst != conf.HopFailed {
+			if hop.Outcome == tracing.HopFailed || hop.Outcome == tracing.HopRejected && worst != tracing.HopFailed {
 				worst = hop.Outcome
 			}
 			shown.Hops, shown.Took = append(shown.Hops, hop), max(shown.Took, hop.At+hop.Settled)

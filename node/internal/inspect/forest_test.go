@@ -8,21 +8,23 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/node/api"
 )
 
 // eventsOfTasks has spout 1 send to 2, which sends twice to 3 and once to 4. Task 4 sends back to 2, which fails that.
-func eventsOfTasks() [][]conf.Event {
-	sent := func(from int, to ...int) conf.Event { return conf.Event{Sent: &conf.Sent{Tree: 7, From: from, To: to}} }
-	hop := func(id uint64, from, task int, outcome string) conf.Event {
-		return conf.Event{Hop: &conf.Hop{Tree: 7, ID: id, From: from, Task: task, Outcome: outcome}}
+func eventsOfTasks() [][]tracing.Event {
+	sent := func(from int, to ...int) tracing.Event {
+		return tracing.Event{Sent: &tracing.Sent{Tree: 7, From: from, To: to}}
 	}
-	return [][]conf.Event{
-		{{Sent: &conf.Sent{Tree: 7, From: 1, Root: &conf.Tapped{Task: 1}}}, sent(1, 2)},
-		{hop(1, 1, 2, conf.HopProcessing), sent(2, 3), sent(2, 3, 4), hop(1, 1, 2, conf.HopAcked), hop(5, 4, 2, conf.HopProcessing), hop(5, 4, 2, conf.HopFailed)},
-		{hop(2, 2, 3, conf.HopProcessing), hop(2, 2, 3, conf.HopHeld), hop(3, 2, 3, conf.HopProcessing), hop(3, 2, 3, conf.HopAcked), hop(2, 2, 3, conf.HopAcked)},
-		{hop(4, 2, 4, conf.HopProcessing), sent(4, 2), hop(4, 2, 4, conf.HopAcked)},
+	hop := func(id uint64, from, task int, outcome string) tracing.Event {
+		return tracing.Event{Hop: &tracing.Hop{Tree: 7, ID: id, From: from, Task: task, Outcome: outcome}}
+	}
+	return [][]tracing.Event{
+		{{Sent: &tracing.Sent{Tree: 7, From: 1, Root: &tracing.Tapped{Task: 1}}}, sent(1, 2)},
+		{hop(1, 1, 2, tracing.HopProcessing), sent(2, 3), sent(2, 3, 4), hop(1, 1, 2, tracing.HopAcked), hop(5, 4, 2, tracing.HopProcessing), hop(5, 4, 2, tracing.HopFailed)},
+		{hop(2, 2, 3, tracing.HopProcessing), hop(2, 2, 3, tracing.HopHeld), hop(3, 2, 3, tracing.HopProcessing), hop(3, 2, 3, tracing.HopAcked), hop(2, 2, 3, tracing.HopAcked)},
+		{hop(4, 2, 4, tracing.HopProcessing), sent(4, 2), hop(4, 2, 4, tracing.HopAcked)},
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/transport/peer"
 	"github.com/gale/gale/transport/rpc"
 )
@@ -35,7 +36,7 @@ type Inspector struct{ Options }
 type knock struct {
 	Run     string          `json:"run"`
 	Worker  int             `json:"worker"`
-	Watch   *conf.Watch     `json:"watch,omitempty"`
+	Watch   *tracing.Watch  `json:"watch,omitempty"`
 	Profile control.Profile `json:"profile"`
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/node/api"
 )
 
@@ -26,14 +27,14 @@ type line struct {
 // heard is an event from a line or, with an error, its end.
 type heard struct {
 	line  *line
-	event conf.Event
+	event tracing.Event
 	err   error
 }
 
 // watching is a tap or a trace of one run.
 type watching struct {
 	*Inspector
-	watch conf.Watch
+	watch tracing.Watch
 	run   fsm.Run
 	tell  func(api.Observation) error
 	heard chan heard
@@ -46,7 +47,7 @@ type watching struct {
 }
 
 // Watch tells what a tap or a trace sees, until that fails, ctx ends or the topology does. It follows tasks that move, and swaps.
-func (in *Inspector) Watch(ctx context.Context, origin string, watch conf.Watch, tell func(api.Observation) error) error {
+func (in *Inspector) Watch(ctx context.Context, origin string, watch tracing.Watch, tell func(api.Observation) error) error {
 	for ctx.Err() == nil {
 		run, running := in.State().Incumbent(origin)
 		if !running {
@@ -123,7 +124,7 @@ func (w *watching) listen(ctx context.Context, l *line, node string, k knock) {
 	}
 	defer events.Close()
 	for decoder := json.NewDecoder(events); ; {
-		var event conf.Event
+		var event tracing.Event
 		if decoder.Decode(&event) != nil {
 			pass(heard{line: l, err: errors.New("it has stopped answering")})
 			return

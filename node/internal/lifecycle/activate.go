@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -33,7 +33,7 @@ func (m *Manager) SetActive(ctx context.Context, name string, active bool) (api.
 }
 
 // unconfirmed lists the workers that do not report the run's spouts to be as active says.
-func unconfirmed(run fsm.Run, figures conf.Figures, active bool) (workers []int) {
+func unconfirmed(run fsm.Run, figures stats.Figures, active bool) (workers []int) {
 	for _, w := range run.Assignment.Workers {
 		if f := figures.Of(run.ID, w); f == nil || f.Report == nil || f.Report.Active != active || figures[w.Node].Seen < run.Switched {
 			workers = append(workers, w.ID)

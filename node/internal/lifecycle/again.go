@@ -1,13 +1,13 @@
 package lifecycle
 
 import (
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/exec/tuple"
 )
 
 // RejectedAgain counts the resent tuples that are among those stored since. A worker reports only that a resent
 // tuple has finished, so a new record is matched to it by its bolt, its stream and its values.
-func RejectedAgain(resent, since []conf.Rejected) (count int) {
+func RejectedAgain(resent, since []rejects.Record) (count int) {
 	type input struct{ bolt, source, stream string }
 	// A stream's fields are those of the running version, so they are the same in all of its new records.
 	fields, unmatched := map[input][]string{}, map[input]map[string]int{}
@@ -32,7 +32,7 @@ func RejectedAgain(resent, since []conf.Rejected) (count int) {
 }
 
 // valuesOf returns some of a tuple's fields as text, by name, since a stream may have lost or reordered fields.
-func valuesOf(t conf.Rejected, fields []string) string {
+func valuesOf(t rejects.Record, fields []string) string {
 	stored := tuple.New(&tuple.Schema{Fields: t.Fields}, 0, string(t.Encoded))
 	var values []byte
 	for _, field := range fields {

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/backup"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/rejects"
 )
 
 // Backup gathers all that can fail before anything is written, while it can still say why. Write works until ctx ends.
@@ -45,7 +45,7 @@ func (m *Manager) Backup(ctx context.Context) (write func(io.Writer) error, warn
 // gatherBackup reads rejected tuples both before the state and after it. One that is resent meanwhile
 // leaves its store, though the state may lack its effect.
 func (m *Manager) gatherBackup(ctx context.Context, before *fsm.State, spool string) (backup.Contents, error) {
-	byStore, seen := map[string][]conf.Rejected{}, map[[2]string]bool{}
+	byStore, seen := map[string][]rejects.Record{}, map[[2]string]bool{}
 	read := func(state *fsm.State) error {
 		for name, kept := range state.Kept {
 			tuples, warnings := m.Rejected.All(ctx, kept.Store)
@@ -70,7 +70,7 @@ func (m *Manager) gatherBackup(ctx context.Context, before *fsm.State, spool str
 	if state.Rotation.UnderWay() { // the file would need two tokens, and give the new one to holders of the old
 		return backup.Contents{}, failure(Conflict, "the token is being changed; make the backup when that is done")
 	}
-	contents := backup.Contents{State: state, Shards: spool, Rejected: map[string][]conf.Rejected{}}
+	contents := backup.Contents{State: state, Shards: spool, Rejected: map[string][]rejects.Record{}}
 	err = read(state)
 	for name, kept := range state.Kept {
 		contents.Rejected[name] = byStore[kept.Store]

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -41,7 +42,7 @@ func (m *Manager) Status(ctx context.Context, name string) (api.Status, error) {
 }
 
 // describe joins what the cluster intends for a topology with what its workers report.
-func describe(run fsm.Run, state *fsm.State, figures conf.Figures) api.Status {
+func describe(run fsm.Run, state *fsm.State, figures stats.Figures) api.Status {
 	status := describeRun(run, state.Nodes, figures)
 	status.Transactions = describeTransactions(run, state, figures)
 	if next, swapping := state.Successor(run.ID); swapping {
@@ -50,14 +51,14 @@ func describe(run fsm.Run, state *fsm.State, figures conf.Figures) api.Status {
 	return status
 }
 
-func describeRun(run fsm.Run, nodes map[string]fsm.Node, figures conf.Figures) api.Status {
+func describeRun(run fsm.Run, nodes map[string]fsm.Node, figures stats.Figures) api.Status {
 	status := api.Status{
 		Name: run.Topology.Name, Status: run.Status(), Run: run.ID, Generation: run.Assignment.Generation,
 		Submitted: run.Submitted, Resumed: run.Resumed, Workers: []api.Worker{}, Waiting: waiting(run, nodes),
 	}
 	status.Guarantee, status.GuaranteeLimit = run.Topology.Guarantee()
 	status.OutsideGuarantee = run.Topology.OutsideGuarantee()
-	reports := map[string][]conf.TaskReport{}
+	reports := map[string][]stats.TaskReport{}
 	ackers := 0
 	for _, placed := range run.Assignment.Workers {
 		status.Workers = append(status.Workers, describeWorker(run, placed, figures))
@@ -101,10 +102,10 @@ func waiting(run fsm.Run, nodes map[string]fsm.Node) []conf.Waiting {
 	return all
 }
 
-func withReports(c api.Component, reports []conf.TaskReport) api.Component {
-	c.TaskReports = append([]conf.TaskReport{}, reports...)
-	slices.SortFunc(c.TaskReports, func(a, b conf.TaskReport) int { return cmp.Compare(a.Task, b.Task) })
-	latencies := conf.Latencies{}
+func withReports(c api.Component, reports []stats.TaskReport) api.Component {
+	c.TaskReports = append([]stats.TaskReport{}, reports...)
+	slices.SortFunc(c.TaskReports, func(a, b stats.TaskReport) int { return cmp.Compare(a.Task, b.Task) })
+	latencies := stats.Latencies{}
 	for _, task := range reports {
 		c.Add(task.Counts)
 		latencies.Add(task.Latencies)
@@ -133,7 +134,7 @@ func whereabouts(run fsm.Run, c *conf.Component, nodes map[string]fsm.Node) (pin
 	return slices.Compact(pins), dataDirs
 }
 
-func describeWorker(run fsm.Run, placed conf.Worker, figures conf.Figures) api.Worker {
+func describeWorker(run fsm.Run, placed conf.Worker, figures stats.Figures) api.Worker {
 	worker := api.Worker{ID: placed.ID, Node: placed.Node, Tasks: []int{}, State: api.WorkerStarting, Address: run.Endpoints[placed.ID].Address}
 	for _, e := range placed.Executors {
 		for task := range e.Count {
@@ -163,7 +164,7 @@ func describeWorker(run fsm.Run, placed conf.Worker, figures conf.Figures) api.W
 }
 
 // describeTransactions says how a run's transactions are going, if it has any.
-func describeTransactions(run fsm.Run, state *fsm.State, figures conf.Figures) *api.Transactions {
+func describeTransactions(run fsm.Run, state *fsm.State, figures stats.Figures) *api.Transactions {
 	if !run.Topology.Transactional() {
 		return nil
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/gale/gale/consensus"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/scheduler"
 	"github.com/gale/gale/transport"
 )
@@ -24,8 +26,8 @@ type Blobs interface {
 
 // Rejected stores the tuples that were set aside.
 type Rejected interface {
-	All(ctx context.Context, store string) (tuples []conf.Rejected, warnings []string)
-	Restore(ctx context.Context, store string, tuples []conf.Rejected) error
+	All(ctx context.Context, store string) (tuples []rejects.Record, warnings []string)
+	Restore(ctx context.Context, store string, tuples []rejects.Record) error
 	Remove(ctx context.Context, store string, ids []string) error
 	HandOver(ctx context.Context, node string, heirs []string) error
 	RaiseLimit(ctx context.Context, store string) error
@@ -57,12 +59,12 @@ type Manager struct {
 	Blobs Blobs
 	// Alive lists the live nodes.
 	Alive    func() []string
-	Gather   func(context.Context) conf.Figures
+	Gather   func(context.Context) stats.Figures
 	Rejected Rejected
 	Shards   Shards
 	Planner  Planner
 	// Offer gives a run's workers on a node tuples to resend, until ctx ends or the node is lost.
-	Offer func(ctx context.Context, node, run string, tuples []conf.Rejected)
+	Offer func(ctx context.Context, node, run string, tuples []rejects.Record)
 }
 
 // Running returns the current state, and the run that has a name.

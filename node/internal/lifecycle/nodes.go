@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -159,8 +160,8 @@ func (m *Manager) yetToLeave(state *fsm.State, node string) bool {
 }
 
 // obeyed reports whether a node runs only workers that are placed, each as it is placed now.
-func obeyed(state *fsm.State, node conf.NodeFigures) bool {
-	return !slices.ContainsFunc(node.Workers, func(w conf.WorkerFigures) bool {
+func obeyed(state *fsm.State, node stats.NodeFigures) bool {
+	return !slices.ContainsFunc(node.Workers, func(w stats.WorkerFigures) bool {
 		placed := state.Runs[w.Run].Assignment
 		return placed.Worker(w.Worker) == nil || w.Report != nil && w.Report.Generation < placed.Generation
 	})

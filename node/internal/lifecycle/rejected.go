@@ -6,31 +6,31 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/node/api"
 )
 
 // ListRejected returns some of the tuples that are stored under a name, whether or not it is running.
-func (m *Manager) ListRejected(ctx context.Context, name string, selection conf.Selection) (api.RejectedTuples, error) {
+func (m *Manager) ListRejected(ctx context.Context, name string, selection rejects.Selection) (api.RejectedTuples, error) {
 	_, selected, err := m.selectRejected(ctx, name, selection)
 	return selected, err
 }
 
 // Discard deletes some of the tuples that are stored under a name, whether or not it is running.
-func (m *Manager) Discard(ctx context.Context, name string, selection conf.Selection) (api.Discarded, error) {
+func (m *Manager) Discard(ctx context.Context, name string, selection rejects.Selection) (api.Discarded, error) {
 	store, selected, err := m.selectRejected(ctx, name, selection)
 	if err != nil {
 		return api.Discarded{}, err
 	}
 	ctx = context.WithoutCancel(ctx)
-	if err := m.Rejected.Remove(ctx, store, slices.Collect(maps.Keys(conf.IDsOf(selected.Tuples)))); err != nil {
+	if err := m.Rejected.Remove(ctx, store, slices.Collect(maps.Keys(rejects.IDsOf(selected.Tuples)))); err != nil {
 		return api.Discarded{}, err
 	}
 	return api.Discarded{Count: len(selected.Tuples), Warnings: append(selected.Warnings, m.compact(ctx, store)...)}, nil
 }
 
-func (m *Manager) selectRejected(ctx context.Context, name string, selection conf.Selection) (store string, out api.RejectedTuples, _ error) {
+func (m *Manager) selectRejected(ctx context.Context, name string, selection rejects.Selection) (store string, out api.RejectedTuples, _ error) {
 	state, err := m.Log.Sync(ctx)
 	if err != nil {
 		return "", out, err

@@ -8,8 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -71,18 +72,18 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 	if _, err := m.awaitStored(ctx, name, finished, patience); err != nil {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("some that are counted as through may yet be rejected again: %v", err))
 	}
-	known := conf.IDsOf(before.Tuples)
+	known := rejects.IDsOf(before.Tuples)
 	after, _ := m.Rejected.All(ctx, store) // its warnings are those of the first reading
-	out.NoteRejectedAgain(RejectedAgain(finished, slices.DeleteFunc(after, func(t conf.Rejected) bool { return known[t.ID] })))
+	out.NoteRejectedAgain(RejectedAgain(finished, slices.DeleteFunc(after, func(t rejects.Record) bool { return known[t.ID] })))
 	return out, nil
 }
 
 // resendAll sends tuples a chunk at a time, notes their outcomes, and returns those that it has removed from the store.
-func (m *Manager) resendAll(ctx context.Context, run, store string, tuples []conf.Rejected, patience time.Duration, counts *conf.Resent) (finished []conf.Rejected, _ error) {
+func (m *Manager) resendAll(ctx context.Context, run, store string, tuples []rejects.Record, patience time.Duration, counts *rejects.Resent) (finished []rejects.Record, _ error) {
 	for i := range tuples {
 		tuples[i].Tuple = nil // workers need only Encoded
 	}
-	for chunk, rest := conf.NextChunk(tuples); len(chunk) > 0; chunk, rest = conf.NextChunk(rest) {
+	for chunk, rest := rejects.NextChunk(tuples); len(chunk) > 0; chunk, rest = rejects.NextChunk(rest) {
 		outcomes, err := m.resendChunk(ctx, run, chunk, patience)
 		var ids []string
 		for _, t := range chunk {
@@ -103,7 +104,7 @@ func (m *Manager) resendAll(ctx context.Context, run, store string, tuples []con
 
 // awaitStored waits until the bolts of some tuples have stored what they have rejected so far. In transactions that happens
 // only after the commit. A busy bolt always owes something, so it is given applyLag more transactions.
-func (m *Manager) awaitStored(ctx context.Context, name string, tuples []conf.Rejected, patience time.Duration) (waited bool, _ error) {
+func (m *Manager) awaitStored(ctx context.Context, name string, tuples []rejects.Record, patience time.Duration) (waited bool, _ error) {
 	bolts := map[string]bool{}
 	for _, t := range tuples {
 		bolts[t.Component] = true
@@ -139,7 +140,7 @@ func (m *Manager) announceResend(ctx context.Context, run fsm.Run) (end func()) 
 }
 
 // resendChunk keeps a chunk on offer at each node of the run, wherever its tasks move, and returns the outcomes by id.
-func (m *Manager) resendChunk(ctx context.Context, id string, chunk []conf.Rejected, patience time.Duration) (map[string]string, error) {
+func (m *Manager) resendChunk(ctx context.Context, id string, chunk []rejects.Record, patience time.Duration) (map[string]string, error) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	ctx, withdraw := context.WithCancel(ctx)
@@ -175,7 +176,7 @@ func (m *Manager) resendChunk(ctx context.Context, id string, chunk []conf.Rejec
 	return outcomes, nil
 }
 
-func noteOutcomes(outcomes map[string]string, chunk []conf.Rejected, run fsm.Run, figures conf.Figures) {
+func noteOutcomes(outcomes map[string]string, chunk []rejects.Record, run fsm.Run, figures stats.Figures) {
 	for _, w := range run.Assignment.Workers {
 		f := figures.Of(run.ID, w)
 		if f == nil || f.Report == nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -109,7 +110,7 @@ func (m *Manager) replace(ctx context.Context, state *fsm.State, old fsm.Run, op
 // stalled returns those of some components that have a task which waits for something outside.
 func stalled(status api.Status, ids []string) (waiting []string) {
 	for _, c := range status.Components {
-		if slices.Contains(ids, c.ID) && slices.ContainsFunc(c.TaskReports, func(t conf.TaskReport) bool { return t.State == conf.TaskWaiting }) {
+		if slices.Contains(ids, c.ID) && slices.ContainsFunc(c.TaskReports, func(t stats.TaskReport) bool { return t.State == stats.TaskWaiting }) {
 			waiting = append(waiting, c.ID)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/stats"
 )
 
 type phase int
@@ -30,27 +30,27 @@ type course struct {
 	failure   error
 	rollBacks int
 	// latest holds each worker's last report, by id less one. Its Sequence is 0 until there is one.
-	latest []conf.Report
+	latest []stats.Report
 	// crashed holds the last report of each start of a worker that a later one has replaced.
-	crashed []conf.Report
+	crashed []stats.Report
 	// resending keeps a run whose input has ended from stopping.
 	resending bool
 	// earlier is the first round of reports in which nothing was in flight, or nil.
-	earlier []conf.Report
+	earlier []stats.Report
 }
 
-func newCourse(workers int) *course { return &course{latest: make([]conf.Report, workers)} }
+func newCourse(workers int) *course { return &course{latest: make([]stats.Report, workers)} }
 
 // expect sets the number of workers, if it is not yet known.
 func (c *course) expect(workers int) {
 	if len(c.latest) == 0 {
-		c.latest = make([]conf.Report, workers)
+		c.latest = make([]stats.Report, workers)
 	}
 }
 
-func (c *course) observe(report conf.Report) {
+func (c *course) observe(report stats.Report) {
 	if report.Worker < 1 || report.Worker > len(c.latest) ||
-		slices.ContainsFunc(c.crashed, func(r conf.Report) bool { return r.Endpoint == report.Endpoint }) {
+		slices.ContainsFunc(c.crashed, func(r stats.Report) bool { return r.Endpoint == report.Endpoint }) {
 		return
 	}
 	if last := c.latest[report.Worker-1]; last.Sequence > 0 && last.Endpoint != report.Endpoint {
@@ -62,15 +62,15 @@ func (c *course) observe(report conf.Report) {
 	}
 	c.latest[report.Worker-1] = report
 	for _, task := range report.Tasks {
-		if task.State == conf.TaskCannotOpen && task.LastError != nil {
+		if task.State == stats.TaskCannotOpen && task.LastError != nil {
 			c.stop(fmt.Errorf("component %q: %s", task.Component, task.LastError.Message))
 		}
 	}
-	if c.phase == starting && c.all(func(r conf.Report) bool { return r.Ready }) {
+	if c.phase == starting && c.all(func(r stats.Report) bool { return r.Ready }) {
 		c.phase, c.started = running, true
 	}
-	if c.phase == running && c.settled(func(r conf.Report) bool { return r.Ended && !c.resending }) ||
-		c.phase == draining && c.settled(func(r conf.Report) bool { return !r.Active }) {
+	if c.phase == running && c.settled(func(r stats.Report) bool { return r.Ended && !c.resending }) ||
+		c.phase == draining && c.settled(func(r stats.Report) bool { return !r.Active }) {
 		c.stop(nil)
 	}
 }
@@ -94,22 +94,22 @@ func (c *course) stop(failure error) {
 	}
 }
 
-func (c *course) all(holds func(conf.Report) bool) bool {
-	return !slices.ContainsFunc(c.latest, func(r conf.Report) bool { return !holds(r) })
+func (c *course) all(holds func(stats.Report) bool) bool {
+	return !slices.ContainsFunc(c.latest, func(r stats.Report) bool { return !holds(r) })
 }
 
 // settled reports whether every worker is done and has been quiet for two rounds. A worker's next report
 // may have been made before the first round was complete, so only the one after it counts as the second.
-func (c *course) settled(done func(conf.Report) bool) bool {
-	if !c.all(func(r conf.Report) bool { return r.Idle && done(r) }) {
+func (c *course) settled(done func(stats.Report) bool) bool {
+	if !c.all(func(r stats.Report) bool { return r.Idle && done(r) }) {
 		c.earlier = nil
 		return false
 	}
 	if c.earlier != nil {
-		if !c.all(func(r conf.Report) bool { return r.Sequence >= c.earlier[r.Worker-1].Sequence+2 }) {
+		if !c.all(func(r stats.Report) bool { return r.Sequence >= c.earlier[r.Worker-1].Sequence+2 }) {
 			return false
 		}
-		if conf.Quiet(c.earlier, c.latest) {
+		if stats.Quiet(c.earlier, c.latest) {
 			return true
 		}
 	}

@@ -17,6 +17,8 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/store"
 	"github.com/gale/gale/node/internal/datadir"
 	"github.com/gale/gale/node/internal/program"
@@ -42,7 +44,7 @@ type Options struct {
 	DropState bool
 	// Resend sends the tuples that Selection picks from DataDir's rejected file through again.
 	Resend    bool
-	Selection conf.Selection
+	Selection rejects.Selection
 	// Nodes, unless 0, is the size of the cluster to start.
 	Nodes int
 	// Bind, when set, is where the run takes requests that have Token. Listening is then told of a folder that lasts as long as the run.
@@ -76,7 +78,7 @@ func Run(p *program.Program, options Options) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	var stored []conf.Rejected
+	var stored []rejects.Record
 	if options.Resend {
 		if stored, err = readRejected(options.DataDir); err != nil {
 			return Summary{}, err
@@ -271,7 +273,7 @@ func (r *run) show(s Summary) {
 func (r *run) summary() Summary {
 	s := Summary{Elapsed: time.Since(r.began), Rejections: r.node.rejected.summary()}
 	r.node.steer(func(c *course) {
-		s.RollBacks, s.Paused = c.rollBacks, conf.Paused(c.latest)
+		s.RollBacks, s.Paused = c.rollBacks, stats.Paused(c.latest)
 		s.Started, s.Draining = c.started, c.phase == draining
 		s.Components, s.Crashes, s.Resent = figuresOf(&r.topology, c.latest, c.crashed), len(c.crashed), r.node.resend.summary()
 	})

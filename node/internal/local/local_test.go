@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 )
 
 // script feeds a course of two workers, numbering their reports.
@@ -17,7 +19,7 @@ type script struct {
 	t *testing.T
 }
 
-func (s script) report(worker int, r conf.Report, want phase) {
+func (s script) report(worker int, r stats.Report, want phase) {
 	s.t.Helper()
 	r.Worker, r.Sequence, r.Ready = worker, s.latest[worker-1].Sequence+1, true
 	if s.observe(r); s.phase != want {
@@ -27,16 +29,16 @@ func (s script) report(worker int, r conf.Report, want phase) {
 
 func startedScript(t *testing.T) script {
 	s := script{newCourse(2), t}
-	s.report(1, conf.Report{}, starting)
-	s.report(2, conf.Report{}, running)
+	s.report(1, stats.Report{}, starting)
+	s.report(2, stats.Report{}, running)
 	return s
 }
 
 func TestARunEndsOnlyAfterTwoQuietRounds(t *testing.T) {
-	s, ended := startedScript(t), conf.Report{Active: true, Ended: true, Idle: true}
+	s, ended := startedScript(t), stats.Report{Active: true, Ended: true, Idle: true}
 	for range 4 {
 		s.report(1, ended, running)
-		s.report(2, conf.Report{Active: true, Idle: true}, running)
+		s.report(2, stats.Report{Active: true, Idle: true}, running)
 	}
 	s.report(2, ended, running)
 	ended.Activity++ // a tuple moved between the rounds
@@ -52,13 +54,13 @@ func TestADrainWaitsUntilSpoutsAreInactive(t *testing.T) {
 	s := startedScript(t)
 	s.interrupt()
 	for range 4 {
-		s.report(1, conf.Report{Idle: true}, draining)
-		s.report(2, conf.Report{Idle: true, Active: true}, draining)
+		s.report(1, stats.Report{Idle: true}, draining)
+		s.report(2, stats.Report{Idle: true, Active: true}, draining)
 	}
 	for _, worker := range []int{2, 1, 1, 2} {
-		s.report(worker, conf.Report{Idle: true}, draining)
+		s.report(worker, stats.Report{Idle: true}, draining)
 	}
-	if s.report(2, conf.Report{Idle: true}, stopping); s.failure != nil {
+	if s.report(2, stats.Report{Idle: true}, stopping); s.failure != nil {
 		t.Error(s.failure)
 	}
 }
@@ -98,7 +100,7 @@ func TestRejectedTuplesAreKeptOnceEachOnItsOwnLine(t *testing.T) {
 	defer r.close()
 	path := filepath.Join(r.dir, rejectedName)
 	err := errors.Join(os.WriteFile(path, []byte(`{"half`), 0o600),
-		r.store([]conf.Rejected{{ID: "a"}}), r.store([]conf.Rejected{{ID: "a"}, {ID: "b"}}))
+		r.store([]rejects.Record{{ID: "a"}}), r.store([]rejects.Record{{ID: "a"}, {ID: "b"}}))
 	text, _ := os.ReadFile(path)
 	if lines := strings.Split(string(text), "\n"); err != nil || len(lines) != 4 || !strings.HasPrefix(lines[2], `{"id":"b"`) || r.summary().Count != 2 {
 		t.Errorf("got %s, %v", text, err)

@@ -10,6 +10,8 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/store"
 	"github.com/gale/gale/node/internal/host"
 )
@@ -26,7 +28,7 @@ type node struct {
 	conceal  func(string) string
 	warn     func(error)
 	// record is nil for a run that nobody can look into.
-	record func(*conf.Report)
+	record func(*stats.Report)
 
 	// committing orders commits and rollbacks, and comes before mu.
 	committing sync.Mutex
@@ -62,7 +64,7 @@ func newNode(t conf.Topology, assignment conf.Assignment, records *records, reje
 
 // host returns the host of one worker.
 func (n *node) host(worker int) control.Host {
-	storeRejected := func(_ context.Context, _ string, tuples []conf.Rejected) error { return n.rejected.store(tuples) }
+	storeRejected := func(_ context.Context, _ string, tuples []rejects.Record) error { return n.rejected.store(tuples) }
 	transactionRun := func(fsm.Kept) string { return n.records.current().Run }
 	hosts := &host.Node{Log: n, Shards: n, Supervisor: n, StoreRejected: storeRejected, TransactionRun: transactionRun}
 	return hosts.Host(runID, worker)
@@ -79,7 +81,7 @@ func (n *node) Concealer(string) func(string) string { return n.conceal }
 // HoldExit has nothing to hold, since the run outlasts its workers' calls.
 func (*node) HoldExit(string, int) (release func()) { return func() {} }
 
-func (n *node) Report(_ string, _ int, report conf.Report) error {
+func (n *node) Report(_ string, _ int, report stats.Report) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.run.Assignment.Worker(report.Worker) == nil {
@@ -99,11 +101,11 @@ func (n *node) Report(_ string, _ int, report conf.Report) error {
 }
 
 // observe needs mu. Resending starts once every worker is active, and a drain lets only the present chunk finish.
-func (n *node) observe(report conf.Report) {
+func (n *node) observe(report stats.Report) {
 	n.course.resending = !n.resend.finished()
 	n.course.observe(report)
 	n.resend.note(report.Resent)
-	if n.course.phase == running && n.course.all(func(r conf.Report) bool { return r.Active }) && n.resend.advance() {
+	if n.course.phase == running && n.course.all(func(r stats.Report) bool { return r.Active }) && n.resend.advance() {
 		n.directions.Resend, n.directions.Resending = n.resend.chunk, !n.resend.finished()
 		n.announce()
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/store"
 	"github.com/gale/gale/node/internal/figures"
 	"github.com/gale/gale/node/internal/httpapi"
@@ -23,7 +24,7 @@ const maxLog = 4 << 20
 func (r *run) observer(launch control.Launch, runs func() map[string]fsm.Run) httpapi.Observer {
 	conceal := r.node.conceal
 	book := figures.NewBook()
-	r.node.record = func(report *conf.Report) {
+	r.node.record = func(report *stats.Report) {
 		book.Record(fsm.Run{ID: launch.Run, Origin: launch.Run}, control.LocalNode, report, conceal, time.Now())
 	}
 	r.log = &logCopy{path: filepath.Join(launch.Doors, fmt.Sprintf("%s.%d.log", r.topology.Name, launch.Workers[0]))}

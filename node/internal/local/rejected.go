@@ -11,8 +11,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/durable"
+	"github.com/gale/gale/exec/rejects"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // Rejections says what a run set aside.
 type Rejections struct {
 	Count int
-	First []conf.Rejected
+	First []rejects.Record
 	// FirstCauses is by component.
 	FirstCauses map[string]string
 	// File holds them all, one JSON object a line.
@@ -43,10 +43,10 @@ type rejectedFile struct {
 	stored        Rejections
 }
 
-func (r *rejectedFile) store(tuples []conf.Rejected) error {
+func (r *rejectedFile) store(tuples []rejects.Record) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	tuples = slices.DeleteFunc(slices.Clone(tuples), func(t conf.Rejected) bool { return r.recent[t.ID] || r.older[t.ID] })
+	tuples = slices.DeleteFunc(slices.Clone(tuples), func(t rejects.Record) bool { return r.recent[t.ID] || r.older[t.ID] })
 	if len(tuples) == 0 {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/stats"
 )
 
 // relay stands between a worker and its real node. The node says where tasks and peers are, and when to stop.
@@ -130,7 +131,7 @@ func (r relay) nodeOrders(ctx context.Context, seen uint64, changed <-chan struc
 	return orders, err
 }
 
-func (r relay) Report(ctx context.Context, report conf.Report) error {
+func (r relay) Report(ctx context.Context, report stats.Report) error {
 	r.own.steer(func(*course) { r.own.observe(report) })
 	return r.cluster.Report(ctx, report)
 }

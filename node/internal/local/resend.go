@@ -5,27 +5,27 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/node/internal/lifecycle"
 )
 
 // resending hands out records a chunk at a time, and notes how each ended. It does no I/O.
 type resending struct {
-	chunk, rest []conf.Rejected
+	chunk, rest []rejects.Record
 	outcomes    map[string]string // by id: "" for done, or why not
 	total       int
 	// earlier holds the ids of all that was stored before the run, and again counts the selected that were stored anew.
 	earlier  map[string]bool
-	selected []conf.Rejected
+	selected []rejects.Record
 	again    int
 }
 
-func newResending(stored []conf.Rejected, selection conf.Selection) (*resending, error) {
+func newResending(stored []rejects.Record, selection rejects.Selection) (*resending, error) {
 	selected, err := selection.Of(stored)
 	for i := range selected {
 		selected[i].Tuple = nil // workers need only Encoded
 	}
-	return &resending{rest: selected, outcomes: map[string]string{}, total: len(selected), earlier: conf.IDsOf(stored), selected: selected}, err
+	return &resending{rest: selected, outcomes: map[string]string{}, total: len(selected), earlier: rejects.IDsOf(stored), selected: selected}, err
 }
 
 func (r *resending) finished() bool { return len(r.outcomes) == r.total }
@@ -37,12 +37,12 @@ func (r *resending) advance() bool {
 	if len(r.outcomes) < r.total-len(r.rest) || len(r.chunk)+len(r.rest) == 0 {
 		return false
 	}
-	r.chunk, r.rest = conf.NextChunk(r.rest)
+	r.chunk, r.rest = rejects.NextChunk(r.rest)
 	return true
 }
 
-func (r *resending) summary() conf.Resent {
-	s := conf.Resent{Total: r.total, Refused: map[string]int{}}
+func (r *resending) summary() rejects.Resent {
+	s := rejects.Resent{Total: r.total, Refused: map[string]int{}}
 	for _, reason := range r.outcomes {
 		s.Note(reason)
 	}
@@ -52,7 +52,7 @@ func (r *resending) summary() conf.Resent {
 
 // removeResent rewrites the file once no worker can add to it. A crash before then only means resending again.
 func removeResent(dir string, r *resending) error {
-	finished := slices.DeleteFunc(slices.Clone(r.selected), func(t conf.Rejected) bool {
+	finished := slices.DeleteFunc(slices.Clone(r.selected), func(t rejects.Record) bool {
 		reason, ended := r.outcomes[t.ID]
 		return !ended || reason != ""
 	})
@@ -63,7 +63,7 @@ func removeResent(dir string, r *resending) error {
 	if err != nil {
 		return err
 	}
-	r.again = lifecycle.RejectedAgain(finished, slices.DeleteFunc(stored, func(t conf.Rejected) bool { return r.earlier[t.ID] }))
+	r.again = lifecycle.RejectedAgain(finished, slices.DeleteFunc(stored, func(t rejects.Record) bool { return r.earlier[t.ID] }))
 	if err := removeRejected(dir, finished); err != nil {
 		return fmt.Errorf("remove resent tuples from their file, so the next --resend repeats them: %w", err)
 	}

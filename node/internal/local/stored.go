@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/durable"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/node/internal/datadir"
 )
 
@@ -22,7 +22,7 @@ func IsDataDir(dir string) bool {
 }
 
 // Rejected returns some of the tuples in a data folder.
-func Rejected(dir string, selection conf.Selection) ([]conf.Rejected, error) {
+func Rejected(dir string, selection rejects.Selection) ([]rejects.Record, error) {
 	stored, err := readRejected(dir)
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func Rejected(dir string, selection conf.Selection) ([]conf.Rejected, error) {
 }
 
 // Discard deletes some of the tuples in a data folder that no run is using, and returns how many.
-func Discard(dir string, selection conf.Selection) (int, error) {
+func Discard(dir string, selection rejects.Selection) (int, error) {
 	lock, err := datadir.Run.Lock(dir)
 	if err != nil {
 		return 0, err
@@ -48,7 +48,7 @@ func Discard(dir string, selection conf.Selection) (int, error) {
 }
 
 // readRejected returns each record of a data folder once. It passes over lines that a crash has cut short.
-func readRejected(dir string) (tuples []conf.Rejected, _ error) {
+func readRejected(dir string) (tuples []rejects.Record, _ error) {
 	file, err := os.ReadFile(filepath.Join(dir, rejectedName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("read the rejected tuples: %w", err)
@@ -62,14 +62,14 @@ func readRejected(dir string) (tuples []conf.Rejected, _ error) {
 	return tuples, nil
 }
 
-func recordOf(line []byte) (record conf.Rejected, ok bool) {
+func recordOf(line []byte) (record rejects.Record, ok bool) {
 	ok = json.Unmarshal(line, &record) == nil
 	return record, ok && record.ID != ""
 }
 
 // removeRejected rewrites the file without some tuples, in one atomic step. All other lines stay as they are.
-func removeRejected(dir string, tuples []conf.Rejected) error {
-	path, ids := filepath.Join(dir, rejectedName), conf.IDsOf(tuples)
+func removeRejected(dir string, tuples []rejects.Record) error {
+	path, ids := filepath.Join(dir, rejectedName), rejects.IDsOf(tuples)
 	file, err := os.ReadFile(path)
 	if err != nil {
 		return err

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 )
 
 // Summary is what a run has done so far.
@@ -22,7 +24,7 @@ type Summary struct {
 	// Components are in the topology's order.
 	Components []Figures
 	Rejections Rejections
-	Resent     conf.Resent
+	Resent     rejects.Resent
 	// Crashes counts the workers that a cluster had to start again.
 	Crashes int
 }
@@ -60,26 +62,26 @@ type Figures struct {
 	ID    string
 	Kind  conf.Kind
 	Tasks int
-	conf.Counts
-	Latencies conf.Latencies
+	stats.Counts
+	Latencies stats.Latencies
 	// Waiting, Failing and Unfinished each hold the last error of a task in that state, if any is.
 	Waiting, Failing, Unfinished string
 	// Note is a remark of one of its tasks.
 	Note string
 	// LastError is the latest of its tasks' errors, if any had one.
-	LastError *conf.TaskError
+	LastError *stats.TaskError
 }
 
 // figuresOf takes only counts from the reports of crashed workers: the rest of them is no longer true.
-func figuresOf(t *conf.Topology, latest, crashed []conf.Report) []Figures {
+func figuresOf(t *conf.Topology, latest, crashed []stats.Report) []Figures {
 	all := make([]Figures, len(t.Components))
 	byID := map[string]*Figures{}
 	for i := range t.Components {
 		c := &t.Components[i]
-		all[i] = Figures{ID: c.ID, Kind: c.Kind, Latencies: conf.Latencies{}}
+		all[i] = Figures{ID: c.ID, Kind: c.Kind, Latencies: stats.Latencies{}}
 		byID[c.ID] = &all[i]
 	}
-	each := func(reports []conf.Report, add func(*Figures, conf.TaskReport)) {
+	each := func(reports []stats.Report, add func(*Figures, stats.TaskReport)) {
 		for _, report := range reports {
 			for _, task := range report.Tasks {
 				if f := byID[task.Component]; f != nil {
@@ -89,11 +91,11 @@ func figuresOf(t *conf.Topology, latest, crashed []conf.Report) []Figures {
 		}
 	}
 	each(latest, (*Figures).addTask)
-	each(crashed, func(f *Figures, task conf.TaskReport) { f.Add(task.Counts) })
+	each(crashed, func(f *Figures, task stats.TaskReport) { f.Add(task.Counts) })
 	return all
 }
 
-func (f *Figures) addTask(task conf.TaskReport) {
+func (f *Figures) addTask(task stats.TaskReport) {
 	f.Tasks++
 	f.Add(task.Counts)
 	f.Latencies.Add(task.Latencies)
@@ -104,10 +106,10 @@ func (f *Figures) addTask(task conf.TaskReport) {
 			f.LastError = e
 		}
 	}
-	if task.State == conf.TaskWaiting {
+	if task.State == stats.TaskWaiting {
 		f.Waiting = cause
 	}
-	if task.State == conf.TaskFailing {
+	if task.State == stats.TaskFailing {
 		f.Failing = cause
 	}
 	if task.Unfinished {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/scheduler"
 )
 
@@ -19,7 +20,7 @@ type view struct {
 	state   *fsm.State
 	nodes   []scheduler.Node
 	alive   map[string]bool
-	figures conf.Figures
+	figures stats.Figures
 	// answered holds when each of the suspects last answered a probe.
 	answered map[suspect]time.Time
 }
@@ -52,8 +53,8 @@ func (v view) onDeadNode(run fsm.Run) bool {
 func (v view) missing(node string) bool { return !v.alive[node] && !v.state.Retired(node) }
 
 // reports returns the fresh reports of the run's current generation.
-func (v view) reports(run fsm.Run) []conf.Report {
-	var reports []conf.Report
+func (v view) reports(run fsm.Run) []stats.Report {
+	var reports []stats.Report
 	for _, worker := range run.Assignment.Workers {
 		f := v.figures.Of(run.ID, worker)
 		if f != nil && f.Report != nil && f.Age < staleAfter && f.Report.Generation == run.Assignment.Generation {
@@ -65,7 +66,7 @@ func (v view) reports(run fsm.Run) []conf.Report {
 
 func (v view) ready(run fsm.Run) bool {
 	reports := v.reports(run)
-	return len(reports) == len(run.Assignment.Workers) && !slices.ContainsFunc(reports, func(r conf.Report) bool { return !r.Ready })
+	return len(reports) == len(run.Assignment.Workers) && !slices.ContainsFunc(reports, func(r stats.Report) bool { return !r.Ready })
 }
 
 // planner turns views into commands. It remembers only observations: losing them restarts a wait, and no more.
@@ -134,7 +135,7 @@ func settlingAt(run fsm.Run) uint64 {
 func (v view) outlivesDaemon(run fsm.Run) bool {
 	suspects := v.suspects(run)
 	answered := len(suspects) > 0 && !slices.ContainsFunc(suspects, func(s suspect) bool { return !v.answers(s) })
-	linked := slices.ContainsFunc(v.reports(run), func(r conf.Report) bool { return r.Ready })
+	linked := slices.ContainsFunc(v.reports(run), func(r stats.Report) bool { return r.Ready })
 	return hasEmitted(run) && v.onDeadNode(run) && (linked || answered)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 )
 
 // world is two nodes and one run, whose workers do as each test says.
@@ -52,16 +53,16 @@ func (w *world) apply(command fsm.Command) {
 func (w *world) run() fsm.Run { return w.state.Runs["r"] }
 
 // round has every worker on a live node report as shape makes it, and lets Nimbus decide. With no shape there are no workers.
-func (w *world) round(shape func(*conf.WorkerFigures)) {
+func (w *world) round(shape func(*stats.WorkerFigures)) {
 	w.sequence++
-	w.nodes, w.figures = nodesOf(w.state, func(id string) bool { return w.alive[id] }), conf.Figures{}
+	w.nodes, w.figures = nodesOf(w.state, func(id string) bool { return w.alive[id] }), stats.Figures{}
 	for id, alive := range w.alive {
-		node := conf.NodeFigures{Seen: w.state.Index}
+		node := stats.NodeFigures{Seen: w.state.Index}
 		for _, run := range w.state.Runs {
 			for _, worker := range run.Assignment.Workers {
 				if worker.Node == id && shape != nil {
-					f := conf.WorkerFigures{Run: run.ID, Worker: worker.ID}
-					f.Report = &conf.Report{Worker: worker.ID, Sequence: w.sequence, Generation: run.Assignment.Generation}
+					f := stats.WorkerFigures{Run: run.ID, Worker: worker.ID}
+					f.Report = &stats.Report{Worker: worker.ID, Sequence: w.sequence, Generation: run.Assignment.Generation}
 					shape(&f)
 					node.Workers = append(node.Workers, f)
 				}
@@ -83,15 +84,15 @@ func (w *world) expect(phase fsm.Phase) {
 	}
 }
 
-func ready(f *conf.WorkerFigures)    { f.Report.Ready = true }
-func idle(f *conf.WorkerFigures)     { f.Report.Idle = true }
-func unlinked(_ *conf.WorkerFigures) {}
+func ready(f *stats.WorkerFigures)    { f.Report.Ready = true }
+func idle(f *stats.WorkerFigures)     { f.Report.Idle = true }
+func unlinked(_ *stats.WorkerFigures) {}
 
 func TestActiveOnlyWhenEveryWorkerIsReady(t *testing.T) {
 	w := newWorld(t, conf.Placement{})
-	w.round(func(f *conf.WorkerFigures) { f.Report.Ready = f.Worker == 1 })
-	w.round(func(f *conf.WorkerFigures) { f.Report.Ready, f.Report.Generation = true, 0 })
-	w.round(func(f *conf.WorkerFigures) { f.Report.Ready, f.Age = true, staleAfter })
+	w.round(func(f *stats.WorkerFigures) { f.Report.Ready = f.Worker == 1 })
+	w.round(func(f *stats.WorkerFigures) { f.Report.Ready, f.Report.Generation = true, 0 })
+	w.round(func(f *stats.WorkerFigures) { f.Report.Ready, f.Age = true, staleAfter })
 	w.expect(fsm.Starting)
 	w.round(ready)
 	w.expect(fsm.Active)
@@ -100,12 +101,12 @@ func TestActiveOnlyWhenEveryWorkerIsReady(t *testing.T) {
 func TestAFailedStartGivesItsReasonAndLeavesNothing(t *testing.T) {
 	for reason, fail := range map[string]func(*world){
 		"no such file": func(w *world) {
-			w.round(func(f *conf.WorkerFigures) {
-				f.Report.Tasks = []conf.TaskReport{{State: conf.TaskCannotOpen, LastError: &conf.TaskError{Message: "no such file"}}}
+			w.round(func(f *stats.WorkerFigures) {
+				f.Report.Tasks = []stats.TaskReport{{State: stats.TaskCannotOpen, LastError: &stats.TaskError{Message: "no such file"}}}
 			})
 		},
 		"panic: boom": func(w *world) {
-			w.round(func(f *conf.WorkerFigures) { f.Report, f.Crashes, f.LogTail = nil, crashLimit, "panic: boom" })
+			w.round(func(f *stats.WorkerFigures) { f.Report, f.Crashes, f.LogTail = nil, crashLimit, "panic: boom" })
 		},
 		"--worker-ports": func(w *world) {
 			w.now = w.now.Add(startLimit)
@@ -142,11 +143,11 @@ func TestTasksMoveOnlyWhenWorkersAreSilentToo(t *testing.T) {
 func TestKillWaitsForQuietAndThenForExits(t *testing.T) {
 	w := activeWorld(t)
 	w.apply(fsm.Kill{Origin: "r", Wait: time.Minute})
-	for _, notQuiet := range []func(*conf.WorkerFigures){
-		func(f *conf.WorkerFigures) { f.Report.Idle, f.Report.Active = true, true },
-		func(f *conf.WorkerFigures) { f.Report.Idle = f.Worker == 1 },
-		func(f *conf.WorkerFigures) { f.Report.Idle, f.Report.Activity = true, f.Report.Sequence },
-		func(f *conf.WorkerFigures) { f.Report.Idle, f.Report.Sequence = true, 1 },
+	for _, notQuiet := range []func(*stats.WorkerFigures){
+		func(f *stats.WorkerFigures) { f.Report.Idle, f.Report.Active = true, true },
+		func(f *stats.WorkerFigures) { f.Report.Idle = f.Worker == 1 },
+		func(f *stats.WorkerFigures) { f.Report.Idle, f.Report.Activity = true, f.Report.Sequence },
+		func(f *stats.WorkerFigures) { f.Report.Idle, f.Report.Sequence = true, 1 },
 	} {
 		for range 10 {
 			w.round(notQuiet)
@@ -173,7 +174,7 @@ func TestKillGivesUpAtItsWait(t *testing.T) {
 	w.now = w.now.Add(time.Minute)
 	w.round(unlinked)
 	w.expect(fsm.Stopping)
-	w.figures = conf.Figures{"a": {}, "b": {}}
+	w.figures = stats.Figures{"a": {}, "b": {}}
 	if w.run().Drained || w.exited(w.run()) {
 		t.Error("it must not count as drained, nor as gone from nodes that have not seen the order")
 	}

@@ -8,8 +8,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/scheduler"
 )
 
@@ -32,7 +32,7 @@ type Nimbus struct {
 	Log Log
 	// Silence says how long a node has been dead: 0 if it is alive.
 	Silence func(node string) time.Duration
-	Gather  func(context.Context) conf.Figures
+	Gather  func(context.Context) stats.Figures
 	// WorkerAnswers asks a worker directly whether it is alive.
 	WorkerAnswers func(ctx context.Context, run, address string) bool
 	// Renew makes the run that is to replace one, of the same code and for the nodes as they are now.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 )
 
 // grownWorld has a third node, which has been there long enough to be trusted.
@@ -118,10 +119,10 @@ func TestANewVersionIsPlacedByTheOldOnesTraffic(t *testing.T) {
 	w := worldOf(t, components...)
 	w.round(ready)
 	w.apply(fsm.Swap{Run: fsm.Run{ID: "next", Replaces: "r", Topology: w.run().Topology}})
-	counts := map[string]conf.Counts{"a": {Emitted: 1}, "b": {Acked: 1, Emitted: 100}, "c": {Acked: 100, Emitted: 1}, "d": {Acked: 1}}
-	w.round(func(f *conf.WorkerFigures) {
+	counts := map[string]stats.Counts{"a": {Emitted: 1}, "b": {Acked: 1, Emitted: 100}, "c": {Acked: 100, Emitted: 1}, "d": {Acked: 1}}
+	w.round(func(f *stats.WorkerFigures) {
 		for _, e := range new(w.run()).Assignment.Worker(f.Worker).Executors {
-			f.Report.Tasks = append(f.Report.Tasks, conf.TaskReport{Component: e.Component, Counts: counts[e.Component]})
+			f.Report.Tasks = append(f.Report.Tasks, stats.TaskReport{Component: e.Component, Counts: counts[e.Component]})
 		}
 	})
 	together := func(run string) bool {

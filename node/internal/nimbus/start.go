@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 )
 
 const (
@@ -46,8 +46,8 @@ func (v view) start(run fsm.Run, w *watch) fsm.Command {
 	return nil
 }
 
-func isWorking(report conf.Report) bool {
-	return slices.ContainsFunc(report.Tasks, func(t conf.TaskReport) bool { return t.State == conf.TaskOpening && t.Note != "" })
+func isWorking(report stats.Report) bool {
+	return slices.ContainsFunc(report.Tasks, func(t stats.TaskReport) bool { return t.State == stats.TaskOpening && t.Note != "" })
 }
 
 // maxDetail bounds the text that a failure quotes from a worker, since it goes into the log.
@@ -65,7 +65,7 @@ func (v view) cannotStart(run fsm.Run) (failure string) {
 		if f.Crashes >= crashLimit {
 			return fmt.Sprintf("worker %d on node %s failed %d times: %.*s\n%s", worker.ID, worker.Node, f.Crashes, maxDetail, f.LastError, f.LogTail)
 		}
-		if task := findTask(f.Report, conf.TaskCannotOpen); task != nil && task.LastError != nil {
+		if task := findTask(f.Report, stats.TaskCannotOpen); task != nil && task.LastError != nil {
 			return fmt.Sprintf("%q cannot open on node %s: %.*s\n%.*s", task.Component, worker.Node,
 				maxDetail, strings.TrimPrefix(task.LastError.Message, "cannot open: "), maxDetail, task.LastError.Stack)
 		}
@@ -80,18 +80,18 @@ func (v view) laggard(run fsm.Run) string {
 		if f == nil || f.Report == nil {
 			return fmt.Sprintf("worker %d on node %s has not reported", worker.ID, worker.Node)
 		}
-		if task := findTask(f.Report, conf.TaskOpening); task != nil {
+		if task := findTask(f.Report, stats.TaskOpening); task != nil {
 			return fmt.Sprintf("%q is still opening on node %s", task.Component, worker.Node)
 		}
 	}
 	return "its workers cannot reach each other; the UDP ports of --worker-ports must be open between the nodes"
 }
 
-func findTask(report *conf.Report, state conf.TaskState) *conf.TaskReport {
+func findTask(report *stats.Report, state stats.TaskState) *stats.TaskReport {
 	if report == nil {
 		return nil
 	}
-	i := slices.IndexFunc(report.Tasks, func(t conf.TaskReport) bool { return t.State == state })
+	i := slices.IndexFunc(report.Tasks, func(t stats.TaskReport) bool { return t.State == state })
 	if i < 0 {
 		return nil
 	}

@@ -7,12 +7,13 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 )
 
 func TestATaskThatSaysWhatItIsDoingMayTakeLongToOpen(t *testing.T) {
-	installing := func(f *conf.WorkerFigures) {
+	installing := func(f *stats.WorkerFigures) {
 		f.Report.Ready = false
-		f.Report.Tasks = []conf.TaskReport{{State: conf.TaskOpening, Note: "installing its requirements"}}
+		f.Report.Tasks = []stats.TaskReport{{State: stats.TaskOpening, Note: "installing its requirements"}}
 	}
 	w := newWorld(t, conf.Placement{})
 	w.round(installing)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 )
 
 func swappingWorld(t *testing.T, config conf.Config) *world {
@@ -34,7 +35,7 @@ func TestTheStartupTimeCountsUnbrokenReadiness(t *testing.T) {
 
 func TestEachStepOfASwapMayHaveANewLeader(t *testing.T) {
 	w := swappingWorld(t, nil)
-	for _, shape := range []func(*conf.WorkerFigures){ready, idle, nil} {
+	for _, shape := range []func(*stats.WorkerFigures){ready, idle, nil} {
 		w.planner = planner{}
 		for range 5 {
 			w.round(shape)

@@ -11,8 +11,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/durable"
+	"github.com/gale/gale/exec/rejects"
 )
 
 // A journal is this header, then a line for each record: the CRC-32 of its JSON in hex, a space, and the JSON.
@@ -42,7 +42,7 @@ type mark struct {
 
 // contents is what a journal holds.
 type contents struct {
-	Tuples []conf.Rejected `json:"tuples"`
+	Tuples []rejects.Record `json:"tuples"`
 	// Removed holds the ids that have a mark, whether or not they are among Tuples.
 	Removed []string `json:"removed,omitempty"`
 	// Damaged counts the whole lines that fail their checksum.
@@ -67,7 +67,7 @@ func readJournal(path string) (c contents, err error) {
 	c.size = int64(len(data))
 	for line := range bytes.Lines(lines) {
 		var entry struct {
-			conf.Rejected
+			rejects.Record
 			Removed bool `json:"removed"`
 		}
 		record := line[min(checksumSize, len(line)-1) : len(line)-1]
@@ -77,7 +77,7 @@ func readJournal(path string) (c contents, err error) {
 		case entry.Removed:
 			c.Removed = append(c.Removed, entry.ID)
 		default:
-			c.Tuples = append(c.Tuples, entry.Rejected)
+			c.Tuples = append(c.Tuples, entry.Record)
 		}
 	}
 	return c, nil
@@ -99,7 +99,7 @@ func openJournal(path string) (*journal, error) {
 }
 
 // add returns once the tuples are on the disk. It skips those that it has, so that retries use no room.
-func (j *journal) add(tuples []conf.Rejected, limit int64) error {
+func (j *journal) add(tuples []rejects.Record, limit int64) error {
 	var lines []byte
 	for _, tuple := range tuples {
 		if j.ids[tuple.ID] {
@@ -163,7 +163,7 @@ func compactJournal(path string, ids []string, forget bool) error {
 	if !forget {
 		lines = appendMarks(lines, ids)
 	}
-	for _, tuple := range slices.DeleteFunc(c.Tuples, func(t conf.Rejected) bool { return gone[t.ID] }) {
+	for _, tuple := range slices.DeleteFunc(c.Tuples, func(t rejects.Record) bool { return gone[t.ID] }) {
 		if lines, err = appendLine(lines, tuple); err != nil {
 			return err
 		}

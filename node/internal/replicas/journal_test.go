@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 )
 
 func add(t *testing.T, path string, limit int64, ids ...string) error {
@@ -17,9 +17,9 @@ func add(t *testing.T, path string, limit int64, ids ...string) error {
 	if err != nil {
 		return err
 	}
-	var tuples []conf.Rejected
+	var tuples []rejects.Record
 	for _, id := range ids {
-		tuples = append(tuples, conf.Rejected{ID: id, Cause: "two\nlines", Tuple: []byte("{\n}")})
+		tuples = append(tuples, rejects.Record{ID: id, Cause: "two\nlines", Tuple: []byte("{\n}")})
 	}
 	return j.add(tuples, limit)
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/transport/rpc"
 )
 
@@ -78,8 +78,8 @@ func (r *Rejected) mend(ctx context.Context, store string, peers []string) error
 	for _, id := range here.Removed {
 		safe[id] = true
 	}
-	lone := slices.DeleteFunc(here.Tuples, func(t conf.Rejected) bool { return safe[t.ID] })
-	for chunk, rest := conf.NextChunk(lone); len(chunk) > 0; chunk, rest = conf.NextChunk(rest) {
+	lone := slices.DeleteFunc(here.Tuples, func(t rejects.Record) bool { return safe[t.ID] })
+	for chunk, rest := rejects.NextChunk(lone); len(chunk) > 0; chunk, rest = rejects.NextChunk(rest) {
 		if err := r.copyOut(ctx, addition{Store: store, Tuples: chunk, Restored: true}, peers); err != nil {
 			return err
 		}

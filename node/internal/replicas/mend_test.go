@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/transport"
 	"github.com/gale/gale/transport/peer"
 )
@@ -55,7 +55,7 @@ func (r *Rejected) awaitPeer(ctx context.Context) error {
 
 func TestALeavingNodeHandsOverWhatOnlyItHas(t *testing.T) {
 	a, b, check := pair(t)
-	check(a.addHere(addition{Store: "0", Tuples: []conf.Rejected{{ID: "x", Tuple: []byte("{}")}}}))
+	check(a.addHere(addition{Store: "0", Tuples: []rejects.Record{{ID: "x", Tuple: []byte("{}")}}}))
 	check(b.HandOver(t.Context(), "a", []string{"b"}))
 	expect(t, filepath.Join(b.dir, "0"), "x", 0)
 }
@@ -68,12 +68,12 @@ func TestNeitherARestoreNorAHandOverIsHeldToOneNodesLimit(t *testing.T) {
 			return nil
 		}))
 	}
-	tuples := []conf.Rejected{{ID: "x", Tuple: []byte("{}")}}
+	tuples := []rejects.Record{{ID: "x", Tuple: []byte("{}")}}
 	if a.Add(t.Context(), "0", tuples) == nil {
 		t.Error("a full store took a new tuple")
 	}
 	check(a.Restore(t.Context(), "0", tuples))
-	check(a.addHere(addition{Store: "1", Tuples: []conf.Rejected{{ID: "y", Tuple: []byte("{}")}}}))
+	check(a.addHere(addition{Store: "1", Tuples: []rejects.Record{{ID: "y", Tuple: []byte("{}")}}}))
 	check(b.change("1", func(j *journal) error {
 		j.size = MaxStoreSize
 		return nil
@@ -91,7 +91,7 @@ func TestNeitherARestoreNorAHandOverIsHeldToOneNodesLimit(t *testing.T) {
 
 func TestANodeThatLostCopiesAndWasNeverMissedGetsThemBack(t *testing.T) {
 	a, b, check := pair(t)
-	check(a.Add(t.Context(), "0", []conf.Rejected{{ID: "x", Tuple: []byte("{}")}}))
+	check(a.Add(t.Context(), "0", []rejects.Record{{ID: "x", Tuple: []byte("{}")}}))
 	check(a.Mend(t.Context()))
 
 	path := filepath.Join(b.dir, "0")

@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/transport/peer"
 	"github.com/gale/gale/transport/rpc"
 )
@@ -35,7 +35,7 @@ const (
 
 type addition struct {
 	Store  string          `json:"store"`
-	Tuples []conf.Rejected `json:"tuples"`
+	Tuples []rejects.Record `json:"tuples"`
 	// Restored lifts MaxStoreSize, for tuples that the cluster has accepted already.
 	Restored bool `json:"restored,omitempty"`
 }
@@ -78,13 +78,13 @@ func Open(dir, self string, network *peer.Network, peers func() []string) (*Reje
 }
 
 // Add returns once the tuples are on this node's disk and, if any other node is alive, on one more.
-func (r *Rejected) Add(ctx context.Context, store string, tuples []conf.Rejected) error {
+func (r *Rejected) Add(ctx context.Context, store string, tuples []rejects.Record) error {
 	return r.add(ctx, addition{Store: store, Tuples: tuples})
 }
 
 // Restore is Add with no limit, since a backup has what many nodes held.
-func (r *Rejected) Restore(ctx context.Context, store string, tuples []conf.Rejected) error {
-	for chunk, rest := conf.NextChunk(tuples); len(chunk) > 0; chunk, rest = conf.NextChunk(rest) {
+func (r *Rejected) Restore(ctx context.Context, store string, tuples []rejects.Record) error {
+	for chunk, rest := rejects.NextChunk(tuples); len(chunk) > 0; chunk, rest = rejects.NextChunk(rest) {
 		if err := r.add(ctx, addition{Store: store, Tuples: chunk, Restored: true}); err != nil {
 			return err
 		}
@@ -116,12 +116,12 @@ func (r *Rejected) copyOut(ctx context.Context, a addition, peers []string) erro
 }
 
 // All returns each tuple of a store that any live node has, oldest first, and what could not be read.
-func (r *Rejected) All(ctx context.Context, store string) (tuples []conf.Rejected, warnings []string) {
+func (r *Rejected) All(ctx context.Context, store string) (tuples []rejects.Record, warnings []string) {
 	tuples, _, warnings = r.read(ctx, store)
 	return tuples, warnings
 }
 
-func (r *Rejected) read(ctx context.Context, store string) (tuples []conf.Rejected, removed, warnings []string) {
+func (r *Rejected) read(ctx context.Context, store string) (tuples []rejects.Record, removed, warnings []string) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
 	seen, gone := map[string]bool{}, map[string]bool{}
@@ -147,8 +147,8 @@ func (r *Rejected) read(ctx context.Context, store string) (tuples []conf.Reject
 		c, err := readCall.Call(ctx, r.network, node, store)
 		merge(node, c, err)
 	}
-	tuples = slices.DeleteFunc(tuples, func(t conf.Rejected) bool { return gone[t.ID] })
-	slices.SortFunc(tuples, func(a, b conf.Rejected) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
+	tuples = slices.DeleteFunc(tuples, func(t rejects.Record) bool { return gone[t.ID] })
+	slices.SortFunc(tuples, func(a, b rejects.Record) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
 	return tuples, slices.Sorted(maps.Keys(gone)), warnings
 }
 

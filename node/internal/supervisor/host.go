@@ -4,10 +4,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/conf/flux"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/internal/host"
 )
 
@@ -42,7 +42,7 @@ func (s *Supervisor) redirect(change func()) {
 }
 
 // Report takes a worker's heartbeat.
-func (s *Supervisor) Report(run string, worker int, report conf.Report) error {
+func (s *Supervisor) Report(run string, worker int, report stats.Report) error {
 	if report.Measures != nil {
 		state, _ := s.Log.Watch()
 		s.Record(state.Runs[run], s.Node, &report, s.Concealer(run), time.Now())

@@ -18,6 +18,8 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/internal/host"
 )
 
@@ -44,9 +46,9 @@ type Options struct {
 	Fetch         func(ctx context.Context, hash string) (string, error)
 	Unpack        func(archive io.Reader, dir string) error
 	Shards        host.Shards
-	StoreRejected func(ctx context.Context, store string, tuples []conf.Rejected) error
+	StoreRejected func(ctx context.Context, store string, tuples []rejects.Record) error
 	// Record takes each report that has measures.
-	Record func(run fsm.Run, node string, report *conf.Report, conceal func(string) string, now time.Time)
+	Record func(run fsm.Run, node string, report *stats.Report, conceal func(string) string, now time.Time)
 	Logger *slog.Logger
 }
 
@@ -84,7 +86,7 @@ type worker struct {
 	process  *process
 	// abort ends a launch that is no longer wanted.
 	abort      context.CancelFunc
-	report     *conf.Report
+	report     *stats.Report
 	announcing bool
 	// killedFor is set when the supervisor itself ends the process.
 	killedFor          string
@@ -316,11 +318,11 @@ func (s *Supervisor) await(limit time.Duration, done func(*worker) bool) {
 }
 
 // Figures describes this node's workers, with no secret in their errors.
-func (s *Supervisor) Figures() conf.NodeFigures {
+func (s *Supervisor) Figures() stats.NodeFigures {
 	s.mu.Lock()
-	figures := conf.NodeFigures{Seen: s.seen, Uptime: time.Since(s.started), Slots: s.Network.LastPort - s.Network.FirstPort + 1}
+	figures := stats.NodeFigures{Seen: s.seen, Uptime: time.Since(s.started), Slots: s.Network.LastPort - s.Network.FirstPort + 1}
 	for _, w := range s.workers {
-		f := conf.WorkerFigures{
+		f := stats.WorkerFigures{
 			Run: w.Run, Worker: w.Worker, Report: w.report, Age: time.Since(w.heard), Restarts: w.restarts, Crashes: w.crashes,
 			LastError: w.lastError, LogTail: w.logTail, LogFile: s.logFile(w),
 		}

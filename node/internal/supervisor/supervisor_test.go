@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/internal/host"
 )
 
@@ -83,7 +84,7 @@ func (m *machine) live() {
 				continue
 			}
 			h := m.supervisor.Load().host(p.Run, p.Worker)
-			_ = h.Report(m.t.Context(), conf.Report{Endpoint: conf.Endpoint{Address: "a", Boot: uint64(p.PID)}})
+			_ = h.Report(m.t.Context(), stats.Report{Endpoint: conf.Endpoint{Address: "a", Boot: uint64(p.PID)}})
 			ctx, cancel := context.WithTimeout(m.t.Context(), time.Millisecond)
 			if orders, _ := h.Orders(ctx, 0); orders.Stop {
 				m.kill(p)
@@ -156,7 +157,7 @@ func (m *machine) after(d time.Duration, pids ...int) {
 	}
 }
 
-func (m *machine) expectError(want string) conf.WorkerFigures {
+func (m *machine) expectError(want string) stats.WorkerFigures {
 	m.t.Helper()
 	f := m.supervisor.Load().Figures().Workers[0]
 	if !strings.Contains(f.LastError, want) {

@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/resend"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/trees"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 )
 
 // Delivery is a worker's.
@@ -61,8 +62,8 @@ func (d *Delivery) Apply(orders control.Orders) (epoch uint64, taken bool) {
 	return orders.Assignment.Generation, true
 }
 
-func (d *Delivery) AddTo(r *conf.Report) { d.resender.AddTo(r) }
-func (d *Delivery) Measure(*conf.Tally)  {}
+func (d *Delivery) AddTo(r *stats.Report) { d.resender.AddTo(r) }
+func (d *Delivery) Measure(*stats.Tally)  {}
 
 func deliver(x *task.Executor) task.Delivery {
 	if x.IsSpout() {
@@ -79,7 +80,7 @@ func (executor) Hurry()                           {}
 func (executor) Restarted(*task.Task, error) bool { return false }
 
 // Store waits for as long as the store refuses, which pauses the topology.
-func (executor) Store(t *task.Task, records []conf.Rejected) bool {
+func (executor) Store(t *task.Task, records []rejects.Record) bool {
 	return t.StoreNow(records, func(call func(context.Context) error) error { return t.CallHost("store rejected tuples", call) }) == nil
 }
 

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/stats"
 )
 
 // bolts fails the trees of inputs that fail, and leaves trying them again to their spouts.
@@ -93,18 +93,18 @@ func (x *bolts) judgeGroup(t *task.Task, failures []task.Failure) {
 		}
 	}
 	if verdict.Blame == acker.OnOutage {
-		t.SetState(conf.TaskFailing)
+		t.SetState(stats.TaskFailing)
 	}
 }
 
 // Attend ends the state of failing once the task has passed a tuple.
 func (b *bolt) Attend() time.Duration {
-	if b.State() == conf.TaskFailing {
+	if b.State() == stats.TaskFailing {
 		b.all.mu.Lock()
 		outage := b.judge.Outage(b.Counts.Acked, b.Exec.Now)
 		b.all.mu.Unlock()
 		if !outage {
-			b.SetState(conf.TaskRunning)
+			b.SetState(stats.TaskRunning)
 		}
 	}
 	return never

@@ -17,6 +17,7 @@ import (
 	"github.com/gale/gale/exec/internal/resend"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/txn"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -127,12 +128,12 @@ func (d *Delivery) Sweep() {
 	}
 }
 
-func (d *Delivery) AddTo(r *conf.Report) {
+func (d *Delivery) AddTo(r *stats.Report) {
 	d.resender.AddTo(r)
 	d.setbacks.addTo(r)
 }
 
-func (d *Delivery) Measure(own *conf.Tally) { d.commits.AddTo(own, conf.CommitTime) }
+func (d *Delivery) Measure(own *stats.Tally) { d.commits.AddTo(own, stats.CommitTime) }
 
 // Run returns the run id of a task's transactions, or "" if it has none. Any goroutine may call it, and StartsFromEmpty.
 func Run(t *task.Task) string {

@@ -12,6 +12,7 @@ import (
 	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/txn"
+	"github.com/gale/gale/exec/rejects"
 )
 
 // executor is the part in transactions that executors of spouts and of bolts have in common.
@@ -55,7 +56,7 @@ func (x *executor) Hurry() {
 }
 
 // Store makes the records part of the transaction's output.
-func (x *executor) Store(t *task.Task, records []conf.Rejected) bool {
+func (x *executor) Store(t *task.Task, records []rejects.Record) bool {
 	p := Of(t)
 	if p.outputs.rejected = append(p.outputs.rejected, records...); len(p.outputs.rejected) >= 16*task.RejectBatch {
 		x.Hurry()

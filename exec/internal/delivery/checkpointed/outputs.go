@@ -9,10 +9,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -62,7 +63,7 @@ type outputs struct {
 	part *Part
 	// Those in fresh are of the transaction under way, as is rejected. Those in applied are still to be deleted.
 	fresh, stored, applied []output
-	rejected               []conf.Rejected
+	rejected               []rejects.Record
 	// failures counts those in a row of the oldest, which is tried again at retryAt.
 	failures int
 	retryAt  time.Duration
@@ -177,7 +178,7 @@ func (os *outputs) apply(settled uint64) {
 		done, partly := errors.AsType[Partly](err)
 		if (err == nil || partly) && os.failures > 0 {
 			os.failures = 0
-			p.SetState(conf.TaskRunning)
+			p.SetState(stats.TaskRunning)
 		}
 		switch {
 		case task.Is[*task.PanicError](err):
@@ -189,7 +190,7 @@ func (os *outputs) apply(settled uint64) {
 			os.failures++
 			os.retryAt = x.Now + failure.Backoff(os.failures)
 			p.NoteError(fmt.Errorf("write transaction %d: %w", o.Number, err))
-			p.SetState(conf.TaskWaiting)
+			p.SetState(stats.TaskWaiting)
 		default:
 			o.data, os.stored[0] = nil, output{}
 			os.stored, os.applied = os.stored[1:], append(os.applied, o)
@@ -214,7 +215,7 @@ func (os *outputs) write(o *output) error {
 		}
 		return p.Instance.Commit(o.Transaction, o.data)
 	}
-	var records []conf.Rejected
+	var records []rejects.Record
 	if err := json.Unmarshal(o.data, &records); err != nil {
 		return err
 	}

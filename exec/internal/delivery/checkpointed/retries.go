@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/stats"
 )
 
 // entryBytes is about the memory of an input or an emit that waits, apart from its values.
@@ -227,7 +227,7 @@ func (r *retries) sendEmits(e *entry) {
 
 func (r *retries) showState() {
 	if r.queue.Outage() {
-		r.SetState(conf.TaskFailing)
+		r.SetState(stats.TaskFailing)
 	} else {
 		r.findings.noteRecovery()
 	}

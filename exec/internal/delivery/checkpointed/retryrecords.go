@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/rejects"
 )
 
 // storedInput is an input that waits, with all that its lateness depends on.
 type storedInput struct {
-	conf.Rejected
+	rejects.Record
 	// Origin is the tag of its partition.
 	Origin []task.Tag `json:"origin,omitempty"`
 	// Closed is that of its task's Timekeeper.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/txn"
+	"github.com/gale/gale/exec/stats"
 )
 
 // setbacks is what a worker remembers of the attempts since the last commit.
@@ -60,7 +60,7 @@ func (s *setbacks) pause(purpose, reason string) {
 	}
 }
 
-func (s *setbacks) addTo(r *conf.Report) {
+func (s *setbacks) addTo(r *stats.Report) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.paused) > 0 {

@@ -7,12 +7,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/txn"
+	"github.com/gale/gale/exec/stats"
 )
 
 // suspects is an executor's side of the inputs that spoiled earlier attempts, because what they did could not be undone.
@@ -68,7 +68,7 @@ func (fs *findings) accuse(f *task.Failure, alone bool) {
 	if _, known := fs.failed[fingerprint]; alone && !task.Is[*task.UnavailableError](f.Err) && !task.Is[task.BlamelessError](f.Err) {
 		fs.failed[fingerprint] = txn.Suspect{Strikes: 1, Cause: task.Clipped(f.Err.Error())}
 		if fs.streak = append(fs.streakNow(), fingerprint); len(fs.streak) == failure.ManyTuples {
-			fs.SetState(conf.TaskFailing) // the rest of the transaction may be slow to fail
+			fs.SetState(stats.TaskFailing) // the rest of the transaction may be slow to fail
 		}
 	} else if !known {
 		fs.failed[fingerprint] = txn.Suspect{}
@@ -92,9 +92,9 @@ func (fs *findings) Attend() time.Duration {
 
 // noteRecovery ends the state of failing once the task has passed a tuple, or set aside all that failed.
 func (fs *findings) noteRecovery() {
-	if fs.Task.State() == conf.TaskFailing && !fs.retries.queue.Outage() && len(fs.streakNow()) == 0 &&
+	if fs.Task.State() == stats.TaskFailing && !fs.retries.queue.Outage() && len(fs.streakNow()) == 0 &&
 		(fs.passedAny() || fs.Counts.Rejected != fs.Inherited.Rejected) {
-		fs.SetState(conf.TaskRunning)
+		fs.SetState(stats.TaskRunning)
 	}
 }
 
@@ -148,7 +148,7 @@ func (x *bolts) rollBackIfSpoiled(complete bool) {
 		}
 		found := txn.Findings{Failed: p.findings.failed, Streak: p.findings.streakNow(), PassedAny: p.findings.passedAny()}
 		if setbacks.accuse(x.attempt.stored.Load(), p.Component.ID, found) {
-			p.SetState(conf.TaskFailing)
+			p.SetState(stats.TaskFailing)
 		}
 		if len(found.Streak) > 0 && failures < p.Settings.MaxAttempts {
 			pause = failure.Backoff(2*failures + 2) // it may be an outage that few tuples have met so far

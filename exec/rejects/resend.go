@@ -1,10 +1,10 @@
-package conf
+package rejects
 
 // A chunk is what workers are given to resend at one time. One record alone may be larger.
 const chunkRecords, chunkBytes = 512, 1 << 20
 
 // NextChunk splits off as many rejected tuples as workers are given to resend at one time.
-func NextChunk(tuples []Rejected) (chunk, rest []Rejected) {
+func NextChunk(tuples []Record) (chunk, rest []Record) {
 	n := 0
 	for size := 0; n < min(len(tuples), chunkRecords); n++ {
 		if size += len(tuples[n].Encoded) + len(tuples[n].Cause); size > chunkBytes && n > 0 {
@@ -28,7 +28,7 @@ type Resent struct {
 // NoteRejectedAgain corrects the count for n tuples that were noted as done.
 func (r *Resent) NoteRejectedAgain(n int) { r.Done, r.RejectedAgain = r.Done-n, r.RejectedAgain+n }
 
-// Note counts one outcome of Report.Resent.
+// Note counts one outcome of a worker's report.
 func (r *Resent) Note(outcome string) {
 	if outcome == "" {
 		r.Done++

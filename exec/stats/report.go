@@ -1,16 +1,18 @@
-package conf
+// Package stats is what workers and supervisors report about themselves: states, counts and latencies.
+package stats
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
+
+	"github.com/gale/gale/conf"
 )
 
 // Report is what a worker says about itself. It doubles as its heartbeat.
 type Report struct {
-	Worker   int      `json:"worker"`
-	PID      int      `json:"pid"`
-	Endpoint Endpoint `json:"endpoint"`
+	Worker   int           `json:"worker"`
+	PID      int           `json:"pid"`
+	Endpoint conf.Endpoint `json:"endpoint"`
 	// Sequence rises with each report of one start of the worker.
 	Sequence uint64 `json:"sequence"`
 	// Generation and Active are the orders that it has carried out.
@@ -126,24 +128,4 @@ func Quiet(earlier, later []Report) bool {
 				was.Idle && was.Activity == now.Activity
 		})
 	})
-}
-
-// Positions holds a spout's opaque position for each partition of its source.
-// In a set of changes, nil forgets the partition.
-type Positions map[string][]byte
-
-// Rejected is a tuple that was set aside.
-type Rejected struct {
-	// ID is random, so that storing a record twice keeps it once.
-	ID        string    `json:"id"`
-	Time      time.Time `json:"time"`
-	Component string    `json:"component"`
-	Task      int       `json:"task"`
-	Source    string    `json:"source"`
-	Stream    string    `json:"stream"`
-	Cause     string    `json:"cause"`
-	// Tuple is a JSON object for people to read; Encoded is the same tuple, exactly, with the values of Fields.
-	Tuple   json.RawMessage `json:"tuple"`
-	Encoded []byte          `json:"encoded,omitempty"`
-	Fields  []string        `json:"fields,omitempty"`
 }

@@ -1,4 +1,4 @@
-package conf
+package rejects
 
 import (
 	"fmt"
@@ -14,12 +14,12 @@ type Selection struct {
 }
 
 // Of returns the tuples that it picks, in their order. An id that none of them has is an error.
-func (s Selection) Of(tuples []Rejected) ([]Rejected, error) {
+func (s Selection) Of(tuples []Record) ([]Record, error) {
 	found := map[string]bool{}
 	for _, id := range s.IDs {
 		found[id] = false
 	}
-	picked := []Rejected{}
+	picked := []Record{}
 	for _, t := range tuples {
 		_, listed := found[t.ID]
 		if listed {
@@ -38,7 +38,7 @@ func (s Selection) Of(tuples []Rejected) ([]Rejected, error) {
 }
 
 // IDsOf returns the set of the tuples' ids.
-func IDsOf(tuples []Rejected) map[string]bool {
+func IDsOf(tuples []Record) map[string]bool {
 	ids := make(map[string]bool, len(tuples))
 	for _, t := range tuples {
 		ids[t.ID] = true

@@ -1,6 +1,10 @@
-package conf
+package stats
 
-import "time"
+import (
+	"time"
+
+	"github.com/gale/gale/conf"
+)
 
 // NodeFigures is what a supervisor knows of its workers. It is gathered on demand and never replicated.
 type NodeFigures struct {
@@ -33,7 +37,7 @@ type WorkerFigures struct {
 type Figures map[string]NodeFigures
 
 // Of returns the figures of a run's worker, or nil if its node gave none.
-func (f Figures) Of(run string, worker Worker) *WorkerFigures {
+func (f Figures) Of(run string, worker conf.Worker) *WorkerFigures {
 	workers := f[worker.Node].Workers
 	for i := range workers {
 		if workers[i].Run == run && workers[i].Worker == worker.ID {

@@ -1,4 +1,5 @@
-package conf
+// Package tracing has the requests for taps and traces, and the events that workers answer with.
+package tracing
 
 import (
 	"cmp"
@@ -8,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gale/gale/conf"
 )
 
 // MaxWatchRate bounds the tuples a second that one tap shows, and the trees a second that one trace follows.
@@ -157,15 +160,15 @@ func compareValues(a, b string) int {
 }
 
 // Covers reports whether the watch is about a stream. A stream that lacks a field of the filter cannot pass it.
-func (w *Watch) Covers(c *Component, s *Stream) bool {
-	if w.Trace && (c.Kind != Spout || c.Implicit(s.Name)) || cmp.Or(w.Component, c.ID) != c.ID || cmp.Or(w.Stream, s.Name) != s.Name {
+func (w *Watch) Covers(c *conf.Component, s *conf.Stream) bool {
+	if w.Trace && (c.Kind != conf.Spout || c.Implicit(s.Name)) || cmp.Or(w.Component, c.ID) != c.ID || cmp.Or(w.Stream, s.Name) != s.Name {
 		return false
 	}
 	return !slices.ContainsFunc(w.Where, func(where Condition) bool { return !slices.Contains(s.Fields, where.Field) })
 }
 
 // Check says why a watch could never show anything of a topology.
-func (w *Watch) Check(t *Topology) error {
+func (w *Watch) Check(t *conf.Topology) error {
 	if !(w.Rate > 0 && w.Rate <= MaxWatchRate) {
 		return fmt.Errorf("the rate is %v, but must be above 0 and at most %d a second", w.Rate, MaxWatchRate)
 	}
@@ -185,15 +188,15 @@ func (w *Watch) Check(t *Topology) error {
 	}
 	switch c := t.Component(w.Component); {
 	case c == nil && (w.Component != "" || !w.Trace):
-		return fmt.Errorf("topology %q has no component %q; %s", t.Name, w.Component, Suggest(w.Component, ids))
-	case c != nil && w.Trace && c.Kind != Spout:
+		return fmt.Errorf("topology %q has no component %q; %s", t.Name, w.Component, conf.Suggest(w.Component, ids))
+	case c != nil && w.Trace && c.Kind != conf.Spout:
 		return fmt.Errorf("%q is a bolt, and a trace starts at a spout", c.ID)
 	case w.Stream != "" && !slices.Contains(streams, w.Stream):
-		return fmt.Errorf("there is no stream %q; %s", w.Stream, Suggest(w.Stream, streams))
+		return fmt.Errorf("there is no stream %q; %s", w.Stream, conf.Suggest(w.Stream, streams))
 	}
 	for _, where := range w.Where {
 		if !slices.Contains(fields, where.Field) {
-			return fmt.Errorf("no stream has a field %q; %s", where.Field, Suggest(where.Field, fields))
+			return fmt.Errorf("no stream has a field %q; %s", where.Field, conf.Suggest(where.Field, fields))
 		}
 	}
 	return fmt.Errorf("no one stream has all the fields of the filter")

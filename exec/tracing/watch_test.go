@@ -1,9 +1,10 @@
-package conf
+package tracing
 
 import (
-	"math"
 	"strings"
 	"testing"
+
+	"github.com/gale/gale/conf"
 )
 
 func TestConditions(t *testing.T) {
@@ -37,9 +38,9 @@ func FuzzParseCondition(f *testing.F) {
 }
 
 func TestAWatchThatCouldShowNothingIsRefused(t *testing.T) {
-	topology := &Topology{Name: "t", Components: []Component{
-		{ID: "in", Kind: Spout, Streams: []Stream{{Name: "default", Fields: []string{"a"}}, {Name: "other", Fields: []string{"b"}}}},
-		{ID: "out", Kind: Bolt, Streams: []Stream{{Name: "default", Fields: []string{"a"}}}},
+	topology := &conf.Topology{Name: "t", Components: []conf.Component{
+		{ID: "in", Kind: conf.Spout, Streams: []conf.Stream{{Name: "default", Fields: []string{"a"}}, {Name: "other", Fields: []string{"b"}}}},
+		{ID: "out", Kind: conf.Bolt, Streams: []conf.Stream{{Name: "default", Fields: []string{"a"}}}},
 	}}
 	a, b := Condition{Field: "a"}, Condition{Field: "b"}
 	for want, watch := range map[string]Watch{
@@ -53,20 +54,6 @@ func TestAWatchThatCouldShowNothingIsRefused(t *testing.T) {
 		watch.Rate = 1
 		if err := watch.Check(topology); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v gives %v, want %q", watch, err, want)
-		}
-	}
-}
-
-func TestQuantilesAreWithinSevenPercent(t *testing.T) {
-	for _, scale := range []float64{1e-6, 1, 1e9} {
-		h := Histogram{}
-		for n := 1.0; n <= 1000; n++ {
-			h[Bucket(n*scale)]++
-		}
-		for i, got := range h.Quantiles(0.5, 0.99, 1) {
-			if want := scale * []float64{500, 990, 1000}[i]; math.Abs(got/want-1) > 0.07 {
-				t.Errorf("got %v, want about %v", got, want)
-			}
 		}
 	}
 }
