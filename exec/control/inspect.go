@@ -31,10 +31,10 @@ type Profile struct {
 	Length time.Duration `json:"length"`
 }
 
-// WithInspection adds taps, traces and profiles to a worker's side of its door.
-func WithInspection(door http.Handler, worker Watcher) http.Handler {
+// WithInspection adds taps, traces and profiles to the handler of a worker's socket.
+func WithInspection(handler http.Handler, worker Watcher) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("/", door)
+	mux.Handle("/", handler)
 	watchCall.HandleWriting(mux, func(ctx context.Context, watch tracing.Watch, w io.Writer) error {
 		encoder := json.NewEncoder(w)
 		return worker.Watch(ctx, watch, func(event tracing.Event) error { return encoder.Encode(event) })
@@ -65,22 +65,22 @@ func writeProfile(ctx context.Context, p Profile, w io.Writer) error {
 }
 
 // Watch returns the events of a worker on this node, as lines of JSON.
-func (d *Doors) Watch(ctx context.Context, run string, worker int, watch tracing.Watch) (io.ReadCloser, error) {
-	return inspect(ctx, d, run, worker, watchCall, watch)
+func (c *WorkerClient) Watch(ctx context.Context, run string, worker int, watch tracing.Watch) (io.ReadCloser, error) {
+	return inspect(ctx, c, run, worker, watchCall, watch)
 }
 
 // Profile returns a profile of a worker on this node, in pprof's format.
-func (d *Doors) Profile(ctx context.Context, run string, worker int, profile Profile) (io.ReadCloser, error) {
-	return inspect(ctx, d, run, worker, profileCall, profile)
+func (c *WorkerClient) Profile(ctx context.Context, run string, worker int, profile Profile) (io.ReadCloser, error) {
+	return inspect(ctx, c, run, worker, profileCall, profile)
 }
 
 // Post makes it an rpc.Caller, whose targets are the names of the workers' sockets.
-func (d *Doors) Post(ctx context.Context, socket, name string, request []byte) (io.ReadCloser, error) {
-	return rpc.Post(ctx, d.client, "http://"+socket+"/"+name, request)
+func (c *WorkerClient) Post(ctx context.Context, socket, name string, request []byte) (io.ReadCloser, error) {
+	return rpc.Post(ctx, c.client, "http://"+socket+"/"+name, request)
 }
 
-func inspect[In any](ctx context.Context, d *Doors, run string, worker int, call rpc.Stream[In], in In) (io.ReadCloser, error) {
-	body, err := call.Open(ctx, d, doorName(run, worker), in)
+func inspect[In any](ctx context.Context, c *WorkerClient, run string, worker int, call rpc.Stream[In], in In) (io.ReadCloser, error) {
+	body, err := call.Open(ctx, c, socketName(run, worker), in)
 	if _, unanswered := errors.AsType[rpc.Unreachable](err); unanswered {
 		return nil, fmt.Errorf("worker %d does not answer", worker)
 	} else if err != nil {

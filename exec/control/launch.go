@@ -43,8 +43,8 @@ type Launch struct {
 	Node string `json:"node,omitempty"`
 	// Socket is the absolute path of the node's Unix socket. A worker exits if its folder is removed.
 	Socket string `json:"socket,omitempty"`
-	// Doors is the private folder in which each worker opens its DoorPath.
-	Doors string `json:"doors,omitempty"`
+	// SocketDir is the private folder in which each worker opens its WorkerSocket.
+	SocketDir string `json:"doors,omitempty"`
 	// Workers lists the workers that the process runs: one on a cluster, all of them in local mode.
 	Workers []int `json:"workers,omitempty"`
 	// Network is nil in local mode: workers link in memory, and exit when their host is gone.

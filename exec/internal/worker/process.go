@@ -111,7 +111,7 @@ func runAll(ctx context.Context, launch control.Launch, program task.Program) er
 				defer openBox(&config, launch)()
 			}
 			w := New(config)
-			defer openDoor(w, launch)()
+			defer serveSocket(w, launch)()
 			errs[i] = Run(ctx, w, orphaned)
 		})
 	}
@@ -133,15 +133,15 @@ func openBox(config *Config, launch control.Launch) (closeBox func()) {
 	return func() { _ = box.Close() } // the node removes what is left
 }
 
-// openDoor lets the node reach a worker, and returns how to close the door. Answers that are ready still leave.
-func openDoor(w *Worker, launch control.Launch) (closeDoor func()) {
-	listener, err := control.Listen(control.DoorPath(launch.Doors, launch.Run, w.Flow.ID))
+// serveSocket lets the node reach a worker, and returns how to stop serving. Answers that are ready still leave.
+func serveSocket(w *Worker, launch control.Launch) (stop func()) {
+	listener, err := control.Listen(control.WorkerSocket(launch.SocketDir, launch.Run, w.Flow.ID))
 	if err != nil {
 		w.Log.Warn("this worker cannot take requests", "cause", err)
 		return func() {}
 	}
 	calls := new(multiplex.Server)
-	server := &http.Server{Handler: control.WithInspection(control.DoorHandler(w, calls), w)}
+	server := &http.Server{Handler: control.WithInspection(control.WorkerHandler(w, calls), w)}
 	go server.Serve(listener) //nolint:errcheck // it ends only by Shutdown
 	return func() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)

@@ -21,7 +21,7 @@ const (
 func (p *parts) observer(network *peer.Network) httpapi.Observer {
 	p.board = figures.NewBoard(figures.Options{Self: p.self, Book: p.book, StateBytes: p.shards.Sizes, Network: network, Peers: p.peers})
 	return httpapi.Observer{State: p.log.State, Board: p.board, Inspector: inspect.New(inspect.Options{
-		Self: p.self, Doors: control.NewDoors(p.supervisor.Doors()), State: p.log.State, LogDir: p.supervisor.LogDir(),
+		Self: p.self, Workers: control.NewWorkerClient(p.supervisor.SocketDir()), State: p.log.State, LogDir: p.supervisor.LogDir(),
 		Concealer: p.supervisor.Concealer, ConcealLog: p.supervisor.ConcealLog, Network: network, Peers: p.peers,
 	})}
 }

@@ -165,7 +165,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	}}
 	p.api.Observer = p.observer(bulk)
 	p.api.Gateway = gateway.New(gateway.Options{
-		Self: p.self, Doors: control.NewDoors(p.supervisor.Doors()), Keys: d.endpoint.Keys, Network: bulk, Alive: p.members.Alive,
+		Self: p.self, Workers: control.NewWorkerClient(p.supervisor.SocketDir()), Keys: d.endpoint.Keys, Network: bulk, Alive: p.members.Alive,
 		Runs: func() map[string]fsm.Run { return p.log.State().Runs },
 	})
 	workerAnswers := func(ctx context.Context, run, address string) bool {

@@ -31,5 +31,5 @@ func (g *Gateway) answerPeer(ctx context.Context, name string, body []byte) (sta
 	if err != nil {
 		return http.StatusBadRequest, fmt.Appendf(nil, "%.100q names no worker", name)
 	}
-	return control.WithStatus(g.Doors.Serve(ctx, run, worker, component, body))
+	return control.WithStatus(g.Workers.Serve(ctx, run, worker, component, body))
 }

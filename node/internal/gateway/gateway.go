@@ -26,10 +26,10 @@ const (
 
 // Options is what a gateway needs of its node.
 type Options struct {
-	Self  string
-	Doors *control.Doors
-	Runs  func() map[string]fsm.Run
-	Keys  func() *transport.Keyring
+	Self    string
+	Workers *control.WorkerClient
+	Runs    func() map[string]fsm.Run
+	Keys    func() *transport.Keyring
 	// Network and Alive are nil for a node that has no peers.
 	Network *peer.Network
 	Alive   func() []string
@@ -114,7 +114,7 @@ func (g *Gateway) try(ctx context.Context, p place, body []byte, deadline time.T
 	})
 	defer watch.Stop()
 	if p.Node == g.Self {
-		return g.Doors.Serve(ctx, p.Run, p.Worker, p.Component, body)
+		return g.Workers.Serve(ctx, p.Run, p.Worker, p.Component, body)
 	}
 	return g.forward(ctx, p, body)
 }

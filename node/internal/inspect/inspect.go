@@ -15,9 +15,9 @@ import (
 
 // Options is what an inspector needs of its node.
 type Options struct {
-	Self  string
-	Doors *control.Doors
-	State func() *fsm.State
+	Self    string
+	Workers *control.WorkerClient
+	State   func() *fsm.State
 	// LogDir holds each worker's output as TOPOLOGY.WORKER.log, and what was last rotated out of that as TOPOLOGY.WORKER.log.1.
 	LogDir string
 	// Concealer returns a function that takes a run's secrets out of text.
@@ -57,9 +57,9 @@ func New(options Options) *Inspector {
 
 func (in *Inspector) knockHere(ctx context.Context, k knock) (io.ReadCloser, error) {
 	if k.Watch != nil {
-		return in.Doors.Watch(ctx, k.Run, k.Worker, *k.Watch)
+		return in.Workers.Watch(ctx, k.Run, k.Worker, *k.Watch)
 	}
-	return in.Doors.Profile(ctx, k.Run, k.Worker, k.Profile)
+	return in.Workers.Profile(ctx, k.Run, k.Worker, k.Profile)
 }
 
 func (in *Inspector) knock(ctx context.Context, node string, k knock) (io.ReadCloser, error) {

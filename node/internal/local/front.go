@@ -29,7 +29,7 @@ func (r *run) openFront(launch control.Launch) (closeFront func(), _ error) {
 		return active
 	}
 	keyring := func() *transport.Keyring { return keys }
-	front := gateway.New(gateway.Options{Self: control.LocalNode, Doors: control.NewDoors(launch.Doors), Runs: runs, Keys: keyring})
+	front := gateway.New(gateway.Options{Self: control.LocalNode, Workers: control.NewWorkerClient(launch.SocketDir), Runs: runs, Keys: keyring})
 	handler := httpapi.Observing(r.observer(launch, runs), httpapi.Local(front, &r.topology, r.node.setKnob))
 	server, err := httpapi.Serve(r.Bind, r.Bind, keyring, httpapi.Guard(keyring, handler), nil)
 	if err != nil {

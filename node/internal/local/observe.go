@@ -27,7 +27,7 @@ func (r *run) observer(launch control.Launch, runs func() map[string]fsm.Run) ht
 	r.node.record = func(report *stats.Report) {
 		book.Record(fsm.Run{ID: launch.Run, Origin: launch.Run}, control.LocalNode, report, conceal, time.Now())
 	}
-	r.log = &logCopy{path: filepath.Join(launch.Doors, fmt.Sprintf("%s.%d.log", r.topology.Name, launch.Workers[0]))}
+	r.log = &logCopy{path: filepath.Join(launch.SocketDir, fmt.Sprintf("%s.%d.log", r.topology.Name, launch.Workers[0]))}
 	state := func() *fsm.State {
 		run := runs()[launch.Run]
 		kept := fsm.Kept{Store: localStore, Knobs: r.node.records.current().Knobs}
@@ -37,7 +37,7 @@ func (r *run) observer(launch control.Launch, runs func() map[string]fsm.Run) ht
 	return httpapi.Observer{
 		State: state,
 		Board: figures.NewBoard(figures.Options{Self: control.LocalNode, Book: book, StateBytes: r.node.stateBytes}),
-		Inspector: inspect.New(inspect.Options{Self: control.LocalNode, Doors: control.NewDoors(launch.Doors), State: state, LogDir: launch.Doors,
+		Inspector: inspect.New(inspect.Options{Self: control.LocalNode, Workers: control.NewWorkerClient(launch.SocketDir), State: state, LogDir: launch.SocketDir,
 			Concealer: func(string) func(string) string { return conceal }, ConcealLog: func(_, text string) string { return conceal(text) }}),
 	}
 }

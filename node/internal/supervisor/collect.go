@@ -35,7 +35,7 @@ func (s *Supervisor) collectBoxes() error {
 	for k := range s.workers {
 		inUse[fmt.Sprint(k.Run, ".", k.Worker)] = true
 	}
-	return errors.Join(keepOnly(filepath.Join(s.runDir(), control.BoxFolder), inUse), keepOnly(s.Doors(), inUse))
+	return errors.Join(keepOnly(filepath.Join(s.runDir(), control.BoxFolder), inUse), keepOnly(s.SocketDir(), inUse))
 }
 
 func keepOnly(dir string, names map[string]bool) error {

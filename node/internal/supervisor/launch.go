@@ -72,18 +72,18 @@ func (s *Supervisor) command(ctx context.Context, run fsm.Run, w *worker) (*exec
 	}
 	// Not ctx: the worker outlives the supervisor.
 	cmd, err := control.Command(context.Background(), program, secrets.Args, control.Launch{
-		Source: source, Topology: secrets.Topology, Run: run.ID, Node: s.Node, Socket: s.socket(), Doors: s.Doors(),
+		Source: source, Topology: secrets.Topology, Run: run.ID, Node: s.Node, Socket: s.socket(), SocketDir: s.SocketDir(),
 		Workers: []int{w.Worker}, Network: &network,
 	})
 	if err != nil {
 		return nil, err
 	}
 	cmd.Dir = filepath.Join(WorkDir(s.Dir), run.Topology.Name)
-	return cmd, errors.Join(os.MkdirAll(cmd.Dir, 0o700), os.MkdirAll(s.Doors(), 0o700))
+	return cmd, errors.Join(os.MkdirAll(cmd.Dir, 0o700), os.MkdirAll(s.SocketDir(), 0o700))
 }
 
-// Doors is the folder of the sockets on which this node's workers take requests.
-func (s *Supervisor) Doors() string { return filepath.Join(s.runDir(), "doors") }
+// SocketDir is the folder of the sockets on which this node's workers take requests.
+func (s *Supervisor) SocketDir() string { return filepath.Join(s.runDir(), "doors") }
 
 // program returns what to execute and, for a topology file, where that file is on this node.
 func (s *Supervisor) program(ctx context.Context, code fsm.Code, source *conf.Source) (string, *conf.Source, error) {

@@ -41,7 +41,7 @@ func (r *retries) seal(changes *state.Changes) {
 	store := func(in *task.Input) (key []byte) {
 		key = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint64(nil, r.x.number), uint16(r.Index()))
 		key, index = binary.BigEndian.AppendUint32(key, index), index+1
-		record := storedInput{Rejected: r.RecordOf(r.TupleOf(in), errWaiting), Origin: slices.DeleteFunc(slices.Clone(in.Tags), task.IsAnnotation)}
+		record := storedInput{Record: r.RecordOf(r.TupleOf(in), errWaiting), Origin: slices.DeleteFunc(slices.Clone(in.Tags), task.IsAnnotation)}
 		for _, clock := range task.Parts[Timekeeper](r.Task) {
 			record.Closed = new(clock.Closed())
 		}
@@ -81,7 +81,7 @@ func (r *retries) restore() {
 			r.Spoil(fmt.Errorf("read a tuple that waits its turn: %w", err))
 			return
 		}
-		encoded, route, err := r.Shared().Fit(&record.Rejected)
+		encoded, route, err := r.Shared().Fit(&record.Record)
 		ours := r.inherits(int(binary.BigEndian.Uint16(key[8:])))
 		if err == nil && r.State.Opened() {
 			ours = r.State.Owns(r.State.KeyOf(route.Input, encoded))
@@ -93,7 +93,7 @@ func (r *retries) restore() {
 			r.setBacklog(true)
 		} else if ours {
 			record.Cause += ", but " + err.Error()
-			r.Reject(record.Rejected)
+			r.Reject(record.Record)
 			r.gone = append(r.gone, slices.Clone(key))
 		}
 	})

@@ -16,12 +16,12 @@ import (
 // MaxRequest bounds the body of a request from outside, and of its answer, in bytes.
 const MaxRequest = 16 << 20
 
-// DoorPath is the Unix socket on which a worker takes requests from its node.
-func DoorPath(folder, run string, worker int) string {
-	return filepath.Join(folder, doorName(run, worker))
+// WorkerSocket is the Unix socket on which a worker takes requests from its node.
+func WorkerSocket(folder, run string, worker int) string {
+	return filepath.Join(folder, socketName(run, worker))
 }
 
-func doorName(run string, worker int) string { return run + "." + strconv.Itoa(worker) }
+func socketName(run string, worker int) string { return run + "." + strconv.Itoa(worker) }
 
 // Refusal is a task's answer that it has not served a request.
 type Refusal struct {
@@ -74,8 +74,8 @@ type Server interface {
 	Serve(ctx context.Context, component string, body []byte) ([]byte, error)
 }
 
-// DoorHandler is a worker's side of its door. The node's connections pass to calls.
-func DoorHandler(server Server, calls *multiplex.Server) http.Handler {
+// WorkerHandler serves requests on a worker's socket. The node's connections pass to calls.
+func WorkerHandler(server Server, calls *multiplex.Server) http.Handler {
 	serve := func(ctx context.Context, component string, body []byte) (int, []byte) {
 		answer, err := server.Serve(ctx, component, body)
 		if err == nil && len(answer) > MaxRequest {
@@ -88,26 +88,26 @@ func DoorHandler(server Server, calls *multiplex.Server) http.Handler {
 	return mux
 }
 
-// Doors is a node's side of its workers' doors.
-type Doors struct {
+// WorkerClient is how a node calls its workers, over their sockets.
+type WorkerClient struct {
 	client *http.Client
 	calls  multiplex.Client
 }
 
-// NewDoors returns a client of the doors in a folder.
-func NewDoors(folder string) *Doors {
+// NewWorkerClient returns a client of the workers whose sockets are in a folder.
+func NewWorkerClient(folder string) *WorkerClient {
 	dial := func(ctx context.Context, _, target string) (net.Conn, error) {
 		name, _, _ := net.SplitHostPort(target)
 		return dialSocket(ctx, filepath.Join(folder, name))
 	}
-	d := &Doors{client: &http.Client{Transport: &http.Transport{DialContext: dial, DisableCompression: true, IdleConnTimeout: time.Minute}}}
-	d.calls.Open = multiplex.At(d.client, "/serve")
-	return d
+	c := &WorkerClient{client: &http.Client{Transport: &http.Transport{DialContext: dial, DisableCompression: true, IdleConnTimeout: time.Minute}}}
+	c.calls.Open = multiplex.At(c.client, "/serve")
+	return c
 }
 
 // Serve has a worker on this node answer a request for one of its components.
-func (d *Doors) Serve(ctx context.Context, run string, worker int, component string, body []byte) ([]byte, error) {
-	status, answer, err := d.calls.Call(ctx, doorName(run, worker), component, body)
+func (c *WorkerClient) Serve(ctx context.Context, run string, worker int, component string, body []byte) ([]byte, error) {
+	status, answer, err := c.calls.Call(ctx, socketName(run, worker), component, body)
 	if err != nil {
 		return nil, fmt.Errorf("worker %d does not answer", worker)
 	}
