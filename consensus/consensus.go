@@ -147,7 +147,7 @@ func (l *Log) WhileLeader(ctx context.Context, lead func(context.Context)) {
 		case leading := <-l.raft.LeaderCh():
 			resign() // the channel skips changes, so two wins can come in a row
 			resign = func() {}
-			if leading && l.takeOffice(ctx) {
+			if leading && l.catchUpAsLeader(ctx) {
 				l.logger.Info("this node is now the leader")
 				resign = start(ctx, lead)
 			}
@@ -155,15 +155,15 @@ func (l *Log) WhileLeader(ctx context.Context, lead func(context.Context)) {
 	}
 }
 
-// takeOffice waits until this node's state holds every earlier term's commands, and fails if it stops leading first.
+// catchUpAsLeader waits until this node's state holds every earlier term's commands, and fails if it stops leading first.
 // An interrupted hand-over can leave Raft sending heartbeats yet refusing every write. Only a restart ends that.
-func (l *Log) takeOffice(ctx context.Context) bool {
+func (l *Log) catchUpAsLeader(ctx context.Context) bool {
 	for since := time.Now(); ctx.Err() == nil && l.raft.State() == raft.Leader; time.Sleep(retryPause) {
 		err := l.raft.Barrier(0).Error()
 		if err == nil {
 			return true
 		}
-		if errors.Is(err, raft.ErrLeadershipTransferInProgress) && time.Since(since) > patience {
+		if errors.Is(err, raft.ErrLeadershipTransferInProgress) && time.Since(since) > proposeTimeout {
 			l.fatal(fmt.Errorf("this node leads but cannot commit, so it stops for another to lead; start it again: %w", err))
 			break
 		}

@@ -20,7 +20,7 @@ type testCluster struct {
 }
 
 func (*testCluster) Alive() []string              { return []string{"a", "b", "c"} }
-func (*testCluster) Silence(string) time.Duration { return 0 }
+func (*testCluster) DeadFor(string) time.Duration { return 0 }
 
 func (c *testCluster) check(err error) {
 	c.t.Helper()

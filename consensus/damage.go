@@ -19,7 +19,7 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-// damaged offers no way to mend the file: a node that kept its id and forgot a vote or an entry could undo a commit.
+// damaged suggests no way to repair the file: a node that kept its id and forgot a vote or an entry could undo a commit.
 func damaged(path string, cause error) error {
 	return fmt.Errorf("%s is damaged (%w): empty the data folder to join as a new node, and `gale remove` this one; "+
 		"if it was the only node, `gale restore` a backup", path, cause)

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// standing is what the leader knows of a node.
-type standing struct {
+// member is what the leader knows of a node.
+type member struct {
 	id     string
 	leader bool
 	// listed means that it is in Raft's configuration, with or without a vote.
@@ -19,10 +19,10 @@ type standing struct {
 }
 
 // fit reports whether the node should have a vote if one is going.
-func (n standing) fit() bool { return n.alive && !n.drained && !n.removed && (n.voter || n.caughtUp) }
+func (n member) fit() bool { return n.alive && !n.drained && !n.removed && (n.voter || n.caughtUp) }
 
 // claim ranks voters: the lowest is the first to lose its vote.
-func (n standing) claim() int {
+func (n member) claim() int {
 	switch {
 	case n.removed && !n.alive:
 		return 0
@@ -54,8 +54,8 @@ const (
 //
 // The voters tend to one, three or five: an even number survives no more than the odd one below it. A vote goes only to a
 // live node that has caught up, and is taken from a dead node before a live one, so the live voters stay a majority.
-func nextChange(nodes []standing) (step, string) {
-	var voters, spare []standing
+func nextChange(nodes []member) (step, string) {
+	var voters, spare []member
 	var catchingUp bool
 	for _, n := range nodes {
 		switch {
@@ -71,23 +71,23 @@ func nextChange(nodes []standing) (step, string) {
 			catchingUp = true
 		}
 	}
-	if heir := slices.IndexFunc(voters, standing.fit); heir >= 0 && slices.ContainsFunc(voters, func(n standing) bool { return n.leader && !n.fit() }) {
-		return handOver, voters[heir].id
+	if successor := slices.IndexFunc(voters, member.fit); successor >= 0 && slices.ContainsFunc(voters, func(n member) bool { return n.leader && !n.fit() }) {
+		return handOver, voters[successor].id
 	}
 	// A voter that has only just died may be restarting. That must not hold up the demotion of one that is lost.
-	if slices.ContainsFunc(voters, func(n standing) bool { return !n.alive && !n.lost && !n.removed }) {
-		if lost := slices.IndexFunc(voters, func(n standing) bool { return n.lost }); lost >= 0 && len(voters) > 3 {
+	if slices.ContainsFunc(voters, func(n member) bool { return !n.alive && !n.lost && !n.removed }) {
+		if lost := slices.IndexFunc(voters, func(n member) bool { return n.lost }); lost >= 0 && len(voters) > 3 {
 			return demote, voters[lost].id
 		}
 		return stay, ""
 	}
-	slices.SortStableFunc(voters, func(a, b standing) int { return cmp.Compare(a.claim(), b.claim()) })
+	slices.SortStableFunc(voters, func(a, b member) int { return cmp.Compare(a.claim(), b.claim()) })
 	// A removed voter goes before a lost one, which may return, if the live majority can spare it.
-	live := count(voters, func(n standing) bool { return n.alive })
-	if i := slices.IndexFunc(voters, func(n standing) bool { return n.removed }); i > 0 && 2*(live-1) > len(voters)-1 {
+	live := count(voters, func(n member) bool { return n.alive })
+	if i := slices.IndexFunc(voters, func(n member) bool { return n.removed }); i > 0 && 2*(live-1) > len(voters)-1 {
 		voters[0], voters[i] = voters[i], voters[0]
 	}
-	fit, wanted := count(voters, standing.fit), wantedVoters(voters, len(spare))
+	fit, wanted := count(voters, member.fit), wantedVoters(voters, len(spare))
 	switch {
 	case len(spare) > 0 && fit < wanted && len(voters) <= wanted:
 		return promote, spare[0].id
@@ -99,10 +99,10 @@ func nextChange(nodes []standing) (step, string) {
 	return demote, voters[0].id
 }
 
-func wantedVoters(voters []standing, spare int) int {
-	fit := count(voters, standing.fit) + spare
+func wantedVoters(voters []member, spare int) int {
+	fit := count(voters, member.fit) + spare
 	// Three do not shrink to one for a node that may return: each command would then be on a single disk.
-	holding := len(voters) >= 3 && count(voters, func(n standing) bool { return !n.removed })+spare >= 3
+	holding := len(voters) >= 3 && count(voters, func(n member) bool { return !n.removed })+spare >= 3
 	switch {
 	case fit >= 5:
 		return 5
@@ -112,7 +112,7 @@ func wantedVoters(voters []standing, spare int) int {
 	return 1
 }
 
-func count(nodes []standing, test func(standing) bool) (n int) {
+func count(nodes []member, test func(member) bool) (n int) {
 	for _, node := range nodes {
 		if test(node) {
 			n++

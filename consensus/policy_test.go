@@ -9,7 +9,7 @@ import (
 )
 
 func TestNextChange(t *testing.T) {
-	kinds := map[string]standing{
+	kinds := map[string]member{
 		"leader":         {leader: true, listed: true, voter: true, alive: true},
 		"voter":          {listed: true, voter: true, alive: true},
 		"dead-voter":     {listed: true, voter: true},
@@ -56,7 +56,7 @@ func TestNextChange(t *testing.T) {
 		{"leader voter removed-voter", demote, "removed-voter"},
 		{"leader removed", expel, "removed"},
 	} {
-		var nodes []standing
+		var nodes []member
 		for kind := range strings.FieldsSeq(c.nodes) {
 			node := kinds[kind]
 			node.id = kind
@@ -68,8 +68,8 @@ func TestNextChange(t *testing.T) {
 	}
 }
 
-func randomCluster(r *rand.Rand) []standing {
-	nodes := make([]standing, 1+r.IntN(8))
+func randomCluster(r *rand.Rand) []member {
+	nodes := make([]member, 1+r.IntN(8))
 	for i := range nodes {
 		n := &nodes[i]
 		n.id, n.leader, n.drained, n.removed = fmt.Sprint(i), i == 0, r.IntN(5) == 0, r.IntN(7) == 0
@@ -80,8 +80,8 @@ func randomCluster(r *rand.Rand) []standing {
 	return nodes
 }
 
-func hasQuorum(nodes []standing) bool {
-	return 2*count(nodes, func(n standing) bool { return n.voter && n.alive }) > count(nodes, func(n standing) bool { return n.voter })
+func hasQuorum(nodes []member) bool {
+	return 2*count(nodes, func(n member) bool { return n.voter && n.alive }) > count(nodes, func(n member) bool { return n.voter })
 }
 
 func TestChangesSettleAndNeverCostTheQuorum(t *testing.T) {
@@ -95,19 +95,19 @@ func TestChangesSettleAndNeverCostTheQuorum(t *testing.T) {
 			if change == stay {
 				break
 			}
-			n := &nodes[slices.IndexFunc(nodes, func(n standing) bool { return n.id == id })]
+			n := &nodes[slices.IndexFunc(nodes, func(n member) bool { return n.id == id })]
 			n.listed, n.caughtUp, n.voter = change != expel, true, change == promote || change == handOver
 			if change == handOver {
 				for i := range nodes {
 					nodes[i].leader = nodes[i].id == id
 				}
 			}
-			if !hasQuorum(nodes) || changes > 30 || !slices.ContainsFunc(nodes, func(n standing) bool { return n.leader && n.voter && n.alive }) {
+			if !hasQuorum(nodes) || changes > 30 || !slices.ContainsFunc(nodes, func(n member) bool { return n.leader && n.voter && n.alive }) {
 				t.Fatalf("seed %d: change %d, step %d for %s, left %+v", seed, changes, change, id, nodes)
 			}
 		}
-		voters, fit := count(nodes, func(n standing) bool { return n.voter }), count(nodes, standing.fit)
-		if voters%2 == 0 || fit >= 3 && voters != min((fit-1)|1, 5) || fit > 0 && slices.ContainsFunc(nodes, func(n standing) bool { return n.voter && n.removed }) {
+		voters, fit := count(nodes, func(n member) bool { return n.voter }), count(nodes, member.fit)
+		if voters%2 == 0 || fit >= 3 && voters != min((fit-1)|1, 5) || fit > 0 && slices.ContainsFunc(nodes, func(n member) bool { return n.voter && n.removed }) {
 			t.Fatalf("seed %d settled as %+v", seed, nodes)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// patience is how long a proposal is retried: enough for several elections.
-	patience = 15 * time.Second
+	// proposeTimeout is how long a proposal is retried: enough for several elections.
+	proposeTimeout = 15 * time.Second
 	// attemptLimit ends a call to a leader that has died without a word.
 	attemptLimit = 2 * time.Second
 	retryPause   = 50 * time.Millisecond
@@ -48,7 +48,7 @@ func (l *Log) Sync(ctx context.Context) (*fsm.State, error) {
 }
 
 func (l *Log) propose(ctx context.Context, entry []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, proposeTimeout)
 	defer cancel()
 	result, err := l.askLeader(ctx, entry)
 	for err != nil {

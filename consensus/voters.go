@@ -25,14 +25,14 @@ const progressCall = rpc.Method[struct{}, uint64]("progress")
 // Members tells which nodes are alive.
 type Members interface {
 	Alive() []string
-	// Silence says how long a node has been dead.
-	Silence(node string) time.Duration
+	// DeadFor says how long a node has been dead.
+	DeadFor(node string) time.Duration
 }
 
 // ManageVoters adds live nodes to Raft and gives out votes, until ctx ends. Only the leader runs it.
 func (l *Log) ManageVoters(ctx context.Context, members Members) {
 	for ctx.Err() == nil {
-		change, node := nextChange(l.standings(ctx, members))
+		change, node := nextChange(l.memberStates(ctx, members))
 		if change == stay || !l.reconfigure(change, node) {
 			select {
 			case <-ctx.Done():
@@ -66,23 +66,23 @@ func (l *Log) reconfigure(change step, node string) (done bool) {
 	return true
 }
 
-func (l *Log) standings(ctx context.Context, members Members) []standing {
+func (l *Log) memberStates(ctx context.Context, members Members) []member {
 	alive, state := members.Alive(), l.State()
-	var nodes []standing
+	var nodes []member
 	for _, server := range l.raft.GetConfiguration().Configuration().Servers {
 		id := string(server.ID)
-		nodes = append(nodes, standing{
+		nodes = append(nodes, member{
 			id: id, leader: id == l.self, listed: true, voter: server.Suffrage == raft.Voter, alive: slices.Contains(alive, id),
 		})
 	}
 	for _, id := range alive {
-		if !slices.ContainsFunc(nodes, func(n standing) bool { return n.id == id }) {
-			nodes = append(nodes, standing{id: id, alive: true})
+		if !slices.ContainsFunc(nodes, func(n member) bool { return n.id == id }) {
+			nodes = append(nodes, member{id: id, alive: true})
 		}
 	}
 	for i := range nodes {
 		n := &nodes[i]
-		n.lost, n.removed = members.Silence(n.id) >= lostAfter, state.Removed[n.id]
+		n.lost, n.removed = members.DeadFor(n.id) >= lostAfter, state.Removed[n.id]
 		n.drained = state.Nodes[n.id].Drained || state.Nodes[n.id].Trouble != ""
 		n.caughtUp = n.listed
 	}
@@ -92,7 +92,7 @@ func (l *Log) standings(ctx context.Context, members Members) []standing {
 	return nodes
 }
 
-func (l *Log) askProgress(ctx context.Context, nodes []standing) {
+func (l *Log) askProgress(ctx context.Context, nodes []member) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	ours := l.raft.LastIndex()

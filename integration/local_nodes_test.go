@@ -70,7 +70,7 @@ func TestRunOnNodesLeavesNothingAfterASignal(t *testing.T) {
 			writeFile(t, f.path("in.txt"), input)
 			cmd, stdout, stderr := f.start("--nodes", "2", "--data-dir", f.path("data"))
 			if n := f.processes(); n != 6 && n != 0 { // 0 where there is no /proc
-				t.Errorf("%d processes, want the command, its warden, two nodes and two workers", n)
+				t.Errorf("%d processes, want the command, its reaper, two nodes and two workers", n)
 			}
 			check(t, cmd.Process.Signal(signal))
 			first, err := io.ReadAll(stdout)

@@ -34,7 +34,7 @@ var kinds = map[string]reflect.Type{
 	"set-active":     reflect.TypeFor[SetActive](),
 	"set-knob":       reflect.TypeFor[SetKnob](),
 	"swap":           reflect.TypeFor[Swap](),
-	"setback":        reflect.TypeFor[Setback](),
+	"setback":        reflect.TypeFor[FailRenewal](),
 	"abandon":        reflect.TypeFor[Abandon](),
 	"kill":           reflect.TypeFor[Kill](),
 	"stop":           reflect.TypeFor[Stop](),

@@ -266,7 +266,7 @@ func (c End) apply(s *State) error {
 		s.Kept = without(s.Kept, run.Topology.Name)
 	}
 	if run.Automatic {
-		s.setBack(run.Replaces, run.Failure)
+		s.setRenewalFailure(run.Replaces, run.Failure)
 	}
 	if next, _ := s.Successor(run.ID); next.Phase == Standby {
 		s.takeOver(run, next)

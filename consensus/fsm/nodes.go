@@ -56,7 +56,7 @@ func (c Drain) apply(s *State) error {
 	}
 	node.Drained, node.Switched = !c.Undo, s.Index
 	s.Nodes = with(s.Nodes, node.ID, node)
-	s.forgetSetbacks()
+	s.clearRenewalFailures()
 	return nil
 }
 
@@ -98,6 +98,6 @@ func (c Remove) apply(s *State) error {
 		return refuse("node %s is the cluster's last", c.Node)
 	}
 	s.advanceRotation()
-	s.forgetSetbacks()
+	s.clearRenewalFailures()
 	return nil
 }

@@ -74,9 +74,9 @@ type Run struct {
 	Replaces string `json:"replaces,omitempty"`
 	// DropsPositions lets it take over without a spout whose positions are kept.
 	DropsPositions bool `json:"drops_positions,omitempty"`
-	// Automatic means that Nimbus began its swap, to follow the nodes. Setback is why the last such successor did not start.
-	Automatic bool   `json:"automatic,omitempty"`
-	Setback   string `json:"setback,omitempty"`
+	// Automatic means that Nimbus began its swap, to follow the nodes. RenewalFailure is why the last such successor did not start.
+	Automatic      bool   `json:"automatic,omitempty"`
+	RenewalFailure string `json:"setback,omitempty"`
 	// DropsState lets it start or take over with a bolt that cannot read the state which is kept.
 	DropsState bool `json:"drops_state,omitempty"`
 	// ChecksOwed has its swap called off if the run that it replaces would stop with output that this one cannot write.

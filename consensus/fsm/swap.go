@@ -69,13 +69,13 @@ func (r Run) CheckOwed(old Run, owing []string) error {
 		return nil
 	}
 	for _, id := range owing {
-		was, heir := old.Topology.Component(id), r.Topology.Component(id)
-		switch dropped := heir == nil || !r.Topology.Transactional(); {
+		was, successor := old.Topology.Component(id), r.Topology.Component(id)
+		switch dropped := successor == nil || !r.Topology.Transactional(); {
 		case was == nil: // an earlier swap has dropped it
 		case dropped && !r.DropsState:
 			return refuse("%q has committed output that is not written yet, and the new version would never write it, so the old one runs on; "+
 				"let it finish, or pass --drop-state to drop that output", id)
-		case !dropped && was.Commits && !heir.Commits:
+		case !dropped && was.Commits && !successor.Commits:
 			return refuse("%q has committed output that is not written yet, and is no committer in the new version, so the old one runs on; "+
 				"let it finish, or give the new bolt another id and pass --drop-state to drop that output", id)
 		}
@@ -86,8 +86,8 @@ func (r Run) CheckOwed(old Run, owing []string) error {
 // droppedSpouts lists the spouts of old that have positions, and that next lacks.
 func (s *State) droppedSpouts(old, next Run) (ids []string) {
 	for _, c := range old.Topology.Components {
-		heir := next.Topology.Component(c.ID)
-		if len(s.Kept[old.Topology.Name].Positions[c.ID]) > 0 && (heir == nil || heir.Kind != conf.Spout) {
+		successor := next.Topology.Component(c.ID)
+		if len(s.Kept[old.Topology.Name].Positions[c.ID]) > 0 && (successor == nil || successor.Kind != conf.Spout) {
 			ids = append(ids, c.ID)
 		}
 	}
@@ -126,29 +126,29 @@ func (s *State) takeOver(old, next Run) {
 	s.enter(next, Active)
 }
 
-// Setback records why Nimbus cannot make a successor for a run.
-type Setback struct {
+// FailRenewal records why Nimbus cannot make a successor for a run.
+type FailRenewal struct {
 	Run     string `json:"run"`
 	Failure string `json:"failure"`
 }
 
-func (c Setback) apply(s *State) error {
-	s.setBack(c.Run, c.Failure)
+func (c FailRenewal) apply(s *State) error {
+	s.setRenewalFailure(c.Run, c.Failure)
 	return nil
 }
 
-func (s *State) setBack(id, failure string) {
+func (s *State) setRenewalFailure(id, failure string) {
 	if run, ok := s.Runs[id]; ok {
-		run.Setback = failure
+		run.RenewalFailure = failure
 		s.Runs = with(s.Runs, id, run)
 	}
 }
 
-// forgetSetbacks is for when an operator changes the nodes: the command then waits for the next try, and tells of that one.
-func (s *State) forgetSetbacks() {
+// clearRenewalFailures is for when an operator changes the nodes: the command then waits for the next try, and tells of that one.
+func (s *State) clearRenewalFailures() {
 	for id, run := range s.Runs {
-		if run.Setback != "" {
-			s.setBack(id, "")
+		if run.RenewalFailure != "" {
+			s.setRenewalFailure(id, "")
 		}
 	}
 }

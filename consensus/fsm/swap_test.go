@@ -113,10 +113,10 @@ func TestDeactivationOutlastsASwapAndLateRepeats(t *testing.T) {
 }
 
 // withSink returns a topology in service with the committer "sink", and a swap to one in which a bolt that is no committer has an id.
-func withSink(t *testing.T, heir string) (*history, Swap) {
+func withSink(t *testing.T, successor string) (*history, Swap) {
 	h, old, next := &history{t, new(State)}, submit("old"), swap("new", "old")
 	old.Run.Topology.Components = append(old.Run.Topology.Components, conf.Component{ID: "sink", Kind: conf.Bolt, Commits: true, Finishes: true})
-	next.Run.Topology.Components = append(next.Run.Topology.Components, conf.Component{ID: heir, Kind: conf.Bolt, Finishes: true})
+	next.Run.Topology.Components = append(next.Run.Topology.Components, conf.Component{ID: successor, Kind: conf.Bolt, Finishes: true})
 	next.Run.ChecksOwed = true
 	h.do(old, assign("old", 0, 1), Activate{"old"})
 	return h, next
@@ -128,14 +128,14 @@ func (h *history) owing(number uint64, ids ...string) Commit {
 
 func TestASwapIsCalledOffWhileOutputIsOwedThatItWouldDrop(t *testing.T) {
 	for _, c := range []struct {
-		heir           string
+		successor      string
 		may, pays      bool
 		emits, failure string
 	}{
 		{"other", false, false, "old", "--drop-state"}, {"other", true, false, "new", ""}, {"other", false, true, "new", ""},
 		{"sink", true, false, "old", "another id"}, {"sink", false, true, "new", ""},
 	} {
-		h, next := withSink(t, c.heir)
+		h, next := withSink(t, c.successor)
 		next.Run.DropsState = c.may
 		h.do(next, assign("new", 0, 2), Activate{"new"}, h.owing(1, "sink"))
 		if c.pays {

@@ -51,9 +51,9 @@ type Launch struct {
 	Network *Network `json:"network,omitempty"`
 }
 
-// BoxFolder lies beside the socket. It is where each worker keeps a file named RUN.WORKER for its next start.
+// CrashFolder lies beside the socket. It is where each worker keeps a file named RUN.WORKER for its next start.
 // The node removes those of workers that it will not start again.
-const BoxFolder = "crashes"
+const CrashFolder = "crashes"
 
 // LocalNode is the id of local mode's only node.
 const LocalNode = "local"

@@ -35,7 +35,7 @@ func restore(c *cli.Context, client *api.Client) error {
 	fmt.Fprintf(c.App.Writer, "Restored the positions, state and rejected tuples of %s.\n", counted(len(restored.Names), "name"))
 	for _, s := range restored.Started {
 		fmt.Fprintf(c.App.Writer, "%s is %s on %s.\n", s.Name, s.Status, counted(len(s.Workers), "worker"))
-		printWhereabouts(c.App.Writer, s)
+		printLocations(c.App.Writer, s)
 	}
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(restored.Failed)) {

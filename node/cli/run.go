@@ -62,7 +62,7 @@ func runLocally(c *cli.Context) error {
 	if isTerminal(c.App.ErrWriter) {
 		options.Progress, options.Stdout, options.Stderr = line.show, line.above(options.Stdout), line.above(options.Stderr)
 	}
-	if err := setFront(c, &p.Topology, &options); err != nil {
+	if err := setGateway(c, &p.Topology, &options); err != nil {
 		return err
 	}
 	summary, err := local.Run(p, options)

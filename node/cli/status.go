@@ -67,7 +67,7 @@ func printStatus(w io.Writer, s api.Status) {
 	t.Flush()
 
 	var notes strings.Builder
-	printWhereabouts(&notes, s)
+	printLocations(&notes, s)
 	printTroubles(&notes, s)
 	if s.Advice != "" {
 		fmt.Fprintln(&notes, conf.Printable(s.Advice))

@@ -143,11 +143,11 @@ func printSubmitted(w io.Writer, s api.Status) {
 	if s.Resumed {
 		fmt.Fprintln(w, "It resumes from the positions and any state kept under its name; --fresh would discard them.")
 	}
-	printWhereabouts(w, s)
+	printLocations(w, s)
 	fmt.Fprintf(w, "Watch it with `gale status %s`, and end it with `gale kill %[1]s`.\n", s.Name)
 }
 
-func printWhereabouts(w io.Writer, s api.Status) {
+func printLocations(w io.Writer, s api.Status) {
 	for _, c := range s.Components {
 		if len(c.PinnedTo) > 0 {
 			fmt.Fprintf(w, "%q is pinned to node %s.\n", c.ID, strings.Join(c.PinnedTo, ", "))

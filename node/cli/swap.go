@@ -53,5 +53,5 @@ func printSwapped(w io.Writer, swapped api.Swapped) {
 	if len(swapped.LostMemory) > 0 {
 		fmt.Fprintf(w, "These start without what they held in memory: %s.\n", listed(swapped.LostMemory))
 	}
-	printWhereabouts(w, s)
+	printLocations(w, s)
 }

@@ -121,7 +121,7 @@ func runAll(ctx context.Context, launch control.Launch, program task.Program) er
 
 // openBox gives a cluster's worker its black box, and returns how to close it. A worker can do without one.
 func openBox(config *Config, launch control.Launch) (closeBox func()) {
-	path := filepath.Join(filepath.Dir(launch.Socket), control.BoxFolder, fmt.Sprint(launch.Run, ".", config.Worker))
+	path := filepath.Join(filepath.Dir(launch.Socket), control.CrashFolder, fmt.Sprint(launch.Run, ".", config.Worker))
 	executors := config.Topology.Executors()
 	box, err := blackbox.Open(path, executors[len(executors)-1].First+1)
 	if err != nil {

@@ -51,7 +51,7 @@ func Run(ctx context.Context, config Config, logger *slog.Logger, ready func(Rea
 	greeter := members.NewGreeter(d.endpoint, d.folder.Cluster)
 	d.opened = append(d.opened, greeter)
 	if d.folder.Cluster == "" {
-		if err := d.enrol(ctx, greeter); ctx.Err() != nil {
+		if err := d.joinOrFound(ctx, greeter); ctx.Err() != nil {
 			return nil
 		} else if err != nil {
 			return err
@@ -101,8 +101,8 @@ func (d *daemon) open() (err error) {
 	return d.folder.save()
 }
 
-// enrol founds or joins a cluster. Storing its id comes last, so a crash before then starts afresh.
-func (d *daemon) enrol(ctx context.Context, greeter *members.Greeter) error {
+// joinOrFound founds or joins a cluster. Storing its id comes last, so a crash before then starts afresh.
+func (d *daemon) joinOrFound(ctx context.Context, greeter *members.Greeter) error {
 	cluster, err := greeter.FindCluster(ctx, d.config.Join, d.logger)
 	if err != nil {
 		return err

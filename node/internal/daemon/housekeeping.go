@@ -10,10 +10,10 @@ import (
 	"github.com/cenkalti/backoff/v5"
 )
 
-const housekeepingInterval, mendInterval = 10 * time.Second, time.Second
+const housekeepingInterval, repairInterval = 10 * time.Second, time.Second
 
-// keepHouse makes this node's disk follow the state, until ctx ends.
-func (p *parts) keepHouse(ctx context.Context, logger *slog.Logger) {
+// collectGarbage makes this node's disk follow the state, until ctx ends.
+func (p *parts) collectGarbage(ctx context.Context, logger *slog.Logger) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -33,16 +33,16 @@ func (p *parts) keepHouse(ctx context.Context, logger *slog.Logger) {
 	}
 }
 
-// mendRejected has a short interval, since a second loss before it has run would be final.
-func (p *parts) mendRejected(ctx context.Context, logger *slog.Logger) {
-	pauses := backoff.ExponentialBackOff{InitialInterval: mendInterval, Multiplier: 2, MaxInterval: housekeepingInterval}
+// repairRejected has a short interval, since a second loss before it has run would be final.
+func (p *parts) repairRejected(ctx context.Context, logger *slog.Logger) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: repairInterval, Multiplier: 2, MaxInterval: housekeepingInterval}
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(pauses.NextBackOff()):
 		}
-		if err := p.rejected.Mend(ctx); err == nil {
+		if err := p.rejected.Repair(ctx); err == nil {
 			pauses.Reset()
 		} else if ctx.Err() == nil {
 			logger.Warn("cannot copy rejected tuples for now", "error", err)
@@ -79,7 +79,7 @@ func (p *parts) keepCode(ctx context.Context) error {
 }
 
 // discardRejected removes purged stores. A peer may have begun a store that this node's state does not name yet,
-// so only a state that is newer than the listing can condemn one.
+// so only a state that is newer than the listing can show that one is unused.
 func (p *parts) discardRejected(ctx context.Context) error {
 	stores, err := p.rejected.Stores()
 	dropNamed := func() {

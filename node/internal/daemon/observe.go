@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	bookFile = "figures.json"
-	// bookInterval is how much of a node's counts are lost with the node, or with its daemon and a worker together.
-	bookInterval = 20 * time.Second
+	metricsFile = "figures.json"
+	// metricsSaveInterval is how much of a node's counts are lost with the node, or with its daemon and a worker together.
+	metricsSaveInterval = 20 * time.Second
 )
 
 func (p *parts) observer(network *peer.Network) httpapi.Observer {
-	p.board = figures.NewBoard(figures.Options{Self: p.self, Book: p.book, StateBytes: p.shards.Sizes, Network: network, Peers: p.peers})
-	return httpapi.Observer{State: p.log.State, Board: p.board, Inspector: inspect.New(inspect.Options{
+	p.clusterMetrics = figures.NewCluster(figures.Options{Self: p.self, Store: p.metricsStore, StateBytes: p.shards.Sizes, Network: network, Peers: p.peers})
+	return httpapi.Observer{State: p.log.State, Metrics: p.clusterMetrics, Inspector: inspect.New(inspect.Options{
 		Self: p.self, Workers: control.NewWorkerClient(p.supervisor.SocketDir()), State: p.log.State, LogDir: p.supervisor.LogDir(),
 		Concealer: p.supervisor.Concealer, ConcealLog: p.supervisor.ConcealLog, Network: network, Peers: p.peers,
 	})}
@@ -31,12 +31,12 @@ func (p *parts) keepFigures(ctx context.Context, path string, logger *slog.Logge
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-		case <-time.After(bookInterval):
+		case <-time.After(metricsSaveInterval):
 			if p.log.Current() {
-				p.board.Keep(p.log.State())
+				p.clusterMetrics.Refresh(p.log.State())
 			}
 		}
-		if err := p.book.Save(path); err != nil {
+		if err := p.metricsStore.Save(path); err != nil {
 			logger.Warn("the figures are not saved", "error", err)
 		}
 	}

@@ -32,18 +32,18 @@ const drainLimit = 5 * time.Second
 
 // parts is a member of a cluster.
 type parts struct {
-	self       string
-	members    *members.List
-	log        *consensus.Log
-	blobs      *blobs.Exchange
-	rejected   *replicas.Rejected
-	shards     *shards.Keeper
-	supervisor *supervisor.Supervisor
-	figures    *figures.Gatherer
-	book       *figures.Book
-	board      *figures.Board
-	nimbus     nimbus.Nimbus
-	api        *httpapi.Cluster
+	self           string
+	members        *members.List
+	log            *consensus.Log
+	blobs          *blobs.Exchange
+	rejected       *replicas.Rejected
+	shards         *shards.Manager
+	supervisor     *supervisor.Supervisor
+	figures        *figures.Gatherer
+	metricsStore   *figures.Store
+	clusterMetrics *figures.Cluster
+	nimbus         nimbus.Nimbus
+	api            *httpapi.Cluster
 }
 
 // peers lists the other live nodes.
@@ -69,16 +69,16 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 	}
 	loops.Go(func() { p.members.Run(running) })
 	loops.Go(func() { p.supervisor.Run(running) })
-	loops.Go(func() { p.shards.Tend(running) })
-	loops.Go(func() { p.keepFigures(running, d.folder.path(bookFile), d.logger) })
+	loops.Go(func() { p.shards.Reconcile(running) })
+	loops.Go(func() { p.keepFigures(running, d.folder.path(metricsFile), d.logger) })
 	loops.Go(func() { p.log.WhileLeader(running, p.lead) })
 	loops.Go(func() {
 		if d.register(running, p.log) {
 			ready()
 			loops.Go(func() { d.watchDisk(running, p.log) })
 			loops.Go(func() { d.followRotations(running, p.log) })
-			loops.Go(func() { p.mendRejected(running, d.logger) })
-			p.keepHouse(running, d.logger)
+			loops.Go(func() { p.repairRejected(running, d.logger) })
+			p.collectGarbage(running, d.logger)
 		}
 	})
 	removed := make(chan struct{})
@@ -107,7 +107,7 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 }
 
 func (d *daemon) assemble(fatal func(error)) (*parts, error) {
-	p := &parts{self: d.folder.Node, book: figures.LoadBook(d.folder.path(bookFile))}
+	p := &parts{self: d.folder.Node, metricsStore: figures.LoadStore(d.folder.path(metricsFile))}
 	var err error
 	p.members, err = members.Start(members.Options{
 		Endpoint: d.endpoint, Advertise: d.advertise, File: d.folder.path("peers.json"), Logger: d.logger,
@@ -152,7 +152,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	p.supervisor, err = supervisor.Open(supervisor.Options{
 		Node: p.self, Cluster: d.folder.Cluster, Dir: d.folder.dir, Gale: gale, Network: network, Log: p.log, Logger: d.logger,
 		Secrets: d.secrets, Credentials: d.workerCredentials,
-		Fetch: p.blobs.Await, Unpack: program.Unpack, StoreRejected: p.rejected.Add, Shards: p.shards, Record: p.book.Record,
+		Fetch: p.blobs.Await, Unpack: program.Unpack, StoreRejected: p.rejected.Add, Shards: p.shards, Record: p.metricsStore.Record,
 	})
 	if err != nil {
 		return nil, err
@@ -161,7 +161,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	p.figures = figures.New(p.self, p.supervisor.Figures, calls, p.peers)
 	p.api = &httpapi.Cluster{Address: p.members.Address, Manager: lifecycle.Manager{
 		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs, Shards: p.shards,
-		Alive: p.members.Alive, Gather: p.figures.Gather, Rejected: p.rejected, Offer: p.serveOffers(bulk),
+		Alive: p.members.Alive, Gather: p.figures.Gather, Rejected: p.rejected, LeaseResend: p.serveResendLeases(bulk),
 	}}
 	p.api.Observer = p.observer(bulk)
 	p.api.Gateway = gateway.New(gateway.Options{
@@ -173,16 +173,16 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 		return err == nil && d.endpoint.WorkerAnswers(ctx, authority, run, address)
 	}
 	p.nimbus = nimbus.Nimbus{
-		Log: p.log, Silence: p.members.Silence, Gather: p.figures.Gather, WorkerAnswers: workerAnswers, Renew: p.api.Renew, Logger: d.logger,
+		Log: p.log, DeadFor: p.members.DeadFor, Gather: p.figures.Gather, WorkerAnswers: workerAnswers, Renew: p.api.Renew, Logger: d.logger,
 	}
 	p.api.Planner = p.nimbus
 	return p, nil
 }
 
 func (p *parts) lead(term context.Context) {
-	var duties sync.WaitGroup
-	duties.Go(func() { p.log.ManageVoters(term, p.members) })
-	duties.Go(func() { p.shards.Place(term) })
+	var loops sync.WaitGroup
+	loops.Go(func() { p.log.ManageVoters(term, p.members) })
+	loops.Go(func() { p.shards.Place(term) })
 	p.nimbus.Run(term)
-	duties.Wait()
+	loops.Wait()
 }

@@ -23,7 +23,7 @@ type load struct {
 	states         map[stats.TaskState]int
 }
 
-func loadOf(c placed, l *leaf) load {
+func loadOf(c placed, l *metrics) load {
 	rates, tasks := l.in(recently), 0
 	for _, x := range c.executors {
 		tasks += x.Count

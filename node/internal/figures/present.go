@@ -27,7 +27,7 @@ func latencyOf(h stats.Histogram) api.Latency {
 		P50: time.Duration(q[0]), P90: time.Duration(q[1]), P99: time.Duration(q[2]), Max: time.Duration(q[3])}
 }
 
-func (l *leaf) measured(window api.Window) api.Measured {
+func (l *metrics) measured(window api.Window) api.Measured {
 	t := l.in(window)
 	return api.Measured{
 		Emitted: count(t, stats.Emitted), Transferred: count(t, stats.Transferred), Executed: count(t, stats.Executed),
@@ -37,7 +37,7 @@ func (l *leaf) measured(window api.Window) api.Measured {
 	}
 }
 
-func (l *leaf) everyWindow() map[api.Window]api.Measured {
+func (l *metrics) everyWindow() map[api.Window]api.Measured {
 	all := map[api.Window]api.Measured{}
 	for _, window := range api.Windows() {
 		all[window] = l.measured(window)
@@ -62,11 +62,13 @@ func current(rates stats.Tally, levels map[stats.Figure]float64, capacity float6
 	return now
 }
 
-func (l *leaf) current() api.Current { return current(l.in(recently), l.Levels, l.Capacity[recently]) }
+func (l *metrics) current() api.Current {
+	return current(l.in(recently), l.Levels, l.Capacity[recently])
+}
 
-// as returns the leaf of a component's kind. A spout has no capacity, since Next may well spend its time waiting for the source.
-func (l *leaf) as(c *conf.Component) *leaf {
-	var shown leaf
+// as returns the figures that suit a component's kind. A spout has no capacity, since Next may well spend its time waiting for the source.
+func (l *metrics) as(c *conf.Component) *metrics {
+	var shown metrics
 	if l != nil {
 		shown = *l
 	}
@@ -76,7 +78,7 @@ func (l *leaf) as(c *conf.Component) *leaf {
 	return &shown
 }
 
-func (l *leaf) part(topology *conf.Topology, c *conf.Component, view api.View) api.Part {
+func (l *metrics) part(topology *conf.Topology, c *conf.Component, view api.View) api.Part {
 	t, rates := l.in(view.Window), l.in(recently)
 	p := api.Part{Measured: l.measured(view.Window), Now: l.current(), Outputs: []api.OutputFigures{}, Inputs: []api.InputFigures{}, Metrics: l.metrics(view.Window)}
 	for _, s := range c.Streams {
@@ -102,7 +104,7 @@ func subscribed(t *conf.Topology, component, stream string) bool {
 	})
 }
 
-func (l *leaf) metrics(window api.Window) (all []api.Metric) {
+func (l *metrics) metrics(window api.Window) (all []api.Metric) {
 	t := l.in(window)
 	figures := slices.Concat(slices.Collect(maps.Keys(l.Levels)), slices.Collect(maps.Keys(t.Sums)), slices.Collect(maps.Keys(t.Samples)))
 	slices.Sort(figures)

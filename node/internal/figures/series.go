@@ -127,7 +127,7 @@ func (s *series) in(window api.Window, now time.Time) stats.Tally {
 	return sum.Tally
 }
 
-// capacity is that of a task. It reads two sums, so that a page can ask it of every task.
+// capacity is that of a task. It reads two sums, so that a snapshot can ask it of every task.
 func (s *series) capacity(window api.Window, now time.Time) float64 {
 	if window == api.AllTime {
 		return share(s.Total, stats.Busy)

@@ -12,22 +12,22 @@ import (
 )
 
 // Topology returns a run's figures. The view must name a window.
-func (b *Board) Topology(state *fsm.State, run fsm.Run, view api.View) api.Figures {
-	p, silent := b.askForTopology(state, run)
+func (cl *Cluster) Topology(state *fsm.State, run fsm.Run, view api.View) api.Figures {
+	p, silent := cl.askForTopology(state, run)
 	f := p.topology(run, view)
 	f.Warnings = warningsOf(state, silent)
 	return f
 }
 
 // Component returns the figures of one of a run's components, and reports whether there is such a one.
-func (b *Board) Component(state *fsm.State, run fsm.Run, id string, view api.View) (api.ComponentDetail, bool) {
-	whole, _ := b.askForTopology(state, run)
+func (cl *Cluster) Component(state *fsm.State, run fsm.Run, id string, view api.View) (api.ComponentDetail, bool) {
+	whole, _ := cl.askForTopology(state, run)
 	all := partsOf(run, true)
 	i := slices.IndexFunc(all, func(c placed) bool { return c.ID == id })
 	if i < 0 {
 		return api.ComponentDetail{}, false
 	}
-	p, silent := b.ask(run, question{Component: id, Window: view.Window})
+	p, silent := cl.ask(run, query{Component: id, Window: view.Window})
 	c := all[i]
 	detail := api.ComponentDetail{Topology: run.Topology.Name, Window: view.Window, ComponentFigures: whole.component(run, c, view),
 		Errors: append([]api.Fault{}, p.Components[id].as(c.Component).Errors...), Rejections: p.Components[id].as(c.Component).Rejections, Warnings: warningsOf(state, silent)}
@@ -52,15 +52,15 @@ func (b *Board) Component(state *fsm.State, run fsm.Run, id string, view api.Vie
 }
 
 // History returns that of a component or, for "", of the run's topology.
-func (b *Board) History(run fsm.Run, id string, window api.Window) api.History {
+func (cl *Cluster) History(run fsm.Run, id string, window api.Window) api.History {
 	if window == api.AllTime {
 		window = api.OneDay
 	}
-	p, _ := b.ask(run, question{Component: id, Window: window, History: true})
+	p, _ := cl.ask(run, query{Component: id, Window: window, History: true})
 	return p.history(run, id, window, time.Now())
 }
 
-func (p page) history(run fsm.Run, id string, window api.Window, now time.Time) api.History {
+func (p snapshot) history(run fsm.Run, id string, window api.Window, now time.Time) api.History {
 	var steps map[int64]*stats.Tally
 	capacity := map[int64]float64{}
 	for _, c := range partsOf(run, id != "") {
@@ -116,7 +116,7 @@ func partsOf(run fsm.Run, system bool) (all []placed) {
 	return all
 }
 
-func (p page) component(run fsm.Run, c placed, view api.View) api.ComponentFigures {
+func (p snapshot) component(run fsm.Run, c placed, view api.View) api.ComponentFigures {
 	l := p.Components[c.ID].as(c.Component)
 	f := api.ComponentFigures{ID: c.ID, Kind: c.Kind, System: conf.IsSystem(c.ID), Executors: len(c.executors), FusedInto: c.fusedInto,
 		States: map[stats.TaskState]int{}, Part: l.part(&run.Topology, c.Component, view), Windows: l.everyWindow()}
@@ -133,11 +133,11 @@ func (p page) component(run fsm.Run, c placed, view api.View) api.ComponentFigur
 	return f
 }
 
-func (p page) topology(run fsm.Run, view api.View) api.Figures {
+func (p snapshot) topology(run fsm.Run, view api.View) api.Figures {
 	f := api.Figures{Overview: api.Overview{Name: run.Topology.Name, ID: run.Origin, Status: run.Status(), Submitted: run.Submitted,
 		Window: view.Window, Workers: []api.WorkerFigures{}}}
 	f.Guarantee, _ = run.Topology.Guarantee()
-	var total leaf
+	var total metrics
 	var loads []load
 	for _, c := range partsOf(run, view.System) {
 		figures, l := p.component(run, c, view), p.Components[c.ID].as(c.Component)
@@ -167,7 +167,7 @@ func (p page) topology(run fsm.Run, view api.View) api.Figures {
 	return f
 }
 
-func (p page) worker(run fsm.Run, w conf.Worker) api.WorkerFigures {
+func (p snapshot) worker(run fsm.Run, w conf.Worker) api.WorkerFigures {
 	f := api.WorkerFigures{ID: w.ID, Node: w.Node, Address: run.Endpoints[w.ID].Address, Tasks: map[string]int{}, Executors: len(w.Executors)}
 	for _, x := range w.Executors {
 		f.Tasks[x.Component] += x.Count

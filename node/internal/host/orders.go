@@ -14,10 +14,10 @@ import (
 // currentPoll is how often a worker's wait for orders looks whether the log has become current.
 const currentPoll = 100 * time.Millisecond
 
-// rollCall is how often a draining worker gets its orders again. It reports whenever it gets them,
+// drainPoll is how often a draining worker gets its orders again. It reports whenever it gets them,
 // and an idle one otherwise reports too seldom for Nimbus to see at once that nothing is in flight.
 // Nimbus hears a large run's workers less often, so they are asked less often.
-func rollCall(run fsm.Run) time.Duration {
+func drainPoll(run fsm.Run) time.Duration {
 	return time.Duration(min(max(len(run.Assignment.Workers), 3), 50)) * 8 * time.Millisecond
 }
 
@@ -34,7 +34,7 @@ func (h host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 		} else if orders, err := h.orders(state, directions); err != nil || orders.Version != seen {
 			return orders, err
 		} else if awaitsQuiet(state.Runs[h.run]) {
-			recheck = time.After(rollCall(state.Runs[h.run]))
+			recheck = time.After(drainPoll(state.Runs[h.run]))
 		}
 		select {
 		case <-changed:
@@ -56,7 +56,7 @@ func (h host) orders(state *fsm.State, d Directions) (control.Orders, error) {
 	hash := fnv.New64a()
 	err := json.NewEncoder(hash).Encode(orders)
 	if awaitsQuiet(run) {
-		fmt.Fprint(hash, time.Now().Truncate(rollCall(run)))
+		fmt.Fprint(hash, time.Now().Truncate(drainPoll(run)))
 	}
 	orders.Version = hash.Sum64() | 1
 	return orders, err

@@ -72,9 +72,9 @@ func (c *Cluster) rejected(r *http.Request) (out api.RejectedTuples, err error) 
 	return out, err
 }
 
-func (c *Cluster) backup(r *http.Request) (doubted, error) {
+func (c *Cluster) backup(r *http.Request) (warnedDownload, error) {
 	write, warnings, err := c.Backup(r.Context())
-	return doubted{write, warnings}, err
+	return warnedDownload{write, warnings}, err
 }
 
 func (c *Cluster) restore(r *http.Request) (api.Restored, error) {

@@ -15,8 +15,8 @@ import (
 	"github.com/gale/gale/transport"
 )
 
-// Board has the figures of the whole cluster.
-type Board interface {
+// Metrics has the figures of the whole cluster.
+type Metrics interface {
 	Topology(*fsm.State, fsm.Run, api.View) api.Figures
 	Component(state *fsm.State, run fsm.Run, id string, view api.View) (api.ComponentDetail, bool)
 	History(run fsm.Run, component string, window api.Window) api.History
@@ -25,7 +25,7 @@ type Board interface {
 // Observer is what looks into topologies. It needs no leader, since an operator needs it most when there is none.
 type Observer struct {
 	State     func() *fsm.State
-	Board     Board
+	Metrics   Metrics
 	Inspector Inspector
 }
 
@@ -99,7 +99,7 @@ func seesData(r *http.Request) bool {
 }
 
 func (c *Cluster) figuresOf(r *http.Request, state *fsm.State, run fsm.Run, view api.View) api.Figures {
-	figures := c.Board.Topology(state, run, view)
+	figures := c.Metrics.Topology(state, run, view)
 	if !seesData(r) {
 		for i := range figures.Components {
 			figures.Components[i].LastError, figures.Components[i].LastRejection = nil, nil
@@ -162,7 +162,7 @@ func (c *Cluster) component(r *http.Request) (api.ComponentDetail, error) {
 }
 
 func (c *Cluster) componentOf(r *http.Request, state *fsm.State, run fsm.Run, view api.View) (api.ComponentDetail, error) {
-	detail, found := c.Board.Component(state, run, r.PathValue("component"), view)
+	detail, found := c.Metrics.Component(state, run, r.PathValue("component"), view)
 	if !found {
 		return detail, noComponent(run, r.PathValue("component"))
 	} else if !seesData(r) {
@@ -180,7 +180,7 @@ func (c *Cluster) history(r *http.Request) (api.History, error) {
 	if id != "" && id != conf.Acker && run.Topology.Component(id) == nil {
 		return api.History{}, noComponent(run, id)
 	}
-	return c.Board.History(run, id, view.Window), nil
+	return c.Metrics.History(run, id, view.Window), nil
 }
 
 func noComponent(run fsm.Run, id string) error {

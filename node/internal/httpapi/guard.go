@@ -15,7 +15,7 @@ import (
 
 // Guard lets through only the requests that their token or their session allows. It serves the UI, and signing in to it.
 func Guard(keys func() *transport.Keyring, next http.Handler) http.Handler {
-	door, origins := &doorman{keys: keys}, http.NewCrossOriginProtection()
+	auth, origins := &authenticator{keys: keys}, http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, presented, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		hasToken := strings.EqualFold(scheme, "Bearer")
@@ -23,7 +23,7 @@ func Guard(keys func() *transport.Keyring, next http.Handler) http.Handler {
 			if hasToken {
 				return keys().RoleOf(presented)
 			}
-			return door.roleOf(r)
+			return auth.roleOf(r)
 		}
 		role := current()
 		switch {
@@ -32,14 +32,14 @@ func Guard(keys func() *transport.Keyring, next http.Handler) http.Handler {
 		case !hasToken && origins.Check(r) != nil:
 			refuse(w, failure(http.StatusForbidden, "a page of another site may not act here"))
 		case ui.Public(r.URL.Path):
-			door.ServeHTTP(w, r)
+			auth.ServeHTTP(w, r)
 		case role == "" && strings.Contains(r.Header.Get("Accept"), "text/html"):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			ui.Refuse(w)
 		case role == "":
 			refuse(w, failure(http.StatusUnauthorized, "send the header `Authorization: Bearer TOKEN`; `gale token` on a node prints the token"))
 		case r.URL.Path == invitationsPath && r.Method == http.MethodPost && hasToken:
-			door.invite(w, r, role)
+			auth.invite(w, r, role)
 		case forPage(r) && role != transport.Call:
 			ui.Serve(w, r)
 		case !allows(role, r):

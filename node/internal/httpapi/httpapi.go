@@ -141,14 +141,14 @@ func refuse(w http.ResponseWriter, err error) {
 // download is an answer that is a file and not JSON.
 type download func(io.Writer) error
 
-// doubted is a download with warnings of what it may lack.
-type doubted struct {
+// warnedDownload is a download with warnings of what it may lack.
+type warnedDownload struct {
 	download
 	warnings []string
 }
 
 func reply(w http.ResponseWriter, status int, body any) {
-	if d, ok := body.(doubted); ok {
+	if d, ok := body.(warnedDownload); ok {
 		w.Header()[api.WarningHeader], body = d.warnings, d.download
 	}
 	if lines, ok := body.(jsonLines); ok {

@@ -25,7 +25,7 @@ const (
 	maxConditions     = 16
 )
 
-// Inspector reaches every node's logs, and every worker's door.
+// Inspector reaches every node's logs, and every worker's socket.
 type Inspector interface {
 	Logs(ctx context.Context, name string, options api.LogOptions, tell func(api.LogLine) error) error
 	Watch(ctx context.Context, origin string, watch tracing.Watch, tell func(api.Observation) error) error

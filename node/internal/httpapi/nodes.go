@@ -14,11 +14,11 @@ import (
 
 const nodesPattern = "GET /api/v1/nodes"
 
-// nodesPatience is how long the list of nodes waits for a leader. It is what an operator needs when there is none.
-const nodesPatience = 3 * time.Second
+// nodesTimeout is how long the list of nodes waits for a leader. It is what an operator needs when there is none.
+const nodesTimeout = 3 * time.Second
 
 func (c *Cluster) nodes(r *http.Request) ([]api.Node, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), nodesPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), nodesTimeout)
 	defer cancel()
 	// Without a leader, show what this node knows. A new cluster has its leader just before its first node.
 	if _, err := c.Log.Sync(ctx); err == nil {

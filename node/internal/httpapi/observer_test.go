@@ -20,7 +20,7 @@ import (
 
 // scene is a topology whose figures a test sets, and which has nothing to tap or to log.
 type scene struct {
-	Board
+	Metrics
 	Inspector
 	figures api.Figures
 }
@@ -40,7 +40,7 @@ func (s *scene) Logs(ctx context.Context, _ string, _ api.LogOptions, _ func(api
 func (s *scene) handler() http.Handler {
 	topology := conf.Topology{Name: "t", Components: []conf.Component{{ID: "in", Kind: conf.Spout, Streams: []conf.Stream{{Name: "default"}}}}}
 	state := &fsm.State{Runs: map[string]fsm.Run{"run": {ID: "run", Origin: "run", Topology: topology}}}
-	return Observing(Observer{State: func() *fsm.State { return state }, Board: s, Inspector: s}, http.NotFoundHandler())
+	return Observing(Observer{State: func() *fsm.State { return state }, Metrics: s, Inspector: s}, http.NotFoundHandler())
 }
 
 func TestAStreamEndsWithItsToken(t *testing.T) {

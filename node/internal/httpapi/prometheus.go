@@ -66,12 +66,12 @@ func (s scrape) Collect(to chan<- prometheus.Metric) {
 		statuses := map[string]int{api.Alive: 0, api.Dead: 0, api.Drained: 0}
 		for _, node := range s.knownNodes() {
 			statuses[node.Status]++
-			out.with("node", node.ID).gauge("node_troubled", "1 if the node can take no work, as with a full disk.", truth(node.Trouble != ""))
+			out.with("node", node.ID).gauge("node_troubled", "1 if the node can take no work, as with a full disk.", boolValue(node.Trouble != ""))
 		}
 		for status, count := range statuses {
 			out.with("status", status).gauge("nodes", "Nodes of the cluster.", float64(count))
 		}
-		out.gauge("has_leader", "1 if this node knows the cluster's leader.", truth(s.Log.Leader() != ""))
+		out.gauge("has_leader", "1 if this node knows the cluster's leader.", boolValue(s.Log.Leader() != ""))
 	}
 	recent := map[string]api.Figures{}
 	all := s.allFigures(s.request, api.View{Window: api.AllTime})
@@ -87,7 +87,7 @@ func (s scrape) Collect(to chan<- prometheus.Metric) {
 	}
 }
 
-func truth(is bool) float64 {
+func boolValue(is bool) float64 {
 	if is {
 		return 1
 	}
@@ -138,10 +138,10 @@ func (s series) latency(name, help string, all, recent api.Latency) {
 }
 
 func (s series) topology(all, recent api.Figures) {
-	s.gauge("topology_active", "1 if the topology's spouts may emit.", truth(all.Status == "active"))
+	s.gauge("topology_active", "1 if the topology's spouts may emit.", boolValue(all.Status == "active"))
 	for _, w := range all.Workers {
 		worker := s.with("worker", strconv.Itoa(w.ID)).with("node", w.Node)
-		if worker.gauge("worker_up", "1 if the worker is reporting.", truth(w.Reporting)); w.Reporting {
+		if worker.gauge("worker_up", "1 if the worker is reporting.", boolValue(w.Reporting)); w.Reporting {
 			worker.gauge("worker_uptime_seconds", "Time since the worker's process started.", w.Uptime.Seconds())
 			worker.gauge("worker_cpu_cores", "Cores that the worker has used over the last ten seconds.", w.CPU)
 			worker.gauge("worker_memory_bytes", "Memory that the worker's Go runtime holds.", float64(w.Memory))
@@ -162,7 +162,7 @@ func (s series) topology(all, recent api.Figures) {
 	for _, c := range all.Components {
 		component := s.with("component", c.ID)
 		if component.with("kind", string(c.Kind)).component(c); c.Kind == conf.Bolt {
-			component.gauge("bottleneck", "1 for the bolt that limits its topology.", truth(all.Bottleneck != nil && all.Bottleneck.Component == c.ID))
+			component.gauge("bottleneck", "1 for the bolt that limits its topology.", boolValue(all.Bottleneck != nil && all.Bottleneck.Component == c.ID))
 		}
 		for _, m := range c.Metrics {
 			component.with("name", m.Name).metric(m, recentMetrics[[3]string{c.ID, m.Kind, m.Name}])

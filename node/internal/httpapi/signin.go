@@ -20,8 +20,8 @@ const (
 	maxSignIn = 1 << 10
 )
 
-// doorman signs browsers in and out.
-type doorman struct {
+// authenticator signs browsers in and out.
+type authenticator struct {
 	keys  func() *transport.Keyring
 	codes codes
 }
@@ -33,12 +33,12 @@ func cookie(r *http.Request, value string, maxAge int) *http.Cookie {
 }
 
 // roleOf returns the role of a request's session, or "". The UI's own files hold no data, and need only the cookie.
-func (d *doorman) roleOf(r *http.Request) transport.Role {
+func (a *authenticator) roleOf(r *http.Request) transport.Role {
 	sent, err := r.Cookie(cookie(r, "", 0).Name)
 	if err != nil {
 		return ""
 	}
-	s, valid := unsealSession(d.keys(), r.Host, sent.Value, time.Now())
+	s, valid := unsealSession(a.keys(), r.Host, sent.Value, time.Now())
 	if !valid || !forPage(r) && !s.hasKey(r.Header.Get(keyHeader)) {
 		return ""
 	}
@@ -48,7 +48,7 @@ func (d *doorman) roleOf(r *http.Request) transport.Role {
 func forPage(r *http.Request) bool { return r.Method == http.MethodGet && ui.Has(r.URL.Path) }
 
 // invite needs a token, so that a session cannot prolong itself.
-func (d *doorman) invite(w http.ResponseWriter, r *http.Request, own transport.Role) {
+func (a *authenticator) invite(w http.ResponseWriter, r *http.Request, own transport.Role) {
 	invitation, err := decode[api.Invitation](r)
 	role := cmp.Or(invitation.Role, own)
 	rank := map[transport.Role]int{transport.Metrics: 1, transport.Read: 2, transport.Admin: 3}
@@ -60,7 +60,7 @@ func (d *doorman) invite(w http.ResponseWriter, r *http.Request, own transport.R
 	case rank[role] > rank[own]:
 		err = failure(http.StatusForbidden, "a %s token cannot sign anyone in as %s", own, role)
 	default:
-		code, err = d.codes.issue(role, d.keys().Issuer().Fingerprint(), time.Now())
+		code, err = a.codes.issue(role, a.keys().Issuer().Fingerprint(), time.Now())
 	}
 	if err != nil {
 		refuse(w, err)
@@ -70,10 +70,10 @@ func (d *doorman) invite(w http.ResponseWriter, r *http.Request, own transport.R
 }
 
 // ServeHTTP answers the requests that need no session.
-func (d *doorman) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (a *authenticator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch r.Method {
 	case http.MethodPost:
-		d.signIn(w, r)
+		a.signIn(w, r)
 	case http.MethodDelete:
 		http.SetCookie(w, cookie(r, "", -1))
 		reply(w, http.StatusOK, struct{}{})
@@ -82,15 +82,15 @@ func (d *doorman) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (d *doorman) signIn(w http.ResponseWriter, r *http.Request) {
+func (a *authenticator) signIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxSignIn)
 	given, err := decode[api.SignInCode](r)
-	role, valid := d.codes.redeem(given.Code, d.keys().Issuer().Fingerprint(), time.Now())
+	role, valid := a.codes.redeem(given.Code, a.keys().Issuer().Fingerprint(), time.Now())
 	if err != nil || !valid {
 		refuse(w, failure(http.StatusUnauthorized, "This link has been used, has lapsed, or is for another node."))
 		return
 	}
 	s := session{Role: role, Ends: time.Now().Add(sessionLife), Key: rand.Text()}
-	http.SetCookie(w, cookie(r, s.seal(d.keys(), r.Host), int(sessionLife.Seconds())))
+	http.SetCookie(w, cookie(r, s.seal(a.keys(), r.Host), int(sessionLife.Seconds())))
 	reply(w, http.StatusOK, map[string]string{"key": s.Key})
 }

@@ -1,4 +1,4 @@
-// Package inspect looks closely at a running topology from any node: its logs, its tuples, its trees and its workers' profiles.
+// Package inspect shows a running topology from any node: its logs, its tuples, its trees and its workers' profiles.
 package inspect
 
 import (
@@ -32,8 +32,8 @@ type Options struct {
 // Inspector is one node's.
 type Inspector struct{ Options }
 
-// knock is a request for the door of a worker: a watch, or else a profile.
-type knock struct {
+// workerRequest is a request for a worker: a watch, or else a profile.
+type workerRequest struct {
 	Run     string          `json:"run"`
 	Worker  int             `json:"worker"`
 	Watch   *tracing.Watch  `json:"watch,omitempty"`
@@ -41,35 +41,35 @@ type knock struct {
 }
 
 const (
-	knockCall = rpc.Stream[knock]("inspect/door")
-	logsCall  = rpc.Method[logRequest, logAnswer]("inspect/logs")
+	workerCall = rpc.Stream[workerRequest]("inspect/door")
+	logsCall   = rpc.Method[logRequest, logAnswer]("inspect/logs")
 )
 
 // New returns an inspector, which begins to answer its peers.
 func New(options Options) *Inspector {
 	in := &Inspector{options}
 	if in.Network != nil {
-		knockCall.Handle(in.Network, in.knockHere)
+		workerCall.Handle(in.Network, in.callLocalWorker)
 		logsCall.Handle(in.Network, func(_ context.Context, r logRequest) (logAnswer, error) { return in.readLogs(r) })
 	}
 	return in
 }
 
-func (in *Inspector) knockHere(ctx context.Context, k knock) (io.ReadCloser, error) {
-	if k.Watch != nil {
-		return in.Workers.Watch(ctx, k.Run, k.Worker, *k.Watch)
+func (in *Inspector) callLocalWorker(ctx context.Context, r workerRequest) (io.ReadCloser, error) {
+	if r.Watch != nil {
+		return in.Workers.Watch(ctx, r.Run, r.Worker, *r.Watch)
 	}
-	return in.Workers.Profile(ctx, k.Run, k.Worker, k.Profile)
+	return in.Workers.Profile(ctx, r.Run, r.Worker, r.Profile)
 }
 
-func (in *Inspector) knock(ctx context.Context, node string, k knock) (io.ReadCloser, error) {
+func (in *Inspector) callWorker(ctx context.Context, node string, r workerRequest) (io.ReadCloser, error) {
 	if node == in.Self {
-		return in.knockHere(ctx, k)
+		return in.callLocalWorker(ctx, r)
 	}
-	return knockCall.Open(ctx, in.Network, node, k)
+	return workerCall.Open(ctx, in.Network, node, r)
 }
 
 // Profile returns one of a worker's profiles, in pprof's format.
 func (in *Inspector) Profile(ctx context.Context, run string, worker conf.Worker, profile control.Profile) (io.ReadCloser, error) {
-	return in.knock(ctx, worker.Node, knock{Run: run, Worker: worker.ID, Profile: profile})
+	return in.callWorker(ctx, worker.Node, workerRequest{Run: run, Worker: worker.ID, Profile: profile})
 }

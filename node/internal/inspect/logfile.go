@@ -150,7 +150,7 @@ func (c *logCursor) parse(text string, of api.LogLine, r logRequest) (lines []ap
 	for whole := range strings.Lines(text) {
 		line := of
 		line.Text = strings.TrimRight(whole, "\r\n")
-		if at, level, rest, ok := cutHead(line.Text); ok {
+		if at, level, rest, ok := cutPrefix(line.Text); ok {
 			c.Time, c.Level, line.Text = at.UTC(), level, rest
 		} else if c.Time.IsZero() {
 			c.Time = firstTime(text, of.Time)
@@ -168,15 +168,15 @@ func (c *logCursor) parse(text string, of api.LogLine, r logRequest) (lines []ap
 
 func firstTime(text string, otherwise time.Time) time.Time {
 	for line := range strings.Lines(text) {
-		if at, _, _, ok := cutHead(line); ok {
+		if at, _, _, ok := cutPrefix(line); ok {
 			return at.UTC()
 		}
 	}
 	return otherwise
 }
 
-// cutHead takes the time and the level off a line that a worker's logger wrote.
-func cutHead(line string) (at time.Time, level, rest string, ok bool) {
+// cutPrefix takes the time and the level off a line that a worker's logger wrote.
+func cutPrefix(line string) (at time.Time, level, rest string, ok bool) {
 	if rest, ok = strings.CutPrefix(line, "time="); !ok {
 		return at, "", "", false
 	}

@@ -43,7 +43,7 @@ type watching struct {
 	warned map[int]bool
 	// wanted is how many workers there are to watch, and told how many were last said to be.
 	wanted, told int
-	forest       forest
+	assembler    assembler
 }
 
 // Watch tells what a tap or a trace sees, until that fails, ctx ends or the topology does. It follows tasks that move, and swaps.
@@ -78,11 +78,11 @@ func (w *watching) follow(ctx context.Context) (err error) {
 		case now := <-ticker.C:
 			run, _ := w.State().Incumbent(w.run.Origin)
 			if run.ID != w.run.ID {
-				return w.tellTrees(w.forest.abandon(now)...)
+				return w.tellTrees(w.assembler.abandon(now)...)
 			}
 			w.run = run
 			w.dial(ctx)
-			err = w.tellTrees(w.forest.age(now, 2*run.Topology.Settings().Timeout)...)
+			err = w.tellTrees(w.assembler.age(now, 2*run.Topology.Settings().Timeout)...)
 		}
 	}
 	return err
@@ -98,7 +98,7 @@ func (w *watching) dial(ctx context.Context) {
 		if wanted[worker.ID] = true; w.lines[worker.ID] == nil {
 			ctx, cancel := context.WithCancel(ctx)
 			w.lines[worker.ID] = &line{worker: worker.ID, hangUp: cancel}
-			go w.listen(ctx, w.lines[worker.ID], worker.Node, knock{Run: w.run.ID, Worker: worker.ID, Watch: &w.watch})
+			go w.listen(ctx, w.lines[worker.ID], worker.Node, workerRequest{Run: w.run.ID, Worker: worker.ID, Watch: &w.watch})
 		}
 	}
 	for id, l := range w.lines {
@@ -110,14 +110,14 @@ func (w *watching) dial(ctx context.Context) {
 	w.wanted = len(wanted)
 }
 
-func (w *watching) listen(ctx context.Context, l *line, node string, k knock) {
+func (w *watching) listen(ctx context.Context, l *line, node string, k workerRequest) {
 	pass := func(h heard) {
 		select {
 		case w.heard <- h:
 		case <-ctx.Done():
 		}
 	}
-	events, err := w.knock(ctx, node, k)
+	events, err := w.callWorker(ctx, node, k)
 	if err != nil {
 		pass(heard{line: l, err: err})
 		return
@@ -150,9 +150,9 @@ func (w *watching) take(h heard) error {
 	case event.Tapped != nil, event.Stuck != nil, event.Skipped > 0 && !w.watch.Trace:
 		return w.tell(api.Observation{Tapped: event.Tapped, Stuck: event.Stuck, Skipped: event.Skipped})
 	case event.Skipped > 0:
-		return w.tellTrees(w.forest.abandon(now)...)
+		return w.tellTrees(w.assembler.abandon(now)...)
 	}
-	return w.tellTrees(w.forest.take(event, now)...)
+	return w.tellTrees(w.assembler.take(event, now)...)
 }
 
 func (w *watching) lose(l *line, cause error, now time.Time) error {
@@ -162,7 +162,7 @@ func (w *watching) lose(l *line, cause error, now time.Time) error {
 	}
 	w.warned[l.worker] = true
 	return errors.Join(w.tell(api.Observation{Warning: fmt.Sprintf("worker %d is not being watched: %v", l.worker, cause)}),
-		w.tellTrees(w.forest.abandon(now)...), w.tellCount())
+		w.tellTrees(w.assembler.abandon(now)...), w.tellCount())
 }
 
 // tellCount waits until every worker has answered or failed to.

@@ -74,7 +74,7 @@ func describeRun(run fsm.Run, nodes map[string]fsm.Node, figures stats.Figures) 
 	for i := range run.Topology.Components {
 		c := &run.Topology.Components[i]
 		component := api.Component{ID: c.ID, Kind: c.Kind, Tasks: run.Topology.TaskCount(c)}
-		component.PinnedTo, component.DataDirs = whereabouts(run, c, nodes)
+		component.PinnedTo, component.DataDirs = locations(run, c, nodes)
 		status.Components = append(status.Components, withReports(component, reports[c.ID]))
 	}
 	if ackers > 0 {
@@ -114,7 +114,7 @@ func withReports(c api.Component, reports []stats.TaskReport) api.Component {
 	return c
 }
 
-func whereabouts(run fsm.Run, c *conf.Component, nodes map[string]fsm.Node) (pins []string, dataDirs map[string]string) {
+func locations(run fsm.Run, c *conf.Component, nodes map[string]fsm.Node) (pins []string, dataDirs map[string]string) {
 	relative := slices.ContainsFunc(c.LocalPaths, func(p conf.LocalPath) bool { return !filepath.IsAbs(p.Path) })
 	dataDirs = map[string]string{}
 	for _, worker := range run.Assignment.Workers {

@@ -29,7 +29,7 @@ type Rejected interface {
 	All(ctx context.Context, store string) (tuples []rejects.Record, warnings []string)
 	Restore(ctx context.Context, store string, tuples []rejects.Record) error
 	Remove(ctx context.Context, store string, ids []string) error
-	HandOver(ctx context.Context, node string, heirs []string) error
+	HandOver(ctx context.Context, node string, targets []string) error
 	RaiseLimit(ctx context.Context, store string) error
 	Compact(ctx context.Context, store string, nodes []string) error
 }
@@ -63,8 +63,8 @@ type Manager struct {
 	Rejected Rejected
 	Shards   Shards
 	Planner  Planner
-	// Offer gives a run's workers on a node tuples to resend, until ctx ends or the node is lost.
-	Offer func(ctx context.Context, node, run string, tuples []rejects.Record)
+	// LeaseResend gives a run's workers on a node tuples to resend, until ctx ends or the node is lost.
+	LeaseResend func(ctx context.Context, node, run string, tuples []rejects.Record)
 }
 
 // Running returns the current state, and the run that has a name.

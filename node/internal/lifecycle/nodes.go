@@ -115,11 +115,11 @@ func (m *Manager) handOver(ctx context.Context, node string) error {
 			}
 		}
 	}
-	heirs := slices.DeleteFunc(m.Alive(), func(id string) bool { return id == node || state.Retired(id) })
-	if len(heirs) == 0 {
-		heirs = []string{m.Node}
+	targets := slices.DeleteFunc(m.Alive(), func(id string) bool { return id == node || state.Retired(id) })
+	if len(targets) == 0 {
+		targets = []string{m.Node}
 	}
-	return m.Rejected.HandOver(ctx, node, heirs)
+	return m.Rejected.HandOver(ctx, node, targets)
 }
 
 // vacate waits until a retired node holds nothing that the cluster needs. Before is the state when it was in service.
@@ -133,7 +133,7 @@ func (m *Manager) vacate(ctx context.Context, before *fsm.State, node string) (a
 		switch {
 		case !state.Retired(node):
 			return api.Vacated{}, failure(Conflict, "node %s has been put back into service", node)
-		case m.yetToLeave(state, node) || !obeyed(state, m.Gather(ctx)[node]):
+		case m.yetToLeave(state, node) || !converged(state, m.Gather(ctx)[node]):
 			holds = "workers"
 		case state.Removed[node] && slices.Contains(m.Log.Voters(), node):
 			holds = "its vote"
@@ -159,8 +159,8 @@ func (m *Manager) yetToLeave(state *fsm.State, node string) bool {
 	return false
 }
 
-// obeyed reports whether a node runs only workers that are placed, each as it is placed now.
-func obeyed(state *fsm.State, node stats.NodeFigures) bool {
+// converged reports whether a node runs only workers that are placed, each as it is placed now.
+func converged(state *fsm.State, node stats.NodeFigures) bool {
 	return !slices.ContainsFunc(node.Workers, func(w stats.WorkerFigures) bool {
 		placed := state.Runs[w.Run].Assignment
 		return placed.Worker(w.Worker) == nil || w.Report != nil && w.Report.Generation < placed.Generation

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// resendPatience is how long a resend goes on while no tuple finishes, unless the request says otherwise.
-	resendPatience = time.Minute
-	resendPoll     = 50 * time.Millisecond
+	// resendTimeout is how long a resend goes on while no tuple finishes, unless the request says otherwise.
+	resendTimeout = time.Minute
+	resendPoll    = 50 * time.Millisecond
 	// applyLag is a number of transactions, well above how many can be open while a bolt has yet to apply an earlier one.
 	applyLag = 8
 )
@@ -29,7 +29,7 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 	if err != nil {
 		return out, err
 	}
-	patience, err := waitOf(options.WaitSecs, resendPatience)
+	timeout, err := waitOf(options.WaitSecs, resendTimeout)
 	if err != nil {
 		return out, err
 	}
@@ -52,7 +52,7 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 	}
 	defer m.announceResend(ctx, run)()
 	// What was rejected earlier, and is stored only now, must not be taken for a tuple that was rejected again.
-	if waited, err := m.awaitStored(ctx, name, selected, patience); err != nil {
+	if waited, err := m.awaitStored(ctx, name, selected, timeout); err != nil {
 		out.Unfinished = err.Error()
 		return out, nil
 	} else if waited {
@@ -62,14 +62,14 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 		}
 		out.Total = len(selected)
 	}
-	finished, err := m.resendAll(ctx, run.ID, store, selected, patience, &out.Resent)
+	finished, err := m.resendAll(ctx, run.ID, store, selected, timeout, &out.Resent)
 	if err != nil {
 		out.Unfinished = err.Error()
 	}
 	if len(finished) == 0 {
 		return out, nil
 	}
-	if _, err := m.awaitStored(ctx, name, finished, patience); err != nil {
+	if _, err := m.awaitStored(ctx, name, finished, timeout); err != nil {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("some that are counted as through may yet be rejected again: %v", err))
 	}
 	known := rejects.IDsOf(before.Tuples)
@@ -79,12 +79,12 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 }
 
 // resendAll sends tuples a chunk at a time, notes their outcomes, and returns those that it has removed from the store.
-func (m *Manager) resendAll(ctx context.Context, run, store string, tuples []rejects.Record, patience time.Duration, counts *rejects.Resent) (finished []rejects.Record, _ error) {
+func (m *Manager) resendAll(ctx context.Context, run, store string, tuples []rejects.Record, timeout time.Duration, counts *rejects.Resent) (finished []rejects.Record, _ error) {
 	for i := range tuples {
 		tuples[i].Tuple = nil // workers need only Encoded
 	}
 	for chunk, rest := rejects.NextChunk(tuples); len(chunk) > 0; chunk, rest = rejects.NextChunk(rest) {
-		outcomes, err := m.resendChunk(ctx, run, chunk, patience)
+		outcomes, err := m.resendChunk(ctx, run, chunk, timeout)
 		var ids []string
 		for _, t := range chunk {
 			outcome, ended := outcomes[t.ID]
@@ -104,7 +104,7 @@ func (m *Manager) resendAll(ctx context.Context, run, store string, tuples []rej
 
 // awaitStored waits until the bolts of some tuples have stored what they have rejected so far. In transactions that happens
 // only after the commit. A busy bolt always owes something, so it is given applyLag more transactions.
-func (m *Manager) awaitStored(ctx context.Context, name string, tuples []rejects.Record, patience time.Duration) (waited bool, _ error) {
+func (m *Manager) awaitStored(ctx context.Context, name string, tuples []rejects.Record, timeout time.Duration) (waited bool, _ error) {
 	bolts := map[string]bool{}
 	for _, t := range tuples {
 		bolts[t.Component] = true
@@ -116,22 +116,22 @@ func (m *Manager) awaitStored(ctx context.Context, name string, tuples []rejects
 	if err != nil || !owes(first) {
 		return false, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if _, err := m.Log.Await(ctx, func(s *fsm.State) bool {
 		return !owes(s) || s.Kept[name].Ledger.Number >= first.Kept[name].Ledger.Number+applyLag
 	}); err != nil {
-		return true, fmt.Errorf("their bolts have not written their committed output after %s; `gale status %s` shows what they wait for", patience, name)
+		return true, fmt.Errorf("their bolts have not written their committed output after %s; `gale status %s` shows what they wait for", timeout, name)
 	}
 	return true, nil
 }
 
-// announceResend keeps an empty offer open at a run's nodes until end, so that no window closes between two chunks.
+// announceResend keeps an empty lease open at a run's nodes until end, so that no window closes between two chunks.
 func (m *Manager) announceResend(ctx context.Context, run fsm.Run) (end func()) {
 	var calls sync.WaitGroup
 	ctx, withdraw := context.WithCancel(ctx)
 	for _, w := range run.Assignment.Workers {
-		calls.Go(func() { m.Offer(ctx, w.Node, run.ID, nil) })
+		calls.Go(func() { m.LeaseResend(ctx, w.Node, run.ID, nil) })
 	}
 	return func() {
 		withdraw()
@@ -139,27 +139,27 @@ func (m *Manager) announceResend(ctx context.Context, run fsm.Run) (end func()) 
 	}
 }
 
-// resendChunk keeps a chunk on offer at each node of the run, wherever its tasks move, and returns the outcomes by id.
-func (m *Manager) resendChunk(ctx context.Context, id string, chunk []rejects.Record, patience time.Duration) (map[string]string, error) {
+// resendChunk holds a lease on a chunk at each node of the run, wherever its tasks move, and returns the outcomes by id.
+func (m *Manager) resendChunk(ctx context.Context, id string, chunk []rejects.Record, timeout time.Duration) (map[string]string, error) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	ctx, withdraw := context.WithCancel(ctx)
 	defer withdraw()
-	var offered sync.Map
+	var leased sync.Map
 	outcomes := map[string]string{}
 	for progressed := time.Now(); len(outcomes) < len(chunk); {
 		run := m.Log.State().Runs[id]
 		switch {
 		case run.Phase != fsm.Active:
 			return outcomes, errors.New("the topology was killed or replaced meanwhile")
-		case time.Since(progressed) > patience:
-			return outcomes, fmt.Errorf("none finished for %s; `gale status %s` shows what their bolts wait for or fail on", patience, run.Topology.Name)
+		case time.Since(progressed) > timeout:
+			return outcomes, fmt.Errorf("none finished for %s; `gale status %s` shows what their bolts wait for or fail on", timeout, run.Topology.Name)
 		}
 		for _, w := range run.Assignment.Workers {
-			if _, open := offered.LoadOrStore(w.Node, true); !open {
+			if _, open := leased.LoadOrStore(w.Node, true); !open {
 				calls.Go(func() {
-					m.Offer(ctx, w.Node, id, chunk)
-					offered.Delete(w.Node)
+					m.LeaseResend(ctx, w.Node, id, chunk)
+					leased.Delete(w.Node)
 				})
 			}
 		}

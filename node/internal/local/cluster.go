@@ -40,8 +40,8 @@ func RunPart(part, dir string) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("read the run's set-up: %w", err)
-	case part == "warden":
-		return s.ward(dir)
+	case part == "reaper":
+		return s.superviseNodes(dir)
 	}
 	return s.becomeWorker(dir)
 }
@@ -58,13 +58,13 @@ func (r *run) onCluster(p *program.Program, dir string) error {
 	if err != nil {
 		return err
 	}
-	fail := func(err error) { r.node.steer(func(c *course) { c.stop(err) }) }
+	fail := func(err error) { r.node.update(func(c *controller) { c.stop(err) }) }
 	out := &outputs{broken: func() { fail(errUnread) }}
 	defer out.close()
 	if err := errors.Join(out.gather(dir, stdoutName, r.Stdout), out.gather(dir, stderrName, r.Stderr)); err != nil {
 		return err
 	}
-	dismiss, err := startWarden(s.Gale, dir, token, fail)
+	stop, err := startReaper(s.Gale, dir, token, fail)
 	if err != nil {
 		return err
 	}
@@ -79,16 +79,16 @@ func (r *run) onCluster(p *program.Program, dir string) error {
 			}
 		}
 	})
-	_, _ = r.untilStopping(nil) // only the course ends it
+	_, _ = r.untilStopping(nil) // only the controller ends it
 	err = r.kill(client)
 	cancel()
 	calls.Wait()
-	return errors.Join(err, dismiss(), r.failure())
+	return errors.Join(err, stop(), r.failure())
 }
 
-// startWarden calls lost if the cluster ends before it is dismissed. Dismissing waits until all of it is gone.
-func startWarden(gale, dir, token string, lost func(error)) (dismiss func() error, err error) {
-	cmd := exec.Command(gale, "run", "--"+PartFlag, "warden", dir)
+// startReaper calls lost if the cluster ends before stop is called. That waits until all of it is gone.
+func startReaper(gale, dir, token string, lost func(error)) (stop func() error, err error) {
+	cmd := exec.Command(gale, "run", "--"+PartFlag, "reaper", dir)
 	// The user's own settings for a node must not reach these.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GALE_") })
 	cmd.Env = append(cmd.Env, "GALE_TOKEN="+token, galeVariable+"="+gale, folderVariable+"="+dir)
@@ -112,7 +112,7 @@ func startWarden(gale, dir, token string, lost func(error)) (dismiss func() erro
 	return func() error {
 		_ = lifeline.Close() // Wait may have
 		<-gone
-		return clearAway(dir)
+		return cleanUp(dir)
 	}, nil
 }
 

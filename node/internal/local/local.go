@@ -100,12 +100,12 @@ func Run(p *program.Program, options Options) (Summary, error) {
 	r := &run{Options: options, topology: topology, began: time.Now(), told: map[string]bool{},
 		node: newNode(topology, assignment, records, rejected, resend, concealer.Replace)}
 	err = r.serve(p)
-	r.node.steer(func(*course) { err = errors.Join(err, removeResent(r.DataDir, r.node.resend)) })
+	r.node.update(func(*controller) { err = errors.Join(err, removeResent(r.DataDir, r.node.resend)) })
 	summary := r.summary()
 	return summary, cmp.Or(err, summary.unfinished(), summary.rejectedAll(&topology))
 }
 
-// serve offers the host on a socket in a private folder, for as long as the workers run.
+// serve serves the host on a socket in a private folder, for as long as the workers run.
 func (r *run) serve(p *program.Program) error {
 	temp, err := filepath.Abs(os.TempDir())
 	if err != nil {
@@ -142,11 +142,11 @@ func (r *run) serve(p *program.Program) error {
 		return r.onCluster(p, dir)
 	}
 	if r.Bind != "" {
-		closeFront, err := r.openFront(launch)
+		closeGateway, err := r.openGateway(launch)
 		if err != nil {
 			return err
 		}
-		defer closeFront()
+		defer closeGateway()
 		if err := r.Listening(dir); err != nil {
 			return err
 		}
@@ -166,7 +166,7 @@ type run struct {
 }
 
 func (r *run) failure() (failure error) {
-	r.node.steer(func(c *course) { failure = c.failure })
+	r.node.update(func(c *controller) { failure = c.failure })
 	return failure
 }
 
@@ -225,29 +225,29 @@ func earlyExit(state *os.ProcessState, exit error) error {
 	return fmt.Errorf("the worker crashed: %w", exit)
 }
 
-// untilStopping follows the course until the workers are ordered to stop, or their process exits early.
+// untilStopping follows the controller until the workers are ordered to stop, or their process exits early.
 func (r *run) untilStopping(exited chan error) (early bool, exit error) {
 	ticker := time.NewTicker(progressEvery)
 	defer ticker.Stop()
 	var drainLimit <-chan time.Time
 	timeout := r.topology.Settings().Timeout
 	for {
-		phase, changed := r.node.steer(func(*course) {})
+		phase, changed := r.node.update(func(*controller) {})
 		if phase == stopping {
 			return false, nil
 		}
 		select {
 		case <-changed:
 		case exit := <-exited:
-			if phase, _ := r.node.steer(func(*course) {}); phase != stopping {
+			if phase, _ := r.node.update(func(*controller) {}); phase != stopping {
 				return true, exit
 			}
 			exited <- exit // it obeyed before this loop saw the order
 		case <-r.Signals:
-			r.node.steer((*course).interrupt)
+			r.node.update((*controller).interrupt)
 			drainLimit = time.After(timeout)
 		case <-drainLimit:
-			r.node.steer(func(c *course) { c.stop(fmt.Errorf("after draining for %s: %w", timeout, errUndrained)) })
+			r.node.update(func(c *controller) { c.stop(fmt.Errorf("after draining for %s: %w", timeout, errUndrained)) })
 		case <-ticker.C:
 			r.show(r.summary())
 		}
@@ -272,7 +272,7 @@ func (r *run) show(s Summary) {
 
 func (r *run) summary() Summary {
 	s := Summary{Elapsed: time.Since(r.began), Rejections: r.node.rejected.summary()}
-	r.node.steer(func(c *course) {
+	r.node.update(func(c *controller) {
 		s.RollBacks, s.Paused = c.rollBacks, stats.Paused(c.latest)
 		s.Started, s.Draining = c.started, c.phase == draining
 		s.Components, s.Crashes, s.Resent = figuresOf(&r.topology, c.latest, c.crashed), len(c.crashed), r.node.resend.summary()

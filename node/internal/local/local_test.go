@@ -13,9 +13,9 @@ import (
 	"github.com/gale/gale/exec/stats"
 )
 
-// script feeds a course of two workers, numbering their reports.
+// script feeds a controller of two workers, numbering their reports.
 type script struct {
-	*course
+	*controller
 	t *testing.T
 }
 
@@ -28,7 +28,7 @@ func (s script) report(worker int, r stats.Report, want phase) {
 }
 
 func startedScript(t *testing.T) script {
-	s := script{newCourse(2), t}
+	s := script{newController(2), t}
 	s.report(1, stats.Report{}, starting)
 	s.report(2, stats.Report{}, running)
 	return s

@@ -83,9 +83,9 @@ func (n *node) commit(commit conf.Commit) error {
 
 func (n *node) rollBack(attempt uint64) {
 	n.rollBackIf(func() bool {
-		current := attempt == n.run.Attempt.ID && n.course.phase != stopping
+		current := attempt == n.run.Attempt.ID && n.controller.phase != stopping
 		if current {
-			n.course.rollBacks++
+			n.controller.rollBacks++
 		}
 		return current
 	})

@@ -20,7 +20,7 @@ import (
 const runID = "local"
 
 // node stands in for a cluster's node: to package host it is the log, the shards and the supervisor of one run.
-// It turns the course into directions.
+// It turns the controller into directions.
 type node struct {
 	records  *records
 	state    *store.DB
@@ -35,9 +35,9 @@ type node struct {
 	swept      time.Time
 	sweeping   sync.WaitGroup
 
-	mu     sync.Mutex
-	course *course
-	resend *resending
+	mu         sync.Mutex
+	controller *controller
+	resend     *resending
 	// The maps and slices of run are replaced, never changed.
 	run        fsm.Run
 	directions host.Directions
@@ -53,7 +53,7 @@ func newNode(t conf.Topology, assignment conf.Assignment, records *records, reje
 		rejected:   rejected,
 		conceal:    conceal,
 		resend:     resend,
-		course:     newCourse(len(assignment.Workers)),
+		controller: newController(len(assignment.Workers)),
 		run:        fsm.Run{ID: runID, Topology: t, Phase: fsm.Active, Assignment: assignment, Endpoints: map[int]conf.Endpoint{}},
 		directions: host.Directions{Paused: true, Resending: !resend.finished()},
 		changed:    make(chan struct{}),
@@ -102,10 +102,10 @@ func (n *node) Report(_ string, _ int, report stats.Report) error {
 
 // observe needs mu. Resending starts once every worker is active, and a drain lets only the present chunk finish.
 func (n *node) observe(report stats.Report) {
-	n.course.resending = !n.resend.finished()
-	n.course.observe(report)
+	n.controller.resending = !n.resend.finished()
+	n.controller.observe(report)
 	n.resend.note(report.Resent)
-	if n.course.phase == running && n.course.all(func(r stats.Report) bool { return r.Active }) && n.resend.advance() {
+	if n.controller.phase == running && n.controller.all(func(r stats.Report) bool { return r.Active }) && n.resend.advance() {
 		n.directions.Resend, n.directions.Resending = n.resend.chunk, !n.resend.finished()
 		n.announce()
 	}
@@ -121,18 +121,18 @@ func (n *node) setKnob(key, value string) error {
 	return err
 }
 
-// steer lets change read or alter the course, and returns the phase that results
+// update lets change read or alter the controller, and returns the phase that results
 // with a channel that is closed when that may have changed again.
-func (n *node) steer(change func(*course)) (phase, <-chan struct{}) {
+func (n *node) update(change func(*controller)) (phase, <-chan struct{}) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	change(n.course)
+	change(n.controller)
 	n.follow()
-	return n.course.phase, n.changed
+	return n.controller.phase, n.changed
 }
 
 func (n *node) follow() {
-	paused, stop := n.course.phase != running, n.course.phase == stopping
+	paused, stop := n.controller.phase != running, n.controller.phase == stopping
 	if n.directions.Paused != paused || n.directions.Stop != stop {
 		n.directions.Paused, n.directions.Stop = paused, stop
 		n.announce()

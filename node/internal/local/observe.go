@@ -23,20 +23,20 @@ const maxLog = 4 << 20
 // observer shows a run as a node shows its cluster. It precedes the worker's start.
 func (r *run) observer(launch control.Launch, runs func() map[string]fsm.Run) httpapi.Observer {
 	conceal := r.node.conceal
-	book := figures.NewBook()
+	metrics := figures.NewStore()
 	r.node.record = func(report *stats.Report) {
-		book.Record(fsm.Run{ID: launch.Run, Origin: launch.Run}, control.LocalNode, report, conceal, time.Now())
+		metrics.Record(fsm.Run{ID: launch.Run, Origin: launch.Run}, control.LocalNode, report, conceal, time.Now())
 	}
 	r.log = &logCopy{path: filepath.Join(launch.SocketDir, fmt.Sprintf("%s.%d.log", r.topology.Name, launch.Workers[0]))}
 	state := func() *fsm.State {
 		run := runs()[launch.Run]
 		kept := fsm.Kept{Store: localStore, Knobs: r.node.records.current().Knobs}
-		r.node.steer(func(c *course) { run.Attempt.RollBacks = c.rollBacks })
+		r.node.update(func(c *controller) { run.Attempt.RollBacks = c.rollBacks })
 		return &fsm.State{Runs: map[string]fsm.Run{run.ID: run}, Kept: map[string]fsm.Kept{r.topology.Name: kept}}
 	}
 	return httpapi.Observer{
-		State: state,
-		Board: figures.NewBoard(figures.Options{Self: control.LocalNode, Book: book, StateBytes: r.node.stateBytes}),
+		State:   state,
+		Metrics: figures.NewCluster(figures.Options{Self: control.LocalNode, Store: metrics, StateBytes: r.node.stateBytes}),
 		Inspector: inspect.New(inspect.Options{Self: control.LocalNode, Workers: control.NewWorkerClient(launch.SocketDir), State: state, LogDir: launch.SocketDir,
 			Concealer: func(string) func(string) string { return conceal }, ConcealLog: func(_, text string) string { return conceal(text) }}),
 	}

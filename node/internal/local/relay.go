@@ -63,7 +63,7 @@ func (r relay) Orders(ctx context.Context, seen uint64) (control.Orders, error) 
 		} else if err != nil {
 			return orders, err
 		}
-		r.own.steer(func(c *course) { c.expect(len(orders.Assignment.Workers)) })
+		r.own.update(func(c *controller) { c.expect(len(orders.Assignment.Workers)) })
 		if nodeSeen = orders.Version; !r.follows(&orders, own) {
 			select {
 			case <-changed:
@@ -94,7 +94,7 @@ func (r relay) keepKnobs(first, set map[string]string) map[string]string {
 		}
 	}
 	if err := r.own.records.saveKnobs(knobs); err != nil {
-		r.own.steer(func(c *course) { c.stop(fmt.Errorf("store the knobs: %w", err)) })
+		r.own.update(func(c *controller) { c.stop(fmt.Errorf("store the knobs: %w", err)) })
 	}
 	return knobs
 }
@@ -132,6 +132,6 @@ func (r relay) nodeOrders(ctx context.Context, seen uint64, changed <-chan struc
 }
 
 func (r relay) Report(ctx context.Context, report stats.Report) error {
-	r.own.steer(func(*course) { r.own.observe(report) })
+	r.own.update(func(*controller) { r.own.observe(report) })
 	return r.cluster.Report(ctx, report)
 }

@@ -34,7 +34,7 @@ func (n *node) Stage(_ context.Context, _ *fsm.State, _ fsm.Kept, stage control.
 	return receipt, n.state.Stage(localStore, stage)
 }
 
-// checkState refuses state that has lost commits. No other copy can mend it, so its bolts would wait for ever.
+// checkState refuses state that has lost commits. No other copy can repair it, so its bolts would wait for ever.
 func (n *node) checkState(dir string) error {
 	ledger := n.records.current().Ledger
 	for shard := range ledger.Shards {

@@ -123,8 +123,8 @@ func (l *List) Alive() []string {
 	return alive
 }
 
-// Silence returns how long this node has held another to be dead: 0 if it is alive.
-func (l *List) Silence(node string) time.Duration {
+// DeadFor returns how long this node has held another to be dead: 0 if it is alive.
+func (l *List) DeadFor(node string) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch m, known := l.members[node]; {
@@ -146,7 +146,7 @@ func (l *List) Forget(node string) {
 	}
 }
 
-// Run keeps seeking missing nodes until ctx ends, since gossip alone never mends a partition.
+// Run keeps seeking missing nodes until ctx ends, since gossip alone never heals a partition.
 func (l *List) Run(ctx context.Context) {
 	var seeking sync.WaitGroup
 	defer seeking.Wait()

@@ -35,8 +35,8 @@ func (v view) needsFigures() bool {
 	return false
 }
 
-// hurried is true while spouts are paused for a step that Nimbus has yet to take.
-func (v view) hurried() bool {
+// urgent is true while spouts are paused for a step that Nimbus has yet to take.
+func (v view) urgent() bool {
 	for _, run := range v.state.Runs {
 		if run.Phase == fsm.Standby || run.Settling {
 			return true

@@ -19,7 +19,7 @@ func (v view) renewable(run fsm.Run) bool {
 	return run.Phase == fsm.Active && len(run.Topology.WithMemory()) == 0 && len(scheduler.Outdated(v.nodes, topologyOf(run))) > 0
 }
 
-func (v view) awaitsRenewal(run fsm.Run) bool { return run.Setback == "" && v.renewable(run) }
+func (v view) awaitsRenewal(run fsm.Run) bool { return run.RenewalFailure == "" && v.renewable(run) }
 
 // renewals returns the runs to swap for new ones of the same code. It must follow decide.
 func (p *planner) renewals(v view) (due []fsm.Run) {
@@ -50,7 +50,7 @@ func (v view) advice(run fsm.Run) string {
 	if outdated := scheduler.Outdated(v.nodes, topologyOf(run)); len(outdated) > 0 {
 		fact := fmt.Sprintf("%q is to run on every node in service, and those have changed.", outdated[0])
 		if v.renewable(run) {
-			return fmt.Sprintf("%s Following them failed, and will be tried again: %s", fact, run.Setback)
+			return fmt.Sprintf("%s Following them failed, and will be tried again: %s", fact, run.RenewalFailure)
 		}
 		return fmt.Sprintf("%s %s makes it follow.%s", fact, command, cost)
 	}

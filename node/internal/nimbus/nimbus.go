@@ -30,8 +30,8 @@ type Log interface {
 // Nimbus is what the loop needs.
 type Nimbus struct {
 	Log Log
-	// Silence says how long a node has been dead: 0 if it is alive.
-	Silence func(node string) time.Duration
+	// DeadFor says how long a node has been dead: 0 if it is alive.
+	DeadFor func(node string) time.Duration
 	Gather  func(context.Context) stats.Figures
 	// WorkerAnswers asks a worker directly whether it is alive.
 	WorkerAnswers func(ctx context.Context, run, address string) bool
@@ -49,7 +49,7 @@ func (n Nimbus) Run(ctx context.Context) {
 		commands := p.decide(v)
 		for _, old := range p.renewals(v) {
 			if next, err := n.Renew(v.state, old); err != nil {
-				commands = append(commands, fsm.Setback{Run: old.ID, Failure: err.Error()})
+				commands = append(commands, fsm.FailRenewal{Run: old.ID, Failure: err.Error()})
 			} else {
 				commands = append(commands, fsm.Swap{Run: next})
 			}
@@ -65,7 +65,7 @@ func (n Nimbus) Run(ctx context.Context) {
 			}
 		}
 		pause := interval
-		if v.hurried() {
+		if v.urgent() {
 			pause = hurriedInterval
 		}
 		select {
@@ -77,28 +77,28 @@ func (n Nimbus) Run(ctx context.Context) {
 }
 
 // Nodes returns the nodes as the scheduler sees them. It, Advice and AwaitsRenewal work on any node.
-func (n Nimbus) Nodes(state *fsm.State) []scheduler.Node { return n.glance(state).nodes }
+func (n Nimbus) Nodes(state *fsm.State) []scheduler.Node { return n.localView(state).nodes }
 
 // Advice says what an operator could do for a run that Nimbus will not do by itself, or returns "".
-func (n Nimbus) Advice(state *fsm.State, run fsm.Run) string { return n.glance(state).advice(run) }
+func (n Nimbus) Advice(state *fsm.State, run fsm.Run) string { return n.localView(state).advice(run) }
 
 // AwaitsRenewal reports whether Nimbus is about to replace a run, so that its every-node components follow the nodes.
 func (n Nimbus) AwaitsRenewal(state *fsm.State, run fsm.Run) bool {
-	return n.glance(state).awaitsRenewal(run)
+	return n.localView(state).awaitsRenewal(run)
 }
 
-// glance is a view that asks nothing of other nodes.
-func (n Nimbus) glance(state *fsm.State) view {
+// localView is a view that asks nothing of other nodes.
+func (n Nimbus) localView(state *fsm.State) view {
 	v := view{state: state, alive: map[string]bool{}}
 	for id := range state.Nodes {
-		v.alive[id] = n.Silence(id) < deathGrace
+		v.alive[id] = n.DeadFor(id) < deathGrace
 	}
 	v.nodes = nodesOf(state, func(id string) bool { return v.alive[id] })
 	return v
 }
 
 func (n Nimbus) look(ctx context.Context, earlier view) view {
-	v := n.glance(n.Log.State())
+	v := n.localView(n.Log.State())
 	v.answered = n.probe(ctx, v, earlier.answered)
 	if v.needsFigures() {
 		v.figures = n.Gather(ctx)
@@ -114,7 +114,7 @@ func (n Nimbus) tell(state *fsm.State, command fsm.Command) {
 		about(c.Run).Info("placed", "generation", c.Replaces+1, "workers", len(c.Assignment.Workers), "waiting", len(c.Assignment.Waiting))
 	case fsm.Swap:
 		about(c.Run.Replaces).Info("following the nodes", "run", c.Run.ID)
-	case fsm.Setback:
+	case fsm.FailRenewal:
 		about(c.Run).Warn("cannot follow the nodes", "reason", c.Failure)
 	case fsm.Activate:
 		about(c.Run).Info("ready", "run", c.Run)

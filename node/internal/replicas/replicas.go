@@ -34,7 +34,7 @@ const (
 )
 
 type addition struct {
-	Store  string          `json:"store"`
+	Store  string           `json:"store"`
 	Tuples []rejects.Record `json:"tuples"`
 	// Restored lifts MaxStoreSize, for tuples that the cluster has accepted already.
 	Restored bool `json:"restored,omitempty"`
@@ -47,11 +47,11 @@ type Rejected struct {
 	dir, self string
 	network   *peer.Network
 	peers     func() []string
-	// mendedWith lists the peers when every tuple here last had a copy among them.
-	mendedWith []string
-	// doubted is set when a copy may be missing all the same. greeted has the peers that know of this node's start.
-	doubted atomic.Bool
-	greeted map[string]bool
+	// repairedWith lists the peers when every tuple here last had a copy among them.
+	repairedWith []string
+	// needsRepair is set when a copy may be missing all the same. greeted has the peers that know of this node's start.
+	needsRepair atomic.Bool
+	greeted     map[string]bool
 
 	mu       sync.Mutex
 	journals map[string]*journal
@@ -66,11 +66,13 @@ func Open(dir, self string, network *peer.Network, peers func() []string) (*Reje
 	addCall.Handle(network, func(_ context.Context, a addition) (struct{}, error) { return struct{}{}, r.addHere(a) })
 	readCall.Handle(network, func(_ context.Context, store string) (contents, error) { return r.readHere(store) })
 	startedCall.Handle(network, func(context.Context, struct{}) (struct{}, error) {
-		r.doubted.Store(true)
+		r.needsRepair.Store(true)
 		return struct{}{}, nil
 	})
 	knownCall.Handle(network, r.knownHere)
-	handOverCall.Handle(network, func(ctx context.Context, heirs []string) (struct{}, error) { return struct{}{}, r.mendAll(ctx, heirs) })
+	handOverCall.Handle(network, func(ctx context.Context, targets []string) (struct{}, error) {
+		return struct{}{}, r.repairAll(ctx, targets)
+	})
 	removeCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.removeHere(in) })
 	raiseCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.raiseHere(in) })
 	compactCall.Handle(network, func(_ context.Context, in removal) (struct{}, error) { return struct{}{}, r.compactHere(in) })
@@ -111,7 +113,7 @@ func (r *Rejected) copyOut(ctx context.Context, a addition, peers []string) erro
 		}
 		errs = append(errs, fmt.Errorf("copy rejected tuples: %w", err))
 	}
-	r.doubted.Store(true)
+	r.needsRepair.Store(true)
 	return errors.Join(errs...)
 }
 

@@ -28,46 +28,46 @@ type retention struct {
 
 const retainCall = rpc.Method[retention, struct{}]("retain-state")
 
-func (k *Keeper) spool() string { return filepath.Join(k.Dir, "spool") }
+func (m *Manager) spool() string { return filepath.Join(m.Dir, "spool") }
 
 // Spool makes a folder for exported copies, which the caller removes.
-func (k *Keeper) Spool() (string, error) {
-	if err := os.MkdirAll(k.spool(), 0o700); err != nil {
+func (m *Manager) Spool() (string, error) {
+	if err := os.MkdirAll(m.spool(), 0o700); err != nil {
 		return "", err
 	}
-	return os.MkdirTemp(k.spool(), "")
+	return os.MkdirTemp(m.spool(), "")
 }
 
-func (k *Keeper) retainHere(_ context.Context, in retention) (struct{}, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	switch release := k.releases[in.ID]; {
+func (m *Manager) retainHere(_ context.Context, in retention) (struct{}, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch release := m.releases[in.ID]; {
 	case in.Release && release != nil:
-		delete(k.releases, in.ID)
+		delete(m.releases, in.ID)
 		return struct{}{}, release()
 	case !in.Release && release == nil:
-		k.releases[in.ID] = k.db.Retain()
-		time.AfterFunc(retainLimit, func() { k.tellAll(context.Background(), []string{k.Self}, retention{in.ID, true}) })
+		m.releases[in.ID] = m.db.Retain()
+		time.AfterFunc(retainLimit, func() { m.tellAll(context.Background(), []string{m.Self}, retention{in.ID, true}) })
 	}
 	return struct{}{}, nil
 }
 
-func (k *Keeper) tellAll(ctx context.Context, nodes []string, order retention) {
+func (m *Manager) tellAll(ctx context.Context, nodes []string, order retention) {
 	var calls sync.WaitGroup
 	for _, node := range nodes {
-		calls.Go(func() { _, _ = call(ctx, k, node, retainCall, k.retainHere, order) }) // a copy that moves on is found out
+		calls.Go(func() { _, _ = call(ctx, m, node, retainCall, m.retainHere, order) }) // a copy that moves on is found out
 	}
 	calls.Wait()
 }
 
 // Export writes every shard to dir/STORE/SHARD, just as it is in the state that it returns. Commits and reads go on meanwhile:
 // nodes retain their copies' versions, from before the state is taken until each export has begun.
-func (k *Keeper) Export(ctx context.Context, dir string) (*fsm.State, error) {
-	alive, id := k.Alive(), rand.Text()
-	k.tellAll(ctx, alive, retention{ID: id})
-	release := sync.OnceFunc(func() { k.tellAll(context.WithoutCancel(ctx), alive, retention{id, true}) })
+func (m *Manager) Export(ctx context.Context, dir string) (*fsm.State, error) {
+	alive, id := m.Alive(), rand.Text()
+	m.tellAll(ctx, alive, retention{ID: id})
+	release := sync.OnceFunc(func() { m.tellAll(context.WithoutCancel(ctx), alive, retention{id, true}) })
 	defer release()
-	state, err := k.Log.Sync(ctx)
+	state, err := m.Log.Sync(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -80,8 +80,8 @@ func (k *Keeper) Export(ctx context.Context, dir string) (*fsm.State, error) {
 				hasBegun := sync.OnceFunc(begun.Done)
 				defer hasBegun()
 				what, err := export{store.Copy{Store: kept.Store, Shard: index}, kept.Ledger}, errUnreachable(state, shard.Holders, nil)
-				for _, node := range k.nearestFirst(shard.Holders, alive) {
-					if err = k.download(ctx, node, what, func(r io.Reader) error { return spoolCopy(dir, what, r, hasBegun) }); err == nil {
+				for _, node := range m.nearestFirst(shard.Holders, alive) {
+					if err = m.download(ctx, node, what, func(r io.Reader) error { return spoolCopy(dir, what, r, hasBegun) }); err == nil {
 						return
 					}
 				}
@@ -124,23 +124,23 @@ func spoolCopy(dir string, what export, r io.Reader, begun func()) error {
 
 // Import takes what Export wrote of a topology into a new store on this node, and has register name it with its ledger.
 // The leader then spreads it.
-func (k *Keeper) Import(dir string, old fsm.Kept, newStore string, register func(conf.Ledger) error) error {
+func (m *Manager) Import(dir string, old fsm.Kept, newStore string, register func(conf.Ledger) error) error {
 	ledger := old.Ledger
 	for index, shard := range old.Ledger.Shards {
 		c := store.Copy{Store: newStore, Shard: index}
-		defer k.startFetching(c)() // which keeps it from being tidied away
+		defer m.startFetching(c)() // which keeps it from being collected
 		f, err := os.Open(spoolPath(dir, store.Copy{Store: old.Store, Shard: index}))
 		if err != nil {
 			return fmt.Errorf("the backup lacks some state: %w", err)
 		}
-		v, err := k.db.Import(c, f)
+		v, err := m.db.Import(c, f)
 		if err = errors.Join(err, f.Close()); err == nil && v != shard.Version {
 			err = errors.New("the backup's state does not match its positions")
 		}
 		if err != nil {
 			return err
 		}
-		ledger = ledger.WithShard(index, conf.Shard{Version: v, Holders: []string{k.Self}})
+		ledger = ledger.WithShard(index, conf.Shard{Version: v, Holders: []string{m.Self}})
 	}
 	ledger.Epochs = nil
 	return register(ledger)

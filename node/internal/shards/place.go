@@ -54,22 +54,22 @@ func placements(state *fsm.State, alive []string) (commands []fsm.Place) {
 }
 
 // ReliantOn names a topology that has state on a node and on no other usable one, or returns "".
-func (k *Keeper) ReliantOn(state *fsm.State, node string) string {
-	others := usable(state, k.Alive())
+func (m *Manager) ReliantOn(state *fsm.State, node string) string {
+	others := usable(state, m.Alive())
 	return cmp.Or(state.OnlyOn(node, func(holder string) bool { return slices.Contains(others, holder) })...)
 }
 
-// Place is the leader's duty, until ctx ends.
-func (k *Keeper) Place(ctx context.Context) {
+// Place runs on the leader, and chooses each shard's holders until ctx ends.
+func (m *Manager) Place(ctx context.Context) {
 	for {
 		select {
 		case <-time.After(placeInterval):
 		case <-ctx.Done():
 			return
 		}
-		state, _ := k.Log.Watch()
-		for _, command := range placements(state, k.Alive()) {
-			_ = k.Log.Propose(ctx, command) // the next round tries again
+		state, _ := m.Log.Watch()
+		for _, command := range placements(state, m.Alive()) {
+			_ = m.Log.Propose(ctx, command) // the next round tries again
 		}
 	}
 }

@@ -38,7 +38,7 @@ type Log interface {
 	Propose(context.Context, fsm.Command) error
 }
 
-// Options is what a Keeper needs.
+// Options is what a Manager needs.
 type Options struct {
 	Dir, Self string
 	Log       Log
@@ -50,8 +50,8 @@ type Options struct {
 	Fatal func(error)
 }
 
-// Keeper is one node's copies, and its way to those of the others.
-type Keeper struct {
+// Manager holds this node's copies of shards, and reaches those of other nodes.
+type Manager struct {
 	Options
 	db *store.DB
 
@@ -87,31 +87,31 @@ const (
 )
 
 // Open starts to serve the folder.
-func Open(options Options) (*Keeper, error) {
-	k := &Keeper{Options: options, db: store.New(filepath.Join(options.Dir, "db"), true), fetching: map[store.Copy]bool{}, releases: map[string]func() error{}}
-	stageCall.Handle(k.Network, k.stageHere)
-	readCall.Handle(k.Network, k.readHere)
-	exportCall.Handle(k.Network, k.exportHere)
-	retainCall.Handle(k.Network, k.retainHere)
-	return k, os.RemoveAll(k.spool())
+func Open(options Options) (*Manager, error) {
+	m := &Manager{Options: options, db: store.New(filepath.Join(options.Dir, "db"), true), fetching: map[store.Copy]bool{}, releases: map[string]func() error{}}
+	stageCall.Handle(m.Network, m.stageHere)
+	readCall.Handle(m.Network, m.readHere)
+	exportCall.Handle(m.Network, m.exportHere)
+	retainCall.Handle(m.Network, m.retainHere)
+	return m, os.RemoveAll(m.spool())
 }
 
 // Close waits for the calls under way.
-func (k *Keeper) Close() error { return k.db.Close() }
+func (m *Manager) Close() error { return m.db.Close() }
 
 // call makes a call on a node, which may be this one.
-func call[In, Out any](ctx context.Context, k *Keeper, node string, method rpc.Method[In, Out], here func(context.Context, In) (Out, error), in In) (Out, error) {
+func call[In, Out any](ctx context.Context, m *Manager, node string, method rpc.Method[In, Out], here func(context.Context, In) (Out, error), in In) (Out, error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
-	if node == k.Self {
+	if node == m.Self {
 		return here(ctx, in)
 	}
-	return method.Call(ctx, k.Network, node, in)
+	return method.Call(ctx, m.Network, node, in)
 }
 
 // Stage syncs changes on the live nodes that hold or are joining their shards. It fails unless each shard's are on a holder.
-func (k *Keeper) Stage(ctx context.Context, state *fsm.State, kept fsm.Kept, stage control.Stage) (conf.Receipt, error) {
-	alive, parts, holders := k.Alive(), map[string]map[int]control.Entries{}, map[int][]string{}
+func (m *Manager) Stage(ctx context.Context, state *fsm.State, kept fsm.Kept, stage control.Stage) (conf.Receipt, error) {
+	alive, parts, holders := m.Alive(), map[string]map[int]control.Entries{}, map[int][]string{}
 	for index, entries := range stage.Changes {
 		shard, written := kept.Ledger.Shards[index]
 		if !written {
@@ -136,7 +136,7 @@ func (k *Keeper) Stage(ctx context.Context, state *fsm.State, kept fsm.Kept, sta
 		calls.Go(func() {
 			in := staging{kept.Store, stage}
 			in.Stage.Changes = changes
-			_, err := call(ctx, k, node, stageCall, k.stageHere, in)
+			_, err := call(ctx, m, node, stageCall, m.stageHere, in)
 			mu.Lock()
 			defer mu.Unlock()
 			for index := range changes {
@@ -165,23 +165,23 @@ func errUnreachable(state *fsm.State, holders []string, cause error) error {
 }
 
 // stageHere first applies what has committed, which holds a topology to the pace of the disk.
-func (k *Keeper) stageHere(_ context.Context, in staging) (struct{}, error) {
-	state, _ := k.Log.Watch()
+func (m *Manager) stageHere(_ context.Context, in staging) (struct{}, error) {
+	state, _ := m.Log.Watch()
 	if name, ok := state.Stored(in.Store); ok {
 		for index := range in.Stage.Changes {
-			_, _ = k.advanceHeld(store.Copy{Store: in.Store, Shard: index}, state.Kept[name].Ledger) // Tend deals with a bad copy
+			_, _ = m.advanceHeld(store.Copy{Store: in.Store, Shard: index}, state.Kept[name].Ledger) // Reconcile deals with a bad copy
 		}
 	}
-	return struct{}{}, k.db.Stage(in.Store, in.Stage)
+	return struct{}{}, m.db.Stage(in.Store, in.Stage)
 }
 
 // advanceHeld advances a copy if the ledger names this node as its holder.
-func (k *Keeper) advanceHeld(c store.Copy, ledger conf.Ledger) (v conf.Version, err error) {
-	if !slices.Contains(ledger.Shards[c.Shard].Holders, k.Self) {
+func (m *Manager) advanceHeld(c store.Copy, ledger conf.Ledger) (v conf.Version, err error) {
+	if !slices.Contains(ledger.Shards[c.Shard].Holders, m.Self) {
 		return v, nil
 	}
-	err = k.whole(c, func() error {
-		v, err = k.db.Advance(c, ledger)
+	err = m.whole(c, func() error {
+		v, err = m.db.Advance(c, ledger)
 		return err
 	})
 	return v, err
@@ -190,27 +190,27 @@ func (k *Keeper) advanceHeld(c store.Copy, ledger conf.Ledger) (v conf.Version, 
 var errFetching = errors.New("the copy is being fetched anew")
 
 // whole makes a call that may advance a copy.
-func (k *Keeper) whole(c store.Copy, call func() error) error {
-	if k.isFetching(c) {
+func (m *Manager) whole(c store.Copy, call func() error) error {
+	if m.isFetching(c) {
 		return errFetching
 	}
 	return call()
 }
 
-func (k *Keeper) isFetching(c store.Copy) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.fetching[c]
+func (m *Manager) isFetching(c store.Copy) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.fetching[c]
 }
 
 // Read answers queries from copies that are at least as far on as a topology's ledger in a state.
-func (k *Keeper) Read(ctx context.Context, state *fsm.State, name string, queries []control.Query) ([]control.Answer, error) {
-	kept, alive := state.Kept[name], k.Alive()
+func (m *Manager) Read(ctx context.Context, state *fsm.State, name string, queries []control.Query) ([]control.Answer, error) {
+	kept, alive := state.Kept[name], m.Alive()
 	// Queries with the same holders go together.
 	groups := map[string][]int{}
 	for i, q := range queries {
 		if shard, written := kept.Ledger.Shards[q.Shard]; written {
-			key := strings.Join(k.nearestFirst(shard.Holders, alive), " ")
+			key := strings.Join(m.nearestFirst(shard.Holders, alive), " ")
 			groups[key] = append(groups[key], i)
 		}
 	}
@@ -221,7 +221,7 @@ func (k *Keeper) Read(ctx context.Context, state *fsm.State, name string, querie
 			for _, i := range indexes {
 				in.Queries, in.Ledger.Shards[queries[i].Shard] = append(in.Queries, queries[i]), kept.Ledger.Shards[queries[i].Shard]
 			}
-			got, err := k.readAny(ctx, state, name, alive, in)
+			got, err := m.readAny(ctx, state, name, alive, in)
 			for n, answer := range got {
 				all[indexes[n]] = answer
 			}
@@ -236,9 +236,9 @@ func (k *Keeper) Read(ctx context.Context, state *fsm.State, name string, querie
 }
 
 // nearestFirst returns the holders that are alive, with this node first.
-func (k *Keeper) nearestFirst(holders, alive []string) (nodes []string) {
+func (m *Manager) nearestFirst(holders, alive []string) (nodes []string) {
 	for _, node := range holders {
-		if node == k.Self {
+		if node == m.Self {
 			nodes = slices.Insert(nodes, 0, node)
 		} else if slices.Contains(alive, node) {
 			nodes = append(nodes, node)
@@ -247,13 +247,13 @@ func (k *Keeper) nearestFirst(holders, alive []string) (nodes []string) {
 	return nodes
 }
 
-func (k *Keeper) readAny(ctx context.Context, state *fsm.State, name string, alive []string, in reading) ([]control.Answer, error) {
+func (m *Manager) readAny(ctx context.Context, state *fsm.State, name string, alive []string, in reading) ([]control.Answer, error) {
 	holders := in.Ledger.Shards[in.Queries[0].Shard].Holders
 	var last error
-	for _, node := range k.nearestFirst(holders, alive) {
-		got, err := call(ctx, k, node, readCall, k.readHere, in)
+	for _, node := range m.nearestFirst(holders, alive) {
+		got, err := call(ctx, m, node, readCall, m.readHere, in)
 		if err == nil && got.Number > state.Kept[name].Ledger.Number {
-			err = k.checkCommitted(ctx, name, got.Number)
+			err = m.checkCommitted(ctx, name, got.Number)
 		}
 		if last = err; err == nil {
 			return got.Answers, nil
@@ -263,23 +263,23 @@ func (k *Keeper) readAny(ctx context.Context, state *fsm.State, name string, ali
 }
 
 // checkCommitted refuses a copy that has a commit which the cluster has forgotten. Its positions would not match.
-func (k *Keeper) checkCommitted(ctx context.Context, name string, number uint64) error {
-	state, _ := k.Log.Watch()
+func (m *Manager) checkCommitted(ctx context.Context, name string, number uint64) error {
+	state, _ := m.Log.Watch()
 	if state.Kept[name].Ledger.Number >= number {
 		return nil
 	}
-	state, err := k.Log.Sync(ctx)
+	state, err := m.Log.Sync(ctx)
 	if err == nil && state.Kept[name].Ledger.Number < number {
 		err = errors.New("its copy has commits that the cluster lost in `gale recover`")
 	}
 	return err
 }
 
-func (k *Keeper) readHere(_ context.Context, in reading) (out answers, err error) {
+func (m *Manager) readHere(_ context.Context, in reading) (out answers, err error) {
 	for _, q := range in.Queries {
 		c := store.Copy{Store: in.Store, Shard: q.Shard}
-		err := k.whole(c, func() error {
-			answer, v, err := k.db.Read(in.Store, in.Ledger, q)
+		err := m.whole(c, func() error {
+			answer, v, err := m.db.Read(in.Store, in.Ledger, q)
 			out.Answers, out.Number = append(out.Answers, answer), max(out.Number, v.Number)
 			return err
 		})

@@ -11,9 +11,9 @@ import (
 	"github.com/gale/gale/exec/control"
 )
 
-// Collect removes unpacked code that no run names, crash records and doors of workers that are gone, and old logs.
+// Collect removes unpacked code that no run names, crash records and sockets of workers that are gone, and old logs.
 func (s *Supervisor) Collect(now time.Time) error {
-	return errors.Join(s.collectCode(), s.collectBoxes(), s.collectLogs(now))
+	return errors.Join(s.collectCode(), s.collectWorkerFiles(), s.collectLogs(now))
 }
 
 func (s *Supervisor) collectCode() error {
@@ -27,15 +27,15 @@ func (s *Supervisor) collectCode() error {
 	return keepOnly(s.codeDir(), inUse)
 }
 
-// collectBoxes holds the lock throughout, so that no worker starts between the look and the removal.
-func (s *Supervisor) collectBoxes() error {
+// collectWorkerFiles holds the lock throughout, so that no worker starts between the look and the removal.
+func (s *Supervisor) collectWorkerFiles() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	inUse := map[string]bool{}
 	for k := range s.workers {
 		inUse[fmt.Sprint(k.Run, ".", k.Worker)] = true
 	}
-	return errors.Join(keepOnly(filepath.Join(s.runDir(), control.BoxFolder), inUse), keepOnly(s.SocketDir(), inUse))
+	return errors.Join(keepOnly(filepath.Join(s.runDir(), control.CrashFolder), inUse), keepOnly(s.SocketDir(), inUse))
 }
 
 func keepOnly(dir string, names map[string]bool) error {

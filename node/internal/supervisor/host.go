@@ -28,12 +28,12 @@ func (s *Supervisor) Directions(state *fsm.State, run string, worker int) (host.
 	defer s.mu.Unlock()
 	k := key{run, worker}
 	d := host.Directions{Paused: closed(s.draining), Stop: s.workers[k] == nil || !s.wants(state, k), Urgent: closed(s.stopping)}
-	d.Resend, d.Resending = s.offered(run)
+	d.Resend, d.Resending = s.leased(run)
 	return d, s.redirected
 }
 
-// redirect makes a change that alters workers' directions.
-func (s *Supervisor) redirect(change func()) {
+// changeDirections makes a change that alters workers' directions.
+func (s *Supervisor) changeDirections(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change()

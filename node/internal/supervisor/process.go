@@ -55,7 +55,7 @@ func (s system) spawn(ctx context.Context, run fsm.Run, w *worker) (*process, fu
 
 func (system) ended(p *process) (how string, ended bool) {
 	if p.exit == nil {
-		return "it exited", birth(p.PID) != p.Birth
+		return "it exited", startTime(p.PID) != p.Birth
 	}
 	select {
 	case how = <-p.exit:
@@ -67,7 +67,7 @@ func (system) ended(p *process) (how string, ended bool) {
 
 // kill ends the process's whole group, unless its PID has passed to another process.
 func (system) kill(p *process) {
-	if now := birth(p.PID); now == "" || now == p.Birth {
+	if now := startTime(p.PID); now == "" || now == p.Birth {
 		_ = syscall.Kill(-p.PID, syscall.SIGKILL) // fails only if the group is empty
 	}
 }
@@ -76,7 +76,7 @@ func (system) kill(p *process) {
 const pauseLimit = time.Second
 
 func (system) pause(p *process) (resume func()) {
-	if birth(p.PID) != p.Birth || syscall.Kill(-p.PID, syscall.SIGSTOP) != nil {
+	if startTime(p.PID) != p.Birth || syscall.Kill(-p.PID, syscall.SIGSTOP) != nil {
 		return func() {}
 	}
 	for deadline := time.Now().Add(pauseLimit); !stopped(p.PID) && time.Now().Before(deadline); {
@@ -110,7 +110,7 @@ func (s system) start(cmd *exec.Cmd, w *worker) (p *process, release func(), err
 		return nil, nil, err
 	}
 	pid := cmd.Process.Pid
-	p = &process{key: w.key, Topology: w.topology, PID: pid, Birth: birth(pid), LogStart: logStart, exit: make(chan string, 1)}
+	p = &process{key: w.key, Topology: w.topology, PID: pid, Birth: startTime(pid), LogStart: logStart, exit: make(chan string, 1)}
 	go func() {
 		_ = cmd.Wait() // the state says more
 		p.exit <- "it ended with " + cmd.ProcessState.String()
@@ -144,7 +144,7 @@ func (s system) survivors() (running []*process, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if p := new(process); json.Unmarshal(record, p) == nil && p.Birth != "" && birth(p.PID) == p.Birth {
+		if p := new(process); json.Unmarshal(record, p) == nil && p.Birth != "" && startTime(p.PID) == p.Birth {
 			p.resume() // its supervisor may have died while it was paused
 			running = append(running, p)
 		} else if err := os.Remove(path); err != nil {

@@ -9,8 +9,8 @@ import (
 // The states of a process.
 const suspended, zombie = 4, 5
 
-// birth identifies the live process with that PID, across reboots. It is "" if there is none.
-func birth(pid int) string {
+// startTime identifies the live process with that PID, across reboots. It is "" if there is none.
+func startTime(pid int) string {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil || info.Proc.P_stat == zombie {
 		return ""

@@ -23,8 +23,8 @@ func statFields(path string) [][]byte {
 	return bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 }
 
-// birth identifies the live process with that PID, across reboots. It is "" if there is none.
-func birth(pid int) string {
+// startTime identifies the live process with that PID, across reboots. It is "" if there is none.
+func startTime(pid int) string {
 	fields := statFields(fmt.Sprintf("/proc/%d/stat", pid))
 	if len(fields) <= statStart || string(fields[statState]) == "Z" && string(fields[statThreads]) == "1" {
 		return ""

@@ -7,24 +7,24 @@ import (
 	"github.com/gale/gale/exec/rejects"
 )
 
-// offer is rejected tuples that a run's workers are to send through again.
-type offer struct {
+// resendLease holds the rejected tuples that a run's workers are to send through again.
+type resendLease struct {
 	run    string
 	tuples []rejects.Record
 }
 
-// Offer lists tuples in the orders of a run's workers until ctx ends. Their reports say how it went.
-func (s *Supervisor) Offer(ctx context.Context, run string, tuples []rejects.Record) {
-	o := &offer{run, tuples}
-	s.redirect(func() { s.offers = append(s.offers, o) })
+// LeaseResend lists tuples in the orders of a run's workers until ctx ends. Their reports say how it went.
+func (s *Supervisor) LeaseResend(ctx context.Context, run string, tuples []rejects.Record) {
+	o := &resendLease{run, tuples}
+	s.changeDirections(func() { s.leases = append(s.leases, o) })
 	<-ctx.Done()
-	s.redirect(func() { s.offers = slices.DeleteFunc(s.offers, func(other *offer) bool { return other == o }) })
+	s.changeDirections(func() { s.leases = slices.DeleteFunc(s.leases, func(other *resendLease) bool { return other == o }) })
 }
 
-// offered returns each tuple on offer to a run once, and whether it has any offer. It needs mu.
-func (s *Supervisor) offered(run string) (tuples []rejects.Record, open bool) {
+// leased returns each tuple in a run's leases once, and whether the run has any lease. It needs mu.
+func (s *Supervisor) leased(run string) (tuples []rejects.Record, open bool) {
 	listed := map[string]bool{}
-	for _, o := range s.offers {
+	for _, o := range s.leases {
 		if o.run != run {
 			continue
 		}

@@ -69,7 +69,7 @@ type Supervisor struct {
 	// seen is the index of the last state acted on, and lastRound is when that was.
 	seen      uint64
 	lastRound time.Time
-	offers    []*offer
+	leases    []*resendLease
 	// redirected is closed when workers' directions may have changed.
 	redirected chan struct{}
 }
@@ -210,15 +210,15 @@ func (s *Supervisor) reconcile(ctx context.Context, state *fsm.State, now time.T
 		}
 	}
 	for k, w := range s.workers {
-		s.tend(ctx, state.Runs[k.Run], w, now)
+		s.reconcileWorker(ctx, state.Runs[k.Run], w, now)
 	}
 	s.seen, s.lastRound = state.Index, now
 }
 
-func (s *Supervisor) tend(ctx context.Context, run fsm.Run, w *worker, now time.Time) {
+func (s *Supervisor) reconcileWorker(ctx context.Context, run fsm.Run, w *worker, now time.Time) {
 	if w.running {
 		if how, ended := s.launcher.ended(w.process); ended {
-			s.bury(w, how, now)
+			s.recordExit(w, how, now)
 		} else {
 			s.trimLog(w)
 		}
@@ -260,7 +260,7 @@ func (s *Supervisor) condemn(w *worker, reason string) {
 	s.launcher.kill(w.process)
 }
 
-func (s *Supervisor) bury(w *worker, how string, now time.Time) {
+func (s *Supervisor) recordExit(w *worker, how string, now time.Time) {
 	s.launcher.kill(w.process) // its children
 	if w.killedFor != "" {
 		how = w.killedFor
@@ -294,9 +294,9 @@ func (s *Supervisor) about(w *worker) *slog.Logger {
 // StopWorkers deactivates this node's spouts, lets tuples in flight finish for at most wait,
 // and stops every worker. Run must still be running, and starts no more.
 func (s *Supervisor) StopWorkers(wait time.Duration) {
-	s.redirect(func() { close(s.draining) })
+	s.changeDirections(func() { close(s.draining) })
 	s.await(wait, func(w *worker) bool { return w.report == nil || !w.report.Active && w.report.Idle })
-	s.redirect(func() { close(s.stopping) })
+	s.changeDirections(func() { close(s.stopping) })
 	s.await(2*stopLimit, func(*worker) bool { return false })
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/gale/gale/transport"
 )
 
-// openFront takes requests for the run's workers, as a node does. Closing it lets the last answers leave.
-func (r *run) openFront(launch control.Launch) (closeFront func(), _ error) {
+// openGateway takes requests for the run's workers, as a node does. Closing it lets the last answers leave.
+func (r *run) openGateway(launch control.Launch) (closeGateway func(), _ error) {
 	keys, err := transport.NewKeyring(r.Token)
 	if err != nil {
 		return nil, err
@@ -23,14 +23,14 @@ func (r *run) openFront(launch control.Launch) (closeFront func(), _ error) {
 	}
 	active, stopped := in(fsm.Active), in(fsm.Draining)
 	runs := func() map[string]fsm.Run {
-		if phase, _ := r.node.steer(func(*course) {}); phase >= draining {
+		if phase, _ := r.node.update(func(*controller) {}); phase >= draining {
 			return stopped
 		}
 		return active
 	}
 	keyring := func() *transport.Keyring { return keys }
-	front := gateway.New(gateway.Options{Self: control.LocalNode, Workers: control.NewWorkerClient(launch.SocketDir), Runs: runs, Keys: keyring})
-	handler := httpapi.Observing(r.observer(launch, runs), httpapi.Local(front, &r.topology, r.node.setKnob))
+	requests := gateway.New(gateway.Options{Self: control.LocalNode, Workers: control.NewWorkerClient(launch.SocketDir), Runs: runs, Keys: keyring})
+	handler := httpapi.Observing(r.observer(launch, runs), httpapi.Local(requests, &r.topology, r.node.setKnob))
 	server, err := httpapi.Serve(r.Bind, r.Bind, keyring, httpapi.Guard(keyring, handler), nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --bind", err)
@@ -39,6 +39,6 @@ func (r *run) openFront(launch control.Launch) (closeFront func(), _ error) {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		_ = server.Shutdown(ctx) // the run is over either way
-		front.Shutdown(ctx)
+		requests.Shutdown(ctx)
 	}, nil
 }

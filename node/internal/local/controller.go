@@ -22,9 +22,9 @@ const maxCrashes = 20
 
 var errUndrained = errors.New("stopped with tuples still in flight; a run with --data-dir reads them again next time")
 
-// course decides, from workers' reports and the user's signals, when a run starts, drains and stops.
+// controller decides, from workers' reports and the user's signals, when a run starts, drains and stops.
 // It does no I/O and reads no clock.
-type course struct {
+type controller struct {
 	phase     phase
 	started   bool
 	failure   error
@@ -39,16 +39,18 @@ type course struct {
 	earlier []stats.Report
 }
 
-func newCourse(workers int) *course { return &course{latest: make([]stats.Report, workers)} }
+func newController(workers int) *controller {
+	return &controller{latest: make([]stats.Report, workers)}
+}
 
 // expect sets the number of workers, if it is not yet known.
-func (c *course) expect(workers int) {
+func (c *controller) expect(workers int) {
 	if len(c.latest) == 0 {
 		c.latest = make([]stats.Report, workers)
 	}
 }
 
-func (c *course) observe(report stats.Report) {
+func (c *controller) observe(report stats.Report) {
 	if report.Worker < 1 || report.Worker > len(c.latest) ||
 		slices.ContainsFunc(c.crashed, func(r stats.Report) bool { return r.Endpoint == report.Endpoint }) {
 		return
@@ -76,7 +78,7 @@ func (c *course) observe(report stats.Report) {
 }
 
 // interrupt drains a run that has started, and stops one that has not or is already draining.
-func (c *course) interrupt() {
+func (c *controller) interrupt() {
 	switch c.phase {
 	case starting:
 		c.stop(errors.New("stopped before the topology had started"))
@@ -88,19 +90,19 @@ func (c *course) interrupt() {
 }
 
 // stop ends the run. The first reason stands.
-func (c *course) stop(failure error) {
+func (c *controller) stop(failure error) {
 	if c.phase != stopping {
 		c.phase, c.failure = stopping, failure
 	}
 }
 
-func (c *course) all(holds func(stats.Report) bool) bool {
+func (c *controller) all(holds func(stats.Report) bool) bool {
 	return !slices.ContainsFunc(c.latest, func(r stats.Report) bool { return !holds(r) })
 }
 
 // settled reports whether every worker is done and has been quiet for two rounds. A worker's next report
 // may have been made before the first round was complete, so only the one after it counts as the second.
-func (c *course) settled(done func(stats.Report) bool) bool {
+func (c *controller) settled(done func(stats.Report) bool) bool {
 	if !c.all(func(r stats.Report) bool { return r.Idle && done(r) }) {
 		c.earlier = nil
 		return false

@@ -17,11 +17,11 @@ const (
 	maxTrees, maxHops = 2000, 2000
 )
 
-// forest puts traced trees together from workers' events. It does no I/O and reads no clock.
+// assembler puts traced trees together from workers' events. It does no I/O and reads no clock.
 //
 // One worker's events keep their order, and a task tells what it sent before it tells of the input's end.
 // So a tree is whole once no hop is open and each pair of tasks has as many hops as sends, however workers' events interleave.
-type forest struct{ trees map[uint64]*tree }
+type assembler struct{ trees map[uint64]*tree }
 
 type pair struct{ from, to int }
 
@@ -49,7 +49,7 @@ type send struct {
 }
 
 // take returns the event's tree if that has now ended.
-func (f *forest) take(event tracing.Event, now time.Time) []api.Tree {
+func (f *assembler) take(event tracing.Event, now time.Time) []api.Tree {
 	var id uint64
 	if event.Sent != nil {
 		id = event.Sent.Tree
@@ -115,19 +115,19 @@ func (t *tree) takeHop(hop *tracing.Hop) {
 }
 
 // end forgets a tree. One with no root is another trace's, or the rest of one that has been told.
-func (f *forest) end(t *tree, outcome string, now time.Time) []api.Tree {
+func (f *assembler) end(t *tree, outcome string, now time.Time) []api.Tree {
 	if delete(f.trees, t.id); t.root == nil {
 		return nil
 	}
 	return []api.Tree{t.show(outcome, now)}
 }
 
-func (f *forest) oldestFirst() []*tree {
+func (f *assembler) oldestFirst() []*tree {
 	return slices.SortedFunc(maps.Values(f.trees), func(a, b *tree) int { return a.since.Compare(b.since) })
 }
 
 // age returns the trees that have become slow, and gives up on those older than the limit.
-func (f *forest) age(now time.Time, limit time.Duration) (trees []api.Tree) {
+func (f *assembler) age(now time.Time, limit time.Duration) (trees []api.Tree) {
 	for _, t := range f.oldestFirst() {
 		switch age := now.Sub(t.since); {
 		case age > max(limit, 5*slowAfter), t.root == nil && age > 5*slowAfter:
@@ -140,7 +140,7 @@ func (f *forest) age(now time.Time, limit time.Duration) (trees []api.Tree) {
 }
 
 // abandon gives up on every tree, since events have been lost.
-func (f *forest) abandon(now time.Time) (trees []api.Tree) {
+func (f *assembler) abandon(now time.Time) (trees []api.Tree) {
 	for _, t := range f.oldestFirst() {
 		trees = append(trees, f.end(t, api.TreeUnknown, now)...)
 	}

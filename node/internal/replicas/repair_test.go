@@ -78,7 +78,7 @@ func TestNeitherARestoreNorAHandOverIsHeldToOneNodesLimit(t *testing.T) {
 		j.size = MaxStoreSize
 		return nil
 	}))
-	check(a.mend(t.Context(), "1", []string{"b"}))
+	check(a.repair(t.Context(), "1", []string{"b"}))
 	for _, r := range []*Rejected{a, b} {
 		check(r.change("0", func(j *journal) error {
 			if !j.ids["x"] {
@@ -92,14 +92,14 @@ func TestNeitherARestoreNorAHandOverIsHeldToOneNodesLimit(t *testing.T) {
 func TestANodeThatLostCopiesAndWasNeverMissedGetsThemBack(t *testing.T) {
 	a, b, check := pair(t)
 	check(a.Add(t.Context(), "0", []rejects.Record{{ID: "x", Tuple: []byte("{}")}}))
-	check(a.Mend(t.Context()))
+	check(a.Repair(t.Context()))
 
 	path := filepath.Join(b.dir, "0")
 	check(os.Truncate(path, 0))
 	b.mu.Lock()
 	clear(b.journals) // as after a restart
 	b.mu.Unlock()
-	check(b.Mend(t.Context()))
-	check(a.Mend(t.Context()))
+	check(b.Repair(t.Context()))
+	check(a.Repair(t.Context()))
 	expect(t, path, "x", 0)
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/gale/gale/transport"
 )
 
-// setFront gives a run the address and token by which requests reach it, if its topology takes any or it has a UI.
+// setGateway gives a run the address and token by which requests reach it, if its topology takes any or it has a UI.
 // Clients on this machine find both in the run's private folder, as they do a node's.
-func setFront(c *cli.Context, topology *conf.Topology, options *local.Options) (err error) {
+func setGateway(c *cli.Context, topology *conf.Topology, options *local.Options) (err error) {
 	options.Token = transport.NewToken()
 	if !topology.TakesRequests() && !c.IsSet("bind") && !c.Bool("ui") {
 		return nil

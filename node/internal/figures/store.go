@@ -16,23 +16,23 @@ import (
 )
 
 const (
-	// bookFormat is the version of a saved book.
-	bookFormat = 1
-	keptErrors = 10
+	// storeFormat is the version of a saved store.
+	storeFormat = 1
+	keptErrors  = 10
 	// silentAfter is how old a heartbeat is when it no longer says how things stand.
 	silentAfter = 5 * time.Second
 )
 
-// Book holds what the workers of one node have measured. A worker reports its totals since it started,
-// and the book adds up the changes, so its windows outlast workers and a missed heartbeat loses nothing.
-type Book struct {
+// Store holds what the workers of one node have measured. A worker reports its totals since it started,
+// and the store adds up the changes, so its windows outlast workers and a missed heartbeat loses nothing.
+type Store struct {
 	mu sync.Mutex
 	// topologies is by origin.
-	topologies map[string]*chapter
+	topologies map[string]*topologyRecord
 }
 
-// chapter is one topology's part of a book.
-type chapter struct {
+// topologyRecord is one topology's part of a store.
+type topologyRecord struct {
 	// Components has the workers' own figures under "".
 	Components map[string]*series     `json:"components"`
 	Errors     map[string][]api.Fault `json:"errors"`
@@ -41,7 +41,7 @@ type chapter struct {
 	// Runs is by id, since a swap numbers tasks anew.
 	Runs map[string]*runRecord `json:"runs"`
 	// Copies holds the other nodes' latest totals, so that what a lost node had counted stays in them.
-	Copies map[string]datedPage `json:"copies,omitempty"`
+	Copies map[string]datedSnapshot `json:"copies,omitempty"`
 }
 
 type runRecord struct {
@@ -52,17 +52,17 @@ type runRecord struct {
 type taskRecord struct {
 	Component string `json:"component"`
 	series
-	standing
+	lastHeartbeat
 }
 
-// standing is what a heartbeat says beside its tally.
-type standing struct {
+// lastHeartbeat is the state and levels in the latest heartbeat.
+type lastHeartbeat struct {
 	Heard  time.Time                `json:"heard"`
 	State  stats.TaskState          `json:"state,omitempty"`
 	Levels map[stats.Figure]float64 `json:"levels,omitempty"`
 }
 
-func (s standing) fresh(now time.Time) bool { return now.Sub(s.Heard) < silentAfter }
+func (s lastHeartbeat) fresh(now time.Time) bool { return now.Sub(s.Heard) < silentAfter }
 
 type workerRecord struct {
 	Boot uint64 `json:"boot,string"`
@@ -70,11 +70,11 @@ type workerRecord struct {
 	// Last holds, by task, the totals that it last reported.
 	Last map[int]stats.Tally `json:"last"`
 	series
-	standing
+	lastHeartbeat
 }
 
-// NewBook returns an empty book.
-func NewBook() *Book { return &Book{topologies: map[string]*chapter{}} }
+// NewStore returns an empty store.
+func NewStore() *Store { return &Store{topologies: map[string]*topologyRecord{}} }
 
 func entry[K comparable, V any](m *map[K]*V, key K) *V {
 	if *m == nil {
@@ -87,13 +87,13 @@ func entry[K comparable, V any](m *map[K]*V, key K) *V {
 }
 
 // Record takes a worker's report. Conceal takes secrets out of an error's text.
-func (b *Book) Record(run fsm.Run, node string, report *stats.Report, conceal func(string) string, now time.Time) {
+func (st *Store) Record(run fsm.Run, node string, report *stats.Report, conceal func(string) string, now time.Time) {
 	if len(report.Measures) == 0 || run.ID == "" {
 		return
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	c := entry(&b.topologies, run.Origin)
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	c := entry(&st.topologies, run.Origin)
 	r := entry(&c.Runs, run.ID)
 	w := entry(&r.Workers, report.Worker)
 	if w.Boot != report.Endpoint.Boot || w.Last == nil {
@@ -108,13 +108,13 @@ func (b *Book) Record(run fsm.Run, node string, report *stats.Report, conceal fu
 		change := m.Since(w.Last[m.Task])
 		if w.Last[m.Task] = m.Tally; m.Task == 0 {
 			w.add(change, from, now, 1)
-			w.standing = standing{Heard: now, Levels: m.Levels}
+			w.lastHeartbeat = lastHeartbeat{Heard: now, Levels: m.Levels}
 		} else if t := entry(&r.Tasks, m.Task); m.Levels != nil || len(change.Sums) > 0 {
 			if t.Component != m.Component { // an acker's id is free once its worker has gone
 				*t = taskRecord{Component: m.Component}
 			}
 			t.add(change, from, now, taskSteps)
-			t.standing = standing{Heard: now, Levels: m.Levels}
+			t.lastHeartbeat = lastHeartbeat{Heard: now, Levels: m.Levels}
 		}
 		// Weighted by its time, a level has a mean in each step of a history.
 		for _, level := range []stats.Figure{stats.Pending, stats.LagRecords, stats.LagBytes} {
@@ -157,40 +157,40 @@ func latestErrors(a, b []api.Fault) []api.Fault {
 	return all[:min(len(all), keptErrors)]
 }
 
-// withCopies keeps the other nodes' pages, and adds the last of each node that has given none.
-func (b *Book) withCopies(origin, self string, pages map[string]datedPage) map[string]datedPage {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	c := entry(&b.topologies, origin)
-	all := latestPages(c.Copies, pages)
+// withCopies keeps the other nodes' snapshots, and adds the last of each node that has given none.
+func (st *Store) withCopies(origin, self string, snapshots map[string]datedSnapshot) map[string]datedSnapshot {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	c := entry(&st.topologies, origin)
+	all := latestSnapshots(c.Copies, snapshots)
 	c.Copies = maps.Clone(all)
 	delete(c.Copies, self)
 	return all
 }
 
 // Prune forgets the runs that a current state does not have, and the topologies that have ended.
-func (b *Book) Prune(state *fsm.State) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for origin, c := range b.topologies {
+func (st *Store) Prune(state *fsm.State) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	for origin, c := range st.topologies {
 		maps.DeleteFunc(c.Runs, func(id string, _ *runRecord) bool { return state.Runs[id].ID == "" })
 		if _, running := state.Incumbent(origin); !running {
-			delete(b.topologies, origin)
+			delete(st.topologies, origin)
 		}
 	}
 }
 
-type savedBook struct {
-	Format     int                 `json:"format"`
-	Topologies map[string]*chapter `json:"topologies"`
+type savedStore struct {
+	Format     int                        `json:"format"`
+	Topologies map[string]*topologyRecord `json:"topologies"`
 }
 
 // Save writes all but the windows of single tasks, which would be most of the file.
-func (b *Book) Save(path string) error {
-	b.mu.Lock()
-	saved := savedBook{Format: bookFormat, Topologies: map[string]*chapter{}}
-	for origin, c := range b.topologies {
-		brief := &chapter{Components: c.Components, Errors: c.Errors, Rejections: c.Rejections, Copies: c.Copies}
+func (st *Store) Save(path string) error {
+	st.mu.Lock()
+	saved := savedStore{Format: storeFormat, Topologies: map[string]*topologyRecord{}}
+	for origin, c := range st.topologies {
+		brief := &topologyRecord{Components: c.Components, Errors: c.Errors, Rejections: c.Rejections, Copies: c.Copies}
 		for id, r := range c.Runs {
 			run := entry(&brief.Runs, id)
 			run.Workers = r.Workers
@@ -201,18 +201,18 @@ func (b *Book) Save(path string) error {
 		saved.Topologies[origin] = brief
 	}
 	encoded, err := json.Marshal(saved)
-	b.mu.Unlock()
+	st.mu.Unlock()
 	if err != nil {
 		return err
 	}
 	return renameio.WriteFile(path, encoded, 0o600)
 }
 
-// LoadBook returns what Save wrote. Figures are no reason for a node not to start, so with any trouble the book is empty.
-func LoadBook(path string) *Book {
-	var saved savedBook
-	if encoded, err := os.ReadFile(path); err != nil || json.Unmarshal(encoded, &saved) != nil || saved.Format != bookFormat || saved.Topologies == nil {
-		return NewBook()
+// LoadStore returns what Save wrote. Figures are no reason for a node not to start, so with any trouble the store is empty.
+func LoadStore(path string) *Store {
+	var saved savedStore
+	if encoded, err := os.ReadFile(path); err != nil || json.Unmarshal(encoded, &saved) != nil || saved.Format != storeFormat || saved.Topologies == nil {
+		return NewStore()
 	}
-	return &Book{topologies: saved.Topologies}
+	return &Store{topologies: saved.Topologies}
 }

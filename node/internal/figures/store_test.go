@@ -20,7 +20,7 @@ var (
 
 // worker has one task, which acks ten tuples a second and is busy half of the time.
 type worker struct {
-	book      *Book
+	store     *Store
 	task      int
 	boot      uint64
 	started   time.Time
@@ -31,7 +31,7 @@ func (w *worker) report(now time.Time) {
 	up := float64(now.Sub(w.started))
 	own := stats.Tally{Sums: map[stats.Figure]float64{stats.Elapsed: up}}
 	task := stats.Tally{Sums: map[stats.Figure]float64{stats.Elapsed: up, stats.Busy: up / 2, stats.Acked: 10 * now.Sub(w.started).Seconds()}}
-	w.book.Record(run, "node", &stats.Report{
+	w.store.Record(run, "node", &stats.Report{
 		Worker: w.task, Endpoint: conf.Endpoint{Boot: w.boot},
 		Tasks:    []stats.TaskReport{{Task: w.task, Component: "bolt", State: stats.TaskRunning, LastError: w.lastError}},
 		Measures: []stats.Measure{{Tally: own}, {Task: w.task, Component: "bolt", Tally: task, Levels: map[stats.Figure]float64{stats.Pending: 1}}},
@@ -44,7 +44,7 @@ func (w *worker) reportUntil(from, to, every time.Duration) {
 	}
 }
 
-func boltOf(p page) api.ComponentFigures {
+func boltOf(p snapshot) api.ComponentFigures {
 	return p.topology(run, api.View{Window: api.AllTime}).Components[0]
 }
 
@@ -52,52 +52,52 @@ func ackedIn(c api.ComponentFigures) string {
 	return fmt.Sprint(c.Windows[api.TenMinutes].Acked, c.Windows[api.ThreeHours].Acked, c.Windows[api.OneDay].Acked, c.Acked)
 }
 
-var whole = question{Origin: run.Origin, Run: run.ID}
+var whole = query{Origin: run.Origin, Run: run.ID}
 
 func TestWindowsMoveOnAndOutlastAWorker(t *testing.T) {
-	w := &worker{book: NewBook(), task: 1, boot: 1, started: noon}
+	w := &worker{store: NewStore(), task: 1, boot: 1, started: noon}
 	w.reportUntil(0, time.Hour, 10*time.Second)
 	w.boot, w.started = 2, noon.Add(time.Hour)
 	w.reportUntil(time.Hour, time.Hour+time.Minute, time.Second)
 	now := noon.Add(time.Hour + time.Minute)
-	if c := boltOf(w.book.answer(whole, now)); ackedIn(c) != "6000 36600 36600 36600" || c.Now.Acked != 10 || c.Now.Capacity != 0.5 || c.Now.Pending != 1 {
+	if c := boltOf(w.store.answer(whole, now)); ackedIn(c) != "6000 36600 36600 36600" || c.Now.Acked != 10 || c.Now.Capacity != 0.5 || c.Now.Pending != 1 {
 		t.Errorf("the windows have %s, and now is %+v", ackedIn(c), c.Now)
 	}
-	if c := boltOf(w.book.answer(whole, now.Add(4*time.Hour))); ackedIn(c) != "0 0 36600 36600" || c.Now != (api.Current{}) {
+	if c := boltOf(w.store.answer(whole, now.Add(4*time.Hour))); ackedIn(c) != "0 0 36600 36600" || c.Now != (api.Current{}) {
 		t.Errorf("later the windows have %s, and now is %+v", ackedIn(c), c.Now)
 	}
-	if steps := len(w.book.topologies[run.Origin].Components["bolt"].Steps[api.TenMinutes]); steps > componentSteps {
+	if steps := len(w.store.topologies[run.Origin].Components["bolt"].Steps[api.TenMinutes]); steps > componentSteps {
 		t.Errorf("a window keeps %d steps", steps)
 	}
 }
 
-func TestASavedBookCatchesUpWithItsWorkers(t *testing.T) {
-	w, path := &worker{book: NewBook(), task: 1, boot: 1, started: noon}, filepath.Join(t.TempDir(), "book")
+func TestASavedStoreCatchesUpWithItsWorkers(t *testing.T) {
+	w, path := &worker{store: NewStore(), task: 1, boot: 1, started: noon}, filepath.Join(t.TempDir(), "figures")
 	w.reportUntil(0, time.Minute, time.Second)
-	if err := w.book.Save(path); err != nil {
+	if err := w.store.Save(path); err != nil {
 		t.Fatal(err)
 	}
-	w.book = LoadBook(path)
+	w.store = LoadStore(path)
 	w.report(noon.Add(2 * time.Minute))
-	if c := boltOf(w.book.answer(whole, noon.Add(2*time.Minute))); ackedIn(c) != "1200 1200 1200 1200" || c.Now.Acked != 10 {
+	if c := boltOf(w.store.answer(whole, noon.Add(2*time.Minute))); ackedIn(c) != "1200 1200 1200 1200" || c.Now.Acked != 10 {
 		t.Errorf("the windows have %s, and now is %+v", ackedIn(c), c.Now)
 	}
-	if w.book.Prune(new(fsm.State)); len(w.book.topologies) > 0 {
+	if w.store.Prune(new(fsm.State)); len(w.store.topologies) > 0 {
 		t.Error("a topology that has ended is kept")
 	}
 }
 
 func TestALostNodeStaysInTheTotalsButNotInTheRates(t *testing.T) {
-	var pages []page
+	var snapshots []snapshot
 	for task := range 2 {
-		w := &worker{book: NewBook(), task: task + 1, boot: 1, started: noon}
+		w := &worker{store: NewStore(), task: task + 1, boot: 1, started: noon}
 		w.reportUntil(0, time.Minute, time.Second)
-		pages = append(pages, w.book.answer(whole, noon.Add(time.Minute)))
+		snapshots = append(snapshots, w.store.answer(whole, noon.Add(time.Minute)))
 	}
 	for age, want := range map[time.Duration]string{0: "1200 1200 1200 1200 20 2", time.Minute: "1200 1200 1200 1200 10 1", time.Hour: "600 1200 1200 1200 10 1"} {
-		var merged page
-		merged.merge(pages[0], 0)
-		merged.merge(pages[1], age)
+		var merged snapshot
+		merged.merge(snapshots[0], 0)
+		merged.merge(snapshots[1], age)
 		if c := boltOf(merged); fmt.Sprint(ackedIn(c), " ", c.Now.Acked, c.States[stats.TaskRunning]) != want {
 			t.Errorf("with a page that is %s old: %s, %+v, %v; want %s", age, ackedIn(c), c.Now, c.States, want)
 		}
@@ -105,7 +105,7 @@ func TestALostNodeStaysInTheTotalsButNotInTheRates(t *testing.T) {
 }
 
 func TestAnErrorThatRepeatsLeavesRoomForOthers(t *testing.T) {
-	w := &worker{book: NewBook(), task: 1, boot: 1, started: noon}
+	w := &worker{store: NewStore(), task: 1, boot: 1, started: noon}
 	for second := range 40 {
 		now := noon.Add(time.Duration(second+1) * time.Second)
 		if w.lastError = (&stats.TaskError{Time: now, Message: "again"}); second == 0 {
@@ -113,30 +113,30 @@ func TestAnErrorThatRepeatsLeavesRoomForOthers(t *testing.T) {
 		}
 		w.report(now)
 	}
-	errors := w.book.topologies[run.Origin].Errors["bolt"]
+	errors := w.store.topologies[run.Origin].Errors["bolt"]
 	if len(errors) != 2 || errors[0].Time != noon.Add(40*time.Second) || errors[1].Message+errors[1].Tuple != "a ${X}${X}" {
 		t.Errorf("the errors are %+v", errors)
 	}
 }
 
 func TestALostNodesTotalsOutlastThisDaemon(t *testing.T) {
-	lost, path := &worker{book: NewBook(), task: 1, boot: 1, started: noon}, filepath.Join(t.TempDir(), "book")
+	lost, path := &worker{store: NewStore(), task: 1, boot: 1, started: noon}, filepath.Join(t.TempDir(), "figures")
 	lost.reportUntil(0, time.Minute, time.Second)
-	book := NewBook()
-	book.withCopies(run.Origin, "self", map[string]datedPage{"lost": {lost.book.answer(whole, noon.Add(time.Minute)), noon.Add(time.Minute)}})
-	if err := book.Save(path); err != nil {
+	store := NewStore()
+	store.withCopies(run.Origin, "self", map[string]datedSnapshot{"lost": {lost.store.answer(whole, noon.Add(time.Minute)), noon.Add(time.Minute)}})
+	if err := store.Save(path); err != nil {
 		t.Fatal(err)
 	}
-	board := NewBoard(Options{Self: "self", Book: LoadBook(path)})
-	if f := board.Topology(new(fsm.State), run, api.View{Window: api.AllTime}); f.Components[0].Acked != 600 {
+	cluster := NewCluster(Options{Self: "self", Store: LoadStore(path)})
+	if f := cluster.Topology(new(fsm.State), run, api.View{Window: api.AllTime}); f.Components[0].Acked != 600 {
 		t.Errorf("the bolt has %+v", f.Components[0].Measured)
 	}
 }
 
 func historyOf(window api.Window, now time.Time, workers ...*worker) string {
-	var merged page
+	var merged snapshot
 	for _, w := range workers {
-		merged.merge(w.book.answer(question{Origin: run.Origin, Component: "bolt", Window: window, History: true}, now), 0)
+		merged.merge(w.store.answer(query{Origin: run.Origin, Component: "bolt", Window: window, History: true}, now), 0)
 	}
 	var rates []string
 	for _, point := range merged.history(run, "bolt", window, now).Points {
@@ -146,7 +146,7 @@ func historyOf(window api.Window, now time.Time, workers ...*worker) string {
 }
 
 func TestHistoryCountsATaskThatMovesOnce(t *testing.T) {
-	before, after := &worker{book: NewBook(), task: 1, boot: 1, started: noon}, &worker{book: NewBook(), task: 1, boot: 2, started: noon.Add(4 * time.Minute)}
+	before, after := &worker{store: NewStore(), task: 1, boot: 1, started: noon}, &worker{store: NewStore(), task: 1, boot: 2, started: noon.Add(4 * time.Minute)}
 	before.reportUntil(0, 4*time.Minute, time.Second)
 	after.reportUntil(4*time.Minute, 8*time.Minute, time.Second)
 	if got := historyOf(api.ThreeHours, noon.Add(8*time.Minute), before, after); got != "10 10 10" {
@@ -155,7 +155,7 @@ func TestHistoryCountsATaskThatMovesOnce(t *testing.T) {
 }
 
 func TestHistoryWaitsForEveryHeartbeatOfAStep(t *testing.T) {
-	early, late := &worker{book: NewBook(), task: 1, boot: 1, started: noon}, &worker{book: NewBook(), task: 2, boot: 1, started: noon}
+	early, late := &worker{store: NewStore(), task: 1, boot: 1, started: noon}, &worker{store: NewStore(), task: 2, boot: 1, started: noon}
 	early.reportUntil(0, 20*time.Second, time.Second)
 	late.reportUntil(-time.Second/2, 20*time.Second, time.Second)
 	if got := historyOf(api.TenMinutes, noon.Add(20*time.Second), early, late); got != "20 20" {

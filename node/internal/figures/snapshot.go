@@ -10,8 +10,8 @@ import (
 	"github.com/gale/gale/node/api"
 )
 
-// question asks a node for a page of its book. With only the ids, that has every component, and its size does not grow with their tasks.
-type question struct {
+// query asks a node for a snapshot of its store. If only the ids are set, the snapshot has every component, and its size does not grow with their tasks.
+type query struct {
 	Origin string `json:"origin"`
 	Run    string `json:"run"`
 	// Window is set to ask for a component's tasks or, with History, for its steps. Then no component means all.
@@ -22,19 +22,19 @@ type question struct {
 	Store string `json:"store,omitempty"`
 }
 
-// page is one node's answer, or several merged.
-type page struct {
-	Components map[string]*leaf `json:"components,omitempty"`
-	Tasks      map[int]*leaf    `json:"tasks,omitempty"`
-	Workers    map[int]*leaf    `json:"workers,omitempty"`
+// snapshot is one node's answer, or several merged.
+type snapshot struct {
+	Components map[string]*metrics `json:"components,omitempty"`
+	Tasks      map[int]*metrics    `json:"tasks,omitempty"`
+	Workers    map[int]*metrics    `json:"workers,omitempty"`
 	// Steps is by component.
 	Steps map[string][]step `json:"steps,omitempty"`
 	// StateBytes is by shard.
 	StateBytes [conf.Shards]int64 `json:"state_bytes"`
 }
 
-// leaf is about one component, task or worker.
-type leaf struct {
+// metrics holds the figures of one component, task or worker.
+type metrics struct {
 	Windows map[api.Window]*stats.Tally `json:"windows"`
 	// Capacity is the highest of its tasks'.
 	Capacity   map[api.Window]float64   `json:"capacity,omitempty"`
@@ -45,27 +45,27 @@ type leaf struct {
 	PID        int                      `json:"pid,omitempty"`
 }
 
-func (l *leaf) in(window api.Window) stats.Tally {
+func (l *metrics) in(window api.Window) stats.Tally {
 	if t := l.Windows[window]; t != nil {
 		return *t
 	}
 	return stats.Tally{}
 }
 
-func (l *leaf) copyWindows(s *series, now time.Time, windows ...api.Window) {
+func (l *metrics) copyWindows(s *series, now time.Time, windows ...api.Window) {
 	for _, window := range windows {
 		*entry(&l.Windows, window) = s.in(window, now)
 	}
 }
 
-func (l *leaf) raiseCapacity(window api.Window, capacity float64) {
+func (l *metrics) raiseCapacity(window api.Window, capacity float64) {
 	if l.Capacity == nil {
 		l.Capacity = map[api.Window]float64{}
 	}
 	l.Capacity[window] = max(l.Capacity[window], capacity)
 }
 
-func (l *leaf) addLevels(levels map[stats.Figure]float64) {
+func (l *metrics) addLevels(levels map[stats.Figure]float64) {
 	if l.Levels == nil {
 		l.Levels = map[stats.Figure]float64{}
 	}
@@ -78,14 +78,14 @@ func (l *leaf) addLevels(levels map[stats.Figure]float64) {
 	}
 }
 
-func (l *leaf) countState(state stats.TaskState, tasks int) {
+func (l *metrics) countState(state stats.TaskState, tasks int) {
 	if l.States == nil {
 		l.States = map[stats.TaskState]int{}
 	}
 	l.States[state] += tasks
 }
 
-func (l *leaf) addTask(t *taskRecord, now time.Time, windows []api.Window) {
+func (l *metrics) addTask(t *taskRecord, now time.Time, windows []api.Window) {
 	for _, window := range windows {
 		l.raiseCapacity(window, t.capacity(window, now))
 	}
@@ -95,10 +95,10 @@ func (l *leaf) addTask(t *taskRecord, now time.Time, windows []api.Window) {
 	}
 }
 
-func (b *Book) answer(q question, now time.Time) (p page) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	c := b.topologies[q.Origin]
+func (st *Store) answer(q query, now time.Time) (p snapshot) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	c := st.topologies[q.Origin]
 	if c == nil {
 		return p
 	}
@@ -140,7 +140,7 @@ func (b *Book) answer(q question, now time.Time) (p page) {
 }
 
 // history leaves out what a point does not show.
-func (c *chapter) history(q question, now time.Time) map[string][]step {
+func (c *topologyRecord) history(q query, now time.Time) map[string][]step {
 	all := map[string][]step{}
 	for id, s := range c.Components {
 		if q.Component != "" && q.Component != id {
@@ -160,8 +160,8 @@ func (c *chapter) history(q question, now time.Time) map[string][]step {
 	return all
 }
 
-// merge adds a node's page, which is that old. It keeps nothing of the other that could change.
-func (p *page) merge(other page, age time.Duration) {
+// merge adds a node's snapshot, which is that old. It keeps nothing of the other that could change.
+func (p *snapshot) merge(other snapshot, age time.Duration) {
 	for id, l := range other.Components {
 		entry(&p.Components, id).merge(l, age)
 	}
@@ -184,8 +184,8 @@ func (p *page) merge(other page, age time.Duration) {
 	}
 }
 
-// merge counts an old leaf in each window until that has passed it by.
-func (l *leaf) merge(other *leaf, age time.Duration) {
+// merge counts old figures in each window until they are older than the window.
+func (l *metrics) merge(other *metrics, age time.Duration) {
 	for window, t := range other.Windows {
 		if window == api.AllTime || window != recently && age < spans[window] || age < silentAfter {
 			entry(&l.Windows, window).Add(*t, 1)

@@ -23,24 +23,24 @@ import (
 // logTail is how much of a failed node's log is shown, in bytes.
 const logTail = 2000
 
-// ward runs the nodes until its standard input closes, and then clears all away. It is a process of its own
+// superviseNodes runs the nodes until its standard input closes, and then cleans up. It is a process of its own
 // because the kernel closes that pipe however the command ends, kill -9 included.
-func (s setup) ward(dir string) (err error) {
-	ctx, dismiss := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+func (s setup) superviseNodes(dir string) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	var nodes sync.WaitGroup
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin) // an error ends it just as well
-		dismiss()
+		stop()
 	}()
 	errs := make([]error, len(s.Addresses))
 	for i := range s.Addresses {
 		nodes.Go(func() {
 			errs[i] = s.runNode(ctx, dir, i)
-			dismiss()
+			stop()
 		})
 	}
 	nodes.Wait()
-	return errors.Join(errors.Join(errs...), clearAway(dir))
+	return errors.Join(errors.Join(errs...), cleanUp(dir))
 }
 
 // runNode returns nil only if ctx ended the node.
@@ -65,10 +65,10 @@ func (s setup) runNode(ctx context.Context, dir string, i int) error {
 	return errors.Join(fmt.Errorf("node %d stopped; its log ends:\n%s", i+1, bytes.TrimSpace(said[max(0, len(said)-logTail):])), err)
 }
 
-// clearAway ends the workers, which outlive their nodes, and removes the folder. A worker holds a lock named after
+// cleanUp ends the workers, which outlive their nodes, and removes the folder. A worker holds a lock named after
 // its process id, so an id that has passed to another process is never signalled. One that starts too late to be seen
 // here exits by itself, when it finds the folder gone.
-func clearAway(dir string) error {
+func cleanUp(dir string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), abortLimit)
 	defer cancel()
 	entries, _ := os.ReadDir(dir) // it may be gone already

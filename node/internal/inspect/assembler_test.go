@@ -40,7 +40,7 @@ func describe(trees []api.Tree) (text string) {
 
 func TestATreeIsWholeOnlyAtItsLastEventInAnyOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var f forest
+		var f assembler
 		for workers := eventsOfTasks(); len(workers) > 0; {
 			i := rapid.IntRange(0, len(workers)-1).Draw(t, "worker")
 			got, want := describe(f.take(workers[i][0], time.Time{})), ""
@@ -58,7 +58,7 @@ func TestATreeIsWholeOnlyAtItsLastEventInAnyOrder(t *testing.T) {
 }
 
 func TestASlowTreeSaysWhichTasksHaveIt(t *testing.T) {
-	var f forest
+	var f assembler
 	events, began := eventsOfTasks(), time.Now()
 	for _, event := range slices.Concat(events[0], events[1][:4], events[2][:2]) {
 		f.take(event, began)

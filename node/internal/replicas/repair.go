@@ -17,33 +17,33 @@ const startedCall = rpc.Method[struct{}, struct{}]("doubt-rejected")
 // handOverCall has a node copy each tuple that none of some others has to one of those.
 const handOverCall = rpc.Method[[]string, struct{}]("hand-over-rejected")
 
-// Mend copies each tuple that only this node has to one more. It looks only when the live nodes have changed, one has started, or a copy has failed.
+// Repair copies each tuple that only this node has to one more. It looks only when the live nodes have changed, one has started, or a copy has failed.
 // One goroutine calls it.
-func (r *Rejected) Mend(ctx context.Context) error {
+func (r *Rejected) Repair(ctx context.Context) error {
 	peers := r.peers()
 	r.greet(ctx, peers)
-	if doubted := r.doubted.Swap(false); len(peers) == 0 || !doubted && slices.Equal(peers, r.mendedWith) {
-		r.mendedWith = peers
+	if needsRepair := r.needsRepair.Swap(false); len(peers) == 0 || !needsRepair && slices.Equal(peers, r.repairedWith) {
+		r.repairedWith = peers
 		return nil
 	}
-	r.mendedWith = nil
-	err := r.mendAll(ctx, peers)
+	r.repairedWith = nil
+	err := r.repairAll(ctx, peers)
 	if err == nil {
-		r.mendedWith = peers
+		r.repairedWith = peers
 	}
 	return err
 }
 
-// HandOver returns once each tuple on another node is on one of the heirs too, which are in order.
-func (r *Rejected) HandOver(ctx context.Context, node string, heirs []string) error {
-	_, err := handOverCall.Call(ctx, r.network, node, heirs)
+// HandOver returns once each tuple on another node is on one of the targets too, which are in order.
+func (r *Rejected) HandOver(ctx context.Context, node string, targets []string) error {
+	_, err := handOverCall.Call(ctx, r.network, node, targets)
 	return err
 }
 
-func (r *Rejected) mendAll(ctx context.Context, peers []string) error {
+func (r *Rejected) repairAll(ctx context.Context, peers []string) error {
 	stores, err := r.Stores()
 	for i := 0; i < len(stores) && err == nil; i++ {
-		err = r.mend(ctx, stores[i], peers)
+		err = r.repair(ctx, stores[i], peers)
 	}
 	return err
 }
@@ -59,7 +59,7 @@ func (r *Rejected) greet(ctx context.Context, peers []string) {
 	}
 }
 
-func (r *Rejected) mend(ctx context.Context, store string, peers []string) error {
+func (r *Rejected) repair(ctx context.Context, store string, peers []string) error {
 	safe := map[string]bool{}
 	for _, node := range peers {
 		ctx, cancel := context.WithTimeout(ctx, readLimit)
