@@ -159,8 +159,8 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	}
 	d.opened = append(d.opened, p.supervisor)
 	p.figures = figures.New(p.self, p.supervisor.Figures, calls, p.peers)
-	p.api = &httpapi.Cluster{Address: p.members.Address, Manager: lifecycle.Manager{
-		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs, Shards: p.shards,
+	p.api = &httpapi.Cluster{Manager: lifecycle.Manager{
+		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs, Shards: p.shards, Address: p.members.Address,
 		Alive: p.members.Alive, Gather: p.figures.Gather, Rejected: p.rejected, LeaseResend: p.serveResendLeases(bulk),
 	}}
 	p.api.Observer = p.observer(bulk)

@@ -18,6 +18,7 @@ var statuses = map[lifecycle.Kind]int{
 	lifecycle.NotFound:    http.StatusNotFound,
 	lifecycle.Conflict:    http.StatusConflict,
 	lifecycle.CannotStart: http.StatusUnprocessableEntity,
+	lifecycle.TooLarge:    http.StatusRequestEntityTooLarge,
 }
 
 // command makes a handler of a command on the topology or node that the path names, with its options in the body.
@@ -50,6 +51,12 @@ func (c *Cluster) list(r *http.Request) ([]api.Status, error) { return c.List(r.
 
 func (c *Cluster) status(r *http.Request) (api.Status, error) {
 	return c.Status(r.Context(), r.PathValue("name"))
+}
+
+func (c *Cluster) nodes(r *http.Request) ([]api.Node, error) { return c.Nodes(r.Context()), nil }
+
+func (c *Cluster) get(r *http.Request) (api.KeyState, error) {
+	return c.Get(r.Context(), r.PathValue("name"), r.PathValue("component"), r.URL.Query()["key"])
 }
 
 func (c *Cluster) activate(r *http.Request) (api.Switched, error) {

@@ -18,11 +18,15 @@ import (
 // maxRequest bounds a JSON request, in bytes.
 const maxRequest = 4 << 20
 
+const (
+	nodesPattern = "GET /api/v1/nodes"
+	knobsPattern = "POST /api/v1/topologies/{name}/knobs"
+)
+
 // Cluster is what the API acts on.
 type Cluster struct {
 	lifecycle.Manager
 	Observer
-	Address transport.Directory
 	Gateway http.Handler
 }
 
@@ -46,7 +50,7 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, "POST /api/v1/topologies/{name}/kill", command((*lifecycle.Manager).Kill))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/activate", (*Cluster).activate)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/deactivate", (*Cluster).deactivate)
-	route(routes, cluster, knobsPattern, (*Cluster).setKnob)
+	route(routes, cluster, knobsPattern, command((*lifecycle.Manager).SetKnob))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/swap", command((*lifecycle.Manager).Swap))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/rebalance", command((*lifecycle.Manager).Rebalance))
 	routeObserver(routes, cluster)
@@ -94,13 +98,7 @@ func dispatch(routes *http.ServeMux, w http.ResponseWriter, r *http.Request) {
 	refuse(w, failure(http.StatusNotFound, "this node's API has no path %s", r.URL.Path))
 }
 
-func (c *Cluster) ready() bool {
-	if c == nil {
-		return false
-	}
-	_, registered := c.Log.State().Nodes[c.Node]
-	return registered && c.Log.Current() && c.Log.Leader() != ""
-}
+func (c *Cluster) ready() bool { return c != nil && c.Ready() }
 
 func route[Out any](mux *http.ServeMux, cluster func() *Cluster, pattern string, answer func(*Cluster, *http.Request) (Out, error)) {
 	mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {

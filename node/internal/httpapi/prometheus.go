@@ -64,7 +64,7 @@ func (s scrape) Collect(to chan<- prometheus.Metric) {
 	out := series{to: to}
 	if s.Log != nil {
 		statuses := map[string]int{api.Alive: 0, api.Dead: 0, api.Drained: 0}
-		for _, node := range s.knownNodes() {
+		for _, node := range s.KnownNodes() {
 			statuses[node.Status]++
 			out.with("node", node.ID).gauge("node_troubled", "1 if the node can take no work, as with a full disk.", boolValue(node.Trouble != ""))
 		}

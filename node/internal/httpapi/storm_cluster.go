@@ -27,7 +27,7 @@ type supervisor struct {
 
 func (c *Cluster) supervisors(r *http.Request) (all []supervisor, topologies []api.Figures) {
 	figures, topologies := c.Gather(r.Context()), c.allFigures(r, api.View{Window: api.AllTime, System: true})
-	for _, node := range c.knownNodes() {
+	for _, node := range c.KnownNodes() {
 		if own, answered := figures[node.ID]; answered {
 			all = append(all, supervisor{Node: node, own: own})
 		}
@@ -77,7 +77,7 @@ func (c *Cluster) stormCluster(r *http.Request) (object, error) {
 // stormConfiguration has the keys of Storm's that mean something for a cluster here.
 func (c *Cluster) stormConfiguration(*http.Request) (object, error) {
 	seeds, port := []string{}, 0
-	for _, node := range c.knownNodes() {
+	for _, node := range c.KnownNodes() {
 		host, own := hostAndPort(node.Address)
 		if node.Voter {
 			seeds = append(seeds, host)
@@ -93,7 +93,7 @@ func (c *Cluster) stormConfiguration(*http.Request) (object, error) {
 
 func (c *Cluster) stormNimbuses(r *http.Request) (object, error) {
 	nimbuses, figures := []object{}, c.Gather(r.Context())
-	for _, node := range c.knownNodes() {
+	for _, node := range c.KnownNodes() {
 		own, answered := figures[node.ID]
 		status := "Not a Leader"
 		if !answered {

@@ -25,6 +25,8 @@ const (
 	Conflict
 	// CannotStart means that its version of a topology did not come to run.
 	CannotStart
+	// TooLarge means that its answer is over a limit.
+	TooLarge
 )
 
 func failure(kind Kind, format string, args ...any) error {

@@ -1,4 +1,4 @@
-// Package lifecycle carries out an operator's commands: submit, swap, rebalance, kill, resend, backup, restore, and those on nodes.
+// Package lifecycle carries out an operator's commands: submit, swap, rebalance, kill, get, set, resend, backup, restore, and those on nodes.
 // It checks each against the cluster's state, proposes it, and waits for the outcome. It knows nothing of HTTP.
 package lifecycle
 
@@ -59,6 +59,7 @@ type Manager struct {
 	Blobs Blobs
 	// Alive lists the live nodes.
 	Alive    func() []string
+	Address  transport.Directory
 	Gather   func(context.Context) stats.Figures
 	Rejected Rejected
 	Shards   Shards

@@ -9,6 +9,7 @@ import (
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/node/internal/gateway"
 	"github.com/gale/gale/node/internal/httpapi"
+	"github.com/gale/gale/node/internal/lifecycle"
 	"github.com/gale/gale/transport"
 )
 
@@ -30,7 +31,7 @@ func (r *run) openGateway(launch control.Launch) (closeGateway func(), _ error) 
 	}
 	keyring := func() *transport.Keyring { return keys }
 	requests := gateway.New(gateway.Options{Self: control.LocalNode, Workers: control.NewWorkerClient(launch.SocketDir), Runs: runs, Keys: keyring})
-	handler := httpapi.Observing(r.observer(launch, runs), httpapi.Local(requests, &r.topology, r.node.setKnob))
+	handler := httpapi.Observing(r.observer(launch, runs), httpapi.Local(requests, lifecycle.LocalRun{Topology: &r.topology, StoreKnob: r.node.setKnob}))
 	server, err := httpapi.Serve(r.Bind, r.Bind, keyring, httpapi.Guard(keyring, handler), nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --bind", err)

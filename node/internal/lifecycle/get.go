@@ -1,11 +1,11 @@
-package httpapi
+package lifecycle
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -20,10 +20,9 @@ import (
 // maxCell bounds what one state shows of one key, in bytes.
 const maxCell = 32 << 20
 
-// get reads committed state, of a topology that is running or was killed.
-func (c *Cluster) get(r *http.Request) (api.KeyState, error) {
-	name, component, texts := r.PathValue("name"), r.PathValue("component"), r.URL.Query()["key"]
-	state, err := c.Log.Sync(r.Context())
+// Get reads one key's committed state, of a topology that is running or was killed. Texts are the key's values, as typed.
+func (m *Manager) Get(ctx context.Context, name, component string, texts []string) (api.KeyState, error) {
+	state, err := m.Log.Sync(ctx)
 	if err != nil {
 		return api.KeyState{}, err
 	}
@@ -33,7 +32,7 @@ func (c *Cluster) get(r *http.Request) (api.KeyState, error) {
 	}
 	fields := slots[0].Key
 	if len(texts) != len(fields) {
-		return api.KeyState{}, failure(http.StatusBadRequest, "the key of %q is [%s]: give one value for each field, not %d", component, strings.Join(fields, ", "), len(texts))
+		return api.KeyState{}, failure(Invalid, "the key of %q is [%s]: give one value for each field, not %d", component, strings.Join(fields, ", "), len(texts))
 	}
 	for _, key := range readings(texts) {
 		var queries []control.Query
@@ -42,14 +41,14 @@ func (c *Cluster) get(r *http.Request) (api.KeyState, error) {
 			q.Limit = maxCell
 			queries = append(queries, q)
 		}
-		answers, err := c.Shards.Read(r.Context(), state, name, queries)
+		answers, err := m.Shards.Read(ctx, state, name, queries)
 		if err != nil {
 			return api.KeyState{}, err
 		}
 		found := api.KeyState{Key: tuple.New(&tuple.Schema{Fields: fields}, 0, key).AppendJSON(nil), State: map[string]json.RawMessage{}}
 		for i, answer := range answers {
 			if answer.Cut {
-				return found, failure(http.StatusRequestEntityTooLarge, "the state %q of that key is larger than the %d MiB that can be shown", slots[i].Name, maxCell>>20)
+				return found, failure(TooLarge, "the state %q of that key is larger than the %d MiB that can be shown", slots[i].Name, maxCell>>20)
 			}
 			if shown := show(slots[i].Kind, answer.Entries, time.Now()); shown != nil {
 				found.State[slots[i].Name] = shown
@@ -59,13 +58,13 @@ func (c *Cluster) get(r *http.Request) (api.KeyState, error) {
 			return found, nil
 		}
 	}
-	return api.KeyState{}, failure(http.StatusNotFound, "%q has committed nothing for the key %q", component, texts)
+	return api.KeyState{}, failure(NotFound, "%q has committed nothing for the key %q", component, texts)
 }
 
 func slotsOf(state *fsm.State, name, component string) (slots []conf.Slot, _ error) {
 	kept, ok := state.Kept[name]
 	if !ok {
-		return nil, failure(http.StatusNotFound, "there is no topology %q; `gale list` shows those that run", name)
+		return nil, failure(NotFound, "there is no topology %q; `gale list` shows those that run", name)
 	}
 	stateful := []string{}
 	for _, slot := range kept.Ledger.Slots {
@@ -76,7 +75,7 @@ func slotsOf(state *fsm.State, name, component string) (slots []conf.Slot, _ err
 		}
 	}
 	if slots == nil {
-		return nil, failure(http.StatusNotFound, "%q has no bolt %q with managed state (those with some: %q)", name, component, slices.Compact(stateful))
+		return nil, failure(NotFound, "%q has no bolt %q with managed state (those with some: %q)", name, component, slices.Compact(stateful))
 	}
 	return slots, nil
 }

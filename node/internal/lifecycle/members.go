@@ -1,10 +1,9 @@
-package httpapi
+package lifecycle
 
 import (
 	"cmp"
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
@@ -12,27 +11,33 @@ import (
 	"github.com/gale/gale/node/api"
 )
 
-const nodesPattern = "GET /api/v1/nodes"
-
 // nodesTimeout is how long the list of nodes waits for a leader. It is what an operator needs when there is none.
 const nodesTimeout = 3 * time.Second
 
-func (c *Cluster) nodes(r *http.Request) ([]api.Node, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), nodesTimeout)
+// Nodes lists the cluster's nodes.
+func (m *Manager) Nodes(ctx context.Context) []api.Node {
+	ctx, cancel := context.WithTimeout(ctx, nodesTimeout)
 	defer cancel()
 	// Without a leader, show what this node knows. A new cluster has its leader just before its first node.
-	if _, err := c.Log.Sync(ctx); err == nil {
-		_, _ = c.Log.Await(ctx, func(s *fsm.State) bool { return len(s.Nodes) > 0 })
+	if _, err := m.Log.Sync(ctx); err == nil {
+		_, _ = m.Log.Await(ctx, func(s *fsm.State) bool { return len(s.Nodes) > 0 })
 	}
-	return c.knownNodes(), nil
+	return m.KnownNodes()
 }
 
-func (c *Cluster) knownNodes() []api.Node {
-	state, alive, voters, leader := c.Log.State(), c.Alive(), c.Log.Voters(), c.Log.Leader()
+// Ready reports whether this node is registered and follows a leader.
+func (m *Manager) Ready() bool {
+	_, registered := m.Log.State().Nodes[m.Node]
+	return registered && m.Log.Current() && m.Log.Leader() != ""
+}
+
+// KnownNodes lists the nodes that this one knows of, without asking the leader.
+func (m *Manager) KnownNodes() []api.Node {
+	state, alive, voters, leader := m.Log.State(), m.Alive(), m.Log.Voters(), m.Log.Leader()
 	known := map[string]fsm.Node{}
-	if !c.Log.Current() { // its state may still be empty
+	if !m.Log.Current() { // its state may still be empty
 		for _, id := range slices.Concat(voters, alive) {
-			address, _ := c.Address(id)
+			address, _ := m.Address(id)
 			known[id] = fsm.Node{Address: address}
 		}
 	}
