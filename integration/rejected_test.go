@@ -87,7 +87,7 @@ func TestATupleThatEndsItsWorkerIsSetAside(t *testing.T) {
 
 	// A worker that is killed cannot remove its own record of crashes.
 	boxes := func() []string {
-		found, _ := filepath.Glob(filepath.Join(n.dir, "run", control.BoxFolder, "*"))
+		found, _ := filepath.Glob(filepath.Join(n.dir, "run", control.CrashFolder, "*"))
 		return found
 	}
 	check(t, syscall.Kill(n.workerPIDs()[0], syscall.SIGSTOP))
