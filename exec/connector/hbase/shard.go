@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const (
@@ -19,9 +21,13 @@ type shard struct {
 	// cursor is the lowest key that has not been read.
 	cursor []byte
 	due    time.Time
-	pause  time.Duration
+	pauses backoff.ExponentialBackOff
 	behind bool
 	ended  bool
+}
+
+func newShard(number int) *shard {
+	return &shard{number: number, behind: true, pauses: backoff.ExponentialBackOff{InitialInterval: shortestPause, Multiplier: 2, MaxInterval: longestPause}}
 }
 
 func (s *shard) partition() string { return fmt.Sprint("shard/", s.number) }
@@ -52,10 +58,11 @@ func (o SpoutOptions) horizon(now time.Time) (second int64, final bool) {
 
 // scanned notes a scan that found some rows, and may have left more.
 func (s *shard) scanned(found, more, final bool, now time.Time) {
-	if s.pause = min(max(2*s.pause, shortestPause), longestPause); found {
-		s.pause = shortestPause
+	if found {
+		s.pauses.Reset()
 	}
-	if s.behind, s.ended, s.due = more, final && !more, now.Add(s.pause); more {
+	s.behind, s.ended, s.due = more, final && !more, now.Add(s.pauses.NextBackOff())
+	if more {
 		s.due = now
 	}
 }

@@ -66,7 +66,7 @@ type reader struct {
 func (r *reader) Seek(saved topology.Positions) error {
 	resumed := 0
 	for number := r.task.Index(); number < r.options.Shards; number += r.task.Count() {
-		s, known := &shard{number: number, behind: true}, false
+		s, known := newShard(number), false
 		if s.cursor, known = r.options.resume(number, saved[s.partition()], time.Now()); known {
 			resumed++
 		}
