@@ -46,7 +46,7 @@ interface Member {
   platform: string; labels?: Record<string, string>; workers: number;
 }
 interface Status {
-  advice?: string; waiting?: { reason: string }[]; transactions?: { paused?: string };
+  advice?: string; outside_guarantee?: string[]; waiting?: { reason: string }[]; transactions?: { paused?: string };
   workers: { id: number; last_error?: string; log_tail?: string }[];
 }
 interface Controls { knobs: Record<string, string | null>; state_keys: Record<string, string[]> }

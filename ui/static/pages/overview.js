@@ -12,6 +12,10 @@ import { numbers, table } from '../parts/table.js';
 import { html } from '../view.js';
 import { useStatus } from './workers.js';
 
+/** @param {string[] | undefined} bolts those whose own memory transactions do not cover */
+const memoryNotice = (bolts) => bolts && `What these bolts keep in their own memory is outside the guarantee, and is lost in a rollback or a restart: ${bolts.join(', ')}. `
+  + 'Keep it in managed state, or mark those that keep nothing as stateless.';
+
 /** @param {TabProps} props */
 export function OverviewTab({ figures, session }) {
   const { name, components, commits } = figures;
@@ -22,7 +26,7 @@ export function OverviewTab({ figures, session }) {
   /** @type {import('../parts/table.js').Column<ComponentFigures>[]} */
   const named = [['Name', (c) => html`<a href=${componentLink(name, c.id)}>${c.id}</a>`], numbers('Tasks', (c) => c.tasks)];
   return html`
-    <${Warnings} of=${[status?.transactions?.paused, ...(status?.waiting ?? []).map((w) => `Some tasks have no worker: ${w.reason}`)]} />
+    <${Warnings} of=${[status?.transactions?.paused, ...(status?.waiting ?? []).map((w) => `Some tasks have no worker: ${w.reason}`), memoryNotice(status?.outside_guarantee)]} />
     <${Answers} figures=${figures} recent=${recent?.points ?? []} session=${session} />
     <${Card} title="Graph" note="over the last ten seconds"><${TopologyGraph} figures=${figures} /><//>
     <${Charts} past=${chosen === '10m' ? recent : longer} commits=${Boolean(commits)} />
