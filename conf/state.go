@@ -15,6 +15,7 @@ const (
 	ValueState  StateKind = "value"
 	MapState    StateKind = "map"
 	ListState   StateKind = "list"
+	SortedState StateKind = "sorted map"
 	TimersState StateKind = "timers"
 )
 

@@ -12,6 +12,7 @@ import (
 //	a value             slot(4) group(2) length key            → expiry value
 //	a map's entry       slot(4) group(2) length key map's key  → expiry value
 //	a list's item       slot(4) group(2) length key index(8)   → expiry value
+//	a sorted entry      slot(4) group(2) length key sort key   → expiry value
 //	a timer             slot(4) time(8) group(2) key           → expiry
 //	a task's own record 0(4) …                                 → expiry data
 //

@@ -15,7 +15,7 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// State declares managed state: a Value, a Map or a List for each key. It holds no data itself, so all tasks share it.
+// State declares managed state: a Value, a Map, a List or a SortedMap for each key. It holds no data itself, so all tasks share it.
 //
 // The key is that of the input under way: the fields that the bolt is grouped by. What a transaction changes
 // commits with it, or not at all.

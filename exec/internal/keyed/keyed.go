@@ -23,6 +23,8 @@ type State struct {
 	Scope state.Scope
 	// Tables holds the typed caches, each at the index that its declaration has in this process.
 	Tables []any
+	// Scratch is for encoding one value.
+	Scratch []byte
 
 	// While named is true, key is the state's key. Otherwise that of the input under way is, by keys.
 	named bool
@@ -51,13 +53,16 @@ func (s *State) Open(slots []conf.Slot) {
 }
 
 // Matches reports the form of a bolt's keys, which its stored state decides.
-func Matches(slots []conf.Slot, component string) bool {
+// A state that a later version added must take the form of the older ones.
+func Matches(slots []conf.Slot, component string) (matches bool) {
 	for _, slot := range slots {
-		if slot.Component == component && slot.MatchesKeys {
-			return true
+		if slot.Component == component {
+			if matches = slot.MatchesKeys; !matches {
+				break
+			}
 		}
 	}
-	return false
+	return matches
 }
 
 // Opened reports whether the task has state.

@@ -3,8 +3,8 @@ package state
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"math"
-	"slices"
 	"strings"
 	"unsafe"
 
@@ -48,16 +48,14 @@ type cells[C any] struct {
 	dirty   []*cell[C]
 }
 
-// open loads the state if it is small. A large one is read as it is needed, so no restart waits for it.
+// open loads the state if it is small. A large one is read as it is needed.
 func (t *cells[C]) open(s *Scope, slot conf.Slot, f form[C]) {
 	*t = cells[C]{scope: s, slot: slot, form: f}
 	s.tables = append(s.tables, t)
-	from, to := s.ownRange(slot.ID)
-	answers := s.scan(from, to, s.Budget/16)
-	if t.partial = slices.ContainsFunc(answers, func(a control.Answer) bool { return a.Cut }); !t.partial {
-		for _, answer := range answers {
-			t.take(answer.Entries)
-		}
+	var answers []control.Answer
+	answers, t.partial = s.readIfSmall(slot)
+	for _, answer := range answers {
+		t.take(answer.Entries)
 	}
 }
 
@@ -81,7 +79,7 @@ func (t *cells[C]) resize(c *cell[C]) {
 func (t *cells[C]) get(key string) *cell[C] {
 	c := t.byKey.find(key)
 	if c == nil && t.partial {
-		c = t.fetch(key)
+		c = t.fetchOne(key)
 	}
 	return c
 }
@@ -89,9 +87,9 @@ func (t *cells[C]) get(key string) *cell[C] {
 // ErrUnread is the panic that ends a call whose state can no longer be read. It would otherwise act on an empty key.
 var ErrUnread = errors.New("the task stopped while it read its state")
 
-// fetch is called from within a component's code.
-func (t *cells[C]) fetch(key string) *cell[C] {
-	if !t.scope.fetch(t, func(yield func(string) bool) { yield(key) }) {
+// fetchOne is called from within a component's code.
+func (t *cells[C]) fetchOne(key string) *cell[C] {
+	if !t.fetch(func(yield func(string) bool) { yield(key) }) {
 		panic(ErrUnread)
 	}
 	return t.byKey.find(key)
@@ -108,6 +106,27 @@ func (t *cells[C]) edit(key string) *cell[C] {
 		t.scope.changed += c.size
 	}
 	return c
+}
+
+func (t *cells[C]) fetch(keys iter.Seq[string]) (answered bool) {
+	var spans [conf.Shards]control.Entries
+	for key := range keys {
+		t.ask(key, &spans)
+	}
+	var queries []control.Query
+	for shard, wanted := range spans {
+		if len(wanted) > 0 {
+			queries = append(queries, control.Query{Shard: shard, Spans: wanted})
+		}
+	}
+	if len(queries) == 0 {
+		return true
+	}
+	answers := t.scope.Read(queries)
+	for _, answer := range answers {
+		t.take(answer.Entries)
+	}
+	return answers != nil
 }
 
 func (t *cells[C]) ask(key string, spans *[conf.Shards]control.Entries) {
@@ -142,7 +161,7 @@ func (t *cells[C]) take(entries control.Entries) {
 }
 
 func (t *cells[C]) seal(changes *Changes) error {
-	w := writer{scope: t.scope, changes: changes, expiry: t.expiry()}
+	w := writer{scope: t.scope, changes: changes, expiry: t.scope.expiry(t.slot)}
 	for _, c := range t.dirty {
 		w.group = tuple.GroupOf(c.key)
 		w.cell = control.AppendCell(w.cell[:0], t.slot.ID, w.group, c.key)
@@ -157,19 +176,21 @@ func (t *cells[C]) seal(changes *Changes) error {
 }
 
 // expiry returns when what is written now expires.
-func (t *cells[C]) expiry() int64 {
-	if t.slot.Expiry == 0 {
+func (s *Scope) expiry(slot conf.Slot) int64 {
+	if slot.Expiry == 0 {
 		return 0
 	}
-	return t.scope.Now.Add(t.slot.Expiry).UnixMilli()
+	return s.Now.Add(slot.Expiry).UnixMilli()
 }
 
 func (s *Scope) expired(expiry int64) bool { return expiry != 0 && expiry <= s.Now.UnixMilli() }
 
+// What changed within lately transactions is evicted last, unless patience cells in a row did.
+const lately, patience = 16, 256
+
 // evict drops empty cells first, which keeps a state whose keys come and go whole in memory.
 // The rest go at random, and those that changed lately go last, unless nearly all did.
 func (t *cells[C]) evict(downTo int) {
-	const lately, patience = 16, 256
 	if !t.partial {
 		t.drop(downTo, math.MaxInt, func(c *cell[C]) bool { return t.form.size(&c.contents) == 0 })
 	}

@@ -6,6 +6,8 @@ package state
 
 import (
 	"encoding/binary"
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -88,8 +90,8 @@ type sealed struct {
 type table interface {
 	// cold reports whether there may be stored keys that the cache lacks.
 	cold() bool
-	ask(key string, spans *[conf.Shards]control.Entries)
-	take(entries control.Entries)
+	// fetch reads, in one call, those keys that it lacks. It reports false if the attempt is over.
+	fetch(keys iter.Seq[string]) (answered bool)
 	seal(*Changes) error
 	// evict drops what is committed until the scope has no more than a size.
 	evict(downTo int)
@@ -109,34 +111,23 @@ func (s *Scope) Cold() bool {
 }
 
 // Fetch brings what all the states have for some keys into the cache, with one read for each state.
-func (s *Scope) Fetch(keys func(yield func(string) bool)) {
+func (s *Scope) Fetch(keys iter.Seq[string]) {
 	s.trim()
 	for _, t := range s.tables {
 		if t.cold() {
-			s.fetch(t, keys)
+			t.fetch(keys)
 		}
 	}
 }
 
-func (s *Scope) fetch(t table, keys func(yield func(string) bool)) (answered bool) {
-	var spans [conf.Shards]control.Entries
-	for key := range keys {
-		t.ask(key, &spans)
+// readIfSmall reads all that the task has in a slot, unless that is too much. So no restart waits for a large state.
+func (s *Scope) readIfSmall(slot conf.Slot) (_ []control.Answer, large bool) {
+	from, to := s.ownRange(slot.ID)
+	answers := s.scan(from, to, s.Budget/16)
+	if slices.ContainsFunc(answers, func(a control.Answer) bool { return a.Cut }) {
+		return nil, true
 	}
-	var queries []control.Query
-	for shard, wanted := range spans {
-		if len(wanted) > 0 {
-			queries = append(queries, control.Query{Shard: shard, Spans: wanted})
-		}
-	}
-	if len(queries) == 0 {
-		return true
-	}
-	answers := s.Read(queries)
-	for _, answer := range answers {
-		t.take(answer.Entries)
-	}
-	return answers != nil
+	return answers, false
 }
 
 // scan reads one range from each shard that has some of the task's groups, about limit bytes in all.

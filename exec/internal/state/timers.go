@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"encoding/binary"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -219,9 +220,8 @@ func (t *Timers) loadPage() {
 	}
 }
 
-func (t *Timers) cold() bool                                { return false }
-func (t *Timers) ask(string, *[conf.Shards]control.Entries) {}
-func (t *Timers) take(control.Entries)                      {}
+func (t *Timers) cold() bool                  { return false }
+func (t *Timers) fetch(iter.Seq[string]) bool { return true }
 
 func (t *Timers) seal(changes *Changes) error {
 	s, never := t.scope, control.AppendExpiry(nil, 0)

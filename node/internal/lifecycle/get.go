@@ -126,5 +126,5 @@ func show(kind conf.StateKind, entries control.Entries, now time.Time) json.RawM
 	if len(items) == 0 {
 		return nil
 	}
-	return fmt.Appendf(nil, map[conf.StateKind]string{conf.ValueState: "%s", conf.MapState: "{%s}", conf.ListState: "[%s]"}[kind], strings.Join(items, ","))
+	return fmt.Appendf(nil, map[conf.StateKind]string{conf.ValueState: "%s", conf.MapState: "{%s}", conf.ListState: "[%s]", conf.SortedState: "[%s]"}[kind], strings.Join(items, ","))
 }

@@ -1,0 +1,261 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Sorted is a state with encoded values for each key, in the order of their sort keys. It caches pages, not whole keys.
+// A page is read before it is changed, and stays until the change has settled, so it is always the whole truth for its range.
+type Sorted struct {
+	byKey index[pages]
+	scope *Scope
+	slot  conf.Slot
+	// partial means that a key which is not cached may be stored.
+	partial bool
+	dirty   []*cell[pages]
+	log     undoLog[sortedBefore]
+	// moves counts the events after which an entry may be in another place.
+	moves uint64
+	// loaded is the size of what has been read since the last eviction.
+	loaded int
+}
+
+// Get returns one entry's value.
+func (t *Sorted) Get(key, sortKey string) (value string, ok bool) {
+	c := t.cell(key)
+	if c == nil || sortKey >= endOfKeys {
+		return "", false
+	}
+	c, at := t.pageAt(c, sortKey, pointRead)
+	p := c.contents[at]
+	if i, found := p.find(sortKey); found && !t.scope.expired(p.entries[i].expiry) {
+		return p.entries[i].value, true
+	}
+	return "", false
+}
+
+// Set adds or replaces an entry. It keeps the sort key and the value as they are.
+func (t *Sorted) Set(key, sortKey, value string) error {
+	if sortKey >= endOfKeys {
+		return errors.New("a bound is not a sort key")
+	} else if len(sortKey)+len(value) > tuple.MaxSize {
+		return fmt.Errorf("one entry is larger than the limit of %d MiB", tuple.MaxSize>>20)
+	}
+	c := t.cell(key)
+	if c == nil {
+		c = t.addEmpty(key)
+	}
+	c, at := t.pageAt(c, sortKey, pointRead)
+	t.log.add(t.scope, t.put(c, at, sortedEntry{key: sortKey, value: value, changed: true}))
+	return nil
+}
+
+// Range yields the entries from one sort key up to another. It sees changes made meanwhile beyond the last that it yielded.
+func (t *Sorted) Range(key, from, to string, yield func(sortKey, value string) bool) {
+	c := t.cell(key)
+	for to = min(to, endOfKeys); c != nil && from < to; {
+		var at int
+		c, at = t.pageAt(c, from, rangeRead)
+		p, moves := c.contents[at], t.moves
+		first, _ := p.find(from)
+		from = p.to
+		for _, e := range p.entries[first:] {
+			if e.key >= to || !t.scope.expired(e.expiry) && !yield(e.key, e.value) {
+				return
+			}
+			if t.moves != moves {
+				c, from = t.cell(c.key), e.key+"\x00"
+				break
+			}
+		}
+	}
+}
+
+// DeleteRange deletes up to most entries from one sort key up to another. It returns where to go on, which is to if none are left.
+func (t *Sorted) DeleteRange(key, from, to string, most int) (rest string) {
+	for c := t.cell(key); c != nil && from < min(to, endOfKeys); {
+		var at int
+		c, at = t.pageAt(c, from, min(rangeRead, pointRead*min(most, rangeRead)))
+		p := c.contents[at]
+		first, _ := p.find(from)
+		end, _ := p.find(to)
+		count := min(end-first, max(most, 0))
+		if from, most = p.to, most-count; count > 0 {
+			t.remove(c, p, first, first+count)
+		}
+		if count < end-first {
+			return p.entries[first].key
+		}
+	}
+	return to
+}
+
+func (t *Sorted) remove(c *cell[pages], p *page, from, to int) {
+	for _, e := range p.entries[from:to] {
+		t.log.add(t.scope, sortedBefore{c, e, true})
+	}
+	t.change(c, p)
+	before := p.bytes
+	p.remove(from, to)
+	t.scope.cached += p.bytes - before
+}
+
+func (t *Sorted) put(c *cell[pages], at int, e sortedEntry) sortedBefore {
+	p, before := c.contents[at], sortedBefore{in: c, was: sortedEntry{key: e.key}}
+	t.change(c, p)
+	grown := e.size()
+	if i, found := p.find(e.key); found {
+		before.was, before.existed = p.entries[i], true
+		e.stored, grown = before.was.stored, grown-before.was.size()
+		p.entries[i], p.bytes = e, p.bytes+grown
+	} else {
+		p.insert(i, e)
+	}
+	if p.full() {
+		c.contents, grown = slices.Insert(c.contents, at+1, p.split()), grown+pageOverhead
+	}
+	t.scope.cached, t.scope.changed = t.scope.cached+grown, t.scope.changed+max(grown, 0)
+	return before
+}
+
+// change pins a page, and has the transaction save it.
+func (t *Sorted) change(c *cell[pages], p *page) {
+	s := t.scope
+	s.Touches++
+	t.moves++
+	if c.dirty != s.Number {
+		c.dirty, t.dirty, s.changed = s.Number, append(t.dirty, c), s.changed+c.size
+	}
+	if p.dirty != s.Number {
+		p.dirty, s.changed = s.Number, s.changed+p.size()
+	}
+}
+
+// add makes a cell with no pages. Its size does not count those that it gets.
+func (t *Sorted) add(key string) *cell[pages] {
+	c := &cell[pages]{key: strings.Clone(key)}
+	c.size = int(unsafe.Sizeof(*c)) + mapOverhead + len(key)
+	t.byKey.add(c)
+	t.scope.cached += c.size
+	return c
+}
+
+func (t *Sorted) addEmpty(key string) *cell[pages] {
+	c := t.add(key)
+	c.contents = pages{{to: endOfKeys}}
+	t.scope.cached += pageOverhead
+	return c
+}
+
+type sortedBefore struct {
+	in      *cell[pages]
+	was     sortedEntry
+	existed bool
+}
+
+func (t *Sorted) stepped() bool { return t.log.stepped(t.scope) }
+
+func (t *Sorted) undo() bool {
+	return t.log.undo(t.scope, func(b *sortedBefore) bool {
+		at, _ := b.in.contents.find(b.was.key) // it is pinned
+		if b.existed {
+			t.put(b.in, at, b.was)
+			return true
+		}
+		p := b.in.contents[at]
+		i, _ := p.find(b.was.key)
+		t.scope.cached -= p.entries[i].size()
+		p.remove(i, i+1)
+		return true
+	})
+}
+
+func (t *Sorted) seal(changes *Changes) error {
+	s := t.scope
+	w := writer{scope: s, changes: changes, expiry: s.expiry(t.slot)}
+	for _, c := range t.dirty {
+		w.group = tuple.GroupOf(c.key)
+		w.cell = control.AppendCell(w.cell[:0], t.slot.ID, w.group, c.key)
+		for _, p := range c.contents {
+			if p.dirty == s.Number {
+				t.save(p, &w)
+			}
+		}
+		count := len(c.contents)
+		c.contents = c.contents.joined()
+		s.cached -= (count - len(c.contents)) * pageOverhead
+	}
+	clear(t.dirty)
+	t.dirty = t.dirty[:0]
+	return nil
+}
+
+func (t *Sorted) save(p *page, w *writer) {
+	s := t.scope
+	put := func(sortKey string, value []byte) {
+		s.key = append(append(s.key[:0], w.cell...), sortKey...)
+		w.changes.Put(w.group, s.key, value)
+	}
+	for _, sortKey := range p.deleted {
+		put(sortKey, nil)
+	}
+	kept := p.entries[:0]
+	for _, e := range p.entries {
+		if e.changed {
+			e.changed, e.stored, e.expiry = false, true, w.expiry
+			s.value = append(control.AppendExpiry(s.value[:0], e.expiry), e.value...)
+			put(e.key, s.value)
+		}
+		if s.expired(e.expiry) {
+			p.bytes, s.cached = p.bytes-e.size(), s.cached-e.size()
+		} else {
+			kept = append(kept, e)
+		}
+	}
+	clear(p.entries[len(kept):])
+	if p.entries, p.deleted = kept, nil; len(kept) < cap(kept)/4 || len(kept) == 0 {
+		p.entries = append([]sortedEntry(nil), kept...)
+	}
+}
+
+// evict goes in the order that cells.evict does.
+func (t *Sorted) evict(downTo int) {
+	t.moves++
+	t.loaded = 0
+	if !t.partial {
+		t.drop(downTo, math.MaxInt, func(c *cell[pages], _ *page) bool { return c.contents.empty() })
+	}
+	t.drop(downTo, patience, func(_ *cell[pages], p *page) bool { return p.dirty+lately <= t.scope.Settled })
+	t.drop(downTo, math.MaxInt, func(*cell[pages], *page) bool { return true })
+}
+
+// drop gives up once that many cells in a row have stayed as they were.
+func (t *Sorted) drop(downTo, patience int, goes func(*cell[pages], *page) bool) {
+	s, stayed := t.scope, 0
+	for at, c := range t.byKey.scattered() {
+		if stayed++; s.cached <= downTo || stayed > patience {
+			return
+		}
+		empty := c.contents.empty()
+		c.contents = slices.DeleteFunc(c.contents, func(p *page) bool {
+			if s.cached <= downTo || p.dirty > s.Settled || !goes(c, p) {
+				return false
+			}
+			s.cached, stayed = s.cached-p.size(), 0
+			return true
+		})
+		if len(c.contents) == 0 {
+			t.byKey.removeAt(at)
+			s.cached, t.partial = s.cached-c.size, t.partial || !empty
+		}
+	}
+}
