@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"fmt"
 	"reflect"
+	"slices"
 )
 
 // decodeReflected stores v in target. It shares no slice, map or pointer with what target held before.
@@ -153,11 +154,11 @@ func decodeStruct(v Value, target reflect.Value, shape *shape) error {
 }
 
 func tupleOf(v Value) Tuple {
-	schema := &Schema{}
-	var row Row
+	schema := &Schema{Fields: slices.Grow([]string(nil), v.Len())}
+	var room [256]byte
+	encoded := room[:0]
 	for key, value := range v.Entries() {
-		schema.Fields = append(schema.Fields, key.String())
-		row.Value(value)
+		schema.Fields, encoded = append(schema.Fields, key.String()), appendValue(encoded, value)
 	}
-	return New(schema, 0, string(row.encoded))
+	return New(schema, 0, string(encoded))
 }

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -41,9 +42,9 @@ func AddJoin(t *topology.Topology, id string, parallelism int, spec Spec, left, 
 		return nil, errors.New("a join needs two different streams")
 	}
 	j := &join{size: int64(spec.Size), key: spec.By, sides: [2]Side{left, right},
-		counts: topology.NewMap[int64, [2]int64]("windows"), kept: topology.NewMap[[3]int64, topology.Tuple]("tuples"),
-		cursors: topology.NewMap[int64, int64]("cursors")}
-	topology.Meaning(j.counts, "sides", fmt.Sprint(left.Component, "/", left.Stream, " and ", right.Component, "/", right.Stream))
+		counts: topology.NewSortedMap[int64]("counts"), rows: topology.NewSortedMap[topology.Tuple]("rows"),
+		cursors: topology.NewMap[int64, cursor]("progress"), earlier: newEarlierJoin()}
+	topology.Meaning(j.states()[0], "sides", fmt.Sprint(left.Component, "/", left.Stream, " and ", right.Component, "/", right.Stream))
 	names := slices.Concat([]string{"start", "end"}, spec.By)
 	for i, side := range j.sides {
 		j.fields[i] = slices.DeleteFunc(slices.Clone(side.Fields), func(field string) bool { return slices.Contains(spec.By, field) })
@@ -99,16 +100,22 @@ type join struct {
 	sides [2]Side
 	// fields holds what is emitted of each side.
 	fields [2][]string
-	// counts is by a window's start, and has each side's. Kept is by start, side and number.
-	counts *topology.Map[int64, [2]int64]
-	kept   *topology.Map[[3]int64, topology.Tuple]
-	// cursors has, for a window that is being emitted in steps, how many of the left's tuples are done.
-	cursors *topology.Map[int64, int64]
+	// counts has how many tuples each window has had, by its start. Rows is by start, side, spelling and number.
+	counts *topology.SortedMap[int64]
+	rows   *topology.SortedMap[topology.Tuple]
+	// cursors is by start, for a window that takes more than one step to emit.
+	cursors *topology.Map[int64, cursor]
+	earlier earlierJoin
 }
 
-func (j *join) states() []topology.State { return []topology.State{j.counts, j.kept, j.cursors} }
+// closing is the count of a window that has been partly emitted.
+const closing = -1
 
-func (j *join) add(in topology.Tuple, at int64, out *topology.Out[topology.Tuple]) error {
+func (j *join) states() []topology.State {
+	return []topology.State{j.earlier.counts, j.earlier.kept, j.counts, j.rows, j.cursors}
+}
+
+func (j *join) add(in topology.Tuple, at int64, out *topology.Out[topology.Tuple]) (err error) {
 	source, start := in.Source(), floorTo(at, j.size)
 	side := slices.IndexFunc(j.sides[:], func(s Side) bool { return s.Component == source.Component && s.Stream == source.Stream })
 	if side < 0 {
@@ -117,103 +124,56 @@ func (j *join) add(in topology.Tuple, at int64, out *topology.Out[topology.Tuple
 	if start+j.size <= out.Watermark().UnixNano() {
 		return errLate
 	}
-	counts, added := j.counts.Edit(out, start)
-	if added {
+	out.WithKey(out.Key(), func() { err = j.addTo(start, side, in, out) }) // a matching key is slow to work out, so do that once
+	return err
+}
+
+func (j *join) addTo(start int64, side int, in topology.Tuple, out *topology.Out[topology.Tuple]) (err error) {
+	window := timeKey(start)
+	count, open := j.counts.Get(out, window)
+	if count == closing {
+		return errLate
+	}
+	if !open {
+		if count, err = j.migrate(start, out); err != nil {
+			return err
+		}
 		out.SetTimer(timeOf(start + j.size))
 	}
-	j.kept.Set(out, [3]int64{start, int64(side), counts[side]}, in)
-	counts[side]++
-	return nil
+	return cmp.Or(j.keep(window, side, count, in, out), j.counts.Set(out, window, count+1))
 }
 
-// pairsAtOnce is about how many one firing emits. The window's timer is then set again, so that a transaction can end first.
-const pairsAtOnce = 32 << 10
-
-func (j *join) fire(end int64, out *topology.Out[topology.Tuple]) error {
-	start := end - j.size
-	counts, _ := j.counts.Get(out, start)
-	var sides [2][]topology.Tuple
-	for side := range sides {
-		for number := range counts[side] {
-			in, _ := j.kept.Get(out, [3]int64{start, int64(side), number})
-			sides[side] = append(sides[side], in)
-		}
-	}
-	emitted := 0
-	var row topology.Row
-	emit := func(left, right topology.Tuple) {
-		row.Reset().Time(timeOf(start)).Time(timeOf(end))
-		for _, field := range j.key {
-			value := left.Field(field)
-			if !left.Has(field) {
-				value = right.Field(field)
-			}
-			if at, ok := value.Time(); ok {
-				row.Time(at.UTC())
-			} else {
-				row.Value(value)
-			}
-		}
-		for side, in := range [2]topology.Tuple{left, right} {
-			for _, field := range j.fields[side] {
-				row.Value(in.Field(field))
-			}
-		}
-		out.EmitRow(&row)
-		emitted++
-	}
-	rights, lefts := sides[1], sides[0]
-	for _, value := range out.KeyTuple().All() {
-		if value.Kind() == tuple.Nil {
-			rights, lefts = nil, nil
-		}
-	}
-	done, _ := j.cursors.Get(out, start)
-	for _, left := range sides[0][done:] {
-		if emitted >= max(pairsAtOnce, len(sides[0])) { // each step reads both sides again
-			j.cursors.Set(out, start, done)
-			out.SetTimer(timeOf(end))
-			return nil
-		}
-		before := emitted
-		for _, right := range rights {
-			if j.matches(left, right) {
-				emit(left, right)
-			}
-		}
-		if emitted == before && j.sides[0].Outer {
-			emit(left, topology.Tuple{})
-		}
-		done++
-	}
-	for _, right := range sides[1] {
-		if j.sides[1].Outer && !slices.ContainsFunc(lefts, func(left topology.Tuple) bool { return j.matches(left, right) }) {
-			emit(topology.Tuple{}, right)
-		}
-	}
-	j.forget(start, counts, out)
-	return nil
+func (j *join) keep(window topology.SortKey, side int, number int64, in topology.Tuple, out *topology.Out[topology.Tuple]) error {
+	var room [4]string
+	return j.rows.Set(out, j.spell(room[:0], in).under(window.WithInts(int64(side))).WithInts(number), in)
 }
 
-func (j *join) forget(start int64, counts [2]int64, out *topology.Out[topology.Tuple]) {
-	j.counts.Delete(out, start)
-	j.cursors.Delete(out, start)
-	for side, count := range counts {
-		for number := range count {
-			j.kept.Delete(out, [3]int64{start, int64(side), number})
+// spelling has, for each field of the key, its text if that reads as a number, and otherwise "".
+// Two texts of one number, as 01067 and 1067 are, have one key of state. Each meets that number, but not the other.
+type spelling []string
+
+func (j *join) spell(s spelling, in topology.Tuple) spelling {
+	for _, field := range j.key {
+		text := ""
+		if value := in.Field(field); value.Kind() == tuple.String {
+			reading, _ := value.Reading(time.UTC) // text with two readings has a key of its own
+			if _, isNumber := reading.(tuple.Decimal); isNumber {
+				text = value.String()
+			}
 		}
+		s = append(s, text)
 	}
+	return s
 }
 
-// matches takes two tuples that have one key of state. Two texts of one number, as 01067 and 1067 are, each meet that number but not each other.
-func (j *join) matches(left, right topology.Tuple) bool {
-	return !slices.ContainsFunc(j.key, func(field string) bool {
-		a, b := left.Field(field), right.Field(field)
-		if a.Kind() != tuple.String || b.Kind() != tuple.String || a.String() == b.String() {
-			return false
-		}
-		reading, _ := a.Reading(time.UTC) // both have one, or their keys would differ
-		_, isNumber := reading.(tuple.Decimal)
-		return isNumber
-	})
+func (s spelling) meets(other spelling) bool {
+	return slices.EqualFunc(s, other, func(a, b string) bool { return a == b || a == "" || b == "" })
+}
+
+// under returns the prefix of a side's rows with this spelling.
+func (s spelling) under(side topology.SortKey) topology.SortKey {
+	for _, text := range s {
+		side = side.WithText(text)
+	}
+	return side
 }

@@ -20,14 +20,16 @@ func (s *span[A]) cover(at int64, first bool) {
 type sessions[I, A, O any] struct {
 	Aggregate[I, A, O]
 	gap   int64
-	steps *topology.Map[int64, span[A]]
+	steps *spillingMap[int64, span[A]]
 }
 
 func newSessions[I, A, O any](gap int64, aggregate Aggregate[I, A, O]) *sessions[I, A, O] {
-	return &sessions[I, A, O]{aggregate, gap, topology.NewMap[int64, span[A]]("sessions")}
+	return &sessions[I, A, O]{aggregate, gap, newSpillingMap[int64, span[A]]("sessions", piecesInMemory, timeKey)}
 }
 
-func (w *sessions[I, A, O]) states() []topology.State { return []topology.State{w.steps} }
+func (w *sessions[I, A, O]) states() []topology.State {
+	return []topology.State{w.steps.recent, w.steps.spilled}
+}
 
 func (w *sessions[I, A, O]) add(in I, at int64, out *topology.Out[O]) error {
 	if at < out.Watermark().UnixNano() {
@@ -56,7 +58,8 @@ func (w *sessions[I, A, O]) fire(at int64, out *topology.Out[O]) error {
 	w.steps.Delete(out, step)
 	if next, ok := w.steps.Get(out, step+w.gap); ok && next.First < at {
 		w.Merge(&s.Value, next.Value)
-		w.steps.Set(out, step+w.gap, span[A]{s.First, next.Last, s.Value})
+		merged, _ := w.steps.Edit(out, step+w.gap)
+		*merged = span[A]{s.First, next.Last, s.Value}
 		return nil
 	}
 	return w.Emit(Window{timeOf(s.First), timeOf(at)}, s.Value, out)

@@ -13,19 +13,21 @@ type timed[I, A, O any] struct {
 	Aggregate[I, A, O]
 	size, slide, pane int64
 	// panes is by start. Stragglers came after some of their windows had closed, and are by pane and first open end.
-	panes      *topology.Map[int64, A]
+	panes      *spillingMap[int64, A]
 	stragglers *topology.Map[[2]int64, A]
 }
 
 func newTimed[I, A, O any](size, slide int64, aggregate Aggregate[I, A, O]) *timed[I, A, O] {
-	return &timed[I, A, O]{aggregate, size, slide, gcd(size, slide), topology.NewMap[int64, A]("panes"), topology.NewMap[[2]int64, A]("stragglers")}
+	pane := gcd(size, slide)
+	panes := newSpillingMap[int64, A]("panes", piecesInMemory+2*int(size/pane), timeKey)
+	return &timed[I, A, O]{aggregate, size, slide, pane, panes, topology.NewMap[[2]int64, A]("stragglers")}
 }
 
 func (w *timed[I, A, O]) states() []topology.State {
 	if w.size == w.slide {
-		return []topology.State{w.panes}
+		return []topology.State{w.panes.recent, w.panes.spilled}
 	}
-	return []topology.State{w.panes, w.stragglers}
+	return []topology.State{w.panes.recent, w.panes.spilled, w.stragglers}
 }
 
 // endAfter returns the first end of a window that is after a time.
@@ -59,9 +61,7 @@ func (w *timed[I, A, O]) fire(end int64, out *topology.Out[O]) error {
 	start := end - w.size
 	window := Window{timeOf(start), timeOf(end)}
 	if w.size == w.slide {
-		a, _ := w.panes.Get(out, start)
-		w.panes.Delete(out, start)
-		return w.Emit(window, a, out)
+		return w.Emit(window, w.panes.Take(out, start), out)
 	}
 	var whole A
 	var room [16]piece[A]
@@ -71,7 +71,7 @@ func (w *timed[I, A, O]) fire(end int64, out *topology.Out[O]) error {
 		case p.key[0] >= start+w.slide:
 			more = true
 		case p.key[1] == onTime:
-			w.panes.Delete(out, p.key[0])
+			w.panes.recent.Delete(out, p.key[0])
 		default:
 			w.stragglers.Delete(out, p.key)
 		}
@@ -86,14 +86,15 @@ const onTime = -1 << 63
 
 // pieces appends a window's, in order of time. It goes through the window or through the key's panes, whichever is less.
 func (w *timed[I, A, O]) pieces(pieces []piece[A], start, end int64, out *topology.Out[O]) []piece[A] {
-	if int64(w.panes.Len(out)) > 2*w.size/w.pane {
+	w.panes.recall(out, start, end)
+	if int64(w.panes.recent.Len(out)) > 2*w.size/w.pane {
 		for pane := start; pane < end; pane += w.pane {
-			if a, ok := w.panes.Get(out, pane); ok {
+			if a, ok := w.panes.recent.Get(out, pane); ok {
 				pieces = append(pieces, piece[A]{[2]int64{pane, onTime}, a})
 			}
 		}
 	} else {
-		for pane, a := range w.panes.All(out) {
+		for pane, a := range w.panes.recent.All(out) {
 			if pane >= start && pane < end {
 				pieces = append(pieces, piece[A]{[2]int64{pane, onTime}, a})
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -14,6 +13,9 @@ import (
 
 // MaxTop is the largest N.
 const MaxTop = 1000
+
+// ranksAtOnce is about how many of a key's tuples are in memory, and are emitted in one step.
+const ranksAtOnce = 32 << 10
 
 // ErrSeveralInputs refuses a ranking that could be emitted before it is whole.
 var ErrSeveralInputs = errors.New("it takes one input, since two windows close at their own times; give one window both streams")
@@ -28,7 +30,7 @@ type Top struct {
 }
 
 // AddTop adds a bolt that emits the best N tuples of each window: rank, from 1, and then the input's fields, which include start and end.
-// A window bolt emits all of one window in one transaction, so each ranking is whole at that transaction's end.
+// Its timers wait while a window bolt has more to emit, so each ranking is whole when they fire.
 func AddTop(t *topology.Topology, id string, parallelism int, spec Top, fields []string, inputs ...topology.Input[topology.Tuple]) (*Bolt, error) {
 	switch {
 	case spec.N < 1 || spec.N > MaxTop:
@@ -40,16 +42,17 @@ func AddTop(t *topology.Topology, id string, parallelism int, spec Top, fields [
 	case !slices.Contains(fields, spec.Field):
 		return nil, &conf.Problem{Key: "field", Message: conf.NoSuchField("its input", spec.Field, fields)}
 	}
-	r := ranker{Top: spec, fields: fields, best: topology.NewMap[[2]int64, []topology.Tuple]("best")}
+	byEnd := func(window [2]int64) topology.SortKey { return topology.SortKey("").WithInts(window[:]...) }
+	r := ranker{Top: spec, fields: fields, best: newSpillingMap[[2]int64, []topology.Tuple]("best", ranksAtOnce/spec.N, byEnd)}
 	return topology.AddBolt(t, id, parallelism, func() ranker { return r }, inputs...).
-		Outputs(append([]string{"rank"}, fields...)...).Passes(fields, conf.Types{"rank": conf.IntType}).Key(spec.By...).Keeps(r.best).Stateless(), nil
+		Outputs(append([]string{"rank"}, fields...)...).Passes(fields, conf.Types{"rank": conf.IntType}).Key(spec.By...).Keeps(r.best.recent, r.best.spilled).Stateless(), nil
 }
 
 type ranker struct {
 	Top
 	fields []string
 	// best is by the window's end and start.
-	best *topology.Map[[2]int64, []topology.Tuple]
+	best *spillingMap[[2]int64, []topology.Tuple]
 }
 
 // before breaks ties by the other fields, so that the ranking does not depend on the order of arrival.
@@ -82,11 +85,14 @@ func (r ranker) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) er
 	return nil
 }
 
-func (r ranker) Timer(_ time.Time, out *topology.Out[topology.Tuple]) error {
-	rankings := maps.Collect(r.best.All(out))
+func (r ranker) Timer(at time.Time, out *topology.Out[topology.Tuple]) error {
+	rankings, more := r.best.TakeFirst(out)
+	if more {
+		out.SetTimer(at)
+	}
 	var row topology.Row
-	for _, window := range slices.SortedFunc(maps.Keys(rankings), func(a, b [2]int64) int { return slices.Compare(a[:], b[:]) }) {
-		for i, in := range rankings[window] {
+	for _, ranking := range rankings {
+		for i, in := range ranking {
 			row.Reset().Int(int64(i + 1))
 			for _, field := range r.fields {
 				row.Value(in.Field(field))
@@ -94,6 +100,5 @@ func (r ranker) Timer(_ time.Time, out *topology.Out[topology.Tuple]) error {
 			out.EmitRow(&row)
 		}
 	}
-	r.best.Clear(out)
 	return nil
 }

@@ -186,8 +186,14 @@ func add[I, O any](t *topology.Topology, id string, parallelism int, spec *Spec,
 	return c
 }
 
+// editable is a topology.Map, or a spillingMap.
+type editable[K comparable, V any] interface {
+	Edit(out topology.Keyed, k K) (value *V, added bool)
+	Delete(out topology.Keyed, k K)
+}
+
 // addTo adds a tuple to a piece of a window, and leaves no piece behind that has none.
-func addTo[K comparable, V, O any](pieces *topology.Map[K, V], k K, out *topology.Out[O], add func(piece *V, added bool) error) (added bool, _ error) {
+func addTo[K comparable, V, O any](pieces editable[K, V], k K, out *topology.Out[O], add func(piece *V, added bool) error) (added bool, _ error) {
 	piece, added := pieces.Edit(out, k)
 	err := add(piece, added)
 	if err != nil && added {

@@ -22,6 +22,9 @@ const timersAtOnce, timersBetween = 100_000, 1024
 // emitsAtOnce is how many tuples one barrier's timers may emit, beyond as many as were set since the last, before the rest wait for the next.
 const emitsAtOnce = 128 << 10
 
+// firingTime is how long one barrier's timers may take before the rest wait for the next.
+const firingTime = time.Second
+
 // Clock is a task's.
 type Clock struct {
 	task    *task.Task
@@ -154,13 +157,15 @@ func (c *Clock) fireTimers(arrived, onward *txn.Barrier) {
 	}
 	allowed, lastEmit := timersAtOnce+c.timers.Sets-c.sets, c.task.Emits()+uint64(emitsAtOnce+c.timers.Sets-c.sets)
 	c.sets = c.timers.Sets
+	scope, began := &c.state.Scope, time.Now()
+	mostChanged := 3*scope.Changed() + scope.Budget/4 // like the counts, this lets timers keep up with the input that set them
 	for fired := 0; !c.part.Doomed(); fired++ {
 		timer, isDue := c.timers.Peek(due)
 		if !isDue {
 			c.closed = max(c.closed, passed)
 			return
 		}
-		if fired == allowed || c.task.Emits() >= lastEmit {
+		if fired == allowed || c.task.Emits() >= lastEmit || scope.Changed() > mostChanged || fired > 0 && time.Since(began) > firingTime {
 			c.part.Lag(onward)
 			return
 		}

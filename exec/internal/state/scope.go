@@ -156,6 +156,9 @@ func (s *Scope) ownRange(slot uint32) (from, to []byte) {
 // Dirty reports whether the transaction under way may have changed anything.
 func (s *Scope) Dirty() bool { return s.changed > 0 }
 
+// Changed returns about how many bytes of the cache the transaction under way has pinned.
+func (s *Scope) Changed() int { return s.changed }
+
 // Full reports whether the transaction under way should end soon, since its changes cannot leave the cache.
 func (s *Scope) Full() bool { return s.changed > s.Budget/4 }
 
