@@ -30,7 +30,7 @@ func TestASecondIsReadOnlyOnceItsLagHasPassed(t *testing.T) {
 }
 
 func TestAnIdleShardIsScannedLessOften(t *testing.T) {
-	var s shard
+	s := newShard(0)
 	var waits []time.Duration
 	for _, scan := range []struct{ found, more bool }{{true, true}, {true, false}, {}, {}, {}, {true, false}} {
 		s.scanned(scan.found, scan.more, false, noon)
