@@ -29,7 +29,8 @@ type Ledger struct {
 	Slots  []Slot        `json:"slots,omitempty"`
 	// LastSlot is the highest id that a slot has had.
 	LastSlot uint32 `json:"last_slot,omitempty"`
-	// Owing lists the components with committed output that may not have been applied.
+	// Owing lists the components with committed output that may not have been applied, or with inputs that wait.
+	// What any other component has stored of those has been dropped.
 	Owing []string `json:"owing,omitempty"`
 }
 
@@ -212,6 +213,12 @@ func (l Ledger) CheckOwing(t *Topology) error {
 		}
 	}
 	return nil
+}
+
+// WithoutOwed returns the ledger with nothing owed by the components that a version of the topology lacks.
+func (l Ledger) WithoutOwed(t *Topology) Ledger {
+	l.Owing = slices.DeleteFunc(slices.Clone(l.Owing), func(id string) bool { return t.Component(id) == nil })
+	return l
 }
 
 // For returns the ledger with the slots of a version of the topology. A bolt that cannot read one of its

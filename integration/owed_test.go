@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -106,5 +107,59 @@ streams: [{from: lines, to: words}, {from: words, to: managed}, {from: words, to
 	}
 	if _, acked := submitTest(p.node, "numbers", "-c", "count=1"); strings.Contains(acked.ok("at-least-once"), says) {
 		t.Errorf("with no transactions it says: %s", acked.stdout)
+	}
+}
+
+func TestDroppedOutputIsNotWrittenWhenItsBoltComesBack(t *testing.T) {
+	t.Parallel()
+	var down atomic.Bool
+	var taken sync.Map
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // a cut body is not one that the test waits for
+		if down.Load() {
+			w.WriteHeader(http.StatusGone)
+		} else {
+			taken.Store(string(body), true)
+		}
+	}))
+	t.Cleanup(web.Close)
+	p := newPipeline(t)
+	version := func(bolt, stream string) string {
+		return fmt.Sprintf(`spouts: [{id: lines, type: file, with: {paths: '%s'}}]
+bolts: [{id: out, type: file, with: {path: '%s'}}%s]
+streams: [{from: lines, to: out}%s]`, p.path("in.log"), p.path("out.jsonl"), bolt, stream)
+	}
+	plain, hooked := version("", ""), version(fmt.Sprintf(", {id: hook, type: http, with: {url: '%s'}}", web.URL), ", {from: lines, to: hook}")
+	swap := func(yaml string, args ...string) {
+		t.Helper()
+		p.gale(append([]string{"swap", "hooks", writeFile(t, p.path("hooks/topology.yaml"), yaml), "-w", "0"}, args...)...).ok()
+	}
+	fed := 0
+	feed := func() {
+		t.Helper()
+		fed++
+		p.feedMore(1)
+		p.awaitWritten(fed)
+	}
+
+	down.Store(true)
+	p.submit("hooks", hooked)
+	feed()
+	// The bolt comes back first after a commit without it, and then with none between.
+	for _, commitBetween := range []bool{true, false} {
+		swap(plain, "--drop-state")
+		if commitBetween {
+			feed()
+		}
+		swap(hooked)
+		feed()
+		swap(hooked) // which reads what is owed from the store
+	}
+	down.Store(false)
+	p.gale("kill", "hooks").ok("no tuple left in flight")
+	var bodies []string
+	taken.Range(func(body, _ any) bool { bodies = append(bodies, body.(string)); return true })
+	if last := fmt.Sprintf(`"line":"%d"`, fed-1); len(bodies) != 1 || strings.Count(bodies[0], "\n") != 1 || !strings.Contains(bodies[0], last) {
+		t.Errorf("the hook got %q, want only the last line", bodies)
 	}
 }

@@ -79,6 +79,9 @@ type Run struct {
 	RenewalFailure string `json:"setback,omitempty"`
 	// DropsState lets it start or take over with a bolt that cannot read the state which is kept.
 	DropsState bool `json:"drops_state,omitempty"`
+	// DropsOwed drops what is owed by the components that it lacks, even if it never commits.
+	// It is apart from DropsState so that commands already in the log replay as they first did.
+	DropsOwed bool `json:"drops_owed,omitempty"`
 	// ChecksOwed has its swap called off if the run that it replaces would stop with output that this one cannot write.
 	// It is part of the command so that swaps already in the log replay as they first did.
 	ChecksOwed bool `json:"checks_owed,omitempty"`

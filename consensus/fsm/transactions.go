@@ -49,6 +49,9 @@ func (s *State) CheckState(run Run) error {
 func (s *State) adopt(run *Run) {
 	kept := s.Kept[run.Topology.Name]
 	kept.Ledger = kept.Ledger.For(&run.Topology)
+	if run.DropsOwed {
+		kept.Ledger = kept.Ledger.WithoutOwed(&run.Topology)
+	}
 	s.Kept = with(s.Kept, run.Topology.Name, kept)
 	s.rebase(run)
 }

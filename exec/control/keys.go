@@ -14,7 +14,7 @@ import (
 //	a list's item       slot(4) group(2) length key index(8)   → expiry value
 //	a sorted entry      slot(4) group(2) length key sort key   → expiry value
 //	a timer             slot(4) time(8) group(2) key           → expiry
-//	a task's own record 0(4) …                                 → expiry data
+//	a task's own record 0(4) length component kind …           → expiry data
 //
 // Keys and values are encoded as in tuples. The length is a varint, as is the expiry: Unix milliseconds, or 0 for never.
 
@@ -38,6 +38,25 @@ func SplitCell(stored []byte) (key, rest []byte) {
 	size, width := binary.Uvarint(stored[SlotSize+2:])
 	rest = stored[SlotSize+2+width:]
 	return rest[:size], rest[size:]
+}
+
+// The kinds of a task's own record that hold what it owes. The rest of such a key begins with its transaction's number(8).
+const (
+	OutputRecord       = 'o'
+	WaitingInputRecord = 'q'
+)
+
+// SplitOwed takes apart a stored key of slot 0, and reports whether it is of one of those kinds.
+func SplitOwed(stored []byte) (component string, number uint64, ok bool) {
+	size, width := binary.Uvarint(stored[SlotSize:])
+	if width <= 0 || size >= uint64(len(stored)-SlotSize-width) {
+		return "", 0, false
+	}
+	id, rest := stored[SlotSize+width:][:size], stored[SlotSize+width:][size:]
+	if len(rest) < 1+8 || rest[0] != OutputRecord && rest[0] != WaitingInputRecord {
+		return "", 0, false
+	}
+	return string(id), binary.BigEndian.Uint64(rest[1:]), true
 }
 
 // AppendExpiry begins a stored value.

@@ -125,3 +125,18 @@ func TestASweepFreesWhatHasExpiredOrWasDropped(t *testing.T) {
 	check(t, db.Sweep(theCopy, ledger, now))
 	wantAll(t, db, ledger, key(0, "own=")+value(0)+" "+key(2, "young=")+value(101)+" "+key(4, "newer=")+value(0)+" ")
 }
+
+func TestASweepFreesWhatIsNoLongerOwed(t *testing.T) {
+	db := open(t, t.TempDir())
+	key := func(component, kind, number string) string {
+		return "\x00\x00\x00\x00\x04" + component + kind + "\x00\x00\x00\x00\x00\x00\x00" + number
+	}
+	later, watermark, owed := key("gone", "o", "\x02"), key("gone", "w", "\x01"), key("sink", "o", "\x01")
+	stage(t, db, 1, 1, key("gone", "o", "\x01"), "x", key("gone", "q", "\x01"), "x", later, "x", watermark, "x", owed, "x")
+	ledger := committed(conf.Ledger{}, 1, 1)
+	ledger.Owing = []string{"sink"}
+	_, err := db.Advance(theCopy, ledger)
+	check(t, err)
+	check(t, db.Sweep(theCopy, ledger, time.Now()))
+	wantAll(t, db, ledger, later+"=x "+watermark+"=x "+owed+"=x ")
+}

@@ -26,8 +26,11 @@ func SweepPeriod(ledger conf.Ledger) time.Duration {
 	return period
 }
 
-// Sweep frees the room of slots that the ledger has dropped, and of values that have expired.
+// Sweep frees the room of the slots and the owed records that the ledger has dropped, and of values that have expired.
 func (d *DB) Sweep(c Copy, ledger conf.Ledger, now time.Time) error {
+	if err := d.sweepOwed(c, ledger); err != nil {
+		return err
+	}
 	prefix := c.prefix(spaceData)
 	at := func(slot uint32) []byte { return control.AppendSlot(slices.Clone(prefix), slot) }
 	for from := at(1); from != nil; {
@@ -63,4 +66,22 @@ func (d *DB) Sweep(c Copy, ledger conf.Ledger, now time.Time) error {
 		}
 	}
 	return nil
+}
+
+// sweepOwed deletes the outputs and waiting inputs of components that owe nothing.
+// The copy may be ahead of the ledger, so those of later transactions stay.
+func (d *DB) sweepOwed(c Copy, ledger conf.Ledger) error {
+	prefix := c.prefix(spaceData)
+	from, to := control.AppendSlot(slices.Clone(prefix), 0), control.AppendSlot(slices.Clone(prefix), 1)
+	return d.change(c, func(db *pebble.DB) error {
+		return commit(db, pebble.NoSync, func(b *pebble.Batch) error {
+			return scan(db, from, to, func(key, _ []byte) error {
+				component, number, owed := control.SplitOwed(key[len(prefix):])
+				if owed && number <= ledger.Number && !slices.Contains(ledger.Owing, component) {
+					return b.Delete(key, nil)
+				}
+				return nil
+			})
+		})
+	})
 }

@@ -26,7 +26,7 @@ func (m *Manager) Submit(ctx context.Context, submission api.Submission) (api.St
 	if err != nil {
 		return api.Status{}, err
 	}
-	run.Inactive, run.DropsState = submission.Inactive, submission.DropState
+	run.Inactive, run.DropsState, run.DropsOwed = submission.Inactive, submission.DropState, submission.DropState
 	return m.launch(ctx, run, fsm.Submit{Run: run, Fresh: submission.Fresh}, fmt.Sprintf("topology %q", run.Topology.Name))
 }
 

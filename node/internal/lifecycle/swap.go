@@ -80,7 +80,7 @@ func (m *Manager) successor(state *fsm.State, old fsm.Run, options api.SwapOptio
 	if err != nil {
 		return next, err
 	}
-	next.DropsState, next.ChecksOwed = options.DropState, true
+	next.DropsState, next.DropsOwed, next.ChecksOwed = options.DropState, options.DropState, true
 	next.Replaces, next.DropsPositions, next.Assignment = old.ID, options.DropPositions, inherit(old, &next.Topology)
 	maps.DeleteFunc(next.Assignment.Pins, func(_ int, node string) bool { return state.Removed[node] })
 	next.Wait, err = drainWait(old, options.WaitSecs)

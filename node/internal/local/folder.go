@@ -76,7 +76,7 @@ func (r *records) adopt(t *conf.Topology, dropState bool) error {
 		if _, err := os.Stat(filepath.Join(r.dir, stateName)); err != nil && len(s.Ledger.Shards) > 0 {
 			return fmt.Errorf("the state of the data folder is gone: %w; restore it, or remove the whole folder to start from empty", err)
 		}
-		s.Ledger = s.Ledger.For(t)
+		s.Ledger = s.Ledger.For(t).WithoutOwed(t)
 		return nil
 	})
 }

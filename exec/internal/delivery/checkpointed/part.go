@@ -36,6 +36,7 @@ type Part struct {
 	State        *keyed.State
 	x            *executor
 	outputs      outputs
+	dropped      dropped
 	participants []Participant
 	stampers     []Stamper
 	// These are nil for a spout.
@@ -64,6 +65,7 @@ func (p *Part) restore() {
 	*s = state.Scope{Read: p.read, Damaged: p.Spoil, Number: x.number, Settled: x.number - 1, Now: time.Now(), Step: s.Step,
 		Careful: x.delivery.setbacks.careful(p.Component.ID)}
 	p.outputs.restore()
+	p.dropped = findDropped(p)
 	if len(p.Component.States) > 0 {
 		s.Budget = x.Shared.Settings.StateCache / x.attempt.statefulTasks()
 		p.State.Open(p.Slots())
@@ -134,6 +136,7 @@ func (p *Part) seal(changes *state.Changes) {
 	for _, participant := range p.participants {
 		participant.Seal(changes, changed)
 	}
+	p.dropped.seal(p, changes)
 	if p.outputs.seal(changes); p.retries != nil {
 		p.retries.seal(changes)
 	}
@@ -148,9 +151,9 @@ type Record byte
 
 // The kinds, with the rest of their keys and their values.
 const (
-	outputRecord    Record = 'o' // number(8) part(2) kind chunk(4) → run, data
-	retryRecord     Record = 'q' // number(8) part(2) index(4) → a storedInput, as JSON
-	WatermarkRecord Record = 'w' // timers' slot(4) part(2) → time(8), and what the watermark saves
+	outputRecord    Record = control.OutputRecord       // number(8) part(2) kind chunk(4) → run, data
+	retryRecord     Record = control.WaitingInputRecord // number(8) part(2) index(4) → a storedInput, as JSON
+	WatermarkRecord Record = 'w'                        // timers' slot(4) part(2) → time(8), and what the watermark saves
 )
 
 func (p *Part) recordKey(kind Record) (group int, key []byte) {
