@@ -67,7 +67,7 @@ linters:
             - github.com/gale/gale/conf
         exec:
           list-mode: lax
-          files: ['**/exec/**', '!$test']
+          files: ['**/exec/**', '!**/exec/host/**', '!**/exec/topologytest/**', '!$test']
           deny:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
             - {pkg: github.com/hashicorp, desc: only the daemon links Raft and gossip}
@@ -78,6 +78,18 @@ linters:
             - github.com/gale/gale/transport/link
             - github.com/gale/gale/transport/rpc
             - github.com/gale/gale/transport/multiplex
+        host:
+          list-mode: lax
+          files: ['**/exec/host/**', '**/exec/topologytest/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
+            - {pkg: github.com/hashicorp, desc: only the daemon links Raft and gossip}
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/consensus/fsm
+            - github.com/gale/gale/exec
+            - github.com/gale/gale/scheduler
+            - github.com/gale/gale/transport/link
         exec-base:
           list-mode: lax
           files: ['**/exec/tuple/**', '**/exec/control/**', '!$test']
@@ -211,7 +223,7 @@ linters:
             - github.com/gale/gale/exec/store
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/node/api
-            - github.com/gale/gale/node/internal/host
+            - github.com/gale/gale/exec/host
             - github.com/gale/gale/ui
         httpapi:
           list-mode: lax
@@ -242,6 +254,7 @@ linters:
             - github.com/gale/gale/exec/control
             - github.com/gale/gale/exec/multilang/venv
             - github.com/gale/gale/exec/store
+            - github.com/gale/gale/exec/host
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/node
             - github.com/gale/gale/ui

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/internal/worker"
 )
@@ -36,9 +37,6 @@ func (c *Cluster) Call(function, args string) (string, error) {
 // Set turns a knob, as `gale set` does, and returns once every task has had the chance to see it.
 func (c *Cluster) Set(key, value string) {
 	c.t.Helper()
-	if err := c.description.CheckKnob(key, value); err != nil {
-		c.t.Fatal(err)
-	}
-	c.host.change(func() { c.host.orders.Knobs = conf.WithKnob(c.host.orders.Knobs, key, value) })
+	c.propose(fsm.SetKnob{Origin: runID, Key: key, Value: value, Seen: c.plane.State().Index})
 	c.Advance(0)
 }

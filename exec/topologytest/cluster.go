@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/host"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/worker"
 	"github.com/gale/gale/exec/stats"
@@ -31,7 +33,7 @@ type Cluster struct {
 	description conf.Topology
 	program     task.Program
 	nodes       []scheduler.Node
-	host        *host
+	plane       *controlPlane
 	network     link.Memory
 	workers     map[int]*process
 	// engines has the latest start of each worker, for other goroutines.
@@ -41,7 +43,7 @@ type Cluster struct {
 // process is one start of a worker.
 type process struct {
 	engine *worker.Worker
-	host   *workerHost
+	node   *workerNode
 	kill   context.CancelFunc
 	done   chan struct{}
 }
@@ -60,8 +62,8 @@ func Start(t testing.TB, topo *topology.Topology) *Cluster {
 	if err != nil {
 		t.Fatalf("the topology cannot be built:\n%v", err)
 	}
-	c := &Cluster{t: t, description: description, program: program, host: newHost(), workers: map[int]*process{}}
-	c.host.ledger = c.host.ledger.For(&description)
+	c := &Cluster{t: t, description: description, program: program, plane: newControlPlane(), workers: map[int]*process{}}
+	c.propose(fsm.Submit{Run: fsm.Run{ID: runID, Topology: description}})
 	c.layNodes()
 	t.Cleanup(c.Stop)
 	c.plan()
@@ -73,15 +75,15 @@ func Start(t testing.TB, topo *topology.Topology) *Cluster {
 		}
 		return !slices.ContainsFunc(c.reports(), func(r stats.Report) bool { return !r.Ready })
 	})
-	c.Activate()
+	c.propose(fsm.Activate{Run: runID})
 	return c
 }
 
 func (c *Cluster) startWorker(w conf.Worker) {
 	ctx, kill := context.WithCancel(context.Background())
-	p := &process{host: &workerHost{host: c.host, worker: w.ID}, kill: kill, done: make(chan struct{})}
+	p := &process{node: &workerNode{controlPlane: c.plane}, kill: kill, done: make(chan struct{})}
 	p.engine = worker.New(worker.Config{
-		Topology: c.description, Program: c.program, Worker: w.ID, Node: w.Node, Host: p.host,
+		Topology: c.description, Program: c.program, Worker: w.ID, Node: w.Node, Host: p.node.host(w.ID),
 		Network: c.network.Listen(), Log: slog.New(slog.NewTextHandler(c.t.Output(), nil)),
 	})
 	c.workers[w.ID] = p
@@ -109,12 +111,12 @@ func (c *Cluster) Activate() { c.setActive(true) }
 func (c *Cluster) Deactivate() { c.setActive(false) }
 
 func (c *Cluster) setActive(active bool) {
-	c.host.change(func() { c.host.orders.Active = active })
+	c.propose(fsm.SetActive{Origin: runID, Active: active, Seen: c.plane.State().Index})
 }
 
 // Stop closes every task without draining, as the end of a kill does.
 func (c *Cluster) Stop() {
-	c.host.change(func() { c.host.orders.Stop = true })
+	c.plane.direct(func(d *host.Directions) { d.Stop = true })
 	for _, p := range c.workers {
 		<-p.done
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/host"
 	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/scheduler"
@@ -27,12 +29,9 @@ func (c *Cluster) plan() {
 	}
 	// With topology.workers unset, the tasks of a lost node join the workers that are left.
 	anywhere.Config = anywhere.Config.With(conf.Config{conf.KeyWorkers: nil})
-	plans := scheduler.Plan(c.nodes, []scheduler.Topology{{Description: anywhere, Current: c.host.assignment()}})
+	plans := scheduler.Plan(c.nodes, []scheduler.Topology{{Description: anywhere, Current: c.plane.run().Assignment}})
 	for _, assignment := range plans {
-		c.host.change(func() {
-			c.host.orders.Assignment = assignment
-			c.host.nextAttempt()
-		})
+		c.propose(fsm.Assign{Run: runID, Replaces: c.plane.run().Assignment.Generation, Assignment: assignment})
 	}
 	for _, w := range c.Workers() {
 		if c.workers[w.ID] == nil {
@@ -44,13 +43,13 @@ func (c *Cluster) plan() {
 // crash ends a worker so that it saves nothing more. Its components are closed, to free what they hold.
 func (c *Cluster) crash(worker int) conf.Worker {
 	c.t.Helper()
-	assignment := c.host.assignment()
+	assignment := c.plane.run().Assignment
 	w := assignment.Worker(worker)
 	if w == nil {
 		c.t.Fatalf("there is no worker %d", worker)
 	}
 	p := c.workers[worker]
-	p.host.dead.Store(true)
+	p.node.dead.Store(true)
 	p.kill()
 	<-p.done
 	delete(c.workers, worker)
@@ -76,7 +75,7 @@ func (c *Cluster) LoseWorker(worker int) {
 
 // RefuseWrites makes the cluster refuse positions, commits and rejected tuples with an error, as when it has no quorum
 // or no room. Nil ends that.
-func (c *Cluster) RefuseWrites(err error) { c.host.change(func() { c.host.refusal = err }) }
+func (c *Cluster) RefuseWrites(err error) { c.plane.locked(func() { c.plane.refusal = err }) }
 
 // KillTask restarts one task with a new instance, as a panic would, and returns once it has opened.
 func (c *Cluster) KillTask(task int) {
@@ -98,16 +97,16 @@ func (c *Cluster) KillTask(task int) {
 func (c *Cluster) Resend() (refused map[string]string) {
 	c.t.Helper()
 	tuples, outcomes := c.Rejected(), map[string]string{}
-	c.host.change(func() { c.host.orders.Resend, c.host.orders.Resending = tuples, true })
+	c.plane.direct(func(d *host.Directions) { d.Resend, d.Resending = tuples, true })
 	c.WaitUntil("all is resent", func() bool {
 		for _, r := range c.reports() {
 			maps.Copy(outcomes, r.Resent)
 		}
 		return len(outcomes) == len(tuples)
 	})
-	c.host.change(func() {
-		c.host.orders.Resend, c.host.orders.Resending = nil, false
-		c.host.rejected = slices.DeleteFunc(c.host.rejected, func(r rejects.Record) bool {
+	c.plane.direct(func(d *host.Directions) { d.Resend, d.Resending = nil, false })
+	c.plane.locked(func() {
+		c.plane.rejected = slices.DeleteFunc(c.plane.rejected, func(r rejects.Record) bool {
 			reason, finished := outcomes[r.ID]
 			return finished && reason == ""
 		})

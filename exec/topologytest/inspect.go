@@ -12,7 +12,7 @@ import (
 )
 
 // Workers returns the workers, with their executors.
-func (c *Cluster) Workers() []conf.Worker { return c.host.assignment().Workers }
+func (c *Cluster) Workers() []conf.Worker { return c.plane.run().Assignment.Workers }
 
 // WorkerOf returns the id of the worker that runs a task.
 func (c *Cluster) WorkerOf(task int) int {
@@ -50,16 +50,14 @@ func (c *Cluster) Counts(component string) (total stats.Counts) {
 
 // Rejected returns the tuples that were set aside and stored.
 func (c *Cluster) Rejected() []rejects.Record {
-	c.host.mu.Lock()
-	defer c.host.mu.Unlock()
-	return slices.Clone(c.host.rejected)
+	c.plane.mu.Lock()
+	defer c.plane.mu.Unlock()
+	return slices.Clone(c.plane.rejected)
 }
 
 // Positions returns what a spout has saved.
 func (c *Cluster) Positions(spout string) conf.Positions {
-	c.host.mu.Lock()
-	defer c.host.mu.Unlock()
-	return maps.Clone(c.host.positions[spout])
+	return maps.Clone(c.plane.kept().Positions[spout])
 }
 
 func (c *Cluster) summary() string {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/topology"
@@ -80,9 +81,9 @@ func decoded[T any](c *Cluster, stored []byte) (value T) {
 func (c *Cluster) readCell(bolt, name string, kind conf.StateKind, key []any, each func(sub, value []byte)) {
 	c.t.Helper()
 	query := control.CellQuery(c.cell(bolt, name, kind, key))
-	c.host.mu.Lock()
-	answer := c.host.answer(query)
-	c.host.mu.Unlock()
+	c.plane.mu.Lock()
+	answer := c.plane.shards.answer(query)
+	c.plane.mu.Unlock()
 	for storedKey, stored := range answer.Entries.All() {
 		if _, value, live := control.SplitExpiry(stored, time.Now()); live {
 			_, sub := control.SplitCell(storedKey)
@@ -99,18 +100,22 @@ func (c *Cluster) seedCell(bolt, name string, kind conf.StateKind, key []any, su
 		expiry = time.Now().Add(slot.Expiry).UnixMilli()
 	}
 	c.Advance(0)
-	c.host.change(func() {
+	c.plane.locked(func() {
 		query, prefix := control.CellQuery(slot, group, encodedKey), control.AppendCell(nil, slot.ID, group, encodedKey)
 		var changes control.Entries
-		for old := range c.host.answer(query).Entries.All() {
+		for old := range c.plane.shards.answer(query).Entries.All() {
 			changes = changes.With(old, nil)
 		}
 		for sub, value := range subs.All() {
 			changes = changes.With(slices.Concat(prefix, sub), append(control.AppendExpiry(nil, expiry), value...))
 		}
-		c.host.apply(map[int]control.Entries{query.Shard: changes})
-		c.host.ledger.Number++
-		c.host.nextAttempt()
+		c.plane.shards.apply(map[int]control.Entries{query.Shard: changes})
+		// It counts as a commit, since workers do not read state before the first.
+		next, kept := *c.plane.State(), c.plane.kept()
+		kept.Ledger.Number++
+		next.Kept = map[string]fsm.Kept{c.description.Name: kept}
+		seeded, _ := next.Next(next.Index+1, fsm.RollBack{Run: runID, Attempt: c.plane.run().Attempt.ID}) // a rollback is never refused
+		c.plane.Replace(seeded)
 	})
 	c.Advance(0)
 }

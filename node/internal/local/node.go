@@ -10,10 +10,10 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/host"
 	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/store"
-	"github.com/gale/gale/node/internal/host"
 )
 
 // runID is the id under which the node's log has its one run.

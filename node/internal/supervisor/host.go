@@ -7,8 +7,8 @@ import (
 	"github.com/gale/gale/conf/flux"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/host"
 	"github.com/gale/gale/exec/stats"
-	"github.com/gale/gale/node/internal/host"
 )
 
 // maxCall bounds the body of a worker's call, in bytes.

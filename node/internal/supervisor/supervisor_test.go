@@ -15,8 +15,8 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/host"
 	"github.com/gale/gale/exec/stats"
-	"github.com/gale/gale/node/internal/host"
 )
 
 // machine is a simulated launcher and log. Its processes report every second and obey orders, unless they are frozen.

@@ -1,5 +1,6 @@
 // Package host is the one implementation of what a worker asks of its node.
-// A cluster's node gives it Raft and replicated state, and a local run gives it a data folder.
+// A cluster's node gives it Raft and replicated state, a local run gives it a data folder,
+// and the test kit gives it the state machine and stores in memory. It links neither Raft nor a database.
 package host
 
 import (

@@ -1,0 +1,67 @@
+package topologytest
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/control"
+)
+
+// memoryShards is the cluster's managed state. It needs the control plane's mu.
+type memoryShards struct {
+	shards [conf.Shards]map[string][]byte
+	staged []control.Stage
+}
+
+func (s *memoryShards) stage(stage control.Stage) conf.Receipt {
+	s.staged = append(s.staged, stage)
+	receipt := conf.Receipt{}
+	for shard := range stage.Changes {
+		receipt.Sign(shard, "memory")
+	}
+	return receipt
+}
+
+// commit applies what was staged for a transaction, and forgets what earlier attempts staged.
+func (s *memoryShards) commit(c conf.Commit) {
+	for _, stage := range s.staged {
+		if stage.Attempt == c.Attempt && stage.Number == c.Number {
+			s.apply(stage.Changes)
+		}
+	}
+	s.staged = slices.DeleteFunc(s.staged, func(stage control.Stage) bool { return stage.Attempt < c.Attempt || stage.Number <= c.Number })
+}
+
+func (s *memoryShards) apply(changes map[int]control.Entries) {
+	for shard, entries := range changes {
+		if s.shards[shard] == nil {
+			s.shards[shard] = map[string][]byte{}
+		}
+		for key, value := range entries.All() {
+			if s.shards[shard][string(key)] = slices.Clone(value); value == nil {
+				delete(s.shards[shard], string(key))
+			}
+		}
+	}
+}
+
+func (s *memoryShards) answer(q control.Query) (a control.Answer) {
+	shard := s.shards[q.Shard]
+	sorted := slices.Sorted(maps.Keys(shard))
+	for from, to := range q.Spans.All() {
+		if to == nil {
+			to = append(from, 0)
+		}
+		first, _ := slices.BinarySearch(sorted, string(from))
+		for _, key := range sorted[first:] {
+			if key >= string(to) {
+				break
+			}
+			if a.Entries = a.Entries.With([]byte(key), shard[key]); q.Limit > 0 && len(a.Entries) >= q.Limit {
+				return control.Answer{Entries: a.Entries, Cut: true}
+			}
+		}
+	}
+	return a
+}
