@@ -312,3 +312,14 @@ func expectVerdicts(b *chromium) {
 		})`, "["+c.want+"]")
 	}
 }
+
+func TestUINamesBoltsWhoseMemoryIsOutsideTheGuarantee(t *testing.T) {
+	t.Parallel()
+	p, b := newPipeline(t), newChromium(t)
+	p.submit("counts", fmt.Sprintf(`spouts: [{id: lines, type: file, with: {paths: '%s'}}]
+bolts: [{id: plain, className: org.apache.storm.testing.TestWordCounter}, {id: out, type: file, with: {path: '%s'}}]
+streams: [{from: lines, to: plain}, {from: plain, to: out}]`, p.path("in.log"), p.path("out.jsonl")))
+	b.signIn(p.gale("ui").ok())
+	b.press("a", "counts")
+	b.sees(".notice", "own memory is outside the guarantee", "restart: plain.")
+}
