@@ -64,7 +64,7 @@ func describe(path string, topology conf.Topology, buildErr error) error {
 }
 
 // sameWiring refuses a program that builds another graph here than it did when it was submitted.
-// Streams' types follow from the code, which may be newer than the description, so that takes them over.
+// Streams' types, and which inputs are kept in order, follow from the code. That may be newer than the description, which takes them over.
 func sameWiring(submitted, built *conf.Topology) error {
 	wiring := func(c *conf.Component) string {
 		encoded, _ := json.Marshal([]any{c.Kind, c.Streams, c.Inputs}) // plain data always encodes
@@ -75,6 +75,9 @@ func sameWiring(submitted, built *conf.Topology) error {
 		here := built.Component(c.ID)
 		for s := 0; here != nil && s < min(len(c.Streams), len(here.Streams)); s++ {
 			c.Streams[s].Types = here.Streams[s].Types
+		}
+		for in := 0; here != nil && in < min(len(c.Inputs), len(here.Inputs)); in++ {
+			c.Inputs[in].InOrder = here.Inputs[in].InOrder
 		}
 		if here == nil || wiring(c) != wiring(here) {
 			return fmt.Errorf("the program wires %q differently than when it was submitted: "+
