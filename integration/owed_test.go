@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -161,5 +162,48 @@ streams: [{from: lines, to: out}%s]`, p.path("in.log"), p.path("out.jsonl"), bol
 	taken.Range(func(body, _ any) bool { bodies = append(bodies, body.(string)); return true })
 	if last := fmt.Sprintf(`"line":"%d"`, fed-1); len(bodies) != 1 || strings.Count(bodies[0], "\n") != 1 || !strings.Contains(bodies[0], last) {
 		t.Errorf("the hook got %q, want only the last line", bodies)
+	}
+}
+
+func TestDroppedInputsAreNotProcessedWhenTheirBoltComesBack(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t)
+	writeFile(t, p.path("gated/gate.py"), fmt.Sprintf(`import os, storm
+class Gate(storm.Bolt):
+    def process(self, tup):
+        if not os.path.exists(%q):
+            return storm.fail(tup)
+        storm.emit([tup.values[0]], anchors=[tup])
+        storm.ack(tup)
+Gate().run()
+`, p.path("open")))
+	version := func(bolts, streams string) string {
+		return fmt.Sprintf(`spouts: [{id: lines, type: file, with: {paths: '%s'}}]
+bolts: [{id: out, type: file, with: {path: '%s'}}%s]
+streams: [{from: lines, to: out}%s]`, p.path("in.log"), p.path("out.jsonl"), bolts, streams)
+	}
+	gated := version(fmt.Sprintf(", {id: gate, command: [python3, gate.py], outputs: [line]}, {id: passed, type: file, with: {path: '%s'}}", p.path("passed.jsonl")),
+		", {from: lines, to: gate}, {from: gate, to: passed}")
+	swap := func(yaml string, args ...string) {
+		t.Helper()
+		p.gale(append([]string{"swap", "gated", writeFile(t, p.path("gated/topology.yaml"), yaml), "-w", "0"}, args...)...).ok()
+	}
+	// Five lines that fail make an outage, so they wait and are not set aside.
+	p.submit("gated", gated)
+	p.feedMore(5)
+	p.awaitWritten(5)
+	swap(version("", ""), "--drop-state")
+	swap(gated)
+	p.feedMore(5)
+	p.awaitWritten(10)
+	writeFile(t, p.path("open"), "")
+	swap(gated)
+	p.gale("kill", "gated").ok("no tuple left in flight")
+	passed, err := os.ReadFile(p.path("passed.jsonl"))
+	check(t, err)
+	lines := strings.Fields(string(passed))
+	slices.Sort(lines)
+	if got, want := strings.Join(lines, ""), `{"line":"5"}{"line":"6"}{"line":"7"}{"line":"8"}{"line":"9"}`; got != want {
+		t.Errorf("the gate passed %s, want %s", got, want)
 	}
 }
