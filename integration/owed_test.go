@@ -196,8 +196,8 @@ streams: [{from: lines, to: out}%s]`, p.path("in.log"), p.path("out.jsonl"), bol
 	swap(gated)
 	p.feedMore(5)
 	p.awaitWritten(10)
+	swap(gated) // which reads the waiting inputs from the store
 	writeFile(t, p.path("open"), "")
-	swap(gated)
 	p.gale("kill", "gated").ok("no tuple left in flight")
 	passed, err := os.ReadFile(p.path("passed.jsonl"))
 	check(t, err)
