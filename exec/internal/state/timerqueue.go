@@ -9,6 +9,16 @@ type queuedTimer struct {
 	*knownTimer
 }
 
+func (a *queuedTimer) compare(b *queuedTimer) int {
+	switch {
+	case a.before(b):
+		return -1
+	case b.before(a):
+		return 1
+	}
+	return 0
+}
+
 func (a *queuedTimer) before(b *queuedTimer) bool {
 	switch {
 	case a.at != b.at:

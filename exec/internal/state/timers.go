@@ -253,13 +253,13 @@ func (t *Timers) seal(changes *Changes) error {
 // compact takes cancelled timers out of the queue, and leaves it sorted, which is a heap.
 func (t *Timers) compact() {
 	t.queue = slices.DeleteFunc(t.queue, func(k queuedTimer) bool { k.queued = k.set; return !k.set })
-	slices.SortFunc(t.queue, func(a, b queuedTimer) int { return a.compare(b.Timer) })
+	slices.SortFunc(t.queue, func(a, b queuedTimer) int { return a.compare(&b) })
 }
 
-// evict pulls the horizon in, so that the timers take about a quarter of the cache.
+// evict pulls the horizon in, so that the timers take about a quarter of the cache. That takes a sort, so it waits until they have twice what it keeps.
 func (t *Timers) evict(downTo int) {
-	keep := max(downTo/4/timerSize, 1)
-	if len(t.queue) <= keep {
+	keep := max(downTo/6/timerSize, 1)
+	if len(t.queue) <= 2*keep {
 		return
 	}
 	if t.compact(); len(t.queue) <= keep {
