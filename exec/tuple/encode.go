@@ -34,6 +34,8 @@ func appendAny(buf []byte, v any, depth int) ([]byte, error) {
 		return appendTime(buf, v), nil
 	case Decimal:
 		return appendDecimal(buf, v), nil
+	case Tuple:
+		return appendTuple(buf, v, depth)
 	case json.Number:
 		return appendAny(buf, FromJSON(v), depth)
 	}

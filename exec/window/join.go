@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -42,8 +43,7 @@ func AddJoin(t *topology.Topology, id string, parallelism int, spec Spec, left, 
 		return nil, errors.New("a join needs two different streams")
 	}
 	j := &join{size: int64(spec.Size), key: spec.By, sides: [2]Side{left, right},
-		counts: topology.NewSortedMap[int64]("counts"), rows: topology.NewSortedMap[topology.Tuple]("rows"),
-		cursors: topology.NewMap[int64, cursor]("progress"), earlier: newEarlierJoin()}
+		rows: topology.NewSortedMap[tuple.Value]("rows"), cursors: topology.NewMap[int64, cursor]("progress"), earlier: newEarlierJoin()}
 	topology.Meaning(j.states()[0], "sides", fmt.Sprint(left.Component, "/", left.Stream, " and ", right.Component, "/", right.Stream))
 	names := slices.Concat([]string{"start", "end"}, spec.By)
 	for i, side := range j.sides {
@@ -100,19 +100,32 @@ type join struct {
 	sides [2]Side
 	// fields holds what is emitted of each side.
 	fields [2][]string
-	// counts has how many tuples each window has had, by its start. Rows is by start, side, spelling and number.
-	counts *topology.SortedMap[int64]
-	rows   *topology.SortedMap[topology.Tuple]
+	// rows has, under a window's start, how many tuples it has had. After that come those, as maps, by side, spelling and number.
+	rows *topology.SortedMap[tuple.Value]
 	// cursors is by start, for a window that takes more than one step to emit.
 	cursors *topology.Map[int64, cursor]
 	earlier earlierJoin
 }
 
-// closing is the count of a window that has been partly emitted.
-const closing = -1
+// closing stands for the count of a window that has been partly emitted.
+var closing tuple.Value
+
+// buffers are lent to one call at a time, since a join's tasks all share it.
+type buffers struct {
+	row topology.Row
+	// values is for a block of each side.
+	values [2][]tuple.Value
+}
+
+var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
+
+func valueOf(row *topology.Row) (tuple.Value, error) {
+	encoded, err := row.Encoded()
+	return tuple.New(nil, 0, string(encoded)).At(0), err
+}
 
 func (j *join) states() []topology.State {
-	return []topology.State{j.earlier.counts, j.earlier.kept, j.counts, j.rows, j.cursors}
+	return []topology.State{j.earlier.counts, j.earlier.kept, j.rows, j.cursors}
 }
 
 func (j *join) add(in topology.Tuple, at int64, out *topology.Out[topology.Tuple]) (err error) {
@@ -130,32 +143,44 @@ func (j *join) add(in topology.Tuple, at int64, out *topology.Out[topology.Tuple
 
 func (j *join) addTo(start int64, side int, in topology.Tuple, out *topology.Out[topology.Tuple]) (err error) {
 	window := timeKey(start)
-	count, open := j.counts.Get(out, window)
-	if count == closing {
-		return errLate
-	}
+	stored, open := j.rows.Get(out, window)
+	count, takesMore := stored.Int()
 	if !open {
 		if count, err = j.migrate(start, out); err != nil {
 			return err
 		}
 		out.SetTimer(timeOf(start + j.size))
+	} else if !takesMore {
+		return errLate
 	}
-	return cmp.Or(j.keep(window, side, count, in, out), j.counts.Set(out, window, count+1))
+	return j.keep(window, side, count, in, out)
 }
 
+// keep stores a window's next tuple.
 func (j *join) keep(window topology.SortKey, side int, number int64, in topology.Tuple, out *topology.Out[topology.Tuple]) error {
-	var room [4]string
-	return j.rows.Set(out, j.spell(room[:0], in).under(window.WithInts(int64(side))).WithInts(number), in)
+	b := spareBuffers.Get().(*buffers)
+	defer spareBuffers.Put(b)
+	key := make([]tuple.Value, 0, 4)
+	for _, field := range j.key {
+		key = append(key, in.Field(field))
+	}
+	row, err := valueOf(b.row.Reset().Any(in))
+	if err != nil {
+		return err
+	}
+	count, _ := valueOf(b.row.Reset().Int(number + 1))
+	at := spell(make(spelling, 0, 4), key).under(window.WithInts(int64(side))).WithInts(number)
+	return cmp.Or(j.rows.Set(out, window, count), j.rows.Set(out, at, row))
 }
 
 // spelling has, for each field of the key, its text if that reads as a number, and otherwise "".
 // Two texts of one number, as 01067 and 1067 are, have one key of state. Each meets that number, but not the other.
 type spelling []string
 
-func (j *join) spell(s spelling, in topology.Tuple) spelling {
-	for _, field := range j.key {
+func spell(s spelling, key []tuple.Value) spelling {
+	for _, value := range key {
 		text := ""
-		if value := in.Field(field); value.Kind() == tuple.String {
+		if value.Kind() == tuple.String {
 			reading, _ := value.Reading(time.UTC) // text with two readings has a key of its own
 			if _, isNumber := reading.(tuple.Decimal); isNumber {
 				text = value.String()

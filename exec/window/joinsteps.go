@@ -1,6 +1,7 @@
 package window
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/gale/gale/exec/topology"
@@ -28,21 +29,21 @@ type cursor struct {
 	Pass int
 	// Own is where the pass's block begins, and Other where that has come to in the other side. Each is "" at the start.
 	Own, Other topology.SortKey
-	// Matched means that the block has met a row of the other side.
-	Matched bool
+	// Matched means that the block has met a row of the other side, and Missed that it has passed one over.
+	Matched, Missed bool
+	// RightsMatched means that some block of the left has met all of the right.
+	RightsMatched bool
 }
 
 // step is one firing for a window.
 type step struct {
 	*join
 	cursor
+	*buffers
 	out    *topology.Out[topology.Tuple]
 	start  int64
 	window topology.SortKey
-	// nullKey means that nothing matches.
-	nullKey bool
-	bytes   int
-	row     topology.Row
+	bytes  int
 }
 
 // block is some neighbouring rows of one side, which have one spelling.
@@ -61,35 +62,37 @@ func (b *block) at(row int) []tuple.Value {
 }
 
 func (j *join) fire(end int64, out *topology.Out[topology.Tuple]) error {
-	s := step{join: j, out: out, start: end - j.size, window: timeKey(end - j.size)}
+	s := step{join: j, out: out, start: end - j.size, window: timeKey(end - j.size), buffers: spareBuffers.Get().(*buffers)}
+	defer spareBuffers.Put(s.buffers)
 	if _, err := j.migrate(s.start, out); err != nil {
 		return err
 	}
-	for _, value := range out.KeyTuple().All() {
-		s.nullKey = s.nullKey || value.Kind() == tuple.Nil
-	}
-	s.cursor, _ = j.cursors.Get(out, s.start)
+	var resumed bool
+	s.cursor, resumed = j.cursors.Get(out, s.start)
 	for s.Pass != deleting && s.bytes < stepBytes {
 		s.advance()
 	}
 	if s.Pass == deleting {
 		last := s.window.End()
 		if s.Own = j.rows.DeleteRange(out, max(s.Own, s.window), last, deletedAtOnce); s.Own == last {
-			j.cursors.Delete(out, s.start)
-			j.counts.Delete(out, s.window)
+			if resumed {
+				j.cursors.Delete(out, s.start)
+				j.rows.Delete(out, s.window)
+			}
 			return nil
 		}
 	}
 	j.cursors.Set(out, s.start, s.cursor)
 	out.SetTimer(timeOf(end))
-	return j.counts.Set(out, s.window, closing)
+	return j.rows.Set(out, s.window, closing)
 }
 
 // advance takes the pass's next block through the other side, or as far as the step may go.
 func (s *step) advance() {
 	side := s.Pass
 	own := s.read(side, s.Own, blockRows, nil)
-	for more := own.count > 0 && !s.nullKey; more; {
+	canMatch := own.count > 0 && !slices.ContainsFunc(own.values[:len(s.key)], func(v tuple.Value) bool { return v.Kind() == tuple.Nil })
+	for more := canMatch; more; {
 		more = s.meet(&own)
 		if more && s.bytes >= stepBytes {
 			return
@@ -102,10 +105,10 @@ func (s *step) advance() {
 			s.emit(pair)
 		}
 	}
-	switch {
+	switch rightsMatched := s.RightsMatched || canMatch && !s.Missed; {
 	case own.next != "":
-		s.cursor = cursor{Pass: s.Pass, Own: own.next}
-	case s.Pass == pairing && s.sides[1].Outer:
+		s.cursor = cursor{Pass: s.Pass, Own: own.next, RightsMatched: rightsMatched}
+	case s.Pass == pairing && s.sides[1].Outer && !rightsMatched:
 		s.cursor = cursor{Pass: unmatchedRight}
 	default:
 		s.cursor = cursor{Pass: deleting}
@@ -125,7 +128,7 @@ func (s *step) meet(own *block) (more bool) {
 			s.emit([2][]tuple.Value{own.at(left), rights.at(right)})
 		}
 	}
-	s.Other, s.Matched = rights.next, s.Matched || rights.count > 0
+	s.Other, s.Matched, s.Missed = rights.next, s.Matched || rights.count > 0, s.Missed || rights.count == 0
 	return s.Other != ""
 }
 
@@ -133,28 +136,44 @@ func (s *step) meet(own *block) (more bool) {
 func (s *step) read(side int, from topology.SortKey, most int, meeting spelling) (b block) {
 	all := s.window.WithInts(int64(side))
 	var spelled topology.SortKey
-	size := 0
-	for at, in := range s.rows.Range(s.out, max(from, all), all.End()) {
-		s.bytes += len(at) + len(in.Encoded())
-		if b.count == 0 {
-			b.spelling = s.spell(nil, in)
-			if spelled = b.spelling.under(all); meeting != nil && !meeting.meets(b.spelling) {
-				return block{next: spelled.End()}
-			}
-			b.values = make([]tuple.Value, 0, len(s.key)+len(s.fields[side]))
-		}
-		if b.count == most || size >= blockBytes || !strings.HasPrefix(string(at), string(spelled)) {
+	b.values = s.values[side][:0]
+	limit := s.bytes + blockBytes
+	for at, row := range s.rows.Range(s.out, max(from, all), all.End()) {
+		if b.count == most || s.bytes >= limit || !strings.HasPrefix(string(at), string(spelled)) {
 			b.next = at
 			break
 		}
-		for _, fields := range [2][]string{s.key, s.fields[side]} {
-			for _, field := range fields {
-				b.values = append(b.values, in.Field(field))
+		b.values = s.appendValues(b.values, side, row)
+		encoded, _ := s.row.Reset().Value(row).Encoded()
+		if s.bytes += len(at) + len(encoded); b.count == 0 {
+			b.spelling = spell(nil, b.values[:len(s.key)])
+			if spelled = b.spelling.under(all); meeting != nil && !meeting.meets(b.spelling) {
+				return block{next: spelled.End()}
 			}
 		}
-		b.count, size = b.count+1, size+len(in.Encoded())
+		b.count++
 	}
+	s.values[side] = b.values
 	return b
+}
+
+// appendValues finds a row's values by name, since it may have been stored by a version with other fields.
+func (j *join) appendValues(values []tuple.Value, side int, row tuple.Value) []tuple.Value {
+	first := len(values)
+	values = append(values, make([]tuple.Value, len(j.key)+len(j.fields[side]))...)
+	for name, value := range row.Entries() {
+		field, _ := name.Text()
+		if i := slices.Index(j.fields[side], field); i >= 0 {
+			values[first+len(j.key)+i] = value
+			continue
+		}
+		for i := range j.key {
+			if j.key[i] == field {
+				values[first+i] = value
+			}
+		}
+	}
+	return values
 }
 
 // emit takes a row of each side, or nil for a side that has none.
