@@ -118,6 +118,7 @@ linters:
           allow:
             - github.com/gale/gale/conf
             - github.com/gale/gale/exec/tuple
+            - github.com/gale/gale/exec/internal/failure
         kernel:
           list-mode: lax
           files: ['**/exec/internal/dataflow/**', '!$test']

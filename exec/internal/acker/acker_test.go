@@ -5,10 +5,10 @@ import (
 	"reflect"
 	"slices"
 	"testing"
-	"time"
 
 	"pgregory.net/rapid"
 
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -40,13 +40,13 @@ func TestTheLedgerAgreesWithAPlainMap(t *testing.T) {
 			"ack": func(t *rapid.T) { ack(some(t), rapid.Uint64Range(0, 3).Draw(t, "xor")) },
 			"fail": func(t *rapid.T) {
 				sequence := some(t)
-				if l.Fail(sequence, Cause{}); model[sequence] != 0 {
+				if l.Fail(sequence, failure.Cause{}); model[sequence] != 0 {
 					delete(model, sequence)
 					failed = append(failed, sequence)
 				}
 			},
 		})
-		l.FailAll(Cause{})
+		l.FailAll(failure.Cause{})
 		got := l.Collect(Outcomes{})
 		var gotFailed []uint64
 		for _, f := range got.Failed {
@@ -75,9 +75,9 @@ func TestTheSweepSparesWhatIsVouchedFor(t *testing.T) {
 	l.Open([]Opening{{ID: 10, XOR: 1}, {ID: 11, XOR: 1}}, 0)
 	for range 5 {
 		l.Ack(0, 0)
-		l.Sweep(3, Cause{Reason: TimedOut})
+		l.Sweep(3, failure.Cause{Reason: failure.TimedOut})
 	}
-	if got := l.Collect(Outcomes{}).Failed; !slices.Equal(got, []Failed{{11, Cause{Reason: TimedOut}}}) {
+	if got := l.Collect(Outcomes{}).Failed; !slices.Equal(got, []Failed{{11, failure.Cause{Reason: failure.TimedOut}}}) {
 		t.Errorf("failed %v", got)
 	}
 }
@@ -87,7 +87,7 @@ func FuzzAMessageCrossesTheWire(f *testing.F) {
 	m.Ack(tuple.Root{Source: 1, Sequence: 9}, 5)
 	m.Ack(tuple.Root{Source: 2, Sequence: 1}, 6)
 	for sequence := range uint64(2) {
-		m.Fail(tuple.Root{Source: 2, Sequence: sequence}, Cause{Reason: TimedOut, Blame: OnGroup, Culprit: 300, Component: "a", Message: "b"})
+		m.Fail(tuple.Root{Source: 2, Sequence: sequence}, failure.Cause{Reason: failure.TimedOut, Blame: failure.OnGroup, Culprit: 300, Component: "a", Message: "b"})
 	}
 	var got Message
 	if err := got.Parse(string(m.Append(nil))); err != nil || !reflect.DeepEqual(got, m) {
@@ -103,36 +103,4 @@ func FuzzAMessageCrossesTheWire(f *testing.F) {
 			t.Errorf("%+v became %+v, %v", first, second, err)
 		}
 	})
-}
-
-func TestOnlyFailuresOfItsOwnBringATupleToItsLastAttempt(t *testing.T) {
-	var r Record
-	for i, step := range []struct {
-		blame Blame
-		delay time.Duration
-		mark  tuple.Mark
-	}{
-		{OnNobody, 0, 0},
-		{OnTuple, 0, Retried},
-		{OnTuple, 250 * time.Millisecond, Retried | Last},
-		{OnOutage, 5 * time.Second, Retried},
-		{OnGroup, 0, Retried | Alone},
-		{OnNobody, 0, Retried | Alone},
-		{OnTuple, 250 * time.Millisecond, Retried | Alone | Last},
-	} {
-		if delay := r.Note(Cause{Blame: step.blame}, time.Minute); delay != step.delay || r.Mark(3) != step.mark {
-			t.Errorf("step %d: a delay of %s and the mark %b", i+1, delay, r.Mark(3))
-		}
-	}
-}
-
-func TestACulpritIsCondemnedByItsContentAndThenByItsBolt(t *testing.T) {
-	var r Record
-	hung := func(input string) { r.Note(Cause{Blame: OnTuple, Component: "b", Culprit: Fingerprint("b", input)}, 0) }
-	if hung("x"); !Condemned(r.Mark(5), "b", "x") || Condemned(r.Mark(5), "b", "y") || Condemned(r.Mark(5), "a", "x") {
-		t.Error("after one hang, more or less than that input is condemned")
-	}
-	if hung("y"); !Condemned(r.Mark(5), "b", "z") || Condemned(r.Mark(5), "a", "z") {
-		t.Error("after another, more or less than that bolt's inputs are")
-	}
 }

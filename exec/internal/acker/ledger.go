@@ -1,5 +1,4 @@
-// Package acker tracks tuple trees, with one XOR for each, and decides what becomes of those that fail.
-// It has no clock, lock or I/O.
+// Package acker tracks tuple trees, with one XOR for each. It has no clock, lock or I/O.
 //
 // Every tuple has a random edge id, which is XORed into its tree twice: when it is emitted and when it is
 // acked. A task reports a tuple's children no later than its ack, so the XOR is zero only when all are done.
@@ -9,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/gale/gale/exec/internal/failure"
 )
 
 // MaxOpen bounds the trees that one spout task has open. At the bound, the spout is not asked for more.
@@ -16,31 +17,6 @@ const MaxOpen = 1 << 20
 
 // sampleStride is how many trees there are for each one timed. A prime does not fall in step with batches.
 const sampleStride = 17
-
-// Reason says what kind of failure ended a tree.
-type Reason uint8
-
-// The reasons.
-const (
-	// Errored means that a bolt failed a tuple or panicked.
-	Errored Reason = iota
-	// TimedOut means that a task kept a tuple too long, or that nothing was heard of the tree.
-	TimedOut
-	// Lost means that a worker or link went away, through no known fault of the tuple.
-	Lost
-)
-
-func (r Reason) String() string { return [...]string{"error", "timeout", "worker-lost"}[r] }
-
-// Cause is why a tree failed.
-type Cause struct {
-	Reason Reason
-	Blame  Blame
-	// Culprit, unless 0, is the Fingerprint of an input that hung its bolt on its last attempt.
-	Culprit   uint16
-	Component string
-	Message   string
-}
 
 // Outcomes lists finished trees by the ids that the spout gave them.
 type Outcomes struct {
@@ -53,7 +29,7 @@ type Outcomes struct {
 // Failed is a tree that failed.
 type Failed struct {
 	ID    uint64
-	Cause Cause
+	Cause failure.Cause
 }
 
 // Opening is a spout's emit: its id, and the XOR of the edge ids of the tuples that it sent.
@@ -143,7 +119,7 @@ func (l *Ledger) Ack(sequence, xor uint64) {
 }
 
 // Fail ends a tree, if it is still open.
-func (l *Ledger) Fail(sequence uint64, cause Cause) {
+func (l *Ledger) Fail(sequence uint64, cause failure.Cause) {
 	if t := l.find(sequence); t != nil {
 		l.outcomes.Failed = append(l.outcomes.Failed, Failed{ID: t.id, Cause: cause})
 		l.close(t)
@@ -159,15 +135,15 @@ func (l *Ledger) close(t *tree) {
 }
 
 // FailAll ends every open tree, oldest first.
-func (l *Ledger) FailAll(cause Cause) { l.failSilentFor(0, cause) }
+func (l *Ledger) FailAll(cause failure.Cause) { l.failSilentFor(0, cause) }
 
 // Sweep marks the passing of time, and fails the trees of which nothing was heard for that many sweeps.
-func (l *Ledger) Sweep(patience uint32, cause Cause) {
+func (l *Ledger) Sweep(patience uint32, cause failure.Cause) {
 	l.sweep++
 	l.failSilentFor(patience, cause)
 }
 
-func (l *Ledger) failSilentFor(sweeps uint32, cause Cause) {
+func (l *Ledger) failSilentFor(sweeps uint32, cause failure.Cause) {
 	if l.open == 0 {
 		return
 	}

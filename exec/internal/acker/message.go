@@ -2,8 +2,8 @@ package acker
 
 import (
 	"encoding/binary"
-	"errors"
 
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -16,7 +16,7 @@ type Ack struct {
 // Failure fails one tree.
 type Failure struct {
 	tuple.Root
-	Cause Cause
+	Cause failure.Cause
 }
 
 // Message is what tasks have to tell an acker. Acks keep their order.
@@ -37,7 +37,7 @@ func (m *Message) Ack(root tuple.Root, xor uint64) {
 }
 
 // Fail adds a failure.
-func (m *Message) Fail(root tuple.Root, cause Cause) {
+func (m *Message) Fail(root tuple.Root, cause failure.Cause) {
 	m.Failures = append(m.Failures, Failure{root, cause})
 }
 
@@ -92,7 +92,7 @@ func (m *Message) Parse(encoded string) error {
 		root = readRoot(&r, root)
 		m.Acks = append(m.Acks, Ack{root, r.Uint64()})
 	}
-	var cause Cause
+	var cause failure.Cause
 	for left := r.Uvarint(); left > 0 && r.Err() == nil; left-- {
 		root = readRoot(&r, root)
 		if r.Uvarint() != 0 {
@@ -102,21 +102,5 @@ func (m *Message) Parse(encoded string) error {
 		}
 		m.Fail(root, cause)
 	}
-	return r.Err()
-}
-
-// Append encodes the cause.
-func (c Cause) Append(buf []byte) []byte {
-	buf = binary.AppendUvarint(append(buf, byte(c.Reason), byte(c.Blame)), uint64(c.Culprit))
-	return tuple.AppendText(tuple.AppendText(buf, c.Component), c.Message)
-}
-
-// Read replaces the cause with an encoded one.
-func (c *Cause) Read(r *tuple.Reader) error {
-	reason, blame := r.Uvarint(), r.Uvarint()
-	if reason > uint64(Lost) || blame > uint64(OnOutage) {
-		return errors.New("unknown reason for a failure")
-	}
-	*c = Cause{Reason: Reason(reason), Blame: Blame(blame), Culprit: uint16(r.Uvarint()), Component: r.Text(), Message: r.Text()}
 	return r.Err()
 }

@@ -4,11 +4,12 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/tuple"
 )
 
 // IsRequest reports whether a tree is a request's.
-func IsRequest(root tuple.Root) bool { return root.Mark()&Request != 0 }
+func IsRequest(root tuple.Root) bool { return root.Mark()&failure.Request != 0 }
 
 // NoteKind says what a task has done for a request.
 type NoteKind uint8

@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/gale/gale/exec/internal/failure"
 )
 
 // Bolts fan out and join trees. Their reports arrive in any order, and crashes lose both tuples and reports.
@@ -69,11 +71,11 @@ func TestNoTreeIsAckedBeforeAllItsTuplesWhateverIsReorderedOrLost(t *testing.T) 
 			case step > 100_000:
 				t.Fatalf("seed %d: only %d were acked", seed, acked)
 			case len(queued)+len(reports) == 0 || faulty && dice == 0:
-				l.Sweep(2, Cause{Reason: TimedOut})
+				l.Sweep(2, failure.Cause{Reason: failure.TimedOut})
 			case faulty && dice == 1:
 				queued, reports = queued[len(queued)/8:], reports[len(reports)/8:]
 			case faulty && dice == 2 && len(queued) > 0:
-				l.Fail(takeAny(random, &queued).roots[0], Cause{})
+				l.Fail(takeAny(random, &queued).roots[0], failure.Cause{})
 			case dice < 8 && len(queued) > 1:
 				process(takeAny(random, &queued), takeAny(random, &queued))
 			case dice < 50 && len(queued) > 0:

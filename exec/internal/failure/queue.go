@@ -6,12 +6,8 @@ import (
 	"time"
 )
 
-const (
-	// ManyTuples failing, with none passing after them, is an outage until something shows otherwise.
-	ManyTuples = 3
-	// A queue is full at maxWaiting entries or maxWaitingBytes. That is how far a task looks for a tuple that passes.
-	maxWaiting, maxWaitingBytes = 10_000, 8 << 20
-)
+// A queue is full at maxWaiting entries or maxWaitingBytes. That is how far a task looks for a tuple that passes.
+const maxWaiting, maxWaitingBytes = 10_000, 8 << 20
 
 // Queue holds a task's inputs from the first that failed, in order, so that none is overtaken.
 //
@@ -76,7 +72,7 @@ func (q *Queue[T]) Empty() bool { return len(q.entries) == 0 }
 func (q *Queue[T]) Full() bool { return len(q.entries) >= maxWaiting || q.bytes >= maxWaitingBytes }
 
 // Outage reports whether many inputs have failed, and none has passed.
-func (q *Queue[T]) Outage() bool { return q.failing >= ManyTuples && q.passing == 0 }
+func (q *Queue[T]) Outage() bool { return q.passing == 0 && isOutage(q.failing, false) }
 
 // Overtaken reports whether an input has passed behind a head that has been tried.
 func (q *Queue[T]) Overtaken() bool {
@@ -125,16 +121,8 @@ func (q *Queue[T]) Failed(e *Entry[T], err error, now time.Duration) {
 		e.Attempts++
 	}
 	if e == q.entries[0] || q.Outage() {
-		q.due = max(q.due, now+Jittered(pause(q.rounds)))
+		q.due = max(q.due, now+retryPause(q.rounds, SlowestRetry))
 	}
-}
-
-// pause is none for the first retry, and then 0.25, 1, 4 and 5 s.
-func pause(rounds int) time.Duration {
-	if rounds == 0 {
-		return 0
-	}
-	return min(250*time.Millisecond<<(2*min(rounds-1, 3)), SlowestRetry)
 }
 
 // Passed notes that the bolt has taken an entry's input. That shows that it is in no outage.

@@ -11,8 +11,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/exec/stats"
@@ -44,7 +44,7 @@ type Resender struct {
 
 // Tuple is one that is being resent.
 type Tuple struct {
-	acker.Record
+	failure.Record
 	id, encoded string
 	route       dataflow.Route
 	due         time.Duration

@@ -15,6 +15,7 @@ import (
 	"github.com/gale/gale/exec/internal/cycle"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/delivery/checkpointed"
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -99,8 +100,8 @@ func (c *collector) Attend() time.Duration {
 	return dataflow.Never
 }
 
-func callError(cause acker.Cause) error {
-	if cause.Blame == acker.OnNobody {
+func callError(cause failure.Cause) error {
+	if cause.Blame == failure.OnNobody {
 		return errors.New(cause.Message)
 	}
 	return &control.Refusal{Kind: control.Failed, Message: fmt.Sprintf("bolt %q: %s", cause.Component, cause.Message)}
@@ -196,7 +197,7 @@ func (f *function) openNext(id uint64) (c *call) {
 		return nil
 	}
 	c, f.waiting[0], f.waiting = f.waiting[0], nil, f.waiting[1:]
-	c.tree, f.next = task.Tag{Source: f.source | uint64(acker.Request), Sequence: f.next}, f.next+1
+	c.tree, f.next = task.Tag{Source: f.source | uint64(failure.Request), Sequence: f.next}, f.next+1
 	c.XOR, c.opened, c.attempt, f.open[c.tree.Sequence] = id, f.task.Now(), f.task.Exec.Delivery.Attempt(), c
 	return c
 }
@@ -239,7 +240,7 @@ func (f *function) ack(c *call, xor uint64) {
 	}
 }
 
-func (f *function) failAll(cause acker.Cause) {
+func (f *function) failAll(cause failure.Cause) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, c := range f.open {

@@ -9,6 +9,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/task"
 )
 
@@ -67,7 +68,7 @@ func (f *Feature) Apply(m *acker.Message) {
 }
 
 // FailAll ends the open requests of some spouts.
-func (f *Feature) FailAll(spouts []string, cause acker.Cause) {
+func (f *Feature) FailAll(spouts []string, cause failure.Cause) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, fn := range f.functions {

@@ -4,13 +4,14 @@ import (
 	"math/rand/v2"
 
 	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/internal/failure"
 )
 
 // Failure is an input that has failed.
 type Failure struct {
 	Input
 	Err    error
-	Reason acker.Reason
+	Reason failure.Reason
 	// Innocent means that it was only in the way of another failure. Clean means that nothing is left of what the bolt did with it.
 	Innocent, Clean bool
 	// Returned means that Process returned the error, so that it is the input's alone.
@@ -34,7 +35,7 @@ func (t *Task) failHeld(h Held, f Failure) {
 	switch {
 	case f.Deferred && t.delivery().Retains(t, &f):
 	case OnlyRequests(f.Tags) && !t.Exec.Stopping() && !f.Innocent: // no attempt, and no sign of the task's health
-		t.Fail(&f, acker.OnTuple)
+		t.Fail(&f, failure.OnTuple)
 	case !OnlyRequests(f.Tags) && t.delivery().Retains(t, &f):
 		t.Counts.Failed++
 		t.FailRequests(f.Tags, f.Err)
@@ -54,9 +55,9 @@ func (t *Task) judgeFailures() {
 }
 
 // Fail tells the ackers that an input has failed.
-func (t *Task) Fail(f *Failure, blame acker.Blame) {
+func (t *Task) Fail(f *Failure, blame failure.Blame) {
 	t.Counts.Failed++
-	cause := acker.Cause{Reason: f.Reason, Blame: blame, Component: t.Component.ID, Message: Clipped(f.Err.Error())}
+	cause := failure.Cause{Reason: f.Reason, Blame: blame, Component: t.Component.ID, Message: Clipped(f.Err.Error())}
 	for _, tag := range f.Tags {
 		t.Exec.Acks.Fail(tag, cause)
 	}
@@ -68,7 +69,7 @@ func (t *Task) FailRequests(tags []Tag, err error) {
 	for _, tag := range tags {
 		if acker.IsRequest(tag) {
 			t.Exec.Acks.Ack(tag, rand.Uint64())
-			t.Exec.Acks.Fail(tag, acker.Cause{Blame: acker.OnTuple, Component: t.Component.ID, Message: Clipped(err.Error())})
+			t.Exec.Acks.Fail(tag, failure.Cause{Blame: failure.OnTuple, Component: t.Component.ID, Message: Clipped(err.Error())})
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -275,7 +276,7 @@ func (x *Executor) sweep(mayExpire bool) {
 				late = fmt.Errorf("a tuple was held for more than the time-out of %s without being settled", settings.Timeout)
 				t.noteErrorAbout(t.TupleOf(in), late)
 			}
-			t.failHeld(h, Failure{Err: late, Reason: acker.TimedOut})
+			t.failHeld(h, Failure{Err: late, Reason: failure.TimedOut})
 			t.holds.release(h)
 			t.judgeFailures()
 		}

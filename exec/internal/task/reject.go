@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -48,7 +48,7 @@ func (x *Executor) RejectsDue() bool { return x.rejects.due(x.Now) }
 // SetAside puts an input on the bolt's rejected stream or, if nothing reads that, in the store.
 func (t *Task) SetAside(in *Input, cause error) {
 	if OnlyRequests(in.Tags) {
-		t.Fail(&Failure{Input: *in, Err: cause}, acker.OnTuple)
+		t.Fail(&Failure{Input: *in, Err: cause}, failure.OnTuple)
 		return
 	}
 	t.FailRequests(in.Tags, cause)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -38,7 +39,7 @@ type Acker struct {
 // Requests is told of all that the acker is.
 type Requests interface {
 	Apply(*acker.Message)
-	FailAll(spouts []string, cause acker.Cause)
+	FailAll(spouts []string, cause failure.Cause)
 }
 
 type ledger struct {
@@ -49,8 +50,8 @@ type ledger struct {
 
 // loss tells an acker to fail the open trees of some spouts.
 type loss struct {
-	Spouts []string    `json:"spouts"`
-	Cause  acker.Cause `json:"cause"`
+	Spouts []string      `json:"spouts"`
+	Cause  failure.Cause `json:"cause"`
 	// Boot, unless 0, is the only start of the worker that it concerns.
 	Boot uint64 `json:"boot,omitempty"`
 }
@@ -138,7 +139,7 @@ func (a *Acker) apply(m *acker.Message) {
 }
 
 // FailAll fails the open trees of some spouts in this worker.
-func (a *Acker) FailAll(spouts []string, cause acker.Cause) {
+func (a *Acker) FailAll(spouts []string, cause failure.Cause) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.Requests != nil {
@@ -153,7 +154,7 @@ func (a *Acker) FailAll(spouts []string, cause acker.Cause) {
 }
 
 // FailEverywhere is FailAll in every worker. If the cause is the end of a link, peer and boot say whose, since a later start of that worker lost nothing.
-func (a *Acker) FailEverywhere(spouts []string, cause acker.Cause, peer int, boot uint64) {
+func (a *Acker) FailEverywhere(spouts []string, cause failure.Cause, peer int, boot uint64) {
 	if len(spouts) == 0 {
 		return
 	}
@@ -168,7 +169,7 @@ func (a *Acker) FailEverywhere(spouts []string, cause acker.Cause, peer int, boo
 }
 
 // Sweep fails the trees of which nothing has been heard for that many sweeps.
-func (a *Acker) Sweep(patience uint32, cause acker.Cause) {
+func (a *Acker) Sweep(patience uint32, cause failure.Cause) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, l := range a.ledgers {

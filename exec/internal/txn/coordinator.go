@@ -63,10 +63,13 @@ type called struct {
 	missing int
 }
 
-// NewCoordinator starts after the last commit. Each setback makes the first transaction shorter,
-// so that it ends among the tuples that have been judged, until the lengths come round again.
-func NewCoordinator(base uint64, workers, setbacks int, now time.Duration) *Coordinator {
-	return &Coordinator{workers: workers, number: base + 1, length: shortest >> (setbacks % 8), began: now}
+// firstLengths are those of an attempt's first transaction, in turn, while rollbacks go on. A short one ends among
+// the tuples that have been judged, so that they can commit. A long one looks further for a tuple that passes.
+var firstLengths = [...]time.Duration{shortest, shortest / 2, shortest / 4, 4 * shortest, shortest / 8, shortest / 16, shortest / 32, Patience, shortest / 64, shortest / 128}
+
+// NewCoordinator starts after the last commit, and that many rollbacks that have not got past it.
+func NewCoordinator(base uint64, workers, rollbacks int, now time.Duration) *Coordinator {
+	return &Coordinator{workers: workers, number: base + 1, length: firstLengths[rollbacks%len(firstLengths)], began: now}
 }
 
 // Hurry asks for the transaction under way to end soon.

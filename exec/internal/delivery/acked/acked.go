@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/gale/gale/exec/control"
-	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/resend"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/trees"
@@ -42,7 +42,7 @@ func New(w *task.Worker, ended func() bool) *Delivery {
 		if !ended() {
 			w.Log.Warn(message)
 		}
-		w.Acker.FailEverywhere(w.Flow.Layout.SpoutsFeeding(components...), acker.Cause{Reason: acker.Lost, Message: message}, p.ID, boot)
+		w.Acker.FailEverywhere(w.Flow.Layout.SpoutsFeeding(components...), failure.Cause{Reason: failure.Lost, Message: message}, p.ID, boot)
 	}})
 	return d
 }
@@ -54,7 +54,7 @@ func (d *Delivery) Apply(orders control.Orders) (epoch uint64, taken bool) {
 			Keeps: func(*dataflow.Executor) bool { return true },
 			Build: func(_ *dataflow.View, x, _ *dataflow.Executor) { task.NewExecutor(w, x, deliver) },
 			Moved: func(lost []string) {
-				w.Acker.FailEverywhere(w.Flow.Layout.SpoutsFeeding(lost...), acker.Cause{Reason: acker.Lost, Message: "a task moved to another worker"}, 0, 0)
+				w.Acker.FailEverywhere(w.Flow.Layout.SpoutsFeeding(lost...), failure.Cause{Reason: failure.Lost, Message: "a task moved to another worker"}, 0, 0)
 			},
 		})
 	}

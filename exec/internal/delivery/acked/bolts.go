@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/stats"
 )
@@ -24,7 +24,7 @@ type bolts struct {
 type bolt struct {
 	*task.Task
 	all   *bolts
-	judge acker.Judge
+	judge failure.Judge
 }
 
 // suspicion is the input under way, made known to the sweep because it has failed before.
@@ -73,13 +73,13 @@ func (x *bolts) judgeGroup(t *task.Task, failures []task.Failure) {
 	var trees [][]task.Tag
 	failures = slices.DeleteFunc(failures, func(f task.Failure) bool {
 		if f.Innocent {
-			t.Fail(&f, acker.OnNobody)
+			t.Fail(&f, failure.OnNobody)
 		} else {
 			trees = append(trees, task.Trees(f.Tags))
 		}
 		return f.Innocent
 	})
-	verdict := acker.Verdict{SetAside: -1}
+	verdict := failure.Verdict{SetAside: -1}
 	if !x.Stopping() && len(failures) > 0 {
 		x.mu.Lock()
 		verdict = boltOf(t).judge.Judge(trees, failures[0].Passed, t.Now())
@@ -92,7 +92,7 @@ func (x *bolts) judgeGroup(t *task.Task, failures []task.Failure) {
 			t.Fail(f, verdict.Blame)
 		}
 	}
-	if verdict.Blame == acker.OnOutage {
+	if verdict.Blame == failure.OnOutage {
 		t.SetState(stats.TaskFailing)
 	}
 }
@@ -112,16 +112,16 @@ func (b *bolt) Attend() time.Duration {
 
 func (*bolt) Alert() bool { return false }
 
-func (*bolt) Inspect(c *task.Cursor, _ bool) bool { return acker.MarkOf(c.Tags)&acker.Alone != 0 }
+func (*bolt) Inspect(c *task.Cursor, _ bool) bool { return failure.MarkOf(c.Tags)&failure.Alone != 0 }
 
 // Around keeps an input that has failed in company, or hung, apart from all others.
 func (b *bolt) Around(process func()) {
-	mark := acker.MarkOf(b.Tags)
+	mark := failure.MarkOf(b.Tags)
 	switch {
-	case acker.Condemned(mark, b.Component.ID, b.Encoded()):
+	case failure.Condemned(mark, b.Component.ID, b.Encoded()):
 		b.Conclude(&task.RejectError{Err: fmt.Errorf("it hung the bolt: %w", b.ErrStuck())})
-	case mark&acker.Alone != 0 || b.Alone:
-		s := suspicion{b.Task, slices.Clone(b.Tags), acker.Fingerprint(b.Component.ID, b.Encoded())}
+	case mark&failure.Alone != 0 || b.Alone:
+		s := suspicion{b.Task, slices.Clone(b.Tags), failure.Culprit(b.Component.ID, b.Encoded())}
 		b.Isolate(func() {
 			b.all.suspect(s)
 			process()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
-	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/resend"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/trees"
@@ -48,7 +47,7 @@ func (r *resentTrees) Collect(done func(*resend.Tuple), again func(*resend.Tuple
 	for _, failed := range outcomes.Failed {
 		t := r.open[failed.ID]
 		delete(r.open, failed.ID)
-		again(t, w.Flow.Now()+failure.Jittered(t.Note(failed.Cause, w.Settings.Timeout)))
+		again(t, w.Flow.Now()+t.Note(failed.Cause, w.Settings.Timeout, true))
 	}
 }
 

@@ -30,7 +30,9 @@ type tracker struct {
 	routed   int
 	outcomes acker.Outcomes
 	// records is by id, for those that have failed since their last ack.
-	records map[uint64]acker.Record
+	records map[uint64]failure.Record
+	// ended means that the spout has reached its end, and has emitted only replays since.
+	ended bool
 	// Replays back off by delaying the call of Fail.
 	delayed delayedFails
 }
@@ -45,7 +47,7 @@ func (x *spouts) Start(s *task.Spout) {
 	if before := x.Task(s.ID).Spout; before != nil {
 		x.Shared.Acker.Retire(trackerOf(before).source)
 	}
-	s.Tracker = &tracker{source: tuple.NewSource(s.ID, rand.Uint64()), records: map[uint64]acker.Record{}}
+	s.Tracker = &tracker{source: tuple.NewSource(s.ID, rand.Uint64()), records: map[uint64]failure.Record{}}
 	x.Shared.Acker.Register(trackerOf(s).source, x.Component, x.Wake)
 }
 
@@ -64,7 +66,8 @@ func (x *spouts) Tag(s *task.Spout, tags []task.Tag, id uint64, tracked bool) []
 	t := trackerOf(s)
 	tree := task.Tag{Source: t.source, Sequence: t.next}
 	if len(t.records) > 0 || s.Settings.MaxAttempts <= 1 {
-		tree.Source |= uint64(t.records[id].Mark(s.Settings.MaxAttempts))
+		record, replay := t.records[id]
+		tree.Source, t.ended = tree.Source|uint64(record.Mark(s.Settings.MaxAttempts)), t.ended && replay
 	}
 	t.staged, t.next, s.Pending = append(t.staged, acker.Opening{ID: id}), t.next+1, s.Pending+1
 	return append(tags, tree)
@@ -97,6 +100,7 @@ func (x *spouts) Sent(runs []dataflow.Staged) {
 
 func (x *spouts) Collect(s *task.Spout) {
 	t := trackerOf(s)
+	t.ended = s.Exhausted || t.ended && len(t.records) > 0
 	t.outcomes = x.Shared.Acker.Collect(t.source, t.outcomes)
 	if (len(s.Instant) > 0 || x.RejectsDue()) && x.StoreRejects() {
 		t.outcomes.Acked, s.Instant = append(t.outcomes.Acked, s.Instant...), s.Instant[:0]
@@ -125,7 +129,7 @@ func (t *tracker) noteFailure(s *task.Spout, failed acker.Failed) {
 		clear(t.records) // the spout does not replay under the same ids
 	}
 	record, cause := t.records[failed.ID], failed.Cause
-	delay := failure.Jittered(record.Note(cause, s.Settings.Timeout))
+	delay := record.Note(cause, s.Settings.Timeout, t.ended)
 	t.records[failed.ID] = record
 	info := s.Recall(failed.ID)
 	info.Failure = task.TreeFailure{Reason: cause.Reason.String(), Component: cause.Component, Cause: cause.Message, Attempt: record.Failures}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/task"
 )
 
@@ -38,7 +39,7 @@ func (d *Delivery) Sweep() {
 	}
 	d.resent.vouch(&d.acks.Message)
 	w.Acker.Post(&d.acks)
-	w.Acker.Sweep(backstopSweeps, acker.Cause{Reason: acker.TimedOut, Message: fmt.Sprintf("nothing was heard of the tuple for %s", 2*w.Settings.Timeout)})
+	w.Acker.Sweep(backstopSweeps, failure.Cause{Reason: failure.TimedOut, Message: fmt.Sprintf("nothing was heard of the tuple for %s", 2*w.Settings.Timeout)})
 }
 
 func vouch(m *acker.Message, b *dataflow.Batch) {
@@ -55,7 +56,7 @@ type stuckCall struct {
 	since time.Duration
 	// trees have yet to fail, with cause.
 	trees []task.Tag
-	cause acker.Cause
+	cause failure.Cause
 }
 
 // watch is called at each sweep, and reports whether to give the executor up.
@@ -89,7 +90,7 @@ func (x *bolts) blame(since time.Duration) *stuckCall {
 	t := s.task
 	verdict := boltOf(t).judge.Judge([][]task.Tag{s.tags}, t.Report().Acked, t.Now())
 	t.Log.Error(t.PublishError(t.ErrStuck()))
-	cause := acker.Cause{Reason: acker.TimedOut, Blame: verdict.Blame, Component: t.Component.ID, Message: t.ErrStuck().Error()}
+	cause := failure.Cause{Reason: failure.TimedOut, Blame: verdict.Blame, Component: t.Component.ID, Message: t.ErrStuck().Error()}
 	if verdict.SetAside == 0 {
 		cause.Culprit = s.fingerprint
 	}
@@ -121,14 +122,14 @@ func (d *Delivery) replace(hung *task.Executor) {
 			boltOf(t).judge = boltOf(hung.Tasks[i]).judge
 		}
 		x.Tasks[0].Log.Error("restarting, because a call has not returned within twice the time-out")
-		w.Acker.FailEverywhere(w.Functions(), acker.Cause{Reason: acker.Lost, Message: "a task hung, and forgot its requests"}, 0, 0)
+		w.Acker.FailEverywhere(w.Functions(), failure.Cause{Reason: failure.Lost, Message: "a task hung, and forgot its requests"}, 0, 0)
 		if current == nil {
 			return 0
 		}
 		firstRun = lastOfGroup(current, min(hung.RunReached(), len(current.Runs)-1)) + 1
 		for _, run := range current.Runs[:firstRun] {
 			if run.Source != 0 {
-				d.acks.Fail(run.Tag, acker.Cause{Reason: acker.TimedOut, Component: x.Component, Message: "the task hung, and was restarted"})
+				d.acks.Fail(run.Tag, failure.Cause{Reason: failure.TimedOut, Component: x.Component, Message: "the task hung, and was restarted"})
 			}
 		}
 		return firstRun

@@ -50,7 +50,7 @@ type attempt struct {
 	// sources says which executors have no senders, and so follow the calls.
 	sources map[*dataflow.Executor]bool
 	// suspects is by component. It holds until the replay has passed them.
-	suspects map[string]txn.Suspects
+	suspects map[string]failure.Suspects
 
 	mu        sync.Mutex
 	gathering map[uint64]*handIn
@@ -90,7 +90,7 @@ func newAttempt(d *Delivery, terms control.Attempt) *attempt {
 
 // place follows the end of the executors of the attempt before, and precedes the start of this one's.
 func (a *attempt) place(v *dataflow.View, base uint64) {
-	a.view, a.suspects, a.sources = v, a.delivery.setbacks.begin(base), map[*dataflow.Executor]bool{}
+	a.view, a.suspects, a.sources = v, a.delivery.history.begin(base), map[*dataflow.Executor]bool{}
 	for _, x := range v.Executors {
 		a.sources[x] = v.MarkSenders(x.Component) == 0
 	}
@@ -223,7 +223,7 @@ func (a *attempt) stage(h *handIn) (staged bool) {
 
 // persist calls the Host until that succeeds or the attempt is over. Reports say meanwhile what is wrong.
 func (a *attempt) persist(purpose string, call func(context.Context) error) (done bool) {
-	defer a.delivery.setbacks.pause(purpose, "")
+	defer a.delivery.history.pause(purpose, "")
 	for failures := 1; !a.over(); failures++ {
 		ctx, cancel := context.WithTimeout(a.ctx, task.HostLimit)
 		err := call(ctx)
@@ -231,7 +231,7 @@ func (a *attempt) persist(purpose string, call func(context.Context) error) (don
 			return true
 		}
 		if !a.over() {
-			a.delivery.setbacks.pause(purpose, fmt.Sprintf("cannot %s: %v", purpose, err))
+			a.delivery.history.pause(purpose, fmt.Sprintf("cannot %s: %v", purpose, err))
 		}
 		select {
 		case <-time.After(min(failure.Backoff(failures), time.Second)):
@@ -251,7 +251,7 @@ func (a *attempt) rollBack(cause string, pause time.Duration) {
 	a.ended = true
 	go func() {
 		d, running := a.delivery, a.flow.Context()
-		defer d.setbacks.pause("roll back", "")
+		defer d.history.pause("roll back", "")
 		for failures := 1; ; failures++ {
 			select {
 			case <-time.After(pause):
@@ -266,7 +266,7 @@ func (a *attempt) rollBack(cause string, pause time.Duration) {
 			if cancel(); err == nil {
 				return
 			}
-			d.setbacks.pause("roll back", fmt.Sprintf("cannot roll back: %v", err))
+			d.history.pause("roll back", fmt.Sprintf("cannot roll back: %v", err))
 			pause = min(failure.Backoff(failures), time.Second)
 		}
 	}()

@@ -189,7 +189,7 @@ func (x *bolts) Stepped(t *task.Task) bool   { return Of(t).State.Scope.Stepped(
 func (x *bolts) Undo(t *task.Task) bool {
 	undone := Of(t).State.Scope.Undo()
 	if !undone {
-		x.delivery.setbacks.takeCare(t.Component.ID)
+		x.delivery.history.takeCare(t.Component.ID)
 	}
 	return undone
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
-	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/resend"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/txn"
@@ -33,7 +33,7 @@ type Delivery struct {
 	barriers dataflow.MarkKind
 	// attempt is nil until the first orders.
 	attempt  atomic.Pointer[attempt]
-	setbacks setbacks
+	history  history
 	resender *resend.Resender
 	commits  task.Histogram
 	// partitioned means that tuples say which partition they are from, for a bolt with event time.
@@ -100,7 +100,7 @@ func (d *Delivery) begin(orders control.Orders) {
 			a.place(w.Flow.View(), orders.Attempt.Base)
 			a.open(orders.Attempt)
 			d.attempt.Store(a) // not before the edges have moved, which would drop what a lasting spout replays into it
-			w.Acker.FailAll(w.Functions(), acker.Cause{Reason: acker.Lost, Message: ErrRolledBack.Error()})
+			w.Acker.FailAll(w.Functions(), failure.Cause{Reason: failure.Lost, Message: ErrRolledBack.Error()})
 		},
 	})
 	d.resender.Wake()
@@ -130,7 +130,7 @@ func (d *Delivery) Sweep() {
 
 func (d *Delivery) AddTo(r *stats.Report) {
 	d.resender.AddTo(r)
-	d.setbacks.addTo(r)
+	d.history.addTo(r)
 }
 
 func (d *Delivery) Measure(own *stats.Tally) { d.commits.AddTo(own, stats.CommitTime) }

@@ -35,8 +35,8 @@ func (c *coordinator) run() {
 	if !c.awaitEveryone() {
 		return
 	}
-	setbacks := max(c.delivery.setbacks.count()+1-w.Settings.MaxAttempts, 0) // until then, the more tuples are tried the better
-	plan := txn.NewCoordinator(c.terms.Load().Base, len(c.view.Peers)+1, setbacks, c.flow.Now())
+	rollbacks := max(c.delivery.history.count()+1-w.Settings.MaxAttempts, 0) // until then, the more tuples are tried the better
+	plan := txn.NewCoordinator(c.terms.Load().Base, len(c.view.Peers)+1, rollbacks, c.flow.Now())
 	timer := time.NewTimer(never)
 	defer timer.Stop()
 	committed, committing := make(chan time.Duration, 1), false
@@ -78,8 +78,8 @@ func (c *coordinator) awaitEveryone() bool {
 	layout := c.flow.Layout
 	for id := 1; id <= layout.TaskCount(); id++ {
 		if absent := layout.Component(layout.ComponentOf(id)); c.view.WorkerOf(id) == 0 && (absent.Kind != conf.Spout || !absent.On.EveryNode) {
-			c.delivery.setbacks.pause("begin", fmt.Sprintf("%s %q waits for a node", absent.Kind, absent.ID))
-			defer c.delivery.setbacks.pause("begin", "")
+			c.delivery.history.pause("begin", fmt.Sprintf("%s %q waits for a node", absent.Kind, absent.ID))
+			defer c.delivery.history.pause("begin", "")
 			<-c.ctx.Done()
 			return false
 		}

@@ -177,6 +177,6 @@ func (x *executor) spoil(t *task.Task, err error) {
 // rollBack asks for the next attempt, after a pause that grows with their number.
 func (x *executor) rollBack(atLeast time.Duration) {
 	if x.rolledBack = true; !x.attempt.over() {
-		x.attempt.rollBack(x.spoiled.Error(), max(atLeast, failure.Backoff(x.delivery.setbacks.count()+2)))
+		x.attempt.rollBack(x.spoiled.Error(), max(atLeast, failure.Backoff(x.delivery.history.count()+2)))
 	}
 }

@@ -63,7 +63,7 @@ func (p *Part) Slots() []conf.Slot { return p.x.attempt.terms.Load().Slots }
 func (p *Part) restore() {
 	x, s := p.x, &p.State.Scope
 	*s = state.Scope{Read: p.read, Damaged: p.Spoil, Number: x.number, Settled: x.number - 1, Now: time.Now(), Step: s.Step,
-		Careful: x.delivery.setbacks.careful(p.Component.ID)}
+		Careful: x.delivery.history.careful(p.Component.ID)}
 	p.outputs.restore()
 	p.dropped = findDropped(p)
 	if len(p.Component.States) > 0 {

@@ -50,8 +50,8 @@ type waiting struct {
 func (r *retries) retain(f *task.Failure) bool {
 	panicked := task.Is[*task.PanicError](f.Err)
 	switch {
-	case !f.Clean || f.Reason == acker.TimedOut || f.Route.From == 0 || task.Is[task.BlamelessError](f.Err) || r.gathers() || r.Doomed(),
-		r.State.Opened() && (!f.Returned || !r.x.delivery.setbacks.mayProbe(r.Component.ID)),
+	case !f.Clean || f.Reason == failure.TimedOut || f.Route.From == 0 || task.Is[task.BlamelessError](f.Err) || r.gathers() || r.Doomed(),
+		r.State.Opened() && (!f.Returned || !r.x.delivery.history.mayProbe(r.Component.ID)),
 		panicked && r.Instance.Flush != nil && !r.onlyChildLost(f.Err): // it may have had output for its next Flush
 		return false
 	}
@@ -201,10 +201,10 @@ func (r *retries) spoilProbe() {
 	if r.Doomed() {
 		return
 	}
-	if setbacks := &r.x.delivery.setbacks; r.State.Scope.Careful {
-		setbacks.stopProbing(r.Component.ID)
+	if history := &r.x.delivery.history; r.State.Scope.Careful {
+		history.stopProbing(r.Component.ID)
 	} else {
-		setbacks.takeCare(r.Component.ID)
+		history.takeCare(r.Component.ID)
 	}
 	r.Spoil(errors.New("a tuple was tried ahead of its turn, and what it did could not be undone"))
 }

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/task"
@@ -17,7 +16,7 @@ import (
 
 // suspects is an executor's side of the inputs that spoiled earlier attempts, because what they did could not be undone.
 type suspects struct {
-	byBolt map[string]txn.Suspects
+	byBolt map[string]failure.Suspects
 	// metIn is the last transaction that had one of them.
 	metIn uint64
 
@@ -37,7 +36,7 @@ type underWay struct {
 type findings struct {
 	*Part
 	x      *bolts
-	failed txn.Suspects
+	failed failure.Suspects
 	// streak holds the inputs that have failed in a row, while the count of those acked has been ackedAtStreak.
 	streak        []uint64
 	ackedAtStreak uint64
@@ -56,22 +55,22 @@ func (x *bolts) Judge(t *task.Task, failures []task.Failure) {
 		if !task.OnlyRequests(f.Tags) {
 			Of(t).findings.accuse(f, guilty == 1 && !f.Innocent)
 		}
-		t.Fail(f, acker.OnNobody)
+		t.Fail(f, failure.OnNobody)
 	}
 }
 
 func (fs *findings) accuse(f *task.Failure, alone bool) {
 	if fs.x.spoil(fs.Task, f.Err); fs.failed == nil {
-		fs.failed = txn.Suspects{}
+		fs.failed = failure.Suspects{}
 	}
-	fingerprint := txn.Fingerprint(f.Encoded)
+	fingerprint := failure.Fingerprint(f.Encoded)
 	if _, known := fs.failed[fingerprint]; alone && !task.Is[*task.UnavailableError](f.Err) && !task.Is[task.BlamelessError](f.Err) {
-		fs.failed[fingerprint] = txn.Suspect{Strikes: 1, Cause: task.Clipped(f.Err.Error())}
+		fs.failed[fingerprint] = failure.Suspect{Strikes: 1, Cause: task.Clipped(f.Err.Error())}
 		if fs.streak = append(fs.streakNow(), fingerprint); len(fs.streak) == failure.ManyTuples {
 			fs.SetState(stats.TaskFailing) // the rest of the transaction may be slow to fail
 		}
 	} else if !known {
-		fs.failed[fingerprint] = txn.Suspect{}
+		fs.failed[fingerprint] = failure.Suspect{}
 	}
 }
 
@@ -108,7 +107,7 @@ func (fs *findings) Around(process func()) {
 		process()
 		return
 	}
-	fingerprint := txn.Fingerprint(fs.Encoded())
+	fingerprint := failure.Fingerprint(fs.Encoded())
 	record, suspected := s.byBolt[fs.Component.ID][fingerprint]
 	if suspected {
 		s.metIn = fs.x.number
@@ -140,14 +139,15 @@ func (x *bolts) rollBackIfSpoiled(complete bool) {
 	if x.spoiled == nil || x.rolledBack || !complete && !x.attempt.over() && slices.ContainsFunc(x.parts, trying) {
 		return
 	}
-	setbacks := &x.delivery.setbacks
-	failures, pause := setbacks.count()+1, time.Duration(0)
+	history := &x.delivery.history
+	failures, pause := history.count()+1, time.Duration(0)
 	for _, p := range x.parts {
 		if p.findings.failed == nil {
 			continue
 		}
-		found := txn.Findings{Failed: p.findings.failed, Streak: p.findings.streakNow(), PassedAny: p.findings.passedAny()}
-		if setbacks.accuse(x.attempt.stored.Load(), p.Component.ID, found) {
+		found := failure.Findings{Failed: p.findings.failed, Streak: p.findings.streakNow(), PassedAny: p.findings.passedAny(),
+			Ended: complete && !x.arrived.Has(txn.Unended|txn.Lagging) && x.senders > 0}
+		if history.accuse(x.attempt.stored.Load(), p.Component.ID, found) {
 			p.SetState(stats.TaskFailing)
 		}
 		if len(found.Streak) > 0 && failures < p.Settings.MaxAttempts {
@@ -173,13 +173,13 @@ func (x *bolts) giveUp() {
 	x.suspects.mu.Unlock()
 	var t *task.Task
 	x.UnderWay(func(in *task.Task, _ *dataflow.Batch, _ int) { t = in })
-	found := txn.Findings{Failed: txn.Suspects{}, PassedAny: t.Report().Acked != t.Inherited.Acked}
+	found := failure.Findings{Failed: failure.Suspects{}, PassedAny: t.Report().Acked != t.Inherited.Acked}
 	if culprit.part != nil && culprit.part.Task == t {
 		strikes := (t.Settings.MaxAttempts + 1) / 2 // each hang costs a whole time-out
 		found.Streak, found.PassedAny = append(slices.Clone(culprit.streak), culprit.fingerprint), culprit.passedAny
-		found.Failed[culprit.fingerprint] = txn.Suspect{Strikes: strikes, Cause: t.ErrStuck().Error()}
+		found.Failed[culprit.fingerprint] = failure.Suspect{Strikes: strikes, Cause: t.ErrStuck().Error()}
 	}
-	x.delivery.setbacks.accuse(x.attempt.stored.Load(), t.Component.ID, found)
+	x.delivery.history.accuse(x.attempt.stored.Load(), t.Component.ID, found)
 	t.Log.Error(t.PublishError(t.ErrStuck()))
 	x.attempt.rollBack(fmt.Sprintf("bolt %q: %v", t.Component.ID, t.ErrStuck()), 0)
 }

@@ -1,4 +1,4 @@
-package acker
+package failure
 
 import (
 	"time"
@@ -12,22 +12,7 @@ import (
 // So the bolt's Judge puts a Blame on each failure, the spout adds those up in a Record,
 // and the replay's Mark tells the bolts where it stands.
 
-// Blame says whose fault a failure seems to be.
-type Blame uint8
-
-// The blames.
-const (
-	// OnNobody is for a tuple that was only in the way. It is no attempt.
-	OnNobody Blame = iota
-	// OnTuple is for a tuple that failed by itself.
-	OnTuple
-	// OnGroup is for a tuple that failed with others, any of which may be the cause.
-	OnGroup
-	// OnOutage is for a tuple at a task that is failing many and passing none. Its attempts start again.
-	OnOutage
-)
-
-// The flags of a mark. Above them it may hold a culprit's fingerprint.
+// The flags of a mark. Above them it may hold a Culprit.
 const (
 	// Retried means that the tree has failed before, so that another failure is no news.
 	Retried tuple.Mark = 1 << iota
@@ -35,20 +20,22 @@ const (
 	Alone
 	// Last asks a bolt that fails one of the tree's tuples to set it aside.
 	Last
+	// Ended says that the tree's spout has nothing left but replays.
+	Ended
 	// Request marks the tree of a request, which is answered or failed and never replayed.
 	Request
-	culpritShift = 4
+	culpritShift = 5
 )
 
-// Fingerprint stands for one input of a component or, if encoded is empty, for any. It is never 0.
-func Fingerprint(component, encoded string) uint16 {
-	return max(uint16(xxh3.HashStringSeed(encoded, xxh3.HashString(component))), 1)
+// Culprit stands for one input of a component or, if encoded is empty, for any. It is never 0, and fits in a mark.
+func Culprit(component, encoded string) uint16 {
+	return max(uint16(xxh3.HashStringSeed(encoded, xxh3.HashString(component)))>>1, 1)
 }
 
 // Condemned reports whether an input of a marked tree must be set aside untried, because it would hang.
 func Condemned(mark tuple.Mark, component, encoded string) bool {
 	culprit := uint16(mark >> culpritShift)
-	return culprit != 0 && (culprit == Fingerprint(component, encoded) || culprit == Fingerprint(component, ""))
+	return culprit != 0 && (culprit == Culprit(component, encoded) || culprit == Culprit(component, ""))
 }
 
 // MarkOf combines the flags of a tuple's trees, with the first culprit that any names.
@@ -69,46 +56,34 @@ type Record struct {
 	Failures int
 	strikes  int
 	// blamed means that it has failed for anything but being in the way.
-	alone, blamed bool
-	culprit       uint16
+	alone, blamed, ended bool
+	culprit              uint16
 }
 
-// Replays wait firstDelay, then four times as long at each failure, up to slowestReplay.
-const (
-	firstDelay    = 250 * time.Millisecond
-	slowestReplay = 5 * time.Second
-)
-
-// Note adds a failure, and returns the longest that the replay should wait. Tuples that failed together
-// back off as far as the time-out, so that random delays part them even at a bolt that batches by ticks.
-func (r *Record) Note(cause Cause, timeout time.Duration) time.Duration {
-	r.Failures++
+// Note adds a failure, and returns how long the replay should wait. Ended means that the spout has nothing left but replays.
+// Tuples that failed together back off as far as the time-out, so that random delays part them even at a bolt that batches by ticks.
+func (r *Record) Note(cause Cause, timeout time.Duration, ended bool) time.Duration {
+	r.Failures, r.ended = r.Failures+1, ended
 	r.blamed = r.blamed || cause.Blame != OnNobody
 	r.alone = r.alone || cause.Blame == OnGroup || cause.Reason == TimedOut
 	if cause.Culprit != 0 && r.culprit == 0 {
 		r.culprit = cause.Culprit
 	} else if cause.Culprit != 0 {
 		// The input differs at each attempt, or the tree has two that hang.
-		r.culprit = Fingerprint(cause.Component, "")
+		r.culprit = Culprit(cause.Component, "")
 	}
-	switch cause.Blame {
-	case OnNobody:
+	switch {
+	case cause.Blame == OnNobody:
 		return 0
-	case OnOutage:
+	case cause.Blame == OnOutage && !ended:
 		r.strikes = 0
-		return delay(r.Failures, slowestReplay)
+		return retryPause(r.Failures, SlowestRetry)
 	}
-	if r.strikes++; r.strikes == 1 {
-		return 0
-	}
+	r.strikes++
 	if cause.Blame == OnGroup {
-		return delay(r.strikes-1, max(slowestReplay, timeout))
+		return retryPause(r.strikes-1, max(SlowestRetry, timeout))
 	}
-	return delay(r.strikes-1, slowestReplay)
-}
-
-func delay(failures int, most time.Duration) time.Duration {
-	return min(firstDelay<<(2*min(failures-1, 8)), most)
+	return retryPause(r.strikes-1, SlowestRetry)
 }
 
 // Mark returns the mark of the tuple's next attempt.
@@ -120,18 +95,17 @@ func (r Record) Mark(maxAttempts int) tuple.Mark {
 	if r.alone {
 		mark |= Alone
 	}
+	if r.ended && r.blamed {
+		mark |= Ended
+	}
 	if r.strikes >= maxAttempts-1 {
 		mark |= Last
 	}
 	return mark
 }
 
-// A task is in an outage once it has failed manyTrees that had no failure against them, has passed none
-// since the first, and outageAfter has gone by. The wait lets a run of bad tuples be followed by a good one.
-const (
-	manyTrees   = 3
-	outageAfter = time.Second
-)
+// outageAfter is how long a streak of failures lasts before it counts as an outage. The wait lets a run of bad tuples be followed by a good one.
+const outageAfter = time.Second
 
 // Judge tells bad tuples from an outage at one task. Replays prove nothing new, so they do not lengthen a streak:
 // bad tuples that were scattered among good ones are set aside even when only they are left.
@@ -144,7 +118,7 @@ type Judge struct {
 
 // Outage reports whether the task, which has acked that many inputs, is in an outage.
 func (j *Judge) Outage(passed uint64, now time.Duration) bool {
-	return passed == j.passed && j.streak >= manyTrees && now-j.since >= outageAfter
+	return passed == j.passed && isOutage(j.streak, false) && now-j.since >= outageAfter
 }
 
 // Verdict is what becomes of inputs that failed together.
@@ -160,9 +134,10 @@ func (j *Judge) Judge(inputs [][]tuple.Root, passed uint64, now time.Duration) V
 	if passed != j.passed {
 		*j = Judge{passed: passed}
 	}
-	verdict, lasts := Verdict{Blame: OnTuple, SetAside: -1}, 0
+	verdict, lasts, ended := Verdict{Blame: OnTuple, SetAside: -1}, 0, true
 	for i, roots := range inputs {
 		mark := MarkOf(roots)
+		ended = ended && mark&Ended != 0
 		if len(roots) > 0 && mark&Retried == 0 && roots[0] != j.latest {
 			if j.streak++; j.streak == 1 {
 				j.since = now
@@ -176,10 +151,10 @@ func (j *Judge) Judge(inputs [][]tuple.Root, passed uint64, now time.Duration) V
 			verdict.Blame = OnGroup
 		}
 	}
-	if lasts > 1 || j.streak >= manyTrees {
+	if lasts > 1 || isOutage(j.streak, ended) {
 		verdict.SetAside = -1
 	}
-	if j.Outage(passed, now) {
+	if !ended && j.Outage(passed, now) {
 		verdict.Blame = OnOutage
 	}
 	return verdict

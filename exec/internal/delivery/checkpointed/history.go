@@ -5,17 +5,17 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/task"
-	"github.com/gale/gale/exec/internal/txn"
 	"github.com/gale/gale/exec/stats"
 )
 
-// setbacks is what a worker remembers of the attempts since the last commit.
-type setbacks struct {
+// history is what a worker remembers of the attempts since the last commit.
+type history struct {
 	mu       sync.Mutex
 	base     uint64
 	attempts int
-	suspects map[string]txn.Suspects
+	suspects map[string]failure.Suspects
 	// paused holds, by purpose, why transactions cannot go on.
 	paused map[string]string
 	// These are sets of bolts.
@@ -23,33 +23,33 @@ type setbacks struct {
 }
 
 // begin notes a new attempt, and returns its suspects.
-func (s *setbacks) begin(base uint64) map[string]txn.Suspects {
+func (s *history) begin(base uint64) map[string]failure.Suspects {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.attempts++; base != s.base || s.suspects == nil {
-		s.base, s.attempts, s.suspects = base, 0, map[string]txn.Suspects{}
+		s.base, s.attempts, s.suspects = base, 0, map[string]failure.Suspects{}
 	}
 	return maps.Clone(s.suspects)
 }
 
-func (s *setbacks) count() int {
+func (s *history) count() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.attempts
 }
 
 // accuse adds to a component's suspects. Base is the last commit that the accuser knew of.
-func (s *setbacks) accuse(base uint64, component string, found txn.Findings) (outage bool) {
+func (s *history) accuse(base uint64, component string, found failure.Findings) (outage bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if base > s.base {
-		s.base, s.attempts, s.suspects = base, 0, map[string]txn.Suspects{}
+		s.base, s.attempts, s.suspects = base, 0, map[string]failure.Suspects{}
 	}
 	s.suspects[component], outage = s.suspects[component].After(found)
 	return outage
 }
 
-func (s *setbacks) pause(purpose, reason string) {
+func (s *history) pause(purpose, reason string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.paused == nil {
@@ -60,7 +60,7 @@ func (s *setbacks) pause(purpose, reason string) {
 	}
 }
 
-func (s *setbacks) addTo(r *stats.Report) {
+func (s *history) addTo(r *stats.Report) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.paused) > 0 {
@@ -69,17 +69,17 @@ func (s *setbacks) addTo(r *stats.Report) {
 }
 
 // takeCare notes that a bolt changed state in a way that could not be undone. It is remembered across commits.
-func (s *setbacks) takeCare(bolt string) { s.copying.Store(bolt, true) }
+func (s *history) takeCare(bolt string) { s.copying.Store(bolt, true) }
 
-func (s *setbacks) careful(bolt string) bool {
+func (s *history) careful(bolt string) bool {
 	_, found := s.copying.Load(bolt)
 	return found
 }
 
 // stopProbing notes that a bolt cannot be given an input ahead of its turn. It is remembered across commits.
-func (s *setbacks) stopProbing(bolt string) { s.unprobed.Store(bolt, true) }
+func (s *history) stopProbing(bolt string) { s.unprobed.Store(bolt, true) }
 
-func (s *setbacks) mayProbe(bolt string) bool {
+func (s *history) mayProbe(bolt string) bool {
 	_, found := s.unprobed.Load(bolt)
 	return !found
 }
