@@ -50,6 +50,7 @@ func TestAScriptsBadLinesCostNoOthers(t *testing.T) {
 		"five in a row":       {205, func(n int) bool { return n >= 100 && n < 105 }},
 		"a thousand in a row": {1200, func(n int) bool { return n >= 100 && n < 1100 }},
 		"one in a hundred":    {10_000, func(n int) bool { return n%100 == 99 }},
+		"ten at the end":      {110, func(n int) bool { return n >= 100 }},
 		"three among 83":      {83, func(n int) bool { return n == 10 || n == 40 || n == 70 }},
 	} {
 		for _, guarantee := range []string{"exactly-once", "at-least-once"} {

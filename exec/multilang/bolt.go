@@ -36,8 +36,8 @@ type bolt struct {
 	unsent  unsent
 	tick    time.Duration
 	alarm   *time.Timer
-	// keeper is set when the child has managed state.
-	keeper *stateful
+	// managed is set when the child has managed state.
+	managed *stateful
 	// gatherer is set when the child has memory for requests.
 	gatherer *gatherer
 	// blamed means that the child's last word on an input was to fail it. If it then exits, the others are innocent.
@@ -73,12 +73,12 @@ func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
 		b.mark()
 	}
 	behind := func() bool { return b.window.full() || alone && len(b.window.marks) > 0 }
-	b.waitWhile(func() bool { return behind() && !b.relay.Overdue() }, out)
+	b.waitWhile(func() bool { return behind() && !b.overdue() }, out)
 	if b.over != nil {
 		b.relay.GiveBack(out.Hold(), b.over)
 		return b.fate(out)
 	} else if behind() {
-		b.relay.Defer()
+		b.relay.Defer(out.Hold())
 		return nil
 	}
 	var request uint64
@@ -91,8 +91,8 @@ func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
 	if b.outgoing, err = b.encoder.AppendTuple(b.outgoing, b.window.added+1, in); err != nil {
 		return topology.Reject(err)
 	}
-	if b.keeper != nil {
-		b.keeper.lend(out)
+	if b.managed != nil {
+		b.managed.lend(out)
 	} else if request != 0 {
 		b.outgoing = wire.WithRequest(b.outgoing, request)
 	}
@@ -100,13 +100,16 @@ func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
 	b.held[b.window.added] = out.Hold()
 	if alone {
 		b.mark()
-		b.waitWhile(func() bool { return len(b.window.marks) > 0 && !b.relay.Overdue() }, out)
+		b.waitWhile(func() bool { return len(b.window.marks) > 0 && !b.overdue() }, out)
 	} else if b.window.due(len(b.outgoing)) {
 		b.mark()
 		b.receive(out)
 	}
 	return b.fate(out)
 }
+
+// overdue is never true for a child with state, which gives back in order what it cannot get to.
+func (b *bolt) overdue() bool { return b.managed == nil && b.relay.Overdue() }
 
 func (b *bolt) Tick(_ time.Time, out *out) error {
 	// A child that is far behind needs no pile of ticks.
@@ -190,8 +193,12 @@ func (b *bolt) handle(out *out) {
 	case "emit":
 		b.emit()
 	case "state", "timer":
-		if b.keeper != nil {
-			b.keeper.take(m, out)
+		if b.managed != nil {
+			b.managed.take(m, out)
+		}
+	case "undone", "untried", "late":
+		if b.managed != nil {
+			b.managed.withdraw(m)
 		}
 	case "ack":
 		b.settle(nil, out)
@@ -208,11 +215,14 @@ func (b *bolt) handle(out *out) {
 
 // settle passes over an id that is not open, such as a tick's.
 func (b *bolt) settle(verdict error, out *out) bool {
-	if b.keeper != nil && b.message.ID == wire.TimerID {
-		b.keeper.timing, b.keeper.fault = false, cmp.Or(b.keeper.fault, verdict)
+	if b.managed != nil && b.message.ID == wire.TimerID {
+		b.managed.timing, b.managed.fault = false, cmp.Or(b.managed.fault, verdict)
 	}
 	id := wire.InputID(b.message.ID)
 	held, open := b.held[id]
+	if b.managed != nil && open && b.message.Command == "fail" {
+		b.managed.failed(held)
+	}
 	if id == b.unsent.input && b.message.Command == "fail" {
 		b.unsent.drop()
 	} else if id == b.unsent.input {

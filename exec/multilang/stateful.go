@@ -13,6 +13,8 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
+var errBehind = errors.New("an earlier input with its key has failed")
+
 // stateful is a bolt whose child has managed state. A key's state is lent to the child with that key's first input
 // of a transaction, and taken back at its end, so that no input waits for a round trip.
 type stateful struct {
@@ -23,13 +25,15 @@ type stateful struct {
 	numbers map[topology.Key]int
 	// timing means that the child has not yet settled a timer.
 	timing bool
+	// blocked means that the child gives inputs back until it is told to resume.
+	blocked bool
 	// fault is what must roll the transaction back.
 	fault error
 }
 
 func newStateful(command Command, state *topology.Map[string, tuple.Value]) *stateful {
 	s := &stateful{bolt: newBolt(command), state: state, numbers: map[topology.Key]int{}}
-	s.keeper = s
+	s.managed = s
 	return s
 }
 
@@ -43,6 +47,9 @@ func (s *stateful) Open(task *topology.Task) error {
 // lend adds the present key to the message that was appended last.
 func (s *stateful) lend(out *out) {
 	key := out.Key()
+	if probing := s.relay.Probing(); probing || s.relay.Careful() {
+		s.outgoing = wire.WithUndo(s.outgoing, probing)
+	}
 	if number, lent := s.numbers[key]; lent {
 		s.outgoing = wire.WithKey(s.outgoing, number)
 		return
@@ -50,6 +57,60 @@ func (s *stateful) lend(out *out) {
 	s.lent = append(s.lent, key)
 	s.numbers[key] = len(s.lent)
 	s.outgoing = s.encoder.WithState(wire.WithKey(s.outgoing, len(s.lent)), s.state.All(out))
+}
+
+// Process waits a little for an input that is tried ahead of its turn, since that must not outlast the call.
+func (s *stateful) Process(in topology.Tuple, out *out) error {
+	if err := s.bolt.Process(in, out); err != nil {
+		return err
+	}
+	if s.relay.Probing() {
+		deadline := time.Now().Add(heartbeatPeriod)
+		s.waitWhile(func() bool { return s.relay.Holds(out.Hold()) && time.Now().Before(deadline) }, out)
+	}
+	return s.resume(out)
+}
+
+func (s *stateful) Flush(reason topology.FlushReason, out *out) error {
+	return cmp.Or(s.bolt.Flush(reason, out), s.resume(out))
+}
+
+// resume follows a failure. Inputs that were on their way with the same key come back first, and so are queued ahead of all later ones.
+func (s *stateful) resume(out *out) error {
+	if s.blocked && s.over == nil {
+		s.catchUp(out)
+		s.outgoing, s.blocked = append(s.outgoing, wire.Resume...), false
+	}
+	return s.fate(out)
+}
+
+// failed precedes the settling of an input that the child has failed.
+func (s *stateful) failed(input topology.Held) {
+	if s.blocked = true; !s.relay.Withdrawn(input) {
+		s.relay.TakeCare()
+	}
+}
+
+// withdraw takes the child's word that nothing is left of an input, because it was undone or never tried.
+func (s *stateful) withdraw(m *wire.Message) {
+	id := wire.InputID(m.ID)
+	input, open := s.held[id]
+	if !open {
+		return
+	}
+	if id == s.unsent.input {
+		s.unsent.drop()
+	}
+	if s.relay.Withdraw(input); m.Command == "undone" {
+		return
+	}
+	s.window.settled(id)
+	delete(s.held, id)
+	if s.blocked = true; m.Command == "late" {
+		s.relay.Defer(input)
+	} else {
+		s.relay.GiveBack(input, errBehind)
+	}
 }
 
 func (s *stateful) Timer(at time.Time, out *out) error {

@@ -94,8 +94,24 @@ func (r *Relay) GiveBack(input Held, cause error) { r.task.GiveBack(input, cause
 // Overdue reports, in Process, that a barrier has waited too long. A bolt that would have to wait on should Defer its input.
 func (r *Relay) Overdue() bool { return checkpointed.Overdue(r.task) }
 
-// Defer has the input under way given to the bolt again, after the barrier. Call it only when Overdue.
-func (r *Relay) Defer() { r.task.Defer() }
+// Defer has an input that has not been tried given to the bolt again, so that a barrier can pass it. It is for transactions only.
+func (r *Relay) Defer(input Held) { r.task.Defer(input) }
+
+// Withdraw says, before an input is settled, that nothing is left of it in managed state or in the bolt's own memory.
+// A failure then needs no rollback, unless something was emitted for it.
+func (r *Relay) Withdraw(input Held) { r.task.Withdraw(input) }
+
+// Withdrawn reports whether Withdraw has taken effect.
+func (r *Relay) Withdrawn(input Held) bool { return r.Holds(input) && r.task.Held(input).Withdrawn }
+
+// Probing reports, in Process, that the input is tried ahead of its turn. It must be withdrawn and settled within the call, even if it passes.
+func (r *Relay) Probing() bool { return r.task.Probing }
+
+// TakeCare says that an input's changes of state could not be undone. From the next rollback on, Careful asks that they can be, whatever that costs.
+func (r *Relay) TakeCare() { checkpointed.Of(r.task).TakeCare() }
+
+// Careful reports whether TakeCare has been called for the bolt.
+func (r *Relay) Careful() bool { return r.state.Scope.Careful }
 
 // Suspect reports, in Process, that the input has failed together with others, and should now be tried alone.
 func (r *Relay) Suspect() bool { return r.task.Alone }

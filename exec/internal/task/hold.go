@@ -35,10 +35,13 @@ type Input struct {
 
 	// Serial rises with each input that the task holds, and is 0 in a free slot.
 	Serial uint64
-	id     uint64
-	// spent means that its Process emitted or changed state, and anchored that EmitFrom named it. Effects is what else the task had done when it came.
+	// Withdrawn means that the bolt itself has taken back all that it did with the input.
+	Withdrawn bool
+	id        uint64
+	// spent means that its Process emitted or changed state, and anchored that EmitFrom named it.
 	spent, anchored bool
-	effects         uint64
+	// These are the task's counts of unanchored emits and of changes to state when it came.
+	unanchored, touches uint64
 }
 
 // holds is a task's open inputs. Slots are reused, with their memory.
@@ -97,7 +100,7 @@ func (t *Task) Hold() Held {
 		return t.current
 	}
 	in := Input{Tags: t.Tags, Route: t.Route, Encoded: t.Encoded(), Since: t.Exec.Now - t.Exec.Stalled, Began: t.began, Owner: t.owner,
-		id: t.Batch.IDs(t.At, t.At+1), effects: t.unanchored + t.delivery().Effects(t)}
+		id: t.Batch.IDs(t.At, t.At+1), unanchored: t.unanchored, touches: t.delivery().Effects(t)}
 	if in.id == 0 && t.Out.Sent != nil { // the rows of a fused task have no ids, since they are done before their producer's are
 		in.id = rand.Uint64()
 		for _, tag := range in.Tags {
@@ -161,7 +164,16 @@ func (t *Task) HoldsOnlyUntouched() bool {
 }
 
 func (t *Task) untouched(in *Input) bool {
-	return !in.spent && !in.anchored && in.effects == t.unanchored+t.delivery().Effects(t)
+	return !in.spent && !t.emittedFor(in) && in.touches == t.delivery().Effects(t)
+}
+
+func (t *Task) emittedFor(in *Input) bool { return in.anchored || in.unanchored != t.unanchored }
+
+// Withdraw takes the bolt's word that it has undone all that it did with a held input, apart from emits.
+func (t *Task) Withdraw(h Held) {
+	if in := t.holds.find(h); in != nil {
+		in.Withdrawn = !t.emittedFor(in)
+	}
 }
 
 // Oldest returns the input that has been held longest, or nil.
@@ -224,11 +236,12 @@ func (t *Task) GiveBack(h Held, cause error) {
 	}
 }
 
-// Defer puts off the input under way, when its delivery has asked for that.
-func (t *Task) Defer() {
-	h := t.Hold()
-	t.failHeld(h, Failure{Err: errors.New("it was put off"), Innocent: true, Deferred: true})
-	t.holds.release(h)
+// Defer puts off a held input that has not been tried.
+func (t *Task) Defer(h Held) {
+	if in := t.holds.find(h); in != nil {
+		t.failHeld(h, Failure{Err: errors.New("it was put off"), Innocent: true, Deferred: !OnlyRequests(in.Tags)})
+		t.holds.release(h)
+	}
 }
 
 // Renew starts a held input's time-out again.

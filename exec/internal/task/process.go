@@ -159,7 +159,7 @@ func (t *Task) conclude(err error) {
 	if err == nil && t.refused != nil {
 		verdict = t.refused
 	}
-	if t.Probing || verdict != nil && !Is[*RejectError](verdict) && !t.inputSettled() {
+	if (t.Probing || verdict != nil && !Is[*RejectError](verdict)) && !t.inputSettled() {
 		t.undone = t.undo()
 	}
 	if in := t.holds.find(t.current); in != nil && verdict == nil && t.stepped() {

@@ -9,11 +9,16 @@ const path = require('node:path');
  * @typedef {(error?: unknown) => void} Done
  * @typedef {(tasks: number[]) => void} OnTaskIds
  * @typedef {{tuple: unknown[], stream?: string, task?: number, id?: unknown, anchorTupleId?: string | string[]}} Emit
+ * @typedef {{loan: Loan, undo?: string, used: boolean, settled: boolean}} Borrower
  */
 
 const END = '\nend\n';
 const MAX_GATHERED = 1 << 15;
 const FLUSH_MILLISECONDS = 5;
+// An input with state that has been read, and has then waited this long, goes back so that it cannot hold up a commit.
+const PATIENCE_MILLISECONDS = 1000;
+// State of more values is copied before each input only once one has failed.
+const MOST_COPIED = 256;
 
 // JSON.parse knows no NaN, and rounds long integers. Text that may hold either has them wrapped first.
 const INEXACT = /\d{16}|NaN|\{"\$/;
@@ -95,6 +100,7 @@ function encodeObject(value) {
 
 let gathered = '';
 let flushedAt = 0;
+let readAt = 0;
 let emitted = 0;
 let finished = false;
 /** @type {OnTaskIds[]} */
@@ -150,9 +156,69 @@ function emit({ tuple, stream, task, id, anchorTupleId }, onTaskIds) {
   }
 }
 
-/** The state that the worker has lent for this transaction, by the number of its key. @type {Map<number, Record<string, any>>} */
+/** A key's state, which the worker has lent for this transaction. What an input does to it can be undone if no other input uses it meanwhile. */
+class Loan {
+  /** The latest input to use it. @type {Borrower | undefined} */
+  user = undefined;
+  /** The state as that found it. @type {Record<string, any> | undefined} */
+  before = undefined;
+  /** The timers that it has set. @type {[number, boolean][]} */
+  timers = [];
+  users = 0;
+  large = false;
+
+  /** @param {number} key @param {[string, unknown][]} state */
+  constructor(key, state) {
+    this.key = key;
+    /** @type {Record<string, any>} */
+    this.state = Object.assign(Object.create(null), Object.fromEntries(state));
+  }
+
+  /** @param {Borrower} input */
+  use(input) {
+    this.keep();
+    if (input.settled) return;
+    if (this.users === 0 && (input.undo || !this.large)) {
+      copied = 0;
+      this.before = copy(this.state);
+      this.large = copied > MOST_COPIED;
+    }
+    if (!input.used) this.users++;
+    [this.user, input.used] = [input, true];
+  }
+
+  keep() {
+    for (const tuple of this.timers.splice(0)) send({ command: 'timer', id: this.key, tuple });
+    this.user = this.before = undefined;
+  }
+
+  /** @param {Borrower} input */
+  undo(input) {
+    if (this.user !== input || !this.before) return !input.used;
+    for (const name of Object.keys(this.state)) delete this.state[name];
+    Object.assign(this.state, this.before);
+    this.timers.length = 0;
+    return true;
+  }
+}
+
+/** @type {Map<number, Loan>} */
 const lent = new Map();
+/** The keys whose inputs go back untried, until the worker has queued them behind one that failed. With 0 in it, all do. @type {Set<number>} */
+const blocked = new Set();
 const LOAN = Symbol('loan');
+let copied = 0;
+
+/** What cannot be stored is left as it is, for save to name. @param {any} value @returns {any} */
+function copy(value) {
+  copied++;
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map(copy);
+  if (Buffer.isBuffer(value)) return Buffer.from(value);
+  const prototype = Object.getPrototypeOf(value);
+  if (prototype !== null && prototype !== Object.prototype) return value;
+  return Object.setPrototypeOf(Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copy(item)])), prototype);
+}
 
 /** Refuses what would come back as something else, and so give other results after a commit. @param {any} value @param {string} where */
 function checkStorable(value, where) {
@@ -164,19 +230,48 @@ function checkStorable(value, where) {
 }
 
 function save() {
-  for (const [id, state] of lent) {
-    checkStorable(state, 'state');
-    send({ command: 'state', id, tuple: Object.entries(state).flatMap((entry) => (entry[1] === undefined ? [] : entry)) });
+  for (const [id, loan] of lent) {
+    loan.keep();
+    checkStorable(loan.state, 'state');
+    send({ command: 'state', id, tuple: Object.entries(loan.state).flatMap((entry) => (entry[1] === undefined ? [] : entry)) });
   }
   lent.clear();
 }
 
 /** @param {Tuple} tup */
 function loanOf(tup) {
-  const loan = tup[LOAN];
-  if (!loan) throw new Error('no managed state here: the bolt needs `state: true`, and a tick has no key');
-  if (lent.get(loan.key) !== loan.state) throw new Error("a tuple's state can be used only until the tuple is acked");
-  return loan;
+  const input = tup[LOAN];
+  if (!input) throw new Error('no managed state here: the bolt needs `state: true`, and a tick has no key');
+  if (lent.get(input.loan.key) !== input.loan) throw new Error("a tuple's state can be used only until the tuple is acked");
+  if (input.loan.user !== input) input.loan.use(input);
+  return input.loan;
+}
+
+/** @param {Tuple} tup @param {boolean} failed */
+function settle(tup, failed) {
+  const input = tup[LOAN];
+  if (!input || input.settled) return;
+  const { loan } = input;
+  if ((failed || input.undo === 'always') && loan.undo(input)) send({ command: 'undone', id: tup.id });
+  if (failed) blocked.add(loan.key);
+  if (loan.user === input) loan.keep();
+  if (input.used) loan.users--;
+  input.settled = true;
+}
+
+/** @param {Tuple} tup @param {number | Date} at @param {boolean} wanted */
+function changeTimer(tup, at, wanted) {
+  const loan = loanOf(tup);
+  loan.timers.push([Math.round(Number(at)), wanted]);
+  if (loan.user !== tup[LOAN]) loan.keep();
+}
+
+/** Gives back an input with state, unless it is its turn. @param {{id: string, key: number}} message */
+function takesTurn({ id, key }) {
+  if (Date.now() - readAt > PATIENCE_MILLISECONDS) blocked.add(0);
+  if (!blocked.has(0) && !blocked.has(key)) return true;
+  send({ command: blocked.has(0) ? 'late' : 'untried', id });
+  return false;
 }
 
 /** What the bolt keeps for each open request, by its number. @type {Map<number, Record<string, any>>} */
@@ -187,7 +282,7 @@ class Tuple {
   /** With `completes: true`, what this task keeps for the call that the tuple came of. @type {Record<string, any> | undefined} */
   request = undefined;
 
-  /** @type {{key: number, state: Record<string, any>} | undefined} */
+  /** @type {Borrower | undefined} */
   [LOAN] = undefined;
 
   /** The managed state of the tuple's key. Change it in place, before the tuple is acked. */
@@ -237,6 +332,7 @@ function serve(step) {
   process.stdin.on('end', () => process.exit(0));
   process.stdin.on('data', (data) => {
     const latest = seam + data;
+    readAt = Date.now();
     seam = latest.slice(1 - END.length);
     partial += data;
     if (!latest.includes(END)) return; // so a long message is searched once
@@ -338,41 +434,47 @@ class BasicBolt extends Component {
 
   /** Has timer called for the tuple's key, at a time in Unix milliseconds. @param {Tuple} tup @param {number | Date} at */
   setTimer(tup, at) {
-    send({ command: 'timer', id: loanOf(tup).key, tuple: [Math.round(Number(at)), true] });
+    changeTimer(tup, at, true);
   }
 
   /** Undoes setTimer. @param {Tuple} tup @param {number | Date} at */
   cancelTimer(tup, at) {
-    send({ command: 'timer', id: loanOf(tup).key, tuple: [Math.round(Number(at)), false] });
+    changeTimer(tup, at, false);
   }
 
   /** @param {Tuple} tup */
   ack(tup) {
+    settle(tup, false);
     write(`{"command":"ack","id":"${tup.id}"}`);
   }
 
   /** @param {Tuple} tup @param {unknown} [error] */
   fail(tup, error) {
     if (error) report(error);
+    settle(tup, true);
     send({ command: 'fail', id: tup.id });
   }
 
   /** Sets aside an input that can never succeed. Storm has no such call. @param {Tuple} tup @param {unknown} cause */
   reject(tup, cause) {
+    settle(tup, false);
     send({ command: 'reject', id: tup.id, msg: String(cause) });
   }
 
   /** @param {any} message @param {() => void} next */
   [HANDLE](message, next) {
     const tup = new Tuple(message.id, message.comp, message.stream, message.task, message.tuple);
-    if (message.state) lent.set(message.key, Object.assign(Object.create(null), Object.fromEntries(message.state)));
-    if (message.key) tup[LOAN] = { key: message.key, state: lent.get(message.key) ?? {} };
+    if (message.state) lent.set(message.key, new Loan(message.key, message.state));
+    const loan = message.key && lent.get(message.key);
+    if (loan) tup[LOAN] = { loan, undo: message.undo, used: false, settled: false };
+    if (loan && tup.task !== -1 && !takesTurn(message)) return next();
     if (message.request) requests.set(message.request, (tup.request = requests.get(message.request) ?? Object.create(null)));
     /** @type {Done} */
     const done = (error) => (error ? this.fail(tup, error) : this.ack(tup));
     if (tup.task !== -1) this.process(tup, done);
     else if (tup.isHeartbeatTuple()) this.sync();
     else if (tup.stream === '__save') save();
+    else if (tup.stream === '__resume') blocked.clear();
     else if (tup.stream === '__forget') requests.delete(message.request);
     else if (tup.stream === '__complete') this.complete(tup, tup.values[0], done);
     else if (tup.stream === '__timer') this.timer(tup, message.at, done);

@@ -13,6 +13,7 @@ import decimal
 import json
 import opcode
 import os
+import pickle
 import sys
 import threading
 import time
@@ -28,6 +29,10 @@ _END = "\nend\n"
 _MAX_GATHERED = 4096
 _NEXT_SECONDS = 0.005
 _EXIT_SECONDS = 1
+# An input with state that has been read, and has then waited this long, goes back so that it cannot hold up a commit.
+_PATIENCE_SECONDS = 1
+# State of more bytes is copied before each input only once one has failed.
+_MOST_COPIED = 4096
 
 
 def _with_floats(name: str) -> Callable[[Any, Any], Any]:
@@ -85,6 +90,7 @@ class _Host:
         self.asking = threading.Lock()
         self.has_reader = False
         self.input = self.output = -1
+        self.read_at = 0.0
 
     def connect(self) -> None:
         """Moves the pipes out of reach of print, C code and subprocesses."""
@@ -137,6 +143,7 @@ class _Host:
         data = os.read(self.input, 1 << 16)
         if not data:
             sys.exit(0)
+        self.read_at = time.monotonic()
         seam = b"".join(part[-4:] for part in self.partial[-4:])
         self.partial.append(data)
         if b"\nend\n" not in seam + data:
@@ -246,16 +253,22 @@ def sync() -> None:
 
 def ack(tup: Tuple) -> None:
     """Says that a bolt is done with an input."""
+    if getattr(tup, "_loan", None):
+        _settle(tup, failed=False)
     _gathered.append(f'{{"command":"ack","id":"{tup.id}"}}\nend\n')
 
 
 def fail(tup: Tuple) -> None:
-    """Has an input replayed."""
+    """Has an input tried again."""
+    if getattr(tup, "_loan", None):
+        _settle(tup, failed=True)
     sendMsgToParent({"command": "fail", "id": tup.id})
 
 
 def reject(tup: Tuple, cause: object) -> None:
     """Sets aside an input that can never succeed. Storm has no such call."""
+    if getattr(tup, "_loan", None):
+        _settle(tup, failed=False)
     sendMsgToParent({"command": "reject", "id": tup.id, "msg": str(cause)})
 
 
@@ -288,8 +301,54 @@ def rpcMetrics(name: str, params: object) -> None:
     sendMsgToParent({"command": "metrics", "name": name, "params": params})
 
 
-# The state that the worker has lent for this transaction, by the number of its key.
-_lent: dict[int, dict[str, Any]] = {}
+class _Loan:
+    """A key's state, which the worker has lent for this transaction.
+
+    What an input does to it can be undone if no other input uses it meanwhile.
+    """
+
+    __slots__ = ("before", "key", "large", "state", "timers", "user", "users")
+
+    def __init__(self, key: int, state: dict[str, Any]) -> None:
+        self.key, self.state = key, state
+        # The latest input to use it, the state as that found it, and the timers that it has set.
+        self.user: Tuple | None = None
+        self.before: bytes | None = None
+        self.timers: list[list[int]] = []
+        self.users = 0
+        self.large = False
+
+    def use(self, tup: Tuple) -> None:
+        self.keep()
+        if tup._settled:
+            return
+        if not self.users and (tup._careful or not self.large):
+            try:
+                self.before = pickle.dumps(self.state)
+                self.large = len(self.before) > _MOST_COPIED
+            except (pickle.PicklingError, TypeError, AttributeError):
+                pass  # _save names what cannot be stored
+        self.users += not tup._used
+        self.user, tup._used = tup, True
+
+    def keep(self) -> None:
+        for timer in self.timers:
+            sendMsgToParent({"command": "timer", "id": self.key, "tuple": timer})
+        self.timers.clear()
+        self.user = self.before = None
+
+    def undo(self, tup: Tuple) -> bool:
+        if self.user is not tup or self.before is None:
+            return not tup._used
+        self.state.clear()
+        self.state.update(pickle.loads(self.before))
+        self.timers.clear()
+        return True
+
+
+_lent: dict[int, _Loan] = {}
+# The keys whose inputs go back untried, until the worker has queued them behind one that failed. With 0 in it, all do.
+_blocked: set[int] = set()
 # What the bolt keeps for each open request, by its number.
 _requests: dict[int, dict[str, Any]] = {}
 
@@ -309,28 +368,51 @@ def _check_storable(value: object, path: str) -> None:
 
 
 def _save() -> None:
-    for key, state in _lent.items():
-        _check_storable(state, "state")
-        sendMsgToParent({"command": "state", "id": key, "tuple": [part for item in state.items() for part in item]})
+    for key, loan in _lent.items():
+        loan.keep()
+        _check_storable(loan.state, "state")
+        values = [part for item in loan.state.items() for part in item]
+        sendMsgToParent({"command": "state", "id": key, "tuple": values})
     _lent.clear()
+
+
+def _settle(tup: Tuple, failed: bool) -> None:
+    loan = tup._loan
+    if loan is None or tup._settled:
+        return
+    if (failed or tup._probe) and loan.undo(tup):
+        sendMsgToParent({"command": "undone", "id": tup.id})
+    if failed:
+        _blocked.add(loan.key)
+    if loan.user is tup:
+        loan.keep()
+    loan.users -= tup._used
+    tup._settled = True
+
+
+def _change_timer(tup: Tuple, at: float, wanted: bool) -> None:
+    loan = tup._storm_loan()
+    loan.timers.append([round(at * 1000), wanted])
+    if loan.user is not tup:
+        loan.keep()
 
 
 def setTimer(tup: Tuple, at: float) -> None:
     """Has the bolt's timer method called for the tuple's key, at a time in Unix seconds."""
-    sendMsgToParent({"command": "timer", "id": tup._storm_key(), "tuple": [round(at * 1000), True]})
+    _change_timer(tup, at, True)
 
 
 def cancelTimer(tup: Tuple, at: float) -> None:
     """Undoes setTimer."""
-    sendMsgToParent({"command": "timer", "id": tup._storm_key(), "tuple": [round(at * 1000), False]})
+    _change_timer(tup, at, False)
 
 
 class Tuple:
     """A bolt's input."""
 
-    _key = 0
+    _loan: _Loan | None = None
+    _used = _settled = _careful = _probe = False
     _at = 0.0
-    _state: dict[str, Any]
     _request: dict[str, Any] | None = None
 
     def __init__(self, id: str, component: str, stream: str, task: int, values: list[Any]) -> None:
@@ -340,17 +422,20 @@ class Tuple:
         self.task = task
         self.values = values
 
-    def _storm_key(self) -> int:
-        if not self._key:
+    def _storm_loan(self) -> _Loan:
+        loan = self._loan
+        if loan is None:
             raise RuntimeError("no managed state here: the bolt needs `state: true`, and a tick has no key")
-        if _lent.get(self._key) is not self._state:
+        if _lent.get(loan.key) is not loan:
             raise RuntimeError("a tuple's state can be used only until the tuple is acked")
-        return self._key
+        if loan.user is not self:
+            loan.use(self)
+        return loan
 
     @property
     def state(self) -> dict[str, Any]:
         """The managed state of the tuple's key. Change it in place, before the tuple is acked."""
-        return _lent[self._storm_key()]
+        return self._storm_loan().state
 
     @property
     def request(self) -> dict[str, Any]:
@@ -383,20 +468,37 @@ def readCommand() -> Any:
     return _host.take(_host.commands)
 
 
+def _takes_turn(m: dict[str, Any]) -> bool:
+    """Deals with a message that the bolt is not to see, and otherwise returns True."""
+    if "state" in m:
+        _lent[m["key"]] = _Loan(m["key"], dict(m["state"]))
+    if m["task"] != -1:
+        if time.monotonic() - _host.read_at > _PATIENCE_SECONDS:
+            _blocked.add(0)
+        if not _blocked or _blocked.isdisjoint((0, m["key"])):
+            return True
+        sendMsgToParent({"command": "late" if 0 in _blocked else "untried", "id": m["id"]})
+    elif m["stream"] == "__save":
+        _save()
+    elif m["stream"] == "__resume":
+        _blocked.clear()
+    elif m["stream"] == "__forget":
+        _requests.pop(m["request"], None)
+    else:
+        return True
+    return False
+
+
 def readTuple() -> Tuple:
     """Waits for a bolt's next input, which may be a heartbeat."""
     m = _host.take(_host.commands)
-    while m["task"] == -1 and m["stream"] in ("__save", "__forget"):
-        if m["stream"] == "__save":
-            _save()
-        else:
-            _requests.pop(m["request"], None)
+    while (m["task"] == -1 or "key" in m) and not _takes_turn(m):
         m = _host.take(_host.commands)
     tup = Tuple(m["id"], m["comp"], m["stream"], m["task"], m["tuple"])
     if "key" in m:
-        if "state" in m:
-            _lent[m["key"]] = dict(m["state"])
-        tup._key, tup._state, tup._at = m["key"], _lent[m["key"]], m.get("at", 0) / 1000
+        tup._loan, tup._at = _lent[m["key"]], m.get("at", 0) / 1000
+        if "undo" in m:
+            tup._careful, tup._probe = True, m["undo"] == "always"
     elif "request" in m:
         tup._request = _requests.setdefault(m["request"], {})
     return tup

@@ -14,6 +14,17 @@ const TimerID = `"-2"`
 // Save asks for all state back.
 const Save = `{"id":"0","comp":null,"stream":"__save","task":-1,"tuple":[]}` + End
 
+// Resume ends the giving back of inputs that follows a failure.
+const Resume = `{"id":"0","comp":null,"stream":"__resume","task":-1,"tuple":[]}` + End
+
+// WithUndo asks the child to be ready to undo the last message's input however large its state. With always, it does so even if that passes.
+func WithUndo(buf []byte, always bool) []byte {
+	if always {
+		return append(reopened(buf), `,"undo":"always"}`+End...)
+	}
+	return append(reopened(buf), `,"undo":"failure"}`+End...)
+}
+
 // AppendTimer appends a timer that has fired, as an input whose values are its key's.
 func (e Encoder) AppendTimer(buf []byte, at time.Time, key tuple.Tuple) ([]byte, error) {
 	start := len(buf)

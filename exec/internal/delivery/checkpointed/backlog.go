@@ -24,7 +24,7 @@ func Overdue(t *task.Task) bool {
 }
 
 func (r *retries) mayBeOvertaken() bool {
-	return !r.gathers() && len(task.Parts[task.Sequencer](r.Task)) == 0
+	return len(task.Parts[task.Sequencer](r.Task)) == 0
 }
 
 func (r *retries) overdue() bool {
@@ -55,7 +55,7 @@ func (r *retries) yields() bool {
 func (r *retries) awaitHeld() (settled bool) {
 	until := r.Now() + patience/2
 	r.Drain(func() bool {
-		return !r.Doomed() && (r.Now() < until || !r.Component.Unfused || r.State.Opened() || !r.mayBeOvertaken() || !r.HoldsOnlyUntouched())
+		return !r.Doomed() && (r.Now() < until || !r.Component.Unfused || r.State.Opened() || r.gathers() || !r.mayBeOvertaken() || !r.HoldsOnlyUntouched())
 	})
 	return r.Open() == 0
 }

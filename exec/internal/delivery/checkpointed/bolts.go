@@ -189,7 +189,7 @@ func (x *bolts) Stepped(t *task.Task) bool   { return Of(t).State.Scope.Stepped(
 func (x *bolts) Undo(t *task.Task) bool {
 	undone := Of(t).State.Scope.Undo()
 	if !undone {
-		x.delivery.history.takeCare(t.Component.ID)
+		Of(t).TakeCare()
 	}
 	return undone
 }

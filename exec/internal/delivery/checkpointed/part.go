@@ -107,6 +107,9 @@ func (p *Part) Spoil(err error) {
 	p.x.spoil(p.Task, err)
 }
 
+// TakeCare has the bolt's state copied before each change, from the next attempt on.
+func (p *Part) TakeCare() { p.x.delivery.history.takeCare(p.Component.ID) }
+
 // Doomed reports whether nothing more that the task does will commit.
 func (p *Part) Doomed() bool { return p.x.spoiled != nil || p.x.Stopping() }
 

@@ -49,9 +49,10 @@ type waiting struct {
 // retain takes an input of which nothing is left, unless the bolt has lost more than that with it.
 func (r *retries) retain(f *task.Failure) bool {
 	panicked := task.Is[*task.PanicError](f.Err)
+	undone := f.Withdrawn || f.Clean && !r.gathers() && (f.Returned || !r.State.Opened())
 	switch {
-	case !f.Clean || f.Reason == failure.TimedOut || f.Route.From == 0 || task.Is[task.BlamelessError](f.Err) || r.gathers() || r.Doomed(),
-		r.State.Opened() && (!f.Returned || !r.x.delivery.history.mayProbe(r.Component.ID)),
+	case !undone || f.Reason == failure.TimedOut || f.Route.From == 0 || task.Is[task.BlamelessError](f.Err) || r.Doomed(),
+		!f.Innocent && !r.x.delivery.history.mayProbe(r.Component.ID),
 		panicked && r.Instance.Flush != nil && !r.onlyChildLost(f.Err): // it may have had output for its next Flush
 		return false
 	}
@@ -112,7 +113,7 @@ func (r *retries) Settled(in *task.Input, outcome task.Outcome, _ error) {
 	}
 	switch {
 	case r.queue.Empty() || outcome == task.Failed || task.OnlyRequests(in.Tags):
-	case retried && e.Probing() && !r.Undone():
+	case retried && e.Probing() && !r.Undone() && !in.Withdrawn:
 		r.spoilProbe()
 	case retried && outcome == task.Rejected:
 		r.queue.Finished(e)
@@ -156,7 +157,7 @@ func (r *retries) wait() {
 }
 
 func (r *retries) Attend() time.Duration {
-	if r.overdue() && r.x.InBatch() {
+	if r.overdue() && r.x.InBatch() && (!r.State.Opened() || r.awaitHeld()) { // what a child gives back goes first
 		r.setBacklog(true)
 	}
 	if !r.Alert() {
@@ -201,10 +202,8 @@ func (r *retries) spoilProbe() {
 	if r.Doomed() {
 		return
 	}
-	if history := &r.x.delivery.history; r.State.Scope.Careful {
-		history.stopProbing(r.Component.ID)
-	} else {
-		history.takeCare(r.Component.ID)
+	if r.TakeCare(); r.State.Scope.Careful {
+		r.x.delivery.history.stopProbing(r.Component.ID)
 	}
 	r.Spoil(errors.New("a tuple was tried ahead of its turn, and what it did could not be undone"))
 }

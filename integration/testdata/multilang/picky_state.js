@@ -1,0 +1,29 @@
+// As picky_state.py.
+const storm = require('./storm');
+
+const tries = new Map();
+
+class Picky extends storm.BasicBolt {
+  process(tup, done) {
+    const [, kind, number] = tup.values;
+    const { state } = tup;
+    state.count = (state.count ?? 0) + 1;
+    (state.latest ??= []).push(number);
+    state.latest.splice(0, state.latest.length - Number(process.env.KEPT));
+    this.emit({ tuple: [number, state.count, state.latest.reduce((a, b) => a + b), process.pid], anchorTupleId: tup.id });
+    tries.set(number, (tries.get(number) ?? 0) + 1);
+    if (kind === 'bad' || (kind === 'flaky' && tries.get(number) < 3)) {
+      this.setTimer(tup, 1000);
+      return done(new Error(kind));
+    }
+    if (kind === 'slow') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000);
+    done();
+  }
+
+  timer(_tup, _at, done) {
+    this.emit({ tuple: [-1, 0, 0, 0] });
+    done();
+  }
+}
+
+new Picky().run();
