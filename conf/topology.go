@@ -118,7 +118,7 @@ type Input struct {
 	Grouping Grouping `json:"grouping"`
 	// Fields is the key of a fields or partial-key grouping.
 	Fields []string `json:"fields,omitempty"`
-	// InOrder means that a shuffle must not reorder the tuples of any key downstream.
+	// InOrder means that the grouping must not reorder the tuples of any key downstream.
 	InOrder bool `json:"in_order,omitempty"`
 }
 

@@ -60,7 +60,7 @@ func TestRunSaysWhyItIsNotEnding(t *testing.T) {
 	t.Parallel()
 	f, _ := faultyFolder(t)
 	await, interrupt := f.watch("--", "failing")
-	await("the run does not end until they pass")
+	await("they are tried again until they pass")
 	expectText(t, interrupt(), "no such column")
 }
 

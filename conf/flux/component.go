@@ -149,7 +149,7 @@ func (in Input) DefaultGrouping(consumer *conf.Component) conf.Input {
 	switch {
 	case in.Grouping != "":
 	case len(consumer.Key) > 0:
-		in.Grouping, in.Fields = conf.Fields, consumer.Key
+		in.Grouping, in.Fields, in.InOrder = conf.Fields, consumer.Key, true
 	case len(consumer.States) > 0:
 		in.Grouping = conf.Global
 	default:

@@ -100,7 +100,7 @@ func configureBolt[I, O any](d *declaration, c *topology.Component[I, O]) added 
 		if custom != nil {
 			input = stream.Custom(custom)
 		} else if in.InOrder {
-			input = stream.InOrder()
+			input = stream.InOrder(in.Fields...)
 		}
 		if stream.Records() {
 			c.Subscribes(input)

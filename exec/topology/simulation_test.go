@@ -52,16 +52,17 @@ func (s *scenario) model(b *simulatedBolt, in Keyed) (emits []Keyed, bad bool) {
 		return nil, true
 	}
 	for i := range []int{0, 1, 1, 1, 1, 2}[random.IntN(6)] {
-		emits = append(emits, Keyed{(in.Key + b.index) % 5, in.N*16 + b.index*2 + i})
+		emits = append(emits, Keyed{(in.Key + in.N + b.index) % 5, in.N*16 + b.index*2 + i})
 	}
 	return emits, false
 }
 
+// try reports whether the tuple is within its first few tries, which a flaky one fails. The acker counts attempts for a whole tree, so there it is only one.
 func (s *scenario) try(b *simulatedBolt, in Keyed) (first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tries[[2]int{b.index, in.N}]++
-	return s.tries[[2]int{b.index, in.N}] == 1
+	return s.tries[[2]int{b.index, in.N}] <= 1 || s.transactions && s.tries[[2]int{b.index, in.N}] <= 1+in.N%3
 }
 
 func (s *scenario) process(b *simulatedBolt, in Keyed, o *topology.Out[Keyed]) error {
@@ -142,7 +143,7 @@ func (s *scenario) build() (*topology.Topology, *tt.Feeder[Keyed], *tt.Captured[
 			stream := streams[from]
 			groupings := []topology.Input[Keyed]{stream.InOrder(), stream.Shuffle(), stream.Fields("key"), stream.None(), stream.None(), stream.Global(), stream.PartialKey("key")}
 			if s.ordered {
-				groupings = groupings[:1]
+				groupings = []topology.Input[Keyed]{stream.InOrder(), stream.InOrder(), stream.InOrder("key")}
 			}
 			inputs = append(inputs, groupings[random.IntN(len(groupings))])
 		}

@@ -106,9 +106,14 @@ func (s Stream[T]) Grouped(grouping conf.Grouping, fields ...string) Input[T] {
 // Shuffle shares tuples evenly among tasks that keep up, and gives a slow one less.
 func (s Stream[T]) Shuffle() Input[T] { return s.Grouped(conf.Shuffle) }
 
-// InOrder shares tuples evenly among all tasks, and has what they emit put back in the sender's order before any bolt that has a key.
-func (s Stream[T]) InOrder() Input[T] {
-	return Input[T]{stream: s, grouping: conf.Shuffle, inOrder: true}
+// InOrder shares tuples among all tasks, evenly or by these fields. What they emit is put back in the sender's order before any bolt that has a key.
+func (s Stream[T]) InOrder(fields ...string) Input[T] {
+	in := s.Shuffle()
+	if len(fields) > 0 {
+		in = s.Fields(fields...)
+	}
+	in.inOrder = true
+	return in
 }
 
 // Fields sends tuples with equal values of these fields to one task.

@@ -73,7 +73,7 @@ const fewTargets = 4
 // scatter puts each row of a piece in the lane of one target or, with none, of its own in the outlet.
 func (ls *lanes) scatter(p *piece, o *Outlet, only *target) {
 	switch {
-	case o.Retag != nil || o.dealer != nil || only == nil && len(o.targets) > fewTargets:
+	case o.Retag != nil || o.Label != nil || o.dealer != nil || only == nil && len(o.targets) > fewTargets:
 		ls.scatterByRow(p, o, only)
 	case only != nil:
 		ls.scatterTo(p, only, nil)
@@ -149,6 +149,11 @@ func (ls *lanes) scatterByRow(p *piece, o *Outlet, only *target) {
 		switch {
 		case o.Retag != nil:
 			ls.scatterRetagged(p, o, only, row, tags)
+		case o.Label != nil:
+			for at := row; at < row+count; at++ {
+				l := ls.openRun(o.targetOf(at-p.from, only), ls.with(tags, o.Label(tags)))
+				l.picks = append(l.picks, int32(at))
+			}
 		case only != nil:
 			l := ls.openRun(only, tags)
 			for at := row; at < row+count; at++ {
@@ -174,32 +179,39 @@ func (ls *lanes) scatterByRow(p *piece, o *Outlet, only *target) {
 	ls.touched = ls.touched[:0]
 }
 
-func (ls *lanes) dealRun(o *Outlet, tags []Staged) (*target, []Staged) {
-	turn, added := o.dealer(tags)
-	if added.Source != 0 {
-		if tags[0].Source == 0 {
-			tags = nil
-		}
-		ls.dealt = append(append(ls.dealt[:0], tags...), Staged{Tag: added})
-		tags = ls.dealt
+func (o *Outlet) targetOf(row int, only *target) *target {
+	if only != nil {
+		return only
 	}
-	o.to = append(o.to[:0], o.targets[turn%len(o.targets)])
-	return o.to[0], tags
+	return o.to[row]
 }
 
-func (ls *lanes) scatterRetagged(p *piece, o *Outlet, t *target, from int, tags []Staged) {
+func (ls *lanes) dealRun(o *Outlet, tags []Staged) (*target, []Staged) {
+	turn, added := o.dealer(tags)
+	o.to = append(o.to[:0], o.targets[turn%len(o.targets)])
+	return o.to[0], ls.with(tags, added)
+}
+
+// with returns the tags and one more, in memory that is used again.
+func (ls *lanes) with(tags []Staged, added Tag) []Staged {
+	if added.Source == 0 {
+		return tags
+	} else if tags[0].Source == 0 {
+		tags = nil
+	}
+	ls.dealt = append(append(ls.dealt[:0], tags...), Staged{Tag: added})
+	return ls.dealt
+}
+
+func (ls *lanes) scatterRetagged(p *piece, o *Outlet, only *target, from int, tags []Staged) {
 	ls.tags = appendTags(ls.tags[:0], tags)
 	var room [2]Staged
-	only := t != nil
 	for row := from; row < from+tags[len(tags)-1].Count; row++ {
-		if !only {
-			t = o.to[row-p.from]
-		}
 		retags := room[:0]
 		for _, tag := range o.Retag(ls.arena.View(p.rows, row), ls.tags) {
 			retags = append(retags, Staged{Tag: tag})
 		}
-		l := ls.openRun(t, retags)
+		l := ls.openRun(o.targetOf(row-p.from, only), retags)
 		l.picks = append(l.picks, int32(row))
 	}
 }

@@ -44,6 +44,8 @@ type Outlet struct {
 	Custom func(chosen []int, row tuple.Tuple) []int
 	// Retag, unless nil, gives the tags with which a row reaches the bolt. The row then adds nothing to Staged.IDs.
 	Retag func(encoded string, tags []Tag) []Tag
+	// Label, unless nil, may give each row one more tag.
+	Label func(tags []Staged) Tag
 
 	grouping conf.Grouping
 	// targets are the bolt's tasks, in order.

@@ -3,6 +3,7 @@
 // At a split, the sender numbers its batches and deals each whole to one task of a stage. The number is a tag, so all that comes of
 // a tuple has it. Marks then say below which number a sender has nothing more to send. The first bolt after the stages
 // is a merge: it takes what its marks cover, by number. Dealing is strict, so a slow task holds back the split, which bounds what a merge keeps.
+// A stage with a key cannot take whole batches, so its rows are numbered one by one.
 package order
 
 import (
@@ -14,6 +15,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/tuple"
@@ -59,33 +61,42 @@ func (f *Feature) Remind() {
 }
 
 func (f *Feature) Attach(t *task.Task) {
-	x, id := t.Exec, t.Component.ID
-	if len(f.plan.behind[id]) > 0 && x.Buffer == nil && id == x.Component {
-		x.Buffer = newReceiver(x, f.plan.sendersOf(t.Component, f.worker.Flow.Layout), !f.plan.stages[id])
+	x, id, p := t.Exec, t.Component.ID, f.plan
+	if len(p.behind[id]) > 0 && x.Buffer == nil && id == x.Component {
+		afterStages := slices.ContainsFunc(t.Component.Inputs, func(in conf.Input) bool { return p.stages[in.From] })
+		x.Buffer = &receiver{exec: x, senders: p.sendersOf(t.Component, f.worker.Flow.Layout), marks: map[int]mark{},
+			merges: !p.stages[id] || p.keyed[id] && afterStages, forwards: p.stages[id]}
 	}
 	for _, s := range t.Streams {
 		for _, o := range s.Outlets {
-			if index := slices.Index(f.plan.splits, split{o.Consumer, o.Input}); index >= 0 {
-				out := f.senderOf(x)
-				d := &dealer{origin: originOf(t.ID, index), stream: s.Stream, base: uint64(time.Now().UnixNano()), turn: t.ID}
-				out.dealers = append(out.dealers, d)
-				s.Deal(o, d.deal)
-			} else if f.plan.stages[id] && f.plan.stages[o.Consumer] {
-				s.Deal(o, x.Buffer.(*receiver).follow)
-			}
+			f.connect(t, s.Stream, o)
 		}
 	}
-	if f.plan.stages[id] {
+	if p.stages[id] {
 		f.senderOf(x).stage = x.Buffer.(*receiver)
-		t.Extend(sequencer{})
 	}
 }
 
-type sequencer struct{}
+func (f *Feature) connect(t *task.Task, s *dataflow.Stream, o *dataflow.Outlet) {
+	d := &dealer{stream: s, base: uint64(time.Now().UnixNano()), turn: t.ID}
+	index, keyed := slices.Index(f.plan.splits, split{o.Consumer, o.Input}), f.plan.keyed[o.Consumer]
+	if index >= 0 {
+		out := f.senderOf(t.Exec)
+		d.origin, out.dealers = originOf(t.ID, index), append(out.dealers, d)
+	}
+	switch {
+	case keyed && index >= 0:
+		o.Label = d.label
+	case keyed:
+		o.Label = d.place
+	case index >= 0:
+		s.Deal(o, d.deal)
+	case f.plan.stages[o.Consumer]:
+		s.Deal(o, t.Exec.Buffer.(*receiver).follow)
+	}
+}
 
-func (sequencer) KeepsOrder() {}
-
-// dealer numbers one task's batches at a split. Its numbers start from the clock, so that they go on rising when the task moves.
+// dealer numbers one task's batches or rows. Its numbers start from the clock, so that they go on rising when the task moves.
 type dealer struct {
 	origin       origin
 	stream       *dataflow.Stream
@@ -93,6 +104,7 @@ type dealer struct {
 	turn         int
 }
 
+// next is above every number so far.
 func (d *dealer) next() uint64 { return d.base + d.stream.Emitted.Load() }
 
 func (d *dealer) deal([]dataflow.Staged) (turn int, added task.Tag) {
@@ -100,6 +112,25 @@ func (d *dealer) deal([]dataflow.Staged) (turn int, added task.Tag) {
 		d.latest, d.turn = number, d.turn+1
 	}
 	return d.turn, task.Tag{Source: d.origin, Sequence: d.latest}
+}
+
+func (d *dealer) label([]dataflow.Staged) task.Tag {
+	d.latest = max(d.latest+1, d.next())
+	return task.Tag{Source: d.origin, Sequence: d.latest}
+}
+
+// place relies on all the rows with one number and the same places coming through one task.
+func (d *dealer) place(tags []dataflow.Staged) task.Tag {
+	next := uint64(0)
+	for _, tag := range tags {
+		if level, isPlace := placeOf(tag.Tag); isPlace {
+			next = max(next, level+1)
+		}
+	}
+	if next == maxPlaces {
+		return task.Tag{}
+	}
+	return task.Tag{Source: firstPlace + next<<20, Sequence: d.label(tags).Sequence}
 }
 
 // follow keeps the tuples of one number together from stage to stage.

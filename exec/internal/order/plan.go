@@ -21,11 +21,12 @@ type plan struct {
 	splits []split
 	// behind has, for each stage and each merge, the splits whose numbers reach it.
 	behind map[string][]int
-	stages map[string]bool
+	// Stages carry numbers on. Those that are keyed get their tuples by key, and so are merges too.
+	stages, keyed map[string]bool
 }
 
 func newPlan(t *conf.Topology, l *dataflow.Layout) *plan {
-	p := &plan{behind: map[string][]int{}, stages: map[string]bool{}}
+	p := &plan{behind: map[string][]int{}, stages: map[string]bool{}, keyed: map[string]bool{}}
 	if l.Cyclic() || !slices.ContainsFunc(t.Components, func(c conf.Component) bool { return dealsInOrder(&c) }) {
 		return p
 	}
@@ -53,7 +54,7 @@ func newPlan(t *conf.Topology, l *dataflow.Layout) *plan {
 		for _, in := range c.Inputs {
 			visit(l.Component(in.From))
 		}
-		p.add(c, l)
+		p.add(c, l, slices.ContainsFunc(l.Consumers(c.ID), func(id string) bool { return needs[id] && !keepsKey(c, l.Component(id)) }))
 	}
 	for i := range t.Components {
 		visit(&t.Components[i])
@@ -65,8 +66,13 @@ func dealsInOrder(c *conf.Component) bool {
 	return len(c.Inputs) > 0 && !slices.ContainsFunc(c.Inputs, func(in conf.Input) bool { return !in.InOrder })
 }
 
-// add follows that of all the bolt's producers.
-func (p *plan) add(c *conf.Component, l *dataflow.Layout) {
+// keepsKey reports whether each key of a consumer gets all its tuples from one task of a keyed bolt. A script may emit anything under any name.
+func keepsKey(c, consumer *conf.Component) bool {
+	return !c.Unfused && len(c.Key) > 0 && !slices.ContainsFunc(c.Key, func(field string) bool { return !slices.Contains(consumer.Key, field) })
+}
+
+// add follows that of all the bolt's producers. Rekeyed means that its output is grouped by another key downstream.
+func (p *plan) add(c *conf.Component, l *dataflow.Layout, rekeyed bool) {
 	for _, in := range c.Inputs {
 		if p.stages[in.From] {
 			p.behind[c.ID] = append(p.behind[c.ID], p.behind[in.From]...)
@@ -74,8 +80,9 @@ func (p *plan) add(c *conf.Component, l *dataflow.Layout) {
 	}
 	// A task that can be away would hold up all the rest. Marks are an executor's, so it must run only one bolt.
 	unfit := func(c *conf.Component) bool { return c.Pinned() || len(l.Guests(c.ID)) > 0 || l.Fused(c.ID) }
-	p.stages[c.ID] = dealsInOrder(c) && len(c.Key)+len(c.States) == 0 && !unfit(c) && len(p.splits)+len(c.Inputs) <= maxSplits &&
-		(len(l.Tasks(c.ID)) > 1 || len(p.behind[c.ID]) > 0)
+	fit, parallel := dealsInOrder(c) && !unfit(c) && len(p.splits)+len(c.Inputs) <= maxSplits, len(l.Tasks(c.ID)) > 1
+	p.keyed[c.ID] = fit && parallel && rekeyed && c.Inputs[0].Grouping == conf.Fields
+	p.stages[c.ID] = p.keyed[c.ID] || fit && c.Inputs[0].Grouping == conf.Shuffle && len(c.Key)+len(c.States) == 0 && (parallel || len(p.behind[c.ID]) > 0)
 	for i, in := range c.Inputs {
 		if p.stages[c.ID] && !p.stages[in.From] {
 			p.behind[c.ID], p.splits = append(p.behind[c.ID], len(p.splits)), append(p.splits, split{c.ID, i})
@@ -89,9 +96,33 @@ type origin = uint64
 
 func originOf(task, split int) origin { return uint64(task<<8|split) << 20 }
 
+// restored is the origin of all inputs that were stored with a commit. They come before any others.
+const restored origin = 1 << 20
+
+// A place orders the rows of one number that a keyed stage parts. A row gets one more at each such stage, up to maxPlaces.
+const (
+	firstPlace = 2 << 20
+	maxPlaces  = 4
+)
+
+type places [maxPlaces]uint64
+
+// placeOf returns which of a row's places a tag is, if any.
+func placeOf(tag dataflow.Tag) (level uint64, isPlace bool) {
+	level = (tag.Source - firstPlace) >> 20
+	return level, level < maxPlaces
+}
+
 // sendersOf returns, for each origin whose numbers reach a bolt, the executors that bring them.
 func (p *plan) sendersOf(c *conf.Component, l *dataflow.Layout) map[origin][]int {
-	senders := map[origin][]int{}
+	senders := map[origin][]int{restored: {}}
+	for _, in := range c.Inputs {
+		for _, task := range l.Tasks(in.From) {
+			if p.stages[in.From] {
+				senders[restored] = append(senders[restored], l.ExecutorOf(task))
+			}
+		}
+	}
 	for _, index := range p.behind[c.ID] {
 		s := p.splits[index]
 		for _, task := range l.Tasks(l.Component(s.bolt).Inputs[s.input].From) {

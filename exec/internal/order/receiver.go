@@ -3,30 +3,29 @@ package order
 import (
 	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/task"
 )
 
-// receiver takes an executor's marks. That of a merge also keeps batches until their turn.
+// receiver takes an executor's marks. That of a merge also keeps rows until their turn.
 type receiver struct {
 	exec    *task.Executor
 	senders map[origin][]int
 	// marks has the latest of each sender.
-	marks  map[int]mark
-	merges bool
-	kept   []numbered
+	marks map[int]mark
+	// forwards means that rows keep their numbers, because the bolt is a stage.
+	merges, forwards bool
+	kept             []*numbered
 }
 
-// numbered is the part of a batch that has one number.
+// numbered is neighbouring rows of a batch that have one number and the same places.
 type numbered struct {
 	task.Tag
-	batch *dataflow.Batch
-}
-
-func newReceiver(x *task.Executor, senders map[origin][]int, merges bool) *receiver {
-	return &receiver{exec: x, senders: senders, marks: map[int]mark{}, merges: merges}
+	places places
+	task.Buffered
 }
 
 // bound returns the number below which all of an origin has come.
@@ -43,14 +42,17 @@ func (r *receiver) addFinished(m mark) {
 	for from := range r.senders {
 		m[from] = r.bound(from)
 	}
-	for _, t := range r.exec.Tasks {
-		for tags := range t.Unfinished {
-			for _, tag := range tags {
-				if number, known := m[tag.Source]; known && tag.Sequence < number {
-					m[tag.Source] = tag.Sequence
-				}
+	holdBack := func(tags []task.Tag) bool {
+		for _, tag := range tags {
+			if number, known := m[tag.Source]; known && tag.Sequence < number {
+				m[tag.Source] = tag.Sequence
 			}
 		}
+		return true
+	}
+	r.Kept(holdBack)
+	for _, t := range r.exec.Tasks {
+		t.Unfinished(holdBack)
 	}
 }
 
@@ -58,66 +60,162 @@ func (r *receiver) Mark(sender int, m dataflow.Mark) bool {
 	numbers, ours := m.(mark)
 	if ours {
 		r.marks[sender] = numbers
-		r.release(r.due)
+		r.release(r.due())
 	}
 	return ours
 }
 
 // Take copies a batch, so that its credit goes back: the number that is awaited may be behind it on the same edge.
 func (r *receiver) Take(b *dataflow.Batch) bool {
-	if !r.merges || !slices.ContainsFunc(b.Runs, func(run dataflow.Run) bool { return r.senders[run.Source] != nil }) {
+	if r.Keep(b) == nil {
 		return false
 	}
-	b = b.Clone()
-	var number task.Tag
-	first, bytes := b.FirstRun, b.Bytes
-	for i := first; i < len(b.Runs); i++ {
-		if r.senders[b.Runs[i].Source] != nil {
-			number = b.Runs[i].Tag
-		}
-		if b.Runs[i].Count == 0 {
-			continue
-		}
-		if last := len(r.kept) - 1; first > b.FirstRun && r.kept[last].Tag == number {
-			r.kept[last].batch.Runs = b.Runs[:i+1]
-		} else {
-			r.kept, bytes = append(r.kept, numbered{number, &dataflow.Batch{Rows: b.Rows, Runs: b.Runs[:i+1], FirstRun: first, Seed: b.Seed, Bytes: bytes}}), 0
-		}
-		first, number = i+1, task.Tag{}
-	}
-	r.release(r.due)
+	r.release(r.due())
 	return true
 }
 
-// due is true at once of what has no number, or has come by another path after its number's marks.
-func (r *receiver) due(n numbered) bool { return n.Sequence < r.bound(n.Source) }
-
-func (r *receiver) release(due func(numbered) bool) {
-	var ready []numbered
-	r.kept = slices.DeleteFunc(r.kept, func(n numbered) bool {
-		isDue := due(n)
-		if isDue {
-			ready = append(ready, n)
+func (r *receiver) Keep(b *dataflow.Batch) *task.Buffered {
+	if !r.merges || !slices.ContainsFunc(b.Runs, func(run dataflow.Run) bool { return r.senders[run.Source] != nil }) {
+		return nil
+	}
+	b = b.Clone()
+	var last *numbered
+	next, first, row := numbered{}, 0, 0
+	for i, run := range b.Runs {
+		if level, isPlace := placeOf(run.Tag); isPlace {
+			next.places[level] = run.Sequence
+		} else if r.senders[run.Source] != nil {
+			next.Tag = run.Tag
 		}
-		return isDue
+		if run.Count == 0 {
+			continue
+		}
+		switch {
+		case i < b.FirstRun:
+		case last != nil && last.Tag == next.Tag && last.places == next.places:
+			last.Runs = last.Runs[:len(last.Runs)+i+1-first]
+		default:
+			next.Buffered = task.Buffered{Batch: b, Runs: b.Runs[first : i+1], FirstRow: row}
+			last = new(next)
+			r.kept = append(r.kept, last)
+		}
+		next, first, row = numbered{}, i+1, row+int(run.Count)
+	}
+	if last == nil {
+		return nil
+	}
+	return &last.Buffered
+}
+
+// due returns the test of whose turn has come. It is true at once of what has no number, or has come by another path after its number's marks.
+func (r *receiver) due() func(*numbered) bool {
+	bounds := mark{0: 1}
+	for from := range r.senders {
+		if from == restored || r.bound(restored) == math.MaxUint64 {
+			bounds[from] = r.bound(from)
+		}
+	}
+	return func(n *numbered) bool { return n.Sequence < bounds[n.Source] }
+}
+
+// release leaves rows among those kept until they have been processed, so that no mark passes them meanwhile.
+func (r *receiver) release(due func(*numbered) bool) {
+	var ready, waiting []*numbered
+	for _, n := range r.kept {
+		if due(n) {
+			ready = append(ready, n)
+		} else {
+			waiting = append(waiting, n)
+		}
+	}
+	slices.SortStableFunc(ready, func(a, b *numbered) int {
+		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Sequence, b.Sequence), slices.Compare(a.places[:], b.places[:]))
 	})
-	slices.SortStableFunc(ready, func(a, b numbered) int {
-		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Sequence, b.Sequence))
-	})
-	for _, n := range ready {
-		r.exec.Process(n.batch)
+	r.kept = append(ready, waiting...)
+	for left := len(ready); left > 0; {
+		b, count := r.gather(r.kept[:left])
+		r.exec.Process(b)
+		clear(r.kept[:count])
+		r.kept, left = r.kept[count:], left-count
 	}
 }
 
-func (r *receiver) Release()    { r.release(func(numbered) bool { return true }) }
+// gather returns a batch of the first so many. Their rows get new ids, which take the place of the old in their trees.
+func (r *receiver) gather(ready []*numbered) (b *dataflow.Batch, count int) {
+	b = &dataflow.Batch{Rows: ready[0].Batch.Rows.Empty(), Seed: rand.Uint64() | 1}
+	var rows []int32
+	for _, n := range ready {
+		at := b.Rows.Len()
+		rows = rows[:0]
+		for _, run := range n.Runs {
+			for range run.Count {
+				rows = append(rows, int32(n.FirstRow+len(rows)))
+			}
+		}
+		if at >= dataflow.MaxBatchTuples || !b.Rows.Take(n.Batch.Rows, rows) {
+			break
+		}
+		b.Bytes, count = b.Bytes+n.Batch.Bytes*len(rows)/n.Batch.Rows.Len(), count+1
+		for group := range n.Groups {
+			if ids := n.Batch.IDs(group.Row, group.Row+group.Count) ^ b.IDs(at, at+group.Count); r.exec.Shared.Tracking {
+				for _, run := range group.Runs {
+					r.exec.Acks.Ack(run.Tag, ids)
+				}
+			}
+			b.Runs, at = r.appendRuns(b.Runs, group.Runs), at+group.Count
+		}
+	}
+	return b, count
+}
+
+// appendRuns leaves out the tags of order, unless they go on to another merge.
+func (r *receiver) appendRuns(runs, group []dataflow.Run) []dataflow.Run {
+	first, last := len(runs), group[len(group)-1]
+	for _, run := range group {
+		if _, isPlace := placeOf(run.Tag); r.forwards || !isPlace && r.senders[run.Source] == nil {
+			runs = append(runs, dataflow.Run{Tag: run.Tag, Route: last.Route})
+		}
+	}
+	if len(runs) == first {
+		runs = append(runs, dataflow.Run{Route: last.Route})
+	}
+	if i := first - 1; len(runs) == first+1 && i >= 0 && runs[i].Tag == runs[first].Tag && runs[i].Route == last.Route && (i == 0 || runs[i-1].Count > 0) {
+		runs = runs[:first]
+	}
+	runs[len(runs)-1].Count += last.Count
+	return runs
+}
+
+func (r *receiver) Release()    { r.release(func(*numbered) bool { return true }) }
 func (r *receiver) Empty() bool { return len(r.kept) == 0 }
 
-func (r *receiver) Kept(yield func([]task.Tag) bool) {
+func (r *receiver) All(yield func(*task.Buffered) bool) {
 	for _, n := range r.kept {
-		for _, run := range n.batch.Runs[n.batch.FirstRun:] {
-			if !yield([]task.Tag{run.Tag}) {
+		if !yield(&n.Buffered) {
+			return
+		}
+	}
+}
+
+func (r *receiver) Kept(yield func([]task.Tag) bool) {
+	var tag [1]task.Tag
+	for _, n := range r.kept {
+		for _, run := range n.Runs {
+			if tag[0] = run.Tag; !yield(tag[:]) {
 				return
 			}
 		}
 	}
+}
+
+// Stored gives each number the origin restored, since its own may not outlast the attempt.
+func (r *receiver) Stored(tags []task.Tag) (stored []task.Tag) {
+	for _, tag := range tags {
+		if _, isPlace := placeOf(tag); isPlace {
+			stored = append(stored, tag)
+		} else if r.senders[tag.Source] != nil {
+			stored = append(stored, task.Tag{Source: restored, Sequence: tag.Sequence})
+		}
+	}
+	return stored
 }

@@ -95,13 +95,6 @@ func (x *Executor) Task(id int) *Task {
 // InBatch reports whether a batch is under way.
 func (x *Executor) InBatch() bool { return len(x.underWay) > 0 }
 
-// ReleaseBuffered has the tasks process all that waits in the Buffer.
-func (x *Executor) ReleaseBuffered() {
-	if x.Buffer != nil {
-		x.Buffer.Release()
-	}
-}
-
 // Emitted counts what all its tasks have emitted.
 func (x *Executor) Emitted() (emitted uint64) {
 	x.lockSpouts()

@@ -78,18 +78,6 @@ type Keeper interface {
 	Kept(yield func([]Tag) bool)
 }
 
-// Sequencer marks a task whose output is put back in order downstream, so that none of its input may wait beyond a barrier.
-type Sequencer interface{ KeepsOrder() }
-
-// Buffer stands between an executor's inbox and its tasks. Take and Mark report whether they took what they were shown. Release gives the tasks all that it has.
-type Buffer interface {
-	Keeper
-	Take(b *dataflow.Batch) bool
-	Mark(sender int, m dataflow.Mark) bool
-	Empty() bool
-	Release()
-}
-
 type parts struct {
 	all            []any
 	lifecycles     []Lifecycle

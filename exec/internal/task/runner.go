@@ -247,8 +247,10 @@ func (r *Runner) process(b *dataflow.Batch) {
 	for r.beat = r.pulse.Watch(); !x.Stopping() && (r.At < r.end || r.nextRun < len(b.Runs)); {
 		if r.At == r.end {
 			r.enterRun()
+		} else if r.again {
+			r.inspect(false)
 		}
-		if !r.task.life.opened {
+		if r.again = false; !r.task.life.opened {
 			break // the executor is stopping
 		} else if r.singly || x.Now >= r.nextSample {
 			r.nextSample = x.Now + dataflow.PulsePeriod
@@ -256,10 +258,7 @@ func (r *Runner) process(b *dataflow.Batch) {
 		} else {
 			r.task.processMany()
 		}
-		if r.At < r.end && r.again {
-			r.inspect(false)
-		}
-		if r.again, r.Out.Attention = false, false; r.Out.Due() {
+		if r.Out.Attention = false; r.Out.Due() {
 			r.flush()
 		}
 		if r.pulse.Beats() != r.beat {

@@ -23,13 +23,9 @@ func Overdue(t *task.Task) bool {
 	return p != nil && !task.OnlyRequests(t.Tags) && (p.retries.backlog.on && t.Exec.HasWork() || p.retries.overdue())
 }
 
-func (r *retries) mayBeOvertaken() bool {
-	return len(task.Parts[task.Sequencer](r.Task)) == 0
-}
-
 func (r *retries) overdue() bool {
 	x := r.x
-	return !r.backlog.on && x.Now-x.Stalled-x.workingSince > patience && x.number != 0 && x.called() != nil && r.mayBeOvertaken()
+	return !r.backlog.on && x.Now-x.Stalled-x.workingSince > patience && x.number != 0 && x.called() != nil
 }
 
 func (r *retries) setBacklog(on bool) {
@@ -38,10 +34,15 @@ func (r *retries) setBacklog(on bool) {
 	}
 	r.backlog.on = on
 	r.Reinspect()
+	r.x.attempt.noteBacklog(on)
+}
+
+// noteBacklog holds spouts back, or undoes one such call.
+func (a *attempt) noteBacklog(on bool) {
 	if on {
-		r.x.attempt.tellAll(notice{Backlogs: 1})
+		a.tellAll(notice{Backlogs: 1})
 	} else {
-		r.x.attempt.tellAll(notice{Backlogs: -1})
+		a.tellAll(notice{Backlogs: -1})
 	}
 }
 
@@ -55,7 +56,7 @@ func (r *retries) yields() bool {
 func (r *retries) awaitHeld() (settled bool) {
 	until := r.Now() + patience/2
 	r.Drain(func() bool {
-		return !r.Doomed() && (r.Now() < until || !r.Component.Unfused || r.State.Opened() || r.gathers() || !r.mayBeOvertaken() || !r.HoldsOnlyUntouched())
+		return !r.Doomed() && (r.Now() < until || !r.Component.Unfused || r.State.Opened() || r.gathers() || !r.HoldsOnlyUntouched())
 	})
 	return r.Open() == 0
 }

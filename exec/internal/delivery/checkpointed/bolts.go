@@ -23,10 +23,11 @@ type bolts struct {
 	// rested means that it has had no batch since it last found its inbox empty.
 	rested   bool
 	suspects suspects
+	buffered buffered
 }
 
 func newBolts(tasks *task.Executor, a *attempt) *bolts {
-	x := &bolts{}
+	x := &bolts{buffered: buffered{records: map[*task.Buffered][][]byte{}}}
 	x.init(tasks, a)
 	for _, p := range x.parts {
 		p.retries, p.findings = &retries{Part: p, backlog: backlog{heldRecords: map[uint64][]byte{}}}, &findings{Part: p, x: x}
@@ -49,7 +50,7 @@ func (x *bolts) Begin() {
 	}
 	x.suspects.byBolt = x.attempt.suspects
 	for _, p := range x.parts {
-		p.retries.restore()
+		p.retries.restore(x.restoreBuffered)
 	}
 }
 
@@ -115,7 +116,9 @@ func (x *bolts) cross() {
 	x.Undisturbed = true
 	defer func() { x.Undisturbed = false }()
 	b := new(x.arrived)
-	x.ReleaseBuffered()
+	if x.Buffer != nil && !b.Has(txn.Lagging) { // otherwise some of what comes before it may still wait upstream
+		x.Buffer.Release()
+	}
 	for _, p := range x.parts {
 		x.attend(p)
 	}
@@ -125,6 +128,7 @@ func (x *bolts) cross() {
 		}
 	}
 	outcome, changes := x.seal(b)
+	x.sealBuffer(&outcome, changes)
 	if x.rollBackIfSpoiled(true); x.pass(b, outcome, changes) {
 		x.arrived, x.gathered = txn.Barrier{}, 0
 		x.Unblock()

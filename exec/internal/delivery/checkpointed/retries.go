@@ -27,6 +27,8 @@ type retries struct {
 	backlog backlog
 	// first is the serial of the input that the queue began with.
 	first uint64
+	// stored counts the records of the transaction that is being sealed.
+	stored uint32
 	// gone has the keys of records whose inputs have left the queue.
 	gone [][]byte
 	// crashed means that the instance is about to be replaced because of an input that is in the queue.

@@ -7,16 +7,19 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/exec/tuple"
 )
 
 // storedInput is an input that waits, with all that its lateness depends on.
 type storedInput struct {
 	rejects.Record
-	// Origin is the tag of its partition.
-	Origin []task.Tag `json:"origin,omitempty"`
+	// Tags give its partition, and its place in any order.
+	Tags []task.Tag `json:"tags,omitempty"`
 	// Closed is that of its task's Timekeeper.
 	Closed *int64 `json:"closed,omitempty"`
 }
@@ -35,29 +38,34 @@ func (p *Part) ClosedFor(now int64) int64 {
 	return now
 }
 
+// store adds a record of an input, and returns its key.
+func (r *retries) store(in *task.Input, changes *state.Changes) (key []byte) {
+	key = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint64(nil, r.x.number), uint16(r.Index()))
+	key, r.stored = binary.BigEndian.AppendUint32(key, r.stored), r.stored+1
+	record := storedInput{Record: r.RecordOf(r.TupleOf(in), errWaiting), Tags: slices.DeleteFunc(slices.Clone(in.Tags), task.IsAnnotation)}
+	if r.x.Buffer != nil {
+		record.Tags = append(record.Tags, r.x.Buffer.Stored(in.Tags)...)
+	}
+	for _, clock := range task.Parts[Timekeeper](r.Task) {
+		record.Closed = new(clock.Closed())
+	}
+	encoded, _ := json.Marshal(record) // the tuple in it is JSON already
+	r.PutRecord(changes, retryRecord, key, encoded)
+	return key
+}
+
 // seal stores each input that the task has yet to process, once, and deletes those that it has.
 func (r *retries) seal(changes *state.Changes) {
-	index := uint32(0)
-	store := func(in *task.Input) (key []byte) {
-		key = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint64(nil, r.x.number), uint16(r.Index()))
-		key, index = binary.BigEndian.AppendUint32(key, index), index+1
-		record := storedInput{Record: r.RecordOf(r.TupleOf(in), errWaiting), Origin: slices.DeleteFunc(slices.Clone(in.Tags), task.IsAnnotation)}
-		for _, clock := range task.Parts[Timekeeper](r.Task) {
-			record.Closed = new(clock.Closed())
-		}
-		encoded, _ := json.Marshal(record) // the tuple in it is JSON already
-		r.PutRecord(changes, retryRecord, key, encoded)
-		return key
-	}
+	r.stored = 0
 	for in := range r.AllHeld {
 		if in.Owner == nil && r.backlog.heldRecords[in.Serial] == nil {
-			r.backlog.heldRecords[in.Serial] = store(in)
+			r.backlog.heldRecords[in.Serial] = r.store(in, changes)
 		}
 	}
 	for e := range r.queue.All() {
 		switch w := &e.Value; {
 		case e.Waits() && w.record == nil:
-			w.record = store(&w.input)
+			w.record = r.store(&w.input, changes)
 		case !e.Waits() && w.record != nil:
 			r.gone, w.record = append(r.gone, w.record), nil
 		}
@@ -70,8 +78,8 @@ func (r *retries) seal(changes *state.Changes) {
 
 var errWaiting = errors.New("it was waiting its turn")
 
-// restore takes the stored inputs that are now this task's, as a backlog. One that no longer fits the bolt is set aside.
-func (r *retries) restore() {
+// restore takes the stored inputs that are now this task's, as a backlog, unless the buffer takes them. One that no longer fits the bolt is set aside.
+func (r *retries) restore(buffer func(in *task.Input, key []byte) bool) {
 	if !r.owes() {
 		return
 	}
@@ -85,13 +93,17 @@ func (r *retries) restore() {
 		ours := r.inherits(int(binary.BigEndian.Uint16(key[8:])))
 		if err == nil && r.State.Opened() {
 			ours = r.State.Owns(r.State.KeyOf(route.Input, encoded))
+		} else if in := &r.Component.Inputs[route.Input]; err == nil && in.Grouping == conf.Fields {
+			hash := tuple.NewKey(in.Fields, r.Inputs[route.Input].Fields).Hash([]byte(encoded))
+			ours = dataflow.Owner(hash, len(r.TasksOf(r.Component.ID))) == r.Index()
 		}
 		route.To = uint16(r.ID)
-		if ours && err == nil {
-			w := &r.add(task.Input{Route: route, Encoded: encoded, Tags: record.Origin}).Value
+		in := task.Input{Route: route, Encoded: encoded, Tags: record.Tags}
+		if ours && err == nil && !buffer(&in, slices.Clone(key)) {
+			w := &r.add(in).Value
 			w.record, w.closed = slices.Clone(key), record.Closed
 			r.setBacklog(true)
-		} else if ours {
+		} else if ours && err != nil {
 			record.Cause += ", but " + err.Error()
 			r.Reject(record.Record)
 			r.gone = append(r.gone, slices.Clone(key))
