@@ -130,7 +130,7 @@ func (in *inbox) take() (e envelope, ended int) {
 			e = envelope{}
 		case e.batch == nil && e.mark == nil:
 			in.ends[e.from] = true
-		case len(in.ends) > 0 && (e.batch == nil || !e.batch.Feedback):
+		case len(in.ends) > 0 && e.batch != nil && !e.batch.Feedback:
 			delete(in.ends, e.from) // a source that had ended has started again
 		}
 	}
