@@ -54,5 +54,5 @@ func AddStatefulBolt(t *topology.Topology, id string, parallelism int, command C
 	if expiry > 0 {
 		state.Expiring(expiry)
 	}
-	return topology.AddBolt(t, id, parallelism, func() *stateful { return newStateful(command, state) }, inputs...).Unfused().Keeps(state)
+	return topology.AddBolt(t, id, parallelism, func() *stateful { return newStateful(command, state) }, inputs...).Unfused().Keeps(topology.Uncopied(state)...)
 }

@@ -3,6 +3,7 @@ package topology_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -137,25 +138,56 @@ func TestAnInputThatFailsAtFirstIsNotOvertaken(t *testing.T) {
 	})
 }
 
-func TestStateThatRefersToOtherMemoryCostsOneRollBack(t *testing.T) {
+func TestStateThatRefersToOtherMemoryIsUndone(t *testing.T) {
 	counts := topology.NewValue[map[string]int]("counts")
-	topo := workers(1)
-	source := tt.AddRewindingFeeder(topo, "source", numbers(1000)...).End()
-	keyed := topology.AddFunc(topo, "key", 1, byRemainder(1), source.Shuffle())
-	topology.AddFunc(topo, "count", 1, func(in Keyed, o *sink) error {
-		m := counts.Edit(o)
-		if *m == nil {
-			*m = map[string]int{}
+	for name, c := range map[string]struct {
+		padding, rollbacks int
+		edit               bool
+	}{"edited": {0, 0, true}, "got and set": {0, 0, false}, "large and edited": {1000, 1, true}, "large, got and set": {1000, 1, false}} {
+		t.Run(name, func(t *testing.T) {
+			topo, padding := workers(1), strings.Repeat("x", c.padding)
+			source := tt.AddRewindingFeeder(topo, "source", numbers(1000)...).End()
+			keyed := topology.AddFunc(topo, "key", 1, byRemainder(1), source.Shuffle())
+			topology.AddFunc(topo, "count", 1, func(in Keyed, o *sink) error {
+				m, found := counts.Get(o)
+				if !found {
+					m = map[string]int{}
+				} else if c.edit {
+					m = *counts.Edit(o)
+				}
+				m[fmt.Sprint(padding, in.N%2)]++
+				if counts.Set(o, m); in.N%100 == 51 {
+					return errBad
+				}
+				return nil
+			}, keyed.Fields("key")).Keeps(counts)
+			tt.Run(t, topo, func(t *testing.T, cluster *tt.Cluster) {
+				cluster.WaitEnded()
+				got, _ := tt.ValueOf(cluster, "count", counts, 0)
+				want(t, "counts", fmt.Sprint(got[padding+"0"], got[padding+"1"]), "500 490")
+				want(t, "rollbacks", len(cluster.RollBacks()), c.rollbacks)
+			})
+		})
+	}
+}
+
+func TestACallThatEmitsAGreatDealIsUndoneToo(t *testing.T) {
+	const each = 40_000
+	topo := workers(1).Set("topology.guarantee", "exactly-once")
+	source := tt.AddRewindingFeeder(topo, "source", numbers(3)...).End()
+	got := tt.Capture(topo, "sink", 1, topology.AddFunc(topo, "many", 1, func(in Num, o *out) error {
+		for n := range each {
+			o.Emit(Num{in.N/2*each + n})
 		}
-		if (*m)[fmt.Sprint(in.N%2)]++; in.N%100 == 51 {
+		if in.N == 1 {
 			return errBad
 		}
 		return nil
-	}, keyed.Fields("key")).Keeps(counts)
+	}, source.Shuffle()).Shuffle())
 	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
 		c.WaitEnded()
-		got, _ := tt.ValueOf(c, "count", counts, 0)
-		want(t, "counts", fmt.Sprint(got), "map[0:500 1:490]")
-		want(t, "rollbacks", len(c.RollBacks()), 1)
+		want(t, "each came once, in order", slices.Equal(got.All(), numbers(2*each)), true)
+		want(t, "rejected", len(c.Rejected()), 1)
+		want(t, "rollbacks", len(c.RollBacks()), 0)
 	})
 }

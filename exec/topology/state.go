@@ -29,6 +29,7 @@ func (o *outputs) keyed() *keyed.State { return o.state }
 type declaration struct {
 	description conf.State
 	code        task.State
+	uncopied    bool
 	err         error
 }
 
@@ -90,6 +91,19 @@ func (c *Component[I, O]) Keeps(states ...State) *Component[I, O] {
 // A version of the topology in which that differs is refused, as one that would misread them.
 func Meaning(s State, name, value string) { s.declared().description.Shape[name] = value }
 
+// Uncopied spares a state's values the copy that lets a failed input be undone. It is for a bolt that hardly ever fails, as its first failure then costs a rollback.
+func Uncopied(states ...State) []State {
+	for _, s := range states {
+		s.declared().uncopied = true
+	}
+	return states
+}
+
+func sparing[T any](d *declaration, coding state.Coding[T]) state.Coding[T] {
+	coding.Uncopied = d.uncopied
+	return coding
+}
+
 // Value is one T for each key.
 type Value[T any] struct{ declaration }
 
@@ -97,7 +111,9 @@ type Value[T any] struct{ declaration }
 func NewValue[T any](name string) *Value[T] {
 	v := &Value[T]{}
 	var coding state.Coding[T]
-	v.init(name, conf.ValueState, func(s *state.Scope, slot conf.Slot) any { return state.OpenValues(s, slot, coding) })
+	v.init(name, conf.ValueState, func(s *state.Scope, slot conf.Slot) any {
+		return state.OpenValues(s, slot, sparing(&v.declaration, coding))
+	})
 	coding = codingOf[T](&v.declaration, "value")
 	return v
 }
@@ -142,7 +158,9 @@ func NewMap[K comparable, V any](name string) *Map[K, V] {
 	m := &Map[K, V]{}
 	var keys state.Coding[K]
 	var values state.Coding[V]
-	m.init(name, conf.MapState, func(s *state.Scope, slot conf.Slot) any { return state.OpenMaps(s, slot, keys, values) })
+	m.init(name, conf.MapState, func(s *state.Scope, slot conf.Slot) any {
+		return state.OpenMaps(s, slot, keys, sparing(&m.declaration, values))
+	})
 	keys, values = codingOf[K](&m.declaration, "key"), codingOf[V](&m.declaration, "value")
 	m.err = cmp.Or(m.err, state.CheckKey[K]())
 	m.description.Shape["number of parts in a key"] = fmt.Sprint(partsOf[K]()) // a key that gained a field would be another key

@@ -45,7 +45,7 @@ func AddTop(t *topology.Topology, id string, parallelism int, spec Top, fields [
 	byEnd := func(window [2]int64) topology.SortKey { return topology.SortKey("").WithInts(window[:]...) }
 	r := ranker{Top: spec, fields: fields, best: newSpillingMap[[2]int64, []topology.Tuple]("best", ranksAtOnce/spec.N, byEnd)}
 	return topology.AddBolt(t, id, parallelism, func() ranker { return r }, inputs...).
-		Outputs(append([]string{"rank"}, fields...)...).Passes(fields, conf.Types{"rank": conf.IntType}).Key(spec.By...).Keeps(r.best.recent, r.best.spilled).Stateless(), nil
+		Outputs(append([]string{"rank"}, fields...)...).Passes(fields, conf.Types{"rank": conf.IntType}).Key(spec.By...).Keeps(topology.Uncopied(r.best.recent, r.best.spilled)...).Stateless(), nil
 }
 
 type ranker struct {

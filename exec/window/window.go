@@ -180,7 +180,7 @@ func Add[I, A, O any](t *topology.Topology, id string, parallelism int, spec Spe
 func add[I, O any](t *topology.Topology, id string, parallelism int, spec *Spec, kind assigner[I, O], inputs []topology.Input[I]) *topology.Component[I, O] {
 	topology.Meaning(kind.states()[0], "windows", spec.String())
 	c := topology.AddBolt(t, id, parallelism, func() bolt[I, O] { return bolt[I, O]{kind} }, inputs...)
-	if c.Key(spec.By...).Keeps(kind.states()...).TimersReach(spec.Size + spec.Gap).Stateless(); spec.Time != Arrival {
+	if c.Key(spec.By...).Keeps(topology.Uncopied(kind.states()...)...).TimersReach(spec.Size + spec.Gap).Stateless(); spec.Time != Arrival {
 		c.EventTime(spec.Time, spec.Lag)
 	}
 	return c

@@ -17,6 +17,8 @@ type Output struct {
 	Steps uint64
 	// Sent, unless nil, is given the runs that have been routed, with the ids of all their copies. That is before any of them can leave.
 	Sent func(runs []Staged)
+	// Spill, unless nil, is called when a step has staged all that it may. If it returns true, the operator keeps the step's later rows itself.
+	Spill func() bool
 	// Eager has each row flushed as it comes, unless that would keep a step from being undone.
 	Eager bool
 
@@ -147,9 +149,12 @@ func (o *Output) Include(ids uint64) bool {
 func (o *Output) overflow() {
 	if o.undoTo >= 0 && o.count-o.undoTo < maxUndoRows && o.bytes < maxUndoBytes {
 		o.Attention, o.due, o.rowLimit, o.byteLimit = true, true, o.undoTo+maxUndoRows, maxUndoBytes
-		return
+	} else if o.undoTo >= 0 && o.Spill != nil && o.Spill() {
+		o.Attention, o.due = true, true
+		o.closeRun()
+	} else {
+		o.Flush()
 	}
-	o.Flush()
 }
 
 // Begin starts a step whose rows can be taken back, and ends the one before.

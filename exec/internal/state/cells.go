@@ -230,6 +230,8 @@ type Coding[T any] struct {
 	Borrows bool
 	// Refers means that a copy of a value shares memory with it that can change.
 	Refers bool
+	// Uncopied means that such a value is copied only when the scope is Careful.
+	Uncopied bool
 }
 
 // item is one stored value. Its size is 0 until it has been saved.

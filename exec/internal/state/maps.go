@@ -48,6 +48,9 @@ func (m *Maps[K, V]) plain(k K) K {
 func (m *Maps[K, V]) Get(key string, k K) (value V, ok bool) {
 	if c := m.get(key); c != nil {
 		if e := c.contents.live.find(m.plain(k)); e != nil && !m.scope.expired(e.expiry) {
+			if m.values.Refers && m.values.copies(m.scope) { // the caller may change it in place, and then set it
+				m.log.add(m.scope, entryBefore[K, V]{in: &c.contents, entry: e, was: e.item, deep: m.values.copy(m.scope, &e.value)})
+			}
 			return e.value, true
 		}
 	}

@@ -71,8 +71,10 @@ type Scope struct {
 	Touches uint64
 	// Step changes at the start of each call that may have to be undone.
 	Step *uint64
-	// Careful has values that refer to other memory copied before they are changed. That is slow, but without it they cannot be undone.
+	// Careful has values that refer to other memory copied before they are changed, however large. That is slow, but without it they cannot be undone.
 	Careful bool
+	// large means that such a value has been too large to copy otherwise.
+	large bool
 
 	tables []table
 	// cached is the size of the cache. Of that, changed is dirty, and unsettled was sealed by each open transaction.

@@ -56,9 +56,15 @@ type deepCopy struct{ encoded []byte }
 // notCopied stands for a value that can no longer be restored.
 var notCopied = new(deepCopy)
 
+// mostCopied is the size of a value beyond which a scope copies no more unless it is Careful.
+const mostCopied = 512
+
+func (c Coding[T]) copies(s *Scope) bool { return s.Careful || !c.Uncopied && !s.large }
+
 func (c Coding[T]) copy(s *Scope, value *T) *deepCopy {
-	if s.Careful {
-		if encoded, err := c.Append(nil, value); err == nil {
+	if c.copies(s) {
+		if encoded, err := c.Append(make([]byte, 0, 64), value); err == nil {
+			s.large = s.large || len(encoded) > mostCopied
 			return &deepCopy{encoded}
 		}
 	}

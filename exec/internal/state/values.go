@@ -24,6 +24,9 @@ func OpenValues[T any](s *Scope, slot conf.Slot, coding Coding[T]) *Values[T] {
 // Get returns a key's value, if it has one.
 func (v *Values[T]) Get(key string) (value T, ok bool) {
 	if c := v.get(key); c != nil && c.contents.present && !v.scope.expired(c.contents.expiry) {
+		if v.coding.Refers && v.coding.copies(v.scope) { // the caller may change it in place, and then set it
+			v.remember(&c.contents)
+		}
 		return c.contents.value, true
 	}
 	return value, false

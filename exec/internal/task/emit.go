@@ -58,7 +58,7 @@ func newStream(t *Task, declared conf.Stream, fused func(task int) func(*dataflo
 // Typed reports whether a row may be staged as it is, without its encoding.
 func (s *Stream) Typed() bool {
 	t := s.task
-	return t.Divert == nil && s.Sample == nil && !s.Chooses() && (t.Processing || t.holds.count() == 0)
+	return t.Divert == nil && t.spill == nil && s.Sample == nil && !s.Chooses() && (t.Processing || t.holds.count() == 0)
 }
 
 // Unheard reports whether nothing would see a bolt's tuple, so that Skip can stand for its emit.
@@ -92,8 +92,15 @@ func (s *Stream) send(encoded string, direct int, from origin) error {
 		t.diverted, t.unsentAt = t.diverted+1, t.Out.Emitted()+1
 		t.diverting = append(t.diverting, Emit{Owner: from.owner, Serial: from.serial, Encoded: encoded, stream: s, direct: direct, Tags: slices.Clone(t.Out.Tags())})
 		if !t.Processing {
-			t.passDiverted()
+			t.passKept()
 		}
+		return nil
+	}
+	if t.spill != nil && len(encoded) <= tuple.MaxSize && len(s.Outlets) > 0 {
+		t.addSpilled(s, encoded, direct)
+		return nil
+	} else if t.spill != nil && len(encoded) <= tuple.MaxSize {
+		s.Skip()
 		return nil
 	}
 	err := s.check(encoded, direct)
@@ -110,7 +117,9 @@ func (s *Stream) sendUnder(tags []Tag, encoded string, direct int, from origin) 
 	return s.send(encoded, direct, from)
 }
 
-func (t *Task) passDiverted() {
+// passKept lets go of the emits that the call under way has not staged.
+func (t *Task) passKept() {
+	t.passSpilled()
 	for _, e := range t.diverting {
 		t.Divert(e)
 	}
@@ -191,8 +200,8 @@ func (s *Stream) EmitFrom(encoded []byte, direct int, anchors []Held) {
 // keepEmit follows an emit that is not the input's own, and that its failure must therefore leave. So it can then be undone only if it had emitted nothing before.
 func (t *Task) keepEmit(stepped bool) {
 	if t.Processing {
-		t.Out.Pin(stepped)
-		t.passDiverted()
+		t.Out.Pin(stepped || t.spill != nil)
+		t.passKept()
 	}
 }
 

@@ -31,6 +31,7 @@ type inputs struct {
 	// diverted counts the emits for Divert. Those of the call of Process under way wait in diverting, where they can be undone.
 	diverted  uint64
 	diverting []Emit
+	spill *spill
 	// unsentAt is one more than the output's count when an emit last went nowhere.
 	unsentAt uint64
 	// fedAt is when the first input since the last Flush came, or 0.
@@ -110,7 +111,7 @@ func (t *Task) processTimed() {
 
 // showEmits lets those who watch the task's streams see its emits before its outcome.
 func (t *Task) showEmits() {
-	if t.Out.Eager {
+	if t.Out.Eager && t.spill == nil {
 		t.Out.Flush()
 	}
 }
@@ -141,6 +142,7 @@ func (t *Task) stepped() bool { return t.hasEmitted() || t.delivery().Stepped(t)
 func (t *Task) undo() bool {
 	emits := t.Out.Undo()
 	t.diverting = t.diverting[:0]
+	t.dropSpill()
 	return t.delivery().Undo(t) && emits
 }
 
@@ -167,7 +169,7 @@ func (t *Task) conclude(err error) {
 	} else if len(t.diverting) > 0 {
 		t.keepEmit(true)
 	}
-	if t.passDiverted(); verdict != nil || t.current == (Held{}) {
+	if t.passKept(); verdict != nil || t.current == (Held{}) {
 		t.Settle(verdict, t.Hold())
 	}
 	t.unusual, t.current, t.refused, t.undone, t.began = false, Held{}, nil, false, 0

@@ -67,7 +67,7 @@ func newRunner(x *Executor, c *conf.Component) *Runner {
 			r.Fed = append(r.Fed, make([]uint64, len(c.Inputs)))
 		}
 	}
-	if x.Shared.Tracking {
+	if r.Out.Spill = r.startSpill; x.Shared.Tracking {
 		r.Out.Sent = r.reportSent
 	}
 	return r

@@ -134,5 +134,6 @@ func (t *Task) SentTo() []int {
 	if t.unsentAt == t.Out.Emitted()+1 {
 		return nil
 	}
+	t.passSpilled()
 	return t.Out.SentTo()
 }

@@ -13,8 +13,9 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// maxDelayed is how many failed tuples may await their replay before the spout is asked for no more.
-const maxDelayed = 16 << 10
+// That many failed tuples may await their replay before the spout is asked for no more.
+// While others pass it is more, so that a small share of bad tuples does not set the pace.
+const maxDelayed, maxDelayedWhilePassing = 16 << 10, 256 << 10
 
 // spouts opens a tree for each tracked emit, and tells the spout how it ended.
 type spouts struct {
@@ -33,6 +34,8 @@ type tracker struct {
 	records map[uint64]failure.Record
 	// ended means that the spout has reached its end, and has emitted only replays since.
 	ended bool
+	// passing means that some of the latest outcomes were acks.
+	passing bool
 	// Replays back off by delaying the call of Fail.
 	delayed delayedFails
 }
@@ -120,7 +123,8 @@ func (x *spouts) Collect(s *task.Spout) {
 	for len(t.delayed) > 0 && (t.delayed[0].due <= x.Now || !s.Active) {
 		s.Failed(heap.Pop(&t.delayed).(delayedFail).info)
 	}
-	s.Throttled = len(t.delayed) >= maxDelayed
+	t.passing = len(t.outcomes.Acked) > 0 || t.passing && len(t.outcomes.Failed) == 0
+	s.Throttled = len(t.delayed) >= maxDelayedWhilePassing || len(t.delayed) >= maxDelayed && !t.passing
 }
 
 // noteFailure puts a failed tuple on the failed stream at once, and tells the spout when its replay is due.
