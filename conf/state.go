@@ -104,3 +104,25 @@ func (v *componentCheck) state() {
 		}
 	}
 }
+
+// AddStates gives a bolt with state those of some that it lacks. It changes nothing that the component referred to.
+func (c *Component) AddStates(states []State) {
+	for _, added := range states {
+		if len(c.States) > 0 && !slices.ContainsFunc(c.States, func(s State) bool { return s.Name == added.Name }) {
+			c.States = append(slices.Clip(c.States), added)
+		}
+	}
+}
+
+// Unslotted returns, by bolt, the states that have no slot.
+func (t *Topology) Unslotted(slots []Slot) map[string][]State {
+	missing := map[string][]State{}
+	for _, c := range t.Components {
+		for _, state := range c.States {
+			if _, found := FindSlot(slots, c.ID, state.Name); !found {
+				missing[c.ID] = append(missing[c.ID], state)
+			}
+		}
+	}
+	return missing
+}

@@ -96,15 +96,30 @@ type RollBack struct {
 	Run     string `json:"run"`
 	Attempt uint64 `json:"attempt"`
 	Cause   string `json:"cause"`
+	// Gained has, by bolt, the states that a newer release of its code has added. The next attempt has slots for them.
+	Gained map[string][]conf.State `json:"gained,omitempty"`
 }
 
 func (c RollBack) apply(s *State) error {
 	if run, ok := s.Runs[c.Run]; ok && run.Attempt.ID == c.Attempt && run.Phase != Stopping {
-		run.Attempt.RollBacks, run.Attempt.Cause = run.Attempt.RollBacks+1, c.Cause
+		if len(c.Gained) == 0 {
+			run.Attempt.RollBacks, run.Attempt.Cause = run.Attempt.RollBacks+1, c.Cause
+		} else {
+			s.addStates(&run, c.Gained)
+		}
 		s.begin(&run)
 		s.Runs = with(s.Runs, run.ID, run)
 	}
 	return nil
+}
+
+func (s *State) addStates(run *Run, gained map[string][]conf.State) {
+	run.Topology.Components = slices.Clone(run.Topology.Components)
+	for i := range run.Topology.Components {
+		c := &run.Topology.Components[i]
+		c.AddStates(gained[c.ID])
+	}
+	s.adopt(run)
 }
 
 // Stored returns the name under which a store is kept.

@@ -44,6 +44,8 @@ func (a Attempt) Opened(ledger conf.Ledger) Attempt {
 type RollBack struct {
 	Attempt uint64 `json:"attempt"`
 	Cause   string `json:"cause"`
+	// Gained has, by bolt, the states that a newer release of its code has added. The next attempt has slots for them.
+	Gained map[string][]conf.State `json:"gained,omitempty"`
 }
 
 // Stage is some of one transaction's changes.

@@ -62,5 +62,6 @@ func (h host) RollBack(ctx context.Context, rollback control.RollBack) error {
 	if state, _ := h.node.Log.Watch(); h.node.Log.Current() && state.Runs[h.run].Attempt.ID > rollback.Attempt {
 		return nil
 	}
-	return h.node.Log.Propose(ctx, fsm.RollBack{Run: h.run, Attempt: rollback.Attempt, Cause: h.node.Supervisor.Concealer(h.run)(rollback.Cause)})
+	return h.node.Log.Propose(ctx, fsm.RollBack{Run: h.run, Attempt: rollback.Attempt, Gained: rollback.Gained,
+		Cause: h.node.Supervisor.Concealer(h.run)(rollback.Cause)})
 }

@@ -64,7 +64,7 @@ func describe(path string, topology conf.Topology, buildErr error) error {
 }
 
 // sameWiring refuses a program that builds another graph here than it did when it was submitted.
-// Streams' types, and which inputs are kept in order, follow from the code. That may be newer than the description, which takes them over.
+// Streams' types, which inputs are kept in order, and a built-in's states follow from the code. That may be newer than the description, which takes them over.
 func sameWiring(submitted, built *conf.Topology) error {
 	wiring := func(c *conf.Component) string {
 		encoded, _ := json.Marshal([]any{c.Kind, c.Streams, c.Inputs}) // plain data always encodes
@@ -83,6 +83,7 @@ func sameWiring(submitted, built *conf.Topology) error {
 			return fmt.Errorf("the program wires %q differently than when it was submitted: "+
 				"a topology's shape must not depend on the machine or its environment", c.ID)
 		}
+		c.AddStates(here.States)
 	}
 	return nil
 }

@@ -111,6 +111,10 @@ func (a *attempt) open(terms control.Attempt) {
 	if !terms.Open || a.terms.Load() != nil {
 		return
 	}
+	if gained := a.delivery.worker.Topology.Unslotted(terms.Slots); len(gained) > 0 {
+		a.end(control.RollBack{Attempt: a.id, Cause: "a bolt has gained a state", Gained: gained}, 0)
+		return
+	}
 	raise(&a.stored, terms.Base)
 	raise(&a.settled, terms.Base)
 	a.terms.Store(&terms)
@@ -243,6 +247,10 @@ func (a *attempt) persist(purpose string, call func(context.Context) error) (don
 
 // rollBack gives the attempt up, and after a pause has the Host start the next. Any goroutine may call it.
 func (a *attempt) rollBack(cause string, pause time.Duration) {
+	a.end(control.RollBack{Attempt: a.id, Cause: task.Clipped(cause)}, pause)
+}
+
+func (a *attempt) end(rollback control.RollBack, pause time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.cancel(); a.ended || a.flow.Context().Err() != nil {
@@ -262,7 +270,7 @@ func (a *attempt) rollBack(cause string, pause time.Duration) {
 				return
 			}
 			ctx, cancel := context.WithTimeout(running, task.HostLimit)
-			err := d.worker.Host.RollBack(ctx, control.RollBack{Attempt: a.id, Cause: task.Clipped(cause)})
+			err := d.worker.Host.RollBack(ctx, rollback)
 			if cancel(); err == nil {
 				return
 			}
