@@ -1,6 +1,8 @@
 package topology
 
 import (
+	"unsafe"
+
 	"github.com/gale/gale/exec/internal/task"
 )
 
@@ -26,13 +28,21 @@ func To[T, O any](out *Out[O], name Named[T]) *Out[T] {
 
 // Emit sends a tuple. In Process it is anchored to the input: if it fails, the input's spout tuple fails.
 func (o *Out[O]) Emit(v O) {
-	switch {
-	case o.stream.Unheard() && o.broken == nil:
+	// Whatever could stop a row from being staged as it is also ends the output's run.
+	if o.output.IsOpen(&o.buffer) || o.rows.Plan != nil && !o.stream.Unheard() && o.stream.Typed() {
+		o.rows.Items = append(o.rows.Items, v)
+		last := len(o.rows.Items) - 1
+		if size := o.rows.Plan.Size(unsafe.Pointer(&o.rows.Items[last])); size <= typedLimit {
+			o.output.Add(&o.buffer, size)
+			return
+		}
+		o.rows.Truncate(last)
+	} else if o.stream.Unheard() && o.broken == nil {
 		o.stream.Skip()
-	case o.rows.Plan == nil || !o.stream.Typed() || !o.stage(&v):
-		o.scratch = v
-		o.emit(0)
+		return
 	}
+	o.scratch = v
+	o.emit(0)
 }
 
 func (o *Out[O]) emit(task int) {

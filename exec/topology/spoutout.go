@@ -21,13 +21,17 @@ func SpoutTo[T, O any](out *SpoutOut[O], name Named[T]) *SpoutOut[T] {
 
 // Emit sends a tuple. The spout later gets exactly one Ack or one Fail with this id, never within Next.
 func (o *SpoutOut[O]) Emit(id uint64, v O) {
-	spout := o.task.Spout
-	if o.rows.Plan == nil || !spout.Typed(o.stream) || o.rows.Plan.Size(unsafe.Pointer(&v)) > typedLimit {
+	spout, size := o.task.Spout, typedLimit+1
+	if o.rows.Plan != nil && spout.Typed(o.stream) {
+		size = o.rows.Plan.Size(unsafe.Pointer(&v))
+	}
+	if size > typedLimit {
 		o.emit(id, 0, v)
 		return
 	}
 	spout.Begin(id, true)
-	o.stage(&v)
+	o.rows.Items = append(o.rows.Items, v)
+	o.output.Add(&o.buffer, size)
 	spout.End()
 }
 

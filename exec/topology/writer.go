@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"unsafe"
 
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/eventtime"
@@ -64,7 +63,7 @@ type writer[T any] struct {
 
 func (w *writer[T]) init(o *outputs, name string) {
 	stream, declared := o.task.Stream(name)
-	w.outputs, w.stream = o, stream
+	w.outputs, w.stream, w.output = o, stream, o.task.Out
 	if w.dynamic, _ = any(&w.scratch).(*Tuple); w.dynamic != nil {
 		if !declared {
 			w.broken = errors.New("its fields are not declared: list them with Outputs or Side")
@@ -73,23 +72,12 @@ func (w *writer[T]) init(o *outputs, name string) {
 		w.broken = fmt.Errorf("its fields are %q, which are not those of %s", stream.Schema.Fields, reflect.TypeFor[T]())
 	}
 	if w.broken == nil && w.dynamic == nil {
-		w.rows.Plan, w.output, w.buffer = w.encoder.Plain(), o.task.Out, dataflow.Buffer{Rows: &w.rows, Stream: stream.Stream}
+		w.rows.Plan, w.buffer = w.encoder.Plain(), dataflow.Buffer{Rows: &w.rows, Stream: stream.Stream}
 	}
 }
 
 // typedLimit is the size beyond which a plain struct is encoded, to learn whether it fits a tuple.
 const typedLimit = tuple.MaxSize / 2
-
-// stage emits a plain struct as it is, unless that may be too large.
-func (w *writer[T]) stage(v *T) bool {
-	size := w.rows.Plan.Size(unsafe.Pointer(v))
-	if size > typedLimit {
-		return false
-	}
-	w.rows.Items = append(w.rows.Items, *v)
-	w.output.Add(&w.buffer, size)
-	return true
-}
 
 // encode encodes scratch. The result is valid until the next call.
 func (w *writer[T]) encode() (encoded []byte, err error) {

@@ -92,6 +92,31 @@ func HashText(text string) uint64 {
 	return xxh3.HashString(text)
 }
 
+// AppendTextHashes appends HashText of that many strings, which are stride bytes apart.
+// Words and other strings are hashed in a pass each, since a CPU could not guess which comes next.
+func AppendTextHashes(hashes []uint64, first unsafe.Pointer, stride uintptr, count int) []uint64 {
+	const atOnce = 256
+	var others [atOnce]uint8
+	standIn := "word"
+	for done := 0; done < count; done += atOnce {
+		had, found := len(hashes), 0
+		hashes = slices.Grow(hashes, atOnce)[:had+min(count-done, atOnce)]
+		chunk, added := unsafe.Add(first, uintptr(done)*stride), hashes[had:]
+		for i := range added {
+			texts, other := [2]*string{(*string)(unsafe.Add(chunk, uintptr(i)*stride)), &standIn}, 0
+			if !IsWord(*texts[0]) {
+				other = 1
+			}
+			text := *texts[other&1]
+			added[i], others[uint8(found)], found = WordOf(text).Hash(len(text)), uint8(i), found+other
+		}
+		for _, i := range others[:found] {
+			added[i] = xxh3.HashString(*(*string)(unsafe.Add(chunk, uintptr(i)*stride)))
+		}
+	}
+	return hashes
+}
+
 // fold mixes two numbers by multiplying them, and XORing the halves of the product.
 func fold(a, b uint64) uint64 {
 	high, low := bits.Mul64(a, b)

@@ -65,6 +65,9 @@ func (b *Batch) IDs(from, to int) uint64 {
 	return boundary(b.Seed, from) ^ boundary(b.Seed, to)
 }
 
+// Boundary returns the number for the end that a row shares with the one before.
+func (b *Batch) Boundary(row int) uint64 { return boundary(b.Seed, row) }
+
 // boundary mixes, since plain counters would cancel under XOR.
 func boundary(seed uint64, row int) uint64 {
 	seed += uint64(row) * 0x9e3779b97f4a7c15

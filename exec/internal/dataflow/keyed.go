@@ -3,7 +3,7 @@ package dataflow
 import "github.com/gale/gale/exec/tuple"
 
 // Owner returns which of n tasks owns a key's hash. Each task owns one range of key groups.
-func Owner(hash uint64, n int) int { return tuple.KeyGroup(hash) * n / tuple.KeyGroups }
+func Owner(hash uint64, n int) int { return int(uint(tuple.KeyGroup(hash)*n) / tuple.KeyGroups) }
 
 // PartialKey gives each key two tasks, and each tuple to whichever of them this sender has used less.
 type PartialKey struct{ sent []uint64 }

@@ -27,6 +27,8 @@ type Output struct {
 	open     *Buffer
 	runStart int
 	tags     []Tag
+	// deferred, unless nil, gives runs to the latest rows, which have none yet.
+	deferred func()
 	runs     []Staged
 	segments []segment
 	// count and bytes are of the staged rows, and flushed counts all before them.
@@ -38,6 +40,8 @@ type Output struct {
 	due, flushing bool
 	// whole means that nothing has been cut from the rows being flushed.
 	whole bool
+	// manyTags means that some staged row has more than one.
+	manyTags bool
 	// dropped means that rows were lost because the executor is stopping.
 	dropped bool
 	last    *Stream
@@ -80,7 +84,39 @@ func (o *Output) SetTags(tags []Tag) {
 func (o *Output) EndRun() { o.closeRun() }
 
 // Tags returns what SetTags was given.
-func (o *Output) Tags() []Tag { return o.tags }
+func (o *Output) Tags() []Tag {
+	if o.deferred != nil {
+		o.deferred()
+	}
+	return o.tags
+}
+
+// Defer lets the operator say later which tag each row has, so long as they go to the buffer of the last. Before anything needs
+// to know, catchUp is called. That gives all but the last few rows their runs by AddRun, and then calls Resume.
+func (o *Output) Defer(catchUp func()) {
+	if o.closeRun(); len(o.segments) > 0 {
+		o.open = o.segments[len(o.segments)-1].Buffer
+	}
+	o.deferred = catchUp
+}
+
+// AddRun takes the next few rows that were deferred. Sent is given their ids with these.
+func (o *Output) AddRun(tag *Tag, rows int, ids uint64) {
+	run := extend(&o.runs)
+	run.Source, run.Sequence, run.Count, run.IDs = tag.Source, tag.Sequence, rows, ids
+}
+
+// Resume ends Defer. The rows after that many have the present tag.
+func (o *Output) Resume(from int) {
+	if o.deferred, o.runStart = nil, from; o.count > from {
+		o.AddRun(&o.tags[0], 0, 0)
+	} else {
+		o.open = nil
+	}
+}
+
+// IsOpen reports whether the last row went to a buffer, and its run can take another.
+func (o *Output) IsOpen(b *Buffer) bool { return o.open == b }
 
 // Emitted counts the rows so far, less those that were taken back.
 func (o *Output) Emitted() uint64 { return o.flushed + uint64(o.count) }
@@ -116,7 +152,7 @@ func (o *Output) openRun(b *Buffer) {
 		run.Source, run.Sequence, run.Count, run.IDs = o.tags[i].Source, o.tags[i].Sequence, 0, 0
 	}
 	if len(o.tags) > 1 {
-		o.bytes += 32 * len(o.tags)
+		o.bytes, o.manyTags = o.bytes+32*len(o.tags), true
 	}
 	o.open, o.runStart = b, o.count
 }
@@ -131,6 +167,9 @@ func extend[T any](list *[]T) *T {
 }
 
 func (o *Output) closeRun() {
+	if o.deferred != nil {
+		o.deferred()
+	}
 	if o.open != nil {
 		o.runs[len(o.runs)-1].Count, o.open = o.count-o.runStart, nil
 	}
@@ -157,8 +196,11 @@ func (o *Output) overflow() {
 	}
 }
 
-// Begin starts a step whose rows can be taken back, and ends the one before.
-func (o *Output) Begin() { o.undoTo, o.Steps = o.count, o.Steps+1 }
+// Begin starts a step whose rows can be taken back, and ends the one before. It returns how many rows are staged.
+func (o *Output) Begin() int {
+	o.undoTo, o.Steps = o.count, o.Steps+1
+	return o.count
+}
 
 // End ends a step.
 func (o *Output) End() { o.undoTo = -1 }
@@ -239,7 +281,7 @@ func (o *Output) flush(mayWait bool) (sent bool) {
 	if o.rowLimit, o.byteLimit = limit, maxStagedBytes; o.Eager {
 		o.rowLimit = 1
 	}
-	o.flushed, o.count, o.bytes = o.flushed+uint64(o.count), 0, 0
+	o.flushed, o.count, o.bytes, o.manyTags = o.flushed+uint64(o.count), 0, 0, false
 	o.runs, o.segments, o.flushing, o.due, o.dropped = o.runs[:0], o.segments[:0], false, false, !sent
 	return sent
 }
@@ -250,7 +292,7 @@ func (o *Output) send(s segment, runs []Staged, mayWait bool) bool {
 		if mayWait && !o.x.awaitRoom() {
 			return false
 		}
-		p := piece{rows: s.Rows, from: row}
+		p := piece{rows: s.Rows, from: row, manyTags: o.manyTags}
 		if o.bytes < 2*maxStagedBytes {
 			p.rowBytes = o.bytes/o.count + 1
 		}

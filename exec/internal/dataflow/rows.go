@@ -42,10 +42,7 @@ func (r *Typed[T]) Append(buf []byte, row int) []byte {
 
 func (r *Typed[T]) Hashes(hashes []uint64, key *tuple.Key, from, to int) []uint64 {
 	if offset, isText := r.Plan.TextKey(key); isText {
-		for i := from; i < to; i++ {
-			hashes = append(hashes, tuple.HashText(*(*string)(unsafe.Add(unsafe.Pointer(&r.Items[i]), offset))))
-		}
-		return hashes
+		return tuple.AppendTextHashes(hashes, unsafe.Add(unsafe.Pointer(&r.Items[from]), offset), unsafe.Sizeof(r.Items[from]), to-from)
 	}
 	for i := from; i < to; i++ {
 		r.scratch = r.Append(r.scratch[:0], i)

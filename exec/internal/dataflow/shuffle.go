@@ -41,14 +41,24 @@ func (s *shuffle) room() (room int) {
 }
 
 // deal appends a target for each of that many rows. Once none has room left, it goes by credit alone.
-func (s *shuffle) deal(to []*target, rows int) []*target {
+// Where all have room for an even share, they get neighbouring rows, which are faster to copy and to read.
+func (s *shuffle) deal(to []uint16, rows int) []uint16 {
+	if share := rows / len(s.pool); !slices.ContainsFunc(s.pool, func(t *target) bool { return t.lane.room() < share }) {
+		for range s.pool {
+			t := s.advance()
+			t.lane.dealt, rows = t.lane.dealt+share, rows-share
+			for range share {
+				to = append(to, t.index)
+			}
+		}
+	}
 	for range rows {
 		t := s.advance()
 		for tries := 1; t.lane.room() <= 0 && tries < 2*len(s.pool) && (tries <= len(s.pool) || t.lane.limit == 0); tries++ {
 			t = s.advance()
 		}
 		t.lane.dealt++
-		to = append(to, t)
+		to = append(to, t.index)
 	}
 	return to
 }

@@ -53,8 +53,8 @@ type Outlet struct {
 	shuffle *shuffle
 	partial *PartialKey
 	dealer  Dealer
-	// to has the target of each row of the last piece, unless all went to every one.
-	to     []*target
+	// to has the index of the target of each row of the last piece, unless all went to every one.
+	to     []uint16
 	hashes []uint64
 }
 
@@ -62,6 +62,7 @@ type Outlet struct {
 type target struct {
 	lane  *lane
 	route Route
+	index uint16
 	// steered is true for a route that can go round the lane.
 	steered bool
 }
@@ -71,6 +72,7 @@ type piece struct {
 	rows     Rows
 	from, to int
 	runs     []Staged
+	manyTags bool
 	// rowBytes is the mean size of a row, or 0 if some may be so large that each must be measured.
 	rowBytes int
 }
@@ -109,7 +111,7 @@ func (s *Stream) connect(o *Outlet, in conf.Input) {
 	for _, task := range tasks {
 		lane := s.x.byExecutor[l.executorOf[task].First]
 		lane.edge.steers = lane.edge.steers && steered
-		o.targets = append(o.targets, &target{lane: lane, steered: steered, route: Route{uint16(s.Task), uint16(task), uint16(o.Input)}})
+		o.targets = append(o.targets, &target{lane: lane, index: uint16(len(o.targets)), steered: steered, route: Route{uint16(s.Task), uint16(task), uint16(o.Input)}})
 	}
 	switch {
 	case in.Grouping == conf.Direct || in.Grouping == conf.Custom:
@@ -234,7 +236,7 @@ func (s *Stream) route(p *piece) {
 			for _, t := range chosen {
 				if o.target(int(t.route.To)) == t {
 					s.x.scatter(p, o, t)
-					o.to, copies = append(o.to, t), copies+1
+					o.to, copies = append(o.to, t.index), copies+1
 				}
 			}
 		default:
@@ -266,30 +268,34 @@ func (o *Outlet) deal(p *piece) {
 		return
 	}
 	o.hashes = p.rows.Hashes(o.hashes[:0], o.Key, p.from, p.to)
-	to, targets := slices.Grow(o.to, len(o.hashes))[:len(o.hashes)], o.targets
-	for i, hash := range o.hashes {
-		if o.partial != nil {
-			to[i] = targets[o.partial.Choose(hash)]
-		} else {
-			to[i] = targets[Owner(hash, len(targets))]
+	hashes, tasks := o.hashes, len(o.targets)
+	to := slices.Grow(o.to, len(hashes))[:len(hashes)]
+	if o.to = to; o.partial != nil {
+		for i, hash := range hashes {
+			to[i] = uint16(o.partial.Choose(hash))
 		}
+		return
 	}
-	o.to = to
+	for i, hash := range hashes {
+		to[i] = uint16(Owner(hash, tasks))
+	}
 }
 
 // lastTasks returns the tasks that the last row went to, in memory that is used again.
 func (s *Stream) lastTasks() []int {
 	s.tasks = s.tasks[:0]
 	for _, o := range s.Outlets {
-		targets := o.to
+		to := o.to
 		switch o.grouping {
 		case conf.All:
-			targets = o.targets
+			for _, t := range o.targets {
+				s.tasks = append(s.tasks, int(t.route.To))
+			}
 		case conf.Shuffle, conf.Fields:
-			targets = o.to[max(len(o.to)-1, 0):]
+			to = to[max(len(to)-1, 0):]
 		}
-		for _, t := range targets {
-			s.tasks = append(s.tasks, int(t.route.To))
+		for _, index := range to {
+			s.tasks = append(s.tasks, int(o.targets[index].route.To))
 		}
 	}
 	return s.tasks

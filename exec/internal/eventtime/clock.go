@@ -105,7 +105,7 @@ func (c *Clock) Watermark() int64 {
 	if len(t.Tags) == 0 {
 		return closed
 	}
-	return max(closed, int64(t.Tags[0].Sequence^signBit))
+	return max(closed, int64(t.CurrentTags()[0].Sequence^signBit))
 }
 
 // Closed is for inputs that are stored while they wait. They keep it, since other tasks go on, and a restore takes the highest.

@@ -238,7 +238,7 @@ func (x *Executor) UnderWay(look func(t *Task, b *dataflow.Batch, run int)) {
 		return
 	}
 	r := x.underWay[len(x.underWay)-1]
-	run := min(r.runReached(), len(r.shown.Runs)-1)
+	run := r.runReached(r.shown)
 	look(x.Task(int(r.shown.Runs[run].To)), r.shown, run)
 }
 
@@ -251,4 +251,4 @@ func (x *Executor) Stuck() time.Duration {
 }
 
 // RunReached returns the run that the executor's own tasks have reached in their batch. Any goroutine may call it.
-func (x *Executor) RunReached() int { return x.runners[0].runReached() }
+func (x *Executor) RunReached(b *dataflow.Batch) int { return x.runners[0].runReached(b) }

@@ -99,7 +99,7 @@ func (t *Task) Hold() Held {
 	if t.current != (Held{}) {
 		return t.current
 	}
-	in := Input{Tags: t.Tags, Route: t.Route, Encoded: t.Encoded(), Since: t.Exec.Now - t.Exec.Stalled, Began: t.began, Owner: t.owner,
+	in := Input{Tags: t.CurrentTags(), Route: t.Route, Encoded: t.Encoded(), Since: t.Exec.Now - t.Exec.Stalled, Began: t.began, Owner: t.owner,
 		id: t.Batch.IDs(t.At, t.At+1), unanchored: t.unanchored, touches: t.delivery().Effects(t)}
 	if in.id == 0 && t.Out.Sent != nil { // the rows of a fused task have no ids, since they are done before their producer's are
 		in.id = rand.Uint64()

@@ -31,7 +31,7 @@ type inputs struct {
 	// diverted counts the emits for Divert. Those of the call of Process under way wait in diverting, where they can be undone.
 	diverted  uint64
 	diverting []Emit
-	spill *spill
+	spill     *spill
 	// unsentAt is one more than the output's count when an emit last went nowhere.
 	unsentAt uint64
 	// fedAt is when the first input since the last Flush came, or 0.
@@ -67,6 +67,7 @@ func (t *Task) callProcess() (err error) {
 func (t *Task) processMany() {
 	t.begin()
 	err := t.callProcess()
+	t.CurrentTags()
 	if t.ackPassed(); t.between {
 		t.leave()
 	} else {

@@ -27,9 +27,10 @@ type Runner struct {
 	calls      int
 	nextSample time.Duration
 	// shown is the batch under way, for other goroutines. It needs the executor's mu.
-	shown    *dataflow.Batch
-	shownRun int
-	views    dataflow.Views
+	shown *dataflow.Batch
+	// leaveSpan is closeSpan, made once.
+	leaveSpan func()
+	views     dataflow.Views
 }
 
 // Cursor is a place in a batch. A bolt's loop over the rows is
@@ -40,7 +41,8 @@ type Cursor struct {
 	// At is the row under way, in a run that ends at end. Those from unacked up to it have passed.
 	At, end, unacked int
 	Route            dataflow.Route
-	Tags             []Tag
+	// Within Process, CurrentTags has the right sequence where Tags may not.
+	Tags []Tag
 
 	runner  *Runner
 	task    *Task
@@ -48,6 +50,7 @@ type Cursor struct {
 	pulse   *dataflow.Pulse
 	beat    uint32
 	nextRun int
+	span    span
 	// alert means that every run must be inspected, and singly that the run's rows are processed one at a time.
 	alert, singly bool
 	// marked means that the run's tags are unusual, and again that the rest of it must be inspected again.
@@ -62,6 +65,7 @@ type Cursor struct {
 func newRunner(x *Executor, c *conf.Component) *Runner {
 	r := &Runner{Exec: x, Component: c, Out: x.NewOutput(), ExecutorData: map[string]any{}}
 	r.Cursor = Cursor{runner: r, out: r.Out, pulse: &x.Worker.Pulse}
+	r.leaveSpan = r.closeSpan
 	for id := x.First; x.Has(id); id++ {
 		if r.Tasks = append(r.Tasks, newTask(r, x.Worker.Layout.Twin(id, c.ID))); len(c.Inputs) > 1 {
 			r.Fed = append(r.Fed, make([]uint64, len(c.Inputs)))
@@ -74,18 +78,18 @@ func newRunner(x *Executor, c *conf.Component) *Runner {
 }
 
 func (r *Runner) reportSent(runs []dataflow.Staged) {
-	acks, first := &r.Exec.Acks, 0
-	for i := range runs {
-		if runs[i].Count == 0 {
-			continue
+	acks, ids := r.Exec.Acks.Acks, uint64(0)
+	for i := len(runs) - 1; i >= 0; i-- { // backwards, since a run with no rows has the ids of the next
+		run := &runs[i]
+		if run.Count > 0 {
+			ids = run.IDs
 		}
-		for _, run := range runs[first : i+1] {
-			if run.Source != 0 && runs[i].IDs != 0 {
-				acks.Ack(run.Tag, runs[i].IDs)
-			}
+		if ids != 0 && run.Source != 0 {
+			acks = append(acks, acker.Ack{Root: run.Tag, XOR: ids})
 		}
-		first = i + 1
 	}
+	slices.Reverse(acks[len(r.Exec.Acks.Acks):])
+	r.Exec.Acks.Acks = acks
 }
 
 // busy reports whether one of the tasks is within a call, or within a flush that has come down to a fused task.
@@ -103,9 +107,7 @@ func (r *Runner) flush() {
 		return
 	}
 	if r.Out.Flush() {
-		for _, ack := range r.settled.Acks {
-			r.Exec.Acks.Ack(ack.Root, ack.XOR)
-		}
+		r.Exec.Acks.Acks = append(r.Exec.Acks.Acks, r.settled.Acks...)
 	}
 	r.settled.Reset()
 }
@@ -138,7 +140,7 @@ func (c *Cursor) Step() bool {
 		return false
 	}
 	c.At++
-	c.out.Begin()
+	c.span.starts[c.At] = int32(c.out.Begin())
 	return true
 }
 
@@ -148,7 +150,10 @@ func (c *Cursor) Turn() bool {
 		return false
 	}
 	c.At++
-	if c.between = true; c.At < c.end {
+	if c.between = true; c.span.open {
+		c.closeSpan()
+	}
+	if c.At < c.end {
 		return false
 	}
 	if c.Batch.Seed == 0 {
@@ -164,10 +169,13 @@ func (c *Cursor) Turn() bool {
 	if run.Source != c.Tags[0].Source || run.Route != c.Route || run.Count == 0 {
 		return false
 	}
-	c.out.EndRun()
-	c.runner.showRun(c.nextRun)
-	c.Tags[0].Sequence, c.end, c.nextRun, c.between = run.Sequence, c.end+int(run.Count), c.nextRun+1, false
-	c.out.Begin()
+	if c.between = false; c.span.pause > 0 || c.marked {
+		c.out.EndRun()
+		c.Tags[0].Sequence, c.end, c.nextRun, c.span.pause = run.Sequence, c.end+int(run.Count), c.nextRun+1, c.span.pause-1
+	} else {
+		c.enterSpan()
+	}
+	c.span.starts[c.At] = int32(c.out.Begin())
 	return true
 }
 
@@ -197,7 +205,6 @@ func (c *Cursor) Encoded() string {
 func (c *Cursor) View() string { return c.runner.views.At(c.Batch.Rows, c.At) }
 
 func (r *Runner) enterRun() {
-	r.showRun(r.nextRun)
 	r.Tags = r.Tags[:0]
 	r.marked = false
 	for r.end == r.At {
@@ -228,7 +235,8 @@ func (r *Runner) start(b *dataflow.Batch) {
 	for _, run := range b.Runs[:b.FirstRun] {
 		r.At += int(run.Count)
 	}
-	r.end, r.unacked = r.At, r.At
+	r.end, r.unacked, r.span.endRun = r.At, r.At, 0
+	r.span.starts = slices.Grow(r.span.starts[:0], b.Rows.Len())[:b.Rows.Len()]
 }
 
 // process gives a batch to the tasks, and flushes. That of a fused component comes from within its producer's flush.
@@ -242,8 +250,8 @@ func (r *Runner) process(b *dataflow.Batch) {
 		}
 	}
 	began, notOurs := x.Worker.Now(), x.Stalled+x.nested
-	r.show(b)
 	r.start(b)
+	r.show(b)
 	for r.beat = r.pulse.Watch(); !x.Stopping() && (r.At < r.end || r.nextRun < len(b.Runs)); {
 		if r.At == r.end {
 			r.enterRun()
@@ -276,20 +284,25 @@ func (r *Runner) process(b *dataflow.Batch) {
 	x.nested += took
 }
 
-// showRun is not atomic, since that would cost more than all else for a run. Others only read it of a call that has been stuck for long, as a hint.
+// runReached reads the cursor with no lock, since one would cost more than all else for a row. It is only a hint about a call that has been stuck for long.
 //
 //go:norace
-func (r *Runner) showRun(run int) { r.shownRun = run }
-
-//go:norace
-func (r *Runner) runReached() int { return r.shownRun }
+func (r *Runner) runReached(b *dataflow.Batch) (run int) {
+	for first, row := 0, 0; run < len(b.Runs); run++ {
+		if row += int(b.Runs[run].Count); row > r.At {
+			return first
+		} else if b.Runs[run].Count > 0 {
+			first = run + 1
+		}
+	}
+	return len(b.Runs) - 1
+}
 
 func (r *Runner) show(b *dataflow.Batch) {
 	x := r.Exec
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if r.shown = b; b != nil {
-		r.showRun(b.FirstRun)
 		r.views.Reset()
 		x.underWay = append(x.underWay, r)
 	} else {

@@ -126,7 +126,7 @@ func (d *Delivery) replace(hung *task.Executor) {
 		if current == nil {
 			return 0
 		}
-		firstRun = lastOfGroup(current, min(hung.RunReached(), len(current.Runs)-1)) + 1
+		firstRun = lastOfGroup(current, hung.RunReached(current)) + 1
 		for _, run := range current.Runs[:firstRun] {
 			if run.Source != 0 {
 				d.acks.Fail(run.Tag, failure.Cause{Reason: failure.TimedOut, Component: x.Component, Message: "the task hung, and was restarted"})

@@ -77,6 +77,7 @@ func (r *retries) retain(f *task.Failure) bool {
 func (r *retries) add(in task.Input) *entry {
 	if r.queue.Empty() {
 		r.Divert, r.first = r.divert, cmp.Or(in.Serial, r.LastSerial()+1)
+		r.Out.EndRun()
 		r.Reinspect()
 	}
 	kept := task.Input{Route: in.Route, Encoded: strings.Clone(in.Encoded), Tags: slices.DeleteFunc(slices.Clone(in.Tags), acker.IsRequest)}
