@@ -48,7 +48,7 @@ const (
 
 // AddBolt adds a bolt with that many executors. Each task calls factory for an instance of its own.
 func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, factory func() B, inputs ...Input[I]) *Component[I, O] {
-	c := addBolt[I, O](t, id, parallelism, inputs, func(tk *task.Task, out *Out[O]) (task.Instance, func(I, *Out[O]) error) {
+	c := addBolt[I, O](t, id, parallelism, inputs, func(tk *task.Task, out *Out[O]) (task.Instance, Bolt[I, O]) {
 		bolt := factory()
 		instance := lifeCycle(bolt, tk)
 		if ticker, ok := any(bolt).(Ticker[O]); ok {
@@ -66,9 +66,9 @@ func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, fa
 		if completer, ok := any(bolt).(Completer[O]); ok {
 			instance.Complete = func(round int) error { return completer.Complete(round, out) }
 		}
-		process := Bolt[I, O](bolt).Process
+		process := Bolt[I, O](bolt)
 		if committer, ok := any(bolt).(Committer); ok && checkpointed.Of(tk) == nil {
-			process = withAckedCommits(committer, tk, &instance, process)
+			process = boltFunc[I, O](withAckedCommits(committer, tk, &instance, process.Process))
 		} else if ok {
 			instance.Prepare, instance.Commit = committer.Prepare, committer.Commit
 		}
@@ -91,8 +91,8 @@ func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, fa
 
 // AddFunc adds a bolt that is only a Process function. All its tasks share the function.
 func AddFunc[I, O any](t *Topology, id string, parallelism int, process func(in I, out *Out[O]) error, inputs ...Input[I]) *Component[I, O] {
-	c := addBolt(t, id, parallelism, inputs, func(*task.Task, *Out[O]) (task.Instance, func(I, *Out[O]) error) {
-		return task.Instance{}, process
+	c := addBolt(t, id, parallelism, inputs, func(*task.Task, *Out[O]) (task.Instance, Bolt[I, O]) {
+		return task.Instance{}, boltFunc[I, O](process)
 	})
 	if process == nil {
 		c.node.report(errors.New("its function is nil"))
@@ -101,7 +101,7 @@ func AddFunc[I, O any](t *Topology, id string, parallelism int, process func(in 
 }
 
 func addBolt[I, O any](t *Topology, id string, parallelism int, inputs []Input[I],
-	instantiate func(*task.Task, *Out[O]) (task.Instance, func(I, *Out[O]) error),
+	instantiate func(*task.Task, *Out[O]) (task.Instance, Bolt[I, O]),
 ) *Component[I, O] {
 	c := newComponent[I, O](t, id, conf.Bolt, parallelism)
 	declare[Rejection](c.node, conf.RejectedStream, nil)
@@ -120,11 +120,11 @@ func addBolt[I, O any](t *Topology, id string, parallelism int, inputs []Input[I
 var _, _, _ = addBolt[None, None], (*Out[None]).Emit, (*SpoutOut[None]).Emit
 
 // processor returns a bolt's loop over the rows of one input. A tuple whose values do not fit an I is rejected.
-func processor[I, O any](schema *tuple.Schema, process func(I, *Out[O]) error, out *Out[O]) func(*task.Cursor) error {
-	if dynamic, ok := any(process).(func(Tuple, *Out[O]) error); ok {
+func processor[I, O any](schema *tuple.Schema, bolt Bolt[I, O], out *Out[O]) func(*task.Cursor) error {
+	if dynamic, ok := any(bolt).(Bolt[Tuple, O]); ok {
 		return func(c *task.Cursor) error {
 			for {
-				if err := dynamic(tuple.New(schema, int(c.Route.From), c.Encoded()), out); err != nil || !c.Step() && !c.Turn() {
+				if err := dynamic.Process(tuple.New(schema, int(c.Route.From), c.Encoded()), out); err != nil || !c.Step() && !c.Turn() {
 					return err
 				}
 			}
@@ -138,11 +138,7 @@ func processor[I, O any](schema *tuple.Schema, process func(I, *Out[O]) error, o
 	only := decoder.OnlyText(in)
 	return func(c *task.Cursor) error {
 		if rows, ok := c.Batch.Rows.(*dataflow.Typed[I]); ok {
-			for items := rows.Items; ; {
-				if err := process(items[c.At], out); err != nil || !c.Step() && !c.Turn() {
-					return err
-				}
-			}
+			return processTyped(c, rows.Items, bolt, out)
 		}
 		for {
 			encoded := c.Encoded()
@@ -151,9 +147,29 @@ func processor[I, O any](schema *tuple.Schema, process func(I, *Out[O]) error, o
 			} else if err := decoder.Decode(encoded, in); err != nil {
 				return Reject(err)
 			}
-			if err := process(*in, out); err != nil || !c.Step() && !c.Turn() {
+			if err := bolt.Process(*in, out); err != nil || !c.Step() && !c.Turn() {
 				return err
 			}
+		}
+	}
+}
+
+type boltFunc[I, O any] func(I, *Out[O]) error
+
+func (f boltFunc[I, O]) Process(in I, out *Out[O]) error { return f(in, out) }
+
+// processTyped calls a function directly, which saves a step for each row.
+func processTyped[I, O any](c *task.Cursor, items []I, bolt Bolt[I, O], out *Out[O]) error {
+	if process, ok := bolt.(boltFunc[I, O]); ok {
+		for {
+			if err := process(items[c.At], out); err != nil || !c.Step() && !c.Turn() {
+				return err
+			}
+		}
+	}
+	for {
+		if err := bolt.Process(items[c.At], out); err != nil || !c.Step() && !c.Turn() {
+			return err
 		}
 	}
 }

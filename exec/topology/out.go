@@ -28,21 +28,26 @@ func To[T, O any](out *Out[O], name Named[T]) *Out[T] {
 
 // Emit sends a tuple. In Process it is anchored to the input: if it fails, the input's spout tuple fails.
 func (o *Out[O]) Emit(v O) {
-	// Whatever could stop a row from being staged as it is also ends the output's run.
-	if o.output.IsOpen(&o.buffer) || o.rows.Plan != nil && !o.stream.Unheard() && o.stream.Typed() {
-		o.rows.Items = append(o.rows.Items, v)
-		last := len(o.rows.Items) - 1
-		if size := o.rows.Plan.Size(unsafe.Pointer(&o.rows.Items[last])); size <= typedLimit {
-			o.output.Add(&o.buffer, size)
+	// Whatever could stop a row from being staged as it is also ends the output's run. This path has no call, so it saves no registers.
+	if n := len(o.rows.Items); n < cap(o.rows.Items) {
+		items := o.rows.Items[:n+1]
+		if items[n] = v; o.output.Extend(&o.buffer, o.rows.Plan.Size(unsafe.Pointer(&items[n]))) {
+			o.rows.Items = o.rows.Items[:n+1]
 			return
 		}
-		o.rows.Truncate(last)
-	} else if o.stream.Unheard() && o.broken == nil {
-		o.stream.Skip()
-		return
 	}
-	o.scratch = v
-	o.emit(0)
+	o.startRun(v)
+}
+
+func (o *Out[O]) startRun(v O) {
+	if o.stream.Unheard() && o.broken == nil {
+		o.stream.Skip()
+	} else if size, typed := o.typedSize(&v); typed {
+		o.stage(v, size)
+	} else {
+		o.scratch = v
+		o.emit(0)
+	}
 }
 
 func (o *Out[O]) emit(task int) {

@@ -1,9 +1,5 @@
 package topology
 
-import (
-	"unsafe"
-)
-
 // SpoutOut is how a spout emits on one stream. Use it only on the spout's goroutine.
 // An emit waits while the tasks downstream are full. A value that cannot be sent is set aside with the cause.
 type SpoutOut[O any] struct{ writer[O] }
@@ -21,17 +17,14 @@ func SpoutTo[T, O any](out *SpoutOut[O], name Named[T]) *SpoutOut[T] {
 
 // Emit sends a tuple. The spout later gets exactly one Ack or one Fail with this id, never within Next.
 func (o *SpoutOut[O]) Emit(id uint64, v O) {
-	spout, size := o.task.Spout, typedLimit+1
-	if o.rows.Plan != nil && spout.Typed(o.stream) {
-		size = o.rows.Plan.Size(unsafe.Pointer(&v))
-	}
-	if size > typedLimit {
+	spout := o.task.Spout
+	size, typed := o.typedSize(&v)
+	if !typed || spout.Remembers {
 		o.emit(id, 0, v)
 		return
 	}
 	spout.Begin(id, true)
-	o.rows.Items = append(o.rows.Items, v)
-	o.output.Add(&o.buffer, size)
+	o.stage(v, size)
 	spout.End()
 }
 

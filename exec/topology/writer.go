@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"unsafe"
 
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/eventtime"
@@ -78,6 +79,20 @@ func (w *writer[T]) init(o *outputs, name string) {
 
 // typedLimit is the size beyond which a plain struct is encoded, to learn whether it fits a tuple.
 const typedLimit = tuple.MaxSize / 2
+
+// typedSize reports whether a value may be staged as it is.
+func (w *writer[T]) typedSize(v *T) (size int, typed bool) {
+	if w.rows.Plan == nil || !w.stream.Typed() {
+		return 0, false
+	}
+	size = w.rows.Plan.Size(unsafe.Pointer(v))
+	return size, size <= typedLimit
+}
+
+func (w *writer[T]) stage(v T, size int) {
+	w.rows.Items = append(w.rows.Items, v)
+	w.output.Add(&w.buffer, size)
+}
 
 // encode encodes scratch. The result is valid until the next call.
 func (w *writer[T]) encode() (encoded []byte, err error) {

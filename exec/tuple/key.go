@@ -95,26 +95,33 @@ func HashText(text string) uint64 {
 // AppendTextHashes appends HashText of that many strings, which are stride bytes apart.
 // Words and other strings are hashed in a pass each, since a CPU could not guess which comes next.
 func AppendTextHashes(hashes []uint64, first unsafe.Pointer, stride uintptr, count int) []uint64 {
-	const atOnce = 256
-	var others [atOnce]uint8
-	standIn := "word"
-	for done := 0; done < count; done += atOnce {
-		had, found := len(hashes), 0
-		hashes = slices.Grow(hashes, atOnce)[:had+min(count-done, atOnce)]
-		chunk, added := unsafe.Add(first, uintptr(done)*stride), hashes[had:]
-		for i := range added {
-			texts, other := [2]*string{(*string)(unsafe.Add(chunk, uintptr(i)*stride)), &standIn}, 0
-			if !IsWord(*texts[0]) {
-				other = 1
-			}
-			text := *texts[other&1]
-			added[i], others[uint8(found)], found = WordOf(text).Hash(len(text)), uint8(i), found+other
-		}
-		for _, i := range others[:found] {
-			added[i] = xxh3.HashString(*(*string)(unsafe.Add(chunk, uintptr(i)*stride)))
+	var others [256]uint8
+	for done := 0; done < count; done += len(others) {
+		had, chunk := len(hashes), unsafe.Add(first, uintptr(done)*stride)
+		hashes = slices.Grow(hashes, len(others))[:had+min(count-done, len(others))]
+		for _, i := range others[:hashWords(hashes[had:], chunk, stride, &others)] {
+			hashes[had+int(i)] = xxh3.HashString(*(*string)(unsafe.Add(chunk, uintptr(i)*stride)))
 		}
 	}
 	return hashes
+}
+
+// hashWords lists the strings that are no words, and gives them the hash of a stand-in.
+//
+//go:noinline
+func hashWords(hashes []uint64, first unsafe.Pointer, stride uintptr, others *[256]uint8) (found int) {
+	texts := [2]*string{1: new("word")}
+	for i := range hashes {
+		texts[0], others[uint8(found)] = (*string)(unsafe.Add(first, uintptr(i)*stride)), uint8(i)
+		other := 0
+		if !IsWord(*texts[0]) {
+			other = 1
+		}
+		text := *texts[other&1]
+		found += other
+		hashes[i] = WordOf(text).Hash(len(text))
+	}
+	return found
 }
 
 // fold mixes two numbers by multiplying them, and XORing the halves of the product.

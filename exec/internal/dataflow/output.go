@@ -115,8 +115,14 @@ func (o *Output) Resume(from int) {
 	}
 }
 
-// IsOpen reports whether the last row went to a buffer, and its run can take another.
-func (o *Output) IsOpen(b *Buffer) bool { return o.open == b }
+// Extend is Add for a row that only makes the last run longer. For any other it does nothing, and returns false.
+func (o *Output) Extend(b *Buffer, bytes int) bool {
+	if o.open != b || o.count+1 >= o.rowLimit || o.bytes+bytes >= o.byteLimit {
+		return false
+	}
+	o.count, o.bytes = o.count+1, o.bytes+bytes
+	return true
+}
 
 // Emitted counts the rows so far, less those that were taken back.
 func (o *Output) Emitted() uint64 { return o.flushed + uint64(o.count) }

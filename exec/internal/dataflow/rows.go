@@ -78,10 +78,8 @@ func gather[T any](to, from []T, rows []int32) []T {
 	return to
 }
 
-func (r *Typed[T]) Truncate(length int) {
-	clear(r.Items[length:])
-	r.Items = r.Items[:length]
-}
+// Truncate leaves the rows' strings to be overwritten, which keeps no more alive than one batch did.
+func (r *Typed[T]) Truncate(length int) { r.Items = r.Items[:length] }
 
 // Encoded rows are strings that never change, so a reader may keep any part of one.
 type Encoded struct{ Items []string }

@@ -24,7 +24,10 @@ func (ls *lanes) scatter(p *piece, o *Outlet, only *target) {
 	}
 }
 
-// pick returns the rows that go to a target. Neither it nor scatterTo has a branch for the CPU to guess wrong.
+// pick returns the rows that go to a target. It and the loops that follow have no branch for the CPU to guess wrong,
+// and are not inlined so that their variables stay in registers.
+//
+//go:noinline
 func pick(picks, upTo []int32, to []uint16, target uint16, firstRow int) []int32 {
 	picked := 0
 	upTo = upTo[1:][:len(to)]
@@ -57,19 +60,24 @@ func (ls *lanes) scatterTo(p *piece, t *target, picks, upTo []int32) {
 	ls.take(l, p, picks, !t.steered)
 }
 
+//go:noinline
 func copyRuns(to []Run, from []Staged, upTo []int32, route Route) (count int) {
 	row, before := 0, int32(0)
+	packed := uint64(route.From) | uint64(route.To)<<16 | uint64(route.Input)<<32
 	for i := range from {
 		staged, run := &from[i], &to[count]
 		row += staged.Count
 		picked := upTo[row]
-		run.Source, run.Sequence, run.From, run.To, run.Input, run.Count = staged.Source, staged.Sequence, route.From, route.To, route.Input, uint16(picked-before)
+		rest := packed | uint64(picked-before)<<48 // which the compiler stores at once
+		run.Tag, run.From, run.To, run.Input, run.Count = staged.Tag, uint16(rest), uint16(rest>>16), uint16(rest>>32), uint16(rest>>48)
 		count, before = count+one(picked != before), picked
 	}
 	return count
 }
 
 // addIDs gives each run the ids of its copies, which follow that many rows of a batch. Mark is the boundary before them, and it returns the one after.
+//
+//go:noinline
 func addIDs(runs []Staged, upTo []int32, seed uint64, first int, mark uint64) uint64 {
 	row := 0
 	for i := range runs {

@@ -136,12 +136,12 @@ func (r *Runner) ack(tags []Tag, ids uint64) {
 
 // Step moves to the next row, after one that has passed, if nothing else is due.
 func (c *Cursor) Step() bool {
-	if c.At+1 == c.end || c.out.Attention || c.pulse.Beats() != c.beat {
-		return false
+	at, out := c.At+1, c.out
+	if at != c.end && !out.Attention && c.pulse.Beats() == c.beat {
+		c.At, c.span.starts[at] = at, int32(out.Begin())
+		return true
 	}
-	c.At++
-	c.span.starts[c.At] = int32(c.out.Begin())
-	return true
+	return false
 }
 
 // Turn follows a Step that did not move. It reports whether it has moved to another row for the same task and input.

@@ -132,9 +132,6 @@ func (s *Spout) ReportFailure(info SpoutInfo) {
 	}
 }
 
-// Typed reports whether a row may be staged on a stream without its encoding, between Begin and End.
-func (s *Spout) Typed(stream *Stream) bool { return !s.Remembers && stream.Typed() }
-
 // Begin locks the output, and gives it the tags of the next emit.
 func (s *Spout) Begin(id uint64, tracked bool) {
 	x := s.operator
