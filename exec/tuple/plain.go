@@ -48,6 +48,9 @@ func isPlain(t reflect.Type) bool {
 // Size returns about the size of the encoding of the struct at v. It is no less than that of its strings.
 func (p *Plain) Size(v unsafe.Pointer) int {
 	size := p.fixed
+	if len(p.texts) == 1 {
+		return size + len(*(*string)(unsafe.Add(v, p.texts[0])))
+	}
 	for _, offset := range p.texts {
 		size += len(*(*string)(unsafe.Add(v, offset)))
 	}

@@ -32,6 +32,8 @@ type Batch struct {
 	Seed uint64
 	// Bytes is about the size of the rows.
 	Bytes int
+	// Uniform, if set, says that all runs have rows, one route and one source.
+	Uniform bool
 	// Feedback means that it has come round a cycle.
 	Feedback bool
 	// FirstRun is where to start, after an executor that hung in the runs before. Such a batch is never used again.

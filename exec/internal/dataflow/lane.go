@@ -64,7 +64,7 @@ func (l *lane) clear() {
 }
 
 func (b *Batch) reset() {
-	if b.Runs, b.Bytes = b.Runs[:0], 0; b.Rows != nil {
+	if b.Runs, b.Bytes, b.Uniform = b.Runs[:0], 0, false; b.Rows != nil {
 		b.Rows.Truncate(0)
 	}
 }

@@ -16,6 +16,7 @@ type Output struct {
 	// Steps counts the calls of Begin.
 	Steps uint64
 	// Sent, unless nil, is given the runs that have been routed, with the ids of all their copies. That is before any of them can leave.
+	// It is not given those that have no ids because they go only to fused tasks.
 	Sent func(runs []Staged)
 	// Spill, unless nil, is called when a step has staged all that it may. If it returns true, the operator keeps the step's later rows itself.
 	Spill func() bool
@@ -40,8 +41,8 @@ type Output struct {
 	due, flushing bool
 	// whole means that nothing has been cut from the rows being flushed.
 	whole bool
-	// manyTags means that some staged row has more than one.
-	manyTags bool
+	// manyTags means that some staged row has more than one, and mixed that not all have one of the same source. HasIDs means that a staged run has some.
+	manyTags, mixed, hasIDs bool
 	// dropped means that rows were lost because the executor is stopping.
 	dropped bool
 	last    *Stream
@@ -91,30 +92,6 @@ func (o *Output) Tags() []Tag {
 	return o.tags
 }
 
-// Defer lets the operator say later which tag each row has, so long as they go to the buffer of the last. Before anything needs
-// to know, catchUp is called. That gives all but the last few rows their runs by AddRun, and then calls Resume.
-func (o *Output) Defer(catchUp func()) {
-	if o.closeRun(); len(o.segments) > 0 {
-		o.open = o.segments[len(o.segments)-1].Buffer
-	}
-	o.deferred = catchUp
-}
-
-// AddRun takes the next few rows that were deferred. Sent is given their ids with these.
-func (o *Output) AddRun(tag *Tag, rows int, ids uint64) {
-	run := extend(&o.runs)
-	run.Source, run.Sequence, run.Count, run.IDs = tag.Source, tag.Sequence, rows, ids
-}
-
-// Resume ends Defer. The rows after that many have the present tag.
-func (o *Output) Resume(from int) {
-	if o.deferred, o.runStart = nil, from; o.count > from {
-		o.AddRun(&o.tags[0], 0, 0)
-	} else {
-		o.open = nil
-	}
-}
-
 // Extend is Add for a row that only makes the last run longer. For any other it does nothing, and returns false.
 func (o *Output) Extend(b *Buffer, bytes int) bool {
 	if o.open != b || o.count+1 >= o.rowLimit || o.bytes+bytes >= o.byteLimit {
@@ -150,7 +127,7 @@ func (o *Output) openRun(b *Buffer) {
 	if last := len(o.segments) - 1; last < 0 || o.segments[last].Buffer != b {
 		o.segments = append(o.segments, segment{b, b.Rows.Len() - 1, len(o.runs)})
 	}
-	if len(o.tags) == 0 {
+	if o.noteTags(); len(o.tags) == 0 {
 		o.runs = append(o.runs, Staged{})
 	}
 	for i := range o.tags {
@@ -161,6 +138,11 @@ func (o *Output) openRun(b *Buffer) {
 		o.bytes, o.manyTags = o.bytes+32*len(o.tags), true
 	}
 	o.open, o.runStart = b, o.count
+}
+
+// noteTags precedes a run with the present tags.
+func (o *Output) noteTags() {
+	o.mixed = o.mixed || len(o.tags) != 1 || len(o.runs) > 0 && o.runs[0].Source != o.tags[0].Source
 }
 
 // extend adds an item, whose fields its caller must all set. A CPU stalls on copying a struct that it has just written in parts.
@@ -187,6 +169,7 @@ func (o *Output) Include(ids uint64) bool {
 		return false
 	}
 	o.runs[len(o.runs)-1].IDs ^= ids
+	o.hasIDs = true
 	o.closeRun()
 	return true
 }
@@ -287,7 +270,8 @@ func (o *Output) flush(mayWait bool) (sent bool) {
 	if o.rowLimit, o.byteLimit = limit, maxStagedBytes; o.Eager {
 		o.rowLimit = 1
 	}
-	o.flushed, o.count, o.bytes, o.manyTags = o.flushed+uint64(o.count), 0, 0, false
+	o.flushed, o.count, o.bytes = o.flushed+uint64(o.count), 0, 0
+	o.manyTags, o.mixed, o.hasIDs = false, false, false
 	o.runs, o.segments, o.flushing, o.due, o.dropped = o.runs[:0], o.segments[:0], false, false, !sent
 	return sent
 }
@@ -298,7 +282,7 @@ func (o *Output) send(s segment, runs []Staged, mayWait bool) bool {
 		if mayWait && !o.x.awaitRoom() {
 			return false
 		}
-		p := piece{rows: s.Rows, from: row, manyTags: o.manyTags}
+		p := piece{rows: s.Rows, from: row, manyTags: o.manyTags, mixed: o.mixed}
 		if o.bytes < 2*maxStagedBytes {
 			p.rowBytes = o.bytes/o.count + 1
 		}
@@ -307,7 +291,7 @@ func (o *Output) send(s segment, runs []Staged, mayWait bool) bool {
 		if s.Stream.route(&p); o.x.Stopping() {
 			return false // a fused consumer may have dropped rows
 		}
-		if o.last, row = s.Stream, p.to; o.Sent != nil {
+		if o.last, row = s.Stream, p.to; o.Sent != nil && (o.hasIDs || !s.Stream.allFused) {
 			o.Sent(p.runs)
 		}
 		o.x.sealFull()

@@ -52,6 +52,7 @@ func (ls *lanes) scatterTo(p *piece, t *target, picks, upTo []int32) {
 		return
 	}
 	l, had := t.lane, len(t.lane.batch.Runs)
+	l.batch.Uniform = !p.mixed && (had == 0 || l.batch.Uniform && l.batch.Runs[0].Source == p.runs[0].Source && l.batch.Runs[0].Route == t.route)
 	l.batch.Runs = slices.Grow(l.batch.Runs, len(p.runs))
 	l.batch.Runs = l.batch.Runs[:had+copyRuns(l.batch.Runs[had:had+len(p.runs)], p.runs, upTo, t.route)]
 	if l.fused == nil {
@@ -178,7 +179,7 @@ func (ls *lanes) openRun(t *target, tags []Staged) *lane {
 	} else if ls.opened = append(ls.opened, l); len(l.picks) == 0 {
 		ls.touched = append(ls.touched, l)
 	}
-	l.open, l.runStart = t, l.count+len(l.picks)
+	l.open, l.runStart, l.batch.Uniform = t, l.count+len(l.picks), false
 	runs := l.batch.Runs
 	if last := len(runs) - 1; last >= 0 && len(tags) == 1 && runs[last].Tag == tags[0].Tag && runs[last].Route == t.route && (last == 0 || runs[last-1].Count > 0) {
 		return l

@@ -22,7 +22,8 @@ type Stream struct {
 	// Emitted counts its rows, and Copies those that tasks got of them. Any goroutine may read them.
 	Emitted, Copies atomic.Uint64
 
-	x *Executor
+	x        *Executor
+	allFused bool
 	// chooses means that Choose must precede each row. Chosen then holds the targets of the staged rows, and ends where each row's end.
 	chooses bool
 	chosen  []*target
@@ -69,10 +70,10 @@ type target struct {
 
 // piece is the rows in [from, to) of a buffer, with their runs.
 type piece struct {
-	rows     Rows
-	from, to int
-	runs     []Staged
-	manyTags bool
+	rows            Rows
+	from, to        int
+	runs            []Staged
+	manyTags, mixed bool
 	// rowBytes is the mean size of a row, or 0 if some may be so large that each must be measured.
 	rowBytes int
 }
@@ -94,7 +95,7 @@ func (x *Executor) NewStream(task int, declared conf.Stream, fused func(task int
 			} else {
 				s.connect(o, in)
 			}
-			s.Outlets = append(s.Outlets, o)
+			s.Outlets, s.allFused = append(s.Outlets, o), l.Fused(consumer) && (s.allFused || len(s.Outlets) == 0)
 		}
 	}
 	return s

@@ -1,6 +1,9 @@
 package task
 
-import "github.com/gale/gale/exec/internal/acker"
+import (
+	"github.com/gale/gale/exec/internal/acker"
+	"github.com/gale/gale/exec/internal/dataflow"
+)
 
 // A span is neighbouring runs that differ only in their one tag's sequence, as those of a spout's trees do. The cursor goes through
 // it as through one run, and only afterwards gives each emit its input's tag and acks the inputs. That is much faster than run by run.
@@ -18,7 +21,9 @@ type span struct {
 // enterSpan starts at the next run.
 func (c *Cursor) enterSpan() {
 	s, runs := &c.span, c.Batch.Runs
-	if s.endRun <= c.nextRun {
+	if c.Batch.Uniform {
+		s.endRun, s.endRow = len(runs), c.Batch.Rows.Len()
+	} else if s.endRun <= c.nextRun {
 		run, row, source, route := c.nextRun, c.At, runs[c.nextRun].Source, c.Route
 		for ; run < len(runs) && runs[run].Source == source && runs[run].Route == route && runs[run].Count > 0; run++ {
 			row += int(runs[run].Count)
@@ -39,29 +44,46 @@ func (c *Cursor) CurrentTags() []Tag {
 
 // closeSpan leaves the cursor in the run of the latest row, as if it had come there run by run.
 func (c *Cursor) closeSpan() {
-	b, out, starts, settled := c.Batch, c.out, c.span.starts, &c.runner.settled
-	latest, row, index := c.At, c.unacked, c.nextRun
+	b, starts, latest := c.Batch, c.span.starts, c.At
 	if c.between {
 		latest--
 	}
-	tracked, mark := b.Seed != 0 && out.Sent != nil, b.Boundary(row)
-	for run := &b.Runs[index]; row+int(run.Count) <= latest; run = &b.Runs[index] {
-		next, ids := row+int(run.Count), uint64(0)
-		if tracked {
-			ids, mark = mark, b.Boundary(next)
-			ids ^= mark
+	index, row := c.span.endRun, c.span.endRow
+	if latest-c.unacked < row-latest {
+		for index, row = c.nextRun, c.unacked; row+int(b.Runs[index].Count) <= latest; index++ {
+			row += int(b.Runs[index].Count)
 		}
-		if emitted := starts[next] - starts[row]; emitted > 0 {
-			out.AddRun(&run.Tag, int(emitted), ids)
-		} else if tracked {
-			settled.Acks = append(settled.Acks, acker.Ack{Root: run.Tag, XOR: ids})
-		}
-		row, index = next, index+1
 	}
-	if index == c.nextRun && !c.between {
+	for row > latest {
+		index--
+		row -= int(b.Runs[index].Count)
+	}
+	passed, seed := b.Runs[c.nextRun:index], b.Seed
+	if !c.runner.Exec.Shared.Tracking {
+		seed = 0
+	}
+	if emitted := c.out.AddRuns(passed, starts, c.unacked, seed); emitted < len(passed) && seed != 0 {
+		c.ackChildless(passed)
+	}
+	if len(passed) == 0 && !c.between {
 		c.span.pause = 32
 	}
 	c.task.Counts.Acked += uint64(row - c.unacked)
 	c.span.open, c.unacked, c.end, c.nextRun, c.Tags[0].Sequence = false, row, row+int(b.Runs[index].Count), index+1, b.Runs[index].Sequence
-	out.Resume(int(starts[row]))
+	c.out.Resume(int(starts[row]))
+}
+
+// ackChildless acks the runs for which nothing was emitted. The ids of the others go with those of their children.
+func (c *Cursor) ackChildless(runs []dataflow.Run) {
+	b, starts, row, acks := c.Batch, c.span.starts, c.unacked, c.runner.settled.Acks
+	mark := b.Boundary(row)
+	for i := range runs {
+		next := row + int(runs[i].Count)
+		nextMark := b.Boundary(next)
+		if starts[next] == starts[row] {
+			acks = append(acks, acker.Ack{Root: runs[i].Tag, XOR: mark ^ nextMark})
+		}
+		row, mark = next, nextMark
+	}
+	c.runner.settled.Acks = acks
 }
