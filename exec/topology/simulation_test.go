@@ -34,7 +34,10 @@ type scenario struct {
 	tries map[[2]int]int
 }
 
-// simulatedBolt reads from the source, as -1, or from earlier bolts. Its faults are each a chance for one tuple.
+// keysEach is how many keys each of the two sources has. All that comes of a tuple has a key of its source, so each key has one right order.
+const keysEach = 5
+
+// simulatedBolt reads from both sources, as -1, or from earlier bolts. Its faults are each a chance for one tuple.
 type simulatedBolt struct {
 	index             int
 	from              []int
@@ -52,7 +55,7 @@ func (s *scenario) model(b *simulatedBolt, in Keyed) (emits []Keyed, bad bool) {
 		return nil, true
 	}
 	for i := range []int{0, 1, 1, 1, 1, 2}[random.IntN(6)] {
-		emits = append(emits, Keyed{(in.Key + in.N + b.index) % 5, in.N*16 + b.index*2 + i})
+		emits = append(emits, Keyed{in.Key/keysEach*keysEach + (in.Key+in.N+b.index)%keysEach, in.N*16 + b.index*2 + i})
 	}
 	return emits, false
 }
@@ -120,14 +123,14 @@ func (h *holding) Flush(_ topology.FlushReason, o *topology.Out[Keyed]) error {
 
 var historyOf = topology.NewList[int]("history")
 
-func (s *scenario) build() (*topology.Topology, *tt.Feeder[Keyed], *tt.Captured[Keyed]) {
+func (s *scenario) build() (*topology.Topology, [2]*tt.Feeder[Keyed], *tt.Captured[Keyed]) {
 	random := s.random
 	topo := workers(1 + random.IntN(3))
 	if !s.transactions {
 		topo.Set("topology.guarantee", "at-least-once")
 	}
-	source := tt.AddRewindingFeeder[Keyed](topo, "source")
-	streams := map[int]topology.Stream[Keyed]{-1: source.Stream}
+	sources := [2]*tt.Feeder[Keyed]{tt.AddRewindingFeeder[Keyed](topo, "left"), tt.AddRewindingFeeder[Keyed](topo, "right")}
+	streams := map[int][]topology.Stream[Keyed]{-1: {sources[0].Stream, sources[1].Stream}}
 	s.bolts = make([]simulatedBolt, 1+random.IntN(4))
 	for i := range s.bolts {
 		b, maybe := &s.bolts[i], func(p float64) float64 { return p * float64(random.IntN(2)) }
@@ -140,19 +143,21 @@ func (s *scenario) build() (*topology.Topology, *tt.Feeder[Keyed], *tt.Captured[
 		}
 		var inputs []topology.Input[Keyed]
 		for _, from := range b.from {
-			stream := streams[from]
-			groupings := []topology.Input[Keyed]{stream.InOrder(), stream.Shuffle(), stream.Fields("key"), stream.None(), stream.None(), stream.Global(), stream.PartialKey("key")}
-			if s.ordered {
-				groupings = []topology.Input[Keyed]{stream.InOrder(), stream.InOrder(), stream.InOrder("key")}
+			choice := random.IntN(21)
+			for _, stream := range streams[from] {
+				groupings := []topology.Input[Keyed]{stream.InOrder(), stream.Shuffle(), stream.Fields("key"), stream.None(), stream.None(), stream.Global(), stream.PartialKey("key")}
+				if s.ordered {
+					groupings = []topology.Input[Keyed]{stream.InOrder(), stream.InOrder(), stream.InOrder("key")}
+				}
+				inputs = append(inputs, groupings[choice%len(groupings)])
 			}
-			inputs = append(inputs, groupings[random.IntN(len(groupings))])
 		}
 		process := func(in Keyed, o *topology.Out[Keyed]) error { return s.process(b, in, o) }
 		id, tasks := fmt.Sprint("bolt", i), 1+random.IntN(3)
-		if !s.ordered && random.IntN(3) == 0 {
-			streams[i] = topology.AddBolt(topo, id, tasks, func() *holding { return &holding{scenario: s, bolt: b} }, inputs...).Stream
+		if random.IntN(3) == 0 {
+			streams[i] = append(streams[i], topology.AddBolt(topo, id, tasks, func() *holding { return &holding{scenario: s, bolt: b} }, inputs...).Stream)
 		} else {
-			streams[i] = topology.AddFunc(topo, id, tasks, process, inputs...).Stream
+			streams[i] = append(streams[i], topology.AddFunc(topo, id, tasks, process, inputs...).Stream)
 		}
 	}
 	last := topology.AddFunc(topo, "last", 1+random.IntN(3), func(in Keyed, o *topology.Out[Keyed]) error {
@@ -161,11 +166,11 @@ func (s *scenario) build() (*topology.Topology, *tt.Feeder[Keyed], *tt.Captured[
 		}
 		o.Emit(in)
 		return nil
-	}, streams[len(s.bolts)-1].Fields("key")).Key("key")
+	}, streams[len(s.bolts)-1][0].Fields("key")).Key("key")
 	if s.transactions {
 		last.Keeps(historyOf)
 	}
-	return topo, source, tt.Capture(topo, "sink", 1, last.Global())
+	return topo, sources, tt.Capture(topo, "sink", 1, last.Global())
 }
 
 func (s *scenario) expected(input []Keyed) (output []Keyed, rejected int) {
@@ -202,21 +207,29 @@ func byKey(tuples []Keyed, ordered, distinct bool) map[int][]int {
 func simulate(t *testing.T, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	s := &scenario{seed: seed, random: random, transactions: random.IntN(3) > 0, ordered: random.IntN(3) == 0, tries: map[[2]int]int{}}
-	topo, source, sink := s.build()
+	topo, sources, sink := s.build()
 	var input []Keyed
 	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
 		for range 1 + random.IntN(4) {
-			from := len(input)
-			for range random.IntN(40) {
-				input = append(input, Keyed{random.IntN(5), len(input) + 1})
+			for range random.IntN(6) {
+				from, side := len(input), random.IntN(2)
+				for range random.IntN([]int{10, 10, 20, 150}[random.IntN(4)]) {
+					input = append(input, Keyed{side*keysEach + random.IntN(keysEach), len(input) + 1})
+				}
+				sources[side].Feed(input[from:]...)
+				c.Advance(0)
 			}
-			source.Feed(input[from:]...)
-			c.Advance(time.Millisecond << random.IntN(10))
-			if random.IntN(3) == 0 && (s.transactions || !s.ordered) {
-				c.KillWorker(c.Workers()[random.IntN(len(c.Workers()))].ID)
+			c.Advance(time.Millisecond << random.IntN(13))
+			switch worker, fault := c.Workers()[random.IntN(len(c.Workers()))].ID, random.IntN(6); {
+			case fault > 2 || s.ordered && !s.transactions:
+			case fault == 0 && len(c.Workers()) > 1:
+				c.LoseWorker(worker)
+			default:
+				c.KillWorker(worker)
 			}
 		}
-		source.End()
+		sources[0].End()
+		sources[1].End()
 		c.WaitEnded()
 		output, rejected := s.expected(input)
 		wanted := byKey(output, s.ordered, !s.transactions)

@@ -254,8 +254,13 @@ func (r *retries) waits() bool { return !r.queue.Empty() || r.Open() > 0 }
 // Kept yields the tags of all that is in the queue.
 func (r *retries) Kept(yield func([]task.Tag) bool) {
 	for e := range r.queue.All() {
-		if e.Waits() && !yield(e.Value.input.Tags) || len(e.Value.emits) > 0 && !yield(e.Value.emits[0].Tags) {
+		if e.Waits() && !yield(e.Value.input.Tags) {
 			return
+		}
+		for i := range e.Value.emits { // they may come of many inputs, from any sender
+			if !yield(e.Value.emits[i].Tags) {
+				return
+			}
 		}
 	}
 }
