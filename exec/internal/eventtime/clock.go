@@ -40,6 +40,8 @@ type Clock struct {
 	sets            int
 	// fired means that a timer of event time has fired since the clock was last stored.
 	fired bool
+	// lagging means that more timers were due at the last barrier than it could fire.
+	lagging bool
 }
 
 func (c *Clock) Restore(p *checkpointed.Part) {
@@ -146,6 +148,11 @@ func (c *Clock) fireTimers(arrived, onward *txn.Barrier) {
 	if c.part.Waits() {
 		return
 	}
+	if c.lagging && c.part.HeldBack() { // a backlog takes all that comes, so credit would not slow the timers
+		onward.Flags |= txn.Lagging
+		return
+	}
+	c.lagging = false
 	reach := int64(c.reach())
 	if due == txn.End {
 		c.horizon, c.timers.Ending = highest+reach, true
@@ -166,6 +173,7 @@ func (c *Clock) fireTimers(arrived, onward *txn.Barrier) {
 			return
 		}
 		if fired == allowed || c.task.Emits() >= lastEmit || scope.Changed() > mostChanged || fired > 0 && time.Since(began) > firingTime {
+			c.lagging = true
 			c.part.Lag(onward)
 			return
 		}

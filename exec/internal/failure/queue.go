@@ -71,6 +71,9 @@ func (q *Queue[T]) Empty() bool { return len(q.entries) == 0 }
 // Full reports whether the task must take no more input.
 func (q *Queue[T]) Full() bool { return len(q.entries) >= maxWaiting || q.bytes >= maxWaitingBytes }
 
+// Bytes is about the memory of its entries.
+func (q *Queue[T]) Bytes() int { return q.bytes }
+
 // Outage reports whether many inputs have failed, and none has passed.
 func (q *Queue[T]) Outage() bool { return q.passing == 0 && isOutage(q.failing, false) }
 

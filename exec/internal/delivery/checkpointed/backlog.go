@@ -9,8 +9,11 @@ import (
 // patience is how long a bolt may keep a barrier waiting by its own work. Then the barrier overtakes its input.
 const patience = 2 * time.Second
 
+// maxBacklogBytes bounds what one call upstream can add to a backlog. At that size the task takes input only at its own pace, and the barrier waits.
+const maxBacklogBytes = 64 << 20
+
 // backlog lets barriers overtake the input of a task that has turned slow. All its input then goes into its queue untried, and so
-// commits as state. The task works through that between barriers, and spouts are held back until it has.
+// commits as state. The task works through that between barriers, and spouts and lagging timers are held back until it has.
 type backlog struct {
 	on bool
 	// heldRecords has, by serial, the keys under which inputs that a child still holds are stored.
@@ -20,7 +23,18 @@ type backlog struct {
 // Overdue reports whether a barrier is waiting for a bolt that should now put off its input, with Task.Defer.
 func Overdue(t *task.Task) bool {
 	p := Of(t)
-	return p != nil && !task.OnlyRequests(t.Tags) && (p.retries.backlog.on && t.Exec.HasWork() || p.retries.overdue())
+	return p != nil && !task.OnlyRequests(t.Tags) && (p.retries.backlog.on && !p.retries.full() && t.Exec.HasWork() || p.retries.overdue())
+}
+
+// HeldBack reports whether some task has a backlog, so that no more should be emitted than must be.
+func (p *Part) HeldBack() bool { return p.x.attempt.backlogs.Load() > 0 }
+
+// full reports whether the task must take no more input.
+func (r *retries) full() bool {
+	if r.backlog.on {
+		return r.queue.Bytes() >= maxBacklogBytes
+	}
+	return r.queue.Full()
 }
 
 func (r *retries) overdue() bool {
@@ -49,7 +63,7 @@ func (a *attempt) noteBacklog(on bool) {
 // yields reports whether the backlog must wait, because there may be a barrier to let through.
 // It does not while output waits behind a failed input, since the barrier would send that first.
 func (r *retries) yields() bool {
-	return r.backlog.on && !r.queue.Overtaken() && (r.x.Undisturbed || r.x.InBatch() || r.x.HasWork())
+	return r.backlog.on && !r.full() && !r.queue.Overtaken() && (r.x.Undisturbed || r.x.InBatch() || r.x.HasWork())
 }
 
 // awaitHeld waits at a barrier for what the task holds. Inputs with a child, of which nothing has come, are waited for only so long.

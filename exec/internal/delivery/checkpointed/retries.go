@@ -136,7 +136,7 @@ func (r *retries) Around(process func()) {
 		process()
 		return
 	}
-	for r.drive(false); r.queue.Full() && !r.backlog.on && !r.Doomed(); r.drive(false) {
+	for r.drive(false); r.full() && !r.Doomed(); r.drive(false) {
 		r.wait()
 	}
 	if r.backlog.on || r.queue.Holds(r.keyOf(r.Route, r.Encoded())) {
