@@ -1,4 +1,4 @@
-"""Keeps a history for each key. It changes that and emits before it raises, for a bad line or for a flaky one's first two tries."""
+"""Keeps a history for each key. It changes that and emits before it raises: always if bad, and twice if flaky."""
 
 import collections
 import os
