@@ -101,7 +101,8 @@ func (s *stateful) withdraw(m *wire.Message) {
 	if id == s.unsent.input {
 		s.unsent.drop()
 	}
-	if s.relay.Withdraw(input); m.Command == "undone" {
+	if m.Command == "undone" {
+		s.relay.Withdraw(input)
 		return
 	}
 	s.window.settled(id)
@@ -109,7 +110,7 @@ func (s *stateful) withdraw(m *wire.Message) {
 	if s.blocked = true; m.Command == "late" {
 		s.relay.Defer(input)
 	} else {
-		s.relay.GiveBack(input, errBehind)
+		s.relay.Requeue(input, errBehind)
 	}
 }
 

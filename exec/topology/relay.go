@@ -97,6 +97,9 @@ func (r *Relay) Overdue() bool { return checkpointed.Overdue(r.task) }
 // Defer has an input that has not been tried given to the bolt again, so that a barrier can pass it. It is for transactions only.
 func (r *Relay) Defer(input Held) { r.task.Defer(input) }
 
+// Requeue has an input that has not been tried given to the bolt again, after those before it that have failed.
+func (r *Relay) Requeue(input Held, cause error) { r.task.Requeue(input, cause) }
+
 // Withdraw says, before an input is settled, that nothing is left of it in managed state or in the bolt's own memory.
 // A failure then needs no rollback, unless something was emitted for it.
 func (r *Relay) Withdraw(input Held) { r.task.Withdraw(input) }

@@ -3,6 +3,8 @@ package failure
 import (
 	"iter"
 	"math"
+	"slices"
+	"sort"
 	"time"
 )
 
@@ -34,6 +36,7 @@ type Entry[T any] struct {
 	Attempts int
 	Err      error
 
+	place          uint64
 	key            string
 	bytes          int
 	state          state
@@ -85,10 +88,20 @@ func (q *Queue[T]) Overtaken() bool {
 // Holds reports whether an input with a key must wait untried. The empty key is none.
 func (q *Queue[T]) Holds(key string) bool { return q.byKey[key] > 0 }
 
-// Add appends an input that has yet to be tried. Failed may follow at once.
-func (q *Queue[T]) Add(value T, key string, bytes int) *Entry[T] {
-	e := &Entry[T]{Value: value, key: key}
-	if q.entries = append(q.entries, e); key != "" {
+// Precedes reports whether some entry comes before an input with that place.
+func (q *Queue[T]) Precedes(place uint64) bool { return !q.Empty() && q.entries[0].place <= place }
+
+// indexFor returns where an entry with that place would go.
+func (q *Queue[T]) indexFor(place uint64) int {
+	return sort.Search(len(q.entries), func(i int) bool { return q.entries[i].place > place })
+}
+
+// Add takes an input that has yet to be tried. Failed may follow at once. Places rise in the order in which inputs came,
+// so one that was held for a while goes ahead of those that were queued meanwhile.
+func (q *Queue[T]) Add(place uint64, value T, key string, bytes int) *Entry[T] {
+	e, at := &Entry[T]{Value: value, place: place, key: key}, q.indexFor(place)
+	q.entries, q.probed = slices.Insert(q.entries, at, e), min(q.probed, at)
+	if key != "" {
 		if q.byKey == nil {
 			q.byKey = map[string]int{}
 		}
@@ -98,12 +111,12 @@ func (q *Queue[T]) Add(value T, key string, bytes int) *Entry[T] {
 	return e
 }
 
-// Tail returns the entry for the output of an input that is not in the queue.
-func (q *Queue[T]) Tail() *Entry[T] {
-	if last := len(q.entries) - 1; last >= 0 && q.entries[last].state == finished {
+// Output returns the entry for the output of an input that is not in the queue.
+func (q *Queue[T]) Output(place uint64) *Entry[T] {
+	if last := q.indexFor(place) - 1; last >= 0 && q.entries[last].state == finished {
 		return q.entries[last]
 	}
-	e := q.Add(*new(T), "", 0)
+	e := q.Add(place, *new(T), "", 0)
 	e.state = finished
 	return e
 }

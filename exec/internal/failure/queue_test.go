@@ -22,12 +22,12 @@ func (b *bolt) take(inputs ...int) {
 	for _, n := range inputs {
 		switch key := b.key(n); {
 		case b.Holds(key):
-			b.Add(n, key, 1)
+			b.Add(0, n, key, 1)
 		case b.fails(n):
-			b.Failed(b.Add(n, key, 1), errBad, b.now)
+			b.Failed(b.Add(0, n, key, 1), errBad, b.now)
 		default:
 			if b.passed = append(b.passed, n); !b.Empty() {
-				b.Passed(b.Tail())
+				b.Passed(b.Output(0))
 			}
 		}
 		b.run(0, false)

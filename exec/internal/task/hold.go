@@ -236,10 +236,16 @@ func (t *Task) GiveBack(h Held, cause error) {
 	}
 }
 
-// Defer puts off a held input that has not been tried.
-func (t *Task) Defer(h Held) {
+// Defer puts off a held input that has not been tried, because the task is behind.
+func (t *Task) Defer(h Held) { t.returnUntried(h, errors.New("it was put off"), true) }
+
+// Requeue gives back a held input that has not been tried, because it must wait for another.
+func (t *Task) Requeue(h Held, cause error) { t.returnUntried(h, cause, false) }
+
+func (t *Task) returnUntried(h Held, cause error, deferred bool) {
 	if in := t.holds.find(h); in != nil {
-		t.failHeld(h, Failure{Err: errors.New("it was put off"), Innocent: true, Deferred: !OnlyRequests(in.Tags)})
+		in.Withdrawn = true // no emit since it came can be its own
+		t.failHeld(h, Failure{Err: cause, Innocent: true, Deferred: deferred && !OnlyRequests(in.Tags)})
 		t.holds.release(h)
 	}
 }

@@ -23,7 +23,10 @@ type backlog struct {
 // Overdue reports whether a barrier is waiting for a bolt that should now put off its input, with Task.Defer.
 func Overdue(t *task.Task) bool {
 	p := Of(t)
-	return p != nil && !task.OnlyRequests(t.Tags) && (p.retries.backlog.on && !p.retries.full() && t.Exec.HasWork() || p.retries.overdue())
+	if p == nil || task.OnlyRequests(t.Tags) {
+		return false
+	}
+	return p.retries.mayYield() && t.Exec.HasWork() || p.retries.overdue()
 }
 
 // HeldBack reports whether some task has a backlog, so that no more should be emitted than must be.
@@ -61,16 +64,28 @@ func (a *attempt) noteBacklog(on bool) {
 }
 
 // yields reports whether the backlog must wait, because there may be a barrier to let through.
-// It does not while output waits behind a failed input, since the barrier would send that first.
 func (r *retries) yields() bool {
-	return r.backlog.on && !r.full() && !r.queue.Overtaken() && (r.x.Undisturbed || r.x.InBatch() || r.x.HasWork())
+	return r.mayYield() && (r.x.Undisturbed || r.x.InBatch() || r.x.HasWork())
 }
+
+// mayYield is false while output waits behind a failed input, since the barrier would send that first.
+func (r *retries) mayYield() bool { return r.backlog.on && !r.full() && !r.queue.Overtaken() }
 
 // awaitHeld waits at a barrier for what the task holds. Inputs with a child, of which nothing has come, are waited for only so long.
 func (r *retries) awaitHeld() (settled bool) {
 	until := r.Now() + patience/2
 	r.Drain(func() bool {
-		return !r.Doomed() && (r.Now() < until || !r.Component.Unfused || r.State.Opened() || r.gathers() || !r.HoldsOnlyUntouched())
+		return !r.Doomed() && (r.Now() < until || !r.Component.Unfused || r.State.Opened() || r.gathers() || !r.HoldsOnlyUntouched() || r.overtaking())
 	})
 	return r.Open() == 0
+}
+
+// overtaking reports whether an input has passed, or is with the child, behind one that waits. A barrier would then change their order.
+func (r *retries) overtaking() bool {
+	for in := range r.AllHeld {
+		if in.Owner == nil && r.queue.Precedes(in.Serial) {
+			return true
+		}
+	}
+	return r.queue.Overtaken()
 }

@@ -25,8 +25,6 @@ type retries struct {
 	// due is when the queue next has something to do, unless an input is settled first.
 	due     time.Duration
 	backlog backlog
-	// first is the serial of the input that the queue began with.
-	first uint64
 	// stored counts the records of the transaction that is being sealed.
 	stored uint32
 	// gone has the keys of records whose inputs have left the queue.
@@ -61,6 +59,8 @@ func (r *retries) retain(f *task.Failure) bool {
 	e, retried := f.Owner.(*entry)
 	if !retried {
 		e = r.add(f.Input)
+		e.Value.record = r.backlog.heldRecords[f.Serial] // its key keeps its place among those stored
+		delete(r.backlog.heldRecords, f.Serial)
 	}
 	if f.Deferred {
 		r.setBacklog(true)
@@ -76,13 +76,16 @@ func (r *retries) retain(f *task.Failure) bool {
 
 func (r *retries) add(in task.Input) *entry {
 	if r.queue.Empty() {
-		r.Divert, r.first = r.divert, cmp.Or(in.Serial, r.LastSerial()+1)
+		r.Divert = r.divert
 		r.Out.EndRun()
 		r.Reinspect()
 	}
 	kept := task.Input{Route: in.Route, Encoded: strings.Clone(in.Encoded), Tags: slices.DeleteFunc(slices.Clone(in.Tags), acker.IsRequest)}
-	return r.queue.Add(waiting{input: kept}, r.keyOf(in.Route, kept.Encoded), entryBytes+len(in.Encoded))
+	return r.queue.Add(r.placeOf(in.Serial), waiting{input: kept}, r.keyOf(in.Route, kept.Encoded), entryBytes+len(in.Encoded))
 }
+
+// placeOf gives a held input's place in the queue. What was never held, and so has no serial, comes after all so far.
+func (r *retries) placeOf(serial uint64) uint64 { return cmp.Or(serial, r.LastSerial()+1) }
 
 // keyOf is never empty for a task with state.
 func (r *retries) keyOf(route dataflow.Route, encoded string) string {
@@ -94,13 +97,14 @@ func (r *retries) keyOf(route dataflow.Route, encoded string) string {
 
 // divert keeps an emit behind the inputs that came before its own. A request's waits for nothing.
 func (r *retries) divert(emit task.Emit) {
-	if task.OnlyRequests(emit.Tags) || emit.Serial != 0 && emit.Serial < r.first {
+	place := r.placeOf(emit.Serial)
+	if task.OnlyRequests(emit.Tags) || !r.queue.Precedes(place) {
 		emit.Send()
 		return
 	}
 	e, _ := emit.Owner.(*entry)
 	if e == nil || !e.Waits() {
-		e = r.queue.Tail()
+		e = r.queue.Output(place)
 	}
 	e.Value.emits = append(e.Value.emits, emit)
 	r.queue.Grow(e, entryBytes+len(emit.Encoded))
@@ -122,8 +126,8 @@ func (r *retries) Settled(in *task.Input, outcome task.Outcome, _ error) {
 		r.queue.Finished(e)
 	case retried:
 		r.queue.Passed(e)
-	case outcome == task.Acked && in.Serial > r.first:
-		r.queue.Passed(r.queue.Tail())
+	case outcome == task.Acked && r.queue.Precedes(in.Serial):
+		r.queue.Passed(r.queue.Output(in.Serial))
 	}
 }
 
