@@ -49,12 +49,16 @@ func (h host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 func (h host) orders(state *fsm.State, d Directions) (control.Orders, error) {
 	run := state.Runs[h.run]
 	orders := control.Orders{
-		Assignment: run.Assignment, Endpoints: run.Endpoints, Resend: d.Resend, Resending: d.Resending, Attempt: h.attemptOf(state, run),
+		Assignment: run.Assignment, Endpoints: run.Endpoints, Resending: d.Resending, Attempt: h.attemptOf(state, run),
 		Active: run.Emits() && !d.Stop && !d.Paused, Stop: d.Stop, Knobs: state.Kept[run.Topology.Name].Knobs,
 	}
 	// A hash of the content needs no memory, so it holds across restarts of the node.
 	hash := fnv.New64a()
 	err := json.NewEncoder(hash).Encode(orders)
+	orders.Resend = d.Resend
+	for _, tuple := range d.Resend { // an id stands for its record, which may be large
+		fmt.Fprintln(hash, tuple.ID)
+	}
 	if awaitsQuiet(run) {
 		fmt.Fprint(hash, time.Now().Truncate(drainPoll(run)))
 	}

@@ -15,17 +15,27 @@ type Selection struct {
 
 // Of returns the tuples that it picks, in their order. An id that none of them has is an error.
 func (s Selection) Of(tuples []Record) ([]Record, error) {
+	return pick(s, tuples, func(t Record) (id, cause string) { return t.ID, t.Cause })
+}
+
+// Among is Of for summaries.
+func (s Selection) Among(stored []Summary) ([]Summary, error) {
+	return pick(s, stored, func(t Summary) (id, cause string) { return t.ID, t.Cause })
+}
+
+func pick[T any](s Selection, tuples []T, describe func(T) (id, cause string)) ([]T, error) {
 	found := map[string]bool{}
 	for _, id := range s.IDs {
 		found[id] = false
 	}
-	picked := []Record{}
+	picked := []T{}
 	for _, t := range tuples {
-		_, listed := found[t.ID]
+		id, cause := describe(t)
+		_, listed := found[id]
 		if listed {
-			found[t.ID] = true
+			found[id] = true
 		}
-		if (listed || s.IDs == nil) && strings.Contains(t.Cause, s.Cause) {
+		if (listed || s.IDs == nil) && strings.Contains(cause, s.Cause) {
 			picked = append(picked, t)
 		}
 	}

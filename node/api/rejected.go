@@ -2,9 +2,12 @@ package api
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/rejects"
 )
 
@@ -45,11 +48,56 @@ func (c *Client) Rejected(ctx context.Context, name string) (RejectedTuples, err
 
 // SelectRejected is Rejected for some of the tuples.
 func (c *Client) SelectRejected(ctx context.Context, name string, selection rejects.Selection) (RejectedTuples, error) {
+	out := RejectedTuples{Tuples: []rejects.Record{}}
+	var err error
+	out.Warnings, err = c.EachRejected(ctx, name, selection, func(t rejects.Record) { out.Tuples = append(out.Tuples, t) })
+	return out, err
+}
+
+// EachRejected is SelectRejected that holds only one tuple at a time.
+func (c *Client) EachRejected(ctx context.Context, name string, selection rejects.Selection, visit func(rejects.Record)) (warnings []string, _ error) {
+	if err := conf.ValidateName(name); err != nil {
+		return nil, err
+	}
 	if selection.IDs != nil && len(selection.IDs) == 0 { // a query cannot hold an empty list
-		return RejectedTuples{Tuples: []rejects.Record{}}, nil
+		return nil, nil
 	}
 	query := url.Values{"id": selection.IDs, "cause": {selection.Cause}}
-	return callTopology[RejectedTuples](ctx, c, http.MethodGet, name, "/rejected?"+query.Encode(), nil)
+	answer, err := c.open(ctx, http.MethodGet, "topologies/"+url.PathEscape(name)+"/rejected?"+query.Encode(), nil)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Close()
+	if warnings, err = decodeRejected(json.NewDecoder(answer), visit); err != nil {
+		return nil, fmt.Errorf("read the answer of the node at %s: %w", c.address, err)
+	}
+	return warnings, nil
+}
+
+// decodeRejected reads a RejectedTuples.
+func decodeRejected(d *json.Decoder, visit func(rejects.Record)) (warnings []string, _ error) {
+	for {
+		token, err := d.Token()
+		switch token {
+		case json.Delim('}'):
+			return warnings, nil
+		case "warnings":
+			err = d.Decode(&warnings)
+		case "tuples":
+			for _, err = d.Token(); err == nil && d.More(); {
+				var t rejects.Record
+				if err = d.Decode(&t); err == nil {
+					visit(t)
+				}
+			}
+		case nil, json.Delim('{'), json.Delim(']'):
+		default: // another key
+			err = d.Decode(new(json.RawMessage))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 }
 
 // Resend gives stored tuples to their bolts again, and removes those that go through. One that fails again is stored anew.

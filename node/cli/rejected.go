@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -81,7 +82,11 @@ func rejectedInFolder(c *cli.Context, dir string, selection rejects.Selection) e
 	if err != nil {
 		return err
 	}
-	return show(c, tuples, printRejectedTuples)
+	list := rejectedList{w: c.App.Writer, json: c.Bool("json")}
+	for _, t := range tuples {
+		list.print(t)
+	}
+	return list.end()
 }
 
 func rejectedOnCluster(c *cli.Context, client *api.Client, selection rejects.Selection) error {
@@ -96,12 +101,13 @@ func rejectedOnCluster(c *cli.Context, client *api.Client, selection rejects.Sel
 		printWarnings(c, discarded.Warnings)
 		return show(c, discarded, printDiscarded)
 	}
-	rejected, err := client.SelectRejected(c.Context, c.Args().First(), selection)
+	list := rejectedList{w: c.App.Writer, json: c.Bool("json")}
+	warnings, err := client.EachRejected(c.Context, c.Args().First(), selection, list.print)
 	if err != nil {
 		return err
 	}
-	printWarnings(c, rejected.Warnings)
-	return show(c, rejected.Tuples, printRejectedTuples)
+	printWarnings(c, warnings)
+	return list.end()
 }
 
 func resendRejected(c *cli.Context, client *api.Client, selection rejects.Selection) error {
@@ -130,12 +136,40 @@ func printDiscarded(w io.Writer, d api.Discarded) {
 	fmt.Fprintf(w, "Discarded %s.\n", counted(d.Count, "rejected tuple"))
 }
 
-func printRejectedTuples(w io.Writer, tuples []rejects.Record) {
-	for _, r := range tuples {
-		fmt.Fprintf(w, "%s  rejected by %q, from %q\n", r.Time.UTC().Format(time.RFC3339), r.Component, r.Source)
-		printIndented(w, "id: "+r.ID)
-		printIndented(w, "cause: "+r.Cause)
-		printIndented(w, "tuple: "+string(r.Tuple))
+// rejectedList prints tuples as they come, as text or as one JSON array.
+type rejectedList struct {
+	w     io.Writer
+	json  bool
+	count int
+	err   error
+}
+
+func (l *rejectedList) print(r rejects.Record) {
+	l.count++
+	if !l.json {
+		fmt.Fprintf(l.w, "%s  rejected by %q, from %q\n", r.Time.UTC().Format(time.RFC3339), r.Component, r.Source)
+		printIndented(l.w, "id: "+r.ID)
+		printIndented(l.w, "cause: "+r.Cause)
+		printIndented(l.w, "tuple: "+string(r.Tuple))
+		return
 	}
-	fmt.Fprintf(w, "%s set aside.\n", counted(len(tuples), "tuple"))
+	var element strings.Builder
+	l.err = cmp.Or(l.err, printJSON(&element, r, "  "))
+	before := ","
+	if l.count == 1 {
+		before = "["
+	}
+	_, err := fmt.Fprint(l.w, before, "\n  ", strings.ReplaceAll(strings.TrimSpace(element.String()), "\n", "\n  "))
+	l.err = cmp.Or(l.err, err)
+}
+
+func (l *rejectedList) end() error {
+	last := "\n]"
+	if !l.json {
+		last = counted(l.count, "tuple") + " set aside."
+	} else if l.count == 0 {
+		last = "[]"
+	}
+	_, err := fmt.Fprintln(l.w, last)
+	return cmp.Or(l.err, err)
 }

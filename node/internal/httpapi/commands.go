@@ -2,10 +2,8 @@ package httpapi
 
 import (
 	"context"
-	"math"
 	"net/http"
 
-	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/node/api"
 	"github.com/gale/gale/node/internal/lifecycle"
 )
@@ -65,18 +63,6 @@ func (c *Cluster) activate(r *http.Request) (api.Switched, error) {
 
 func (c *Cluster) deactivate(r *http.Request) (api.Switched, error) {
 	return c.SetActive(r.Context(), r.PathValue("name"), false)
-}
-
-func (c *Cluster) rejected(r *http.Request) (out api.RejectedTuples, err error) {
-	last, err := number(r, "last", math.MaxInt32, 0, math.MaxInt32)
-	if err != nil {
-		return out, err
-	}
-	query := r.URL.Query()
-	out, err = c.ListRejected(r.Context(), r.PathValue("name"), rejects.Selection{IDs: query["id"], Cause: query.Get("cause")})
-	out.Earlier = max(0, len(out.Tuples)-int(last))
-	out.Tuples = out.Tuples[out.Earlier:]
-	return out, err
 }
 
 func (c *Cluster) backup(r *http.Request) (warnedDownload, error) {

@@ -139,6 +139,9 @@ func refuse(w http.ResponseWriter, err error) {
 // download is an answer that is a file and not JSON.
 type download func(io.Writer) error
 
+// streamedJSON is an answer that may be too large to hold whole.
+type streamedJSON func(io.Writer) error
+
 // warnedDownload is a download with warnings of what it may lack.
 type warnedDownload struct {
 	download
@@ -153,8 +156,12 @@ func reply(w http.ResponseWriter, status int, body any) {
 		lines.reply(w)
 		return
 	}
+	kind := "application/octet-stream"
+	if write, ok := body.(streamedJSON); ok {
+		kind, body = "application/json", download(write)
+	}
 	if write, ok := body.(download); ok {
-		w.Header().Set("Content-Type", "application/octet-stream")
+		w.Header().Set("Content-Type", kind)
 		if write(w) != nil {
 			panic(http.ErrAbortHandler) // so that the client cannot take a part for the whole
 		}

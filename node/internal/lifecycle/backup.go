@@ -48,13 +48,17 @@ func (m *Manager) gatherBackup(ctx context.Context, before *fsm.State, spool str
 	byStore, seen := map[string][]rejects.Record{}, map[[2]string]bool{}
 	read := func(state *fsm.State) error {
 		for name, kept := range state.Kept {
-			tuples, warnings := m.Rejected.All(ctx, kept.Store)
+			stored, warnings := m.Rejected.List(ctx, kept.Store)
 			if len(warnings) > 0 {
 				return fmt.Errorf("the rejected tuples of %q cannot all be read: %s", name, strings.Join(warnings, "; "))
 			}
-			for _, tuple := range tuples {
-				if key := [2]string{kept.Store, tuple.ID}; !seen[key] {
-					byStore[kept.Store], seen[key] = append(byStore[kept.Store], tuple), true
+			stored = slices.DeleteFunc(stored, func(t rejects.Summary) bool { return seen[[2]string{kept.Store, t.ID}] })
+			for page, err := range m.Rejected.Read(ctx, kept.Store, stored) {
+				if err != nil {
+					return fmt.Errorf("the rejected tuples of %q cannot all be read: %w", name, err)
+				}
+				for _, tuple := range page {
+					byStore[kept.Store], seen[[2]string{kept.Store, tuple.ID}] = append(byStore[kept.Store], tuple), true
 				}
 			}
 		}

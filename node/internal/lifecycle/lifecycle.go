@@ -5,6 +5,7 @@ package lifecycle
 import (
 	"context"
 	"io"
+	"iter"
 	"slices"
 
 	"github.com/gale/gale/conf"
@@ -26,7 +27,8 @@ type Blobs interface {
 
 // Rejected stores the tuples that were set aside.
 type Rejected interface {
-	All(ctx context.Context, store string) (tuples []rejects.Record, warnings []string)
+	List(ctx context.Context, store string) (stored []rejects.Summary, warnings []string)
+	Read(ctx context.Context, store string, listed []rejects.Summary) iter.Seq2[[]rejects.Record, error]
 	Restore(ctx context.Context, store string, tuples []rejects.Record) error
 	Remove(ctx context.Context, store string, ids []string) error
 	HandOver(ctx context.Context, node string, targets []string) error

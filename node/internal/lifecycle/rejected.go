@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -11,39 +12,55 @@ import (
 	"github.com/gale/gale/node/api"
 )
 
+// RejectedListing is an api.RejectedTuples whose tuples are read as they are needed.
+type RejectedListing struct {
+	// Pages yields an error with each page that lacks tuples.
+	Pages    iter.Seq2[[]rejects.Record, error]
+	Earlier  int
+	Warnings []string
+}
+
 // ListRejected returns some of the tuples that are stored under a name, whether or not it is running.
-func (m *Manager) ListRejected(ctx context.Context, name string, selection rejects.Selection) (api.RejectedTuples, error) {
-	_, selected, err := m.selectRejected(ctx, name, selection)
-	return selected, err
+// Unless last is negative, it returns at most that many of the latest, and at most one page.
+func (m *Manager) ListRejected(ctx context.Context, name string, selection rejects.Selection, last int) (RejectedListing, error) {
+	store, selected, warnings, err := m.selectRejected(ctx, name, selection)
+	if err != nil {
+		return RejectedListing{}, err
+	}
+	shown := selected
+	if last >= 0 {
+		shown = rejects.LastPage(selected, last)
+	}
+	return RejectedListing{m.Rejected.Read(ctx, store, shown), len(selected) - len(shown), warnings}, nil
 }
 
 // Discard deletes some of the tuples that are stored under a name, whether or not it is running.
 func (m *Manager) Discard(ctx context.Context, name string, selection rejects.Selection) (api.Discarded, error) {
-	store, selected, err := m.selectRejected(ctx, name, selection)
+	store, selected, warnings, err := m.selectRejected(ctx, name, selection)
 	if err != nil {
 		return api.Discarded{}, err
 	}
 	ctx = context.WithoutCancel(ctx)
-	if err := m.Rejected.Remove(ctx, store, slices.Collect(maps.Keys(rejects.IDsOf(selected.Tuples)))); err != nil {
+	if err := m.Rejected.Remove(ctx, store, rejects.IDs(selected)); err != nil {
 		return api.Discarded{}, err
 	}
-	return api.Discarded{Count: len(selected.Tuples), Warnings: append(selected.Warnings, m.compact(ctx, store)...)}, nil
+	return api.Discarded{Count: len(selected), Warnings: append(warnings, m.compact(ctx, store)...)}, nil
 }
 
-func (m *Manager) selectRejected(ctx context.Context, name string, selection rejects.Selection) (store string, out api.RejectedTuples, _ error) {
+func (m *Manager) selectRejected(ctx context.Context, name string, selection rejects.Selection) (store string, selected []rejects.Summary, warnings []string, _ error) {
 	state, err := m.Log.Sync(ctx)
 	if err != nil {
-		return "", out, err
+		return "", nil, nil, err
 	}
 	kept, known := state.Kept[name]
 	if !known {
-		return "", out, NotRunning(state, name)
+		return "", nil, nil, NotRunning(state, name)
 	}
-	out = m.readRejected(ctx, state, kept.Store)
-	if out.Tuples, err = selection.Of(out.Tuples); err != nil {
-		return "", out, failure(NotFound, "%v", err)
+	stored, warnings := m.listStore(ctx, state, kept.Store)
+	if selected, err = selection.Among(stored); err != nil {
+		return "", nil, nil, failure(NotFound, "%v", err)
 	}
-	return kept.Store, out, nil
+	return kept.Store, selected, warnings, nil
 }
 
 // compact frees the room of removed tuples.
@@ -54,11 +71,11 @@ func (m *Manager) compact(ctx context.Context, store string) (warnings []string)
 	return warnings
 }
 
-func (m *Manager) readRejected(ctx context.Context, state *fsm.State, store string) (out api.RejectedTuples) {
+func (m *Manager) listStore(ctx context.Context, state *fsm.State, store string) (stored []rejects.Summary, warnings []string) {
 	dead := m.dead(state)
-	out.Tuples, out.Warnings = m.Rejected.All(ctx, store)
+	stored, warnings = m.Rejected.List(ctx, store)
 	for _, id := range dead {
-		out.Warnings = append(out.Warnings, fmt.Sprintf("node %s is dead, so its copies were not read", id))
+		warnings = append(warnings, fmt.Sprintf("node %s is dead, so its copies were not read", id))
 	}
-	return out
+	return stored, warnings
 }

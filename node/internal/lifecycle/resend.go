@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,13 +38,13 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 		return out, failure(Conflict, "topology %q is %s, so nothing can be resent now", run.Topology.Name, run.Phase)
 	}
 	store, cleanUp := state.Kept[name].Store, context.WithoutCancel(ctx)
-	before := m.readRejected(ctx, state, store)
-	selected, err := options.Of(before.Tuples)
+	before, warnings := m.listStore(ctx, state, store)
+	selected, err := options.Among(before)
 	if err != nil {
 		return out, failure(NotFound, "%v", err)
 	}
 	defer func() { out.Warnings = append(out.Warnings, m.compact(cleanUp, store)...) }()
-	if out.Total, out.Warnings = len(selected), before.Warnings; len(selected) == 0 {
+	if out.Total, out.Warnings = len(selected), warnings; len(selected) == 0 {
 		return out, nil
 	}
 	// A bolt that waits for room in the store takes no input, and neither would one that rejects a tuple again.
@@ -51,13 +52,17 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 		out.Warnings = append(out.Warnings, fmt.Sprintf("a full store may hold up the resend: %v", err))
 	}
 	defer m.announceResend(ctx, run)()
+	bolts := map[string]bool{}
+	for _, t := range selected {
+		bolts[t.Component] = true
+	}
 	// What was rejected earlier, and is stored only now, must not be taken for a tuple that was rejected again.
-	if waited, err := m.awaitStored(ctx, name, selected, timeout); err != nil {
+	if waited, err := m.awaitStored(ctx, name, bolts, timeout); err != nil {
 		out.Unfinished = err.Error()
 		return out, nil
 	} else if waited {
-		before = m.readRejected(ctx, state, store)
-		if selected, err = options.Of(before.Tuples); err != nil {
+		before, _ = m.listStore(ctx, state, store)
+		if selected, err = options.Among(before); err != nil {
 			return out, failure(NotFound, "%v", err)
 		}
 		out.Total = len(selected)
@@ -69,46 +74,70 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 	if len(finished) == 0 {
 		return out, nil
 	}
-	if _, err := m.awaitStored(ctx, name, finished, timeout); err != nil {
+	clear(bolts)
+	for _, f := range finished {
+		bolts[f.bolt] = true
+	}
+	if _, err := m.awaitStored(ctx, name, bolts, timeout); err != nil {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("some that are counted as through may yet be rejected again: %v", err))
 	}
-	known := rejects.IDsOf(before.Tuples)
-	after, _ := m.Rejected.All(ctx, store) // its warnings are those of the first reading
-	out.NoteRejectedAgain(RejectedAgain(finished, slices.DeleteFunc(after, func(t rejects.Record) bool { return known[t.ID] })))
+	since, err := m.storedSince(ctx, store, before, bolts)
+	if err != nil {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("some that are counted as through may have been rejected again: %v", err))
+	}
+	out.NoteRejectedAgain(RejectedAgain(finished, since))
 	return out, nil
 }
 
-// resendAll sends tuples a chunk at a time, notes their outcomes, and returns those that it has removed from the store.
-func (m *Manager) resendAll(ctx context.Context, run, store string, tuples []rejects.Record, timeout time.Duration, counts *rejects.Resent) (finished []rejects.Record, _ error) {
-	for i := range tuples {
-		tuples[i].Tuple = nil // workers need only Encoded
+// storedSince returns what some bolts have rejected since a listing, as far as it can be read.
+func (m *Manager) storedSince(ctx context.Context, store string, before []rejects.Summary, bolts map[string]bool) (since []Fingerprint, err error) {
+	known := map[string]bool{}
+	for _, t := range before {
+		known[t.ID] = true
 	}
-	for chunk, rest := rejects.NextChunk(tuples); len(chunk) > 0; chunk, rest = rejects.NextChunk(rest) {
-		outcomes, err := m.resendChunk(ctx, run, chunk, timeout)
-		var ids []string
-		for _, t := range chunk {
-			outcome, ended := outcomes[t.ID]
-			if ended {
-				counts.Note(outcome)
-			}
-			if ended && outcome == "" {
-				finished, ids = append(finished, t), append(ids, t.ID)
-			}
-		}
-		if err := errors.Join(err, m.Rejected.Remove(context.WithoutCancel(ctx), store, ids)); err != nil {
-			return finished, err
-		}
+	after, _ := m.Rejected.List(ctx, store) // its warnings are those of the first listing
+	after = slices.DeleteFunc(after, func(t rejects.Summary) bool { return known[t.ID] || !bolts[t.Component] })
+	for page, unread := range m.Rejected.Read(ctx, store, after) {
+		since, err = append(since, Fingerprints(page...)...), cmp.Or(err, unread)
 	}
-	return finished, nil
+	return since, err
 }
 
-// awaitStored waits until the bolts of some tuples have stored what they have rejected so far. In transactions that happens
-// only after the commit. A busy bolt always owes something, so it is given applyLag more transactions.
-func (m *Manager) awaitStored(ctx context.Context, name string, tuples []rejects.Record, timeout time.Duration) (waited bool, _ error) {
-	bolts := map[string]bool{}
-	for _, t := range tuples {
-		bolts[t.Component] = true
+// resendAll sends tuples a chunk at a time, notes their outcomes, and returns those that it has removed from the store.
+// Tuples that cannot be read do not hold up the others.
+func (m *Manager) resendAll(ctx context.Context, run, store string, selected []rejects.Summary, timeout time.Duration, counts *rejects.Resent) (finished []Fingerprint, unread error) {
+	read := 0
+	for page, err := range m.Rejected.Read(ctx, store, selected) {
+		read, unread = read+len(page), cmp.Or(unread, err)
+		for i := range page {
+			page[i].Tuple = nil // workers need only Encoded
+		}
+		for chunk, rest := rejects.NextChunk(page); len(chunk) > 0; chunk, rest = rejects.NextChunk(rest) {
+			outcomes, err := m.resendChunk(ctx, run, chunk, timeout)
+			var ids []string
+			for _, t := range chunk {
+				outcome, ended := outcomes[t.ID]
+				if ended {
+					counts.Note(outcome)
+				}
+				if ended && outcome == "" {
+					finished, ids = append(finished, Fingerprints(t)...), append(ids, t.ID)
+				}
+			}
+			if err := errors.Join(err, m.Rejected.Remove(context.WithoutCancel(ctx), store, ids)); err != nil {
+				return finished, err
+			}
+		}
 	}
+	if unread == nil {
+		counts.Total = read // another command has removed the rest
+	}
+	return finished, unread
+}
+
+// awaitStored waits until some bolts have stored what they have rejected so far. In transactions that happens
+// only after the commit. A busy bolt always owes something, so it is given applyLag more transactions.
+func (m *Manager) awaitStored(ctx context.Context, name string, bolts map[string]bool, timeout time.Duration) (waited bool, _ error) {
 	owes := func(s *fsm.State) bool {
 		return slices.ContainsFunc(s.Kept[name].Ledger.Owing, func(id string) bool { return bolts[id] })
 	}

@@ -63,7 +63,8 @@ func removeResent(dir string, r *resending) error {
 	if err != nil {
 		return err
 	}
-	r.again = lifecycle.RejectedAgain(finished, slices.DeleteFunc(stored, func(t rejects.Record) bool { return r.earlier[t.ID] }))
+	since := slices.DeleteFunc(stored, func(t rejects.Record) bool { return r.earlier[t.ID] })
+	r.again = lifecycle.RejectedAgain(lifecycle.Fingerprints(finished...), lifecycle.Fingerprints(since...))
 	if err := removeRejected(dir, finished); err != nil {
 		return fmt.Errorf("remove resent tuples from their file, so the next --resend repeats them: %w", err)
 	}

@@ -3,13 +3,23 @@ package replicas
 import (
 	"bytes"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/gale/gale/exec/rejects"
 )
+
+func openJournal(path string) (*journal, error) {
+	j := newJournal(path)
+	if err := j.refresh(); err != nil {
+		return nil, err
+	}
+	return j, j.create()
+}
 
 func add(t *testing.T, path string, limit int64, ids ...string) error {
 	t.Helper()
@@ -26,13 +36,14 @@ func add(t *testing.T, path string, limit int64, ids ...string) error {
 
 func expect(t *testing.T, path, ids string, damaged int) {
 	t.Helper()
-	c, err := readJournal(path)
+	c := newJournal(path)
+	err := c.refresh()
 	got := ""
-	for _, tuple := range c.Tuples {
+	for _, tuple := range c.inOrder() {
 		got += tuple.ID
 	}
-	if err != nil || got != ids || c.Damaged != damaged {
-		t.Fatalf("read %q with %d damaged, %v; want %q with %d", got, c.Damaged, err, ids, damaged)
+	if err != nil || got != ids || c.damaged != damaged {
+		t.Fatalf("read %q with %d damaged, %v; want %q with %d", got, c.damaged, err, ids, damaged)
 	}
 }
 
@@ -90,11 +101,12 @@ func TestCompactionKeepsMarksUntilToldToForget(t *testing.T) {
 	for _, step := range []struct {
 		forget bool
 		marks  string
-	}{{false, "ba"}, {true, "b"}} {
-		err := compactJournal(path, []string{"a"}, step.forget)
+	}{{false, "ab"}, {true, "b"}} {
+		err := j.compact([]string{"a"}, step.forget)
 		expect(t, path, "bc", 0)
-		if c, _ := readJournal(path); err != nil || strings.Join(c.Removed, "") != step.marks {
-			t.Errorf("with %+v the marks are %v, %v", step, c.Removed, err)
+		c, _ := scan(path)
+		if marks := slices.Sorted(maps.Keys(c.marks)); err != nil || strings.Join(marks, "") != step.marks {
+			t.Errorf("with %+v the marks are %v, %v", step, marks, err)
 		}
 	}
 }

@@ -43,7 +43,13 @@ func (r *Rejected) RaiseLimit(ctx context.Context, store string) error {
 
 // Compact frees the room of removed tuples, and brings back the limit. Nodes lists all of the cluster, alive or not.
 func (r *Rejected) Compact(ctx context.Context, store string, nodes []string) error {
-	_, gone, _ := r.read(ctx, store)
+	var gone []string
+	for _, node := range r.liveNodes() {
+		ids, _ := ask(ctx, r, node, marksCall, r.marksHere, store) // marks that are missed stay until the next time
+		gone = append(gone, ids...)
+	}
+	slices.Sort(gone)
+	gone = slices.Compact(gone)
 	reached, err := r.everywhere(ctx, compactCall, r.compactHere, removal{Store: store, IDs: gone})
 	if len(gone) > 0 && !slices.ContainsFunc(nodes, func(node string) bool { return !slices.Contains(reached, node) }) {
 		_, err = r.everywhere(ctx, compactCall, r.compactHere, removal{Store: store, IDs: gone, Forget: true})
@@ -83,7 +89,6 @@ func (r *Rejected) compactHere(in removal) error {
 		if len(in.IDs) == 0 {
 			return nil
 		}
-		delete(r.journals, in.Store) // the next use reads whichever file a failure left
-		return compactJournal(j.path, in.IDs, in.Forget)
+		return j.compact(in.IDs, in.Forget)
 	})
 }

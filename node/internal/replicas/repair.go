@@ -2,6 +2,7 @@ package replicas
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/gale/gale/exec/rejects"
@@ -71,26 +72,28 @@ func (r *Rejected) repair(ctx context.Context, store string, peers []string) err
 			safe[id] = true
 		}
 	}
-	here, err := r.readHere(store)
+	here, err := r.listHere(ctx, store)
 	if err != nil {
 		return err
 	}
-	for _, id := range here.Removed {
-		safe[id] = true
-	}
-	lone := slices.DeleteFunc(here.Tuples, func(t rejects.Record) bool { return safe[t.ID] })
-	for chunk, rest := rejects.NextChunk(lone); len(chunk) > 0; chunk, rest = rejects.NextChunk(rest) {
-		if err := r.copyOut(ctx, addition{Store: store, Tuples: chunk, Restored: true}, peers); err != nil {
+	lone := slices.DeleteFunc(here.Tuples, func(t rejects.Summary) bool { return safe[t.ID] })
+	for page, err := range r.readFrom(ctx, []string{r.self}, store, lone) {
+		if err != nil {
 			return err
+		}
+		for chunk, rest := rejects.NextChunk(page); len(chunk) > 0; chunk, rest = rejects.NextChunk(rest) {
+			if err := r.copyOut(ctx, addition{Store: store, Tuples: chunk, Restored: true}, peers); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (r *Rejected) knownHere(_ context.Context, store string) ([]string, error) {
-	c, err := r.readHere(store)
-	for _, t := range c.Tuples {
-		c.Removed = append(c.Removed, t.ID)
-	}
-	return c.Removed, err
+func (r *Rejected) knownHere(_ context.Context, store string) (ids []string, _ error) {
+	err := r.view(store, func(j *journal) error {
+		ids = slices.AppendSeq(slices.Collect(maps.Keys(j.marks)), maps.Keys(j.tuples))
+		return nil
+	})
+	return ids, err
 }

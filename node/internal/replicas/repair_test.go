@@ -81,7 +81,7 @@ func TestNeitherARestoreNorAHandOverIsHeldToOneNodesLimit(t *testing.T) {
 	check(a.repair(t.Context(), "1", []string{"b"}))
 	for _, r := range []*Rejected{a, b} {
 		check(r.change("0", func(j *journal) error {
-			if !j.ids["x"] {
+			if _, has := j.tuples["x"]; !has {
 				t.Errorf("the tuple is not on node %s", r.self)
 			}
 			return nil

@@ -2,11 +2,9 @@
 package replicas
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -28,10 +26,7 @@ const (
 	readLimit    = time.Minute
 )
 
-const (
-	addCall  = rpc.Method[addition, struct{}]("add-rejected")
-	readCall = rpc.Method[string, contents]("rejected")
-)
+const addCall = rpc.Method[addition, struct{}]("add-rejected")
 
 type addition struct {
 	Store  string           `json:"store"`
@@ -64,7 +59,9 @@ func Open(dir, self string, network *peer.Network, peers func() []string) (*Reje
 	}
 	r := &Rejected{dir: dir, self: self, network: network, peers: peers, journals: map[string]*journal{}, greeted: map[string]bool{}}
 	addCall.Handle(network, func(_ context.Context, a addition) (struct{}, error) { return struct{}{}, r.addHere(a) })
-	readCall.Handle(network, func(_ context.Context, store string) (contents, error) { return r.readHere(store) })
+	listCall.Handle(network, r.listHere)
+	marksCall.Handle(network, r.marksHere)
+	fetchCall.Handle(network, r.fetchHere)
 	startedCall.Handle(network, func(context.Context, struct{}) (struct{}, error) {
 		r.needsRepair.Store(true)
 		return struct{}{}, nil
@@ -117,43 +114,6 @@ func (r *Rejected) copyOut(ctx context.Context, a addition, peers []string) erro
 	return errors.Join(errs...)
 }
 
-// All returns each tuple of a store that any live node has, oldest first, and what could not be read.
-func (r *Rejected) All(ctx context.Context, store string) (tuples []rejects.Record, warnings []string) {
-	tuples, _, warnings = r.read(ctx, store)
-	return tuples, warnings
-}
-
-func (r *Rejected) read(ctx context.Context, store string) (tuples []rejects.Record, removed, warnings []string) {
-	ctx, cancel := context.WithTimeout(ctx, readLimit)
-	defer cancel()
-	seen, gone := map[string]bool{}, map[string]bool{}
-	merge := func(node string, c contents, err error) {
-		if err != nil {
-			warnings = append(warnings, fmt.Sprintf("cannot read the copies on node %s: %v", node, err))
-		} else if c.Damaged > 0 {
-			warnings = append(warnings, fmt.Sprintf("%d copies on node %s are damaged", c.Damaged, node))
-		}
-		for _, id := range c.Removed {
-			gone[id] = true
-		}
-		for _, tuple := range c.Tuples {
-			if !seen[tuple.ID] {
-				seen[tuple.ID] = true
-				tuples = append(tuples, tuple)
-			}
-		}
-	}
-	c, err := r.readHere(store)
-	merge(r.self, c, err)
-	for _, node := range r.peers() {
-		c, err := readCall.Call(ctx, r.network, node, store)
-		merge(node, c, err)
-	}
-	tuples = slices.DeleteFunc(tuples, func(t rejects.Record) bool { return gone[t.ID] })
-	slices.SortFunc(tuples, func(a, b rejects.Record) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
-	return tuples, slices.Sorted(maps.Keys(gone)), warnings
-}
-
 // Stores lists the ids of the stores on this node.
 func (r *Rejected) Stores() ([]string, error) {
 	entries, err := os.ReadDir(r.dir)
@@ -185,14 +145,6 @@ func (r *Rejected) path(store string) (string, error) {
 	return filepath.Join(r.dir, store), nil
 }
 
-func (r *Rejected) readHere(store string) (contents, error) {
-	path, err := r.path(store)
-	if err != nil {
-		return contents{}, err
-	}
-	return readJournal(path)
-}
-
 func (r *Rejected) addHere(a addition) error {
 	limit := int64(MaxStoreSize)
 	if a.Restored {
@@ -201,8 +153,18 @@ func (r *Rejected) addHere(a addition) error {
 	return r.change(a.Store, func(j *journal) error { return j.add(a.Tuples, limit) })
 }
 
-// change calls edit with the lock held.
+// change is view for a journal that must have a file.
 func (r *Rejected) change(store string, edit func(*journal) error) error {
+	return r.view(store, func(j *journal) error {
+		if err := j.create(); err != nil {
+			return err
+		}
+		return edit(j)
+	})
+}
+
+// view calls use with the lock held, and the journal's index up to date.
+func (r *Rejected) view(store string, use func(*journal) error) error {
 	path, err := r.path(store)
 	if err != nil {
 		return err
@@ -211,10 +173,14 @@ func (r *Rejected) change(store string, edit func(*journal) error) error {
 	defer r.mu.Unlock()
 	j := r.journals[store]
 	if j == nil {
-		if j, err = openJournal(path); err != nil {
-			return err
-		}
+		j = newJournal(path)
+	}
+	if err := j.refresh(); err != nil {
+		return err
+	}
+	err = use(j)
+	if j.size > 0 { // Discard is never called for a store with no file
 		r.journals[store] = j
 	}
-	return edit(j)
+	return err
 }
