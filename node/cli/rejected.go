@@ -78,13 +78,9 @@ func rejectedInFolder(c *cli.Context, dir string, selection rejects.Selection) e
 		}
 		return show(c, api.Discarded{Count: count}, printDiscarded)
 	}
-	tuples, err := local.Rejected(dir, selection)
-	if err != nil {
-		return err
-	}
 	list := rejectedList{w: c.App.Writer, json: c.Bool("json")}
-	for _, t := range tuples {
-		list.print(t)
+	if err := local.Rejected(dir, selection, list.print); err != nil {
+		return err
 	}
 	return list.end()
 }

@@ -80,7 +80,7 @@ func Run(p *program.Program, options Options) (Summary, error) {
 	}
 	var stored []rejects.Record
 	if options.Resend {
-		if stored, err = readRejected(options.DataDir); err != nil {
+		if stored, err = readForResend(options.DataDir, options.Selection); err != nil {
 			return Summary{}, err
 		}
 	}

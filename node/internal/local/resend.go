@@ -22,9 +22,6 @@ type resending struct {
 
 func newResending(stored []rejects.Record, selection rejects.Selection) (*resending, error) {
 	selected, err := selection.Of(stored)
-	for i := range selected {
-		selected[i].Tuple = nil // workers need only Encoded
-	}
 	return &resending{rest: selected, outcomes: map[string]string{}, total: len(selected), earlier: rejects.IDsOf(stored), selected: selected}, err
 }
 
@@ -59,13 +56,16 @@ func removeResent(dir string, r *resending) error {
 	if len(finished) == 0 {
 		return nil
 	}
-	stored, err := readRejected(dir)
-	if err != nil {
+	var since []lifecycle.Fingerprint
+	if err := eachRejected(dir, func(t rejects.Record) {
+		if !r.earlier[t.ID] {
+			since = append(since, lifecycle.Fingerprints(t)...)
+		}
+	}); err != nil {
 		return err
 	}
-	since := slices.DeleteFunc(stored, func(t rejects.Record) bool { return r.earlier[t.ID] })
-	r.again = lifecycle.RejectedAgain(lifecycle.Fingerprints(finished...), lifecycle.Fingerprints(since...))
-	if err := removeRejected(dir, finished); err != nil {
+	r.again = lifecycle.RejectedAgain(lifecycle.Fingerprints(finished...), since)
+	if err := removeRejected(dir, rejects.IDsOf(finished)); err != nil {
 		return fmt.Errorf("remove resent tuples from their file, so the next --resend repeats them: %w", err)
 	}
 	return nil

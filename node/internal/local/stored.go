@@ -1,14 +1,16 @@
 package local
 
 import (
-	"bytes"
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/gale/gale/consensus/durable"
 	"github.com/gale/gale/exec/rejects"
@@ -21,13 +23,17 @@ func IsDataDir(dir string) bool {
 	return err == nil
 }
 
-// Rejected returns some of the tuples in a data folder.
-func Rejected(dir string, selection rejects.Selection) ([]rejects.Record, error) {
-	stored, err := readRejected(dir)
+// Rejected visits some of the tuples in a data folder, and holds only one at a time.
+func Rejected(dir string, selection rejects.Selection, visit func(rejects.Record)) error {
+	selected, err := selectRejected(dir, selection)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return selection.Of(stored)
+	return eachRejected(dir, func(t rejects.Record) {
+		if selected[t.ID] {
+			visit(t)
+		}
+	})
 }
 
 // Discard deletes some of the tuples in a data folder that no run is using, and returns how many.
@@ -37,7 +43,7 @@ func Discard(dir string, selection rejects.Selection) (int, error) {
 		return 0, err
 	}
 	defer lock.Close()
-	selected, err := Rejected(dir, selection)
+	selected, err := selectRejected(dir, selection)
 	if err != nil || len(selected) == 0 {
 		return 0, err
 	}
@@ -47,19 +53,62 @@ func Discard(dir string, selection rejects.Selection) (int, error) {
 	return len(selected), nil
 }
 
-// readRejected returns each record of a data folder once. It passes over lines that a crash has cut short.
-func readRejected(dir string) (tuples []rejects.Record, _ error) {
-	file, err := os.ReadFile(filepath.Join(dir, rejectedName))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("read the rejected tuples: %w", err)
+// selectRejected returns the set of the ids that a selection picks.
+func selectRejected(dir string, selection rejects.Selection) (map[string]bool, error) {
+	var stored []rejects.Record
+	if err := eachRejected(dir, func(t rejects.Record) { stored = append(stored, rejects.Record{ID: t.ID, Cause: t.Cause}) }); err != nil {
+		return nil, err
 	}
-	seen := map[string]bool{}
-	for line := range bytes.Lines(file) {
-		if record, ok := recordOf(line); ok && !seen[record.ID] {
-			tuples, seen[record.ID] = append(tuples, record), true
+	selected, err := selection.Of(stored)
+	return rejects.IDsOf(selected), err
+}
+
+// readForResend returns every record of a data folder, but values only for the selected, and only as workers need them.
+func readForResend(dir string, selection rejects.Selection) (stored []rejects.Record, _ error) {
+	selected, err := selectRejected(dir, selection)
+	if err != nil {
+		return nil, err
+	}
+	err = eachRejected(dir, func(t rejects.Record) {
+		t.Tuple = nil
+		if !selected[t.ID] {
+			t.Encoded = nil
 		}
+		stored = append(stored, t)
+	})
+	return stored, err
+}
+
+// eachRejected visits each record of a data folder once. It passes over lines that a crash has cut short.
+func eachRejected(dir string, visit func(rejects.Record)) error {
+	seen := map[string]bool{}
+	err := eachLine(filepath.Join(dir, rejectedName), func(line []byte) {
+		if record, ok := recordOf(line); ok && !seen[record.ID] {
+			seen[record.ID] = true
+			visit(record)
+		}
+	})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("read the rejected tuples: %w", err)
 	}
-	return tuples, nil
+	return nil
+}
+
+func eachLine(path string, visit func(line []byte)) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for lines := bufio.NewReaderSize(file, 64<<10); ; {
+		line, err := lines.ReadBytes('\n')
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		} else if len(line) == 0 {
+			return nil
+		}
+		visit(line)
+	}
 }
 
 func recordOf(line []byte) (record rejects.Record, ok bool) {
@@ -68,14 +117,24 @@ func recordOf(line []byte) (record rejects.Record, ok bool) {
 }
 
 // removeRejected rewrites the file without some tuples, in one atomic step. All other lines stay as they are.
-func removeRejected(dir string, tuples []rejects.Record) error {
-	path, ids := filepath.Join(dir, rejectedName), rejects.IDsOf(tuples)
-	file, err := os.ReadFile(path)
+func removeRejected(dir string, ids map[string]bool) error {
+	path := filepath.Join(dir, rejectedName)
+	next, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
 	if err != nil {
 		return err
 	}
-	return durable.WriteFile(path, bytes.Join(slices.DeleteFunc(slices.Collect(bytes.Lines(file)), func(line []byte) bool {
-		record, ok := recordOf(line)
-		return ok && ids[record.ID]
-	}), nil))
+	defer next.Cleanup() //nolint:errcheck // it matters only after another error
+	kept := bufio.NewWriter(next)
+	err = eachLine(path, func(line []byte) {
+		if record, ok := recordOf(line); !ok || !ids[record.ID] {
+			_, _ = kept.Write(line) // Flush returns the error
+		}
+	})
+	if err := errors.Join(err, kept.Flush()); err != nil {
+		return err
+	}
+	if err := next.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return durable.Sync(dir)
 }
