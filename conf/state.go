@@ -40,6 +40,10 @@ type EventTime struct {
 	Field string `json:"field"`
 	// Lag is how far a tuple may be behind the latest of its partition.
 	Lag time.Duration `json:"lag"`
+	// Idle, unless 0, is how long a partition with nothing to read still holds the watermark back.
+	Idle time.Duration `json:"idle,omitempty"`
+	// AwaitsInputs means that the watermark passes only what every input has passed, unless that has ended.
+	AwaitsInputs bool `json:"awaits_inputs,omitempty"`
 }
 
 // StateKey returns the fields of an input that are the key of the bolt's state.

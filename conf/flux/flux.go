@@ -138,10 +138,10 @@ func (f *File) read() {
 	}
 	f.Program = top.Get("program")
 	f.Program.Text()
-	for _, hook := range top.Get("workerHooks").list("a worker hook") {
+	for _, hook := range top.Get("workerHooks").List("a worker hook") {
 		f.WorkerHooks = append(f.WorkerHooks, nameOf(hook))
 	}
-	for _, object := range top.Get("components").list("a component") {
+	for _, object := range top.Get("components").List("a component") {
 		f.readObject(object)
 	}
 	f.Name = nameFrom(f.root.doc.path)
@@ -153,7 +153,7 @@ func (f *File) read() {
 	}
 	f.Config = top.Get("config").Config()
 	for _, kind := range []conf.Kind{conf.Spout, conf.Bolt} {
-		for _, v := range top.Get(string(kind) + "s").list("a " + string(kind)) {
+		for _, v := range top.Get(string(kind) + "s").List("a " + string(kind)) {
 			if len(f.Components) == conf.MaxComponents {
 				v.Errorf("there are more than the limit of %d components", conf.MaxComponents)
 				return
@@ -163,7 +163,7 @@ func (f *File) read() {
 	}
 	// A component that could not be read would make every stream that names it look wrong.
 	checkEnds := len(f.root.doc.mistakes) == 0
-	for _, v := range top.Get("streams").list("a stream") {
+	for _, v := range top.Get("streams").List("a stream") {
 		f.readStream(v, checkEnds)
 	}
 }

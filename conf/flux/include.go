@@ -38,7 +38,7 @@ func parseAll(source conf.Source, lookup func(string) (string, error), textOf fu
 	root := r.parse(source.File, text)
 	root.doc.generated = source.Generated != ""
 	checkTopKeys(root)
-	for i, v := range root.Get("includes").list("an include") {
+	for i, v := range root.Get("includes").List("an include") {
 		if i == maxIncludes {
 			v.Errorf("there are more than the limit of %d includes", maxIncludes)
 			break
@@ -80,9 +80,9 @@ func merge(root, included Value, override bool) Value {
 		case theirs.key == "config":
 			ours.items = overlay(ours.entries(), theirs.entries(), byKey, override)
 		case theirs.key == "streams":
-			ours.items = slices.Concat(ours.list(""), theirs.list(""))
+			ours.items = slices.Concat(ours.List(""), theirs.List(""))
 		default:
-			ours.items = overlay(ours.list(""), theirs.list(""), byID, override)
+			ours.items = overlay(ours.List(""), theirs.List(""), byID, override)
 		}
 		root.items = overlay(root.items, []Value{ours}, byKey, true)
 	}

@@ -62,7 +62,7 @@ func (f *File) readObject(v Value) {
 
 // fieldsOf returns the fields that an object's arguments name: singly, in lists, or by reference.
 func (f *File) fieldsOf(object Value) (fields []string) {
-	for _, arg := range object.Get("constructorArgs").list("an argument") {
+	for _, arg := range object.Get("constructorArgs").List("an argument") {
 		if ref := arg.Get("ref"); !ref.IsSet() {
 			fields = append(fields, arg.Texts()...)
 		} else if list, ok := f.fieldLists[ref.Text()]; ok {

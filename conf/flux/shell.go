@@ -118,7 +118,7 @@ func (c *Component) construct() {
 	for _, key := range c.At.among("factory", "factoryArgs") {
 		key.Errorf("a shell class has no factory; give it constructorArgs")
 	}
-	args := c.At.Get("constructorArgs").list("an argument")
+	args := c.At.Get("constructorArgs").List("an argument")
 	if len(args) < 1 || len(args) > 2 {
 		c.At.Get("constructorArgs").Errorf("the constructorArgs of %q must be a command and, if it emits, a list of fields", c.ID)
 		return
@@ -126,14 +126,14 @@ func (c *Component) construct() {
 	if c.Shell.setCommand(args[0]); len(args) == 2 {
 		c.declare(conf.DefaultStream, args[1])
 	}
-	for _, p := range c.At.Get("properties").list("a property") {
+	for _, p := range c.At.Get("properties").List("a property") {
 		if name := p.Get("name"); p.Only("key", "name", "value") {
 			c.call(name, "set"+strings.ToUpper(name.Text()[:min(1, len(name.text))])+name.text[min(1, len(name.text)):], []Value{p.Get("value")})
 		}
 	}
-	for _, m := range c.At.Get("configMethods").list("a config method") {
+	for _, m := range c.At.Get("configMethods").List("a config method") {
 		if name := m.Get("name"); m.Only("key", "name", "args") {
-			c.call(name, name.Text(), m.Get("args").list("an argument"))
+			c.call(name, name.Text(), m.Get("args").List("an argument"))
 		}
 	}
 }

@@ -153,10 +153,11 @@ func (v Value) oneOrMany() []Value {
 	if v.IsSet() && v.shape != list {
 		return []Value{v}
 	}
-	return v.list("each item of " + v.name)
+	return v.List("each item of " + v.name)
 }
 
-func (v Value) list(itemName string) []Value {
+// List returns the items of a list. Messages call each by a name.
+func (v Value) List(itemName string) []Value {
 	if !v.is(list, "a list") {
 		return nil
 	}

@@ -53,7 +53,15 @@ bolts:
   - {id: window, type: window, with: {size: 1s, time: arrival, fields: {n: count()}}}
   - {id: top, type: top, with: {field: n}}
   - {id: join, type: join, with: {size: 1s, time: arrival, key: file}}
+  - {id: json, type: parse, with: {format: json, fields: a}}
+  - {id: flatten, type: flatten, with: {field: a}}
+  - {id: dedupe, type: dedupe, with: {by: line}}
+  - {id: sequence, type: sequence, with: {time: arrival, within: 1m, steps: [{where: offset > 0}]}}
 streams:
+  - {from: lines, to: dedupe}
+  - {from: lines, to: sequence}
+  - {from: json, to: flatten}
+  - {from: lines, to: json}
   - {from: calls, to: reply}
   - {from: lines, to: lookup}
   - {from: table, to: lookup}
@@ -77,7 +85,7 @@ streams:
   - {from: lines, to: to-hbase}
   - {from: lines, to: sql-lookup}
 `)
-	if err != nil || len(described.Components) != len(types) {
+	if err != nil || len(described.Components) != len(types)+1 {
 		t.Fatalf("got %d components for %d types: %v", len(described.Components), len(types), err)
 	}
 	for _, c := range described.Components {
@@ -89,18 +97,28 @@ streams:
 
 func TestMistakesInOptionsGetTheirLineAndCause(t *testing.T) {
 	for bolt, want := range map[string]string{
-		`type: file, with: {path: $DATA/out}`:                               `t.yaml:3: bolt "b": only a shell expands the $DATA in $DATA/out; write ${ENV-DATA}`,
-		`type: file, with: {path: ~/out}`:                                   `t.yaml:3: bolt "b": only a shell expands the ~ in ~/out`,
-		`type: sql, with: {url: "sqlite:d", table: t, report: SELEC 1}`:     `t.yaml:3: bolt "b": the report is not valid SQL: near "SELEC"`,
-		`type: sql, with: {url: "oracle://u:secret@db/x", table: t}`:        `t.yaml:3: bolt "b": url must start with sqlite:`,
-		`type: parse, with: {format: regex, pattern: '(\d+)'}`:              `t.yaml:3: bolt "b": the pattern has no named group`,
-		`type: parse, with: {format: json}`:                                 `t.yaml:3: bolt "b": format json needs the option fields`,
-		`type: parse, with: {format: csv, fields: [a], types: {a: itn}}`:    `t.yaml:3: bolt "b": there is no type "itn"`,
-		`type: filter, with: {where: "lin == 1"}`:                           `the input has no field "lin"`,
-		`type: kafka, with: {brokers: k, topic: t}`:                         `t.yaml:3: bolt "b": brokers must be a list of HOST:PORT`,
-		`type: redis, with: {url: "redis://r", command: set, key: [lin]}`:   `"a" has no field "lin"`,
-		`type: hbase, with: {zookeeper: z, table: t, key: file, shards: 2}`: `time and shards go together`,
-		`type: http, with: {url: "http://h", headers: {a: "b\r\nc: d"}}`:    `the header "a" has a character that HTTP forbids`,
+		`type: file, with: {path: $DATA/out}`:                                                                  `t.yaml:3: bolt "b": only a shell expands the $DATA in $DATA/out; write ${ENV-DATA}`,
+		`type: file, with: {path: ~/out}`:                                                                      `t.yaml:3: bolt "b": only a shell expands the ~ in ~/out`,
+		`type: sql, with: {url: "sqlite:d", table: t, report: SELEC 1}`:                                        `t.yaml:3: bolt "b": the report is not valid SQL: near "SELEC"`,
+		`type: sql, with: {url: "oracle://u:secret@db/x", table: t}`:                                           `t.yaml:3: bolt "b": url must start with sqlite:`,
+		`type: parse, with: {format: regex, pattern: '(\d+)'}`:                                                 `t.yaml:3: bolt "b": the pattern has no named group`,
+		`type: parse, with: {format: json}`:                                                                    `t.yaml:3: bolt "b": format json needs the option fields`,
+		`type: parse, with: {format: csv, fields: [a], types: {a: itn}}`:                                       `t.yaml:3: bolt "b": there is no type "itn"`,
+		`type: filter, with: {where: "lin == 1"}`:                                                              `the input has no field "lin"`,
+		`type: kafka, with: {brokers: k, topic: t}`:                                                            `t.yaml:3: bolt "b": brokers must be a list of HOST:PORT`,
+		`type: redis, with: {url: "redis://r", command: set, key: [lin]}`:                                      `"a" has no field "lin"`,
+		`type: hbase, with: {zookeeper: z, table: t, key: file, shards: 2}`:                                    `time and shards go together`,
+		`type: http, with: {url: "http://h", headers: {a: "b\r\nc: d"}}`:                                       `the header "a" has a character that HTTP forbids`,
+		`type: flatten, with: {field: offset}`:                                                                 `"offset" is of type int, and not a list`,
+		`type: dedupe, with: {by: line, time: offset, lag: 0s}`:                                                `it needs within`,
+		`type: dedupe, with: {within: 5}`:                                                                      `the within "5" is not a time with its unit`,
+		`type: window, with: {size: 1d, time: arrival, timezone: Paris, fields: {n: count()}}`:                 `name one such as Europe/Paris`,
+		`type: window, with: {size: 1mo, slide: 1d, time: arrival, fields: {n: count()}}`:                      `both are months`,
+		`type: window, with: {size: 90m, timezone: CET, time: arrival, fields: {n: count()}}`:                  `the slide must divide an hour`,
+		`type: window, with: {size: 1h, time: arrival, fields: {n: count() where lin > 1}}`:                    `the input has no field "lin"`,
+		`type: sequence, with: {time: arrival, within: 1m, steps: [{wher: offset > 0}]}`:                       `did you mean "where"?`,
+		`type: sequence, with: {time: arrival, within: 1m, steps: [{where: offset > 0, absent: true}]}`:        `step 1 is absent`,
+		`type: sequence, with: {time: arrival, within: 1m, steps: [{where: offset > 0}], fields: {l: a.line}}`: `"l" must name a step`,
 		`type: sqll`:                        `t.yaml:3: unknown type "sqll"; did you mean "sql"?`,
 		`type: file`:                        `t.yaml:3: bolt "b" needs the option path`,
 		`type: file, with: {pth: x}`:        `t.yaml:3: unknown file option "pth"; did you mean "path"?`,

@@ -2,7 +2,6 @@ package builtin
 
 import (
 	"slices"
-	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/connector/http"
@@ -32,11 +31,6 @@ func (d *declaration) optionalBool(name string) *bool {
 		return new(value.Bool())
 	}
 	return nil
-}
-
-func (d *declaration) duration(name string) time.Duration {
-	length, _ := d.length(name, false)
-	return length
 }
 
 var httpBolt = componentType{

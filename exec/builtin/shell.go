@@ -39,8 +39,8 @@ func markStateless[I any](d *declaration, c *topology.Component[I, topology.Tupl
 
 func addStateful(d *declaration, command multilang.Command) *topology.Component[topology.Tuple, topology.Tuple] {
 	settings := d.Shell.State
-	expiry, _ := d.lengthIn(settings, "expiry", false)
-	lag, _ := d.lengthIn(settings, "lag", false)
+	expiry := d.durationIn(settings, "expiry")
+	lag := d.durationIn(settings, "lag")
 	c := multilang.AddStatefulBolt(d.topology, d.ID, d.Parallelism, command, expiry).Key(settings.Get("by").Texts()...)
 	if field := settings.Get("time"); field.IsSet() != settings.Get("lag").IsSet() {
 		settings.Errorf("bolt %q: time and lag go together: a field, and how far out of order it may be, such as 30s", d.ID)

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/conf/flux"
 	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple/instant"
 	"github.com/gale/gale/exec/window"
 )
 
@@ -18,42 +18,45 @@ var (
 	byOption   = option{name: "by", kind: texts, doc: "the fields of the key", unset: "all tuples have one key"}
 	timeOption = option{name: "time", doc: "`arrival`, or a field with a time, text with a zone, or a Unix time in any unit"}
 	lagOption  = option{name: "lag", doc: "how far out of order that field may be, such as `30s`; required with a field", unset: "none"}
+	idleOption = option{name: "idle", doc: "how long a [quiet partition](windows.md#event-time) holds event time back, or `never`", unset: "`5s`, but what reports an absence waits for each input"}
 )
 
 var statefulTypes = []componentType{
 	{
 		kind: conf.Bolt, name: "count",
 		summary: "Keeps a running total for each key, in managed state, and emits it with each tuple.",
-		options: []option{byOption},
+		options: []option{byOption, {name: "expiry", doc: "how long after its last tuple a key's total is forgotten, such as `30d`", unset: "never"}},
 		emits:   "the fields of `by`, `count`",
 		add: func(d *declaration) (added, error) {
-			return configureBolt(d, window.AddCount(d.topology, d.ID, d.Parallelism, d.With.Get("by").Texts())), nil
+			return configureBolt(d, window.AddExpiringCount(d.topology, d.ID, d.Parallelism, d.With.Get("by").Texts(), d.duration("expiry"))), nil
 		},
 	},
 	{
 		kind: conf.Bolt, name: "window",
 		summary: "Aggregates each key's tuples by time, count or session. [Windows](windows.md) says when they close.",
 		options: []option{
-			{name: "size", doc: "a time, such as `10s` or `1d`, or a number of tuples", unset: "`gap` is required"},
+			{name: "size", doc: "a time, such as `10s`, `1d`, `1w` or `1mo`, or a number of tuples", unset: "`gap` is required"},
 			{name: "slide", doc: "how far each window begins after the one before", unset: "the size"},
 			{name: "gap", doc: "makes sessions, each of which ends that long after its last tuple", unset: "none"},
-			timeOption, lagOption, byOption,
-			{name: "fields", kind: named, doc: "name → `count()`, `percentile(x, 99)`, or `count`, `sum`, `min`, `max`, `mean`, `median` or `distinct` of a field"},
+			{name: "timezone", doc: "the zone whose days, weeks and months they follow, such as `Europe/Paris`", unset: "UTC"},
+			timeOption, lagOption, idleOption, byOption,
+			{name: "fields", kind: named, doc: "name → `count()`, `percentile(x, 99)`, or `count`, `sum`, `min`, `max`, `mean`, `median`, `distinct`, `first` or `last` of a field; each may end in `where` and an expression"},
 		},
 		emits: "`start`, `end`, the fields of `by`, those of `fields`; and late inputs on the stream `late`",
 		add:   addWindow,
 	},
 	{
 		kind: conf.Bolt, name: "join",
-		summary: "Pairs the tuples of two streams that have the same key and fall in the same window.",
+		summary: "Pairs the tuples of two streams that have the same key, and fall in the same window or near each other.",
 		options: []option{
 			{name: "key", kind: texts, doc: "the fields that must be equal, which both streams have"},
-			{name: "size", doc: "the length of the windows, which tumble"},
-			timeOption, lagOption,
+			{name: "size", doc: "the length of the windows, which tumble", unset: "`within` is required"},
+			{name: "within", kind: texts, doc: "how far the right's time may be after the left's, ends included, such as `[0s, 15m]` or `[-1m, 1m]`", unset: "none"},
+			timeOption, lagOption, idleOption,
 			{name: "type", choices: []string{"inner", "left", "right", "outer"}, doc: "whose tuples are kept when they match none", unset: "`inner`"},
 			{name: "left", doc: "the id of the component on the left", unset: "that of the first stream"},
 		},
-		emits: "`start`, `end`, the key, the left's other fields, the right's, with `ID_` before a name that both have; " +
+		emits: "`start` and `end` unless it has `within`, the key, the left's other fields, the right's, with `ID_` before a name that both have; " +
 			"and on the stream `late`, the fields that both have",
 		add: addJoin,
 	},
@@ -64,13 +67,14 @@ var statefulTypes = []componentType{
 			{name: "field", doc: "what is ranked, highest first"},
 			{name: "n", kind: number, doc: fmt.Sprintf("how many, up to %d", window.MaxTop), unset: "10"},
 			{name: "by", kind: texts, doc: "fields for each of whose values there is a ranking", unset: "one ranking"},
+			{name: "ties", kind: boolean, doc: "give equal values one rank, and emit all whose rank is within `n`", unset: "`false`"},
 		},
 		emits: "`rank`, from 1, then the input's fields",
 		add: func(d *declaration) (added, error) {
 			if len(d.inputFields) > 1 {
 				return added{}, window.ErrSeveralInputs
 			}
-			spec := window.Top{N: 10, Field: d.text("field"), By: d.With.Get("by").Texts()}
+			spec := window.Top{N: 10, Field: d.text("field"), By: d.With.Get("by").Texts(), Ties: d.With.Get("ties").Bool()}
 			if n := d.With.Get("n"); n.IsSet() {
 				spec.N = n.Count()
 			}
@@ -91,42 +95,44 @@ func (d *declaration) commonFields() (common []string) {
 	return common
 }
 
-// length reads an option that is a time with its unit or, where that may be, a number of tuples.
-func (d *declaration) length(name string, mayCount bool) (length time.Duration, count int) {
-	return d.lengthIn(d.With, name, mayCount)
-}
-
-func (d *declaration) lengthIn(settings flux.Value, name string, mayCount bool) (time.Duration, int) {
-	value := settings.Get(name)
-	text := strings.ToLower(strings.ReplaceAll(value.Text(), " ", ""))
-	if n, err := strconv.Atoi(text); text == "" || err == nil && (mayCount || n == 0) {
-		return 0, n
+// clock returns a spec with only a key and a time.
+func (d *declaration) clock(key string) (spec window.Spec, _ error) {
+	spec.Time, spec.By, spec.Lag = d.text("time"), d.With.Get(key).Texts(), d.duration("lag")
+	if strings.EqualFold(d.text("idle"), "never") {
+		spec.Idle = topology.NeverIdle
+	} else if spec.Idle = d.duration("idle"); spec.Idle == 0 && d.text("idle") != "" {
+		spec.Idle = time.Nanosecond
 	}
-	days, inDays := strings.CutSuffix(text, "d")
-	if inDays {
-		text = days + "h"
-	}
-	length, err := time.ParseDuration(text)
-	if err != nil || length > window.MaxSize || length < 0 {
-		value.Errorf("%s %q: the %s %q is not a time with its unit, such as 500ms, 10s, 5m, 2h or 1d, up to ten years", d.Kind, d.ID, name, value.Text())
-	} else if inDays {
-		length *= 24
-	}
-	return length, 0
-}
-
-func (d *declaration) windowSpec(key string) (spec window.Spec, _ error) {
-	spec.Time, spec.By = d.text("time"), d.With.Get(key).Texts()
-	spec.Size, spec.Count = d.length("size", true)
-	spec.Slide, spec.Every = d.length("slide", true)
-	spec.Gap, _ = d.length("gap", false)
-	spec.Lag, _ = d.length("lag", false)
-	if strings.EqualFold(spec.Time, window.Arrival) {
+	if spec.Time == "" || strings.EqualFold(spec.Time, window.Arrival) {
 		spec.Time = window.Arrival
 	} else if d.With.Get("lag").IsEmpty() {
 		return spec, &conf.Problem{Key: "time", Message: "a time from a field needs a lag: how far out of order it may be, such as 30s, or 0s"}
 	}
 	return spec, nil
+}
+
+func (d *declaration) windowSpec(key string) (spec window.Spec, err error) {
+	if spec, err = d.clock(key); err != nil {
+		return spec, err
+	}
+	size, slide := d.length(d.With, "size"), d.length(d.With, "slide")
+	spec.Size, spec.Months, spec.Count = size.time, size.months, size.tuples
+	spec.Slide, spec.SlideMonths, spec.Every = slide.time, slide.months, slide.tuples
+	spec.Gap, spec.FromMonday = d.duration("gap"), size.inWeeks || slide.inWeeks
+	if zone := d.text("timezone"); zone != "" {
+		spec.Zone, err = instant.LoadZone(zone)
+	}
+	return spec, blame("timezone", err)
+}
+
+// checkAggregate reports the error of reading one, or that its field is missing.
+func (d *declaration) checkAggregate(field string, at flux.Value, err error) {
+	if has := d.commonFields(); err == nil && field != "" && len(d.inputFields) > 0 && !slices.Contains(has, field) {
+		err = errors.New(conf.NoSuchField("its input", field, has))
+	}
+	if err != nil {
+		at.Errorf("%s %q: %v", d.Kind, d.ID, err)
+	}
 }
 
 func addWindow(d *declaration) (added, error) {
@@ -136,17 +142,11 @@ func addWindow(d *declaration) (added, error) {
 	}
 	var fields []window.Field
 	for name, call := range d.With.Get("fields").Entries() {
-		f, err := window.ParseField(name, call.Text())
-		if has := d.commonFields(); err == nil && f.Of != "" && len(d.inputFields) > 0 && !slices.Contains(has, f.Of) {
-			err = errors.New(conf.NoSuchField("its input", f.Of, has))
-		}
-		if err != nil {
-			call.Errorf("%s %q: %v", d.Kind, d.ID, err)
-		}
+		f, err := d.aggregate(name, call.Text(), call)
+		d.checkAggregate(f.Of, call, err)
 		fields = append(fields, f)
 	}
-	c, err := window.AddFields(d.topology, d.ID, d.Parallelism, spec, fields)
-	return d.windowed(c, err)
+	return d.windowed(window.AddFields(d.topology, d.ID, d.Parallelism, spec, fields))
 }
 
 func (d *declaration) windowed(c *window.Bolt, err error) (added, error) {
@@ -176,6 +176,15 @@ func addJoin(d *declaration) (added, error) {
 	}
 	kind := d.choice("type")
 	sides[0].Outer, sides[1].Outer = kind == "left" || kind == "outer", kind == "right" || kind == "outer"
-	c, err := window.AddJoin(d.topology, d.ID, d.Parallelism, spec, sides[0], sides[1])
-	return d.windowed(c, err)
+	within := d.With.Get("within")
+	if within.IsSet() == d.With.Get("size").IsSet() {
+		return added{}, &conf.Problem{Key: "within", Message: "a join needs either a size, for windows, or within"}
+	} else if !within.IsSet() {
+		return d.windowed(window.AddJoin(d.topology, d.ID, d.Parallelism, spec, sides[0], sides[1]))
+	}
+	interval := window.Interval{Key: spec.By, Time: spec.Time, Lag: spec.Lag, Idle: spec.Idle}
+	if interval.From, interval.To, err = readInterval(within.Texts()); err != nil {
+		return added{}, blame("within", err)
+	}
+	return d.windowed(window.AddIntervalJoin(d.topology, d.ID, d.Parallelism, interval, sides[0], sides[1]))
 }

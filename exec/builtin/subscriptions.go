@@ -47,7 +47,7 @@ var subscriptionTypes = []componentType{
 		},
 		emits: recordsOfRows,
 		add: func(d *declaration) (added, error) {
-			every, _ := d.length("every", false)
+			every := d.duration("every")
 			c, err := statespout.AddTable(d.topology, d.ID,
 				statespout.TableOptions{Columns: d.columns(), URL: d.text("url"), Table: d.text("table"), Every: cmp.Or(every, 5*time.Second)})
 			return inOneTask(d, c, err)

@@ -46,6 +46,15 @@ var textTypes = []componentType{
 		add:   addParse,
 	},
 	{
+		kind: conf.Bolt, name: "flatten",
+		summary: "Emits a tuple for each item of a list. An empty list or a null gives none.",
+		options: []option{{name: "field", kind: fieldName, doc: "the field that holds the list"}},
+		emits:   "the input's fields, with the item in place of the list",
+		add: func(d *declaration) (added, error) {
+			return configureBolt(d, parse.AddFlatten(d.topology, d.ID, d.Parallelism, d.text("field"), d.allInputFields())), nil
+		},
+	},
+	{
 		kind: conf.Bolt, name: "filter",
 		summary: "Passes on the tuples for which an expression is true.",
 		options: []option{{name: "where", doc: "an expression, such as `status >= 500`"}},

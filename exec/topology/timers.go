@@ -31,6 +31,30 @@ func (c *Component[I, O]) EventTime(field string, lag time.Duration) *Component[
 	return c
 }
 
+// NeverIdle is for IdleAfter.
+const NeverIdle = txn.NeverIdle
+
+// IdleAfter sets how long a partition with nothing to read still holds the watermark back, in place of 5 s. It follows EventTime.
+func (c *Component[I, O]) IdleAfter(idle time.Duration) *Component[I, O] {
+	if events := c.node.description.EventTime; events == nil || idle <= 0 {
+		c.node.report(errors.New("IdleAfter needs EventTime, and a time above 0"))
+	} else {
+		events.Idle = idle
+	}
+	return c
+}
+
+// AwaitsInputs holds the watermark back until each input has passed it or has ended, however long that is quiet.
+// It is for a bolt that reports what did not come. It follows EventTime.
+func (c *Component[I, O]) AwaitsInputs() *Component[I, O] {
+	if events := c.node.description.EventTime; events == nil {
+		c.node.report(errors.New("AwaitsInputs needs EventTime"))
+	} else {
+		events.AwaitsInputs = true
+	}
+	return c
+}
+
 // TimersReach lets timers that fire at the end of input set others, up to that long after the latest time
 // or, if that is later, after the last timer so far that was set before the end.
 // Later ones are dropped, so that a timer which sets itself again does not run for ever.
@@ -66,6 +90,9 @@ func (o *Out[O]) Time() (time.Time, error) {
 func (o *Out[O]) Watermark() time.Time {
 	return time.Unix(0, max(o.clock.Watermark(), txn.Dawn+1)).UTC()
 }
+
+// InputEnded reports, in Timer, that timers fire because input has ended, whatever their times.
+func (o *Out[O]) InputEnded() bool { return o.clock.Ending() }
 
 // Key is the key of some managed state. It can be compared, and kept for WithKey.
 type Key struct{ encoded string }

@@ -20,6 +20,8 @@ type total struct {
 	Percentiles *Percentiles `gale:"p"`
 	// Decimals says that a value was a decimal, so that the result is one too.
 	Decimals bool `gale:"e"`
+	// At is the time of Best, for first and last.
+	At int64 `gale:"t"`
 }
 
 func made[T any](at **T) *T {
@@ -34,13 +36,24 @@ type operand struct {
 	value tuple.Value
 	// number is set unless the value is a float or a small integer.
 	number tuple.Decimal
+	at     int64
+	// skipped means that the aggregate's condition does not hold.
+	skipped bool
 }
 
 // read refuses a value that add could not take. Null is always passed over.
-func (f *Field) read(v tuple.Value) (o operand, err error) {
+func (f *Field) read(in topology.Tuple) (o operand, err error) {
+	if f.Where.Holds != nil {
+		if holds, err := f.Where.Holds(in); !holds {
+			return operand{skipped: true}, err
+		}
+	}
+	v := in.Field(f.Of)
 	o.value = v
 	switch kind := v.Kind(); {
 	case kind == tuple.Nil:
+	case f.timeField != "":
+		o.at, err = in.Field(f.timeField).EventTime()
 	case f.function == "min" || f.function == "max":
 		o.value, err = candidate(v)
 	case f.function != "sum" && f.function != "mean" && f.function != "percentile":
@@ -84,7 +97,7 @@ func wholeOrDecimal(d tuple.Decimal) any {
 
 func (f *Field) add(t *total, o operand) {
 	kind := o.value.Kind()
-	if f.Of != "" && kind == tuple.Nil {
+	if o.skipped || f.Of != "" && kind == tuple.Nil {
 		return
 	}
 	t.Count++
@@ -108,6 +121,18 @@ func (f *Field) add(t *total, o operand) {
 		made(&t.Distinct).Add(o.value.Canonical())
 	case "min", "max":
 		f.keepBest(t, o.value)
+	case "first", "last":
+		f.keepByOrder(t, o.value, o.at)
+	}
+}
+
+func (f *Field) byOrder() bool { return f.function == "first" || f.function == "last" }
+
+// keepByOrder breaks a tie in event time by value.
+func (f *Field) keepByOrder(t *total, value tuple.Value, at int64) {
+	later := f.timeField == "" || at > t.At || at == t.At && compare(value, t.Best) > 0
+	if t.Best.Kind() == tuple.Nil || later == (f.function == "last") {
+		t.Best, t.At = value, at
 	}
 }
 
@@ -139,7 +164,10 @@ func (f *Field) merge(t *total, later total) {
 		made(&t.Percentiles).Merge(*later.Percentiles)
 	case later.Distinct != nil:
 		made(&t.Distinct).Merge(*later.Distinct)
-	case later.Best.Kind() != tuple.Nil:
+	case later.Best.Kind() == tuple.Nil:
+	case f.byOrder():
+		f.keepByOrder(t, later.Best, later.At)
+	default:
 		f.keepBest(t, later.Best)
 	}
 }
@@ -180,7 +208,7 @@ func (f *Field) resultType(of conf.Type) conf.Type {
 		return conf.IntType
 	case f.function == "percentile" || f.function == "mean" && of != conf.DecimalType && of != "":
 		return conf.FloatType
-	case of.IsNumber() || of == conf.TimeType:
+	case f.byOrder() || of.IsNumber() || of == conf.TimeType:
 		return of
 	}
 	return ""
@@ -189,7 +217,7 @@ func (f *Field) resultType(of conf.Type) conf.Type {
 // check refuses a field whose every value would be rejected.
 func (f *Field) check(of conf.Type) error {
 	switch f.function {
-	case "count", "distinct":
+	case "count", "distinct", "first", "last":
 		return nil
 	case "min", "max":
 		if of != conf.ListType && of != conf.MapType {

@@ -2,6 +2,7 @@ package window
 
 import (
 	"slices"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/topology"
@@ -9,7 +10,15 @@ import (
 
 // AddCount adds a bolt that emits, for each input, the fields of by and then count: how many tuples have had those values.
 func AddCount(t *topology.Topology, id string, parallelism int, by []string, inputs ...topology.Input[topology.Tuple]) *Bolt {
+	return AddExpiringCount(t, id, parallelism, by, 0, inputs...)
+}
+
+// AddExpiringCount is AddCount for totals that start again once their key has had no tuple for some time, unless that is 0.
+func AddExpiringCount(t *topology.Topology, id string, parallelism int, by []string, expiry time.Duration, inputs ...topology.Input[topology.Tuple]) *Bolt {
 	total := topology.NewValue[int64]("count")
+	if expiry != 0 {
+		total.Expiring(expiry)
+	}
 	return topology.AddBolt(t, id, parallelism, func() *counter { return &counter{total: total, by: by} }, inputs...).
 		Outputs(append(slices.Clone(by), "count")...).Passes(by, conf.Types{"count": conf.IntType}).Key(by...).Keeps(total).Stateless()
 }

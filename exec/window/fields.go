@@ -19,16 +19,26 @@ type Bolt = topology.Component[topology.Tuple, topology.Tuple]
 type Field struct {
 	Name string
 	// Of is the input's field, and is empty for count().
-	Of       string
+	Of string
+	// Where, if set, has the aggregate pass over the tuples for which it does not hold.
+	Where    Condition
 	function string
 	percent  float64
+	// timeField orders tuples for first and last. With none, their arrival does.
+	timeField string
+}
+
+// Condition is a test of a tuple. Text stands for it, so that a version with another is known not to fit the state.
+type Condition struct {
+	Text  string
+	Holds func(topology.Tuple) (bool, error)
 }
 
 var callPattern = regexp.MustCompile(`^\s*(\w+)\s*\(\s*([^(),]*?)\s*(?:,\s*([^(),\s]+)\s*)?\)\s*$`)
 
-var functions = []string{"count", "sum", "min", "max", "mean", "distinct", "median", "percentile"}
+var functions = []string{"count", "sum", "min", "max", "mean", "distinct", "median", "percentile", "first", "last"}
 
-// ParseField reads count(), or count, sum, min, max, mean, distinct or median of a field, or percentile(field, 99).
+// ParseField reads count(), or count, sum, min, max, mean, distinct, median, first or last of a field, or percentile(field, 99).
 func ParseField(name, call string) (Field, error) {
 	parts := callPattern.FindStringSubmatch(call)
 	if parts == nil {
@@ -69,11 +79,15 @@ func startRow(w Window, out *topology.Out[topology.Tuple]) *topology.Row {
 func AddFields(t *topology.Topology, id string, parallelism int, spec Spec, fields []Field, inputs ...topology.Input[topology.Tuple]) (*Bolt, error) {
 	names := slices.Concat([]string{"start", "end"}, spec.By)
 	var meaning []string
-	for _, f := range fields {
+	fields = slices.Clone(fields)
+	for i, f := range fields {
+		if spec.Time != Arrival && f.byOrder() {
+			fields[i].timeField = spec.Time
+		}
 		if slices.Contains(names, f.Name) {
 			return nil, &conf.Problem{Key: "fields", Message: fmt.Sprintf("the window already has a field %q", f.Name)}
 		}
-		names, meaning = append(names, f.Name), append(meaning, fmt.Sprintf("%s(%s)", f.function, f.Of))
+		names, meaning = append(names, f.Name), append(meaning, fmt.Sprintf("%s(%s)%s", f.function, f.Of, f.Where.Text))
 	}
 	grown := func(totals *[]total) []total {
 		if len(*totals) == 0 {
@@ -87,7 +101,7 @@ func AddFields(t *topology.Topology, id string, parallelism int, spec Spec, fiel
 			var room [8]operand
 			values := room[:0]
 			for i := range fields {
-				value, err := fields[i].read(in.Field(fields[i].Of))
+				value, err := fields[i].read(in)
 				if err != nil {
 					return err
 				}
@@ -115,14 +129,16 @@ func AddFields(t *topology.Topology, id string, parallelism int, spec Spec, fiel
 	if err != nil {
 		return nil, err
 	}
-	return c.Outputs(names...).Typed(func(inputs []conf.Types) (_ conf.Types, err error) {
-		in, types := conf.CommonTypes(inputs), conf.Types{"start": conf.TimeType, "end": conf.TimeType}
-		for _, name := range spec.By {
-			types[name] = in[name]
-		}
-		for _, f := range fields {
-			types[f.Name], err = f.resultType(in[f.Of]), cmp.Or(err, f.check(in[f.Of]))
-		}
-		return types, err
-	}), nil
+	return c.Outputs(names...).Typed(func(inputs []conf.Types) (conf.Types, error) { return resultTypes(inputs, spec.By, fields) }), nil
+}
+
+func resultTypes(inputs []conf.Types, key []string, fields []Field) (_ conf.Types, err error) {
+	in, types := conf.CommonTypes(inputs), conf.Types{"start": conf.TimeType, "end": conf.TimeType}
+	for _, name := range key {
+		types[name] = in[name]
+	}
+	for _, f := range fields {
+		types[f.Name], err = f.resultType(in[f.Of]), cmp.Or(err, f.check(in[f.Of]))
+	}
+	return types, err
 }

@@ -2,30 +2,12 @@ package window
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/tuple"
 )
-
-// Side is one of the two streams of a join.
-type Side struct {
-	Component, Stream string
-	Fields            []string
-	// Outer keeps its tuples that match none, with nulls for the other side's fields.
-	Outer bool
-}
-
-// SideOf describes a stream whose fields are declared.
-func SideOf[T any](s topology.Stream[T], outer bool) Side {
-	source := s.Source()
-	return Side{Component: source.Component, Stream: source.Stream, Fields: s.FieldNames(), Outer: outer}
-}
 
 // AddJoin adds a bolt that pairs the tuples of two streams which have the same key and fall in the same tumbling window.
 // When the window closes it emits each pair: start, end, the key, the left's other fields, and the right's. A name that
@@ -34,72 +16,21 @@ func AddJoin(t *topology.Topology, id string, parallelism int, spec Spec, left, 
 	if err := spec.check(); err != nil {
 		return nil, err
 	}
-	switch {
-	case spec.Size == 0 || spec.Slide != 0:
-		return nil, &conf.Problem{Key: "size", Message: "a join's windows tumble, and their size is a time"}
-	case len(spec.By) == 0:
-		return nil, &conf.Problem{Key: "key", Message: "a join needs a key"}
-	case left.Component == right.Component && left.Stream == right.Stream:
-		return nil, errors.New("a join needs two different streams")
+	if spec.Size == 0 || spec.Slide != 0 || spec.Zone != nil || spec.FromMonday {
+		return nil, &conf.Problem{Key: "size", Message: "a join's windows tumble, and their size is a time of up to days"}
 	}
-	j := &join{size: int64(spec.Size), key: spec.By, sides: [2]Side{left, right},
+	p, err := newPairing(spec.By, left, right)
+	if err != nil {
+		return nil, err
+	}
+	j := &join{pairing: p, size: int64(spec.Size),
 		rows: topology.NewSortedMap[tuple.Value]("rows"), cursors: topology.NewMap[int64, cursor]("progress"), earlier: newEarlierJoin()}
-	topology.Meaning(j.states()[0], "sides", fmt.Sprint(left.Component, "/", left.Stream, " and ", right.Component, "/", right.Stream))
-	names := slices.Concat([]string{"start", "end"}, spec.By)
-	for i, side := range j.sides {
-		j.fields[i] = slices.DeleteFunc(slices.Clone(side.Fields), func(field string) bool { return slices.Contains(spec.By, field) })
-		prefix := side.Component
-		if left.Component == right.Component {
-			prefix = side.Stream
-		}
-		for _, field := range j.fields[i] {
-			if slices.Contains(j.sides[1-i].Fields, field) || field == "start" || field == "end" {
-				field = prefix + "_" + field
-			}
-			names = append(names, field)
-		}
-	}
-	return add(t, id, parallelism, &spec, j, inputs).Outputs(names...).MatchesKeys().Typed(func([]conf.Types) (conf.Types, error) {
-		sides := [2]conf.Types{t.TypesOf(left.Component, left.Stream), t.TypesOf(right.Component, right.Stream)}
-		return j.types(names, sides), checkKey(spec.By, sides)
-	}), nil
-}
-
-// checkKey refuses a field whose two sides could never be equal. Text may read as anything.
-func checkKey(key []string, sides [2]conf.Types) error {
-	open := []conf.Type{"", conf.TextType, conf.UntypedType, conf.BytesType}
-	for _, field := range key {
-		if a, b := sides[0][field], sides[1][field]; a != b && (!a.IsNumber() || !b.IsNumber()) && !slices.Contains(open, a) && !slices.Contains(open, b) {
-			return &conf.Problem{Key: "key", Message: fmt.Sprintf("%q is of type %s on the left and %s on the right, so nothing would match", field, a, b)}
-		}
-	}
-	return nil
-}
-
-// types gives the types of the fields that the join emits, which have these names.
-func (j *join) types(names []string, sides [2]conf.Types) conf.Types {
-	ordered, common := []conf.Type{conf.TimeType, conf.TimeType}, conf.CommonTypes(sides[:])
-	for _, field := range j.key {
-		ordered = append(ordered, common[field])
-	}
-	for side, fields := range j.fields {
-		for _, field := range fields {
-			ordered = append(ordered, sides[side][field])
-		}
-	}
-	types := conf.Types{}
-	for i, name := range names {
-		types[name] = ordered[i]
-	}
-	return types
+	return p.declare(t, add(t, id, parallelism, &spec, j, inputs), &spec, j.states()[0], "start", "end"), nil
 }
 
 type join struct {
-	size  int64
-	key   []string
-	sides [2]Side
-	// fields holds what is emitted of each side.
-	fields [2][]string
+	pairing
+	size int64
 	// rows has, under a window's start, how many tuples it has had. After that come those, as maps, by side, spelling and number.
 	rows *topology.SortedMap[tuple.Value]
 	// cursors is by start, for a window that takes more than one step to emit.
@@ -129,10 +60,10 @@ func (j *join) states() []topology.State {
 }
 
 func (j *join) add(in topology.Tuple, at int64, out *topology.Out[topology.Tuple]) (err error) {
-	source, start := in.Source(), floorTo(at, j.size)
-	side := slices.IndexFunc(j.sides[:], func(s Side) bool { return s.Component == source.Component && s.Stream == source.Stream })
-	if side < 0 {
-		return topology.Reject(errors.New("it is from neither side of the join"))
+	start := floorTo(at, j.size)
+	side, err := j.sideOf(in)
+	if err != nil {
+		return err
 	}
 	if start+j.size <= out.Watermark().UnixNano() {
 		return errLate
@@ -171,34 +102,4 @@ func (j *join) keep(window topology.SortKey, side int, number int64, in topology
 	count, _ := valueOf(b.row.Reset().Int(number + 1))
 	at := spell(make(spelling, 0, 4), key).under(window.WithInts(int64(side))).WithInts(number)
 	return cmp.Or(j.rows.Set(out, window, count), j.rows.Set(out, at, row))
-}
-
-// spelling has, for each field of the key, its text if that reads as a number, and otherwise "".
-// Two texts of one number, as 01067 and 1067 are, have one key of state. Each meets that number, but not the other.
-type spelling []string
-
-func spell(s spelling, key []tuple.Value) spelling {
-	for _, value := range key {
-		text := ""
-		if value.Kind() == tuple.String {
-			reading, _ := value.Reading(time.UTC) // text with two readings has a key of its own
-			if _, isNumber := reading.(tuple.Decimal); isNumber {
-				text = value.String()
-			}
-		}
-		s = append(s, text)
-	}
-	return s
-}
-
-func (s spelling) meets(other spelling) bool {
-	return slices.EqualFunc(s, other, func(a, b string) bool { return a == b || a == "" || b == "" })
-}
-
-// under returns the prefix of a side's rows with this spelling.
-func (s spelling) under(side topology.SortKey) topology.SortKey {
-	for _, text := range s {
-		side = side.WithText(text)
-	}
-	return side
 }

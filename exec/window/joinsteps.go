@@ -19,7 +19,7 @@ const (
 
 // The passes over a window that has closed. The first two have the numbers of the sides that they go through.
 const (
-	pairing        = iota // each left with its rights, or alone
+	emittingPairs  = iota // each left with its rights, or alone
 	unmatchedRight        // each right that has no left, if that side is outer
 	deleting
 )
@@ -108,7 +108,7 @@ func (s *step) advance() {
 	switch rightsMatched := s.RightsMatched || canMatch && !s.Missed; {
 	case own.next != "":
 		s.cursor = cursor{Pass: s.Pass, Own: own.next, RightsMatched: rightsMatched}
-	case s.Pass == pairing && s.sides[1].Outer && !rightsMatched:
+	case s.Pass == emittingPairs && s.sides[1].Outer && !rightsMatched:
 		s.cursor = cursor{Pass: unmatchedRight}
 	default:
 		s.cursor = cursor{Pass: deleting}
@@ -178,26 +178,7 @@ func (j *join) appendValues(values []tuple.Value, side int, row tuple.Value) []t
 
 // emit takes a row of each side, or nil for a side that has none.
 func (s *step) emit(pair [2][]tuple.Value) {
-	row, keyed := s.row.Reset().Time(timeOf(s.start)).Time(timeOf(s.start+s.size)), pair[0]
-	if keyed == nil {
-		keyed = pair[1]
-	}
-	for _, value := range keyed[:len(s.key)] {
-		if at, ok := value.Time(); ok {
-			row.Time(at.UTC())
-		} else {
-			row.Value(value)
-		}
-	}
-	for side, values := range pair {
-		for i := range s.fields[side] {
-			if values == nil {
-				row.Nil()
-			} else {
-				row.Value(values[len(s.key)+i])
-			}
-		}
-	}
+	row := s.appendPair(s.row.Reset().Time(timeOf(s.start)).Time(timeOf(s.start+s.size)), pair)
 	encoded, _ := row.Encoded() // only Any can fail
 	s.bytes += len(encoded)
 	s.out.EmitRow(row)

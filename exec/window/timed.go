@@ -11,16 +11,19 @@ import (
 // A key has a timer for the first window of each pane, and each window that fires sets the next if that has any.
 type timed[I, A, O any] struct {
 	Aggregate[I, A, O]
+	// All times here are in the calendar's periods.
+	calendar          *calendar
 	size, slide, pane int64
 	// panes is by start. Stragglers came after some of their windows had closed, and are by pane and first open end.
 	panes      *spillingMap[int64, A]
 	stragglers *topology.Map[[2]int64, A]
 }
 
-func newTimed[I, A, O any](size, slide int64, aggregate Aggregate[I, A, O]) *timed[I, A, O] {
+func newTimed[I, A, O any](spec *Spec, aggregate Aggregate[I, A, O]) *timed[I, A, O] {
+	calendar, size, slide := calendarOf(spec)
 	pane := gcd(size, slide)
 	panes := newSpillingMap[int64, A]("panes", piecesInMemory+2*int(size/pane), timeKey)
-	return &timed[I, A, O]{aggregate, size, slide, pane, panes, topology.NewMap[[2]int64, A]("stragglers")}
+	return &timed[I, A, O]{aggregate, calendar, size, slide, pane, panes, topology.NewMap[[2]int64, A]("stragglers")}
 }
 
 func (w *timed[I, A, O]) states() []topology.State {
@@ -37,7 +40,8 @@ func (w *timed[I, A, O]) endAfter(at int64) int64 {
 
 func (w *timed[I, A, O]) add(in I, at int64, out *topology.Out[O]) (err error) {
 	add := func(a *A, _ bool) error { return w.Add(a, in) }
-	pane, watermark := floorTo(at, w.pane), out.Watermark().UnixNano()
+	at = w.calendar.period(at)
+	pane, watermark := floorTo(at, w.pane), w.calendar.period(out.Watermark().UnixNano())
 	var added bool
 	if at >= watermark || w.endAfter(at) > watermark {
 		added, err = addTo(w.panes, pane, out, add)
@@ -47,7 +51,7 @@ func (w *timed[I, A, O]) add(in I, at int64, out *topology.Out[O]) (err error) {
 		return errLate
 	}
 	if added {
-		out.SetTimer(timeOf(w.endAfter(max(at, watermark))))
+		out.SetTimer(w.calendar.start(w.endAfter(max(at, watermark))))
 	}
 	return err
 }
@@ -57,9 +61,13 @@ type piece[A any] struct {
 	a   A
 }
 
-func (w *timed[I, A, O]) fire(end int64, out *topology.Out[O]) error {
+func (w *timed[I, A, O]) fire(at int64, out *topology.Out[O]) error {
+	return w.close(w.endAfter(w.calendar.period(at-1)), out)
+}
+
+func (w *timed[I, A, O]) close(end int64, out *topology.Out[O]) error {
 	start := end - w.size
-	window := Window{timeOf(start), timeOf(end)}
+	window := Window{w.calendar.start(start), w.calendar.start(end)}
 	if w.size == w.slide {
 		return w.Emit(window, w.panes.Take(out, start), out)
 	}
@@ -76,10 +84,15 @@ func (w *timed[I, A, O]) fire(end int64, out *topology.Out[O]) error {
 			w.stragglers.Delete(out, p.key)
 		}
 	}
-	if more {
-		out.SetTimer(timeOf(end + w.slide))
+	if err := w.Emit(window, whole, out); err != nil || !more {
+		return err
 	}
-	return w.Emit(window, whole, out)
+	next := w.calendar.start(end + w.slide)
+	if next.Equal(window.End) { // the zone has skipped a whole period
+		return w.close(end+w.slide, out)
+	}
+	out.SetTimer(next)
+	return nil
 }
 
 const onTime = -1 << 63

@@ -27,6 +27,8 @@ type Top struct {
 	Field string
 	// By lists fields for each of whose values there is a ranking of its own.
 	By []string
+	// Ties gives equal values one rank, and emits all whose rank is within N.
+	Ties bool
 }
 
 // AddTop adds a bolt that emits the best N tuples of each window: rank, from 1, and then the input's fields, which include start and end.
@@ -42,10 +44,16 @@ func AddTop(t *topology.Topology, id string, parallelism int, spec Top, fields [
 	case !slices.Contains(fields, spec.Field):
 		return nil, &conf.Problem{Key: "field", Message: conf.NoSuchField("its input", spec.Field, fields)}
 	}
+	declare := func(c *Bolt, states ...topology.State) *Bolt {
+		return c.Outputs(append([]string{"rank"}, fields...)...).Passes(fields, conf.Types{"rank": conf.IntType}).Key(spec.By...).Keeps(topology.Uncopied(states...)...).Stateless()
+	}
+	if spec.Ties {
+		r := tiedRanker{spec, fields, topology.NewSortedMap[rankedTuple]("ranked"), topology.NewValue[rankCursor]("cursor")}
+		return declare(topology.AddBolt(t, id, parallelism, func() tiedRanker { return r }, inputs...), r.ranked, r.cursor), nil
+	}
 	byEnd := func(window [2]int64) topology.SortKey { return topology.SortKey("").WithInts(window[:]...) }
 	r := ranker{Top: spec, fields: fields, best: newSpillingMap[[2]int64, []topology.Tuple]("best", ranksAtOnce/spec.N, byEnd)}
-	return topology.AddBolt(t, id, parallelism, func() ranker { return r }, inputs...).
-		Outputs(append([]string{"rank"}, fields...)...).Passes(fields, conf.Types{"rank": conf.IntType}).Key(spec.By...).Keeps(topology.Uncopied(r.best.recent, r.best.spilled)...).Stateless(), nil
+	return declare(topology.AddBolt(t, id, parallelism, func() ranker { return r }, inputs...), r.best.recent, r.best.spilled), nil
 }
 
 type ranker struct {
@@ -93,11 +101,7 @@ func (r ranker) Timer(at time.Time, out *topology.Out[topology.Tuple]) error {
 	var row topology.Row
 	for _, ranking := range rankings {
 		for i, in := range ranking {
-			row.Reset().Int(int64(i + 1))
-			for _, field := range r.fields {
-				row.Value(in.Field(field))
-			}
-			out.EmitRow(&row)
+			emitFields(row.Reset().Int(int64(i+1)), in, r.fields, out)
 		}
 	}
 	return nil

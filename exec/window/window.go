@@ -21,11 +21,16 @@ const (
 	MaxSize  = 10 * 365 * 24 * time.Hour
 )
 
-// Spec says which tuples make a window. Exactly one of Size, Gap and Count is set.
+// Spec says which tuples make a window. Exactly one of Size, Months, Gap and Count is set.
 type Spec struct {
 	// Size and Slide make windows [start, end) that begin at multiples of the slide from the Unix epoch.
 	// With no Slide they tumble.
 	Size, Slide time.Duration
+	// Months and SlideMonths make windows of whole months, from January 1970.
+	Months, SlideMonths int
+	// Zone, if set, has windows follow its clock, so that a day may have 23 or 25 hours. FromMonday counts them from a Monday, as weeks need.
+	Zone       *time.Location
+	FromMonday bool
 	// Gap makes sessions, each of which ends that long after its last tuple.
 	Gap time.Duration
 	// Count and Every make a window of a key's last Count tuples after each Every. With no Every they tumble.
@@ -33,6 +38,8 @@ type Spec struct {
 	// Time is Arrival, or the field with the event time. Lag is how far out of order that may be.
 	Time string
 	Lag  time.Duration
+	// Idle, if set, is how long a partition with nothing to read holds the watermark back. It may be topology.NeverIdle.
+	Idle time.Duration
 	// By lists the fields of the key.
 	By []string
 }
@@ -42,7 +49,7 @@ func (s *Spec) check() error {
 		return &conf.Problem{Key: key, Message: fmt.Sprintf(format, args...)}
 	}
 	kinds := 0
-	for _, set := range []bool{s.Size != 0, s.Gap != 0, s.Count != 0} {
+	for _, set := range []bool{s.Size != 0, s.Months != 0, s.Gap != 0, s.Count != 0} {
 		if set {
 			kinds++
 		}
@@ -50,16 +57,23 @@ func (s *Spec) check() error {
 	switch {
 	case kinds != 1:
 		return problem("size", "a window needs either a size or a gap, above 0")
-	case min(s.Size, s.Slide, s.Gap, s.Lag) < 0 || min(s.Count, s.Every) < 0 || max(s.Size, s.Gap, s.Lag) > MaxSize:
+	case min(s.Size, s.Slide, s.Gap, s.Lag) < 0 || min(s.Count, s.Every, s.Months, s.SlideMonths) < 0 || s.Months > 120 || max(s.Size, s.Gap, s.Lag) > MaxSize:
 		return problem("size", "a window's size, slide, gap and lag must be from 0 to ten years")
-	case s.Slide > 0 && s.Size == 0 || s.Every > 0 && s.Count == 0:
-		return problem("slide", "a slide goes with a size, and both are times or both are counts")
-	case s.Slide > s.Size || s.Every > s.Count:
+	case s.Slide > 0 && s.Size == 0 || s.Every > 0 && s.Count == 0 || s.SlideMonths > 0 && s.Months == 0:
+		return problem("slide", "a slide goes with a size, and both are times, both are months or both are counts")
+	case s.Slide > s.Size || s.Every > s.Count || s.SlideMonths > s.Months:
 		return problem("slide", "the slide is more than the size, so some tuples would be in no window")
 	case s.Time == "":
 		return problem("time", "a window needs a time: a field, or %s", Arrival)
 	case s.Time == Arrival && s.Lag != 0:
 		return problem("lag", "tuples are never late by their time of arrival, so there is no lag")
+	case s.Time == Arrival && s.Idle != 0 || s.Idle < 0:
+		return problem("idle", "idle is for a time from a field, and must be above 0")
+	case (s.Zone != nil || s.FromMonday) && s.Size == 0 && s.Months == 0:
+		return problem("timezone", "a timezone is for windows whose size is a time")
+	}
+	if c, _, _ := calendarOf(s); s.Zone != nil && c.length > 0 && c.length < 2*time.Hour {
+		return problem("timezone", "with a timezone, either the slide must divide an hour, or it and the size must be multiples of one time of 2h or more")
 	}
 	if size, slide := s.shape(); s.Gap == 0 && size/gcd(size, slide) > MaxPanes {
 		return problem("slide", "the window would be kept in more than %d pieces; choose a longer slide that divides the size", MaxPanes)
@@ -67,9 +81,9 @@ func (s *Spec) check() error {
 	return nil
 }
 
-// shape returns the size and the slide, in nanoseconds or in tuples.
+// shape returns the size and the slide, in nanoseconds, months or tuples.
 func (s *Spec) shape() (size, slide int64) {
-	if size, slide = int64(s.Size)+int64(s.Count), int64(s.Slide)+int64(s.Every); slide == 0 {
+	if size, slide = int64(s.Size)+int64(s.Count+s.Months), int64(s.Slide)+int64(s.Every+s.SlideMonths); slide == 0 {
 		slide = size
 	}
 	return size, slide
@@ -81,9 +95,23 @@ func (s *Spec) String() string {
 		return fmt.Sprint("sessions with a gap of ", s.Gap)
 	case s.Count > 0:
 		return fmt.Sprint(size, " tuples every ", slide)
+	case s.Months > 0:
+		return fmt.Sprint(size, " months every ", slide, " in ", s.Zone)
+	case s.FromMonday:
+		return fmt.Sprint(s.Size, " every ", time.Duration(slide), " from Monday in ", s.Zone)
+	case s.Zone != nil:
+		return fmt.Sprint(s.Size, " every ", time.Duration(slide), " in ", s.Zone)
 	default:
 		return fmt.Sprint(s.Size, " every ", time.Duration(slide))
 	}
+}
+
+// reach returns how long after a tuple its last window can end.
+func (s *Spec) reach() time.Duration {
+	if s.Zone != nil || s.Months > 0 {
+		return s.Size + time.Duration(s.Months)*31*day + 2*time.Hour
+	}
+	return s.Size + s.Gap
 }
 
 func gcd(a, b int64) int64 {
@@ -169,7 +197,7 @@ func Add[I, A, O any](t *topology.Topology, id string, parallelism int, spec Spe
 	case spec.Count > 0:
 		kind = newCounted(size, slide, aggregate)
 	default:
-		kind = newTimed(size, slide, aggregate)
+		kind = newTimed(&spec, aggregate)
 	}
 	if aggregate.Meaning != "" {
 		topology.Meaning(kind.states()[0], "aggregates", aggregate.Meaning)
@@ -179,9 +207,19 @@ func Add[I, A, O any](t *topology.Topology, id string, parallelism int, spec Spe
 
 func add[I, O any](t *topology.Topology, id string, parallelism int, spec *Spec, kind assigner[I, O], inputs []topology.Input[I]) *topology.Component[I, O] {
 	topology.Meaning(kind.states()[0], "windows", spec.String())
+	return addTimed(t, id, parallelism, spec, spec.reach(), kind, inputs)
+}
+
+// addTimed adds a bolt with a spec's key and clock, whose timers are up to that long after their tuples.
+func addTimed[I, O any](t *topology.Topology, id string, parallelism int, spec *Spec, reach time.Duration, kind assigner[I, O],
+	inputs []topology.Input[I],
+) *topology.Component[I, O] {
 	c := topology.AddBolt(t, id, parallelism, func() bolt[I, O] { return bolt[I, O]{kind} }, inputs...)
-	if c.Key(spec.By...).Keeps(topology.Uncopied(kind.states()...)...).TimersReach(spec.Size + spec.Gap).Stateless(); spec.Time != Arrival {
+	if c.Key(spec.By...).Keeps(topology.Uncopied(kind.states()...)...).TimersReach(reach).Stateless(); spec.Time != Arrival {
 		c.EventTime(spec.Time, spec.Lag)
+	}
+	if spec.Idle > 0 {
+		c.IdleAfter(spec.Idle)
 	}
 	return c
 }

@@ -113,17 +113,25 @@ func newBolt(input []string, where *expression, computed []*expression, kept []s
 	return b
 }
 
-func (b *bolt) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
+// passes unpacks the fields that are used, and reports whether the condition holds, if there is one.
+func (b *bolt) passes(in topology.Tuple) (bool, error) {
 	for _, field := range b.used {
 		b.values[field] = unpacked(in.Field(field))
 	}
-	if b.where != nil {
-		result, err := b.evaluate(b.where)
-		if passes, ok := truthOf(result).(bool); err == nil && !ok {
-			return topology.Reject(fmt.Errorf("`%s` gives %.40q, not true or false", b.where.source, fmt.Sprint(result)))
-		} else if !passes {
-			return err
-		}
+	if b.where == nil {
+		return true, nil
+	}
+	result, err := b.evaluate(b.where)
+	passes, ok := truthOf(result).(bool)
+	if err == nil && !ok {
+		err = topology.Reject(fmt.Errorf("`%s` gives %.40q, not true or false", b.where.source, fmt.Sprint(result)))
+	}
+	return passes, err
+}
+
+func (b *bolt) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
+	if passes, err := b.passes(in); !passes {
+		return err
 	}
 	b.row.Reset()
 	for _, e := range b.computed {

@@ -56,7 +56,7 @@ func (c *Clock) Restore(p *checkpointed.Part) {
 		})
 	}
 	if events := p.Component.EventTime; events != nil {
-		c.watermark = txn.NewWatermark(events.Lag, c.closed)
+		c.watermark = txn.NewWatermark(*events, len(p.Inputs), c.closed)
 		for _, ofTask := range saved {
 			c.watermark.Restore(ofTask)
 		}
@@ -119,6 +119,9 @@ func (c *Clock) SetTimer(at int64) {
 		c.ownTimers().Set(c.state.Key(), at)
 	}
 }
+
+// Ending reports whether timers are firing because input has ended.
+func (c *Clock) Ending() bool { return c.timers != nil && c.timers.Ending }
 
 // CancelTimer undoes SetTimer.
 func (c *Clock) CancelTimer(at int64) { c.ownTimers().Cancel(c.state.Key(), at) }
@@ -209,8 +212,9 @@ func (c *Clock) advance(arrived, onward *txn.Barrier) (due, passed, highest int6
 }
 
 // fire moves closed to the timer, so that nothing reopens what it closes even if it fires ahead of the watermark.
+// A stray one would close all that a later run could bring.
 func (c *Clock) fire(timer state.Timer, tags []task.Tag) {
-	if c.watermark != nil && timer.At != txn.End {
+	if c.watermark != nil && timer.At != txn.End && (!c.Ending() || !c.watermark.IsStray(timer.At, c.reach())) {
 		c.closed, c.fired = max(c.closed, timer.At), true
 	}
 	var err error

@@ -25,7 +25,8 @@ func (f *Feature) Attach(t *task.Task) {
 	for _, s := range t.Streams {
 		for _, o := range s.Outlets {
 			if events := t.Shared().Flow.Layout.Component(o.Consumer).EventTime; events != nil {
-				c := &sender{clock: txn.Clock{Lag: events.Lag}, consumer: o.Consumer, partition: txn.Partition(o.Consumer, ""),
+				reach := t.Shared().Program.Components[o.Consumer].TimersReach
+				c := &sender{clock: txn.NewClock(o.Input, events.Lag, reach), consumer: o.Consumer, partition: txn.Partition(o.Consumer, ""),
 					field: slices.Index(s.Schema.Fields, events.Field)}
 				o.Retag = c.retag
 				t.Extend(c)
@@ -36,7 +37,7 @@ func (f *Feature) Attach(t *task.Task) {
 
 // sender follows the event time of the tuples on one outlet.
 type sender struct {
-	clock     txn.Clock
+	clock     *txn.Clock
 	consumer  string
 	partition uint64
 	field     int

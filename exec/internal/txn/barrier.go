@@ -19,6 +19,8 @@ type Barrier struct {
 	Behind []uint64
 	// Latest holds, for a receiver with event time, the latest time that each partition gave it in the transaction.
 	Latest map[uint64]int64
+	// Open has a bit for each input of such a receiver that has not ended.
+	Open uint64
 }
 
 // Flags each say that something is so of some task upstream.
@@ -41,6 +43,7 @@ func (b *Barrier) Has(flag Flags) bool { return b.Flags&flag != 0 }
 // Merge takes in the same transaction's barrier from another edge.
 func (b *Barrier) Merge(other *Barrier) {
 	b.Attempt, b.Number, b.Time, b.Flags = other.Attempt, other.Number, max(b.Time, other.Time), b.Flags|other.Flags
+	b.Open |= other.Open
 	if !slices.Equal(b.Behind, other.Behind) {
 		b.Behind = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.Behind, other.Behind))))
 	}
@@ -61,7 +64,7 @@ func (b *Barrier) Saw(partition uint64, at int64) {
 
 // Append appends the barrier's part of a frame.
 func (b *Barrier) Append(buf []byte) []byte {
-	for _, n := range []uint64{b.Attempt, b.Number, uint64(b.Time), uint64(b.Flags), uint64(len(b.Behind))} {
+	for _, n := range []uint64{b.Attempt, b.Number, uint64(b.Time), uint64(b.Flags), b.Open, uint64(len(b.Behind))} {
 		buf = binary.AppendUvarint(buf, n)
 	}
 	for _, partition := range b.Behind {
@@ -75,7 +78,7 @@ func (b *Barrier) Append(buf []byte) []byte {
 
 // ReadBarrier takes the rest of a frame.
 func ReadBarrier(r *tuple.Reader) (*Barrier, error) {
-	b := &Barrier{Attempt: r.Uvarint(), Number: r.Uvarint(), Time: int64(r.Uvarint()), Flags: Flags(r.Uvarint())}
+	b := &Barrier{Attempt: r.Uvarint(), Number: r.Uvarint(), Time: int64(r.Uvarint()), Flags: Flags(r.Uvarint()), Open: r.Uvarint()}
 	for left := r.Uvarint(); left > 0 && r.Err() == nil; left-- {
 		b.Behind = append(b.Behind, r.Uint64())
 	}

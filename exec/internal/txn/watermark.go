@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -17,8 +19,17 @@ const (
 	End  = math.MaxInt64
 )
 
-// IdleAfter is how long a partition that has nothing to read still holds a watermark back.
-const IdleAfter = 5 * time.Second
+// IdleAfter is how long a partition that has nothing to read still holds a watermark back, unless its bolt says otherwise.
+const (
+	IdleAfter               = 5 * time.Second
+	NeverIdle time.Duration = math.MaxInt64
+)
+
+// A whole input is named as a partition is, by a number that no partition has. Those beyond maxInputs count as one.
+const firstInput, maxInputs = 2, 64
+
+func inputName(input int) uint64 { return uint64(firstInput + min(input, maxInputs-1)) }
+func inputBit(input int) uint64  { return 1 << min(input, maxInputs-1) }
 
 // Partition names a part of a component's output within which time runs forward, give or take the lag.
 // In transactions a tuple's root holds its partition as the source, and its place there as the sequence.
@@ -26,61 +37,13 @@ func Partition(component, name string) uint64 {
 	return tuple.Root{Source: xxh3.HashStringSeed(name, xxh3.HashString(component)) | 1<<63}.Unmarked()
 }
 
-// Clock follows the event times that one task sends to one bolt. It sees every key, where a task of that bolt sees some.
-type Clock struct {
-	Lag        time.Duration
-	partitions map[uint64]*progress
-	recent     *progress
-}
-
-type progress struct {
-	partition uint64
-	// latest is the highest time so far, and place where in the partition that was.
-	latest int64
-	place  uint64
-	// silent counts the transactions since it last had a tuple.
-	silent int
-}
-
-// Observe returns the watermark of a tuple's own partition, if the tuple is behind that, and otherwise Dawn.
-// Only tuples that came before it in the partition count, so its lateness does not depend on the speed of any task.
-func (c *Clock) Observe(origin tuple.Root, at int64) (watermark int64) {
-	p := c.recent
-	if p == nil || p.partition != origin.Source {
-		if c.partitions == nil {
-			c.partitions = map[uint64]*progress{}
-		}
-		if p = c.partitions[origin.Source]; p == nil {
-			p = &progress{partition: origin.Source, latest: at, place: origin.Sequence}
-			c.partitions[origin.Source] = p
-		}
-		c.recent = p
-	}
-	if p.silent = 0; at > p.latest {
-		p.latest, p.place = at, origin.Sequence
-	} else if watermark = p.latest - int64(c.Lag); at < watermark && origin.Sequence > p.place {
-		return watermark
-	}
-	return Dawn
-}
-
-// Stamp adds to a barrier the partitions that had tuples in its transaction.
-func (c *Clock) Stamp(b *Barrier) {
-	const forgetAfter = 10_000
-	c.recent = nil
-	for partition, p := range c.partitions {
-		if p.silent++; p.silent == 1 {
-			b.Saw(partition, p.latest)
-		} else if p.silent > forgetAfter {
-			delete(c.partitions, partition)
-		}
-	}
-}
-
 // Watermark is a bolt's event time. It moves at barriers, when no tuple of the transaction is still on its way,
 // so only the partitions of sources can hold it back. Every task of the bolt computes the same.
 type Watermark struct {
-	lag int64
+	lag  int64
+	idle time.Duration
+	// awaited has the latest time of each input, if the bolt awaits them.
+	awaited []int64
 	// passed is the time up to which the partitions have said all. Highest is the latest that any has given.
 	passed, highest int64
 	// given is highest without what it was raised to at a restore, which is only a bound.
@@ -97,8 +60,11 @@ type heard struct {
 }
 
 // NewWatermark starts from a committed one, or from Dawn.
-func NewWatermark(lag time.Duration, passed int64) *Watermark {
-	w := &Watermark{lag: int64(lag), passed: passed, highest: Dawn, given: Dawn, partitions: map[uint64]heard{}}
+func NewWatermark(events conf.EventTime, inputs int, passed int64) *Watermark {
+	w := &Watermark{lag: int64(events.Lag), idle: cmp.Or(events.Idle, IdleAfter), passed: passed, highest: Dawn, given: Dawn, partitions: map[uint64]heard{}}
+	if events.AwaitsInputs {
+		w.awaited = slices.Repeat([]int64{Dawn}, min(inputs, maxInputs))
+	}
 	if passed != Dawn {
 		w.highest = passed + w.lag
 	}
@@ -111,6 +77,9 @@ const mostSaved, crowd = 64, 1
 // Save appends the latest time of all, and that of each partition that is not idle.
 func (w *Watermark) Save(buf []byte) []byte {
 	buf = binary.AppendVarint(buf, w.given)
+	for input, latest := range w.awaited {
+		buf = binary.AppendVarint(binary.LittleEndian.AppendUint64(buf, inputName(input)), latest)
+	}
 	slowest := w.given
 	for partition, h := range w.partitions {
 		if slowest = min(slowest, h.latest); len(w.partitions) <= mostSaved {
@@ -137,6 +106,12 @@ func (w *Watermark) Restore(saved string) {
 }
 
 func (w *Watermark) hear(partition uint64, latest int64) {
+	if input := partition - firstInput; input < maxInputs {
+		if input < uint64(len(w.awaited)) {
+			w.awaited[input] = max(w.awaited[input], latest)
+		}
+		return
+	}
 	if known, ok := w.partitions[partition]; ok {
 		latest = max(latest, known.latest)
 	}
@@ -155,8 +130,13 @@ func (w *Watermark) Closed(due int64, reach time.Duration) int64 {
 // Highest returns the latest event time so far.
 func (w *Watermark) Highest() int64 { return w.highest }
 
-// Idle reports whether all partitions have had nothing for IdleAfter.
-func (w *Watermark) Idle() bool { return w.now-w.active >= IdleAfter }
+// Idle reports whether all partitions are, so that event time runs on with the wall clock.
+func (w *Watermark) Idle() bool { return w.awaited == nil && w.now-w.active >= w.idle }
+
+// IsStray reports whether a timer is too far ahead to come of any time that has been believed.
+func (w *Watermark) IsStray(at int64, reach time.Duration) bool {
+	return reach > 0 && w.given != Dawn && at-2*int64(reach) > w.highest
+}
 
 // Advance takes a complete barrier, and returns the time up to which timers are due. While all is idle
 // that runs on with the wall clock, ahead of what the partitions have passed.
@@ -170,7 +150,13 @@ func (w *Watermark) Advance(b *Barrier) (due int64) {
 	for partition, latest := range b.Latest {
 		w.hear(partition, latest)
 	}
-	if slowest := w.slowest(b.Behind); slowest != Dawn && !b.Has(Lagging) {
+	slowest := w.slowest(b.Behind)
+	for input, latest := range w.awaited {
+		if b.Open&inputBit(input) != 0 {
+			slowest = min(slowest, latest)
+		}
+	}
+	if slowest != Dawn && !b.Has(Lagging) {
 		w.passed = max(w.passed, slowest-w.lag)
 	}
 	switch {
@@ -192,7 +178,7 @@ func (w *Watermark) slowest(behind []uint64) int64 {
 		}
 	}
 	for partition, h := range w.partitions {
-		if _, hasMore := slices.BinarySearch(behind, partition); hasMore || w.now-h.at < IdleAfter {
+		if _, hasMore := slices.BinarySearch(behind, partition); hasMore || w.now-h.at < w.idle && (partition != crowd || w.now-h.at < IdleAfter) {
 			slowest = min(slowest, h.latest)
 		} else {
 			delete(w.partitions, partition)

@@ -3,11 +3,13 @@ package txn
 import (
 	"testing"
 	"time"
+
+	"github.com/gale/gale/conf"
 )
 
 func TestARestoredWatermarkWaitsForItsSlowestPartitionUntilThatIsIdle(t *testing.T) {
 	for _, partitions := range []int{2, mostSaved, 10_000} {
-		before, b := NewWatermark(0, Dawn), Barrier{Time: 1, Flags: Unended}
+		before, b := NewWatermark(conf.EventTime{}, 1, Dawn), Barrier{Time: 1, Flags: Unended}
 		for i := range partitions {
 			b.Saw(uint64(i)+1<<63, int64(100+i))
 		}
@@ -16,7 +18,7 @@ func TestARestoredWatermarkWaitsForItsSlowestPartitionUntilThatIsIdle(t *testing
 		if len(saved) > 2<<10 {
 			t.Errorf("%d partitions take %d bytes", partitions, len(saved))
 		}
-		w := NewWatermark(0, passed)
+		w := NewWatermark(conf.EventTime{}, 1, passed)
 		w.Restore(string(saved))
 		fast := uint64(partitions-1) + 1<<63
 		for second := range int64(7) {

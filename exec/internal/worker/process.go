@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -64,7 +65,7 @@ func describe(path string, topology conf.Topology, buildErr error) error {
 }
 
 // sameWiring refuses a program that builds another graph here than it did when it was submitted.
-// Streams' types, which inputs are kept in order, and a built-in's states follow from the code. That may be newer than the description, which takes them over.
+// Streams' types, which inputs are kept in order, and a built-in's states and clock follow from the code. That may be newer than the description, which takes them over.
 func sameWiring(submitted, built *conf.Topology) error {
 	wiring := func(c *conf.Component) string {
 		encoded, _ := json.Marshal([]any{c.Kind, c.Streams, c.Inputs}) // plain data always encodes
@@ -84,6 +85,7 @@ func sameWiring(submitted, built *conf.Topology) error {
 				"a topology's shape must not depend on the machine or its environment", c.ID)
 		}
 		c.AddStates(here.States)
+		c.EventTime = cmp.Or(here.EventTime, c.EventTime)
 	}
 	return nil
 }

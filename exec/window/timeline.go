@@ -1,0 +1,46 @@
+package window
+
+import (
+	"math/rand/v2"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/gale/gale/exec/topology"
+)
+
+// tuplesAtOnce is about how many tuples one call of a timer deals with. It then sets itself again, so that a transaction can end first.
+const tuplesAtOnce = 16 << 10
+
+// timedTuple is an input that waits for the watermark.
+type timedTuple struct {
+	At    int64          `gale:"at"`
+	Tuple topology.Tuple `gale:"tuple"`
+	// Matched means that a join has paired it.
+	Matched bool `gale:"matched"`
+}
+
+var (
+	firstSerial = rand.Int64() >> 1
+	serials     atomic.Int64
+)
+
+// serial tells apart entries that are otherwise the same, so it does not matter which of them comes first.
+func serial() int64 { return firstSerial + serials.Add(1) }
+
+// withValues extends a sort key so that tuples of one time are in an order which depends on their values, and not on their arrival.
+func withValues(k topology.SortKey, in topology.Tuple) topology.SortKey {
+	const spelledOut = 64
+	encoded := in.Encoded()
+	return k.WithText(encoded[:min(len(encoded), spelledOut)]).WithInts(int64(xxh3.HashString(encoded)), serial())
+}
+
+func intsKey(numbers ...int64) topology.SortKey { return topology.SortKey("").WithInts(numbers...) }
+
+// emitFields emits some of a tuple's fields, after what the row has.
+func emitFields(row *topology.Row, in topology.Tuple, fields []string, out *topology.Out[topology.Tuple]) {
+	for _, field := range fields {
+		row.Value(in.Field(field))
+	}
+	out.EmitRow(row)
+}
