@@ -28,7 +28,7 @@ func writeLines(t *testing.T, path string, count int, kind func(n int) string) (
 	var text strings.Builder
 	for n := range count {
 		fmt.Fprintln(&text, kind(n), n)
-		if kind(n) != "bad" {
+		if kind(n) != "bad" && kind(n) != "fatal" {
 			good = append(good, fmt.Sprintf(`{"line":"%s %d"}`, kind(n), n))
 		}
 	}
@@ -66,6 +66,16 @@ func TestAScriptsBadLinesCostNoOthers(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestALineThatEndsAScriptIsSetAsideInATransaction(t *testing.T) {
+	t.Parallel()
+	f := scriptFolder(t, pickyTopology)
+	good := writeLines(t, f.path("in.txt"), 20, func(n int) string { return map[bool]string{true: "fatal", false: "good"}[n == 5] })
+	f.gale("run").ok()
+	if got := linesIn(f.path("out.jsonl")); !slices.Equal(got, good) {
+		t.Errorf("it wrote %s", got)
 	}
 }
 

@@ -191,3 +191,62 @@ func TestACallThatEmitsAGreatDealIsUndoneToo(t *testing.T) {
 		want(t, "rollbacks", len(c.RollBacks()), 0)
 	})
 }
+
+// inOrder is source → a bolt with four tasks → a bolt with another key.
+func inOrder(process func(Keyed, *topology.Out[Keyed]) error, fields ...string) (*topology.Topology, *tt.Feeder[Keyed], *tt.Captured[Keyed]) {
+	topo := workers(2).Set("topology.guarantee", "exactly-once")
+	source := tt.AddRewindingFeeder[Keyed](topo, "source")
+	relay := func(in Keyed, o *topology.Out[Keyed]) error {
+		o.Emit(in)
+		return nil
+	}
+	first := topology.AddFunc(topo, "first", 2, relay, source.InOrder())
+	last := topology.AddFunc(topo, "last", 1, relay, topology.AddFunc(topo, "middle", 4, process, first.InOrder(fields...)).Fields("n")).Key("n")
+	return topo, source, tt.Capture(topo, "sink", 1, last.Global())
+}
+
+func TestBadTuplesOfAQuietKeyDoNotHoldBackTheRest(t *testing.T) {
+	topo, source, got := inOrder(func(in Keyed, o *topology.Out[Keyed]) error {
+		if o.Emit(in); in.N < 0 {
+			return errBad
+		}
+		return nil
+	}, "key")
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		for key := range 8 { // some of which are in other tasks than the good key
+			source.Feed(Keyed{key, -1}, Keyed{key, -2}, Keyed{key, -3})
+		}
+		c.Advance(time.Minute)
+		want(t, "rejected in what may be an outage", len(c.Rejected()), 0)
+		source.Feed(Keyed{9, 1}, Keyed{9, 2})
+		c.Advance(time.Second)
+		want(t, "passed", len(got.All()), 2)
+		want(t, "rejected", len(c.Rejected()), 24)
+	})
+}
+
+func TestOutputGoesOnInOrderWhenParallelTasksTurnSlow(t *testing.T) {
+	const fast = 5000
+	for _, fields := range [][]string{nil, {"key"}} {
+		topo, source, got := inOrder(func(in Keyed, o *topology.Out[Keyed]) error {
+			if o.Emit(in); in.N >= fast {
+				time.Sleep(time.Second)
+			}
+			return nil
+		}, fields...)
+		var all []Keyed
+		for n := range 2 * fast {
+			all = append(all, Keyed{n % 7, n})
+		}
+		source.Feed(all...)
+		tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+			for round := 1; round <= 3; round++ {
+				c.Advance(20 * time.Second)
+				if passed := got.All(); len(passed) < fast+5*round || !slices.Equal(passed, all[:len(passed)]) {
+					t.Fatalf("by %v, after %d s, %d have passed, or they are out of order", fields, 20*round, len(passed))
+				}
+				c.KillWorker(1 + round%2)
+			}
+		})
+	}
+}

@@ -89,6 +89,9 @@ func (f *Feature) connect(t *task.Task, s *dataflow.Stream, o *dataflow.Outlet) 
 		o.Label = d.label
 	case keyed:
 		o.Label = d.place
+	case index >= 0 && f.plan.byRow[index]:
+		o.Label = d.label
+		s.Deal(o, func([]dataflow.Staged) (int, task.Tag) { return d.nextTurn(), task.Tag{} })
 	case index >= 0:
 		s.Deal(o, d.deal)
 	case f.plan.stages[o.Consumer]:
@@ -98,20 +101,26 @@ func (f *Feature) connect(t *task.Task, s *dataflow.Stream, o *dataflow.Outlet) 
 
 // dealer numbers one task's batches or rows. Its numbers start from the clock, so that they go on rising when the task moves.
 type dealer struct {
-	origin       origin
-	stream       *dataflow.Stream
-	base, latest uint64
-	turn         int
+	origin origin
+	stream *dataflow.Stream
+	// dealt is the number of the latest batch, and latest that of the latest row.
+	base, dealt, latest uint64
+	turn                int
 }
 
 // next is above every number so far.
 func (d *dealer) next() uint64 { return d.base + d.stream.Emitted.Load() }
 
-func (d *dealer) deal([]dataflow.Staged) (turn int, added task.Tag) {
-	if number := d.next(); number != d.latest {
-		d.latest, d.turn = number, d.turn+1
+func (d *dealer) nextTurn() int {
+	if number := d.next(); number != d.dealt {
+		d.dealt, d.turn = number, d.turn+1
 	}
-	return d.turn, task.Tag{Source: d.origin, Sequence: d.latest}
+	return d.turn
+}
+
+func (d *dealer) deal([]dataflow.Staged) (turn int, added task.Tag) {
+	turn = d.nextTurn()
+	return turn, task.Tag{Source: d.origin, Sequence: d.dealt}
 }
 
 func (d *dealer) label([]dataflow.Staged) task.Tag {

@@ -23,10 +23,12 @@ type plan struct {
 	behind map[string][]int
 	// Stages carry numbers on. Those that are keyed get their tuples by key, and so are merges too.
 	stages, keyed map[string]bool
+	// byRow has the splits with a keyed stage behind them. Those number each row, so that a slow task holds back little.
+	byRow map[int]bool
 }
 
 func newPlan(t *conf.Topology, l *dataflow.Layout) *plan {
-	p := &plan{behind: map[string][]int{}, stages: map[string]bool{}, keyed: map[string]bool{}}
+	p := &plan{behind: map[string][]int{}, stages: map[string]bool{}, keyed: map[string]bool{}, byRow: map[int]bool{}}
 	if l.Cyclic() || !slices.ContainsFunc(t.Components, func(c conf.Component) bool { return dealsInOrder(&c) }) {
 		return p
 	}
@@ -89,6 +91,9 @@ func (p *plan) add(c *conf.Component, l *dataflow.Layout, rekeyed bool) {
 		}
 	}
 	p.behind[c.ID] = slices.Compact(slices.Sorted(slices.Values(p.behind[c.ID])))
+	for _, index := range p.behind[c.ID] {
+		p.byRow[index] = p.byRow[index] || p.keyed[c.ID]
+	}
 }
 
 // origin names one task's side of a split. It is the source of the tags that carry its numbers.

@@ -115,7 +115,10 @@ func (r *receiver) due() func(*numbered) bool {
 			bounds[from] = r.bound(from)
 		}
 	}
-	return func(n *numbered) bool { return n.Sequence < bounds[n.Source] }
+	// Rows that one task sends in order need not wait for the rest of their number.
+	return func(n *numbered) bool {
+		return n.Sequence < bounds[n.Source] || n.Sequence == bounds[n.Source] && n.places == places{}
+	}
 }
 
 // release leaves rows among those kept until they have been processed, so that no mark passes them meanwhile.

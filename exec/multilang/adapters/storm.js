@@ -346,6 +346,18 @@ function serve(step) {
   });
 }
 
+/** Fails an input whose call throws, or returns a promise that is rejected. @param {() => unknown} call @param {Done} done */
+function attempt(call, done) {
+  /** @param {unknown} error */
+  const fail = (error) => done(error || new Error(`${error} was thrown`));
+  try {
+    const result = call();
+    if (result instanceof Promise) result.catch(fail);
+  } catch (error) {
+    fail(error);
+  }
+}
+
 const HANDLE = Symbol('handle');
 
 /** What spouts and bolts share. Instances have no state, so a script need not call the constructor. */
@@ -390,7 +402,7 @@ class Component {
     write('{"command":"sync"}');
   }
 
-  /** Serves the worker until it stops. An exception ends the process, which is then restarted. */
+  /** Serves the worker until it stops. An exception that fails no input ends the process, which is then restarted. */
   run() {
     Object.defineProperty(process, 'stdout', { value: process.stderr });
     globalThis.console = new console.Console(process.stderr);
@@ -417,7 +429,7 @@ class Component {
 
 /** A bolt. It may work on many tuples at once, and finish them in any order. */
 class BasicBolt extends Component {
-  /** Is called for each input and tick. done() acks it, and done(error) fails it. @param {Tuple} _tup @param {Done} done */
+  /** Is called for each input and tick. done() acks it, and done(error) or an exception fails it. @param {Tuple} _tup @param {Done} done */
   process(_tup, done) {
     done();
   }
@@ -471,7 +483,7 @@ class BasicBolt extends Component {
     if (message.request) requests.set(message.request, (tup.request = requests.get(message.request) ?? Object.create(null)));
     /** @type {Done} */
     const done = (error) => (error ? this.fail(tup, error) : this.ack(tup));
-    if (tup.task !== -1) this.process(tup, done);
+    if (tup.task !== -1) attempt(() => this.process(tup, done), done);
     else if (tup.isHeartbeatTuple()) this.sync();
     else if (tup.stream === '__save') save();
     else if (tup.stream === '__resume') blocked.clear();

@@ -33,6 +33,7 @@ _EXIT_SECONDS = 1
 _PATIENCE_SECONDS = 1
 # State of more bytes is copied before each input only once one has failed.
 _MOST_COPIED = 4096
+_MOST_STACKS, _MOST_CHAINED = 1000, 8
 
 
 def _with_floats(name: str) -> Callable[[Any, Any], Any]:
@@ -570,6 +571,27 @@ class Bolt(_Component):
         self.process(tup)
 
 
+# Formatting a stack takes far longer than processing a tuple, and bad tuples mostly fail in the same few places.
+_stacks: dict[object, str] = {}
+
+
+def _describe(error: BaseException | None) -> str:
+    """Returns the tracebacks of an error and of those that led to it."""
+    parts: list[str] = []
+    while error is not None and len(parts) < _MOST_CHAINED:
+        at, places = error.__traceback__, []
+        while at is not None:
+            places.append((at.tb_frame.f_code, at.tb_lasti))
+            at = at.tb_next
+        if len(_stacks) > _MOST_STACKS:
+            _stacks.clear()
+        if (key := tuple(places)) not in _stacks:
+            _stacks[key] = "".join(["Traceback (most recent call last):\n", *traceback.format_tb(error.__traceback__)])
+        parts.append(_stacks[key] + "".join(traceback.format_exception_only(type(error), error)))
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    return "\nThat led to another exception:\n\n".join(reversed(parts))
+
+
 class BasicBolt(Bolt):
     """A bolt whose emits are anchored to the input. Returning acks that, and an exception fails it."""
 
@@ -578,8 +600,8 @@ class BasicBolt(Bolt):
         _anchored = f',"anchors":["{tup.id}"]'
         try:
             self.process(tup)
-        except Exception:
-            reportError(traceback.format_exc())
+        except Exception as error:
+            reportError(_describe(error))
             fail(tup)
         else:
             ack(tup)

@@ -1,5 +1,6 @@
-"""Emits each line, and then raises for a bad one or takes its time over a slow one."""
+"""Emits each line, and then raises for a bad one, exits for a fatal one or takes its time over a slow one."""
 
+import os
 import time
 
 import storm
@@ -11,6 +12,9 @@ class Picky(storm.BasicBolt):
         storm.emit([line])
         if line.startswith("bad"):
             raise ValueError(line)
+        if line.startswith("fatal"):
+            time.sleep(0.5)
+            os._exit(1)
         if line.startswith("slow"):
             time.sleep(1)
 

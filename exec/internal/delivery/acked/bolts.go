@@ -25,6 +25,8 @@ type bolt struct {
 	*task.Task
 	all   *bolts
 	judge failure.Judge
+	// replayFailed means that the latest failure was of a replay, in no outage.
+	replayFailed bool
 }
 
 // suspicion is the input under way, made known to the sweep because it has failed before.
@@ -55,6 +57,12 @@ func (*bolts) Stepped(*task.Task) bool                { return false }
 func (*bolts) Undo(*task.Task) bool                   { return true }
 func (*bolts) Retains(*task.Task, *task.Failure) bool { return false }
 func (*bolts) CallFailed(*task.Task, error)           {}
+
+// Restarted leaves the pace to the spout if the cause was a replay, since that has backed off already.
+func (*bolts) Restarted(t *task.Task, _ error) (paced bool) {
+	paced, boltOf(t).replayFailed = boltOf(t).replayFailed, false
+	return paced
+}
 
 // Judge takes those together that had no ack between them.
 func (x *bolts) Judge(t *task.Task, failures []task.Failure) {
@@ -92,6 +100,8 @@ func (x *bolts) judgeGroup(t *task.Task, failures []task.Failure) {
 			t.Fail(f, verdict.Blame)
 		}
 	}
+	boltOf(t).replayFailed = len(trees) == 1 && failure.MarkOf(trees[0])&failure.Retried != 0 && verdict.Blame != failure.OnOutage ||
+		len(trees) == 0 && boltOf(t).replayFailed
 	if verdict.Blame == failure.OnOutage {
 		t.SetState(stats.TaskFailing)
 	}

@@ -17,6 +17,9 @@ import (
 // While others pass it is more, so that a small share of bad tuples does not set the pace.
 const maxDelayed, maxDelayedWhilePassing = 16 << 10, 256 << 10
 
+// replayStep has replays that are due at about one time made together, which is much cheaper.
+const replayStep = 20 * time.Millisecond
+
 // spouts opens a tree for each tracked emit, and tells the spout how it ended.
 type spouts struct {
 	executor
@@ -138,7 +141,7 @@ func (t *tracker) noteFailure(s *task.Spout, failed acker.Failed) {
 	info := s.Recall(failed.ID)
 	info.Failure = task.TreeFailure{Reason: cause.Reason.String(), Component: cause.Component, Cause: cause.Message, Attempt: record.Failures}
 	if s.ReportFailure(info); delay > 0 {
-		heap.Push(&t.delayed, delayedFail{info: info, due: s.Exec.Now + delay})
+		heap.Push(&t.delayed, delayedFail{info: info, due: (s.Exec.Now + delay).Truncate(replayStep)})
 	} else {
 		s.Failed(info)
 	}

@@ -44,7 +44,9 @@ type attempt struct {
 	retired   atomic.Bool
 	committed atomic.Uint64
 	// backlogs counts the tasks that have one, in every worker.
-	backlogs    atomic.Int32
+	backlogs atomic.Int32
+	// passedIn has, by bolt, the last transaction to have settled in which one of its tasks passed a tuple.
+	passedIn    sync.Map
 	coordinator coordinator
 	toStage     chan *handIn
 	// sources says which executors have no senders, and so follow the calls.
@@ -75,6 +77,8 @@ type notice struct {
 	Settled uint64       `json:"settled,omitempty"`
 	Stored  uint64       `json:"stored,omitempty"`
 	Done    *txn.Outcome `json:"done,omitempty"`
+	// Passing is that of the transaction that has settled.
+	Passing []string `json:"passing,omitempty"`
 	// Backlogs is a change in the number of tasks that have one.
 	Backlogs int32 `json:"backlogs,omitempty"`
 	Hurry    bool  `json:"hurry,omitempty"`
@@ -168,6 +172,9 @@ func (a *attempt) take(n notice) {
 	} else {
 		raise(&a.stored, n.Stored) // first, so that whoever relies on settled reads no older state
 		raise(&a.settled, n.Settled)
+		for _, bolt := range n.Passing {
+			a.passedIn.Store(bolt, n.Settled)
+		}
 		a.delivery.resender.Wake()
 	}
 	for _, x := range a.view.Executors {

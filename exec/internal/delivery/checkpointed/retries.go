@@ -23,8 +23,9 @@ type retries struct {
 	*Part
 	queue failure.Queue[waiting]
 	// due is when the queue next has something to do, unless an input is settled first.
-	due     time.Duration
-	backlog backlog
+	due      time.Duration
+	backlog  backlog
+	siblings siblings
 	// stored counts the records of the transaction that is being sealed.
 	stored uint32
 	// gone has the keys of records whose inputs have left the queue.
@@ -80,6 +81,7 @@ func (r *retries) add(in task.Input) *entry {
 		r.Out.EndRun()
 		r.Reinspect()
 	}
+	r.siblings.grewIn, r.siblings.grewAt = r.x.number, r.x.Now
 	kept := task.Input{Route: in.Route, Encoded: strings.Clone(in.Encoded), Tags: slices.DeleteFunc(slices.Clone(in.Tags), acker.IsRequest)}
 	return r.queue.Add(r.placeOf(in.Serial), waiting{input: kept}, r.keyOf(in.Route, kept.Encoded), entryBytes+len(in.Encoded))
 }
@@ -241,7 +243,7 @@ func (r *retries) showState() {
 
 // drain leaves the task with only such inputs as nothing has passed after, and of which nothing has come.
 func (r *retries) drain(ended bool) {
-	ended, r.resent = ended || r.resent, false
+	ended, r.resent = ended || r.resent || r.passedOver(), false
 	for r.awaitHeld() && !r.Doomed() {
 		if r.drive(ended); r.Open() == 0 {
 			break
