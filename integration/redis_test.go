@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -149,8 +150,14 @@ func TestRedis(t *testing.T) {
 		}{{"c", 7, 7, `["c","7"]`}, {"d", 3, 3, `["d","3"]`}, {"d", 2, 0, "has lost its entries after 2-0"}, {"d", 4, 2, `["d","4"]`}} {
 			refill(step.word, step.entries)
 			r = startTrial(t, spout, "--data-dir", data)
-			r.await(step.want)
-			r.stop(step.emitted)
+			if r.await(step.want); step.emitted > 0 {
+				r.stop(step.emitted)
+				continue
+			}
+			check(t, r.cmd.Process.Signal(os.Interrupt))
+			if r.cmd.Wait() == nil || strings.Contains(r.await(""), "\n{") {
+				t.Errorf("a run that only reported a loss has succeeded, or emitted:\n%s", r.await(""))
+			}
 		}
 	})
 	t.Run("a command that fails alone is rejected", func(t *testing.T) {

@@ -45,7 +45,8 @@ func (b *bolt) emit() {
 			b.anchors = append(b.anchors, held)
 		}
 	}
-	canWait := len(m.Anchors) == 1 && len(b.anchors) == 1 && !m.NeedTaskIDs && m.Unfit == nil && b.unsent.bytes < maxUnsent && b.gatherer == nil
+	canWait := len(m.Anchors) == 1 && len(b.anchors) == 1 && b.relay.Holds(b.anchors[0]) &&
+		!m.NeedTaskIDs && m.Unfit == nil && b.unsent.bytes < maxUnsent && b.gatherer == nil
 	if !canWait || m.Anchors[0] != b.unsent.input {
 		b.sendUnsent()
 	}

@@ -18,6 +18,9 @@ type span struct {
 	pause int
 }
 
+// runsPaused is how many runs are taken one by one after a span has been left in its first.
+const runsPaused = 32
+
 // enterSpan starts at the next run.
 func (c *Cursor) enterSpan() {
 	s, runs := &c.span, c.Batch.Runs
@@ -66,7 +69,7 @@ func (c *Cursor) closeSpan() {
 		c.ackChildless(passed)
 	}
 	if len(passed) == 0 && !c.between {
-		c.span.pause = 32
+		c.span.pause = runsPaused
 	}
 	c.task.Counts.Acked += uint64(row - c.unacked)
 	c.span.open, c.unacked, c.end, c.nextRun, c.Tags[0].Sequence = false, row, row+int(b.Runs[index].Count), index+1, b.Runs[index].Sequence

@@ -64,8 +64,10 @@ func (a *attempt) noteBacklog(on bool) {
 }
 
 // yields reports whether the backlog must wait, because there may be a barrier to let through.
+// One that is behind input which is still coming would otherwise wait for a tuple at each return of credit.
 func (r *retries) yields() bool {
-	return r.mayYield() && (r.x.Undisturbed || r.x.InBatch() || r.x.HasWork())
+	x := r.x
+	return r.mayYield() && (x.Undisturbed || x.InBatch() || x.HasWork() || r.grewIn == x.number && x.called() != nil)
 }
 
 // mayYield is false while output waits behind a failed input, since the barrier would send that first.

@@ -2,7 +2,9 @@ package checkpointed
 
 import (
 	"maps"
+	"slices"
 
+	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/internal/task"
@@ -51,6 +53,10 @@ func (x *bolts) storeBuffered(waiting *task.Buffered, changes *state.Changes) (k
 		for _, run := range group.Runs {
 			in.Tags = append(in.Tags, run.Tag)
 		}
+		if task.OnlyRequests(in.Tags) {
+			continue // a request does not outlive its attempt
+		}
+		in.Tags = slices.DeleteFunc(in.Tags, acker.IsRequest)
 		for row := group.Row; row < group.Row+group.Count; row++ {
 			in.Encoded = string(waiting.Batch.Rows.Append(nil, row))
 			keys = append(keys, Of(x.Task(int(in.Route.To))).retries.store(&in, changes))

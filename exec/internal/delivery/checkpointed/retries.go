@@ -26,6 +26,8 @@ type retries struct {
 	due      time.Duration
 	backlog  backlog
 	siblings siblings
+	// grewIn is the last transaction in which the queue took an input.
+	grewIn uint64
 	// stored counts the records of the transaction that is being sealed.
 	stored uint32
 	// gone has the keys of records whose inputs have left the queue.
@@ -81,7 +83,7 @@ func (r *retries) add(in task.Input) *entry {
 		r.Out.EndRun()
 		r.Reinspect()
 	}
-	r.siblings.grewIn, r.siblings.grewAt = r.x.number, r.x.Now
+	r.grewIn, r.siblings.grewAt = r.x.number, r.x.Now
 	kept := task.Input{Route: in.Route, Encoded: strings.Clone(in.Encoded), Tags: slices.DeleteFunc(slices.Clone(in.Tags), acker.IsRequest)}
 	return r.queue.Add(r.placeOf(in.Serial), waiting{input: kept}, r.keyOf(in.Route, kept.Encoded), entryBytes+len(in.Encoded))
 }

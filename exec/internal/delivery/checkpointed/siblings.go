@@ -11,8 +11,7 @@ import (
 type siblings struct {
 	// acked is the task's count at the last barrier.
 	acked uint64
-	// The queue last took an input in that transaction, and at that time.
-	grewIn uint64
+	// grewAt is when the queue last took an input.
 	grewAt time.Duration
 }
 
@@ -30,5 +29,5 @@ func (r *retries) passedOver() bool {
 		return false
 	}
 	number, known := r.x.attempt.passedIn.Load(r.Component.ID)
-	return known && number.(uint64) >= r.siblings.grewIn
+	return known && number.(uint64) >= r.grewIn
 }
