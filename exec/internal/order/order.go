@@ -1,7 +1,7 @@
 // Package order keeps parallelism from reordering the tuples of a key, where no grouping was named.
 //
 // At a split, the sender numbers its batches and deals each whole to one task of a stage. The number is a tag, so all that comes of
-// a tuple has it. Marks then say below which number a sender has nothing more to send. The first bolt after the stages
+// a tuple has it. Marks then say below which number a sender has nothing more to send. Each bolt after a stage
 // is a merge: it takes what its marks cover, by number. Dealing is strict, so a slow task holds back the split, which bounds what a merge keeps.
 // A stage with a key cannot take whole batches, so its rows are numbered one by one.
 package order
@@ -65,7 +65,7 @@ func (f *Feature) Attach(t *task.Task) {
 	if len(p.behind[id]) > 0 && x.Buffer == nil && id == x.Component {
 		afterStages := slices.ContainsFunc(t.Component.Inputs, func(in conf.Input) bool { return p.stages[in.From] })
 		x.Buffer = &receiver{exec: x, senders: p.sendersOf(t.Component, f.worker.Flow.Layout), marks: map[int]mark{},
-			merges: !p.stages[id] || p.keyed[id] && afterStages, forwards: p.stages[id]}
+			merges: afterStages, forwards: p.stages[id]}
 	}
 	for _, s := range t.Streams {
 		for _, o := range s.Outlets {

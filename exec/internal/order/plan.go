@@ -21,7 +21,7 @@ type plan struct {
 	splits []split
 	// behind has, for each stage and each merge, the splits whose numbers reach it.
 	behind map[string][]int
-	// Stages carry numbers on. Those that are keyed get their tuples by key, and so are merges too.
+	// Stages carry numbers on. Those that are keyed get their tuples by key.
 	stages, keyed map[string]bool
 	// byRow has the splits with a keyed stage behind them. Those number each row, so that a slow task holds back little.
 	byRow map[int]bool
