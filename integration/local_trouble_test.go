@@ -56,19 +56,12 @@ func TestRunFailsWhenALastFlushDoes(t *testing.T) {
 	}
 }
 
-func TestARunEndsThoughEveryTupleFails(t *testing.T) {
+func TestRunSaysWhyItIsNotEnding(t *testing.T) {
 	t.Parallel()
 	f, _ := faultyFolder(t)
-	f.gale("run", "--", "failing").fails("200 tuples were rejected", "no such column")
-}
-
-func TestRunSaysThatABoltIsInAnOutage(t *testing.T) {
-	t.Parallel()
-	f := scriptFolder(t, strings.Replace(pickyTopology, `"]}`, `"], follow: true}`, 1))
-	writeLines(t, f.path("in.txt"), 200, func(int) string { return "bad" })
-	await, interrupt := f.watch("-c", "topology.guarantee=at-least-once")
-	await("they are tried again until they pass")
-	expectText(t, interrupt(), "ValueError")
+	await, interrupt := f.watch("--", "failing")
+	await("the run does not end until they pass")
+	expectText(t, interrupt(), "no such column")
 }
 
 func TestRunNotesAPatternOnlyWhileItMatchesNothing(t *testing.T) {

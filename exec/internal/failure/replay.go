@@ -107,6 +107,9 @@ func (r Record) Mark(maxAttempts int) tuple.Mark {
 // outageAfter is how long a streak of failures lasts before it counts as an outage. The wait lets a run of bad tuples be followed by a good one.
 const outageAfter = time.Second
 
+// startingTime is how long a task that has never passed a tuple stays in an outage although input has ended. What it needs may still be starting.
+const startingTime = time.Minute
+
 // Judge tells bad tuples from an outage at one task. Replays prove nothing new, so they do not lengthen a streak:
 // bad tuples that were scattered among good ones are set aside even when only they are left.
 type Judge struct {
@@ -151,6 +154,7 @@ func (j *Judge) Judge(inputs [][]tuple.Root, passed uint64, now time.Duration) V
 			verdict.Blame = OnGroup
 		}
 	}
+	ended = ended && (passed > 0 || now-j.since >= startingTime)
 	if lasts > 1 || isOutage(j.streak, ended) {
 		verdict.SetAside = -1
 	}

@@ -46,7 +46,7 @@ func TestAnOutageEndsWithTheInput(t *testing.T) {
 	records := make([]Record, 10)
 	fail := func(ended bool) (setAside int) {
 		for i := range records {
-			verdict := j.Judge([][]tuple.Root{{{Source: 1<<48 | uint64(records[i].Mark(5)), Sequence: uint64(i)}}}, 0, time.Duration(records[i].Failures)*time.Second)
+			verdict := j.Judge([][]tuple.Root{{{Source: 1<<48 | uint64(records[i].Mark(5)), Sequence: uint64(i)}}}, 1, time.Duration(records[i].Failures)*time.Second)
 			setAside += verdict.SetAside + 1
 			records[i].Note(Cause{Blame: verdict.Blame}, time.Minute, ended)
 		}
@@ -59,5 +59,16 @@ func TestAnOutageEndsWithTheInput(t *testing.T) {
 	}
 	if setAside := fail(true); setAside != len(records) {
 		t.Errorf("%d of %d were set aside at their fifth attempt since input ended", setAside, len(records))
+	}
+}
+
+func TestATaskThatHasNeverPassedATupleIsGivenTimeToStart(t *testing.T) {
+	var j Judge
+	for i := range uint64(ManyTuples) {
+		j.Judge([][]tuple.Root{{{Source: 1 << 48, Sequence: i}}}, 0, 0)
+	}
+	last := [][]tuple.Root{{{Source: 1<<48 | uint64(Retried|Last|Ended)}}}
+	if early, late := j.Judge(last, 0, startingTime-1), j.Judge(last, 0, startingTime); early != (Verdict{OnOutage, -1}) || late != (Verdict{OnTuple, 0}) {
+		t.Errorf("the verdicts are %v and then %v", early, late)
 	}
 }

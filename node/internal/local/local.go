@@ -258,7 +258,7 @@ func (r *run) show(s Summary) {
 	for _, f := range s.Components {
 		if f.Failing != "" && !r.told[f.ID] {
 			fmt.Fprintln(r.Stderr, conf.Printable(fmt.Sprintf("gale: %q is failing many tuples and passing none, which counts as an outage: "+
-				"they are tried again until they pass, input ends or you stop it. Its last error: %s", f.ID, f.Failing)))
+				"they are tried again, and the run does not end until they pass or, once all input has been read, are set aside. Its last error: %s", f.ID, f.Failing)))
 		}
 		r.told[f.ID] = f.Failing != ""
 	}
