@@ -142,7 +142,8 @@ func runWithFaults(t *testing.T, dir string, files vfs.FS, seed uint64) {
 }
 
 // endedByPebble matches the ways in which a process may end for an error in Pebble's log or manifest.
-var endedByPebble = regexp.MustCompile(`cannot write the state in .*input/output error|panic: (.*input/output error|\(\*fs.PathError\))`)
+// An Open that fails late also leaves Pebble's collector of statistics running on a closed cache.
+var endedByPebble = regexp.MustCompile(`cannot write the state in .*input/output error|panic: (.*input/output error|\(\*fs.PathError\))|\(\*DB\)\.collectTableStats`)
 
 func TestAnIOErrorGivesNoWrongAnswerAndLosesNoCommit(t *testing.T) {
 	const variable = "GALE_TEST_FAULTS"

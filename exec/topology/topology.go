@@ -16,6 +16,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
@@ -39,9 +40,10 @@ type (
 
 // Topology is a graph of spouts and bolts under construction.
 type Topology struct {
-	name   string
-	config conf.Config
-	nodes  []*node
+	describing sync.Mutex
+	name       string
+	config     conf.Config
+	nodes      []*node
 	// program has the hooks. Build adds the components.
 	program  task.Program
 	problems []error
@@ -90,9 +92,13 @@ func (n *node) report(err error) {
 // Describe returns the topology as plain data, with every mistake in it. conf.Problems lists them.
 func (t *Topology) Describe() (conf.Topology, error) {
 	description := conf.Topology{Name: t.name, Config: t.config, TaskHooks: slices.Sorted(maps.Keys(t.program.TaskHooks))}
+	t.describing.Lock()
+	defer t.describing.Unlock()
 	errs, mismatches := slices.Clone(t.problems), t.inferTypes()
 	for _, n := range t.nodes {
-		description.Components = append(description.Components, n.description)
+		c := n.description
+		c.Streams = slices.Clone(c.Streams) // their types are inferred again at each call
+		description.Components = append(description.Components, c)
 		errs = append(errs, n.problems...)
 	}
 	if err := errors.Join(errs...); err != nil {

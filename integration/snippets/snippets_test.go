@@ -95,6 +95,21 @@ func book(in Transfer, out *topology.Out[Overdraft]) error {
 	return nil
 }
 
+type Visit struct {
+	Day  int64
+	Page string
+}
+
+var visits = topology.NewSortedMap[Visit]("visits")
+
+func record(in Visit, out *topology.Out[Visit]) error {
+	day := topology.SortKey("").WithInts(in.Day) // also With, WithDescending and WithText
+	for _, earlier := range visits.Range(out, day, day.End()) {
+		out.Emit(earlier) // that day's, by page
+	}
+	return visits.Set(out, day.WithText(in.Page), in)
+}
+
 //go:embed split.py
 var scripts embed.FS
 
@@ -106,6 +121,7 @@ func (b *lookup) Open(task *topology.Task) error {
 func wired(t *topology.Topology) (conf.Topology, error) {
 	transfers := topologytest.AddFeeder[Transfer](t, "transfers")
 	topology.AddFunc(t, "book", 4, book, transfers.Fields("account")).Keeps(balance)
+	topology.AddFunc(t, "record", 1, record, topologytest.AddFeeder[Visit](t, "visits").Global()).Keeps(visits)
 
 	lines := topologytest.AddFeeder[Line](t, "lines")
 	words := multilang.AddBolt(t, "split", 2, multilang.Command{Args: []string{"python3", "split.py"}, Files: scripts},

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -55,22 +56,22 @@ func TestAFileThatIsRemovedBeforeARollbackIsReadToItsEnd(t *testing.T) {
 		topo := topology.New("test").Set(conf.KeyGuarantee, "exactly-once").Set(conf.KeyMaxPending, 100)
 		lines, err := AddSpout(topo, "lines", 1, SpoutOptions{Paths: []string{"*.log"}, Follow: &follow})
 		must(t, err)
-		failed := false
+		var removed atomic.Bool
 		slow := topology.AddFunc(topo, "slow", 1, func(in Line, out *topology.Out[Line]) error {
 			time.Sleep(time.Millisecond)
-			if in.Line == want[1400] && !failed {
-				failed = true
+			if in.Line == want[1400] && !removed.Swap(true) {
 				must(t, os.Remove("a.log"))
-				panic("once")
 			}
 			out.Emit(in)
 			return nil
 		}, lines.Shuffle())
 		output := topologytest.Capture(topo, "out", 1, slow.Shuffle())
 		topologytest.Run(t, topo, func(t *testing.T, c *topologytest.Cluster) {
+			c.WaitUntil("the file is removed", removed.Load)
+			c.RollBack()
 			c.WaitUntil("every line is out", func() bool { return len(output.All()) >= len(want) })
-			if !slices.EqualFunc(output.All(), want, func(l Line, want string) bool { return l.Line == want }) || len(c.Rejected()) > 0 || len(c.RollBacks()) == 0 {
-				t.Errorf("%d lines, after the rollbacks %q; rejected: %v", len(output.All()), c.RollBacks(), c.Rejected())
+			if !slices.EqualFunc(output.All(), want, func(l Line, want string) bool { return l.Line == want }) || len(c.Rejected()) > 0 {
+				t.Errorf("%d lines; rejected: %v", len(output.All()), c.Rejected())
 			}
 		})
 	}

@@ -26,8 +26,8 @@ type Outcome struct {
 	conf.Commit
 	// Cost is the longest that a worker took to encode and stage its changes.
 	Cost time.Duration `json:"cost"`
-	// Passing lists the bolts with several tasks of which one has passed a tuple.
-	Passing []string `json:"passing,omitempty"`
+	// Awaited lists the bolts of whose output some waits downstream for an earlier tuple.
+	Awaited []string `json:"awaited,omitempty"`
 }
 
 // Add takes in the outcome of other tasks.
@@ -35,7 +35,7 @@ func (o *Outcome) Add(other Outcome) {
 	o.Attempt, o.Number, o.Receipt = other.Attempt, other.Number, o.Receipt.Merged(other.Receipt)
 	o.Cost = max(o.Cost, other.Cost)
 	o.Owing = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Owing, other.Owing))))
-	o.Passing = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Passing, other.Passing))))
+	o.Awaited = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Awaited, other.Awaited))))
 	for component, moved := range other.Positions {
 		if o.Positions == nil {
 			o.Positions = map[string]conf.Positions{}

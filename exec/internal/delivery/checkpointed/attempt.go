@@ -45,8 +45,8 @@ type attempt struct {
 	committed atomic.Uint64
 	// backlogs counts the tasks that have one, in every worker.
 	backlogs atomic.Int32
-	// passedIn has, by bolt, the last transaction to have settled in which one of its tasks passed a tuple.
-	passedIn    sync.Map
+	// awaited is that of the last transaction to have settled.
+	awaited     atomic.Pointer[[]string]
 	coordinator coordinator
 	toStage     chan *handIn
 	// sources says which executors have no senders, and so follow the calls.
@@ -77,8 +77,8 @@ type notice struct {
 	Settled uint64       `json:"settled,omitempty"`
 	Stored  uint64       `json:"stored,omitempty"`
 	Done    *txn.Outcome `json:"done,omitempty"`
-	// Passing is that of the transaction that has settled.
-	Passing []string `json:"passing,omitempty"`
+	// Awaited is that of the transaction that has settled.
+	Awaited []string `json:"awaited,omitempty"`
 	// Backlogs is a change in the number of tasks that have one.
 	Backlogs int32 `json:"backlogs,omitempty"`
 	Hurry    bool  `json:"hurry,omitempty"`
@@ -172,9 +172,7 @@ func (a *attempt) take(n notice) {
 	} else {
 		raise(&a.stored, n.Stored) // first, so that whoever relies on settled reads no older state
 		raise(&a.settled, n.Settled)
-		for _, bolt := range n.Passing {
-			a.passedIn.Store(bolt, n.Settled)
-		}
+		a.awaited.Store(&n.Awaited)
 		a.delivery.resender.Wake()
 	}
 	for _, x := range a.view.Executors {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/txn"
@@ -40,6 +41,9 @@ func (x *bolts) sealBuffer(outcome *txn.Outcome, changes *state.Changes) {
 	}
 	if rows > 0 {
 		outcome.Owing = append(outcome.Owing, x.Component)
+		for _, in := range x.Tasks[0].Component.Inputs {
+			outcome.Awaited = append(outcome.Awaited, in.From)
+		}
 	}
 	if full := rows >= mostBuffered; full != x.buffered.full {
 		x.buffered.full = full
@@ -63,6 +67,13 @@ func (x *bolts) storeBuffered(waiting *task.Buffered, changes *state.Changes) (k
 		}
 	}
 	return keys
+}
+
+// passedOver reports whether a failing task has had no input for a while, and later tuples that its bolt has passed wait for it downstream.
+// They show that it is in no outage. Without this, a few bad tuples of a quiet key would hold back all the others for ever.
+func (r *retries) passedOver() bool {
+	awaited := r.x.attempt.awaited.Load()
+	return r.queue.Outage() && !r.queue.Full() && r.x.Now-r.grewAt >= failure.SlowestRetry && awaited != nil && slices.Contains(*awaited, r.Component.ID)
 }
 
 // restoreBuffered reports whether the Buffer has taken a stored input back.

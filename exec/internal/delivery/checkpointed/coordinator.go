@@ -105,6 +105,6 @@ func (c *coordinator) commit(outcome txn.Outcome, committed chan<- time.Duration
 		stored = outcome.Number
 		c.delivery.commits.Add(outcome.Cost + c.flow.Now() - began)
 	}
-	c.tellAll(notice{Settled: outcome.Number, Stored: stored, Passing: outcome.Passing})
+	c.tellAll(notice{Settled: outcome.Number, Stored: stored, Awaited: outcome.Awaited})
 	committed <- outcome.Cost + c.flow.Now() - began
 }

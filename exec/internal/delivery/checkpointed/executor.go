@@ -115,9 +115,6 @@ func (x *executor) seal(b *txn.Barrier) (outcome txn.Outcome, changes *state.Cha
 		if x.spoiled == nil {
 			p.seal(changes)
 		}
-		if p.retries != nil && p.retries.hasPassed() {
-			outcome.Passing = append(outcome.Passing, p.Component.ID)
-		}
 		if len(p.outputs.stored) > 0 || p.retries != nil && p.retries.waits() {
 			outcome.Owing = append(outcome.Owing, p.Component.ID)
 		}

@@ -23,11 +23,11 @@ type retries struct {
 	*Part
 	queue failure.Queue[waiting]
 	// due is when the queue next has something to do, unless an input is settled first.
-	due      time.Duration
-	backlog  backlog
-	siblings siblings
-	// grewIn is the last transaction in which the queue took an input.
+	due     time.Duration
+	backlog backlog
+	// grewIn is the last transaction in which the queue took an input, and grewAt when that was.
 	grewIn uint64
+	grewAt time.Duration
 	// stored counts the records of the transaction that is being sealed.
 	stored uint32
 	// gone has the keys of records whose inputs have left the queue.
@@ -83,7 +83,7 @@ func (r *retries) add(in task.Input) *entry {
 		r.Out.EndRun()
 		r.Reinspect()
 	}
-	r.grewIn, r.siblings.grewAt = r.x.number, r.x.Now
+	r.grewIn, r.grewAt = r.x.number, r.x.Now
 	kept := task.Input{Route: in.Route, Encoded: strings.Clone(in.Encoded), Tags: slices.DeleteFunc(slices.Clone(in.Tags), acker.IsRequest)}
 	return r.queue.Add(r.placeOf(in.Serial), waiting{input: kept}, r.keyOf(in.Route, kept.Encoded), entryBytes+len(in.Encoded))
 }
