@@ -52,7 +52,7 @@ func (r *Rejected) repairAll(ctx context.Context, peers []string) error {
 func (r *Rejected) greet(ctx context.Context, peers []string) {
 	for _, node := range peers {
 		if !r.greeted[node] {
-			ctx, cancel := context.WithTimeout(ctx, copyLimit)
+			ctx, cancel := context.WithTimeout(ctx, readLimit)
 			_, err := startedCall.Call(ctx, r.network, node, struct{}{})
 			cancel()
 			r.greeted[node] = err == nil
