@@ -52,7 +52,7 @@ func (r *Rejected) repairAll(ctx context.Context, peers []string) error {
 func (r *Rejected) greet(ctx context.Context, peers []string) {
 	for _, node := range peers {
 		if !r.greeted[node] {
-			ctx, cancel := context.WithTimeout(ctx, readLimit)
+			ctx, cancel := context.WithTimeout(ctx, copyLimit)
 			_, err := startedCall.Call(ctx, r.network, node, struct{}{})
 			cancel()
 			r.greeted[node] = err == nil
@@ -82,7 +82,7 @@ func (r *Rejected) repair(ctx context.Context, store string, peers []string) err
 			return err
 		}
 		for chunk, rest := rejects.NextChunk(page); len(chunk) > 0; chunk, rest = rejects.NextChunk(rest) {
-			if err := r.copyOut(ctx, addition{Store: store, Tuples: chunk, Restored: true}, peers); err != nil {
+			if err := r.copyOut(ctx, addition{Store: store, Tuples: chunk, Restored: true}, peers, readLimit); err != nil {
 				return err
 			}
 		}

@@ -95,14 +95,14 @@ func (r *Rejected) add(ctx context.Context, a addition) error {
 	if err := r.addHere(a); err != nil {
 		return err
 	}
-	return r.copyOut(ctx, a, r.peers())
+	return r.copyOut(ctx, a, r.peers(), copyLimit)
 }
 
-func (r *Rejected) copyOut(ctx context.Context, a addition, peers []string) error {
+func (r *Rejected) copyOut(ctx context.Context, a addition, peers []string, limit time.Duration) error {
 	var errs []error
 	next, _ := slices.BinarySearch(peers, r.self) // each node's copies go to the next, which spreads them evenly
 	for _, node := range slices.Concat(peers[next:], peers[:next]) {
-		ctx, cancel := context.WithTimeout(ctx, copyLimit)
+		ctx, cancel := context.WithTimeout(ctx, limit)
 		_, err := addCall.Call(ctx, r.network, node, a)
 		cancel()
 		if err == nil {
