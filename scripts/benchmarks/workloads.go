@@ -94,7 +94,7 @@ type comparison struct {
 
 var workloads = []workload{
 	{name: "wordcount", comparisons: []comparison{
-		{figure: rate, ours: gale, against: loop, least: 0.7},
+		{figure: rate, ours: gale, against: loop, least: 0.85},
 		{figure: rate, ours: gale, against: flink, least: 3},
 		{figure: rate, ours: gale, against: stormOne, least: 10},
 	}},
