@@ -146,6 +146,9 @@ func runWithFaults(t *testing.T, dir string, files vfs.FS, seed uint64) {
 var endedByPebble = regexp.MustCompile(`cannot write the state in .*input/output error|panic: (.*input/output error|\(\*fs.PathError\))|\(\*DB\)\.collectTableStats`)
 
 func TestAnIOErrorGivesNoWrongAnswerAndLosesNoCommit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	const variable = "GALE_TEST_FAULTS"
 	var kind errorfs.OpKind
 	var seed uint64

@@ -68,6 +68,9 @@ func TestTimersWaitForABoltThatHasABacklog(t *testing.T) {
 }
 
 func TestABacklogIsBoundedWhateverOneCallEmits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	type Page struct{ Text string }
 	const total, size = 3000, 64 << 10
 	var fast atomic.Bool

@@ -96,6 +96,9 @@ func TestAJoinOfAKeyThatIsLargerThanTheCache(t *testing.T) {
 }
 
 func TestOneKeyWithMorePiecesThanStayInMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	const bursts = 17_000
 	// Burst n is a tuple at 10n seconds, and one at 10n+1 that comes after all of those.
 	for name, shape := range map[string]struct {

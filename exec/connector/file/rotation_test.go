@@ -365,6 +365,9 @@ func TestAFolderThatCannotBeListedHidesNoOther(t *testing.T) {
 }
 
 func TestASpoolFolderNeedsFewPositionsAndDescriptors(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	const rounds, each, maxOpen = 6, 400, 50
 	for _, remove := range []bool{true, false} {
 		r := newRig(t)
