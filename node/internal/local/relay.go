@@ -50,11 +50,14 @@ func nodeSocket(dir string, worker int) string {
 }
 
 func (r relay) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
-	for nodeSeen := uint64(0); ; {
+	for nodeSeen, ownSeen := uint64(0), uint64(0); ; {
 		_, changed := r.own.Watch()
 		own, err := r.Host.Orders(ctx, 0)
 		if err != nil {
 			return own, err
+		}
+		if own.Version != ownSeen { // they may have changed since the last wait, which the next would then not notice
+			nodeSeen, ownSeen = 0, own.Version
 		}
 		orders, err := r.nodeOrders(ctx, nodeSeen, changed)
 		if errors.Is(err, errOvertaken) {
