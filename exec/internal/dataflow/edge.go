@@ -47,6 +47,7 @@ type edge struct {
 	flight              []flying
 	sent                int
 	rows, bytes, window int
+	overdraft           overdraft
 	// wanted means that the sender has found no credit, and must be woken.
 	wanted          bool
 	ending, endSent bool
@@ -88,6 +89,9 @@ func newEdges(w *Worker, from conf.Executor, wake chan<- struct{}) map[int]*edge
 func (e *edge) send(b *Batch) (empty *Batch) {
 	e.worker.NoteActivity()
 	e.mu.Lock()
+	if e.overdraft.limit > 0 && e.full() {
+		b.compact()
+	}
 	e.flight = append(e.flight, flying{batch: b})
 	e.count(b, 1)
 	e.ending, e.endSent = false, false
@@ -111,6 +115,7 @@ func (e *edge) count(b *Batch, sign int) {
 		return
 	}
 	e.rows, e.bytes = e.rows+sign*b.Rows.Len(), e.bytes+sign*b.Bytes
+	e.overdraft.weight += int64(sign) * b.Weight()
 	if e.throttle != nil {
 		e.throttle.Weigh(int64(sign) * b.Weight())
 	}
@@ -173,11 +178,11 @@ func (e *edge) room() int {
 	if e.feedback {
 		return MaxBatchTuples
 	}
-	e.wanted = e.rows >= e.window || e.bytes >= e.bounds.Bytes || e.throttle != nil && !e.throttle.Admits(e.bytes*e.senders)
+	e.wanted = e.credit() == 0 || e.throttle != nil && !e.throttle.Admits(e.bytes*e.senders)
 	if e.wanted {
 		return 0
 	}
-	return BatchSize(e.window)
+	return e.credit()
 }
 
 // finished takes back the credit of the oldest batch or mark. A local receiver names the batch, and a remote
@@ -189,7 +194,7 @@ func (e *edge) finished(b *Batch, session *link.Session, cost Cost) {
 		return
 	}
 	b = e.flight[0].batch
-	if e.sent--; e.feedback { // its flight may be too long to shift
+	if e.sent--; e.feedback || e.sent > 64 { // its flight may be too long to shift
 		e.flight[0], e.flight = flying{}, e.flight[1:]
 	} else {
 		e.flight = slices.Delete(e.flight, 0, 1)

@@ -74,6 +74,9 @@ func (q *Queue[T]) Empty() bool { return len(q.entries) == 0 }
 // Full reports whether the task must take no more input.
 func (q *Queue[T]) Full() bool { return len(q.entries) >= maxWaiting || q.bytes >= maxWaitingBytes }
 
+// Len counts its entries.
+func (q *Queue[T]) Len() int { return len(q.entries) }
+
 // Bytes is about the memory of its entries.
 func (q *Queue[T]) Bytes() int { return q.bytes }
 

@@ -211,7 +211,7 @@ func (x *Executor) PublishCounts() {
 func (x *Executor) AddTo(r *stats.Report) {
 	for _, t := range x.Tasks {
 		report := t.Report()
-		report.Latencies = t.Latencies.Read()
+		report.Latencies, report.Note = t.Latencies.Read(), t.withBacklog(report.Note)
 		r.Tasks = append(r.Tasks, report)
 		r.Ready = r.Ready && report.State != stats.TaskOpening && report.State != stats.TaskCannotOpen
 	}

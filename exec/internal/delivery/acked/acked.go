@@ -44,6 +44,9 @@ func New(w *task.Worker, ended func() bool) *Delivery {
 		}
 		w.Acker.FailEverywhere(w.Flow.Layout.SpoutsFeeding(components...), failure.Cause{Reason: failure.Lost, Message: message}, p.ID, boot)
 	}})
+	if forks := findForks(w.Topology, w.Flow.Layout); w.Settings.Acking && len(forks) > 0 {
+		w.Background.Go((&backlogs{worker: w, forks: forks}).run)
+	}
 	return d
 }
 

@@ -27,6 +27,7 @@ type bolt struct {
 	judge failure.Judge
 	// replayFailed means that the latest failure was of a replay, in no outage.
 	replayFailed bool
+	backlog      task.Backlog
 }
 
 // suspicion is the input under way, made known to the sweep because it has failed before.
@@ -41,6 +42,7 @@ func newBolts(x *task.Executor) *bolts {
 	for _, t := range x.Tasks {
 		t.DeliveryData = &bolt{Task: t, all: all}
 		t.Extend(t.DeliveryData)
+		t.Extend(&boltOf(t).backlog)
 	}
 	return all
 }

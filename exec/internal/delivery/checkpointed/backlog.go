@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/internal/txn"
 )
 
 // patience is how long a bolt may keep a barrier waiting by its own work. Then the barrier overtakes its input.
@@ -18,6 +19,7 @@ type backlog struct {
 	on bool
 	// heldRecords has, by serial, the keys under which inputs that a child still holds are stored.
 	heldRecords map[uint64][]byte
+	shown       task.Backlog
 }
 
 // Overdue reports whether a barrier is waiting for a bolt that should now put off its input, with Task.Defer.
@@ -27,6 +29,19 @@ func Overdue(t *task.Task) bool {
 		return false
 	}
 	return p.retries.mayYield() && t.Exec.HasWork() || p.retries.overdue()
+}
+
+// Publish shows what waits for a task that is slow or in an outage, and what a sink owes for more transactions than can be on their way.
+func (r *retries) Publish() {
+	inputs, output := 0, 0
+	if r.backlog.on || r.queue.Outage() {
+		inputs = r.queue.Len()
+	}
+	if os := &r.outputs; os.failures > 0 || len(os.stored) > txn.MaxOpen || len(os.stored) > 0 && os.stored[0].done > 0 {
+		output = os.owed
+	}
+	r.backlog.shown.Inputs.Store(int64(inputs))
+	r.backlog.shown.Output.Store(int64(output))
 }
 
 // HeldBack reports whether some task has a backlog, so that no more should be emitted than must be.

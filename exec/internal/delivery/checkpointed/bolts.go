@@ -33,6 +33,7 @@ func newBolts(tasks *task.Executor, a *attempt) *bolts {
 		p.retries, p.findings = &retries{Part: p, backlog: backlog{heldRecords: map[uint64][]byte{}}}, &findings{Part: p, x: x}
 		p.retries.queue.MaxAttempts = p.Settings.MaxAttempts
 		p.Extend(p.retries)
+		p.Extend(&p.retries.backlog.shown)
 		p.Extend(p.findings)
 		p.Extend(attender(func() time.Duration { return x.attend(p) }))
 	}

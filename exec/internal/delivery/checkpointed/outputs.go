@@ -64,6 +64,8 @@ type outputs struct {
 	// Those in fresh are of the transaction under way, as is rejected. Those in applied are still to be deleted.
 	fresh, stored, applied []output
 	rejected               []rejects.Record
+	// owed is the size of the data in stored.
+	owed int
 	// failures counts those in a row of the oldest, which is tried again at retryAt.
 	failures int
 	retryAt  time.Duration
@@ -104,6 +106,7 @@ func (os *outputs) restore() {
 			last.storedDone = last.done
 		} else {
 			last.data, last.chunks = append(last.data, r.Rest...), last.chunks+1
+			os.owed += len(r.Rest)
 		}
 	})
 }
@@ -156,7 +159,7 @@ func (os *outputs) seal(changes *state.Changes) {
 			os.part.PutRecord(changes, outputRecord, o.key(o.chunks), append(tuple.AppendText(nil, o.Run), data...))
 			o.chunks++
 		}
-		os.stored = append(os.stored, o)
+		os.stored, os.owed = append(os.stored, o), os.owed+len(o.data)
 	}
 	os.fresh, os.applied, os.rejected = nil, nil, nil
 }
@@ -192,7 +195,7 @@ func (os *outputs) apply(settled uint64) {
 			p.NoteError(fmt.Errorf("write transaction %d: %w", o.Number, err))
 			p.SetState(stats.TaskWaiting)
 		default:
-			o.data, os.stored[0] = nil, output{}
+			os.owed, o.data, os.stored[0] = os.owed-len(o.data), nil, output{}
 			os.stored, os.applied = os.stored[1:], append(os.applied, o)
 		}
 	}
@@ -200,11 +203,7 @@ func (os *outputs) apply(settled uint64) {
 
 // full reports whether the task must take no more input. Rejected tuples are always waited for, so that a full store pauses the topology.
 func (os *outputs) full() bool {
-	bytes := 0
-	for _, o := range os.stored {
-		bytes += len(o.data)
-	}
-	return bytes > MaxOwed || os.stored[0].kind == outputRejected
+	return os.owed > MaxOwed || os.stored[0].kind == outputRejected
 }
 
 func (os *outputs) write(o *output) error {
