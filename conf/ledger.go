@@ -32,6 +32,8 @@ type Ledger struct {
 	// Owing lists the components with committed output that may not have been applied, or with inputs that wait.
 	// What any other component has stored of those has been dropped.
 	Owing []string `json:"owing,omitempty"`
+	// Numbered lists the bolts that carry the numbers by which waiting inputs are put back in order.
+	Numbered []string `json:"numbered,omitempty"`
 }
 
 // Epoch is the transactions after those of the epoch before, through a number.
@@ -126,6 +128,7 @@ type Commit struct {
 	// Positions holds those that moved, by spout.
 	Positions map[string]Positions `json:"positions,omitempty"`
 	Owing     []string             `json:"owing,omitempty"`
+	Numbered  []string             `json:"numbered,omitempty"`
 }
 
 // ErrNoWholeCopy refuses a commit that would leave some state with no holder.
@@ -157,7 +160,7 @@ func (l Ledger) Committed(c Commit) (Ledger, error) {
 	if last := len(epochs) - 1; last >= 0 && epochs[last].Attempt == c.Attempt {
 		epochs = epochs[:last]
 	}
-	l.Number, l.Shards, l.Owing = c.Number, shards, c.Owing
+	l.Number, l.Shards, l.Owing, l.Numbered = c.Number, shards, c.Owing, c.Numbered
 	l.Epochs = append(slices.Clone(epochs), Epoch{Attempt: c.Attempt, Through: c.Number})
 	return l, nil
 }

@@ -11,9 +11,10 @@ import (
 type Attempt struct {
 	// ID is the index of the command that began it.
 	ID uint64 `json:"id"`
-	// Base and Owing are the ledger's from when the run could first commit under it.
-	Base  uint64   `json:"base,omitempty"`
-	Owing []string `json:"owing,omitempty"`
+	// Base, Owing and Numbered are the ledger's from when the run could first commit under it.
+	Base     uint64   `json:"base,omitempty"`
+	Owing    []string `json:"owing,omitempty"`
+	Numbered []string `json:"numbered,omitempty"`
 	// RollBacks counts the attempts that a worker has ended, and Cause is why the last of those was.
 	RollBacks int    `json:"roll_backs,omitempty"`
 	Cause     string `json:"cause,omitempty"`
@@ -29,7 +30,7 @@ func (s *State) begin(run *Run) {
 
 func (s *State) rebase(run *Run) {
 	ledger := s.Kept[run.Topology.Name].Ledger
-	run.Attempt.Base, run.Attempt.Owing = ledger.Number, ledger.Owing
+	run.Attempt.Base, run.Attempt.Owing, run.Attempt.Numbered = ledger.Number, ledger.Owing, ledger.Numbered
 }
 
 // CheckState refuses a run that would drop or misread what is kept under its name, unless it may.

@@ -29,14 +29,15 @@ type Attempt struct {
 	// Open is false while the version that this one replaces may still commit. Until it is true, Base is provisional and the rest is unset.
 	Open bool `json:"open"`
 	// Base is the last transaction that committed before the attempt.
-	Base  uint64      `json:"base"`
-	Slots []conf.Slot `json:"slots,omitempty"`
-	Owing []string    `json:"owing,omitempty"`
+	Base     uint64      `json:"base"`
+	Slots    []conf.Slot `json:"slots,omitempty"`
+	Owing    []string    `json:"owing,omitempty"`
+	Numbered []string    `json:"numbered,omitempty"`
 }
 
 // Opened returns the attempt, open, given the ledger as it was when the attempt began.
 func (a Attempt) Opened(ledger conf.Ledger) Attempt {
-	a.Open, a.Base, a.Slots, a.Owing = true, ledger.Number, ledger.Slots, ledger.Owing
+	a.Open, a.Base, a.Slots, a.Owing, a.Numbered = true, ledger.Number, ledger.Slots, ledger.Owing, ledger.Numbered
 	return a
 }
 

@@ -19,7 +19,7 @@ func (h host) attemptOf(state *fsm.State, run fsm.Run) control.Attempt {
 	if run.Replaces != "" {
 		return attempt
 	}
-	return attempt.Opened(conf.Ledger{Number: run.Attempt.Base, Owing: run.Attempt.Owing, Slots: kept.Ledger.Slots})
+	return attempt.Opened(conf.Ledger{Number: run.Attempt.Base, Owing: run.Attempt.Owing, Numbered: run.Attempt.Numbered, Slots: kept.Ledger.Slots})
 }
 
 func (h host) Read(ctx context.Context, read control.Read) ([]control.Answer, error) {

@@ -37,6 +37,6 @@ func (c *Cluster) Call(function, args string) (string, error) {
 // Set turns a knob, as `gale set` does, and returns once every task has had the chance to see it.
 func (c *Cluster) Set(key, value string) {
 	c.t.Helper()
-	c.propose(fsm.SetKnob{Origin: runID, Key: key, Value: value, Seen: c.plane.State().Index})
+	c.propose(fsm.SetKnob{Origin: origin, Key: key, Value: value, Seen: c.plane.State().Index})
 	c.Advance(0)
 }

@@ -63,20 +63,26 @@ func Start(t testing.TB, topo *topology.Topology) *Cluster {
 		t.Fatalf("the topology cannot be built:\n%v", err)
 	}
 	c := &Cluster{t: t, description: description, program: program, plane: newControlPlane(), workers: map[int]*process{}}
-	c.propose(fsm.Submit{Run: fsm.Run{ID: runID, Topology: description}})
+	c.propose(fsm.Submit{Run: fsm.Run{ID: origin, Topology: description}})
 	c.layNodes()
 	t.Cleanup(c.Stop)
+	c.open(origin)
+	return c
+}
+
+// open starts a run's workers, and activates it once they are ready.
+func (c *Cluster) open(run string) {
+	c.t.Helper()
 	c.plan()
 	c.WaitUntil("every task has opened", func() bool {
 		for _, task := range c.Tasks("") {
 			if task.State == stats.TaskCannotOpen {
-				t.Fatalf("%s: %s", task.Component, task.LastError.Message)
+				c.t.Fatalf("%s: %s", task.Component, task.LastError.Message)
 			}
 		}
 		return !slices.ContainsFunc(c.reports(), func(r stats.Report) bool { return !r.Ready })
 	})
-	c.propose(fsm.Activate{Run: runID})
-	return c
+	c.propose(fsm.Activate{Run: run})
 }
 
 func (c *Cluster) startWorker(w conf.Worker) {
@@ -111,7 +117,7 @@ func (c *Cluster) Activate() { c.setActive(true) }
 func (c *Cluster) Deactivate() { c.setActive(false) }
 
 func (c *Cluster) setActive(active bool) {
-	c.propose(fsm.SetActive{Origin: runID, Active: active, Seen: c.plane.State().Index})
+	c.propose(fsm.SetActive{Origin: origin, Active: active, Seen: c.plane.State().Index})
 }
 
 // Stop closes every task without draining, as the end of a kill does.

@@ -14,8 +14,8 @@ import (
 	"github.com/gale/gale/exec/stats"
 )
 
-// runID names the one run of a test's cluster.
-const runID = "test"
+// origin names the first run of a test's cluster.
+const origin = "test"
 
 // controlPlane is what package host needs of a cluster, in memory: the real state machine with no Raft, and the stores.
 type controlPlane struct {
@@ -37,11 +37,18 @@ func newControlPlane() *controlPlane {
 	return &controlPlane{Machine: fsm.NewMachine(), redirected: make(chan struct{}), rejectedIDs: map[string]bool{}}
 }
 
-func (cp *controlPlane) run() fsm.Run { return cp.State().Runs[runID] }
+// run returns the latest version.
+func (cp *controlPlane) run() fsm.Run {
+	state := cp.State()
+	run, _ := state.Incumbent(origin)
+	if next, swapping := state.Successor(run.ID); swapping {
+		return next
+	}
+	return run
+}
 
 func (cp *controlPlane) kept() fsm.Kept {
-	state := cp.State()
-	return state.Kept[state.Runs[runID].Topology.Name]
+	return cp.State().Kept[cp.run().Topology.Name]
 }
 
 func (cp *controlPlane) locked(do func()) {
@@ -84,7 +91,7 @@ var errKilled = errors.New("the worker was killed")
 
 func (n *workerNode) host(worker int) control.Host {
 	node := &host.Node{Log: n, Shards: n, Supervisor: n, StoreRejected: n.storeRejected, TransactionRun: func(kept fsm.Kept) string { return kept.Store }}
-	return node.Host(runID, worker)
+	return node.Host(n.run().ID, worker)
 }
 
 // unlessDead calls edit with mu held.

@@ -31,7 +31,7 @@ func (c *Cluster) plan() {
 	anywhere.Config = anywhere.Config.With(conf.Config{conf.KeyWorkers: nil})
 	plans := scheduler.Plan(c.nodes, []scheduler.Topology{{Description: anywhere, Current: c.plane.run().Assignment}})
 	for _, assignment := range plans {
-		c.propose(fsm.Assign{Run: runID, Replaces: c.plane.run().Assignment.Generation, Assignment: assignment})
+		c.propose(fsm.Assign{Run: c.plane.run().ID, Replaces: c.plane.run().Assignment.Generation, Assignment: assignment})
 	}
 	for _, w := range c.Workers() {
 		if c.workers[w.ID] == nil {

@@ -114,7 +114,7 @@ func (c *Cluster) seedCell(bolt, name string, kind conf.StateKind, key []any, su
 		next, kept := *c.plane.State(), c.plane.kept()
 		kept.Ledger.Number++
 		next.Kept = map[string]fsm.Kept{c.description.Name: kept}
-		seeded, _ := next.Next(next.Index+1, fsm.RollBack{Run: runID, Attempt: c.plane.run().Attempt.ID}) // a rollback is never refused
+		seeded, _ := next.Next(next.Index+1, fsm.RollBack{Run: c.plane.run().ID, Attempt: c.plane.run().Attempt.ID}) // a rollback is never refused
 		c.plane.Replace(seeded)
 	})
 	c.Advance(0)

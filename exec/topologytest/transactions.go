@@ -21,7 +21,7 @@ func (c *Cluster) Commit() {
 // fed since time last did is rolled back, and then replayed.
 func (c *Cluster) RollBack() {
 	c.Advance(0)
-	c.propose(fsm.RollBack{Run: runID, Attempt: c.plane.run().Attempt.ID})
+	c.propose(fsm.RollBack{Run: c.plane.run().ID, Attempt: c.plane.run().Attempt.ID})
 	c.Advance(0)
 }
 

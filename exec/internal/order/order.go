@@ -24,8 +24,9 @@ import (
 // Feature is a worker's.
 type Feature struct {
 	worker *task.Worker
-	plan   *plan
-	kind   dataflow.MarkKind
+	// plan is for the executors that are made next. It is the usual one unless stored inputs need more stages.
+	plan, usual *plan
+	kind        dataflow.MarkKind
 	// reminders counts the times that marks may have been lost.
 	reminders atomic.Uint64
 }
@@ -51,7 +52,8 @@ func readMark(frame string) (dataflow.Mark, error) {
 
 // New must precede the worker's first assignment.
 func New(w *task.Worker) *Feature {
-	return &Feature{worker: w, plan: newPlan(w.Topology, w.Flow.Layout), kind: w.Flow.NewMarkKind(readMark)}
+	usual := newPlan(w.Topology, w.Flow.Layout, nil)
+	return &Feature{worker: w, plan: usual, usual: usual, kind: w.Flow.NewMarkKind(readMark)}
 }
 
 // Remind has every mark sent again.
@@ -64,7 +66,7 @@ func (f *Feature) Attach(t *task.Task) {
 	x, id, p := t.Exec, t.Component.ID, f.plan
 	if len(p.behind[id]) > 0 && x.Buffer == nil && id == x.Component {
 		afterStages := slices.ContainsFunc(t.Component.Inputs, func(in conf.Input) bool { return p.stages[in.From] })
-		x.Buffer = &receiver{exec: x, senders: p.sendersOf(t.Component, f.worker.Flow.Layout), marks: map[int]mark{},
+		x.Buffer = &receiver{exec: x, plan: p, senders: p.sendersOf(t.Component, f.worker.Flow.Layout), marks: map[int]mark{},
 			merges: afterStages, forwards: p.stages[id]}
 	}
 	for _, s := range t.Streams {
@@ -78,7 +80,7 @@ func (f *Feature) Attach(t *task.Task) {
 }
 
 func (f *Feature) connect(t *task.Task, s *dataflow.Stream, o *dataflow.Outlet) {
-	d := &dealer{stream: s, base: uint64(time.Now().UnixNano()), turn: t.ID}
+	d := &dealer{stream: s, base: f.plan.firstNumber(o.Consumer), turn: t.ID}
 	index, keyed := slices.Index(f.plan.splits, split{o.Consumer, o.Input}), f.plan.keyed[o.Consumer]
 	if index >= 0 {
 		out := f.senderOf(t.Exec)
@@ -146,15 +148,18 @@ func (d *dealer) place(tags []dataflow.Staged) task.Tag {
 func (r *receiver) follow(tags []dataflow.Staged) (turn int, added task.Tag) {
 	for _, tag := range tags {
 		if r.senders[tag.Source] != nil {
-			return int(xxh3.HashSeed(nil, tag.Sequence) >> 33), task.Tag{}
+			return turnFor(tag.Sequence), task.Tag{}
 		}
 	}
 	return r.exec.First, task.Tag{}
 }
 
+func turnFor(number uint64) int { return int(xxh3.HashSeed(nil, number) >> 33) }
+
 // sender sends an executor's marks.
 type sender struct {
 	*Feature
+	plan    *plan
 	exec    *task.Executor
 	dealers []*dealer
 	// stage is nil unless the executor is of one.
@@ -166,7 +171,7 @@ type sender struct {
 func (f *Feature) senderOf(x *task.Executor) *sender {
 	s := task.Part[sender](x.Tasks[0])
 	if s == nil {
-		s = &sender{Feature: f, exec: x}
+		s = &sender{Feature: f, plan: f.plan, exec: x}
 		x.Tasks[0].Extend(s)
 	}
 	return s

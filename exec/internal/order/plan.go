@@ -25,10 +25,17 @@ type plan struct {
 	stages, keyed map[string]bool
 	// byRow has the splits with a keyed stage behind them. Those number each row, so that a slow task holds back little.
 	byRow map[int]bool
+	// stagesTo has, for each stage and each merge, the stages from those splits down to it, and itself if it is one.
+	stagesTo map[string][]string
+	// kept lists the bolts that are stages even with one task.
+	kept []string
+	// heights has, for each bolt that takes part, how many more do on its longest path downstream.
+	heights map[string]uint64
 }
 
-func newPlan(t *conf.Topology, l *dataflow.Layout) *plan {
-	p := &plan{behind: map[string][]int{}, stages: map[string]bool{}, keyed: map[string]bool{}, byRow: map[int]bool{}}
+func newPlan(t *conf.Topology, l *dataflow.Layout, kept []string) *plan {
+	p := &plan{behind: map[string][]int{}, stages: map[string]bool{}, keyed: map[string]bool{}, byRow: map[int]bool{},
+		kept: kept, stagesTo: map[string][]string{}, heights: map[string]uint64{}}
 	if l.Cyclic() || !slices.ContainsFunc(t.Components, func(c conf.Component) bool { return dealsInOrder(&c) }) {
 		return p
 	}
@@ -47,6 +54,7 @@ func newPlan(t *conf.Topology, l *dataflow.Layout) *plan {
 			mark(&t.Components[i])
 		}
 	}
+	var upstreamFirst []*conf.Component
 	var visit func(c *conf.Component)
 	visit = func(c *conf.Component) {
 		if visited[c.ID] || !needs[c.ID] {
@@ -56,10 +64,16 @@ func newPlan(t *conf.Topology, l *dataflow.Layout) *plan {
 		for _, in := range c.Inputs {
 			visit(l.Component(in.From))
 		}
+		upstreamFirst = append(upstreamFirst, c)
 		p.add(c, l, slices.ContainsFunc(l.Consumers(c.ID), func(id string) bool { return needs[id] && !keepsKey(c, l.Component(id)) }))
 	}
 	for i := range t.Components {
 		visit(&t.Components[i])
+	}
+	for _, c := range slices.Backward(upstreamFirst) {
+		for _, in := range c.Inputs {
+			p.heights[in.From] = min(max(p.heights[in.From], p.heights[c.ID]+1), maxHeight)
+		}
 	}
 	return p
 }
@@ -78,11 +92,12 @@ func (p *plan) add(c *conf.Component, l *dataflow.Layout, rekeyed bool) {
 	for _, in := range c.Inputs {
 		if p.stages[in.From] {
 			p.behind[c.ID] = append(p.behind[c.ID], p.behind[in.From]...)
+			p.stagesTo[c.ID] = append(p.stagesTo[c.ID], p.stagesTo[in.From]...)
 		}
 	}
 	// A task that can be away would hold up all the rest. Marks are an executor's, so it must run only one bolt.
 	unfit := func(c *conf.Component) bool { return c.Pinned() || len(l.Guests(c.ID)) > 0 || l.Fused(c.ID) }
-	fit, parallel := dealsInOrder(c) && !unfit(c) && len(p.splits)+len(c.Inputs) <= maxSplits, len(l.Tasks(c.ID)) > 1
+	fit, parallel := dealsInOrder(c) && !unfit(c) && len(p.splits)+len(c.Inputs) <= maxSplits, len(l.Tasks(c.ID)) > 1 || slices.Contains(p.kept, c.ID)
 	p.keyed[c.ID] = fit && parallel && rekeyed && c.Inputs[0].Grouping == conf.Fields
 	p.stages[c.ID] = p.keyed[c.ID] || fit && c.Inputs[0].Grouping == conf.Shuffle && len(c.Key)+len(c.States) == 0 && (parallel || len(p.behind[c.ID]) > 0)
 	for i, in := range c.Inputs {
@@ -90,6 +105,10 @@ func (p *plan) add(c *conf.Component, l *dataflow.Layout, rekeyed bool) {
 			p.behind[c.ID], p.splits = append(p.behind[c.ID], len(p.splits)), append(p.splits, split{c.ID, i})
 		}
 	}
+	if p.stages[c.ID] {
+		p.stagesTo[c.ID] = append(p.stagesTo[c.ID], c.ID)
+	}
+	p.stagesTo[c.ID] = slices.Compact(slices.Sorted(slices.Values(p.stagesTo[c.ID])))
 	p.behind[c.ID] = slices.Compact(slices.Sorted(slices.Values(p.behind[c.ID])))
 	for _, index := range p.behind[c.ID] {
 		p.byRow[index] = p.byRow[index] || p.keyed[c.ID]

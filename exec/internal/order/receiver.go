@@ -13,6 +13,7 @@ import (
 // receiver takes an executor's marks. That of a merge also keeps rows until their turn.
 type receiver struct {
 	exec    *task.Executor
+	plan    *plan
 	senders map[origin][]int
 	// marks has the latest of each sender.
 	marks map[int]mark
@@ -209,16 +210,4 @@ func (r *receiver) Kept(yield func([]task.Tag) bool) {
 			}
 		}
 	}
-}
-
-// Stored gives each number the origin restored, since its own may not outlast the attempt.
-func (r *receiver) Stored(tags []task.Tag) (stored []task.Tag) {
-	for _, tag := range tags {
-		if _, isPlace := placeOf(tag); isPlace {
-			stored = append(stored, tag)
-		} else if r.senders[tag.Source] != nil {
-			stored = append(stored, task.Tag{Source: restored, Sequence: tag.Sequence})
-		}
-	}
-	return stored
 }

@@ -16,6 +16,27 @@ type Buffer interface {
 	All(yield func(*Buffered) bool)
 	// Stored returns the tags by which an input finds its place again, if it is stored with a commit.
 	Stored(tags []Tag) []Tag
+	// Stages lists the bolts that have carried those tags on so far. Its own is among them if they go on to another Buffer.
+	Stages() []string
+}
+
+// Sequencer is the Feature that gives executors their Buffers.
+type Sequencer interface {
+	// Replan takes the Stages of the Buffers that had stored inputs. It reports whether executors that are made from now on do not fit those made before.
+	Replan(stages []string) (changed bool)
+	// TaskFor returns the index of the task that must take an input which was stored with these tags, if its order decides that.
+	TaskFor(bolt string, tags []Tag) (index int, decided bool)
+	// Sequence sorts a task's stored inputs, and may change their tags.
+	Sequence(t *Task, inputs []*StoredInput)
+}
+
+// StoredInput is one that was stored with a commit.
+type StoredInput struct {
+	Input
+	// Ordinal is never 0, and rises in the order in which one task stored its inputs.
+	Ordinal uint64
+	// Forwarded means that its bolt was then among the Stages.
+	Forwarded bool
 }
 
 // Buffered is some runs of a batch that wait in a Buffer.

@@ -35,6 +35,7 @@ func (o *Outcome) Add(other Outcome) {
 	o.Attempt, o.Number, o.Receipt = other.Attempt, other.Number, o.Receipt.Merged(other.Receipt)
 	o.Cost = max(o.Cost, other.Cost)
 	o.Owing = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Owing, other.Owing))))
+	o.Numbered = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Numbered, other.Numbered))))
 	o.Awaited = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Awaited, other.Awaited))))
 	for component, moved := range other.Positions {
 		if o.Positions == nil {

@@ -15,7 +15,7 @@ import (
 // nextAttempt needs committing and mu. Ids are random, so that nothing which an earlier process staged is taken for this one's.
 func (n *node) nextAttempt() {
 	ledger := n.records.current().Ledger
-	n.run.Attempt = fsm.Attempt{ID: rand.Uint64()>>12 | 1, Base: ledger.Number, Owing: ledger.Owing}
+	n.run.Attempt = fsm.Attempt{ID: rand.Uint64()>>12 | 1, Base: ledger.Number, Owing: ledger.Owing, Numbered: ledger.Numbered}
 }
 
 // Watch does not signal commits or positions. They are in the state before Propose returns, so nobody waits for them.

@@ -57,6 +57,8 @@ type attempt struct {
 	mu        sync.Mutex
 	gathering map[uint64]*handIn
 	ended     bool
+	// written is by task, for those that other tasks wait for.
+	written map[int]uint64
 }
 
 // handIn is what some executors did in one transaction.
@@ -80,13 +82,14 @@ type notice struct {
 	// Awaited is that of the transaction that has settled.
 	Awaited []string `json:"awaited,omitempty"`
 	// Backlogs is a change in the number of tasks that have one.
-	Backlogs int32 `json:"backlogs,omitempty"`
-	Hurry    bool  `json:"hurry,omitempty"`
+	Backlogs int32           `json:"backlogs,omitempty"`
+	Hurry    bool            `json:"hurry,omitempty"`
+	Written  *writtenThrough `json:"written,omitempty"`
 }
 
 func newAttempt(d *Delivery, terms control.Attempt) *attempt {
 	a := &attempt{delivery: d, flow: d.worker.Flow, id: terms.ID, run: terms.Run, resumes: terms.Base > 0,
-		toStage: make(chan *handIn, txn.MaxOpen), gathering: map[uint64]*handIn{}}
+		toStage: make(chan *handIn, txn.MaxOpen), gathering: map[uint64]*handIn{}, written: map[int]uint64{}}
 	a.ctx, a.cancel = context.WithCancel(a.flow.Context())
 	a.coordinator = coordinator{attempt: a, wake: make(chan struct{}, 1)}
 	return a
@@ -159,6 +162,10 @@ func (a *attempt) hurry() { a.send(a.coordinator.worker, notice{Hurry: true}) }
 func (a *attempt) take(n notice) {
 	if n.Done != nil || n.Hurry {
 		a.coordinator.take(n)
+		return
+	}
+	if n.Written != nil {
+		a.noteWritten(*n.Written)
 		return
 	}
 	if n.Backlogs != 0 {

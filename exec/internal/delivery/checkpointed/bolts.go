@@ -107,9 +107,10 @@ func (x *bolts) Rest() (again bool) {
 
 func (x *bolts) Status(bool) dataflow.Status {
 	idle, ended := x.settledUp()
-	waits := slices.ContainsFunc(x.parts, func(p *Part) bool { return p.retries.waits() })
-	return dataflow.Status{Idle: idle && !waits, Ended: ended && !waits}
+	return dataflow.Status{Idle: idle && !x.waits(), Ended: ended && !x.waits()}
 }
+
+func (x *bolts) waits() bool { return slices.ContainsFunc(x.parts, (*Part).Waits) }
 
 // cross takes the tasks in order, so that each has all its input before its turn.
 func (x *bolts) cross() {

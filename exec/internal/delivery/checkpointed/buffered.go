@@ -39,6 +39,9 @@ func (x *bolts) sealBuffer(outcome *txn.Outcome, changes *state.Changes) {
 		}
 		delete(x.buffered.records, waiting)
 	}
+	if rows > 0 || x.waits() && slices.Contains(x.Buffer.Stages(), x.Component) {
+		outcome.Numbered = x.Buffer.Stages()
+	}
 	if rows > 0 {
 		outcome.Owing = append(outcome.Owing, x.Component)
 		for _, in := range x.Tasks[0].Component.Inputs {

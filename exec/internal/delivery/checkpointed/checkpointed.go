@@ -38,6 +38,8 @@ type Delivery struct {
 	commits  task.Histogram
 	// partitioned means that tuples say which partition they are from, for a bolt with event time.
 	partitioned bool
+	// replanned means that no executor fits the next attempt. It needs the worker's Changing.
+	replanned bool
 }
 
 // New must precede the worker's first assignment.
@@ -73,6 +75,8 @@ func (d *Delivery) Apply(orders control.Orders) (epoch uint64, taken bool) {
 		d.begin(orders)
 	case a.run != orders.Attempt.Run:
 		a.rollBack("the cluster was recovered", 0)
+	case orders.Attempt.Open && d.replan(orders.Attempt):
+		a.rollBack("waiting tuples must be put in order after a change of parallelism", 0)
 	default:
 		a.open(orders.Attempt)
 	}
@@ -88,9 +92,12 @@ func (d *Delivery) begin(orders control.Orders) {
 	if before := d.attempt.Load(); before != nil {
 		before.retire(orders.Attempt.Base)
 	}
-	a := newAttempt(d, orders.Attempt)
+	a, replanned := newAttempt(d, orders.Attempt), d.replan(orders.Attempt)
+	d.replanned = false
 	w.Flow.Reassign(orders.Assignment, dataflow.Change{
-		Keeps: func(x *dataflow.Executor) bool { return outlivesRollback(w.Flow.Layout.Component(x.Component)) },
+		Keeps: func(x *dataflow.Executor) bool {
+			return !replanned && outlivesRollback(w.Flow.Layout.Component(x.Component))
+		},
 		Build: func(_ *dataflow.View, flow, before *dataflow.Executor) {
 			if x := task.NewExecutor(w, flow, a.deliver); before != nil {
 				x.Succeed(task.Of(before))
@@ -104,6 +111,19 @@ func (d *Delivery) begin(orders control.Orders) {
 		},
 	})
 	d.resender.Wake()
+}
+
+// replan reports whether the order of an attempt's stored inputs needs other executors than the worker has.
+func (d *Delivery) replan(terms control.Attempt) bool {
+	d.replanned = d.sequencer().Replan(terms.Numbered) || d.replanned
+	return d.replanned
+}
+
+func (d *Delivery) sequencer() (s task.Sequencer) {
+	for i := 0; s == nil; i++ {
+		s, _ = d.worker.Features[i].(task.Sequencer)
+	}
+	return s
 }
 
 // ErrRolledBack is the fate of a request whose transaction did not commit.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/internal/task"
@@ -37,6 +38,8 @@ type output struct {
 	chunks int
 	// done is how far its committer has said that it is, and storedDone what has been stored of that.
 	done, storedDone uint64
+	// sharers is that of the task that prepared it.
+	sharers uint64
 }
 
 // progressChunk holds an output's done, in place of data.
@@ -71,6 +74,7 @@ type outputs struct {
 	retryAt  time.Duration
 	// resumeAt is when input stops going first.
 	resumeAt time.Duration
+	handover handover
 }
 
 func (os *outputs) pending() bool {
@@ -78,7 +82,7 @@ func (os *outputs) pending() bool {
 }
 
 func (os *outputs) due(settled uint64) bool {
-	return len(os.stored) > 0 && os.stored[0].Number <= settled
+	return len(os.stored) > 0 && os.stored[0].Number <= settled && os.handover.allows(os.stored[0].Number, os.part.x.attempt.writtenSoFar)
 }
 
 func (p *Part) owes() bool { return slices.Contains(p.x.attempt.terms.Load().Owing, p.Component.ID) }
@@ -91,29 +95,38 @@ func (os *outputs) restore() {
 	if *os = (outputs{part: p}); !p.owes() {
 		return
 	}
+	var all []output
 	p.ReadRecords(outputRecord, func(rest, value []byte) {
-		r := tuple.Reader{Rest: string(value)}
+		r, chunk := tuple.Reader{Rest: string(value)}, binary.BigEndian.Uint32(rest[11:])
 		o := output{kind: rest[10], Transaction: task.Transaction{Run: r.Text(), Number: binary.BigEndian.Uint64(rest), Part: int(binary.BigEndian.Uint16(rest[8:]))}}
-		if !p.inherits(o.Part) {
-			return
+		if chunk == 0 {
+			all = append(all, o)
 		}
-		if binary.BigEndian.Uint32(rest[11:]) == 0 {
-			os.stored = append(os.stored, o)
-		}
-		last := &os.stored[len(os.stored)-1]
-		if binary.BigEndian.Uint32(rest[11:]) == progressChunk {
+		switch last := &all[len(all)-1]; {
+		case chunk == tasksChunk:
+			last.sharers = r.Uvarint()
+		case chunk == progressChunk:
 			last.done = r.Uvarint()
 			last.storedDone = last.done
-		} else {
+		case p.inherits(o.Part):
 			last.data, last.chunks = append(last.data, r.Rest...), last.chunks+1
-			os.owed += len(r.Rest)
 		}
 	})
+	tasks := p.TasksOf(p.Component.ID)
+	for _, o := range all {
+		if o.kind == outputPrepared {
+			os.handover.add(tasks[o.Part%len(tasks)], &o)
+		}
+		if p.inherits(o.Part) {
+			os.stored, os.owed = append(os.stored, o), os.owed+len(o.data)
+		}
+	}
+	os.handover.begin(p.sharers())
 }
 
 func (os *outputs) add(kind byte, data []byte) {
 	if len(data) > 0 {
-		os.fresh = append(os.fresh, output{Transaction: os.part.transaction(), kind: kind, data: data})
+		os.fresh = append(os.fresh, output{Transaction: os.part.transaction(), kind: kind, data: data, sharers: os.part.sharers()})
 	}
 }
 
@@ -145,6 +158,9 @@ func (os *outputs) seal(changes *state.Changes) {
 		for chunk := range o.chunks {
 			os.part.PutRecord(changes, outputRecord, o.key(chunk), nil)
 		}
+		if o.sharers > 1 {
+			os.part.PutRecord(changes, outputRecord, o.key(tasksChunk), nil)
+		}
 		if o.storedDone != 0 {
 			os.part.PutRecord(changes, outputRecord, o.key(progressChunk), nil)
 		}
@@ -159,6 +175,9 @@ func (os *outputs) seal(changes *state.Changes) {
 			os.part.PutRecord(changes, outputRecord, o.key(o.chunks), append(tuple.AppendText(nil, o.Run), data...))
 			o.chunks++
 		}
+		if o.sharers > 1 {
+			os.part.PutRecord(changes, outputRecord, o.key(tasksChunk), binary.AppendUvarint(tuple.AppendText(nil, o.Run), o.sharers))
+		}
 		os.stored, os.owed = append(os.stored, o), os.owed+len(o.data)
 	}
 	os.fresh, os.applied, os.rejected = nil, nil, nil
@@ -167,6 +186,9 @@ func (os *outputs) seal(changes *state.Changes) {
 // apply writes, in order, those that have committed. Each is tried for as long as it takes: there is no way back.
 func (os *outputs) apply(settled uint64) {
 	p, x := os.part, os.part.x
+	for os.owed > MaxOwed && os.stored[0].Number <= settled && !os.due(settled) && !p.Doomed() {
+		x.Wait(never, dataflow.HeldBack) // for the handover
+	}
 	for os.due(settled) && p.Opened() && !p.Doomed() {
 		if os.failures > 0 && x.Now < os.retryAt && (!os.full() || !x.Pause(os.retryAt-x.Now)) {
 			return
@@ -197,6 +219,9 @@ func (os *outputs) apply(settled uint64) {
 		default:
 			os.owed, o.data, os.stored[0] = os.owed-len(o.data), nil, output{}
 			os.stored, os.applied = os.stored[1:], append(os.applied, o)
+			if os.handover.awaited(o.Number) && (len(os.stored) == 0 || os.stored[0].Number > o.Number) {
+				x.attempt.tellAll(notice{Written: &writtenThrough{p.ID, o.Number}})
+			}
 		}
 	}
 }
