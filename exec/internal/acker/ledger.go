@@ -71,7 +71,8 @@ func (l *Ledger) Open(openings []Opening, now time.Duration) {
 		if l.slot(l.next).xor != 0 {
 			l.vacate()
 		}
-		*l.slot(l.next) = tree{sequence: l.next, xor: o.XOR, id: o.ID, opened: now, heard: l.sweep}
+		t := l.slot(l.next) // set in parts, since a CPU stalls on copying a struct that it has just written
+		t.sequence, t.xor, t.id, t.opened, t.heard = l.next, o.XOR, o.ID, now, l.sweep
 		l.next++
 		l.open++
 	}
