@@ -157,6 +157,7 @@ linters:
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/exec/control
             - github.com/gale/gale/exec/internal/acker
+            - github.com/gale/gale/exec/internal/column
             - github.com/gale/gale/exec/internal/dataflow
             - github.com/gale/gale/exec/internal/failure
             - github.com/gale/gale/exec/internal/keyed
@@ -189,6 +190,8 @@ linters:
             - github.com/gale/gale/conf
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/exec/topology
+            - github.com/gale/gale/exec/internal/column
+            - github.com/gale/gale/exec/internal/scalar
             - github.com/gale/gale/exec/connector/internal
             - github.com/gale/gale/exec/connector/lookup
             - github.com/gale/gale/exec/connector/parse

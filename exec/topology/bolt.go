@@ -122,13 +122,13 @@ var _, _, _ = addBolt[None, None], (*Out[None]).Emit, (*SpoutOut[None]).Emit
 // processor returns a bolt's loop over the rows of one input. A tuple whose values do not fit an I is rejected.
 func processor[I, O any](schema *tuple.Schema, bolt Bolt[I, O], out *Out[O]) func(*task.Cursor) error {
 	if dynamic, ok := any(bolt).(Bolt[Tuple, O]); ok {
-		return func(c *task.Cursor) error {
+		return columnProcessor(schema, dynamic, out, func(c *task.Cursor) error {
 			for {
 				if err := dynamic.Process(tuple.New(schema, int(c.Route.From), c.Encoded()), out); err != nil || !c.Step() && !c.Turn() {
 					return err
 				}
 			}
-		}
+		})
 	}
 	decoder, err := tuple.NewDecoder[I](schema.Component, schema.Fields)
 	if err != nil {

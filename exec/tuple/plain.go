@@ -3,7 +3,6 @@ package tuple
 import (
 	"encoding/binary"
 	"reflect"
-	"slices"
 	"unsafe"
 )
 
@@ -89,15 +88,31 @@ func (p *Plain) AppendSized(buf []byte, first unsafe.Pointer, stride uintptr, co
 				continue
 			}
 		}
-		buf = p.Append(append(buf, 0), v)
-		if size := len(buf) - start - 1; size < 0x80 {
-			buf[start] = byte(size)
-		} else {
-			var prefix [binary.MaxVarintLen32]byte
-			buf = slices.Replace(buf, start, start+1, binary.AppendUvarint(prefix[:0], uint64(size))...)
-		}
+		buf = FillSize(p.Append(append(buf, 0), v), start)
 	}
 	return buf
+}
+
+// Column sets a column to a field of as many neighbouring structs as it has rows, or to null if they have no such field.
+func (p *Plain) Column(to *Column, field int, first unsafe.Pointer, stride uintptr) {
+	if field >= len(p.steps) {
+		clear(to.Cells)
+		return
+	}
+	s := &p.steps[field]
+	for row := range to.Cells {
+		switch v := unsafe.Add(first, uintptr(row)*stride+s.offset); s.op {
+		case opString:
+			to.SetText(row, TextCell, *(*string)(v))
+		case opInt64:
+			to.SetInt(row, *(*int64)(v))
+		case opFloat64:
+			to.SetFloat(row, *(*float64)(v))
+		default:
+			var room [binary.MaxVarintLen64 + 1]byte
+			to.Set(row, Value{string(s.appendNumber(room[:0], v))})
+		}
+	}
 }
 
 func onlyText(steps []step) (offset uintptr, ok bool) {

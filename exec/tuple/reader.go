@@ -1,6 +1,9 @@
 package tuple
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // Reader takes the parts of a frame in turn. Once it has run short, every part is zero and Err says so.
 type Reader struct {
@@ -52,4 +55,15 @@ func (r *Reader) Text() string { return r.take(r.Uvarint()) }
 // AppendText appends a length and then the text.
 func AppendText(buf []byte, text string) []byte {
 	return append(binary.AppendUvarint(buf, uint64(len(text))), text...)
+}
+
+// FillSize makes all after the byte at start into what AppendText would have appended there.
+func FillSize(buf []byte, start int) []byte {
+	size := len(buf) - start - 1
+	if size < 0x80 {
+		buf[start] = byte(size)
+		return buf
+	}
+	var prefix [binary.MaxVarintLen32]byte
+	return slices.Replace(buf, start, start+1, binary.AppendUvarint(prefix[:0], uint64(size))...)
 }

@@ -100,6 +100,8 @@ type Row struct {
 	encoded []byte
 	count   int
 	err     error
+	// into is nil unless Into has been called.
+	into *destination
 }
 
 // Reset empties the row.
@@ -115,7 +117,9 @@ func (r *Row) Len() int { return r.count }
 func (r *Row) Encoded() ([]byte, error) { return r.encoded, r.err }
 
 func (r *Row) added(encoded []byte) *Row {
-	r.encoded = encoded
+	if r.encoded = encoded; r.into != nil {
+		r.putEncoded()
+	}
 	r.count++
 	return r
 }
@@ -127,7 +131,12 @@ func (r *Row) Nil() *Row { return r.added(append(r.encoded, tagNil)) }
 func (r *Row) Bool(b bool) *Row { return r.added(appendBool(r.encoded, b)) }
 
 // Int adds an integer.
-func (r *Row) Int(n int64) *Row { return r.added(appendInt(r.encoded, n)) }
+func (r *Row) Int(n int64) *Row {
+	if r.into != nil {
+		return r.putInt(n)
+	}
+	return r.added(appendInt(r.encoded, n))
+}
 
 // Float adds a float.
 func (r *Row) Float(f float64) *Row { return r.added(appendFloat(r.encoded, f)) }
@@ -136,7 +145,12 @@ func (r *Row) Float(f float64) *Row { return r.added(appendFloat(r.encoded, f)) 
 func (r *Row) Decimal(d Decimal) *Row { return r.added(appendDecimal(r.encoded, d)) }
 
 // Text adds a string.
-func (r *Row) Text(s string) *Row { return r.added(appendString(r.encoded, s)) }
+func (r *Row) Text(s string) *Row {
+	if r.into != nil {
+		return r.putText(TextCell, s)
+	}
+	return r.added(appendString(r.encoded, s))
+}
 
 // Bytes adds bytes.
 func (r *Row) Bytes(b []byte) *Row { return r.added(appendBytes(r.encoded, b)) }

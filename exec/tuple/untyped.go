@@ -15,7 +15,12 @@ import (
 type Untyped string
 
 // Untyped adds untyped text.
-func (r *Row) Untyped(s string) *Row { return r.added(appendString(append(r.encoded, tagUntyped), s)) }
+func (r *Row) Untyped(s string) *Row {
+	if r.into != nil {
+		return r.putText(UntypedCell, s)
+	}
+	return r.added(appendString(append(r.encoded, tagUntyped), s))
+}
 
 // UntypedAs adds untyped text whose reading depends on where it came from, as that of 1.200 does in a file with decimal commas.
 // The note is the DecimalMark of its numbers, the time that it names, or the error that says why it names none.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/column"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -38,4 +39,34 @@ func (c *counter) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) 
 	}
 	out.EmitRow(c.row.Int(*count))
 	return nil
+}
+
+// Loop lets the bolt take an input by column.
+func (c *counter) Loop(fields []string, out *topology.Out[topology.Tuple]) column.Loop {
+	return &countLoop{counter: c, fields: fields, out: out}
+}
+
+type countLoop struct {
+	*counter
+	fields  []string
+	out     *topology.Out[topology.Tuple]
+	counts  column.Vector
+	vectors []*column.Vector
+}
+
+func (l *countLoop) Begin(in *column.Batch) column.Frame {
+	l.counts.Resize(len(in.Sizes))
+	l.vectors = l.vectors[:0]
+	for _, field := range l.by {
+		l.vectors = append(l.vectors, in.Vector(slices.Index(l.fields, field)))
+	}
+	l.vectors = append(l.vectors, &l.counts)
+	return column.Frame{Vectors: l.vectors, Sizes: in.Sizes}
+}
+
+func (l *countLoop) Row(row int) column.Outcome {
+	count := l.total.Edit(l.out)
+	*count++
+	l.counts.SetInt(row, *count)
+	return column.Selected
 }

@@ -16,12 +16,14 @@ import (
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/scalar"
 )
 
 type expression struct {
 	source  string
 	fields  []string
 	program *vm.Program
+	plan    scalar.Expr
 	// copies is the field that the expression is nothing more than, or "".
 	copies string
 }
@@ -33,7 +35,10 @@ func compile(source string, fields []string) (*expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.copies = fieldOf(root, fields)
+	e.copies, e.plan = fieldOf(root, fields), plan(source, fields)
+	if e.copies != "" { // the checker may have simplified it
+		e.plan = scalar.Expr{Op: scalar.Field, Name: e.copies}
+	}
 	e.program, err = e.build(nil, &rewriter{literals: map[ast.Node]literal{}})
 	return e, err
 }

@@ -121,6 +121,11 @@ func (b *bolt) passes(in topology.Tuple) (bool, error) {
 	if b.where == nil {
 		return true, nil
 	}
+	return b.holds()
+}
+
+// holds evaluates the condition for the values that have been unpacked.
+func (b *bolt) holds() (bool, error) {
 	result, err := b.evaluate(b.where)
 	passes, ok := truthOf(result).(bool)
 	if err == nil && !ok {

@@ -75,6 +75,16 @@ type parser struct {
 	keep   []string
 	header string
 	row    tuple.Row
+	// origin has the note and the header that the format was last given.
+	origin [2]string
+}
+
+func (p *parser) parse(text, note, header string, row *tuple.Row) error {
+	if note != p.origin[0] || header != p.origin[1] {
+		p.origin = [2]string{note, header}
+		p.format.from(originOf(note, header))
+	}
+	return p.format.Parse(text, row)
 }
 
 func (p *parser) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
@@ -83,8 +93,7 @@ func (p *parser) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) e
 		return topology.Reject(err)
 	}
 	header, _ := in.Field(p.header).Text()
-	p.format.from(originOf(note, header))
-	if err := p.format.Parse(text, p.row.Reset()); err != nil {
+	if err := p.parse(text, note, header, p.row.Reset()); err != nil {
 		if errors.Is(err, ErrNoRecord) || strings.TrimSpace(text) == "" {
 			return nil
 		}
@@ -99,19 +108,21 @@ func (p *parser) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) e
 
 // textOf returns the text in a field, or in the first if field is "", with any note that a file spout gave it. Null is blank.
 func textOf(in topology.Tuple, field string) (text, note string, _ error) {
-	index := 0
-	if field != "" {
-		if index = slices.Index(in.Fields(), field); index < 0 {
-			return "", "", errors.New(conf.NoSuchField("the input", field, in.Fields()))
-		}
+	index := textField(in.Fields(), field)
+	if index < 0 {
+		return "", "", errors.New(conf.NoSuchField("the input", field, in.Fields()))
 	}
 	value := in.At(index)
-	text, ok := value.Text()
-	if !ok && value.Kind() != tuple.Nil {
+	text, note, ok := notedText(value)
+	if !ok {
 		return "", "", fmt.Errorf("field %q is of type %s, not text", in.Fields()[index], value.Kind())
 	}
-	if !value.IsUntyped() {
+	return text, note, nil
+}
+
+func notedText(value tuple.Value) (text, note string, ok bool) {
+	if text, ok = value.Text(); !value.IsUntyped() {
 		note, _ = value.Note().Text()
 	}
-	return text, note, nil
+	return text, note, ok || value.Kind() == tuple.Nil
 }

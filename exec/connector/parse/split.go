@@ -3,7 +3,9 @@ package parse
 import (
 	"strings"
 
+	"github.com/gale/gale/exec/internal/column"
 	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple"
 )
 
 // Word is what a split bolt emits.
@@ -13,11 +15,48 @@ type Word struct{ Word string }
 func AddSplit(t *topology.Topology, id string, parallelism int, field string,
 	inputs ...topology.Input[topology.Tuple],
 ) *topology.Component[topology.Tuple, Word] {
-	return topology.AddFunc(t, id, parallelism, func(in topology.Tuple, out *topology.Out[Word]) error {
-		text, _, err := textOf(in, field)
-		for word := range strings.FieldsSeq(text) {
-			out.Emit(Word{word})
-		}
-		return topology.Reject(err)
-	}, inputs...)
+	return topology.AddBolt(t, id, parallelism, func() splitter { return splitter{field} }, inputs...).Stateless()
+}
+
+type splitter struct{ field string }
+
+func (s splitter) Process(in topology.Tuple, out *topology.Out[Word]) error {
+	text, _, err := textOf(in, s.field)
+	emitWords(text, out)
+	return topology.Reject(err)
+}
+
+// emitWords makes a batch that is one column already.
+func emitWords(text string, out *topology.Out[Word]) {
+	for word := range strings.FieldsSeq(text) {
+		out.Emit(Word{word})
+	}
+}
+
+// Loop lets the bolt take an input by column.
+func (s splitter) Loop(fields []string, out *topology.Out[Word]) column.Loop {
+	if field := textField(fields, s.field); field >= 0 {
+		return &splitLoop{field: field, out: out}
+	}
+	return nil
+}
+
+type splitLoop struct {
+	field int
+	texts *tuple.Column
+	out   *topology.Out[Word]
+}
+
+func (l *splitLoop) Begin(in *column.Batch) column.Frame {
+	l.texts = in.Vector(l.field).Read()
+	return column.Frame{}
+}
+
+func (l *splitLoop) Row(row int) column.Outcome {
+	text, _, ok := textIn(l.texts, row)
+	if !ok {
+		return column.Declined
+	}
+	emitWords(text, l.out)
+	return column.Done
 }

@@ -58,9 +58,10 @@ func (l *lane) start(b *Batch) {
 	l.mark = boundary(b.Seed, 0)
 }
 
+// clear empties a fused task's lane, whose rows are its producer's.
 func (l *lane) clear() {
+	l.batch.Rows, l.count = nil, 0
 	l.batch.reset()
-	l.count = 0
 }
 
 func (b *Batch) reset() {
@@ -70,9 +71,12 @@ func (b *Batch) reset() {
 }
 
 // take copies some rows into a lane. A batch that gets rows of two forms has them all encoded.
+// A fused task gets every row of a piece, and is done with them before they change, so it needs no copy.
 func (ls *lanes) take(l *lane, p *piece, picks []int32, committed bool) {
 	b, bytes := l.batch, len(picks)*p.rowBytes
-	if sameForm := b.Rows != nil && b.Rows.Take(p.rows, picks); !sameForm && l.count == 0 {
+	if l.fused != nil {
+		b.Rows = p.rows.Slice(p.from, p.to)
+	} else if sameForm := b.Rows != nil && b.Rows.Take(p.rows, picks); !sameForm && l.count == 0 {
 		b.Rows = p.rows.Empty()
 		b.Rows.Take(p.rows, picks)
 	} else if !sameForm {

@@ -2,7 +2,6 @@ package dataflow
 
 import (
 	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/gale/gale/exec/tuple"
@@ -21,9 +20,17 @@ type Rows interface {
 	Size(row int) int
 	// Take appends some rows of another, unless that has another form.
 	Take(other Rows, rows []int32) (sameForm bool)
+	// Slice returns the rows in [from, to) for reading, with no copy. They are good until these change, or are sliced again.
+	Slice(from, to int) Rows
 	Truncate(length int)
 	// Empty returns new rows of the same form.
 	Empty() Rows
+}
+
+// Structs are Typed rows of any type.
+type Structs interface {
+	// Column sets a column that has as many rows to one of their fields.
+	Column(field int, to *tuple.Column)
 }
 
 // Typed rows are plain structs, which share nothing that could change.
@@ -31,6 +38,7 @@ type Typed[T any] struct {
 	Items   []T
 	Plan    *tuple.Plain
 	scratch []byte
+	slice   *Typed[T]
 }
 
 func (r *Typed[T]) Len() int    { return len(r.Items) }
@@ -65,6 +73,18 @@ func (r *Typed[T]) Take(other Rows, rows []int32) bool {
 	return sameForm
 }
 
+func (r *Typed[T]) Slice(from, to int) Rows {
+	if r.slice == nil {
+		r.slice = &Typed[T]{Plan: r.Plan}
+	}
+	r.slice.Items = r.Items[from:to]
+	return r.slice
+}
+
+func (r *Typed[T]) Column(field int, to *tuple.Column) {
+	r.Plan.Column(to, field, unsafe.Pointer(unsafe.SliceData(r.Items)), unsafe.Sizeof(*new(T)))
+}
+
 // gather takes rows in ascending order.
 func gather[T any](to, from []T, rows []int32) []T {
 	if len(rows) > 0 && int(rows[len(rows)-1]-rows[0]) == len(rows)-1 {
@@ -82,7 +102,10 @@ func gather[T any](to, from []T, rows []int32) []T {
 func (r *Typed[T]) Truncate(length int) { r.Items = r.Items[:length] }
 
 // Encoded rows are strings that never change, so a reader may keep any part of one.
-type Encoded struct{ Items []string }
+type Encoded struct {
+	Items []string
+	slice *Encoded
+}
 
 func (r *Encoded) Len() int                          { return len(r.Items) }
 func (r *Encoded) Empty() Rows                       { return &Encoded{} }
@@ -112,26 +135,23 @@ func (r *Encoded) Take(other Rows, rows []int32) bool {
 	return sameForm
 }
 
+func (r *Encoded) Slice(from, to int) Rows {
+	if r.slice == nil {
+		r.slice = new(Encoded)
+	}
+	r.slice.Items = r.Items[from:to]
+	return r.slice
+}
+
 func (r *Encoded) Truncate(length int) {
 	clear(r.Items[length:])
 	r.Items = r.Items[:length]
 }
 
-// Arena turns bytes into strings that never change, with one allocation for many.
+// Arena encodes rows into strings that never change.
 type Arena struct {
-	chunk   strings.Builder
+	tuple.Arena
 	scratch []byte
-}
-
-// Keep returns a copy.
-func (a *Arena) Keep(data []byte) string {
-	if a.chunk.Cap()-a.chunk.Len() < len(data) {
-		a.chunk.Reset()
-		a.chunk.Grow(max(len(data), 16<<10))
-	}
-	a.chunk.Write(data)
-	all := a.chunk.String()
-	return all[len(all)-len(data):]
 }
 
 // Row returns a row's encoding.

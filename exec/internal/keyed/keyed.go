@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/column"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/internal/task"
@@ -78,6 +79,9 @@ func (s *State) Key() string {
 	t := s.Task
 	if !t.Processing || s.keys == nil {
 		panic(errNoKey)
+	}
+	if columns, ok := t.Batch.Rows.(*column.Batch); ok {
+		return columns.Key(s.keys[t.Route.Input], t.At)
 	}
 	return s.keys[t.Route.Input].Of(t.View())
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale/gale/exec/internal/column"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/stats"
@@ -164,6 +165,9 @@ func (f *Feature) findStuck(w *watcher) {
 func stuckCall(x *task.Executor, length time.Duration) (stuck *tracing.Stuck) {
 	x.UnderWay(func(t *task.Task, b *dataflow.Batch, at int) {
 		if stuck = (&tracing.Stuck{Component: t.Component.ID, Task: t.ID, For: length, State: tracing.HopProcessing}); b == nil {
+			return
+		}
+		if columns, ok := b.Rows.(*column.Batch); ok && !columns.Filled() {
 			return
 		}
 		row := 0

@@ -107,7 +107,13 @@ func (t *Task) processTimed() {
 	for _, part := range t.parts.observers {
 		part.Executed(took, err)
 	}
-	t.conclude(err)
+	if t.singly || t.unusual || err != nil {
+		t.conclude(err)
+		return
+	}
+	t.At, t.began = t.At+1, 0 // it was only timed, and passes as most rows do, with no need of its encoding
+	t.ackPassed()
+	t.leave()
 }
 
 // showEmits lets those who watch the task's streams see its emits before its outcome.
@@ -118,8 +124,8 @@ func (t *Task) showEmits() {
 }
 
 func (t *Task) processOne() error {
-	defer func(singly bool) { t.singly = singly }(t.singly)
-	t.singly, t.Out.Attention = true, true
+	defer func() { t.stopped = false }()
+	t.stopped, t.Out.Attention = true, true
 	return t.callProcess()
 }
 

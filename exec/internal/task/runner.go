@@ -31,6 +31,8 @@ type Runner struct {
 	// leaveSpan is closeSpan, made once.
 	leaveSpan func()
 	views     dataflow.Views
+	// batches counts those that it has been given.
+	batches uint64
 }
 
 // Cursor is a place in a batch. A bolt's loop over the rows is
@@ -51,8 +53,9 @@ type Cursor struct {
 	beat    uint32
 	nextRun int
 	span    span
-	// alert means that every run must be inspected, and singly that the run's rows are processed one at a time.
-	alert, singly bool
+	// alert means that every run must be inspected, and singly that an inspector wants the run's rows one at a time.
+	// Stopped means that the loop must end after the row under way.
+	alert, singly, stopped bool
 	// marked means that the run's tags are unusual, and again that the rest of it must be inspected again.
 	marked, again bool
 	// between means that Turn has left the row that passed.
@@ -146,7 +149,7 @@ func (c *Cursor) Step() bool {
 
 // Turn follows a Step that did not move. It reports whether it has moved to another row for the same task and input.
 func (c *Cursor) Turn() bool {
-	if c.task.unusual || c.singly {
+	if c.task.unusual || c.stopped {
 		return false
 	}
 	c.At++
@@ -204,6 +207,24 @@ func (c *Cursor) Encoded() string {
 // View is Encoded for a caller that keeps no part of it beyond the batch.
 func (c *Cursor) View() string { return c.runner.views.At(c.Batch.Rows, c.At) }
 
+// Inspected reports whether the row under way has come through the inspectors, as each retry does.
+func (c *Cursor) Inspected() bool { return c.singly }
+
+// BatchNumber differs for each batch, and is never 0. What is staged for one has been flushed before the next.
+func (c *Cursor) BatchNumber() uint64 { return c.runner.batches }
+
+// ForBatch does work for all the rows, whose time is left out of the latency of the one under way.
+func (c *Cursor) ForBatch(work func()) {
+	if !c.stopped {
+		work()
+		return
+	}
+	x := c.runner.Exec
+	began := x.Worker.Now()
+	work()
+	x.nested += x.Worker.Now() - began
+}
+
 func (r *Runner) enterRun() {
 	r.Tags = r.Tags[:0]
 	r.marked = false
@@ -242,7 +263,7 @@ func (r *Runner) start(b *dataflow.Batch) {
 // process gives a batch to the tasks, and flushes. That of a fused component comes from within its producer's flush.
 func (r *Runner) process(b *dataflow.Batch) {
 	x := r.Exec
-	x.Worked = true
+	x.Worked, r.batches = true, r.batches+1
 	x.Delivery.(BoltDelivery).Receive(r, b)
 	if r.Fed != nil {
 		for _, run := range b.Runs[b.FirstRun:] {

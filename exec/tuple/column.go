@@ -1,0 +1,257 @@
+package tuple
+
+import (
+	"math"
+	"slices"
+)
+
+// Cell says what a column has in one row, and so in which of its vectors.
+type Cell uint8
+
+// The cells. Null and the booleans are in no vector.
+const (
+	NullCell Cell = iota
+	FalseCell
+	TrueCell
+	IntCell
+	FloatCell
+	TextCell
+	UntypedCell
+	// EncodedCell is any other value, such as a time, a decimal, a list or text with a note.
+	EncodedCell
+	// NoCell is a value that has yet to be worked out. It is never in a tuple.
+	NoCell
+)
+
+// IsText reports whether the cell is text with no note, typed or not.
+func (c Cell) IsText() bool { return c == TextCell || c == UntypedCell }
+
+// IsBool reports whether the cell is true or false.
+func (c Cell) IsBool() bool { return c == FalseCell || c == TrueCell }
+
+// Column is one field of many rows. Cells is its null mask, and also lets a field that mostly has one type have others too.
+// Its strings never change, so a reader may keep them.
+type Column struct {
+	Cells []Cell
+	// Each vector is empty until it is needed, and from then on as long as Cells.
+	numbers []uint64
+	texts   []string
+}
+
+// Resize keeps the rows so far. Any new ones must be set before they are read.
+func (c *Column) Resize(rows int) {
+	c.Cells = resized(c.Cells, rows)
+	if c.numbers != nil {
+		c.numbers = resized(c.numbers, rows)
+	}
+	if c.texts != nil {
+		c.texts = resized(c.texts, rows)
+	}
+}
+
+func resized[T any](vector []T, length int) []T {
+	return slices.Grow(vector, max(length-len(vector), 0))[:length]
+}
+
+// Int returns the number in an IntCell.
+func (c *Column) Int(row int) int64 { return int64(c.numbers[row]) }
+
+// Float returns the number in a FloatCell.
+func (c *Column) Float(row int) float64 { return math.Float64frombits(c.numbers[row]) }
+
+// Text returns the text in a cell that IsText.
+func (c *Column) Text(row int) string { return c.texts[row] }
+
+// Value returns any cell. It allocates, unless that is an EncodedCell.
+func (c *Column) Value(row int) Value {
+	if c.Cells[row] == EncodedCell {
+		return Value{c.texts[row]}
+	}
+	var room [64]byte
+	return Value{string(c.Append(room[:0], row))}
+}
+
+// Exact returns the finite number that a cell is or, if it is untyped, reads as.
+func (c *Column) Exact(row int) (_ Decimal, ok bool) {
+	switch c.Cells[row] {
+	case IntCell:
+		return NewDecimal(c.Int(row), 0), true
+	case FloatCell:
+		return DecimalOfFloat(c.Float(row))
+	case UntypedCell:
+		d, isNumber, err := readNumber(c.texts[row], LikelyPoint)
+		return d, isNumber && err == nil
+	case EncodedCell:
+		if v := c.Value(row); v.raw[0] == tagDecimal {
+			return v.Decimal()
+		}
+	}
+	return Decimal{}, false
+}
+
+// SetBool sets a row.
+func (c *Column) SetBool(row int, b bool) {
+	cell := FalseCell
+	if b {
+		cell = TrueCell
+	}
+	c.Cells[row] = cell
+}
+
+// SetInt sets a row.
+func (c *Column) SetInt(row int, n int64) { c.setNumber(row, IntCell, uint64(n)) }
+
+// SetFloat sets a row.
+func (c *Column) SetFloat(row int, f float64) { c.setNumber(row, FloatCell, math.Float64bits(f)) }
+
+func (c *Column) setNumber(row int, cell Cell, bits uint64) {
+	if c.numbers == nil {
+		c.numbers = make([]uint64, len(c.Cells))
+	}
+	c.Cells[row], c.numbers[row] = cell, bits
+}
+
+// SetText sets a row to a TextCell or an UntypedCell.
+func (c *Column) SetText(row int, cell Cell, text string) {
+	if c.texts == nil {
+		c.texts = make([]string, len(c.Cells))
+	}
+	c.Cells[row], c.texts[row] = cell, text
+}
+
+// Set sets a row to any value.
+func (c *Column) Set(row int, v Value) {
+	cell, plain := TextCell, v
+	if v.IsUntyped() {
+		cell, plain = UntypedCell, Value{v.raw[1:]}
+	}
+	if v.raw == "" || v.raw[0] == tagNil {
+		c.Cells[row] = NullCell
+		return
+	}
+	switch tag := plain.raw[0]; {
+	case tag >= tagShortString:
+		c.SetText(row, cell, plain.raw[1:])
+	case tag == tagString:
+		c.SetText(row, cell, first(plain.Text()))
+	case cell == TextCell && (tag >= tagSmallInt || tag == tagInt):
+		c.SetInt(row, first(v.Int()))
+	case cell == TextCell && tag == tagFloat:
+		c.SetFloat(row, first(v.Float()))
+	case cell == TextCell && tag <= tagTrue:
+		c.SetBool(row, tag == tagTrue)
+	default:
+		c.SetText(row, EncodedCell, v.raw)
+	}
+}
+
+// Cut sets a row to the first of some encoded values, or to null if there is none, and returns the rest.
+func (c *Column) Cut(row int, encoded string) (rest string) {
+	v, rest := cut(encoded)
+	c.Set(row, v)
+	return rest
+}
+
+// Copy sets a row to what another column has in it.
+func (c *Column) Copy(from *Column, row int) {
+	switch cell := from.Cells[row]; cell {
+	case IntCell, FloatCell:
+		c.setNumber(row, cell, from.numbers[row])
+	case TextCell, UntypedCell, EncodedCell:
+		c.SetText(row, cell, from.texts[row])
+	default:
+		c.Cells[row] = cell
+	}
+}
+
+// Gather replaces all after the first so many rows with some rows of another column.
+func (c *Column) Gather(kept int, from *Column, rows []int32) {
+	c.Resize(kept + len(rows))
+	gather(c.Cells[kept:], from.Cells, rows)
+	if from.numbers != nil {
+		c.numbers = resized(c.numbers, len(c.Cells))
+		gather(c.numbers[kept:], from.numbers, rows)
+	}
+	if from.texts != nil {
+		c.texts = resized(c.texts, len(c.Cells))
+		gather(c.texts[kept:], from.texts, rows)
+	}
+}
+
+func gather[T any](to, from []T, rows []int32) {
+	to = to[:len(rows)]
+	for i, row := range rows {
+		to[i] = from[row]
+	}
+}
+
+// Size returns about that of a cell's encoding.
+func (c *Column) Size(row int) int {
+	if cell := c.Cells[row]; cell.IsText() || cell == EncodedCell {
+		return 2 + len(c.texts[row])
+	}
+	return 6
+}
+
+// Append appends a cell's encoding.
+func (c *Column) Append(buf []byte, row int) []byte {
+	switch cell := c.Cells[row]; cell {
+	case FalseCell, TrueCell:
+		return appendBool(buf, cell == TrueCell)
+	case IntCell:
+		return appendInt(buf, c.Int(row))
+	case FloatCell:
+		return appendFloat(buf, c.Float(row))
+	case TextCell:
+		return appendString(buf, c.texts[row])
+	case UntypedCell:
+		return appendString(append(buf, tagUntyped), c.texts[row])
+	case EncodedCell:
+		return append(buf, c.texts[row]...)
+	default:
+		return append(buf, tagNil)
+	}
+}
+
+// Cell adds what a column has in a row.
+func (r *Row) Cell(c *Column, row int) *Row { return r.added(c.Append(r.encoded, row)) }
+
+// destination is where a Row puts its values in place of encoding them.
+type destination struct {
+	columns []*Column
+	row     int
+	arena   Arena
+}
+
+// Into empties the row, and has each later value put in a row of its column, or nowhere if that is nil. Encoded then gives only the error.
+func (r *Row) Into(columns []*Column, row int) *Row {
+	if r.into == nil {
+		r.into = new(destination)
+	}
+	r.into.columns, r.into.row = columns, row
+	return r.Reset()
+}
+
+func (r *Row) putText(cell Cell, text string) *Row {
+	if c := r.into.columns[r.count]; c != nil {
+		c.SetText(r.into.row, cell, text)
+	}
+	r.count++
+	return r
+}
+
+func (r *Row) putInt(n int64) *Row {
+	if c := r.into.columns[r.count]; c != nil {
+		c.SetInt(r.into.row, n)
+	}
+	r.count++
+	return r
+}
+
+// putEncoded moves the one value that the row has to its column.
+func (r *Row) putEncoded() {
+	if c := r.into.columns[r.count]; c != nil {
+		c.Set(r.into.row, Value{r.into.arena.Keep(r.encoded)})
+	}
+	r.encoded = r.encoded[:0]
+}
