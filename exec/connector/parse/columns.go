@@ -31,8 +31,9 @@ func (p *parser) Loop(fields []string, _ *topology.Out[topology.Tuple]) column.L
 		return nil
 	}
 	l := &parserLoop{parser: p, fields: fields, targets: make([]*tuple.Column, len(p.format.Fields()))}
+	_, isCSV := p.format.Format.(*csvFormat) // a header among bare rows changes what follows, so none can be parsed again
 	for range l.targets {
-		l.own = append(l.own, new(column.Vector))
+		l.own = append(l.own, &column.Vector{Wanted: isCSV})
 	}
 	l.fillRest = l.parseAgain
 	return l
