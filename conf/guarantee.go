@@ -34,9 +34,10 @@ func (t *Topology) cannotRewind(c *Component) bool {
 	return c.Kind == Spout && !c.Rewinds && !c.Syncs
 }
 
-// loopsData reports whether a bolt is in a cycle that is not there for requests.
-func (t *Topology) loopsData(c *Component) bool {
-	return t.feedsItself(c) && t.functionFeeding(c) == nil
+// firstLoopingData returns a bolt in a cycle that is not there for requests, or nil.
+func (t *Topology) firstLoopingData() *Component {
+	inCycle := t.inCycle()
+	return t.first(func(c *Component) bool { return inCycle(c) && t.functionFeeding(c) == nil })
 }
 
 // Transactional reports whether the topology runs in transactions. Committers alone call for them
@@ -47,7 +48,7 @@ func (t *Topology) Transactional() bool {
 		return true
 	}
 	return s.Asked == "" && s.Acking && t.first(func(c *Component) bool { return c.Commits }) != nil &&
-		t.first(t.cannotRewind) == nil && t.first(t.feedsItself) == nil
+		t.first(t.cannotRewind) == nil && t.first(t.inCycle()) == nil
 }
 
 // Guarantee returns what the topology really gets and, if something holds it down, what that is.
@@ -88,7 +89,7 @@ func (t *Topology) processing() (guarantee Guarantee, limit string) {
 	if c := t.first(t.cannotRewind); c != nil {
 		return AtLeastOnce, fmt.Sprintf("spout %q cannot rewind", c.ID)
 	}
-	if c := t.first(t.feedsItself); c != nil && !transactional {
+	if c := t.first(t.inCycle()); c != nil && !transactional {
 		return AtLeastOnce, fmt.Sprintf("bolt %q is in a cycle", c.ID)
 	}
 	if !transactional {
@@ -99,7 +100,7 @@ func (t *Topology) processing() (guarantee Guarantee, limit string) {
 
 // guaranteeProblem refuses a topology that cannot get what it asks for or needs. Its wiring must be valid.
 func (t *Topology) guaranteeProblem() error {
-	if c := t.first(t.loopsData); c != nil && t.Transactional() {
+	if c := t.firstLoopingData(); c != nil && t.Transactional() {
 		reason := KeyGuarantee + " is " + string(ExactlyOnce)
 		if needy := t.first((*Component).needsTransactions); needy != nil {
 			reason = fmt.Sprintf("bolt %q needs them", needy.ID)

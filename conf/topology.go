@@ -72,6 +72,8 @@ type Component struct {
 	Stateless bool `json:"stateless,omitempty"`
 	// Converts marks a bolt that emits for every input but those with no data, such as blank lines.
 	Converts bool `json:"converts,omitempty"`
+	// Columnar marks a built-in that takes its input by column.
+	Columnar bool `json:"columnar,omitempty"`
 	// Unfused marks a bolt that must have goroutines of its own.
 	Unfused bool `json:"unfused,omitempty"`
 	// Rewinds marks a spout that can seek to its positions.
@@ -156,11 +158,12 @@ type Source struct {
 
 // Component returns the component with that id, or nil.
 func (t *Topology) Component(id string) *Component {
-	i := slices.IndexFunc(t.Components, func(c Component) bool { return c.ID == id })
-	if i < 0 {
-		return nil
+	for i := range t.Components {
+		if t.Components[i].ID == id {
+			return &t.Components[i]
+		}
 	}
-	return &t.Components[i]
+	return nil
 }
 
 // Stream returns the output with that name, or nil.

@@ -78,6 +78,7 @@ func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, fa
 	c.node.ticks = typ.Kind() == reflect.Interface || typ.Implements(reflect.TypeFor[Ticker[O]]())
 	c.node.report(checkOptional(typ, methodsOf[Opener](), methodsOf[Closer](), methodsOf[Ticker[O]](), methodsOf[Flusher[O]](),
 		methodsOf[Timed[O]](), methodsOf[Finisher[O]](), methodsOf[Committer](), methodsOf[Completer[O]]()))
+	c.node.description.Columnar = typ.Implements(reflect.TypeFor[columnar[O]]())
 	c.node.description.Completes = typ.Implements(reflect.TypeFor[Completer[O]]())
 	c.node.description.Finishes, c.node.description.Commits = typ.Implements(reflect.TypeFor[Finisher[O]]()), typ.Implements(reflect.TypeFor[Committer]())
 	if typ.Implements(reflect.TypeFor[Timed[O]]()) {

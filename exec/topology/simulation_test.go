@@ -132,6 +132,7 @@ func (s *scenario) build() (*topology.Topology, [2]*tt.Feeder[Keyed], *tt.Captur
 	sources := [2]*tt.Feeder[Keyed]{tt.AddRewindingFeeder[Keyed](topo, "left"), tt.AddRewindingFeeder[Keyed](topo, "right")}
 	streams := map[int][]topology.Stream[Keyed]{-1: {sources[0].Stream, sources[1].Stream}}
 	s.bolts = make([]simulatedBolt, 1+random.IntN(4))
+	tasks := 0
 	for i := range s.bolts {
 		b, maybe := &s.bolts[i], func(p float64) float64 { return p * float64(random.IntN(2)) }
 		*b = simulatedBolt{index: i, from: []int{i - 1}, bad: maybe(0.03), flaky: maybe(0.1), stall: maybe(0.1)}
@@ -142,18 +143,23 @@ func (s *scenario) build() (*topology.Topology, [2]*tt.Feeder[Keyed], *tt.Captur
 			b.bad, b.flaky = 0, 0
 		}
 		var inputs []topology.Input[Keyed]
+		tasksBefore := tasks
+		tasks = 1 + random.IntN(3)
 		for _, from := range b.from {
 			choice := random.IntN(21)
 			for _, stream := range streams[from] {
 				groupings := []topology.Input[Keyed]{stream.InOrder(), stream.Shuffle(), stream.Fields("key"), stream.None(), stream.None(), stream.Global(), stream.PartialKey("key")}
 				if s.ordered {
 					groupings = []topology.Input[Keyed]{stream.InOrder(), stream.InOrder(), stream.InOrder("key")}
+					if i > 0 && random.IntN(3) == 0 {
+						groupings, tasks = []topology.Input[Keyed]{stream.None()}, tasksBefore // so it is fused
+					}
 				}
 				inputs = append(inputs, groupings[choice%len(groupings)])
 			}
 		}
 		process := func(in Keyed, o *topology.Out[Keyed]) error { return s.process(b, in, o) }
-		id, tasks := fmt.Sprint("bolt", i), 1+random.IntN(3)
+		id := fmt.Sprint("bolt", i)
 		if random.IntN(3) == 0 {
 			streams[i] = append(streams[i], topology.AddBolt(topo, id, tasks, func() *holding { return &holding{scenario: s, bolt: b} }, inputs...).Stream)
 		} else {

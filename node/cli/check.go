@@ -47,11 +47,9 @@ type checkedComponent struct {
 func checkedOf(t *conf.Topology, conceal func(string) string) checked {
 	result := checked{Name: t.Name}
 	result.Guarantee, result.GuaranteeLimit = t.Guarantee()
+	fusion := t.Fusion()
 	for _, c := range t.Components {
-		fusedInto := ""
-		if host := t.FusedInto(&c); host != nil {
-			fusedInto = host.ID
-		}
+		fusedInto := fusion[c.ID]
 		c.Tasks, c.Config, c.LocalPaths = t.TaskCount(&c), nil, slices.Clone(c.LocalPaths)
 		c.Parallelism = min(c.Parallelism, c.Tasks)
 		for i := range c.LocalPaths {

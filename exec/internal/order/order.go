@@ -96,7 +96,7 @@ func (f *Feature) connect(t *task.Task, s *dataflow.Stream, o *dataflow.Outlet) 
 		s.Deal(o, func([]dataflow.Staged) (int, task.Tag) { return d.nextTurn(), task.Tag{} })
 	case index >= 0:
 		s.Deal(o, d.deal)
-	case f.plan.stages[o.Consumer]:
+	case f.plan.stages[o.Consumer] && !f.worker.Flow.Layout.Fused(o.Consumer):
 		s.Deal(o, t.Exec.Buffer.(*receiver).follow)
 	}
 }

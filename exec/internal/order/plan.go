@@ -95,9 +95,12 @@ func (p *plan) add(c *conf.Component, l *dataflow.Layout, rekeyed bool) {
 			p.stagesTo[c.ID] = append(p.stagesTo[c.ID], p.stagesTo[in.From]...)
 		}
 	}
-	// A task that can be away would hold up all the rest. Marks are an executor's, so it must run only one bolt.
-	unfit := func(c *conf.Component) bool { return c.Pinned() || len(l.Guests(c.ID)) > 0 || l.Fused(c.ID) }
-	fit, parallel := dealsInOrder(c) && !unfit(c) && len(p.splits)+len(c.Inputs) <= maxSplits, len(l.Tasks(c.ID)) > 1 || slices.Contains(p.kept, c.ID)
+	if l.Fused(c.ID) { // marks are an executor's, so it is part of its producer's stage
+		p.stages[c.ID] = p.stages[c.Inputs[0].From]
+		return
+	}
+	// A task that can be away would hold up all the rest.
+	fit, parallel := dealsInOrder(c) && !c.Pinned() && len(p.splits)+len(c.Inputs) <= maxSplits, len(l.Tasks(c.ID)) > 1 || slices.Contains(p.kept, c.ID)
 	p.keyed[c.ID] = fit && parallel && rekeyed && c.Inputs[0].Grouping == conf.Fields
 	p.stages[c.ID] = p.keyed[c.ID] || fit && c.Inputs[0].Grouping == conf.Shuffle && len(c.Key)+len(c.States) == 0 && (parallel || len(p.behind[c.ID]) > 0)
 	for i, in := range c.Inputs {

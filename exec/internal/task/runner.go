@@ -31,6 +31,8 @@ type Runner struct {
 	// leaveSpan is closeSpan, made once.
 	leaveSpan func()
 	views     dataflow.Views
+	// index is its place among the executor's. Producer is that of the one that it is fused into, or -1.
+	index, producer int
 	// batches counts those that it has been given.
 	batches uint64
 }
@@ -66,7 +68,12 @@ type Cursor struct {
 }
 
 func newRunner(x *Executor, c *conf.Component) *Runner {
-	r := &Runner{Exec: x, Component: c, Out: x.NewOutput(), ExecutorData: map[string]any{}}
+	r := &Runner{Exec: x, Component: c, Out: x.NewOutput(), ExecutorData: map[string]any{}, index: len(x.runners), producer: -1}
+	for i := r.index - 1; i >= 0 && r.producer < 0; i-- {
+		if x.runners[i].Component.ID == c.Inputs[0].From {
+			r.producer = i
+		}
+	}
 	r.Cursor = Cursor{runner: r, out: r.Out, pulse: &x.Worker.Pulse}
 	r.leaveSpan = r.closeSpan
 	for id := x.First; x.Has(id); id++ {
@@ -99,9 +106,10 @@ func (r *Runner) reportSent(runs []dataflow.Staged) {
 func (r *Runner) busy() bool { return r.calls > 0 || r.Out.Flushing() }
 
 // blocked reports whether it or a later runner is busy. Its flush may come down to any of those, so its tasks must then not be called.
+// It is asked only between calls, when the last runner to be busy is the one whose flush has brought the innermost batch.
 func (r *Runner) blocked() bool {
-	runners := r.Exec.runners
-	return slices.ContainsFunc(runners[slices.Index(runners, r):], (*Runner).busy)
+	underWay := r.Exec.underWay
+	return len(underWay) > 0 && r.index <= underWay[len(underWay)-1].producer
 }
 
 // flush routes what has been emitted, and then lets the acks of its inputs go. Those are dropped with it if the executor is stopping.
@@ -270,7 +278,8 @@ func (r *Runner) process(b *dataflow.Batch) {
 			r.Fed[int(run.To)-r.Tasks[0].ID][run.Input] += uint64(run.Count)
 		}
 	}
-	began, notOurs := x.Worker.Now(), x.Stalled+x.nested
+	ownTime := func() time.Duration { return x.Worker.Now() - x.Stalled - x.nested }
+	began := ownTime()
 	r.start(b)
 	r.show(b)
 	for r.beat = r.pulse.Watch(); !x.Stopping() && (r.At < r.end || r.nextRun < len(b.Runs)); {
@@ -291,7 +300,8 @@ func (r *Runner) process(b *dataflow.Batch) {
 			r.flush()
 		}
 		if r.pulse.Beats() != r.beat {
-			if x.Look(); !x.Undisturbed {
+			// A fused task that is quick leaves this to its host, or each one in a chain would attend to all the others.
+			if x.Look(); !x.Undisturbed && (r.producer < 0 || ownTime()-began >= dataflow.PulsePeriod/2) {
 				x.attendBolts()
 			}
 			x.Yield()
@@ -301,8 +311,7 @@ func (r *Runner) process(b *dataflow.Batch) {
 	r.flush()
 	r.show(nil)
 	r.Batch, r.encoded = nil, ""
-	took := x.Worker.Now() - began - (x.Stalled + x.nested - notOurs)
-	x.nested += took
+	x.nested += ownTime() - began
 }
 
 // runReached reads the cursor with no lock, since one would cost more than all else for a row. It is only a hint about a call that has been stuck for long.

@@ -85,7 +85,7 @@ func (x *bolts) restoreBuffered(in *task.Input, key []byte) bool {
 	for _, tag := range in.Tags {
 		b.Runs = append(b.Runs, dataflow.Run{Tag: tag, Route: in.Route})
 	}
-	if x.Buffer == nil || len(b.Runs) == 0 {
+	if x.Buffer == nil || len(b.Runs) == 0 || !x.Has(int(in.Route.To)) { // a fused task's input has been through it
 		return false
 	}
 	b.Runs[len(b.Runs)-1].Count = 1
