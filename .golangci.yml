@@ -141,6 +141,7 @@ linters:
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/exec/control
             - github.com/gale/gale/exec/internal/acker
+            - github.com/gale/gale/exec/internal/column
             - github.com/gale/gale/exec/internal/dataflow
             - github.com/gale/gale/exec/internal/failure
             - github.com/gale/gale/exec/internal/state

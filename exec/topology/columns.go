@@ -40,7 +40,8 @@ func columnProcessor[O any](schema *tuple.Schema, bolt Bolt[Tuple, O], out *Out[
 	if l.loop == nil {
 		return byRow
 	}
-	l.reader, l.buffer = column.NewReader(len(schema.Fields)), dataflow.Buffer{Rows: &l.staged, Stream: out.stream.Stream}
+	l.reader = column.NewReader(len(schema.Fields) + 1) // a partial aggregate follows the fields
+	l.buffer = dataflow.Buffer{Rows: &l.staged, Stream: out.stream.Stream}
 	return func(c *task.Cursor) error {
 		if c.Inspected() {
 			return byRow(c)

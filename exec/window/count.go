@@ -7,6 +7,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/column"
 	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple"
 )
 
 // AddCount adds a bolt that emits, for each input, the fields of by and then count: how many tuples have had those values.
@@ -21,7 +22,8 @@ func AddExpiringCount(t *topology.Topology, id string, parallelism int, by []str
 		total.Expiring(expiry)
 	}
 	return topology.AddBolt(t, id, parallelism, func() *counter { return &counter{total: total, by: by} }, inputs...).
-		Outputs(append(slices.Clone(by), "count")...).Passes(by, conf.Types{"count": conf.IntType}).Key(by...).Keeps(total).Stateless()
+		Outputs(append(slices.Clone(by), "count")...).Passes(by, conf.Types{"count": conf.IntType}).Key(by...).Keeps(total).Stateless().
+		Combined(func([]string) column.Combiner { return new(partialCounts) })
 }
 
 type counter struct {
@@ -30,14 +32,22 @@ type counter struct {
 	row   topology.Row
 }
 
-func (c *counter) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
+// add returns the key's total with that many more.
+func (c *counter) add(tuples int64, out *topology.Out[topology.Tuple]) int64 {
 	count := c.total.Edit(out)
-	*count++
+	*count += tuples
+	out.Merged(tuples)
+	return *count
+}
+
+func (c *counter) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
+	partial, _ := in.At(len(in.Fields())).Int()
+	count := c.add(max(partial, 1), out)
 	c.row.Reset()
 	for _, field := range c.by {
 		c.row.Value(in.Field(field))
 	}
-	out.EmitRow(c.row.Int(*count))
+	out.EmitRow(c.row.Int(count))
 	return nil
 }
 
@@ -48,15 +58,16 @@ func (c *counter) Loop(fields []string, out *topology.Out[topology.Tuple]) colum
 
 type countLoop struct {
 	*counter
-	fields  []string
-	out     *topology.Out[topology.Tuple]
-	counts  column.Vector
-	vectors []*column.Vector
+	fields   []string
+	out      *topology.Out[topology.Tuple]
+	partials *tuple.Column
+	counts   column.Vector
+	vectors  []*column.Vector
 }
 
 func (l *countLoop) Begin(in *column.Batch) column.Frame {
 	l.counts.Resize(len(in.Sizes))
-	l.vectors = l.vectors[:0]
+	l.partials, l.vectors = in.Vector(len(l.fields)).Read(), l.vectors[:0]
 	for _, field := range l.by {
 		l.vectors = append(l.vectors, in.Vector(slices.Index(l.fields, field)))
 	}
@@ -65,8 +76,25 @@ func (l *countLoop) Begin(in *column.Batch) column.Frame {
 }
 
 func (l *countLoop) Row(row int) column.Outcome {
-	count := l.total.Edit(l.out)
-	*count++
-	l.counts.SetInt(row, *count)
+	tuples := int64(1)
+	if l.partials.Cells[row] == tuple.IntCell {
+		tuples = l.partials.Int(row)
+	}
+	l.counts.SetInt(row, l.add(tuples, l.out))
 	return column.Selected
 }
+
+// partialCounts has how many tuples each group of a sender's has had.
+type partialCounts []int64
+
+func (p *partialCounts) Add(_ *column.Batch, groups []int32) {
+	for _, group := range groups {
+		if int(group) == len(*p) {
+			*p = append(*p, 0)
+		}
+		(*p)[group]++
+	}
+}
+
+func (p *partialCounts) Append(row *tuple.Row, group int) { row.Int((*p)[group]) }
+func (p *partialCounts) Reset()                           { *p = (*p)[:0] }

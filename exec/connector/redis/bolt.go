@@ -50,10 +50,14 @@ func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptio
 	case options.Value != "" && options.writesFields():
 		return nil, &conf.Problem{Component: id, Key: "value", Message: options.Command + " writes every field, and takes no value; choose fields with a map bolt"}
 	}
-	return sink.Add(t, id, parallelism, 1000, func(task *topology.Task) (sink.Writer, error) {
+	c := sink.Add(t, id, parallelism, 1000, func(task *topology.Task) (sink.Writer, error) {
 		client, err := options.client()
 		return &writer{BoltOptions: options, Client: client, marks: marksPrefix + task.Topology().Name + ":" + id}, err
-	}, inputs...).Key(options.Key...), nil
+	}, inputs...)
+	if options.Command == "set" || options.Command == "hset" {
+		c.KeepsLast()
+	}
+	return c.Key(options.Key...), nil
 }
 
 func (o BoltOptions) writesFields() bool { return o.Command == "hset" || o.Command == "xadd" }

@@ -49,6 +49,9 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 	if at.server == nil {
 		c.Writes(at.path)
 	}
+	if len(options.Key) > 0 {
+		c.KeepsLast()
+	}
 	return c.Key(options.Key...).Stateless(), nil
 }
 

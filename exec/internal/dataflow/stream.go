@@ -50,10 +50,11 @@ type Outlet struct {
 
 	grouping conf.Grouping
 	// targets are the bolt's tasks, in order.
-	targets []*target
-	shuffle *shuffle
-	partial *PartialKey
-	dealer  Dealer
+	targets   []*target
+	shuffle   *shuffle
+	partial   *PartialKey
+	dealer    Dealer
+	intercept Interceptor
 	// to has the index of the target of each row of the last piece, unless all went to every one.
 	to     []uint16
 	hashes []uint64
@@ -139,6 +140,16 @@ func (s *Stream) Deal(o *Outlet, dealer Dealer) {
 	for _, t := range o.targets {
 		t.steered, t.lane.edge.steers = false, false
 	}
+}
+
+// Interceptor is offered the rows that are about to be routed to an outlet, and may take them all. It must keep none but their strings.
+type Interceptor func(rows Rows, runs []Staged) (taken bool)
+
+// Intercept gives an outlet an interceptor, before the executor runs, and returns a stream on which that can send to the same targets.
+// The outlet must be grouped by fields, or have one target. While the stream is watched, no row is offered.
+func (s *Stream) Intercept(o *Outlet, intercept Interceptor) *Stream {
+	o.intercept = intercept
+	return &Stream{x: s.x, Task: s.Task, Schema: s.Schema, Outlets: []*Outlet{{Consumer: o.Consumer, Input: o.Input, Key: o.Key, grouping: o.grouping, targets: o.targets}}}
 }
 
 // Chooses reports whether a call of Choose must precede each row.
@@ -227,6 +238,10 @@ func (s *Stream) route(p *piece) {
 	}
 	for _, o := range s.Outlets {
 		o.to = o.to[:0]
+		if o.intercept != nil && s.Watch == nil && o.intercept(p.rows.Slice(p.from, p.to), p.runs) {
+			copies += rows
+			continue
+		}
 		switch o.grouping {
 		case conf.All:
 			for _, t := range o.targets {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/column"
 	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -35,6 +36,9 @@ type Component struct {
 	Timed   bool
 	// TimersReach is how far past the end of its input a bolt's timers may set others.
 	TimersReach time.Duration
+	// Combiner is set for a bolt that can merge partial aggregates, and KeepsLast for a sink that keeps one tuple for each key.
+	Combiner  func(fields []string) column.Combiner
+	KeepsLast bool
 }
 
 // State is the code of some managed state.

@@ -180,6 +180,9 @@ func (w *Worker) Fit(record *rejects.Record) (encoded string, _ dataflow.Route, 
 		}
 		row.Value(stored.Field(field))
 	}
+	if partial := stored.At(len(record.Fields)); w.Program.Components[bolt.ID].Combiner != nil && partial.Kind() != tuple.Nil && partial.Kind() != tuple.Bytes {
+		row.Value(partial)
+	}
 	values, _ := row.Encoded() // only Any can fail
 	return string(values), dataflow.Route{From: uint16(layout.Tasks(in.From)[0]), Input: uint16(input)}, nil
 }

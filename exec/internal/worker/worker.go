@@ -9,6 +9,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/internal/blackbox"
+	"github.com/gale/gale/exec/internal/combine"
 	"github.com/gale/gale/exec/internal/cycle"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/delivery"
@@ -55,7 +56,7 @@ func New(c Config) *Worker {
 	if c.Box != nil {
 		shared.Features = append(shared.Features, c.Box)
 	}
-	shared.Features = append(shared.Features, observe.New(shared))
+	shared.Features = append(shared.Features, combine.Feature{}, observe.New(shared))
 	w := &Worker{Worker: shared}
 	if c.Topology.Transactional() {
 		w.delivery = checkpointed.New(shared)
