@@ -19,6 +19,7 @@ type Expr struct {
 // Op is an operation.
 type Op uint8
 
+// The operations.
 const (
 	// Opaque is whatever has no other Op. It decides no row.
 	Opaque Op = iota
@@ -28,7 +29,7 @@ const (
 	// Equal takes two numbers, texts or booleans. Same is Equal, but for it null is a value like any other.
 	Equal
 	Same
-	// These take two numbers. Untyped text beside a number is the one that it reads as.
+	// Less and its like take two numbers. Untyped text beside a number is the one that it reads as.
 	Less
 	LessOrEqual
 	More
@@ -42,7 +43,7 @@ const (
 	If
 	Coalesce
 
-	// These take integers and floats, and Add also joins texts. Divide gives a float even for two integers.
+	// Add and its like take integers and floats, and Add also joins texts. Divide gives a float even for two integers.
 	Add
 	Subtract
 	Multiply
@@ -53,7 +54,7 @@ const (
 	ToInt
 	ToFloat
 
-	// These take text. The second argument of Matches is a Constant with a regular expression, and Length counts characters.
+	// Contains and all after it take text. The second argument of Matches is a Constant with a regular expression, and Length counts characters.
 	Contains
 	HasPrefix
 	HasSuffix
