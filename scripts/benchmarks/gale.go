@@ -25,6 +25,8 @@ type job struct {
 	words int
 	// answer, if set, takes the place of the word counts.
 	answer func(int64) map[string]int64
+	// badEvery, unless 0, makes one line in that many a bad one, which is not of the corpus.
+	badEvery int64
 	// steered means that the link is slow, so that shuffle may rightly keep most lines off it.
 	steered bool
 }
@@ -37,6 +39,8 @@ func (b *bench) input(j job) (path string, answer func(int64) map[string]int64, 
 		return c.path, j.answer, err
 	case strings.HasPrefix(j.name, "chain"):
 		return c.path, chainSum, err
+	case j.badEvery > 0:
+		return c.path, func(lines int64) map[string]int64 { return c.counts(lines - lines/j.badEvery) }, err
 	case j.name == "windows":
 		return c.path, windowSums, err
 	}

@@ -136,6 +136,7 @@ var workloads = []workload{
 		{figure: rate, ours: galePython, against: stormPython, least: 5},
 		{figure: rate, ours: galePystorm, against: pystormFed, least: 0.8},
 	}},
+	{name: "failures", comparisons: failureComparisons()},
 	{name: "etl", comparisons: etlComparisons},
 	{name: "drpc", comparisons: drpcComparisons},
 	{name: "footprint", comparisons: []comparison{

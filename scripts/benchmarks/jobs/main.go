@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	job      = flag.String("job", "wordcount", "recovery, wordcount-exact, windows, state, wordcount, chain, or one of those two as a plain loop: wordcount-loop, chain-loop")
+	job      = flag.String("job", "wordcount", "recovery, wordcount-exact, failures, windows, state, wordcount, chain, or one of those two as a plain loop: wordcount-loop, chain-loop")
 	corpus   = flag.String("corpus", "", "the file of lines")
 	out      = flag.String("out", "", "the folder for results")
 	warm     = flag.Int("warm", 1, "seconds before measuring")
@@ -34,6 +34,8 @@ func main() {
 		topology.Main(wordCount())
 	case "wordcount-exact":
 		topology.Main(exactWordCount())
+	case "failures":
+		topology.Main(failingWordCount())
 	case "windows":
 		var t *topology.Topology
 		if t, err = slidingWindows(); err == nil {
