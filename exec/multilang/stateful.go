@@ -78,7 +78,9 @@ func (s *stateful) Flush(reason topology.FlushReason, out *out) error {
 // resume follows a failure. Inputs that were on their way with the same key come back first, and so are queued ahead of all later ones.
 func (s *stateful) resume(out *out) error {
 	if s.blocked && s.over == nil {
-		s.catchUp(out)
+		if len(s.held) > 0 {
+			s.catchUp(out)
+		}
 		s.outgoing, s.blocked = append(s.outgoing, wire.Resume...), false
 	}
 	return s.fate(out)

@@ -78,6 +78,27 @@ func (w *writer[T]) init(o *outputs, name string) {
 	}
 	if w.rows.Plan != nil {
 		w.sizer = w.rows.Plan.Sizer
+		stream.Restage = w.restager()
+	}
+}
+
+// restager takes only rows that come back from a T unchanged, since others may emit on the stream too.
+func (w *writer[T]) restager() func(encoded string) bool {
+	decoder, err := tuple.NewDecoder[T](w.stream.Schema.Component, w.stream.Schema.Fields)
+	if err != nil {
+		return nil
+	}
+	var value T
+	var again []byte
+	return func(encoded string) bool {
+		if len(encoded) > typedLimit || decoder.Decode(encoded, &value) != nil {
+			return false
+		}
+		if again = w.rows.Plan.Append(again[:0], unsafe.Pointer(&value)); string(again) != encoded {
+			return false
+		}
+		w.stage(value, len(encoded))
+		return true
 	}
 }
 

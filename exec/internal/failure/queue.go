@@ -17,6 +17,9 @@ const maxWaiting, maxWaitingBytes = 10_000, 8 << 20
 // behind those that failed. One whose key has an entry already is only probed: tried, and then undone.
 type Queue[T any] struct {
 	MaxAttempts int
+	// Pipelines allows Join.
+	Pipelines bool
+	pipeline  pipeline[T]
 
 	entries []*Entry[T]
 	byKey   map[string]int
@@ -35,6 +38,8 @@ type Entry[T any] struct {
 	// Attempts counts its failures, and Err is the last.
 	Attempts int
 	Err      error
+	// Solitary means that it must always be tried alone.
+	Solitary bool
 
 	place          uint64
 	key            string
@@ -48,6 +53,7 @@ type state uint8
 const (
 	waiting state = iota
 	trying
+	joined
 	probing
 	finished
 )
@@ -59,8 +65,10 @@ type Action uint8
 const (
 	// Wait means that there is nothing to do for now.
 	Wait Action = iota
-	// Try and Probe are followed, sooner or later, by Passed, Failed or Finished. What a probe does must be undone.
+	// Try, Join and Probe are followed, sooner or later, by Passed, Failed or Finished. Only Join may share the bolt with other inputs,
+	// and what a probe does must be undone.
 	Try
+	Join
 	Probe
 	// SetAside is followed by Finished.
 	SetAside
@@ -104,6 +112,7 @@ func (q *Queue[T]) indexFor(place uint64) int {
 func (q *Queue[T]) Add(place uint64, value T, key string, bytes int) *Entry[T] {
 	e, at := &Entry[T]{Value: value, place: place, key: key}, q.indexFor(place)
 	q.entries, q.probed = slices.Insert(q.entries, at, e), min(q.probed, at)
+	q.pipeline.ready, q.pipeline.stale = nil, true // it may come before one with its key
 	if key != "" {
 		if q.byKey == nil {
 			q.byKey = map[string]int{}
@@ -130,6 +139,7 @@ func (q *Queue[T]) Grow(e *Entry[T], bytes int) { e.bytes, q.bytes = e.bytes+byt
 // Failed notes a failure. One that was no fault of the entry's has no error.
 func (q *Queue[T]) Failed(e *Entry[T], err error, now time.Duration) {
 	wasProbe := e.state == probing
+	q.leave(e)
 	if e.state = waiting; err == nil {
 		return
 	}
@@ -149,7 +159,7 @@ func (q *Queue[T]) Passed(e *Entry[T]) {
 	if !e.passed {
 		e.passed, q.passing = true, q.passing+1
 	}
-	q.due, q.rounds, q.turn = 0, 0, 0
+	q.due, q.rounds, q.turn, q.pipeline.passedAt = 0, 0, 0, max(q.pipeline.passedAt, e.place)
 	if e.state == probing {
 		e.state = waiting
 	} else {
@@ -159,7 +169,12 @@ func (q *Queue[T]) Passed(e *Entry[T]) {
 
 // Finished notes that an entry's input has been set aside.
 func (q *Queue[T]) Finished(e *Entry[T]) {
-	if e.state = finished; e.failed {
+	if q.leave(e); q.byKey[e.key] > 1 {
+		q.byKey[e.key]--
+	} else {
+		delete(q.byKey, e.key)
+	}
+	if e.state, e.key = finished, ""; e.failed {
 		e.failed, q.failing = false, q.failing-1
 	}
 }
@@ -173,7 +188,14 @@ func (q *Queue[T]) Next(now time.Duration, ended bool) (_ *Entry[T], _ Action, u
 	switch settled := ended || q.passing > 0; {
 	case head.state == finished:
 		return q.pop(), Release, 0
-	case head.state != waiting:
+	case head.state == joined:
+		if e := q.nextToJoin(); e != nil {
+			return q.join(e), Join, 0
+		}
+		return nil, Wait, math.MaxInt64
+	case q.mayJoin(head):
+		return q.join(head), Join, 0
+	case head.state != waiting || q.pipeline.out > 0:
 		return nil, Wait, math.MaxInt64
 	case head.Attempts >= q.MaxAttempts && (settled || !q.Outage() && !q.hasProbe()):
 		return head, SetAside, 0
@@ -229,11 +251,6 @@ func (q *Queue[T]) pop() *Entry[T] {
 	q.entries[0], q.entries, q.bytes, q.probed = nil, q.entries[1:], q.bytes-e.bytes, max(q.probed-1, 0)
 	if e.passed {
 		q.passing--
-	}
-	if q.byKey[e.key] > 1 {
-		q.byKey[e.key]--
-	} else {
-		delete(q.byKey, e.key)
 	}
 	if q.Empty() {
 		q.due, q.rounds, q.turn = 0, 0, 0

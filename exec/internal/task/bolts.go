@@ -57,13 +57,18 @@ func (x *bolts) Idle(ended bool) {
 		}
 	}
 	x.told = ended
-	x.StoreRejects()
+	if x.Now >= x.rejects.idleAt {
+		x.StoreRejects()
+	}
 	until := x.attendBolts()
 	// A tick may have left work, and a pause may have swallowed a wake.
 	if delivery.Rest() || x.hasWork() {
 		return
 	}
 	holding := x.Holding()
+	if len(x.rejects.records) > 0 {
+		holding, until = true, min(until, x.rejects.idleAt)
+	}
 	if holding {
 		until = min(until, x.nextSweep)
 	} else if ended {
@@ -80,7 +85,7 @@ func (t *Task) SetUnfinished(failed bool) {
 }
 
 func (x *Executor) hasWork() bool {
-	return x.HasWork() || len(x.rejects.records) > 0 ||
+	return x.HasWork() || len(x.rejects.records) > 0 && x.Now >= x.rejects.idleAt ||
 		slices.ContainsFunc(x.Tasks, func(t *Task) bool { return t.fedAt != 0 || t.woken.Load() || t.doomed.Load() })
 }
 

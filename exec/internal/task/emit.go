@@ -19,7 +19,9 @@ type Stream struct {
 	// Sample, unless nil, may give a spout's tuple one more tag.
 	Sample func(encoded string) (Tag, bool)
 	// Offer, unless nil, is shown what would have been emitted on one of gale's own streams, had anything subscribed.
-	Offer   func(encoded string)
+	Offer func(encoded string)
+	// Restage, unless nil, stages a row in the form that the task emits, and reports whether it could.
+	Restage func(encoded string) bool
 	task    *Task
 	skipped uint64
 	encoded dataflow.Encoded
@@ -142,7 +144,9 @@ func (t *Task) Aside(call func()) {
 func (e Emit) Send() {
 	t := e.stream.task
 	defer func(divert func(Emit)) { t.Divert = divert }(t.Divert)
-	t.Divert = nil
+	if t.Divert = nil; e.restage() {
+		return
+	}
 	if err := Guarded(func() error { return e.stream.sendUnder(e.Tags, e.Encoded, e.direct, origin{}) }); err != nil {
 		t.setAsideText(e.stream, e.stream.preview(e.Encoded), e.stream.explain(err))
 	}

@@ -195,21 +195,23 @@ func (t *Task) undoBeforeRepeat(err error) error {
 	return err
 }
 
-// Retry processes an input that is in no batch, on its own. Owner goes with the input and its emits. It must not be called within a call of the task.
-func (t *Task) Retry(encoded string, route dataflow.Route, tags []Tag, owner any, probing bool) {
+// Retry processes an input that is in no batch. Owner goes with the input and its emits. It must not be called within a call of the task.
+func (t *Task) Retry(encoded string, route dataflow.Route, tags []Tag, owner any, probing, alone bool) {
 	if !t.life.opened {
 		return
 	}
-	t.FlushHeld()
-	interrupted, alone := t.Cursor, t.Alone
+	if alone {
+		t.FlushHeld()
+		defer t.FlushHeld()
+	}
+	interrupted, wasAlone := t.Cursor, t.Alone
 	t.start(&dataflow.Batch{Rows: &dataflow.Encoded{Items: []string{encoded}}})
 	t.end, t.Route, t.Tags, t.task, t.singly = 1, route, tags, t, true
-	t.owner, t.Probing, t.Alone = owner, probing, true
+	t.owner, t.Probing, t.Alone = owner, probing, alone
 	t.Exec.Look()
 	t.Exec.Worked = true
 	t.around(0)
-	t.owner, t.Probing, t.Alone, t.Cursor = nil, false, alone, interrupted
-	t.FlushHeld()
+	t.owner, t.Probing, t.Alone, t.Cursor = nil, false, wasAlone, interrupted
 }
 
 // Undone reports, while an input is being settled, that nothing is left of what Process did.

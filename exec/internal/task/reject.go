@@ -20,6 +20,8 @@ const (
 	RejectBatch      = 512
 	rejectBatchBytes = 1 << 20
 	rejectDelay      = 50 * time.Millisecond
+	// An executor whose input keeps running dry waits that many times as long as its last store took, or each tuple would get a sync of its own.
+	rejectRest = 16
 )
 
 // rejectBuffer are tuples on their way to the store. An input is acked only once it is there.
@@ -28,6 +30,8 @@ type rejectBuffer struct {
 	inputs  []unstored
 	bytes   int
 	since   time.Duration
+	// idleAt is from when idle input is a reason to store them.
+	idleAt time.Duration
 	// storing means that a call of the delivery is under way, whose pauses may come back here.
 	storing bool
 }
@@ -113,9 +117,10 @@ func (t *Task) Reject(record rejects.Record) {
 // StoreRejects gives what has been set aside to the delivery, and reports whether that took it all.
 func (x *Executor) StoreRejects() bool {
 	r := &x.rejects
-	if r.storing {
-		return false
+	if r.storing || len(r.records)+len(r.inputs) == 0 {
+		return !r.storing
 	}
+	began := x.Worker.Now()
 	r.storing = true
 	defer func() { r.storing = false }()
 	for len(r.records) > 0 {
@@ -131,7 +136,8 @@ func (x *Executor) StoreRejects() bool {
 	for _, in := range r.inputs {
 		in.task.ack(in.tags, in.id)
 	}
-	*r = rejectBuffer{}
+	x.Look()
+	*r = rejectBuffer{idleAt: x.Now + min(rejectRest*(x.Now-began), rejectDelay)}
 	return true
 }
 

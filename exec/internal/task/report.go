@@ -16,12 +16,19 @@ const errorLogPeriod = time.Second
 type errorLog struct {
 	next, nextRejection time.Duration
 	unlogged            int
+	// unshown is the input of the last error, until a report needs its text. It needs the executor's mu.
+	unshown tuple.Tuple
 }
 
 // Report returns the task as it was last published. Any goroutine may call it, and Amend.
 func (t *Task) Report() stats.TaskReport {
 	t.Exec.mu.Lock()
 	defer t.Exec.mu.Unlock()
+	if input := t.errors.unshown; input.Fields() != nil {
+		shown := *t.report.LastError
+		shown.Tuple = Clipped(input.String())
+		t.report.LastError, t.errors.unshown = &shown, tuple.Tuple{}
+	}
 	return t.report
 }
 
@@ -92,15 +99,14 @@ func (t *Task) PublishError(err error) string { return t.publishErrorAbout(tuple
 
 func (t *Task) publishErrorAbout(input tuple.Tuple, err error) *stats.TaskError {
 	noted := &stats.TaskError{Time: time.Now().UTC(), Message: Clipped(err.Error())}
-	if input.Fields() != nil {
-		noted.Tuple = Clipped(input.String())
-	}
 	if p, ok := errors.AsType[*PanicError](err); ok {
 		noted.Stack = Clipped(p.stack)
 	}
 	t.Amend(func(r *stats.TaskReport) {
-		if last := r.LastError; last != nil && noted.Tuple == "" && noted.Stack != "" && last.Stack == noted.Stack {
+		if last := r.LastError; last != nil && input.Fields() == nil && noted.Stack != "" && last.Stack == noted.Stack {
 			noted.Tuple = last.Tuple // a panic is noted for its input, and again for the restart
+		} else {
+			t.errors.unshown = input
 		}
 		r.LastError = noted
 	})

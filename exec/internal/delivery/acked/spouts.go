@@ -8,7 +8,6 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
-	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -33,8 +32,7 @@ type tracker struct {
 	staged   []acker.Opening
 	routed   int
 	outcomes acker.Outcomes
-	// records is by id, for those that have failed since their last ack.
-	records map[uint64]failure.Record
+	records  records
 	// ended means that the spout has reached its end, and has emitted only replays since.
 	ended bool
 	// passing means that some of the latest outcomes were acks.
@@ -53,7 +51,7 @@ func (x *spouts) Start(s *task.Spout) {
 	if before := x.Task(s.ID).Spout; before != nil {
 		x.Shared.Acker.Retire(trackerOf(before).source)
 	}
-	s.Tracker = &tracker{source: tuple.NewSource(s.ID, rand.Uint64()), records: map[uint64]failure.Record{}}
+	s.Tracker = &tracker{source: tuple.NewSource(s.ID, rand.Uint64())}
 	x.Shared.Acker.Register(trackerOf(s).source, x.Component, x.Wake)
 }
 
@@ -71,8 +69,8 @@ func (x *spouts) Tag(s *task.Spout, tags []task.Tag, id uint64, tracked bool) []
 	}
 	t := trackerOf(s)
 	tree := task.Tag{Source: t.source, Sequence: t.next}
-	if len(t.records) > 0 || s.Settings.MaxAttempts <= 1 {
-		record, replay := t.records[id]
+	if t.records.len() > 0 || s.Settings.MaxAttempts <= 1 {
+		record, replay := t.records.get(id)
 		tree.Source, t.ended = tree.Source|uint64(record.Mark(s.Settings.MaxAttempts)), t.ended && replay
 	}
 	t.staged, t.next, s.Pending = append(t.staged, acker.Opening{ID: id}), t.next+1, s.Pending+1
@@ -106,7 +104,7 @@ func (x *spouts) Sent(runs []dataflow.Staged) {
 
 func (x *spouts) Collect(s *task.Spout) {
 	t := trackerOf(s)
-	t.ended = s.Exhausted || t.ended && len(t.records) > 0
+	t.ended = s.Exhausted || t.ended && t.records.len() > 0
 	t.outcomes = x.Shared.Acker.Collect(t.source, t.outcomes)
 	if (len(s.Instant) > 0 || x.RejectsDue()) && x.StoreRejects() {
 		t.outcomes.Acked, s.Instant = append(t.outcomes.Acked, s.Instant...), s.Instant[:0]
@@ -115,8 +113,8 @@ func (x *spouts) Collect(s *task.Spout) {
 		s.Latencies.Add(s.Now() - opened)
 	}
 	for _, id := range t.outcomes.Acked {
-		if s.Acked(id); len(t.records) > 0 {
-			delete(t.records, id)
+		if s.Acked(id); t.records.mayHave(id) {
+			t.records.remove(id)
 		}
 	}
 	for _, failed := range t.outcomes.Failed {
@@ -132,12 +130,13 @@ func (x *spouts) Collect(s *task.Spout) {
 
 // noteFailure puts a failed tuple on the failed stream at once, and tells the spout when its replay is due.
 func (t *tracker) noteFailure(s *task.Spout, failed acker.Failed) {
-	if len(t.records) >= acker.MaxOpen {
-		clear(t.records) // the spout does not replay under the same ids
+	if t.records.len() >= acker.MaxOpen {
+		t.records = records{} // the spout does not replay under the same ids
 	}
-	record, cause := t.records[failed.ID], failed.Cause
+	record, _ := t.records.get(failed.ID)
+	cause := failed.Cause
 	delay := record.Note(cause, s.Settings.Timeout, t.ended)
-	t.records[failed.ID] = record
+	t.records.put(failed.ID, record)
 	info := s.Recall(failed.ID)
 	info.Failure = task.TreeFailure{Reason: cause.Reason.String(), Component: cause.Component, Cause: cause.Message, Attempt: record.Failures}
 	if s.ReportFailure(info); delay > 0 {

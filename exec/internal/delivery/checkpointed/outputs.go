@@ -36,6 +36,8 @@ type output struct {
 	kind   byte
 	data   []byte
 	chunks int
+	// rejected is data as it was before it was encoded, unless the output was restored.
+	rejected []rejects.Record
 	// done is how far its committer has said that it is, and storedDone what has been stored of that.
 	done, storedDone uint64
 	// sharers is that of the task that prepared it.
@@ -153,6 +155,7 @@ func (os *outputs) seal(changes *state.Changes) {
 	if len(os.rejected) > 0 {
 		encoded, _ := json.Marshal(os.rejected) // the tuples in them are JSON already
 		os.add(outputRejected, encoded)
+		os.fresh[len(os.fresh)-1].rejected = os.rejected
 	}
 	for _, o := range os.applied {
 		for chunk := range o.chunks {
@@ -217,7 +220,7 @@ func (os *outputs) apply(settled uint64) {
 			p.NoteError(fmt.Errorf("write transaction %d: %w", o.Number, err))
 			p.SetState(stats.TaskWaiting)
 		default:
-			os.owed, o.data, os.stored[0] = os.owed-len(o.data), nil, output{}
+			os.owed, o.data, o.rejected, os.stored[0] = os.owed-len(o.data), nil, nil, output{}
 			os.stored, os.applied = os.stored[1:], append(os.applied, o)
 			if os.handover.awaited(o.Number) && (len(os.stored) == 0 || os.stored[0].Number > o.Number) {
 				x.attempt.tellAll(notice{Written: &writtenThrough{p.ID, o.Number}})
@@ -239,9 +242,10 @@ func (os *outputs) write(o *output) error {
 		}
 		return p.Instance.Commit(o.Transaction, o.data)
 	}
-	var records []rejects.Record
-	if err := json.Unmarshal(o.data, &records); err != nil {
-		return err
+	if o.rejected == nil {
+		if err := json.Unmarshal(o.data, &o.rejected); err != nil {
+			return err
+		}
 	}
-	return p.StoreOnce(records)
+	return p.StoreOnce(o.rejected)
 }

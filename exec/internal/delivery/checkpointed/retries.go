@@ -71,6 +71,7 @@ func (r *retries) retain(f *task.Failure) bool {
 	if r.crashed = r.crashed || panicked; f.Innocent {
 		r.queue.Failed(e, nil, r.Now())
 	} else {
+		e.Solitary = e.Solitary || panicked
 		r.queue.Failed(e, f.Err, r.Now())
 	}
 	r.Exec.Wake()
@@ -186,6 +187,7 @@ func (r *retries) drive(ended bool) {
 	r.driving = true
 	defer func() { r.driving = false }()
 	for r.due = never; !r.Doomed() && !r.yields(); {
+		r.queue.Pipelines = r.Component.Unfused && !r.backlog.on
 		e, action, until := r.queue.Next(r.Now(), ended)
 		switch action {
 		case failure.Wait:
@@ -193,9 +195,9 @@ func (r *retries) drive(ended bool) {
 			r.setBacklog(r.backlog.on && r.Open() > 0)
 			r.showState()
 			return
-		case failure.Try, failure.Probe:
+		case failure.Try, failure.Join, failure.Probe:
 			in := &e.Value.input
-			if r.Retry(in.Encoded, in.Route, slices.Clone(in.Tags), e, action == failure.Probe); e.Probing() {
+			if r.Retry(in.Encoded, in.Route, slices.Clone(in.Tags), e, action == failure.Probe, action != failure.Join); e.Probing() {
 				r.spoilProbe()
 			}
 		case failure.SetAside:
