@@ -17,7 +17,7 @@ import (
 
 // TestARebalanceKeepsTheOrderOfStoredInputs runs a chain of bolts, of which some are failing or slow while their numbers of tasks change.
 func TestARebalanceKeepsTheOrderOfStoredInputs(t *testing.T) {
-	for seed := range uint64(*simulations) {
+	for seed := range simulatedSeeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 1))

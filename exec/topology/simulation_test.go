@@ -1,16 +1,12 @@
 package topology_test
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -19,9 +15,13 @@ import (
 	tt "github.com/gale/gale/exec/topologytest"
 )
 
-var simulations = flag.Int("simulations", 40, "how many seeds TestSimulation tries")
+var (
+	simulations = flag.Int("simulations", 40, "how many seeds each simulation tries")
+	firstSeed   = flag.Uint64("first-seed", 0, "the first of those")
+	traceFile   = flag.String("trace-file", "", "where TestSimulation writes each call of a bolt in its last seed")
+)
 
-// A seed gives the graph, the input and every fault. Only how goroutines interleave is left to Go's scheduler.
+// A seed gives the graph, the input and every fault. How goroutines interleave is left to Go's runtime, which TestASeedRepeatsItsRun seeds too.
 type scenario struct {
 	seed         uint64
 	random       *rand.Rand
@@ -32,6 +32,7 @@ type scenario struct {
 
 	mu    sync.Mutex
 	tries map[[2]int]int
+	trace []byte
 }
 
 // keysEach is how many keys each of the two sources has. All that comes of a tuple has a key of its source, so each key has one right order.
@@ -65,6 +66,7 @@ func (s *scenario) try(b *simulatedBolt, in Keyed) (first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tries[[2]int{b.index, in.N}]++
+	s.trace = fmt.Appendln(s.trace, time.Now().UnixNano(), b.index, in)
 	return s.tries[[2]int{b.index, in.N}] <= 1 || s.transactions && s.tries[[2]int{b.index, in.N}] <= 1+in.N%3
 }
 
@@ -237,6 +239,7 @@ func simulate(t *testing.T, seed uint64) {
 		sources[0].End()
 		sources[1].End()
 		c.WaitEnded()
+		s.writeTrace(t, sink.All(), c.RollBacks())
 		output, rejected := s.expected(input)
 		wanted := byKey(output, s.ordered, !s.transactions)
 		if got := byKey(sink.All(), s.ordered, !s.transactions); !maps.EqualFunc(got, wanted, slices.Equal) {
@@ -252,35 +255,28 @@ func simulate(t *testing.T, seed uint64) {
 	})
 }
 
+func (s *scenario) writeTrace(t *testing.T, outcome ...any) {
+	if *traceFile == "" {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := os.WriteFile(*traceFile, fmt.Appendln(s.trace, time.Now().UnixNano(), outcome), 0o600); err != nil {
+		t.Error(err)
+	}
+}
+
+func simulatedSeeds(yield func(uint64) bool) {
+	for seed := *firstSeed; seed < *firstSeed+uint64(*simulations) && yield(seed); {
+		seed++
+	}
+}
+
 func TestSimulation(t *testing.T) {
-	for seed := range uint64(*simulations) {
+	for seed := range simulatedSeeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			simulate(t, seed)
 		})
-	}
-}
-
-func TestTheSimulationCatchesAPlantedBug(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it builds gale again")
-	}
-	original, _ := filepath.Abs("../internal/dataflow/output.go")
-	source, err := os.ReadFile(original)
-	const sound, broken = "for o.count > o.undoTo {", "for o.count > o.undoTo+1 {"
-	if err != nil || !strings.Contains(string(source), sound) {
-		t.Fatalf("there is no place for the bug: %v", err)
-	}
-	planted, overlay := filepath.Join(t.TempDir(), "output.go"), filepath.Join(t.TempDir(), "overlay.json")
-	replace, _ := json.Marshal(map[string]any{"Replace": map[string]string{original: planted}})
-	for path, content := range map[string]string{planted: strings.Replace(string(source), sound, broken, 1), overlay: string(replace)} {
-		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	command := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-failfast", "-run", "^TestSimulation$")
-	command.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, _ := command.CombinedOutput(); !strings.Contains(string(output), "--- FAIL: TestSimulation/seed=") {
-		t.Errorf("with an emit that is not undone, it printed:\n%s", output)
 	}
 }

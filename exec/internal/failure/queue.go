@@ -8,8 +8,13 @@ import (
 	"time"
 )
 
-// A queue is full at maxWaiting entries or maxWaitingBytes. That is how far a task looks for a tuple that passes.
-const maxWaiting, maxWaitingBytes = 10_000, 8 << 20
+// A task looks for a tuple that passes among stepEntries or stepBytes of input at once. In an outage it looks that much further
+// at each of its slow retries, up to MaxQueueBytes. Without that bound a real outage would copy all of a source into state.
+const (
+	stepEntries, stepBytes = 10_000, 8 << 20
+	MaxQueueBytes          = 64 << 20
+	quickRounds            = 3
+)
 
 // Queue holds a task's inputs from the first that failed, in order, so that none is overtaken.
 //
@@ -30,6 +35,8 @@ type Queue[T any] struct {
 	due          time.Duration
 	rounds       int
 	turn, probed int
+	// These are its size when it last looked further.
+	lookedEntries, lookedBytes int
 }
 
 // Entry is an input, or only output that waits its turn.
@@ -80,7 +87,9 @@ const (
 func (q *Queue[T]) Empty() bool { return len(q.entries) == 0 }
 
 // Full reports whether the task must take no more input.
-func (q *Queue[T]) Full() bool { return len(q.entries) >= maxWaiting || q.bytes >= maxWaitingBytes }
+func (q *Queue[T]) Full() bool {
+	return len(q.entries) >= q.lookedEntries+stepEntries || q.bytes >= min(q.lookedBytes+stepBytes, MaxQueueBytes)
+}
 
 // Len counts its entries.
 func (q *Queue[T]) Len() int { return len(q.entries) }
@@ -211,6 +220,9 @@ func (q *Queue[T]) Next(now time.Duration, ended bool) (_ *Entry[T], _ Action, u
 	if q.rounds++; !q.Outage() {
 		return start(head, trying), Try, 0
 	}
+	if q.rounds > quickRounds {
+		q.lookedEntries, q.lookedBytes = len(q.entries), q.bytes
+	}
 	return q.nextInOutage(now)
 }
 
@@ -249,6 +261,7 @@ func start[T any](e *Entry[T], s state) *Entry[T] {
 func (q *Queue[T]) pop() *Entry[T] {
 	e := q.entries[0]
 	q.entries[0], q.entries, q.bytes, q.probed = nil, q.entries[1:], q.bytes-e.bytes, max(q.probed-1, 0)
+	q.lookedEntries, q.lookedBytes = max(q.lookedEntries-1, 0), max(q.lookedBytes-e.bytes, 0)
 	if e.passed {
 		q.passing--
 	}

@@ -13,7 +13,7 @@ const maxSuspects = 1 << 16
 // Fingerprint knows a tuple again in a later attempt. It is never 0.
 func Fingerprint(encoded string) uint64 { return xxh3.HashString(encoded) | 1 }
 
-// Suspect is a tuple that has failed in a bolt since the last commit.
+// Suspect is a tuple that has failed in a bolt, and has not committed since.
 type Suspect struct {
 	// Strikes counts the attempts in which it failed on its own.
 	Strikes int

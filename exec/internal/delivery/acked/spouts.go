@@ -8,13 +8,14 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/dataflow"
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/tuple"
 )
 
-// That many failed tuples may await their replay before the spout is asked for no more.
-// While others pass it is more, so that a small share of bad tuples does not set the pace.
-const maxDelayed, maxDelayedWhilePassing = 16 << 10, 256 << 10
+// Once maxDelayed failed tuples await their replay, the spout is asked for no more. While none passes it is only delayedStep at first,
+// and that many more at each slow retry: an outage should cause few replays, but a long run of bad tuples must be got past.
+const delayedStep, maxDelayed = 16 << 10, 256 << 10
 
 // replayStep has replays that are due at about one time made together, which is much cheaper.
 const replayStep = 20 * time.Millisecond
@@ -35,8 +36,8 @@ type tracker struct {
 	records  records
 	// ended means that the spout has reached its end, and has emitted only replays since.
 	ended bool
-	// passing means that some of the latest outcomes were acks.
-	passing bool
+	// failingSince is when outcomes last began to be only failures, or 0 if some of the latest were acks.
+	failingSince time.Duration
 	// Replays back off by delaying the call of Fail.
 	delayed delayedFails
 }
@@ -124,8 +125,13 @@ func (x *spouts) Collect(s *task.Spout) {
 	for len(t.delayed) > 0 && (t.delayed[0].due <= x.Now || !s.Active) {
 		s.Failed(heap.Pop(&t.delayed).(delayedFail).info)
 	}
-	t.passing = len(t.outcomes.Acked) > 0 || t.passing && len(t.outcomes.Failed) == 0
-	s.Throttled = len(t.delayed) >= maxDelayedWhilePassing || len(t.delayed) >= maxDelayed && !t.passing
+	if len(t.outcomes.Acked) > 0 {
+		t.failingSince = 0
+	} else if len(t.outcomes.Failed) > 0 && t.failingSince == 0 {
+		t.failingSince = x.Now
+	}
+	s.Throttled = len(t.delayed) >= maxDelayed ||
+		t.failingSince != 0 && len(t.delayed)/delayedStep > int((x.Now-t.failingSince)/failure.SlowestRetry)
 }
 
 // noteFailure puts a failed tuple on the failed stream at once, and tells the spout when its replay is due.

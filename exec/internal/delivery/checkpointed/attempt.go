@@ -51,8 +51,9 @@ type attempt struct {
 	toStage     chan *handIn
 	// sources says which executors have no senders, and so follow the calls.
 	sources map[*dataflow.Executor]bool
-	// suspects is by component. It holds until the replay has passed them.
-	suspects map[string]failure.Suspects
+	// suspects is by component. They are watched for until they have committed, or through that transaction.
+	suspects     map[string]failure.Suspects
+	watchThrough uint64
 
 	mu        sync.Mutex
 	gathering map[uint64]*handIn
@@ -97,7 +98,8 @@ func newAttempt(d *Delivery, terms control.Attempt) *attempt {
 
 // place follows the end of the executors of the attempt before, and precedes the start of this one's.
 func (a *attempt) place(v *dataflow.View, base uint64) {
-	a.view, a.suspects, a.sources = v, a.delivery.history.begin(base), map[*dataflow.Executor]bool{}
+	a.view, a.sources = v, map[*dataflow.Executor]bool{}
+	a.suspects, a.watchThrough = a.delivery.history.begin(base)
 	for _, x := range v.Executors {
 		a.sources[x] = v.MarkSenders(x.Component) == 0
 	}

@@ -3,15 +3,13 @@ package checkpointed
 import (
 	"time"
 
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/txn"
 )
 
 // patience is how long a bolt may keep a barrier waiting by its own work. Then the barrier overtakes its input.
 const patience = 2 * time.Second
-
-// maxBacklogBytes bounds what one call upstream can add to a backlog. At that size the task takes input only at its own pace, and the barrier waits.
-const maxBacklogBytes = 64 << 20
 
 // backlog lets barriers overtake the input of a task that has turned slow. All its input then goes into its queue untried, and so
 // commits as state. The task works through that between barriers, and spouts and lagging timers are held back until it has.
@@ -47,10 +45,10 @@ func (r *retries) Publish() {
 // HeldBack reports whether some task has a backlog, so that no more should be emitted than must be.
 func (p *Part) HeldBack() bool { return p.x.attempt.backlogs.Load() > 0 }
 
-// full reports whether the task must take no more input.
+// full reports whether the task must take no more input. With a full backlog it takes input only at its own pace, and the barrier waits.
 func (r *retries) full() bool {
 	if r.backlog.on {
-		return r.queue.Bytes() >= maxBacklogBytes
+		return r.queue.Bytes() >= failure.MaxQueueBytes
 	}
 	return r.queue.Full()
 }

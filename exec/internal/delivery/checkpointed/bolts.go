@@ -115,12 +115,12 @@ func (x *bolts) waits() bool { return slices.ContainsFunc(x.parts, (*Part).Waits
 // cross takes the tasks in order, so that each has all its input before its turn.
 func (x *bolts) cross() {
 	x.Look()
-	x.Undisturbed = true
-	defer func() { x.Undisturbed = false }()
 	b := new(x.arrived)
 	if x.Buffer != nil && !b.Has(txn.Lagging) { // otherwise some of what comes before it may still wait upstream
 		x.Buffer.Release()
 	}
+	x.Undisturbed = true // not before, or a task that turns slow on those could not put them off
+	defer func() { x.Undisturbed = false }()
 	for _, p := range x.parts {
 		x.attend(p)
 	}

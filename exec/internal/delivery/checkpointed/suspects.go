@@ -111,6 +111,7 @@ func (fs *findings) Around(process func()) {
 	record, suspected := s.byBolt[fs.Component.ID][fingerprint]
 	if suspected {
 		s.metIn = fs.x.number
+		fs.x.delivery.history.meet(fs.Component.ID, fingerprint, s.metIn)
 	}
 	if record.Strikes >= fs.Settings.MaxAttempts {
 		fs.streak = append(fs.streakNow(), fingerprint)
@@ -147,7 +148,7 @@ func (x *bolts) rollBackIfSpoiled(complete bool) {
 		}
 		found := failure.Findings{Failed: p.findings.failed, Streak: p.findings.streakNow(), PassedAny: p.findings.passedAny(),
 			Ended: complete && !x.arrived.Has(txn.Unended|txn.Lagging) && x.senders > 0}
-		if history.accuse(x.attempt.stored.Load(), p.Component.ID, found) {
+		if history.accuse(x.attempt.stored.Load(), x.number, p.Component.ID, found) {
 			p.SetState(stats.TaskFailing)
 		}
 		if len(found.Streak) > 0 && failures < p.Settings.MaxAttempts {
@@ -157,11 +158,15 @@ func (x *bolts) rollBackIfSpoiled(complete bool) {
 	x.rollBack(pause)
 }
 
-// forgetSuspects does so once the attempt has committed, and a whole transaction has had none. A replay that is watched
-// is slow, and may need several. The bound is for new tuples that only look the same.
+// forgetSuspects does so once they have all committed, and a whole transaction has had none. A replay that is watched
+// is slow, so there is a bound for those that go to another worker, and for new tuples that only look the same.
 func (x *bolts) forgetSuspects() {
-	const most = 16
-	if base := x.attempt.terms.Load().Base; x.attempt.stored.Load() > base && x.number > min(x.suspects.metIn+1, base+most) {
+	a, stored := x.attempt, x.attempt.stored.Load()
+	if x.suspects.byBolt == nil || stored <= a.terms.Load().Base {
+		return
+	}
+	open := func(p *Part) bool { return x.delivery.history.suspects(stored, p.Component.ID) }
+	if x.number > a.watchThrough || x.number > x.suspects.metIn+1 && !slices.ContainsFunc(x.parts, open) {
 		x.suspects.byBolt = nil
 	}
 }
@@ -179,7 +184,7 @@ func (x *bolts) giveUp() {
 		found.Streak, found.PassedAny = append(slices.Clone(culprit.streak), culprit.fingerprint), culprit.passedAny
 		found.Failed[culprit.fingerprint] = failure.Suspect{Strikes: strikes, Cause: t.ErrStuck().Error()}
 	}
-	x.delivery.history.accuse(x.attempt.stored.Load(), t.Component.ID, found)
+	x.delivery.history.accuse(x.attempt.stored.Load(), x.attempt.called.Load(), t.Component.ID, found)
 	t.Log.Error(t.PublishError(t.ErrStuck()))
 	x.attempt.rollBack(fmt.Sprintf("bolt %q: %v", t.Component.ID, t.ErrStuck()), 0)
 }
