@@ -92,7 +92,7 @@ func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
 		return topology.Reject(err)
 	}
 	if b.managed != nil {
-		b.managed.lend(out)
+		b.managed.keyOf[b.window.added+1] = b.managed.lend(out)
 	} else if request != 0 {
 		b.outgoing = wire.WithRequest(b.outgoing, request)
 	}
@@ -221,7 +221,7 @@ func (b *bolt) settle(verdict error, out *out) bool {
 	id := wire.InputID(b.message.ID)
 	held, open := b.held[id]
 	if b.managed != nil && open && b.message.Command == "fail" {
-		b.managed.failed(held)
+		b.managed.failed(id, held)
 	}
 	if id == b.unsent.input && b.message.Command == "fail" {
 		b.unsent.drop()

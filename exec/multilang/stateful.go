@@ -25,38 +25,45 @@ type stateful struct {
 	numbers map[topology.Key]int
 	// timing means that the child has not yet settled a timer.
 	timing bool
-	// blocked means that the child gives inputs back until it is told to resume.
-	blocked bool
+	// keyOf has the key of each input that the child has, by id.
+	keyOf map[uint64]int
+	// Until it is told to resume, the child gives back the inputs with a blocked key or, if it is late, all.
+	blocked []int
+	late    bool
+	// retried means that an input which fails is given to the child again.
+	retried bool
 	// fault is what must roll the transaction back.
 	fault error
 }
 
 func newStateful(command Command, state *topology.Map[string, tuple.Value]) *stateful {
-	s := &stateful{bolt: newBolt(command), state: state, numbers: map[topology.Key]int{}}
+	s := &stateful{bolt: newBolt(command), state: state, numbers: map[topology.Key]int{}, keyOf: map[uint64]int{}}
 	s.managed = s
 	return s
 }
 
 func (s *stateful) Open(task *topology.Task) error {
+	s.retried = task.Topology().SettingsOf(task.Topology().Component(task.Component())).MaxAttempts > 1
 	if err := s.bolt.Open(task); err != nil || s.keepsState {
 		return err
 	}
 	return errors.Join(fmt.Errorf("%s does not use gale's own storm module, which managed state needs", s.program), s.Close())
 }
 
-// lend adds the present key to the message that was appended last.
-func (s *stateful) lend(out *out) {
+// lend adds the present key to the message that was appended last, and returns its number.
+func (s *stateful) lend(out *out) int {
 	key := out.Key()
 	if probing := s.relay.Probing(); probing || s.relay.Careful() {
 		s.outgoing = wire.WithUndo(s.outgoing, probing)
 	}
 	if number, lent := s.numbers[key]; lent {
 		s.outgoing = wire.WithKey(s.outgoing, number)
-		return
+		return number
 	}
 	s.lent = append(s.lent, key)
 	s.numbers[key] = len(s.lent)
 	s.outgoing = s.encoder.WithState(wire.WithKey(s.outgoing, len(s.lent)), s.state.All(out))
+	return len(s.lent)
 }
 
 // Process waits a little for an input that is tried ahead of its turn, since that must not outlast the call.
@@ -75,20 +82,24 @@ func (s *stateful) Flush(reason topology.FlushReason, out *out) error {
 	return cmp.Or(s.bolt.Flush(reason, out), s.resume(out))
 }
 
-// resume follows a failure. Inputs that were on their way with the same key come back first, and so are queued ahead of all later ones.
+// resume follows a failure. Inputs that were on their way with the same key must come back first, and so be queued ahead of all later ones.
+// Those wait for the answer to the retry, which comes after them. Only where there is none must the child be waited for.
 func (s *stateful) resume(out *out) error {
-	if s.blocked && s.over == nil {
-		if len(s.held) > 0 {
-			s.catchUp(out)
-		}
-		s.outgoing, s.blocked = append(s.outgoing, wire.Resume...), false
+	if s.over == nil && (s.late || len(s.blocked) > 0 && !s.retried) {
+		s.catchUp(out)
+		s.outgoing, s.blocked, s.late = append(s.outgoing, wire.Resume...), nil, false
 	}
+	for _, key := range s.blocked {
+		s.outgoing = wire.AppendResume(s.outgoing, key)
+	}
+	s.blocked = s.blocked[:0]
 	return s.fate(out)
 }
 
 // failed precedes the settling of an input that the child has failed.
-func (s *stateful) failed(input topology.Held) {
-	if s.blocked = true; !s.relay.Withdrawn(input) {
+func (s *stateful) failed(id uint64, input topology.Held) {
+	s.blocked = append(s.blocked, s.keyOf[id])
+	if !s.relay.Withdrawn(input) {
 		s.relay.TakeCare()
 	}
 }
@@ -109,7 +120,8 @@ func (s *stateful) withdraw(m *wire.Message) {
 	}
 	s.window.settled(id)
 	delete(s.held, id)
-	if s.blocked = true; m.Command == "late" {
+	if m.Command == "late" {
+		s.late = true
 		s.relay.Defer(input)
 	} else {
 		s.relay.Requeue(input, errBehind)
@@ -141,6 +153,7 @@ func (s *stateful) takeBack(out *out) error {
 	}
 	s.lent = s.lent[:0]
 	clear(s.numbers)
+	clear(s.keyOf)
 	return errors.Join(s.fault, s.fate(out))
 }
 

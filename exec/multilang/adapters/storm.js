@@ -486,6 +486,7 @@ class BasicBolt extends Component {
     if (tup.task !== -1) attempt(() => this.process(tup, done), done);
     else if (tup.isHeartbeatTuple()) this.sync();
     else if (tup.stream === '__save') save();
+    else if (tup.stream === '__resume' && message.key) blocked.delete(message.key);
     else if (tup.stream === '__resume') blocked.clear();
     else if (tup.stream === '__forget') requests.delete(message.request);
     else if (tup.stream === '__complete') this.complete(tup, tup.values[0], done);

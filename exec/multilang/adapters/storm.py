@@ -481,6 +481,8 @@ def _takes_turn(m: dict[str, Any]) -> bool:
         sendMsgToParent({"command": "late" if 0 in _blocked else "untried", "id": m["id"]})
     elif m["stream"] == "__save":
         _save()
+    elif m["stream"] == "__resume" and "key" in m:
+        _blocked.discard(m["key"])
     elif m["stream"] == "__resume":
         _blocked.clear()
     elif m["stream"] == "__forget":

@@ -48,3 +48,6 @@ func (e Encoder) WithState(buf []byte, state iter.Seq2[string, tuple.Value]) []b
 	}
 	return append(closed(buf, ']'), "}"+End...)
 }
+
+// AppendResume is Resume for one key.
+func AppendResume(buf []byte, key int) []byte { return WithKey(append(buf, Resume...), key) }
