@@ -14,10 +14,8 @@ const patience = 2 * time.Second
 // backlog lets barriers overtake the input of a task that has turned slow. All its input then goes into its queue untried, and so
 // commits as state. The task works through that between barriers, and spouts and lagging timers are held back until it has.
 type backlog struct {
-	on bool
-	// heldRecords has, by serial, the keys under which inputs that a child still holds are stored.
-	heldRecords map[uint64][]byte
-	shown       task.Backlog
+	on    bool
+	shown task.Backlog
 }
 
 // Overdue reports whether a barrier is waiting for a bolt that should now put off its input, with Task.Defer.

@@ -30,7 +30,7 @@ func newBolts(tasks *task.Executor, a *attempt) *bolts {
 	x := &bolts{buffered: buffered{records: map[*task.Buffered][][]byte{}}}
 	x.init(tasks, a)
 	for _, p := range x.parts {
-		p.retries, p.findings = &retries{Part: p, backlog: backlog{heldRecords: map[uint64][]byte{}}}, &findings{Part: p, x: x}
+		p.retries, p.findings = &retries{Part: p, records: inputRecords{held: map[uint64][]byte{}}}, &findings{Part: p, x: x}
 		p.retries.queue.MaxAttempts = p.Settings.MaxAttempts
 		p.Extend(p.retries)
 		p.Extend(&p.retries.backlog.shown)

@@ -26,12 +26,9 @@ type retries struct {
 	due     time.Duration
 	backlog backlog
 	// grewIn is the last transaction in which the queue took an input, and grewAt when that was.
-	grewIn uint64
-	grewAt time.Duration
-	// stored counts the records of the transaction that is being sealed.
-	stored uint32
-	// gone has the keys of records whose inputs have left the queue.
-	gone [][]byte
+	grewIn  uint64
+	grewAt  time.Duration
+	records inputRecords
 	// crashed means that the instance is about to be replaced because of an input that is in the queue.
 	crashed, driving bool
 	// resent means that the transaction has had a resent tuple. Its outcome is awaited, so nothing is left waiting.
@@ -62,8 +59,7 @@ func (r *retries) retain(f *task.Failure) bool {
 	e, retried := f.Owner.(*entry)
 	if !retried {
 		e = r.add(f.Input)
-		e.Value.record = r.backlog.heldRecords[f.Serial] // its key keeps its place among those stored
-		delete(r.backlog.heldRecords, f.Serial)
+		e.Value.record = r.records.release(f.Serial) // its key keeps its place among those stored
 	}
 	if f.Deferred {
 		r.setBacklog(true)
@@ -119,10 +115,7 @@ func (*retries) Executed(time.Duration, error) {}
 
 func (r *retries) Settled(in *task.Input, outcome task.Outcome, _ error) {
 	e, retried := in.Owner.(*entry)
-	if key := r.backlog.heldRecords[in.Serial]; key != nil {
-		delete(r.backlog.heldRecords, in.Serial)
-		r.gone = append(r.gone, key)
-	}
+	r.records.drop(r.records.release(in.Serial))
 	switch {
 	case r.queue.Empty() || outcome == task.Failed || task.OnlyRequests(in.Tags):
 	case retried && e.Probing() && !r.Undone() && !in.Withdrawn:
@@ -225,9 +218,8 @@ func (r *retries) release(e *entry) {
 	if r.queue.Empty() {
 		r.Divert = nil
 	}
-	if r.sendEmits(e); e.Value.record != nil {
-		r.gone = append(r.gone, e.Value.record)
-	}
+	r.sendEmits(e)
+	r.records.drop(e.Value.record)
 }
 
 func (r *retries) sendEmits(e *entry) {

@@ -26,6 +26,29 @@ type storedInput struct {
 	Closed *int64 `json:"closed,omitempty"`
 }
 
+// inputRecords tracks the keys under which a task's inputs are stored, apart from those that their entries in the queue have.
+type inputRecords struct {
+	// added counts those of the transaction that is being sealed.
+	added uint32
+	// held is by serial, for inputs that a child still holds.
+	held map[uint64][]byte
+	// gone are to be deleted with the transaction.
+	gone [][]byte
+}
+
+// release returns the key of an input that is held no more, or nil.
+func (rs *inputRecords) release(serial uint64) (key []byte) {
+	key = rs.held[serial]
+	delete(rs.held, serial)
+	return key
+}
+
+func (rs *inputRecords) drop(key []byte) {
+	if key != nil {
+		rs.gone = append(rs.gone, key)
+	}
+}
+
 // Timekeeper is a part of a task that knows up to what time its results are final. That must not move while the task Waits.
 type Timekeeper interface{ Closed() int64 }
 
@@ -43,7 +66,7 @@ func (p *Part) ClosedFor(now int64) int64 {
 // store adds a record of an input, and returns its key.
 func (r *retries) store(in *task.Input, changes *state.Changes) (key []byte) {
 	key = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint64(nil, r.x.number), uint16(r.Index()))
-	key, r.stored = binary.BigEndian.AppendUint32(key, r.stored), r.stored+1
+	key, r.records.added = binary.BigEndian.AppendUint32(key, r.records.added), r.records.added+1
 	record := storedInput{Record: r.RecordOf(r.TupleOf(in), errWaiting), Tags: slices.DeleteFunc(slices.Clone(in.Tags), task.IsAnnotation)}
 	if r.x.Buffer != nil {
 		record.Tags = append(record.Tags, r.x.Buffer.Stored(in.Tags)...)
@@ -59,10 +82,10 @@ func (r *retries) store(in *task.Input, changes *state.Changes) (key []byte) {
 
 // seal stores each input that the task has yet to process, once, and deletes those that it has.
 func (r *retries) seal(changes *state.Changes) {
-	r.stored = 0
+	r.records.added = 0
 	for in := range r.AllHeld {
-		if in.Owner == nil && r.backlog.heldRecords[in.Serial] == nil {
-			r.backlog.heldRecords[in.Serial] = r.store(in, changes)
+		if in.Owner == nil && r.records.held[in.Serial] == nil {
+			r.records.held[in.Serial] = r.store(in, changes)
 		}
 	}
 	for e := range r.queue.All() {
@@ -70,13 +93,14 @@ func (r *retries) seal(changes *state.Changes) {
 		case e.Waits() && w.record == nil:
 			w.record = r.store(&w.input, changes)
 		case !e.Waits() && w.record != nil:
-			r.gone, w.record = append(r.gone, w.record), nil
+			r.records.drop(w.record)
+			w.record = nil
 		}
 	}
-	for _, key := range r.gone {
+	for _, key := range r.records.gone {
 		r.PutRecord(changes, retryRecord, key, nil)
 	}
-	r.gone = nil
+	r.records.gone = nil
 }
 
 var errWaiting = errors.New("it was waiting its turn")
@@ -123,7 +147,7 @@ func (r *retries) claim(key []byte, record *storedInput) *task.StoredInput {
 	} else if err != nil {
 		record.Cause += ", but " + err.Error()
 		r.Reject(record.Record)
-		r.gone = append(r.gone, slices.Clone(key))
+		r.records.drop(slices.Clone(key))
 		return nil
 	}
 	route.To = uint16(r.ID)
