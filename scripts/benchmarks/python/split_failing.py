@@ -1,4 +1,4 @@
-"""The word count's split, which raises on a bad line. With an argument, it counts each user's lines in managed state."""
+"""The word count's split, which raises on a bad line. With an argument, it counts lines in managed state."""
 
 import sys
 
