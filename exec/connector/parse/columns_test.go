@@ -101,3 +101,19 @@ func TestColumnsGiveWhatRowsDo(t *testing.T) {
 		}
 	}
 }
+
+func TestEachTimeOfAnAccessLogIsReadAsIfItWereTheFirst(t *testing.T) {
+	random, format := rand.New(rand.NewPCG(1, 0)), parse.Combined()
+	for range 5000 {
+		stamp := []byte("04/Mar/2026:10:29:31 +0100")
+		for range random.IntN(3) {
+			stamp[random.IntN(len(stamp))] = "0123569: -"[random.IntN(10)]
+		}
+		var got, want topology.Row
+		line := fmt.Sprintf(`::1 - - [%s] "GET / HTTP/1.1" 200 1`, stamp)
+		err, wantErr := format.Parse(line, &got), parse.Combined().Parse(line, &want)
+		if fmt.Sprint(got, err) != fmt.Sprint(want, wantErr) {
+			t.Fatalf("%s gives %v, %v after other lines, and %v, %v alone", stamp, got, err, want, wantErr)
+		}
+	}
+}

@@ -17,15 +17,19 @@ import (
 // format, which ends before the referrer, and ignores anything that a server adds after the agent.
 func Combined() Format { return &combined{} }
 
-// combined remembers the last time, because neighbouring lines mostly share one.
+// combined remembers the last time that it read in full, because neighbouring lines mostly share its hour.
 type combined struct {
 	stamp string
-	time  time.Time
+	hour  time.Time
 	// others reads the times of a server that is set to write them another way, if they have a zone.
 	others instant.Parser
 }
 
-const stampLayout = "02/Jan/2006:15:04:05 -0700"
+// A stamp has its minutes and seconds in [minutesAt, zoneAt).
+const (
+	stampLayout       = "02/Jan/2006:15:04:05 -0700"
+	minutesAt, zoneAt = len("02/Jan/2006:15:"), len("02/Jan/2006:15:04:05")
+)
 
 func (*combined) Fields() []string {
 	return []string{"client", "user", "time", "method", "path", "protocol", "status", "bytes", "referrer", "agent"}
@@ -59,21 +63,15 @@ func (c *combined) parse(line string, row *tuple.Row) error {
 	if !ok {
 		return errors.New("it is cut off in the time")
 	}
-	if stamp != c.stamp || stamp == "" {
-		t, err := time.ParseInLocation(stampLayout, stamp, time.UTC)
-		if err != nil {
-			t, err = c.others.Parse(stamp)
-		}
-		if err != nil {
-			return fmt.Errorf("the time %.40q is not like %s", stamp, stampLayout)
-		}
-		c.stamp, c.time = stamp, t
+	at, err := c.timeOf(stamp)
+	if err != nil {
+		return fmt.Errorf("the time %.40q is not like %s", stamp, stampLayout)
 	}
 	request, rest, err := cutQuoted(rest, "request")
 	if err != nil {
 		return err
 	}
-	row.Text(client).Text(user).Time(c.time)
+	row.Text(client).Text(user).Time(at)
 	addRequest(row, request)
 	if rest, err = addNumber(row, rest, "status"); err != nil {
 		return err
@@ -98,6 +96,31 @@ func (c *combined) parse(line string, row *tuple.Row) error {
 	}
 	row.Text(referrer).Text(agent)
 	return nil
+}
+
+func (c *combined) timeOf(stamp string) (time.Time, error) {
+	past, usual := pastHour(stamp)
+	if usual && c.stamp != "" && stamp[:minutesAt] == c.stamp[:minutesAt] && stamp[zoneAt:] == c.stamp[zoneAt:] {
+		return c.hour.Add(past), nil
+	}
+	at, err := time.ParseInLocation(stampLayout, stamp, time.UTC)
+	if err != nil {
+		return c.others.Parse(stamp)
+	} else if usual {
+		c.stamp, c.hour = stamp, at.Add(-past)
+	}
+	return at, nil
+}
+
+// pastHour reads the minutes and seconds of a stamp that has them where stampLayout does.
+func pastHour(stamp string) (_ time.Duration, ok bool) {
+	if len(stamp) != len(stampLayout) {
+		return 0, false
+	}
+	s := stamp[minutesAt:zoneAt]
+	tensOfMinutes, minutes, tensOfSeconds, seconds := s[0]-'0', s[1]-'0', s[3]-'0', s[4]-'0'
+	return time.Duration(10*tensOfMinutes+minutes)*time.Minute + time.Duration(10*tensOfSeconds+seconds)*time.Second,
+		tensOfMinutes < 6 && minutes < 10 && s[2] == ':' && tensOfSeconds < 6 && seconds < 10
 }
 
 // addRequest adds method, path and protocol. Servers also log what was not HTTP at all, such as "-" or
