@@ -113,3 +113,21 @@ func TestCompiledLoopsAgreeWithTheInterpreter(t *testing.T) {
 		t.Errorf("compiled loops decided only %d of %d rows", decided, all)
 	}
 }
+
+func TestACompiledMapAllocatesNothing(t *testing.T) {
+	e, err := compile(`s startsWith "a" && i in [1, 7] ? i * 2.5 : u ?? 0`, someFields)
+	if err != nil {
+		t.Fatal(err)
+	}
+	encoded, _ := new(tuple.Row).Int(7).Nil().Nil().Text("ab").Encoded()
+	rows, reader := &dataflow.Encoded{Items: []string{string(encoded)}}, column.NewReader(len(someFields))
+	loop := newBolt(someFields, nil, []*expression{e}, someFields).Loop(someFields, nil)
+	var frame column.Frame
+	allocations := testing.AllocsPerRun(10, func() {
+		frame = loop.Begin(reader.Read(rows))
+		loop.Row(0)
+	})
+	if got := frame.Vectors[0].Value(0).Any(); allocations > 0 || got != 17.5 {
+		t.Errorf("a batch takes %v allocations, and gives %v", allocations, got)
+	}
+}
