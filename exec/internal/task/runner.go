@@ -24,8 +24,8 @@ type Runner struct {
 	// settled has the acks of inputs whose emits may still be staged. A tuple's children must be reported no later than the tuple.
 	settled acker.Message
 	// calls counts those of its tasks' code that are under way.
-	calls      int
-	nextSample time.Duration
+	calls                  int
+	nextSample, nextAttend time.Duration
 	// shown is the batch under way, for other goroutines. It needs the executor's mu.
 	shown *dataflow.Batch
 	// leaveSpan is closeSpan, made once.
@@ -268,6 +268,13 @@ func (r *Runner) start(b *dataflow.Batch) {
 	r.span.starts = slices.Grow(r.span.starts[:0], b.Rows.Len())[:b.Rows.Len()]
 }
 
+// period is how often a busy runner times a row, and attends to all else. It is a pulse, but longer in a long chain
+// of fused bolts: the cost of both grows with the chain, and would leave ever less time for rows.
+func (r *Runner) period() time.Duration {
+	const runnersPerPulse = 8
+	return time.Duration(1+len(r.Exec.runners)/runnersPerPulse) * dataflow.PulsePeriod
+}
+
 // process gives a batch to the tasks, and flushes. That of a fused component comes from within its producer's flush.
 func (r *Runner) process(b *dataflow.Batch) {
 	x := r.Exec
@@ -291,7 +298,7 @@ func (r *Runner) process(b *dataflow.Batch) {
 		if r.again = false; !r.task.life.opened {
 			break // the executor is stopping
 		} else if r.singly || x.Now >= r.nextSample {
-			r.nextSample = x.Now + dataflow.PulsePeriod
+			r.nextSample = x.Now + r.period()
 			r.task.processSingly()
 		} else {
 			r.task.processMany()
@@ -301,7 +308,8 @@ func (r *Runner) process(b *dataflow.Batch) {
 		}
 		if r.pulse.Beats() != r.beat {
 			// A fused task that is quick leaves this to its host, or each one in a chain would attend to all the others.
-			if x.Look(); !x.Undisturbed && (r.producer < 0 || ownTime()-began >= dataflow.PulsePeriod/2) {
+			if x.Look(); !x.Undisturbed && x.Now >= r.nextAttend && (r.producer < 0 || ownTime()-began >= r.period()/2) {
+				r.nextAttend = x.Now + r.period() - dataflow.PulsePeriod
 				x.attendBolts()
 			}
 			x.Yield()
