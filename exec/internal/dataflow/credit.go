@@ -9,6 +9,10 @@ import (
 // a short queue and a fast one gets large batches, and the number of tuples in flight needs no setting.
 const QueueTarget = 50 * time.Millisecond
 
+// guestsPerTarget is how many fused bolts share one QueueTarget. Each costs something for a batch of any size, so with
+// only one for a chain of hundreds, small batches would seem slow and grow smaller still.
+const guestsPerTarget = 32
+
 // Grace is how long a shuffle waits for a full task that is as fast as the others, to keep shares even.
 // Credit returns a quarter of a window at a time, and later on shared cores, so it outlasts that.
 const Grace = QueueTarget

@@ -87,7 +87,8 @@ func (x *Executor) process(e envelope) {
 	x.Operator.Batch(e.batch)
 	x.Look()
 	// Were yields charged to the rows, busy cores would shrink the batches, and so grow busier.
-	if took := x.Now - x.yielded - began; e.batch.Feedback { // charged to the rows that enter, whose windows then allow for all that they breed
+	took := (x.Now - x.yielded - began) / time.Duration(1+len(x.Worker.Layout.guests[x.Component])/guestsPerTarget)
+	if e.batch.Feedback { // charged to the rows that enter, whose windows then allow for all that they breed
 		x.meter.Charge(took)
 	} else {
 		x.meter.Add(rows, took)
