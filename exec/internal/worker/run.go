@@ -72,7 +72,7 @@ func (r *reporter) run(ctx context.Context) {
 		report := r.send()
 		period := quietPeriod
 		if !reflect.DeepEqual(report, previous) {
-			period = busyPeriod
+			period = min(max(busyPeriod, time.Duration(len(report.Tasks))*time.Millisecond), quietPeriod) // each task adds to its cost
 			if report.Idle {
 				eager = eagerRounds
 			}
