@@ -1,6 +1,7 @@
 package task
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gale/gale/exec/internal/dataflow"
@@ -107,13 +108,18 @@ func (t *Task) processTimed() {
 	for _, part := range t.parts.observers {
 		part.Executed(took, err)
 	}
-	if t.singly || t.unusual || err != nil {
+	if t.singly || t.unusual || err != nil || slices.ContainsFunc(t.parts.inspectors, Inspector.Alert) {
 		t.conclude(err)
-		return
+	} else {
+		t.passTimed()
 	}
-	t.At, t.began = t.At+1, 0 // it was only timed, and passes as most rows do, with no need of its encoding
-	t.ackPassed()
+}
+
+// passTimed acks a row that was only timed. Observers do not get its values, since encoding it would fill every column of its batch.
+func (t *Task) passTimed() {
 	t.leave()
+	t.Settle(nil, t.holds.add(Input{Tags: t.Tags, Route: t.Route, Began: t.began, id: t.Batch.IDs(t.At, t.At+1)}))
+	t.At, t.unacked, t.began = t.At+1, t.At+1, 0
 }
 
 // showEmits lets those who watch the task's streams see its emits before its outcome.

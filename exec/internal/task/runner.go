@@ -230,7 +230,8 @@ func (c *Cursor) ForBatch(work func()) {
 	x := c.runner.Exec
 	began := x.Worker.Now()
 	work()
-	x.nested += x.Worker.Now() - began
+	took := x.Worker.Now() - began
+	x.nested, c.task.began = x.nested+took, c.task.began+took
 }
 
 func (r *Runner) enterRun() {
