@@ -28,6 +28,7 @@ const (
 	KeyMaxAttempts    = "topology.max.attempts"
 	KeyStartupTime    = "topology.startup.time.secs"
 	KeyStateCache     = "topology.state.cache.mb"
+	KeyArchive        = "topology.state.archive.mb"
 	KeyMaxLaps        = "topology.max.laps"
 	KeyCycleMemory    = "topology.cycle.memory.mb"
 	KeySyncPoll       = "task.synchronize.poll.freq.secs"
@@ -52,6 +53,8 @@ type Settings struct {
 	Asked Guarantee
 	// StateCache is the bytes of managed state that a worker keeps in memory.
 	StateCache int
+	// Archive is the bytes that each bolt keeps on disk of what it has emitted, so that it can revise that.
+	Archive int
 	// MaxLaps bounds how often a tuple's line goes round a cycle, and CycleMemory the bytes that a worker has on their way round one.
 	MaxLaps, CycleMemory int
 }
@@ -66,7 +69,7 @@ func (c Config) With(over Config) Config {
 
 // settingKeys hold numbers and switches, so none is a secret.
 var settingKeys = []string{KeyWorkers, KeyTasks, KeyMaxParallelism, KeyAckers, KeyGuarantee, KeyTimeout, KeyTimeouts, KeyMaxPending,
-	KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyMaxLaps, KeyCycleMemory, KeySyncPoll, KeyCPU, KeyMemory}
+	KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyArchive, KeyMaxLaps, KeyCycleMemory, KeySyncPoll, KeyCPU, KeyMemory}
 
 // Public returns only gale's own settings.
 func (c Config) Public() Config {
@@ -150,6 +153,7 @@ func (c Config) Settings() (Settings, error) {
 		Tick:           r.seconds(KeyTick, 0, 0.001),
 		Debug:          r.flag(KeyDebug, false),
 		StateCache:     r.count(KeyStateCache, 128, 1, 1<<20) << 20,
+		Archive:        r.count(KeyArchive, 1024, 1, 1<<30) << 20,
 		MaxLaps:        r.count(KeyMaxLaps, 10_000, 1, math.MaxInt32),
 		CycleMemory:    r.count(KeyCycleMemory, 256, 1, 1<<20) << 20,
 		MaxAttempts:    r.count(KeyMaxAttempts, 5, 1, math.MaxInt32),

@@ -200,7 +200,7 @@ func (s *Slot) lossIn(t *Topology) string {
 // CheckState refuses a version of the topology that would drop or misread stored state.
 func (l Ledger) CheckState(t *Topology) error {
 	for i := range l.Slots {
-		if loss := l.Slots[i].lossIn(t); loss != "" && len(l.Shards) > 0 {
+		if loss := l.Slots[i].lossIn(t); loss != "" && len(l.Shards) > 0 && !l.Slots[i].Incidental() {
 			return fmt.Errorf("%s; change that back, or pass --drop-state to start that bolt from empty", loss)
 		}
 	}
@@ -229,14 +229,14 @@ func (l Ledger) WithoutOwed(t *Topology) Ledger {
 func (l Ledger) For(t *Topology) Ledger {
 	earlier, emptied := l.Slots, map[string]bool{}
 	for i := range earlier {
-		emptied[earlier[i].Component] = emptied[earlier[i].Component] || earlier[i].lossIn(t) != ""
+		emptied[earlier[i].Component] = emptied[earlier[i].Component] || !earlier[i].Incidental() && earlier[i].lossIn(t) != ""
 	}
 	l.Slots = nil
 	for i := range t.Components {
 		c := &t.Components[i]
 		for _, state := range c.States {
 			slot := Slot{Component: c.ID, Key: c.StateKey(&c.Inputs[0]), MatchesKeys: c.MatchesKeys, State: state}
-			if was, ok := FindSlot(earlier, c.ID, state.Name); ok && !emptied[c.ID] {
+			if was, ok := FindSlot(earlier, c.ID, state.Name); ok && !emptied[c.ID] && was.lossIn(t) == "" {
 				slot.ID, slot.MatchesKeys = was.ID, was.MatchesKeys || c.MatchesKeys && len(l.Shards) == 0
 			} else {
 				l.LastSlot++

@@ -12,15 +12,16 @@ type StateKind string
 
 // The kinds of state.
 const (
-	ValueState  StateKind = "value"
-	MapState    StateKind = "map"
-	ListState   StateKind = "list"
-	SortedState StateKind = "sorted map"
-	TimersState StateKind = "timers"
+	ValueState   StateKind = "value"
+	MapState     StateKind = "map"
+	ListState    StateKind = "list"
+	SortedState  StateKind = "sorted map"
+	TimersState  StateKind = "timers"
+	ArchiveState StateKind = "archive"
 )
 
-// Timers is the name of a bolt's state of that kind.
-const Timers = "__timers"
+// Timers is the name of a bolt's state of that kind. WallTimers are those that go by the wall clock whatever the bolt's own clock is.
+const Timers, WallTimers = "__timers", "__wall timers"
 
 // LateStream takes the tuples that come after their windows have closed.
 const LateStream = "late"
@@ -33,6 +34,17 @@ type State struct {
 	Shape map[string]string `json:"shape,omitempty"`
 	// Expiry, unless 0, is how long a value lasts after it was last written.
 	Expiry time.Duration `json:"expiry,omitempty"`
+}
+
+// Incidental reports whether gale keeps the state for its own ends. It comes and goes with a version of the topology, and its loss needs no consent.
+func (s *State) Incidental() bool { return IsSystem(s.Name) && s.Name != Timers }
+
+// Readable reports whether the state has values that can be shown by key.
+func (s *State) Readable() bool { return !IsSystem(s.Name) && s.Kind != ArchiveState }
+
+// KeepsState reports whether the component has any that is not incidental.
+func (c *Component) KeepsState() bool {
+	return slices.ContainsFunc(c.States, func(s State) bool { return !s.Incidental() })
 }
 
 // EventTime makes a bolt's clock follow a field of its inputs.
@@ -98,7 +110,7 @@ func (v *componentCheck) state() {
 		}
 		missing := slices.IndexFunc(key, func(field string) bool { return !slices.Contains(fields, field) })
 		switch {
-		case len(c.States) == 0:
+		case !c.KeepsState():
 		case missing >= 0:
 			v.report(Problem{Input: in}, "its key cannot be read: %s", NoSuchField(in.Source(), key[missing], fields))
 		case len(key) != len(c.StateKey(&c.Inputs[0])):
@@ -109,10 +121,10 @@ func (v *componentCheck) state() {
 	}
 }
 
-// AddStates gives a bolt with state those of some that it lacks. It changes nothing that the component referred to.
+// AddStates gives a bolt those of some states that it lacks, if it has state or they are incidental. It changes nothing that the component referred to.
 func (c *Component) AddStates(states []State) {
 	for _, added := range states {
-		if len(c.States) > 0 && !slices.ContainsFunc(c.States, func(s State) bool { return s.Name == added.Name }) {
+		if (len(c.States) > 0 || added.Incidental()) && !slices.ContainsFunc(c.States, func(s State) bool { return s.Name == added.Name }) {
 			c.States = append(slices.Clip(c.States), added)
 		}
 	}

@@ -74,6 +74,8 @@ type Component struct {
 	Converts bool `json:"converts,omitempty"`
 	// Columnar marks a built-in that takes its input by column.
 	Columnar bool `json:"columnar,omitempty"`
+	// Forwards lists the fields that each emit has as its input had them.
+	Forwards []string `json:"forwards,omitempty"`
 	// Unfused marks a bolt that must have goroutines of its own.
 	Unfused bool `json:"unfused,omitempty"`
 	// Rewinds marks a spout that can seek to its positions.
@@ -86,6 +88,7 @@ type Component struct {
 	Commits   bool       `json:"commits,omitempty"`
 	States    []State    `json:"states,omitempty"`
 	EventTime *EventTime `json:"event_time,omitempty"`
+	Revisions Revisions  `json:"revisions,omitzero"`
 }
 
 // LocalPath is a file or glob on a node's own disk.

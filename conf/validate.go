@@ -91,6 +91,7 @@ func (t *Topology) Validate() error {
 		v.requests()
 		errs = append(errs, v.errs...)
 	}
+	errs = append(errs, t.revisionProblems()...)
 	return errors.Join(append(errs, t.guaranteeProblem(), t.crowding())...)
 }
 

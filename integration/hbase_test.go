@@ -154,6 +154,18 @@ func TestHBase(t *testing.T) {
 		check(t, err)
 		expectEqual(t, []string{string(cells[0].Row) + "0", string(cells[0].Value)}, longDecimal, longDecimal)
 	})
+	t.Run("revisions", func(t *testing.T) {
+		createTable(t, admin, "revised")
+		runRevised(revisedFolder(t, "named: type: filter, with: {where: who != nil}",
+			fmt.Sprintf("named to put: type: hbase, with: {zookeeper: '%s', table: revised, key: who, columns: {c: total}}", s.address())))
+		cells, err := scanAll(s, "revised")
+		check(t, err)
+		var got []string
+		for _, cell := range cells {
+			got = append(got, string(cell.Row)+string(cell.Value))
+		}
+		expectEqual(t, got, "A1", "a3", "c7", "e1")
+	})
 	t.Run("a reply that is lost skips no row", func(t *testing.T) { testLostScanReply(t, s) })
 	t.Run("a cell over the server's limit is rejected alone", func(t *testing.T) {
 		createTable(t, admin, "limited")

@@ -66,6 +66,18 @@ func TestRedis(t *testing.T) {
 			return nil
 		})
 	}
+	t.Run("revisions", func(t *testing.T) {
+		runRevised(revisedFolder(t, "named: type: filter, with: {where: who != nil}",
+			"named to set: "+with("redis", "command: set, prefix: 'latest:', key: [who], value: total"),
+			"named to hset: "+with("redis", "command: hset, prefix: 'hash:', key: [who]"),
+			"named to sadd: "+with("redis", "command: sadd, prefix: rows"), "named to rpush: "+with("redis", "command: rpush, prefix: log")))
+		ctx := t.Context()
+		expectEqual(t, []string{client.Get(ctx, "latest:a").Val(), client.HGet(ctx, "hash:a", "total").Val()}, "3", "3")
+		if revoked, rows := client.Exists(ctx, "latest:b", "hash:b").Val(), client.SCard(ctx, "rows").Val(); revoked != 0 || rows != 5 {
+			t.Errorf("b has %d keys, and the set %d rows", revoked, rows)
+		}
+		expectText(t, strings.Join(client.LRange(ctx, "log", 0, -1).Val(), ""), `"total":5,"mean":5,"revoked":true}`, `"total":15,"mean":5,"revision":2}`)
+	})
 	t.Run("kills and a restart", func(t *testing.T) {
 		p := newPipeline(t)
 		p.submitSink(with("redis", "command: xadd, prefix: numbers"))

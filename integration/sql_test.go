@@ -166,6 +166,7 @@ func TestPostgres(t *testing.T) {
 	t.Parallel()
 	s := startPostgres(t)
 	testSQL(t, s, "ALTER USER gale PASSWORD 'other-word'")
+	t.Run("revisions", func(t *testing.T) { testRevisedTables(t, s.db, s.url, "TIMESTAMP(0)") })
 	t.Run("nginx example", func(t *testing.T) { testNginxExample(t, s) })
 	odd := withOddDefaults(t, s)
 	testSQLValues(t, odd, inPostgres)
@@ -183,6 +184,7 @@ func TestMySQL(t *testing.T) {
 	t.Parallel()
 	s := startMariaDB(t)
 	testSQL(t, s, "SET PASSWORD = PASSWORD('other-word')")
+	t.Run("revisions", func(t *testing.T) { testRevisedTables(t, s.db, s.url, "DATETIME") })
 	testSQLValues(t, s, inMySQL)
 	testMySQLTrouble(t, s)
 	second, admin := startMariaDB(t), &sqlServer{server: s.server}

@@ -22,11 +22,13 @@ type Shell struct {
 	State    Value
 	// Stateless means that the child keeps nothing in its own memory that a new one would miss.
 	Stateless bool
+	// Revisions means that the child takes them.
+	Revisions bool
 	// Completes means that a bolt gathers the tuples of requests.
 	Completes bool
 }
 
-var shellKeys = []string{"outputs", "env", "dir", "requirements", "state", "stateless", "completes"}
+var shellKeys = []string{"outputs", "env", "dir", "requirements", "state", "stateless", "completes", "revisions"}
 
 var shellClasses = map[string]conf.Kind{
 	"flux.wrappers.spouts.FluxShellSpout": conf.Spout,
@@ -62,6 +64,9 @@ func (c *Component) readShell() {
 	c.readState(v.Get("state"))
 	if c.Shell.Completes = v.Get("completes").Bool(); c.Shell.Completes && (c.Kind == conf.Spout || c.Shell.Stateful) {
 		v.Get("completes").Errorf("only a bolt without managed state can have `completes`")
+	}
+	if c.Shell.Revisions = v.Get("revisions").Bool(); c.Shell.Revisions && c.Kind == conf.Spout {
+		v.Get("revisions").Errorf("only a bolt takes revisions")
 	}
 	if outputs := v.Get("outputs"); outputs.shape == mapping {
 		for _, stream := range outputs.items {

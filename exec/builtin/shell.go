@@ -16,13 +16,13 @@ const resourcesFolder = "resources"
 // shell is the type of every multilang component.
 var shell = componentType{name: "command", emitsDirect: true, add: func(d *declaration) (a added, _ error) {
 	if command := commandOf(d); d.Kind == conf.Spout {
-		a = configure(d, markStateless(d, multilang.AddSpout(d.topology, d.ID, d.Parallelism, command)))
+		a = configure(d, withMarks(d, multilang.AddSpout(d.topology, d.ID, d.Parallelism, command)))
 	} else if d.Shell.Stateful {
-		a = configureBolt(d, markStateless(d, addStateful(d, command)))
+		a = configureBolt(d, withMarks(d, addStateful(d, command)))
 	} else if d.Shell.Completes {
-		a = configureBolt(d, markStateless(d, multilang.AddGatheringBolt(d.topology, d.ID, d.Parallelism, command)))
+		a = configureBolt(d, withMarks(d, multilang.AddGatheringBolt(d.topology, d.ID, d.Parallelism, command)))
 	} else {
-		a = configureBolt(d, markStateless(d, multilang.AddBolt(d.topology, d.ID, d.Parallelism, command)))
+		a = configureBolt(d, withMarks(d, multilang.AddBolt(d.topology, d.ID, d.Parallelism, command)))
 	}
 	for _, s := range d.Shell.Streams {
 		topology.Side(a.emitter, topology.Named[topology.Tuple](s.Name), s.Fields...)
@@ -30,7 +30,10 @@ var shell = componentType{name: "command", emitsDirect: true, add: func(d *decla
 	return a, nil
 }}
 
-func markStateless[I any](d *declaration, c *topology.Component[I, topology.Tuple]) *topology.Component[I, topology.Tuple] {
+func withMarks[I any](d *declaration, c *topology.Component[I, topology.Tuple]) *topology.Component[I, topology.Tuple] {
+	if d.Shell.Revisions {
+		c.TakesRevisions()
+	}
 	if d.Shell.Stateless {
 		return c.Stateless()
 	}

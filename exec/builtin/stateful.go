@@ -15,10 +15,11 @@ import (
 )
 
 var (
-	byOption   = option{name: "by", kind: texts, doc: "the fields of the key", unset: "all tuples have one key"}
-	timeOption = option{name: "time", doc: "`arrival`, or a field with a time, text with a zone, or a Unix time in any unit"}
-	lagOption  = option{name: "lag", doc: "how far out of order that field may be, such as `30s`; required with a field", unset: "none"}
-	idleOption = option{name: "idle", doc: "how long a [quiet partition](windows.md#event-time) holds event time back, or `never`", unset: "`5s`, but what reports an absence waits for each input"}
+	byOption     = option{name: "by", kind: texts, doc: "the fields of the key", unset: "all tuples have one key"}
+	timeOption   = option{name: "time", doc: "`arrival`, or a field with a time, text with a zone, or a Unix time in any unit"}
+	lagOption    = option{name: "lag", doc: "how far out of order that field may be, such as `30s`; required with a field", unset: "none"}
+	idleOption   = option{name: "idle", doc: "how long a [quiet partition](windows.md#event-time) holds event time back, or `never`", unset: "`5s` and the delays that it has shown; what reports an absence waits for each input"}
+	fieldsOption = option{name: "fields", kind: named, doc: "name → `count()`, `percentile(x, 99)`, or `count`, `sum`, `min`, `max`, `mean`, `median`, `distinct`, `first` or `last` of a field; each may end in `where` and an expression"}
 )
 
 var statefulTypes = []componentType{
@@ -39,11 +40,22 @@ var statefulTypes = []componentType{
 			{name: "slide", doc: "how far each window begins after the one before", unset: "the size"},
 			{name: "gap", doc: "makes sessions, each of which ends that long after its last tuple", unset: "none"},
 			{name: "timezone", doc: "the zone whose days, weeks and months they follow, such as `Europe/Paris`", unset: "UTC"},
-			timeOption, lagOption, idleOption, byOption,
-			{name: "fields", kind: named, doc: "name → `count()`, `percentile(x, 99)`, or `count`, `sum`, `min`, `max`, `mean`, `median`, `distinct`, `first` or `last` of a field; each may end in `where` and an expression"},
+			timeOption, lagOption, idleOption,
+			{name: "early", doc: "how often to emit a window that is still open, as a row that later ones [revise](revisions.md)", unset: "never"},
+			byOption, fieldsOption,
 		},
 		emits: "`start`, `end`, the fields of `by`, those of `fields`; and late inputs on the stream `late`",
 		add:   addWindow,
+	},
+	{
+		kind: conf.Bolt, name: "aggregate",
+		summary: "Keeps one row of totals for each key, with no window, and [revises](revisions.md) it as tuples come.",
+		options: []option{byOption, fieldsOption, {name: "expiry", doc: "how long after its last tuple a key's totals are forgotten, so that its next begins a new row", unset: "never"}},
+		emits:   "the fields of `by`, those of `fields`",
+		add: func(d *declaration) (added, error) {
+			c, err := window.AddAggregate(d.topology, d.ID, d.Parallelism, window.Totals{By: d.With.Get("by").Texts(), Fields: d.aggregates(), Expiry: d.duration("expiry")})
+			return boltUnless(err, d, c)
+		},
 	},
 	{
 		kind: conf.Bolt, name: "join",
@@ -140,13 +152,17 @@ func addWindow(d *declaration) (added, error) {
 	if err != nil {
 		return added{}, err
 	}
-	var fields []window.Field
+	spec.Early = d.duration("early")
+	return d.windowed(window.AddFields(d.topology, d.ID, d.Parallelism, spec, d.aggregates()))
+}
+
+func (d *declaration) aggregates() (fields []window.Field) {
 	for name, call := range d.With.Get("fields").Entries() {
 		f, err := d.aggregate(name, call.Text(), call)
 		d.checkAggregate(f.Of, call, err)
 		fields = append(fields, f)
 	}
-	return d.windowed(window.AddFields(d.topology, d.ID, d.Parallelism, spec, fields))
+	return fields
 }
 
 func (d *declaration) windowed(c *window.Bolt, err error) (added, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale/gale/exec/multilang/wire"
 	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple"
 )
 
 const (
@@ -88,7 +89,13 @@ func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
 			return nil
 		}
 	}
-	if b.outgoing, err = b.encoder.AppendTuple(b.outgoing, b.window.added+1, in); err != nil {
+	before := len(b.outgoing)
+	b.outgoing, err = b.encoder.AppendTuple(b.outgoing, b.window.added+1, in)
+	if c := out.Change(); err == nil && c.ID != (tuple.Identity{}) {
+		b.outgoing, err = b.encoder.WithChange(b.outgoing, &c)
+	}
+	if err != nil {
+		b.outgoing = b.outgoing[:before]
 		return topology.Reject(err)
 	}
 	if b.managed != nil {

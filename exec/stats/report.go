@@ -62,6 +62,8 @@ type TaskReport struct {
 	State     TaskState `json:"state"`
 	// Note is the component's own remark on what it is doing.
 	Note string `json:"note,omitempty"`
+	// Clock is nil unless the task has event time.
+	Clock *ClockReport `json:"clock,omitempty"`
 	// Unfinished means that the Flush at the end of input failed, so its results may be missing.
 	Unfinished bool `json:"unfinished,omitempty"`
 	Counts
@@ -72,6 +74,13 @@ type TaskReport struct {
 	LastRejection *TaskError `json:"last_rejection,omitempty"`
 }
 
+// ClockReport is a task's event time.
+type ClockReport struct {
+	Watermark time.Time `json:"watermark,omitzero"`
+	// WaitsFor says what holds it back, if anything does.
+	WaitsFor string `json:"waits_for,omitempty"`
+}
+
 // Counts are exact. A spout counts trees acked and failed; a bolt counts its inputs,
 // each as one of acked, failed or rejected.
 type Counts struct {
@@ -80,6 +89,8 @@ type Counts struct {
 	Failed   uint64 `json:"failed"`
 	Rejected uint64 `json:"rejected"`
 	Restarts uint64 `json:"restarts"`
+	// Revised counts the emits that replace or revoke an earlier row.
+	Revised uint64 `json:"revised,omitempty"`
 }
 
 // Add adds other's counts to c.
@@ -89,6 +100,7 @@ func (c *Counts) Add(other Counts) {
 	c.Failed += other.Failed
 	c.Rejected += other.Rejected
 	c.Restarts += other.Restarts
+	c.Revised += other.Revised
 }
 
 // TaskError is an error or a panic in a task.

@@ -60,6 +60,9 @@ func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, fa
 		if timed, ok := any(bolt).(Timed[O]); ok {
 			instance.Timer = func(at int64) error { return timed.Timer(time.Unix(0, at).UTC(), out) }
 		}
+		if timed, ok := any(bolt).(WallTimed[O]); ok {
+			out.clock.WallTimer = func(at int64) error { return timed.WallTimer(time.Unix(0, at).UTC(), out) }
+		}
 		if finisher, ok := any(bolt).(Finisher[O]); ok {
 			instance.Finish = func(txn Transaction) error { return finisher.Finish(txn, out) }
 		}
@@ -83,6 +86,9 @@ func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, fa
 	c.node.description.Finishes, c.node.description.Commits = typ.Implements(reflect.TypeFor[Finisher[O]]()), typ.Implements(reflect.TypeFor[Committer]())
 	if typ.Implements(reflect.TypeFor[Timed[O]]()) {
 		c.node.addTimers()
+	}
+	if typ.Implements(reflect.TypeFor[WallTimed[O]]()) {
+		c.node.description.States = append(c.node.description.States, conf.State{Name: conf.WallTimers, Kind: conf.TimersState})
 	}
 	if factory == nil {
 		c.node.report(errors.New("its factory is nil"))
@@ -109,8 +115,12 @@ func addBolt[I, O any](t *Topology, id string, parallelism int, inputs []Input[I
 	c.node.code.New = func(tk *task.Task) task.Instance {
 		out := newOut[O](newOutputs(tk), conf.DefaultStream)
 		instance, process := instantiate(tk, out)
-		for _, schema := range tk.Inputs {
-			instance.Process = append(instance.Process, processor(schema, process, out))
+		for i, schema := range tk.Inputs {
+			if revised := revisedProcessor(c.node, i, process, out); revised != nil {
+				instance.Process = append(instance.Process, revised)
+			} else {
+				instance.Process = append(instance.Process, processor(schema, process, out))
+			}
 		}
 		return instance
 	}

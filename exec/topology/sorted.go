@@ -39,9 +39,9 @@ func (m *SortedMap[V]) of(out Keyed) (*state.Sorted, string) {
 	return m.in(t).(*state.Sorted), t.Key()
 }
 
-func (m *SortedMap[V]) decode(out Keyed, encoded string) (value V) {
-	if err := m.codec.Decode(encoded, &value); err != nil {
-		out.keyed().Scope.Damaged(fmt.Errorf("read the state %q: %w", m.Name(), err))
+func decodeState[V any](out Keyed, d *declaration, codec tuple.Codec[V], encoded string) (value V) {
+	if err := codec.Decode(encoded, &value); err != nil {
+		out.keyed().Scope.Damaged(fmt.Errorf("read the state %q: %w", d.Name(), err))
 		panic(state.ErrUnread)
 	}
 	return value
@@ -52,7 +52,7 @@ func (m *SortedMap[V]) Get(out Keyed, k SortKey) (value V, ok bool) {
 	sorted, key := m.of(out)
 	encoded, ok := sorted.Get(key, string(k))
 	if ok {
-		value = m.decode(out, encoded)
+		value = decodeState(out, &m.declaration, m.codec, encoded)
 	}
 	return value, ok
 }
@@ -79,7 +79,9 @@ func (m *SortedMap[V]) Delete(out Keyed, k SortKey) { m.DeleteRange(out, k, k.Ne
 func (m *SortedMap[V]) Range(out Keyed, from, to SortKey) iter.Seq2[SortKey, V] {
 	return func(yield func(SortKey, V) bool) {
 		sorted, key := m.of(out)
-		sorted.Range(key, string(from), string(to), func(k, encoded string) bool { return yield(SortKey(k), m.decode(out, encoded)) })
+		sorted.Range(key, string(from), string(to), func(k, encoded string) bool {
+			return yield(SortKey(k), decodeState(out, &m.declaration, m.codec, encoded))
+		})
 	}
 }
 

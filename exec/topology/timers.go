@@ -17,6 +17,11 @@ type Timed[O any] interface {
 	Timer(at time.Time, out *Out[O]) error
 }
 
+// WallTimed is a Timed bolt with further timers, which go by the wall clock even if its own is that of events.
+type WallTimed[O any] interface {
+	WallTimer(at time.Time, out *Out[O]) error
+}
+
 // Never is the time of a timer that only the end of input fires.
 var Never = time.Unix(0, math.MaxInt64).UTC()
 
@@ -31,10 +36,17 @@ func (c *Component[I, O]) EventTime(field string, lag time.Duration) *Component[
 	return c
 }
 
+// Forwards says that each emit has these fields as its input had them. The times of the inputs that the bolt drops then move later watermarks too.
+func (c *Component[I, O]) Forwards(fields ...string) *Component[I, O] {
+	c.node.description.Forwards = fields
+	return c
+}
+
 // NeverIdle is for IdleAfter.
 const NeverIdle = txn.NeverIdle
 
-// IdleAfter sets how long a partition with nothing to read still holds the watermark back, in place of 5 s. It follows EventTime.
+// IdleAfter sets how long a partition with nothing to read still holds the watermark back, whatever delays it has shown. When all
+// have been quiet for that long, event time runs on with the wall clock, even if they were not keeping up with it. It follows EventTime.
 func (c *Component[I, O]) IdleAfter(idle time.Duration) *Component[I, O] {
 	if events := c.node.description.EventTime; events == nil || idle <= 0 {
 		c.node.report(errors.New("IdleAfter needs EventTime, and a time above 0"))
@@ -76,6 +88,9 @@ func nanosOf(at time.Time) int64 { return int64(at.Sub(time.Unix(0, 0))) }
 // SetTimer has Timer called for the present key at a time. A key has one timer for each time.
 func (o *Out[O]) SetTimer(at time.Time) { o.clock.SetTimer(nanosOf(at)) }
 
+// SetWallTimer is SetTimer for WallTimer.
+func (o *Out[O]) SetWallTimer(at time.Time) { o.clock.SetWallTimer(nanosOf(at)) }
+
 // CancelTimer undoes SetTimer.
 func (o *Out[O]) CancelTimer(at time.Time) { o.clock.CancelTimer(nanosOf(at)) }
 
@@ -90,6 +105,10 @@ func (o *Out[O]) Time() (time.Time, error) {
 func (o *Out[O]) Watermark() time.Time {
 	return time.Unix(0, max(o.clock.Watermark(), txn.Dawn+1)).UTC()
 }
+
+// Clocks returns, in Unix nanoseconds, the two times of which Watermark is the later: that up to which timers have fired,
+// and that which the input's own partition had passed, less the lag.
+func (o *Out[O]) Clocks() (fired, partition int64) { return o.clock.Clocks() }
 
 // InputEnded reports, in Timer, that timers fire because input has ended, whatever their times.
 func (o *Out[O]) InputEnded() bool { return o.clock.Ending() }

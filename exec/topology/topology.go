@@ -58,7 +58,9 @@ type node struct {
 	checks   []func() error
 	problems []error
 	ticks    bool
-	infer    func(inputs []conf.Types) (conf.Types, error)
+	// forRevisions is a state that the bolt keeps only if its input revises.
+	forRevisions State
+	infer        func(inputs []conf.Types) (conf.Types, error)
 }
 
 // New starts a topology.
@@ -94,6 +96,7 @@ func (t *Topology) Describe() (conf.Topology, error) {
 	description := conf.Topology{Name: t.name, Config: t.config, TaskHooks: slices.Sorted(maps.Keys(t.program.TaskHooks))}
 	t.describing.Lock()
 	defer t.describing.Unlock()
+	t.keepForRevisions()
 	errs, mismatches := slices.Clone(t.problems), t.inferTypes()
 	for _, n := range t.nodes {
 		c := n.description

@@ -10,6 +10,7 @@ import (
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/eventtime"
 	"github.com/gale/gale/exec/internal/keyed"
+	"github.com/gale/gale/exec/internal/revise"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -19,11 +20,13 @@ type outputs struct {
 	task  *task.Task
 	state *keyed.State
 	clock *eventtime.Clock
-	named []namedOutput
+	// revise is nil unless the task takes or emits revisions.
+	revise *revise.Part
+	named  []namedOutput
 }
 
 func newOutputs(t *task.Task) *outputs {
-	return &outputs{task: t, state: task.Part[keyed.State](t), clock: task.Part[eventtime.Clock](t)}
+	return &outputs{task: t, state: task.Part[keyed.State](t), clock: task.Part[eventtime.Clock](t), revise: task.Part[revise.Part](t)}
 }
 
 type namedOutput struct {

@@ -63,6 +63,13 @@ func (f *Feeder[T]) End() *Feeder[T] {
 	return f
 }
 
+// Reopen undoes End, as a later run over a file that has grown does. It takes effect at the next rollback.
+func (f *Feeder[T]) Reopen() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.ended = false
+}
+
 // NoReplay makes the feeder only record failures.
 func (f *Feeder[T]) NoReplay() *Feeder[T] {
 	f.mu.Lock()

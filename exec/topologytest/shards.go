@@ -11,6 +11,8 @@ import (
 // memoryShards is the cluster's managed state. It needs the control plane's mu.
 type memoryShards struct {
 	shards [conf.Shards]map[string][]byte
+	// sorted has each shard's keys in order, or nil if that has changed since.
+	sorted [conf.Shards][]string
 	staged []control.Stage
 }
 
@@ -34,6 +36,9 @@ func (s *memoryShards) commit(c conf.Commit) {
 }
 
 func (s *memoryShards) apply(changes map[int]control.Entries) {
+	for shard := range changes {
+		s.sorted[shard] = nil
+	}
 	for shard, entries := range changes {
 		if s.shards[shard] == nil {
 			s.shards[shard] = map[string][]byte{}
@@ -48,7 +53,10 @@ func (s *memoryShards) apply(changes map[int]control.Entries) {
 
 func (s *memoryShards) answer(q control.Query) (a control.Answer) {
 	shard := s.shards[q.Shard]
-	sorted := slices.Sorted(maps.Keys(shard))
+	if s.sorted[q.Shard] == nil {
+		s.sorted[q.Shard] = slices.Sorted(maps.Keys(shard))
+	}
+	sorted := s.sorted[q.Shard]
 	for from, to := range q.Spans.All() {
 		if to == nil {
 			to = append(from, 0)
@@ -64,4 +72,16 @@ func (s *memoryShards) answer(q control.Query) (a control.Answer) {
 		}
 	}
 	return a
+}
+
+// StoredBytes returns the size of all the managed state that has committed.
+func (c *Cluster) StoredBytes() (bytes int) {
+	c.plane.locked(func() {
+		for _, shard := range c.plane.shards.shards {
+			for key, value := range shard {
+				bytes += len(key) + len(value)
+			}
+		}
+	})
+	return bytes
 }

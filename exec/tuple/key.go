@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/gale/gale/conf"
 )
 
 // KeyGroups is the number of groups that keys fall into. Tasks own ranges of groups.
@@ -32,7 +34,11 @@ type Key struct {
 func NewKey(key, streamFields []string) *Key {
 	k := &Key{}
 	for _, name := range key {
-		k.positions = append(k.positions, slices.Index(streamFields, name))
+		if name == conf.IdentityField {
+			k.positions = append(k.positions, len(streamFields))
+		} else {
+			k.positions = append(k.positions, slices.Index(streamFields, name))
+		}
 	}
 	return k
 }

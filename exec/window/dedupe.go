@@ -30,56 +30,69 @@ func AddDedupe(t *topology.Topology, id string, parallelism int, d Dedupe, field
 	if spec.Time == Arrival {
 		return addDedupeByArrival(t, id, parallelism, d, fields, inputs).Outputs(fields...).Passes(fields, nil), nil
 	}
-	const afterInput = 90 * day
-	kind := &deduper{within: int64(d.Within), fields: fields, waiting: topology.NewSortedMap[timedTuple]("waiting"),
-		emitted: topology.NewSortedMap[int64]("emitted").Expiring(2*d.Within + afterInput)}
-	return addTimed(t, id, parallelism, &spec, time.Nanosecond, kind, inputs).Outputs(fields...).Passes(fields, nil), nil
+	kind := &deduper{history: newHistory[int64](), within: int64(d.Within), fields: fields,
+		waiting: topology.NewSortedMap[timedTuple]("waiting"), emitted: topology.NewSortedMap[int64]("emitted")}
+	return addTimed(t, id, parallelism, &spec, d.Within, kind, inputs).Outputs(fields...).Passes(fields, nil), nil
 }
 
 func addDedupeByArrival(t *topology.Topology, id string, parallelism int, d Dedupe, fields []string, inputs []topology.Input[topology.Tuple]) *Bolt {
-	latest := topology.NewValue[int64]("latest")
+	latest := topology.NewValue[bool]("seen")
 	if d.Within > 0 {
 		latest.Expiring(d.Within)
 	}
 	return topology.AddFunc(t, id, parallelism, func(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
 		if _, seen := latest.Get(out); !seen {
-			latest.Set(out, 0)
-			emitFields(new(topology.Row), in, fields, out)
+			latest.Set(out, true)
+			out.Emit(in)
 		}
 		return nil
 	}, inputs...).Key(d.By...).Keeps(latest)
 }
 
-// deduper judges each tuple once the watermark has passed it. It remembers an emit for twice within, so it can judge a straggler up to within behind.
+// deduper judges each tuple once the watermark has passed it, against the times of those that it has emitted.
+// Those go to the archive once only a straggler could repeat them.
 type deduper struct {
+	history[int64]
 	within  int64
 	fields  []string
 	waiting *topology.SortedMap[timedTuple]
-	// emitted has their times. What the end of input leaves of them goes by its expiry, unless the key comes again.
 	emitted *topology.SortedMap[int64]
 }
 
-func (d *deduper) states() []topology.State { return []topology.State{d.waiting, d.emitted} }
+func (d *deduper) states() []topology.State {
+	return []topology.State{d.waiting, d.emitted, d.archive, d.reopened}
+}
 
-func (d *deduper) repeats(at int64, out *topology.Out[topology.Tuple]) bool {
-	for range d.emitted.Range(out, intsKey(at-d.within+1), intsKey(at+d.within)) {
+func (d *deduper) archiveTime(at int64) int64 { return ceilTo(at+d.within, d.within) }
+
+func (d *deduper) repeats(at int64, out *tupleOut) bool {
+	from, to := intsKey(at-d.within+1), intsKey(at+d.within)
+	for range d.emitted.Range(out, from, to) {
 		return true
+	}
+	for archived := d.archiveTime(at - d.within + 1); d.isReopened(out, at+1) && archived <= d.archiveTime(at+d.within-1); archived += d.within {
+		for range d.archive.Range(out, archived, from, to) {
+			return true
+		}
 	}
 	return false
 }
 
-func (d *deduper) add(in topology.Tuple, at int64, out *topology.Out[topology.Tuple]) error {
-	switch {
-	case d.repeats(at, out):
+func (d *deduper) add(in topology.Tuple, at int64, out *tupleOut) error {
+	if d.repeats(at, out) {
 		return nil
-	case at+d.within < out.Watermark().UnixNano():
-		return errLate
+	}
+	straggler, err := d.judge(out, at+1, at+d.within+1)
+	if err != nil {
+		return err
+	} else if straggler {
+		d.reopen(out, at+1)
 	}
 	out.SetTimer(timeOf(at + 1))
-	return d.waiting.Set(out, withValues(intsKey(at), in), timedTuple{At: at, Tuple: in})
+	return d.waiting.Set(out, withHash(intsKey(at), in).WithInts(serial()), timedTuple{At: at, Tuple: in})
 }
 
-func (d *deduper) fire(at int64, out *topology.Out[topology.Tuple]) error {
+func (d *deduper) fire(at int64, out *tupleOut) error {
 	var row topology.Row
 	judged := 0
 	for k, in := range d.waiting.Range(out, "", intsKey(at)) {
@@ -94,10 +107,12 @@ func (d *deduper) fire(at int64, out *topology.Out[topology.Tuple]) error {
 			return err
 		}
 		emitFields(row.Reset(), in.Tuple, d.fields, out)
-		out.SetTimer(timeOf(in.At + 2*d.within))
+		out.SetTimer(timeOf(in.At + d.within))
 	}
-	if !out.InputEnded() { // otherwise a later run may have its repeats
-		d.emitted.DeleteRange(out, "", intsKey(at-2*d.within+1), tuplesAtOnce)
+	for k, emitted := range d.emitted.Range(out, "", intsKey(at-d.within+1)) {
+		d.emitted.Delete(out, k)
+		d.keep(out, d.archiveTime(emitted), k, emitted, true)
 	}
+	d.fired(out, at)
 	return nil
 }

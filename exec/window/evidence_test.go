@@ -46,7 +46,7 @@ func TestALoneTimeFarAheadMakesNothingLate(t *testing.T) {
 }
 
 func TestAnOuterJoinWaitsForEvidenceUnlessItHasAnIdleTime(t *testing.T) {
-	for idle, wanted := range map[time.Duration][]string{0: {"paid 2", "unpaid <nil>"}, 10 * time.Second: {"paid <nil>", "unpaid <nil>"}} {
+	for idle, wanted := range map[time.Duration][]string{0: {"paid 2", "unpaid <nil>"}, 10 * time.Second: {"paid <nil>", "paid 2", "unpaid <nil>"}} {
 		topo := topology.New("test")
 		orders, payments := tt.AddRewindingFeeder(topo, "orders", at("paid", 10, 1), at("unpaid", 11, 1), at("later", 900, 1)), tt.AddRewindingFeeder(topo, "payments", at("other", 0, 2))
 		c := must(window.AddIntervalJoin(topo, "join", 2, window.Interval{Key: []string{"key"}, To: time.Minute, Time: "time", Idle: idle},

@@ -66,70 +66,93 @@ func ParseField(name, call string) (Field, error) {
 	return f, nil
 }
 
-// startRow begins a result with its window and key.
-func startRow(w Window, out *topology.Out[topology.Tuple]) *topology.Row {
-	row := new(topology.Row).Time(w.Start).Time(w.End)
+// fieldList is the aggregates of one bolt. Its totals are nil until it has taken a tuple.
+type fieldList []Field
+
+// newFieldList returns the list, and the names of the bolt's fields, which begin with some others. First and last go by a time field, or for "" by arrival.
+func newFieldList(others []string, fields []Field, timeField string) (list fieldList, names []string, _ error) {
+	names = slices.Clone(others)
+	for _, f := range fields {
+		if f.byOrder() {
+			f.timeField = timeField
+		}
+		if slices.Contains(names, f.Name) {
+			return nil, nil, &conf.Problem{Key: "fields", Message: fmt.Sprintf("the result already has a field %q", f.Name)}
+		}
+		list, names = append(list, f), append(names, f.Name)
+	}
+	return list, names, nil
+}
+
+func (l fieldList) meaning() string {
+	var meanings []string
+	for _, f := range l {
+		meanings = append(meanings, fmt.Sprintf("%s(%s)%s", f.function, f.Of, f.Where.Text))
+	}
+	return strings.Join(meanings, " ")
+}
+
+func (l fieldList) made(totals *[]total) []total {
+	if len(*totals) == 0 {
+		*totals = make([]total, len(l))
+	}
+	return *totals
+}
+
+func (l fieldList) add(into *[]total, in topology.Tuple) error {
+	var room [8]operand
+	values := room[:0]
+	for i := range l {
+		value, err := l[i].read(in)
+		if err != nil {
+			return err
+		}
+		values = append(values, value)
+	}
+	for i, totals := 0, l.made(into); i < len(l); i++ {
+		l[i].add(&totals[i], values[i])
+	}
+	return nil
+}
+
+func (l fieldList) merge(into *[]total, later []total) {
+	for i, totals := 0, l.made(into); i < len(l); i++ {
+		l[i].merge(&totals[i], later[i])
+	}
+}
+
+// emit adds the key and the results to what a row has.
+func (l fieldList) emit(row *topology.Row, totals []total, out *tupleOut) {
 	for _, value := range out.KeyTuple().All() {
 		row.Value(value)
 	}
-	return row
+	for i := range l {
+		l[i].put(row, totals[i])
+	}
+	out.EmitRow(row)
 }
 
 // AddFields adds a window bolt that emits start, end, the fields of spec.By, and then these.
 func AddFields(t *topology.Topology, id string, parallelism int, spec Spec, fields []Field, inputs ...topology.Input[topology.Tuple]) (*Bolt, error) {
-	names := slices.Concat([]string{"start", "end"}, spec.By)
-	var meaning []string
-	fields = slices.Clone(fields)
-	for i, f := range fields {
-		if spec.Time != Arrival && f.byOrder() {
-			fields[i].timeField = spec.Time
-		}
-		if slices.Contains(names, f.Name) {
-			return nil, &conf.Problem{Key: "fields", Message: fmt.Sprintf("the window already has a field %q", f.Name)}
-		}
-		names, meaning = append(names, f.Name), append(meaning, fmt.Sprintf("%s(%s)%s", f.function, f.Of, f.Where.Text))
+	timeField := spec.Time
+	if timeField == Arrival {
+		timeField = ""
 	}
-	grown := func(totals *[]total) []total {
-		if len(*totals) == 0 {
-			*totals = make([]total, len(fields))
-		}
-		return *totals
+	list, names, err := newFieldList(slices.Concat([]string{"start", "end"}, spec.By), fields, timeField)
+	if err != nil {
+		return nil, err
 	}
 	c, err := Add(t, id, parallelism, spec, Aggregate[topology.Tuple, []total, topology.Tuple]{
-		Meaning: strings.Join(meaning, " "),
-		Add: func(into *[]total, in topology.Tuple) error {
-			var room [8]operand
-			values := room[:0]
-			for i := range fields {
-				value, err := fields[i].read(in)
-				if err != nil {
-					return err
-				}
-				values = append(values, value)
-			}
-			for i, totals := 0, grown(into); i < len(fields); i++ {
-				fields[i].add(&totals[i], values[i])
-			}
-			return nil
-		},
-		Merge: func(into *[]total, later []total) {
-			for i, totals := 0, grown(into); i < len(fields); i++ {
-				fields[i].merge(&totals[i], later[i])
-			}
-		},
-		Emit: func(w Window, totals []total, out *topology.Out[topology.Tuple]) error {
-			row := startRow(w, out)
-			for i := range fields {
-				fields[i].put(row, totals[i])
-			}
-			out.EmitRow(row)
+		Meaning: list.meaning(), Add: list.add, Merge: list.merge,
+		Emit: func(w Window, totals []total, out *tupleOut) error {
+			list.emit(new(topology.Row).Time(w.Start).Time(w.End), totals, out)
 			return nil
 		},
 	}, inputs...)
 	if err != nil {
 		return nil, err
 	}
-	return c.Outputs(names...).Typed(func(inputs []conf.Types) (conf.Types, error) { return resultTypes(inputs, spec.By, fields) }), nil
+	return c.Outputs(names...).Typed(func(inputs []conf.Types) (conf.Types, error) { return resultTypes(inputs, spec.By, list) }), nil
 }
 
 func resultTypes(inputs []conf.Types, key []string, fields []Field) (_ conf.Types, err error) {

@@ -2,42 +2,131 @@ package window_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/topology"
 	tt "github.com/gale/gale/exec/topologytest"
 	"github.com/gale/gale/exec/window"
 )
 
-func TestAWindowThatClosedWhileIdleIsClosedInEveryTask(t *testing.T) {
-	topo, feeders, results, _ := windowed(window.Spec{Size: 10 * time.Second, Time: "time", Lag: time.Second}, 1)
+func TestWindowsOfInputThatKeepsUpCloseWhenItGoesQuiet(t *testing.T) {
+	topo, feeders, results, _ := windowed(window.Spec{Size: 10 * time.Second, Slide: 10 * time.Second, Time: "time", Lag: time.Second}, 2)
 	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
-		feeders[0].Feed(at("first", 5, 1))
-		c.Advance(time.Minute)
-		for key := range 20 {
-			feeders[0].Feed(at(fmt.Sprint(key), 6, 1))
+		events := []Event{{"quiet", time.Now(), 1}}
+		feeders[1].Feed(events...)
+		for range 25 {
+			events = append(events, Event{"busy", time.Now(), 1})
+			feeders[0].Feed(events[len(events)-1])
+			c.Advance(time.Second)
 		}
-		feeders[0].Feed(at("next", 10, 1))
-		c.Advance(time.Minute)
-		wantAll(t, results.All(), Result{"first", 0, 10000, 1}, Result{"next", 10000, 20000, 1})
-		if late := len(c.Rejected()); late != 20 {
-			t.Errorf("%d tuples were late, want 20", late)
+		if got := len(results.All()); got != 3 {
+			t.Errorf("%d windows have closed, want all but the last", got)
+		}
+		c.KillWorker(1)
+		c.Advance(10 * time.Second)
+		wantAll(t, results.All(), plainly(window.Spec{Size: 10 * time.Second, Slide: 10 * time.Second}, events)...)
+	})
+}
+
+func waitsFor(c *tt.Cluster) string { return c.Tasks("windows")[0].Clock.WaitsFor }
+
+func TestTheWallClockClosesNoWindowOfOldInputUnlessIdleIsSet(t *testing.T) {
+	for idle, closed := range map[time.Duration]int{0: 0, time.Second: 1} {
+		topo, _, _, results := direct(window.Spec{Size: 10 * time.Second, Time: "time", Idle: idle}, at("old", 5, 1))
+		tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+			c.Commit()
+			c.KillWorker(1)
+			if c.Advance(time.Minute); len(results.All()) != closed || strings.Contains(waitsFor(c), "not keeping up") != (closed == 0) {
+				t.Errorf("with an idle of %s it emitted %v, and waits for %q", idle, results.All(), waitsFor(c))
+			}
+		})
+	}
+}
+
+func TestAWriterThatBuffersCausesNoRevision(t *testing.T) {
+	spec := window.Spec{Size: 5 * time.Second, Slide: 5 * time.Second, Time: "time", Lag: 2 * time.Second}
+	topo, source, _, results := direct(spec)
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		var events []Event
+		for range 60 {
+			events = append(events, Event{"k", time.Now(), 1})
+			if c.Advance(time.Second); len(events)%12 == 0 {
+				source.Feed(events[len(events)-12:]...)
+			}
+		}
+		c.Advance(30 * time.Second)
+		wantAll(t, results.All(), plainly(spec, events)...)
+		wantAll(t, c.Rejected())
+	})
+}
+
+func TestTuplesThatAreDroppedMoveTheWatermark(t *testing.T) {
+	topo, spec := topology.New("test").Set(conf.KeyWorkers, 2), window.Spec{Size: 10 * time.Minute, Time: "time", By: []string{"key"}}
+	source := tt.AddRewindingFeeder(topo, "source", at("kept", 1, 1))
+	filter := topology.AddFunc(topo, "filter", 2, func(in Event, out *topology.Out[Event]) error {
+		if in.Key == "kept" {
+			out.Emit(in)
+		}
+		return nil
+	}, source.Shuffle()).Forwards(eventFields...)
+	between := topology.AddFunc(topo, "between", 2, pass, filter.Shuffle()).Forwards(eventFields...)
+	results := tt.Capture(topo, "results", 1, must(window.Add(topo, "windows", 2, spec, sums, between.Fields("key"))).Global())
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		for minute := range 60 {
+			if source.Feed(at("dropped", float64(60*minute), 1)); minute == 9 {
+				c.Commit()
+				wantAll(t, results.All())
+			}
+		}
+		c.Commit()
+		wantAll(t, results.All(), Result{"kept", 0, 600_000, 1})
+	})
+}
+
+func TestABoltThatTakesNoRevisionsGetsFirstRowsAndTheRestAreKept(t *testing.T) {
+	topo, source, _, results := direct(window.Spec{Size: 10 * time.Second, Time: "time"}, at("a", 5, 4))
+	source.End()
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		c.WaitEnded()
+		source.Feed(at("a", 6, 8), at("b", 6, 1))
+		c.RollBack()
+		c.WaitEnded()
+		wantAll(t, results.All(), Result{"a", 0, 10000, 4}, Result{"b", 0, 10000, 1})
+		if r := c.Rejected(); len(r) != 1 || r[0].Component != "results" || !strings.Contains(r[0].Cause, "revision 1") || !strings.Contains(string(r[0].Tuple), `"sum":12`) {
+			t.Errorf("rejected: %+v", r)
 		}
 	})
 }
 
-func TestAWindowThatCameAndWentInOneTransactionStaysClosed(t *testing.T) {
-	topo, feeders, results, _ := windowed(window.Spec{Size: 10 * time.Second, Time: "time", Lag: time.Second}, 1)
-	feeders[0].Feed(at("key", 5, 4))
-	feeders[0].End()
+func TestAStragglerBehindTheHorizonIsLateAndReplacesNothing(t *testing.T) {
+	const windows, keys = 40, 500
+	topo := topology.New("test").Set(conf.KeyArchive, 1)
+	source, name := tt.AddRewindingFeeder[Event](topo, "source"), func(key int) string { return fmt.Sprintf("%060d", key) }
+	spec := window.Spec{Size: time.Second, Time: "time", By: []string{"key"}}
+	tb := addTable(topo, must(window.AddFields(topo, "windows", 2, spec, fields("n=sum(n)"), topology.As[tuple](source).Fields("key"))), "start", "n")
 	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		for i := range windows * keys {
+			if source.Feed(at(name(i%keys), float64(i/keys), 1000)); i%keys == 0 {
+				c.Commit()
+			}
+		}
+		c.Commit()
+		c.Rebalance(map[string]int{"windows": 3})
+		source.Feed(at(name(0), 0, 1), at(name(0), windows-3, 1))
+		source.End()
 		c.WaitEnded()
-		feeders[0].Feed(at("key", 6, 8))
-		c.RollBack()
-		c.Advance(time.Minute)
-		wantAll(t, results.All(), Result{"key", 0, 10000, 4})
-		if late := len(c.Rejected()); late != 1 {
-			t.Errorf("%d tuples were late, want 1", late)
+		if r := c.Rejected(); len(r) != 1 || !strings.Contains(r[0].Cause, "it is late") {
+			t.Errorf("rejected: %+v", r)
+		}
+		if rows := tb.all(); len(rows) != windows*keys || tb.revisions != 1 || !slices.Contains(rows, fmt.Sprintln(windows-3, 1001)) {
+			t.Errorf("there are %d rows after %d revisions", len(rows), tb.revisions)
+		}
+		if stored := c.StoredBytes(); stored > 3<<19 {
+			t.Errorf("%d bytes are stored, with a budget of 1 MiB", stored)
 		}
 	})
 }
@@ -64,35 +153,17 @@ func TestTheEndOfInputGivesEveryWindowFromBeforeARollBack(t *testing.T) {
 	}
 }
 
-func TestARollBackChangesNothingForPartitionsThatAreFarApart(t *testing.T) {
-	slow, fast := Result{"slow", 100_000, 110_000, 4}, Result{"fast", 5_000_000, 5_010_000, 8}
-	skewed := func(name string, test func(t *testing.T, c *tt.Cluster, feeders []*tt.Feeder[Event]) []Result) {
-		t.Run(name, func(t *testing.T) {
-			topo, feeders, results, _ := windowed(window.Spec{Size: 10 * time.Second, Time: "time", Lag: time.Second}, 2)
-			feeders[0].Feed(at("slow", 100, 4))
-			feeders[1].Feed(at("fast", 5000, 8))
-			tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
-				c.Commit()
-				c.RollBack()
-				wanted := test(t, c, feeders)
-				c.Advance(time.Minute)
-				wantAll(t, results.All(), wanted...)
-			})
-		})
-	}
-	skewed("idle windows close, in every task", func(_ *testing.T, c *tt.Cluster, feeders []*tt.Feeder[Event]) []Result {
-		c.Advance(time.Minute)
-		for key := range 20 {
-			feeders[1].Feed(at(fmt.Sprint(key), 5001, 4))
-		}
-		return []Result{slow, fast}
-	})
-	skewed("the slow one is not made late", func(t *testing.T, c *tt.Cluster, feeders []*tt.Feeder[Event]) []Result {
+func TestARollBackMakesNoSlowPartitionLate(t *testing.T) {
+	topo, feeders, results, _ := windowed(window.Spec{Size: 10 * time.Second, Time: "time", Lag: time.Second}, 2)
+	feeders[0].Feed(at("slow", 100, 4))
+	feeders[1].Feed(at("fast", 5000, 8))
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		c.Commit()
+		c.RollBack()
 		feeders[1].Feed(at("fast", 5001, 0))
 		c.Advance(time.Second)
-		feeders[0].Feed(at("slow", 111, 4))
+		feeders[0].Feed(at("slow", 105, 4), at("slow", 111, 4))
 		c.Commit()
-		wantAll(t, c.Rejected())
-		return []Result{slow, fast, {"slow", 110_000, 120_000, 4}}
+		wantAll(t, results.All(), Result{"slow", 100_000, 110_000, 8})
 	})
 }

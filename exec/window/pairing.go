@@ -66,7 +66,7 @@ func (p *pairing) declare(t *topology.Topology, c *Bolt, spec *Spec, kept topolo
 			names = append(names, field)
 		}
 	}
-	return c.Outputs(names...).MatchesKeys().Typed(func([]conf.Types) (conf.Types, error) {
+	return revised(spec, c).Outputs(names...).MatchesKeys().Typed(func([]conf.Types) (conf.Types, error) {
 		sides := [2]conf.Types{t.TypesOf(left.Component, left.Stream), t.TypesOf(right.Component, right.Stream)}
 		return p.types(names, len(times), sides), checkKey(p.key, sides)
 	})
@@ -108,6 +108,24 @@ func (p *pairing) sideOf(in topology.Tuple) (int, error) {
 		return 0, topology.Reject(errors.New("it is from neither side of the join"))
 	}
 	return side, nil
+}
+
+// valuesOf returns those of the key and then of a side's other fields. It finds them by name, since a version with other fields may have stored the row.
+func (p *pairing) valuesOf(side int, row tuple.Value) []tuple.Value {
+	values := make([]tuple.Value, len(p.key)+len(p.fields[side]))
+	for name, value := range row.Entries() {
+		field, _ := name.Text()
+		if i := slices.Index(p.fields[side], field); i >= 0 {
+			values[len(p.key)+i] = value
+			continue
+		}
+		for i := range p.key {
+			if p.key[i] == field {
+				values[i] = value
+			}
+		}
+	}
+	return values
 }
 
 // appendPair takes the key and then the fields of each side, or nil for a side that has none.
@@ -155,12 +173,4 @@ func spell(s spelling, key []tuple.Value) spelling {
 
 func (s spelling) meets(other spelling) bool {
 	return slices.EqualFunc(s, other, func(a, b string) bool { return a == b || a == "" || b == "" })
-}
-
-// under returns the prefix of a side's rows with this spelling.
-func (s spelling) under(side topology.SortKey) topology.SortKey {
-	for _, text := range s {
-		side = side.WithText(text)
-	}
-	return side
 }

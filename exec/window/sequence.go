@@ -71,7 +71,8 @@ func AddSequence(t *topology.Topology, id string, parallelism int, s Sequence, i
 	if err := cmp.Or(s.check(), spec.check()); err != nil {
 		return nil, err
 	}
-	m := &matcher{steps: s.Steps, within: int64(s.Within), rows: topology.NewSortedMap[timedTuple]("rows"), used: topology.NewValue[[]byte]("used")}
+	m := &matcher{history: newHistory[matchEntry](), keepsClosed: s.Time != Arrival, steps: s.Steps, within: int64(s.Within),
+		rows: topology.NewSortedMap[matchEntry]("rows"), changed: topology.NewSortedMap[int64]("changed"), cursor: topology.NewValue[matchCursor]("cursor")}
 	names := slices.Concat(s.By, []string{"start", "end"})
 	for _, f := range s.Fields {
 		name, field, _ := strings.Cut(f.Of, ".")
@@ -91,5 +92,5 @@ func AddSequence(t *topology.Topology, id string, parallelism int, s Sequence, i
 	if spec.Time != Arrival && spec.Idle == 0 && slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Absent }) {
 		c.AwaitsInputs()
 	}
-	return c.Outputs(names...).Typed(func(inputs []conf.Types) (conf.Types, error) { return resultTypes(inputs, s.By, m.fields) }), nil
+	return revised(&spec, c).Outputs(names...).Typed(func(inputs []conf.Types) (conf.Types, error) { return resultTypes(inputs, s.By, m.fields) }), nil
 }

@@ -1,7 +1,6 @@
 package window
 
 import (
-	"maps"
 	"math"
 	"slices"
 
@@ -13,33 +12,30 @@ const piecesInMemory = 16 << 10
 
 // spillingMap is a map for each key that need not fit in memory. Entries are edited in place in recent, since an aggregate
 // is too large to copy for each tuple. When that is full they all move to spilled. No entry is in both.
-type spillingMap[K comparable, V any] struct {
-	recent  *topology.Map[K, V]
-	spilled *topology.SortedMap[spilledEntry[K, V]]
+type spillingMap[V any] struct {
+	recent  *topology.Map[int64, V]
+	spilled *topology.SortedMap[spilledEntry[V]]
 	most    int
-	sortKey func(K) topology.SortKey
 }
 
-type spilledEntry[K comparable, V any] struct {
-	Key   K
+type spilledEntry[V any] struct {
+	Key   int64
 	Value V
 }
 
-func newSpillingMap[K comparable, V any](name string, most int, sortKey func(K) topology.SortKey) *spillingMap[K, V] {
-	return &spillingMap[K, V]{topology.NewMap[K, V](name), topology.NewSortedMap[spilledEntry[K, V]]("more " + name), most, sortKey}
+func newSpillingMap[V any](name string, most int) *spillingMap[V] {
+	return &spillingMap[V]{topology.NewMap[int64, V](name), topology.NewSortedMap[spilledEntry[V]]("more " + name), most}
 }
 
-func timeKey(nanos int64) topology.SortKey { return topology.SortKey("").WithInts(nanos) }
-
-func (m *spillingMap[K, V]) Get(out topology.Keyed, k K) (V, bool) {
+func (m *spillingMap[V]) Get(out topology.Keyed, k int64) (V, bool) {
 	if value, ok := m.recent.Get(out, k); ok {
 		return value, true
 	}
-	e, ok := m.spilled.Get(out, m.sortKey(k))
+	e, ok := m.spilled.Get(out, intsKey(k))
 	return e.Value, ok
 }
 
-func (m *spillingMap[K, V]) Edit(out topology.Keyed, k K) (value *V, added bool) {
+func (m *spillingMap[V]) Edit(out topology.Keyed, k int64) (value *V, added bool) {
 	if value, added = m.recent.Edit(out, k); !added {
 		return value, false
 	}
@@ -48,7 +44,7 @@ func (m *spillingMap[K, V]) Edit(out topology.Keyed, k K) (value *V, added bool)
 		m.spill(out)
 		value, _ = m.recent.Edit(out, k)
 	}
-	at := m.sortKey(k)
+	at := intsKey(k)
 	e, ok := m.spilled.Get(out, at)
 	if *value = e.Value; ok {
 		m.spilled.Delete(out, at)
@@ -56,52 +52,29 @@ func (m *spillingMap[K, V]) Edit(out topology.Keyed, k K) (value *V, added bool)
 	return value, !ok
 }
 
-func (m *spillingMap[K, V]) Delete(out topology.Keyed, k K) { m.Take(out, k) }
-
-// Take removes an entry, and returns its value.
-func (m *spillingMap[K, V]) Take(out topology.Keyed, k K) V {
-	if value, ok := m.recent.Get(out, k); ok {
+func (m *spillingMap[V]) Delete(out topology.Keyed, k int64) {
+	if _, ok := m.recent.Get(out, k); ok {
 		m.recent.Delete(out, k)
-		return value
+	} else {
+		m.spilled.Delete(out, intsKey(k))
 	}
-	at := m.sortKey(k)
-	e, _ := m.spilled.Get(out, at)
-	m.spilled.Delete(out, at)
-	return e.Value
 }
 
-// TakeFirst removes as many entries as memory holds, and returns their values in order.
-func (m *spillingMap[K, V]) TakeFirst(out topology.Keyed) (values []V, more bool) {
-	end := topology.SortKey("").End()
-	for range m.spilled.Range(out, "", end) {
-		more = true
-		break
+// Keys returns them all, in order.
+func (m *spillingMap[V]) Keys(out topology.Keyed) (keys []int64) {
+	for k := range m.recent.All(out) {
+		keys = append(keys, k)
 	}
-	if !more {
-		all := map[topology.SortKey]V{}
-		for k, value := range m.recent.All(out) {
-			all[m.sortKey(k)] = value
-		}
-		for _, at := range slices.Sorted(maps.Keys(all)) {
-			values = append(values, all[at])
-		}
-		m.recent.Clear(out)
-		return values, false
+	for _, e := range m.spilled.Range(out, "", topology.SortKey("").End()) {
+		keys = append(keys, e.Key)
 	}
-	m.spill(out)
-	for at, e := range m.spilled.Range(out, "", end) {
-		if len(values) == m.most {
-			break
-		}
-		values = append(values, e.Value)
-		m.spilled.Delete(out, at)
-	}
-	return values, true
+	slices.Sort(keys)
+	return keys
 }
 
 // recall moves the entries from one key up to another into recent.
-func (m *spillingMap[K, V]) recall(out topology.Keyed, first, end K) {
-	from, to := m.sortKey(first), m.sortKey(end)
+func (m *spillingMap[V]) recall(out topology.Keyed, first, end int64) {
+	from, to := intsKey(first), intsKey(end)
 	for _, e := range m.spilled.Range(out, from, to) {
 		m.recent.Set(out, e.Key, e.Value)
 	}
@@ -109,9 +82,9 @@ func (m *spillingMap[K, V]) recall(out topology.Keyed, first, end K) {
 }
 
 // spill leaves behind a value that cannot be stored, which the transaction then reports.
-func (m *spillingMap[K, V]) spill(out topology.Keyed) {
+func (m *spillingMap[V]) spill(out topology.Keyed) {
 	for k, value := range m.recent.All(out) {
-		if m.spilled.Set(out, m.sortKey(k), spilledEntry[K, V]{k, value}) == nil {
+		if m.spilled.Set(out, intsKey(k), spilledEntry[V]{k, value}) == nil {
 			m.recent.Delete(out, k)
 		}
 	}

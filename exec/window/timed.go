@@ -9,117 +9,232 @@ import (
 
 // timed is tumbling and sliding windows. A tuple goes into one pane, and a window is a run of panes.
 // A key has a timer for the first window of each pane, and each window that fires sets the next if that has any.
+//
+// A pane goes to the archive with the last of its windows. A straggler brings it back, and its windows fire again.
 type timed[I, A, O any] struct {
-	Aggregate[I, A, O]
-	// All times here are in the calendar's periods.
+	gathering[I, A, O]
+	// Panes, sizes and ends are in the calendar's periods.
 	calendar          *calendar
 	size, slide, pane int64
-	// panes is by start. Stragglers came after some of their windows had closed, and are by pane and first open end.
-	panes      *spillingMap[int64, A]
+	// panes is by start.
+	panes *spillingMap[A]
+	// stale has the panes whose input has been revised: true until they are made again, and then false if nothing is left of them.
+	stale *topology.Map[int64, bool]
+	// stragglers is where 97d6fd0 kept parts of panes, by pane and first open end. Nothing is added to it.
 	stragglers *topology.Map[[2]int64, A]
 }
 
-func newTimed[I, A, O any](spec *Spec, aggregate Aggregate[I, A, O]) *timed[I, A, O] {
+func newTimed[I, A, O any](spec *Spec, g gathering[I, A, O]) *timed[I, A, O] {
 	calendar, size, slide := calendarOf(spec)
 	pane := gcd(size, slide)
-	panes := newSpillingMap[int64, A]("panes", piecesInMemory+2*int(size/pane), timeKey)
-	return &timed[I, A, O]{aggregate, calendar, size, slide, pane, panes, topology.NewMap[[2]int64, A]("stragglers")}
+	return &timed[I, A, O]{g, calendar, size, slide, pane, newSpillingMap[A]("panes", piecesInMemory+2*int(size/pane)),
+		topology.NewMap[int64, bool]("stale"), topology.NewMap[[2]int64, A]("stragglers")}
 }
 
 func (w *timed[I, A, O]) states() []topology.State {
-	if w.size == w.slide {
-		return []topology.State{w.panes.recent, w.panes.spilled}
+	states := []topology.State{w.panes.recent, w.panes.spilled, w.archive, w.reopened, w.stale}
+	if w.size != w.slide {
+		states = append(states, w.stragglers)
 	}
-	return []topology.State{w.panes.recent, w.panes.spilled, w.stragglers}
+	return states
 }
 
-// endAfter returns the first end of a window that is after a time.
-func (w *timed[I, A, O]) endAfter(at int64) int64 {
-	return floorTo(at-w.size, w.slide) + w.slide + w.size
+// endAfter returns the first end of a window that is after a period.
+func (w *timed[I, A, O]) endAfter(period int64) int64 {
+	return floorTo(period-w.size, w.slide) + w.slide + w.size
 }
+
+// lastEnd returns that of a pane's last window.
+func (w *timed[I, A, O]) lastEnd(pane int64) int64 { return floorTo(pane, w.slide) + w.size }
+
+func (w *timed[I, A, O]) nanos(period int64) int64 { return w.calendar.start(period).UnixNano() }
 
 func (w *timed[I, A, O]) add(in I, at int64, out *topology.Out[O]) (err error) {
-	add := func(a *A, _ bool) error { return w.Add(a, in) }
-	at = w.calendar.period(at)
-	pane, watermark := floorTo(at, w.pane), w.calendar.period(out.Watermark().UnixNano())
-	var added bool
-	if at >= watermark || w.endAfter(at) > watermark {
-		added, err = addTo(w.panes, pane, out, add)
-	} else if end := w.endAfter(watermark); end-w.size <= at {
-		added, err = addTo(w.stragglers, [2]int64{pane, end}, out, add)
-	} else {
-		return errLate
+	pane, straggler := floorTo(w.calendar.period(at), w.pane), false
+	fired, partition := out.Clocks()
+	if at < max(fired, partition) {
+		if straggler, err = w.judge(out, w.nanos(w.endAfter(pane)), w.nanos(w.lastEnd(pane))); err != nil {
+			return err
+		}
 	}
-	if added {
-		out.SetTimer(w.calendar.start(w.endAfter(max(at, watermark))))
+	a, added := w.panes.Edit(out, pane)
+	exists := !added || (straggler || w.isReopened(out, w.nanos(w.endAfter(pane)))) && w.unarchive(pane, a, out)
+	var changed bool
+	if out.InputRevises() {
+		changed, err = w.addRevisable(in, at, pane, a, exists, out)
+	} else {
+		err = w.Add(a, in)
+		changed = err == nil
+	}
+	if !changed && added {
+		w.panes.Delete(out, pane)
+	}
+	if changed && (added || straggler) {
+		out.SetTimer(w.calendar.start(w.endAfter(pane)))
+	}
+	if changed && straggler {
+		w.reopen(out, w.nanos(min(w.lastEnd(pane), w.endAfter(w.calendar.period(fired))-w.slide)))
 	}
 	return err
 }
 
+// addRevisable keeps the tuple too. A pane that was begun before that was done has no marker, and cannot be revised.
+func (w *timed[I, A, O]) addRevisable(in I, at, pane int64, a *A, exists bool, out *topology.Out[O]) (changed bool, err error) {
+	c, archived := out.Change(), w.archiveTime(w.lastEnd(pane))
+	if c.Kind == topology.Added {
+		if err := w.Add(a, in); err != nil {
+			return false, err
+		}
+	} else if _, marked := w.archive.Get(out, archived, inputsOf(pane)); exists && !marked {
+		return false, errLate
+	}
+	if !exists {
+		w.keep(out, archived, inputsOf(pane), "", true)
+	}
+	if _, emptied := w.stale.Get(out, pane); emptied || c.Kind != topology.Added {
+		w.stale.Set(out, pane, true)
+	}
+	return true, w.inputs.update(out, archived, pane, in, at, &c)
+}
+
 type piece[A any] struct {
-	key [2]int64
-	a   A
+	pane int64
+	a    A
+	// An open one is in panes. An empty one has had all its tuples revoked.
+	open, empty bool
 }
 
 func (w *timed[I, A, O]) fire(at int64, out *topology.Out[O]) error {
-	return w.close(w.endAfter(w.calendar.period(at-1)), out)
+	end := w.endAfter(w.calendar.period(at - 1))
+	more, err := w.publish(end, true, out)
+	for ; more && err == nil && w.nanos(end+w.slide) == at; end += w.slide { // the zone has skipped a whole period
+		more, err = w.publish(end+w.slide, true, out)
+	}
+	if w.fired(out, at); more {
+		next := w.nanos(end + w.slide)
+		if fired, _ := out.Clocks(); next <= fired {
+			w.reopen(out, next)
+		}
+		out.SetTimer(timeOf(next))
+	}
+	return err
 }
 
-func (w *timed[I, A, O]) close(end int64, out *topology.Out[O]) error {
-	start := end - w.size
-	window := Window{w.calendar.start(start), w.calendar.start(end)}
-	if w.size == w.slide {
-		return w.Emit(window, w.panes.Take(out, start), out)
-	}
-	var whole A
-	var room [16]piece[A]
-	pieces, more := w.pieces(room[:0], start, end, out), false
-	for _, p := range pieces {
-		switch w.Merge(&whole, p.a); {
-		case p.key[0] >= start+w.slide:
-			more = true
-		case p.key[1] == onTime:
-			w.panes.recent.Delete(out, p.key[0])
-		default:
-			w.stragglers.Delete(out, p.key)
+// fireEarly publishes the windows that are open.
+func (w *timed[I, A, O]) fireEarly(out *topology.Out[O]) error {
+	fired, _ := out.Clocks()
+	end := w.endAfter(w.calendar.period(max(fired, -maxTime)))
+	for _, pane := range w.panes.Keys(out) {
+		for end = max(end, w.endAfter(pane)); end <= w.lastEnd(pane); end += w.slide {
+			w.reopen(out, w.nanos(end))
+			if _, err := w.publish(end, false, out); err != nil {
+				return err
+			}
 		}
 	}
-	if err := w.Emit(window, whole, out); err != nil || !more {
-		return err
-	}
-	next := w.calendar.start(end + w.slide)
-	if next.Equal(window.End) { // the zone has skipped a whole period
-		return w.close(end+w.slide, out)
-	}
-	out.SetTimer(next)
 	return nil
 }
 
-const onTime = -1 << 63
+// publish emits a window, or how it has changed. If that closes it, the panes that no later window has are archived. It reports whether any others are open.
+func (w *timed[I, A, O]) publish(end int64, closes bool, out *topology.Out[O]) (more bool, err error) {
+	start := end - w.size
+	window := Window{w.calendar.start(start), w.calendar.start(end)}
+	result := topology.Result{Start: window.Start.UnixNano(), End: window.End.UnixNano(), Part: end}
+	var room [16]piece[A]
+	var published topology.Published
+	pieces, reopened := w.openPieces(room[:0], start, end, out), w.isReopened(out, result.End)
+	if reopened {
+		pieces, published = w.withArchived(pieces, start, end, out)
+	}
+	slices.SortFunc(pieces, func(a, b piece[A]) int { return cmp.Compare(a.pane, b.pane) })
+	var whole A
+	var emit func() error
+	var buffer [64]byte
+	leaving := buffer[:0]
+	for i := range pieces {
+		p := &pieces[i]
+		leaves := p.pane < start+w.slide
+		if more = more || p.open && !leaves; leaves && closes && p.open {
+			w.forget(p, out)
+		}
+		if p.empty {
+			continue
+		}
+		if leaves && (closes || !p.open) && w.keepsClosed {
+			if leaving, err = w.appendPane(leaving, p); err != nil {
+				return false, err
+			}
+		}
+		if w.size == w.slide {
+			whole = p.a
+		} else {
+			w.Merge(&whole, p.a)
+		}
+		emit = func() error { return w.Emit(window, whole, out) }
+	}
+	if published, err = w.publishResult(result, published, emit, out); err != nil {
+		return false, err
+	}
+	if archived, k := w.archiveTime(end), w.windowKey(end); w.keepsClosed || !closes {
+		w.keep(out, archived, k, closedWindow(published, leaving), !reopened)
+	} else if reopened {
+		w.archive.Delete(out, archived, k)
+	}
+	return more, nil
+}
 
-// pieces appends a window's, in order of time. It goes through the window or through the key's panes, whichever is less.
-func (w *timed[I, A, O]) pieces(pieces []piece[A], start, end int64, out *topology.Out[O]) []piece[A] {
+func (w *timed[I, A, O]) forget(p *piece[A], out *topology.Out[O]) {
+	if w.panes.recent.Delete(out, p.pane); p.empty {
+		w.stale.Delete(out, p.pane)
+	}
+}
+
+// openPieces appends those of a window. It goes through the window or through the key's panes, whichever is less.
+func (w *timed[I, A, O]) openPieces(pieces []piece[A], start, end int64, out *topology.Out[O]) []piece[A] {
+	w.migrate(out)
 	w.panes.recall(out, start, end)
-	if int64(w.panes.recent.Len(out)) > 2*w.size/w.pane {
+	if w.size == w.slide || int64(w.panes.recent.Len(out)) > 2*w.size/w.pane {
 		for pane := start; pane < end; pane += w.pane {
 			if a, ok := w.panes.recent.Get(out, pane); ok {
-				pieces = append(pieces, piece[A]{[2]int64{pane, onTime}, a})
+				pieces = append(pieces, piece[A]{pane: pane, a: a, open: true})
 			}
 		}
 	} else {
 		for pane, a := range w.panes.recent.All(out) {
 			if pane >= start && pane < end {
-				pieces = append(pieces, piece[A]{[2]int64{pane, onTime}, a})
+				pieces = append(pieces, piece[A]{pane: pane, a: a, open: true})
 			}
 		}
 	}
-	for key, a := range w.stragglers.All(out) {
-		if key[0] >= start && key[1] <= end {
-			pieces = append(pieces, piece[A]{key, a})
-		}
+	for i := 0; i < len(pieces) && w.stale.Len(out) > 0; i++ {
+		w.refresh(&pieces[i], out)
 	}
-	slices.SortFunc(pieces, func(a, b piece[A]) int {
-		return cmp.Or(cmp.Compare(a.key[0], b.key[0]), cmp.Compare(a.key[1], b.key[1]))
-	})
 	return pieces
+}
+
+// refresh makes a stale pane again from its tuples.
+func (w *timed[I, A, O]) refresh(p *piece[A], out *topology.Out[O]) {
+	stale, found := w.stale.Get(out, p.pane)
+	if p.empty = found; !stale {
+		return
+	}
+	whole, some := w.inputs.fold(out, w.archiveTime(w.lastEnd(p.pane)), p.pane)
+	w.panes.recent.Set(out, p.pane, whole.Value)
+	if p.a, p.empty = whole.Value, !some; some {
+		w.stale.Delete(out, p.pane)
+	} else {
+		w.stale.Set(out, p.pane, false)
+	}
+}
+
+// migrate makes the stragglers part of their panes.
+func (w *timed[I, A, O]) migrate(out *topology.Out[O]) {
+	if w.size == w.slide || w.stragglers.Len(out) == 0 {
+		return
+	}
+	for key, a := range w.stragglers.All(out) {
+		into, _ := w.panes.Edit(out, key[0])
+		w.Merge(into, a)
+	}
+	w.stragglers.Clear(out)
 }

@@ -3,6 +3,7 @@ package window
 import (
 	"math/rand/v2"
 	"sync/atomic"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -12,12 +13,18 @@ import (
 // tuplesAtOnce is about how many tuples one call of a timer deals with. It then sets itself again, so that a transaction can end first.
 const tuplesAtOnce = 16 << 10
 
+// afterInput is the time of a timer by the wall clock that is long past, and so fires at the end of the transaction.
+var afterInput = time.Unix(0, 0)
+
+// maxTime is beyond any event's, and leaves room for the windows around it.
+const maxTime = 8e18
+
+type tupleOut = topology.Out[topology.Tuple]
+
 // timedTuple is an input that waits for the watermark.
 type timedTuple struct {
 	At    int64          `gale:"at"`
 	Tuple topology.Tuple `gale:"tuple"`
-	// Matched means that a join has paired it.
-	Matched bool `gale:"matched"`
 }
 
 var (
@@ -28,11 +35,11 @@ var (
 // serial tells apart entries that are otherwise the same, so it does not matter which of them comes first.
 func serial() int64 { return firstSerial + serials.Add(1) }
 
-// withValues extends a sort key so that tuples of one time are in an order which depends on their values, and not on their arrival.
-func withValues(k topology.SortKey, in topology.Tuple) topology.SortKey {
+// withHash extends a sort key so that tuples of one time are in an order which depends on their values, and not on their arrival.
+func withHash(k topology.SortKey, in topology.Tuple) topology.SortKey {
 	const spelledOut = 64
 	encoded := in.Encoded()
-	return k.WithText(encoded[:min(len(encoded), spelledOut)]).WithInts(int64(xxh3.HashString(encoded)), serial())
+	return k.WithText(encoded[:min(len(encoded), spelledOut)]).WithInts(int64(xxh3.HashString(encoded)))
 }
 
 func intsKey(numbers ...int64) topology.SortKey { return topology.SortKey("").WithInts(numbers...) }

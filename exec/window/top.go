@@ -14,9 +14,6 @@ import (
 // MaxTop is the largest N.
 const MaxTop = 1000
 
-// ranksAtOnce is about how many of a key's tuples are in memory, and are emitted in one step.
-const ranksAtOnce = 32 << 10
-
 // ErrSeveralInputs refuses a ranking that could be emitted before it is whole.
 var ErrSeveralInputs = errors.New("it takes one input, since two windows close at their own times; give one window both streams")
 
@@ -32,7 +29,7 @@ type Top struct {
 }
 
 // AddTop adds a bolt that emits the best N tuples of each window: rank, from 1, and then the input's fields, which include start and end.
-// Its timers wait while a window bolt has more to emit, so each ranking is whole when they fire.
+// Its timers wait while a window bolt has more to emit, so each ranking is whole when they fire. It is revised when its input is.
 func AddTop(t *topology.Topology, id string, parallelism int, spec Top, fields []string, inputs ...topology.Input[topology.Tuple]) (*Bolt, error) {
 	switch {
 	case spec.N < 1 || spec.N > MaxTop:
@@ -44,65 +41,150 @@ func AddTop(t *topology.Topology, id string, parallelism int, spec Top, fields [
 	case !slices.Contains(fields, spec.Field):
 		return nil, &conf.Problem{Key: "field", Message: conf.NoSuchField("its input", spec.Field, fields)}
 	}
-	declare := func(c *Bolt, states ...topology.State) *Bolt {
-		return c.Outputs(append([]string{"rank"}, fields...)...).Passes(fields, conf.Types{"rank": conf.IntType}).Key(spec.By...).Keeps(topology.Uncopied(states...)...).Stateless()
-	}
-	if spec.Ties {
-		r := tiedRanker{spec, fields, topology.NewSortedMap[rankedTuple]("ranked"), topology.NewValue[rankCursor]("cursor")}
-		return declare(topology.AddBolt(t, id, parallelism, func() tiedRanker { return r }, inputs...), r.ranked, r.cursor), nil
-	}
-	byEnd := func(window [2]int64) topology.SortKey { return topology.SortKey("").WithInts(window[:]...) }
-	r := ranker{Top: spec, fields: fields, best: newSpillingMap[[2]int64, []topology.Tuple]("best", ranksAtOnce/spec.N, byEnd)}
-	return declare(topology.AddBolt(t, id, parallelism, func() ranker { return r }, inputs...), r.best.recent, r.best.spilled), nil
+	r := ranker{spec, fields, topology.NewArchive[ranked]("ranked"), topology.NewSortedMap[rankCursor]("due"), topology.NewMap[[2]int64, []topology.Tuple]("best")}
+	return topology.AddBolt(t, id, parallelism, func() ranker { return r }, inputs...).
+		Outputs(append([]string{"rank"}, fields...)...).Passes(fields, conf.Types{"rank": conf.IntType}).
+		Key(spec.By...).Keeps(r.archive, r.due, r.best).Stateless().TakesRevisions().Revises(conf.WhenLate), nil
 }
 
+// ranker keeps all of a window's tuples in order, since a revision may bring any of them to the top.
 type ranker struct {
 	Top
 	fields []string
-	// best is by the window's end and start.
-	best *spillingMap[[2]int64, []topology.Tuple]
+	// archive has, under a window's end, its tuples and what was published for each position in its ranking.
+	archive *topology.Archive[ranked]
+	// due has the windows that have changed, by end and start.
+	due *topology.SortedMap[rankCursor]
+	// best is where 97d6fd0 kept rankings that it had yet to emit. Nothing is added to it.
+	best *topology.Map[[2]int64, []topology.Tuple]
 }
 
-// before breaks ties by the other fields, so that the ranking does not depend on the order of arrival.
-func (r ranker) before(a, b topology.Tuple) (order int) {
-	placeA, _ := a.Field(r.Field).Ordered() // Process has checked both
-	placeB, _ := b.Field(r.Field).Ordered()
-	order = placeB.Compare(placeA)
-	for i := 0; order == 0 && i < len(r.fields); i++ {
-		order = compare(a.Field(r.fields[i]), b.Field(r.fields[i]))
-	}
-	return order
+type ranked struct {
+	// Place is how much of its sort key is its window and what is ranked.
+	Place     int                `gale:"p"`
+	Tuple     topology.Tuple     `gale:"t"`
+	Published topology.Published `gale:"e"`
 }
 
-func (r ranker) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
+// rankCursor is how far a ranking has been published: that many positions, of which the last had that rank and place.
+type rankCursor struct {
+	Start, End     int64
+	Position, Rank int
+	Next, Place    topology.SortKey
+	// Again means that it had been published before.
+	Again bool
+}
+
+func tuplesOf(start int64) topology.SortKey { return "t" + intsKey(start) }
+
+// locate orders equal values by the other fields, so that the ranking does not depend on the order of arrival.
+func (r ranker) locate(in topology.Tuple, id string, out *tupleOut) (window rankCursor, k topology.SortKey, place int, _ error) {
 	start, startErr := in.Field("start").EventTime()
 	end, endErr := in.Field("end").EventTime()
-	_, err := in.Field(r.Field).Ordered()
-	if err := cmp.Or(startErr, endErr, err); err != nil {
-		return topology.Reject(err)
+	k, err := tuplesOf(start).WithDescending(in.Field(r.Field))
+	if err = cmp.Or(startErr, endErr, err); err == nil && end <= r.archive.Horizon(out) {
+		err = fmt.Errorf("it is late: its window ends at %s, and that ranking has been forgotten", timeOf(end).Format(time.RFC3339Nano))
 	}
-	best, added := r.best.Edit(out, [2]int64{end, start})
-	if added {
-		out.SetTimer(time.Unix(0, 0)) // long past, so at the end of this transaction
+	place = len(k)
+	for _, field := range r.fields {
+		if longer, err := k.With(in.Field(field)); err == nil && field != "start" && field != "end" && field != r.Field {
+			k = longer
+		}
 	}
-	if len(*best) < r.N || r.before(in, (*best)[len(*best)-1]) < 0 {
-		place, _ := slices.BinarySearchFunc(*best, in, r.before)
-		*best = slices.Insert(*best, place, in)
-		*best = (*best)[:min(len(*best), r.N)]
+	return rankCursor{Start: start, End: end}, withHash(k, in).WithText(id), place, topology.Reject(err)
+}
+
+func (r ranker) Process(in topology.Tuple, out *tupleOut) error {
+	c := out.Change()
+	id := rowID(&c)
+	if c.Retracts() {
+		if window, k, _, err := r.locate(c.Previous, id, out); err == nil {
+			r.archive.Delete(out, window.End, k)
+			if err := r.touch(window, out); err != nil {
+				return err
+			}
+		} else if c.Kind == topology.Revoked {
+			return err
+		}
+	}
+	if c.Kind == topology.Revoked {
+		return nil
+	}
+	return r.add(in, id, out)
+}
+
+func (r ranker) add(in topology.Tuple, id string, out *tupleOut) error {
+	window, k, place, err := r.locate(in, id, out)
+	if err == nil {
+		err = topology.Reject(r.archive.Add(out, window.End, k, ranked{Place: place, Tuple: in}))
+	}
+	if err != nil {
+		return err
+	}
+	return r.touch(window, out)
+}
+
+func (r ranker) touch(window rankCursor, out *tupleOut) error {
+	out.SetTimer(afterInput)
+	return r.due.Set(out, intsKey(window.End, window.Start), window)
+}
+
+func (r ranker) Timer(at time.Time, out *tupleOut) error {
+	for _, tuples := range r.best.All(out) {
+		for _, in := range tuples {
+			if err := r.add(in, rowID(&topology.Change{}), out); err != nil {
+				return err
+			}
+		}
+	}
+	r.best.Clear(out)
+	allowed := tuplesAtOnce
+	for k, c := range r.due.Range(out, "", topology.SortKey("").End()) {
+		if err := r.publish(&c, &allowed, out); err != nil {
+			return err
+		} else if allowed <= 0 {
+			out.SetTimer(at)
+			return r.due.Set(out, k, c)
+		}
+		r.due.Delete(out, k)
 	}
 	return nil
 }
 
-func (r ranker) Timer(at time.Time, out *topology.Out[topology.Tuple]) error {
-	rankings, more := r.best.TakeFirst(out)
-	if more {
-		out.SetTimer(at)
-	}
+// publish goes on with a ranking until it is done, or has used up what is allowed.
+func (r ranker) publish(c *rankCursor, allowed *int, out *tupleOut) error {
 	var row topology.Row
-	for _, ranking := range rankings {
-		for i, in := range ranking {
-			emitFields(row.Reset().Int(int64(i+1)), in, r.fields, out)
+	all := tuplesOf(c.Start)
+	for k, in := range r.archive.Range(out, c.End, max(all, c.Next), all.End()) {
+		if tied := r.Ties && k[:in.Place] == c.Place; *allowed <= 0 {
+			return nil
+		} else if !tied && c.Position >= r.N {
+			break
+		} else if !tied {
+			c.Place, c.Rank = k[:in.Place], c.Position+1
+		}
+		c.Next, *allowed = k.Next(), *allowed-1
+		if _, err := r.publishNext(c, out, func() error { emitFields(row.Reset().Int(int64(c.Rank)), in.Tuple, r.fields, out); return nil }); err != nil {
+			return err
+		}
+	}
+	for c.Next = all.End(); *allowed > 0; *allowed-- {
+		if had, err := r.publishNext(c, out, nil); !had {
+			return err
 		}
 	}
 	return nil
+}
+
+// publishNext fills or empties the next position, and reports whether that has ever been filled before.
+func (r ranker) publishNext(c *rankCursor, out *tupleOut, emit func() error) (had bool, err error) {
+	k := "p" + intsKey(c.Start, int64(c.Position))
+	was, had := r.archive.Get(out, c.End, k)
+	result := topology.Result{Start: c.Start, End: c.End, Part: int64(c.Position), Supersedes: c.Again}
+	c.Position, c.Again = c.Position+1, c.Again || had
+	published, err := out.Publish(result, was.Published, emit)
+	if err == nil && published != was.Published {
+		err = r.archive.Set(out, c.End, k, ranked{Published: published})
+	}
+	return had && err == nil, err
 }

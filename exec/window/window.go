@@ -40,6 +40,8 @@ type Spec struct {
 	Lag  time.Duration
 	// Idle, if set, is how long a partition with nothing to read holds the watermark back. It may be topology.NeverIdle.
 	Idle time.Duration
+	// Early, if set, is how often by the wall clock a window that is still open is emitted, as a row that later ones revise.
+	Early time.Duration
 	// By lists the fields of the key.
 	By []string
 }
@@ -69,6 +71,8 @@ func (s *Spec) check() error {
 		return problem("lag", "tuples are never late by their time of arrival, so there is no lag")
 	case s.Time == Arrival && s.Idle != 0 || s.Idle < 0:
 		return problem("idle", "idle is for a time from a field, and must be above 0")
+	case s.Early < 0 || s.Early > 0 && s.Count > 0:
+		return problem("early", "early is a time above 0, for windows by time and sessions")
 	case (s.Zone != nil || s.FromMonday) && s.Size == 0 && s.Months == 0:
 		return problem("timezone", "a timezone is for windows whose size is a time")
 	}
@@ -79,6 +83,25 @@ func (s *Spec) check() error {
 		return problem("slide", "the window would be kept in more than %d pieces; choose a longer slide that divides the size", MaxPanes)
 	}
 	return nil
+}
+
+// revising says when a result is emitted again.
+func (s *Spec) revising() conf.Revising {
+	switch {
+	case s.Early > 0:
+		return conf.Always
+	case s.Time == Arrival || s.Count > 0:
+		return ""
+	}
+	return conf.WhenLate
+}
+
+// revised declares what a bolt with the spec does about revisions. What goes by arrival cannot take a tuple back.
+func revised[I, O any](s *Spec, c *topology.Component[I, O]) *topology.Component[I, O] {
+	if s.Time != Arrival && s.Count == 0 {
+		c.TakesRevisions()
+	}
+	return c.Revises(s.revising())
 }
 
 // shape returns the size and the slide, in nanoseconds, months or tuples.
@@ -135,25 +158,24 @@ type Aggregate[I, A, O any] struct {
 	Add func(into *A, in I) error
 	// Merge takes in a later part of the window. It must not change that, nor keep what that refers to. Tumbling windows need none.
 	Merge func(into *A, later A)
-	// Emit gives a window's result. Out has its key.
+	// Emit gives a window's result. Out has its key. It is called again when the window changes, and what differs goes out as revisions.
 	Emit func(w Window, a A, out *topology.Out[O]) error
 	// Meaning, if set, describes what an A holds. A later version with another meaning is refused, as it would misread them.
 	Meaning string
 }
 
-// Late names the stream of the inputs whose windows had all closed. With no subscriber they are set aside as rejected.
+// Late names the stream of the inputs that are beyond the lag in their own partition. With no subscriber those revise their windows,
+// unless these have been forgotten: then they are rejected.
 // For inputs that are Tuples, list its fields in topology.Side.
 func Late[I any]() topology.Named[I] { return conf.LateStream }
 
 // assigner is one kind of window.
 type assigner[I, O any] interface {
-	// add returns errLate for a tuple that no open window takes.
+	// add returns errLate for a tuple that it does not take.
 	add(in I, at int64, out *topology.Out[O]) error
 	fire(at int64, out *topology.Out[O]) error
 	states() []topology.State
 }
-
-var errLate = errors.New("late")
 
 // bolt has no memory of its own, so all tasks share one.
 type bolt[I, O any] struct{ assigner[I, O] }
@@ -166,9 +188,9 @@ func (b bolt[I, O]) Process(in I, out *topology.Out[O]) error {
 	if err = b.add(in, at.UnixNano(), out); err != errLate { //nolint:errorlint // it is never wrapped, and this is each tuple's path
 		return err
 	}
-	if !out.Heard(conf.LateStream) {
-		return topology.Reject(fmt.Errorf("it is late: its time is %s, and the watermark had reached %s",
-			at.Format(time.RFC3339Nano), out.Watermark().Format(time.RFC3339Nano)))
+	if !out.Heard(conf.LateStream) || out.Change().Kind != topology.Added {
+		return topology.Reject(fmt.Errorf("it is late: its time is %s, the watermark had reached %s, and results that old are no longer kept (see %s)",
+			at.Format(time.RFC3339Nano), out.Watermark().Format(time.RFC3339Nano), conf.KeyArchive))
 	}
 	topology.To(out, Late[I]()).Emit(in)
 	return nil
@@ -176,6 +198,21 @@ func (b bolt[I, O]) Process(in I, out *topology.Out[O]) error {
 
 func (b bolt[I, O]) Timer(at time.Time, out *topology.Out[O]) error {
 	return b.fire(at.UnixNano(), out)
+}
+
+// earlyBolt emits the open windows of each key that has had a tuple, once in each period.
+type earlyBolt[I, O any] struct {
+	bolt[I, O]
+	period time.Duration
+}
+
+func (b earlyBolt[I, O]) Process(in I, out *topology.Out[O]) error {
+	out.SetWallTimer(time.Now().Truncate(b.period).Add(b.period))
+	return b.bolt.Process(in, out)
+}
+
+func (b earlyBolt[I, O]) WallTimer(_ time.Time, out *topology.Out[O]) error {
+	return b.assigner.(interface{ fireEarly(*topology.Out[O]) error }).fireEarly(out)
 }
 
 // Add adds a bolt that emits an aggregate of each key's tuples in each window. Empty windows are not emitted.
@@ -193,16 +230,16 @@ func Add[I, A, O any](t *topology.Topology, id string, parallelism int, spec Spe
 	var kind assigner[I, O]
 	switch {
 	case spec.Gap > 0:
-		kind = newSessions(int64(spec.Gap), aggregate)
+		kind = newSessions(int64(spec.Gap), newGathering(&spec, aggregate))
 	case spec.Count > 0:
 		kind = newCounted(size, slide, aggregate)
 	default:
-		kind = newTimed(&spec, aggregate)
+		kind = newTimed(&spec, newGathering(&spec, aggregate))
 	}
 	if aggregate.Meaning != "" {
 		topology.Meaning(kind.states()[0], "aggregates", aggregate.Meaning)
 	}
-	return add(t, id, parallelism, &spec, kind, inputs), nil
+	return revised(&spec, add(t, id, parallelism, &spec, kind, inputs)), nil
 }
 
 func add[I, O any](t *topology.Topology, id string, parallelism int, spec *Spec, kind assigner[I, O], inputs []topology.Input[I]) *topology.Component[I, O] {
@@ -214,7 +251,12 @@ func add[I, O any](t *topology.Topology, id string, parallelism int, spec *Spec,
 func addTimed[I, O any](t *topology.Topology, id string, parallelism int, spec *Spec, reach time.Duration, kind assigner[I, O],
 	inputs []topology.Input[I],
 ) *topology.Component[I, O] {
-	c := topology.AddBolt(t, id, parallelism, func() bolt[I, O] { return bolt[I, O]{kind} }, inputs...)
+	var c *topology.Component[I, O]
+	if b := (bolt[I, O]{kind}); spec.Early > 0 {
+		c = topology.AddBolt(t, id, parallelism, func() earlyBolt[I, O] { return earlyBolt[I, O]{b, spec.Early} }, inputs...)
+	} else {
+		c = topology.AddBolt(t, id, parallelism, func() bolt[I, O] { return b }, inputs...)
+	}
 	if c.Key(spec.By...).Keeps(topology.Uncopied(kind.states()...)...).TimersReach(reach).Stateless(); spec.Time != Arrival {
 		c.EventTime(spec.Time, spec.Lag)
 	}

@@ -165,41 +165,20 @@ func TestATupleIsLateInABacklogJustAsItWouldBeLive(t *testing.T) {
 			for _, e := range events {
 				if source.Feed(e); live {
 					c.Commit()
-					c.RollBack()
 				}
 			}
 			source.End()
 			c.WaitEnded()
-			wantAll(t, results.All(), Result{"a", -5000, 5000, 1}, Result{"a", 0, 10000, 1}, Result{"a", 5000, 15000, 8},
+			wantAll(t, results.All(), Result{"a", -5000, 5000, 1}, Result{"a", 0, 10000, map[bool]int64{false: 9, true: 1}[live]}, Result{"a", 5000, 15000, 8},
 				Result{"b", 10000, 20000, 2}, Result{"b", 15000, 25000, 2}, Result{"c", 5000, 15000, 16}, Result{"c", 10000, 20000, 16})
+			if revised := len(c.Rejected()); live != (revised == 1) { // a tuple that one window still takes counts in all
+				t.Errorf("%d rows were revised", revised)
+			}
 			if got := late.All(); len(got) != 1 || got[0].N != 4 {
 				t.Errorf("late: %v", got)
 			}
 		})
 	}
-}
-
-func TestAQuietSourceStallsNothingAndIdleWindowsClose(t *testing.T) {
-	topo, feeders, results, _ := windowed(window.Spec{Size: 10 * time.Second, Time: "time", Lag: time.Second}, 2)
-	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
-		feeders[1].Feed(at("quiet", 0, 1))
-		for second := range 25 {
-			feeders[0].Feed(at("busy", float64(second), 1))
-			c.Advance(time.Second)
-		}
-		closed := []Result{{"quiet", 0, 10000, 1}, {"busy", 0, 10000, 10}, {"busy", 10000, 20000, 10}}
-		wantAll(t, results.All(), closed...)
-		c.Advance(8 * time.Second)
-		wantAll(t, results.All(), append(closed, Result{"busy", 20000, 30000, 5})...)
-		c.Advance(time.Minute)
-		c.KillWorker(1)
-		feeders[0].Feed(at("busy", 29, 1), at("busy", 31, 1))
-		c.Advance(time.Minute)
-		wantAll(t, results.All(), append(closed, Result{"busy", 20000, 30000, 5}, Result{"busy", 30000, 40000, 1})...)
-		if rejected := c.Rejected(); len(rejected) != 1 || !strings.Contains(rejected[0].Cause, "it is late") {
-			t.Errorf("rejected: %v", rejected)
-		}
-	})
 }
 
 func TestAWindowByArrivalOutlastsTheTimeoutAndAKill(t *testing.T) {

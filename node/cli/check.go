@@ -42,12 +42,16 @@ type checkedComponent struct {
 	Pinned bool `json:"pinned"`
 	// FusedInto names the bolt in whose goroutines it runs, if any.
 	FusedInto string `json:"fused_into,omitempty"`
+	// Revises says when its rows are revised, and RejectsRevisions that it gets some which it does not take.
+	Revises          conf.Revising `json:"revises,omitempty"`
+	RejectsRevisions bool          `json:"rejects_revisions,omitempty"`
 }
 
 func checkedOf(t *conf.Topology, conceal func(string) string) checked {
 	result := checked{Name: t.Name}
 	result.Guarantee, result.GuaranteeLimit = t.Guarantee()
 	fusion := t.Fusion()
+	revising := t.Revising()
 	for _, c := range t.Components {
 		fusedInto := fusion[c.ID]
 		c.Tasks, c.Config, c.LocalPaths = t.TaskCount(&c), nil, slices.Clone(c.LocalPaths)
@@ -55,7 +59,7 @@ func checkedOf(t *conf.Topology, conceal func(string) string) checked {
 		for i := range c.LocalPaths {
 			c.LocalPaths[i].Path = conceal(c.LocalPaths[i].Path)
 		}
-		result.Components = append(result.Components, checkedComponent{c, c.Pinned(), fusedInto})
+		result.Components = append(result.Components, checkedComponent{c, c.Pinned(), fusedInto, revising[c.ID], c.Taking() == "" && c.RevisedInputs(revising) != nil})
 	}
 	return result
 }
@@ -77,6 +81,12 @@ func printChecked(w io.Writer, t checked) {
 			line("  fused   into %s", c.FusedInto)
 		} else if slices.ContainsFunc(c.Inputs, func(in conf.Input) bool { return in.Grouping == conf.None }) {
 			line("  fused   no: that needs one input, from a bolt with as many tasks and executors, and no cycle, pin or labels")
+		}
+		if c.RejectsRevisions {
+			line("  takes   first rows only; a revision is stored as rejected")
+		}
+		if c.Revises != "" {
+			line("  revises %s", map[conf.Revising]string{conf.WhenLate: "a row when a tuple for it comes late", conf.Always: "its rows as tuples come"}[c.Revises])
 		}
 		for _, s := range c.Streams {
 			if !c.Implicit(s.Name) && len(s.Fields) > 0 {

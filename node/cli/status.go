@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
@@ -68,6 +69,7 @@ func printStatus(w io.Writer, s api.Status) {
 
 	var notes strings.Builder
 	printLocations(&notes, s)
+	printClocks(&notes, s)
 	printTroubles(&notes, s)
 	if s.Advice != "" {
 		fmt.Fprintln(&notes, conf.Printable(s.Advice))
@@ -118,6 +120,32 @@ func taskStates(c api.Component) string {
 		parts = append(parts, fmt.Sprint(counts[state], " ", state))
 	}
 	return strings.Join(parts, ", ")
+}
+
+// printClocks gives the lowest watermark of each bolt with event time, and counts revisions.
+func printClocks(w io.Writer, s api.Status) {
+	for _, c := range s.Components {
+		var slowest *stats.ClockReport
+		for _, task := range c.TaskReports {
+			if task.Clock != nil && (slowest == nil || task.Clock.Watermark.Before(slowest.Watermark)) {
+				slowest = task.Clock
+			}
+		}
+		if slowest != nil {
+			if slowest.Watermark.IsZero() {
+				fmt.Fprintf(w, "%q has no watermark yet.", c.ID)
+			} else {
+				fmt.Fprintf(w, "The watermark of %q is %s.", c.ID, slowest.Watermark.Format(time.RFC3339))
+			}
+			if slowest.WaitsFor != "" {
+				fmt.Fprintf(w, " It waits for %s.", conf.Printable(slowest.WaitsFor))
+			}
+			fmt.Fprintln(w)
+		}
+		if c.Revised > 0 {
+			fmt.Fprintf(w, "%q has emitted %s.\n", c.ID, counted(int(c.Revised), "revision"))
+		}
+	}
 }
 
 func printTroubles(w io.Writer, s api.Status) {

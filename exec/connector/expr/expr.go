@@ -28,8 +28,8 @@ func AddFilter(t *topology.Topology, id string, parallelism int, options FilterO
 	if err != nil {
 		return nil, &conf.Problem{Component: id, Key: "where", Message: err.Error()}
 	}
-	return topology.AddBolt(t, id, parallelism, func() *bolt { return newBolt(options.Input, where, nil, options.Input) }, inputs...).
-		Outputs(options.Input...).Stateless().Typed(func(inputs []conf.Types) (conf.Types, error) {
+	c := topology.AddBolt(t, id, parallelism, func() *bolt { return newBolt(options.Input, where, nil, options.Input) }, inputs...)
+	return revised(c, where).Forwards(options.Input...).Outputs(options.Input...).Stateless().Typed(func(inputs []conf.Types) (conf.Types, error) {
 		types := conf.CommonTypes(inputs)
 		result, err := where.resultType(types)
 		if err == nil && result != "" && result != conf.BoolType && result != conf.UntypedType {
@@ -70,8 +70,8 @@ func AddMap(t *topology.Topology, id string, parallelism int, options MapOptions
 			names = append(names, name)
 		}
 	}
-	return topology.AddBolt(t, id, parallelism, func() *bolt { return newBolt(options.Input, nil, computed, names[len(computed):]) }, inputs...).
-		Outputs(names...).Stateless().Typed(func(inputs []conf.Types) (_ conf.Types, first error) {
+	c := topology.AddBolt(t, id, parallelism, func() *bolt { return newBolt(options.Input, nil, computed, names[len(computed):]) }, inputs...)
+	return revised(c, computed...).Forwards(forwarded(names, computed)...).Outputs(names...).Stateless().Typed(func(inputs []conf.Types) (_ conf.Types, first error) {
 		known, types := conf.CommonTypes(inputs), conf.Types{}
 		for i, name := range names {
 			var err error

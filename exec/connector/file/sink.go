@@ -20,19 +20,23 @@ type Sink = topology.Component[topology.Tuple, topology.None]
 // AddSink adds a committer that appends one JSON object a tuple and line to a file.
 // Any number of tasks and processes may share the file.
 func AddSink(t *topology.Topology, id string, parallelism int, path string, inputs ...topology.Input[topology.Tuple]) *Sink {
-	return topology.AddBolt(t, id, parallelism, func() *sink { return &sink{path: path} }, inputs...).Writes(path).Stateless()
+	return topology.AddBolt(t, id, parallelism, func() *sink { return &sink{path: path} }, inputs...).Writes(path).Stateless().TakesRevisions()
 }
 
 // AddPrint adds a bolt that writes one JSON object a tuple and line to standard output.
 func AddPrint(t *topology.Topology, id string, parallelism int, inputs ...topology.Input[topology.Tuple]) *Sink {
-	return topology.AddBolt(t, id, parallelism, func() *printer { return &printer{} }, inputs...).Stateless().Unmarked()
+	return topology.AddBolt(t, id, parallelism, func() *printer { return &printer{} }, inputs...).Stateless().Unmarked().TakesRevisions()
 }
 
 // gatherer prepares tuples as lines.
 type gatherer struct{ lines []byte }
 
-func (g *gatherer) Process(in topology.Tuple, _ *topology.Out[topology.None]) error {
-	g.lines = append(in.AppendJSON(g.lines), '\n')
+func (g *gatherer) Process(in topology.Tuple, out *topology.Out[topology.None]) error {
+	c := out.Change()
+	if err := in.CheckMarks(c); err != nil {
+		return topology.Reject(err)
+	}
+	g.lines = append(in.AppendMarkedJSON(g.lines, c), '\n')
 	return nil
 }
 

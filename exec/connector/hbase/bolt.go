@@ -43,9 +43,13 @@ func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptio
 	} else if err := options.check(id, cmp.Or(options.Shards, 1)); err != nil {
 		return nil, err
 	}
-	return sink.Add(t, id, parallelism, 500, func(*topology.Task) (sink.Writer, error) {
+	c := sink.Add(t, id, parallelism, 500, func(*topology.Task) (sink.Writer, error) {
 		return &writer{connection{Table: options.Table}, options}, nil
-	}, inputs...).Key(options.Key).Unmarked().Repeats(), nil
+	}, inputs...).Key(options.Key).Unmarked().Repeats()
+	if options.Time != "" { // each time has a row of its own
+		return c.TakesRevisions(), nil
+	}
+	return c.UpsertsRevisions(), nil
 }
 
 type writer struct {
@@ -93,7 +97,7 @@ func (w *writer) Check(in topology.Tuple) error {
 	return err
 }
 
-// put is the tuples of one row, merged so that puts can go side by side and the last value still wins.
+// put is the tuples of one row, merged so that puts can go side by side and the last value still wins. A nil cell is deleted.
 type put struct {
 	cells  map[string][]byte
 	tuples []int
@@ -103,13 +107,14 @@ type put struct {
 func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
 	puts, refused := map[string]*put{}, map[int]error{}
 	for i, in := range chunk.Pending() {
-		if key, cells, err := w.options.row(in); err != nil { // an earlier version prepared it
-			refused[i] = err
-		} else if earlier := puts[string(key)]; earlier != nil {
-			maps.Copy(earlier.cells, cells)
-			earlier.tuples = append(earlier.tuples, i)
-		} else {
-			puts[string(key)] = &put{cells: cells, tuples: []int{i}}
+		in, c := in.CutChange()
+		if c.Retracts() {
+			_ = w.gather(puts, i, c.Previous, true) // if it has no row, it was never written
+		}
+		if c.Kind != topology.Revoked {
+			if err := w.gather(puts, i, in, false); err != nil { // an earlier version prepared it
+				refused[i] = err
+			}
 		}
 	}
 	if err := chunk.Refuse(refused); err != nil {
@@ -117,16 +122,22 @@ func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
 	}
 	w.send(ctx, puts)
 	var outage, refusal error
+	failed := map[int]bool{} // a revision may be in two puts
 	for _, p := range puts {
+		for _, i := range p.tuples {
+			failed[i] = failed[i] || p.err != nil
+		}
 		switch {
 		case p.err == nil:
-			for _, i := range p.tuples {
-				chunk.Written(i)
-			}
 		case blamesRow(p.err):
 			refusal = sink.Blame(w.describe(p.err))
 		default:
 			outage = p.err
+		}
+	}
+	for i := range failed {
+		if !failed[i] {
+			chunk.Written(i)
 		}
 	}
 	if outage != nil {
@@ -135,14 +146,44 @@ func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
 	return refusal
 }
 
+// gather adds a tuple's cells to the put of its row, or has them deleted.
+func (w *writer) gather(puts map[string]*put, index int, in topology.Tuple, deleted bool) error {
+	key, cells, err := w.options.row(in)
+	if err != nil {
+		return err
+	}
+	p := puts[string(key)]
+	if p == nil {
+		p = &put{cells: map[string][]byte{}}
+		puts[string(key)] = p
+	}
+	for column, value := range cells {
+		if p.cells[column] = value; deleted {
+			p.cells[column] = nil
+		}
+	}
+	p.tuples = append(p.tuples, index)
+	return nil
+}
+
 func (w *writer) send(ctx context.Context, puts map[string]*put) {
 	client := w.client()
 	var sending sync.WaitGroup
 	for key, p := range puts {
 		sending.Go(func() {
+			kept, deleted := maps.Clone(p.cells), maps.Clone(p.cells)
+			maps.DeleteFunc(kept, func(_ string, value []byte) bool { return value == nil })
+			maps.DeleteFunc(deleted, func(_ string, value []byte) bool { return value != nil })
 			var request *hrpc.Mutate
-			if request, p.err = hrpc.NewPutStr(ctx, w.Name, key, map[string]map[string][]byte{w.Family: p.cells}); p.err == nil {
-				_, p.err = client.Put(request)
+			if len(deleted) > 0 {
+				if request, p.err = hrpc.NewDelStr(ctx, w.Name, key, map[string]map[string][]byte{w.Family: deleted}); p.err == nil {
+					_, p.err = client.Delete(request)
+				}
+			}
+			if len(kept) > 0 && p.err == nil {
+				if request, p.err = hrpc.NewPutStr(ctx, w.Name, key, map[string]map[string][]byte{w.Family: kept}); p.err == nil {
+					_, p.err = client.Put(request)
+				}
 			}
 		})
 	}

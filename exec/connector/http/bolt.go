@@ -52,7 +52,7 @@ func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptio
 		client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}}
 		return &poster{BoltOptions: options, client: client, id: id, host: address.Host}, err
-	}, inputs...).Unmarked().Repeats(), nil
+	}, inputs...).Unmarked().Repeats().TakesRevisions(), nil
 }
 
 type poster struct {
@@ -83,7 +83,7 @@ func (p *poster) Write(ctx context.Context, chunk sink.Chunk) error {
 func (p *poster) post(ctx context.Context, chunk sink.Chunk) (refused bool, _ error) {
 	var body []byte
 	for _, in := range chunk.Tuples {
-		body = append(in.AppendJSON(body), '\n')
+		body = append(sink.MarkedJSON(body, in), '\n')
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL, bytes.NewReader(body))
 	if err != nil {

@@ -39,6 +39,11 @@ func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptio
 	if options.Key != "" {
 		c.Key(options.Key)
 	}
+	if options.Value == "" {
+		c.TakesRevisions()
+	} else if options.Key != "" {
+		c.UpsertsRevisions()
+	}
 	return c, nil
 }
 
@@ -125,7 +130,12 @@ func (w *writer) reach(ctx context.Context) error {
 }
 
 func (w *writer) record(in topology.Tuple) *kgo.Record {
-	r := &kgo.Record{Value: sink.Payload(in, w.Value)}
+	r := &kgo.Record{}
+	if w.Value == "" {
+		r.Value = sink.MarkedJSON(nil, in)
+	} else if _, c := in.CutChange(); c.Kind != topology.Revoked { // otherwise it is a tombstone
+		r.Value = sink.Bytes(in.Field(w.Value))
+	}
 	if w.Key != "" {
 		r.Key = sink.Key(in.Field(w.Key))
 	}

@@ -15,7 +15,9 @@ import (
 func AddFlatten(t *topology.Topology, id string, parallelism int, field string, fields []string,
 	inputs ...topology.Input[topology.Tuple],
 ) *topology.Component[topology.Tuple, topology.Tuple] {
-	return topology.AddBolt(t, id, parallelism, func() *flattener { return &flattener{field: field, fields: fields} }, inputs...).Stateless().Outputs(fields...).Typed(func(inputs []conf.Types) (conf.Types, error) {
+	others := slices.DeleteFunc(slices.Clone(fields), func(name string) bool { return name == field })
+	return topology.AddBolt(t, id, parallelism, func() *flattener { return &flattener{field: field, fields: fields} }, inputs...).
+Stateless().PassesRevisions().Forwards(others...).Outputs(fields...).Typed(func(inputs []conf.Types) (conf.Types, error) {
 		types := conf.CommonTypes(inputs)
 		if of := types[field]; !slices.Contains([]conf.Type{"", conf.ListType}, of) {
 			return types, &conf.Problem{Key: "field", Message: fmt.Sprintf("%q is of type %s, and not a list", field, of)}

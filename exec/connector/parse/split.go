@@ -15,7 +15,7 @@ type Word struct{ Word string }
 func AddSplit(t *topology.Topology, id string, parallelism int, field string,
 	inputs ...topology.Input[topology.Tuple],
 ) *topology.Component[topology.Tuple, Word] {
-	return topology.AddBolt(t, id, parallelism, func() splitter { return splitter{field} }, inputs...).Stateless()
+	return topology.AddBolt(t, id, parallelism, func() splitter { return splitter{field} }, inputs...).Stateless().PassesRevisions()
 }
 
 type splitter struct{ field string }

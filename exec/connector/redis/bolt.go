@@ -53,11 +53,14 @@ func AddBolt(t *topology.Topology, id string, parallelism int, options BoltOptio
 	c := sink.Add(t, id, parallelism, 1000, func(task *topology.Task) (sink.Writer, error) {
 		client, err := options.client()
 		return &writer{BoltOptions: options, Client: client, marks: marksPrefix + task.Topology().Name + ":" + id}, err
-	}, inputs...)
-	if options.Command == "set" || options.Command == "hset" {
-		c.KeepsLast()
+	}, inputs...).Key(options.Key...)
+	switch {
+	case options.Command == "set" || options.Command == "hset":
+		c.KeepsLast().UpsertsRevisions()
+	case options.Value == "": // a lone value has no room for a mark, and may stand for several rows
+		c.TakesRevisions()
 	}
-	return c.Key(options.Key...), nil
+	return c, nil
 }
 
 func (o BoltOptions) writesFields() bool { return o.Command == "hset" || o.Command == "xadd" }
@@ -202,11 +205,33 @@ func (w *writer) misfits(ctx context.Context, tx *redis.Tx, keys map[int]string)
 }
 
 func (w *writer) queue(ctx context.Context, pipe redis.Pipeliner, key string, in topology.Tuple) {
-	if !w.writesFields() {
-		pipe.Do(ctx, w.Command, key, sink.Payload(in, w.Value))
-	} else if pairs, nulls := w.fieldsOf(in); w.Command == "xadd" {
+	in, c := in.CutChange()
+	var pairs []any
+	var nulls []string
+	if w.writesFields() {
+		pairs, nulls = w.fieldsOf(in)
+	}
+	switch {
+	case w.Command == "sadd" && c.Retracts():
+		if pipe.SRem(ctx, key, c.Previous.AppendJSON(nil)); c.Kind != topology.Revoked {
+			pipe.SAdd(ctx, key, in.AppendJSON(nil))
+		}
+	case w.Command == "rpush" && c.Kind != topology.Added:
+		pipe.RPush(ctx, key, in.AppendMarkedJSON(nil, c))
+	case w.Command == "xadd":
+		if c.Kind == topology.Revoked {
+			pairs = append(pairs, tuple.RevokedKey, "true")
+		} else if c.Kind == topology.Replaced {
+			pairs = append(pairs, tuple.RevisionKey, max(c.Revision, 1))
+		}
 		pipe.XAdd(ctx, &redis.XAddArgs{Stream: key, Values: pairs})
-	} else {
+	case c.Kind == topology.Revoked && w.Command == "set":
+		pipe.Del(ctx, key)
+	case c.Kind == topology.Revoked: // other bolts may write other fields of the hash
+		pipe.HDel(ctx, key, slices.DeleteFunc(slices.Clone(in.Fields()), func(name string) bool { return slices.Contains(w.Key, name) })...)
+	case w.Command != "hset":
+		pipe.Do(ctx, w.Command, key, sink.Payload(in, w.Value))
+	default:
 		if len(pairs) > 0 {
 			pipe.HSet(ctx, key, pairs...)
 		}

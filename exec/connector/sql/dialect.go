@@ -25,6 +25,10 @@ type dialect interface {
 	equals(c column, n int) string
 	// onConflict ends an INSERT so that it updates those columns of the row with the same key. All are quoted.
 	onConflict(key, updated []string) string
+	// holds is true of a column in which a value was stored. Each call of argument adds the value, and returns its placeholder.
+	holds(c column, argument func() string) string
+	deleteOne(quotedTable, where string) string
+	makeIndex(name, quotedTable string, columns []column) []string
 	// A transaction of that isolation, which has run lockNullKeys unless it is "", cannot add a null key that another is adding.
 	isolation() sql.IsolationLevel
 	lockNullKeys(quotedTable string) string

@@ -49,10 +49,10 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 	if at.server == nil {
 		c.Writes(at.path)
 	}
-	if len(options.Key) > 0 {
-		c.KeepsLast()
+	if len(options.Key) == 0 {
+		return c.Stateless().TakesRevisions(), nil
 	}
-	return c.Key(options.Key...).Stateless(), nil
+	return c.Key(options.Key...).Stateless().KeepsLast().UpsertsRevisions(), nil
 }
 
 type sink struct {
@@ -138,11 +138,11 @@ func columnsOf(t *conf.Topology, bolt string) (columns []string, err error) {
 	return columns, nil
 }
 
-func (s *sink) Process(in topology.Tuple, _ *topology.Out[topology.None]) error {
+func (s *sink) Process(in topology.Tuple, out *topology.Out[topology.None]) error {
 	if err := s.table.check(in); err != nil {
 		return topology.Reject(err)
 	}
-	s.gathered.Add(in)
+	s.gathered.Add(in.WithChange(out.Change()))
 	return nil
 }
 

@@ -23,7 +23,9 @@ type table struct {
 	marked  bool
 	// guessed has the fields whose columns' types gale chose, each with a profile that gives that type.
 	guessed map[string]profile
-	log     *slog.Logger
+	// ours means that gale made the table, and indexed that it has tried to index it for revisions.
+	ours, indexed bool
+	log           *slog.Logger
 }
 
 // check refuses a tuple that no table could take.

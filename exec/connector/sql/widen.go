@@ -176,11 +176,11 @@ func (t *table) describe(ctx context.Context, q querier) (err error) {
 	}); err != nil {
 		return err
 	}
-	t.columns, t.guessed = columns, map[string]profile{}
+	t.columns, t.guessed, t.ours = columns, map[string]profile{}, strings.Contains(checks, guessedPrefix)
 	for field, c := range columns {
 		if strings.Contains(checks, emptyCheck(t.name, field)+"\n") {
 			t.guessed[field] = profile{}
-		} else if p, ok := t.db.profileOf(c, slices.Contains(t.key, field)); ok && c.nullable && strings.Contains(checks, guessedPrefix) {
+		} else if p, ok := t.db.profileOf(c, slices.Contains(t.key, field)); ok && c.nullable && t.ours {
 			t.guessed[field] = p
 		}
 	}

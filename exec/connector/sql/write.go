@@ -86,6 +86,7 @@ func (w *write) insert(ctx context.Context, from, to int) error {
 	if err := t.createMarks(ctx, w.mark); err != nil {
 		return err
 	}
+	t.index(ctx, w.rows[from:to])
 	// A transaction lasts as long as its context, so each exchange renews a timer in place of a deadline.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -118,7 +119,7 @@ func (w *write) transact(ctx context.Context, from, to int, renew func()) error 
 	if err := t.holdTypes(ctx, tx); err != nil {
 		return err
 	}
-	if err := t.insertRows(ctx, tx, w.rows[max(from, done):to], renew); err != nil {
+	if err := t.storeRows(ctx, tx, w.rows[max(from, done):to], renew); err != nil {
 		return t.blame(err)
 	}
 	if err := w.setAside(); err != nil {

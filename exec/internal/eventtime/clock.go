@@ -3,6 +3,7 @@ package eventtime
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -32,12 +33,13 @@ type Clock struct {
 	state   *keyed.State
 	part    *checkpointed.Part
 
-	timers    *state.Timers
+	timers, wall *state.Timers
+	// WallTimer is the bolt's, if it has one.
+	WallTimer func(at int64) error
 	watermark *txn.Watermark
 	timeField []int
 	// closed is the time up to which all is said or done. While the input is ending, no timer is set beyond horizon.
 	closed, horizon int64
-	sets            int
 	// fired means that a timer of event time has fired since the clock was last stored.
 	fired bool
 	// lagging means that more timers were due at the last barrier than it could fire.
@@ -55,7 +57,13 @@ func (c *Clock) Restore(p *checkpointed.Part) {
 			}
 		})
 	}
+	if slot, ok := conf.FindSlot(p.Slots(), p.Component.ID, conf.WallTimers); ok {
+		c.wall = state.OpenTimers(&c.state.Scope, slot)
+	}
 	if events := p.Component.EventTime; events != nil {
+		for a := range c.state.Scope.Archives {
+			a.Inherit(c.closed)
+		}
 		c.watermark = txn.NewWatermark(*events, len(p.Inputs), c.closed)
 		for _, ofTask := range saved {
 			c.watermark.Restore(ofTask)
@@ -99,15 +107,27 @@ func (c *Clock) Time() (int64, error) {
 
 // Watermark returns the time up to which timers have fired or, for the input under way, would have at its own partition's pace.
 func (c *Clock) Watermark() int64 {
+	fired, partition := c.Clocks()
+	return max(fired, partition)
+}
+
+// Clocks returns those two times apart. The partition's is Dawn unless the input is behind it.
+func (c *Clock) Clocks() (fired, partition int64) {
 	t := c.task
 	if !t.Processing || c.watermark == nil {
-		return c.closed
+		return c.closed, txn.Dawn
+	} else if len(t.Tags) == 0 {
+		return c.part.ClosedFor(c.closed), txn.Dawn
 	}
-	closed := c.part.ClosedFor(c.closed)
-	if len(t.Tags) == 0 {
-		return closed
+	return c.part.ClosedFor(c.closed), int64(t.CurrentTags()[0].Sequence ^ signBit)
+}
+
+// SetWallTimer has the bolt's WallTimer called for the present key at a time.
+func (c *Clock) SetWallTimer(at int64) {
+	if c.wall == nil {
+		panic(errors.New("only a bolt with a WallTimer method has wall timers"))
 	}
-	return max(closed, int64(t.CurrentTags()[0].Sequence^signBit))
+	c.wall.Set(c.state.Key(), at)
 }
 
 // Closed is for inputs that are stored while they wait. They keep it, since other tasks go on, and a restore takes the highest.
@@ -137,11 +157,18 @@ func (c *Clock) ownTimers() *state.Timers {
 func (c *Clock) Cross(arrived, onward *txn.Barrier) {
 	if c.timers != nil {
 		c.fireTimers(arrived, onward)
+		c.holdArchives()
 	}
 	if c.watermark != nil {
+		own := txn.Partition(c.task.Component.ID, "")
 		if onward.Behind = nil; !c.watermark.Idle() {
-			onward.Behind = []uint64{txn.Partition(c.task.Component.ID, "")}
+			onward.Behind = []uint64{own}
 		}
+		onward.Flags, onward.Dropped, onward.Names = onward.Flags&^txn.Timely, nil, map[uint64]string{own: fmt.Sprintf("bolt %q", c.task.Component.ID)}
+		if c.watermark.Timely() {
+			onward.Flags |= txn.Timely
+		}
+		c.report()
 	}
 }
 
@@ -156,39 +183,64 @@ func (c *Clock) fireTimers(arrived, onward *txn.Barrier) {
 		return
 	}
 	c.lagging = false
-	reach := int64(c.reach())
 	if due == txn.End {
-		c.horizon, c.timers.Ending = highest+reach, true
+		c.horizon, c.timers.Ending = highest+int64(c.reach()), true
 		defer func() { c.horizon, c.timers.Ending = txn.End, false }()
 	}
+	if !c.fireDue(c.timers, due, onward, c.fire) {
+		return
+	}
+	if c.closed = max(c.closed, passed); c.wall != nil {
+		if due != txn.End {
+			due = arrived.Time
+		}
+		c.fireDue(c.wall, due, onward, func(timer state.Timer, _ bool) error { return c.WallTimer(timer.At) })
+	}
+}
+
+// fireDue reports whether it has fired all that are due.
+func (c *Clock) fireDue(timers *state.Timers, due int64, onward *txn.Barrier, fire func(timer state.Timer, afterEnd bool) error) bool {
 	var tags []task.Tag
 	if c.watermark != nil {
 		tags = []task.Tag{{Source: txn.Partition(c.task.Component.ID, "")}}
 	}
-	allowed, lastEmit := timersAtOnce+c.timers.Sets-c.sets, c.task.Emits()+uint64(emitsAtOnce+c.timers.Sets-c.sets)
-	c.sets = c.timers.Sets
+	allowed, lastEmit := timersAtOnce+timers.Sets, c.task.Emits()+uint64(emitsAtOnce+timers.Sets)
+	timers.Sets = 0
 	scope, began := &c.state.Scope, time.Now()
 	mostChanged := 3*scope.Changed() + scope.Budget/4 // like the counts, this lets timers keep up with the input that set them
 	for fired := 0; !c.part.Doomed(); fired++ {
-		timer, isDue := c.timers.Peek(due)
+		timer, isDue := timers.Peek(due)
 		if !isDue {
-			c.closed = max(c.closed, passed)
-			return
+			return true
 		}
 		if fired == allowed || c.task.Emits() >= lastEmit || scope.Changed() > mostChanged || fired > 0 && time.Since(began) > firingTime {
 			c.lagging = true
 			c.part.Lag(onward)
-			return
+			break
 		}
-		// Highest knows nothing of earlier attempts or of resent tuples, but their timers do.
-		if afterEnd := c.timers.Pop(); !afterEnd && reach > 0 && timer.At < txn.End-reach {
-			c.horizon = max(c.horizon, timer.At+reach)
-		}
+		afterEnd := timers.Pop()
 		if fired%timersBetween == 0 {
 			c.task.Exec.Look()
 		}
-		if c.timers.FetchFor(timer, due); !c.part.Doomed() { // a read that was given up leaves the key empty
-			c.fire(timer, tags)
+		if timers.FetchFor(timer, due); c.part.Doomed() { // a read that was given up leaves the key empty
+			break
+		}
+		var err error
+		c.state.Under(timer.Key, func() { err = c.task.Under(tags, func() error { return fire(timer, afterEnd) }) })
+		if err != nil {
+			c.part.Spoil(err)
+		}
+	}
+	return false
+}
+
+// holdArchives keeps what the clock, or a timer that has yet to fire, has not passed.
+func (c *Clock) holdArchives() {
+	for a := range c.state.Scope.Archives {
+		if a.Needed = c.closed; c.part.Waits() {
+			a.Needed = txn.Dawn
+		} else if timer, isDue := c.timers.Peek(c.closed); isDue {
+			a.Needed = max(timer.At, txn.Dawn+1) - 1
 		}
 	}
 }
@@ -200,6 +252,11 @@ func (c *Clock) reach() time.Duration {
 func (c *Clock) advance(arrived, onward *txn.Barrier) (due, passed, highest int64) {
 	switch {
 	case c.watermark != nil:
+		for _, s := range arrived.Dropped {
+			if s.Bolt == boltName(c.task.Component.ID) {
+				arrived.Saw(s.Partition, s.At)
+			}
+		}
 		due = c.watermark.Advance(arrived)
 		forced := int64(c.feature.forced.Load() ^ signBit)
 		return max(due, forced), max(c.watermark.Closed(due, c.reach()), forced), max(c.watermark.Highest(), c.closed)
@@ -213,13 +270,13 @@ func (c *Clock) advance(arrived, onward *txn.Barrier) (due, passed, highest int6
 
 // fire moves closed to the timer, so that nothing reopens what it closes even if it fires ahead of the watermark.
 // A stray one would close all that a later run could bring.
-func (c *Clock) fire(timer state.Timer, tags []task.Tag) {
+func (c *Clock) fire(timer state.Timer, afterEnd bool) error {
+	// Highest knows nothing of earlier attempts or of resent tuples, but their timers do.
+	if reach := int64(c.reach()); !afterEnd && reach > 0 && timer.At < txn.End-reach {
+		c.horizon = max(c.horizon, timer.At+reach)
+	}
 	if c.watermark != nil && timer.At != txn.End && (!c.Ending() || !c.watermark.IsStray(timer.At, c.reach())) {
 		c.closed, c.fired = max(c.closed, timer.At), true
 	}
-	var err error
-	c.state.Under(timer.Key, func() { err = c.task.Under(tags, func() error { return c.task.Instance.Timer(timer.At) }) })
-	if err != nil {
-		c.part.Spoil(err)
-	}
+	return c.task.Instance.Timer(timer.At)
 }

@@ -4,6 +4,7 @@ package eventtime
 import (
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/gale/gale/exec/internal/keyed"
 	"github.com/gale/gale/exec/internal/task"
@@ -22,11 +23,14 @@ func (f *Feature) Force(to int64) { f.forced.Store(uint64(to) ^ signBit) }
 
 func (f *Feature) Attach(t *task.Task) {
 	t.Extend(&Clock{task: t, feature: f, state: task.Part[keyed.State](t), closed: txn.Dawn, horizon: txn.End})
+	if len(t.Component.Forwards) > 0 {
+		attachSamplers(t, t.Component.ID, t.Component.Forwards, map[string]bool{})
+	}
 	for _, s := range t.Streams {
 		for _, o := range s.Outlets {
 			if events := t.Shared().Flow.Layout.Component(o.Consumer).EventTime; events != nil {
 				reach := t.Shared().Program.Components[o.Consumer].TimersReach
-				c := &sender{clock: txn.NewClock(o.Input, events.Lag, reach), consumer: o.Consumer, partition: txn.Partition(o.Consumer, ""),
+				c := &sender{clock: txn.NewClock(o.Input, events.Lag, reach, time.Now().UnixNano()), consumer: o.Consumer, partition: txn.Partition(o.Consumer, ""),
 					field: slices.Index(s.Schema.Fields, events.Field)}
 				o.Retag = c.retag
 				t.Extend(c)

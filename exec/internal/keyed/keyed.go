@@ -51,6 +51,11 @@ func (s *State) Open(slots []conf.Slot) {
 		s.Tables = append(s.Tables, make([]any, max(declared.Index+1-len(s.Tables), 0))...)
 		s.Tables[declared.Index] = declared.Open(&s.Scope, slot)
 	}
+	for a := range s.Scope.Archives {
+		if a.Budget = t.Settings.Archive; c.SharesKeys() {
+			a.Budget /= len(t.TasksOf(c.ID))
+		}
+	}
 }
 
 // Matches reports the form of a bolt's keys, which its stored state decides.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -21,8 +22,10 @@ type Sorted struct {
 	slot  conf.Slot
 	// partial means that a key which is not cached may be stored.
 	partial bool
-	dirty   []*cell[pages]
-	log     undoLog[sortedBefore]
+	// timed means that each key begins with a time, by which it is stored.
+	timed bool
+	dirty []*cell[pages]
+	log   undoLog[sortedBefore]
 	// moves counts the events after which an entry may be in another place.
 	moves uint64
 	// loaded is the size of what has been read since the last eviction.
@@ -45,10 +48,8 @@ func (t *Sorted) Get(key, sortKey string) (value string, ok bool) {
 
 // Set adds or replaces an entry. It keeps the sort key and the value as they are.
 func (t *Sorted) Set(key, sortKey, value string) error {
-	if sortKey >= endOfKeys {
-		return errors.New("a bound is not a sort key")
-	} else if len(sortKey)+len(value) > tuple.MaxSize {
-		return fmt.Errorf("one entry is larger than the limit of %d MiB", tuple.MaxSize>>20)
+	if err := checkEntry(sortKey, value); err != nil {
+		return err
 	}
 	c := t.cell(key)
 	if c == nil {
@@ -57,6 +58,51 @@ func (t *Sorted) Set(key, sortKey, value string) error {
 	c, at := t.pageAt(c, sortKey, pointRead)
 	t.log.add(t.scope, t.put(c, at, sortedEntry{key: sortKey, value: value, changed: true}))
 	return nil
+}
+
+func checkEntry(sortKey, value string) error {
+	if sortKey >= endOfKeys {
+		return errors.New("a bound is not a sort key")
+	} else if len(sortKey)+len(value) > tuple.MaxSize {
+		return fmt.Errorf("one entry is larger than the limit of %d MiB", tuple.MaxSize>>20)
+	}
+	return nil
+}
+
+// addNew is Set for an entry that is known not to be stored. Where no page covers it, it gets one of its own in place of a read.
+func (t *Sorted) addNew(key, sortKey, value string) error {
+	if err := checkEntry(sortKey, value); err != nil {
+		return err
+	}
+	c := t.cell(key)
+	at, found := c.contents.find(sortKey)
+	if !found {
+		c.contents = slices.Insert(c.contents, at, &page{from: sortKey, to: sortKey + "\x00"})
+		t.scope.cached += pageOverhead
+	}
+	t.log.add(t.scope, t.put(c, at, sortedEntry{key: sortKey, value: value, changed: true}))
+	return nil
+}
+
+// appendPrefix appends what all of a key's stored keys begin with.
+func (t *Sorted) appendPrefix(buf []byte, key string) (_ []byte, group int) {
+	if !t.timed {
+		group = tuple.GroupOf(key)
+		return control.AppendCell(buf, t.slot.ID, group, key), group
+	}
+	at, key := key[:timeSize], key[timeSize:]
+	group = tuple.GroupOf(key)
+	buf = binary.BigEndian.AppendUint16(append(control.AppendSlot(buf, t.slot.ID), at...), uint16(group))
+	return tuple.AppendText(buf, key), group
+}
+
+// sortKeyOf returns the rest of a stored key.
+func (t *Sorted) sortKeyOf(stored []byte) []byte {
+	if t.timed {
+		stored = stored[timeSize:] // which leaves as much before the key as a cell has
+	}
+	_, sortKey := control.SplitCell(stored)
+	return sortKey
 }
 
 // Range yields the entries from one sort key up to another. It sees changes made meanwhile beyond the last that it yielded.
@@ -183,8 +229,7 @@ func (t *Sorted) seal(changes *Changes) error {
 	s := t.scope
 	w := writer{scope: s, changes: changes, expiry: s.expiry(t.slot)}
 	for _, c := range t.dirty {
-		w.group = tuple.GroupOf(c.key)
-		w.cell = control.AppendCell(w.cell[:0], t.slot.ID, w.group, c.key)
+		w.cell, w.group = t.appendPrefix(w.cell[:0], c.key)
 		for _, p := range c.contents {
 			if p.dirty == s.Number {
 				t.save(p, &w)

@@ -87,11 +87,12 @@ func (t *Sorted) pageAt(c *cell[pages], sortKey string, limit int) (_ *cell[page
 
 // read fills a gap from a sort key on, as far as the limit allows. It is called from within a component's code.
 func (t *Sorted) read(c *cell[pages], from string, limit int) {
-	to, group := endOfKeys, tuple.GroupOf(c.key)
+	to := endOfKeys
 	if at, _ := c.contents.find(from); at < len(c.contents) {
 		to = c.contents[at].from
 	}
-	prefix := slices.Clip(control.AppendCell(nil, t.slot.ID, group, c.key))
+	prefix, group := t.appendPrefix(nil, c.key)
+	prefix = slices.Clip(prefix)
 	answers := t.scope.Read([]control.Query{{Shard: group / control.GroupsPerShard, Limit: max(min(limit, t.scope.Budget/16), 1),
 		Spans: control.Entries{}.With(append(prefix, from...), append(prefix, to...))}})
 	if answers == nil {
@@ -113,7 +114,7 @@ func (t *Sorted) load(c *cell[pages], from, to string, answer control.Answer) {
 	p := &page{from: from, to: to}
 	loaded := pages{p}
 	for stored, value := range answer.Entries.All() {
-		_, sortKey := control.SplitCell(stored)
+		sortKey := t.sortKeyOf(stored)
 		expiry, value, live := control.SplitExpiry(value, t.scope.Now)
 		if !live {
 			continue
@@ -128,7 +129,7 @@ func (t *Sorted) load(c *cell[pages], from, to string, answer control.Answer) {
 		p.insert(len(p.entries), e)
 	}
 	if answer.Cut {
-		p.to = lastSortKey(answer.Entries) + "\x00"
+		p.to = t.lastSortKey(answer.Entries) + "\x00"
 	}
 	for _, p := range loaded {
 		t.scope.cached, t.loaded = t.scope.cached+p.size(), t.loaded+p.size()
@@ -180,7 +181,7 @@ func (t *Sorted) fetch(keys iter.Seq[string]) (answered bool) {
 			t.load(last, "", endOfKeys, control.Answer{Entries: entries})
 		}
 		if answer.Cut {
-			last.contents[len(last.contents)-1].to = lastSortKey(answer.Entries) + "\x00"
+			last.contents[len(last.contents)-1].to = t.lastSortKey(answer.Entries) + "\x00"
 			continue
 		}
 		for _, w := range rest {
@@ -190,10 +191,10 @@ func (t *Sorted) fetch(keys iter.Seq[string]) (answered bool) {
 	return true
 }
 
-func lastSortKey(entries control.Entries) string {
+func (t *Sorted) lastSortKey(entries control.Entries) string {
 	var sortKey []byte
 	for stored := range entries.All() {
-		_, sortKey = control.SplitCell(stored)
+		sortKey = t.sortKeyOf(stored)
 	}
 	return string(sortKey)
 }

@@ -56,7 +56,7 @@ type Timers struct {
 	unset []*knownTimer
 	// fetched counts the next timers whose keys have been read in this transaction.
 	fetched int
-	// Sets counts calls of Set.
+	// Sets counts the calls of Set since its owner last cleared it.
 	Sets int
 	// Ending is true while timers fire for the end of input.
 	Ending bool

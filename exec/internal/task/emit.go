@@ -22,6 +22,8 @@ type Stream struct {
 	Offer func(encoded string)
 	// Restage, unless nil, stages a row in the form that the task emits, and reports whether it could.
 	Restage func(encoded string) bool
+	// Capture, unless nil, is shown what a bolt emits by Emit, and may take it in place of the stream.
+	Capture func(encoded []byte, direct int) (taken bool)
 	task    *Task
 	skipped uint64
 	encoded dataflow.Encoded
@@ -60,7 +62,7 @@ func newStream(t *Task, declared conf.Stream, fused func(task int) func(*dataflo
 // Typed reports whether a row may be staged as it is, without its encoding.
 func (s *Stream) Typed() bool {
 	t := s.task
-	return t.Divert == nil && t.spill == nil && s.Sample == nil && !s.Chooses() && (t.Processing || t.holds.count() == 0)
+	return t.Divert == nil && t.spill == nil && s.Sample == nil && s.Capture == nil && !s.Chooses() && (t.Processing || t.holds.count() == 0)
 }
 
 // Unheard reports whether nothing would see a bolt's tuple, so that Skip can stand for its emit.
@@ -154,6 +156,9 @@ func (e Emit) Send() {
 
 // Emit sends a bolt's tuple, anchored to the input under way if there is one.
 func (s *Stream) Emit(encoded []byte, direct int) {
+	if s.Capture != nil && s.Capture(encoded, direct) {
+		return
+	}
 	if !s.task.Processing {
 		s.task.unanchored++
 	}

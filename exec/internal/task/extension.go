@@ -73,6 +73,9 @@ type Publisher interface{ Publish() }
 // Staller is called as the executor parks in the midst of work, and what it returns when that ends.
 type Staller interface{ Stalling() (resumed func()) }
 
+// Receiver is shown each batch of its task's executor before that is processed, if that is the executor's first task.
+type Receiver interface{ Received(b *dataflow.Batch) }
+
 // Keeper has tuples that have yet to be processed or sent.
 type Keeper interface {
 	Kept(yield func([]Tag) bool)
@@ -88,6 +91,7 @@ type parts struct {
 	publishers     []Publisher
 	stallers       []Staller
 	keepers        []Keeper
+	receivers      []Receiver
 }
 
 func keep[T any](list *[]T, part any) {
@@ -108,6 +112,7 @@ func (t *Task) Extend(part any) {
 	keep(&p.publishers, part)
 	keep(&p.stallers, part)
 	keep(&p.keepers, part)
+	keep(&p.receivers, part)
 }
 
 // Part returns a task's part of a type, or nil. Any goroutine may call it.

@@ -179,16 +179,14 @@ func (w *Worker) Fit(record *rejects.Record) (encoded string, _ dataflow.Route, 
 		return "", dataflow.Route{}, fmt.Errorf("%q no longer reads stream %q of %q", bolt.ID, record.Stream, record.Source)
 	}
 	in, stored := &bolt.Inputs[input], tuple.New(&tuple.Schema{Fields: record.Fields}, 0, string(record.Encoded))
-	var row tuple.Row
-	for _, field := range layout.Component(in.From).Stream(in.Stream).Fields {
-		if !stored.Has(field) {
-			return "", dataflow.Route{}, fmt.Errorf("%s now has the field %q, which the tuple lacks", in.Source(), field)
-		}
-		row.Value(stored.Field(field))
+	fields := layout.Component(in.From).Stream(in.Stream).Fields
+	if i := slices.IndexFunc(fields, func(field string) bool { return !stored.Has(field) }); i >= 0 {
+		return "", dataflow.Route{}, fmt.Errorf("%s now has the field %q, which the tuple lacks", in.Source(), fields[i])
 	}
+	values := stored.Fitted(fields)
 	if partial := stored.At(len(record.Fields)); w.Program.Components[bolt.ID].Combiner != nil && partial.Kind() != tuple.Nil && partial.Kind() != tuple.Bytes {
-		row.Value(partial)
+		encoded, _ := new(tuple.Row).Value(partial).Encoded() // only Any can fail
+		values += string(encoded)
 	}
-	values, _ := row.Encoded() // only Any can fail
-	return string(values), dataflow.Route{From: uint16(layout.Tasks(in.From)[0]), Input: uint16(input)}, nil
+	return values, dataflow.Route{From: uint16(layout.Tasks(in.From)[0]), Input: uint16(input)}, nil
 }

@@ -281,6 +281,9 @@ func (r *Runner) process(b *dataflow.Batch) {
 	x := r.Exec
 	x.Worked, r.batches = true, r.batches+1
 	x.Delivery.(BoltDelivery).Receive(r, b)
+	for _, part := range r.Tasks[0].parts.receivers {
+		part.Received(b)
+	}
 	if r.Fed != nil {
 		for _, run := range b.Runs[b.FirstRun:] {
 			r.Fed[int(run.To)-r.Tasks[0].ID][run.Input] += uint64(run.Count)

@@ -12,7 +12,7 @@ const LeastLeap = 30 * time.Minute
 // Clock follows the event times that one task sends to one input of a bolt. It sees every key, where a task of that bolt sees some.
 //
 // A time that leaps far ahead may come of a wrong clock. It counts for the watermark only once the next tuple bears it out,
-// or none has come for a while and the wall clock allows it.
+// or none has come for a while. A leap from the past into the future never does.
 type Clock struct {
 	lag, leap  int64
 	input      int
@@ -20,11 +20,13 @@ type Clock struct {
 	recent     *progress
 	// highest is the latest that has been stamped, of any partition.
 	highest int64
+	// earliest is that of the transaction under way, and wall is when the last one ended.
+	earliest, wall int64
 }
 
-// NewClock takes the bolt's lag, and how far its timers reach beyond their tuples.
-func NewClock(input int, lag, reach time.Duration) *Clock {
-	return &Clock{input: input, lag: int64(lag), leap: int64(max(LeastLeap, 2*(lag+reach))), partitions: map[uint64]*progress{}, highest: Dawn}
+// NewClock takes the bolt's lag, and how far its timers reach beyond their tuples, and the time.
+func NewClock(input int, lag, reach time.Duration, wall int64) *Clock {
+	return &Clock{input: input, lag: int64(lag), leap: int64(max(LeastLeap, 2*(lag+reach))), partitions: map[uint64]*progress{}, highest: Dawn, earliest: End, wall: wall}
 }
 
 type progress struct {
@@ -55,8 +57,8 @@ func (c *Clock) Observe(origin tuple.Root, at int64) (watermark int64) {
 		}
 		c.recent = p
 	}
-	if p.silent = 0; p.doubted.at != Dawn {
-		if !c.leaps(at, p.doubted.at) {
+	if p.silent, c.earliest = 0, min(c.earliest, at); p.doubted.at != Dawn {
+		if !c.leaps(at, p.doubted.at) && !c.leavesThePast(p) {
 			p.latest = p.doubted
 		}
 		p.doubted = noReading
@@ -74,6 +76,12 @@ func (c *Clock) Observe(origin tuple.Root, at int64) (watermark int64) {
 
 func (c *Clock) leaps(from, to int64) bool { return to > from && uint64(to-from) > uint64(c.leap) }
 
+// leavesThePast reports whether a doubted time is in the future, where none so far has been.
+func (c *Clock) leavesThePast(p *progress) bool {
+	neighbour := max(p.latest.at, c.highest)
+	return neighbour != Dawn && !c.leaps(c.wall, neighbour) && c.leaps(c.wall, p.doubted.at)
+}
+
 // believes judges a doubted time after which nothing has come.
 func (c *Clock) believes(p *progress, b *Barrier) bool {
 	neighbour := max(p.latest.at, c.highest)
@@ -89,7 +97,7 @@ func (c *Clock) believes(p *progress, b *Barrier) bool {
 // Stamp adds to a barrier the partitions that have moved in its transaction, and how far the input has come.
 func (c *Clock) Stamp(b *Barrier) {
 	const forgetAfter = 10_000
-	c.recent = nil
+	c.recent, c.wall = nil, b.Time
 	if b.Has(Unended | Lagging) {
 		b.Open |= inputBit(c.input)
 	}
@@ -111,4 +119,8 @@ func (c *Clock) Stamp(b *Barrier) {
 			b.Saw(inputName(c.input), p.latest.at)
 		}
 	}
+	if c.earliest < c.highest {
+		b.Spread = max(b.Spread, time.Duration(c.highest-c.earliest))
+	}
+	c.earliest = End
 }

@@ -85,7 +85,7 @@ func sameWiring(submitted, built *conf.Topology) error {
 				"a topology's shape must not depend on the machine or its environment", c.ID)
 		}
 		c.AddStates(here.States)
-		c.EventTime = cmp.Or(here.EventTime, c.EventTime)
+		c.EventTime, c.Revisions, c.Forwards = cmp.Or(here.EventTime, c.EventTime), here.Revisions, here.Forwards
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/gale/gale/exec/internal/keyed"
 	"github.com/gale/gale/exec/internal/observe"
 	"github.com/gale/gale/exec/internal/order"
+	"github.com/gale/gale/exec/internal/revise"
 	"github.com/gale/gale/exec/internal/rpc"
 	"github.com/gale/gale/exec/internal/subscribe"
 	"github.com/gale/gale/exec/internal/task"
@@ -49,10 +50,11 @@ type Worker struct {
 
 // New starts a worker with no executors. It owns the network.
 func New(c Config) *Worker {
+	c.Topology = c.Topology.GroupedForRevisions()
 	shared := &task.Worker{Topology: &c.Topology, Settings: c.Topology.Settings(), Program: c.Program, Node: c.Node, Host: c.Host, Log: c.Log}
 	shared.Flow = dataflow.NewWorker(shared.Topology, c.Worker, c.Network, c.Log)
 	shared.Acker = trees.New(shared.Flow)
-	shared.Features = []task.Feature{newHooks(shared), subscribe.New(shared), rpc.New(shared), cycle.New(shared), order.New(shared), keyed.Feature{}, new(eventtime.Feature)}
+	shared.Features = []task.Feature{newHooks(shared), subscribe.New(shared), rpc.New(shared), cycle.New(shared), order.New(shared), keyed.Feature{}, new(eventtime.Feature), revise.New(shared)}
 	if c.Box != nil {
 		shared.Features = append(shared.Features, c.Box)
 	}

@@ -282,6 +282,17 @@ class Tuple {
   /** With `completes: true`, what this task keeps for the call that the tuple came of. @type {Record<string, any> | undefined} */
   request = undefined;
 
+  /** With `revisions: true`, the result that it is a row of. @type {string | undefined} */
+  identity = undefined;
+
+  /** Which revision of that it is, or 0 for a first row. */
+  revision = 0;
+
+  revoked = false;
+
+  /** The values that it takes back. @type {any[] | undefined} */
+  previous = undefined;
+
   /** @type {Borrower | undefined} */
   [LOAN] = undefined;
 
@@ -476,6 +487,7 @@ class BasicBolt extends Component {
   /** @param {any} message @param {() => void} next */
   [HANDLE](message, next) {
     const tup = new Tuple(message.id, message.comp, message.stream, message.task, message.tuple);
+    if (message.change) Object.assign(tup, message.change);
     if (message.state) lent.set(message.key, new Loan(message.key, message.state));
     const loan = message.key && lent.get(message.key);
     if (loan) tup[LOAN] = { loan, undo: message.undo, used: false, settled: false };

@@ -411,6 +411,13 @@ def cancelTimer(tup: Tuple, at: float) -> None:
 class Tuple:
     """A bolt's input."""
 
+    # With `revisions: true`: the result that it is a row of, which revision it is (0 for a first row),
+    # whether it revokes its values, and the values that it takes back.
+    identity: str | None = None
+    revision = 0
+    revoked = False
+    previous: list[Any] | None = None
+
     _loan: _Loan | None = None
     _used = _settled = _careful = _probe = False
     _at = 0.0
@@ -498,6 +505,8 @@ def readTuple() -> Tuple:
     while (m["task"] == -1 or "key" in m) and not _takes_turn(m):
         m = _host.take(_host.commands)
     tup = Tuple(m["id"], m["comp"], m["stream"], m["task"], m["tuple"])
+    if "change" in m:
+        vars(tup).update(m["change"])
     if "key" in m:
         tup._loan, tup._at = _lent[m["key"]], m.get("at", 0) / 1000
         if "undo" in m:

@@ -68,7 +68,7 @@ func slotsOf(state *fsm.State, name, component string) (slots []conf.Slot, _ err
 	}
 	stateful := []string{}
 	for _, slot := range kept.Ledger.Slots {
-		if slot.Kind != conf.TimersState {
+		if slot.Readable() {
 			if stateful = append(stateful, slot.Component); slot.Component == component {
 				slots = append(slots, slot)
 			}

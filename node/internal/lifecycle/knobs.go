@@ -55,7 +55,7 @@ func Controls(state *fsm.State, run fsm.Run) api.Controls {
 		}
 	}
 	for _, slot := range kept.Ledger.Slots {
-		if slot.Kind != conf.TimersState {
+		if slot.Readable() {
 			controls.StateKeys[slot.Component] = append([]string{}, slot.Key...)
 		}
 	}

@@ -345,6 +345,9 @@ func (s *Supervisor) Figures() stats.NodeFigures {
 		report.Paused = conceal(report.Paused)
 		for j, task := range report.Tasks {
 			report.Tasks[j].Note = conceal(task.Note)
+			if clock := task.Clock; clock != nil {
+				report.Tasks[j].Clock = &stats.ClockReport{Watermark: clock.Watermark, WaitsFor: conceal(clock.WaitsFor)}
+			}
 			report.Tasks[j].LastError, report.Tasks[j].LastRejection = task.LastError.Concealed(conceal), task.LastRejection.Concealed(conceal)
 		}
 		f.Report = &report

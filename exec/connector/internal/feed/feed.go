@@ -58,6 +58,9 @@ func Pause(ctx context.Context, length time.Duration) {
 	}
 }
 
+// silence is how long a Read may take before its source is no longer known to have been read to its end.
+const silence = 5 * time.Second
+
 type outcome[O any] struct {
 	Batch[O]
 	err error
@@ -75,6 +78,7 @@ type spout[O any] struct {
 	window[O]
 	// last is the latest outcome, whose records have gone to the window.
 	last      outcome[O]
+	heard     time.Time
 	failed    []uint64
 	partition string
 	published *publication
@@ -151,7 +155,7 @@ func (s *spout[O]) take() bool {
 		if o.Note != s.last.Note {
 			s.task.SetNote(o.Note)
 		}
-		s.last = o
+		s.last, s.heard = o, time.Now()
 		return true
 	default:
 		return false
@@ -180,6 +184,9 @@ func (s *spout[O]) Fail(id uint64) { s.failed = append(s.failed, id) }
 
 func (s *spout[O]) Backlog() []string {
 	behind := slices.Clone(s.last.Behind)
+	if time.Since(s.heard) > silence {
+		behind = append(behind, "unread")
+	}
 	for id := max(s.unsent, s.first); id < s.next(); id++ {
 		if r := s.unacked(id); r != nil && !slices.Contains(behind, r.Partition) {
 			behind = append(behind, r.Partition)

@@ -27,7 +27,7 @@ type Writer interface {
 // Chunk is some of a transaction's tuples, cut in the same places by every process.
 type Chunk struct {
 	topology.Transaction
-	// First is the place of Tuples[0] in the transaction.
+	// First is the place of Tuples[0] in the transaction. Those that are revisions carry their changes.
 	First  int
 	Tuples []topology.Tuple
 	task   *topology.Task
@@ -94,8 +94,10 @@ type bolt struct {
 	open      func(*topology.Task) (Writer, error)
 	chunkSize int
 	task      *topology.Task
-	gathered  topology.Bundle
-	progress  progress
+	// marks means that it appends revisions, where a sink with a key replaces rows.
+	marks    bool
+	gathered topology.Bundle
+	progress progress
 }
 
 // progress is how far the writing of a transaction has come. It outlasts an outage.
@@ -110,16 +112,21 @@ type progress struct {
 }
 
 func (b *bolt) Open(task *topology.Task) (err error) {
-	b.task = task
+	b.task, b.marks = task, task.Topology().Component(task.Component()).Taking() == conf.Takes
 	b.Writer, err = b.open(task)
 	return err
 }
 
-func (b *bolt) Process(in topology.Tuple, _ *topology.Out[topology.None]) error {
-	if err := b.Check(in); err != nil {
+func (b *bolt) Process(in topology.Tuple, out *topology.Out[topology.None]) error {
+	c := out.Change()
+	err := b.Check(in)
+	if err == nil && b.marks {
+		err = in.CheckMarks(c)
+	}
+	if err != nil {
 		return topology.Reject(err)
 	}
-	b.gathered.Add(in)
+	b.gathered.Add(in.WithChange(c))
 	return nil
 }
 
@@ -226,6 +233,12 @@ func Payload(in topology.Tuple, field string) []byte {
 		return in.AppendJSON(nil)
 	}
 	return Bytes(in.Field(field))
+}
+
+// MarkedJSON returns a tuple of a chunk as a JSON object, with its mark if it is a revision.
+func MarkedJSON(buf []byte, in topology.Tuple) []byte {
+	in, c := in.CutChange()
+	return in.AppendMarkedJSON(buf, c)
 }
 
 // Require fails if a tuple lacks one of the fields that are not "".

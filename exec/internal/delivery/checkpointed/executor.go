@@ -152,7 +152,7 @@ func (x *executor) pass(b *txn.Barrier, outcome txn.Outcome, changes *state.Chan
 }
 
 func (x *executor) sendBarrier(b *txn.Barrier) {
-	b.Latest, b.Open = nil, 0
+	b.Latest, b.Open, b.Spread = nil, 0, 0
 	stamped := map[string]*txn.Barrier{}
 	x.SendMarks(x.delivery.barriers, func(consumer string) dataflow.Mark {
 		if stamped[consumer] == nil {

@@ -2,8 +2,10 @@ package checkpointed
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -24,6 +26,9 @@ type source struct {
 	next  task.Tag
 	saved conf.Positions
 	acked []uint64
+	// current is the name of the partition, and named has some that the transaction has had.
+	current string
+	named   []string
 }
 
 type emittedIn struct {
@@ -38,7 +43,10 @@ func ownPartition(t *task.Task) uint64 { return txn.Partition(t.Component.ID, st
 // SetPartition names the partition of a spout's later emits.
 func SetPartition(t *task.Task, name string) {
 	if p := Of(t); p != nil && p.x.delivery.partitioned {
-		sourceOf(t.Spout).next.Source = txn.Partition(t.Component.ID, name)
+		from := sourceOf(t.Spout)
+		if from.next.Source, from.current = txn.Partition(t.Component.ID, name), name; len(from.named) < txn.MaxNames && !slices.Contains(from.named, name) {
+			from.named = append(from.named, name)
+		}
 	}
 }
 
@@ -163,12 +171,31 @@ func (x *spouts) describe(s *task.Spout, b *txn.Barrier) {
 	if !s.Active || s.Failing() {
 		b.Flags |= txn.Unread
 	}
+	from := sourceOf(s)
+	if from.current == "" {
+		b.Name(ownPartition(s.Task), fmt.Sprintf("spout %q", s.Component.ID))
+	}
+	for _, name := range from.named {
+		namePartition(s, name, b)
+	}
+	if from.named = from.named[:0]; from.current != "" {
+		from.named = append(from.named, from.current)
+	}
 	if s.Instance.Backlog != nil && (s.Active || s.Sought) {
 		for _, name := range s.Instance.Backlog() {
+			namePartition(s, name, b)
 			b.Behind = append(b.Behind, txn.Partition(s.Component.ID, name))
 		}
 	} else if !drained || !s.Active {
 		b.Behind = append(b.Behind, ownPartition(s.Task))
+	}
+}
+
+// namePartition leaves out what follows a #, with which a spout tells apart partitions that people know by one name.
+func namePartition(s *task.Spout, name string, b *txn.Barrier) {
+	if len(b.Names) < txn.MaxNames {
+		shown, _, _ := strings.Cut(name, "#")
+		b.Name(txn.Partition(s.Component.ID, name), fmt.Sprintf("%.200q of spout %q", shown, s.Component.ID))
 	}
 }
 

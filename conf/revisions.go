@@ -1,0 +1,150 @@
+package conf
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Revisions says what a component has to do with rows that replace or revoke earlier ones.
+type Revisions struct {
+	// Gives is when its own results change. Those of a component that passes revisions on change with its input's.
+	Gives Revising `json:"gives,omitempty"`
+	Takes Taking   `json:"takes,omitempty"`
+}
+
+// Revising says when a stream's rows are revised. The zero value is never.
+type Revising string
+
+const (
+	// WhenLate is only for input that comes after its result was emitted.
+	WhenLate Revising = "when-late"
+	// Always is by the stream's nature.
+	Always Revising = "always"
+)
+
+func (r Revising) or(other Revising) Revising {
+	if r == Always || other == "" {
+		return r
+	}
+	return other
+}
+
+// Taking says what a bolt does with a revision. With the zero value it gets only first rows, and revisions are rejected.
+type Taking string
+
+const (
+	// Takes is for a bolt that is given each change.
+	Takes Taking = "takes"
+	// Upserts is Takes for a sink with a key, which is spared the changes that a later row of that key has overtaken.
+	Upserts Taking = "upserts"
+	// Passes is for a pure function, which is applied to the old row and to the new.
+	Passes Taking = "passes"
+	// Remembers is Passes for any other function, whose output is stored so that it can be taken back.
+	Remembers Taking = "remembers"
+)
+
+// IdentityField stands, in a worker's groupings, for the identity that follows a revised row's fields.
+const IdentityField = "__identity"
+
+// Revising returns, for each component whose results can be revised, when that is. It holds for all its streams but those that ResultStream leaves out.
+func (t *Topology) Revising() map[string]Revising {
+	byID := make(map[string]*Component, len(t.Components))
+	for i := range t.Components {
+		byID[t.Components[i].ID] = &t.Components[i]
+	}
+	found, visited := map[string]Revising{}, map[string]bool{}
+	var visit func(c *Component)
+	visit = func(c *Component) {
+		if c == nil || visited[c.ID] {
+			return
+		}
+		visited[c.ID] = true
+		when, takes := c.Revisions.Gives, c.Taking()
+		for _, in := range c.Inputs {
+			if visit(byID[in.From]); ResultStream(in.Stream) && (takes == Passes || takes == Remembers || takes == Takes && c.Revisions.Gives != "") {
+				when = when.or(found[in.From])
+			}
+		}
+		if when != "" {
+			found[c.ID] = when
+		}
+	}
+	for i := range t.Components {
+		visit(&t.Components[i])
+	}
+	return found
+}
+
+// ResultStream reports whether a stream has a component's own output, and not inputs that it turned away.
+func ResultStream(name string) bool {
+	return name != RejectedStream && name != LateStream && name != FailedStream
+}
+
+// Taking is what the bolt can do with its inputs as they are grouped. What it remembers must be found again by one task.
+func (c *Component) Taking() Taking {
+	scattered := func(in Input) bool { return slices.Contains([]Grouping{All, None, Direct, Custom}, in.Grouping) }
+	if c.Revisions.Takes == Remembers && slices.ContainsFunc(c.Inputs, scattered) {
+		return ""
+	}
+	return c.Revisions.Takes
+}
+
+// RevisedInputs returns, for each of a bolt's inputs, when it is revised, or nil if none is. It takes what Revising returned.
+func (c *Component) RevisedInputs(revising map[string]Revising) (inputs []Revising) {
+	for i, in := range c.Inputs {
+		if when := revising[in.From]; when != "" && ResultStream(in.Stream) {
+			inputs = append(inputs, make([]Revising, len(c.Inputs)-len(inputs))...)
+			inputs[i] = when
+		}
+	}
+	return inputs
+}
+
+// GroupedForRevisions returns the topology as a worker runs it, with all changes of one result or one key reaching one task, in order.
+func (t *Topology) GroupedForRevisions() Topology {
+	grouped, revising := *t, t.Revising()
+	grouped.Components = slices.Clone(t.Components)
+	for i := range grouped.Components {
+		c := &grouped.Components[i]
+		revised, takes := c.RevisedInputs(revising), c.Taking()
+		if revised == nil || takes == "" {
+			continue
+		}
+		c.Inputs = slices.Clone(c.Inputs)
+		for j := range c.Inputs {
+			in := &c.Inputs[j]
+			switch dealt := in.Grouping == Shuffle || in.Grouping == LocalOrShuffle || in.Grouping == PartialKey; {
+			case takes == Upserts && len(c.Key) == 0 && in.Grouping != None:
+				in.Grouping, in.Fields = Global, nil
+			case takes == Upserts && in.Grouping == Fields:
+				in.Fields = c.Key
+			case !dealt || len(c.Key) > 0 || c.KeepsState():
+			case revised[j] != "":
+				in.Grouping, in.Fields = Fields, []string{IdentityField}
+			case takes == Remembers: // any key will do, since nothing is kept for these
+				fields := t.Component(in.From).Stream(in.Stream).Fields
+				in.Grouping, in.Fields = Fields, fields[:min(len(fields), 1)]
+			}
+		}
+	}
+	return grouped
+}
+
+// revisionProblems refuses a bolt that would reject most of its input, or give wrong results from first rows alone.
+func (t *Topology) revisionProblems() (errs []error) {
+	revising := t.Revising()
+	for i := range t.Components {
+		c := &t.Components[i]
+		j := slices.Index(c.RevisedInputs(revising), Always)
+		if j < 0 || c.Taking() != "" {
+			continue
+		}
+		cure := "a Go bolt says that it does with TakesRevisions or PassesRevisions, and a script with `revisions: true`"
+		if c.Revisions.Takes != "" {
+			cure = "group it by fields, or shuffle it, and it will"
+		}
+		errs = append(errs, &Problem{Component: c.ID, Input: &c.Inputs[j], Message: fmt.Sprintf(
+			"bolt %q: %s keeps revising its rows, and this bolt does not take revisions; %s", c.ID, c.Inputs[j].Source(), cure)})
+	}
+	return errs
+}

@@ -1,0 +1,99 @@
+package window
+
+import (
+	"errors"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// Totals says what is added up for each key, with no window.
+type Totals struct {
+	By     []string
+	Fields []Field
+	// Expiry, unless 0, is how long after its last tuple a key's totals are forgotten. Its next tuple then begins a new row.
+	Expiry time.Duration
+}
+
+// AddAggregate adds a bolt that keeps one row for each key: the fields of By, and then Fields.
+// It revises that row at the end of each transaction that has changed it.
+func AddAggregate(t *topology.Topology, id string, parallelism int, spec Totals, inputs ...topology.Input[topology.Tuple]) (*Bolt, error) {
+	fields, names, err := newFieldList(spec.By, spec.Fields, "")
+	if err != nil {
+		return nil, err
+	}
+	a := aggregator{fields, topology.NewValue[running]("totals"), topology.NewSortedMap[topology.Tuple]("inputs")}
+	if topology.Meaning(a.totals, "aggregates", fields.meaning()); spec.Expiry != 0 {
+		a.totals.Expiring(spec.Expiry)
+	}
+	return topology.AddBolt(t, id, parallelism, func() aggregator { return a }, inputs...).
+		Outputs(names...).Typed(func(inputs []conf.Types) (conf.Types, error) { return resultTypes(inputs, spec.By, fields) }).
+		Key(spec.By...).Keeps(topology.Uncopied(a.totals, a.inputs)...).Stateless().TakesRevisions().Revises(conf.Always), nil
+}
+
+type aggregator struct {
+	fields fieldList
+	totals *topology.Value[running]
+	// inputs is kept only if they revise, so that the totals can be made again. It is by the totals' serial, and then by id.
+	inputs *topology.SortedMap[topology.Tuple]
+}
+
+type running struct {
+	Totals    []total            `gale:"t"`
+	Published topology.Published `gale:"p"`
+	// Serial tells these totals from those of the key that have expired.
+	Serial int64 `gale:"s"`
+	// Unkept means that some tuple is not in inputs, and Stale that one has been revised.
+	Unkept bool `gale:"u"`
+	Stale  bool `gale:"x"`
+}
+
+var errUnkept = errors.New("it revises a row that was added up before the input could revise; swap with --drop-state to start again")
+
+func (a aggregator) Process(in topology.Tuple, out *tupleOut) (err error) {
+	_, existed := a.totals.Get(out)
+	r, c := a.totals.Edit(out), out.Change()
+	if !existed {
+		r.Serial = serial()
+		a.inputs.DeleteRange(out, "", topology.SortKey("").End(), tuplesAtOnce)
+	}
+	out.SetTimer(afterInput)
+	switch {
+	case c.Kind == topology.Added:
+		if err = a.fields.add(&r.Totals, in); err != nil || !out.InputRevises() {
+			r.Unkept = r.Unkept || err == nil
+			return err
+		}
+	case r.Unkept:
+		return topology.Reject(errUnkept)
+	case c.Kind == topology.Replaced:
+		err = a.fields.add(new([]total), in)
+	}
+	k := intsKey(r.Serial).WithText(rowID(&c))
+	if r.Stale = r.Stale || c.Kind != topology.Added; c.Kind == topology.Revoked || err != nil {
+		a.inputs.Delete(out, k)
+		return err
+	}
+	return a.inputs.Set(out, k, in)
+}
+
+func (a aggregator) Timer(_ time.Time, out *tupleOut) (err error) {
+	r := a.totals.Edit(out)
+	if r.Stale {
+		r.Totals, r.Stale = nil, false
+		for _, in := range a.inputs.Range(out, intsKey(r.Serial), intsKey(r.Serial).End()) {
+			_ = a.fields.add(&r.Totals, in) // it has been checked, unless an earlier version stored it
+		}
+	}
+	var emit func() error
+	if r.Totals != nil {
+		emit = func() error { a.fields.emit(new(topology.Row), r.Totals, out); return nil }
+	}
+	r.Published, err = out.Publish(topology.Result{Start: tuple.Timeless, End: tuple.Timeless, Part: r.Serial}, r.Published, emit)
+	if r.Totals == nil {
+		a.totals.Delete(out)
+	}
+	return err
+}

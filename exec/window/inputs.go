@@ -1,0 +1,51 @@
+package window
+
+import (
+	"encoding/binary"
+
+	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple"
+)
+
+// keptInputs has the tuples of each piece of a window whose input revises. An aggregate cannot take a tuple back, so it is then made again from these.
+type keptInputs[I, A any] struct {
+	archive *topology.Archive[string]
+	codec   tuple.Codec[I]
+	add     func(into *A, in I) error
+}
+
+// inputsOf begins the sort keys of a piece's tuples.
+func inputsOf(piece int64) topology.SortKey { return "i" + intsKey(piece) }
+
+// update stores, replaces or deletes the input under way, whose time is at. A replacement that the aggregate refuses is deleted too.
+func (k keptInputs[I, A]) update(out topology.Keyed, archived, piece int64, in I, at int64, c *topology.Change) (err error) {
+	key := inputsOf(piece).WithText(rowID(c))
+	if c.Kind == topology.Replaced {
+		err = k.add(new(A), in)
+	}
+	if c.Kind == topology.Revoked || err != nil {
+		k.archive.Delete(out, archived, key)
+		return err
+	}
+	encoded, err := k.codec.Append(binary.AppendVarint(nil, at), &in)
+	if err != nil {
+		return err
+	} else if c.Kind == topology.Added {
+		return k.archive.Add(out, archived, key, string(encoded))
+	}
+	return k.archive.Set(out, archived, key, string(encoded))
+}
+
+// fold adds up a piece's tuples. It passes over those that a later version cannot take.
+func (k keptInputs[I, A]) fold(out topology.Keyed, archived, piece int64) (whole span[A], found bool) {
+	prefix := inputsOf(piece)
+	for _, stored := range k.archive.Range(out, archived, prefix.Next(), prefix.End()) {
+		var in I
+		r := tuple.Reader{Rest: stored}
+		if at := r.Varint(); k.codec.Decode(r.Rest, &in) == nil && k.add(&whole.Value, in) == nil {
+			whole.cover(at, !found)
+			found = true
+		}
+	}
+	return whole, found
+}
