@@ -50,6 +50,7 @@ bolts:
   - {id: to-hbase, type: hbase, with: {zookeeper: "z:1", table: t, key: file}}
   - {id: to-http, type: http, with: {url: "http://h"}}
   - {id: count, type: count}
+  - {id: aggregate, type: aggregate, with: {fields: {n: count()}}}
   - {id: window, type: window, with: {size: 1s, time: arrival, fields: {n: count()}}}
   - {id: top, type: top, with: {field: n}}
   - {id: join, type: join, with: {size: 1s, time: arrival, key: file}}
@@ -66,6 +67,7 @@ streams:
   - {from: lines, to: lookup}
   - {from: table, to: lookup}
   - {from: lines, to: count}
+  - {from: lines, to: aggregate}
   - {from: lines, to: window}
   - {from: window, to: top}
   - {from: lines, to: join}

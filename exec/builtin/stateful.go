@@ -19,6 +19,7 @@ var (
 	timeOption   = option{name: "time", doc: "`arrival`, or a field with a time, text with a zone, or a Unix time in any unit"}
 	lagOption    = option{name: "lag", doc: "how far out of order that field may be, such as `30s`; required with a field", unset: "none"}
 	idleOption   = option{name: "idle", doc: "how long a [quiet partition](windows.md#event-time) holds event time back, or `never`", unset: "`5s` and the delays that it has shown; what reports an absence waits for each input"}
+	exactOption  = option{name: "exact", kind: boolean, doc: "keep the tuples, so that `distinct` and percentiles stay exact [however many there are](windows.md#aggregates)", unset: "`false`"}
 	fieldsOption = option{name: "fields", kind: named, doc: "name → `count()`, `percentile(x, 99)`, or `count`, `sum`, `min`, `max`, `mean`, `median`, `distinct`, `first` or `last` of a field; each may end in `where` and an expression"}
 )
 
@@ -42,7 +43,7 @@ var statefulTypes = []componentType{
 			{name: "timezone", doc: "the zone whose days, weeks and months they follow, such as `Europe/Paris`", unset: "UTC"},
 			timeOption, lagOption, idleOption,
 			{name: "early", doc: "how often to emit a window that is still open, as a row that later ones [revise](revisions.md)", unset: "never"},
-			byOption, fieldsOption,
+			byOption, fieldsOption, exactOption,
 		},
 		emits: "`start`, `end`, the fields of `by`, those of `fields`; and late inputs on the stream `late`",
 		add:   addWindow,
@@ -50,10 +51,11 @@ var statefulTypes = []componentType{
 	{
 		kind: conf.Bolt, name: "aggregate",
 		summary: "Keeps one row of totals for each key, with no window, and [revises](revisions.md) it as tuples come.",
-		options: []option{byOption, fieldsOption, {name: "expiry", doc: "how long after its last tuple a key's totals are forgotten, so that its next begins a new row", unset: "never"}},
+		options: []option{byOption, fieldsOption, exactOption, {name: "expiry", doc: "how long after its last tuple a key's totals are forgotten, so that its next begins a new row", unset: "never"}},
 		emits:   "the fields of `by`, those of `fields`",
 		add: func(d *declaration) (added, error) {
-			c, err := window.AddAggregate(d.topology, d.ID, d.Parallelism, window.Totals{By: d.With.Get("by").Texts(), Fields: d.aggregates(), Expiry: d.duration("expiry")})
+			c, err := window.AddAggregate(d.topology, d.ID, d.Parallelism, window.Totals{By: d.With.Get("by").Texts(), Fields: d.aggregates(), Expiry: d.duration("expiry"),
+				Exact: d.With.Get("exact").Bool()})
 			return boltUnless(err, d, c)
 		},
 	},
@@ -152,7 +154,7 @@ func addWindow(d *declaration) (added, error) {
 	if err != nil {
 		return added{}, err
 	}
-	spec.Early = d.duration("early")
+	spec.Early, spec.Exact = d.duration("early"), d.With.Get("exact").Bool()
 	return d.windowed(window.AddFields(d.topology, d.ID, d.Parallelism, spec, d.aggregates()))
 }
 

@@ -121,3 +121,6 @@ func (o *Out[O]) Heard(stream string) bool { return o.task.Heard(stream) }
 
 // Source says, in Process, where the input came from.
 func (o *Out[O]) Source() Source { return o.task.Source() }
+
+// SetNote is Task.SetNote.
+func (o *Out[O]) SetNote(note string) { o.task.SetNote(note) }

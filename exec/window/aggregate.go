@@ -15,6 +15,8 @@ type Totals struct {
 	Fields []Field
 	// Expiry, unless 0, is how long after its last tuple a key's totals are forgotten. Its next tuple then begins a new row.
 	Expiry time.Duration
+	// Exact is as in a Spec.
+	Exact bool
 }
 
 // AddAggregate adds a bolt that keeps one row for each key: the fields of By, and then Fields.
@@ -24,7 +26,7 @@ func AddAggregate(t *topology.Topology, id string, parallelism int, spec Totals,
 	if err != nil {
 		return nil, err
 	}
-	a := aggregator{fields, topology.NewValue[running]("totals"), topology.NewSortedMap[topology.Tuple]("inputs")}
+	a := aggregator{fields, spec.Exact && fields.mayApproximate(), topology.NewValue[running]("totals"), topology.NewSortedMap[topology.Tuple]("inputs")}
 	if topology.Meaning(a.totals, "aggregates", fields.meaning()); spec.Expiry != 0 {
 		a.totals.Expiring(spec.Expiry)
 	}
@@ -35,8 +37,9 @@ func AddAggregate(t *topology.Topology, id string, parallelism int, spec Totals,
 
 type aggregator struct {
 	fields fieldList
+	exact  bool
 	totals *topology.Value[running]
-	// inputs is kept only if they revise, so that the totals can be made again. It is by the totals' serial, and then by id.
+	// inputs is kept only if they revise or the totals must be exact, so that the totals can be made again. It is by the totals' serial, and then by id.
 	inputs *topology.SortedMap[topology.Tuple]
 }
 
@@ -62,7 +65,7 @@ func (a aggregator) Process(in topology.Tuple, out *tupleOut) (err error) {
 	out.SetTimer(afterInput)
 	switch {
 	case c.Kind == topology.Added:
-		if err = a.fields.add(&r.Totals, in); err != nil || !out.InputRevises() {
+		if err = a.fields.add(&r.Totals, in); err != nil || !a.exact && !out.InputRevises() {
 			r.Unkept = r.Unkept || err == nil
 			return err
 		}
@@ -82,18 +85,26 @@ func (a aggregator) Process(in topology.Tuple, out *tupleOut) (err error) {
 func (a aggregator) Timer(_ time.Time, out *tupleOut) (err error) {
 	r := a.totals.Edit(out)
 	if r.Stale {
-		r.Totals, r.Stale = nil, false
-		for _, in := range a.inputs.Range(out, intsKey(r.Serial), intsKey(r.Serial).End()) {
-			_ = a.fields.add(&r.Totals, in) // it has been checked, unless an earlier version stored it
-		}
+		r.Totals, r.Stale = a.fold(nil, r, out), false
 	}
 	var emit func() error
-	if r.Totals != nil {
-		emit = func() error { a.fields.emit(new(topology.Row), r.Totals, out); return nil }
+	if totals := r.Totals; totals != nil {
+		if empty, approximate := a.fields.exactly(totals); approximate && a.exact && !r.Unkept {
+			totals = a.fold(empty, r, out)
+		}
+		emit = func() error { a.fields.emit(new(topology.Row), totals, out); return nil }
 	}
 	r.Published, err = out.Publish(topology.Result{Start: tuple.Timeless, End: tuple.Timeless, Part: r.Serial}, r.Published, emit)
 	if r.Totals == nil {
 		a.totals.Delete(out)
 	}
 	return err
+}
+
+// fold adds the key's tuples to some totals.
+func (a aggregator) fold(totals []total, r *running, out *tupleOut) []total {
+	for _, in := range a.inputs.Range(out, intsKey(r.Serial), intsKey(r.Serial).End()) {
+		_ = a.fields.add(&totals, in) // it has been checked, unless an earlier version stored it
+	}
+	return totals
 }

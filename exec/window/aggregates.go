@@ -24,6 +24,10 @@ type total struct {
 	At int64 `gale:"t"`
 }
 
+func (t *total) approximate() bool {
+	return t.Distinct != nil && t.Distinct.level > 0 || t.Percentiles != nil && len(t.Percentiles.Buckets) > 0
+}
+
 func made[T any](at **T) *T {
 	if *at == nil {
 		*at = new(T)

@@ -17,6 +17,8 @@ const ExactDistinct = 1 << 17
 type Distinct struct {
 	hashes map[uint64]struct{}
 	level  int
+	// unbounded keeps every hash.
+	unbounded bool
 }
 
 // Add takes a value.
@@ -29,7 +31,7 @@ func (d *Distinct) add(hash uint64) {
 	if bits.LeadingZeros64(hash) >= d.level {
 		d.hashes[hash] = struct{}{}
 	}
-	for len(d.hashes) > ExactDistinct {
+	for len(d.hashes) > ExactDistinct && !d.unbounded {
 		d.thin(d.level + 1)
 	}
 }

@@ -92,6 +92,10 @@ func (l fieldList) meaning() string {
 	return strings.Join(meanings, " ")
 }
 
+func (l fieldList) mayApproximate() bool {
+	return slices.ContainsFunc(l, func(f Field) bool { return f.function == "distinct" || f.function == "percentile" })
+}
+
 func (l fieldList) made(totals *[]total) []total {
 	if len(*totals) == 0 {
 		*totals = make([]total, len(l))
@@ -121,13 +125,25 @@ func (l fieldList) merge(into *[]total, later []total) {
 	}
 }
 
+func (l fieldList) exactly(totals []total) (empty []total, approximate bool) {
+	if !slices.ContainsFunc(totals, func(t total) bool { return t.approximate() }) {
+		return nil, false
+	}
+	for range l {
+		empty = append(empty, total{Distinct: &Distinct{unbounded: true}, Percentiles: &Percentiles{unbounded: true}})
+	}
+	return empty, true
+}
+
 // emit adds the key and the results to what a row has.
 func (l fieldList) emit(row *topology.Row, totals []total, out *tupleOut) {
 	for _, value := range out.KeyTuple().All() {
 		row.Value(value)
 	}
 	for i := range l {
-		l[i].put(row, totals[i])
+		if l[i].put(row, totals[i]); totals[i].approximate() {
+			out.SetNote(fmt.Sprintf("%q has had too many values to be exact, and is within about 1%%; `exact: true` keeps it exact", l[i].Name))
+		}
 	}
 	out.EmitRow(row)
 }
@@ -142,8 +158,9 @@ func AddFields(t *topology.Topology, id string, parallelism int, spec Spec, fiel
 	if err != nil {
 		return nil, err
 	}
+	spec.Exact = spec.Exact && list.mayApproximate()
 	c, err := Add(t, id, parallelism, spec, Aggregate[topology.Tuple, []total, topology.Tuple]{
-		Meaning: list.meaning(), Add: list.add, Merge: list.merge,
+		Meaning: list.meaning(), Add: list.add, Merge: list.merge, Exactly: list.exactly,
 		Emit: func(w Window, totals []total, out *tupleOut) error {
 			list.emit(new(topology.Row).Time(w.Start).Time(w.End), totals, out)
 			return nil

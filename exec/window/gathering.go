@@ -15,14 +15,28 @@ type gathering[I, A, O any] struct {
 	codec  tuple.Codec[A]
 	// keepsClosed is false by time of arrival, where no tuple is late. Revises is then false too, unless windows are emitted early.
 	keepsClosed, revises bool
+	exact                bool
 }
 
 func newGathering[I, A, O any](spec *Spec, aggregate Aggregate[I, A, O]) gathering[I, A, O] {
-	g := gathering[I, A, O]{Aggregate: aggregate, history: newHistory[string](), keepsClosed: spec.Time != Arrival, revises: spec.revising() != ""}
+	g := gathering[I, A, O]{Aggregate: aggregate, history: newHistory[string](), keepsClosed: spec.Time != Arrival, revises: spec.revising() != "",
+		exact: spec.Exact && aggregate.Exactly != nil}
 	g.codec, _ = tuple.NewCodec[A]() // its state reports a type that cannot travel
 	g.inputs = keptInputs[I, A]{archive: g.archive, add: aggregate.Add}
 	g.inputs.codec, _ = tuple.NewCodec[I]() // it has come in a tuple
 	return g
+}
+
+func (g *gathering[I, A, O]) keepsInputs(out *topology.Out[O]) bool {
+	return g.exact || out.InputRevises()
+}
+
+// exactly returns an empty value to make a result again from, if that is wanted.
+func (g *gathering[I, A, O]) exactly(a A) (empty A, wanted bool) {
+	if g.exact {
+		return g.Exactly(a)
+	}
+	return empty, false
 }
 
 // decode cannot fail but for damage, since the shape of A is checked with that of the open windows.

@@ -7,7 +7,7 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// keptInputs has the tuples of each piece of a window whose input revises. An aggregate cannot take a tuple back, so it is then made again from these.
+// keptInputs has the tuples of each piece of a window whose input revises, or that must be exact. An aggregate cannot take a tuple back, so it is made again from these.
 type keptInputs[I, A any] struct {
 	archive *topology.Archive[string]
 	codec   tuple.Codec[I]
@@ -36,8 +36,9 @@ func (k keptInputs[I, A]) update(out topology.Keyed, archived, piece int64, in I
 	return k.archive.Set(out, archived, key, string(encoded))
 }
 
-// fold adds up a piece's tuples. It passes over those that a later version cannot take.
-func (k keptInputs[I, A]) fold(out topology.Keyed, archived, piece int64) (whole span[A], found bool) {
+// fold adds a piece's tuples to a value. It passes over those that a later version cannot take.
+func (k keptInputs[I, A]) fold(out topology.Keyed, archived, piece int64, to A) (whole span[A], found bool) {
+	whole.Value = to
 	prefix := inputsOf(piece)
 	for _, stored := range k.archive.Range(out, archived, prefix.Next(), prefix.End()) {
 		var in I

@@ -184,3 +184,35 @@ func TestSlowTimersLetTransactionsEnd(t *testing.T) {
 		}
 	})
 }
+
+func TestPercentilesSayWhenTheyAreApproximateAndCanStayExact(t *testing.T) {
+	const count = 3 * window.ExactPercentiles
+	var events []Event
+	for i := range count {
+		events = append(events, at("k", float64(i%3), 1_000_001+i))
+	}
+	for _, kind := range []string{"sliding", "sessions", "aggregate"} {
+		for _, exact := range []bool{false, true} {
+			topo := topology.New("test")
+			source := topology.As[tuple](tt.AddRewindingFeeder(topo, "source", events...).End()).Global()
+			spec, median := window.Spec{Size: time.Minute, Slide: 30 * time.Second, Time: "time", Lag: time.Minute, Exact: exact}, fields("median=median(n)")
+			var c *window.Bolt
+			if kind == "sessions" {
+				spec.Size, spec.Slide, spec.Gap = 0, 0, 2*time.Second
+			}
+			if kind == "aggregate" {
+				c = must(window.AddAggregate(topo, "bolt", 1, window.Totals{Fields: median, Exact: exact}, source))
+			} else {
+				c = must(window.AddFields(topo, "bolt", 1, spec, median, source))
+			}
+			tb := addTable(topo, c, "median")
+			tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+				c.WaitEnded()
+				right, note := tb.all()[0] == fmt.Sprintln(float64(1_000_000+count/2)), c.Tasks("bolt")[0].Note
+				if right != exact || strings.Contains(note, `"median" has had too many values`) == exact {
+					t.Errorf("%s, exact %v: it gives %v, and says %q", kind, exact, tb.all(), note)
+				}
+			})
+		}
+	}
+}

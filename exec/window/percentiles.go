@@ -17,6 +17,8 @@ type Percentiles struct {
 	Exact []float64
 	// Buckets counts numbers by the middle of their bucket.
 	Buckets map[float64]int64
+	// unbounded keeps every number.
+	unbounded bool `gale:"-"`
 }
 
 // Add takes a number that is not NaN.
@@ -39,7 +41,7 @@ func (p *Percentiles) Merge(other Percentiles) {
 
 func (p *Percentiles) bound() {
 	if len(p.Buckets) == 0 {
-		if len(p.Exact) <= ExactPercentiles {
+		if len(p.Exact) <= ExactPercentiles || p.unbounded {
 			return
 		}
 		p.Buckets = map[float64]int64{}

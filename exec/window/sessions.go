@@ -78,13 +78,13 @@ func (w *sessions[I, A, O]) add(in I, at int64, out *topology.Out[O]) error {
 		} else if added {
 			s.First, s.Last, s.Kept = at, at, true
 		}
-		s.First, s.Last, s.Kept = min(s.First, at), max(s.Last, at), s.Kept && out.InputRevises()
+		s.First, s.Last, s.Kept = min(s.First, at), max(s.Last, at), s.Kept && w.keepsInputs(out)
 		return nil
 	})
 	if added {
 		w.await(at, straggler, out)
 	}
-	if err == nil && out.InputRevises() {
+	if err == nil && w.keepsInputs(out) {
 		err = w.inputs.update(out, w.archiveTime(own), own, in, at, &c)
 	}
 	return err
@@ -129,13 +129,13 @@ func (w *sessions[I, A, O]) revise(last, own int64, in I, at int64, c *topology.
 	for step := floorTo(s.First, w.gap); step <= last; step += w.gap {
 		w.archive.Delete(out, w.archiveTime(step), stepKey(step))
 		w.steps.Delete(out, step)
-		if whole, some := w.inputs.fold(out, w.archiveTime(step), step); some {
+		if whole, some := w.inputs.fold(out, w.archiveTime(step), step, *new(A)); some {
 			made, _ := w.steps.Edit(out, step)
 			*made, s.Emitted = session[A]{whole.First, whole.Last, whole.Value, s.Emitted, true}, ""
 			w.await(whole.Last, true, out)
 		}
 	}
-	return cmp.Or(w.publish(&s, nil, out), refusal)
+	return cmp.Or(w.publish(&s, true, out), refusal)
 }
 
 func (w *sessions[I, A, O]) fire(at int64, out *topology.Out[O]) (err error) {
@@ -180,7 +180,7 @@ func (w *sessions[I, A, O]) close(s *session[A], out *topology.Out[O]) (entry []
 	value, err := w.codec.Append(nil, &s.Value)
 	if err != nil {
 		return nil, fmt.Errorf("store a closed session: %w", err)
-	} else if err := w.publish(s, &s.Value, out); err != nil {
+	} else if err := w.publish(s, false, out); err != nil {
 		return nil, err
 	}
 	if entry = append(binary.AppendVarint(binary.AppendVarint(nil, s.First), s.Last), 0); s.Kept {
@@ -189,21 +189,34 @@ func (w *sessions[I, A, O]) close(s *session[A], out *topology.Out[O]) (entry []
 	return append(tuple.AppendText(entry, s.Emitted), value...), nil
 }
 
-// publish emits a session with a value, unless that is nil, and revokes those with other bounds that it has taken in.
-func (w *sessions[I, A, O]) publish(s *session[A], value *A, out *topology.Out[O]) (err error) {
+// exacted makes an approximate session again from its tuples, if it should be exact and has them all.
+func (w *sessions[I, A, O]) exacted(s *session[A], out *topology.Out[O]) A {
+	exact, wanted := w.exactly(s.Value)
+	if !wanted || !s.Kept || s.First < w.archive.Horizon(out) {
+		return s.Value
+	}
+	for step := floorTo(s.First, w.gap); step <= s.Last; step += w.gap {
+		more, _ := w.inputs.fold(out, w.archiveTime(step), step, exact)
+		exact = more.Value
+	}
+	return exact
+}
+
+// publish emits a session, unless it is gone, and revokes those with other bounds that it has taken in.
+func (w *sessions[I, A, O]) publish(s *session[A], gone bool, out *topology.Out[O]) (err error) {
 	now := topology.Result{Start: s.First, End: s.Last + w.gap}
 	var published topology.Published
 	for r := (tuple.Reader{Rest: s.Emitted}); r.Rest != "" && r.Err() == nil; {
 		was, rows := topology.Result{Start: r.Varint(), End: r.Varint()}, topology.Published(r.Text())
-		if was.Start == now.Start && was.End == now.End && value != nil {
+		if was.Start == now.Start && was.End == now.End && !gone {
 			published = rows
 			continue
 		}
 		now.Supersedes = true
 		_, _ = out.Publish(was, rows, nil) // only an emit can fail
 	}
-	if value != nil {
-		published, err = w.publishResult(now, published, func() error { return w.Emit(Window{timeOf(now.Start), timeOf(now.End)}, *value, out) }, out)
+	if !gone {
+		published, err = w.publishResult(now, published, func() error { return w.Emit(Window{timeOf(now.Start), timeOf(now.End)}, w.exacted(s, out), out) }, out)
 	}
 	if s.Emitted = ""; published != "" {
 		s.Emitted = string(tuple.AppendText(binary.AppendVarint(binary.AppendVarint(nil, now.Start), now.End), string(published)))
@@ -225,7 +238,7 @@ func (w *sessions[I, A, O]) fireEarly(out *topology.Out[O]) error {
 			last, _ = w.steps.Edit(out, steps[0])
 			whole, last.Emitted = w.joined(whole, *last), ""
 		}
-		if err := w.publish(&whole, &whole.Value, out); err != nil {
+		if err := w.publish(&whole, false, out); err != nil {
 			return err
 		}
 		last.Emitted = whole.Emitted

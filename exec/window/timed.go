@@ -60,8 +60,8 @@ func (w *timed[I, A, O]) add(in I, at int64, out *topology.Out[O]) (err error) {
 	a, added := w.panes.Edit(out, pane)
 	exists := !added || (straggler || w.isReopened(out, w.nanos(w.endAfter(pane)))) && w.unarchive(pane, a, out)
 	var changed bool
-	if out.InputRevises() {
-		changed, err = w.addRevisable(in, at, pane, a, exists, out)
+	if w.keepsInputs(out) {
+		changed, err = w.addKept(in, at, pane, a, exists, out)
 	} else {
 		err = w.Add(a, in)
 		changed = err == nil
@@ -78,8 +78,8 @@ func (w *timed[I, A, O]) add(in I, at int64, out *topology.Out[O]) (err error) {
 	return err
 }
 
-// addRevisable keeps the tuple too. A pane that was begun before that was done has no marker, and cannot be revised.
-func (w *timed[I, A, O]) addRevisable(in I, at, pane int64, a *A, exists bool, out *topology.Out[O]) (changed bool, err error) {
+// addKept keeps the tuple too. A pane that was begun before that was done has no marker, and cannot be revised.
+func (w *timed[I, A, O]) addKept(in I, at, pane int64, a *A, exists bool, out *topology.Out[O]) (changed bool, err error) {
 	c, archived := out.Change(), w.archiveTime(w.lastEnd(pane))
 	if c.Kind == topology.Added {
 		if err := w.Add(a, in); err != nil {
@@ -170,7 +170,7 @@ func (w *timed[I, A, O]) publish(end int64, closes bool, out *topology.Out[O]) (
 		} else {
 			w.Merge(&whole, p.a)
 		}
-		emit = func() error { return w.Emit(window, whole, out) }
+		emit = func() error { return w.Emit(window, w.exacted(whole, pieces, out), out) }
 	}
 	if published, err = w.publishResult(result, published, emit, out); err != nil {
 		return false, err
@@ -181,6 +181,24 @@ func (w *timed[I, A, O]) publish(end int64, closes bool, out *topology.Out[O]) (
 		w.archive.Delete(out, archived, k)
 	}
 	return more, nil
+}
+
+// exacted makes an approximate window again from its tuples, if it should be exact and has them all.
+func (w *timed[I, A, O]) exacted(whole A, pieces []piece[A], out *topology.Out[O]) A {
+	exact, wanted := w.exactly(whole)
+	if !wanted {
+		return whole
+	}
+	for i := range pieces {
+		pane := pieces[i].pane
+		archived := w.archiveTime(w.lastEnd(pane))
+		if _, marked := w.archive.Get(out, archived, inputsOf(pane)); !marked {
+			return whole
+		}
+		more, _ := w.inputs.fold(out, archived, pane, exact)
+		exact = more.Value
+	}
+	return exact
 }
 
 func (w *timed[I, A, O]) forget(p *piece[A], out *topology.Out[O]) {
@@ -218,7 +236,7 @@ func (w *timed[I, A, O]) refresh(p *piece[A], out *topology.Out[O]) {
 	if p.empty = found; !stale {
 		return
 	}
-	whole, some := w.inputs.fold(out, w.archiveTime(w.lastEnd(p.pane)), p.pane)
+	whole, some := w.inputs.fold(out, w.archiveTime(w.lastEnd(p.pane)), p.pane, *new(A))
 	w.panes.recent.Set(out, p.pane, whole.Value)
 	if p.a, p.empty = whole.Value, !some; some {
 		w.stale.Delete(out, p.pane)

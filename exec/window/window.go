@@ -42,6 +42,8 @@ type Spec struct {
 	Idle time.Duration
 	// Early, if set, is how often by the wall clock a window that is still open is emitted, as a row that later ones revise.
 	Early time.Duration
+	// Exact keeps the tuples, so that a result which has turned approximate can be made again from them. See Aggregate.Exactly.
+	Exact bool
 	// By lists the fields of the key.
 	By []string
 }
@@ -71,6 +73,8 @@ func (s *Spec) check() error {
 		return problem("lag", "tuples are never late by their time of arrival, so there is no lag")
 	case s.Time == Arrival && s.Idle != 0 || s.Idle < 0:
 		return problem("idle", "idle is for a time from a field, and must be above 0")
+	case s.Exact && s.Count > 0:
+		return problem("exact", "exact is for windows by time and sessions")
 	case s.Early < 0 || s.Early > 0 && s.Count > 0:
 		return problem("early", "early is a time above 0, for windows by time and sessions")
 	case (s.Zone != nil || s.FromMonday) && s.Size == 0 && s.Months == 0:
@@ -160,6 +164,8 @@ type Aggregate[I, A, O any] struct {
 	Merge func(into *A, later A)
 	// Emit gives a window's result. Out has its key. It is called again when the window changes, and what differs goes out as revisions.
 	Emit func(w Window, a A, out *topology.Out[O]) error
+	// Exactly, if set, reports whether an A has turned approximate, and then returns an empty one that never will. That is not stored.
+	Exactly func(a A) (empty A, approximate bool)
 	// Meaning, if set, describes what an A holds. A later version with another meaning is refused, as it would misread them.
 	Meaning string
 }

@@ -110,6 +110,23 @@ func record(in Visit, out *topology.Out[Visit]) error {
 	return visits.Set(out, day.WithText(in.Page), in)
 }
 
+type (
+	Revenue struct{ Cents int64 }
+	total   struct{ sum *topology.Value[int64] }
+)
+
+func (b *total) Process(in Revenue, out *topology.Out[topology.None]) error {
+	c, sum := out.Change(), b.sum.Edit(out)
+	if c.Retracts() {
+		was, _ := c.Previous.Field("cents").Int()
+		*sum -= was
+	}
+	if c.Kind != topology.Revoked {
+		*sum += in.Cents
+	}
+	return nil
+}
+
 //go:embed split.py
 var scripts embed.FS
 
@@ -122,6 +139,9 @@ func wired(t *topology.Topology) (conf.Topology, error) {
 	transfers := topologytest.AddFeeder[Transfer](t, "transfers")
 	topology.AddFunc(t, "book", 4, book, transfers.Fields("account")).Keeps(balance)
 	topology.AddFunc(t, "record", 1, record, topologytest.AddFeeder[Visit](t, "visits").Global()).Keeps(visits)
+
+	sum := topology.NewValue[int64]("sum")
+	topology.AddBolt(t, "total", 1, func() *total { return &total{sum} }, topologytest.AddFeeder[Revenue](t, "revenue").Global()).Keeps(sum).TakesRevisions()
 
 	lines := topologytest.AddFeeder[Line](t, "lines")
 	words := multilang.AddBolt(t, "split", 2, multilang.Command{Args: []string{"python3", "split.py"}, Files: scripts},

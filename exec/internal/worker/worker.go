@@ -54,7 +54,7 @@ func New(c Config) *Worker {
 	shared := &task.Worker{Topology: &c.Topology, Settings: c.Topology.Settings(), Program: c.Program, Node: c.Node, Host: c.Host, Log: c.Log}
 	shared.Flow = dataflow.NewWorker(shared.Topology, c.Worker, c.Network, c.Log)
 	shared.Acker = trees.New(shared.Flow)
-	shared.Features = []task.Feature{newHooks(shared), subscribe.New(shared), rpc.New(shared), cycle.New(shared), order.New(shared), keyed.Feature{}, new(eventtime.Feature), revise.New(shared)}
+	shared.Features = []task.Feature{newHooks(shared), subscribe.New(shared), rpc.New(shared), cycle.New(shared), revise.New(shared), order.New(shared), keyed.Feature{}, new(eventtime.Feature)}
 	if c.Box != nil {
 		shared.Features = append(shared.Features, c.Box)
 	}
