@@ -20,8 +20,11 @@ const (
 	ArchiveState StateKind = "archive"
 )
 
-// Timers is the name of a bolt's state of that kind. WallTimers are those that go by the wall clock whatever the bolt's own clock is.
-const Timers, WallTimers = "__timers", "__wall timers"
+// Timers is the name of a bolt's state of that kind.
+const Timers = "__timers"
+
+// WallTimers is that of those which go by the wall clock, whatever the bolt's own clock is.
+const WallTimers = "__wall timers"
 
 // LateStream takes the tuples that come after their windows have closed.
 const LateStream = "late"

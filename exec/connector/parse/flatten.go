@@ -17,7 +17,7 @@ func AddFlatten(t *topology.Topology, id string, parallelism int, field string, 
 ) *topology.Component[topology.Tuple, topology.Tuple] {
 	others := slices.DeleteFunc(slices.Clone(fields), func(name string) bool { return name == field })
 	return topology.AddBolt(t, id, parallelism, func() *flattener { return &flattener{field: field, fields: fields} }, inputs...).
-Stateless().PassesRevisions().Forwards(others...).Outputs(fields...).Typed(func(inputs []conf.Types) (conf.Types, error) {
+		Stateless().PassesRevisions().Forwards(others...).Outputs(fields...).Typed(func(inputs []conf.Types) (conf.Types, error) {
 		types := conf.CommonTypes(inputs)
 		if of := types[field]; !slices.Contains([]conf.Type{"", conf.ListType}, of) {
 			return types, &conf.Problem{Key: "field", Message: fmt.Sprintf("%q is of type %s, and not a list", field, of)}

@@ -219,9 +219,10 @@ func (w *writer) queue(ctx context.Context, pipe redis.Pipeliner, key string, in
 	case w.Command == "rpush" && c.Kind != topology.Added:
 		pipe.RPush(ctx, key, in.AppendMarkedJSON(nil, c))
 	case w.Command == "xadd":
-		if c.Kind == topology.Revoked {
+		switch c.Kind {
+		case topology.Revoked:
 			pairs = append(pairs, tuple.RevokedKey, "true")
-		} else if c.Kind == topology.Replaced {
+		case topology.Replaced:
 			pairs = append(pairs, tuple.RevisionKey, max(c.Revision, 1))
 		}
 		pipe.XAdd(ctx, &redis.XAddArgs{Stream: key, Values: pairs})

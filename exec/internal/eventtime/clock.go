@@ -116,10 +116,12 @@ func (c *Clock) Clocks() (fired, partition int64) {
 	t := c.task
 	if !t.Processing || c.watermark == nil {
 		return c.closed, txn.Dawn
-	} else if len(t.Tags) == 0 {
-		return c.part.ClosedFor(c.closed), txn.Dawn
 	}
-	return c.part.ClosedFor(c.closed), int64(t.CurrentTags()[0].Sequence ^ signBit)
+	behind := c.feature.forced.Load()
+	if len(t.Tags) > 0 {
+		behind = max(behind, t.CurrentTags()[0].Sequence)
+	}
+	return c.part.ClosedFor(c.closed), int64(behind ^ signBit)
 }
 
 // SetWallTimer has the bolt's WallTimer called for the present key at a time.

@@ -18,7 +18,7 @@ const signBit = 1 << 63
 // Feature is a worker's.
 type Feature struct{ forced atomic.Uint64 }
 
-// Force moves every clock of event time on to at least a time, at the next barrier. It is for tests.
+// Force moves every clock of event time on to at least a time, at the next barrier, as if every partition had passed it. It is for tests.
 func (f *Feature) Force(to int64) { f.forced.Store(uint64(to) ^ signBit) }
 
 func (f *Feature) Attach(t *task.Task) {

@@ -148,7 +148,7 @@ func (a *Archive) seal(changes *Changes) error {
 	}
 	if a.changed || !a.recorded && s.changed > 0 {
 		key := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(a.timePrefix(math.MinInt64), uint32(s.FirstGroup)), uint32(s.EndGroup))
-		changes.Put(0, key, a.extent.append(control.AppendExpiry(nil, 0)))
+		changes.Put(0, key, a.append(control.AppendExpiry(nil, 0)))
 		a.recorded = true
 	}
 	a.sealed, a.added, a.changed = a.latest, 0, false
