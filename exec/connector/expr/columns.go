@@ -97,7 +97,7 @@ type mapLoop struct {
 type output struct {
 	*expression
 	compiled scalar.Loop
-	// vector shares the memory of the compiled loop's result, until the interpreter needs more.
+	// vector shares the memory of the compiled loop's result, in which the interpreter sets the rows that are undecided.
 	vector column.Vector
 	into   [1]*tuple.Column
 }
@@ -113,13 +113,14 @@ func (m *mapLoop) Begin(in *column.Batch) column.Frame {
 }
 
 func (m *mapLoop) Row(row int) column.Outcome {
-	size, unpacked := 0, false
+	size, ready := 0, false
 	for _, o := range m.outputs {
 		if o.vector.Cells[row] == tuple.NoCell {
-			if !unpacked {
+			if !ready {
 				m.unpack(row)
 			}
-			if unpacked = true; !m.interpret(o, row) {
+			ready = true
+			if !m.interpret(o, row) {
 				return column.Declined
 			}
 		}
@@ -132,10 +133,17 @@ func (m *mapLoop) Row(row int) column.Outcome {
 	return column.Selected
 }
 
+// largestResult bounds what a batch keeps for each row. A larger result is left to Process, which sends it on at once.
+const largestResult = 16 << 10
+
 func (m *mapLoop) interpret(o *output, row int) (ok bool) {
 	result, err := m.bolt.evaluate(o.expression)
 	if err == nil {
 		_, err = m.row.Into(o.into[:], row).Any(result).Encoded()
+	}
+	if err == nil && o.vector.Size(row) > largestResult {
+		o.vector.SetText(row, tuple.TextCell, "")
+		return false
 	}
 	return err == nil
 }

@@ -63,7 +63,7 @@ func runChain(t *testing.T, seed uint64, hooked bool) (emitted map[string][]stri
 	if err != nil {
 		t.Fatal(err)
 	}
-	fields := []expr.Field{{Name: "key", Expression: `lower(path)[:2] + string(status)`}, {Name: "share", Expression: "100 % (body % 500)"}, {Name: "bytes", Expression: "bytes * 2"}, {Name: "n", Expression: "body"}}
+	fields := []expr.Field{{Name: "key", Expression: `lower(path)[:2] + string(status)`}, {Name: "share", Expression: "100 % (body % 500)"}, {Name: "bytes", Expression: "bytes * 2"}, {Name: "n", Expression: "body"}, {Name: "twice", Expression: "repeat(path, 2)"}}
 	mapped, err := expr.AddMap(topo, "map", max(tasks-random.IntN(2), 1), expr.MapOptions{Input: parsed.FieldNames(), Fields: fields, Keep: seed%3 == 0}, filter.InOrder())
 	if err != nil {
 		t.Fatal(err)
