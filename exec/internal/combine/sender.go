@@ -49,7 +49,7 @@ type sender struct {
 
 func newSender(t *task.Task, stream *dataflow.Stream, o *dataflow.Outlet, key []string, combiner column.Combiner) *sender {
 	fields := stream.Schema.Fields
-	s := &sender{task: t, combiner: combiner, reader: column.NewReader(len(fields) + 1), width: len(fields), groupOf: map[string]int32{}, out: t.Exec.NewOutput()}
+	s := &sender{task: t, combiner: combiner, reader: column.NewReader(len(fields)), width: len(fields), groupOf: map[string]int32{}, out: t.Exec.NewOutput()}
 	for i, field := range fields {
 		if slices.Contains(key, field) {
 			s.key = append(s.key, i)
@@ -61,16 +61,13 @@ func newSender(t *task.Task, stream *dataflow.Stream, o *dataflow.Outlet, key []
 
 func (s *sender) full() bool { return len(s.keys) >= maxGroups || s.keyBytes >= maxKeyBytes }
 
-// take leaves rows that something follows one by one: those of a trace or a request, and those that carry more than their fields.
+// take leaves the rows of a trace or a request, which are followed one by one.
 func (s *sender) take(rows dataflow.Rows, runs []dataflow.Staged) (taken bool) {
 	followed := func(run dataflow.Staged) bool { return task.IsTrace(run.Tag) || acker.IsRequest(run.Tag) }
 	if s.pause = max(s.pause-rows.Len(), 0); s.pause > 0 || s.crossed || s.full() || slices.ContainsFunc(runs, followed) {
 		return false
 	}
 	in := s.reader.Read(rows)
-	if _, encoded := rows.(*dataflow.Encoded); encoded && slices.Contains(in.Vector(s.width).Read().Cells, tuple.EncodedCell) {
-		return false
-	}
 	s.columns, s.groups = s.columns[:0], s.groups[:0]
 	for _, field := range s.key {
 		s.columns = append(s.columns, in.Vector(field).Read())
