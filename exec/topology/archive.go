@@ -50,7 +50,10 @@ func (a *Archive[V]) Range(out Keyed, at int64, from, to SortKey) iter.Seq2[Sort
 
 // Add stores an entry that is known to be new. It needs no read, as Set does.
 func (a *Archive[V]) Add(out Keyed, at int64, k SortKey, value V) error {
-	return a.put(out, at, k, &value, (*state.Archive).Add)
+	if out.keyed().Task.Processing {
+		return a.put(out, at, k, &value, (*state.Archive).Add)
+	}
+	return a.put(out, at, k, &value, (*state.Archive).Append)
 }
 
 // Set adds or replaces an entry. It fails, and changes nothing, if the value cannot be encoded or is too large.

@@ -28,12 +28,12 @@ func closedWindow(published topology.Published, panes []byte) string {
 	return string(append(tuple.AppendText(room[:0], string(published)), panes...))
 }
 
-func (w *timed[I, A, O]) appendPane(buf []byte, p *piece[A]) ([]byte, error) {
-	encoded, err := w.codec.Append(nil, &p.a)
-	if err != nil {
-		return nil, fmt.Errorf("store a closed window: %w", err)
+func (f *firingWindow[I, A, O]) appendPane(p *piece[A]) (err error) {
+	if f.encoded, err = f.codec.Append(f.encoded[:0], &p.a); err != nil {
+		return fmt.Errorf("store a closed window: %w", err)
 	}
-	return tuple.AppendText(binary.AppendVarint(buf, p.pane/w.pane), string(encoded)), nil
+	f.leaving = append(binary.AppendUvarint(binary.AppendVarint(f.leaving, p.pane/f.pane), uint64(len(f.encoded))), f.encoded...)
+	return nil
 }
 
 // panesOf yields the encoded panes of an entry, by start.

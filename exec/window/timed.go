@@ -3,6 +3,7 @@ package window
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/gale/gale/exec/topology"
 )
@@ -22,13 +23,16 @@ type timed[I, A, O any] struct {
 	stale *topology.Map[int64, bool]
 	// stragglers is where 97d6fd0 kept parts of panes, by pane and first open end. Nothing is added to it.
 	stragglers *topology.Map[[2]int64, A]
+	spare      sync.Pool
 }
 
 func newTimed[I, A, O any](spec *Spec, g gathering[I, A, O]) *timed[I, A, O] {
 	calendar, size, slide := calendarOf(spec)
 	pane := gcd(size, slide)
-	return &timed[I, A, O]{g, calendar, size, slide, pane, newSpillingMap[A]("panes", piecesInMemory+2*int(size/pane)),
-		topology.NewMap[int64, bool]("stale"), topology.NewMap[[2]int64, A]("stragglers")}
+	w := &timed[I, A, O]{gathering: g, calendar: calendar, size: size, slide: slide, pane: pane, panes: newSpillingMap[A]("panes", piecesInMemory+2*int(size/pane)),
+		stale: topology.NewMap[int64, bool]("stale"), stragglers: topology.NewMap[[2]int64, A]("stragglers")}
+	w.spare.New = w.newFiring
+	return w
 }
 
 func (w *timed[I, A, O]) states() []topology.State {
@@ -140,17 +144,17 @@ func (w *timed[I, A, O]) publish(end int64, closes bool, out *topology.Out[O]) (
 	start := end - w.size
 	window := Window{w.calendar.start(start), w.calendar.start(end)}
 	result := topology.Result{Start: window.Start.UnixNano(), End: window.End.UnixNano(), Part: end}
-	var room [16]piece[A]
+	f := w.spare.Get().(*firingWindow[I, A, O])
+	defer w.spare.Put(f)
 	var published topology.Published
-	pieces, reopened := w.openPieces(room[:0], start, end, out), w.isReopened(out, result.End)
+	pieces, reopened := w.openPieces(f.pieces[:0], start, end, out), w.isReopened(out, result.End)
 	if reopened {
 		pieces, published = w.withArchived(pieces, start, end, out)
 	}
 	slices.SortFunc(pieces, func(a, b piece[A]) int { return cmp.Compare(a.pane, b.pane) })
-	var whole A
+	f.out, f.window, f.whole, f.pieces, f.leaving = out, window, *new(A), pieces, f.leaving[:0]
+	defer f.clear()
 	var emit func() error
-	var buffer [64]byte
-	leaving := buffer[:0]
 	for i := range pieces {
 		p := &pieces[i]
 		leaves := p.pane < start+w.slide
@@ -161,26 +165,48 @@ func (w *timed[I, A, O]) publish(end int64, closes bool, out *topology.Out[O]) (
 			continue
 		}
 		if leaves && (closes || !p.open) && w.keepsClosed {
-			if leaving, err = w.appendPane(leaving, p); err != nil {
+			if err := f.appendPane(p); err != nil {
 				return false, err
 			}
 		}
-		if w.size == w.slide {
-			whole = p.a
+		if emit = f.emit; w.size == w.slide {
+			f.whole = p.a
 		} else {
-			w.Merge(&whole, p.a)
+			w.Merge(&f.whole, p.a)
 		}
-		emit = func() error { return w.Emit(window, w.exacted(whole, pieces, out), out) }
 	}
 	if published, err = w.publishResult(result, published, emit, out); err != nil {
 		return false, err
 	}
 	if archived, k := w.archiveTime(end), w.windowKey(end); w.keepsClosed || !closes {
-		w.keep(out, archived, k, closedWindow(published, leaving), !reopened)
+		w.keep(out, archived, k, closedWindow(published, f.leaving), !reopened)
 	} else if reopened {
 		w.archive.Delete(out, archived, k)
 	}
 	return more, nil
+}
+
+// firingWindow is the memory of one call of publish. It is lent, since a bolt's tasks share all else.
+type firingWindow[I, A, O any] struct {
+	*timed[I, A, O]
+	out    *topology.Out[O]
+	window Window
+	whole  A
+	pieces []piece[A]
+	// leaving has the panes that go to the archive.
+	leaving, encoded []byte
+	emit             func() error
+}
+
+func (w *timed[I, A, O]) newFiring() any {
+	f := &firingWindow[I, A, O]{timed: w}
+	f.emit = func() error { return w.Emit(f.window, w.exacted(f.whole, f.pieces, f.out), f.out) }
+	return f
+}
+
+func (f *firingWindow[I, A, O]) clear() {
+	clear(f.pieces)
+	f.out, f.whole = nil, *new(A)
 }
 
 // exacted makes an approximate window again from its tuples, if it should be exact and has them all.
@@ -224,8 +250,10 @@ func (w *timed[I, A, O]) openPieces(pieces []piece[A], start, end int64, out *to
 			}
 		}
 	}
-	for i := 0; i < len(pieces) && w.stale.Len(out) > 0; i++ {
-		w.refresh(&pieces[i], out)
+	if w.stale.Len(out) > 0 {
+		for i := range pieces {
+			w.refresh(&pieces[i], out)
+		}
 	}
 	return pieces
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
+	"unsafe"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
@@ -29,6 +30,8 @@ type Archive struct {
 	// sweeps has, for each shard, the stored key up to which entries behind the horizon are deleted.
 	sweeps [conf.Shards][]byte
 	cell   []byte
+	// logs has what Append has taken in each transaction that has not settled, until something reads.
+	logs []appendLog
 }
 
 const timeSize = 8
@@ -84,12 +87,14 @@ func (a *Archive) Inherit(closed int64) {
 
 // key returns that of a cell, which it makes. One that is later than all that is stored needs no read.
 func (a *Archive) key(at int64, key string) string {
+	a.index()
 	a.cell = append(appendTime(a.cell[:0], at), key...)
-	c := a.entries.byKey.find(string(a.cell))
+	view := unsafe.String(unsafe.SliceData(a.cell), len(a.cell)) // a new cell copies it
+	c := a.entries.byKey.find(view)
 	if c == nil && at > a.sealed {
-		c = a.entries.addEmpty(string(a.cell))
+		c = a.entries.addEmpty(view)
 	} else if c == nil {
-		c = a.entries.add(string(a.cell))
+		c = a.entries.add(view)
 	}
 	return c.key
 }
@@ -109,11 +114,14 @@ func (a *Archive) Add(at int64, key, sortKey, value string) error {
 	if err := a.entries.addNew(a.key(at, key), sortKey, value); err != nil {
 		return err
 	}
-	const overhead = control.SlotSize + timeSize + 8
-	size := overhead + len(key) + len(sortKey) + len(value)
-	a.count(at, size, a.Budget)
-	a.added, a.changed = a.added+size, true
+	a.countNew(at, len(key)+len(sortKey)+len(value))
 	return nil
+}
+
+func (a *Archive) countNew(at int64, size int) {
+	const overhead = control.SlotSize + timeSize + 8
+	a.count(at, overhead+size, a.Budget)
+	a.added, a.changed = a.added+overhead+size, true
 }
 
 // Set adds or replaces an entry.
@@ -142,6 +150,7 @@ func (a *Archive) seal(changes *Changes) error {
 	if err := a.entries.seal(changes); err != nil {
 		return err
 	}
+	a.sealLogs(changes)
 	if a.added > 0 {
 		a.Forget(a.shrink(a.Budget, a.Needed))
 		a.sweep(changes)

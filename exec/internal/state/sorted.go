@@ -75,13 +75,28 @@ func (t *Sorted) addNew(key, sortKey, value string) error {
 		return err
 	}
 	c := t.cell(key)
+	t.log.add(t.scope, t.put(c, t.coverNew(c, sortKey), sortedEntry{key: sortKey, value: value, changed: true}))
+	return nil
+}
+
+// coverNew returns the index of the page for a sort key that is known not to be stored.
+func (t *Sorted) coverNew(c *cell[pages], sortKey string) int {
 	at, found := c.contents.find(sortKey)
 	if !found {
 		c.contents = slices.Insert(c.contents, at, &page{from: sortKey, to: sortKey + "\x00"})
 		t.scope.cached += pageOverhead
 	}
-	t.log.add(t.scope, t.put(c, at, sortedEntry{key: sortKey, value: value, changed: true}))
-	return nil
+	return at
+}
+
+// pin adds to a page an entry that an earlier transaction has saved, and keeps the page until that has settled.
+func (t *Sorted) pin(c *cell[pages], at int, e sortedEntry, number uint64) {
+	p := c.contents[at]
+	if i, found := p.find(e.key); !found {
+		p.insert(i, e)
+		t.scope.cached += e.size()
+	}
+	p.dirty, t.moves = max(p.dirty, number), t.moves+1
 }
 
 // appendPrefix appends what all of a key's stored keys begin with.
