@@ -204,6 +204,8 @@ func TestKafka(t *testing.T) {
 	})
 	t.Run("signing in", func(t *testing.T) { testKafkaSignIn(t, s) })
 	t.Run("positions that do not fit", func(t *testing.T) { testKafkaPositions(t, s) })
+	t.Run("revisions", func(t *testing.T) { testKafkaRevisions(t, s) })
+	t.Run("a frozen broker closes no window", func(t *testing.T) { testFrozenKafka(t, s) })
 	t.Run("a record that the broker refuses is rejected alone", func(t *testing.T) { testKafkaRefusal(t, s) })
 	t.Run("lag grows while nothing is read", func(t *testing.T) {
 		s.create(t, "lag", 1)

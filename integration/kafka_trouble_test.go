@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -106,4 +108,44 @@ func testKafkaRefusal(t *testing.T, s *kafkaServer) {
 			total--
 		}
 	}
+}
+
+func testKafkaRevisions(t *testing.T, s *kafkaServer) {
+	s.create(t, "latest", 1)
+	runRevised(revisedFolder(t, "named: type: filter, with: {where: who != nil}",
+		fmt.Sprintf("named to put: type: kafka, with: {brokers: '%s', topic: latest, key: who, value: total}", s.address())))
+	ends, err := s.admin.ListEndOffsets(t.Context(), "latest")
+	check(t, err)
+	consumer, last := s.client(t, kgo.ConsumeTopics("latest")), map[string]string{}
+	for left := ends["latest"][0].Offset; left > 0; {
+		for _, record := range consumer.PollFetches(t.Context()).Records() {
+			if last[string(record.Key)], left = string(record.Value), left-1; record.Value == nil {
+				delete(last, string(record.Key))
+			}
+		}
+	}
+	expectEqual(t, []string{fmt.Sprint(last)}, "map[A:1 a:3 c:7 e:1]")
+}
+
+func testFrozenKafka(t *testing.T, s *kafkaServer) {
+	s.create(t, "frozen", 1)
+	p, client, start := newPipeline(t), s.client(t), time.Now().Unix()/20*20
+	p.submit("frozen", fmt.Sprintf(`spouts: [{id: topic, type: kafka, with: {brokers: '%s', topics: frozen}}]
+bolts:
+  - {id: parse, type: parse, with: {format: json, field: value, fields: [t]}}
+  - {id: sums, type: window, with: {size: 20s, time: t, lag: 20s, fields: {n: count()}}}
+  - {id: text, type: map, with: {fields: {n: string(n)}}}
+  - {id: out, type: file, with: {path: %q}}
+streams: [{from: topic, to: parse}, {from: parse, to: sums}, {from: sums, to: text}, {from: text, to: out}]
+`, s.address(), p.path("out.jsonl")))
+	record := func(second int64) string { return fmt.Sprintf(`{"t":%d}`, start+second) }
+	produce(t, client, "frozen", 0, record(0))
+	awaitStatusText(p, "frozen", `The watermark of "sums" is`)
+	check(t, s.process.Process.Signal(syscall.SIGSTOP))
+	thaw := sync.OnceFunc(func() { check(t, s.process.Process.Signal(syscall.SIGCONT)) })
+	defer thaw()
+	awaitStatusText(p, "frozen", `It waits for "unread" of spout "topic"`)
+	thaw()
+	produce(t, client, "frozen", 0, record(1), record(2), record(60))
+	awaitStored(t, p.path("out.jsonl"), "n", "3")
 }

@@ -150,18 +150,20 @@ bolts:
   - {id: out, type: file, with: {path: %q}}
 streams: [{from: o, to: orders}, {from: p, to: payments}, {from: orders, to: paid}, {from: payments, to: paid}, {from: paid, to: out}]
 `, orders, payments, p.path("out.jsonl")))
-	awaitSaid := func(wanted string) {
-		eventually(t, func() error {
-			if said := p.gale("status", "shop").ok(); !strings.Contains(said, wanted) {
-				return fmt.Errorf("status does not say %q:\n%s", wanted, said)
-			}
-			return nil
-		})
-	}
-	awaitSaid(`It waits for its input "payments", which has reached`)
+	awaitStatusText(p, "shop", `It waits for its input "payments", which has reached`)
 	expectEqual(t, p.written())
 	appendTo(t, payments, line("paid ", began.Add(time.Second))+line("", began.Add(30*time.Second)))
 	awaitStored(t, p.path("out.jsonl"), "id", "paid unpaid")
 	appendTo(t, payments, line("unpaid", began.Add(2*time.Second)))
-	awaitSaid(`"paid" has emitted 1 revision.`)
+	awaitStatusText(p, "shop", `"paid" has emitted 1 revision.`)
+}
+
+func awaitStatusText(p *pipeline, topology, wanted string) {
+	p.t.Helper()
+	eventually(p.t, func() error {
+		if said := p.gale("status", topology).ok(); !strings.Contains(said, wanted) {
+			return fmt.Errorf("status does not say %q:\n%s", wanted, said)
+		}
+		return nil
+	})
 }

@@ -43,7 +43,7 @@ func addDedupeByArrival(t *topology.Topology, id string, parallelism int, d Dedu
 	return topology.AddFunc(t, id, parallelism, func(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
 		if _, seen := latest.Get(out); !seen {
 			latest.Set(out, true)
-			out.Emit(in)
+			emitFields(new(topology.Row), in, fields, out)
 		}
 		return nil
 	}, inputs...).Key(d.By...).Keeps(latest)

@@ -167,3 +167,25 @@ func TestARollBackMakesNoSlowPartitionLate(t *testing.T) {
 		wantAll(t, results.All(), Result{"slow", 100_000, 110_000, 8})
 	})
 }
+
+func TestAnEarlyWindowIsRevisedUntilItCloses(t *testing.T) {
+	topo := topology.New("test")
+	source := tt.AddRewindingFeeder[Event](topo, "source")
+	spec := window.Spec{Size: time.Minute, Time: window.Arrival, Early: 10 * time.Second}
+	tb := addTable(topo, must(window.AddFields(topo, "windows", 1, spec, fields("n=sum(n)"), topology.As[tuple](source).Global())), "n")
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		source.Feed(at("a", 0, 1))
+		c.Advance(9 * time.Second)
+		wantAll(t, tb.all())
+		c.KillWorker(1)
+		c.Advance(3 * time.Second)
+		wantAll(t, tb.all(), "1\n")
+		source.Feed(at("a", 0, 2), at("a", 0, 4))
+		c.Advance(43 * time.Second)
+		source.Feed(at("a", 0, 8))
+		c.Advance(time.Minute)
+		if wantAll(t, tb.all(), "15\n"); tb.revisions != 2 {
+			t.Errorf("it was revised %d times, want once early and once as it closed", tb.revisions)
+		}
+	})
+}

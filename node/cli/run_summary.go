@@ -27,6 +27,9 @@ func printRunSummary(w io.Writer, name string, s local.Summary, conceal func(str
 		fmt.Fprintf(w, "These counts include what was replayed after %s.\n", counted(s.RollBacks, "rollback"))
 	}
 	for _, f := range s.Components {
+		if f.Revised > 0 {
+			fmt.Fprintf(w, "%s emitted %s of earlier rows.\n", conf.Printable(f.ID), counted(int(f.Revised), "revision"))
+		}
 		if f.LastError != nil && strings.Contains(f.LastError.Message, "\n") { // a traceback
 			fmt.Fprintf(w, "\nThe last error of %s:\n", conf.Printable(f.ID))
 			printIndented(w, conceal(f.LastError.Message))

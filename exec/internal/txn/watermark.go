@@ -135,19 +135,15 @@ func (w *Watermark) Restore(saved string) {
 		return
 	}
 	r := tuple.Reader{Rest: saved}
-	given, paced := r.Varint(), pace{}
-	defer func(latest bool) {
-		if latest {
-			w.pace = paced
-		}
-	}(given >= w.given)
+	given := r.Varint()
+	latest := given >= w.given
 	w.given = max(w.given, given)
 	w.highest = max(w.highest, w.given)
 	for r.Rest != "" && r.Err() == nil {
-		if name, value := r.Uint64(), r.Varint(); name == savedPace {
-			paced = pace{stale: value < 0, delay: time.Duration(max(value, 0))}
-		} else {
+		if name, value := r.Uint64(), r.Varint(); name != savedPace {
 			w.hear(name, value)
+		} else if latest {
+			w.pace = pace{stale: value < 0, delay: time.Duration(max(value, 0))}
 		}
 	}
 }
