@@ -31,7 +31,7 @@ func (o *Out[O]) Emit(v O) {
 	// Whatever could stop a row from being staged as it is also ends the output's run. This path has no call, so it saves no registers.
 	if n := len(o.rows.Items); n < cap(o.rows.Items) {
 		items := o.rows.Items[:n+1]
-		if items[n] = v; o.output.Extend(&o.buffer, o.sizer.Size(unsafe.Pointer(&items[n]))) {
+		if items[n] = v; o.output.Extend(&o.buffer, o.rows.Plan.Size(unsafe.Pointer(&items[n]))) {
 			o.rows.Items = o.rows.Items[:n+1]
 			return
 		}

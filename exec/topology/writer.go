@@ -52,7 +52,6 @@ type writer[T any] struct {
 	stream *task.Stream
 	// rows has a Plan if a T is a plain struct that the stream can carry. Those are staged without being encoded.
 	rows   dataflow.Typed[T]
-	sizer  tuple.Sizer
 	buffer dataflow.Buffer
 	output *dataflow.Output
 	// broken means that no T can be sent.
@@ -80,7 +79,6 @@ func (w *writer[T]) init(o *outputs, name string) {
 		w.rows.Plan, w.buffer = w.encoder.Plain(), dataflow.Buffer{Rows: &w.rows, Stream: stream.Stream}
 	}
 	if w.rows.Plan != nil {
-		w.sizer = w.rows.Plan.Sizer
 		stream.Restage = w.restager()
 	}
 }
@@ -113,7 +111,7 @@ func (w *writer[T]) typedSize(v *T) (size int, typed bool) {
 	if w.rows.Plan == nil || !w.stream.Typed() {
 		return 0, false
 	}
-	size = w.sizer.Size(unsafe.Pointer(v))
+	size = w.rows.Plan.Size(unsafe.Pointer(v))
 	return size, size <= typedLimit
 }
 

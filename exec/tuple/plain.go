@@ -10,14 +10,8 @@ import (
 // and a copy of one is as good as its encoding: it shares nothing that could change, and leaves nothing out.
 type Plain struct {
 	steps []step
-	Sizer
-}
-
-// Sizer measures a plain struct. An emitter keeps a copy, which spares each emit a chain of loads.
-type Sizer struct {
-	// texts has the offsets of its strings, of which text is the last, and fixed about the size of all else.
+	// texts has the offsets of its strings, and fixed about the size of all else.
 	texts []uintptr
-	text  uintptr
 	fixed int
 }
 
@@ -29,7 +23,7 @@ func (e Encoder[T]) Plain() *Plain {
 	p := &Plain{steps: e.steps}
 	for _, s := range e.steps {
 		if p.fixed += 2; s.op == opString {
-			p.texts, p.text = append(p.texts, s.offset), s.offset
+			p.texts = append(p.texts, s.offset)
 		} else {
 			p.fixed += 4
 		}
@@ -51,10 +45,10 @@ func isPlain(t reflect.Type) bool {
 }
 
 // Size returns about the size of the encoding of the struct at v. It is no less than that of its strings.
-func (p *Sizer) Size(v unsafe.Pointer) int {
+func (p *Plain) Size(v unsafe.Pointer) int {
 	size := p.fixed
 	if len(p.texts) == 1 {
-		return size + len(*(*string)(unsafe.Add(v, p.text)))
+		return size + len(*(*string)(unsafe.Add(v, p.texts[0])))
 	}
 	for _, offset := range p.texts {
 		size += len(*(*string)(unsafe.Add(v, offset)))
