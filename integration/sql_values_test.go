@@ -61,15 +61,35 @@ func (s *sqlServer) startSink(t *testing.T, table string, key []string, fields .
 
 // lookUp returns the fields found for each key that is not rejected, as "kind JSON".
 func (s *sqlServer) lookUp(t *testing.T, table, key string, fields []string, keys ...any) (found []string) {
+	return s.lookUpBy(t, table, key, fields, func(f typedFeed) {
+		for _, key := range keys {
+			f.send([]any{key})
+		}
+	})
+}
+
+// lookUpTogether is lookUp for keys that wait at the same time, and so share queries.
+func (s *sqlServer) lookUpTogether(t *testing.T, table, key string, fields []string, keys []any) (found []string) {
+	var rows [][]any
+	for _, key := range keys {
+		rows = append(rows, []any{key})
+	}
+	return s.lookUpBy(t, table, key, fields, func(f typedFeed) {
+		f.send(rows...)
+		if failure := f.Tasks("find")[0].LastError; failure != nil { // the keys would still be found, one by one
+			t.Errorf("a query failed: %v", failure)
+		}
+	})
+}
+
+func (s *sqlServer) lookUpBy(t *testing.T, table, key string, fields []string, send func(typedFeed)) (found []string) {
 	var captured *topologytest.Captured[topology.Tuple]
 	f := startTypedFeed(t, []string{key}, func(topo *topology.Topology, in *topology.Component[anyValues, topology.Tuple]) {
 		c, err := sqlbolt.AddLookup(topo, "find", 1, sqlbolt.LookupOptions{URL: s.url, Table: table, Options: lookup.Options{Key: []string{key}, Fields: fields}}, in.Global())
 		check(t, err)
 		captured = topologytest.Capture(topo, "found", 1, c.Global())
 	})
-	for _, key := range keys {
-		f.send([]any{key})
-	}
+	send(f)
 	for _, row := range captured.All() {
 		for _, v := range row.All() {
 			found = append(found, fmt.Sprintf("%s %s", v.Kind(), v.AppendJSON(nil)))
@@ -120,6 +140,7 @@ func testSQLValues(t *testing.T, s *sqlServer, in int) {
 		expectEqual(t, f.send([]any{1, decimal(t, "0.3333333333333333333333")}))
 		expectEqual(t, s.lookUp(t, "floats", "n", []string{"v"}, 0, 1), "float 0.5", "float 0.3333333333333333")
 	})
+	runInBubble(t, "lookups in a batch find what each would alone", func(t *testing.T) { testBatchedLookups(t, s, in) })
 	runInBubble(t, "lookups give each type", func(t *testing.T) { testLookupTypes(t, s, in) })
 	t.Run("cells are read as their file means them", func(t *testing.T) { testUntypedCells(t, s, in) })
 }
@@ -275,6 +296,8 @@ func testLookupTypes(t *testing.T, s *sqlServer, in int) {
 	expectEqual(t, s.startSink(t, "samples", nil, fields...).send(row, nulls))
 	expectEqual(t, s.lookUp(t, "samples", "n", fields[1:], 1), want...)
 	expectEqual(t, s.lookUp(t, "samples", "n", fields[1:], 2), slices.Repeat([]string{"null null"}, len(samples))...)
+	expectEqual(t, s.lookUpTogether(t, "samples", "n", fields[1:], slices.Repeat([]any{2, 1, 3}, 20)),
+		slices.Repeat(slices.Concat(slices.Repeat([]string{"null null"}, len(samples)), want, slices.Repeat([]string{"null null"}, len(samples))), 20)...)
 	listing, err := sqlbolt.NewListing(s.url, "samples", fields)
 	check(t, err)
 	var listed []string

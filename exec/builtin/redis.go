@@ -56,7 +56,7 @@ var redisTypes = []componentType{
 			prefixOption,
 			option{name: "key", kind: fieldNames, doc: redisKeyDoc},
 			option{name: "fields", kind: texts, doc: "the fields to take"},
-			missingOption,
+			missingOption, cacheOption,
 		),
 		emits: lookupEmits,
 		add: func(d *declaration) (added, error) {

@@ -9,6 +9,7 @@ import (
 var (
 	sqlURLOption  = option{name: "url", doc: "`sqlite:PATH`, `postgres://USER:PASSWORD@HOST/DATABASE` or `mysql://…`"}
 	missingOption = option{name: "missing", choices: []string{"keep", "drop", "reject"}, doc: "what becomes of a tuple whose key is not found; one that is kept gets nulls", unset: "`keep`"}
+	cacheOption   = option{name: "cache", doc: "how long an answer is used again, such as `5m`; each task keeps up to 32 MiB", unset: "no cache"}
 )
 
 const lookupEmits = "`fields`, then the input's other fields"
@@ -38,7 +39,7 @@ var sqlTypes = []componentType{
 			{name: "table", doc: "a table or a view"},
 			{name: "key", kind: fieldNames, doc: "fields that must equal the columns of the same names"},
 			{name: "fields", kind: texts, doc: "the columns to take"},
-			missingOption,
+			missingOption, cacheOption,
 		},
 		emits: lookupEmits,
 		add: func(d *declaration) (added, error) {
@@ -49,5 +50,6 @@ var sqlTypes = []componentType{
 }
 
 func (d *declaration) lookup() lookup.Options {
-	return lookup.Options{Key: d.With.Get("key").Texts(), Fields: d.With.Get("fields").Texts(), Keep: d.allInputFields(), Missing: lookup.Missing(d.choice("missing"))}
+	return lookup.Options{Key: d.With.Get("key").Texts(), Fields: d.With.Get("fields").Texts(), Keep: d.allInputFields(),
+		Missing: lookup.Missing(d.choice("missing")), Cache: d.duration("cache")}
 }

@@ -1,9 +1,10 @@
-// Package lookup has the bolt that adds fields from a store to each tuple. Packages sql and redis give it stores.
+// Package lookup has the bolt that adds fields from a store to each tuple. Packages sql, redis and http give it stores.
 package lookup
 
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"time"
 
@@ -30,47 +31,66 @@ type Options struct {
 	Keep []string
 	// Missing is Keep if it is empty.
 	Missing Missing
+	// Cache is how long an answer, even that a key is missing, is used again. 0 is for not at all.
+	Cache time.Duration
 }
 
 // Finder is one task's connection to a store.
 type Finder interface {
-	// Find returns a value for each field, or nil if there is no record. Its errors are from topology.Reject or Unavailable.
-	Find(ctx context.Context, key []tuple.Value) ([]any, error)
+	// Find answers each key, in order. It is given no two that are the same, and none with a nil. Calls do not overlap.
+	Find(ctx context.Context, keys [][]tuple.Value) []Answer
 	Close() error
 }
+
+// Answer has a value for each field, or nil if there is no record. Its error is from topology.Reject or Unavailable.
+type Answer = topology.Answer[[]any]
 
 // Bolt is a lookup in a topology.
 type Bolt = topology.Component[topology.Tuple, topology.Tuple]
 
-// findTime bounds one lookup, so that a store which has stopped answering is an outage.
-const findTime = 10 * time.Second
+// Source is one task's way to the record for each input.
+type Source struct {
+	// Calls give a value for each field, or nil if there is no record.
+	Calls *topology.Calls[topology.Tuple, []any]
+	io.Closer
+}
 
 // Add adds a bolt whose tasks each call open for a Finder.
 func Add(t *topology.Topology, id string, parallelism int, options Options, open func() (Finder, error), inputs ...topology.Input[topology.Tuple]) (*Bolt, error) {
 	if len(options.Key) == 0 || len(options.Fields) == 0 {
 		return nil, &conf.Problem{Component: id, Key: "key", Message: "a lookup needs a key and some fields"}
 	}
+	return AddFrom(t, id, parallelism, options, func(task *topology.Task) (Source, error) {
+		finder, err := open()
+		if err != nil {
+			return Source{}, err
+		}
+		batches := &batcher{finder: finder, key: options.Key, size: firstKeys, cache: cache{life: options.Cache}}
+		return Source{topology.NewBatchCalls(task, topology.CallOptions[topology.Tuple]{Limit: 1}, batchTuples, batches.find), finder}, nil
+	}, inputs...), nil
+}
+
+// AddFrom is Add for a store that makes its own calls. It has no use for Key and Cache.
+func AddFrom(t *topology.Topology, id string, parallelism int, options Options, open func(*topology.Task) (Source, error), inputs ...topology.Input[topology.Tuple]) *Bolt {
 	options.Keep = slices.DeleteFunc(slices.Clone(options.Keep), func(name string) bool { return slices.Contains(options.Fields, name) })
 	return topology.AddBolt(t, id, parallelism, func() *bolt { return &bolt{Options: options, open: open} }, inputs...).
-		Outputs(slices.Concat(options.Fields, options.Keep)...).Passes(options.Keep, nil).Stateless().RemembersRevisions().Forwards(options.Keep...), nil
+		Outputs(slices.Concat(options.Fields, options.Keep)...).Passes(options.Keep, nil).Stateless().RemembersRevisions().Forwards(options.Keep...)
 }
 
 type bolt struct {
 	Options
-	Finder
-	open func() (Finder, error)
-	ctx  context.Context
+	Source
+	open func(*topology.Task) (Source, error)
 	row  topology.Row
 }
 
 func (b *bolt) Open(task *topology.Task) (err error) {
-	b.ctx = task.Context()
-	b.Finder, err = b.open()
+	b.Source, err = b.open(task)
 	return err
 }
 
 func (b *bolt) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
-	values, err := b.find(in)
+	values, err := b.Calls.Answer(in)
 	switch {
 	case err != nil:
 		return err
@@ -91,18 +111,4 @@ func (b *bolt) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) err
 	}
 	out.EmitRow(&b.row)
 	return nil
-}
-
-func (b *bolt) find(in topology.Tuple) ([]any, error) {
-	key := make([]tuple.Value, len(b.Key))
-	for i, name := range b.Key {
-		if !in.Has(name) {
-			return nil, topology.Reject(errors.New(conf.NoSuchField("the input", name, in.Fields())))
-		} else if key[i] = in.Field(name); key[i].Kind() == tuple.Nil {
-			return nil, nil
-		}
-	}
-	ctx, cancel := context.WithTimeout(b.ctx, findTime)
-	defer cancel()
-	return b.Find(ctx, key)
 }

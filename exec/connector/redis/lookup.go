@@ -1,9 +1,11 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 
@@ -44,27 +46,48 @@ type finder struct {
 	*redis.Client
 }
 
-func (f *finder) Find(ctx context.Context, key []tuple.Value) (values []any, err error) {
-	if name := keyOf(f.Prefix, key); f.Plain {
-		value := f.Get(ctx, name)
-		values, err = []any{value.Val()}, value.Err()
-	} else {
-		pipe := f.Pipeline()
-		found, exists := pipe.HMGet(ctx, name, f.Fields...), pipe.Exists(ctx, name)
-		if _, err = pipe.Exec(ctx); exists.Val() > 0 {
-			values = found.Val()
-		}
+func (f *finder) Find(ctx context.Context, keys [][]tuple.Value) []lookup.Answer {
+	pipe, replies := f.Pipeline(), make([]func() ([]any, error), len(keys))
+	for i, key := range keys {
+		replies[i] = f.ask(ctx, pipe, keyOf(f.Prefix, key))
 	}
+	commands, err := pipe.Exec(ctx)
+	if !slices.ContainsFunc(commands, func(c redis.Cmder) bool { return c.Err() != nil }) && err != nil { // nothing was sent
+		return slices.Repeat([]lookup.Answer{answerOf(nil, err)}, len(keys))
+	}
+	answers := make([]lookup.Answer, len(keys))
+	for i, reply := range replies {
+		answers[i] = answerOf(reply())
+	}
+	return answers
+}
+
+// ask adds a key's commands to a pipeline, and returns how to read their replies once that has run.
+func (f *finder) ask(ctx context.Context, pipe redis.Pipeliner, key string) (reply func() ([]any, error)) {
+	if f.Plain {
+		value := pipe.Get(ctx, key)
+		return func() ([]any, error) { return []any{value.Val()}, value.Err() }
+	}
+	found, exists := pipe.HMGet(ctx, key, f.Fields...), pipe.Exists(ctx, key)
+	return func() ([]any, error) {
+		if err := cmp.Or(found.Err(), exists.Err()); err != nil || exists.Val() == 0 {
+			return nil, err
+		}
+		return found.Val(), nil
+	}
+}
+
+func answerOf(values []any, err error) lookup.Answer {
 	switch {
 	case errors.Is(err, redis.Nil):
-		return nil, nil
+		return lookup.Answer{}
 	case redis.HasErrorPrefix(err, "WRONGTYPE"):
-		return nil, topology.Reject(err)
+		return lookup.Answer{Err: topology.Reject(err)}
 	case err != nil:
-		return nil, topology.Unavailable(fmt.Errorf("read from Redis: %w", err))
+		return lookup.Answer{Err: topology.Unavailable(fmt.Errorf("read from Redis: %w", err))}
 	}
 	for i, value := range values {
 		values[i] = untyped(value)
 	}
-	return values, nil
+	return lookup.Answer{Value: values}
 }

@@ -32,11 +32,15 @@ func (d *database) columnsNamed(ctx context.Context, table string, fields []stri
 }
 
 func (d *database) selecting(table string, columns []column) string {
+	return fmt.Sprintf("SELECT %s FROM %s", d.selectedAll(columns), d.quoteTable(table))
+}
+
+func (d *database) selectedAll(columns []column) string {
 	var wanted []string
 	for _, c := range columns {
 		wanted = append(wanted, d.selected(c))
 	}
-	return fmt.Sprintf("SELECT %s FROM %s", strings.Join(wanted, ", "), d.quoteTable(table))
+	return strings.Join(wanted, ", ")
 }
 
 // read runs a query from selecting, and gives each row's values as a tuple takes them, for the length of the call.

@@ -24,6 +24,7 @@ type watch struct {
 }
 
 func (w *watch) Alert() bool                     { return w.box.Watching() }
+func (w *watch) Isolates() bool                  { return w.Alert() }
 func (w *watch) Inspect(*task.Cursor, bool) bool { return w.Alert() }
 
 // Around sets aside an input that was under way at too many deaths of the process. One that was at any first pauses

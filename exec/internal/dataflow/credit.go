@@ -79,6 +79,8 @@ type Meter struct {
 	time, tuples float64
 	// The times for a tuple in the last two batches.
 	last, before float64
+	// ceiling, unless it is 0, is the highest cost that it gives.
+	ceiling Cost
 }
 
 // Add takes one batch into account. A slow one is believed only if it has company or was very long: otherwise it most
@@ -103,5 +105,9 @@ func (m *Meter) Cost() Cost {
 	if m.tuples == 0 {
 		return 0
 	}
-	return Cost(m.time*costScale/m.tuples) + 1
+	cost := Cost(m.time*costScale/m.tuples) + 1
+	if m.ceiling > 0 {
+		return min(cost, m.ceiling)
+	}
+	return cost
 }

@@ -4,7 +4,6 @@ package sink
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -22,6 +21,12 @@ type Writer interface {
 	// Write is called again with the same chunk until it returns nil, or an error from Blame.
 	Write(ctx context.Context, chunk Chunk) error
 	Close() error
+}
+
+// Concurrent is a Writer whose Write may be called for several chunks at once. Such a Write must not call Refuse.
+type Concurrent interface {
+	// Concurrency returns how many, and the fields whose value no two of them may share.
+	Concurrency() (chunks int, key []string)
 }
 
 // Chunk is some of a transaction's tuples, cut in the same places by every process.
@@ -76,14 +81,6 @@ func (c Chunk) Refuse(causes map[int]error) error {
 // Bolt is a sink in a topology.
 type Bolt = topology.Component[topology.Tuple, topology.None]
 
-const (
-	chunkBytes = 512 << 10
-	// writeTime bounds one Write, so that a server which has stopped answering is an outage.
-	writeTime = 15 * time.Second
-	// turnTime is how long a Commit goes on before it has its progress stored, which bounds what a restart repeats.
-	turnTime = 40 * time.Millisecond
-)
-
 // Add adds a bolt that writes up to chunkSize tuples at a time. Each task calls open, which does not wait for a server.
 func Add(t *topology.Topology, id string, parallelism, chunkSize int, open func(*topology.Task) (Writer, error), inputs ...topology.Input[topology.Tuple]) *Bolt {
 	return topology.AddBolt(t, id, parallelism, func() *bolt { return &bolt{open: open, chunkSize: chunkSize} }, inputs...).Stateless()
@@ -98,22 +95,21 @@ type bolt struct {
 	marks    bool
 	gathered topology.Bundle
 	progress progress
-}
-
-// progress is how far the writing of a transaction has come. It outlasts an outage.
-type progress struct {
-	of     topology.Transaction
-	tuples []topology.Tuple
-	// All tuples before done are settled, and some after it may be.
-	done    int
-	settled []bool
-	// ends has the end of the chunk that starts at done, and then of each half within it that is being tried.
-	ends []int
+	// window is how many chunks may be under way, and key what keeps them in order.
+	window int
+	key    []string
+	// revises means that its input can.
+	revises bool
 }
 
 func (b *bolt) Open(task *topology.Task) (err error) {
 	b.task, b.marks = task, task.Topology().Component(task.Component()).Taking() == conf.Takes
 	b.Writer, err = b.open(task)
+	wired := task.Topology()
+	b.window, b.revises = 1, wired.Component(task.Component()).RevisedInputs(wired.Revising()) != nil
+	if w, ok := b.Writer.(Concurrent); ok {
+		b.window, b.key = w.Concurrency()
+	}
 	return err
 }
 
@@ -131,79 +127,6 @@ func (b *bolt) Process(in topology.Tuple, out *topology.Out[topology.None]) erro
 }
 
 func (b *bolt) Prepare() ([]byte, error) { return b.gathered.Take(), nil }
-
-func (b *bolt) Commit(txn topology.Transaction, prepared []byte) error {
-	p := &b.progress
-	if txn != p.of || p.tuples == nil {
-		tuples, err := topology.Unbundle(prepared)
-		if err != nil {
-			return err
-		}
-		*p = progress{of: txn, tuples: tuples, done: int(b.task.Written()), settled: make([]bool, len(tuples))}
-	}
-	for began, tuples := time.Now(), p.tuples; p.done < len(tuples); {
-		if txn.Run != "" && len(p.ends) == 0 && time.Since(began) > turnTime {
-			return topology.Partly(uint64(p.done))
-		}
-		// Under the acker a call that lasts counts as a hang, and one that waits does not.
-		if txn.Run == "" && time.Since(began) > writeTime/2 {
-			return fmt.Errorf("the server is slow: %d tuples wait for it", len(tuples)-p.done)
-		}
-		if err := b.step(tuples); err != nil {
-			return err
-		}
-	}
-	*p = progress{}
-	return nil
-}
-
-// step makes one Write, with a deadline of its own.
-func (b *bolt) step(tuples []topology.Tuple) (err error) {
-	p := &b.progress
-	if len(p.ends) == 0 {
-		p.ends = append(p.ends, p.done+len(firstChunk(tuples[p.done:], b.chunkSize)))
-	}
-	end := p.ends[len(p.ends)-1]
-	chunk := Chunk{Transaction: p.of, First: p.done, Tuples: tuples[p.done:end], task: b.task, settled: p.settled[p.done:end]}
-	if slices.Contains(chunk.settled, false) {
-		err = b.write(chunk)
-	}
-	if blamed, ok := errors.AsType[blame](err); ok {
-		var suspects []int
-		for i := range chunk.Pending() {
-			suspects = append(suspects, i)
-		}
-		if len(suspects) > 1 {
-			p.ends = append(p.ends, p.done+suspects[len(suspects)/2])
-			return nil
-		}
-		err = chunk.Refuse(map[int]error{suspects[0]: blamed.error})
-	}
-	if err == nil {
-		p.done, p.ends = end, p.ends[:len(p.ends)-1]
-	}
-	return err
-}
-
-func (b *bolt) write(chunk Chunk) error {
-	ctx, cancel := context.WithTimeout(b.task.Context(), writeTime)
-	defer cancel()
-	err := b.Write(ctx, chunk)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("no answer in %s: %w", writeTime, err)
-	}
-	return err
-}
-
-func firstChunk(tuples []topology.Tuple, most int) []topology.Tuple {
-	size := 0
-	for i, t := range tuples {
-		if size += len(t.Encoded()); i == most || i > 0 && size > chunkBytes {
-			return tuples[:i]
-		}
-	}
-	return tuples
-}
 
 // Bytes returns text and bytes as they are, a time as RFC 3339, nil for nil, and all else as JSON.
 func Bytes(v tuple.Value) []byte {

@@ -273,3 +273,12 @@ func (r *retries) suspend() (resume func()) {
 	r.Divert = nil
 	return func() { r.Divert = divert }
 }
+
+// Untried yields the inputs in the queue that have never failed, but for the one under way.
+func (r *retries) Untried(yield func(*task.Input) bool) {
+	for e := range r.queue.All() {
+		if e.Waits() && e.Err == nil && r.Owner() != any(e) && !yield(&e.Value.input) {
+			return
+		}
+	}
+}

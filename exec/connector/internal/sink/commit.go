@@ -1,0 +1,199 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuple"
+)
+
+const (
+	chunkBytes = 512 << 10
+	// writeTime bounds one Write, so that a server which has stopped answering is an outage.
+	writeTime = 15 * time.Second
+	// turnTime is how long a Commit goes on before it has its progress stored, which bounds what a restart repeats.
+	turnTime = 40 * time.Millisecond
+)
+
+// progress is how far the writing of a transaction has come. It outlasts an outage.
+type progress struct {
+	of     topology.Transaction
+	tuples []topology.Tuple
+	// All tuples before done are settled, and some after it may be. Only done is stored, so a restart repeats at most the window.
+	done    int
+	settled []bool
+	// window has the chunks from done on, of which the first is unfinished.
+	window []*part
+	// failing means that the last round met an error, so that the next tries the server with one chunk.
+	failing bool
+}
+
+// part is one chunk of the window.
+type part struct {
+	// It is finished up to next. Ends has its end, and then that of each half within it that is being tried.
+	next, end int
+	ends      []int
+	keys      []string
+}
+
+func (p *progress) halving() bool {
+	return len(p.window) > 0 && (p.window[0].next > p.done || len(p.window[0].ends) > 1)
+}
+
+func (b *bolt) Commit(txn topology.Transaction, prepared []byte) error {
+	p := &b.progress
+	if txn != p.of || p.tuples == nil {
+		tuples, err := topology.Unbundle(prepared)
+		if err != nil {
+			return err
+		}
+		*p = progress{of: txn, tuples: tuples, done: int(b.task.Written()), settled: make([]bool, len(tuples))}
+	}
+	for began := time.Now(); p.done < len(p.tuples); {
+		if txn.Run != "" && !p.halving() && time.Since(began) > turnTime {
+			return topology.Partly(uint64(p.done))
+		}
+		// Under the acker a call that lasts counts as a hang, and one that waits does not.
+		if txn.Run == "" && time.Since(began) > writeTime/2 {
+			return fmt.Errorf("the server is slow: %d tuples wait for it", len(p.tuples)-p.done)
+		}
+		if err := b.round(); err != nil {
+			return err
+		}
+	}
+	*p = progress{}
+	return nil
+}
+
+// round makes one Write for each part whose turn it is, all at once.
+func (b *bolt) round() (failure error) {
+	p := &b.progress
+	b.fillWindow()
+	parts := p.due()
+	errs := make([]error, len(parts))
+	var others sync.WaitGroup
+	for i := 1; i < len(parts); i++ {
+		others.Go(func() { errs[i] = task.Guarded(func() error { return b.write(parts[i]) }) })
+	}
+	errs[0] = b.write(parts[0])
+	others.Wait()
+	for i, part := range parts {
+		if err := b.conclude(part, errs[i]); failure == nil {
+			failure = err
+		}
+	}
+	for len(p.window) > 0 && len(p.window[0].ends) == 0 {
+		p.done, p.window = p.window[0].end, p.window[1:]
+	}
+	p.failing = failure != nil
+	return failure
+}
+
+func (b *bolt) fillWindow() {
+	p := &b.progress
+	from := p.done
+	if len(p.window) > 0 {
+		from = p.window[len(p.window)-1].end
+	}
+	for len(p.window) < b.window && from < len(p.tuples) {
+		tuples := firstChunk(p.tuples[from:], b.chunkSize)
+		end := from + len(tuples)
+		p.window, from = append(p.window, &part{next: from, end: end, ends: []int{end}, keys: b.keysOf(tuples)}), end
+	}
+}
+
+// keysOf returns what keeps tuples in order. With no key, a revision still follows the row that it takes back, which is known by its values.
+func (b *bolt) keysOf(tuples []topology.Tuple) (keys []string) {
+	if b.window == 1 || len(b.key) == 0 && !b.revises {
+		return nil
+	}
+	keyOf := func(in topology.Tuple) string {
+		if len(b.key) == 0 {
+			return in.Encoded()
+		}
+		return tuple.NewKey(b.key, in.Fields()).Of(in.Encoded())
+	}
+	for _, in := range tuples {
+		in, change := in.CutChange()
+		if keys = append(keys, keyOf(in)); change.Retracts() {
+			keys = append(keys, keyOf(change.Previous))
+		}
+	}
+	return keys
+}
+
+// due returns the unfinished parts that share no key with an earlier one.
+func (p *progress) due() (parts []*part) {
+	if p.failing {
+		return p.window[:1]
+	}
+	taken := map[string]bool{}
+	for _, part := range p.window {
+		if len(part.ends) == 0 {
+			continue
+		}
+		if !slices.ContainsFunc(part.keys, func(key string) bool { return taken[key] }) {
+			parts = append(parts, part)
+		}
+		for _, key := range part.keys {
+			taken[key] = true
+		}
+	}
+	return parts
+}
+
+func (b *bolt) chunkOf(part *part) Chunk {
+	p, end := &b.progress, part.ends[len(part.ends)-1]
+	return Chunk{Transaction: p.of, First: part.next, Tuples: p.tuples[part.next:end], task: b.task, settled: p.settled[part.next:end]}
+}
+
+// write makes one Write, with a deadline of its own.
+func (b *bolt) write(part *part) error {
+	chunk := b.chunkOf(part)
+	if !slices.Contains(chunk.settled, false) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(b.task.Context(), writeTime)
+	defer cancel()
+	err := b.Write(ctx, chunk)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("no answer in %s: %w", writeTime, err)
+	}
+	return err
+}
+
+// conclude moves a part on, given how its Write ended.
+func (b *bolt) conclude(part *part, err error) error {
+	chunk := b.chunkOf(part)
+	if blamed, ok := errors.AsType[blame](err); ok {
+		var suspects []int
+		for i := range chunk.Pending() {
+			suspects = append(suspects, i)
+		}
+		if len(suspects) > 1 {
+			part.ends = append(part.ends, part.next+suspects[len(suspects)/2])
+			return nil
+		}
+		err = chunk.Refuse(map[int]error{suspects[0]: blamed.error})
+	}
+	if err == nil {
+		part.next, part.ends = part.next+len(chunk.Tuples), part.ends[:len(part.ends)-1]
+	}
+	return err
+}
+
+func firstChunk(tuples []topology.Tuple, most int) []topology.Tuple {
+	size := 0
+	for i, t := range tuples {
+		if size += len(t.Encoded()); i == most || i > 0 && size > chunkBytes {
+			return tuples[:i]
+		}
+	}
+	return tuples
+}
