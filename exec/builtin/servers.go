@@ -50,7 +50,7 @@ var httpBolt = componentType{
 		{name: "missing", choices: missingOption.choices, doc: "with `fields`, what becomes of a tuple whose answer is 404; one that is kept gets nulls",
 			unset: "`keep` if the `url` names a field; otherwise 404 is an outage"},
 	}, tlsOptions...),
-	emits: "with `fields`: those, then the input's other fields",
+	emits: "nothing or, with `fields`, those and then the input's other fields",
 	add:   addHTTP,
 }
 

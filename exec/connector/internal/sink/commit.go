@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -79,7 +78,7 @@ func (b *bolt) round() (failure error) {
 	errs := make([]error, len(parts))
 	var others sync.WaitGroup
 	for i := 1; i < len(parts); i++ {
-		others.Go(func() { errs[i] = task.Guarded(func() error { return b.write(parts[i]) }) })
+		others.Go(func() { errs[i] = b.writeAside(parts[i]) })
 	}
 	errs[0] = b.write(parts[0])
 	others.Wait()
@@ -166,6 +165,16 @@ func (b *bolt) write(part *part) error {
 		return fmt.Errorf("no answer in %s: %w", writeTime, err)
 	}
 	return err
+}
+
+// writeAside is write for a goroutine of its own, where a panic would end the worker.
+func (b *bolt) writeAside(part *part) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v", value)
+		}
+	}()
+	return b.write(part)
 }
 
 // conclude moves a part on, given how its Write ended.
