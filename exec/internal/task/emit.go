@@ -22,7 +22,7 @@ type Stream struct {
 	Offer func(encoded string)
 	// Restage, unless nil, stages a row in the form that the task emits, and reports whether it could.
 	Restage func(encoded string) bool
-	// Capture, unless nil, is shown what a bolt emits by Emit, and may take it in place of the stream.
+	// Capture, unless nil, is shown what a bolt emits with no held anchor, and may take it in place of the stream.
 	Capture func(encoded []byte, direct int) (taken bool)
 	task    *Task
 	skipped uint64
@@ -170,6 +170,9 @@ func (s *Stream) Emit(encoded []byte, direct int) {
 
 // EmitFrom sends a bolt's tuple, anchored to held inputs only.
 func (s *Stream) EmitFrom(encoded []byte, direct int, anchors []Held) {
+	if len(anchors) == 0 && s.Capture != nil && s.Capture(encoded, direct) {
+		return
+	}
 	t := s.task
 	tags, anchored := t.joined[:0], false
 	var from origin
