@@ -37,13 +37,11 @@ const (
 	Takes Taking = "takes"
 	// Upserts is Takes for a sink with a key, which is spared the changes that a later row of that key has overtaken.
 	Upserts Taking = "upserts"
-	// Passes is for a pure function, which is applied to the old row and to the new.
+	// Passes is for a function of one row. Its output is stored, so that it can be taken back even after the function has been edited.
 	Passes Taking = "passes"
-	// Remembers is Passes for any other function, whose output is stored so that it can be taken back.
-	Remembers Taking = "remembers"
 )
 
-// IdentityField stands, in a worker's groupings, for the identity that follows a revised row's fields.
+// IdentityField stands, in a worker's groupings, for the value that follows a revised row's fields: a hash of the key that its result is of.
 const IdentityField = "__identity"
 
 // Revising returns, for each component whose results can be revised, when that is. It holds for all its streams but those that ResultStream leaves out.
@@ -61,7 +59,7 @@ func (t *Topology) Revising() map[string]Revising {
 		visited[c.ID] = true
 		when, takes := c.Revisions.Gives, c.Taking()
 		for _, in := range c.Inputs {
-			if visit(byID[in.From]); ResultStream(in.Stream) && (takes == Passes || takes == Remembers || takes == Takes && c.Revisions.Gives != "") {
+			if visit(byID[in.From]); ResultStream(in.Stream) && (takes == Passes || takes == Takes && c.Revisions.Gives != "") {
 				when = when.or(found[in.From])
 			}
 		}
@@ -82,8 +80,8 @@ func ResultStream(name string) bool {
 
 // Taking is what the bolt can do with its inputs as they are grouped. What it remembers must be found again by one task.
 func (c *Component) Taking() Taking {
-	scattered := func(in Input) bool { return slices.Contains([]Grouping{All, None, Direct, Custom}, in.Grouping) }
-	if c.Revisions.Takes == Remembers && slices.ContainsFunc(c.Inputs, scattered) {
+	scattered := func(in Input) bool { return slices.Contains([]Grouping{All, Direct, Custom}, in.Grouping) }
+	if c.Revisions.Takes == Passes && slices.ContainsFunc(c.Inputs, scattered) {
 		return ""
 	}
 	return c.Revisions.Takes
@@ -113,7 +111,7 @@ func (t *Topology) GroupedForRevisions() Topology {
 		c.Inputs = slices.Clone(c.Inputs)
 		for j := range c.Inputs {
 			in := &c.Inputs[j]
-			switch dealt := in.Grouping == Shuffle || in.Grouping == LocalOrShuffle || in.Grouping == PartialKey; {
+			switch dealt := in.Grouping == Shuffle || in.Grouping == LocalOrShuffle || in.Grouping == PartialKey || in.Grouping == None && takes == Passes; {
 			case takes == Upserts && len(c.Key) == 0 && in.Grouping != None:
 				in.Grouping, in.Fields = Global, nil
 			case takes == Upserts && in.Grouping == Fields:
@@ -121,7 +119,7 @@ func (t *Topology) GroupedForRevisions() Topology {
 			case !dealt || len(c.Key) > 0 || c.KeepsState():
 			case revised[j] != "":
 				in.Grouping, in.Fields = Fields, []string{IdentityField}
-			case takes == Remembers: // any key will do, since nothing is kept for these
+			case takes == Passes: // any key will do, since nothing is kept for these
 				fields := t.Component(in.From).Stream(in.Stream).Fields
 				in.Grouping, in.Fields = Fields, fields[:min(len(fields), 1)]
 			}

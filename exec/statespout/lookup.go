@@ -24,7 +24,7 @@ func AddLookup(t *topology.Topology, id string, parallelism int, options LookupO
 	}
 	options.Keep = slices.DeleteFunc(slices.Clone(options.Keep), func(name string) bool { return slices.Contains(options.Fields, name) })
 	return topology.AddBolt(t, id, parallelism, func() *finder { return &finder{LookupOptions: options} }, inputs...).
-		Outputs(slices.Concat(options.Fields, options.Keep)...).Passes(options.Keep, nil).Stateless().RemembersRevisions().Forwards(options.Keep...), nil
+		Outputs(slices.Concat(options.Fields, options.Keep)...).Passes(options.Keep, nil).Stateless().PassesRevisions().Forwards(options.Keep...), nil
 }
 
 type finder struct {

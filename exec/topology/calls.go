@@ -80,7 +80,7 @@ func (c *Calls[I, A]) Answer(in I) (A, error) {
 func (c *Calls[I, A]) decodeWanted(input, from int, encoded string) (in I, wanted bool) {
 	row, change := tuple.New(c.task.Inputs[input], from, encoded).CutChange()
 	switch takes := c.task.Component.Taking(); {
-	case change.Kind == Added, takes == conf.Takes, change.Kind == Replaced && (takes == conf.Passes || takes == conf.Remembers):
+	case change.Kind == Added, takes == conf.Takes, change.Kind == Replaced && takes == conf.Passes:
 		return c.decode(input, row)
 	}
 	return in, false

@@ -276,7 +276,7 @@ func TestCallsOverlapOnAStreamThatRevises(t *testing.T) {
 		}
 		standing[in.N]++
 		return nil
-	}, s.add(topo, results.Shuffle()).RemembersRevisions().Global()).TakesRevisions()
+	}, s.add(topo, results.Shuffle()).PassesRevisions().Global()).TakesRevisions()
 	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
 		if took := (callsRun{Cluster: c}).await(n); took > time.Second {
 			t.Errorf("it took %s", took)

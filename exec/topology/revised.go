@@ -35,11 +35,11 @@ func revisedProcessor[I, O any](n *node, input int, bolt Bolt[I, O], out *Out[O]
 		r.union = strconv.Itoa(input)
 	}
 	if in, takes := &out.task.Component.Inputs[input], n.description.Taking(); in.Grouping == conf.Fields &&
-		!slices.Contains(in.Fields, conf.IdentityField) && (takes == conf.Passes || takes == conf.Remembers) {
+		!slices.Contains(in.Fields, conf.IdentityField) && takes == conf.Passes {
 		r.route = tuple.NewKey(in.Fields, schema.Fields)
 	}
 	take := map[conf.Taking]func(Tuple, *Out[O]) error{
-		"": r.takeFirst, conf.Takes: r.process, conf.Upserts: r.upsert, conf.Passes: r.pass, conf.Remembers: r.remember,
+		"": r.takeFirst, conf.Takes: r.process, conf.Upserts: r.upsert, conf.Passes: r.pass,
 	}[n.description.Taking()]
 	return processor(schema, boltFunc[Tuple, O](func(in Tuple, out *Out[O]) error {
 		c := &r.part.Change
@@ -71,30 +71,30 @@ func decoding[I, O any](schema *tuple.Schema, bolt Bolt[I, O]) func(Tuple, *Out[
 	}
 }
 
+const takesNone = "this bolt does not take revisions; a Go bolt says that it does with TakesRevisions or PassesRevisions, and a script with `revisions: true`"
+
 func (r *revised[O]) takeFirst(in Tuple, out *Out[O]) error {
 	switch c := &r.part.Change; c.Kind {
 	case Replaced:
-		return Reject(fmt.Errorf("it is revision %d of an earlier row, and this bolt does not take revisions", max(c.Revision, 1)))
+		return Reject(fmt.Errorf("it is revision %d of an earlier row, and %s", max(c.Revision, 1), takesNone))
 	case Revoked:
-		return Reject(errors.New("it revokes an earlier row, and this bolt does not take revisions"))
+		return Reject(errors.New("it revokes an earlier row, and " + takesNone))
 	}
 	r.part.Change = Change{}
 	return r.process(in, out)
 }
 
-// pass works out what was emitted for the old row by processing that again.
-func (r *revised[O]) pass(in Tuple, out *Out[O]) error {
-	var earlier revise.Rows
+// recompute works out what was emitted for the old row by processing that again.
+func (r *revised[O]) recompute(out *Out[O]) (earlier revise.Rows, _ error) {
 	if c := &r.part.Change; c.Retracts() {
 		rows, err := r.part.Capture(func() error { return r.process(c.Previous, out) })
 		if err == nil || task.Is[*task.RejectError](err) {
 			earlier = rows.Clone()
 		} else if task.Is[*task.UnavailableError](err) {
-			return err
+			return earlier, err
 		}
 	}
-	_, err := r.send(in, earlier, out)
-	return err
+	return earlier, nil
 }
 
 // send takes the earlier rows back even if the new one is rejected, since they are no longer true.
@@ -105,34 +105,46 @@ func (r *revised[O]) send(in Tuple, earlier revise.Rows, out *Out[O]) (later rev
 			return later, err
 		}
 	}
-	if c.Retracts() { // what had no earlier row here is a first row from here on
+	if c.Resent = false; c.Retracts() { // what had no earlier row here is a first row from here on
 		c.Kind, c.Previous = Added, Tuple{}
 	}
 	return r.part.Send(c, earlier, later), err
 }
 
-// remember falls back on pass for a row whose output has been forgotten.
-func (r *revised[O]) remember(in Tuple, out *Out[O]) error {
-	emitted, c := r.node.forRevisions.(*Archive[string]), r.part.Change
-	if c.ID == (tuple.Identity{}) || c.End <= emitted.Horizon(out) {
-		return r.pass(in, out)
-	}
-	k, stored, found := SortKey("").WithText(string(c.ID[:])), "", false
-	if c.Revision > 0 {
-		if stored, found = emitted.Get(out, c.End, k); !found && c.Retracts() {
-			return r.pass(in, out)
+// passed is what was emitted for the latest change of a row.
+type passed struct {
+	Revision int    `gale:"r"`
+	Rows     string `gale:"o"`
+}
+
+// pass recomputes only output that has been forgotten, or that had other fields.
+func (r *revised[O]) pass(in Tuple, out *Out[O]) (err error) {
+	emitted, c := r.node.forRevisions.(*Archive[passed]), r.part.Change
+	k, kept := SortKey("").WithText(string(c.ID[:])), c.ID != (tuple.Identity{}) && c.End > emitted.Horizon(out)
+	var stored passed
+	var found bool
+	if kept && (c.Revision > 0 || c.Resent) {
+		if stored, found = emitted.Get(out, c.End, k); c.Resent && stored.Revision > c.Revision {
+			return nil
 		}
 	}
-	later, err := r.send(in, r.part.Read(stored), out)
-	switch {
-	case err != nil && !task.Is[*task.RejectError](err):
+	earlier, fits := r.part.Read(stored.Rows)
+	if !found || !fits {
+		if earlier, err = r.recompute(out); err != nil {
+			return err
+		}
+	}
+	later, err := r.send(in, earlier, out)
+	if !kept || err != nil && !task.Is[*task.RejectError](err) {
 		return err
-	case c.Kind == Revoked:
+	}
+	switch now := (passed{c.Revision, string(later.Append(nil))}); {
+	case c.Kind == Revoked && c.End == tuple.Timeless:
 		emitted.Delete(out, c.End, k)
-	case found:
-		_ = emitted.Set(out, c.End, k, string(later.Append(nil))) // output that is too large to keep is worked out again
-	default:
-		_ = emitted.Add(out, c.End, k, string(later.Append(nil)))
+	case !found:
+		_ = emitted.Add(out, c.End, k, now) // output that is too large to keep is worked out again
+	case emitted.Set(out, c.End, k, now) != nil:
+		emitted.Delete(out, c.End, k)
 	}
 	return err
 }
@@ -158,7 +170,7 @@ func (h *holder) yields(c *Change) bool {
 
 func (r *revised[O]) upsert(in Tuple, out *Out[O]) error {
 	holders, c := r.node.forRevisions.(*Value[holder]), &r.part.Change
-	if c.ID == (tuple.Identity{}) || c.Revision == 0 && keyNamesWindow(in, r.node.description.Key, c) {
+	if c.ID == (tuple.Identity{}) || c.Revision == 0 && !c.Resent && keyNamesWindow(in, r.node.description.Key, c) {
 		return r.process(in, out)
 	}
 	if h, held := holders.Get(out); held && !h.yields(c) {

@@ -22,13 +22,10 @@ const (
 // TakesRevisions has a bolt given every change of the results that it reads, and not only first rows. Out.Change says which each input is.
 func (c *Component[I, O]) TakesRevisions() *Component[I, O] { return c.takes(conf.Takes, nil) }
 
-// PassesRevisions says that Process is a pure function of its input, and holds nothing. For a revision it is called with the old row
-// and with the new, and the difference between their emits goes on as revisions.
-func (c *Component[I, O]) PassesRevisions() *Component[I, O] { return c.takes(conf.Passes, nil) }
-
-// RemembersRevisions is PassesRevisions for a bolt with no state whose answer may change, as a lookup's does. What it emits is stored, to be taken back.
-func (c *Component[I, O]) RemembersRevisions() *Component[I, O] {
-	return c.takes(conf.Remembers, NewArchive[string]("__emitted"))
+// PassesRevisions says that Process has no state and holds nothing. For a revision it is called with the new row,
+// and how its emits differ from those for the old row, which are stored, goes on as revisions.
+func (c *Component[I, O]) PassesRevisions() *Component[I, O] {
+	return c.takes(conf.Passes, NewArchive[passed]("__emitted"))
 }
 
 // UpsertsRevisions is TakesRevisions for a sink that has one row for each value of its Key. It is not given a change
@@ -90,7 +87,7 @@ type Published string
 func (o *Out[O]) Identity(r Result) tuple.Identity {
 	var room [96]byte
 	name := binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(room[:0], r.Start), r.End), r.Part)
-	return o.revise.Root.With(string(append(name, o.state.Key()...)))
+	return o.revise.Root.With(string(append(name, o.state.Key()...))).OfKey(o.state.Key())
 }
 
 // Publish calls emit, whose emits are the result as it is now. It sends only how they differ from what was published earlier, as revisions.
@@ -103,7 +100,7 @@ func (o *Out[O]) Publish(r Result, earlier Published, emit func() error) (_ Publ
 			return earlier, err
 		}
 	}
-	was := p.Read(string(earlier))
+	was, _ := p.Read(string(earlier))
 	c := Change{ID: o.Identity(r), Start: r.Start, End: r.End}
 	if r.Supersedes {
 		c.Kind = Replaced

@@ -75,6 +75,13 @@ func (c *Component[I, O]) TimersReach(reach time.Duration) *Component[I, O] {
 	return c
 }
 
+// TimerField names a field of the bolt's output that has the time of the timer that emitted it. The next bolt with event time follows
+// this one's watermark: by that field at once, and by any other at the distance of TimersReach.
+func (c *Component[I, O]) TimerField(name string) *Component[I, O] {
+	c.node.code.TimerField = name
+	return c
+}
+
 func (n *node) addTimers() {
 	n.code.Timed = true
 	n.description.States = append(n.description.States, conf.State{Name: conf.Timers, Kind: conf.TimersState, Shape: map[string]string{"clock": "wall time"}})

@@ -12,12 +12,23 @@ import (
 )
 
 // Identity names one result, such as a window's row for a key, through all its revisions. The zero Identity is that of a plain tuple.
+// It begins with a hash of the key, by which it is routed, so that a key's results stay in order among themselves.
 type Identity [16]byte
+
+const routeSize = 4
+
+// OfKey returns the identity with the route of a key.
+func (id Identity) OfKey(key string) Identity {
+	binary.LittleEndian.PutUint32(id[:routeSize], uint32(xxh3.HashString(key)))
+	return id
+}
 
 // With returns the identity of something that derives from this one, and that a name tells from all else that does.
 func (id Identity) With(name string) Identity {
 	var room [96]byte
-	return xxh3.Hash128(append(append(room[:0], id[:]...), name...)).Bytes()
+	hash := xxh3.Hash128(append(append(room[:0], id[:]...), name...)).Bytes()
+	copy(id[routeSize:], hash[:])
+	return id
 }
 
 // Nth returns the identity of one of several rows that derive from this one. The first keeps it.
@@ -49,6 +60,8 @@ const Timeless = math.MaxInt64
 type Change struct {
 	ID   Identity
 	Kind ChangeKind
+	// Resent means that it was rejected, so that later changes may have overtaken it.
+	Resent bool
 	// Revision counts the changes of the result before this one.
 	Revision int
 	// Start and End are the span of event time that the result is of, in Unix nanoseconds.
@@ -61,11 +74,17 @@ type Change struct {
 // Retracts reports whether there is a Previous.
 func (c *Change) Retracts() bool { return c.Previous.schema != nil }
 
-// Append adds the change to a row's encoded values. The identity comes first, so that rows can be grouped by it as by a field.
+const resentBit = 1 << 2
+
+// Append adds the change to a row's encoded values. The identity's route comes first, so that rows can be grouped by it as by a field.
 // The encoding is part of the stored format.
 func (c *Change) Append(values []byte) []byte {
-	values = append(append(values, tagBytes, byte(len(c.ID))), c.ID[:]...)
-	values = binary.AppendUvarint(values, uint64(c.Revision)<<2|uint64(c.Kind))
+	values = append(append(values, tagBytes, routeSize), c.ID[:]...)
+	header := uint64(c.Revision)<<3 | uint64(c.Kind)
+	if c.Resent {
+		header |= resentBit
+	}
+	values = binary.AppendUvarint(values, header)
 	values = binary.AppendVarint(binary.LittleEndian.AppendUint64(values, uint64(c.End)), c.End-c.Start)
 	if c.Kind == Replaced {
 		values = append(values, c.Previous.encoded...)
@@ -87,7 +106,7 @@ func (t Tuple) CutChange() (_ Tuple, c Change) {
 	copy(c.ID[:], rest[2:])
 	r := Reader{Rest: rest[head:]}
 	header := r.Uvarint()
-	c.Kind, c.Revision, c.End = ChangeKind(header&3), int(header>>2), int64(r.Uint64())
+	c.Kind, c.Resent, c.Revision, c.End = ChangeKind(header&3), header&resentBit != 0, int(header>>3), int64(r.Uint64())
 	c.Start = c.End - r.Varint()
 	if c.Kind == Revoked {
 		c.Previous = t
@@ -97,17 +116,17 @@ func (t Tuple) CutChange() (_ Tuple, c Change) {
 	return t, c
 }
 
-// WithChange returns a tuple that carries a revision until CutChange is called, as it must to stay one in a Bundle. A first row needs nothing.
+// WithChange returns a tuple that carries its change until CutChange is called, as it must to keep that in a Bundle.
 func (t Tuple) WithChange(c Change) Tuple {
-	if c.Kind != Added {
+	if c.ID != (Identity{}) {
 		encoded := c.Append([]byte(t.encoded))
 		t.encoded = unsafe.String(unsafe.SliceData(encoded), len(encoded))
 	}
 	return t
 }
 
-// Fitted returns the encoded values of some fields, with the change if there is one.
-func (t Tuple) Fitted(fields []string) string {
+// Resent returns the encoded values of some fields of a rejected tuple, with the change if there is one.
+func (t Tuple) Resent(fields []string) string {
 	fit := func(t Tuple) (values []byte) {
 		for _, field := range fields {
 			values = appendValue(values, t.Field(field))
@@ -117,7 +136,7 @@ func (t Tuple) Fitted(fields []string) string {
 	t, c := t.CutChange()
 	if c.ID == (Identity{}) {
 		return string(fit(t))
-	} else if c.Retracts() {
+	} else if c.Resent = true; c.Retracts() {
 		c.Previous.encoded = string(fit(c.Previous))
 	}
 	return string(c.Append(fit(t)))

@@ -48,7 +48,7 @@ type running struct {
 	Published topology.Published `gale:"p"`
 	// Serial tells these totals from those of the key that have expired.
 	Serial int64 `gale:"s"`
-	// Unkept means that some tuple is not in inputs, and Stale that one has been revised.
+	// Unkept means that some tuple is not in inputs, and Stale that one could not be taken back.
 	Unkept bool `gale:"u"`
 	Stale  bool `gale:"x"`
 }
@@ -75,11 +75,23 @@ func (a aggregator) Process(in topology.Tuple, out *tupleOut) (err error) {
 		err = a.fields.add(new([]total), in)
 	}
 	k := intsKey(r.Serial).WithText(rowID(&c))
-	if r.Stale = r.Stale || c.Kind != topology.Added; c.Kind == topology.Revoked || err != nil {
+	if c.Kind != topology.Added && !r.Stale {
+		old, found := a.inputs.Get(out, k)
+		r.Stale = err != nil || found && !a.fields.remove(&r.Totals, old) || c.Kind == topology.Replaced && a.fields.add(&r.Totals, in) != nil
+	}
+	if c.Kind == topology.Revoked || err != nil {
 		a.inputs.Delete(out, k)
+		r.Stale = r.Stale || !a.hasInputs(r, out)
 		return err
 	}
 	return a.inputs.Set(out, k, in)
+}
+
+func (a aggregator) hasInputs(r *running, out *tupleOut) bool {
+	for range a.inputs.Range(out, intsKey(r.Serial), intsKey(r.Serial).End()) {
+		return true
+	}
+	return false
 }
 
 func (a aggregator) Timer(_ time.Time, out *tupleOut) (err error) {

@@ -130,6 +130,31 @@ func (f *Field) add(t *total, o operand) {
 	}
 }
 
+// remove reverses add, and reports whether that could be done exactly.
+func (f *Field) remove(t *total, o operand) bool {
+	kind := o.value.Kind()
+	if o.skipped || f.Of != "" && kind == tuple.Nil {
+		return true
+	}
+	if t.Count--; t.Count == 0 {
+		*t = total{}
+		return true
+	}
+	switch f.function {
+	case "count":
+		return true
+	case "sum", "mean":
+		if kind != tuple.Float {
+			return made(&t.Sum).subtract(o.number)
+		}
+		d, short := tuple.ShortDecimalOf(floatOf(o.value))
+		return short && made(&t.Sum).subtract(d)
+	case "min", "max", "first", "last":
+		return compare(o.value, t.Best) != 0
+	}
+	return false
+}
+
 func (f *Field) byOrder() bool { return f.function == "first" || f.function == "last" }
 
 // keepByOrder breaks a tie in event time by value.

@@ -119,6 +119,15 @@ func (l fieldList) add(into *[]total, in topology.Tuple) error {
 	return nil
 }
 
+func (l fieldList) remove(from *[]total, in topology.Tuple) bool {
+	for i, totals := 0, l.made(from); i < len(l); i++ {
+		if value, err := l[i].read(in); err != nil || !l[i].remove(&totals[i], value) {
+			return false
+		}
+	}
+	return true
+}
+
 func (l fieldList) merge(into *[]total, later []total) {
 	for i, totals := 0, l.made(into); i < len(l); i++ {
 		l[i].merge(&totals[i], later[i])
@@ -160,7 +169,7 @@ func AddFields(t *topology.Topology, id string, parallelism int, spec Spec, fiel
 	}
 	spec.Exact = spec.Exact && list.mayApproximate()
 	c, err := Add(t, id, parallelism, spec, Aggregate[topology.Tuple, []total, topology.Tuple]{
-		Meaning: list.meaning(), Add: list.add, Merge: list.merge, Exactly: list.exactly,
+		Meaning: list.meaning(), Add: list.add, Remove: list.remove, Merge: list.merge, Exactly: list.exactly,
 		Emit: func(w Window, totals []total, out *tupleOut) error {
 			list.emit(new(topology.Row).Time(w.Start).Time(w.End), totals, out)
 			return nil

@@ -22,7 +22,7 @@ func newGathering[I, A, O any](spec *Spec, aggregate Aggregate[I, A, O]) gatheri
 	g := gathering[I, A, O]{Aggregate: aggregate, history: newHistory[string](), keepsClosed: spec.Time != Arrival, revises: spec.revising() != "",
 		exact: spec.Exact && aggregate.Exactly != nil}
 	g.codec, _ = tuple.NewCodec[A]() // its state reports a type that cannot travel
-	g.inputs = keptInputs[I, A]{archive: g.archive, add: aggregate.Add}
+	g.inputs = keptInputs[I, A]{archive: g.archive, add: aggregate.Add, remove: aggregate.Remove}
 	g.inputs.codec, _ = tuple.NewCodec[I]() // it has come in a tuple
 	return g
 }

@@ -7,11 +7,12 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// keptInputs has the tuples of each piece of a window whose input revises, or that must be exact. An aggregate cannot take a tuple back, so it is made again from these.
+// keptInputs has the tuples of each piece of a window whose input revises, or that must be exact. An aggregate that cannot take a tuple back is made again from these.
 type keptInputs[I, A any] struct {
 	archive *topology.Archive[string]
 	codec   tuple.Codec[I]
 	add     func(into *A, in I) error
+	remove  func(from *A, in I) bool
 }
 
 // inputsOf begins the sort keys of a piece's tuples.
@@ -34,6 +35,25 @@ func (k keptInputs[I, A]) update(out topology.Keyed, archived, piece int64, in I
 		return k.archive.Add(out, archived, key, string(encoded))
 	}
 	return k.archive.Set(out, archived, key, string(encoded))
+}
+
+// amend applies a revision to a piece's value, before update, and reports whether it could.
+func (k keptInputs[I, A]) amend(out topology.Keyed, archived, piece int64, a *A, in I, c *topology.Change) bool {
+	if stored, found := k.archive.Get(out, archived, inputsOf(piece).WithText(rowID(c))); found {
+		var old I
+		r := tuple.Reader{Rest: stored}
+		if r.Varint(); k.remove == nil || k.codec.Decode(r.Rest, &old) != nil || !k.remove(a, old) {
+			return false
+		}
+	}
+	return c.Kind == topology.Revoked || k.add(a, in) == nil
+}
+
+func (k keptInputs[I, A]) isEmpty(out topology.Keyed, archived, piece int64) bool {
+	for range k.archive.Range(out, archived, inputsOf(piece).Next(), inputsOf(piece).End()) {
+		return false
+	}
+	return true
 }
 
 // fold adds a piece's tuples to a value. It passes over those that a later version cannot take.

@@ -21,8 +21,8 @@ type matcher struct {
 	stepOf      []int
 	// rows is by step and then position. A tuple has the same position under each.
 	rows *topology.SortedMap[matchEntry]
-	// changed has the times of stragglers and revisions.
-	changed *topology.SortedMap[int64]
+	// changed is by time.
+	changed *topology.SortedMap[matchChange]
 	cursor  *topology.Value[matchCursor]
 }
 
@@ -31,6 +31,9 @@ type matchCursor struct {
 	// No later match has a tuple from before Used. Resume is the furthest that this has been, if it has gone back, and it cannot skip before Until.
 	Used, Resume, Until position
 }
+
+// matchChange is the time of a straggler or a revision. The search for it may not skip before Until.
+type matchChange struct{ At, Until int64 }
 
 // search is one call for a key.
 type search struct {
@@ -112,7 +115,14 @@ func (m *matcher) noteChange(at int64, out *tupleOut) error {
 		}
 		m.cursor.Set(out, s.matchCursor)
 	}
-	return m.changed.Set(out, intsKey(at), at)
+	return m.markChanged(at, at, out)
+}
+
+func (m *matcher) markChanged(at, until int64, out *tupleOut) error {
+	if known, ok := m.changed.Get(out, intsKey(at)); ok && known.Until >= until {
+		return nil
+	}
+	return m.changed.Set(out, intsKey(at), matchChange{at, until})
 }
 
 func (m *matcher) newSearch(at int64, out *tupleOut) *search {
@@ -229,7 +239,9 @@ func (s *search) run(at int64) (again int64, waits bool) {
 // seek goes back for the changes that the search has passed, and skips what it would only find again.
 func (s *search) seek() {
 	skips := s.Used < s.Resume && s.Used >= s.Until
-	for k, at := range s.changed.Range(s.out, "", topology.SortKey("").End()) {
+	var postponed []matchCursor
+	for k, change := range s.changed.Range(s.out, "", topology.SortKey("").End()) {
+		at, until := change.At, change.Until
 		restart := positionOf(at - s.within)
 		if restart > s.Used && (!skips || restart >= s.Resume) {
 			break
@@ -237,11 +249,20 @@ func (s *search) seek() {
 		for _, match := range s.archived(matches, positionOf(at-2*s.within-1), restart, s.out) {
 			restart = max(restart, match.Used)
 		}
+		if positionOf(until+1+s.within) < s.Used { // what lies between is skipped, however long it is
+			if s.Used < s.Resume && s.Used < s.Until {
+				postponed = append(postponed, s.matchCursor)
+			}
+			s.Until = ""
+		}
 		if s.Resume = max(s.Resume, s.Used); skips || restart < s.Used {
 			s.Used, skips = min(restart, s.Resume), false
 		}
-		s.Until, s.allowed = max(s.Until, positionOf(at+1)), s.allowed-1
+		s.Until, s.allowed = max(s.Until, positionOf(until+1)), s.allowed-1
 		s.changed.Delete(s.out, k)
+	}
+	for _, c := range postponed {
+		_ = s.markChanged(timeAt(c.Used)+s.within, timeAt(c.Until), s.out) // numbers can always be stored
 	}
 	if skips {
 		s.Used = s.Resume

@@ -223,12 +223,7 @@ func (tr *trial) sums(id string, events []Event, inputs ...topology.Input[tuple]
 			out.EmitValues(fmt.Sprint("k", n%2), in.Get(bound), n)
 		}
 		return nil
-	}, c.Shuffle()).Outputs(eventFields...)
-	if tr.IntN(2) == 0 {
-		mapped.PassesRevisions()
-	} else {
-		mapped.RemembersRevisions()
-	}
+	}, c.Shuffle()).Outputs(eventFields...).PassesRevisions()
 	var results []Event
 	for _, r := range plainly(spec, slices.Clone(events)) {
 		if ms := map[string]int64{"start": r.Start, "end": r.End}[bound]; r.Sum%5 != 0 {

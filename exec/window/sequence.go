@@ -72,7 +72,7 @@ func AddSequence(t *topology.Topology, id string, parallelism int, s Sequence, i
 		return nil, err
 	}
 	m := &matcher{history: newHistory[matchEntry](), keepsClosed: s.Time != Arrival, steps: s.Steps, within: int64(s.Within),
-		rows: topology.NewSortedMap[matchEntry]("rows"), changed: topology.NewSortedMap[int64]("changed"), cursor: topology.NewValue[matchCursor]("cursor")}
+		rows: topology.NewSortedMap[matchEntry]("rows"), changed: topology.NewSortedMap[matchChange]("changed"), cursor: topology.NewValue[matchCursor]("cursor")}
 	names := slices.Concat(s.By, []string{"start", "end"})
 	for _, f := range s.Fields {
 		name, field, _ := strings.Cut(f.Of, ".")
@@ -88,7 +88,7 @@ func AddSequence(t *topology.Topology, id string, parallelism int, s Sequence, i
 	for i, step := range s.Steps {
 		topology.Meaning(m.rows, fmt.Sprint("step ", i+1), step.Where.Text)
 	}
-	c := addTimed(t, id, parallelism, &spec, s.Within+time.Nanosecond, m, inputs)
+	c := addTimed(t, id, parallelism, &spec, s.Within+time.Nanosecond, m, inputs).TimerField("end")
 	if spec.Time != Arrival && spec.Idle == 0 && slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Absent }) {
 		c.AwaitsInputs()
 	}

@@ -35,6 +35,13 @@ func (s *Sum) Add(f float64) {
 	}
 }
 
+// subtract takes back a number, unless some have been added as floats.
+func (s *Sum) subtract(d tuple.Decimal) (exact bool) {
+	rest, err := s.Exact.Sub(d)
+	s.Count, s.Exact = s.Count-1, rest
+	return err == nil && s.Rest == 0
+}
+
 // Merge adds another sum.
 func (s *Sum) Merge(other Sum) {
 	s.Count, s.Rest, s.Inexact = s.Count+other.Count, s.Rest+other.Rest, s.Inexact || other.Inexact

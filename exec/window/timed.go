@@ -95,10 +95,12 @@ func (w *timed[I, A, O]) addKept(in I, at, pane int64, a *A, exists bool, out *t
 	if !exists {
 		w.keep(out, archived, inputsOf(pane), "", true)
 	}
-	if _, emptied := w.stale.Get(out, pane); emptied || c.Kind != topology.Added {
+	_, stale := w.stale.Get(out, pane)
+	stale = stale || c.Kind != topology.Added && !w.inputs.amend(out, archived, pane, a, in, &c)
+	if err = w.inputs.update(out, archived, pane, in, at, &c); stale || err != nil || c.Kind == topology.Revoked && w.inputs.isEmpty(out, archived, pane) {
 		w.stale.Set(out, pane, true)
 	}
-	return true, w.inputs.update(out, archived, pane, in, at, &c)
+	return true, err
 }
 
 type piece[A any] struct {

@@ -30,6 +30,8 @@ type Window struct{ Start, End time.Time }
 type Aggregate[I, A, O any] struct {
 	// Add takes in one tuple, starting from the zero A. If it returns an error it must have changed nothing.
 	Add func(into *A, in I) error
+	// Remove, if set, takes back a tuple that was added, and reports whether it could. Otherwise the A is made again from the rest.
+	Remove func(from *A, in I) bool
 	// Merge takes in a later part of the window. It must not change that, nor keep what that refers to. Tumbling windows need none.
 	Merge func(into *A, later A)
 	// Emit gives a window's result. Out has its key. It is called again when the window changes, and what differs goes out as revisions.
@@ -105,7 +107,7 @@ func Add[I, A, O any](t *topology.Topology, id string, parallelism int, spec Spe
 
 func add[I, O any](t *topology.Topology, id string, parallelism int, spec *Spec, kind assigner[I, O], inputs []topology.Input[I]) *topology.Component[I, O] {
 	topology.Meaning(kind.states()[0], "windows", spec.String())
-	return addTimed(t, id, parallelism, spec, spec.reach(), kind, inputs)
+	return addTimed(t, id, parallelism, spec, spec.reach(), kind, inputs).TimerField("end")
 }
 
 // addTimed adds a bolt with a spec's key and clock, whose timers are up to that long after their tuples.

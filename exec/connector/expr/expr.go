@@ -29,7 +29,7 @@ func AddFilter(t *topology.Topology, id string, parallelism int, options FilterO
 		return nil, &conf.Problem{Component: id, Key: "where", Message: err.Error()}
 	}
 	c := topology.AddBolt(t, id, parallelism, func() *bolt { return newBolt(options.Input, where, nil, options.Input) }, inputs...)
-	return revised(c, where).Forwards(options.Input...).Outputs(options.Input...).Stateless().Typed(func(inputs []conf.Types) (conf.Types, error) {
+	return c.PassesRevisions().Forwards(options.Input...).Outputs(options.Input...).Stateless().Typed(func(inputs []conf.Types) (conf.Types, error) {
 		types := conf.CommonTypes(inputs)
 		result, err := where.resultType(types)
 		if err == nil && result != "" && result != conf.BoolType && result != conf.UntypedType {
@@ -71,7 +71,7 @@ func AddMap(t *topology.Topology, id string, parallelism int, options MapOptions
 		}
 	}
 	c := topology.AddBolt(t, id, parallelism, func() *bolt { return newBolt(options.Input, nil, computed, names[len(computed):]) }, inputs...)
-	return revised(c, computed...).Forwards(forwarded(names, computed)...).Outputs(names...).Stateless().Typed(func(inputs []conf.Types) (_ conf.Types, first error) {
+	return c.PassesRevisions().Forwards(forwarded(names, computed)...).Outputs(names...).Stateless().Typed(func(inputs []conf.Types) (_ conf.Types, first error) {
 		known, types := conf.CommonTypes(inputs), conf.Types{}
 		for i, name := range names {
 			var err error
@@ -163,4 +163,14 @@ func (b *bolt) evaluate(e *expression) (any, error) {
 		return nil, topology.Reject(e.explain(err))
 	}
 	return result, nil
+}
+
+// forwarded returns the fields of a map that are as its input had them.
+func forwarded(names []string, computed []*expression) (fields []string) {
+	for i, name := range names {
+		if i >= len(computed) || computed[i].copies == name {
+			fields = append(fields, name)
+		}
+	}
+	return fields
 }

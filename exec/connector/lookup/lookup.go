@@ -74,7 +74,7 @@ func Add(t *topology.Topology, id string, parallelism int, options Options, open
 func AddFrom(t *topology.Topology, id string, parallelism int, options Options, open func(*topology.Task) (Source, error), inputs ...topology.Input[topology.Tuple]) *Bolt {
 	options.Keep = slices.DeleteFunc(slices.Clone(options.Keep), func(name string) bool { return slices.Contains(options.Fields, name) })
 	return topology.AddBolt(t, id, parallelism, func() *bolt { return &bolt{Options: options, open: open} }, inputs...).
-		Outputs(slices.Concat(options.Fields, options.Keep)...).Passes(options.Keep, nil).Stateless().RemembersRevisions().Forwards(options.Keep...)
+		Outputs(slices.Concat(options.Fields, options.Keep)...).Passes(options.Keep, nil).Stateless().PassesRevisions().Forwards(options.Keep...)
 }
 
 type bolt struct {

@@ -66,7 +66,7 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 	}
 	return topology.AddBolt(t, id, parallelism, func() *parser {
 		return &parser{field: options.Field, format: converting(options.NewFormat()), keep: fields[parsed:], header: options.Header}
-	}, inputs...).Outputs(fields...).Passes(fields[parsed:], typesOf(format)).Converts().Stateless().RemembersRevisions()
+	}, inputs...).Outputs(fields...).Passes(fields[parsed:], typesOf(format)).Converts().Stateless().PassesRevisions()
 }
 
 type parser struct {

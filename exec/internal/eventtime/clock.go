@@ -38,6 +38,7 @@ type Clock struct {
 	WallTimer func(at int64) error
 	watermark *txn.Watermark
 	timeField []int
+	followers followers
 	// closed is the time up to which all is said or done. While the input is ending, no timer is set beyond horizon.
 	closed, horizon int64
 	// fired means that a timer of event time has fired since the clock was last stored.
@@ -64,7 +65,7 @@ func (c *Clock) Restore(p *checkpointed.Part) {
 		for a := range c.state.Scope.Archives {
 			a.Inherit(c.closed)
 		}
-		c.watermark = txn.NewWatermark(*events, len(p.Inputs), c.closed)
+		c.watermark, c.followers = txn.NewWatermark(*events, len(p.Inputs), c.closed), followersOf(c.task)
 		for _, ofTask := range saved {
 			c.watermark.Restore(ofTask)
 		}
@@ -157,6 +158,7 @@ func (c *Clock) ownTimers() *state.Timers {
 
 // Cross moves the clock by a barrier. A bolt with event time is one partition to those after it.
 func (c *Clock) Cross(arrived, onward *txn.Barrier) {
+	before := c.closed
 	if c.timers != nil {
 		c.fireTimers(arrived, onward)
 		c.holdArchives()
@@ -169,6 +171,9 @@ func (c *Clock) Cross(arrived, onward *txn.Barrier) {
 		onward.Flags, onward.Dropped, onward.Names = onward.Flags&^txn.Timely, nil, map[uint64]string{own: fmt.Sprintf("bolt %q", c.task.Component.ID)}
 		if c.watermark.Timely() {
 			onward.Flags |= txn.Timely
+		}
+		if c.closed > before && onward.Has(txn.Unended) && !onward.Has(txn.Lagging) && !c.part.Waits() {
+			onward.Dropped = c.followers.samples(own, c.closed)
 		}
 		c.report()
 	}

@@ -25,7 +25,7 @@ func (c *Clock) describe(w txn.Wait) string {
 	}
 	switch w.For {
 	case txn.ForInput:
-		return fmt.Sprintf("its input %s, which %s, since an absence needs evidence; set `idle` not to wait", c.task.Component.Inputs[w.Input].Source(), reached)
+		return fmt.Sprintf("its input %s, which %s; it waits for each input before it reports an absence, unless `idle` is set", c.task.Component.Inputs[w.Input].Source(), reached)
 	case txn.ForPartition:
 		return fmt.Sprintf("%s, which %s", cmp.Or(w.Name, "its slowest partition"), reached)
 	case txn.ForWork:

@@ -93,10 +93,10 @@ func (r Rows) Append(buf []byte) []byte {
 	return buf
 }
 
-// Read reverses Append.
-func (p *Part) Read(stored string) (rows Rows) {
+// Read reverses Append, and reports whether the rows' streams still have the same fields.
+func (p *Part) Read(stored string) (rows Rows, fit bool) {
 	if stored == "" {
-		return rows
+		return rows, true
 	}
 	r := tuple.Reader{Rest: stored}
 	rows.Revision, rows.most = int(r.Uvarint()), int(r.Uvarint())
@@ -107,5 +107,5 @@ func (p *Part) Read(stored string) (rows Rows) {
 		}
 		rows.rows = append(rows.rows, read)
 	}
-	return rows
+	return rows, !slices.ContainsFunc(rows.rows, func(r row) bool { return r.output == nil })
 }

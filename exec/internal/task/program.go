@@ -36,6 +36,8 @@ type Component struct {
 	Timed   bool
 	// TimersReach is how far past the end of its input a bolt's timers may set others.
 	TimersReach time.Duration
+	// TimerField is a field of its output that is never before the timer that emitted it.
+	TimerField string
 	// Combiner is set for a bolt that can merge partial aggregates, and KeepsLast for a sink that keeps one tuple for each key.
 	Combiner  func(fields []string) column.Combiner
 	KeepsLast bool

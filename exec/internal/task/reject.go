@@ -183,7 +183,7 @@ func (w *Worker) Fit(record *rejects.Record) (encoded string, _ dataflow.Route, 
 	if i := slices.IndexFunc(fields, func(field string) bool { return !stored.Has(field) }); i >= 0 {
 		return "", dataflow.Route{}, fmt.Errorf("%s now has the field %q, which the tuple lacks", in.Source(), fields[i])
 	}
-	values := stored.Fitted(fields)
+	values := stored.Resent(fields)
 	if partial := stored.At(len(record.Fields)); w.Program.Components[bolt.ID].Combiner != nil && partial.Kind() != tuple.Nil && partial.Kind() != tuple.Bytes {
 		encoded, _ := new(tuple.Row).Value(partial).Encoded() // only Any can fail
 		values += string(encoded)

@@ -116,7 +116,7 @@ func (c *Clock) Stamp(b *Barrier) {
 		if (believed || p.silent == 1) && p.latest.at != Dawn {
 			c.highest = max(c.highest, p.latest.at)
 			b.Saw(partition, p.latest.at)
-			b.Saw(inputName(c.input), p.latest.at)
+			b.Saw(InputName(c.input), p.latest.at)
 		}
 	}
 	if c.earliest < c.highest {

@@ -28,7 +28,9 @@ const (
 // A whole input is named as a partition is, by a number that no partition has. Those beyond maxInputs count as one.
 const firstInput, maxInputs = 2, 64
 
-func inputName(input int) uint64 { return uint64(firstInput + min(input, maxInputs-1)) }
+// InputName returns that number.
+func InputName(input int) uint64 { return uint64(firstInput + min(input, maxInputs-1)) }
+
 func inputBit(input int) uint64  { return 1 << min(input, maxInputs-1) }
 
 // Partition names a part of a component's output within which time runs forward, give or take the lag.
@@ -110,7 +112,7 @@ const savedPace = firstInput + maxInputs
 func (w *Watermark) Save(buf []byte) []byte {
 	buf = binary.AppendVarint(buf, w.given)
 	for input, latest := range w.awaited {
-		buf = binary.AppendVarint(binary.LittleEndian.AppendUint64(buf, inputName(input)), latest)
+		buf = binary.AppendVarint(binary.LittleEndian.AppendUint64(buf, InputName(input)), latest)
 	}
 	delay := int64(w.delay)
 	if w.stale {
