@@ -32,7 +32,7 @@ func (v Value) EventTime() (int64, error) {
 		}
 	}
 	if seconds := at.Unix(); seconds > maxEventSeconds || seconds < -maxEventSeconds {
-		return 0, fmt.Errorf("%.40q is not between the years 1749 and 2191", v.String())
+		return 0, fmt.Errorf("%.40q is not between the years 1749 and 2191", strings.Trim(v.String(), `"`))
 	}
 	return at.UnixNano(), nil
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -148,10 +149,16 @@ func printSubmitted(w io.Writer, s api.Status) {
 }
 
 func printLocations(w io.Writer, s api.Status) {
+	pinned := map[string][]string{}
 	for _, c := range s.Components {
-		if len(c.PinnedTo) > 0 {
-			fmt.Fprintf(w, "%q is pinned to node %s.\n", c.ID, strings.Join(c.PinnedTo, ", "))
+		if nodes := strings.Join(c.PinnedTo, ", "); nodes != "" {
+			pinned[nodes] = append(pinned[nodes], strconv.Quote(c.ID))
 		}
+	}
+	for _, nodes := range slices.Sorted(maps.Keys(pinned)) {
+		fmt.Fprintf(w, "Pinned to node %s: %s.\n", nodes, strings.Join(pinned[nodes], ", "))
+	}
+	for _, c := range s.Components {
 		for _, node := range slices.Sorted(maps.Keys(c.DataDirs)) {
 			fmt.Fprintf(w, "%q has relative paths, which lead from %s on node %s.\n", c.ID, conf.Printable(c.DataDirs[node]), node)
 		}
