@@ -60,7 +60,7 @@ func (s *search) admitRotated() {
 		}
 		for _, c := range files {
 			switch {
-			case c.placed || !s.wants(l, c) || s.isCopy(c):
+			case c.placed || !s.wants(l, c) || c.isBeingPacked() || s.isCopy(c):
 			case c.packed && s.isRecent(c) || s.isBeingShredded(c):
 				s.postpone(c)
 			case c.stamp.Bytes > 0:

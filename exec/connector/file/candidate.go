@@ -108,6 +108,16 @@ func (c *candidate) isPackedFormOf(p *partition) bool {
 	return c.packed && p.Size > verifyLimit && !p.Unsized && p.Verified && p.Stamp.Modified == c.stamp.Modified && c.startsWith(p.Head)
 }
 
+// isBeingPacked reports whether the file that this one is made from is still there. That has the whole text, which this may not.
+func (c *candidate) isBeingPacked() bool {
+	plain := withoutPacking(c.name)
+	if plain == c.name {
+		return false
+	}
+	info, err := os.Stat(plain)
+	return err == nil && stampOf(info).Modified <= c.stamp.Modified
+}
+
 // holds reports whether the file starts with all that has been seen of a partition's text.
 func (c *candidate) holds(p *partition) bool {
 	switch {

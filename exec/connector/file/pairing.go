@@ -62,7 +62,9 @@ func (s *search) pairTexts() {
 		})
 		for _, p := range members {
 			if s.seeking(p) && (p.Head.Size > 0 || p.Role != "") {
-				s.pair(p, files, func(c *candidate) bool { return s.mayRepeat(c, p) && s.mayHave(c, p) })
+				s.pair(p, files, func(c *candidate) bool {
+					return s.mayRepeat(c, p) && s.mayHave(c, p) && (p.Role == copied || !c.isBeingPacked())
+				})
 			}
 		}
 	}

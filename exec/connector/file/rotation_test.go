@@ -62,6 +62,8 @@ type rotator struct {
 	simulated bool
 	rotated   []string // oldest first
 	lines     []string
+	// meanwhile is called between the steps of a rotation.
+	meanwhile func()
 }
 
 const rotatedLog = "logs/app.log"
@@ -112,7 +114,7 @@ func (o *rotator) rotate() {
 	default:
 		o.copy(rotatedLog, newest, strings.Clone)
 	}
-	if o.method != "copy" {
+	if o.meanwhile(); o.method != "copy" {
 		o.write(rotatedLog, "")
 		o.touch(rotatedLog)
 	}
@@ -124,15 +126,21 @@ func (o *rotator) rotate() {
 		info, err := os.Stat(plain)
 		o.must(err)
 		o.rotated[packed] += ".gz"
+		o.meanwhile()
+		o.copy(plain, plain+".gz", func(text string) string { whole := zipped(text); return whole[:len(whole)/2] })
+		o.meanwhile()
 		o.copy(plain, plain+".gz", zipped)
-		o.must(errors.Join(os.Chtimes(plain+".gz", info.ModTime(), info.ModTime()), os.Remove(plain)))
+		o.meanwhile()
+		o.must(os.Chtimes(plain+".gz", info.ModTime(), info.ModTime()))
+		o.meanwhile()
+		o.must(os.Remove(plain))
 	}
 }
 
 func pick[T any](random *rand.Rand, among ...T) T { return among[random.IntN(len(among))] }
 
 func TestEachLineComesOnceThroughRotationsStopsAndRollbacks(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range map[bool]uint64{true: 60, false: 400}[testing.Short()] {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			o := &rotator{rig: newRig(t), method: pick(random, "create", "copytruncate", "renamecopy", "copy"),
@@ -142,6 +150,12 @@ func TestEachLineComesOnceThroughRotationsStopsAndRollbacks(t *testing.T) {
 			pattern, follow := pick(random, rotatedLog, rotatedLog, "logs/app*"), random.IntN(4) > 0
 			t.Log(o.method, o.naming, o.folder, "compress", o.compress, "delay", o.delay, pattern, "follow", follow)
 			o.must(errors.Join(os.MkdirAll("logs/old", 0o700), os.Mkdir("archive", 0o700)))
+			var committed, pending []string
+			o.meanwhile = func() {
+				if follow && o.source != nil && random.IntN(3) == 0 {
+					pending = append(pending, o.takeSome(10_000)...)
+				}
+			}
 			passed := 0
 			for pattern == rotatedLog && o.method != "copy" && random.IntN(2) == 0 {
 				o.log(5)
@@ -157,7 +171,6 @@ func TestEachLineComesOnceThroughRotationsStopsAndRollbacks(t *testing.T) {
 			} else {
 				o.log(1 + random.IntN(100))
 			}
-			var committed, pending []string
 			o.start(follow, pattern).commit()
 			for range 25 {
 				switch step := pick(random, "log", "log", "rotate", "read", "read", "read all", "commit", "roll back", "stop", "crash"); {
