@@ -100,3 +100,24 @@ func TestARejectedRowThatHasSinceBeenRevisedIsNotResent(t *testing.T) {
 		wantAll(t, tb.all(), "20\n")
 	})
 }
+
+func TestAShuffleKeepsTheResultsOfOneKeyTogether(t *testing.T) {
+	topo := topology.New("test")
+	source := tt.AddRewindingFeeder[Event](topo, "source")
+	for i := range 20 {
+		source.Feed(at("a", float64(100*i), 1), at("a", float64(100*i+1), 2))
+	}
+	source.End()
+	addTable(topo, topology.AddFunc(topo, "pass", 4, func(in tuple, out *topology.Out[tuple]) error {
+		out.EmitValues(in.Get("end"))
+		return nil
+	}, addPairs(topo, source).Shuffle()).Outputs("end").PassesRevisions(), "end")
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		c.WaitEnded()
+		var emitted []int
+		for _, task := range c.Tasks("pass") {
+			emitted = append(emitted, int(task.Emitted))
+		}
+		wantAll(t, emitted, 0, 0, 0, 20)
+	})
+}

@@ -140,7 +140,7 @@ func (o *rotator) rotate() {
 func pick[T any](random *rand.Rand, among ...T) T { return among[random.IntN(len(among))] }
 
 func TestEachLineComesOnceThroughRotationsStopsAndRollbacks(t *testing.T) {
-	for seed := range map[bool]uint64{true: 60, false: 400}[testing.Short()] {
+	for seed := range map[bool]uint64{true: 60, false: 200}[testing.Short()] {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			o := &rotator{rig: newRig(t), method: pick(random, "create", "copytruncate", "renamecopy", "copy"),

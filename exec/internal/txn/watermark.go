@@ -31,7 +31,7 @@ const firstInput, maxInputs = 2, 64
 // InputName returns that number.
 func InputName(input int) uint64 { return uint64(firstInput + min(input, maxInputs-1)) }
 
-func inputBit(input int) uint64  { return 1 << min(input, maxInputs-1) }
+func inputBit(input int) uint64 { return 1 << min(input, maxInputs-1) }
 
 // Partition names a part of a component's output within which time runs forward, give or take the lag.
 // In transactions a tuple's root holds its partition as the source, and its place there as the sequence.
