@@ -82,7 +82,7 @@ func loadAccessLog(t *testing.T, log string, want logTotals) {
 	writeFile(t, filepath.Join(work, "access.log"), log)
 	file := writeFile(t, filepath.Join(t.TempDir(), "traffic.yaml"), accessLogTopology)
 	env := []string{"GALE_ADDR=" + home.address, "GALE_TOKEN=" + c.token, "DB_PASSWORD=" + secret}
-	runGale(t, env, "submit", file).ok("Uploaded 1 file", "Pinned to node "+home.id+": ", `"store"`, work)
+	runGale(t, env, "submit", file).ok("Uploaded 1 file", "pinned to node "+home.id, `"store"`, work)
 
 	status := awaitAcked(other, "traffic", "lines", 10_000)
 	other.gale("kill", "traffic").ok("no tuple left in flight")

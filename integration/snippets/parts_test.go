@@ -21,7 +21,15 @@ type (
 	}
 	Overdraft struct{ Account string }
 	Retweet   struct{ Tweet string }
+	Order     struct{ ID int64 }
+	Price     int64
+	Priced    struct {
+		ID    int64
+		Price Price
+	}
 )
+
+func fetchPrice(_ context.Context, in Order) (Price, error) { return Price(100 * in.ID), nil }
 
 var (
 	newLines    func() spout[Line]

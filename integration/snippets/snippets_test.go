@@ -127,6 +127,29 @@ func (b *total) Process(in Revenue, out *topology.Out[topology.None]) error {
 	return nil
 }
 
+type pricer struct{ prices *topology.Calls[Order, Price] }
+
+func (b *pricer) Open(task *topology.Task) error {
+	b.prices = topology.NewCalls(task, topology.CallOptions[Order]{}, fetchPrice) // func(context.Context, Order) (Price, error)
+	return nil
+}
+
+func (b *pricer) Process(in Order, out *topology.Out[Priced]) error {
+	price, err := b.prices.Answer(in)
+	if err == nil {
+		out.Emit(Priced{in.ID, price})
+	}
+	return err
+}
+
+func TestSlowCalls(t *testing.T) {
+	topologytest.Drive(t, func() *pricer { return new(pricer) }, func(t *testing.T, d *topologytest.Driver[Order, Priced]) {
+		if got := d.Send(Order{1}, Order{2}); !slices.Equal(got, []Priced{{1, 100}, {2, 200}}) {
+			t.Errorf("got %v", got)
+		}
+	})
+}
+
 //go:embed split.py
 var scripts embed.FS
 

@@ -156,7 +156,11 @@ func printLocations(w io.Writer, s api.Status) {
 		}
 	}
 	for _, nodes := range slices.Sorted(maps.Keys(pinned)) {
-		fmt.Fprintf(w, "Pinned to node %s: %s.\n", nodes, strings.Join(pinned[nodes], ", "))
+		verb := "are"
+		if len(pinned[nodes]) == 1 {
+			verb = "is"
+		}
+		fmt.Fprintf(w, "%s %s pinned to node %s.\n", strings.Join(pinned[nodes], ", "), verb, nodes)
 	}
 	for _, c := range s.Components {
 		for _, node := range slices.Sorted(maps.Keys(c.DataDirs)) {
