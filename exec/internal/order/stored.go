@@ -42,12 +42,14 @@ func (f *Feature) TaskFor(bolt string, tags []task.Tag) (index int, decided bool
 // Sequence sorts a task's stored inputs, which come in the order in which they were stored, and gives them the tags that it needs now.
 func (*Feature) Sequence(t *task.Task, inputs []*task.StoredInput) {
 	r, _ := t.Exec.Buffer.(*receiver)
-	if t.Component.ID != t.Exec.Component {
+	fused := t.Component.ID != t.Exec.Component
+	if fused && r != nil && !r.plan.stages[t.Component.ID] {
 		r = nil
 	}
 	turns := map[*task.StoredInput]numbered{}
 	for _, in := range inputs {
 		if r != nil && r.forwards {
+			in.Forwarded = in.Forwarded || fused // it has been through the stage's first bolt
 			r.number(in)
 		}
 		turns[in] = turnOf(in.Tags)
