@@ -40,6 +40,9 @@ const aside topology.Named[Event] = "aside"
 
 // Each case takes tuples through emit, encode, route, a link, decode and ack. A batch may allocate; a tuple may not.
 func TestNoTupleAllocates(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	type events = topology.Stream[Event]
 	relay := func(in Event, o *topology.Out[Event]) error { o.Emit(in); return nil }
 	by := func(grouping conf.Grouping, fields ...string) func(*topology.Topology, events) events {

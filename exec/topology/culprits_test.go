@@ -49,6 +49,9 @@ func (f *batchFunc) Process(in Num, o *out) error          { return f.process(in
 func (*batchFunc) Finish(topology.Transaction, *out) error { return nil }
 
 func TestTheCulpritOfARollbackIsRememberedAcrossCommits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	for _, delay := range []time.Duration{500 * time.Millisecond, 10 * time.Second} {
 		for _, hangs := range []bool{false, true} {
 			t.Run(fmt.Sprint(delay, hangs), func(t *testing.T) {
@@ -80,6 +83,9 @@ func TestTheCulpritOfARollbackIsRememberedAcrossCommits(t *testing.T) {
 }
 
 func TestGoodTuplesAreFoundBehindAVeryLongRunOfBadOnes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	const bad, good = 45_000, 10
 	for _, guarantee := range []string{"exactly-once", "at-least-once"} {
 		t.Run(guarantee, func(t *testing.T) {

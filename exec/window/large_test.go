@@ -41,6 +41,9 @@ func plainPairs(sides [2][]joined, outer [2]bool) map[pair]int {
 }
 
 func TestAJoinOfAKeyThatIsLargerThanTheCache(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	for name, shape := range map[string]struct {
 		counts [2]int
 		keys   [2][]any

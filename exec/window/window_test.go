@@ -304,6 +304,9 @@ func TestJoins(t *testing.T) {
 }
 
 func TestAJoinOfAHotKeyEmitsOverSeveralTransactions(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	const each = 600
 	var events []Event
 	for n := range each {
