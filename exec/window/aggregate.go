@@ -2,6 +2,7 @@ package window
 
 import (
 	"errors"
+	"iter"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -81,17 +82,14 @@ func (a aggregator) Process(in topology.Tuple, out *tupleOut) (err error) {
 	}
 	if c.Kind == topology.Revoked || err != nil {
 		a.inputs.Delete(out, k)
-		r.Stale = r.Stale || !a.hasInputs(r, out)
+		r.Stale = r.Stale || !hasAny(a.inputsOf(r, out))
 		return err
 	}
 	return a.inputs.Set(out, k, in)
 }
 
-func (a aggregator) hasInputs(r *running, out *tupleOut) bool {
-	for range a.inputs.Range(out, intsKey(r.Serial), intsKey(r.Serial).End()) {
-		return true
-	}
-	return false
+func (a aggregator) inputsOf(r *running, out *tupleOut) iter.Seq2[topology.SortKey, topology.Tuple] {
+	return a.inputs.Range(out, intsKey(r.Serial), intsKey(r.Serial).End())
 }
 
 func (a aggregator) Timer(_ time.Time, out *tupleOut) (err error) {
@@ -115,7 +113,7 @@ func (a aggregator) Timer(_ time.Time, out *tupleOut) (err error) {
 
 // fold adds the key's tuples to some totals.
 func (a aggregator) fold(totals []total, r *running, out *tupleOut) []total {
-	for _, in := range a.inputs.Range(out, intsKey(r.Serial), intsKey(r.Serial).End()) {
+	for _, in := range a.inputsOf(r, out) {
 		_ = a.fields.add(&totals, in) // it has been checked, unless an earlier version stored it
 	}
 	return totals

@@ -67,11 +67,11 @@ func (d *deduper) archiveTime(at int64) int64 { return ceilTo(at+d.within, d.wit
 
 func (d *deduper) repeats(at int64, out *tupleOut) bool {
 	from, to := intsKey(at-d.within+1), intsKey(at+d.within)
-	for range d.emitted.Range(out, from, to) {
+	if hasAny(d.emitted.Range(out, from, to)) {
 		return true
 	}
 	for archived := d.archiveTime(at - d.within + 1); d.isReopened(out, at+1) && archived <= d.archiveTime(at+d.within-1); archived += d.within {
-		for range d.archive.Range(out, archived, from, to) {
+		if hasAny(d.archive.Range(out, archived, from, to)) {
 			return true
 		}
 	}

@@ -50,10 +50,7 @@ func (k keptInputs[I, A]) amend(out topology.Keyed, archived, piece int64, a *A,
 }
 
 func (k keptInputs[I, A]) isEmpty(out topology.Keyed, archived, piece int64) bool {
-	for range k.archive.Range(out, archived, inputsOf(piece).Next(), inputsOf(piece).End()) {
-		return false
-	}
-	return true
+	return !hasAny(k.archive.Range(out, archived, inputsOf(piece).Next(), inputsOf(piece).End()))
 }
 
 // fold adds a piece's tuples to a value. It passes over those that a later version cannot take.

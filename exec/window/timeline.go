@@ -1,6 +1,7 @@
 package window
 
 import (
+	"iter"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
@@ -50,4 +51,12 @@ func emitFields(row *topology.Row, in topology.Tuple, fields []string, out *topo
 		row.Value(in.Field(field))
 	}
 	out.EmitRow(row)
+}
+
+// hasAny reads no more than a range's first entry.
+func hasAny[V any](entries iter.Seq2[topology.SortKey, V]) bool {
+	for range entries {
+		return true
+	}
+	return false
 }

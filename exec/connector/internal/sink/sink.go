@@ -103,10 +103,11 @@ type bolt struct {
 }
 
 func (b *bolt) Open(task *topology.Task) (err error) {
-	b.task, b.marks = task, task.Topology().Component(task.Component()).Taking() == conf.Takes
-	b.Writer, err = b.open(task)
 	wired := task.Topology()
-	b.window, b.revises = 1, wired.Component(task.Component()).RevisedInputs(wired.Revising()) != nil
+	c := wired.Component(task.Component())
+	b.task, b.window = task, 1
+	b.marks, b.revises = c.Taking() == conf.Takes, c.RevisedInputs(wired.Revising()) != nil
+	b.Writer, err = b.open(task)
 	if w, ok := b.Writer.(Concurrent); ok {
 		b.window, b.key = w.Concurrency()
 	}
