@@ -12,7 +12,7 @@ import (
 // admit makes partitions for the files whose text no partition has.
 func (s *search) admit() {
 	var fresh []*logFile
-	for _, c := range s.candidates {
+	for _, c := range s.originalsFirst() {
 		if !c.matched || c.placed || s.isCopy(c) {
 			continue
 		}
@@ -37,6 +37,20 @@ func (s *search) admit() {
 		s.addRotated(l, folders)
 	}
 	s.admitRotated()
+}
+
+// originalsFirst puts the files at known logs' own paths before the others. Where a rotation has copied one and not yet
+// truncated it, both have the same text, and the first to be admitted counts as the original.
+func (s *search) originalsFirst() []*candidate {
+	var own, others []*candidate
+	for _, c := range s.candidates {
+		if l := s.logAt(c.path); l != nil && s.succeeded[l] {
+			own = append(own, c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	return append(own, others...)
 }
 
 // admitRotated deals with the rotated files that no pattern matches, oldest first.

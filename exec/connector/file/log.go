@@ -80,8 +80,9 @@ func (l *logFile) noteText(p *partition) {
 // isBlind reports whether neither a text nor a form is known by which to find the log's next rotated file.
 func (l *logFile) isBlind() bool { return l.emptyUntil != 0 && l.Form == "" }
 
+// hadOwnName reports whether the log's path has been written to. A form shows that even while a rotation has left no file there.
 func (l *logFile) hadOwnName() bool {
-	return slices.ContainsFunc(l.members, func(p *partition) bool { return p.Path == l.path })
+	return l.Form != "" || slices.ContainsFunc(l.members, func(p *partition) bool { return p.Path == l.path })
 }
 
 // passOver raises Since, so that a rotated file whose partition is forgotten is not read again.

@@ -89,8 +89,22 @@ func compareAge(p, q *partition) int {
 		return 1
 	case q.current() && !p.current():
 		return -1
+	case p.Stamp.Modified != q.Stamp.Modified:
+		return cmp.Compare(p.Stamp.Modified, q.Stamp.Modified)
 	}
-	return cmp.Or(cmp.Compare(p.Stamp.Modified, q.Stamp.Modified), compareRotated(cmp.Or(p.Moved, p.Path), cmp.Or(q.Moved, q.Path)))
+	return compareRotated(p.lastPath(), q.lastPath())
+}
+
+// lastPath returns where a text was last seen. An open file that has been removed is no longer renamed, so it goes by its copy.
+func (p *partition) lastPath() string {
+	if p.reader != nil && p.reader.removed() {
+		for _, q := range p.log.members {
+			if q.Role == copied && q.Head == p.Head && q.Size == p.Size {
+				return cmp.Or(q.Moved, q.Path)
+			}
+		}
+	}
+	return cmp.Or(p.Moved, p.Path)
 }
 
 // advance notes how far the reader has come.

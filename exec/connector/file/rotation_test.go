@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -139,8 +140,20 @@ func (o *rotator) rotate() {
 
 func pick[T any](random *rand.Rand, among ...T) T { return among[random.IntN(len(among))] }
 
+// rotationSeeds has some that each show a rare kind of fault, after as many others as SEEDS says.
+func rotationSeeds() (seeds []uint64) {
+	count, err := strconv.ParseUint(os.Getenv("SEEDS"), 10, 64)
+	if err != nil {
+		count = map[bool]uint64{true: 60, false: 200}[testing.Short()]
+	}
+	for seed := range count {
+		seeds = append(seeds, seed)
+	}
+	return append(seeds, 517, 573, 714, 991)
+}
+
 func TestEachLineComesOnceThroughRotationsStopsAndRollbacks(t *testing.T) {
-	for seed := range map[bool]uint64{true: 60, false: 200}[testing.Short()] {
+	for _, seed := range rotationSeeds() {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			o := &rotator{rig: newRig(t), method: pick(random, "create", "copytruncate", "renamecopy", "copy"),
