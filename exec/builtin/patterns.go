@@ -48,11 +48,11 @@ func addDedupe(d *declaration) (added, error) {
 }
 
 func (d *declaration) condition(source string, at flux.Value) window.Condition {
-	holds, err := expr.Condition(source, d.allInputFields())
+	holds, plan, err := expr.Condition(source, d.allInputFields())
 	if err != nil {
 		at.Errorf("%s %q: %v", d.Kind, d.ID, err)
 	}
-	return window.Condition{Text: source, Holds: holds}
+	return window.Condition{Text: source, Holds: holds, Plan: plan}
 }
 
 var whereSuffix = regexp.MustCompile(`(?is)^(.*?\))\s*where\b\s*(.*)$`)

@@ -48,7 +48,11 @@ type operand struct {
 // read refuses a value that add could not take. Null is always passed over.
 func (f *Field) read(in topology.Tuple) (o operand, err error) {
 	if f.Where.Holds != nil {
-		if holds, err := f.Where.Holds(in); !holds {
+		holds, decided := in.Field(f.verdictField).Bool()
+		if !decided || f.verdictField == "" {
+			holds, err = f.Where.Holds(in)
+		}
+		if !holds {
 			return operand{skipped: true}, err
 		}
 	}

@@ -40,13 +40,28 @@ func addDedupeByArrival(t *topology.Topology, id string, parallelism int, d Dedu
 	if d.Within > 0 {
 		latest.Expiring(d.Within)
 	}
-	return topology.AddFunc(t, id, parallelism, func(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
-		if _, seen := latest.Get(out); !seen {
-			latest.Set(out, true)
-			emitFields(new(topology.Row), in, fields, out)
-		}
-		return nil
-	}, inputs...).Key(d.By...).Keeps(latest)
+	return topology.AddBolt(t, id, parallelism, func() firsts { return firsts{latest, fields} }, inputs...).Key(d.By...).Keeps(latest).Stateless()
+}
+
+// firsts is the bolt that goes by arrival.
+type firsts struct {
+	seen   *topology.Value[bool]
+	fields []string
+}
+
+func (f firsts) isFirst(out *tupleOut) bool {
+	_, seen := f.seen.Get(out)
+	if !seen {
+		f.seen.Set(out, true)
+	}
+	return !seen
+}
+
+func (f firsts) Process(in topology.Tuple, out *tupleOut) error {
+	if f.isFirst(out) {
+		emitFields(new(topology.Row), in, f.fields, out)
+	}
+	return nil
 }
 
 // deduper judges each tuple once the watermark has passed it, against the times of those that it has emitted.

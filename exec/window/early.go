@@ -13,8 +13,12 @@ type earlyBolt[I, O any] struct {
 }
 
 func (b earlyBolt[I, O]) Process(in I, out *topology.Out[O]) error {
+	return b.divertLate(in, b.take(in, out), out)
+}
+
+func (b earlyBolt[I, O]) take(in I, out *topology.Out[O]) error {
 	out.SetWallTimer(time.Now().Truncate(b.period).Add(b.period))
-	return b.bolt.Process(in, out)
+	return b.bolt.take(in, out)
 }
 
 func (b earlyBolt[I, O]) WallTimer(_ time.Time, out *topology.Out[O]) error {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/scalar"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -26,12 +27,16 @@ type Field struct {
 	percent  float64
 	// timeField orders tuples for first and last. With none, their arrival does.
 	timeField string
+	// verdictField is where a tuple that was made from columns says whether Where holds.
+	verdictField string
 }
 
 // Condition is a test of a tuple. Text stands for it, so that a version with another is known not to fit the state.
 type Condition struct {
 	Text  string
 	Holds func(topology.Tuple) (bool, error)
+	// Plan, which the built-ins set, is the same test in a form that can run on columns.
+	Plan *scalar.Expr
 }
 
 var callPattern = regexp.MustCompile(`^\s*(\w+)\s*\(\s*([^(),]*?)\s*(?:,\s*([^(),\s]+)\s*)?\)\s*$`)
@@ -76,6 +81,7 @@ func newFieldList(others []string, fields []Field, timeField string) (list field
 		if f.byOrder() {
 			f.timeField = timeField
 		}
+		f.verdictField = "\x00" + f.Name
 		if slices.Contains(names, f.Name) {
 			return nil, nil, &conf.Problem{Key: "fields", Message: fmt.Sprintf("the result already has a field %q", f.Name)}
 		}
@@ -168,13 +174,17 @@ func AddFields(t *topology.Topology, id string, parallelism int, spec Spec, fiel
 		return nil, err
 	}
 	spec.Exact = spec.Exact && list.mayApproximate()
-	c, err := Add(t, id, parallelism, spec, Aggregate[topology.Tuple, []total, topology.Tuple]{
+	aggregate := Aggregate[topology.Tuple, []total, topology.Tuple]{
 		Meaning: list.meaning(), Add: list.add, Remove: list.remove, Merge: list.merge, Exactly: list.exactly,
 		Emit: func(w Window, totals []total, out *tupleOut) error {
 			list.emit(new(topology.Row).Time(w.Start).Time(w.End), totals, out)
 			return nil
 		},
-	}, inputs...)
+	}
+	if !spec.Exact {
+		aggregate.fields = list
+	}
+	c, err := Add(t, id, parallelism, spec, aggregate, inputs...)
 	if err != nil {
 		return nil, err
 	}

@@ -40,6 +40,8 @@ type Aggregate[I, A, O any] struct {
 	Exactly func(a A) (empty A, approximate bool)
 	// Meaning, if set, describes what an A holds. A later version with another meaning is refused, as it would misread them.
 	Meaning string
+	// fields, if set, are all that Add reads, and no tuple is kept.
+	fields fieldList
 }
 
 // Late names the stream of the inputs that are beyond the lag in their own partition. With no subscriber those revise their windows,
@@ -59,13 +61,23 @@ type assigner[I, O any] interface {
 type bolt[I, O any] struct{ assigner[I, O] }
 
 func (b bolt[I, O]) Process(in I, out *topology.Out[O]) error {
+	return b.divertLate(in, b.take(in, out), out)
+}
+
+func (b bolt[I, O]) take(in I, out *topology.Out[O]) error {
 	at, err := out.Time()
 	if err != nil {
 		return err
 	}
-	if err = b.add(in, at.UnixNano(), out); err != errLate { //nolint:errorlint // it is never wrapped, and this is each tuple's path
+	return b.add(in, at.UnixNano(), out)
+}
+
+// divertLate follows take, and passes on any other error than errLate.
+func (b bolt[I, O]) divertLate(in I, err error, out *topology.Out[O]) error {
+	if err != errLate { //nolint:errorlint // it is never wrapped, and this is each tuple's path
 		return err
 	}
+	at, _ := out.Time() // take has read it
 	if !out.Heard(conf.LateStream) || out.Change().Kind != topology.Added {
 		return topology.Reject(fmt.Errorf("it is late: its time is %s, the watermark had reached %s, and results that old are no longer kept (see %s)",
 			at.Format(time.RFC3339Nano), out.Watermark().Format(time.RFC3339Nano), conf.KeyArchive))

@@ -2,6 +2,8 @@ package parse
 
 import (
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/gale/gale/exec/internal/column"
 	"github.com/gale/gale/exec/topology"
@@ -32,11 +34,25 @@ func (p *parser) Loop(fields []string, _ *topology.Out[topology.Tuple]) column.L
 	}
 	l := &parserLoop{parser: p, fields: fields, targets: make([]*tuple.Column, len(p.format.Fields()))}
 	_, isCSV := p.format.Format.(*csvFormat) // a header among bare rows changes what follows, so none can be parsed again
-	for range l.targets {
-		l.own = append(l.own, &column.Vector{Wanted: isCSV})
+	for i := range l.targets {
+		l.own = append(l.own, &column.Vector{Wanted: isCSV, Source: &l.source, Output: i})
 	}
+	l.source.Maker = &column.Maker{Make: p.maker(), Wanted: make([]atomic.Bool, len(l.own))}
 	l.fillRest = l.parseAgain
 	return l
+}
+
+// maker returns a way to parse texts again that any goroutine may call. Its inputs are the texts and their headers.
+func (p *parser) maker() func(inputs, outputs []*tuple.Column, rows int) {
+	spare := sync.Pool{New: func() any { return &parserLoop{parser: p.another()} }}
+	return func(inputs, outputs []*tuple.Column, rows int) {
+		l := spare.Get().(*parserLoop)
+		defer spare.Put(l)
+		l.texts, l.headers, l.targets = inputs[0], inputs[1], outputs
+		for row := range rows {
+			l.parseRow(row) // it has passed before
+		}
+	}
 }
 
 // parserLoop checks all of each text, but fills only the columns that have been read of earlier batches.
@@ -50,6 +66,7 @@ type parserLoop struct {
 	own      []*column.Vector
 	targets  []*tuple.Column
 	fillRest func()
+	source   column.Source
 	// parsed lists the rows of the batch that have been emitted.
 	parsed []int32
 	cells  tuple.Row
@@ -58,9 +75,11 @@ type parserLoop struct {
 func (l *parserLoop) Begin(in *column.Batch) column.Frame {
 	l.texts, l.headers = in.Vector(textField(l.fields, l.field)).Read(), in.Vector(slices.Index(l.fields, l.header)).Read()
 	l.out, l.parsed = column.Frame{Vectors: append(l.out.Vectors[:0], l.own...), Sizes: in.Sizes}, l.parsed[:0]
+	l.source.Inputs = append(l.source.Inputs[:0], l.texts, l.headers)
 	for i, v := range l.own {
 		v.Resize(len(in.Sizes))
-		if v.Fill, l.targets[i] = nil, &v.Column; !v.Wanted {
+		v.Fill, l.targets[i] = nil, &v.Column
+		if !v.Wanted && !l.source.Maker.Wanted[i].Load() {
 			v.Fill, l.targets[i] = l.fillRest, nil
 		}
 	}

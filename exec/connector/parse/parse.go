@@ -64,9 +64,11 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 			fields = append(fields, name)
 		}
 	}
-	return topology.AddBolt(t, id, parallelism, func() *parser {
-		return &parser{field: options.Field, format: converting(options.NewFormat()), keep: fields[parsed:], header: options.Header}
-	}, inputs...).Outputs(fields...).Passes(fields[parsed:], typesOf(format)).Converts().Stateless().PassesRevisions()
+	var newParser func() *parser
+	newParser = func() *parser {
+		return &parser{field: options.Field, format: converting(options.NewFormat()), keep: fields[parsed:], header: options.Header, another: newParser}
+	}
+	return topology.AddBolt(t, id, parallelism, newParser, inputs...).Outputs(fields...).Passes(fields[parsed:], typesOf(format)).Converts().Stateless().PassesRevisions()
 }
 
 type parser struct {
@@ -76,7 +78,8 @@ type parser struct {
 	header string
 	row    tuple.Row
 	// origin has the note and the header that the format was last given.
-	origin [2]string
+	origin  [2]string
+	another func() *parser
 }
 
 func (p *parser) parse(text, note, header string, row *tuple.Row) error {

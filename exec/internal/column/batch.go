@@ -18,6 +18,9 @@ type Vector struct {
 	Fill func()
 	// Wanted is set by each read.
 	Wanted bool
+	// Source, unless nil, can make the column on another goroutine, as that output of its Maker.
+	Source *Source
+	Output int
 }
 
 // Read returns the column, filled.
@@ -47,6 +50,8 @@ type Batch struct {
 	slice  *Batch
 	picked []int32
 	key    []*tuple.Column
+
+	unfilled unfilled
 }
 
 // Vector returns a field's, which is all null if there is no such field.
@@ -134,8 +139,14 @@ func (b *Batch) Take(other dataflow.Rows, rows []int32) bool {
 		at := from.Selection[row]
 		b.picked, b.Sizes, b.Selection = append(b.picked, at), append(b.Sizes, from.Sizes[at]), append(b.Selection, int32(had+i))
 	}
+	if had == 0 {
+		b.leaveUnfilled(from)
+	}
+	b.takeUnfilled(from, had)
 	for field, v := range b.Vectors {
-		v.Gather(had, from.Vectors[field].Read(), b.picked)
+		if v.Fill == nil {
+			v.Gather(had, from.Vectors[field].Read(), b.picked)
+		}
 	}
 	return true
 }

@@ -19,8 +19,8 @@ func (Feature) Attach(t *task.Task) {
 	for _, s := range t.Streams {
 		for _, o := range s.Outlets {
 			c, newCombiner := w.Flow.Layout.Component(o.Consumer), w.Program.Components[o.Consumer].Combiner
-			// A user's bolt may ask where each emit went, and revisions cannot be added up.
-			if newCombiner != nil && t.Component.Columnar && s.Capture == nil && byKey(c, &c.Inputs[o.Input]) && unseen(w, c) {
+			// A user's bolt may ask where each emit went, revisions cannot be added up, and timers emit once the sums have gone.
+			if newCombiner != nil && t.Component.Columnar && !w.Program.Components[t.Component.ID].Timed && s.Capture == nil && byKey(c, &c.Inputs[o.Input]) && unseen(w, c) {
 				t.Extend(newSender(t, s.Stream, o, c.Key, newCombiner(s.Schema.Fields)))
 			}
 		}

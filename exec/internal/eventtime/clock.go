@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/column"
 	"github.com/gale/gale/exec/internal/delivery/checkpointed"
 	"github.com/gale/gale/exec/internal/keyed"
 	"github.com/gale/gale/exec/internal/state"
@@ -38,6 +39,7 @@ type Clock struct {
 	WallTimer func(at int64) error
 	watermark *txn.Watermark
 	timeField []int
+	times     column.Times
 	followers followers
 	// closed is the time up to which all is said or done. While the input is ending, no timer is set beyond horizon.
 	closed, horizon int64
@@ -103,7 +105,11 @@ func (c *Clock) Time() (int64, error) {
 	if !c.task.Processing {
 		return 0, errors.New("there is an event time only in Process")
 	}
-	return tuple.New(nil, 0, c.task.Encoded()).At(c.timeField[c.task.Route.Input]).EventTime()
+	t, field := c.task, c.timeField[c.task.Route.Input]
+	if columns, ok := t.Batch.Rows.(*column.Batch); ok {
+		return c.times.At(columns, t.At, field)
+	}
+	return tuple.New(nil, 0, t.Encoded()).At(field).EventTime()
 }
 
 // Watermark returns the time up to which timers have fired or, for the input under way, would have at its own partition's pace.

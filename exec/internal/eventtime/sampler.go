@@ -7,10 +7,10 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/column"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/txn"
-	"github.com/gale/gale/exec/tuple"
 )
 
 // sampled is how many of each batch's last tuples are looked at. The second bears out a leap of the first.
@@ -23,7 +23,7 @@ type sampler struct {
 	bolt  uint64
 	// fields has the field's position in each input.
 	fields []int
-	views  dataflow.Views
+	reader column.Times
 	// of is the barrier that times was made for.
 	of    uint64
 	times txn.Barrier
@@ -66,9 +66,8 @@ func (s *sampler) Received(b *dataflow.Batch) {
 			samples[sampled-found] = sample{run.Tag, row, s.fields[run.Input]}
 		}
 	}
-	s.views.Reset()
 	for _, each := range samples[sampled-found:] {
-		if at, err := tuple.New(nil, 0, s.views.At(b.Rows, each.row)).At(each.field).EventTime(); err == nil {
+		if at, err := s.reader.At(b.Rows, each.row, each.field); err == nil {
 			s.clock.Observe(each.origin, at)
 		}
 	}
