@@ -29,6 +29,7 @@ const (
 	KeyStartupTime    = "topology.startup.time.secs"
 	KeyStateCache     = "topology.state.cache.mb"
 	KeyArchive        = "topology.state.archive.mb"
+	KeySavepoints     = "topology.savepoint.interval.secs"
 	KeyMaxLaps        = "topology.max.laps"
 	KeyCycleMemory    = "topology.cycle.memory.mb"
 	KeySyncPoll       = "task.synchronize.poll.freq.secs"
@@ -55,6 +56,8 @@ type Settings struct {
 	StateCache int
 	// Archive is the bytes that each bolt keeps on disk of what it has emitted, so that it can revise that.
 	Archive int
+	// Savepoints is the time between automatic savepoints, or 0 for none.
+	Savepoints time.Duration
 	// MaxLaps bounds how often a tuple's line goes round a cycle, and CycleMemory the bytes that a worker has on their way round one.
 	MaxLaps, CycleMemory int
 }
@@ -69,7 +72,7 @@ func (c Config) With(over Config) Config {
 
 // settingKeys hold numbers and switches, so none is a secret.
 var settingKeys = []string{KeyWorkers, KeyTasks, KeyMaxParallelism, KeyAckers, KeyGuarantee, KeyTimeout, KeyTimeouts, KeyMaxPending,
-	KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyArchive, KeyMaxLaps, KeyCycleMemory, KeySyncPoll, KeyCPU, KeyMemory}
+	KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyArchive, KeySavepoints, KeyMaxLaps, KeyCycleMemory, KeySyncPoll, KeyCPU, KeyMemory}
 
 // Public returns only gale's own settings.
 func (c Config) Public() Config {
@@ -154,6 +157,7 @@ func (c Config) Settings() (Settings, error) {
 		Debug:          r.flag(KeyDebug, false),
 		StateCache:     r.count(KeyStateCache, 128, 1, 1<<20) << 20,
 		Archive:        r.count(KeyArchive, 1024, 1, 1<<30) << 20,
+		Savepoints:     r.seconds(KeySavepoints, time.Hour, 0),
 		MaxLaps:        r.count(KeyMaxLaps, 10_000, 1, math.MaxInt32),
 		CycleMemory:    r.count(KeyCycleMemory, 256, 1, 1<<20) << 20,
 		MaxAttempts:    r.count(KeyMaxAttempts, 5, 1, math.MaxInt32),

@@ -46,6 +46,13 @@ var kinds = map[string]reflect.Type{
 	"joined":         reflect.TypeFor[Joined](),
 	"disown":         reflect.TypeFor[Disown](),
 	"save-positions": reflect.TypeFor[SavePositions](),
+
+	"begin-savepoint":  reflect.TypeFor[BeginSavepoint](),
+	"finish-savepoint": reflect.TypeFor[FinishSavepoint](),
+	"hold-savepoint":   reflect.TypeFor[HoldSavepoint](),
+	"lose-savepoint":   reflect.TypeFor[LoseSavepoint](),
+	"delete-savepoint": reflect.TypeFor[DeleteSavepoint](),
+	"rewind":           reflect.TypeFor[Rewind](),
 }
 
 // envelope wraps a log entry or a snapshot, so that its format is known before its body is read.

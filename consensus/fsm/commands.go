@@ -38,7 +38,7 @@ func (c Submit) apply(s *State) error {
 	if err := s.CheckFree(name); err != nil {
 		return err
 	}
-	if err := cmp.Or(s.checkSeal(run), s.checkFunctions(run)); err != nil {
+	if err := cmp.Or(s.checkSeal(run), s.CheckFunctions(run)); err != nil {
 		return err
 	}
 	if _, kept := s.Kept[name]; !kept || c.Fresh {
@@ -62,8 +62,8 @@ func (s *State) CheckFree(name string) error {
 	return nil
 }
 
-// checkFunctions refuses a function that another topology serves, since a call names only the function.
-func (s *State) checkFunctions(run Run) error {
+// CheckFunctions refuses a function that another topology serves, since a call names only the function.
+func (s *State) CheckFunctions(run Run) error {
 	for _, c := range run.Topology.Components {
 		serves := func(other conf.Component) bool { return c.Function != "" && other.Function == c.Function }
 		if other, taken := s.find(func(r Run) bool {
@@ -263,7 +263,7 @@ func (c End) apply(s *State) error {
 	recent := s.Ended[max(0, len(s.Ended)+1-maxEnded):]
 	s.Ended = append(slices.Clone(recent), Ending{Run: run.ID, Failure: run.Failure, Drained: run.Drained})
 	if run.Purge {
-		s.Kept = without(s.Kept, run.Topology.Name)
+		s.purge(run.Topology.Name)
 	}
 	if run.Automatic {
 		s.setRenewalFailure(run.Replaces, run.Failure)
@@ -287,6 +287,11 @@ func (c Purge) apply(s *State) error {
 	if _, running := s.Named(c.Name); running {
 		return refuse("topology %q has been submitted again, so nothing was purged", c.Name)
 	}
-	s.Kept = without(s.Kept, c.Name)
+	s.purge(c.Name)
 	return nil
+}
+
+func (s *State) purge(name string) {
+	s.Kept = without(s.Kept, name)
+	s.dropSavepoints(func(p Savepoint) bool { return p.Name == name })
 }

@@ -3,6 +3,7 @@
 package fsm
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -23,6 +24,8 @@ type State struct {
 	// Runs is keyed by run id, and Kept by topology name.
 	Runs map[string]Run  `json:"runs"`
 	Kept map[string]Kept `json:"kept"`
+	// Savepoints holds those of all names, oldest first.
+	Savepoints []Savepoint `json:"savepoints,omitempty"`
 	// Ended holds the latest runs to end, oldest first.
 	Ended []Ending `json:"ended"`
 }
@@ -85,6 +88,8 @@ type Run struct {
 	// ChecksOwed has its swap called off if the run that it replaces would stop with output that this one cannot write.
 	// It is part of the command so that swaps already in the log replay as they first did.
 	ChecksOwed bool `json:"checks_owed,omitempty"`
+	// Rewind, if set, is carried out in the step in which it takes over.
+	Rewind *Rewind `json:"rewind,omitempty"`
 	// Home is the node that components with local paths and no placement are pinned to.
 	Home string `json:"home,omitempty"`
 	// Topology has only the public part of each config. Sealed holds the run's Secrets.
@@ -151,6 +156,9 @@ func (c Code) Blobs() []string {
 type Kept struct {
 	// Store names the state and the rejected tuples on the nodes' disks. Discarding them is choosing a new one.
 	Store string `json:"store"`
+	// Rejects and Marks are earlier Stores that a rewind has left in use: see RejectStore and MarkID.
+	Rejects string `json:"rejects,omitempty"`
+	Marks   string `json:"marks,omitempty"`
 	// Positions is keyed by component.
 	Positions map[string]conf.Positions `json:"positions,omitempty"`
 	Ledger    conf.Ledger               `json:"ledger,omitzero"`
@@ -158,6 +166,12 @@ type Kept struct {
 	Knobs  map[string]string `json:"knobs,omitempty"`
 	Turned map[string]uint64 `json:"turned,omitempty"`
 }
+
+// RejectStore names the rejected tuples on the nodes' disks.
+func (k Kept) RejectStore() string { return cmp.Or(k.Rejects, k.Store) }
+
+// MarkID is what sinks know the transactions by. No number is used twice under it.
+func (k Kept) MarkID() string { return cmp.Or(k.Marks, k.Store) }
 
 // Ending is how a run ended.
 type Ending struct {
@@ -220,4 +234,16 @@ func without[M ~map[K]V, K comparable, V any](m M, key K) M {
 	changed := maps.Clone(m)
 	delete(changed, key)
 	return changed
+}
+
+// ForBackup returns the state without its savepoints and, unless only is "", with nothing of any other name.
+func (s *State) ForBackup(only string) *State {
+	part := *s
+	part.Savepoints = nil
+	if only != "" {
+		part.Runs, part.Kept, part.Ended = maps.Clone(s.Runs), maps.Clone(s.Kept), nil
+		maps.DeleteFunc(part.Runs, func(_ string, run Run) bool { return run.Topology.Name != only })
+		maps.DeleteFunc(part.Kept, func(name string, _ Kept) bool { return name != only })
+	}
+	return &part
 }

@@ -50,10 +50,13 @@ func (s *State) CheckSwap(next Run) error {
 	case old.Phase != Active:
 		return refuse("topology %q is %s, so it cannot be replaced now", name, old.Phase)
 	}
-	return cmp.Or(s.checkFunctions(next), s.checkKept(old, next))
+	return cmp.Or(s.CheckFunctions(next), s.checkKept(old, next))
 }
 
 func (s *State) checkKept(old, next Run) error {
+	if next.Rewind != nil {
+		return s.CheckRewind(*next.Rewind, &next)
+	}
 	if err := s.CheckState(next); err != nil {
 		return err
 	}
@@ -119,6 +122,11 @@ func (s *State) takeOver(old, next Run) {
 			kept.Positions = without(kept.Positions, id)
 		}
 		s.Kept = with(s.Kept, old.Topology.Name, kept)
+	}
+	if next.Rewind != nil {
+		s.rewind(*next.Rewind, &next.Topology, old.Drained)
+		next.Rewind = nil
+		s.begin(&next) // the attempt that it started with may have another MarkID
 	}
 	s.adopt(&next)
 	next.Replaces, next.Wait, next.Resumed = "", 0, s.hasPositions(next.Topology)

@@ -65,7 +65,7 @@ func (h host) StoreRejected(ctx context.Context, tuples []rejects.Record) error 
 	for i := range tuples {
 		tuples[i].Cause = conceal(tuples[i].Cause)
 	}
-	return h.node.StoreRejected(ctx, kept.Store, tuples)
+	return h.node.StoreRejected(ctx, kept.RejectStore(), tuples)
 }
 
 func (h host) kept(state *fsm.State) (fsm.Kept, error) {

@@ -66,6 +66,9 @@ type Swapped struct {
 	Drained bool `json:"drained"`
 	// LostMemory lists its components that are not known to be stateless. What they held in memory is gone.
 	LostMemory []string `json:"lost_memory,omitempty"`
+	// Savepoint is the label of the one that was taken before a swap. If none could be, Warnings says why.
+	Savepoint string   `json:"savepoint,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
 }
 
 // Swap returns when the new version has taken over. If it cannot start, the old one runs on and has never paused.
@@ -82,7 +85,7 @@ func (c *Client) Rebalance(ctx context.Context, name string, options RebalanceOp
 type KillOptions struct {
 	// WaitSecs is the longest wait for tuples in flight. Unset, it is the message time-out.
 	WaitSecs *float64 `json:"wait_secs,omitempty"`
-	// Purge discards the positions, state and rejected tuples kept under the name, even if it is not running.
+	// Purge discards the positions, state, savepoints and rejected tuples kept under the name, even if it is not running.
 	Purge bool `json:"purge,omitempty"`
 }
 

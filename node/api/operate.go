@@ -58,7 +58,18 @@ const WarningHeader = "Gale-Warning"
 // Backup writes the cluster's topologies, code, positions, state and rejected tuples, and says what may be missing.
 // Secrets stay sealed by the token.
 func (c *Client) Backup(ctx context.Context, to io.Writer) (warnings []string, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+c.address+"/api/v1/backup", nil)
+	return c.BackupWith(ctx, to, BackupOptions{})
+}
+
+// BackupOptions says what a backup is to hold.
+type BackupOptions struct {
+	// Only, if set, is the one topology to write.
+	Only string
+}
+
+// BackupWith is Backup with options.
+func (c *Client) BackupWith(ctx context.Context, to io.Writer, options BackupOptions) (warnings []string, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+c.address+"/api/v1/backup?only="+url.QueryEscape(options.Only), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +96,23 @@ type Restored struct {
 // Restore loads a backup into a cluster that has the same token, and none of its names in use.
 // With inactive, every topology's spouts are held back.
 func (c *Client) Restore(ctx context.Context, backup io.Reader, inactive bool) (restored Restored, err error) {
-	err = c.send(ctx, http.MethodPost, fmt.Sprint("restore?inactive=", inactive), io.NopCloser(backup), &restored)
+	return c.RestoreWith(ctx, backup, RestoreOptions{Inactive: inactive})
+}
+
+// RestoreOptions says what to take from a backup, and how.
+type RestoreOptions struct {
+	// Only, if set, is the one topology to restore.
+	Only string
+	// As, if set, is the name that it is to have. It needs Only, or a backup of one topology.
+	As string
+	// Inactive holds the spouts back.
+	Inactive bool
+}
+
+// RestoreWith is Restore with options. If there are conflicts it restores nothing, and its error lists them all.
+func (c *Client) RestoreWith(ctx context.Context, backup io.Reader, options RestoreOptions) (restored Restored, err error) {
+	query := url.Values{"inactive": {fmt.Sprint(options.Inactive)}, "only": {options.Only}, "as": {options.As}}
+	err = c.send(ctx, http.MethodPost, "restore?"+query.Encode(), io.NopCloser(backup), &restored)
 	return restored, err
 }
 

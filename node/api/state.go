@@ -3,8 +3,10 @@ package api
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/url"
+	"strconv"
 )
 
 // Transactions says how a topology's transactions are going.
@@ -25,10 +27,41 @@ type KeyState struct {
 	Key json.RawMessage `json:"key"`
 	// State is by the name of each state that has anything.
 	State map[string]json.RawMessage `json:"state"`
+	// More, in a scan, means that the key is large, and that the rest of its entries and items follow.
+	More bool `json:"more,omitempty"`
 }
 
 // Get reads committed state, with one value for each field of the bolt's key. A value is taken as text or, if there is
 // nothing for that, as JSON or an RFC 3339 time. A key with no state is an Error with status 404.
 func (c *Client) Get(ctx context.Context, name, component string, key ...string) (KeyState, error) {
 	return callTopology[KeyState](ctx, c, http.MethodGet, name, "/state/"+url.PathEscape(component)+"?"+url.Values{"key": key}.Encode(), nil)
+}
+
+// MaxScanLimit is the highest Limit of a scan.
+const MaxScanLimit = 100_000
+
+// ScanOptions chooses some of a bolt's keys.
+type ScanOptions struct {
+	// From and To are values for the first fields of the key, and are both included. They compare in gale's one order, so 9 is below 10.
+	From, To []string
+	// Limit, unless 0, gives only that many of the lowest keys, in order. With none they come in no order.
+	Limit int
+}
+
+// Scan calls each with the committed state of a bolt's keys, and holds only one at a time. Commits go on meanwhile, so keys may be of different ones.
+func (c *Client) Scan(ctx context.Context, name, component string, options ScanOptions, each func(KeyState) error) error {
+	query := url.Values{"from": options.From, "to": options.To}
+	if options.Limit != 0 {
+		query.Set("limit", strconv.Itoa(options.Limit))
+	}
+	type line struct {
+		KeyState
+		Error string `json:"error"`
+	}
+	return stream(ctx, c, name, "/state/"+url.PathEscape(component)+"/keys?"+query.Encode(), func(l line) error {
+		if l.Error != "" {
+			return errors.New(l.Error)
+		}
+		return each(l.KeyState)
+	})
 }

@@ -19,7 +19,7 @@ func backupCommand() *cli.Command {
 		Name:      "backup",
 		Usage:     "write the cluster's topologies, code, positions, state and rejected tuples to a file",
 		ArgsUsage: "FILE",
-		Flags:     clientFlags(),
+		Flags:     clientFlags(&cli.StringFlag{Name: "only", Usage: "write just the topology with this `NAME`"}),
 		Action:    withClient(backUp),
 	}
 }
@@ -35,7 +35,7 @@ func backUp(c *cli.Context, client *api.Client) error {
 		return fmt.Errorf("write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer file.Cleanup() //nolint:errcheck // an earlier backup is untouched either way
-	warnings, err := client.Backup(c.Context, file)
+	warnings, err := client.BackupWith(c.Context, file, api.BackupOptions{Only: c.String("only")})
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ func clusterCommands() []*cli.Command {
 		serverCommand(), tokenCommand(), submitCommand(), listCommand(), statusCommand(), rejectedCommand(), getCommand(), callCommand(), setCommand(),
 		uiCommand(), topCommand(), logsCommand(), tapCommand(), traceCommand(), profileCommand(),
 		activateCommand(), deactivateCommand(), rebalanceCommand(), swapCommand(), killCommand(),
+		savepointCommand(), historyCommand(), rewindCommand(),
 		nodesCommand(), drainCommand(), removeCommand(), backupCommand(), restoreCommand(), recoverCommand(),
 	}
 }

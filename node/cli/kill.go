@@ -15,7 +15,7 @@ func killCommand() *cli.Command {
 		ArgsUsage: "NAME",
 		Flags: clientFlags(
 			waitFlag(),
-			&cli.BoolFlag{Name: "purge", Usage: "discard its positions, state and rejected tuples, even if it is not running"},
+			&cli.BoolFlag{Name: "purge", Usage: "discard its positions, state, savepoints and rejected tuples, even if it is not running"},
 		),
 		Action: withClient(killTopology),
 	}
@@ -44,7 +44,7 @@ func killTopology(c *cli.Context, client *api.Client) error {
 		printWarnings(c, []string{fmt.Sprintf("node %s does not answer; a worker that is alive there stops when its daemon returns", node)})
 	}
 	if options.Purge {
-		fmt.Fprintln(w, "Its positions, state and rejected tuples are discarded.")
+		fmt.Fprintln(w, "Its positions, state and rejected tuples are discarded, with any savepoints.")
 	} else {
 		fmt.Fprintf(w, "Its positions, state and rejected tuples are kept for the next submit; `gale kill %s --purge` discards them.\n", name)
 	}

@@ -17,8 +17,12 @@ func restoreCommand() *cli.Command {
 		Name:      "restore",
 		Usage:     "load a backup into a cluster that has the same token, and start its topologies",
 		ArgsUsage: "FILE",
-		Flags:     clientFlags(&cli.BoolFlag{Name: "inactive", Usage: "start them with their spouts held back"}),
-		Action:    withClient(restore),
+		Flags: clientFlags(
+			&cli.StringFlag{Name: "only", Usage: "restore just the topology with this `NAME`"},
+			&cli.StringFlag{Name: "as", Usage: "give that topology another `NAME`"},
+			&cli.BoolFlag{Name: "inactive", Usage: "start them with their spouts held back"},
+		),
+		Action: withClient(restore),
 	}
 }
 
@@ -28,7 +32,7 @@ func restore(c *cli.Context, client *api.Client) error {
 		return err
 	}
 	defer file.Close()
-	restored, err := client.Restore(c.Context, file, c.Bool("inactive"))
+	restored, err := client.RestoreWith(c.Context, file, api.RestoreOptions{Only: c.String("only"), As: c.String("as"), Inactive: c.Bool("inactive")})
 	if err != nil {
 		return err
 	}

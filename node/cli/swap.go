@@ -36,6 +36,8 @@ func swapTopology(c *cli.Context, client *api.Client) error {
 		})
 		if err == nil {
 			printSwapped(c.App.Writer, swapped)
+			printEarlierState(c.App.Writer, name, swapped.Savepoint)
+			printWarnings(c, swapped.Warnings)
 		}
 		return err
 	})

@@ -84,7 +84,7 @@ func (p *parts) discardRejected(ctx context.Context) error {
 	stores, err := p.rejected.Stores()
 	dropNamed := func() {
 		for _, kept := range p.log.State().Kept {
-			stores = slices.DeleteFunc(stores, func(store string) bool { return store == kept.Store })
+			stores = slices.DeleteFunc(stores, func(store string) bool { return store == kept.RejectStore() })
 		}
 	}
 	if dropNamed(); err != nil || len(stores) == 0 {

@@ -183,6 +183,7 @@ func (p *parts) lead(term context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { p.log.ManageVoters(term, p.members) })
 	loops.Go(func() { p.shards.Place(term) })
+	loops.Go(func() { p.api.ScheduleSavepoints(term, p.nimbus.Logger) })
 	p.nimbus.Run(term)
 	loops.Wait()
 }

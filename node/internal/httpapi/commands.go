@@ -2,6 +2,8 @@ package httpapi
 
 import (
 	"context"
+	"encoding/json"
+	"io"
 	"net/http"
 
 	"github.com/gale/gale/node/api"
@@ -57,6 +59,31 @@ func (c *Cluster) get(r *http.Request) (api.KeyState, error) {
 	return c.Get(r.Context(), r.PathValue("name"), r.PathValue("component"), r.URL.Query()["key"])
 }
 
+func (c *Cluster) scan(r *http.Request) (bulkLines, error) {
+	limit, err := number(r, "limit", 0, 1, api.MaxScanLimit)
+	if err != nil {
+		return nil, err
+	}
+	query := r.URL.Query()
+	keys, err := c.Scan(r.Context(), r.PathValue("name"), r.PathValue("component"), api.ScanOptions{From: query["from"], To: query["to"], Limit: int(limit)})
+	return func(w io.Writer) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetEscapeHTML(false)
+		for key, err := range keys {
+			if err != nil {
+				return encoder.Encode(api.Error{Message: err.Error()})
+			} else if err := encoder.Encode(key); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, err
+}
+
+func (c *Cluster) timeline(r *http.Request) (api.Timeline, error) {
+	return c.Timeline(r.Context(), r.PathValue("name"))
+}
+
 func (c *Cluster) activate(r *http.Request) (api.Switched, error) {
 	return c.SetActive(r.Context(), r.PathValue("name"), true)
 }
@@ -66,7 +93,7 @@ func (c *Cluster) deactivate(r *http.Request) (api.Switched, error) {
 }
 
 func (c *Cluster) backup(r *http.Request) (warnedDownload, error) {
-	write, warnings, err := c.Backup(r.Context())
+	write, warnings, err := c.Backup(r.Context(), api.BackupOptions{Only: r.URL.Query().Get("only")})
 	return warnedDownload{write, warnings}, err
 }
 
@@ -75,7 +102,8 @@ func (c *Cluster) restore(r *http.Request) (api.Restored, error) {
 	if err != nil {
 		return api.Restored{}, err
 	}
-	return c.Restore(r.Context(), r.Body, inactive)
+	query := r.URL.Query()
+	return c.Restore(r.Context(), r.Body, api.RestoreOptions{Only: query.Get("only"), As: query.Get("as"), Inactive: inactive})
 }
 
 func (c *Cluster) rotate(r *http.Request) (none struct{}, err error) {

@@ -45,6 +45,7 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, "GET /api/v1/topologies/{name}", (*Cluster).status)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/rejected", (*Cluster).rejected)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/state/{component}", (*Cluster).get)
+	route(routes, cluster, "GET /api/v1/topologies/{name}/state/{component}/keys", (*Cluster).scan)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/rejected/resend", command((*lifecycle.Manager).Resend))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/rejected/discard", command((*lifecycle.Manager).Discard))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/kill", command((*lifecycle.Manager).Kill))
@@ -53,6 +54,10 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, knobsPattern, command((*lifecycle.Manager).SetKnob))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/swap", command((*lifecycle.Manager).Swap))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/rebalance", command((*lifecycle.Manager).Rebalance))
+	route(routes, cluster, "GET /api/v1/topologies/{name}/timeline", (*Cluster).timeline)
+	route(routes, cluster, "POST /api/v1/topologies/{name}/savepoints", command((*lifecycle.Manager).Savepoint))
+	route(routes, cluster, "POST /api/v1/topologies/{name}/savepoints/delete", command((*lifecycle.Manager).DeleteSavepoint))
+	route(routes, cluster, "POST /api/v1/topologies/{name}/rewind", command((*lifecycle.Manager).Rewind))
 	routeObserver(routes, cluster)
 	routeStorm(routes, cluster)
 
@@ -142,6 +147,9 @@ type download func(io.Writer) error
 // streamedJSON is an answer that may be too large to hold whole.
 type streamedJSON func(io.Writer) error
 
+// bulkLines is a download of JSON lines. Unlike jsonLines it does not send each line by itself.
+type bulkLines func(io.Writer) error
+
 // warnedDownload is a download with warnings of what it may lack.
 type warnedDownload struct {
 	download
@@ -159,6 +167,8 @@ func reply(w http.ResponseWriter, status int, body any) {
 	kind := "application/octet-stream"
 	if write, ok := body.(streamedJSON); ok {
 		kind, body = "application/json", download(write)
+	} else if write, ok := body.(bulkLines); ok {
+		kind, body = "application/x-ndjson", download(write)
 	}
 	if write, ok := body.(download); ok {
 		w.Header().Set("Content-Type", kind)

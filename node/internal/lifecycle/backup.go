@@ -11,10 +11,11 @@ import (
 	"github.com/gale/gale/consensus/backup"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/node/api"
 )
 
 // Backup gathers all that can fail before anything is written, while it can still say why. Write works until ctx ends.
-func (m *Manager) Backup(ctx context.Context) (write func(io.Writer) error, warnings []string, _ error) {
+func (m *Manager) Backup(ctx context.Context, options api.BackupOptions) (write func(io.Writer) error, warnings []string, _ error) {
 	spool, err := m.Shards.Spool()
 	if err != nil {
 		return nil, nil, err
@@ -24,8 +25,11 @@ func (m *Manager) Backup(ctx context.Context) (write func(io.Writer) error, warn
 	if err != nil {
 		return nil, nil, err
 	}
+	if _, err := keptUnder(before, options.Only); err != nil && options.Only != "" {
+		return nil, nil, err
+	}
 	dead := m.dead(before)
-	contents, err := m.gatherBackup(ctx, before, spool)
+	contents, err := m.gatherBackup(ctx, before.ForBackup(options.Only), spool, options.Only)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -44,21 +48,21 @@ func (m *Manager) Backup(ctx context.Context) (write func(io.Writer) error, warn
 
 // gatherBackup reads rejected tuples both before the state and after it. One that is resent meanwhile
 // leaves its store, though the state may lack its effect.
-func (m *Manager) gatherBackup(ctx context.Context, before *fsm.State, spool string) (backup.Contents, error) {
+func (m *Manager) gatherBackup(ctx context.Context, before *fsm.State, spool, only string) (backup.Contents, error) {
 	byStore, seen := map[string][]rejects.Record{}, map[[2]string]bool{}
 	read := func(state *fsm.State) error {
 		for name, kept := range state.Kept {
-			stored, warnings := m.Rejected.List(ctx, kept.Store)
+			stored, warnings := m.Rejected.List(ctx, kept.RejectStore())
 			if len(warnings) > 0 {
 				return fmt.Errorf("the rejected tuples of %q cannot all be read: %s", name, strings.Join(warnings, "; "))
 			}
-			stored = slices.DeleteFunc(stored, func(t rejects.Summary) bool { return seen[[2]string{kept.Store, t.ID}] })
-			for page, err := range m.Rejected.Read(ctx, kept.Store, stored) {
+			stored = slices.DeleteFunc(stored, func(t rejects.Summary) bool { return seen[[2]string{kept.RejectStore(), t.ID}] })
+			for page, err := range m.Rejected.Read(ctx, kept.RejectStore(), stored) {
 				if err != nil {
 					return fmt.Errorf("the rejected tuples of %q cannot all be read: %w", name, err)
 				}
 				for _, tuple := range page {
-					byStore[kept.Store], seen[[2]string{kept.Store, tuple.ID}] = append(byStore[kept.Store], tuple), true
+					byStore[kept.RejectStore()], seen[[2]string{kept.RejectStore(), tuple.ID}] = append(byStore[kept.RejectStore()], tuple), true
 				}
 			}
 		}
@@ -67,7 +71,7 @@ func (m *Manager) gatherBackup(ctx context.Context, before *fsm.State, spool str
 	if err := read(before); err != nil {
 		return backup.Contents{}, err
 	}
-	state, err := m.Shards.Export(ctx, spool)
+	state, err := m.Shards.Export(ctx, spool, only)
 	if err != nil {
 		return backup.Contents{}, err
 	}
@@ -77,7 +81,7 @@ func (m *Manager) gatherBackup(ctx context.Context, before *fsm.State, spool str
 	contents := backup.Contents{State: state, Shards: spool, Rejected: map[string][]rejects.Record{}}
 	err = read(state)
 	for name, kept := range state.Kept {
-		contents.Rejected[name] = byStore[kept.Store]
+		contents.Rejected[name] = byStore[kept.RejectStore()]
 	}
 	return contents, err
 }

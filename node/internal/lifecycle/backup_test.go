@@ -35,14 +35,14 @@ type busyShards struct {
 	store *busyStore
 }
 
-func (b busyShards) Export(context.Context, string) (*fsm.State, error) {
+func (b busyShards) Export(context.Context, string, string) (*fsm.State, error) {
 	b.store.tuples = []rejects.Record{{ID: "kept"}, {ID: "new"}}
 	return b.store.state, nil
 }
 
 func TestABackupKeepsATupleThatIsResentWhileItIsMade(t *testing.T) {
 	b := &busyStore{state: &fsm.State{Kept: map[string]fsm.Kept{"t": {Store: "0"}}}, tuples: []rejects.Record{{ID: "resent"}, {ID: "kept"}}}
-	contents, err := (&Manager{Shards: busyShards{store: b}, Rejected: b}).gatherBackup(t.Context(), b.state, "")
+	contents, err := (&Manager{Shards: busyShards{store: b}, Rejected: b}).gatherBackup(t.Context(), b.state, "", "")
 	if want := []rejects.Record{{ID: "resent"}, {ID: "kept"}, {ID: "new"}}; err != nil || !reflect.DeepEqual(contents.Rejected["t"], want) {
 		t.Errorf("got %+v and %v", contents.Rejected, err)
 	}

@@ -32,7 +32,7 @@ func (m *Manager) Get(ctx context.Context, name, component string, texts []strin
 	}
 	fields := slots[0].Key
 	if len(texts) != len(fields) {
-		return api.KeyState{}, failure(Invalid, "the key of %q is [%s]: give one value for each field, not %d", component, strings.Join(fields, ", "), len(texts))
+		return api.KeyState{}, failure(Invalid, "the key of %q is [%s]: give one value for each field, not %d; --all lists every key", component, strings.Join(fields, ", "), len(texts))
 	}
 	for _, key := range readings(texts) {
 		var queries []control.Query
@@ -62,9 +62,9 @@ func (m *Manager) Get(ctx context.Context, name, component string, texts []strin
 }
 
 func slotsOf(state *fsm.State, name, component string) (slots []conf.Slot, _ error) {
-	kept, ok := state.Kept[name]
-	if !ok {
-		return nil, failure(NotFound, "there is no topology %q; `gale list` shows those that run", name)
+	kept, err := keptUnder(state, name)
+	if err != nil {
+		return nil, err
 	}
 	stateful := []string{}
 	for _, slot := range kept.Ledger.Slots {

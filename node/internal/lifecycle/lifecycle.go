@@ -1,4 +1,4 @@
-// Package lifecycle carries out an operator's commands: submit, swap, rebalance, kill, get, set, resend, backup, restore, and those on nodes.
+// Package lifecycle carries out an operator's commands: submit, swap, rebalance, kill, get, set, resend, savepoint, rewind, backup, restore, and those on nodes.
 // It checks each against the cluster's state, proposes it, and waits for the outcome. It knows nothing of HTTP.
 package lifecycle
 
@@ -48,8 +48,10 @@ type Shards interface {
 	Read(ctx context.Context, state *fsm.State, name string, queries []control.Query) ([]control.Answer, error)
 	ReliantOn(state *fsm.State, node string) (topology string)
 	Spool() (dir string, _ error)
-	Export(ctx context.Context, dir string) (*fsm.State, error)
+	Export(ctx context.Context, dir, only string) (*fsm.State, error)
 	Import(dir string, old fsm.Kept, newStore string, register func(conf.Ledger) error) error
+	Save(ctx context.Context, command fsm.BeginSavepoint) error
+	Load(ctx context.Context, state *fsm.State, p fsm.Savepoint, newStore string) (holders map[int][]string, _ error)
 }
 
 // Manager acts on the cluster from one node.
@@ -97,4 +99,13 @@ func NotRunning(state *fsm.State, name string) error {
 		advice = conf.Suggest(name, names)
 	}
 	return failure(NotFound, "no topology named %q is running; %s", name, advice)
+}
+
+// keptUnder returns what is kept under a name, which need not be running.
+func keptUnder(state *fsm.State, name string) (fsm.Kept, error) {
+	kept, ok := state.Kept[name]
+	if !ok {
+		return kept, failure(NotFound, "there is no topology %q; `gale list` shows those that run", name)
+	}
+	return kept, nil
 }

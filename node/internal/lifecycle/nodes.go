@@ -58,13 +58,18 @@ func (m *Manager) Remove(ctx context.Context, name string, options api.RemoveOpt
 	if lost := state.OnlyOn(node, func(string) bool { return true }); options.DropState && slices.Contains(dead, node) && len(lost) > 0 {
 		v.Warnings = append(v.Warnings, fmt.Sprintf("it had the last copy of some state of %s; `gale kill NAME --purge` lets a topology start from empty", strings.Join(lost, ", ")))
 	}
+	for _, p := range state.SavedOnlyOn(node, func(holder string) bool { return !state.Removed[holder] }) {
+		if slices.Contains(dead, node) {
+			v.Warnings = append(v.Warnings, fmt.Sprintf("it had the last copy of savepoint %q of %q", p.Label, p.Name))
+		}
+	}
 	return v, err
 }
 
 func (m *Manager) tryRemoval(ctx context.Context, state *fsm.State, node string, options api.RemoveOptions) error {
 	alive := m.Alive()
 	isAlive := func(id string) bool { return slices.Contains(alive, id) }
-	switch only := state.OnlyOn(node, isAlive); {
+	switch only, saved := state.OnlyOn(node, isAlive), state.SavedOnlyOn(node, isAlive); {
 	case node == m.Node:
 		return failure(Conflict, "a node cannot remove itself; send the command to another with --addr")
 	case state.Removed[m.Node]:
@@ -78,6 +83,9 @@ func (m *Manager) tryRemoval(ctx context.Context, state *fsm.State, node string,
 	case len(only) > 0 && !options.DropState:
 		return failure(Conflict, "node %s was not removed, since no live node has some of the state of %s; "+
 			"start it again or, if it is gone for good, give --drop-state", node, strings.Join(only, ", "))
+	case len(saved) > 0 && !options.DropState:
+		return failure(Conflict, "node %s was not removed, since no live node has all of savepoint %q of %q; "+
+			"start it again or, if it is gone for good, give --drop-state", node, saved[0].Label, saved[0].Name)
 	}
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(state.Nodes)), func(id string) bool { return id == node })
 	return m.Log.Propose(ctx, fsm.Remove{Node: node, Others: others, KeepState: !options.DropState})

@@ -56,11 +56,11 @@ func (m *Manager) selectRejected(ctx context.Context, name string, selection rej
 	if !known {
 		return "", nil, nil, NotRunning(state, name)
 	}
-	stored, warnings := m.listStore(ctx, state, kept.Store)
+	stored, warnings := m.listStore(ctx, state, kept.RejectStore())
 	if selected, err = selection.Among(stored); err != nil {
 		return "", nil, nil, failure(NotFound, "%v", err)
 	}
-	return kept.Store, selected, warnings, nil
+	return kept.RejectStore(), selected, warnings, nil
 }
 
 // compact frees the room of removed tuples.

@@ -37,7 +37,7 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 	if run.Phase != fsm.Active {
 		return out, failure(Conflict, "topology %q is %s, so nothing can be resent now", run.Topology.Name, run.Phase)
 	}
-	store, cleanUp := state.Kept[name].Store, context.WithoutCancel(ctx)
+	store, cleanUp := state.Kept[name].RejectStore(), context.WithoutCancel(ctx)
 	before, warnings := m.listStore(ctx, state, store)
 	selected, err := options.Among(before)
 	if err != nil {

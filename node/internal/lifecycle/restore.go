@@ -1,12 +1,14 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/backup"
@@ -15,9 +17,20 @@ import (
 	"github.com/gale/gale/transport"
 )
 
-// Restore brings back all that a backup has, and starts the topologies that were running.
-func (m *Manager) Restore(ctx context.Context, file io.Reader, inactive bool) (api.Restored, error) {
-	restored := api.Restored{Started: []api.Status{}, Failed: map[string]string{}}
+// restoring is one name of a backup, and the name that it is to have.
+type restoring struct {
+	from, to string
+	// version is nil unless it was running, as run.
+	version *api.Version
+	run     fsm.Run
+}
+
+// Restore brings back all that a backup has, or one topology, and starts those that were running.
+func (m *Manager) Restore(ctx context.Context, file io.Reader, options api.RestoreOptions) (api.Restored, error) {
+	restored := api.Restored{Names: []string{}, Started: []api.Status{}, Failed: map[string]string{}}
+	if err := conf.ValidateName(options.As); err != nil && options.As != "" {
+		return restored, failure(Invalid, "%v", err)
+	}
 	spool, err := m.Shards.Spool()
 	if err != nil {
 		return restored, err
@@ -31,33 +44,68 @@ func (m *Manager) Restore(ctx context.Context, file io.Reader, inactive bool) (a
 	if err != nil {
 		return restored, err
 	}
-	restored.Names = slices.Sorted(maps.Keys(contents.State.Kept))
-	versions := map[string]api.Version{}
-	for _, name := range restored.Names {
-		if _, used := state.Kept[name]; used {
-			return restored, failure(Conflict, "nothing was restored: the name %q is in use; `gale kill %[1]s --purge` frees it", name)
-		}
-		if run, ok := contents.State.Named(name); ok && !wasEnding(contents.State, run) {
-			if versions[name], err = m.versionOf(run); err != nil {
-				return restored, failure(Conflict, "nothing was restored: %v; start the cluster with the GALE_TOKEN that the backup was made under", err)
-			}
-		}
+	plan, err := planRestore(contents.State, state, options, m.versionOf)
+	if err != nil {
+		return restored, err
 	}
-	for _, name := range restored.Names {
-		if err := m.restoreKept(ctx, name, contents); err != nil {
-			return restored, fmt.Errorf("restore %q: %w; purge the names that were restored, and try again", name, err)
+	for _, r := range plan {
+		if err := m.restoreKept(ctx, r, contents); err != nil {
+			return restored, fmt.Errorf("restore %q: %w; purge the names that were restored, and try again", r.to, err)
 		}
+		restored.Names = append(restored.Names, r.to)
 	}
-	for _, name := range slices.Sorted(maps.Keys(versions)) {
-		old, _ := contents.State.Named(name)
-		old.Inactive = old.Inactive || inactive
-		if status, err := m.resubmit(ctx, state, old, versions[name]); err != nil {
-			restored.Failed[name] = err.Error()
+	for _, r := range plan {
+		if r.version == nil {
+			continue
+		}
+		r.run.Inactive = r.run.Inactive || options.Inactive
+		if status, err := m.resubmit(ctx, state, r.run, *r.version); err != nil {
+			restored.Failed[r.to] = err.Error()
 		} else {
 			restored.Started = append(restored.Started, status)
 		}
 	}
 	return restored, nil
+}
+
+// planRestore chooses what to take from a backup's state, or lists all that stands in its way.
+func planRestore(saved, state *fsm.State, options api.RestoreOptions, versionOf func(fsm.Run) (api.Version, error)) (plan []restoring, _ error) {
+	names := slices.Sorted(maps.Keys(saved.Kept))
+	switch {
+	case slices.Contains(names, options.Only):
+		names = []string{options.Only}
+	case options.Only != "":
+		return nil, failure(NotFound, "the backup has no topology %q; it has %q", options.Only, names)
+	case options.As != "" && len(names) != 1:
+		return nil, failure(Invalid, "--as names one topology, and the backup has %q; choose with --only", names)
+	}
+	var conflicts []string
+	for _, name := range names {
+		r := restoring{from: name, to: cmp.Or(options.As, name)}
+		if _, used := state.Kept[r.to]; used {
+			conflicts = append(conflicts, fmt.Sprintf("the name %q is in use; `gale kill %[1]s --purge` frees it, or --as gives another", r.to))
+		}
+		if run, ok := saved.Named(name); ok && !wasEnding(saved, run) {
+			version, err := versionOf(run)
+			if err != nil {
+				conflicts = append(conflicts, fmt.Sprintf("%q cannot be opened: %v; start the cluster with the GALE_TOKEN that the backup was made under", name, err))
+			}
+			run.Topology.Name, version.Topology.Name = r.to, r.to
+			if err := state.CheckFunctions(run); err != nil {
+				conflicts = append(conflicts, fmt.Sprintf("%q cannot start: %v", r.to, err))
+			}
+			r.run, r.version = run, &version
+		}
+		plan = append(plan, r)
+	}
+	if len(conflicts) == 0 {
+		return plan, nil
+	}
+	message := "nothing was restored:\n  " + strings.Join(conflicts, "\n  ")
+	if len(names) > 1 {
+		message += fmt.Sprintf("\nThe backup has %q; --only NAME restores one of them.", names)
+	}
+	return nil, failure(Conflict, "%s", message)
 }
 
 // wasEnding reports whether a run had been killed, and was not just making way for another version.
@@ -66,11 +114,12 @@ func wasEnding(state *fsm.State, run fsm.Run) bool {
 	return (run.Phase == fsm.Draining || run.Phase == fsm.Stopping) && next.Phase != fsm.Standby
 }
 
-func (m *Manager) restoreKept(ctx context.Context, name string, contents backup.Contents) error {
-	kept := fsm.Kept{Store: transport.NewID(), Positions: contents.State.Kept[name].Positions, Knobs: contents.State.Kept[name].Knobs}
-	err := m.Shards.Import(contents.Shards, contents.State.Kept[name], kept.Store, func(ledger conf.Ledger) error {
+func (m *Manager) restoreKept(ctx context.Context, r restoring, contents backup.Contents) error {
+	old := contents.State.Kept[r.from]
+	kept := fsm.Kept{Store: transport.NewID(), Positions: old.Positions, Knobs: old.Knobs}
+	err := m.Shards.Import(contents.Shards, old, kept.Store, func(ledger conf.Ledger) error {
 		kept.Ledger = ledger
-		for _, command := range fsm.Restores(name, kept) {
+		for _, command := range fsm.Restores(r.to, kept) {
 			if err := m.Log.Propose(ctx, command); err != nil {
 				return err
 			}
@@ -80,7 +129,7 @@ func (m *Manager) restoreKept(ctx context.Context, name string, contents backup.
 	if err != nil {
 		return err
 	}
-	return m.Rejected.Restore(ctx, kept.Store, contents.Rejected[name])
+	return m.Rejected.Restore(ctx, kept.Store, contents.Rejected[r.from])
 }
 
 // resubmit starts a run of a backup. If the node that took its submit is not in this cluster, this node stands in.

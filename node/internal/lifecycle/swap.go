@@ -20,7 +20,14 @@ func (m *Manager) Swap(ctx context.Context, name string, options api.SwapOptions
 		return api.Swapped{}, err
 	}
 	options.Topology.Name = old.Topology.Name
-	return m.replace(ctx, state, old, options)
+	next, err := m.checkedSuccessor(ctx, state, old, options)
+	if err != nil {
+		return api.Swapped{}, err
+	}
+	label, warnings := m.saveBefore(ctx, state, name, "swap")
+	swapped, err := m.replace(ctx, old, next)
+	swapped.Savepoint, swapped.Warnings = label, warnings
+	return swapped, err
 }
 
 // Rebalance is a Swap to the same code.
@@ -36,7 +43,11 @@ func (m *Manager) Rebalance(ctx context.Context, name string, options api.Rebala
 	if version.Topology, err = rebalanced(version.Topology, options); err != nil {
 		return api.Swapped{}, failure(Invalid, "%v", err)
 	}
-	return m.replace(ctx, state, old, api.SwapOptions{Version: version, WaitSecs: options.WaitSecs})
+	next, err := m.checkedSuccessor(ctx, state, old, api.SwapOptions{Version: version, WaitSecs: options.WaitSecs})
+	if err != nil {
+		return api.Swapped{}, err
+	}
+	return m.replace(ctx, old, next)
 }
 
 // versionOf returns what a run was made from.
@@ -87,18 +98,19 @@ func (m *Manager) successor(state *fsm.State, old fsm.Run, options api.SwapOptio
 	return next, err
 }
 
-func (m *Manager) replace(ctx context.Context, state *fsm.State, old fsm.Run, options api.SwapOptions) (api.Swapped, error) {
+func (m *Manager) checkedSuccessor(ctx context.Context, state *fsm.State, old fsm.Run, options api.SwapOptions) (fsm.Run, error) {
 	next, err := m.successor(state, old, options)
 	if err != nil {
-		return api.Swapped{}, err
+		return next, err
 	}
 	if err := state.CheckSwap(next); err != nil {
-		return api.Swapped{}, err
+		return next, err
 	}
 	// A sink that works writes what it owes during the drain. For one that waits, the old version need not even pause.
-	if err := next.CheckOwed(old, stalled(describe(old, state, m.Gather(ctx)), state.Kept[old.Topology.Name].Ledger.Owing)); err != nil {
-		return api.Swapped{}, err
-	}
+	return next, next.CheckOwed(old, stalled(describe(old, state, m.Gather(ctx)), state.Kept[old.Topology.Name].Ledger.Owing))
+}
+
+func (m *Manager) replace(ctx context.Context, old, next fsm.Run) (api.Swapped, error) {
 	status, err := m.launch(ctx, next, fsm.Swap{Run: next}, fmt.Sprintf("the new version of %q", old.Topology.Name))
 	if err != nil {
 		return api.Swapped{}, err

@@ -60,9 +60,9 @@ func (m *Manager) tellAll(ctx context.Context, nodes []string, order retention) 
 	calls.Wait()
 }
 
-// Export writes every shard to dir/STORE/SHARD, just as it is in the state that it returns. Commits and reads go on meanwhile:
+// Export writes every shard, or with only those of that name, to dir/STORE/SHARD, just as it is in the state that it returns. Commits and reads go on meanwhile:
 // nodes retain their copies' versions, from before the state is taken until each export has begun.
-func (m *Manager) Export(ctx context.Context, dir string) (*fsm.State, error) {
+func (m *Manager) Export(ctx context.Context, dir, only string) (*fsm.State, error) {
 	alive, id := m.Alive(), rand.Text()
 	m.tellAll(ctx, alive, retention{ID: id})
 	release := sync.OnceFunc(func() { m.tellAll(context.WithoutCancel(ctx), alive, retention{id, true}) })
@@ -71,6 +71,7 @@ func (m *Manager) Export(ctx context.Context, dir string) (*fsm.State, error) {
 	if err != nil {
 		return nil, err
 	}
+	state = state.ForBackup(only)
 	var begun, done sync.WaitGroup
 	errs := make(chan error, len(state.Kept)*conf.Shards)
 	for name, kept := range state.Kept {
@@ -79,7 +80,7 @@ func (m *Manager) Export(ctx context.Context, dir string) (*fsm.State, error) {
 			done.Go(func() {
 				hasBegun := sync.OnceFunc(begun.Done)
 				defer hasBegun()
-				what, err := export{store.Copy{Store: kept.Store, Shard: index}, kept.Ledger}, errUnreachable(state, shard.Holders, nil)
+				what, err := export{Copy: store.Copy{Store: kept.Store, Shard: index}, Ledger: kept.Ledger}, errUnreachable(state, shard.Holders, nil)
 				for _, node := range m.nearestFirst(shard.Holders, alive) {
 					if err = m.download(ctx, node, what, func(r io.Reader) error { return spoolCopy(dir, what, r, hasBegun) }); err == nil {
 						return

@@ -53,10 +53,14 @@ func placements(state *fsm.State, alive []string) (commands []fsm.Place) {
 	return commands
 }
 
-// ReliantOn names a topology that has state on a node and on no other usable one, or returns "".
+// ReliantOn names a topology that has state or a labelled savepoint on a node and on no other usable one, or returns "".
 func (m *Manager) ReliantOn(state *fsm.State, node string) string {
 	others := usable(state, m.Alive())
-	return cmp.Or(state.OnlyOn(node, func(holder string) bool { return slices.Contains(others, holder) })...)
+	counts := func(holder string) bool { return slices.Contains(others, holder) }
+	for _, p := range state.SavedOnlyOn(node, counts) {
+		return p.Name
+	}
+	return cmp.Or(state.OnlyOn(node, counts)...)
 }
 
 // Place runs on the leader, and chooses each shard's holders until ctx ends.

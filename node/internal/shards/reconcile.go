@@ -26,6 +26,8 @@ const (
 type export struct {
 	store.Copy
 	Ledger conf.Ledger `json:"ledger"`
+	// Savepoint, if set, is the id of the one to read in place of the live state.
+	Savepoint string `json:"savepoint,omitempty"`
 }
 
 const exportCall = rpc.Stream[export]("export-state")
@@ -37,6 +39,7 @@ func (m *Manager) Reconcile(ctx context.Context) {
 	garbage := collector{Manager: m, unwanted: map[store.Copy]time.Time{}, swept: map[store.Copy]time.Time{}}
 	loops.Go(func() { m.every(ctx, reconcileInterval, "fetch", m.fetchAll) })
 	loops.Go(func() { m.every(ctx, collectInterval, "tidy", garbage.collect) })
+	loops.Go(func() { m.keepSavepoints(ctx) })
 	loops.Go(func() { m.watchDamage(ctx) })
 	m.every(ctx, reconcileInterval, "apply", m.advanceAll)
 }
@@ -182,6 +185,9 @@ func (p postponer) Write(data []byte) (int, error) {
 }
 
 func (m *Manager) exportHere(_ context.Context, in export) (io.ReadCloser, error) {
+	if in.Savepoint != "" {
+		return m.saved.export(in)
+	}
 	advance := func() error { _, err := m.db.Advance(in.Copy, in.Ledger); return err }
 	if err := m.whole(in.Copy, advance); err != nil {
 		return nil, err
@@ -222,7 +228,7 @@ func (t *collector) wants(state *fsm.State, c store.Copy) (conf.Ledger, bool) {
 	ledger := state.Kept[name].Ledger
 	shard, written := ledger.Shards[c.Shard]
 	_, joining := shard.Joiners[t.Self]
-	return ledger, t.isFetching(c) || kept && (!written || joining || slices.Contains(shard.Holders, t.Self))
+	return ledger, t.isFetching(c) || t.saved.awaitsRewind(state, c.Store) || kept && (!written || joining || slices.Contains(shard.Holders, t.Self))
 }
 
 func (t *collector) drop(ctx context.Context, c store.Copy) error {

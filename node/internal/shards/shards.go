@@ -53,7 +53,8 @@ type Options struct {
 // Manager holds this node's copies of shards, and reaches those of other nodes.
 type Manager struct {
 	Options
-	db *store.DB
+	db    *store.DB
+	saved *savepoints
 
 	mu sync.Mutex
 	// fetching holds the copies that are being imported, and releases ends what each backup retains, by its id.
@@ -93,6 +94,7 @@ func Open(options Options) (*Manager, error) {
 	readCall.Handle(m.Network, m.readHere)
 	exportCall.Handle(m.Network, m.exportHere)
 	retainCall.Handle(m.Network, m.retainHere)
+	m.serveSavepoints()
 	return m, os.RemoveAll(m.spool())
 }
 
@@ -103,6 +105,11 @@ func (m *Manager) Close() error { return m.db.Close() }
 func call[In, Out any](ctx context.Context, m *Manager, node string, method rpc.Method[In, Out], here func(context.Context, In) (Out, error), in In) (Out, error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
+	return callPatiently(ctx, m, node, method, here, in)
+}
+
+// callPatiently is call with no limit but that of ctx.
+func callPatiently[In, Out any](ctx context.Context, m *Manager, node string, method rpc.Method[In, Out], here func(context.Context, In) (Out, error), in In) (Out, error) {
 	if node == m.Self {
 		return here(ctx, in)
 	}
@@ -172,6 +179,7 @@ func (m *Manager) stageHere(_ context.Context, in staging) (struct{}, error) {
 			_, _ = m.advanceHeld(store.Copy{Store: in.Store, Shard: index}, state.Kept[name].Ledger) // Reconcile deals with a bad copy
 		}
 	}
+	defer m.saved.record(in)
 	return struct{}{}, m.db.Stage(in.Store, in.Stage)
 }
 

@@ -17,7 +17,7 @@ const maxCall = 128 << 20
 // host returns the host of one of this node's workers.
 func (s *Supervisor) host(run string, worker int) control.Host {
 	// A recovered cluster may have forgotten its last commits. It has a new id, so that is part of the run's.
-	transactionRun := func(kept fsm.Kept) string { return kept.Store + "-" + s.Cluster }
+	transactionRun := func(kept fsm.Kept) string { return kept.MarkID() + "-" + s.Cluster }
 	node := &host.Node{Log: s.Log, Shards: s.Shards, Supervisor: s, StoreRejected: s.StoreRejected, TransactionRun: transactionRun}
 	return node.Host(run, worker)
 }
