@@ -11,8 +11,8 @@ import (
 // Shards is the number of parts that a topology's state is stored in. It is part of the stored format.
 const Shards = 16
 
-// Copies is how many nodes should hold each shard.
-const Copies = 2
+// LeastCopies is how many nodes should hold each shard in any cluster that has so many.
+const LeastCopies = 2
 
 // keptEpochs is how many attempts a copy can fall behind and still catch up.
 const keptEpochs = 64
@@ -73,7 +73,7 @@ func (s Shard) Towards(want []string) Shard {
 			joiners[node] = s.Number
 		}
 	}
-	if s.Joiners = joiners; len(joiners) == 0 && len(want) >= Copies {
+	if s.Joiners = joiners; len(joiners) == 0 && len(want) >= LeastCopies {
 		s.Holders = common(s.Holders, want)
 	}
 	return s

@@ -331,3 +331,74 @@ func TestOneTopologyOfABackupIsRestored(t *testing.T) {
 		t.Errorf("the range has %v", keys)
 	}
 }
+
+func TestFiveNodesSurviveTheLossOfTwoDisksAtOnce(t *testing.T) {
+	t.Parallel()
+	c, nodes := newCounter(t), startCluster(t, 5)
+	via := nodes.nodes[0]
+	via.gale("submit", c.file, "-c", "topology.workers=1").ok()
+	appendTo(t, c.input, "bad\n")
+	c.feed(1000)
+	c.awaitCounted(via, "counter", 1000)
+	via.gale("savepoint", "counter", "first").ok()
+	c.feed(1000)
+	c.awaitCounted(via, "counter", 2000)
+	via.awaitStatus("counter", func(s api.Status) error {
+		if s.Transactions.Copies != 3 {
+			return fmt.Errorf("the state has %d copies", s.Transactions.Copies)
+		}
+		return nil
+	})
+	via.awaitSavepoint("counter", "first", func(p api.Savepoint) bool { return p.Copies == 3 })
+	via.gale("kill", "counter").ok()
+
+	// The two that are lost both have the rejected tuple.
+	lost := 0
+	for _, n := range nodes.nodes {
+		if stores, _ := os.ReadDir(filepath.Join(n.dir, "rejected")); len(stores) > 0 && lost < 2 {
+			lost++
+			n.crash()
+		} else {
+			via = n
+		}
+	}
+	c.awaitCounted(via, "counter", 2000)
+	if rejected := via.rejected("counter"); lost != 2 || len(rejected) != 1 {
+		t.Errorf("after the loss of %d nodes, rejected are %+v", lost, rejected)
+	}
+	via.awaitSavepoint("counter", "first", func(p api.Savepoint) bool { return p.Copies == 3 && len(dead(via)) == 2 })
+	via.gale("rewind", "counter", "--to", "first", "--allow-duplicates").ok()
+	c.awaitCounted(via, "counter", 1000)
+}
+
+func dead(via *node) []api.Node {
+	return slices.DeleteFunc(via.nodes(), func(l api.Node) bool { return l.Status == api.Alive })
+}
+
+func TestAutomaticSavepointsMakeWayOnACrowdedDisk(t *testing.T) {
+	t.Parallel()
+	c, inside, n := newCounter(t), newNamespace(t, "--mount"), newNode(t)
+	check(t, os.Mkdir(n.dir, 0o700))
+	inside.run("mount", "-t", "tmpfs", "-o", "size=400m", "tmpfs", n.dir)
+	n.inside = inside
+	n.start(nil)
+	n.awaitReady()
+	c.feed(100)
+	n.gale("submit", c.file, "-c", "topology.workers=1").ok()
+	c.awaitCounted(n, "counter", 100)
+	n.gale("savepoint", "counter", "mine").ok()
+	n.gale("swap", "counter", c.file, "-c", "topology.workers=1").ok("auto-swap-")
+	n.gale("history", "counter").ok("mine", "auto-swap-")
+
+	inside.run("mount", "-o", "remount,size=200m", n.dir)
+	eventually(t, func() error {
+		folders, err := os.ReadDir(filepath.Join("/proc", inside.pid, "root", n.dir, "state", "savepoints"))
+		if left := decoded[api.Timeline](n.gale("history", "counter", "--json")).Savepoints; len(left) != 1 || left[0].Label != "mine" || len(folders) != 1 {
+			return fmt.Errorf("%+v are left, in %v: %w", left, folders, err)
+		}
+		return nil
+	})
+	c.feed(100)
+	n.gale("rewind", "counter", "--to", "mine", "--allow-duplicates").fails("nothing was rewound", "less than 256 MiB free")
+	c.awaitCounted(n, "counter", 200)
+}

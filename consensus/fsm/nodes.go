@@ -3,7 +3,17 @@ package fsm
 import (
 	"maps"
 	"slices"
+
+	"github.com/gale/gale/conf"
 )
+
+// Copies returns how many nodes should hold each piece of data. From five nodes on Raft survives the loss of two, and so must the data.
+func (s *State) Copies() int {
+	if len(s.Nodes) >= 5 {
+		return conf.LeastCopies + 1
+	}
+	return conf.LeastCopies
+}
 
 // Retired reports whether an operator has taken a node out of service.
 func (s *State) Retired(node string) bool { return s.Removed[node] || s.Nodes[node].Drained }

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -34,9 +35,9 @@ type Savepoint struct {
 // Automatic reports whether gale took it unasked, and so may delete it.
 func (p Savepoint) Automatic() bool { return !p.Expires.IsZero() }
 
-// Copies returns on how many of the nodes that count all of its state is, up to conf.Copies.
+// Copies returns on how many of the nodes that count all of its state is. With no state that is math.MaxInt.
 func (p Savepoint) Copies(counts func(node string) bool) int {
-	least := conf.Copies
+	least := math.MaxInt
 	for _, shard := range p.Ledger.Shards {
 		least = min(least, len(slices.DeleteFunc(slices.Clone(shard.Holders), func(node string) bool { return !counts(node) })))
 	}
@@ -174,7 +175,7 @@ func (c HoldSavepoint) apply(s *State) error {
 				return holders
 			}
 			holders = append(holders, c.Node)
-			if rest := slices.DeleteFunc(slices.Clone(holders), func(node string) bool { return slices.Contains(c.Replaced, node) }); len(rest) >= conf.Copies {
+			if rest := slices.DeleteFunc(slices.Clone(holders), func(node string) bool { return slices.Contains(c.Replaced, node) }); len(rest) >= s.Copies() {
 				return rest
 			}
 			return holders

@@ -13,8 +13,9 @@ import (
 type Transactions struct {
 	// Committed is the number of the last that changed anything.
 	Committed uint64 `json:"committed"`
-	// Copies is on how many live nodes all of the state is: 2, 1 while another node is wanted or is catching up, or 0.
+	// Copies is on how many live nodes all of the state is. It is below WantedCopies while another node is missing or is catching up.
 	Copies       int    `json:"copies"`
+	WantedCopies int    `json:"wanted_copies"`
 	RollBacks    int    `json:"roll_backs"`
 	LastRollBack string `json:"last_roll_back,omitempty"`
 	// Paused says why nothing commits for now.

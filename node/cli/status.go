@@ -88,10 +88,12 @@ func printTransactions(w io.Writer, t *api.Transactions) {
 		return
 	}
 	fmt.Fprintf(w, "Transaction %d has committed.", t.Committed)
-	switch t.Copies {
-	case 1:
+	switch {
+	case t.Copies == 2 && t.WantedCopies > 2:
+		fmt.Fprint(w, " Some state is on two nodes only, until a third has a copy.")
+	case t.Copies == 1:
 		fmt.Fprint(w, " Some state is on one node only, until a second has a copy.")
-	case 0:
+	case t.Copies == 0:
 		fmt.Fprint(w, " Some state is on no live node.")
 	}
 	if t.RollBacks > 0 {

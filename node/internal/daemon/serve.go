@@ -123,9 +123,6 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.rejected, err = replicas.Open(d.folder.path("rejected"), p.self, bulk, p.stayingPeers); err != nil {
-		return nil, err
-	}
 	p.log, err = consensus.Open(consensus.Options{
 		Dir: d.folder.path(raftDir), Endpoint: d.endpoint, Directory: p.members.Address, Calls: calls, Logger: d.logger, Fatal: fatal,
 	})
@@ -133,6 +130,10 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 		return nil, err
 	}
 	d.opened = append(d.opened, p.log)
+	copies := func() int { return p.log.State().Copies() }
+	if p.rejected, err = replicas.Open(d.folder.path("rejected"), p.self, bulk, p.stayingPeers, copies); err != nil {
+		return nil, err
+	}
 	p.blobs = blobs.NewExchange(store, bulk, p.peers, p.log.Voters)
 	p.shards, err = shards.Open(shards.Options{
 		Dir: d.folder.path("state"), Self: p.self, Log: p.log, Network: bulk, Alive: p.members.Alive, Logger: d.logger, Fatal: fatal,

@@ -169,7 +169,8 @@ func describeTransactions(run fsm.Run, state *fsm.State, figures stats.Figures) 
 		return nil
 	}
 	ledger := state.Kept[run.Topology.Name].Ledger
-	t := &api.Transactions{Committed: ledger.Number, RollBacks: run.Attempt.RollBacks, LastRollBack: run.Attempt.Cause, Copies: conf.Copies}
+	t := &api.Transactions{Committed: ledger.Number, RollBacks: run.Attempt.RollBacks, LastRollBack: run.Attempt.Cause}
+	t.Copies, t.WantedCopies = state.Copies(), state.Copies()
 	for _, shard := range ledger.Shards {
 		silent := func(node string) bool { _, answered := figures[node]; return !answered }
 		t.Copies = min(t.Copies, len(slices.DeleteFunc(slices.Clone(shard.Holders), silent)))

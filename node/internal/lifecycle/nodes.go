@@ -52,7 +52,7 @@ func (m *Manager) Remove(ctx context.Context, name string, options api.RemoveOpt
 		return api.Vacated{}, err
 	}
 	v, err := m.vacate(ctx, state, node)
-	if slices.Contains(dead, node) && len(dead) >= conf.Copies {
+	if slices.Contains(dead, node) && len(dead) >= state.Copies() {
 		v.Warnings = unreadCopies(state, dead)
 	}
 	if lost := state.OnlyOn(node, func(string) bool { return true }); options.DropState && slices.Contains(dead, node) && len(lost) > 0 {
@@ -99,7 +99,8 @@ func (m *Manager) dead(state *fsm.State) []string {
 // unreadCopies warns of rejected tuples that live nodes may lack. Nothing records where they are, so none can be named.
 func unreadCopies(state *fsm.State, dead []string) (warnings []string) {
 	if len(state.Kept) > 0 && len(dead) > 0 {
-		warnings = append(warnings, fmt.Sprintf("rejected tuples are kept on two nodes, and any that were only on dead ones (%s) are missing", strings.Join(dead, ", ")))
+		warnings = append(warnings, fmt.Sprintf("rejected tuples are kept on %s nodes, and any that were only on dead ones (%s) are missing",
+			map[int]string{2: "two", 3: "three"}[state.Copies()], strings.Join(dead, ", ")))
 	}
 	return warnings
 }

@@ -111,7 +111,7 @@ func (m *Manager) Timeline(ctx context.Context, name string) (api.Timeline, erro
 
 func describeSavepoint(state *fsm.State, p fsm.Savepoint, alive []string) api.Savepoint {
 	isAlive := func(node string) bool { return slices.Contains(alive, node) && !state.Removed[node] }
-	described := api.Savepoint{Label: p.Label, Time: p.Time, Expires: p.Expires, Copies: p.Copies(isAlive)}
+	described := api.Savepoint{Label: p.Label, Time: p.Time, Expires: p.Expires, Copies: min(state.Copies(), p.Copies(isAlive))}
 	if blobs := p.Code.Blobs(); len(blobs) > 0 {
 		described.Hash = fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(blobs, " "))))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/transport/rpc"
@@ -15,19 +16,19 @@ const knownCall = rpc.Method[string, []string]("known-rejected")
 // startedCall says that a node has started, and so may have lost copies. It can be back before anyone has missed it.
 const startedCall = rpc.Method[struct{}, struct{}]("doubt-rejected")
 
-// handOverCall has a node copy each tuple that none of some others has to one of those.
+// handOverCall has a node copy to some others each tuple that too few of them have.
 const handOverCall = rpc.Method[[]string, struct{}]("hand-over-rejected")
 
-// Repair copies each tuple that only this node has to one more. It looks only when the live nodes have changed, one has started, or a copy has failed.
+// Repair copies each tuple of this node that too few others have. It looks only when the live nodes have changed, one has started, or a copy has failed.
 // One goroutine calls it.
 func (r *Rejected) Repair(ctx context.Context) error {
-	peers := r.peers()
+	peers, copies := r.peers(), r.copies()
 	r.greet(ctx, peers)
-	if needsRepair := r.needsRepair.Swap(false); len(peers) == 0 || !needsRepair && slices.Equal(peers, r.repairedWith) {
+	if needsRepair := r.needsRepair.Swap(false); len(peers) == 0 || !needsRepair && slices.Equal(peers, r.repairedWith) && copies == r.repairedTo {
 		r.repairedWith = peers
 		return nil
 	}
-	r.repairedWith = nil
+	r.repairedWith, r.repairedTo = nil, copies
 	err := r.repairAll(ctx, peers)
 	if err == nil {
 		r.repairedWith = peers
@@ -61,7 +62,7 @@ func (r *Rejected) greet(ctx context.Context, peers []string) {
 }
 
 func (r *Rejected) repair(ctx context.Context, store string, peers []string) error {
-	safe := map[string]bool{}
+	holders := map[string][]string{}
 	for _, node := range peers {
 		ctx, cancel := context.WithTimeout(ctx, readLimit)
 		ids, err := knownCall.Call(ctx, r.network, node, store)
@@ -69,20 +70,40 @@ func (r *Rejected) repair(ctx context.Context, store string, peers []string) err
 			return err
 		}
 		for _, id := range ids {
-			safe[id] = true
+			if !slices.Contains(holders[id], node) { // it may have both the tuple and its mark
+				holders[id] = append(holders[id], node)
+			}
 		}
 	}
 	here, err := r.listHere(ctx, store)
 	if err != nil {
 		return err
 	}
-	lone := slices.DeleteFunc(here.Tuples, func(t rejects.Summary) bool { return safe[t.ID] })
-	for page, err := range r.readFrom(ctx, []string{r.self}, store, lone) {
+	// Tuples that the same peers have are copied together.
+	wanted, groups := min(r.copies()-1, len(peers)), map[string][]rejects.Summary{}
+	for _, t := range here.Tuples {
+		if len(holders[t.ID]) < wanted {
+			key := strings.Join(holders[t.ID], " ")
+			groups[key] = append(groups[key], t)
+		}
+	}
+	for _, tuples := range groups {
+		have := holders[tuples[0].ID]
+		lacking := slices.DeleteFunc(slices.Clone(peers), func(node string) bool { return slices.Contains(have, node) })
+		if err := r.copyStored(ctx, store, tuples, lacking, wanted-len(have)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rejected) copyStored(ctx context.Context, store string, tuples []rejects.Summary, peers []string, wanted int) error {
+	for page, err := range r.readFrom(ctx, []string{r.self}, store, tuples) {
 		if err != nil {
 			return err
 		}
 		for chunk, rest := rejects.NextChunk(page); len(chunk) > 0; chunk, rest = rejects.NextChunk(rest) {
-			if err := r.copyOut(ctx, addition{Store: store, Tuples: chunk, Restored: true}, peers, readLimit); err != nil {
+			if _, err := r.copyOut(ctx, addition{Store: store, Tuples: chunk, Restored: true}, peers, wanted, readLimit); err != nil {
 				return err
 			}
 		}

@@ -32,7 +32,7 @@ func pair(t *testing.T) (a, b *Rejected, check func(error)) {
 			return address.(string), known
 		})
 		t.Cleanup(func() { check(errors.Join(network.Close(), endpoint.Close())) })
-		r, err := Open(t.TempDir(), self, network, func() []string { return []string{other} })
+		r, err := Open(t.TempDir(), self, network, func() []string { return []string{other} }, func() int { return 2 })
 		check(err)
 		return r
 	}

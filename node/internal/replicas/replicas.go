@@ -1,4 +1,4 @@
-// Package replicas keeps what is too large for Raft on two nodes' disks: each topology's rejected tuples.
+// Package replicas keeps what is too large for Raft on several nodes' disks: each topology's rejected tuples.
 package replicas
 
 import (
@@ -42,8 +42,10 @@ type Rejected struct {
 	dir, self string
 	network   *peer.Network
 	peers     func() []string
-	// repairedWith lists the peers when every tuple here last had a copy among them.
+	copies    func() int
+	// repairedWith lists the peers when every tuple here last had repairedTo copies, or as many as they allow.
 	repairedWith []string
+	repairedTo   int
 	// needsRepair is set when a copy may be missing all the same. greeted has the peers that know of this node's start.
 	needsRepair atomic.Bool
 	greeted     map[string]bool
@@ -52,12 +54,12 @@ type Rejected struct {
 	journals map[string]*journal
 }
 
-// Open starts to serve the folder. Peers lists the other live nodes, in order.
-func Open(dir, self string, network *peer.Network, peers func() []string) (*Rejected, error) {
+// Open starts to serve the folder. Peers lists the other live nodes, in order, and copies says how many nodes should have each tuple.
+func Open(dir, self string, network *peer.Network, peers func() []string, copies func() int) (*Rejected, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	r := &Rejected{dir: dir, self: self, network: network, peers: peers, journals: map[string]*journal{}, greeted: map[string]bool{}}
+	r := &Rejected{dir: dir, self: self, network: network, peers: peers, copies: copies, journals: map[string]*journal{}, greeted: map[string]bool{}}
 	addCall.Handle(network, func(_ context.Context, a addition) (struct{}, error) { return struct{}{}, r.addHere(a) })
 	listCall.Handle(network, r.listHere)
 	marksCall.Handle(network, r.marksHere)
@@ -76,7 +78,7 @@ func Open(dir, self string, network *peer.Network, peers func() []string) (*Reje
 	return r, nil
 }
 
-// Add returns once the tuples are on this node's disk and, if any other node is alive, on one more.
+// Add returns once the tuples are on this node's disk and, if any other node is alive, on at least one more.
 func (r *Rejected) Add(ctx context.Context, store string, tuples []rejects.Record) error {
 	return r.add(ctx, addition{Store: store, Tuples: tuples})
 }
@@ -95,23 +97,30 @@ func (r *Rejected) add(ctx context.Context, a addition) error {
 	if err := r.addHere(a); err != nil {
 		return err
 	}
-	return r.copyOut(ctx, a, r.peers(), copyLimit)
+	if made, err := r.copyOut(ctx, a, r.peers(), r.copies()-1, copyLimit); made == 0 {
+		return err
+	}
+	return nil
 }
 
-func (r *Rejected) copyOut(ctx context.Context, a addition, peers []string, limit time.Duration) error {
+// copyOut gives tuples to a number of some peers. If too few take them, it leaves the rest to Repair and returns why.
+func (r *Rejected) copyOut(ctx context.Context, a addition, peers []string, wanted int, limit time.Duration) (made int, _ error) {
 	var errs []error
 	next, _ := slices.BinarySearch(peers, r.self) // each node's copies go to the next, which spreads them evenly
 	for _, node := range slices.Concat(peers[next:], peers[:next]) {
 		ctx, cancel := context.WithTimeout(ctx, limit)
 		_, err := addCall.Call(ctx, r.network, node, a)
 		cancel()
-		if err == nil {
-			return nil
+		if err != nil {
+			errs = append(errs, fmt.Errorf("copy rejected tuples: %w", err))
+		} else if made++; made == wanted {
+			return made, nil
 		}
-		errs = append(errs, fmt.Errorf("copy rejected tuples: %w", err))
 	}
-	r.needsRepair.Store(true)
-	return errors.Join(errs...)
+	if len(errs) > 0 || made == 0 {
+		r.needsRepair.Store(true)
+	}
+	return made, errors.Join(errs...)
 }
 
 // Stores lists the ids of the stores on this node.

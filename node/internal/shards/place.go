@@ -20,7 +20,7 @@ const placeInterval = 500 * time.Millisecond
 func usable(state *fsm.State, alive []string) []string {
 	alive = slices.DeleteFunc(slices.Clone(alive), func(node string) bool { _, known := state.Nodes[node]; return !known })
 	sound := slices.DeleteFunc(slices.Clone(alive), func(node string) bool { return state.Nodes[node].Trouble != "" })
-	if serving := slices.DeleteFunc(slices.Clone(sound), func(node string) bool { return state.Nodes[node].Drained }); len(serving) >= conf.Copies {
+	if serving := slices.DeleteFunc(slices.Clone(sound), func(node string) bool { return state.Nodes[node].Drained }); len(serving) >= conf.LeastCopies {
 		return serving
 	} else if len(sound) > 0 {
 		return sound
@@ -28,11 +28,26 @@ func usable(state *fsm.State, alive []string) []string {
 	return alive
 }
 
-// wanted picks a shard's holders by rendezvous hashing, so a node that comes or goes moves only its own share.
-func wanted(store string, shard int, nodes []string) []string {
+// zoneLabel is the label of nodes that may be lost together.
+const zoneLabel = "zone"
+
+// wanted picks the nodes that should hold a shard beside those that stay. It goes by rendezvous hashing,
+// so a node that comes or goes moves only its own share, and takes a zone twice only if there is no other.
+func wanted(state *fsm.State, store string, shard int, staying, nodes []string) []string {
 	weight := func(node string) uint64 { return xxh3.HashString(fmt.Sprint(store, "/", shard, "/", node)) }
 	nodes = slices.SortedFunc(slices.Values(nodes), func(a, b string) int { return cmp.Compare(weight(a), weight(b)) })
-	return nodes[:min(len(nodes), conf.Copies)]
+	nodes = slices.DeleteFunc(nodes, func(node string) bool { return slices.Contains(staying, node) })
+	holders := slices.Clone(staying)
+	inNewZone := func(node string) bool {
+		zone := state.Nodes[node].Labels[zoneLabel]
+		return zone == "" || !slices.ContainsFunc(holders, func(holder string) bool { return state.Nodes[holder].Labels[zoneLabel] == zone })
+	}
+	for len(holders) < state.Copies() && len(nodes) > 0 {
+		i := max(0, slices.IndexFunc(nodes, inNewZone))
+		holders = append(holders, nodes[i])
+		nodes = slices.Delete(nodes, i, i+1)
+	}
+	return holders[len(staying):]
 }
 
 // placements returns what brings each store nearer to where it should be.
@@ -41,7 +56,7 @@ func placements(state *fsm.State, alive []string) (commands []fsm.Place) {
 	for _, kept := range state.Kept {
 		place := fsm.Place{Store: kept.Store, Want: map[int][]string{}}
 		for index, shard := range kept.Ledger.Shards {
-			want := wanted(kept.Store, index, nodes)
+			want := wanted(state, kept.Store, index, nil, nodes)
 			if next := shard.Towards(want); !slices.Equal(next.Holders, shard.Holders) || !maps.Equal(next.Joiners, shard.Joiners) {
 				place.Want[index] = want
 			}

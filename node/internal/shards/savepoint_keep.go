@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/store"
 )
@@ -79,18 +78,18 @@ func (k *savepointKeeper) repairOne(ctx context.Context, state *fsm.State) (firs
 	nodes, now, short := usable(state, k.Alive()), time.Now(), map[string]time.Time{}
 	var labelled, automatic []fsm.Savepoint
 	for _, p := range slices.Backward(state.Savepoints) {
-		if p.Pending || k.saved.isDamaged(p.ID) || len(lacking(p, k.Self, nodes, k.Alive())) == 0 {
+		if p.Pending || k.saved.isDamaged(p.ID) || len(lacking(state, p, k.Self, nodes, k.Alive())) == 0 {
 			continue
 		}
 		if short[p.ID] = cmp.Or(k.short[p.ID], now); !p.Automatic() {
 			labelled = append(labelled, p)
-		} else if now.Sub(short[p.ID]) >= automaticGrace || p.Copies(func(node string) bool { return !state.Retired(node) }) < conf.Copies {
+		} else if now.Sub(short[p.ID]) >= automaticGrace || p.Copies(func(node string) bool { return !state.Retired(node) }) < state.Copies() {
 			automatic = append(automatic, p)
 		}
 	}
 	k.short = short
 	for _, p := range slices.Concat(labelled, automatic) {
-		err := k.repair(ctx, p, nodes)
+		err := k.repair(ctx, state, p, nodes)
 		if first = cmp.Or(first, err); err == nil {
 			break
 		}
@@ -98,12 +97,12 @@ func (k *savepointKeeper) repairOne(ctx context.Context, state *fsm.State) (firs
 	return first
 }
 
-func (k *savepointKeeper) repair(ctx context.Context, p fsm.Savepoint, nodes []string) error {
-	if err := k.checkRoom(p); err != nil {
+func (k *savepointKeeper) repair(ctx context.Context, state *fsm.State, p fsm.Savepoint, nodes []string) error {
+	if err := k.checkRoom(state, p); err != nil {
 		return err
 	}
 	return k.saved.use(p.ID, func(db *store.DB) error {
-		for _, index := range lacking(p, k.Self, nodes, k.Alive()) {
+		for _, index := range lacking(state, p, k.Self, nodes, k.Alive()) {
 			if err := k.copySaved(ctx, p, index, db, p.Store); err != nil {
 				return err
 			}
@@ -117,12 +116,10 @@ func (k *savepointKeeper) repair(ctx context.Context, p fsm.Savepoint, nodes []s
 }
 
 // lacking returns the shards of a savepoint that a node should copy, and can. Unlike live state, none moves while it has enough usable holders.
-func lacking(p fsm.Savepoint, self string, usable, alive []string) (shards []int) {
+func lacking(state *fsm.State, p fsm.Savepoint, self string, usable, alive []string) (shards []int) {
 	for index, shard := range p.Ledger.Shards {
-		others := slices.DeleteFunc(slices.Clone(usable), func(node string) bool { return slices.Contains(shard.Holders, node) })
-		missing := max(0, conf.Copies-(len(usable)-len(others)))
-		heirs := wanted(p.Store, index, others)
-		if slices.Contains(heirs[:min(missing, len(heirs))], self) && slices.ContainsFunc(shard.Holders, func(node string) bool { return slices.Contains(alive, node) }) {
+		staying := slices.DeleteFunc(slices.Clone(shard.Holders), func(node string) bool { return !slices.Contains(usable, node) })
+		if slices.Contains(wanted(state, p.Store, index, staying, usable), self) && slices.ContainsFunc(shard.Holders, func(node string) bool { return slices.Contains(alive, node) }) {
 			shards = append(shards, index)
 		}
 	}

@@ -32,7 +32,7 @@ const loadCall = rpc.Method[loading, struct{}]("load-savepoint")
 func (m *Manager) Load(ctx context.Context, state *fsm.State, p fsm.Savepoint, newStore string) (map[int][]string, error) {
 	parts, nodes := map[string][]int{}, usable(state, m.Alive())
 	for index := range p.Ledger.Shards {
-		for _, node := range wanted(newStore, index, nodes) {
+		for _, node := range wanted(state, newStore, index, nil, nodes) {
 			parts[node] = append(parts[node], index)
 		}
 	}
@@ -97,7 +97,7 @@ func (m *Manager) copySaved(ctx context.Context, p fsm.Savepoint, index int, to 
 	err := errors.New("no live node has it")
 	for _, node := range m.nearestFirst(shard.Holders, m.Alive()) {
 		err = m.download(ctx, node, what, func(r io.Reader) error {
-			v, err := to.Import(store.Copy{Store: as, Shard: index}, r)
+			v, err := to.Import(store.Copy{Store: as, Shard: index}, io.TeeReader(r, roomGuard{m}))
 			if err == nil && v != shard.Version {
 				err = errors.New("it is of another commit")
 			}

@@ -13,8 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/gale/gale/consensus/fsm"
 )
 
@@ -50,11 +48,11 @@ func excess(folders [][]file, free int64) int {
 
 // makeRoom deletes the oldest automatic savepoints that this node holds, while they take more than their share of its disk.
 func (m *Manager) makeRoom(ctx context.Context, state *fsm.State) error {
-	held, folders, free, err := m.automaticHere(state)
+	held, folders, err := m.automaticHere(state)
 	if err != nil {
 		return err
 	}
-	for _, p := range held[:excess(folders, free)] {
+	for _, p := range held[:excess(folders, m.free())] {
 		if err := m.Log.Propose(ctx, fsm.DeleteSavepoint{ID: p.ID}); err != nil {
 			return err
 		}
@@ -63,33 +61,50 @@ func (m *Manager) makeRoom(ctx context.Context, state *fsm.State) error {
 	return nil
 }
 
-// checkRoom refuses to copy a savepoint to a disk that is nearly full. An automatic one must also leave room for the newer ones.
-func (m *Manager) checkRoom(p fsm.Savepoint) error {
-	state, _ := m.Log.Watch()
-	_, folders, free, err := m.automaticHere(state)
-	if err == nil && (free < spareRoom || p.Automatic() && excess(folders, free/2) > 0) {
-		err = fmt.Errorf("savepoint %q of %q is not copied here, since only %s are free", p.Label, p.Name, humanize.IBytes(uint64(free)))
+// checkRoom refuses to copy an automatic savepoint here unless those that this node has leave it half their share.
+func (m *Manager) checkRoom(state *fsm.State, p fsm.Savepoint) error {
+	if !p.Automatic() {
+		return nil
+	}
+	_, folders, err := m.automaticHere(state)
+	if err == nil && excess(folders, m.free()/2) > 0 {
+		err = fmt.Errorf("the disk has no room for a copy of savepoint %q of %q", p.Label, p.Name)
 	}
 	return err
 }
 
-// automaticHere returns the automatic savepoints that this node holds and could delete, their files, and the free bytes of the disk.
-func (m *Manager) automaticHere(state *fsm.State) (held []fsm.Savepoint, folders [][]file, free int64, _ error) {
+// roomGuard fails the copy of a savepoint that it listens to before that fills the disk.
+type roomGuard struct{ *Manager }
+
+func (g roomGuard) Write(data []byte) (int, error) {
+	if g.free() < spareRoom {
+		return 0, fmt.Errorf("the disk of %s has less than %d MiB free", g.Dir, spareRoom>>20)
+	}
+	return len(data), nil
+}
+
+// free returns the bytes that this node's disk has left.
+func (m *Manager) free() int64 {
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(filepath.Dir(m.Dir), &disk); err != nil || disk.Blocks == 0 { // some file systems do not say
+		return math.MaxInt64 / 2
+	}
+	return int64(disk.Bavail) * int64(disk.Bsize) //nolint:unconvert // the types differ between systems
+}
+
+// automaticHere returns the automatic savepoints that this node holds and could delete, and their files.
+func (m *Manager) automaticHere(state *fsm.State) (held []fsm.Savepoint, folders [][]file, _ error) {
 	for _, p := range state.Savepoints {
 		if !p.Automatic() || p.Pending || !p.HeldBy(m.Self) || state.RewindsTo(p.ID) {
 			continue
 		}
 		files, err := filesIn(m.saved.path(p.ID))
 		if err != nil {
-			return nil, nil, 0, err
+			return nil, nil, err
 		}
 		held, folders = append(held, p), append(folders, files)
 	}
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(filepath.Dir(m.Dir), &disk); err != nil || disk.Blocks == 0 { // some file systems do not say
-		return held, folders, math.MaxInt64 / 2, nil
-	}
-	return held, folders, int64(disk.Bavail) * int64(disk.Bsize), nil //nolint:unconvert // the types differ between systems
+	return held, folders, nil
 }
 
 func filesIn(dir string) (files []file, _ error) {

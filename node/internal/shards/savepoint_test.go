@@ -27,7 +27,7 @@ func TestJustEnoughNodesCopyASavepoint(t *testing.T) {
 	usable := []string{"a", "b", "c", "d"}
 	var copied []int
 	for _, node := range usable {
-		copied = append(copied, lacking(p, node, usable, append(usable, "drained"))...)
+		copied = append(copied, lacking(new(fsm.State), p, node, usable, append(usable, "drained"))...)
 	}
 	if slices.Sort(copied); !slices.Equal(copied, []int{1, 2, 2}) {
 		t.Errorf("the shards %v are copied", copied)

@@ -1,4 +1,4 @@
-// Package shards keeps each topology's managed state on two nodes' disks.
+// Package shards keeps each topology's managed state on several nodes' disks.
 //
 // The ledger in Raft says which nodes hold each shard. A transaction's changes are staged on those, and its commit
 // drops any that missed them. The leader then has another node join, which gets new changes while it fetches the old.
@@ -122,7 +122,7 @@ func (m *Manager) Stage(ctx context.Context, state *fsm.State, kept fsm.Kept, st
 	for index, entries := range stage.Changes {
 		shard, written := kept.Ledger.Shards[index]
 		if !written {
-			shard.Holders = wanted(kept.Store, index, usable(state, alive))
+			shard.Holders = wanted(state, kept.Store, index, nil, usable(state, alive))
 		}
 		holders[index] = shard.Holders
 		for _, node := range slices.AppendSeq(slices.Clone(shard.Holders), maps.Keys(shard.Joiners)) {
