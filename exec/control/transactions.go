@@ -101,23 +101,8 @@ func (e Entries) With(key, value []byte) Entries {
 // All yields slices of e. It stops at an entry that is not whole.
 func (e Entries) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		for rest := []byte(e); ; {
-			size, width := binary.Uvarint(rest)
-			if width <= 0 || size > uint64(len(rest)-width) {
-				return
-			}
-			key := rest[width:][:size:size]
-			rest = rest[width+len(key):]
-			if size, width = binary.Uvarint(rest); width <= 0 || size > uint64(len(rest)-width)+1 {
-				return
-			}
-			var value []byte
-			if size > 0 {
-				value = rest[width:][: size-1 : size-1]
-			}
-			if rest = rest[width+len(value):]; !yield(key, value) {
-				return
-			}
+		for key, value, rest, ok := e.First(); ok && yield(key, value); {
+			key, value, rest, ok = rest.First()
 		}
 	}
 }
@@ -129,4 +114,20 @@ func After(prefix []byte) []byte {
 		last--
 	}
 	return append(prefix[:last:last], prefix[last]+1)
+}
+
+// First returns the first entry and those after it. It reports false if there is none that is whole.
+func (e Entries) First() (key, value []byte, rest Entries, ok bool) {
+	size, width := binary.Uvarint(e)
+	if width <= 0 || size > uint64(len(e)-width) {
+		return nil, nil, nil, false
+	}
+	key, rest = e[width:][:size:size], e[width:][size:]
+	if size, width = binary.Uvarint(rest); width <= 0 || size > uint64(len(rest)-width)+1 {
+		return nil, nil, nil, false
+	}
+	if size > 0 {
+		value = rest[width:][: size-1 : size-1]
+	}
+	return key, value, rest[width+len(value):], true
 }

@@ -1,7 +1,8 @@
 // Package store keeps one node's copies of managed state, in Pebble.
 //
 // A transaction's changes are first staged, which syncs them and has no other effect. Once the ledger
-// says that it has committed they are applied, in order, each in one step with the copy's version.
+// says that it has committed they are part of the copy's changelog, which reads see. Seldom, and in the background,
+// that is sorted and applied to the data, in one step with the data's version.
 package store
 
 import (
@@ -24,11 +25,13 @@ import (
 )
 
 // Format is the version of the layout here, and of the keys and values that package control describes.
-const Format = 1
+// Version 1 had no changelog, and so is a version 2 in which each is empty.
+const Format = 2
 
 // A key is one of these, the length and the id of a store, a shard, and then what is noted.
 const (
-	spaceVersion = 'v' // → the copy's Version
+	spaceVersion = 'v' // → the Version of the data
+	spaceLog     = 'c' // → a changelogRecord, and epochs
 	spaceStaged  = 's' // number(8) attempt(8) piece(8) → entries
 	spaceData    = 'd' // a worker's key → its value
 	formatKey    = "format"
@@ -56,17 +59,28 @@ type DB struct {
 	closed  bool
 	opening sync.Mutex
 	db      *pebble.DB
-	damage  atomic.Pointer[error]
+	// opened is the options of db.
+	opened *pebble.Options
+	damage atomic.Pointer[error]
 	// background is the latest error of a flush or a compaction that nobody has been told.
 	background atomic.Pointer[error]
-	history    history
-	// changing orders the changes of each copy's data.
-	changing [conf.Shards]sync.Mutex
+
+	shards [conf.Shards]shard
+	limits limits
+	// applying is held while a changelog is applied, and retained counts those who want none to be.
+	applying sync.Mutex
+	retained atomic.Int32
+}
+
+// shard orders the changes of the copies of one shard, and has their changelogs by store.
+type shard struct {
+	sync.Mutex
+	logs map[string]*changelog
 }
 
 // New returns the DB in a folder. One that is not durable does not sync, and is for a folder that goes with the process.
 func New(dir string, durable bool) *DB {
-	return &DB{dir: dir, write: &pebble.WriteOptions{Sync: durable}, options: func() *pebble.Options { return tuned(durable) }}
+	return &DB{dir: dir, limits: usualLimits, write: &pebble.WriteOptions{Sync: durable}, options: func() *pebble.Options { return tuned(durable) }}
 }
 
 // ErrClosed is the answer to every call after Close.
@@ -103,6 +117,7 @@ func (d *DB) open() error {
 	}
 	options := d.options()
 	options.Logger = logger{d}
+	options.EnsureDefaults()
 	options.EventListener = &pebble.EventListener{
 		DataCorruption: func(info pebble.DataCorruptionInfo) { _ = d.condemn(info.Details) },
 		FlushEnd:       func(pebble.FlushInfo) { d.noteBackground(d.seal()) }, // an older seal stays true
@@ -119,13 +134,13 @@ func (d *DB) open() error {
 	}
 	scheduler.Done()
 	format, err := get(db, []byte(formatKey))
-	if err == nil && format == nil {
+	if err == nil && (format == nil || string(format) == "1") {
 		err = db.Set([]byte(formatKey), []byte(strconv.Itoa(Format)), d.write)
 	} else if err == nil && string(format) != strconv.Itoa(Format) {
 		err = fmt.Errorf("it has format %s, and this gale knows only %d: upgrade gale", format, Format)
 	}
-	if err == nil {
-		err = d.seal()
+	if d.opened = options; err == nil {
+		err = errors.Join(d.removeTables(), d.seal())
 	}
 	if err != nil {
 		return errors.Join(err, db.Close())
@@ -142,7 +157,7 @@ func (d *DB) Close() error {
 	if d.closed, d.db = true, nil; db == nil {
 		return nil
 	}
-	return errors.Join(d.history.clear(), db.Close(), d.BackgroundError())
+	return errors.Join(db.Close(), d.BackgroundError())
 }
 
 func get(r pebble.Reader, key []byte) ([]byte, error) {
@@ -163,11 +178,6 @@ func scan(r pebble.Reader, from, to []byte, each func(key, value []byte) error) 
 	if err != nil {
 		return err
 	}
-	return drain(it, each)
-}
-
-// drain is scan for an iterator, which it closes.
-func drain(it *pebble.Iterator, each func(key, value []byte) error) (err error) {
 	for it.First(); it.Valid() && err == nil; it.Next() {
 		var value []byte
 		if value, err = it.ValueAndErr(); err == nil {
@@ -188,8 +198,8 @@ func versionOf(r pebble.Reader, c Copy) (v conf.Version, err error) {
 	return v, err
 }
 
-func setVersion(b *pebble.Batch, c Copy, v conf.Version) error {
-	return b.Set(c.prefix(spaceVersion), binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, v.Number), v.Pieces), nil)
+func setVersion(w writer, c Copy, v conf.Version) error {
+	return w.Set(c.prefix(spaceVersion), binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, v.Number), v.Pieces))
 }
 
 // Copies lists those of which anything is kept here, staged or applied.
@@ -218,16 +228,31 @@ func (d *DB) Copies() (map[Copy]bool, error) {
 
 // Drop removes all of a copy.
 func (d *DB) Drop(c Copy) error {
-	return d.change(c, func(db *pebble.DB) error { return clearSpaces(db, c, spaceVersion, spaceStaged, spaceData) })
+	return d.change(c, func(db *pebble.DB) error { return d.clearSpaces(db, c, spaceVersion, spaceLog, spaceStaged, spaceData) })
 }
 
 func (d *DB) change(c Copy, call func(*pebble.DB) error) error {
-	d.changing[c.Shard].Lock()
-	defer d.changing[c.Shard].Unlock()
+	d.shards[c.Shard].Lock()
+	defer d.shards[c.Shard].Unlock()
 	return d.use(call)
 }
 
-func clearSpaces(db *pebble.DB, c Copy, spaces ...byte) error {
+// useAfter calls look while a copy cannot change. Then it lets changes go on, and calls read.
+func (d *DB) useAfter(c Copy, look, read func(*pebble.DB) error) error {
+	d.shards[c.Shard].Lock()
+	unlock := sync.OnceFunc(d.shards[c.Shard].Unlock)
+	defer unlock()
+	return d.use(func(db *pebble.DB) error {
+		if err := look(db); err != nil {
+			return err
+		}
+		unlock()
+		return read(db)
+	})
+}
+
+func (d *DB) clearSpaces(db *pebble.DB, c Copy, spaces ...byte) error {
+	delete(d.shards[c.Shard].logs, c.Store)
 	return commit(db, pebble.NoSync, func(b *pebble.Batch) (err error) {
 		for _, space := range spaces {
 			err = errors.Join(err, b.DeleteRange(c.prefix(space), control.After(c.prefix(space)), nil))

@@ -2,7 +2,7 @@ package store
 
 import (
 	"bufio"
-	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -20,66 +20,49 @@ const (
 	maxBlock  = 64 << 20
 )
 
-// Export writes a copy at the ledger's version. If it has passed that, and not while retained, it is written as it is now.
+// Export writes a copy at the ledger's version. If its data has passed that, which it does not while retained, it is written at a later one.
 // Changes go on as soon as the first byte is written.
 func (d *DB) Export(c Copy, ledger conf.Ledger, w io.Writer) error {
-	prefix, want := c.prefix(spaceData), ledger.Shards[c.Shard].Version
-	var v conf.Version
-	var data *pebble.Iterator
-	var changes []change
-	open := func(r pebble.Reader) (err error) {
-		if v, err = versionOf(r, c); err == nil && v.Number < want.Number {
-			changes, err = committedSince(r, c, v, ledger, func([]byte) error { return nil })
-			v = want
-		}
-		if err == nil {
-			data, err = r.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: control.After(prefix)})
-		}
-		return err
-	}
-	return d.useAt(c, ledger, func(db *pebble.DB) error {
-		if found, err := d.history.look(c, want.Number, open); found {
+	var wanted span
+	var v *view
+	var snapshot *pebble.Snapshot
+	return d.useAfter(c, func(db *pebble.DB) error {
+		log, err := d.advance(db, c, ledger)
+		if err != nil {
 			return err
 		}
-		return open(db)
-	}, func() error {
-		if err := binary.Write(w, binary.BigEndian, v); err != nil {
-			return errors.Join(err, data.Close())
+		if wanted = log.span; ledger.Shards[c.Shard].Number >= log.after.Number {
+			wanted.through = ledger.Shards[c.Shard].Version
 		}
-		return writeBlocks(w, data, len(prefix), latest(changes))
+		if v, err = newView(db, c, nil); err == nil {
+			snapshot = db.NewSnapshot()
+		}
+		return err
+	}, func(*pebble.DB) (err error) {
+		v.changes, err = sortSpan(snapshot, c, nil, wanted, 0)
+		if err = errors.Join(err, snapshot.Close()); err == nil {
+			err = binary.Write(w, binary.BigEndian, wanted.through)
+		}
+		if err == nil {
+			err = writeBlocks(w, v)
+		}
+		return cmp.Or(err, v.data.Close())
 	})
 }
 
-// writeBlocks writes an iterator's entries, without their prefix, as they are after some sorted changes. It closes the iterator.
-func writeBlocks(w io.Writer, data *pebble.Iterator, prefix int, changes []change) error {
+func writeBlocks(w io.Writer, v *view) error {
 	var block control.Entries
 	send := func() error {
 		_, err := w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(block))), block...))
 		block = block[:0]
 		return err
 	}
-	add := func(key, value []byte) error {
-		if value != nil {
-			block = block.With(key, value)
-		}
-		if len(block) >= blockSize {
+	err := v.scan(nil, nil, func(key, value []byte) error {
+		if block = block.With(key, value); len(block) >= blockSize {
 			return send()
 		}
 		return nil
-	}
-	err := drain(data, func(key, value []byte) error {
-		for key = key[prefix:]; len(changes) > 0 && bytes.Compare(changes[0].key, key) <= 0; {
-			next := changes[0]
-			changes = changes[1:]
-			if err := add(next.key, next.value); err != nil || bytes.Equal(next.key, key) {
-				return err
-			}
-		}
-		return add(key, value)
 	})
-	for ; err == nil && len(changes) > 0; changes = changes[1:] {
-		err = add(changes[0].key, changes[0].value)
-	}
 	if err == nil && len(block) > 0 {
 		err = send()
 	}
@@ -91,26 +74,21 @@ func writeBlocks(w io.Writer, data *pebble.Iterator, prefix int, changes []chang
 
 // Import replaces a copy's data with an export, durably, and keeps what is staged. Until it returns, the copy is incomplete.
 func (d *DB) Import(c Copy, r io.Reader) (v conf.Version, err error) {
-	if err := d.change(c, func(db *pebble.DB) error { return clearSpaces(db, c, spaceVersion, spaceData) }); err != nil {
+	if err := d.change(c, func(db *pebble.DB) error { return d.clearSpaces(db, c, spaceVersion, spaceLog, spaceData) }); err != nil {
 		return v, err
 	}
-	prefix := c.prefix(spaceData)
 	v, err = ReadExport(bufio.NewReader(r), func(block control.Entries) error {
-		var changes []change
-		for key, value := range block.All() {
-			changes = append(changes, change{key: key, value: value})
-		}
 		return d.use(func(db *pebble.DB) error {
-			return commit(db, pebble.NoSync, func(b *pebble.Batch) error { return put(b, prefix, changes) })
+			return commit(db, pebble.NoSync, func(b *pebble.Batch) error { return put(batchWriter{b}, c, runs{sorted(block)}.from(nil), nil) })
 		})
 	})
 	if err != nil {
 		return v, err
 	}
 	return v, d.change(c, func(db *pebble.DB) error {
+		delete(d.shards[c.Shard].logs, c.Store)
 		return commit(db, d.write, func(b *pebble.Batch) error {
-			staged := c.prefix(spaceStaged)
-			return errors.Join(b.DeleteRange(staged, binary.BigEndian.AppendUint64(c.prefix(spaceStaged), v.Number+1), nil), setVersion(b, c, v))
+			return errors.Join(b.DeleteRange(c.prefix(spaceStaged), c.stagedAfter(v), nil), setVersion(batchWriter{b}, c, v))
 		})
 	})
 }

@@ -1,0 +1,155 @@
+package store
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/gale/gale/conf"
+)
+
+// limits say when a copy's changelog is applied to its data. The longer it is, the more of its changes have been overwritten,
+// and the less often the data is compacted; but the first read after a failure must sort it.
+type limits struct {
+	// One that is being read is in memory, and so has the lower limit.
+	bytes, bytesInMemory uint64
+	age                  time.Duration
+	// tableBytes is the least for which a table is written. Less goes through Pebble's own log.
+	tableBytes int
+}
+
+var usualLimits = limits{bytes: 16 << 20, bytesInMemory: 3 << 20, age: time.Minute, tableBytes: 256 << 10}
+
+func always(*changelog) bool { return true }
+
+// overdue reports whether a changelog is that many times its limit.
+func (d *DB) overdue(log *changelog, times uint64) bool {
+	limit := d.limits.bytes
+	if len(log.runs) > 0 {
+		limit = d.limits.bytesInMemory
+	}
+	return log.size >= times*limit && d.retained.Load() == 0
+}
+
+// Retain lets Export write any version that a copy has from now until release is called. It holds up no commit: changelogs only grow.
+func (d *DB) Retain() (release func() error) {
+	d.retained.Add(1)
+	return sync.OnceValue(func() error {
+		d.retained.Add(-1)
+		return nil
+	})
+}
+
+// applyIfDue is called with the shard's lock held.
+func (d *DB) applyIfDue(c Copy, log *changelog) {
+	if log.queued || log.after == log.through || d.retained.Load() > 0 || !d.overdue(log, 1) && time.Since(log.since) < d.limits.age {
+		return
+	}
+	log.queued = true
+	go func() {
+		if err := d.apply(c, func(now *changelog) bool { return now == log && log.queued }); !errors.Is(err, ErrClosed) {
+			d.noteBackground(err)
+		}
+		d.shards[c.Shard].Lock()
+		defer d.shards[c.Shard].Unlock()
+		log.queued = false
+	}()
+}
+
+// keepUp holds a topology to the pace at which a copy's changelog can be applied.
+func (d *DB) keepUp(c Copy) error {
+	behind := func(log *changelog) bool { return log != nil && d.overdue(log, 3) }
+	shard := &d.shards[c.Shard]
+	shard.Lock()
+	waits := behind(shard.logs[c.Store])
+	if shard.Unlock(); !waits {
+		return nil
+	}
+	return d.apply(c, behind)
+}
+
+// apply moves a copy's changelog into its data, if that is still wanted when its turn comes. Reads and commits wait only for the last step.
+func (d *DB) apply(c Copy, wanted func(*changelog) bool) error {
+	d.applying.Lock()
+	defer d.applying.Unlock()
+	var log *changelog
+	var taken changelog
+	var snapshot *pebble.Snapshot
+	var write func(*pebble.DB) error
+	err := d.useAfter(c, func(db *pebble.DB) (err error) {
+		if log, err = d.logOf(db, c); err == nil && log.after != log.through && wanted(log) && d.retained.Load() == 0 {
+			taken, snapshot = *log, db.NewSnapshot()
+		}
+		return err
+	}, func(db *pebble.DB) error {
+		if snapshot == nil {
+			return nil
+		}
+		all, err := d.allRuns(snapshot, c, &taken)
+		if err = errors.Join(err, snapshot.Close()); err == nil {
+			write, err = d.prepare(db, c, all, taken.through)
+		}
+		return err
+	})
+	if err != nil || write == nil {
+		return err
+	}
+	return d.change(c, func(db *pebble.DB) error {
+		if d.shards[c.Shard].logs[c.Store] != log { // the copy has been dropped or replaced
+			return d.removeTables()
+		}
+		if err := write(db); err != nil {
+			delete(d.shards[c.Shard].logs, c.Store) // only the disk knows whether it took effect
+			return err
+		}
+		log.after, log.runs, log.sorted, log.size, log.since, log.queued = taken.through, nil, taken.through, log.size-min(log.size, taken.size), time.Now(), false
+		log.epochs = slices.DeleteFunc(slices.Clone(log.epochs), func(e conf.Epoch) bool { return e.Through <= log.after.Number })
+		return db.DeleteRange(c.prefix(spaceStaged), c.stagedAfter(log.after), pebble.NoSync)
+	})
+}
+
+// prepare returns what makes some changes and a version part of a copy, in one durable step.
+func (d *DB) prepare(db *pebble.DB, c Copy, changes runs, v conf.Version) (write func(*pebble.DB) error, err error) {
+	size := 0
+	for _, r := range changes {
+		for i := 0; i < len(r.starts) && size < d.limits.tableBytes; i++ {
+			key, value := r.at(i)
+			size += len(key) + len(value)
+		}
+	}
+	if size >= d.limits.tableBytes {
+		return d.writeTables(db, c, changes, v)
+	}
+	return func(db *pebble.DB) error {
+		return commit(db, d.write, func(b *pebble.Batch) error {
+			return errors.Join(put(batchWriter{b}, c, changes.from(nil), nil), setVersion(batchWriter{b}, c, v))
+		})
+	}, nil
+}
+
+// writer is a batch or a table.
+type writer interface {
+	Set(key, value []byte) error
+	Delete(key []byte) error
+}
+
+type batchWriter struct{ batch *pebble.Batch }
+
+func (b batchWriter) Set(key, value []byte) error { return b.batch.Set(key, value, nil) }
+func (b batchWriter) Delete(key []byte) error     { return b.batch.Delete(key, nil) }
+
+// put writes changes to a copy's data, up to the first for which stop is true.
+func put(w writer, c Copy, changes *cursor, stop func(key, value []byte) bool) (err error) {
+	key := c.prefix(spaceData)
+	for prefix := len(key); err == nil && changes.valid() && (stop == nil || !stop(changes.key, changes.value)); changes.next() {
+		if key = append(key[:prefix], changes.key...); changes.value == nil {
+			err = w.Delete(key)
+		} else {
+			err = w.Set(key, changes.value)
+		}
+	}
+	return err
+}
