@@ -1,9 +1,11 @@
 package control
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/gale/gale/conf"
 )
@@ -69,11 +71,25 @@ type Query struct {
 	Shard int `json:"shard"`
 	// Spans holds single keys, with no value, and ranges from a key up to but not including its value.
 	Spans Entries `json:"spans"`
-	// Limit, unless 0, ends the answer once it has that many bytes.
+	// Limit, unless 0, ends the answer in a range, once it has that many bytes.
 	Limit int `json:"limit,omitempty"`
 }
 
-// Answer holds what was found, span by span and within a range by key.
+// SortedSpans yields them in the order of their starts.
+func (q Query) SortedSpans() iter.Seq2[[]byte, []byte] {
+	var spans [][2][]byte
+	for from, to := range q.Spans.All() {
+		spans = append(spans, [2][]byte{from, to})
+	}
+	slices.SortFunc(spans, func(a, b [2][]byte) int { return bytes.Compare(a[0], b[0]) })
+	return func(yield func(from, to []byte) bool) {
+		for i := 0; i < len(spans) && yield(spans[i][0], spans[i][1]); {
+			i++
+		}
+	}
+}
+
+// Answer holds what was found, in the order of SortedSpans and within a range by key.
 type Answer struct {
 	Entries Entries
 	// Cut means that the limit was reached.
@@ -96,6 +112,19 @@ func (e Entries) With(key, value []byte) Entries {
 		return append(e, 0)
 	}
 	return append(binary.AppendUvarint(e, uint64(len(value))+1), value...)
+}
+
+// WithRangeDeleted appends a change that deletes the keys from one up to another. It is an entry with an empty key.
+func (e Entries) WithRangeDeleted(from, to []byte) Entries {
+	return e.With(nil, Entries{}.With(from, to))
+}
+
+// DeletedRange reports whether a change is of that kind, and takes it apart.
+func DeletedRange(key, value []byte) (from, to []byte, is bool) {
+	if len(key) == 0 {
+		from, to, _, is = Entries(value).First()
+	}
+	return from, to, is
 }
 
 // All yields slices of e. It stops at an entry that is not whole.

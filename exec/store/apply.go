@@ -120,14 +120,26 @@ func (d *DB) prepare(db *pebble.DB, c Copy, changes runs, v conf.Version) (write
 			size += len(key) + len(value)
 		}
 	}
+	var ingest func(*pebble.DB) error
 	if size >= d.limits.tableBytes {
-		return d.writeTables(db, c, changes, v)
+		ingest, err = d.writeTables(db, c, changes, v)
 	}
 	return func(db *pebble.DB) error {
-		return commit(db, d.write, func(b *pebble.Batch) error {
-			return errors.Join(put(batchWriter{b}, c, changes.from(nil), nil), setVersion(batchWriter{b}, c, v))
+		// Ranges can go a step ahead of the tables, since until then the changelog hides them too.
+		err := commit(db, d.write, func(b *pebble.Batch) (err error) {
+			for _, r := range changes.deleted() {
+				err = errors.Join(err, b.DeleteRange(append(c.prefix(spaceData), r.from...), append(c.prefix(spaceData), r.to...), nil))
+			}
+			if ingest != nil {
+				return err
+			}
+			return errors.Join(err, put(batchWriter{b}, c, changes.from(nil), nil), setVersion(batchWriter{b}, c, v))
 		})
-	}, nil
+		if err == nil && ingest != nil {
+			err = ingest(db)
+		}
+		return err
+	}, err
 }
 
 // writer is a batch or a table.

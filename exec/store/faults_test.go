@@ -40,7 +40,10 @@ func (m *model) commit() control.Stage {
 	var entries control.Entries
 	for range 12 {
 		key, value := fmt.Sprint("key", m.random.IntN(modelKeys)), strings.Repeat(fmt.Sprint(m.random.Uint64()), 15)
-		if m.random.IntN(5) == 0 {
+		if m.random.IntN(25) == 0 {
+			entries = entries.WithRangeDeleted([]byte(key[:4]), []byte(key+"5"))
+			maps.DeleteFunc(m.values, func(k, _ string) bool { return k >= key[:4] && k < key+"5" })
+		} else if m.random.IntN(5) == 0 {
 			entries = entries.With([]byte(key), nil)
 			delete(m.values, key)
 		} else {

@@ -33,7 +33,7 @@ func (v *view) stored(key []byte) []byte {
 
 // get returns nil for a key that has no value.
 func (v *view) get(key []byte) ([]byte, error) {
-	if value, changed := v.changes.get(key); changed {
+	if value, changed := v.changes.get(key); changed || v.changes.deletedUpTo(key) != nil {
 		return value, nil
 	} else if v.data.SeekPrefixGE(v.stored(key)) {
 		return valueAt(v.data)
@@ -59,6 +59,12 @@ func (v *view) scan(from, to []byte, each func(key, value []byte) error) (err er
 	changes, state := v.changes.from(from), v.data.SeekGEWithLimit(v.stored(from), end)
 	for err = v.data.Error(); err == nil; err = cmp.Or(err, v.data.Error()) {
 		hasData := state == pebble.IterValid && bytes.Compare(v.data.Key(), end) < 0
+		if hasData {
+			if rest := v.changes.deletedUpTo(v.data.Key()[len(v.prefix):]); rest != nil {
+				state = v.data.SeekGEWithLimit(v.stored(rest), end)
+				continue
+			}
+		}
 		hasChange := changes.valid() && (to == nil || bytes.Compare(changes.key, to) < 0)
 		order := -1
 		switch {
@@ -112,12 +118,6 @@ func (d *DB) Read(store string, ledger conf.Ledger, q control.Query) (answer con
 }
 
 func (v *view) answer(q control.Query) (a control.Answer, err error) {
-	type bounds struct{ from, to []byte }
-	var spans []bounds
-	for from, to := range q.Spans.All() {
-		spans = append(spans, bounds{from, to})
-	}
-	slices.SortFunc(spans, func(a, b bounds) int { return bytes.Compare(a.from, b.from) })
 	add := func(key, value []byte) error {
 		a.Entries = a.Entries.With(key, value)
 		if a.Cut = q.Limit > 0 && len(a.Entries) >= q.Limit; a.Cut {
@@ -125,16 +125,18 @@ func (v *view) answer(q control.Query) (a control.Answer, err error) {
 		}
 		return nil
 	}
-	for i := 0; i < len(spans) && err == nil && !a.Cut; i++ {
+	for from, to := range q.SortedSpans() {
 		var value []byte
-		if s := spans[i]; s.to != nil {
-			err = v.scan(s.from, s.to, add)
-		} else if value, err = v.get(s.from); value != nil {
-			a.Entries = a.Entries.With(s.from, value)
+		if to != nil {
+			err = v.scan(from, to, add)
+		} else if value, err = v.get(from); value != nil {
+			a.Entries = a.Entries.With(from, value)
 		}
-	}
-	if err != nil {
-		return control.Answer{}, err
+		if err != nil {
+			return control.Answer{}, err
+		} else if a.Cut {
+			break
+		}
 	}
 	return a, nil
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
+	"math"
 	"slices"
 	"sort"
 
@@ -14,6 +15,20 @@ type run struct {
 	entries control.Entries
 	// starts has where each change is in entries.
 	starts []uint32
+	// deleted is ranges that were deleted before those changes. Earlier runs have lost their changes in them, so they bear only on the data.
+	deleted []bounds
+}
+
+type bounds struct{ from, to []byte }
+
+// without returns the run less the changes in a range that begin before an offset.
+func (r run) without(b bounds, before uint32) run {
+	first, end := r.search(b.from), r.search(b.to)
+	if first < end {
+		kept := slices.DeleteFunc(slices.Clone(r.starts[first:end]), func(start uint32) bool { return start < before })
+		r.starts = slices.Concat(r.starts[:first], kept, r.starts[end:])
+	}
+	return r
 }
 
 func (r run) at(i int) (key, value []byte) {
@@ -37,6 +52,11 @@ type runs []run
 // with returns the runs and a later one. It merges those of like size, so that there are only about log n.
 func (rs runs) with(later run) runs {
 	rs = append(slices.Clip(rs), later)
+	for _, b := range later.deleted {
+		for i := range len(rs) - 1 {
+			rs[i] = rs[i].without(b, math.MaxUint32)
+		}
+	}
 	first, size := len(rs)-1, len(later.entries)
 	for ; first > 0 && len(rs[first-1].entries) <= 2*size && size < largestMerged; first-- {
 		size += len(rs[first-1].entries)
@@ -44,7 +64,7 @@ func (rs runs) with(later run) runs {
 	if first == len(rs)-1 {
 		return rs
 	}
-	merged := run{entries: make(control.Entries, 0, size)}
+	merged := run{entries: make(control.Entries, 0, size), deleted: rs[first:].deleted()}
 	for c := rs[first:].from(nil); c.valid(); c.next() {
 		merged.starts, merged.entries = append(merged.starts, uint32(len(merged.entries))), merged.entries.With(c.key, c.value)
 	}
@@ -64,6 +84,25 @@ func (rs runs) get(key []byte) (value []byte, changed bool) {
 		}
 	}
 	return nil, false
+}
+
+func (rs runs) deleted() (all []bounds) {
+	for _, r := range rs {
+		all = append(all, r.deleted...)
+	}
+	return all
+}
+
+// deletedUpTo returns the end of a deleted range that has a key, or nil.
+func (rs runs) deletedUpTo(key []byte) []byte {
+	for i := range rs {
+		for _, b := range rs[i].deleted {
+			if bytes.Compare(key, b.from) >= 0 && bytes.Compare(key, b.to) < 0 {
+				return b.to
+			}
+		}
+	}
+	return nil
 }
 
 // cursor goes through the latest change of each key, in order.

@@ -14,13 +14,22 @@ func sorted(changes control.Entries) run {
 	for range changes.All() {
 		count++
 	}
-	s := sorter{run: run{changes, make([]uint32, 0, count)}, spare: make([]sortItem, count)}
-	items := make([]sortItem, count)
-	for i, rest := 0, changes; i < count; i++ {
-		items[i].start = uint32(len(changes) - len(rest))
-		_, _, rest, _ = rest.First()
+	s := sorter{run: run{entries: changes, starts: make([]uint32, 0, count)}, spare: make([]sortItem, count)}
+	items, deletedAt := make([]sortItem, 0, count), []uint32(nil)
+	for rest := changes; count > 0; count-- {
+		start := uint32(len(changes) - len(rest))
+		var key, value []byte
+		key, value, rest, _ = rest.First()
+		if from, to, is := control.DeletedRange(key, value); is {
+			s.deleted, deletedAt = append(s.deleted, bounds{bytes.Clone(from), bytes.Clone(to)}), append(deletedAt, start)
+		} else {
+			items = append(items, sortItem{start: start})
+		}
 	}
 	s.sort(items, 0)
+	for i, b := range s.deleted {
+		s.run = s.without(b, deletedAt[i])
+	}
 	return s.run
 }
 

@@ -44,7 +44,9 @@ func (s *memoryShards) apply(changes map[int]control.Entries) {
 			s.shards[shard] = map[string][]byte{}
 		}
 		for key, value := range entries.All() {
-			if s.shards[shard][string(key)] = slices.Clone(value); value == nil {
+			if from, to, is := control.DeletedRange(key, value); is {
+				maps.DeleteFunc(s.shards[shard], func(key string, _ []byte) bool { return key >= string(from) && key < string(to) })
+			} else if s.shards[shard][string(key)] = slices.Clone(value); value == nil {
 				delete(s.shards[shard], string(key))
 			}
 		}
@@ -57,9 +59,9 @@ func (s *memoryShards) answer(q control.Query) (a control.Answer) {
 		s.sorted[q.Shard] = slices.Sorted(maps.Keys(shard))
 	}
 	sorted := s.sorted[q.Shard]
-	for from, to := range q.Spans.All() {
-		if to == nil {
-			to = append(from, 0)
+	for from, to := range q.SortedSpans() {
+		if value, found := shard[string(from)]; found && to == nil {
+			a.Entries = a.Entries.With(from, value)
 		}
 		first, _ := slices.BinarySearch(sorted, string(from))
 		for _, key := range sorted[first:] {

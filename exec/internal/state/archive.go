@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
-	"unsafe"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
@@ -42,7 +41,7 @@ func appendTime(buf []byte, at int64) []byte {
 
 // OpenArchive adds a state to a scope.
 func OpenArchive(s *Scope, slot conf.Slot) *Archive {
-	a := &Archive{entries: Sorted{scope: s, slot: slot, partial: true, timed: true}, Needed: tuple.Timeless - 1, extent: newExtent()}
+	a := &Archive{entries: Sorted{usage: usage{scope: s}, slot: slot, coverage: coverage{partial: true}, timed: true}, Needed: tuple.Timeless - 1, extent: newExtent()}
 	s.tables = append(s.tables, a)
 	if s.FirstGroup < s.EndGroup {
 		prefix := a.timePrefix(math.MinInt64)
@@ -89,8 +88,8 @@ func (a *Archive) Inherit(closed int64) {
 func (a *Archive) key(at int64, key string) string {
 	a.index()
 	a.cell = append(appendTime(a.cell[:0], at), key...)
-	view := unsafe.String(unsafe.SliceData(a.cell), len(a.cell)) // a new cell copies it
-	c := a.entries.byKey.find(view)
+	view := viewOf(a.cell) // a new cell copies it
+	c := a.entries.find(view)
 	if c == nil && at > a.sealed {
 		c = a.entries.addEmpty(view)
 	} else if c == nil {
@@ -120,7 +119,7 @@ func (a *Archive) Add(at int64, key, sortKey, value string) error {
 
 func (a *Archive) countNew(at int64, size int) {
 	const overhead = control.SlotSize + timeSize + 8
-	a.count(at, overhead+size, a.Budget)
+	a.extent.count(at, overhead+size, a.Budget)
 	a.added, a.changed = a.added+overhead+size, true
 }
 
@@ -130,7 +129,7 @@ func (a *Archive) Set(at int64, key, sortKey, value string) error {
 	if !exists {
 		return a.Add(at, key, sortKey, value)
 	}
-	a.count(at, len(value)-len(was), a.Budget)
+	a.extent.count(at, len(value)-len(was), a.Budget)
 	return a.entries.Set(a.key(at, key), sortKey, value)
 }
 
@@ -141,6 +140,9 @@ func (a *Archive) Delete(at int64, key, sortKey string) {
 
 func (a *Archive) cold() bool                  { return false }
 func (a *Archive) fetch(iter.Seq[string]) bool { return true }
+func (a *Archive) count() int                  { return 0 }
+func (a *Archive) warm([]uint64)               {}
+func (a *Archive) cached() int                 { return a.entries.bytes }
 func (a *Archive) stepped() bool               { return a.entries.stepped() }
 func (a *Archive) undo() bool                  { return a.entries.undo() }
 func (a *Archive) evict(downTo int)            { a.entries.evict(downTo) }
@@ -161,7 +163,8 @@ func (a *Archive) seal(changes *Changes) error {
 		a.recorded = true
 	}
 	a.sealed, a.added, a.changed = a.latest, 0, false
-	a.entries.evict(0)
+	a.entries.moves++
+	a.entries.byKey.removeIf(func(r ref[sortedCell]) bool { return a.entries.release(&r.contents, math.MinInt) })
 	return nil
 }
 

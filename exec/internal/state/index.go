@@ -2,114 +2,223 @@ package state
 
 import (
 	"hash/maphash"
-	"iter"
 	"math/bits"
-	"math/rand/v2"
-
-	"github.com/gale/gale/exec/tuple"
+	"unsafe"
 )
 
-// index finds cells by key. Every tuple of a stateful bolt looks here, and a Go map would miss the CPU's cache twice more
-// for each: this is one open-addressed array that holds short keys in place.
+// cell is all that one state has for one key. It never moves, and has no pointer unless its contents have.
+type cell[C any] struct {
+	key storedKey
+	// flags has those below, and above them the low bits of the last transaction that saved it.
+	flags    uint32
+	contents C
+}
+
+const (
+	// present means that the key has something, and changed that the transaction under way will save it.
+	present = 1 << iota
+	changed
+	// used means that it has been found since eviction last passed it.
+	used
+	// unread means that the key may have something stored, which is not in the cell.
+	unread
+	flagBits = iota
+)
+
+// handle is a cell's segment, and below that its number there.
+type handle uint32
+
+// ref is a cell, which is nil for none, and its handle.
+type ref[C any] struct {
+	*cell[C]
+	handle
+}
+
+const segmentBits, numberBits = 3, 29
+
+// index is cells by key, in flat arrays: 29 to 32 bytes for a short key and a number.
+// It is in segments, so that growing or evicting stops its task for an eighth of it at a time.
 type index[C any] struct {
-	// places has a length of 0 or a power of two, and always some that are free.
-	places []place[C]
-	used   int
+	segments [1 << segmentBits]segment[C]
+	count    int
+	// turn is the segment to evict from next.
+	turn int
 }
 
-type place[C any] struct {
-	imprint
-	cell *cell[C]
+type segment[C any] struct {
+	// places is open-addressed, and is made again after cells have been removed. A place is 0 if it is free.
+	// Otherwise its bits in mask are a cell's number plus one, and the rest are of the key's hash.
+	places block[uint32]
+	mask   uint32
+	chunks []block[cell[C]]
+	// Of the cells that have been made, count are in use and the others are listed from free. Hand is where eviction goes on.
+	made, count, free, hand uint32
+	// texts has long keys, in its first textSize bytes.
+	texts    block[byte]
+	textSize int
+	// notes is by number, and is only as long as the last that is set needs.
+	notes block[note]
 }
 
-// imprint tells apart keys of up to 16 bytes, and nearly all others.
-type imprint struct {
-	low, high    uint64
-	length, hash uint32
+// note is what only some states need to know of a cell.
+type note struct {
+	expiry int64
+	// size is about the bytes that the contents refer to.
+	size int
 }
 
-const longestInPlace = 16
+const noteSize = int(unsafe.Sizeof(note{})) * 5 / 4
 
-// Keys come from outside, so their hashes must not be foreseeable.
-var (
-	longSeed = maphash.MakeSeed()
-	seeds    = [3]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64() | 1}
-)
+// Chunks double in size from the first to the largest, so that small states stay small.
+const firstChunk, largestChunk = 1 << 2, 1 << 18
 
-func imprintOf(key string) (p imprint) {
-	switch n := len(key); {
-	case tuple.IsWord(key):
-		p.low, p.high = tuple.WordOf(key).Halves()
-	case n > longestInPlace:
-		p.low = maphash.String(longSeed, key)
-	case n > 0:
-		p.low = uint64(key[0]) | uint64(key[n/2])<<8 | uint64(key[n-1])<<16
+func chunkOf(number uint32) (chunk int, offset uint32) {
+	n := number + firstChunk
+	shift := uint(min(bits.Len32(n), bits.Len32(largestChunk))-1) & 31
+	return int(shift) - bits.Len32(firstChunk) + int(n>>shift), n & (1<<shift - 1)
+}
+
+func (s *segment[C]) at(number uint32) *cell[C] {
+	chunk, offset := chunkOf(number)
+	return &s.chunks[chunk].items[offset]
+}
+
+func (h handle) segment() int   { return int(h >> numberBits) }
+func (h handle) number() uint32 { return uint32(h) & (1<<numberBits - 1) }
+
+func segmentOf(hash uint64) uint32 { return uint32(hash >> (64 - segmentBits)) }
+
+func home(hash uint64, places int) int {
+	return int(uint64(uint32(hash>>(32-segmentBits))) * uint64(places) >> 32)
+}
+
+func (x *index[C]) at(h handle) ref[C] { return ref[C]{x.segments[h.segment()].at(h.number()), h} }
+
+// keyOf returns a cell's key, which lasts until the index is next changed.
+func (x *index[C]) keyOf(r ref[C]) string { return x.segments[r.segment()].keyOf(&r.key) }
+
+func (s *segment[C]) keyOf(k *storedKey) string {
+	if k.form() == longKey {
+		return unsafe.String(&s.texts.items[uint32(k.low())], k.low()>>32)
 	}
-	a, b := bits.Mul64(p.low^seeds[0], p.high^seeds[1])
-	p.length, p.hash = uint32(len(key)), uint32((a^b+uint64(len(key)))*seeds[2]>>32)
-	return p
+	return unsafe.String(&k[0], k.form())
 }
 
-// find returns a key's cell, or nil.
-func (x *index[C]) find(key string) *cell[C] {
-	if x.used == 0 {
-		return nil
+func (s *segment[C]) hashOf(k *storedKey) uint64 {
+	if k.form() == longKey {
+		return maphash.String(longSeed, s.keyOf(k))
 	}
-	want, mask := imprintOf(key), len(x.places)-1
-	for i := int(want.hash) & mask; ; i = (i + 1) & mask {
-		p := &x.places[i]
-		if p.cell == nil || p.low == want.low && p.high == want.high && p.length == want.length && (len(key) <= longestInPlace || p.cell.key == key) {
-			return p.cell
-		}
+	return hashInPlace(k.low(), k.high())
+}
+
+func (x *index[C]) note(h handle) note {
+	if notes := x.segments[h.segment()].notes.items; int(h.number()) < len(notes) {
+		return notes[h.number()]
+	}
+	return note{}
+}
+
+func (x *index[C]) setNote(h handle, n note) {
+	if notes := &x.segments[h.segment()].notes; n != (note{}) || int(h.number()) < len(notes.items) {
+		notes.reserve(int(h.number()) + 1)
+		notes.items[h.number()] = n
 	}
 }
 
-// add takes a cell whose key it does not have.
-func (x *index[C]) add(c *cell[C]) {
-	if x.used++; x.used > len(x.places)/8*5 {
-		old := x.places
-		x.places = make([]place[C], max(16, 2*len(old)))
-		for _, p := range old {
-			if p.cell != nil {
-				x.put(p)
+// find returns a key's cell, and marks it as used.
+func (x *index[C]) find(key string) ref[C] {
+	want := imprintOf(key)
+	s := &x.segments[segmentOf(want.hash)]
+	places := s.places.items
+	for i := home(want.hash, len(places)); i < len(places) && places[i] != 0; {
+		if number := places[i] ^ uint32(want.hash)&^s.mask; number <= s.mask {
+			c := s.at(number - 1)
+			if c.key.high() == want.high && (c.key.low() == want.low || len(key) > longestInPlace && s.keyOf(&c.key) == key) {
+				c.flags |= used
+				return ref[C]{c, handle(segmentOf(want.hash)<<numberBits | (number - 1))}
 			}
 		}
-	}
-	x.put(place[C]{imprintOf(c.key), c})
-}
-
-func (x *index[C]) put(p place[C]) {
-	mask := len(x.places) - 1
-	i := int(p.hash) & mask
-	for x.places[i].cell != nil {
-		i = (i + 1) & mask
-	}
-	x.places[i] = p
-}
-
-// removeAt closes the gap, so that no cell has a free place between its hash and itself.
-func (x *index[C]) removeAt(gap int) {
-	mask := len(x.places) - 1
-	for i := (gap + 1) & mask; x.places[i].cell != nil; i = (i + 1) & mask {
-		if (i-int(x.places[i].hash))&mask >= (i-gap)&mask {
-			x.places[gap], gap = x.places[i], i
+		if i++; i == len(places) {
+			i = 0
 		}
 	}
-	x.places[gap], x.used = place[C]{}, x.used-1
+	return ref[C]{}
 }
 
-// scattered yields places and their cells, which may be removed meanwhile; it then misses a few.
-// It jumps about, since emptying one stretch after another would crowd the rest.
-func (x *index[C]) scattered() iter.Seq2[int, *cell[C]] {
-	return func(yield func(int, *cell[C]) bool) {
-		mask, at, stride := len(x.places)-1, rand.Int(), int(float64(len(x.places))*0.618)|1
-		for range x.places {
-			at = (at + stride) & mask
-			for seen := (*cell[C])(nil); x.places[at].cell != nil && x.places[at].cell != seen; {
-				if seen = x.places[at].cell; !yield(at, seen) {
-					return
-				}
-			}
+// sizeOf returns about the bytes of a key's cell and its place.
+func (x *index[C]) sizeOf(key string) int {
+	size := int(unsafe.Sizeof(cell[C]{})) + 7
+	if len(key) > longestInPlace {
+		size += len(key) * 5 / 4
+	}
+	return size
+}
+
+// add makes a cell for a key that has none.
+func (x *index[C]) add(key string) ref[C] {
+	p := imprintOf(key)
+	s := &x.segments[segmentOf(p.hash)]
+	if int(s.count) >= mostIn(len(s.places.items)) {
+		s.rebuild(placesFor(int(s.count) * 3 / 2))
+	}
+	number := s.made
+	if s.free != 0 {
+		number = s.free - 1
+		s.free = uint32(s.at(number).key.low())
+	} else if chunk, _ := chunkOf(number); chunk == len(s.chunks) {
+		s.chunks = append(s.chunks, newBlock[cell[C]](int(min(number+firstChunk, largestChunk))))
+	}
+	c := s.at(number)
+	if len(key) > longestInPlace {
+		p.low = s.addText(key)
+	}
+	c.key.set(p.low, p.high)
+	s.made, s.count, x.count = max(s.made, number+1), s.count+1, x.count+1
+	s.place(p.hash, number)
+	return ref[C]{c, handle(segmentOf(p.hash)<<numberBits | number)}
+}
+
+// Places are kept a quarter full while they fit the CPU's cache, where each further probe is a branch guessed wrong.
+const fewPlaces = 1 << 14
+
+func mostIn(places int) int {
+	if places <= fewPlaces {
+		return places / 4
+	}
+	return places / 5 * 4
+}
+
+func placesFor(cells int) int { return max(min(4*cells+16, fewPlaces+1), cells/4*5+16) }
+
+func (s *segment[C]) addText(key string) (low uint64) {
+	low = uint64(len(key))<<32 | uint64(s.textSize)
+	s.texts.reserve(s.textSize + len(key))
+	s.textSize += copy(s.texts.items[s.textSize:], key)
+	return low
+}
+
+func (s *segment[C]) place(hash uint64, number uint32) {
+	places := s.places.items
+	i := home(hash, len(places))
+	for places[i] != 0 {
+		if i++; i == len(places) {
+			i = 0
+		}
+	}
+	places[i] = uint32(hash)&^s.mask | (number + 1)
+}
+
+// rebuild makes that many places, for the cells in use.
+func (s *segment[C]) rebuild(places int) {
+	if places == len(s.places.items) {
+		clear(s.places.items)
+	} else {
+		s.places = newBlock[uint32](places)
+	}
+	s.mask = 1<<bits.Len(uint(max(places, int(s.made)))) - 1
+	for number := range s.made {
+		if k := &s.at(number).key; k.form() != freeCell {
+			s.place(s.hashOf(k), number)
 		}
 	}
 }

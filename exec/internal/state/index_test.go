@@ -2,36 +2,58 @@ package state
 
 import (
 	"math/rand/v2"
+	"runtime"
+	"strconv"
 	"testing"
 )
 
 func TestTheIndexAgreesWithAMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var x index[int]
-	model := map[string]*cell[int]{}
-	for step := range 100_000 {
+	model := map[string]ref[int]{}
+	for step := range 200_000 {
 		key := make([]byte, random.IntN(20))
-		if len(key) > 0 {
-			key[random.IntN(len(key))], key[random.IntN(len(key))] = byte(random.IntN(3)), byte(random.IntN(2))
+		for i := 0; i < min(len(key), 2+step/100_000*2); i++ {
+			key[random.IntN(len(key))] = byte(random.IntN(3) * 127)
 		}
 		if got := x.find(string(key)); got != model[string(key)] {
 			t.Fatalf("step %d: %q gives %v, want %v", step, key, got, model[string(key)])
-		} else if got == nil {
-			model[string(key)] = &cell[int]{key: string(key)}
-			x.add(model[string(key)])
+		} else if got.cell == nil {
+			model[string(key)] = x.add(string(key))
 		}
-		if step%1000 > 0 {
+		if step%5000 > 0 {
 			continue
 		}
-		for at, c := range x.scattered() {
-			if random.IntN(3) == 0 {
-				delete(model, c.key)
-				x.removeAt(at)
+		goes := func(r ref[int]) bool {
+			if model[x.keyOf(r)] != r {
+				t.Fatalf("step %d: a cell has the key %q, which is another's", step, x.keyOf(r))
 			}
+			delete(model, x.keyOf(r))
+			return true
 		}
-		if x.used != len(model) {
-			t.Fatalf("step %d: it has %d cells, want %d", step, x.used, len(model))
+		left := len(model) * 2 / 3
+		x.evict(func() bool { return len(model) <= left }, goes)
+		if x.removeIf(func(r ref[int]) bool { return random.IntN(20) == 0 && goes(r) }); x.count != len(model) {
+			t.Fatalf("step %d: it has %d cells, want %d", step, x.count, len(model))
 		}
+	}
+}
+
+func TestALargeIndexKeepsItsCellsWhereTheyAre(t *testing.T) {
+	const count = 5 << 19
+	var x index[int]
+	first := x.add("first")
+	for n := range count {
+		x.add(strconv.Itoa(n)).contents = n
+	}
+	runtime.GC()
+	for n := 0; n < count; n += 11 {
+		if got := x.find(strconv.Itoa(n)).contents; got != n {
+			t.Fatalf("key %d has %d", n, got)
+		}
+	}
+	if x.find("first") != first {
+		t.Error("a cell has moved")
 	}
 }
 

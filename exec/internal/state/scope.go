@@ -14,45 +14,6 @@ import (
 	"github.com/gale/gale/exec/control"
 )
 
-// Changes gathers entries by shard, in parts of a size that one call can carry.
-type Changes struct {
-	Parts []map[int]control.Entries
-	// Bytes is the size of all, and inLast that of the last part.
-	Bytes, inLast int
-}
-
-const partSize = 4 << 20
-
-// Put sets a key of a group's shard, or for nil deletes it.
-func (c *Changes) Put(group int, key, value []byte) {
-	if len(c.Parts) == 0 || c.inLast >= partSize {
-		c.Parts, c.inLast = append(c.Parts, map[int]control.Entries{}), 0
-	}
-	part, shard := c.Parts[len(c.Parts)-1], group/control.GroupsPerShard
-	part[shard] = part[shard].With(key, value)
-	c.Bytes, c.inLast = c.Bytes+len(key)+len(value), c.inLast+len(key)+len(value)
-}
-
-// Join adds parts to others, and makes one of two that are small.
-func Join(parts, more []map[int]control.Entries) []map[int]control.Entries {
-	size := func(part map[int]control.Entries) (bytes int) {
-		for _, entries := range part {
-			bytes += len(entries)
-		}
-		return bytes
-	}
-	for _, part := range more {
-		if last := len(parts) - 1; last >= 0 && size(parts[last])+size(part) <= partSize {
-			for shard, entries := range part {
-				parts[last][shard] = append(parts[last][shard], entries...)
-			}
-		} else {
-			parts = append(parts, part)
-		}
-	}
-	return parts
-}
-
 // Scope is all the state of one task. It belongs to the task's goroutine.
 type Scope struct {
 	// Read waits for committed state. It returns nil only when the attempt is over, and nothing more will commit.
@@ -81,6 +42,7 @@ type Scope struct {
 	cached, changed int
 	unsettled       []sealed
 	key, value      []byte
+	hashes          []uint64
 }
 
 type sealed struct {
@@ -94,7 +56,12 @@ type table interface {
 	cold() bool
 	// fetch reads, in one call, those keys that it lacks. It reports false if the attempt is over.
 	fetch(keys iter.Seq[string]) (answered bool)
+	// count returns how many keys it has, and warm brings those with some hashes into the CPU's cache.
+	count() int
+	warm(hashes []uint64)
 	seal(*Changes) error
+	// cached returns its share of the scope's size.
+	cached() int
 	// evict drops what is committed until the scope has no more than a size.
 	evict(downTo int)
 	// stepped reports whether the step under way has changed it, and undo whether it could take that back.
@@ -103,18 +70,23 @@ type table interface {
 }
 
 // Cold reports whether Fetch could be of use.
-func (s *Scope) Cold() bool {
-	for _, t := range s.tables {
-		if t.cold() {
-			return true
-		}
-	}
-	return false
+func (s *Scope) Cold() bool { return slices.ContainsFunc(s.tables, table.cold) || s.outgrowsCPU() }
+
+func (s *Scope) outgrowsCPU() bool {
+	return slices.ContainsFunc(s.tables, func(t table) bool { return t.count() > manyCells })
 }
 
-// Fetch brings what all the states have for some keys into the cache, with one read for each state.
+// Fetch brings what all the states have for some keys into the cache, with one read for each state. It is called between steps.
 func (s *Scope) Fetch(keys iter.Seq[string]) {
-	s.trim()
+	if s.trim(); s.outgrowsCPU() {
+		s.hashes = s.hashes[:0]
+		for key := range keys {
+			s.hashes = append(s.hashes, imprintOf(key).hash)
+		}
+		for _, t := range s.tables {
+			t.warm(s.hashes)
+		}
+	}
 	for _, t := range s.tables {
 		if t.cold() {
 			t.fetch(keys)
@@ -125,7 +97,7 @@ func (s *Scope) Fetch(keys iter.Seq[string]) {
 // readIfSmall reads all that the task has in a slot, unless that is too much. So no restart waits for a large state.
 func (s *Scope) readIfSmall(slot conf.Slot) (_ []control.Answer, large bool) {
 	from, to := s.ownRange(slot.ID)
-	answers := s.scan(from, to, s.Budget/16)
+	answers := s.scan(from, to, s.readLimit())
 	if slices.ContainsFunc(answers, func(a control.Answer) bool { return a.Cut }) {
 		return nil, true
 	}
@@ -165,14 +137,15 @@ func (s *Scope) Changed() int { return s.changed }
 func (s *Scope) Full() bool { return s.changed > s.Budget/4 }
 
 // Overdrawn reports whether the task should wait for a commit before it changes more.
-func (s *Scope) Overdrawn() bool {
-	pinned := 0
+func (s *Scope) Overdrawn() bool { return s.awaitingCommit() > s.Budget/2 }
+
+func (s *Scope) awaitingCommit() (bytes int) {
 	for _, t := range s.unsettled {
 		if t.number > s.Settled {
-			pinned += t.bytes
+			bytes += t.bytes
 		}
 	}
-	return pinned > s.Budget/2
+	return bytes
 }
 
 // Seal ends the transaction under way, and adds what it changed.
@@ -191,18 +164,14 @@ func (s *Scope) Seal(changes *Changes) error {
 	return nil
 }
 
-// trim frees a good part at once, since looking for what can go takes a pass over the cache.
+// trim frees a good part at once, since that takes a pass over a segment. The largest table gives first,
+// as one that has lost any key must ask the store about others.
 func (s *Scope) trim() {
-	pinned := s.changed
-	for _, t := range s.unsettled {
-		if t.number > s.Settled {
-			pinned += t.bytes
-		}
-	}
-	if s.cached <= max(s.Budget, pinned+s.Budget/4) {
+	if s.cached <= max(s.Budget, s.changed+s.awaitingCommit()+s.Budget/4) {
 		return
 	}
-	for i := range s.tables {
-		s.tables[(i+int(s.Number))%len(s.tables)].evict(s.Budget * 3 / 4)
+	downTo := s.Budget - max(min(s.Budget/4, 8<<20), s.Budget/32)
+	for _, t := range slices.SortedFunc(slices.Values(s.tables), func(a, b table) int { return b.cached() - a.cached() }) {
+		t.evict(downTo)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
@@ -17,19 +16,28 @@ import (
 // Sorted is a state with encoded values for each key, in the order of their sort keys. It caches pages, not whole keys.
 // A page is read before it is changed, and stays until the change has settled, so it is always the whole truth for its range.
 type Sorted struct {
-	byKey index[pages]
-	scope *Scope
-	slot  conf.Slot
-	// partial means that a key which is not cached may be stored.
-	partial bool
+	byKey index[sortedCell]
+	usage
+	coverage
+	slot conf.Slot
 	// timed means that each key begins with a time, by which it is stored.
 	timed bool
-	dirty []*cell[pages]
+	dirty []*sortedCell
 	log   undoLog[sortedBefore]
 	// moves counts the events after which an entry may be in another place.
 	moves uint64
 	// loaded is the size of what has been read since the last eviction.
 	loaded int
+	// tidied is how many cells were left when the empty ones last went.
+	tidied int
+}
+
+// sortedCell is what memory has of one key. Eviction empties it, even within a step.
+type sortedCell struct {
+	key   string
+	pages pages
+	// dirty is the last transaction that changed it.
+	dirty uint64
 }
 
 // Get returns one entry's value.
@@ -39,7 +47,7 @@ func (t *Sorted) Get(key, sortKey string) (value string, ok bool) {
 		return "", false
 	}
 	c, at := t.pageAt(c, sortKey, pointRead)
-	p := c.contents[at]
+	p := c.pages[at]
 	if i, found := p.find(sortKey); found && !t.scope.expired(p.entries[i].expiry) {
 		return p.entries[i].value, true
 	}
@@ -80,21 +88,21 @@ func (t *Sorted) addNew(key, sortKey, value string) error {
 }
 
 // coverNew returns the index of the page for a sort key that is known not to be stored.
-func (t *Sorted) coverNew(c *cell[pages], sortKey string) int {
-	at, found := c.contents.find(sortKey)
+func (t *Sorted) coverNew(c *sortedCell, sortKey string) int {
+	at, found := c.pages.find(sortKey)
 	if !found {
-		c.contents = slices.Insert(c.contents, at, &page{from: sortKey, to: sortKey + "\x00"})
-		t.scope.cached += pageOverhead
+		c.pages = slices.Insert(c.pages, at, &page{from: sortKey, to: sortKey + "\x00"})
+		t.grow(pageOverhead)
 	}
 	return at
 }
 
 // pin adds to a page an entry that an earlier transaction has saved, and keeps the page until that has settled.
-func (t *Sorted) pin(c *cell[pages], at int, e sortedEntry, number uint64) {
-	p := c.contents[at]
+func (t *Sorted) pin(c *sortedCell, at int, e sortedEntry, number uint64) {
+	p := c.pages[at]
 	if i, found := p.find(e.key); !found {
 		p.insert(i, e)
-		t.scope.cached += e.size()
+		t.grow(e.size())
 	}
 	p.dirty, t.moves = max(p.dirty, number), t.moves+1
 }
@@ -126,7 +134,7 @@ func (t *Sorted) Range(key, from, to string, yield func(sortKey, value string) b
 	for to = min(to, endOfKeys); c != nil && from < to; {
 		var at int
 		c, at = t.pageAt(c, from, rangeRead)
-		p, moves := c.contents[at], t.moves
+		p, moves, key := c.pages[at], t.moves, c.key
 		first, _ := p.find(from)
 		from = p.to
 		for _, e := range p.entries[first:] {
@@ -134,7 +142,7 @@ func (t *Sorted) Range(key, from, to string, yield func(sortKey, value string) b
 				return
 			}
 			if t.moves != moves {
-				c, from = t.cell(c.key), e.key+"\x00"
+				c, from = t.cell(key), e.key+"\x00"
 				break
 			}
 		}
@@ -146,7 +154,7 @@ func (t *Sorted) DeleteRange(key, from, to string, most int) (rest string) {
 	for c := t.cell(key); c != nil && from < min(to, endOfKeys); {
 		var at int
 		c, at = t.pageAt(c, from, min(rangeRead, pointRead*min(most, rangeRead)))
-		p := c.contents[at]
+		p := c.pages[at]
 		first, _ := p.find(from)
 		end, _ := p.find(to)
 		count := min(end-first, max(most, 0))
@@ -160,18 +168,18 @@ func (t *Sorted) DeleteRange(key, from, to string, most int) (rest string) {
 	return to
 }
 
-func (t *Sorted) remove(c *cell[pages], p *page, from, to int) {
+func (t *Sorted) remove(c *sortedCell, p *page, from, to int) {
 	for _, e := range p.entries[from:to] {
 		t.log.add(t.scope, sortedBefore{c, e, true})
 	}
 	t.change(c, p)
 	before := p.bytes
 	p.remove(from, to)
-	t.scope.cached += p.bytes - before
+	t.grow(p.bytes - before)
 }
 
-func (t *Sorted) put(c *cell[pages], at int, e sortedEntry) sortedBefore {
-	p, before := c.contents[at], sortedBefore{in: c, was: sortedEntry{key: e.key}}
+func (t *Sorted) put(c *sortedCell, at int, e sortedEntry) sortedBefore {
+	p, before := c.pages[at], sortedBefore{in: c, was: sortedEntry{key: e.key}}
 	t.change(c, p)
 	grown := e.size()
 	if i, found := p.find(e.key); found {
@@ -182,43 +190,54 @@ func (t *Sorted) put(c *cell[pages], at int, e sortedEntry) sortedBefore {
 		p.insert(i, e)
 	}
 	if p.full() {
-		c.contents, grown = slices.Insert(c.contents, at+1, p.split()), grown+pageOverhead
+		c.pages, grown = slices.Insert(c.pages, at+1, p.split()), grown+pageOverhead
 	}
-	t.scope.cached, t.scope.changed = t.scope.cached+grown, t.scope.changed+max(grown, 0)
+	t.grow(grown)
+	t.scope.changed += max(grown, 0)
 	return before
 }
 
 // change pins a page, and has the transaction save it.
-func (t *Sorted) change(c *cell[pages], p *page) {
+func (t *Sorted) change(c *sortedCell, p *page) {
 	s := t.scope
 	s.Touches++
 	t.moves++
 	if c.dirty != s.Number {
-		c.dirty, t.dirty, s.changed = s.Number, append(t.dirty, c), s.changed+c.size
+		c.dirty, t.dirty, s.changed = s.Number, append(t.dirty, c), s.changed+t.sizeOf(c.key)
 	}
 	if p.dirty != s.Number {
 		p.dirty, s.changed = s.Number, s.changed+p.size()
 	}
 }
 
-// add makes a cell with no pages. Its size does not count those that it gets.
-func (t *Sorted) add(key string) *cell[pages] {
-	c := &cell[pages]{key: strings.Clone(key)}
-	c.size = int(unsafe.Sizeof(*c)) + mapOverhead + len(key)
-	t.byKey.add(c)
-	t.scope.cached += c.size
+// find returns nil for a key that has no cell.
+func (t *Sorted) find(key string) *sortedCell {
+	if r := t.byKey.find(key); r.cell != nil {
+		return &r.contents
+	}
+	return nil
+}
+
+// sizeOf returns that of a cell with no pages.
+func (t *Sorted) sizeOf(key string) int { return t.byKey.sizeOf(key) + len(key) + 16 }
+
+// add makes a cell with no pages.
+func (t *Sorted) add(key string) *sortedCell {
+	c := &t.byKey.add(key).contents
+	c.key = strings.Clone(key)
+	t.grow(t.sizeOf(key))
 	return c
 }
 
-func (t *Sorted) addEmpty(key string) *cell[pages] {
+func (t *Sorted) addEmpty(key string) *sortedCell {
 	c := t.add(key)
-	c.contents = pages{{to: endOfKeys}}
-	t.scope.cached += pageOverhead
+	c.pages = pages{{to: endOfKeys}}
+	t.grow(pageOverhead)
 	return c
 }
 
 type sortedBefore struct {
-	in      *cell[pages]
+	in      *sortedCell
 	was     sortedEntry
 	existed bool
 }
@@ -227,14 +246,14 @@ func (t *Sorted) stepped() bool { return t.log.stepped(t.scope) }
 
 func (t *Sorted) undo() bool {
 	return t.log.undo(t.scope, func(b *sortedBefore) bool {
-		at, _ := b.in.contents.find(b.was.key) // it is pinned
+		at, _ := b.in.pages.find(b.was.key) // it is pinned
 		if b.existed {
 			t.put(b.in, at, b.was)
 			return true
 		}
-		p := b.in.contents[at]
+		p := b.in.pages[at]
 		i, _ := p.find(b.was.key)
-		t.scope.cached -= p.entries[i].size()
+		t.grow(-p.entries[i].size())
 		p.remove(i, i+1)
 		return true
 	})
@@ -245,17 +264,19 @@ func (t *Sorted) seal(changes *Changes) error {
 	w := writer{scope: s, changes: changes, expiry: s.expiry(t.slot)}
 	for _, c := range t.dirty {
 		w.cell, w.group = t.appendPrefix(w.cell[:0], c.key)
-		for _, p := range c.contents {
+		for _, p := range c.pages {
 			if p.dirty == s.Number {
 				t.save(p, &w)
 			}
 		}
-		count := len(c.contents)
-		c.contents = c.contents.joined()
-		s.cached -= (count - len(c.contents)) * pageOverhead
+		count := len(c.pages)
+		c.pages = c.pages.joined()
+		t.grow((len(c.pages) - count) * pageOverhead)
 	}
 	clear(t.dirty)
-	t.dirty = t.dirty[:0]
+	if t.dirty = t.dirty[:0]; t.byKey.count > 2*t.tidied+fewCells {
+		t.tidy()
+	}
 	return nil
 }
 
@@ -276,7 +297,8 @@ func (t *Sorted) save(p *page, w *writer) {
 			put(e.key, s.value)
 		}
 		if s.expired(e.expiry) {
-			p.bytes, s.cached = p.bytes-e.size(), s.cached-e.size()
+			p.bytes -= e.size()
+			t.grow(-e.size())
 		} else {
 			kept = append(kept, e)
 		}
@@ -287,35 +309,36 @@ func (t *Sorted) save(p *page, w *writer) {
 	}
 }
 
-// evict goes in the order that cells.evict does.
-func (t *Sorted) evict(downTo int) {
+// tidy drops the cells of keys that have nothing, so that a state whose keys come and go stays small, and whole in memory.
+func (t *Sorted) tidy() {
 	t.moves++
-	t.loaded = 0
-	if !t.partial {
-		t.drop(downTo, math.MaxInt, func(c *cell[pages], _ *page) bool { return c.contents.empty() })
-	}
-	t.drop(downTo, patience, func(_ *cell[pages], p *page) bool { return p.dirty+lately <= t.scope.Settled })
-	t.drop(downTo, math.MaxInt, func(*cell[pages], *page) bool { return true })
+	t.byKey.removeIf(func(r ref[sortedCell]) bool { return r.contents.pages.empty() && t.release(&r.contents, math.MinInt) })
+	t.tidied = t.byKey.count
 }
 
-// drop gives up once that many cells in a row have stayed as they were.
-func (t *Sorted) drop(downTo, patience int, goes func(*cell[pages], *page) bool) {
-	s, stayed := t.scope, 0
-	for at, c := range t.byKey.scattered() {
-		if stayed++; s.cached <= downTo || stayed > patience {
-			return
-		}
-		empty := c.contents.empty()
-		c.contents = slices.DeleteFunc(c.contents, func(p *page) bool {
-			if s.cached <= downTo || p.dirty > s.Settled || !goes(c, p) {
-				return false
-			}
-			s.cached, stayed = s.cached-p.size(), 0
-			return true
-		})
-		if len(c.contents) == 0 {
-			t.byKey.removeAt(at)
-			s.cached, t.partial = s.cached-c.size, t.partial || !empty
-		}
+func (t *Sorted) evict(downTo int) {
+	enough := func() bool { return t.scope.cached <= downTo }
+	if t.moves, t.loaded = t.moves+1, 0; !t.partial && !enough() {
+		t.tidy()
 	}
+	t.byKey.evict(enough, func(r ref[sortedCell]) bool { return t.release(&r.contents, downTo) })
+}
+
+// release drops settled pages until the scope has no more than a size. It reports whether the cell can go, and if so takes it that it does.
+func (t *Sorted) release(c *sortedCell, downTo int) bool {
+	s, empty, count := t.scope, c.pages.empty(), len(c.pages)
+	c.pages = slices.DeleteFunc(c.pages, func(p *page) bool {
+		goes := s.cached > downTo && p.dirty <= s.Settled
+		if goes {
+			t.grow(-p.size())
+		}
+		return goes
+	})
+	if !empty && len(c.pages) < max(count, 1) {
+		t.lose(c.key, &t.usage)
+	}
+	if len(c.pages) == 0 {
+		t.grow(-t.sizeOf(c.key))
+	}
+	return len(c.pages) == 0
 }

@@ -10,72 +10,31 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/control"
-	"github.com/gale/gale/exec/tuple"
 )
 
-// sortedTask is a task with one sorted state, and a host whose commits lag behind it.
 type sortedTask struct {
-	Scope
+	hosted
 	*Sorted
-	stored [conf.Shards]map[string]string
-	open   []Changes
-	reads  int
 }
 
 func (k *sortedTask) restart(budget int, expiry time.Duration) {
-	k.open = nil
-	k.Scope = Scope{Step: new(uint64), EndGroup: tuple.KeyGroups, Budget: budget, Number: k.Settled + 1, Settled: k.Settled, Now: k.Now, Read: k.answer}
+	k.rollBack(budget)
 	k.Sorted = OpenSorted(&k.Scope, conf.Slot{ID: 1, State: conf.State{Expiry: expiry}})
 }
 
-func (k *sortedTask) answer(queries []control.Query) []control.Answer {
-	k.reads++
-	answers := make([]control.Answer, len(queries))
-	for i, q := range queries {
-		a, keys := &answers[i], slices.Sorted(maps.Keys(k.stored[q.Shard]))
-		for from, to := range q.Spans.All() {
-			for _, key := range keys {
-				if key >= string(from) && key < string(to) && !a.Cut {
-					a.Entries = a.Entries.With([]byte(key), []byte(k.stored[q.Shard][key]))
-					a.Cut = len(a.Entries) >= q.Limit
-				}
-			}
-		}
-	}
-	return answers
-}
-
-func (k *sortedTask) end() {
-	k.open = append(k.open, Changes{})
-	_ = k.Seal(&k.open[len(k.open)-1])
-}
-
-func (k *sortedTask) commit() {
-	for _, part := range k.open[0].Parts {
-		for shard, entries := range part {
-			if k.stored[shard] == nil {
-				k.stored[shard] = map[string]string{}
-			}
-			for key, value := range entries.All() {
-				if k.stored[shard][string(key)] = string(value); value == nil {
-					delete(k.stored[shard], string(key))
-				}
-			}
-		}
-	}
-	k.open, k.Settled = k.open[1:], k.Settled+1
-}
-
 func (k *sortedTask) measured() (bytes int) {
-	for _, c := range k.byKey.scattered() {
-		bytes += c.size
-		for _, p := range c.contents {
+	k.byKey.removeIf(func(r ref[sortedCell]) bool {
+		bytes += k.sizeOf(r.contents.key)
+		for _, p := range r.contents.pages {
 			bytes += pageOverhead
 			for _, e := range p.entries {
 				bytes += e.size()
 			}
 		}
+		return false
+	})
+	if k.evicted != nil {
+		bytes += k.evicted.size()
 	}
 	return bytes
 }
@@ -156,7 +115,7 @@ func changeOrRead(t *testing.T, r *rand.Rand, k *sortedTask, model plainSorted) 
 func TestSortedStateAgreesWithAPlainMap(t *testing.T) {
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			r, k := rand.New(rand.NewPCG(seed, 0)), &sortedTask{Scope: Scope{Now: time.Unix(1, 0)}}
+			r, k := rand.New(rand.NewPCG(seed, 0)), &sortedTask{hosted: hosted{Scope: Scope{Now: time.Unix(1, 0)}}}
 			budget, expiry := []int{1, 8 << 10, 64 << 10, 1 << 30}[seed%4], []time.Duration{0, 0, 9 * time.Second}[seed%3]
 			k.restart(budget, expiry)
 			// History has the last commit, and then each transaction that has ended since.
@@ -190,8 +149,8 @@ func TestSortedStateAgreesWithAPlainMap(t *testing.T) {
 				case event > 32:
 					k.Fetch(slices.Values([]string{keyOf(r.IntN(30)), keyOf(0), keyOf(r.IntN(30)), keyOf(r.IntN(30)), keyOf(r.IntN(30))}))
 				}
-				if k.cached != k.measured() {
-					t.Fatalf("the cache is taken to be %d bytes, and is %d", k.cached, k.measured())
+				if k.Scope.cached != k.measured() {
+					t.Fatalf("the cache is taken to be %d bytes, and is %d", k.Scope.cached, k.measured())
 				}
 			}
 		})
@@ -214,7 +173,7 @@ func TestOneSortedKeyNeedNotFitInMemory(t *testing.T) {
 	}
 	seen, peak := 0, 0
 	k.Range(keyOf(0), "", endOfKeys, func(string, string) bool {
-		seen, peak = seen+1, max(peak, k.cached)
+		seen, peak = seen+1, max(peak, k.Scope.cached)
 		return true
 	})
 	if seen != count || peak > 2*budget || k.reads > count/100 {

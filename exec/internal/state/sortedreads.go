@@ -16,7 +16,7 @@ const pointRead, rangeRead = 4 << 10, 128 << 10
 
 // OpenSorted adds a state to a scope, and loads it if it is small.
 func OpenSorted(s *Scope, slot conf.Slot) *Sorted {
-	t := &Sorted{scope: s, slot: slot}
+	t := &Sorted{usage: usage{scope: s}, slot: slot}
 	s.tables = append(s.tables, t)
 	var answers []control.Answer
 	answers, t.partial = s.readIfSmall(slot)
@@ -49,68 +49,59 @@ func byCell(all control.Entries) iter.Seq2[string, control.Entries] {
 	}
 }
 
-func (t *Sorted) cold() bool { return t.partial }
+func (t *Sorted) cold() bool           { return t.partial }
+func (t *Sorted) count() int           { return t.byKey.count }
+func (t *Sorted) warm(hashes []uint64) { t.byKey.warm(hashes) }
 
 // cell returns nil for a key that is known to have nothing.
-func (t *Sorted) cell(key string) *cell[pages] {
-	c := t.byKey.find(key)
-	if c == nil && t.partial {
+func (t *Sorted) cell(key string) *sortedCell {
+	c := t.find(key)
+	if c == nil && t.mayLack(key) {
 		c = t.add(key)
 	}
 	return c
 }
 
 // pageAt returns the index of the page that covers a sort key, which it may have to read. The key may then have a new cell.
-func (t *Sorted) pageAt(c *cell[pages], sortKey string, limit int) (_ *cell[pages], at int) {
-	at, found := c.contents.find(sortKey)
+func (t *Sorted) pageAt(c *sortedCell, sortKey string, limit int) (_ *sortedCell, at int) {
+	at, found := c.pages.find(sortKey)
 	if found {
 		return c, at
 	}
 	if s := t.scope; t.loaded > s.Budget/4 && s.cached > s.Budget { // one call may go through more than memory holds
+		key := c.key
 		t.evict(s.Budget * 3 / 4)
-		c = t.cell(c.key) // it has a gap, so if it has gone the state is partial
+		c = t.cell(key) // it has a gap, so if it has gone it is known to be lacking
 	}
 	// A small gap is closed whole, or sort keys that come in falling order would cost a read each.
-	if at, _ = c.contents.find(sortKey); limit <= pointRead || len(c.contents) == 0 {
+	if at, _ = c.pages.find(sortKey); limit <= pointRead || len(c.pages) == 0 {
 		from := ""
 		if at > 0 {
-			from = c.contents[at-1].to
+			from = c.pages[at-1].to
 		}
 		t.read(c, from, limit)
 	}
-	if at, found = c.contents.find(sortKey); !found {
+	if at, found = c.pages.find(sortKey); !found {
 		t.read(c, sortKey, limit)
-		at, _ = c.contents.find(sortKey)
+		at, _ = c.pages.find(sortKey)
 	}
 	return c, at
 }
 
 // read fills a gap from a sort key on, as far as the limit allows. It is called from within a component's code.
-func (t *Sorted) read(c *cell[pages], from string, limit int) {
+func (t *Sorted) read(c *sortedCell, from string, limit int) {
 	to := endOfKeys
-	if at, _ := c.contents.find(from); at < len(c.contents) {
-		to = c.contents[at].from
+	if at, _ := c.pages.find(from); at < len(c.pages) {
+		to = c.pages[at].from
 	}
 	prefix, group := t.appendPrefix(nil, c.key)
 	prefix = slices.Clip(prefix)
-	answers := t.scope.Read([]control.Query{{Shard: group / control.GroupsPerShard, Limit: max(min(limit, t.scope.Budget/16), 1),
-		Spans: control.Entries{}.With(append(prefix, from...), append(prefix, to...))}})
-	if answers == nil {
-		panic(ErrUnread)
-	}
-	t.load(c, strings.Clone(from), to, answerAt(answers, 0))
-}
-
-// answerAt allows for the empty list that Read returns when nothing has ever been stored.
-func answerAt(answers []control.Answer, i int) control.Answer {
-	if i < len(answers) {
-		return answers[i]
-	}
-	return control.Answer{}
+	answer := t.scope.readSpan(group, append(prefix, from...), append(prefix, to...), min(limit, t.scope.readLimit()))
+	t.load(c, strings.Clone(from), to, answer)
 }
 
 // load makes pages of the answer for part of a gap.
-func (t *Sorted) load(c *cell[pages], from, to string, answer control.Answer) {
+func (t *Sorted) load(c *sortedCell, from, to string, answer control.Answer) {
 	p := &page{from: from, to: to}
 	loaded := pages{p}
 	for stored, value := range answer.Entries.All() {
@@ -132,21 +123,22 @@ func (t *Sorted) load(c *cell[pages], from, to string, answer control.Answer) {
 		p.to = t.lastSortKey(answer.Entries) + "\x00"
 	}
 	for _, p := range loaded {
-		t.scope.cached, t.loaded = t.scope.cached+p.size(), t.loaded+p.size()
+		t.grow(p.size())
+		t.loaded += p.size()
 	}
-	at, _ := c.contents.find(from)
-	c.contents = slices.Insert(c.contents, at, loaded...)
+	at, _ := c.pages.find(from)
+	c.pages = slices.Insert(c.pages, at, loaded...)
 }
 
 // fetch reads keys in their stored order, up to a limit for each shard. Those beyond that are read when they are used.
 func (t *Sorted) fetch(keys iter.Seq[string]) (answered bool) {
 	type wanted struct {
 		prefix []byte
-		cell   *cell[pages]
+		cell   *sortedCell
 	}
 	var byShard [conf.Shards][]wanted
 	for key := range keys {
-		if t.byKey.find(key) == nil {
+		if t.find(key) == nil && t.mayLack(key) {
 			group := tuple.GroupOf(key)
 			shard := &byShard[group/control.GroupsPerShard]
 			*shard = append(*shard, wanted{control.AppendCell(nil, t.slot.ID, group, key), t.add(key)})
@@ -160,7 +152,7 @@ func (t *Sorted) fetch(keys iter.Seq[string]) (answered bool) {
 			spans = spans.With(w.prefix, control.After(w.prefix))
 		}
 		if len(all) > 0 {
-			queries = append(queries, control.Query{Shard: shard, Spans: spans, Limit: max(t.scope.Budget/16/conf.Shards, 1)})
+			queries = append(queries, control.Query{Shard: shard, Spans: spans, Limit: t.scope.readLimit()/conf.Shards + 1})
 		}
 	}
 	if len(queries) == 0 {
@@ -172,7 +164,7 @@ func (t *Sorted) fetch(keys iter.Seq[string]) (answered bool) {
 	}
 	for i, query := range queries {
 		answer, rest := answerAt(answers, i), byShard[query.Shard]
-		var last *cell[pages]
+		var last *sortedCell
 		for key, entries := range byCell(answer.Entries) {
 			for ; rest[0].cell.key != key; rest = rest[1:] {
 				t.load(rest[0].cell, "", endOfKeys, control.Answer{})
@@ -181,7 +173,7 @@ func (t *Sorted) fetch(keys iter.Seq[string]) (answered bool) {
 			t.load(last, "", endOfKeys, control.Answer{Entries: entries})
 		}
 		if answer.Cut {
-			last.contents[len(last.contents)-1].to = t.lastSortKey(answer.Entries) + "\x00"
+			last.pages[len(last.pages)-1].to = t.lastSortKey(answer.Entries) + "\x00"
 			continue
 		}
 		for _, w := range rest {
@@ -192,9 +184,5 @@ func (t *Sorted) fetch(keys iter.Seq[string]) (answered bool) {
 }
 
 func (t *Sorted) lastSortKey(entries control.Entries) string {
-	var sortKey []byte
-	for stored := range entries.All() {
-		sortKey = t.sortKeyOf(stored)
-	}
-	return string(sortKey)
+	return string(t.sortKeyOf(lastKey(entries)))
 }

@@ -220,6 +220,9 @@ func (t *Timers) loadPage() {
 	}
 }
 
+func (t *Timers) cached() int                 { return len(t.known) * timerSize }
+func (t *Timers) count() int                  { return 0 }
+func (t *Timers) warm([]uint64)               {}
 func (t *Timers) cold() bool                  { return false }
 func (t *Timers) fetch(iter.Seq[string]) bool { return true }
 

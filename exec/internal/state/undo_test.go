@@ -62,7 +62,7 @@ func (ts *tables) change(kind, n int) {
 func (ts *tables) commit() (shown string) {
 	var changes Changes
 	_ = ts.Seal(&changes)
-	for _, part := range changes.Parts {
+	for _, part := range changes.Parts() {
 		for _, entries := range part {
 			for key, value := range entries.All() {
 				if ts.stored[string(key)] = string(value); len(value) == 0 {

@@ -201,7 +201,7 @@ func (a *attempt) handIn(outcome txn.Outcome, changes *state.Changes) {
 		a.gathering[outcome.Number] = h
 	}
 	h.Add(outcome)
-	h.parts = state.Join(h.parts, changes.Parts)
+	h.parts = state.Join(h.parts, changes.Parts())
 	if h.executors++; h.executors == len(a.view.Executors) && !a.over() {
 		delete(a.gathering, outcome.Number)
 		a.toStage <- h // it has room for all that can be open

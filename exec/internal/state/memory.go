@@ -1,0 +1,50 @@
+package state
+
+import (
+	"reflect"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// block is an array that, if it is large and has no pointers, is outside Go's heap. The collector lets garbage grow
+// to the size of the heap, so there it would take twice its size. Its items last as long as the block is referred to.
+type block[T any] struct {
+	items  []T
+	mapped *[]byte
+}
+
+const leastMapped = 256 << 10
+
+func newBlock[T any](count int) block[T] {
+	if size := count * int(unsafe.Sizeof(*new(T))); size >= leastMapped && !hasPointers(reflect.TypeFor[T]()) {
+		if memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE); err == nil {
+			preferHugePages(memory)
+			b := block[T]{unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), count), new(memory)}
+			runtime.AddCleanup(b.mapped, func(memory []byte) { _ = unix.Munmap(memory) }, memory)
+			return b
+		}
+	}
+	return block[T]{items: make([]T, count)}
+}
+
+// reserve makes room for that many items, and keeps those that it has.
+func (b *block[T]) reserve(count int) {
+	if count > len(b.items) {
+		grown := newBlock[T](max(count, len(b.items)*3/2, 16))
+		copy(grown.items, b.items)
+		*b = grown
+	}
+}
+
+func hasPointers(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return hasPointers(t.Elem())
+	case reflect.Struct:
+		return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return hasPointers(f.Type) })
+	}
+	return t.Kind() < reflect.Bool || t.Kind() > reflect.Complex128
+}
