@@ -73,8 +73,9 @@ func (d *DB) Scrub(stop <-chan struct{}) error {
 // Pebble takes a bad end of its manifest for a torn write, and opens without the tables that were listed there. Later
 // changes would then lie over a gap. So the seal says how much of the manifest was whole after the last flush.
 const (
-	sealFile   = "SEAL"
-	sealFormat = "%s %d %x\n"
+	manifestPrefix = "MANIFEST-"
+	sealFile       = "SEAL"
+	sealFormat     = "%s %d %x\n"
 )
 
 func (d *DB) seal() error {
@@ -88,7 +89,7 @@ func (d *DB) seal() error {
 	var seal []byte
 	for _, entry := range entries {
 		name := entry.Name()
-		if !strings.HasPrefix(name, "MANIFEST-") {
+		if !strings.HasPrefix(name, manifestPrefix) {
 			continue
 		}
 		content, err := readDurably(filepath.Join(d.dir, name))

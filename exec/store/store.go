@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
@@ -109,14 +110,14 @@ func (d *DB) open() error {
 	if d.db != nil {
 		return nil
 	}
-	if err := os.MkdirAll(d.dir, 0o700); err != nil {
+	options := d.options()
+	options.FS, options.Logger = orderedFiles{cmp.Or(options.FS, vfs.Default)}, logger{d}
+	if err := makeDir(options.FS, d.dir); err != nil {
 		return err
 	}
 	if err := d.checkSeal(); err != nil {
 		return err
 	}
-	options := d.options()
-	options.Logger = logger{d}
 	options.EnsureDefaults()
 	options.EventListener = &pebble.EventListener{
 		DataCorruption: func(info pebble.DataCorruptionInfo) { _ = d.condemn(info.Details) },

@@ -83,7 +83,9 @@ func (k *Key) Hash(encoded []byte) uint64 {
 	if k.matching {
 		return hashOfKey(k.gather(view))
 	} else if len(k.positions) == 1 {
-		if v := view.At(k.positions[0]).bare(); v.Kind() == String {
+		if size := sizeOfInt(view.encoded); size > 0 && k.positions[0] == 0 {
+			return xxh3.HashString(view.encoded[:size])
+		} else if v := view.At(k.positions[0]).bare(); v.Kind() == String {
 			return HashText(first(v.Text()))
 		}
 	}
@@ -196,9 +198,11 @@ func appendCanonicalMap(buf []byte, v Value) []byte {
 // Of returns the canonical encoding of a tuple's key, which is itself a tuple of the key's fields.
 // The string may change at the next call.
 func (k *Key) Of(encoded string) string {
-	if len(k.positions) == 1 && !k.matching {
-		if text, ok := ShortText(encoded); ok && k.positions[0] == 0 {
+	if len(k.positions) == 1 && !k.matching && k.positions[0] == 0 {
+		if text, ok := ShortText(encoded); ok {
 			return encoded[:1+len(text)]
+		} else if size := sizeOfInt(encoded); size > 0 {
+			return encoded[:size]
 		}
 	}
 	return k.gather(Tuple{encoded: encoded})
@@ -221,7 +225,23 @@ func (v Value) Canonical() string { return string(appendCanonical(nil, v)) }
 // GroupOf returns the key group of what Key.Of returned.
 func GroupOf(key string) int { return KeyGroup(hashOfKey(key)) }
 
+// sizeOfInt returns that of a tuple's first value if it has tagInt, and otherwise 0.
+func sizeOfInt(encoded string) int {
+	if encoded == "" || encoded[0] != tagInt {
+		return 0
+	}
+	for i := 1; i < len(encoded); i++ {
+		if encoded[i] < 0x80 {
+			return i + 1
+		}
+	}
+	return 0
+}
+
 func hashOfKey(key string) uint64 {
+	if key == "" || key[0] == tagInt {
+		return xxh3.HashString(key)
+	}
 	if v, rest := cut(key); rest == "" && v.Kind() == String {
 		return HashText(first(v.Text()))
 	}

@@ -61,6 +61,8 @@ func (p *Plain) Append(buf []byte, v unsafe.Pointer) []byte {
 	for i := range p.steps {
 		if s := &p.steps[i]; s.op == opString {
 			buf = appendString(buf, *(*string)(unsafe.Add(v, s.offset)))
+		} else if s.op == opInt64 {
+			buf = appendInt(buf, *(*int64)(unsafe.Add(v, s.offset)))
 		} else {
 			buf = s.appendNumber(buf, unsafe.Add(v, s.offset))
 		}

@@ -4,6 +4,7 @@ package keyed
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/column"
@@ -32,6 +33,9 @@ type State struct {
 	key   string
 	keys  []*tuple.Key
 	views dataflow.Views
+	// hashes has those of the batch's keys by row, if the state is large. The cells of the rows before warmed have been fetched from memory.
+	hashes []uint64
+	warmed int
 }
 
 // Open reads the state of a task whose Scope is ready but for its key groups.
@@ -76,6 +80,8 @@ func (s *State) Opened() bool { return s.keys != nil }
 
 var errNoKey = errors.New("managed state has a key only in Process, in Timer and in WithKey")
 
+const warmedAtOnce = 128
+
 // Key returns the present key. It may change at the next call.
 func (s *State) Key() string {
 	if s.named {
@@ -84,6 +90,10 @@ func (s *State) Key() string {
 	t := s.Task
 	if !t.Processing || s.keys == nil {
 		panic(errNoKey)
+	}
+	if t.At >= s.warmed && t.At < len(s.hashes) {
+		s.warmed = min(t.At+warmedAtOnce, len(s.hashes))
+		s.Scope.Warm(s.hashes[t.At:s.warmed])
 	}
 	if columns, ok := t.Batch.Rows.(*column.Batch); ok {
 		return columns.Key(s.keys[t.Route.Input], t.At)
@@ -126,18 +136,32 @@ func (s *State) Under(key string, call func()) {
 
 // Prefetch reads, in one go, the state that a batch will need and that is not in memory.
 func (s *State) Prefetch(b *dataflow.Batch) {
-	if !s.Scope.Cold() {
-		return
+	if s.Scope.Cold() {
+		s.Scope.Fetch(func(yield func(string) bool) { s.eachKey(b, func(_ int, key string) bool { return yield(key) }) })
 	}
-	s.Scope.Fetch(func(yield func(string) bool) {
-		row := 0
-		s.views.Reset()
-		for _, run := range b.Runs {
-			for end := row + int(run.Count); row < end; row++ {
-				if int(run.To) == s.Task.ID && !yield(s.KeyOf(run.Input, s.views.At(b.Rows, row))) {
-					return
-				}
+	if s.hashes, s.warmed = s.hashes[:0], 0; s.Scope.OutgrowsCPU() {
+		s.hashes = slices.Grow(s.hashes, b.Rows.Len())[:b.Rows.Len()]
+		s.eachKey(b, func(row int, key string) bool {
+			s.hashes[row] = state.Hash(key)
+			return true
+		})
+	}
+}
+
+// eachKey yields the keys of the task's rows in a batch.
+func (s *State) eachKey(b *dataflow.Batch, yield func(row int, key string) bool) {
+	columns, _ := b.Rows.(*column.Batch)
+	row := 0
+	s.views.Reset()
+	for _, run := range b.Runs {
+		for end := row + int(run.Count); row < end; row++ {
+			switch {
+			case int(run.To) != s.Task.ID:
+			case columns != nil && !yield(row, columns.Key(s.keys[run.Input], row)):
+				return
+			case columns == nil && !yield(row, s.KeyOf(run.Input, s.views.At(b.Rows, row))):
+				return
 			}
 		}
-	})
+	}
 }

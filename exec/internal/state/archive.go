@@ -41,7 +41,7 @@ func appendTime(buf []byte, at int64) []byte {
 
 // OpenArchive adds a state to a scope.
 func OpenArchive(s *Scope, slot conf.Slot) *Archive {
-	a := &Archive{entries: Sorted{usage: usage{scope: s}, slot: slot, coverage: coverage{partial: true}, timed: true}, Needed: tuple.Timeless - 1, extent: newExtent()}
+	a := &Archive{entries: Sorted{slot: slot, coverage: coverage{scope: s, partial: true}, timed: true}, Needed: tuple.Timeless - 1, extent: newExtent()}
 	s.tables = append(s.tables, a)
 	if s.FirstGroup < s.EndGroup {
 		prefix := a.timePrefix(math.MinInt64)

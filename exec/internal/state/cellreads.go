@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"unsafe"
 
 	"github.com/gale/gale/conf"
@@ -40,8 +39,6 @@ func lastKey(entries control.Entries) (last []byte) {
 }
 
 func viewOf(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
-
-func (t *cells[C]) cold() bool { return t.partial }
 
 func (t *cells[C]) warm(hashes []uint64) { t.byKey.warm(hashes) }
 func (t *cells[C]) count() int           { return t.byKey.count }
@@ -91,16 +88,11 @@ func (t *cells[C]) fetch(keys iter.Seq[string]) (answered bool) {
 	if len(queries) == 0 {
 		return true
 	}
-	for i := range queries {
-		queries[i].Limit = s.readLimit()/len(queries) + 1
-	}
-	answers := s.Read(queries)
+	answers := s.readAbout(queries, s.readLimit())
 	for i, answer := range answers {
 		var cut []byte
 		if answer.Cut {
-			last := lastKey(answer.Entries)
-			_, sub := control.SplitCell(last)
-			cut = slices.Clip(last[:len(last)-len(sub)])
+			cut = cellOf(lastKey(answer.Entries))
 		}
 		t.take(answer.Entries, cut)
 		for prefix := range queries[i].Spans.All() {

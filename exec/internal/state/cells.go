@@ -32,7 +32,6 @@ type collection[C any] interface {
 // cells is the cache of one state.
 type cells[C any] struct {
 	byKey index[C]
-	usage
 	coverage
 	slot  conf.Slot
 	form  form[C]
@@ -43,11 +42,9 @@ type cells[C any] struct {
 
 // open loads the state if it is small. A large one is read as it is needed.
 func (t *cells[C]) open(s *Scope, slot conf.Slot, f form[C]) {
-	*t = cells[C]{usage: usage{scope: s}, slot: slot, form: f}
+	*t = cells[C]{slot: slot, form: f}
 	s.tables = append(s.tables, t)
-	var answers []control.Answer
-	answers, t.partial = s.readIfSmall(slot)
-	for _, answer := range answers {
+	for _, answer := range t.readIfSmall(s, slot) {
 		t.take(answer.Entries, nil)
 	}
 }
@@ -102,7 +99,7 @@ func (t *cells[C]) edit(key string, found ref[C]) ref[C] {
 func (s *Scope) largeCell() int { return min(s.Budget/16, 256<<10) }
 
 // readLimit is about the most stored bytes that are read at once.
-func (s *Scope) readLimit() int { return s.Budget / 16 }
+func (s *Scope) readLimit() int { return min(s.Budget/16, 8<<20) }
 
 func stamp(number uint64) uint32 { return uint32(number) << flagBits }
 
@@ -130,6 +127,7 @@ func (t *cells[C]) seal(changes *Changes) error {
 	if t.dirty = t.dirty[:0]; t.byKey.count > 2*t.tidied+fewCells {
 		t.tidy()
 	}
+	t.list()
 	return nil
 }
 
@@ -168,7 +166,7 @@ func (t *cells[C]) release(r ref[C]) bool {
 	}
 	key := t.byKey.keyOf(r)
 	if !t.vacant(r) {
-		t.lose(key, &t.usage)
+		t.lose(key)
 	}
 	t.grow(-t.byKey.sizeOf(key) - size)
 	return true

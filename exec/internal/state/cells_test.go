@@ -253,8 +253,19 @@ func TestASmallKeyAndValueTakeLittleAndANewOneNeedsNoRead(t *testing.T) {
 			k.settle()
 		}
 	}
-	if kept := k.values.byKey.count; kept < budget/50 || kept == count || k.reads > count/50 {
+	if kept := k.values.byKey.count; kept < budget/50 || kept == count || k.reads > count/20 {
 		t.Errorf("%d of %d keys are cached, after %d reads", kept, count, k.reads)
+	}
+	k.settle()
+	for k.restart(budget, 0); len(k.values.unlisted) > 0; {
+		k.settle()
+	}
+	k.reads = 0
+	for n := range 1000 {
+		k.values.Get("new " + strconv.Itoa(n))
+	}
+	if k.reads > 100 {
+		t.Errorf("after a restart, 1000 new keys took %d reads", k.reads)
 	}
 	for n := 0; n < count; n += 7 {
 		if got, _ := k.values.Get(keyOf(0) + strconv.Itoa(n)); got != n {

@@ -2,15 +2,6 @@ package state
 
 import "runtime"
 
-// usage is a table's share of its scope's cache.
-type usage struct {
-	scope *Scope
-	bytes int
-}
-
-func (u *usage) grow(bytes int) { u.bytes, u.scope.cached = u.bytes+bytes, u.scope.cached+bytes }
-func (u *usage) cached() int    { return u.bytes }
-
 // evict offers cells to goes, which returns whether to remove one, until that is enough or none goes.
 // Those that were used since the last offer are passed over once, as by the clock algorithm.
 func (x *index[C]) evict(enough func() bool, goes func(ref[C]) bool) {
@@ -89,49 +80,4 @@ func (s *segment[C]) packTexts() {
 		}
 	}
 	runtime.KeepAlive(old.texts.mapped)
-}
-
-// filter is a Bloom filter of keys, with all of a key's bits in one word.
-type filter struct{ words block[uint64] }
-
-func newFilter(bytes int) *filter { return &filter{newBlock[uint64](bytes/8 + 1)} }
-
-func (f *filter) size() int { return 8 * len(f.words.items) }
-
-func (f *filter) bits(key string) (word *uint64, bits uint64) {
-	hash := imprintOf(key).hash
-	return &f.words.items[home(hash, len(f.words.items))], 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
-}
-
-func (f *filter) add(key string) {
-	word, bits := f.bits(key)
-	*word |= bits
-}
-
-func (f *filter) mayHave(key string) bool {
-	word, bits := f.bits(key)
-	return *word&bits == bits
-}
-
-// coverage is which stored keys a table's cache lacks.
-type coverage struct {
-	// partial means that there may be any.
-	partial bool
-	// evicted has them all, if the cache once had every key. So a key that is new needs no read.
-	evicted *filter
-}
-
-func (c *coverage) mayLack(key string) bool {
-	return c.partial && (c.evicted == nil || c.evicted.mayHave(key))
-}
-
-// lose notes that something stored for a key is no longer in the cache.
-func (c *coverage) lose(key string, u *usage) {
-	if !c.partial {
-		c.partial, c.evicted = true, newFilter(u.bytes/16)
-		u.grow(c.evicted.size())
-	}
-	if c.evicted != nil {
-		c.evicted.add(key)
-	}
 }

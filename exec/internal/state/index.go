@@ -127,6 +127,9 @@ func (x *index[C]) setNote(h handle, n note) {
 
 // find returns a key's cell, and marks it as used.
 func (x *index[C]) find(key string) ref[C] {
+	if x.count == 0 {
+		return ref[C]{}
+	}
 	want := imprintOf(key)
 	s := &x.segments[segmentOf(want.hash)]
 	places := s.places.items

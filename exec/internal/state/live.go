@@ -64,7 +64,9 @@ func (l *liveEntries[K, V]) all(yield func(*entry[K, V]) bool) {
 	}
 	var before [fewEntries]*entry[K, V]
 	for i, f := range l.few {
-		before[i] = f.entry
+		if !f.entry.removed { // which none is, but it has them all fetched from memory at once
+			before[i] = f.entry
+		}
 	}
 	for _, e := range before[:len(l.few)] {
 		if !e.removed && !yield(e) {

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
 )
 
@@ -42,7 +41,6 @@ type Scope struct {
 	cached, changed int
 	unsettled       []sealed
 	key, value      []byte
-	hashes          []uint64
 }
 
 type sealed struct {
@@ -70,23 +68,11 @@ type table interface {
 }
 
 // Cold reports whether Fetch could be of use.
-func (s *Scope) Cold() bool { return slices.ContainsFunc(s.tables, table.cold) || s.outgrowsCPU() }
-
-func (s *Scope) outgrowsCPU() bool {
-	return slices.ContainsFunc(s.tables, func(t table) bool { return t.count() > manyCells })
-}
+func (s *Scope) Cold() bool { return slices.ContainsFunc(s.tables, table.cold) }
 
 // Fetch brings what all the states have for some keys into the cache, with one read for each state. It is called between steps.
 func (s *Scope) Fetch(keys iter.Seq[string]) {
-	if s.trim(); s.outgrowsCPU() {
-		s.hashes = s.hashes[:0]
-		for key := range keys {
-			s.hashes = append(s.hashes, imprintOf(key).hash)
-		}
-		for _, t := range s.tables {
-			t.warm(s.hashes)
-		}
-	}
+	s.trim()
 	for _, t := range s.tables {
 		if t.cold() {
 			t.fetch(keys)
@@ -94,27 +80,21 @@ func (s *Scope) Fetch(keys iter.Seq[string]) {
 	}
 }
 
-// readIfSmall reads all that the task has in a slot, unless that is too much. So no restart waits for a large state.
-func (s *Scope) readIfSmall(slot conf.Slot) (_ []control.Answer, large bool) {
-	from, to := s.ownRange(slot.ID)
-	answers := s.scan(from, to, s.readLimit())
-	if slices.ContainsFunc(answers, func(a control.Answer) bool { return a.Cut }) {
-		return nil, true
-	}
-	return answers, false
-}
-
-// scan reads one range from each shard that has some of the task's groups, about limit bytes in all.
-func (s *Scope) scan(from, to []byte, limit int) []control.Answer {
-	var queries []control.Query
+// ownQueries asks for one range from each shard that has some of the task's groups.
+func (s *Scope) ownQueries(from, to []byte) (queries []control.Query) {
 	for shard := s.FirstGroup / control.GroupsPerShard; s.FirstGroup < s.EndGroup && shard*control.GroupsPerShard < s.EndGroup; shard++ {
 		queries = append(queries, control.Query{Shard: shard, Spans: control.Entries{}.With(from, to)})
 	}
+	return queries
+}
+
+// readAbout reads about that many bytes in all.
+func (s *Scope) readAbout(queries []control.Query, bytes int) []control.Answer {
 	if len(queries) == 0 {
 		return nil
 	}
 	for i := range queries {
-		queries[i].Limit = max(limit/len(queries), 1)
+		queries[i].Limit = bytes/len(queries) + 1
 	}
 	return s.Read(queries)
 }

@@ -17,7 +17,6 @@ import (
 // A page is read before it is changed, and stays until the change has settled, so it is always the whole truth for its range.
 type Sorted struct {
 	byKey index[sortedCell]
-	usage
 	coverage
 	slot conf.Slot
 	// timed means that each key begins with a time, by which it is stored.
@@ -277,6 +276,7 @@ func (t *Sorted) seal(changes *Changes) error {
 	if t.dirty = t.dirty[:0]; t.byKey.count > 2*t.tidied+fewCells {
 		t.tidy()
 	}
+	t.list()
 	return nil
 }
 
@@ -335,7 +335,7 @@ func (t *Sorted) release(c *sortedCell, downTo int) bool {
 		return goes
 	})
 	if !empty && len(c.pages) < max(count, 1) {
-		t.lose(c.key, &t.usage)
+		t.lose(c.key)
 	}
 	if len(c.pages) == 0 {
 		t.grow(-t.sizeOf(c.key))

@@ -33,8 +33,8 @@ func (k *sortedTask) measured() (bytes int) {
 		}
 		return false
 	})
-	if k.evicted != nil {
-		bytes += k.evicted.size()
+	if k.lacking != nil {
+		bytes += k.lacking.bytes
 	}
 	return bytes
 }

@@ -16,11 +16,9 @@ const pointRead, rangeRead = 4 << 10, 128 << 10
 
 // OpenSorted adds a state to a scope, and loads it if it is small.
 func OpenSorted(s *Scope, slot conf.Slot) *Sorted {
-	t := &Sorted{usage: usage{scope: s}, slot: slot}
+	t := &Sorted{slot: slot}
 	s.tables = append(s.tables, t)
-	var answers []control.Answer
-	answers, t.partial = s.readIfSmall(slot)
-	for _, answer := range answers {
+	for _, answer := range t.readIfSmall(s, slot) {
 		for key, entries := range byCell(answer.Entries) {
 			t.load(t.add(key), "", endOfKeys, control.Answer{Entries: entries})
 		}
@@ -49,7 +47,6 @@ func byCell(all control.Entries) iter.Seq2[string, control.Entries] {
 	}
 }
 
-func (t *Sorted) cold() bool           { return t.partial }
 func (t *Sorted) count() int           { return t.byKey.count }
 func (t *Sorted) warm(hashes []uint64) { t.byKey.warm(hashes) }
 

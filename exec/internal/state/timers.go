@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
@@ -27,16 +28,11 @@ func (a Timer) compare(b Timer) int {
 	return cmp.Or(cmp.Compare(a.group, b.group), strings.Compare(a.Key, b.Key))
 }
 
-// timerSize is about the bytes that one takes in memory, apart from its key.
-const timerSize = 160
-
+// knownTimer is the contents of a cell, whose key is a time and a key. The cell is present if the timer is to fire.
 type knownTimer struct {
-	Timer
-	// dirty is the last transaction that changed it.
-	dirty uint64
-	// set says whether it is to fire, and queued whether it is in the queue.
-	set, queued bool
-	// unstored means that no transaction can have stored it.
+	group  uint16
+	queued bool
+	// unstored means that no transaction can have left it stored.
 	unstored bool
 	// afterEnd means that it was set while Ending.
 	afterEnd bool
@@ -46,26 +42,31 @@ type knownTimer struct {
 type Timers struct {
 	scope *Scope
 	slot  uint32
-	known map[Timer]*knownTimer
-	queue timerQueue
+	known index[knownTimer]
+	// bytes is the size of those, and tidied how many were left when the spent ones last went.
+	bytes, tidied int
+	queue         timerQueue
+	// evictedAt is what had settled at the last eviction.
+	evictedAt uint64
 	// horizon is the last timer known to be loaded, unless whole says that all are.
 	horizon Timer
 	whole   bool
-	dirty   []*knownTimer
-	// unset holds, oldest first, those to forget once their change has settled.
-	unset []*knownTimer
+	// taken is, for each of the task's shards, how many timers of the last page came from it.
+	taken [conf.Shards]int
+	dirty []handle
 	// fetched counts the next timers whose keys have been read in this transaction.
 	fetched int
 	// Sets counts the calls of Set since its owner last cleared it.
 	Sets int
 	// Ending is true while timers fire for the end of input.
 	Ending bool
-	log    undoLog[*knownTimer]
+	log    undoLog[handle]
 }
 
 // OpenTimers adds timers to a scope.
 func OpenTimers(s *Scope, slot conf.Slot) *Timers {
-	t := &Timers{scope: s, slot: slot.ID, known: map[Timer]*knownTimer{}, horizon: Timer{At: math.MinInt64, group: -1}}
+	t := &Timers{scope: s, slot: slot.ID, horizon: Timer{At: math.MinInt64, group: -1}}
+	t.queue.keyOf = func(h handle) string { return t.timerAt(t.known.at(h)).Key }
 	s.tables = append(s.tables, t)
 	t.loadPage()
 	return t
@@ -85,65 +86,92 @@ func (t *Timers) Set(key string, at int64) {
 // Cancel makes sure that it has none.
 func (t *Timers) Cancel(key string, at int64) { t.change(Timer{at, tuple.GroupOf(key), key}, false) }
 
-func (t *Timers) change(timer Timer, set bool) {
-	k := t.known[timer]
-	switch {
-	case k != nil && k.set == set || k == nil && !set && t.loaded(timer):
-		return
-	case k == nil:
-		timer.Key = strings.Clone(timer.Key)
-		k = t.add(timer)
-		k.unstored = t.loaded(timer)
-	}
-	k.afterEnd = t.Ending
-	t.mark(k, set)
-	t.log.add(t.scope, k)
+// timerAt returns one whose key lasts until the timers next change.
+func (t *Timers) timerAt(r ref[knownTimer]) Timer {
+	key := t.known.keyOf(r)
+	return Timer{At: int64(binary.BigEndian.Uint64([]byte(key[:timeSize])) ^ 1<<63), group: int(r.contents.group), Key: key[timeSize:]}
 }
+
+func (t *Timers) cellKey(timer Timer) string {
+	t.scope.key = append(appendTime(t.scope.key[:0], timer.At), timer.Key...)
+	return viewOf(t.scope.key)
+}
+
+func (t *Timers) change(timer Timer, set bool) {
+	r := t.known.find(t.cellKey(timer))
+	switch {
+	case r.cell != nil && isSet(r) == set || r.cell == nil && !set && t.loaded(timer):
+		return
+	case r.cell == nil:
+		r = t.add(timer)
+		r.contents.unstored = t.loaded(timer)
+	}
+	r.contents.afterEnd = t.Ending
+	t.mark(r, set)
+	t.log.add(t.scope, r.handle)
+}
+
+func isSet(r ref[knownTimer]) bool { return r.flags&present != 0 }
 
 func (t *Timers) stepped() bool { return t.log.stepped(t.scope) }
 
 // undo cannot know whether a timer beyond the horizon was set before.
 func (t *Timers) undo() bool {
-	return t.log.undo(t.scope, func(k **knownTimer) bool {
-		t.mark(*k, !(*k).set)
-		return t.loaded((*k).Timer)
+	return t.log.undo(t.scope, func(h *handle) bool {
+		r := t.known.at(*h)
+		t.mark(r, !isSet(r))
+		return t.loaded(t.timerAt(r))
 	})
 }
 
-func (t *Timers) add(timer Timer) *knownTimer {
-	k := &knownTimer{Timer: timer}
-	t.known[timer] = k
-	t.scope.cached += timerSize + len(timer.Key)
-	return k
+func (t *Timers) sizeOf(r ref[knownTimer]) int {
+	return t.known.sizeOf(t.known.keyOf(r)) + 2*int(unsafe.Sizeof(queuedTimer{}))
 }
 
-func (t *Timers) forget(k *knownTimer) {
-	if k.set = false; t.known[k.Timer] == k {
-		delete(t.known, k.Timer)
-		t.scope.cached -= timerSize + len(k.Key)
-	}
+func (t *Timers) grow(bytes int) { t.bytes, t.scope.cached = t.bytes+bytes, t.scope.cached+bytes }
+
+func (t *Timers) add(timer Timer) ref[knownTimer] {
+	r := t.known.add(t.cellKey(timer))
+	r.flags, r.contents.group = stamp(t.scope.Settled), uint16(timer.group)
+	t.grow(t.sizeOf(r))
+	return r
 }
 
-func (t *Timers) mark(k *knownTimer, set bool) {
+func (t *Timers) mark(r ref[knownTimer], set bool) {
 	s := t.scope
-	if s.Touches++; k.dirty != s.Number {
-		k.dirty, t.dirty, s.changed = s.Number, append(t.dirty, k), s.changed+timerSize+len(k.Key)
+	if s.Touches++; r.flags&changed == 0 {
+		r.flags, t.dirty, s.changed = r.flags|changed, append(t.dirty, r.handle), s.changed+t.sizeOf(r)
 	}
-	if k.set = set; set && !k.queued {
-		k.queued = true
-		t.queue.push(k)
+	t.enqueue(r, set)
+}
+
+func (t *Timers) enqueue(r ref[knownTimer], set bool) {
+	if r.setPresent(set); set && !r.contents.queued {
+		r.contents.queued = true
+		t.queue.push(queuedTimer{t.timerAt(r).At, uint32(r.contents.group), r.handle})
 	}
+}
+
+// first returns the first in the queue that is set, if that is loaded.
+func (t *Timers) first() (r ref[knownTimer], timer Timer, ok bool) {
+	for len(t.queue.heap) > 0 {
+		if r = t.known.at(t.queue.heap[0].handle); isSet(r) {
+			timer = t.timerAt(r)
+			return r, timer, t.loaded(timer)
+		}
+		t.queue.pop()
+		r.contents.queued = false
+	}
+	return r, timer, false
 }
 
 // Peek returns the first timer, if that is due by a time.
 func (t *Timers) Peek(due int64) (Timer, bool) {
 	for {
-		for len(t.queue) > 0 && !t.queue[0].set {
-			t.queue.pop().queued = false
-		}
-		switch {
-		case len(t.queue) > 0 && t.loaded(t.queue[0].Timer):
-			return t.queue[0].Timer, t.queue[0].At <= due
+		switch _, timer, ok := t.first(); {
+		case ok:
+			timer.Key = strings.Clone(timer.Key)
+			return timer, timer.At <= due
 		case t.whole || t.horizon.At > due:
 			return Timer{}, false
 		}
@@ -153,10 +181,10 @@ func (t *Timers) Peek(due int64) (Timer, bool) {
 
 // Pop removes the timer that Peek has just returned, and reports whether it was set while Ending.
 func (t *Timers) Pop() (afterEnd bool) {
-	k := t.queue.pop()
-	k.queued = false
-	t.mark(k, false)
-	return k.afterEnd
+	r := t.known.at(t.queue.pop().handle)
+	r.contents.queued = false
+	t.mark(r, false)
+	return r.contents.afterEnd
 }
 
 // fetchedAtOnce is how many timers' keys are read together.
@@ -167,18 +195,13 @@ func (t *Timers) FetchFor(popped Timer, due int64) {
 	if t.fetched--; t.fetched >= 0 || !t.scope.Cold() {
 		return
 	}
-	var soon []*knownTimer
-	for len(soon) < fetchedAtOnce && len(t.queue) > 0 && t.queue[0].At <= due && t.loaded(t.queue[0].Timer) {
-		if k := t.queue.pop(); k.set {
-			soon = append(soon, k)
-		} else {
-			k.queued = false
-		}
-	}
+	var soon []queuedTimer
 	keys := []string{popped.Key}
-	for _, k := range soon {
-		t.queue.push(k)
-		keys = append(keys, k.Key)
+	for _, timer, ok := t.first(); ok && timer.At <= due && len(soon) < fetchedAtOnce; _, timer, ok = t.first() {
+		soon, keys = append(soon, t.queue.pop()), append(keys, strings.Clone(timer.Key))
+	}
+	for _, timer := range soon {
+		t.queue.push(timer)
 	}
 	t.fetched = len(soon)
 	t.scope.Fetch(slices.Values(keys))
@@ -189,38 +212,57 @@ func (t *Timers) appendKey(buf []byte, timer Timer) []byte {
 	return append(binary.BigEndian.AppendUint16(buf, uint16(max(timer.group, 0))), timer.Key...)
 }
 
+// parseTimer returns one whose key is part of what is stored.
 func parseTimer(stored []byte) Timer {
 	stored = stored[control.SlotSize:]
-	return Timer{At: int64(binary.BigEndian.Uint64(stored) ^ 1<<63), group: int(binary.BigEndian.Uint16(stored[8:])), Key: string(stored[10:])}
+	return Timer{At: int64(binary.BigEndian.Uint64(stored) ^ 1<<63), group: int(binary.BigEndian.Uint16(stored[8:])), Key: viewOf(stored[10:])}
+}
+
+func (t *Timers) setHorizon(last Timer) {
+	if t.loaded(last) {
+		t.horizon, t.whole = Timer{last.At, last.group, strings.Clone(last.Key)}, false
+	}
 }
 
 // loadPage moves the horizon on, to where the first shard's answer was cut.
+// It asks most of the shards that gave most last time, since the timers of one time are in one shard after another.
 func (t *Timers) loadPage() {
 	s := t.scope
 	from := t.appendKey(nil, t.horizon)
 	if t.horizon.group >= 0 {
 		from = append(from, 0)
 	}
-	var found []Timer
-	t.whole = true
-	for _, answer := range s.scan(from, control.After(control.AppendSlot(nil, t.slot)), s.Budget/128) {
-		for stored := range answer.Entries.All() {
-			found = append(found, parseTimer(stored))
-		}
-		if answer.Cut && t.loaded(found[len(found)-1]) {
-			t.horizon, t.whole = found[len(found)-1], false
+	queries, all := s.ownQueries(from, control.After(control.AppendSlot(nil, t.slot))), 0
+	for i := range queries {
+		all += t.taken[i] + 1
+	}
+	for i := range queries {
+		queries[i].Limit = s.readLimit() / 8 * (t.taken[i] + 1) / all
+		queries[i].Limit += s.readLimit()/64/len(queries) + 1
+	}
+	if t.whole, t.taken = true, [conf.Shards]int{}; len(queries) == 0 {
+		return
+	}
+	answers := s.Read(queries)
+	for _, answer := range answers {
+		if answer.Cut {
+			t.setHorizon(parseTimer(lastKey(answer.Entries)))
 		}
 	}
-	for _, timer := range found {
-		if t.loaded(timer) && t.known[timer] == nil && timer.group >= s.FirstGroup && timer.group < s.EndGroup {
-			k := t.add(timer)
-			k.set, k.queued = true, true
-			t.queue.push(k)
+	for i, answer := range answers {
+		for stored := range answer.Entries.All() {
+			timer := parseTimer(stored)
+			if !t.loaded(timer) {
+				break
+			}
+			if t.taken[i]++; timer.group >= s.FirstGroup && timer.group < s.EndGroup && t.known.find(t.cellKey(timer)).cell == nil {
+				t.enqueue(t.add(timer), true)
+			}
 		}
 	}
 }
 
-func (t *Timers) cached() int                 { return len(t.known) * timerSize }
+func (t *Timers) cached() int                 { return t.bytes }
 func (t *Timers) count() int                  { return 0 }
 func (t *Timers) warm([]uint64)               {}
 func (t *Timers) cold() bool                  { return false }
@@ -228,54 +270,49 @@ func (t *Timers) fetch(iter.Seq[string]) bool { return true }
 
 func (t *Timers) seal(changes *Changes) error {
 	s, never := t.scope, control.AppendExpiry(nil, 0)
-	for _, k := range t.dirty {
-		switch {
-		case k.set:
-			s.key, k.unstored = t.appendKey(s.key[:0], k.Timer), false
-			changes.Put(k.group, s.key, never)
-		case k.unstored:
-			t.forget(k)
-		default:
-			s.key, t.unset = t.appendKey(s.key[:0], k.Timer), append(t.unset, k)
-			changes.Put(k.group, s.key, nil)
+	for _, h := range t.dirty {
+		r := t.known.at(h)
+		if r.flags &^= changed; !isSet(r) && r.contents.unstored {
+			continue
+		}
+		s.key = t.appendKey(s.key[:0], t.timerAt(r))
+		r.flags, r.contents.unstored = r.flags&present|stamp(s.Number), !isSet(r)
+		if isSet(r) {
+			changes.Put(int(r.contents.group), s.key, never)
+		} else {
+			changes.Put(int(r.contents.group), s.key, nil)
 		}
 	}
-	clear(t.dirty)
-	t.dirty, t.fetched = t.dirty[:0], 0
-	for ; len(t.unset) > 0 && (t.unset[0].set || t.unset[0].dirty <= s.Settled); t.unset = t.unset[1:] {
-		if !t.unset[0].set {
-			t.forget(t.unset[0])
-		}
-	}
-	if len(t.queue) > 2*len(t.known) {
-		t.compact()
+	if t.dirty, t.fetched = t.dirty[:0], 0; t.known.count > 2*t.tidied+fewCells {
+		t.tidy()
 	}
 	return nil
 }
 
-// compact takes cancelled timers out of the queue, and leaves it sorted, which is a heap.
-func (t *Timers) compact() {
-	t.queue = slices.DeleteFunc(t.queue, func(k queuedTimer) bool { k.queued = k.set; return !k.set })
-	slices.SortFunc(t.queue, func(a, b queuedTimer) int { return a.compare(&b) })
+// tidy forgets the settled timers that have fired, were cancelled, or are beyond the horizon.
+func (t *Timers) tidy() {
+	goes := func(r ref[knownTimer]) bool {
+		return r.flags&changed == 0 && !t.scope.unsettledAt(r.flags) && (!isSet(r) || !t.loaded(t.timerAt(r)))
+	}
+	t.queue.keep(func(timer queuedTimer) bool { return !goes(t.known.at(timer.handle)) })
+	t.known.removeIf(func(r ref[knownTimer]) bool {
+		if goes(r) {
+			t.grow(-t.sizeOf(r))
+			return true
+		}
+		return false
+	})
+	t.tidied = t.known.count
 }
 
-// evict pulls the horizon in, so that the timers take about a quarter of the cache. That takes a sort, so it waits until they have twice what it keeps.
+// evict pulls the horizon in, so that the timers take about a quarter of the cache. That takes a pass, so it waits until they have twice what it keeps.
 func (t *Timers) evict(downTo int) {
-	keep := max(downTo/6/timerSize, 1)
-	if len(t.queue) <= 2*keep {
+	if t.bytes <= downTo/3 || t.known.count <= t.tidied+t.tidied/4 && t.scope.Settled == t.evictedAt {
 		return
 	}
-	if t.compact(); len(t.queue) <= keep {
-		return
+	if keep := t.known.count * (downTo / 6) / t.bytes; keep < len(t.queue.heap) {
+		t.setHorizon(t.timerAt(t.known.at(t.queue.about(keep).handle)))
 	}
-	if last := t.queue[keep-1].Timer; t.loaded(last) {
-		t.horizon, t.whole = last, false
-	}
-	t.queue = slices.DeleteFunc(t.queue, func(k queuedTimer) bool {
-		goes := k.dirty <= t.scope.Settled && !t.loaded(k.Timer)
-		if goes {
-			t.forget(k.knownTimer)
-		}
-		return goes
-	})
+	t.evictedAt = t.scope.Settled
+	t.tidy()
 }

@@ -2,6 +2,10 @@ package state
 
 import (
 	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gale/gale/conf"
@@ -32,6 +36,48 @@ func TestTimersReadTheirKeysInBatchesHoweverTheirPagesFall(t *testing.T) {
 	}
 	if !cold || sum != keys || s.reads > keys/20 {
 		t.Errorf("%d timers found their state, with %d reads; cold: %t", sum, s.reads, cold)
+	}
+}
+
+func TestTimersFireInOrderInAnyMemory(t *testing.T) {
+	for seed := range uint64(12) {
+		r, budget := rand.New(rand.NewPCG(seed, 0)), []int{1, 4 << 10, 32 << 10, 1 << 30}[seed%4]
+		var s hosted
+		s.rollBack(budget)
+		timers := OpenTimers(&s.Scope, conf.Slot{ID: 1})
+		model, history := map[Timer]bool{}, []map[Timer]bool{{}}
+		for now := range int64(300) {
+			for range r.IntN(60) {
+				key := keyOf(0) + strings.Repeat("k", r.IntN(8))
+				timer := Timer{now + r.Int64N(100), tuple.GroupOf(key), key}
+				if model[timer] = true; r.IntN(4) > 0 {
+					timers.Set(key, timer.At)
+				} else {
+					timers.Cancel(key, timer.At)
+					delete(model, timer)
+				}
+			}
+			for _, want := range slices.SortedFunc(maps.Keys(model), Timer.compare) {
+				if got, due := timers.Peek(now); due != (want.At <= now) || due && got != want {
+					t.Fatalf("seed %d, at %d: got %v, %t; want %v", seed, now, got, due, want)
+				} else if !due {
+					break
+				}
+				timers.Pop()
+				delete(model, want)
+			}
+			switch event := r.IntN(30); {
+			case event < 10:
+				s.end()
+				history = append(history, maps.Clone(model))
+			case event < 29 && len(s.open) > 0:
+				s.commit()
+				history = history[1:]
+			case event == 29:
+				s.rollBack(budget)
+				timers, model, history = OpenTimers(&s.Scope, conf.Slot{ID: 1}), maps.Clone(history[0]), history[:1]
+			}
+		}
 	}
 }
 

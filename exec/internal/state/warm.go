@@ -1,6 +1,9 @@
 package state
 
-import "runtime"
+import (
+	"runtime"
+	"slices"
+)
 
 // A table that is far larger than the CPU's cache costs two trips to memory for each key, one after the other.
 // A loop that only loads has many of those under way at once, and leaves the rest of the work to find them in the cache.
@@ -10,6 +13,21 @@ const manyCells = 1 << 16
 
 // warmedAtOnce is how many cells are loaded ahead of their saving.
 const warmedAtOnce = 64
+
+// OutgrowsCPU reports whether Warm could be of use.
+func (s *Scope) OutgrowsCPU() bool {
+	return slices.ContainsFunc(s.tables, func(t table) bool { return t.count() > manyCells })
+}
+
+// Hash returns what Warm takes for a key.
+func Hash(key string) uint64 { return imprintOf(key).hash }
+
+// Warm brings the cells of some keys into the CPU's cache. That has room for about a hundred.
+func (s *Scope) Warm(hashes []uint64) {
+	for _, t := range s.tables {
+		t.warm(hashes)
+	}
+}
 
 func (x *index[C]) warm(hashes []uint64) {
 	if x.count < manyCells/4 {

@@ -1,0 +1,40 @@
+package state
+
+// filter is a Bloom filter of keys that grows in layers, each with all of a key's bits in one word.
+type filter struct {
+	layers []block[uint64]
+	// bytes is the size of all, and inLast counts the keys of the last.
+	bytes, inLast int
+}
+
+// A layer is full at keysInWord, where it is wrong about one new key in a hundred. At uselessAt it is about most.
+const firstLayer, keysInWord, uselessAt = 64, 5, 40
+
+func bitsOf(hash uint64) uint64 {
+	return 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
+}
+
+func (f *filter) has(hash uint64) bool {
+	bits := bitsOf(hash)
+	for i := range f.layers {
+		if words := f.layers[i].items; words[home(hash, len(words))]&bits == bits {
+			return true
+		}
+	}
+	return false
+}
+
+// add reports whether the filter is still of use. It grows no larger than about a size.
+func (f *filter) add(hash uint64, most int) (useful bool) {
+	if f.has(hash) {
+		return true
+	}
+	if last := len(f.layers) - 1; last < 0 || f.inLast >= keysInWord*len(f.layers[last].items) && f.bytes < most/2 {
+		words := max(min(7*f.bytes, most-f.bytes)/8, firstLayer)
+		f.layers, f.bytes, f.inLast = append(f.layers, newBlock[uint64](words)), f.bytes+8*words, 0
+	}
+	words := f.layers[len(f.layers)-1].items
+	words[home(hash, len(words))] |= bitsOf(hash)
+	f.inLast++
+	return f.inLast < uselessAt*len(words)
+}
