@@ -32,8 +32,12 @@ func (m *Manager) keepSavepoints(ctx context.Context) {
 		if err := k.reportLosses(ctx, state); err != nil { // first, since a repair makes the folder again
 			return err
 		}
-		state, _ = m.Log.Watch()
-		return k.repairOne(ctx, state)
+		for {
+			state, _ = m.Log.Watch()
+			if repaired, err := k.repairOne(ctx, state); !repaired {
+				return err
+			}
+		}
 	})
 }
 
@@ -74,7 +78,7 @@ func (m *Manager) removeUnwanted(ctx context.Context) error {
 }
 
 // repairOne copies this node's share of one savepoint that has too few copies: labelled ones first, and of each kind the newest.
-func (k *savepointKeeper) repairOne(ctx context.Context, state *fsm.State) (first error) {
+func (k *savepointKeeper) repairOne(ctx context.Context, state *fsm.State) (repaired bool, first error) {
 	nodes, now, short := usable(state, k.Alive()), time.Now(), map[string]time.Time{}
 	var labelled, automatic []fsm.Savepoint
 	for _, p := range slices.Backward(state.Savepoints) {
@@ -90,11 +94,12 @@ func (k *savepointKeeper) repairOne(ctx context.Context, state *fsm.State) (firs
 	k.short = short
 	for _, p := range slices.Concat(labelled, automatic) {
 		err := k.repair(ctx, state, p, nodes)
-		if first = cmp.Or(first, err); err == nil {
-			break
+		if err == nil {
+			return true, nil
 		}
+		first = cmp.Or(first, err)
 	}
-	return first
+	return false, first
 }
 
 func (k *savepointKeeper) repair(ctx context.Context, state *fsm.State, p fsm.Savepoint, nodes []string) error {

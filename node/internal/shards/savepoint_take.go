@@ -53,9 +53,9 @@ func (m *Manager) Save(ctx context.Context, command fsm.BeginSavepoint) (err err
 	in := begun{command.ID, command.Store}
 	ready, failures := callEach(ctx, m, m.Alive(), beginCall, m.beginHere, in)
 	for node, err := range failures {
-		// Any other answer is from a gale with no savepoints, which the command would stop.
+		// Any other answer may be from a gale with no savepoints, which the command would stop.
 		if answer, answered := errors.AsType[rpc.Error](err); answered && answer.Code != checkpointCode {
-			return fmt.Errorf("node %s cannot take savepoints until it has been upgraded: %w", node, err)
+			return fmt.Errorf("node %s is still starting, or has a gale that is too old for savepoints: %w", node, err)
 		}
 	}
 	command.Time = time.Now().UTC()
