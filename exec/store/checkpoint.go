@@ -17,9 +17,13 @@ import (
 // The folder shares its tables with this one by hard links, and may have stale parts of other stores.
 func (d *DB) Checkpoint(store, dir string) error {
 	var spans []pebble.CheckpointSpan
-	for _, space := range []byte{spaceVersion, spaceStaged, spaceData} {
+	for _, space := range []byte{spaceVersion, spaceLog, spaceStaged, spaceData} {
 		spans = append(spans, pebble.CheckpointSpan{Start: Copy{store, 0}.prefix(space), End: control.After(Copy{store, conf.Shards - 1}.prefix(space))})
 	}
+	// Pebble lists its tables before it copies its log. A changelog that was applied in between would be deleted by the log, and be in no table.
+	defer d.Retain()() //nolint:errcheck // it cannot fail
+	d.applying.Lock()
+	d.applying.Unlock() //nolint:staticcheck // it only waits for one that is being applied
 	return d.use(func(db *pebble.DB) error {
 		flushed, err := db.AsyncFlush() // tables are shared, and the log is not
 		if err != nil {
@@ -48,9 +52,10 @@ func (d *DB) awaitFlush(flushed <-chan struct{}) error {
 	}
 }
 
-// OpenCheckpoint is New for a folder that Checkpoint made, or that is to hold imports. It never rewrites a table, so shared ones stay shared.
+// OpenCheckpoint is New for a folder that Checkpoint made, or that is to hold imports. It applies no changelog and rewrites no table, so shared ones stay shared.
 func OpenCheckpoint(dir string) *DB {
 	d := New(dir, true)
+	d.Retain()
 	usual := d.options
 	d.options = func() *pebble.Options {
 		options := usual()

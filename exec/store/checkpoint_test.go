@@ -2,9 +2,12 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gale/gale/conf"
@@ -61,6 +64,46 @@ func TestACheckpointTakesLaterCommitsAndOutlivesItsSource(t *testing.T) {
 		})
 		if must(err); v != ledger.Shards[c.Shard].Version || !maps.Equal(got, want) {
 			t.Fatalf("at %+v it has %v, want %v", v, got, want)
+		}
+	}
+}
+
+func TestACheckpointIsWholeWhileChangelogsAreApplied(t *testing.T) {
+	live, c := New(t.TempDir(), true), Copy{"a", 0}
+	live.limits = limits{bytes: 1, bytesInMemory: 1, tableBytes: 1}
+	defer live.Close()
+	var ledger conf.Ledger
+	var writer sync.WaitGroup
+	var done atomic.Bool
+	defer writer.Wait()
+	defer done.Store(true)
+	writer.Go(func() {
+		for number := uint64(1); !done.Load(); number++ {
+			err := live.Stage(c.Store, control.Stage{Attempt: 1, Number: number, Changes: map[int]control.Entries{0: control.Entries{}.With(fmt.Append(nil, "key", number), []byte{1})}})
+			ledger, _ = ledger.Committed(conf.Commit{Attempt: 1, Number: number, Receipt: conf.Receipt{0: {Nodes: []string{"n"}, Pieces: 1}}})
+			if _, failed := live.Advance(c, ledger); err != nil || failed != nil {
+				t.Error(err, failed)
+				return
+			}
+		}
+	})
+	for range 8 {
+		dir := filepath.Join(t.TempDir(), "saved")
+		if err := live.Checkpoint(c.Store, dir); err != nil {
+			t.Fatal(err)
+		}
+		var exported bytes.Buffer
+		saved, keys := OpenCheckpoint(dir), uint64(0)
+		v, err := saved.Advance(c, conf.Ledger{})
+		err = errors.Join(err, saved.Export(c, conf.Ledger{Shards: map[int]conf.Shard{0: {Version: v}}}, &exported), saved.CloseCheckpoint())
+		_, unread := ReadExport(&exported, func(block control.Entries) error {
+			for range block.All() {
+				keys++
+			}
+			return nil
+		})
+		if err != nil || unread != nil || keys != v.Number {
+			t.Fatalf("after %d commits it has %d keys: %v, %v", v.Number, keys, err, unread)
 		}
 	}
 }
