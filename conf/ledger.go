@@ -86,6 +86,10 @@ type Slot struct {
 	Key       []string `json:"key,omitempty"`
 	// MatchesKeys is the bolt's, as it was when the slot was made: stored keys cannot change their form.
 	MatchesKeys bool `json:"matches_keys,omitempty"`
+	// Places has the meaning of each total in the stored lists, once a version has changed the Aggregates.
+	Places []string `json:"places,omitempty"`
+	// Layouts has the fields that a bolt which revises has emitted, oldest first, so that it can take back the rows of earlier versions. Only its first slot has them.
+	Layouts [][]string `json:"layouts,omitempty"`
 	State
 }
 
@@ -232,15 +236,23 @@ func (l Ledger) For(t *Topology) Ledger {
 		emptied[earlier[i].Component] = emptied[earlier[i].Component] || !earlier[i].Incidental() && earlier[i].lossIn(t) != ""
 	}
 	l.Slots = nil
+	revising := t.Revising()
 	for i := range t.Components {
 		c := &t.Components[i]
-		for _, state := range c.States {
+		for n, state := range c.States {
 			slot := Slot{Component: c.ID, Key: c.StateKey(&c.Inputs[0]), MatchesKeys: c.MatchesKeys, State: state}
 			if was, ok := FindSlot(earlier, c.ID, state.Name); ok && !emptied[c.ID] && was.lossIn(t) == "" {
 				slot.ID, slot.MatchesKeys = was.ID, was.MatchesKeys || c.MatchesKeys && len(l.Shards) == 0
+				if len(l.Shards) > 0 && state.Aggregates != nil && (was.Places != nil || was.Shape[AggregatesPart] != state.Shape[AggregatesPart]) {
+					_, slot.Places = was.Place(state.Aggregates)
+				}
+				slot.Layouts = was.Layouts
 			} else {
 				l.LastSlot++
 				slot.ID = l.LastSlot
+			}
+			if results := c.Stream(DefaultStream); n == 0 && revising[c.ID] != "" && results != nil {
+				slot.Layouts = withLayout(slot.Layouts, results.Fields)
 			}
 			l.Slots = append(l.Slots, slot)
 		}

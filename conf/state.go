@@ -35,6 +35,9 @@ type State struct {
 	Kind StateKind `json:"kind"`
 	// Shape says what each part of the stored values is. A later version may add parts, and must keep these.
 	Shape map[string]string `json:"shape,omitempty"`
+	// Aggregates, if set, may change with a version, though Shape names them too. Uncovered says what a new one then lacks.
+	Aggregates []Aggregate `json:"aggregates,omitempty"`
+	Uncovered  string      `json:"uncovered,omitempty"`
 	// Expiry, unless 0, is how long a value lasts after it was last written.
 	Expiry time.Duration `json:"expiry,omitempty"`
 }
@@ -80,6 +83,9 @@ func (s *State) misreads(later *State) string {
 		return fmt.Sprintf("was a %s and is now a %s", s.Kind, later.Kind)
 	}
 	for _, part := range slices.Sorted(maps.Keys(s.Shape)) {
+		if part == AggregatesPart && s.Shape[part] != "" && later.Aggregates != nil {
+			continue
+		}
 		if now, kept := later.Shape[part]; !kept {
 			return fmt.Sprintf("no longer has its %s", part)
 		} else if now != s.Shape[part] {

@@ -117,7 +117,7 @@ type passed struct {
 	Rows     string `gale:"o"`
 }
 
-// pass recomputes only output that has been forgotten, or that had other fields.
+// pass recomputes only output that has been forgotten.
 func (r *revised[O]) pass(in Tuple, out *Out[O]) (err error) {
 	emitted, c := r.node.forRevisions.(*Archive[passed]), r.part.Change
 	k, kept := SortKey("").WithText(string(c.ID[:])), c.ID != (tuple.Identity{}) && c.End > emitted.Horizon(out)

@@ -28,16 +28,18 @@ func AddAggregate(t *topology.Topology, id string, parallelism int, spec Totals,
 		return nil, err
 	}
 	a := aggregator{fields, spec.Exact && fields.mayApproximate(), topology.NewValue[running]("totals"), topology.NewSortedMap[topology.Tuple]("inputs")}
-	if topology.Meaning(a.totals, "aggregates", fields.meaning()); spec.Expiry != 0 {
+	fields.running = true
+	fields.keepIn(a.totals)
+	if spec.Expiry != 0 {
 		a.totals.Expiring(spec.Expiry)
 	}
 	return topology.AddBolt(t, id, parallelism, func() aggregator { return a }, inputs...).
-		Outputs(names...).Typed(func(inputs []conf.Types) (conf.Types, error) { return resultTypes(inputs, spec.By, fields) }).
+		Outputs(names...).Typed(func(inputs []conf.Types) (conf.Types, error) { return resultTypes(inputs, spec.By, fields.all) }).
 		Key(spec.By...).Keeps(topology.Uncopied(a.totals, a.inputs)...).Stateless().TakesRevisions().Revises(conf.Always), nil
 }
 
 type aggregator struct {
-	fields fieldList
+	fields *fieldList
 	exact  bool
 	totals *topology.Value[running]
 	// inputs is kept only if they revise or the totals must be exact, so that the totals can be made again. It is by the totals' serial, and then by id.
@@ -49,7 +51,7 @@ type running struct {
 	Published topology.Published `gale:"p"`
 	// Serial tells these totals from those of the key that have expired.
 	Serial int64 `gale:"s"`
-	// Unkept means that some tuple is not in inputs, and Stale that one could not be taken back.
+	// Unkept means that some tuple is not in inputs, and Stale that the totals must be made again from those.
 	Unkept bool `gale:"u"`
 	Stale  bool `gale:"x"`
 }
@@ -64,9 +66,11 @@ func (a aggregator) Process(in topology.Tuple, out *tupleOut) (err error) {
 		a.inputs.DeleteRange(out, "", topology.SortKey("").End(), tuplesAtOnce)
 	}
 	out.SetTimer(afterInput)
+	keeps := a.exact || out.InputRevises()
+	r.Stale = r.Stale || keeps && !r.Unkept && a.fields.lacksSome(r.Totals)
 	switch {
 	case c.Kind == topology.Added:
-		if err = a.fields.add(&r.Totals, in); err != nil || !a.exact && !out.InputRevises() {
+		if err = a.fields.add(&r.Totals, in); err != nil || !keeps {
 			r.Unkept = r.Unkept || err == nil
 			return err
 		}

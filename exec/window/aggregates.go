@@ -22,6 +22,8 @@ type total struct {
 	Decimals bool `gale:"e"`
 	// At is the time of Best, for first and last.
 	At int64 `gale:"t"`
+	// Missed means that some tuples came before the aggregate was added, so its result is not known.
+	Missed bool `gale:"m"`
 }
 
 func (t *total) approximate() bool {
@@ -207,6 +209,8 @@ func (f *Field) merge(t *total, later total) {
 
 func (f *Field) put(row *topology.Row, t total) {
 	switch {
+	case t.Missed:
+		row.Nil()
 	case f.function == "count":
 		row.Int(t.Count)
 	case f.function == "distinct":

@@ -34,7 +34,7 @@ func (b bolt[I, O]) loopOf(take func(I, *topology.Out[O]) error, fields []string
 
 // loop is that of each kind of window. A tuple that is kept must be whole.
 func (a *Aggregate[I, A, O]) loop(fields []string, process func(topology.Tuple, *topology.Out[O]) error, out *topology.Out[O]) column.Loop {
-	if a.fields == nil || out.InputRevises() {
+	if a.fields == nil || a.keepsTuples || out.InputRevises() {
 		return nil
 	}
 	return a.fields.loop(fields, func(in topology.Tuple) error { return process(in, out) })
@@ -82,17 +82,17 @@ type fieldsLoop struct {
 }
 
 // loop leaves a row for which process fails, as for a late one, to the bolt's Process. That has the whole tuple.
-func (l fieldList) loop(fields []string, process func(topology.Tuple) error) column.Loop {
+func (l *fieldList) loop(fields []string, process func(topology.Tuple) error) column.Loop {
 	loop := &fieldsLoop{process: process}
 	names := &loop.schema.Fields
-	for _, f := range l {
+	for _, f := range l.all {
 		for _, name := range []string{f.Of, f.timeField} {
 			if name != "" && !slices.Contains(*names, name) {
 				*names, loop.positions = append(*names, name), append(loop.positions, slices.Index(fields, name))
 			}
 		}
 	}
-	for _, f := range l {
+	for _, f := range l.all {
 		if f.Where.Holds == nil {
 			continue
 		} else if !loop.add(f.Where, fields) {

@@ -71,98 +71,6 @@ func ParseField(name, call string) (Field, error) {
 	return f, nil
 }
 
-// fieldList is the aggregates of one bolt. Its totals are nil until it has taken a tuple.
-type fieldList []Field
-
-// newFieldList returns the list, and the names of the bolt's fields, which begin with some others. First and last go by a time field, or for "" by arrival.
-func newFieldList(others []string, fields []Field, timeField string) (list fieldList, names []string, _ error) {
-	names = slices.Clone(others)
-	for _, f := range fields {
-		if f.byOrder() {
-			f.timeField = timeField
-		}
-		f.verdictField = "\x00" + f.Name
-		if slices.Contains(names, f.Name) {
-			return nil, nil, &conf.Problem{Key: "fields", Message: fmt.Sprintf("the result already has a field %q", f.Name)}
-		}
-		list, names = append(list, f), append(names, f.Name)
-	}
-	return list, names, nil
-}
-
-func (l fieldList) meaning() string {
-	var meanings []string
-	for _, f := range l {
-		meanings = append(meanings, fmt.Sprintf("%s(%s)%s", f.function, f.Of, f.Where.Text))
-	}
-	return strings.Join(meanings, " ")
-}
-
-func (l fieldList) mayApproximate() bool {
-	return slices.ContainsFunc(l, func(f Field) bool { return f.function == "distinct" || f.function == "percentile" })
-}
-
-func (l fieldList) made(totals *[]total) []total {
-	if len(*totals) == 0 {
-		*totals = make([]total, len(l))
-	}
-	return *totals
-}
-
-func (l fieldList) add(into *[]total, in topology.Tuple) error {
-	var room [8]operand
-	values := room[:0]
-	for i := range l {
-		value, err := l[i].read(in)
-		if err != nil {
-			return err
-		}
-		values = append(values, value)
-	}
-	for i, totals := 0, l.made(into); i < len(l); i++ {
-		l[i].add(&totals[i], values[i])
-	}
-	return nil
-}
-
-func (l fieldList) remove(from *[]total, in topology.Tuple) bool {
-	for i, totals := 0, l.made(from); i < len(l); i++ {
-		if value, err := l[i].read(in); err != nil || !l[i].remove(&totals[i], value) {
-			return false
-		}
-	}
-	return true
-}
-
-func (l fieldList) merge(into *[]total, later []total) {
-	for i, totals := 0, l.made(into); i < len(l); i++ {
-		l[i].merge(&totals[i], later[i])
-	}
-}
-
-func (l fieldList) exactly(totals []total) (empty []total, approximate bool) {
-	if !slices.ContainsFunc(totals, func(t total) bool { return t.approximate() }) {
-		return nil, false
-	}
-	for range l {
-		empty = append(empty, total{Distinct: &Distinct{unbounded: true}, Percentiles: &Percentiles{unbounded: true}})
-	}
-	return empty, true
-}
-
-// emit adds the key and the results to what a row has.
-func (l fieldList) emit(row *topology.Row, totals []total, out *tupleOut) {
-	for _, value := range out.KeyTuple().All() {
-		row.Value(value)
-	}
-	for i := range l {
-		if l[i].put(row, totals[i]); totals[i].approximate() {
-			out.SetNote(fmt.Sprintf("%q has had too many values to be exact, and is within about 1%%; `exact: true` keeps it exact", l[i].Name))
-		}
-	}
-	out.EmitRow(row)
-}
-
 // AddFields adds a window bolt that emits start, end, the fields of spec.By, and then these.
 func AddFields(t *topology.Topology, id string, parallelism int, spec Spec, fields []Field, inputs ...topology.Input[topology.Tuple]) (*Bolt, error) {
 	timeField := spec.Time
@@ -175,20 +83,17 @@ func AddFields(t *topology.Topology, id string, parallelism int, spec Spec, fiel
 	}
 	spec.Exact = spec.Exact && list.mayApproximate()
 	aggregate := Aggregate[topology.Tuple, []total, topology.Tuple]{
-		Meaning: list.meaning(), Add: list.add, Remove: list.remove, Merge: list.merge, Exactly: list.exactly,
+		fields: list, Add: list.add, Remove: list.remove, Merge: list.merge, Exactly: list.exactly,
 		Emit: func(w Window, totals []total, out *tupleOut) error {
 			list.emit(new(topology.Row).Time(w.Start).Time(w.End), totals, out)
 			return nil
 		},
 	}
-	if !spec.Exact {
-		aggregate.fields = list
-	}
 	c, err := Add(t, id, parallelism, spec, aggregate, inputs...)
 	if err != nil {
 		return nil, err
 	}
-	return c.Outputs(names...).Typed(func(inputs []conf.Types) (conf.Types, error) { return resultTypes(inputs, spec.By, list) }), nil
+	return c.Outputs(names...).Typed(func(inputs []conf.Types) (conf.Types, error) { return resultTypes(inputs, spec.By, list.all) }), nil
 }
 
 func resultTypes(inputs []conf.Types, key []string, fields []Field) (_ conf.Types, err error) {

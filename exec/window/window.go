@@ -40,8 +40,9 @@ type Aggregate[I, A, O any] struct {
 	Exactly func(a A) (empty A, approximate bool)
 	// Meaning, if set, describes what an A holds. A later version with another meaning is refused, as it would misread them.
 	Meaning string
-	// fields, if set, are all that Add reads, and no tuple is kept.
-	fields fieldList
+	// fields is set for the built-in aggregates. KeepsTuples follows from the Spec.
+	fields      *fieldList
+	keepsTuples bool
 }
 
 // Late names the stream of the inputs that are beyond the lag in their own partition. With no subscriber those revise their windows,
@@ -103,6 +104,7 @@ func Add[I, A, O any](t *topology.Topology, id string, parallelism int, spec Spe
 		return nil, errors.New("an aggregate needs Add and Emit and, unless its windows tumble, Merge")
 	}
 	var kind assigner[I, O]
+	aggregate.keepsTuples = spec.Exact
 	switch {
 	case spec.Gap > 0:
 		kind = newSessions(int64(spec.Gap), newGathering(&spec, aggregate))
@@ -111,8 +113,10 @@ func Add[I, A, O any](t *topology.Topology, id string, parallelism int, spec Spe
 	default:
 		kind = newTimed(&spec, newGathering(&spec, aggregate))
 	}
-	if aggregate.Meaning != "" {
-		topology.Meaning(kind.states()[0], "aggregates", aggregate.Meaning)
+	if aggregate.fields != nil {
+		aggregate.fields.keepIn(kind.states()[0])
+	} else if aggregate.Meaning != "" {
+		topology.Meaning(kind.states()[0], conf.AggregatesPart, aggregate.Meaning)
 	}
 	return revised(&spec, add(t, id, parallelism, &spec, kind, inputs)), nil
 }

@@ -69,6 +69,8 @@ type Swapped struct {
 	// Savepoint is the label of the one that was taken before a swap. If none could be, Warnings says why.
 	Savepoint string   `json:"savepoint,omitempty"`
 	Warnings  []string `json:"warnings,omitempty"`
+	// Uncovered says what each aggregate that the new version adds does not cover.
+	Uncovered []string `json:"uncovered,omitempty"`
 }
 
 // Swap returns when the new version has taken over. If it cannot start, the old one runs on and has never paused.

@@ -55,5 +55,8 @@ func printSwapped(w io.Writer, swapped api.Swapped) {
 	if len(swapped.LostMemory) > 0 {
 		fmt.Fprintf(w, "These start without what they held in memory: %s.\n", listed(swapped.LostMemory))
 	}
+	for _, note := range swapped.Uncovered {
+		fmt.Fprintln(w, note)
+	}
 	printLocations(w, s)
 }

@@ -6,10 +6,12 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/delivery/checkpointed"
 	"github.com/gale/gale/exec/tuple"
 )
 
-// row is one emit. Its output is nil if it was stored by a version whose stream had other fields.
+// row is one emit. Its output is nil if it was stored by a version whose fields are no longer known.
 type row struct {
 	output *output
 	direct int
@@ -93,7 +95,7 @@ func (r Rows) Append(buf []byte) []byte {
 	return buf
 }
 
-// Read reverses Append, and reports whether the rows' streams still have the same fields.
+// Read reverses Append, and reports whether all the rows can be taken back.
 func (p *Part) Read(stored string) (rows Rows, fit bool) {
 	if stored == "" {
 		return rows, true
@@ -104,8 +106,32 @@ func (p *Part) Read(stored string) (rows Rows, fit bool) {
 		layout, read := uint16(r.Uvarint()), row{direct: int(r.Varint()), values: r.Text()}
 		if i := slices.IndexFunc(p.outputs, func(o *output) bool { return o.layout == layout }); i >= 0 {
 			read.output = p.outputs[i]
+		} else {
+			p.convert(&read, layout)
 		}
 		rows.rows = append(rows.rows, read)
 	}
 	return rows, !slices.ContainsFunc(rows.rows, func(r row) bool { return r.output == nil })
+}
+
+// convert gives a row of an earlier version the present fields, by name. Those that it lacked are null, as they are in a table.
+func (p *Part) convert(r *row, layout uint16) {
+	i := slices.IndexFunc(p.outputs, func(o *output) bool { return o.Schema.Stream == conf.DefaultStream })
+	if i < 0 {
+		return
+	}
+	slot, _ := conf.FindSlot(checkpointed.Of(p.task).Slots(), p.task.Component.ID, p.task.Component.States[0].Name)
+	for _, fields := range slot.Layouts {
+		if layoutOf(conf.DefaultStream, fields) != layout {
+			continue
+		}
+		var converted tuple.Row
+		earlier := tuple.New(&tuple.Schema{Fields: fields}, 0, r.values)
+		for _, field := range p.outputs[i].Schema.Fields {
+			converted.Value(earlier.Field(field))
+		}
+		encoded, _ := converted.Encoded() // its values have travelled before
+		r.output, r.values = p.outputs[i], string(encoded)
+		return
+	}
 }

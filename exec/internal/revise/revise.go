@@ -72,8 +72,12 @@ type output struct {
 	sending bool
 }
 
+func layoutOf(stream string, fields []string) uint16 {
+	return uint16(xxh3.HashString(stream + "\x00" + strings.Join(fields, "\x00")))
+}
+
 func newOutput(p *Part, s *task.Stream) *output {
-	o := &output{Stream: s, part: p, layout: uint16(xxh3.HashString(s.Schema.Stream + "\x00" + strings.Join(s.Schema.Fields, "\x00")))}
+	o := &output{Stream: s, part: p, layout: layoutOf(s.Schema.Stream, s.Schema.Fields)}
 	for _, outlet := range s.Outlets {
 		c := p.task.Shared().Flow.Layout.Component(outlet.Consumer)
 		if c.Taking() == "" {

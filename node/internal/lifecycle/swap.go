@@ -111,12 +111,13 @@ func (m *Manager) checkedSuccessor(ctx context.Context, state *fsm.State, old fs
 }
 
 func (m *Manager) replace(ctx context.Context, old, next fsm.Run) (api.Swapped, error) {
+	uncovered := m.Log.State().Kept[old.Topology.Name].Ledger.Uncovered(&next.Topology)
 	status, err := m.launch(ctx, next, fsm.Swap{Run: next}, fmt.Sprintf("the new version of %q", old.Topology.Name))
 	if err != nil {
 		return api.Swapped{}, err
 	}
 	ending, _ := m.Log.State().Ending(old.ID)
-	return api.Swapped{Status: status, Drained: ending.Drained, LostMemory: old.Topology.WithMemory()}, nil
+	return api.Swapped{Status: status, Drained: ending.Drained, LostMemory: old.Topology.WithMemory(), Uncovered: uncovered}, nil
 }
 
 // stalled returns those of some components that have a task which waits for something outside.

@@ -72,11 +72,15 @@ func Run(p *program.Program, options Options) (Summary, error) {
 		defer lock.Close()
 	}
 	records, err := loadRecords(options.DataDir)
-	if err == nil {
-		err = records.adopt(&topology, options.DropState)
-	}
 	if err != nil {
 		return Summary{}, err
+	}
+	uncovered := records.current().Ledger.Uncovered(&topology)
+	if err := records.adopt(&topology, options.DropState); err != nil {
+		return Summary{}, err
+	}
+	for _, note := range uncovered {
+		fmt.Fprintln(options.Stderr, note)
 	}
 	var stored []rejects.Record
 	if options.Resend {
