@@ -341,3 +341,22 @@ func TestCyclesFinish(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyTuplesThatNoneHasOvertakenBackOffOnceInputHasEnded(t *testing.T) {
+	for name, bad := range map[string]func(n int) bool{"scattered": func(n int) bool { return n%100 == 50 }, "last": func(n int) bool { return n >= 990 }} {
+		topo := workers(2)
+		source := tt.AddFeeder(topo, "source", numbers(1000)...).End()
+		topology.AddFunc(topo, "picky", 1, func(in Num, _ *sink) error {
+			if bad(in.N) {
+				return errBad
+			}
+			return nil
+		}, source.Shuffle())
+		tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+			began := time.Now() // on the simulated clock
+			c.WaitEnded()
+			want(t, name+" backed off", time.Since(began) > time.Second, name == "last")
+			want(t, name, c.Counts("picky"), stats.Counts{Acked: 990, Failed: 40, Rejected: 10})
+		})
+	}
+}

@@ -45,6 +45,8 @@ const (
 	OnGroup
 	// OnOutage is for a tuple at a task that is failing many and passing none. Its attempts start again.
 	OnOutage
+	// OnOvertaken is OnTuple for a replay at a task that has passed a tuple since its last new failure, and so is in no outage.
+	OnOvertaken
 )
 
 // Append encodes the cause.
@@ -56,7 +58,7 @@ func (c Cause) Append(buf []byte) []byte {
 // Read replaces the cause with an encoded one.
 func (c *Cause) Read(r *tuple.Reader) error {
 	reason, blame := r.Uvarint(), r.Uvarint()
-	if reason > uint64(Lost) || blame > uint64(OnOutage) {
+	if reason > uint64(Lost) || blame > uint64(OnOvertaken) {
 		return errors.New("unknown reason for a failure")
 	}
 	*c = Cause{Reason: Reason(reason), Blame: Blame(blame), Culprit: uint16(r.Uvarint()), Component: r.Text(), Message: r.Text()}

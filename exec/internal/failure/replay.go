@@ -58,6 +58,8 @@ type Record struct {
 	// blamed means that it has failed for anything but being in the way.
 	alone, blamed, ended bool
 	culprit              uint16
+	// Overtaken means that others have passed where it fails. Its pauses then only space out replays, and need not outlast the input.
+	Overtaken bool
 }
 
 // Note adds a failure, and returns how long the replay should wait. Ended means that the spout has nothing left but replays.
@@ -66,6 +68,7 @@ func (r *Record) Note(cause Cause, timeout time.Duration, ended bool) time.Durat
 	r.Failures, r.ended = r.Failures+1, ended
 	r.blamed = r.blamed || cause.Blame != OnNobody
 	r.alone = r.alone || cause.Blame == OnGroup || cause.Reason == TimedOut
+	r.Overtaken = cause.Blame == OnOvertaken || r.Overtaken && cause.Blame == OnTuple
 	if cause.Culprit != 0 && r.culprit == 0 {
 		r.culprit = cause.Culprit
 	} else if cause.Culprit != 0 {
@@ -152,6 +155,8 @@ func (j *Judge) Judge(inputs [][]tuple.Root, passed uint64, now time.Duration) V
 		}
 		if len(inputs) > 1 || len(roots) > 1 {
 			verdict.Blame = OnGroup
+		} else if mark&Retried != 0 && passed > 0 && j.streak == 0 {
+			verdict.Blame = OnOvertaken
 		}
 	}
 	ended = ended && (passed > 0 || now-j.since >= startingTime)

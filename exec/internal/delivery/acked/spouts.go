@@ -38,8 +38,9 @@ type tracker struct {
 	ended bool
 	// failingSince is when outcomes last began to be only failures, or 0 if some of the latest were acks.
 	failingSince time.Duration
-	// Replays back off by delaying the call of Fail.
-	delayed delayedFails
+	// Replays back off by delaying the call of Fail. Overtaken counts those among them that wait only until the spout has ended.
+	delayed   delayedFails
+	overtaken int
 }
 
 func newSpouts(x *task.Executor) *spouts {
@@ -121,9 +122,15 @@ func (x *spouts) Collect(s *task.Spout) {
 	for _, failed := range t.outcomes.Failed {
 		t.noteFailure(s, failed)
 	}
+	if t.ended && t.overtaken > 0 {
+		t.hurry()
+	}
 	// An inactive spout replays nothing, so there is nothing to space out.
 	for len(t.delayed) > 0 && (t.delayed[0].due <= x.Now || !s.Active) {
-		s.Failed(heap.Pop(&t.delayed).(delayedFail).info)
+		due := heap.Pop(&t.delayed).(delayedFail)
+		if s.Failed(due.info); due.overtaken {
+			t.overtaken--
+		}
 	}
 	if len(t.outcomes.Acked) > 0 {
 		t.failingSince = 0
@@ -145,11 +152,25 @@ func (t *tracker) noteFailure(s *task.Spout, failed acker.Failed) {
 	t.records.put(failed.ID, record)
 	info := s.Recall(failed.ID)
 	info.Failure = task.TreeFailure{Reason: cause.Reason.String(), Component: cause.Component, Cause: cause.Message, Attempt: record.Failures}
-	if s.ReportFailure(info); delay > 0 {
-		heap.Push(&t.delayed, delayedFail{info: info, due: (s.Exec.Now + delay).Truncate(replayStep)})
-	} else {
+	if s.ReportFailure(info); delay == 0 || record.Overtaken && t.ended {
 		s.Failed(info)
+		return
 	}
+	heap.Push(&t.delayed, delayedFail{info, (s.Exec.Now + delay).Truncate(replayStep), record.Overtaken})
+	if record.Overtaken {
+		t.overtaken++
+	}
+}
+
+// hurry makes the replays of overtaken tuples due.
+func (t *tracker) hurry() {
+	for i := range t.delayed {
+		if d := &t.delayed[i]; d.overtaken {
+			d.due, d.overtaken = 0, false
+		}
+	}
+	t.overtaken = 0
+	heap.Init(&t.delayed)
 }
 
 func (x *spouts) Positions(s *task.Spout) (conf.Positions, error) { return x.saver.load(s.Task) }
@@ -180,8 +201,9 @@ func (x *spouts) Stop(closeSpouts func()) {
 }
 
 type delayedFail struct {
-	info task.SpoutInfo
-	due  time.Duration
+	info      task.SpoutInfo
+	due       time.Duration
+	overtaken bool
 }
 
 type delayedFails []delayedFail
