@@ -2,7 +2,6 @@ package window
 
 import (
 	"errors"
-	"iter"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -27,7 +26,8 @@ func AddAggregate(t *topology.Topology, id string, parallelism int, spec Totals,
 	if err != nil {
 		return nil, err
 	}
-	a := aggregator{fields, spec.Exact && fields.mayApproximate(), topology.NewValue[running]("totals"), topology.NewSortedMap[topology.Tuple]("inputs")}
+	a := aggregator{fields: fields, exact: spec.Exact && fields.mayApproximate(), expiry: int64(spec.Expiry), totals: topology.NewValue[running]("totals"),
+		parts: topology.NewMap[partKey, part]("parts"), inputs: topology.NewArchive[topology.Tuple]("tuples")}
 	fields.running = true
 	fields.keepIn(a.totals)
 	if spec.Expiry != 0 {
@@ -35,76 +35,77 @@ func AddAggregate(t *topology.Topology, id string, parallelism int, spec Totals,
 	}
 	return topology.AddBolt(t, id, parallelism, func() aggregator { return a }, inputs...).
 		Outputs(names...).Typed(func(inputs []conf.Types) (conf.Types, error) { return resultTypes(inputs, spec.By, fields.all) }).
-		Key(spec.By...).Keeps(topology.Uncopied(a.totals, a.inputs)...).Stateless().TakesRevisions().Revises(conf.Always), nil
+		Key(spec.By...).Keeps(topology.Uncopied(a.totals, a.parts, a.inputs)...).Stateless().TakesRevisions().Revises(conf.Always), nil
 }
 
 type aggregator struct {
 	fields *fieldList
 	exact  bool
+	expiry int64
 	totals *topology.Value[running]
-	// inputs is kept only if they revise or the totals must be exact, so that the totals can be made again. It is by the totals' serial, and then by id.
-	inputs *topology.SortedMap[topology.Tuple]
+	// The tuples are kept only if they revise or the totals must be exact, so that the totals can be made again.
+	parts  *topology.Map[partKey, part]
+	inputs *topology.Archive[topology.Tuple]
 }
 
 type running struct {
 	Totals    []total            `gale:"t"`
 	Published topology.Published `gale:"p"`
+	// Swept means that nothing is left of the key's earlier totals.
+	Swept bool `gale:"w"`
 	// Serial tells these totals from those of the key that have expired.
 	Serial int64 `gale:"s"`
-	// Unkept means that some tuple is not in inputs, and Stale that the totals must be made again from those.
+	// Unkept means that some tuple was added when none were kept, and Stale that the totals must be made again from the parts.
 	Unkept bool `gale:"u"`
 	Stale  bool `gale:"x"`
+	// Settled has the totals of the tuples that can no longer be revised. No part has a time before Oldest.
+	Settled []total `gale:"b"`
+	Oldest  int64   `gale:"o"`
 }
 
 var errUnkept = errors.New("it revises a row that was added up before the input could revise; swap with --drop-state to start again")
 
-func (a aggregator) Process(in topology.Tuple, out *tupleOut) (err error) {
+func (a aggregator) keeps(out *tupleOut) bool { return a.exact || out.InputRevises() }
+
+func (a aggregator) Process(in topology.Tuple, out *tupleOut) error {
 	_, existed := a.totals.Get(out)
 	r, c := a.totals.Edit(out), out.Change()
 	if !existed {
-		r.Serial = serial()
-		a.inputs.DeleteRange(out, "", topology.SortKey("").End(), tuplesAtOnce)
+		r.Serial, r.Oldest = serial(), tuple.Timeless
 	}
 	out.SetTimer(afterInput)
-	keeps := a.exact || out.InputRevises()
-	r.Stale = r.Stale || keeps && !r.Unkept && a.fields.lacksSome(r.Totals)
-	switch {
-	case c.Kind == topology.Added:
-		if err = a.fields.add(&r.Totals, in); err != nil || !keeps {
-			r.Unkept = r.Unkept || err == nil
-			return err
-		}
-	case r.Unkept:
+	if a.keeps(out) && !r.Unkept {
+		return a.addKept(r, in, &c, out)
+	} else if c.Kind != topology.Added {
 		return topology.Reject(errUnkept)
-	case c.Kind == topology.Replaced:
-		err = a.fields.add(new([]total), in)
 	}
-	k := intsKey(r.Serial).WithText(rowID(&c))
-	if c.Kind != topology.Added && !r.Stale {
-		old, found := a.inputs.Get(out, k)
-		r.Stale = err != nil || found && !a.fields.remove(&r.Totals, old) || c.Kind == topology.Replaced && a.fields.add(&r.Totals, in) != nil
-	}
-	if c.Kind == topology.Revoked || err != nil {
-		a.inputs.Delete(out, k)
-		r.Stale = r.Stale || !hasAny(a.inputsOf(r, out))
-		return err
-	}
-	return a.inputs.Set(out, k, in)
+	err := a.fields.add(&r.Totals, in)
+	r.Unkept = r.Unkept || err == nil
+	return err
 }
 
-func (a aggregator) inputsOf(r *running, out *tupleOut) iter.Seq2[topology.SortKey, topology.Tuple] {
-	return a.inputs.Range(out, intsKey(r.Serial), intsKey(r.Serial).End())
-}
-
-func (a aggregator) Timer(_ time.Time, out *tupleOut) (err error) {
+func (a aggregator) Timer(at time.Time, out *tupleOut) (err error) {
+	if !at.Equal(afterInput) {
+		if _, lives := a.totals.Get(out); lives {
+			a.awaitExpiry(out)
+		} else if !a.sweep(0, out) {
+			out.SetTimer(at)
+		}
+		return nil
+	}
 	r := a.totals.Edit(out)
-	if r.Stale {
-		r.Totals, r.Stale = a.fold(nil, r, out), false
+	if a.keeps(out) {
+		r.Swept = r.Swept || a.sweep(r.Serial, out)
+		a.awaitExpiry(out)
 	}
+	a.refresh(r, out)
 	var emit func() error
 	if totals := r.Totals; totals != nil {
-		if empty, approximate := a.fields.exactly(totals); approximate && a.exact && !r.Unkept {
-			totals = a.fold(empty, r, out)
+		if empty, approximate := a.fields.exactly(totals); approximate && a.exact && !r.Unkept && r.Settled == nil {
+			for _, k := range a.partsOf(r, out) {
+				empty = a.fold(empty, k, out)
+			}
+			totals = empty
 		}
 		emit = func() error { a.fields.emit(new(topology.Row), totals, out); return nil }
 	}
@@ -113,12 +114,4 @@ func (a aggregator) Timer(_ time.Time, out *tupleOut) (err error) {
 		a.totals.Delete(out)
 	}
 	return err
-}
-
-// fold adds the key's tuples to some totals.
-func (a aggregator) fold(totals []total, r *running, out *tupleOut) []total {
-	for _, in := range a.inputsOf(r, out) {
-		_ = a.fields.add(&totals, in) // it has been checked, unless an earlier version stored it
-	}
-	return totals
 }

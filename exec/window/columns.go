@@ -42,7 +42,7 @@ func (a *Aggregate[I, A, O]) loop(fields []string, process func(topology.Tuple, 
 
 // Loop lets the bolt take an input by column, unless it keeps its tuples.
 func (a aggregator) Loop(fields []string, out *tupleOut) column.Loop {
-	if a.exact || out.InputRevises() {
+	if a.keeps(out) {
 		return nil
 	}
 	return a.fields.loop(fields, func(in topology.Tuple) error { return a.Process(in, out) })

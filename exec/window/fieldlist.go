@@ -125,6 +125,16 @@ func (l *fieldList) add(into *[]total, in topology.Tuple) error {
 	return nil
 }
 
+// check returns the error that add would.
+func (l *fieldList) check(in topology.Tuple) error {
+	for i := range l.all {
+		if _, err := l.all[i].read(in); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (l *fieldList) remove(from *[]total, in topology.Tuple) bool {
 	p := l.made(from)
 	for _, i := range p.adding {
