@@ -55,6 +55,9 @@ func (t *Topology) Transactional() bool {
 func (t *Topology) Guarantee() (guarantee Guarantee, limit string) {
 	guarantee, limit = t.processing()
 	if c := t.first(func(c *Component) bool { return c.Repeats }); c != nil && guarantee == ExactlyOnce {
+		if !c.Commits {
+			return AtLeastOnce, fmt.Sprintf("bolt %q sends its requests before the commit and may repeat them, though state and other sinks are exactly once", c.ID)
+		}
 		return AtLeastOnce, fmt.Sprintf("bolt %q may repeat a write, though it gets only what has committed exactly once", c.ID)
 	}
 	return guarantee, limit

@@ -98,6 +98,17 @@ func (c *Component) RevisedInputs(revising map[string]Revising) (inputs []Revisi
 	return inputs
 }
 
+// CanRemember reports whether a bolt gets revisions, and is grouped so that each of its tasks can keep state about those that it gets.
+func (c *Component) CanRemember(revising map[string]Revising) bool {
+	unkeyed := func(in Input) bool { return slices.Contains([]Grouping{All, Direct, Custom, None}, in.Grouping) }
+	global := func(in Input) bool { return in.Grouping == Global }
+	if c.Taking() == Takes && (slices.ContainsFunc(c.Inputs, unkeyed) ||
+		slices.ContainsFunc(c.Inputs, global) && slices.ContainsFunc(c.Inputs, func(in Input) bool { return !global(in) })) {
+		return false
+	}
+	return c.Taking() != "" && c.RevisedInputs(revising) != nil
+}
+
 // GroupedForRevisions returns the topology as a worker runs it, with all changes of one result or one key reaching one task, in order.
 func (t *Topology) GroupedForRevisions() Topology {
 	grouped, revising := *t, t.Revising()
@@ -119,7 +130,7 @@ func (t *Topology) GroupedForRevisions() Topology {
 			case !dealt || len(c.Key) > 0 || c.KeepsState():
 			case revised[j] != "":
 				in.Grouping, in.Fields = Fields, []string{IdentityField}
-			case takes == Passes: // any key will do, since nothing is kept for these
+			case takes == Passes || len(c.States) > 0: // any key will do, since nothing is kept for these
 				fields := t.Component(in.From).Stream(in.Stream).Fields
 				in.Grouping, in.Fields = Fields, fields[:min(len(fields), 1)]
 			}

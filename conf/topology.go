@@ -82,7 +82,7 @@ type Component struct {
 	Rewinds bool `json:"rewinds,omitempty"`
 	// Finishes marks a bolt that is told when a transaction's input is complete.
 	Finishes bool `json:"finishes,omitempty"`
-	// Repeats marks a sink that may write committed output again after a failure.
+	// Repeats marks a bolt whose writes to the outside may be made again after a failure.
 	Repeats bool `json:"repeats,omitempty"`
 	// Commits marks a bolt whose output is applied exactly once, after its transaction has committed.
 	Commits   bool       `json:"commits,omitempty"`

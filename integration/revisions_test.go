@@ -3,11 +3,15 @@ package integration
 import (
 	"database/sql"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/gale/gale/node/api"
 )
 
 // revisedFolder has sums of each user's minutes, of which those under 100 go to some bolts. Each has the id given before its colon.
@@ -165,5 +169,67 @@ func awaitStatusText(p *pipeline, topology, wanted string) {
 			return fmt.Errorf("status does not say %q:\n%s", wanted, said)
 		}
 		return nil
+	})
+}
+
+func TestCountAndDedupeTakeRevisions(t *testing.T) {
+	t.Parallel()
+	f := revisedFolder(t, "count: type: count", "count to p1: type: print", "arrived: type: dedupe, with: {by: [who]}", "arrived to p2: type: print",
+		"timed: type: dedupe, with: {by: [who], within: 1h, time: end, lag: 0s}", "timed to p3: type: print")
+	writeFile(t, f.path("in.txt"), "")
+	f.gale("check").ok("from    lines, by turns, keeping each key's order")
+	// The second run only replaces the row, and the third only revokes it.
+	for i, step := range []struct{ n, rows, counts string }{{"1", "11", "1"}, {"2", "", ""}, {"200", "", "0"}} {
+		appendTo(t, f.path("in.txt"), `{"t":1800000000,"who":"a","n":`+step.n+"}\n")
+		var rows, counts string
+		for _, row := range printedTuples[struct{ Total, Count *int }](t, f.gale("run", "--data-dir", f.path("data")).ok()) {
+			if row.Count != nil {
+				counts += fmt.Sprint(*row.Count)
+			} else {
+				rows += fmt.Sprint(*row.Total)
+			}
+		}
+		if rows != step.rows || counts != step.counts {
+			t.Errorf("run %d passed on %q and counted %q", i+1, rows, counts)
+		}
+	}
+	expectRejectedBy(t, rejectedLocally(t, f.dir))
+}
+
+func TestAResendInsertsNoRowThatHasBeenRevisedSince(t *testing.T) {
+	t.Parallel()
+	f := revisedFolder(t, `out: type: sql, parallelism: 2, with: {url: "sqlite:${ENV-DIR}/out.db", table: t}`)
+	db, err := sql.Open("sqlite", "file:"+f.path("out.db"))
+	check(t, err)
+	defer db.Close()
+	_, err = db.Exec(`CREATE TABLE t (start, "end", who, total, mean); CREATE TRIGGER picky BEFORE INSERT ON t WHEN new.total IN (1, 3, 5) BEGIN SELECT RAISE(ABORT, 'no'); END`)
+	check(t, err)
+	// The table refuses the first rows of a and b and the first revision of c, and takes the rest. Only b is never revised.
+	feedAndRun := func(lines string, args ...string) {
+		appendTo(t, f.path("in.txt"), strings.ReplaceAll(lines, "{", `{"t":1800000000,`))
+		f.gale("run", append([]string{"--data-dir", f.path("data")}, args...)...).ok()
+	}
+	writeFile(t, f.path("in.txt"), "")
+	feedAndRun(`{"who":"a","n":1}` + "\n" + `{"who":"b","n":3}` + "\n" + `{"who":"c","n":4}` + "\n")
+	feedAndRun(`{"who":"a","n":1}` + "\n" + `{"who":"c","n":1}` + "\n")
+	feedAndRun(`{"who":"c","n":1}` + "\n")
+	expectText(t, string(jsonOf(t, rejectedLocally(t, f.dir))), `"revision"`)
+	_, err = db.Exec("DROP TRIGGER picky")
+	check(t, err)
+	feedAndRun("", "--resend")
+	expectEqual(t, sortedRows(t, db, "SELECT who, total FROM t"), "a2", "b3", "c6")
+}
+
+func TestATapShowsRevisionsAndStatusSaysThatPostsMayRepeat(t *testing.T) {
+	t.Parallel()
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"a":1}`) }))
+	defer web.Close()
+	p := newPipeline(t)
+	p.submit("all", fmt.Sprintf(`spouts: [{id: lines, type: file, with: {paths: [%q]}}]
+bolts: [{id: ask, type: http, with: {url: %q, fields: [a]}}, {id: totals, type: aggregate, with: {fields: {n: sum(a)}}}]
+streams: [{from: lines, to: ask}, {from: ask, to: totals}]`, p.path("in.log"), web.URL))
+	p.gale("status", "all").ok(`at-least-once, because bolt "ask" sends its requests before the commit`)
+	watchUntil(t, p.client(p.gale("token").ok()).Tap, "all", api.WatchOptions{Component: "totals"}, func() { p.feedMore(1) }, func(o api.Observation) bool {
+		return o.Tapped != nil && strings.Contains(string(o.Tapped.Tuple), `"revision":`)
 	})
 }

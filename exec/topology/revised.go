@@ -41,6 +41,9 @@ func revisedProcessor[I, O any](n *node, input int, bolt Bolt[I, O], out *Out[O]
 	take := map[conf.Taking]func(Tuple, *Out[O]) error{
 		"": r.takeFirst, conf.Takes: r.process, conf.Upserts: r.upsert, conf.Passes: r.pass,
 	}[n.description.Taking()]
+	if latest, ok := n.forRevisions.(*Archive[int]); ok && slices.ContainsFunc(n.code.States, func(s task.State) bool { return s.Name == latest.Name() }) {
+		take = r.replace
+	}
 	return processor(schema, boltFunc[Tuple, O](func(in Tuple, out *Out[O]) error {
 		c := &r.part.Change
 		if in, *c = in.CutChange(); r.union != "" && c.ID != (tuple.Identity{}) {
@@ -147,6 +150,30 @@ func (r *revised[O]) pass(in Tuple, out *Out[O]) (err error) {
 		emitted.Delete(out, c.End, k)
 	}
 	return err
+}
+
+// replace remembers the number of each result's latest revision. Most results have none, and cost nothing.
+func (r *revised[O]) replace(in Tuple, out *Out[O]) error {
+	latest, c := r.node.forRevisions.(*Archive[int]), &r.part.Change
+	if c.ID == (tuple.Identity{}) || c.End <= latest.Horizon(out) {
+		return r.process(in, out)
+	}
+	switch k := SortKey("").WithText(string(c.ID[:])); {
+	case c.Resent:
+		if revision, _ := latest.Get(out, c.End, k); revision > c.Revision {
+			if !c.Retracts() {
+				return nil
+			}
+			in, c.Kind = c.Previous, Revoked
+		}
+	case c.Revision > 0:
+		if err := latest.Set(out, c.End, k, c.Revision); err != nil {
+			return err
+		}
+	case c.End == tuple.Timeless: // a result that comes back counts from 0 again
+		latest.Delete(out, c.End, k)
+	}
+	return r.process(in, out)
 }
 
 // holder is the result that wrote a sink's key last.

@@ -34,6 +34,12 @@ func (c *Component[I, O]) UpsertsRevisions() *Component[I, O] {
 	return c.takes(conf.Upserts, NewValue[holder]("__holders").Expiring(holderLife))
 }
 
+// ReplacesRevisions is TakesRevisions for a sink that has a row for each result, and finds it by its old values.
+// A tuple that is resent after a later revision of its result is then only given as far as it takes a row back.
+func (c *Component[I, O]) ReplacesRevisions() *Component[I, O] {
+	return c.takes(conf.Takes, NewArchive[int]("__revisions"))
+}
+
 func (c *Component[I, O]) takes(how conf.Taking, needs State) *Component[I, O] {
 	c.node.description.Revisions.Takes, c.node.forRevisions = how, needs
 	return c
@@ -53,7 +59,7 @@ func (t *Topology) keepForRevisions() {
 	}
 	revising := wired.Revising()
 	for _, n := range t.nodes {
-		if c := &n.description; n.forRevisions != nil && len(c.States) == 0 && c.Taking() != "" && c.RevisedInputs(revising) != nil {
+		if c := &n.description; n.forRevisions != nil && len(c.States) == 0 && c.CanRemember(revising) {
 			d := n.forRevisions.declared()
 			c.States, n.code.States = append(c.States, d.description), append(n.code.States, d.code)
 		}

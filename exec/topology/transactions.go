@@ -47,7 +47,7 @@ func (c *Component[I, O]) Unmarked() *Component[I, O] {
 	return c
 }
 
-// Repeats says that an Unmarked committer's repeated writes last, so that the topology is shown as at least once.
+// Repeats says that the repeated writes of an Unmarked committer, or of a bolt that writes in Process, last, so that the topology is shown as at least once.
 func (c *Component[I, O]) Repeats() *Component[I, O] {
 	c.node.description.Repeats = true
 	return c

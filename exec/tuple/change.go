@@ -169,3 +169,12 @@ func (t Tuple) AppendMarkedJSON(buf []byte, c Change) []byte {
 	}
 	return append(strconv.AppendInt(append(buf, `"`+RevisionKey+`":`...), int64(max(c.Revision, 1)), 10), '}')
 }
+
+// AppendShownJSON is AppendMarkedJSON for a tuple that may still carry its change. It leaves out a mark that would be taken for a field.
+func (t Tuple) AppendShownJSON(buf []byte) []byte {
+	t, c := t.CutChange()
+	if t.CheckMarks(c) != nil {
+		return t.AppendJSON(buf)
+	}
+	return t.AppendMarkedJSON(buf, c)
+}

@@ -11,6 +11,7 @@ import (
 )
 
 // AddCount adds a bolt that emits, for each input, the fields of by and then count: how many tuples have had those values.
+// A row that is replaced counts once, and one that is revoked lowers its total.
 func AddCount(t *topology.Topology, id string, parallelism int, by []string, inputs ...topology.Input[topology.Tuple]) *Bolt {
 	return AddExpiringCount(t, id, parallelism, by, 0, inputs...)
 }
@@ -22,7 +23,7 @@ func AddExpiringCount(t *topology.Topology, id string, parallelism int, by []str
 		total.Expiring(expiry)
 	}
 	return topology.AddBolt(t, id, parallelism, func() *counter { return &counter{total: total, by: by} }, inputs...).
-		Outputs(append(slices.Clone(by), "count")...).Passes(by, conf.Types{"count": conf.IntType}).Key(by...).Keeps(total).Stateless().
+		Outputs(append(slices.Clone(by), "count")...).Passes(by, conf.Types{"count": conf.IntType}).Key(by...).Keeps(total).Stateless().TakesRevisions().
 		Combined(func([]string) column.Combiner { return new(partialCounts) })
 }
 
@@ -41,8 +42,20 @@ func (c *counter) add(tuples int64, out *topology.Out[topology.Tuple]) int64 {
 }
 
 func (c *counter) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) error {
-	partial, _ := in.At(len(in.Fields())).Int()
-	count := c.add(max(partial, 1), out)
+	var count int64
+	switch change := out.Change(); {
+	case change.Kind == topology.Revoked:
+		if count, _ = c.total.Get(out); count == 0 { // it has expired
+			return nil
+		}
+		count--
+		c.total.Set(out, count)
+	case change.Retracts(): // a replacement with another key comes as two tuples
+		return nil
+	default:
+		partial, _ := in.At(len(in.Fields())).Int()
+		count = c.add(max(partial, 1), out)
+	}
 	c.row.Reset()
 	for _, field := range c.by {
 		c.row.Value(in.Field(field))

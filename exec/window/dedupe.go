@@ -28,11 +28,11 @@ func AddDedupe(t *topology.Topology, id string, parallelism int, d Dedupe, field
 		return nil, err
 	}
 	if spec.Time == Arrival {
-		return addDedupeByArrival(t, id, parallelism, d, fields, inputs).Outputs(fields...).Passes(fields, nil), nil
+		return addDedupeByArrival(t, id, parallelism, d, fields, inputs).Outputs(fields...).Passes(fields, nil).TakesRevisions(), nil
 	}
 	kind := &deduper{history: newHistory[int64](), within: int64(d.Within), fields: fields,
 		waiting: topology.NewSortedMap[timedTuple]("waiting"), emitted: topology.NewSortedMap[int64]("emitted")}
-	return addTimed(t, id, parallelism, &spec, d.Within, kind, inputs).TimerField(spec.Time).Outputs(fields...).Passes(fields, nil), nil
+	return addTimed(t, id, parallelism, &spec, d.Within, kind, inputs).TimerField(spec.Time).Outputs(fields...).Passes(fields, nil).TakesRevisions(), nil
 }
 
 func addDedupeByArrival(t *topology.Topology, id string, parallelism int, d Dedupe, fields []string, inputs []topology.Input[topology.Tuple]) *Bolt {
@@ -58,7 +58,7 @@ func (f firsts) isFirst(out *tupleOut) bool {
 }
 
 func (f firsts) Process(in topology.Tuple, out *tupleOut) error {
-	if f.isFirst(out) {
+	if out.Change().Kind != topology.Revoked && f.isFirst(out) {
 		emitFields(new(topology.Row), in, f.fields, out)
 	}
 	return nil
@@ -94,7 +94,12 @@ func (d *deduper) repeats(at int64, out *tupleOut) bool {
 }
 
 func (d *deduper) add(in topology.Tuple, at int64, out *tupleOut) error {
-	if d.repeats(at, out) {
+	c := out.Change()
+	if c.Retracts() {
+		was := withHash(intsKey(at), c.Previous)
+		d.waiting.DeleteRange(out, was, was.End(), 1)
+	}
+	if c.Kind == topology.Revoked || d.repeats(at, out) {
 		return nil
 	}
 	straggler, err := d.judge(out, at+1, at+d.within+1)

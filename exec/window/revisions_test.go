@@ -337,3 +337,31 @@ func TestTopAgreesWithABatchJob(t *testing.T) {
 		wantAll(t, tr.run(t, must(window.AddTop(tr.topo, "top", 1, top, counted.FieldNames(), counted.Global())), "start", "end", "key", "rank"), wanted...)
 	})
 }
+
+func TestTheLastCountOfRevisedRowsAgreesWithABatchJob(t *testing.T) {
+	eachTrial(t, func(t *testing.T, tr *trial) {
+		sums, events := tr.sums("sums", tr.inOrder(), tr.inputs()...)
+		counts, last := map[string]int{"k0": 0, "k1": 0}, map[string]int{"k0": 0, "k1": 0}
+		for _, e := range events {
+			counts[e.Key]++
+		}
+		count := window.AddCount(tr.topo, "count", 2, []string{"key"}, sums.Fields("key"))
+		latest := topology.NewValue[int64]("latest")
+		// It gives how much each total differs from the one before, since the table has no order.
+		steps := topology.AddFunc(tr.topo, "steps", 1, func(in tuple, out *topology.Out[tuple]) error {
+			before, _ := latest.Get(out)
+			latest.Set(out, in.Get("count").(int64))
+			out.EmitValues(in.Get("key"), in.Get("count").(int64)-before)
+			return nil
+		}, count.Fields("key")).Outputs("key", "step").Keeps(latest)
+		for _, row := range tr.run(t, steps, "key", "step") {
+			var key string
+			var step int
+			must(fmt.Sscan(row, &key, &step))
+			last[key] += step
+		}
+		if !maps.Equal(last, counts) {
+			t.Errorf("the last totals are %v, want %v", last, counts)
+		}
+	})
+}

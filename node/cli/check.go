@@ -75,6 +75,9 @@ func printChecked(w io.Writer, t checked) {
 			if len(in.Fields) > 0 {
 				grouping += " (" + strings.Join(in.Fields, ", ") + ")"
 			}
+			if in.Grouping == conf.Shuffle && in.InOrder {
+				grouping = "turns, keeping each key's order"
+			}
 			line("  from    %s%s, by %s", in.From, streamSuffix(in.Stream), grouping)
 		}
 		if c.FusedInto != "" {

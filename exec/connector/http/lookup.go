@@ -66,7 +66,7 @@ func AddLookup(t *topology.Topology, id string, parallelism int, options LookupO
 	if err != nil {
 		return nil, err
 	}
-	return lookup.AddFrom(t, id, parallelism, lookup.Options{Fields: options.Fields, Keep: options.Keep, Missing: options.Missing},
+	c := lookup.AddFrom(t, id, parallelism, lookup.Options{Fields: options.Fields, Keep: options.Keep, Missing: options.Missing},
 		func(task *topology.Task) (lookup.Source, error) {
 			client, err := server.client()
 			if err != nil {
@@ -78,7 +78,11 @@ func AddLookup(t *topology.Topology, id string, parallelism int, options LookupO
 				order.Key = func(in topology.Tuple) string { return tuple.NewKey(options.Key, in.Fields()).Of(in.Encoded()) }
 			}
 			return lookup.Source{Calls: topology.NewCalls(task, order, a.ask), Closer: client}, nil
-		}, inputs...).Key(options.Key...), nil
+		}, inputs...).Key(options.Key...)
+	if options.Method == http.MethodPost { // a GET only reads, as any lookup does
+		c.Repeats()
+	}
+	return c, nil
 }
 
 type asker struct {

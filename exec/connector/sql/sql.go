@@ -50,7 +50,7 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 		c.Writes(at.path)
 	}
 	if len(options.Key) == 0 {
-		return c.Stateless().TakesRevisions(), nil
+		return c.Stateless().ReplacesRevisions(), nil
 	}
 	return c.Key(options.Key...).Stateless().KeepsLast().UpsertsRevisions(), nil
 }

@@ -146,7 +146,7 @@ func (w *watcher) passes(t tuple.Tuple) bool {
 
 // shown returns a tuple as JSON of a bounded size.
 func shown(t tuple.Tuple) json.RawMessage {
-	text := t.AppendJSON(nil)
+	text := t.AppendShownJSON(nil)
 	if len(text) > task.MaxMessage {
 		text, _ = json.Marshal(task.Clipped(string(text))) // strings always encode
 	}

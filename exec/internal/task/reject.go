@@ -77,7 +77,7 @@ func (t *Task) SetAside(in *Input, cause error) {
 
 // RecordOf returns an input as it is stored.
 func (t *Task) RecordOf(input tuple.Tuple, cause error) rejects.Record {
-	record := t.record(input.Source(), input.AppendJSON(nil), cause)
+	record := t.record(input.Source(), input.AppendShownJSON(nil), cause)
 	record.Encoded, record.Fields = []byte(input.Encoded()), input.Fields()
 	return record
 }
