@@ -13,7 +13,7 @@ import (
 func (s *search) admit() {
 	var fresh []*logFile
 	for _, c := range s.originalsFirst() {
-		if !c.matched || c.placed || s.isCopy(c) {
+		if !c.matched || c.placed || s.awaitsText(c) || s.isCopy(c) {
 			continue
 		}
 		if c.packed && s.isRecent(c) || s.isBeingShredded(c) {
@@ -51,6 +51,19 @@ func (s *search) originalsFirst() []*candidate {
 		}
 	}
 	return append(own, others...)
+}
+
+// awaitsText reports whether a file is being packed from one that is read, and has no text yet to compare with that. Otherwise it
+// makes sure that they are compared, since the other's log may be new in this scan.
+func (s *search) awaitsText(c *candidate) bool {
+	plain := s.byPath[withoutPacking(c.path)]
+	if plain == nil || !c.isBeingPacked() {
+		return false
+	}
+	if !slices.Contains(c.logs, plain.log) {
+		c.logs = append(c.logs, plain.log)
+	}
+	return c.probe() && c.top == "" && (!c.packed || c.stamp.Modified != plain.Stamp.Modified)
 }
 
 // admitRotated deals with the rotated files that no pattern matches, oldest first.

@@ -467,3 +467,24 @@ func TestACopyThatLacksTheLastLinesReadIsNotReadAgain(t *testing.T) {
 	r.expect("between the copy and the truncation", "new")
 	r.start(true, "a.log").expect()
 }
+
+func TestAFileThatIsBeingPackedAtTheFirstStartIsReadOnce(t *testing.T) {
+	text, lines := numbered(1, 20_000)
+	whole := zipped(text)
+	for _, written := range []int{0, 5, len(whole) / 2, len(whole)} {
+		for _, follow := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%d bytes/follow=%v", written, follow), func(t *testing.T) {
+				r := newRig(t)
+				r.write("app.log.1", text)
+				r.write("app.log.1.gz", whole[:written])
+				r.write("app.log", "next\n")
+				r.start(follow, "app*").expect(append(slices.Clone(lines), "next")...)
+				r.write("app.log.1.gz", whole)
+				r.expect()
+				r.must(os.Remove("app.log.1"))
+				r.expect()
+				r.start(follow, "app*").expect()
+			})
+		}
+	}
+}
