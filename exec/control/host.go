@@ -45,6 +45,8 @@ type Orders struct {
 	Resend []rejects.Record `json:"resend,omitempty"`
 	// Resending keeps the end of input from the bolts and their clocks still, since more is to come by Resend.
 	Resending bool `json:"resending,omitempty"`
+	// Memory is the bytes that the worker should keep within, or 0 if that is not known. Its cache of state follows it.
+	Memory int `json:"memory,omitempty"`
 	// Knobs holds what `gale set` has set.
 	Knobs map[string]string `json:"knobs,omitempty"`
 }

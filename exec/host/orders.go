@@ -50,7 +50,7 @@ func (h host) orders(state *fsm.State, d Directions) (control.Orders, error) {
 	run := state.Runs[h.run]
 	orders := control.Orders{
 		Assignment: run.Assignment, Endpoints: run.Endpoints, Resending: d.Resending, Attempt: h.attemptOf(state, run),
-		Active: run.Emits() && !d.Stop && !d.Paused, Stop: d.Stop, Knobs: state.Kept[run.Topology.Name].Knobs,
+		Active: run.Emits() && !d.Stop && !d.Paused, Stop: d.Stop, Knobs: state.Kept[run.Topology.Name].Knobs, Memory: memoryOf(state, run, h.worker),
 	}
 	// A hash of the content needs no memory, so it holds across restarts of the node.
 	hash := fnv.New64a()

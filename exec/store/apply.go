@@ -21,7 +21,7 @@ type limits struct {
 	tableBytes int
 }
 
-var usualLimits = limits{bytes: 16 << 20, bytesInMemory: 3 << 20, age: time.Minute, tableBytes: 256 << 10}
+var usualLimits = limits{bytes: 16 << 20, bytesInMemory: 2 << 20, age: time.Minute, tableBytes: 256 << 10}
 
 func always(*changelog) bool { return true }
 
@@ -133,7 +133,7 @@ func (d *DB) prepare(db *pebble.DB, c Copy, changes runs, v conf.Version) (write
 			if ingest != nil {
 				return err
 			}
-			return errors.Join(err, put(batchWriter{b}, c, changes.from(nil), nil), setVersion(batchWriter{b}, c, v))
+			return errors.Join(err, put(batchWriter{b}, c, changes.all(), nil), setVersion(batchWriter{b}, c, v))
 		})
 		if err == nil && ingest != nil {
 			err = ingest(db)

@@ -21,9 +21,9 @@ func (d *DB) Checkpoint(store, dir string) error {
 		spans = append(spans, pebble.CheckpointSpan{Start: Copy{store, 0}.prefix(space), End: control.After(Copy{store, conf.Shards - 1}.prefix(space))})
 	}
 	// Pebble lists its tables before it copies its log. A changelog that was applied in between would be deleted by the log, and be in no table.
-	defer d.Retain()() //nolint:errcheck // it cannot fail
+	defer d.Retain()()
 	d.applying.Lock()
-	d.applying.Unlock() //nolint:staticcheck // it only waits for one that is being applied
+	defer d.applying.Unlock()
 	return d.use(func(db *pebble.DB) error {
 		flushed, err := db.AsyncFlush() // tables are shared, and the log is not
 		if err != nil {

@@ -10,7 +10,7 @@ import (
 // so that level is small, and waits for many flushes. A read that misses the cache unpacks a block, so blocks are small too.
 func tuned(durable bool) *pebble.Options {
 	options := &pebble.Options{
-		CacheSize: 128 << 20, MemTableSize: 16 << 20, MemTableStopWritesThreshold: 4,
+		MemTableSize: 8 << 20, MemTableStopWritesThreshold: 4,
 		L0CompactionThreshold: 8, L0StopWritesThreshold: 40, LBaseMaxBytes: 24 << 20, MaxManifestFileSize: 1 << 20,
 		FormatMajorVersion: pebble.FormatTableFormatV6, DisableWAL: !durable,
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"runtime"
 	"slices"
 	"sort"
 
@@ -65,7 +66,7 @@ func (rs runs) with(later run) runs {
 		return rs
 	}
 	merged := run{entries: make(control.Entries, 0, size), deleted: rs[first:].deleted()}
-	for c := rs[first:].from(nil); c.valid(); c.next() {
+	for c := rs[first:].all(); c.valid(); c.next() {
 		merged.starts, merged.entries = append(merged.starts, uint32(len(merged.entries))), merged.entries.With(c.key, c.value)
 	}
 	return append(rs[:first:first], merged)
@@ -110,6 +111,8 @@ type cursor struct {
 	// heads has the runs with more to come. The first has the key and the value.
 	heads      []head
 	key, value []byte
+	// long means that it will go far.
+	long bool
 }
 
 type head struct {
@@ -130,6 +133,24 @@ func (rs runs) from(key []byte) *cursor {
 	return c
 }
 
+// all returns a cursor for going through every key.
+func (rs runs) all() *cursor {
+	c := rs.from(nil)
+	c.long = true
+	return c
+}
+
+const fetchedAtOnce = 32
+
+// fetch has the CPU load the first entries from memory together, which it would otherwise wait for one by one.
+func (r run) fetch(count int) {
+	var sum byte
+	for _, start := range r.starts[:count] {
+		sum += r.entries[start]
+	}
+	runtime.KeepAlive(sum)
+}
+
 func (c *cursor) valid() bool { return len(c.heads) > 0 }
 
 func (c *cursor) next() {
@@ -143,6 +164,9 @@ func (c *cursor) next() {
 func (c *cursor) settle() {
 	h := c.heads
 	if len(h[0].starts) > 0 {
+		if len(h[0].starts)%fetchedAtOnce == 0 && c.long {
+			h[0].fetch(fetchedAtOnce)
+		}
 		h[0].key, h[0].value = h[0].at(0)
 		for i := 1; i < len(h) && h[i].before(&h[i-1]); i++ {
 			h[i], h[i-1] = h[i-1], h[i]

@@ -50,6 +50,9 @@ func (c Copy) prefix(space byte) []byte {
 
 // DB is a folder of copies. It takes no memory and makes no file until it has something to keep.
 type DB struct {
+	// Memory, if set before the first call, is the node's in bytes.
+	Memory int
+
 	dir   string
 	write *pebble.WriteOptions
 	// options makes Pebble's for each opening.
@@ -62,6 +65,7 @@ type DB struct {
 	db      *pebble.DB
 	// opened is the options of db.
 	opened *pebble.Options
+	cache  blockCache
 	damage atomic.Pointer[error]
 	// background is the latest error of a flush or a compaction that nobody has been told.
 	background atomic.Pointer[error]
@@ -118,6 +122,9 @@ func (d *DB) open() error {
 	if err := d.checkSeal(); err != nil {
 		return err
 	}
+	d.cache = blockCache{Cache: pebble.NewCache(cmp.Or(options.CacheSize, cacheLimit(d.Memory)))}
+	defer d.cache.Unref() // Pebble has a reference of its own
+	options.Cache = d.cache.Cache
 	options.EnsureDefaults()
 	options.EventListener = &pebble.EventListener{
 		DataCorruption: func(info pebble.DataCorruptionInfo) { _ = d.condemn(info.Details) },
@@ -147,6 +154,7 @@ func (d *DB) open() error {
 		return errors.Join(err, db.Close())
 	}
 	d.db = db
+	d.cache.fit(db)
 	return nil
 }
 

@@ -21,7 +21,7 @@ const tablePrefix = "applying-"
 
 // writeTables is prepare for changes that are many. Pebble takes whole tables at a fraction of the cost of their keys.
 // A large slot gets a table of its own, which needs no compaction if its keys only rise, as those of times do.
-func (d *DB) writeTables(db *pebble.DB, c Copy, all runs, v conf.Version) (ingest func(*pebble.DB) error, err error) {
+func (d *DB) writeTables(db *pebble.DB, c Copy, log runs, v conf.Version) (ingest func(*pebble.DB) error, err error) {
 	var paths []string
 	add := func(fill func(writer) error) error {
 		paths = append(paths, d.opened.FS.PathJoin(d.dir, fmt.Sprint(tablePrefix, len(paths))))
@@ -33,7 +33,7 @@ func (d *DB) writeTables(db *pebble.DB, c Copy, all runs, v conf.Version) (inges
 		return errors.Join(fill(table), table.Close())
 	}
 	err = add(func(w writer) error { return setVersion(w, c, v) })
-	for changes := all.from(nil); err == nil && changes.valid(); {
+	for changes := log.all(); err == nil && changes.valid(); {
 		var slot []byte
 		size := 0
 		err = add(func(w writer) error {
@@ -55,6 +55,7 @@ func (d *DB) writeTables(db *pebble.DB, c Copy, all runs, v conf.Version) (inges
 		if err := db.Ingest(context.Background(), paths); err != nil {
 			return errors.Join(err, d.removeTables())
 		}
+		d.cache.fit(db)
 		return d.seal()
 	}, nil
 }

@@ -79,7 +79,7 @@ func (d *DB) Import(c Copy, r io.Reader) (v conf.Version, err error) {
 	}
 	v, err = ReadExport(bufio.NewReader(r), func(block control.Entries) error {
 		return d.use(func(db *pebble.DB) error {
-			return commit(db, pebble.NoSync, func(b *pebble.Batch) error { return put(batchWriter{b}, c, runs{sorted(block)}.from(nil), nil) })
+			return commit(db, pebble.NoSync, func(b *pebble.Batch) error { return put(batchWriter{b}, c, runs{sorted(block)}.all(), nil) })
 		})
 	})
 	if err != nil {

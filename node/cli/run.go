@@ -24,6 +24,7 @@ func runCommand() *cli.Command {
 			&cli.StringFlag{Name: "data-dir", Usage: "keep positions, state and rejected tuples in `FOLDER`, and carry on from those there"},
 			&cli.BoolFlag{Name: "resend", Usage: "send the rejected tuples in --data-dir through again, and remove those that are done"},
 			dropStateFlag(),
+			&cli.StringFlag{Name: "memory", DefaultText: "the machine's or container's", Usage: "fit the caches of state to a `SIZE` of memory"},
 			&cli.BoolFlag{Name: "ui", Usage: "serve the UI while it runs, and print a link that signs in"},
 			&cli.IntFlag{Name: "nodes", DefaultText: "none", Usage: "run on a cluster of `N` real nodes on this machine, which is gone afterwards"},
 			&cli.StringFlag{Name: "bind", DefaultText: daemon.DefaultBind + ", if the topology takes any", Usage: "take requests on `HOST:PORT`"},
@@ -47,6 +48,10 @@ func runLocally(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	memory, err := daemon.ParseMemory(c.String("memory"))
+	if err != nil {
+		return usageError{c.Command.Name, "--memory " + err.Error()}
+	}
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
@@ -57,7 +62,7 @@ func runLocally(c *cli.Context) error {
 	defer p.Close()
 
 	options := local.Options{DataDir: c.String("data-dir"), Resend: c.Bool("resend"), Nodes: c.Int("nodes"), DropState: c.Bool("drop-state"),
-		Selection: selection, Stdout: c.App.Writer, Stderr: c.App.ErrWriter, Signals: signals}
+		Selection: selection, Memory: memory, Stdout: c.App.Writer, Stderr: c.App.ErrWriter, Signals: signals}
 	line := &progressLine{terminal: c.App.ErrWriter}
 	if isTerminal(c.App.ErrWriter) {
 		options.Progress, options.Stdout, options.Stderr = line.show, line.above(options.Stdout), line.above(options.Stderr)

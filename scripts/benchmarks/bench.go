@@ -53,8 +53,8 @@ type sample struct {
 	PeakBytes  float64 `json:"peak_bytes,omitempty"`
 	Start      float64 `json:"start,omitempty"`
 	IdleCores  float64 `json:"idle_cores,omitempty"`
-	// Commit is the median time from a transaction's end at the spout until it has committed.
-	Commit float64 `json:"commit,omitempty"`
+	// CommitGap is the longest time between two commits.
+	CommitGap float64 `json:"commit_gap,omitempty"`
 	// Gap is the longest time without an ack.
 	Gap float64 `json:"gap,omitempty"`
 	// Imbalance is the busiest counting task's load over the mean.

@@ -90,16 +90,3 @@ func windowSums(events int64) map[string]int64 {
 	}
 	return sums
 }
-
-// stateJob's answer is the sum of every count that it writes.
-func stateJob(keys int64) job {
-	return job{name: "state", flags: []string{"-keys", fmt.Sprint(keys)}, answer: func(updates int64) map[string]int64 {
-		counts, sum := make([]uint16, keys), int64(0)
-		for n := range updates {
-			key := round.StateKey(n, keys)
-			counts[key]++
-			sum += int64(counts[key])
-		}
-		return map[string]int64{"sum": sum}
-	}}
-}

@@ -41,6 +41,8 @@ func (b *bench) input(j job) (path string, answer func(int64) map[string]int64, 
 		return c.path, chainSum, err
 	case j.badEvery > 0:
 		return c.path, func(lines int64) map[string]int64 { return c.counts(lines - lines/j.badEvery) }, err
+	case strings.HasPrefix(j.name, "state"):
+		return c.path, sumOfCounts, err
 	case j.name == "windows":
 		return c.path, windowSums, err
 	}
@@ -85,7 +87,7 @@ func alone(name string, j job, runner func(*bench) []string) *contestant {
 		}
 		s, _, err := t.judge(answer, t.cpu(), t.folder)
 		if took, none := readAll[time.Duration](filepath.Join(t.folder, "commit.json")); none == nil {
-			s.Commit = took[0].Seconds()
+			s.CommitGap = took[0].Seconds()
 		}
 		return s, err
 	}}

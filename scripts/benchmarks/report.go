@@ -21,18 +21,19 @@ type figure struct {
 }
 
 var (
-	rate      = figure{"rate", "M/s", 1e-6, func(s sample) float64 { return s.Rate }}
-	hop       = figure{"time a hop", "ns", 1e9, func(s sample) float64 { return 0.1 / s.Rate }}
-	p50       = figure{"p50", "ms", 1e3, func(s sample) float64 { return s.P50 }}
-	p99       = figure{"p99", "ms", 1e3, func(s sample) float64 { return s.P99 }}
-	cpu       = figure{"CPU a line", "ns", 1e9, func(s sample) float64 { return s.CPUPerLine }}
-	memory    = figure{"peak memory", "MiB", 1.0 / (1 << 20), func(s sample) float64 { return s.PeakBytes }}
-	start     = figure{"first tuple", "ms", 1e3, func(s sample) float64 { return s.Start }}
-	idle      = figure{"CPU a node", "% of a core", 100, func(s sample) float64 { return s.IdleCores }}
-	gap       = figure{"longest gap in acks", "s", 1, func(s sample) float64 { return s.Gap }}
-	commit    = figure{"commit time", "ms", 1e3, func(s sample) float64 { return s.Commit }}
-	imbalance = figure{"busiest task", "× the mean", 1, func(s sample) float64 { return s.Imbalance }}
-	crossed   = figure{"lines that crossed", "%", 100, func(s sample) float64 { return s.Crossed }}
+	rate       = figure{"rate", "M/s", 1e-6, func(s sample) float64 { return s.Rate }}
+	hop        = figure{"time a hop", "ns", 1e9, func(s sample) float64 { return 0.1 / s.Rate }}
+	p50        = figure{"p50", "ms", 1e3, func(s sample) float64 { return s.P50 }}
+	p99        = figure{"p99", "ms", 1e3, func(s sample) float64 { return s.P99 }}
+	cpu        = figure{"CPU a line", "ns", 1e9, func(s sample) float64 { return s.CPUPerLine }}
+	memory     = figure{"peak memory", "MiB", 1.0 / (1 << 20), func(s sample) float64 { return s.PeakBytes }}
+	start      = figure{"first tuple", "ms", 1e3, func(s sample) float64 { return s.Start }}
+	idle       = figure{"CPU a node", "% of a core", 100, func(s sample) float64 { return s.IdleCores }}
+	gap        = figure{"longest gap in acks", "s", 1, func(s sample) float64 { return s.Gap }}
+	commitGap  = figure{"longest gap in commits", "s", 1, func(s sample) float64 { return s.CommitGap }}
+	memoryAKey = figure{"peak memory a key", "bytes", 1, func(s sample) float64 { return s.PeakBytes / stateKeys }}
+	imbalance  = figure{"busiest task", "× the mean", 1, func(s sample) float64 { return s.Imbalance }}
+	crossed    = figure{"lines that crossed", "%", 100, func(s sample) float64 { return s.Crossed }}
 )
 
 func threeDigits(v float64) string {
@@ -49,7 +50,7 @@ func (f figure) text(v float64) string {
 
 func (s sample) String() string {
 	var parts []string
-	for _, f := range []figure{rate, p50, p99, cpu, memory, start, idle, gap, commit, crossed} {
+	for _, f := range []figure{rate, p50, p99, cpu, memory, start, idle, gap, commitGap, crossed} {
 		if v := f.of(s); v != 0 {
 			parts = append(parts, f.name+" "+f.text(v))
 		}

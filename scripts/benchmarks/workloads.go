@@ -5,7 +5,6 @@ package main
 import (
 	"slices"
 	"strings"
-	"time"
 )
 
 var (
@@ -37,8 +36,6 @@ var (
 
 	galeExact   = local("gale exactly once", job{name: "wordcount-exact"}, "--data-dir", "data")
 	galeWindows = local("gale windows", job{name: "windows"}, "--data-dir", "data")
-	someState   = local("gale with 2M keys of state", stateJob(2_000_000), "--data-dir", "data")
-	muchState   = local("gale with 20M keys of state", stateJob(20_000_000), "--data-dir", "data").allowed(10 * time.Minute)
 
 	byPartialKey = local("gale by partial key", wordCountWith("-tasks", "16", "-grouping", "partial-key"))
 	byFields     = local("gale by fields", wordCountWith("-tasks", "16"))
@@ -108,11 +105,9 @@ var workloads = []workload{
 	}},
 	{name: "wordcount-exact", comparisons: []comparison{{figure: rate, ours: galeExact, against: flinkExact, least: 3}}},
 	{name: "windows", comparisons: []comparison{{figure: rate, ours: galeWindows, against: flinkWindows, least: 3}}},
-	{name: "state", comparisons: []comparison{
-		{figure: rate, ours: muchState, against: galeExact, least: wordsPerLine / 20.0},
-		{figure: memory, ours: muchState, most: 512 << 20},
-		{figure: commit, ours: muchState, against: someState, most: 2},
-	}},
+	{name: "state", comparisons: stateComparisons},
+	{name: "state-memory", comparisons: stateMemoryComparisons},
+	{name: "state-growth", onRequest: true, comparisons: stateGrowthComparisons},
 	{name: "latency", comparisons: []comparison{
 		// A contestant that falls short of the rate has a backlog, and its latency is only the length of the round.
 		{figure: rate, ours: galeAt10k, against: stormAt10k},

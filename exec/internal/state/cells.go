@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
@@ -43,7 +44,7 @@ type cells[C any] struct {
 // open loads the state if it is small. A large one is read as it is needed.
 func (t *cells[C]) open(s *Scope, slot conf.Slot, f form[C]) {
 	*t = cells[C]{slot: slot, form: f}
-	s.tables = append(s.tables, t)
+	s.tables, s.onHeap = append(s.tables, t), s.onHeap || hasPointers(reflect.TypeFor[C]())
 	for _, answer := range t.readIfSmall(s, slot) {
 		t.take(answer.Entries, nil)
 	}

@@ -219,9 +219,18 @@ func (s *segment[C]) rebuild(places int) {
 		s.places = newBlock[uint32](places)
 	}
 	s.mask = 1<<bits.Len(uint(max(places, int(s.made)))) - 1
-	for number := range s.made {
-		if k := &s.at(number).key; k.form() != freeCell {
-			s.place(s.hashOf(k), number)
+	var hashes [warmedAtOnce]uint64
+	var numbers [warmedAtOnce]uint32
+	for number := uint32(0); number < s.made; {
+		count := 0
+		for ; count < len(hashes) && number < s.made; number++ {
+			if k := &s.at(number).key; k.form() != freeCell {
+				hashes[count], numbers[count], count = s.hashOf(k), number, count+1
+			}
+		}
+		s.warmPlaces(hashes[:count])
+		for i, hash := range hashes[:count] {
+			s.place(hash, numbers[i])
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -22,12 +23,21 @@ func newBlock[T any](count int) block[T] {
 	if size := count * int(unsafe.Sizeof(*new(T))); size >= leastMapped && !hasPointers(reflect.TypeFor[T]()) {
 		if memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE); err == nil {
 			preferHugePages(memory)
+			Mapped.Add(int64(size))
 			b := block[T]{unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), count), new(memory)}
-			runtime.AddCleanup(b.mapped, func(memory []byte) { _ = unix.Munmap(memory) }, memory)
+			runtime.AddCleanup(b.mapped, unmap, memory)
 			return b
 		}
 	}
 	return block[T]{items: make([]T, count)}
+}
+
+// Mapped is the bytes that the process has outside Go's heap.
+var Mapped atomic.Int64
+
+func unmap(memory []byte) {
+	Mapped.Add(-int64(len(memory)))
+	_ = unix.Munmap(memory) // it fails only for memory that was not mapped
 }
 
 // reserve makes room for that many items, and keeps those that it has.

@@ -37,6 +37,8 @@ type Scope struct {
 	large bool
 
 	tables []table
+	// onHeap means that some table has pointers.
+	onHeap bool
 	// cached is the size of the cache. Of that, changed is dirty, and unsettled was sealed by each open transaction.
 	cached, changed int
 	unsettled       []sealed
@@ -65,6 +67,14 @@ type table interface {
 	// stepped reports whether the step under way has changed it, and undo whether it could take that back.
 	stepped() bool
 	undo() bool
+}
+
+// BudgetFor returns the Budget with which the cache takes about some bytes. The collector lets what is on Go's heap take twice its size.
+func (s *Scope) BudgetFor(memory int) int {
+	if s.onHeap {
+		return memory / 2
+	}
+	return memory
 }
 
 // Cold reports whether Fetch could be of use.

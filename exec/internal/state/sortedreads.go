@@ -17,7 +17,7 @@ const pointRead, rangeRead = 4 << 10, 128 << 10
 // OpenSorted adds a state to a scope, and loads it if it is small.
 func OpenSorted(s *Scope, slot conf.Slot) *Sorted {
 	t := &Sorted{slot: slot}
-	s.tables = append(s.tables, t)
+	s.tables, s.onHeap = append(s.tables, t), true
 	for _, answer := range t.readIfSmall(s, slot) {
 		for key, entries := range byCell(answer.Entries) {
 			t.load(t.add(key), "", endOfKeys, control.Answer{Entries: entries})

@@ -60,6 +60,14 @@ func (x *index[C]) warm(hashes []uint64) {
 	runtime.KeepAlive(sum)
 }
 
+func (s *segment[C]) warmPlaces(hashes []uint64) {
+	var sum uint32
+	for _, hash := range hashes {
+		sum += s.places.items[home(hash, len(s.places.items))]
+	}
+	runtime.KeepAlive(sum)
+}
+
 func (x *index[C]) warmCells(handles []handle) {
 	var sum uint32
 	for _, h := range handles {

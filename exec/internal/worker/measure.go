@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/stats"
 )
 
@@ -20,6 +21,6 @@ func (r *reporter) measure() []stats.Measure {
 	all[0].Count(stats.CPU, float64(usage.Utime.Nano()+usage.Stime.Nano()))
 	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(memory)
-	all[0].Levels = map[stats.Figure]float64{stats.Memory: float64(memory[0].Value.Uint64() - memory[1].Value.Uint64())}
+	all[0].Levels = map[stats.Figure]float64{stats.Memory: float64(memory[0].Value.Uint64()-memory[1].Value.Uint64()) + float64(state.Mapped.Load())}
 	return all
 }

@@ -30,11 +30,19 @@ func (c *Config) setCores(value string) error {
 	return nil
 }
 
-func (c *Config) setMemory(value string) error {
+func (c *Config) setMemory(value string) (err error) {
+	c.Capacity.Memory, err = ParseMemory(value)
+	return err
+}
+
+// ParseMemory returns a size in MiB, or for "" the machine's.
+func ParseMemory(value string) (int, error) {
+	if value == "" {
+		return machineCapacity().Memory, nil
+	}
 	bytes, err := humanize.ParseBytes(value)
 	if err != nil || bytes < 1<<20 {
-		return fmt.Errorf("%q must be a size of at least 1 MiB with its unit, such as 8GiB", value)
+		return 0, fmt.Errorf("%q must be a size of at least 1 MiB with its unit, such as 8GiB", value)
 	}
-	c.Capacity.Memory = int(bytes >> 20)
-	return nil
+	return int(bytes >> 20), nil
 }

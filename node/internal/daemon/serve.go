@@ -136,7 +136,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	}
 	p.blobs = blobs.NewExchange(store, bulk, p.peers, p.log.Voters)
 	p.shards, err = shards.Open(shards.Options{
-		Dir: d.folder.path("state"), Self: p.self, Log: p.log, Network: bulk, Alive: p.members.Alive, Logger: d.logger, Fatal: fatal,
+		Dir: d.folder.path("state"), Memory: d.config.Capacity.Memory << 20, Self: p.self, Log: p.log, Network: bulk, Alive: p.members.Alive, Logger: d.logger, Fatal: fatal,
 	})
 	if err != nil {
 		return nil, err

@@ -45,6 +45,8 @@ type Options struct {
 	// Resend sends the tuples that Selection picks from DataDir's rejected file through again.
 	Resend    bool
 	Selection rejects.Selection
+	// Memory is how much of the machine's the run should keep within, in MiB.
+	Memory int
 	// Nodes, unless 0, is the size of the cluster to start.
 	Nodes int
 	// Bind, when set, is where the run takes requests that have Token. Listening is then told of a folder that lasts as long as the run.
@@ -121,6 +123,7 @@ func (r *run) serve(p *program.Program) error {
 	}
 	defer os.RemoveAll(dir)
 	r.node.state = store.New(filepath.Join(cmp.Or(r.DataDir, dir), stateName), r.DataDir != "")
+	r.node.memory, r.node.state.Memory = r.Memory, r.Memory<<20
 	r.node.warn = func(err error) { fmt.Fprintln(r.Stderr, conf.Printable("gale: "+err.Error())) }
 	defer r.node.closeState()
 	if err := r.node.checkState(r.DataDir); err != nil {

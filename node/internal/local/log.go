@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/store"
 )
 
@@ -25,7 +26,8 @@ func (n *node) Watch() (*fsm.State, <-chan struct{}) {
 	n.mu.Unlock()
 	stored := n.records.current()
 	kept := fsm.Kept{Store: localStore, Positions: stored.Positions, Ledger: stored.Ledger, Knobs: stored.Knobs}
-	return &fsm.State{Runs: map[string]fsm.Run{run.ID: run}, Kept: map[string]fsm.Kept{run.Topology.Name: kept}}, changed
+	nodes := map[string]fsm.Node{control.LocalNode: {Capacity: conf.Resources{Memory: n.memory}}}
+	return &fsm.State{Nodes: nodes, Runs: map[string]fsm.Run{run.ID: run}, Kept: map[string]fsm.Kept{run.Topology.Name: kept}}, changed
 }
 
 // Current is always true, since this log has no leader to lag behind.

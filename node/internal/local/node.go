@@ -22,7 +22,9 @@ const runID = "local"
 // node stands in for a cluster's node: to package host it is the log, the shards and the supervisor of one run.
 // It turns the controller into directions.
 type node struct {
-	records  *records
+	records *records
+	// memory is in MiB.
+	memory   int
 	state    *store.DB
 	rejected *rejectedFile
 	conceal  func(string) string

@@ -41,8 +41,10 @@ type Log interface {
 // Options is what a Manager needs.
 type Options struct {
 	Dir, Self string
-	Log       Log
-	Network   *peer.Network
+	// Memory is the node's, in bytes.
+	Memory  int
+	Log     Log
+	Network *peer.Network
 	// Alive lists the live nodes, with this one.
 	Alive  func() []string
 	Logger *slog.Logger
@@ -90,6 +92,7 @@ const (
 // Open starts to serve the folder.
 func Open(options Options) (*Manager, error) {
 	m := &Manager{Options: options, db: store.New(filepath.Join(options.Dir, "db"), true), fetching: map[store.Copy]bool{}, releases: map[string]func() error{}}
+	m.db.Memory = options.Memory
 	stageCall.Handle(m.Network, m.stageHere)
 	readCall.Handle(m.Network, m.readHere)
 	exportCall.Handle(m.Network, m.exportHere)

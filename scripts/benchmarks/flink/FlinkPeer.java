@@ -5,6 +5,7 @@ import org.apache.flink.api.common.state.ValueStateDescriptor;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.KeyedStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.KeyedProcessFunction;
@@ -16,7 +17,7 @@ import org.apache.flink.util.Collector;
 
 /**
  * The jobs on Flink, at its fastest, with objects reused. The plain word count has a plain map and no checkpoints.
- * The others keep state on the heap, and checkpoint it to disk every second.
+ * The others keep state on the heap unless a backend is named, and checkpoint it to disk.
  */
 public final class FlinkPeer {
     public static void main(String[] args) throws Exception {
@@ -24,17 +25,29 @@ public final class FlinkPeer {
         Configuration config = new Configuration();
         config.setString("pipeline.object-reuse", "true");
         config.setString("execution.buffer-timeout.interval", "100 ms");
-        config.setString("taskmanager.memory.managed.size", "1m");
+        config.setString("taskmanager.memory.managed.size", System.getProperty("managed", "1m"));
         config.setString("taskmanager.memory.network.min", "8m");
         config.setString("taskmanager.memory.network.max", "8m");
         if (!job.equals("wordcount")) {
-            config.setString("execution.checkpointing.interval", "1 s");
+            config.setString("execution.checkpointing.interval", System.getProperty("checkpoints", "1s"));
             config.setString("execution.checkpointing.dir", "file://" + System.getProperty("out") + "/checkpoints");
+        }
+        if (System.getProperty("backend") != null) {
+            config.setString("state.backend.type", System.getProperty("backend"));
+            config.setString("execution.checkpointing.incremental", "true");
+            config.setString("state.backend.rocksdb.use-bloom-filter", "true");
+            config.setString("state.backend.rocksdb.compression.per.level", "NO_COMPRESSION");
+            config.setString("state.backend.rocksdb.memory.high-prio-pool-ratio", "0.3");
+            config.setString("state.backend.rocksdb.memory.partitioned-index-filters", "true");
         }
         StreamExecutionEnvironment env = StreamExecutionEnvironment.createLocalEnvironment(2, config);
         switch (job) {
             case "wordcount" -> words(env).addSink(new Count());
             case "wordcount-exact" -> words(env).process(new ManagedCount(), Types.STRING);
+            case "state" -> keys(env).keyBy(key -> key, Types.LONG).process(new Update(), Types.LONG).addSink(new Total());
+            case "state-sum" -> keys(env).map(key -> Tuple2.of(key, 1L), Types.<Tuple2<Long, Long>>TUPLE(Types.LONG, Types.LONG)).setParallelism(1)
+                    .keyBy(one -> one.f0, Types.LONG).reduce((a, b) -> Tuple2.of(a.f0, a.f1 + b.f1))
+                    .map(total -> total.f1, Types.LONG).addSink(new Total());
             default -> env.addSource(new Events(), Types.<Tuple2<Integer, Long>>TUPLE(Types.INT, Types.LONG)).setParallelism(1)
                     .keyBy(event -> event.f0, Types.INT)
                     .window(SlidingEventTimeWindows.of(Duration.ofSeconds(10), Duration.ofSeconds(1)))
@@ -50,6 +63,10 @@ public final class FlinkPeer {
                 .rebalance()
                 .flatMap((String line, Collector<String> out) -> Round.split(line, out::collect)).returns(Types.STRING)
                 .keyBy(word -> word, Types.STRING);
+    }
+
+    static DataStream<Long> keys(StreamExecutionEnvironment env) {
+        return env.addSource(new Keys(), Types.LONG).setParallelism(1);
     }
 
     /** Takes the checkpoint lock once for many records. */
@@ -85,6 +102,44 @@ public final class FlinkPeer {
             if (number % 100_000 == 0) {
                 out.emitWatermark(new Watermark(number / 100 - 1));
             }
+        }
+    }
+
+    static final class Keys extends Source<Long> {
+        @Override
+        void emit(long number, SourceContext<Long> out) {
+            out.collect(Round.stateKey(number));
+        }
+    }
+
+    static final class Update extends KeyedProcessFunction<Long, Long, Long> {
+        private transient ValueState<Long> count;
+
+        @Override
+        public void open(OpenContext context) {
+            count = getRuntimeContext().getState(new ValueStateDescriptor<>("count", Types.LONG));
+        }
+
+        @Override
+        public void processElement(Long key, Context context, Collector<Long> out) throws Exception {
+            Long before = count.value();
+            Long after = before == null ? 1 : before + 1;
+            count.update(after);
+            out.collect(after);
+        }
+    }
+
+    static final class Total extends RichSinkFunction<Long> {
+        private long sum;
+
+        @Override
+        public void invoke(Long count, Context context) {
+            sum += count;
+        }
+
+        @Override
+        public void finish() {
+            new Round.Tally(1).add("sum", sum);
         }
     }
 

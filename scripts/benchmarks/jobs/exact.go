@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"encoding/binary"
 	"io"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -160,21 +158,40 @@ func (s *windowSum) Flush(reason topology.FlushReason, out *sink) error {
 	return s.totals.Flush(reason, out)
 }
 
-// largeState writes every key once, and then measures updates of keys picked at random.
-func largeState() *topology.Topology {
+// largeState writes every key once, and then measures updates of keys picked at random: by the built-in count, or by a bolt of its own.
+func largeState(builtIn bool) *topology.Topology {
 	t := topology.New("state")
 	source := topology.AddSpout(t, "keys", 1, newEvents(*keys, func(n int64) number { return number{round.StateKey(n, *keys)} }))
-	topology.AddBolt(t, "count", *tasks, func() *updater { return new(updater) }, source.Fields("n")).Keeps(counts)
+	if builtIn {
+		totals := window.AddCount(t, "count", *tasks, []string{"n"}, topology.As[topology.Tuple](source.Stream).Fields("n"))
+		topology.AddBolt(t, "sum", *tasks, func() *adder { return new(adder) }, topology.As[total](totals.Stream).Grouped("none"))
+	} else {
+		topology.AddBolt(t, "count", *tasks, func() *updater { return new(updater) }, source.Fields("n")).Keeps(counts)
+	}
 	silent := topology.Side(source, topology.Named[number]("silent"))
 	topology.AddBolt(t, "stopwatch", 1, func() *stopwatch { return new(stopwatch) }, silent.Shuffle())
 	return t
 }
 
-// updater sums the counts that it writes, which come out right only if it reads each right.
-type updater struct {
+type total struct{ Count int64 }
+
+// adder sums counts, which comes out right only if each was read right.
+type adder struct {
 	totals
 	sum int64
 }
+
+func (a *adder) Process(in total, _ *sink) error {
+	a.sum += in.Count
+	return nil
+}
+
+func (a *adder) Flush(reason topology.FlushReason, out *sink) error {
+	a.Counts = map[string]int64{"sum": a.sum}
+	return a.totals.Flush(reason, out)
+}
+
+type updater struct{ adder }
 
 func (u *updater) Process(_ number, out *sink) error {
 	n := counts.Edit(out)
@@ -183,15 +200,11 @@ func (u *updater) Process(_ number, out *sink) error {
 	return nil
 }
 
-func (u *updater) Flush(reason topology.FlushReason, out *sink) error {
-	if reason == topology.FlushEnded {
-		u.Counts = map[string]int64{"sum": u.sum}
-	}
-	return u.totals.Flush(reason, out)
+// stopwatch gets no tuples. It finds the longest time between two commits.
+type stopwatch struct {
+	last    time.Time
+	longest time.Duration
 }
-
-// stopwatch gets no tuples. It times each transaction from its end at the spout until it has committed.
-type stopwatch struct{ took []time.Duration }
 
 func (*stopwatch) Process(number, *sink) error { return nil }
 
@@ -199,18 +212,15 @@ func (*stopwatch) Prepare() ([]byte, error) {
 	if !measuring.Load() {
 		return nil, nil
 	}
-	return binary.AppendVarint(nil, time.Now().UnixNano()), nil
+	return []byte{1}, nil
 }
 
-func (s *stopwatch) Commit(_ topology.Transaction, prepared []byte) error {
-	began, _ := binary.Varint(prepared)
-	s.took = append(s.took, time.Since(time.Unix(0, began)))
+func (s *stopwatch) Commit(topology.Transaction, []byte) error {
+	if !s.last.IsZero() {
+		s.longest = max(s.longest, time.Since(s.last))
+	}
+	s.last = time.Now()
 	return nil
 }
 
-func (s *stopwatch) Close() error {
-	if slices.Sort(s.took); len(s.took) == 0 {
-		return nil
-	}
-	return round.Write(*out, "commit", s.took[len(s.took)/2])
-}
+func (s *stopwatch) Close() error { return round.Write(*out, "commit", s.longest) }

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	job      = flag.String("job", "wordcount", "recovery, wordcount-exact, failures, windows, state, wordcount, chain, or one of those two as a plain loop: wordcount-loop, chain-loop")
+	job      = flag.String("job", "wordcount", "recovery, wordcount-exact, failures, windows, state, state-sum, keys-OPERATOR, wordcount, chain, or one of those two as a plain loop: wordcount-loop, chain-loop")
 	corpus   = flag.String("corpus", "", "the file of lines")
 	out      = flag.String("out", "", "the folder for results")
 	warm     = flag.Int("warm", 1, "seconds before measuring")
@@ -21,7 +21,7 @@ var (
 	grouping = flag.String("grouping", "", "the grouping into count, or along the chain")
 	python   = flag.String("python", "python3", "the interpreter for -script")
 	script   = flag.String("script", "", "a Python script to take the place of split")
-	keys     = flag.Int64("keys", 0, "how many keys the state job has")
+	keys     = flag.Int64("keys", 0, "how many keys a job with large state has")
 	held     = flag.Int("held", 0, "how many lines a further bolt keeps in flight")
 )
 
@@ -41,8 +41,13 @@ func main() {
 		if t, err = slidingWindows(); err == nil {
 			topology.Main(t)
 		}
-	case "state":
-		topology.Main(largeState())
+	case "state", "state-sum":
+		topology.Main(largeState(*job == "state-sum"))
+	case "keys-count", "keys-window", "keys-join", "keys-dedupe":
+		var t *topology.Topology
+		if t, err = manyKeys(*job); err == nil {
+			topology.Main(t)
+		}
 	case "recovery":
 		topology.Main(recovery())
 	case "chain":

@@ -21,6 +21,9 @@ final class Round {
     /** Lines a second, or 0 for as many as the topology takes. */
     private static final long RATE = Long.getLong("rate", 0);
 
+    /** The clock starts once each of that many keys has been written. */
+    private static final long KEYS = Long.getLong("keys", 0);
+
     private static long began, origin, warmAt, warmLines, next;
     private static final long[] LATENCIES = new long[(int) (RATE * Long.getLong("measure"))];
     private static int sampled;
@@ -70,7 +73,7 @@ final class Round {
         if (ended()) {
             return -1;
         }
-        if (RATE == 0 && next % 256 != 0) {
+        if (next < KEYS || RATE == 0 && next % 256 != 0) {
             return next++;
         }
         long now = System.nanoTime();
@@ -96,6 +99,16 @@ final class Round {
 
     private static long dueAt(long line) {
         return origin + line * 1_000_000_000L / RATE;
+    }
+
+    /** Returns the key of an update, as StateKey does in Go. */
+    static long stateKey(long number) {
+        if (number < KEYS) {
+            return number;
+        }
+        long mixed = number * 0x9E3779B97F4A7C15L;
+        mixed = (mixed ^ mixed >>> 32) * 0xD6E8FEB86659FD93L;
+        return Long.remainderUnsigned(mixed ^ mixed >>> 32, KEYS);
     }
 
     static String line(long number) {

@@ -51,6 +51,8 @@ type attempt struct {
 	toStage     chan *handIn
 	// sources says which executors have no senders, and so follow the calls.
 	sources map[*dataflow.Executor]bool
+	// stateful counts the tasks that keep state.
+	stateful int
 	// suspects is by component. They are watched for until they have committed, or through that transaction.
 	suspects     map[string]failure.Suspects
 	watchThrough uint64
@@ -101,18 +103,11 @@ func (a *attempt) place(v *dataflow.View, base uint64) {
 	a.view, a.sources = v, map[*dataflow.Executor]bool{}
 	a.suspects, a.watchThrough = a.delivery.history.begin(base)
 	for _, x := range v.Executors {
-		a.sources[x] = v.MarkSenders(x.Component) == 0
-	}
-	a.coordinator.worker = slices.Min(append(slices.Collect(maps.Keys(v.Peers)), a.flow.ID))
-}
-
-func (a *attempt) statefulTasks() (count int) {
-	for _, x := range a.view.Executors {
-		if len(a.flow.Layout.Component(x.Component).States) > 0 {
-			count += x.Count
+		if a.sources[x] = v.MarkSenders(x.Component) == 0; len(a.flow.Layout.Component(x.Component).States) > 0 {
+			a.stateful += x.Count
 		}
 	}
-	return count
+	a.coordinator.worker = slices.Min(append(slices.Collect(maps.Keys(v.Peers)), a.flow.ID))
 }
 
 // open lets transactions begin, the first time that the orders allow it.

@@ -28,9 +28,12 @@ const never = dataflow.Never
 
 // Delivery is a worker's.
 type Delivery struct {
-	worker   *task.Worker
-	notices  dataflow.Channel
-	barriers dataflow.MarkKind
+	// memory is that of the latest orders.
+	memory     atomic.Int64
+	cacheIsSet bool
+	worker     *task.Worker
+	notices    dataflow.Channel
+	barriers   dataflow.MarkKind
 	// attempt is nil until the first orders.
 	attempt  atomic.Pointer[attempt]
 	history  history
@@ -44,7 +47,7 @@ type Delivery struct {
 
 // New must precede the worker's first assignment.
 func New(w *task.Worker) *Delivery {
-	d := &Delivery{worker: w, partitioned: slices.ContainsFunc(w.Topology.Components, func(c conf.Component) bool { return c.EventTime != nil })}
+	d := &Delivery{cacheIsSet: w.Topology.Config[conf.KeyStateCache] != nil, worker: w, partitioned: slices.ContainsFunc(w.Topology.Components, func(c conf.Component) bool { return c.EventTime != nil })}
 	d.resender = resend.New(w, &resent{delivery: d})
 	w.Acker.OnlyRequests = true
 	d.barriers = w.Flow.NewMarkKind(func(frame string) (dataflow.Mark, error) { return txn.ReadBarrier(&tuple.Reader{Rest: frame}) })
@@ -70,6 +73,7 @@ func (d *Delivery) Apply(orders control.Orders) (epoch uint64, taken bool) {
 	if orders.Endpoints[w.Flow.ID] != w.Flow.Endpoint {
 		return 0, false // the attempt may be one that an earlier start of this worker took part in
 	}
+	d.memory.Store(int64(orders.Memory))
 	switch w.Active.Store(orders.Active); {
 	case a == nil || a.id != orders.Attempt.ID:
 		d.begin(orders)

@@ -67,7 +67,7 @@ func (p *Part) restore() {
 	p.outputs.restore()
 	p.dropped = findDropped(p)
 	if len(p.Component.States) > 0 {
-		s.Budget = x.Shared.Settings.StateCache / x.attempt.statefulTasks()
+		p.fitCache()
 		p.State.Open(p.Slots())
 	}
 	for _, participant := range p.participants {
@@ -82,6 +82,15 @@ func (p *Part) restore() {
 			}
 		}
 	})
+}
+
+// fitCache gives the task its share of the size that is set, or else of most of the worker's memory.
+func (p *Part) fitCache() {
+	s, memory := &p.State.Scope, int(p.x.delivery.memory.Load())
+	if s.Budget = p.Settings.StateCache; memory > 0 && !p.x.delivery.cacheIsSet {
+		s.Budget = s.BudgetFor(memory * 3 / 4)
+	}
+	s.Budget /= p.x.attempt.stateful
 }
 
 func (p *Part) read(queries []control.Query) (answers []control.Answer) {
@@ -124,6 +133,7 @@ func (p *Part) catchUp() {
 	s := &p.State.Scope
 	if s.Settled = p.x.attempt.settled.Load(); p.State.Opened() {
 		s.Now = time.Now()
+		p.fitCache()
 	}
 	if p.outputs.apply(s.Settled); s.Full() {
 		p.x.Hurry()

@@ -1,0 +1,21 @@
+package host
+
+import "github.com/gale/gale/consensus/fsm"
+
+// memoryOf returns a worker's share of its node, in bytes, or 0 if that is not known. The workers of topologies in transactions
+// share half of it evenly. The rest is for the node's store, for other workers, and for the files that the system caches.
+func memoryOf(state *fsm.State, run fsm.Run, worker int) int {
+	own := run.Assignment.Worker(worker)
+	if own == nil || run.Attempt.ID == 0 {
+		return 0
+	}
+	sharers := 0
+	for _, other := range state.Runs {
+		for _, w := range other.Assignment.Workers {
+			if other.Attempt.ID != 0 && w.Node == own.Node {
+				sharers++
+			}
+		}
+	}
+	return state.Nodes[own.Node].Capacity.Memory << 20 / 2 / sharers
+}
