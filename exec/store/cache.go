@@ -2,6 +2,8 @@ package store
 
 import (
 	"cmp"
+	"math"
+	"runtime/debug"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -17,6 +19,14 @@ type blockCache struct {
 
 // leastCache includes the memtables.
 const leastCache = 40 << 20
+
+// FitMemory comes before the first call, and says how many bytes the node has. It sets the process's soft limit too, unless GOMEMLIMIT has:
+// the collector would let the store take twice what it holds.
+func (d *DB) FitMemory(bytes int) {
+	if d.memory = bytes; bytes > 0 && debug.SetMemoryLimit(-1) == math.MaxInt64 {
+		debug.SetMemoryLimit(max(int64(bytes)*3/8, 192<<20))
+	}
+}
 
 // cacheLimit returns the most that the cache may take of a node's memory.
 func cacheLimit(memory int) int64 { return max(int64(cmp.Or(memory, 2<<30))/8, leastCache) }

@@ -163,6 +163,6 @@ func (d *DB) view(db *pebble.DB, c Copy, log *changelog) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	log.runs, log.sorted = all, log.through
-	return newView(db, c, all)
+	log.runs, log.sorted = all.filtered(), log.through
+	return newView(db, c, log.runs)
 }

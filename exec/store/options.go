@@ -3,21 +3,27 @@ package store
 import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
 )
 
-// tuned suits small values under keys that are spread evenly. Every flush then overlaps the whole next level,
-// so that level is small, and waits for many flushes. A read that misses the cache unpacks a block, so blocks are small too.
+// tuned suits small values under keys that are spread evenly. Each table that is added then overlaps all of its shard, so eight are
+// compacted at once, and into as few levels as can be. A read fetches a whole block, so blocks are small, and packed only if that halves them.
 func tuned(durable bool) *pebble.Options {
 	options := &pebble.Options{
-		MemTableSize: 8 << 20, MemTableStopWritesThreshold: 4,
-		L0CompactionThreshold: 8, L0StopWritesThreshold: 40, LBaseMaxBytes: 24 << 20, MaxManifestFileSize: 1 << 20,
+		MemTableSize: 8 << 20, MemTableStopWritesThreshold: 4, MaxManifestFileSize: 1 << 20,
+		L0CompactionThreshold: 16, L0StopWritesThreshold: 60, LBaseMaxBytes: 512 << 20,
 		FormatMajorVersion: pebble.FormatTableFormatV6, DisableWAL: !durable,
 	}
 	options.Experimental.ReadSamplingMultiplier = -1 // reads start no compactions, since filters spare them most levels
-	for level := range options.Levels {
-		options.Levels[level].FilterPolicy, options.Levels[level].BlockSize = bloom.FilterPolicy(10), 2<<10
-		options.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
+	options.Local.ReadaheadConfig = objstorageprovider.NewReadaheadConfig()
+	options.Local.ReadaheadConfig.Set(objstorageprovider.FadviseSequential, objstorageprovider.NoReadahead) // sorted keys would pass for a scan
+	packed := *sstable.SnappyCompression
+	packed.MinReductionPercent = 50
+	for i := range options.Levels {
+		level := &options.Levels[i]
+		level.FilterPolicy, level.BlockSize, level.IndexBlockSize = bloom.FilterPolicy(10), 1<<10, 256<<10
+		level.Compression = func() *sstable.CompressionProfile { return &packed }
 	}
 	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	return options

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/gale/gale/exec/control"
 )
 
@@ -18,6 +20,32 @@ type run struct {
 	starts []uint32
 	// deleted is ranges that were deleted before those changes. Earlier runs have lost their changes in them, so they bear only on the data.
 	deleted []bounds
+	// filter is a Bloom filter of the keys, with all of a key's bits in one word. Only a run that is to be read has one.
+	filter []uint64
+}
+
+func filterBits(hash uint64) uint64 {
+	return 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
+}
+
+func (r run) filterWord(hash uint64) *uint64 { return &r.filter[hash>>32*uint64(len(r.filter))>>32] }
+
+// filtered returns the runs, each with a filter. Most keys that are read have not changed lately, since workers cache those.
+func (rs runs) filtered() runs {
+	if !slices.ContainsFunc(rs, func(r run) bool { return r.filter == nil }) {
+		return rs
+	}
+	rs = slices.Clone(rs)
+	for i := range rs {
+		if r := &rs[i]; r.filter == nil {
+			r.filter = make([]uint64, len(r.starts)/5+1)
+			for _, start := range r.starts {
+				hash := xxh3.Hash(keyAt(r.entries, start))
+				*r.filterWord(hash) |= filterBits(hash)
+			}
+		}
+	}
+	return rs
 }
 
 type bounds struct{ from, to []byte }
@@ -75,9 +103,14 @@ func (rs runs) with(later run) runs {
 // largestMerged keeps offsets within 32 bits, and one merge short.
 const largestMerged = 64 << 20
 
-// get returns a key's latest change, which is nil for a deletion.
+// get returns a key's latest change, which is nil for a deletion. The runs must have filters.
 func (rs runs) get(key []byte) (value []byte, changed bool) {
+	hash := xxh3.Hash(key)
+	bits := filterBits(hash)
 	for _, r := range slices.Backward(rs) {
+		if *r.filterWord(hash)&bits != bits {
+			continue
+		}
 		if i := r.search(key); i < len(r.starts) {
 			if found, value := r.at(i); bytes.Equal(found, key) {
 				return value, true

@@ -50,9 +50,6 @@ func (c Copy) prefix(space byte) []byte {
 
 // DB is a folder of copies. It takes no memory and makes no file until it has something to keep.
 type DB struct {
-	// Memory, if set before the first call, is the node's in bytes.
-	Memory int
-
 	dir   string
 	write *pebble.WriteOptions
 	// options makes Pebble's for each opening.
@@ -66,6 +63,7 @@ type DB struct {
 	// opened is the options of db.
 	opened *pebble.Options
 	cache  blockCache
+	memory int
 	damage atomic.Pointer[error]
 	// background is the latest error of a flush or a compaction that nobody has been told.
 	background atomic.Pointer[error]
@@ -122,7 +120,7 @@ func (d *DB) open() error {
 	if err := d.checkSeal(); err != nil {
 		return err
 	}
-	d.cache = blockCache{Cache: pebble.NewCache(cmp.Or(options.CacheSize, cacheLimit(d.Memory)))}
+	d.cache = blockCache{Cache: pebble.NewCache(cmp.Or(options.CacheSize, cacheLimit(d.memory)))}
 	defer d.cache.Unref() // Pebble has a reference of its own
 	options.Cache = d.cache.Cache
 	options.EnsureDefaults()

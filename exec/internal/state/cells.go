@@ -91,10 +91,13 @@ func (t *cells[C]) edit(key string, found ref[C]) ref[C] {
 	}
 	if t.scope.Touches++; found.flags&changed == 0 {
 		found.flags, t.dirty = found.flags|changed, append(t.dirty, found.handle)
-		t.scope.changed += t.byKey.sizeOf(key) + min(t.byKey.note(found.handle).size, t.scope.largeCell())
+		t.scope.changed += changeSize + t.byKey.sizeOf(key) + min(t.byKey.note(found.handle).size, t.scope.largeCell())
 	}
 	return found
 }
+
+// changeSize is about what the smallest change takes on its way to the store, with its copies.
+const changeSize = 64
 
 // largeCell is the size beyond which a key's entries can be evicted while it is being changed.
 func (s *Scope) largeCell() int { return min(s.Budget/16, 256<<10) }

@@ -7,8 +7,8 @@ type filter struct {
 	bytes, inLast int
 }
 
-// A layer is full at keysInWord, where it is wrong about one new key in a hundred. At uselessAt it is about most.
-const firstLayer, keysInWord, uselessAt = 64, 5, 40
+// A layer is full at keysInWord, where it is wrong about one new key in two hundred. At uselessAt it is about most.
+const firstLayer, keysInWord, uselessAt = 64, 4, 40
 
 func bitsOf(hash uint64) uint64 {
 	return 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
@@ -30,7 +30,7 @@ func (f *filter) add(hash uint64, most int) (useful bool) {
 		return true
 	}
 	if last := len(f.layers) - 1; last < 0 || f.inLast >= keysInWord*len(f.layers[last].items) && f.bytes < most/2 {
-		words := max(min(7*f.bytes, most-f.bytes)/8, firstLayer)
+		words := max(min(7*f.bytes, most-f.bytes)/8, most/4096, firstLayer)
 		f.layers, f.bytes, f.inLast = append(f.layers, newBlock[uint64](words)), f.bytes+8*words, 0
 	}
 	words := f.layers[len(f.layers)-1].items

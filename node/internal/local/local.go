@@ -123,7 +123,8 @@ func (r *run) serve(p *program.Program) error {
 	}
 	defer os.RemoveAll(dir)
 	r.node.state = store.New(filepath.Join(cmp.Or(r.DataDir, dir), stateName), r.DataDir != "")
-	r.node.memory, r.node.state.Memory = r.Memory, r.Memory<<20
+	r.node.memory = r.Memory
+	r.node.state.FitMemory(r.Memory << 20)
 	r.node.warn = func(err error) { fmt.Fprintln(r.Stderr, conf.Printable("gale: "+err.Error())) }
 	defer r.node.closeState()
 	if err := r.node.checkState(r.DataDir); err != nil {

@@ -92,7 +92,7 @@ const (
 // Open starts to serve the folder.
 func Open(options Options) (*Manager, error) {
 	m := &Manager{Options: options, db: store.New(filepath.Join(options.Dir, "db"), true), fetching: map[store.Copy]bool{}, releases: map[string]func() error{}}
-	m.db.Memory = options.Memory
+	m.db.FitMemory(options.Memory)
 	stageCall.Handle(m.Network, m.stageHere)
 	readCall.Handle(m.Network, m.readHere)
 	exportCall.Handle(m.Network, m.exportHere)

@@ -44,8 +44,8 @@ public final class FlinkPeer {
         switch (job) {
             case "wordcount" -> words(env).addSink(new Count());
             case "wordcount-exact" -> words(env).process(new ManagedCount(), Types.STRING);
-            case "state" -> keys(env).keyBy(key -> key, Types.LONG).process(new Update(), Types.LONG).addSink(new Total());
-            case "state-sum" -> keys(env).map(key -> Tuple2.of(key, 1L), Types.<Tuple2<Long, Long>>TUPLE(Types.LONG, Types.LONG)).setParallelism(1)
+            case "state" -> keys(env, new FlaggedKeys()).keyBy(key -> key < 0 ? ~key : key, Types.LONG).process(new Update(), Types.LONG).addSink(new Total());
+            case "state-sum" -> keys(env, new Keys()).map(key -> Tuple2.of(key, 1L), Types.<Tuple2<Long, Long>>TUPLE(Types.LONG, Types.LONG)).setParallelism(1)
                     .keyBy(one -> one.f0, Types.LONG).reduce((a, b) -> Tuple2.of(a.f0, a.f1 + b.f1))
                     .map(total -> total.f1, Types.LONG).addSink(new Total());
             default -> env.addSource(new Events(), Types.<Tuple2<Integer, Long>>TUPLE(Types.INT, Types.LONG)).setParallelism(1)
@@ -65,8 +65,8 @@ public final class FlinkPeer {
                 .keyBy(word -> word, Types.STRING);
     }
 
-    static DataStream<Long> keys(StreamExecutionEnvironment env) {
-        return env.addSource(new Keys(), Types.LONG).setParallelism(1);
+    static DataStream<Long> keys(StreamExecutionEnvironment env, Source<Long> source) {
+        return env.addSource(source, Types.LONG).setParallelism(1);
     }
 
     /** Takes the checkpoint lock once for many records. */
@@ -112,6 +112,14 @@ public final class FlinkPeer {
         }
     }
 
+    /** Complements each key's first update, which then needs no read. That only shortens the wait before the clock starts. */
+    static final class FlaggedKeys extends Source<Long> {
+        @Override
+        void emit(long number, SourceContext<Long> out) {
+            out.collect(number < Round.KEYS ? ~number : Round.stateKey(number));
+        }
+    }
+
     static final class Update extends KeyedProcessFunction<Long, Long, Long> {
         private transient ValueState<Long> count;
 
@@ -122,7 +130,7 @@ public final class FlinkPeer {
 
         @Override
         public void processElement(Long key, Context context, Collector<Long> out) throws Exception {
-            Long before = count.value();
+            Long before = key < 0 ? null : count.value();
             Long after = before == null ? 1 : before + 1;
             count.update(after);
             out.collect(after);

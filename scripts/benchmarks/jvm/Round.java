@@ -22,7 +22,7 @@ final class Round {
     private static final long RATE = Long.getLong("rate", 0);
 
     /** The clock starts once each of that many keys has been written. */
-    private static final long KEYS = Long.getLong("keys", 0);
+    static final long KEYS = Long.getLong("keys", 0);
 
     private static long began, origin, warmAt, warmLines, next;
     private static final long[] LATENCIES = new long[(int) (RATE * Long.getLong("measure"))];

@@ -88,7 +88,7 @@ func (p *Part) restore() {
 func (p *Part) fitCache() {
 	s, memory := &p.State.Scope, int(p.x.delivery.memory.Load())
 	if s.Budget = p.Settings.StateCache; memory > 0 && !p.x.delivery.cacheIsSet {
-		s.Budget = s.BudgetFor(memory * 3 / 4)
+		s.Budget = s.BudgetFor(memory * 5 / 8)
 	}
 	s.Budget /= p.x.attempt.stateful
 }
