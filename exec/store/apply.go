@@ -35,12 +35,9 @@ func (d *DB) overdue(log *changelog, times uint64) bool {
 }
 
 // Retain lets Export write any version that a copy has from now until release is called. It holds up no commit: changelogs only grow.
-func (d *DB) Retain() (release func() error) {
+func (d *DB) Retain() (release func()) {
 	d.retained.Add(1)
-	return sync.OnceValue(func() error {
-		d.retained.Add(-1)
-		return nil
-	})
+	return sync.OnceFunc(func() { d.retained.Add(-1) })
 }
 
 // applyIfDue is called with the shard's lock held.

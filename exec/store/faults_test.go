@@ -246,6 +246,6 @@ func TestARetainedVersionIsExportedWhileCommitsGoOn(t *testing.T) {
 	for _, version := range versions {
 		check(t, version.export(t, db))
 	}
-	check(t, release())
+	release()
 	check(t, m.export(t, db))
 }

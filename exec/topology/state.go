@@ -150,7 +150,7 @@ func (v *Value[T]) Delete(out Keyed) {
 	values.Delete(key)
 }
 
-// Map is a map for each key. A commit stores only the entries that changed, but one key's map must fit in memory.
+// Map is a map for each key. A commit stores only the entries that changed. One that outgrows the cache is read an entry at a time.
 type Map[K comparable, V any] struct{ declaration }
 
 // NewMap declares a state. A time in a key is kept in UTC, and a key has no pointer or interface in it.
@@ -226,7 +226,7 @@ func (m *Map[K, V]) All(out Keyed) iter.Seq2[K, V] {
 	return maps.All(key)
 }
 
-// List is a list for each key. A commit stores only the items that came or went, but one key's list must fit in memory.
+// List is a list for each key. A commit stores only the items that came or went. One that outgrows the cache is read in pages.
 type List[T any] struct{ declaration }
 
 // NewList declares a state.

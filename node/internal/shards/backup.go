@@ -44,7 +44,7 @@ func (m *Manager) retainHere(_ context.Context, in retention) (struct{}, error) 
 	switch release := m.releases[in.ID]; {
 	case in.Release && release != nil:
 		delete(m.releases, in.ID)
-		return struct{}{}, release()
+		release()
 	case !in.Release && release == nil:
 		m.releases[in.ID] = m.db.Retain()
 		time.AfterFunc(retainLimit, func() { m.tellAll(context.Background(), []string{m.Self}, retention{in.ID, true}) })

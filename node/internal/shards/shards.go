@@ -61,7 +61,7 @@ type Manager struct {
 	mu sync.Mutex
 	// fetching holds the copies that are being imported, and releases ends what each backup retains, by its id.
 	fetching map[store.Copy]bool
-	releases map[string]func() error
+	releases map[string]func()
 }
 
 type staging struct {
@@ -91,7 +91,7 @@ const (
 
 // Open starts to serve the folder.
 func Open(options Options) (*Manager, error) {
-	m := &Manager{Options: options, db: store.New(filepath.Join(options.Dir, "db"), true), fetching: map[store.Copy]bool{}, releases: map[string]func() error{}}
+	m := &Manager{Options: options, db: store.New(filepath.Join(options.Dir, "db"), true), fetching: map[store.Copy]bool{}, releases: map[string]func(){}}
 	m.db.FitMemory(options.Memory)
 	stageCall.Handle(m.Network, m.stageHere)
 	readCall.Handle(m.Network, m.readHere)
