@@ -137,6 +137,9 @@ func (b *bolt) Flush(reason topology.FlushReason, out *out) error {
 	if b.window.written < b.window.added {
 		b.mark()
 	}
+	if b.relay.Suspect() { // earlier inputs must fail in this call, or they would count as failing with the suspect
+		b.waitWhile(func() bool { return len(b.window.marks) > 0 && !b.overdue() }, out)
+	}
 	b.receive(out)
 	if len(b.window.marks) == 0 && time.Since(b.marked) >= heartbeatPeriod {
 		b.mark()

@@ -116,7 +116,7 @@ func (r *Relay) TakeCare() { checkpointed.Of(r.task).TakeCare() }
 // Careful reports whether TakeCare has been called for the bolt.
 func (r *Relay) Careful() bool { return r.state.Scope.Careful }
 
-// Suspect reports, in Process, that the input has failed together with others, and should now be tried alone.
+// Suspect reports, in Process and in the Flush before it, that the input has failed together with others, and should now be tried alone.
 func (r *Relay) Suspect() bool { return r.task.Alone }
 
 // NoteError shows an error in `gale status` and the log. It fails nothing.

@@ -67,8 +67,9 @@ type Record struct {
 func (r *Record) Note(cause Cause, timeout time.Duration, ended bool) time.Duration {
 	r.Failures, r.ended = r.Failures+1, ended
 	r.blamed = r.blamed || cause.Blame != OnNobody
+	// Replays that are made at once may fail together. Only if they do so again, when marked to go alone, must pauses part them.
+	r.Overtaken = cause.Blame == OnOvertaken || r.Overtaken && (cause.Blame == OnTuple || cause.Blame == OnGroup && !r.alone)
 	r.alone = r.alone || cause.Blame == OnGroup || cause.Reason == TimedOut
-	r.Overtaken = cause.Blame == OnOvertaken || r.Overtaken && cause.Blame == OnTuple
 	if cause.Culprit != 0 && r.culprit == 0 {
 		r.culprit = cause.Culprit
 	} else if cause.Culprit != 0 {

@@ -72,3 +72,15 @@ func TestATaskThatHasNeverPassedATupleIsGivenTimeToStart(t *testing.T) {
 		t.Errorf("the verdicts are %v and then %v", early, late)
 	}
 }
+
+func TestATupleStaysOvertakenThroughOneFailureInCompany(t *testing.T) {
+	var r Record
+	for i, step := range []struct {
+		blame     Blame
+		overtaken bool
+	}{{OnTuple, false}, {OnOvertaken, true}, {OnTuple, true}, {OnGroup, true}, {OnGroup, false}, {OnOvertaken, true}, {OnOutage, false}} {
+		if r.Note(Cause{Blame: step.blame}, time.Minute, true); r.Overtaken != step.overtaken {
+			t.Errorf("step %d: overtaken is %v", i+1, r.Overtaken)
+		}
+	}
+}
