@@ -55,7 +55,7 @@ func (t *Topology) Transactional() bool {
 func (t *Topology) Guarantee() (guarantee Guarantee, limit string) {
 	guarantee, limit = t.processing()
 	if c := t.first(func(c *Component) bool { return c.Repeats }); c != nil && guarantee == ExactlyOnce {
-		if !c.Commits {
+		if results := c.Stream(DefaultStream); results != nil && len(results.Fields) > 0 { // it emits the answers
 			return AtLeastOnce, fmt.Sprintf("bolt %q sends its requests before the commit and may repeat them, though state and other sinks are exactly once", c.ID)
 		}
 		return AtLeastOnce, fmt.Sprintf("bolt %q may repeat a write, though it gets only what has committed exactly once", c.ID)
