@@ -58,7 +58,7 @@ func (d *DB) applyIfDue(c Copy, log *changelog) {
 
 // keepUp holds a topology to the pace at which a copy's changelog can be applied.
 func (d *DB) keepUp(c Copy) error {
-	behind := func(log *changelog) bool { return log != nil && d.overdue(log, 3) }
+	behind := func(log *changelog) bool { return log != nil && d.overdue(log, 2) }
 	shard := &d.shards[c.Shard]
 	shard.Lock()
 	waits := behind(shard.logs[c.Store])

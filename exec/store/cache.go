@@ -15,15 +15,21 @@ type blockCache struct {
 	*pebble.Cache
 	mu      sync.Mutex
 	release func()
+	// usable is the size that it is held to, and thinnedAt the count of its misses when room was last made.
+	usable, thinnedAt int64
 }
 
 // leastCache includes the memtables.
 const leastCache = 40 << 20
 
-// FitMemory comes before the first call, and says how many bytes the node has. It sets the process's soft limit too, unless GOMEMLIMIT has:
+// FitMemory comes before the first call, and says how many bytes the node has, or 0. It sets the process's soft limit too, unless GOMEMLIMIT has:
 // the collector would let the store take twice what it holds.
 func (d *DB) FitMemory(bytes int) {
-	if d.memory = bytes; bytes > 0 && debug.SetMemoryLimit(-1) == math.MaxInt64 {
+	if bytes == 0 {
+		return
+	}
+	d.memory, d.limits.bytes = bytes, min(d.limits.bytes, max(uint64(bytes)/512, d.limits.bytesInMemory)) // after a failure, all changelogs are read at once
+	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
 		debug.SetMemoryLimit(max(int64(bytes)*3/8, 192<<20))
 	}
 }
@@ -37,5 +43,17 @@ func (c *blockCache) fit(db *pebble.DB) {
 	if c.release != nil {
 		c.release()
 	}
-	c.release = c.Reserve(int(max(c.MaxSize()-leastCache-db.Metrics().Total().TablesSize/10, 0)))
+	c.usable = min(leastCache+db.Metrics().Total().TablesSize/10, c.MaxSize())
+	c.release = c.Reserve(int(c.MaxSize() - c.usable))
+}
+
+// keepRoom follows each read, and now and then has the less used third evicted. Once blocks that have been read twice fill Pebble's cache,
+// it goes through them all for each miss, which makes reads at random four times as slow.
+func (c *blockCache) keepRoom() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if misses := c.Metrics().Misses; (misses-c.thinnedAt)*tableBlock > c.usable/2 {
+		c.thinnedAt = misses
+		c.Reserve(int(c.usable / 3))()
+	}
 }

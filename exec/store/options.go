@@ -7,6 +7,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 )
 
+const tableBlock = 1 << 10
+
 // tuned suits small values under keys that are spread evenly. Each table that is added then overlaps all of its shard, so eight are
 // compacted at once, and into as few levels as can be. A read fetches a whole block, so blocks are small, and packed only if that halves them.
 func tuned(durable bool) *pebble.Options {
@@ -22,9 +24,10 @@ func tuned(durable bool) *pebble.Options {
 	packed.MinReductionPercent = 50
 	for i := range options.Levels {
 		level := &options.Levels[i]
-		level.FilterPolicy, level.BlockSize, level.IndexBlockSize = bloom.FilterPolicy(10), 1<<10, 256<<10
+		level.FilterPolicy, level.BlockSize, level.IndexBlockSize = bloom.FilterPolicy(10), tableBlock, 256<<10
 		level.Compression = func() *sstable.CompressionProfile { return &packed }
 	}
+	options.Levels[len(options.Levels)-1].FilterPolicy = pebble.NoFilterPolicy // workers seldom ask for a key that is not there
 	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	return options
 }

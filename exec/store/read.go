@@ -22,7 +22,7 @@ type view struct {
 
 func newView(db *pebble.DB, c Copy, changes runs) (*view, error) {
 	prefix := c.prefix(spaceData)
-	data, err := db.NewIter(&pebble.IterOptions{UseL6Filters: true, LowerBound: prefix, UpperBound: control.After(prefix)})
+	data, err := db.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: control.After(prefix)})
 	return &view{data: data, changes: changes, prefix: prefix}, err
 }
 
@@ -111,6 +111,7 @@ func (d *DB) Read(store string, ledger conf.Ledger, q control.Query) (answer con
 		}
 		return err
 	}, func(*pebble.DB) error {
+		defer d.cache.keepRoom()
 		answer, err = v.answer(q)
 		return cmp.Or(err, v.data.Close())
 	})

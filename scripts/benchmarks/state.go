@@ -47,7 +47,7 @@ func inMemory(name string) []comparison {
 
 // galeWithState warms up for long enough to have applied and compacted some of what it then measures.
 func galeWithState(title, name string, options ...string) *contestant {
-	j := job{name: name, flags: []string{"-keys", fmt.Sprint(stateKeys), "-warm", "10"}}
+	j := job{name: name, flags: []string{"-keys", fmt.Sprint(stateKeys), "-warm", "20"}}
 	return local("gale, "+title, j, append(options, "--data-dir", "data")...).allowed(10 * time.Minute)
 }
 
