@@ -163,7 +163,7 @@ func (ls *lanes) scatterRetagged(p *piece, o *Outlet, only *target, from int, ta
 	var room [2]Staged
 	for row := from; row < from+tags[len(tags)-1].Count; row++ {
 		retags := room[:0]
-		for _, tag := range o.Retag(ls.arena.View(p.rows, row), ls.tags) {
+		for _, tag := range o.Retag(p.rows, row, ls.tags) {
 			retags = append(retags, Staged{Tag: tag})
 		}
 		l := ls.openRun(o.targetOf(row-p.from, only), retags)

@@ -44,7 +44,7 @@ type Outlet struct {
 	// Custom must be set for a custom grouping. It appends the tasks that get a row.
 	Custom func(chosen []int, row tuple.Tuple) []int
 	// Retag, unless nil, gives the tags with which a row reaches the bolt. The row then adds nothing to Staged.IDs.
-	Retag func(encoded string, tags []Tag) []Tag
+	Retag func(rows Rows, row int, tags []Tag) []Tag
 	// Label, unless nil, may give each row one more tag.
 	Label func(tags []Staged) Tag
 

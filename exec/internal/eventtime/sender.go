@@ -6,10 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gale/gale/exec/internal/column"
+	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/keyed"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/txn"
-	"github.com/gale/gale/exec/tuple"
 )
 
 // A watermark rides in a tag's sequence with its top bit flipped, which makes Dawn 0.
@@ -45,13 +46,14 @@ type sender struct {
 	consumer  string
 	partition uint64
 	field     int
+	times     column.Times
 	tags      []task.Tag
 }
 
 // retag gives a tuple the consumer's own partition, and the watermark that it is behind, if any.
-func (c *sender) retag(encoded string, tags []task.Tag) []task.Tag {
+func (c *sender) retag(rows dataflow.Rows, row int, tags []task.Tag) []task.Tag {
 	watermark := int64(txn.Dawn)
-	if at, err := tuple.New(nil, 0, encoded).At(c.field).EventTime(); err == nil { // otherwise the consumer rejects it
+	if at, err := c.times.At(rows, row, c.field); err == nil { // otherwise the consumer rejects it
 		var origin task.Tag
 		if i := slices.IndexFunc(tags, func(tag task.Tag) bool { return !task.IsAnnotation(tag) }); i >= 0 {
 			origin = tags[i]
