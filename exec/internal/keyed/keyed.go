@@ -91,9 +91,8 @@ func (s *State) Key() string {
 	if !t.Processing || s.keys == nil {
 		panic(errNoKey)
 	}
-	if t.At >= s.warmed && t.At < len(s.hashes) {
-		s.warmed = min(t.At+warmedAtOnce, len(s.hashes))
-		s.Scope.Warm(s.hashes[t.At:s.warmed])
+	if len(s.hashes) > 0 {
+		s.warmAt(t.At)
 	}
 	if columns, ok := t.Batch.Rows.(*column.Batch); ok {
 		return columns.Key(s.keys[t.Route.Input], t.At)
@@ -136,15 +135,29 @@ func (s *State) Under(key string, call func()) {
 
 // Prefetch reads, in one go, the state that a batch will need and that is not in memory.
 func (s *State) Prefetch(b *dataflow.Batch) {
-	if s.Scope.Cold() {
-		s.Scope.Fetch(func(yield func(string) bool) { s.eachKey(b, func(_ int, key string) bool { return yield(key) }) })
-	}
 	if s.hashes, s.warmed = s.hashes[:0], 0; s.Scope.OutgrowsCPU() {
 		s.hashes = slices.Grow(s.hashes, b.Rows.Len())[:b.Rows.Len()]
 		s.eachKey(b, func(row int, key string) bool {
 			s.hashes[row] = state.Hash(key)
 			return true
 		})
+	}
+	if s.Scope.Cold() {
+		s.Scope.Fetch(func(yield func(string) bool) {
+			s.warmed = 0
+			s.eachKey(b, func(row int, key string) bool {
+				s.warmAt(row)
+				return yield(key)
+			})
+		})
+		s.warmed = 0
+	}
+}
+
+func (s *State) warmAt(row int) {
+	if row >= s.warmed && row < len(s.hashes) {
+		s.warmed = min(row+warmedAtOnce, len(s.hashes))
+		s.Scope.Warm(s.hashes[row:s.warmed])
 	}
 }
 

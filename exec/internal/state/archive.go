@@ -28,6 +28,8 @@ type Archive struct {
 	added int
 	// sweeps has, for each shard, the stored key up to which entries behind the horizon are deleted.
 	sweeps [conf.Shards][]byte
+	// behind counts the shards in which the last sweep left some.
+	behind int
 	cell   []byte
 	// logs has what Append has taken in each transaction that has not settled, until something reads.
 	logs []appendLog
@@ -189,11 +191,17 @@ func (a *Archive) sweep(changes *Changes) {
 	}
 	// A task that has only part of a shard reads the others' entries too.
 	sharers := max(control.GroupsPerShard/(s.EndGroup-s.FirstGroup), 1)
+	// The shards that were behind last time share the work, since a hot key's entries are all in one.
+	behind := a.behind
+	a.behind = 0
 	for i := range queries {
-		queries[i].Limit = 4<<10 + 2*a.added*sharers/len(queries)
+		queries[i].Limit = 4<<10 + 2*a.added*sharers/max(behind, 1)
 	}
 	for i, answer := range s.Read(queries) {
 		next := end
+		if answer.Cut {
+			a.behind++
+		}
 		for stored := range answer.Entries.All() {
 			if group := int(binary.BigEndian.Uint16(stored[control.SlotSize+timeSize:])); group >= s.FirstGroup && group < s.EndGroup {
 				changes.Put(group, stored, nil)

@@ -40,8 +40,15 @@ func lastKey(entries control.Entries) (last []byte) {
 
 func viewOf(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-func (t *cells[C]) warm(hashes []uint64) { t.byKey.warm(hashes) }
-func (t *cells[C]) count() int           { return t.byKey.count }
+func (t *cells[C]) warm(hashes []uint64) {
+	if t.byKey.warm(hashes); t.packed.bytes > 0 {
+		t.packed.warm(hashes)
+	}
+}
+
+func (t *cells[C]) cold() bool { return t.partial || t.packed.bytes > 0 }
+
+func (t *cells[C]) count() int { return t.byKey.count }
 
 // prefixOf returns what all of a key's stored keys begin with, and where they end.
 func (t *cells[C]) prefixOf(buf []byte, key string) (prefix, end []byte, group int) {
@@ -72,8 +79,11 @@ func (t *cells[C]) fetchOne(key string) ref[C] {
 func (t *cells[C]) fetch(keys iter.Seq[string]) (answered bool) {
 	var spans [conf.Shards]control.Entries
 	s := t.scope
+	if t.packUnused(); !t.partial {
+		return true
+	}
 	for key := range keys {
-		if t.byKey.find(key).cell == nil && t.mayLack(key) {
+		if t.byKey.find(key).cell == nil && t.unpack(key).cell == nil && t.mayLack(key) {
 			t.add(key)
 			prefix, end, group := t.prefixOf(s.key[:0], key)
 			s.key, spans[group/control.GroupsPerShard] = prefix, spans[group/control.GroupsPerShard].With(prefix, end)

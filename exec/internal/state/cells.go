@@ -30,6 +30,12 @@ type collection[C any] interface {
 	shed(r ref[C])
 }
 
+// packer is the form of cells with one entry.
+type packer[C any] interface {
+	// pack appends it as it is stored, or returns nil if it is large.
+	pack(buf []byte, r ref[C]) []byte
+}
+
 // cells is the cache of one state.
 type cells[C any] struct {
 	byKey index[C]
@@ -39,11 +45,15 @@ type cells[C any] struct {
 	dirty []handle
 	// tidied is how many cells were left when the empty ones last went.
 	tidied int
+	// Once the cells of a packer take a quarter of the budget, those that are not in use move to packed. Unpacked is the size of those that then stayed.
+	packed   packed
+	unpacked int
 }
 
 // open loads the state if it is small. A large one is read as it is needed.
 func (t *cells[C]) open(s *Scope, slot conf.Slot, f form[C]) {
 	*t = cells[C]{slot: slot, form: f}
+	t.packed.lost = t.lose
 	s.tables, s.onHeap = append(s.tables, t), s.onHeap || hasPointers(reflect.TypeFor[C]())
 	for _, answer := range t.readIfSmall(s, slot) {
 		t.take(answer.Entries, nil)
@@ -78,6 +88,9 @@ func (t *cells[C]) get(key string) ref[C] { return t.complete(key, t.byKey.find(
 
 // complete is get for a key that has been looked for.
 func (t *cells[C]) complete(key string, found ref[C]) ref[C] {
+	if found.cell == nil && t.packed.bytes > 0 {
+		found = t.unpack(key)
+	}
 	if found.cell == nil && t.mayLack(key) || found.cell != nil && found.flags&unread != 0 {
 		return t.fetchOne(key)
 	}
@@ -132,6 +145,7 @@ func (t *cells[C]) seal(changes *Changes) error {
 		t.tidy()
 	}
 	t.list()
+	t.packUnused()
 	return nil
 }
 
@@ -159,27 +173,36 @@ func (t *cells[C]) tidy() {
 	t.tidied = t.byKey.count
 }
 
+func (t *cells[C]) pinned(r ref[C]) bool { return r.flags&changed != 0 || t.scope.unsettledAt(r.flags) }
+
 // release reports whether a cell can go, and if so takes it that it does.
 func (t *cells[C]) release(r ref[C]) bool {
-	size := t.byKey.note(r.handle).size
-	if r.flags&changed != 0 || t.scope.unsettledAt(r.flags) {
-		if large, can := t.form.(collection[C]); can && size > t.scope.largeCell() {
+	if t.pinned(r) {
+		if large, can := t.form.(collection[C]); can && t.byKey.note(r.handle).size > t.scope.largeCell() {
 			large.shed(r)
 		}
 		return false
 	}
-	key := t.byKey.keyOf(r)
-	if !t.vacant(r) {
-		t.lose(key)
+	if !t.vacant(r) && !t.pack(r) {
+		t.lose(t.byKey.keyOf(r))
 	}
-	t.grow(-t.byKey.sizeOf(key) - size)
+	t.forget(r)
 	return true
+}
+
+func (t *cells[C]) forget(r ref[C]) {
+	t.grow(-t.byKey.sizeOf(t.byKey.keyOf(r)) - t.byKey.note(r.handle).size)
 }
 
 func (t *cells[C]) evict(downTo int) {
 	enough := func() bool { return t.scope.cached <= downTo }
 	if !t.partial && !enough() {
 		t.tidy()
+	}
+	for !enough() && t.packed.bytes > 2*t.cellBytes() {
+		before := t.packed.bytes
+		t.packed.shrink()
+		t.grow(t.packed.bytes - before)
 	}
 	t.byKey.evict(enough, t.release)
 }

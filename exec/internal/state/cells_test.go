@@ -61,8 +61,13 @@ func cellKey(r *rand.Rand) string {
 	return keyOf(n%10) + strings.Repeat("k", n/10*5)
 }
 
-func useValue(t *testing.T, r *rand.Rand, k *keyedTask, model plainCells) {
-	key := cellKey(r)
+func useValues(t *testing.T, r *rand.Rand, k *keyedTask, model plainCells) {
+	for range r.IntN(10) {
+		useValue(t, r, k, model, cellKey(r)+strings.Repeat("v", r.IntN(2)*r.IntN(70)))
+	}
+}
+
+func useValue(t *testing.T, r *rand.Rand, k *keyedTask, model plainCells, key string) {
 	at := plainKey{'v', key, 0}
 	got, ok := k.values.Get(key)
 	if want, has := model[at]; ok != has || got != want.n {
@@ -162,10 +167,10 @@ func useList(t *testing.T, r *rand.Rand, k *keyedTask, model plainCells) {
 
 func TestValuesMapsAndListsAgreeWithPlainOnesInAnyMemory(t *testing.T) {
 	seeds, _ := strconv.Atoi(os.Getenv("SEEDS"))
-	for seed := range uint64(max(seeds, 20)) {
+	for seed := range uint64(max(seeds, 21)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r, k := rand.New(rand.NewPCG(seed, 0)), &keyedTask{hosted: hosted{Scope: Scope{Now: time.Unix(1, 0)}}}
-			budget, expiry := []int{1, 2 << 10, 8 << 10, 32 << 10, 1 << 30}[seed%5], []time.Duration{0, 0, 9 * time.Second}[seed%3]
+			budget, expiry := []int{1, 2 << 10, 8 << 10, 32 << 10, 1 << 30, 64 << 10, 128 << 10}[seed%7], []time.Duration{0, 0, 9 * time.Second}[seed%3]
 			k.restart(budget, expiry)
 			// History has the last commit, and then each transaction that has ended since.
 			model, history := plainCells{}, []plainCells{{}}
@@ -174,7 +179,7 @@ func TestValuesMapsAndListsAgreeWithPlainOnesInAnyMemory(t *testing.T) {
 				maps.DeleteFunc(model, func(_ plainKey, e plainNumber) bool { return !e.expires.IsZero() && !e.expires.After(k.Now) })
 				before := maps.Clone(model)
 				for range r.IntN(5) {
-					[]func(*testing.T, *rand.Rand, *keyedTask, plainCells){useValue, useMap, useList}[r.IntN(3)](t, r, k, model)
+					[]func(*testing.T, *rand.Rand, *keyedTask, plainCells){useValues, useMap, useList}[r.IntN(3)](t, r, k, model)
 				}
 				switch event := r.IntN(60); {
 				case event < 8 && expiry == 0: // what is written and undone expires later
@@ -195,7 +200,9 @@ func TestValuesMapsAndListsAgreeWithPlainOnesInAnyMemory(t *testing.T) {
 				case event == 48:
 					k.restart(budget, expiry)
 					model, history = maps.Clone(history[0]), history[:1]
-				case event > 48:
+				case event == 49:
+					k.Budget = budget >> r.IntN(5) // as when more workers come to a node
+				case event > 49:
 					k.Fetch(slices.Values([]string{cellKey(r), cellKey(r), cellKey(r), cellKey(r), cellKey(r)}))
 				}
 			}
@@ -243,7 +250,7 @@ func TestNoMapOrListHasToFitInMemory(t *testing.T) {
 }
 
 func TestASmallKeyAndValueTakeLittleAndANewOneNeedsNoRead(t *testing.T) {
-	const budget, count = 512 << 10, 40_000
+	const budget, count = 256 << 10, 40_000
 	k := &keyedTask{}
 	k.restart(budget, 0)
 	k.reads = 0
@@ -253,8 +260,17 @@ func TestASmallKeyAndValueTakeLittleAndANewOneNeedsNoRead(t *testing.T) {
 			k.settle()
 		}
 	}
-	if kept := k.values.byKey.count; kept < budget/50 || kept == count || k.reads > count/20 {
-		t.Errorf("%d of %d keys are cached, after %d reads", kept, count, k.reads)
+	if k.reads > count/20 || k.cached > budget {
+		t.Errorf("%d new keys took %d reads and %d bytes", count, k.reads, k.cached)
+	}
+	k.reads = 0
+	for n := range count {
+		if got, _ := k.values.Get(keyOf(0) + strconv.Itoa(count-1-n)); got != count-1-n {
+			t.Fatalf("key %d has %d", count-1-n, got)
+		}
+	}
+	if kept := count - k.reads; kept < budget/25 || kept == count {
+		t.Errorf("%d of %d keys were cached", kept, count)
 	}
 	k.settle()
 	for k.restart(budget, 0); len(k.values.unlisted) > 0; {

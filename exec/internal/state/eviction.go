@@ -1,7 +1,5 @@
 package state
 
-import "runtime"
-
 // evict offers cells to goes, which returns whether to remove one, until that is enough or none goes.
 // Those that were used since the last offer are passed over once, as by the clock algorithm.
 func (x *index[C]) evict(enough func() bool, goes func(ref[C]) bool) {
@@ -79,5 +77,5 @@ func (s *segment[C]) packTexts() {
 			k.set(s.addText(old.keyOf(k)), k.high())
 		}
 	}
-	runtime.KeepAlive(old.texts.mapped)
+	old.texts.free()
 }

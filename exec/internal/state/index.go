@@ -216,6 +216,7 @@ func (s *segment[C]) rebuild(places int) {
 	if places == len(s.places.items) {
 		clear(s.places.items)
 	} else {
+		s.places.free()
 		s.places = newBlock[uint32](places)
 	}
 	s.mask = 1<<bits.Len(uint(max(places, int(s.made)))) - 1

@@ -14,7 +14,12 @@ import (
 // to the size of the heap, so there it would take twice its size. Its items last as long as the block is referred to.
 type block[T any] struct {
 	items  []T
-	mapped *[]byte
+	mapped *mapping
+}
+
+type mapping struct {
+	memory  []byte
+	cleanup runtime.Cleanup
 }
 
 const leastMapped = 256 << 10
@@ -24,8 +29,8 @@ func newBlock[T any](count int) block[T] {
 		if memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE); err == nil {
 			preferHugePages(memory)
 			Mapped.Add(int64(size))
-			b := block[T]{unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), count), new(memory)}
-			runtime.AddCleanup(b.mapped, unmap, memory)
+			b := block[T]{unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), count), &mapping{memory: memory}}
+			b.mapped.cleanup = runtime.AddCleanup(b.mapped, unmap, memory)
 			return b
 		}
 	}
@@ -38,6 +43,14 @@ var Mapped atomic.Int64
 func unmap(memory []byte) {
 	Mapped.Add(-int64(len(memory)))
 	_ = unix.Munmap(memory) // it fails only for memory that was not mapped
+}
+
+// free spares a block that nothing else refers to the wait for the collector.
+func (b block[T]) free() {
+	if b.mapped != nil {
+		b.mapped.cleanup.Stop()
+		unmap(b.mapped.memory)
+	}
 }
 
 // reserve makes room for that many items, and keeps those that it has.

@@ -111,6 +111,18 @@ func (v *Values[T]) load(r ref[T], _, stored []byte) error {
 	return v.coding.Decode(string(value), &r.contents)
 }
 
+func (v *Values[T]) pack(buf []byte, r ref[T]) []byte {
+	n := v.byKey.note(r.handle)
+	if n.size > noteSize+2*largestPacked {
+		return nil
+	}
+	stored, err := v.coding.Append(control.AppendExpiry(buf, n.expiry), &r.contents)
+	if err != nil {
+		return nil
+	}
+	return stored
+}
+
 func (v *Values[T]) save(r ref[T], w *writer) error {
 	if r.flags&present == 0 {
 		w.put(nil, nil)

@@ -84,11 +84,11 @@ func (p *Part) restore() {
 	})
 }
 
-// fitCache gives the task its share of the size that is set, or else of half the worker's memory.
+// fitCache gives the task its share of the size that is set, or else of most of the worker's memory.
 func (p *Part) fitCache() {
 	s, memory := &p.State.Scope, int(p.x.delivery.memory.Load())
 	if s.Budget = p.Settings.StateCache; memory > 0 && !p.x.delivery.cacheIsSet {
-		s.Budget = s.BudgetFor(memory / 2)
+		s.Budget = s.BudgetFor(memory * 3 / 4)
 	}
 	s.Budget /= p.x.attempt.stateful
 }
