@@ -260,7 +260,7 @@ func TestASmallKeyAndValueTakeLittleAndANewOneNeedsNoRead(t *testing.T) {
 			k.settle()
 		}
 	}
-	if k.reads > count/20 || k.cached > budget {
+	if k.settle(); k.reads > count/20 || k.cached > budget {
 		t.Errorf("%d new keys took %d reads and %d bytes", count, k.reads, k.cached)
 	}
 	k.reads = 0
@@ -272,7 +272,6 @@ func TestASmallKeyAndValueTakeLittleAndANewOneNeedsNoRead(t *testing.T) {
 	if kept := count - k.reads; kept < budget/25 || kept == count {
 		t.Errorf("%d of %d keys were cached", kept, count)
 	}
-	k.settle()
 	for k.restart(budget, 0); len(k.values.unlisted) > 0; {
 		k.settle()
 	}
