@@ -49,6 +49,7 @@ func Serve(build Build) error {
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
+	go paceCollector(ctx)
 	return runAll(ctx, launch, program)
 }
 
