@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/window"
 	"github.com/gale/gale/scripts/benchmarks/round"
@@ -60,8 +61,10 @@ func manyKeys(operator string) (_ *topology.Topology, err error) {
 	case "dedupe":
 		results, err = window.AddDedupe(t, "dedupe", *tasks, window.Dedupe{By: by, Within: time.Hour, Time: "at"}, by, input("events", 0, 2))
 	default:
-		fields := []string{"key", "at"}
-		results, err = window.AddJoin(t, "join", *tasks, hourly, window.Side{Component: "left", Fields: fields}, window.Side{Component: "right", Fields: fields},
+		side := func(id string) window.Side {
+			return window.Side{Component: id, Stream: conf.DefaultStream, Fields: []string{"key", "at"}}
+		}
+		results, err = window.AddJoin(t, "join", *tasks, hourly, side("left"), side("right"),
 			input("left", 0, 1), input("right", 1, 1))
 	}
 	if err == nil {
