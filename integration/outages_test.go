@@ -97,6 +97,35 @@ func TestAWholeClusterComesBackOnNewAddresses(t *testing.T) {
 	}
 }
 
+func TestAFullDiskPausesStateAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	inside, n, counts := newNamespace(t, "--mount"), newNode(t), newCounter(t)
+	check(t, os.Mkdir(n.dir, 0o700))
+	inside.run("mount", "-t", "tmpfs", "-o", "size=256m", "tmpfs", n.dir)
+	n.inside = inside
+	n.start(nil)
+	n.awaitReady()
+	n.gale("submit", counts.file).ok()
+	counts.feed(1000)
+	counts.awaitCounted(n, "counter", 1000)
+
+	filler := filepath.Join("/proc", inside.pid, "root", n.dir, "filler")
+	counts.whileFed(func() {
+		if err := os.WriteFile(filler, make([]byte, 256<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+			t.Fatalf("filling the disk gave %v", err)
+		}
+		eventually(t, func() error {
+			if status := n.gale("status", "counter"); !strings.Contains(status.stdout, "is full") {
+				return fmt.Errorf("the status does not name the disk: %s%s", status.stdout, status.stderr)
+			}
+			return nil
+		})
+		check(t, os.Remove(filler))
+	})
+	counts.awaitCounted(n, "counter", counts.fed)
+	counts.awaitOutput(func(int) int { return 1 })
+}
+
 func TestAFullDiskTakesOutOnlyItsNode(t *testing.T) {
 	t.Parallel()
 	inside, full := newNamespace(t, "--mount"), newNode(t)

@@ -28,6 +28,9 @@ func SweepPeriod(ledger conf.Ledger) time.Duration {
 
 // Sweep frees the room of the slots and the owed records that the ledger has dropped, and of values that have expired.
 func (d *DB) Sweep(c Copy, ledger conf.Ledger, now time.Time) error {
+	if d.retained.Load() > 0 { // an earlier version may need what this ledger has dropped
+		return nil
+	}
 	if err := d.apply(c, always); err != nil {
 		return err
 	}

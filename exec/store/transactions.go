@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -28,6 +29,9 @@ func (d *DB) Stage(store string, stage control.Stage) error {
 		}
 	}
 	return d.use(func(db *pebble.DB) error {
+		if err := d.checkRoom(); err != nil {
+			return err
+		}
 		return commit(db, d.write, func(b *pebble.Batch) (err error) {
 			for shard, entries := range stage.Changes {
 				key, _ := binary.Append(Copy{store, shard}.prefix(spaceStaged), binary.BigEndian, []uint64{stage.Number, stage.Attempt, stage.Piece})
@@ -36,6 +40,17 @@ func (d *DB) Stage(store string, stage control.Stage) error {
 			return err
 		})
 	})
+}
+
+// leastRoom is a little under the free bytes at which a node says that its disk is full.
+const leastRoom = 15 << 20
+
+// checkRoom keeps a full disk from Pebble's log, which ends the process if it cannot be written.
+func (d *DB) checkRoom() error {
+	if disk, err := d.opened.FS.GetDiskUsage(d.dir); err == nil && disk.TotalBytes > 0 && disk.AvailBytes < leastRoom { // some file systems do not say
+		return fmt.Errorf("the disk of %s is full: %w", d.dir, syscall.ENOSPC)
+	}
+	return nil
 }
 
 // Advance makes what is staged for a copy and has committed part of it.

@@ -192,7 +192,7 @@ func TestACallThatEmitsAGreatDealIsUndoneToo(t *testing.T) {
 	})
 }
 
-// inOrder is source → a bolt with four tasks → a bolt with another key.
+// inOrder is source → a bolt with four tasks, which are pinned → a bolt with another key.
 func inOrder(process func(Keyed, *topology.Out[Keyed]) error, fields ...string) (*topology.Topology, *tt.Feeder[Keyed], *tt.Captured[Keyed]) {
 	topo := workers(2).Set("topology.guarantee", "exactly-once")
 	source := tt.AddRewindingFeeder[Keyed](topo, "source")
@@ -201,7 +201,7 @@ func inOrder(process func(Keyed, *topology.Out[Keyed]) error, fields ...string) 
 		return nil
 	}
 	first := topology.AddFunc(topo, "first", 2, relay, source.InOrder())
-	last := topology.AddFunc(topo, "last", 1, relay, topology.AddFunc(topo, "middle", 4, process, first.InOrder(fields...)).Fields("n")).Key("n")
+	last := topology.AddFunc(topo, "last", 1, relay, topology.AddFunc(topo, "middle", 4, process, first.InOrder(fields...)).Reads("table").Fields("n")).Key("n")
 	return topo, source, tt.Capture(topo, "sink", 1, last.Global())
 }
 

@@ -45,7 +45,7 @@ func (a aggregator) addKept(r *running, in topology.Tuple, c *topology.Change, o
 		old, found = a.inputs.Get(out, k.At, id)
 	}
 	store := a.inputs.Set
-	if c.ID == (tuple.Identity{}) {
+	if c.Kind == topology.Added {
 		store = a.inputs.Add
 	}
 	if !stays {

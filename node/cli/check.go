@@ -45,6 +45,8 @@ type checkedComponent struct {
 	// Revises says when its rows are revised, and RejectsRevisions that it gets some which it does not take.
 	Revises          conf.Revising `json:"revises,omitempty"`
 	RejectsRevisions bool          `json:"rejects_revisions,omitempty"`
+	// unordered means that its tasks take their turns in no order, whatever its inputs ask for.
+	unordered bool
 }
 
 func checkedOf(t *conf.Topology, conceal func(string) string) checked {
@@ -59,7 +61,8 @@ func checkedOf(t *conf.Topology, conceal func(string) string) checked {
 		for i := range c.LocalPaths {
 			c.LocalPaths[i].Path = conceal(c.LocalPaths[i].Path)
 		}
-		result.Components = append(result.Components, checkedComponent{c, c.Pinned(), fusedInto, revising[c.ID], c.Taking() == "" && c.RevisedInputs(revising) != nil})
+		result.Components = append(result.Components, checkedComponent{c, c.Pinned(), fusedInto, revising[c.ID], c.Taking() == "" && c.RevisedInputs(revising) != nil,
+			c.On.EveryNode && !t.Transactional()})
 	}
 	return result
 }
@@ -75,7 +78,7 @@ func printChecked(w io.Writer, t checked) {
 			if len(in.Fields) > 0 {
 				grouping += " (" + strings.Join(in.Fields, ", ") + ")"
 			}
-			if in.Grouping == conf.Shuffle && in.InOrder {
+			if in.Grouping == conf.Shuffle && in.InOrder && !c.unordered {
 				grouping = "turns, keeping each key's order"
 			}
 			line("  from    %s%s, by %s", in.From, streamSuffix(in.Stream), grouping)

@@ -30,12 +30,13 @@ type plan struct {
 	// kept lists the bolts that are stages even with one task.
 	kept []string
 	// heights has, for each bolt that takes part, how many more do on its longest path downstream.
-	heights map[string]uint64
+	heights       map[string]uint64
+	transactional bool
 }
 
 func newPlan(t *conf.Topology, l *dataflow.Layout, kept []string) *plan {
 	p := &plan{behind: map[string][]int{}, stages: map[string]bool{}, keyed: map[string]bool{}, byRow: map[int]bool{},
-		kept: kept, stagesTo: map[string][]string{}, heights: map[string]uint64{}}
+		kept: kept, transactional: t.Transactional(), stagesTo: map[string][]string{}, heights: map[string]uint64{}}
 	if l.Cyclic() || !slices.ContainsFunc(t.Components, func(c conf.Component) bool { return dealsInOrder(&c) }) {
 		return p
 	}
@@ -99,8 +100,8 @@ func (p *plan) add(c *conf.Component, l *dataflow.Layout, rekeyed bool) {
 		p.stages[c.ID] = p.stages[c.Inputs[0].From]
 		return
 	}
-	// A task that can be away would hold up all the rest.
-	fit, parallel := dealsInOrder(c) && !c.Pinned() && len(p.splits)+len(c.Inputs) <= maxSplits, len(l.Tasks(c.ID)) > 1 || slices.Contains(p.kept, c.ID)
+	// A task on each node can be away alone, and would hold up the rest. Transactions wait for it in any case, and other pinned tasks are away together.
+	fit, parallel := dealsInOrder(c) && (!c.On.EveryNode || p.transactional) && len(p.splits)+len(c.Inputs) <= maxSplits, len(l.Tasks(c.ID)) > 1 || slices.Contains(p.kept, c.ID)
 	p.keyed[c.ID] = fit && parallel && rekeyed && c.Inputs[0].Grouping == conf.Fields
 	p.stages[c.ID] = p.keyed[c.ID] || fit && c.Inputs[0].Grouping == conf.Shuffle && len(c.Key)+len(c.States) == 0 && (parallel || len(p.behind[c.ID]) > 0)
 	for i, in := range c.Inputs {

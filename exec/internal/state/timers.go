@@ -187,8 +187,8 @@ func (t *Timers) Pop() (afterEnd bool) {
 	return r.contents.afterEnd
 }
 
-// fetchedAtOnce is how many timers' keys are read together.
-const fetchedAtOnce = 1024
+// fetchedAtOnce returns how many timers' keys are read together. A small cache ends a transaction's timers early, and would lose the rest again.
+func (t *Timers) fetchedAtOnce() int { return min(max(t.scope.Budget>>12, 16), 1024) }
 
 // FetchFor follows each Pop. When it has to, it reads the state of that timer's key and of those that are due next.
 func (t *Timers) FetchFor(popped Timer, due int64) {
@@ -197,7 +197,7 @@ func (t *Timers) FetchFor(popped Timer, due int64) {
 	}
 	var soon []queuedTimer
 	keys := []string{popped.Key}
-	for _, timer, ok := t.first(); ok && timer.At <= due && len(soon) < fetchedAtOnce; _, timer, ok = t.first() {
+	for _, timer, ok := t.first(); ok && timer.At <= due && len(soon) < t.fetchedAtOnce(); _, timer, ok = t.first() {
 		soon, keys = append(soon, t.queue.pop()), append(keys, strings.Clone(timer.Key))
 	}
 	for _, timer := range soon {

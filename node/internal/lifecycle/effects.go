@@ -27,6 +27,7 @@ func fedBy(t *conf.Topology, id string, kept fsm.Kept, test func(*conf.Component
 // effectsOf says what a rewind does to each sink, and to each other component that does not simply go back to the savepoint.
 func effectsOf(t *conf.Topology, kept fsm.Kept, p fsm.Savepoint) []api.Effect {
 	effects, consumed, slots := []api.Effect{}, map[string]bool{}, p.Ledger.For(t).Slots
+	revising := t.Revising()
 	for _, c := range t.Components {
 		for _, in := range c.Inputs {
 			consumed[in.From] = consumed[in.From] || conf.ResultStream(in.Stream)
@@ -46,6 +47,9 @@ func effectsOf(t *conf.Topology, kept fsm.Kept, p fsm.Savepoint) []api.Effect {
 			e.Effect = "keeps what it has written, and none of its input comes again"
 		case writes && c.Revisions.Takes == conf.Upserts:
 			e.Effect = "writes each key again as the replay reaches it; until then, and for keys that do not come again, today's rows stay"
+		case writes && len(c.States) > 0 && c.RevisedInputs(revising) != nil:
+			e.Effect, e.Duplicates = "finds rows by their old values: what it has written or revised since stays for good, beside the rows of the replay. "+
+				"With a key it would replace them", true
 		case writes:
 			e.Effect, e.Duplicates = "only appends: what it has written since stays, and is written a second time", true
 		case slices.ContainsFunc(slots, isNew):

@@ -41,17 +41,19 @@ func TestARewindSaysWhatBecomesOfEachSink(t *testing.T) {
 		{ID: "table", Kind: conf.Bolt, Inputs: from("count"), Commits: true},
 		{ID: "hook", Kind: conf.Bolt, Inputs: from("file"), Repeats: true},
 		{ID: "archive", Kind: conf.Bolt, Inputs: from("posts"), Commits: true},
+		{ID: "totals", Kind: conf.Bolt, Inputs: from("file"), States: counts, Revisions: conf.Revisions{Gives: conf.Always}},
+		{ID: "revised", Kind: conf.Bolt, Inputs: from("totals"), Commits: true, States: counts, Revisions: conf.Revisions{Takes: conf.Takes}},
 		{ID: "own", Kind: conf.Bolt, Inputs: from("file")},
 	}}
 	p := fsm.Savepoint{Ledger: conf.Ledger{}.For(topology)}
 	topology.Components = append(topology.Components, conf.Component{ID: "added", Kind: conf.Bolt, Inputs: from("file"), States: counts})
 	want := map[string]string{
 		"posts": "cannot go back", "keyed": "writes each key again", "table": "only appends", "hook": "only appends",
-		"archive": "none of its input comes again", "own": "gets its input again", "added": "from empty",
+		"archive": "none of its input comes again", "own": "gets its input again", "added": "from empty", "revised": "stays for good",
 	}
 	effects := effectsOf(topology, fsm.Kept{}, p)
 	for _, e := range effects {
-		if want[e.Component] == "" || !strings.Contains(e.Effect, want[e.Component]) || e.Duplicates != (want[e.Component] == "only appends") {
+		if want[e.Component] == "" || !strings.Contains(e.Effect, want[e.Component]) || e.Duplicates != (want[e.Component] == "only appends" || e.Component == "revised") {
 			t.Errorf("got %+v", e)
 		}
 	}

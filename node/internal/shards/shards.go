@@ -86,7 +86,9 @@ func (answers) Bulky() {}
 
 const (
 	stageCall = rpc.Method[staging, struct{}]("stage-state")
-	readCall  = rpc.Method[reading, answers]("read-state")
+	// A daemon that does not know deleted ranges would store one as a key. It lacks this call, and so stops being a holder.
+	stageRangesCall = rpc.Method[staging, struct{}]("stage-state-with-ranges")
+	readCall        = rpc.Method[reading, answers]("read-state")
 )
 
 // Open starts to serve the folder.
@@ -94,6 +96,7 @@ func Open(options Options) (*Manager, error) {
 	m := &Manager{Options: options, db: store.New(filepath.Join(options.Dir, "db"), true), fetching: map[store.Copy]bool{}, releases: map[string]func(){}}
 	m.db.FitMemory(options.Memory)
 	stageCall.Handle(m.Network, m.stageHere)
+	stageRangesCall.Handle(m.Network, m.stageHere)
 	readCall.Handle(m.Network, m.readHere)
 	exportCall.Handle(m.Network, m.exportHere)
 	retainCall.Handle(m.Network, m.retainHere)
@@ -146,7 +149,7 @@ func (m *Manager) Stage(ctx context.Context, state *fsm.State, kept fsm.Kept, st
 		calls.Go(func() {
 			in := staging{kept.Store, stage}
 			in.Stage.Changes = changes
-			_, err := call(ctx, m, node, stageCall, m.stageHere, in)
+			_, err := call(ctx, m, node, stageCallFor(changes), m.stageHere, in)
 			mu.Lock()
 			defer mu.Unlock()
 			for index := range changes {
@@ -164,6 +167,17 @@ func (m *Manager) Stage(ctx context.Context, state *fsm.State, kept fsm.Kept, st
 		}
 	}
 	return receipt, nil
+}
+
+func stageCallFor(changes map[int]control.Entries) rpc.Method[staging, struct{}] {
+	for _, entries := range changes {
+		for key, value := range entries.All() {
+			if _, _, is := control.DeletedRange(key, value); is {
+				return stageRangesCall
+			}
+		}
+	}
+	return stageCall
 }
 
 func errUnreachable(state *fsm.State, holders []string, cause error) error {
