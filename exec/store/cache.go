@@ -30,12 +30,12 @@ func (d *DB) FitMemory(bytes int) {
 	}
 	d.memory, d.limits.bytes = bytes, min(d.limits.bytes, max(uint64(bytes)/512, d.limits.bytesInMemory)) // after a failure, all changelogs are read at once
 	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
-		debug.SetMemoryLimit(max(int64(bytes)*5/16, 160<<20))
+		debug.SetMemoryLimit(max(int64(bytes)*3/8, 192<<20))
 	}
 }
 
 // cacheLimit returns the most that the cache may take of a node's memory.
-func cacheLimit(memory int) int64 { return max(int64(cmp.Or(memory, 2<<30))/10, leastCache) }
+func cacheLimit(memory int) int64 { return max(int64(cmp.Or(memory, 2<<30))/8, leastCache) }
 
 func (c *blockCache) fit(db *pebble.DB) {
 	c.mu.Lock()
