@@ -38,6 +38,8 @@ type State struct {
 	// Aggregates, if set, may change with a version, though Shape names them too. Uncovered says what a new one then lacks.
 	Aggregates []Aggregate `json:"aggregates,omitempty"`
 	Uncovered  string      `json:"uncovered,omitempty"`
+	// Display, if set, tells `gale get` how to show the states of a built-in. Any version may change it.
+	Display string `json:"display,omitempty"`
 	// Expiry, unless 0, is how long a value lasts after it was last written.
 	Expiry time.Duration `json:"expiry,omitempty"`
 }

@@ -213,6 +213,16 @@ func (c *Column) Append(buf []byte, row int) []byte {
 	}
 }
 
+// MapOfCells returns a row of some columns as ValueOf would give a tuple with those fields.
+func MapOfCells(fields []string, columns []*Column, row int) Value {
+	var room [256]byte
+	buf := appendCount(room[:0], tagMap, len(fields))
+	for i, name := range fields {
+		buf = columns[i].Append(appendString(buf, name), row)
+	}
+	return Value{string(buf)}
+}
+
 // Cell adds what a column has in a row.
 func (r *Row) Cell(c *Column, row int) *Row { return r.added(c.Append(r.encoded, row)) }
 

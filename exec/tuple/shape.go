@@ -49,6 +49,8 @@ type field struct {
 	index  []int
 	offset uintptr
 	typ    reflect.Type
+	// omitted means that a Codec may leave it out while it is zero.
+	omitted bool
 }
 
 func (s *shape) field(name string) *field {
@@ -178,7 +180,8 @@ func structShape(t reflect.Type) *shape {
 func (s *shape) addFields(t reflect.Type, index []int, offset uintptr) error {
 	for f := range t.Fields() {
 		tag := f.Tag.Get("gale")
-		next := field{name: cmp.Or(tag, strings.ToLower(f.Name)), index: slices.Concat(index, f.Index), offset: offset + f.Offset, typ: f.Type}
+		next := field{name: cmp.Or(tag, strings.ToLower(f.Name)), index: slices.Concat(index, f.Index), offset: offset + f.Offset, typ: f.Type,
+			omitted: f.Tag.Get("omit") == "zero"}
 		switch {
 		case tag == "-" || f.Name == "_":
 		case f.Anonymous && tag == "" && formOf(f.Type) == formStruct:

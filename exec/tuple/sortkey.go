@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
-	"strconv"
 	"strings"
 )
 
@@ -42,10 +41,9 @@ func (k SortKey) WithDescending(v Value) (SortKey, error) {
 // WithInts is With for some integers.
 func (k SortKey) WithInts(numbers ...int64) SortKey {
 	var room [64]byte
-	var digits [20]byte
 	buf := append(room[:0], k...)
 	for _, n := range numbers {
-		buf = appendSortNumber(buf, strconv.AppendInt(digits[:0], n, 10))
+		buf = appendSortInt(buf, n)
 	}
 	return SortKey(buf)
 }
@@ -111,6 +109,34 @@ func appendSortNumber(buf, written []byte) []byte {
 		}
 	}
 	if buf = append(buf, 0); negative {
+		invertFrom(buf, tag)[tag] = sortNegative
+	}
+	return buf
+}
+
+// appendSortInt is appendSortNumber with no text between.
+func appendSortInt(buf []byte, n int64) []byte {
+	if n == 0 {
+		return append(buf, sortZero)
+	}
+	rest, digits := uint64(max(n, -n)), 1 // the lowest is its own negative, which converts rightly
+	for power := uint64(10); digits < 19 && rest >= power; power *= 10 {
+		digits++
+	}
+	var room [10]byte
+	pairs := room[:(digits+1)/2]
+	at := len(pairs) - 1
+	if digits%2 == 1 {
+		pairs[at], rest, at = 1+10*byte(rest%10), rest/10, at-1
+	}
+	for ; at >= 0; at-- {
+		pairs[at], rest = 1+byte(rest%100), rest/100
+	}
+	for pairs[len(pairs)-1] == 1 {
+		pairs = pairs[:len(pairs)-1]
+	}
+	tag := len(buf)
+	if buf = append(append(append(buf, sortPositive, 1<<7, byte(digits)), pairs...), 0); n < 0 {
 		invertFrom(buf, tag)[tag] = sortNegative
 	}
 	return buf

@@ -1,28 +1,38 @@
 package tuple
 
 import (
+	"fmt"
 	"reflect"
 	"unsafe"
 )
 
 // Codec encodes a value of any type that can travel, on its own. A struct's fields are stored by name,
 // so a type that has gained some still reads what was stored before.
-type Codec[T any] struct{ steps []step }
+// A field that is tagged omit:"zero" is left out while it is zero.
+type Codec[T any] struct{ layout *layout }
 
 // NewCodec returns an error for a type that cannot travel.
 func NewCodec[T any]() (Codec[T], error) {
 	t := reflect.TypeFor[T]()
-	return Codec[T]{[]step{stepFor(field{name: "value", typ: t})}}, check(t, map[reflect.Type]bool{})
+	return Codec[T]{layoutOf(field{name: "value", typ: t}, 0)}, check(t, map[reflect.Type]bool{})
 }
 
 // Append appends the value's encoding.
-func (c Codec[T]) Append(buf []byte, v *T) ([]byte, error) {
-	return appendSteps(buf, c.steps, unsafe.Pointer(v))
+func (c Codec[T]) Append(buf []byte, v *T) (_ []byte, err error) {
+	if buf, err = c.layout.append(buf, unsafe.Pointer(v)); err != nil {
+		return buf, fmt.Errorf(`field "value": %w`, err)
+	}
+	return buf, nil
 }
 
 // Decode reverses Append. Strings in v are parts of encoded.
 func (c Codec[T]) Decode(encoded string, v *T) error {
-	return decodeSteps(encoded, c.steps, unsafe.Pointer(v))
+	if c.layout.form != formUnsupported {
+		if _, fits := c.layout.decode(encoded, unsafe.Pointer(v)); fits {
+			return nil
+		}
+	}
+	return decodeSteps(encoded, []step{c.layout.step}, unsafe.Pointer(v))
 }
 
 var formNames = map[form]string{

@@ -172,6 +172,9 @@ func (v Value) Time() (time.Time, bool) {
 	return t.In(time.FixedZone("", int(unzigzag(offset)))), true
 }
 
+// Encoded returns the value as a tuple of just that would have it, or "" for the zero Value.
+func (v Value) Encoded() string { return v.raw }
+
 // Len returns the number of items in a list or entries in a map, and 0 for any other kind.
 func (v Value) Len() int {
 	n, _ := v.contents(tagList)
