@@ -212,7 +212,7 @@ linters:
             - github.com/gale/gale/transport/multiplex
         node-parts:
           list-mode: lax
-          files: ['**/node/internal/**', '!**/node/internal/daemon/**', '!**/node/internal/local/**', '!**/node/internal/httpapi/**', '!$test']
+          files: ['**/node/internal/**', '!**/node/internal/daemon/**', '!**/node/internal/local/**', '!**/node/internal/httpapi/**', '!**/node/internal/rejected/**', '!$test']
           deny:
             - {pkg: github.com/gale/gale, desc: see docs/architecture.md}
           allow:
@@ -238,6 +238,13 @@ linters:
           allow:
             - github.com/gale/gale/node/api
             - github.com/gale/gale/node/internal/lifecycle
+        rejected:
+          list-mode: lax
+          files: ['**/node/internal/rejected/**', '!$test']
+          deny:
+            - {pkg: github.com/gale/gale/node, desc: see docs/architecture.md}
+          allow:
+            - github.com/gale/gale/node/internal/shards
         lifecycle:
           list-mode: lax
           files: ['**/node/internal/lifecycle/**', '!$test']

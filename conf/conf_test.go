@@ -9,7 +9,7 @@ import (
 
 func TestSettingsTakeNumbersAsTheyAreTypedAndNameWhatIsWrong(t *testing.T) {
 	s, err := Config{KeyWorkers: 3.0, KeyTimeout: " 0.5", KeyDebug: "TRUE", KeyGuarantee: "AT_MOST_ONCE"}.Settings()
-	if want := (Settings{Workers: 3, Timeout: time.Second / 2, TimeoutsOn: true, Debug: true, MaxAttempts: 5, Asked: AtMostOnce, StateCache: 128 << 20, Archive: 1 << 30, Savepoints: time.Hour,
+	if want := (Settings{Workers: 3, Timeout: time.Second / 2, TimeoutsOn: true, Debug: true, MaxAttempts: 5, Asked: AtMostOnce, StateCache: 128 << 20, Archive: 1 << 30, Savepoints: time.Hour, MaxRejected: 128 << 20,
 		MaxLaps: 10_000, CycleMemory: 256 << 20, SyncPoll: 10 * time.Second}); err != nil || s != want {
 		t.Errorf("got %+v, %v", s, err)
 	}

@@ -30,6 +30,7 @@ const (
 	KeyStateCache     = "topology.state.cache.mb"
 	KeyArchive        = "topology.state.archive.mb"
 	KeySavepoints     = "topology.savepoint.interval.secs"
+	KeyMaxRejected    = "topology.rejected.max.mb"
 	KeyMaxLaps        = "topology.max.laps"
 	KeyCycleMemory    = "topology.cycle.memory.mb"
 	KeySyncPoll       = "task.synchronize.poll.freq.secs"
@@ -58,6 +59,8 @@ type Settings struct {
 	Archive int
 	// Savepoints is the time between automatic savepoints, or 0 for none.
 	Savepoints time.Duration
+	// MaxRejected is the bytes of rejected tuples that a cluster stores before the topology pauses.
+	MaxRejected int
 	// MaxLaps bounds how often a tuple's line goes round a cycle, and CycleMemory the bytes that a worker has on their way round one.
 	MaxLaps, CycleMemory int
 }
@@ -72,7 +75,7 @@ func (c Config) With(over Config) Config {
 
 // settingKeys hold numbers and switches, so none is a secret.
 var settingKeys = []string{KeyWorkers, KeyTasks, KeyMaxParallelism, KeyAckers, KeyGuarantee, KeyTimeout, KeyTimeouts, KeyMaxPending,
-	KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyArchive, KeySavepoints, KeyMaxLaps, KeyCycleMemory, KeySyncPoll, KeyCPU, KeyMemory}
+	KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyArchive, KeySavepoints, KeyMaxRejected, KeyMaxLaps, KeyCycleMemory, KeySyncPoll, KeyCPU, KeyMemory}
 
 // Public returns only gale's own settings.
 func (c Config) Public() Config {
@@ -158,6 +161,7 @@ func (c Config) Settings() (Settings, error) {
 		StateCache:     r.count(KeyStateCache, 128, 1, 1<<20) << 20,
 		Archive:        r.count(KeyArchive, 1024, 1, 1<<30) << 20,
 		Savepoints:     r.seconds(KeySavepoints, time.Hour, 0),
+		MaxRejected:    r.count(KeyMaxRejected, 128, 1, 4096) << 20,
 		MaxLaps:        r.count(KeyMaxLaps, 10_000, 1, math.MaxInt32),
 		CycleMemory:    r.count(KeyCycleMemory, 256, 1, 1<<20) << 20,
 		MaxAttempts:    r.count(KeyMaxAttempts, 5, 1, math.MaxInt32),

@@ -135,6 +135,11 @@ type Commit struct {
 	Numbered  []string             `json:"numbered,omitempty"`
 }
 
+// NextWrite returns the commit of changes that were staged outside any transaction, under the next number.
+func (l Ledger) NextWrite(attempt uint64, receipt Receipt) Commit {
+	return Commit{Attempt: attempt, Number: l.Number + 1, Receipt: receipt, Owing: l.Owing, Numbered: l.Numbered}
+}
+
 // ErrNoWholeCopy refuses a commit that would leave some state with no holder.
 var ErrNoWholeCopy = errors.New("no node that holds the state has all the transaction's changes")
 

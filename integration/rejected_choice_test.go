@@ -5,8 +5,6 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -128,21 +126,19 @@ func TestAFullStoreIsResentOrDiscarded(t *testing.T) {
 	for _, guarantee := range []string{"exactly-once", "at-least-once"} {
 		t.Run(guarantee, func(t *testing.T) {
 			p := newPipeline(t)
-			swap := func(pattern string) {
-				p.gale("swap", "digits", writeFile(t, p.path("digits/topology.yaml"), digitsTopology(p.folder, pattern, guarantee)), "-w", "0").ok()
+			small := func(pattern string) string {
+				return digitsTopology(p.folder, pattern, guarantee+", topology.rejected.max.mb: 1")
 			}
-			p.submit("digits", digitsTopology(p.folder, first, guarantee))
-			journal := filepath.Join(p.dir, "rejected", p.status("digits").Run)
-			// fill leaves room for one record, and has two rejected. A damaged line takes the rest, since
-			// 128 MiB of real records would take a minute. The node reads the file at its next write.
+			swap := func(pattern string) {
+				p.gale("swap", "digits", writeFile(t, p.path("digits/topology.yaml"), small(pattern)), "-w", "0").ok()
+			}
+			p.submit("digits", small(first))
+			// fill has two lines rejected, of which the first fills the store.
 			fill := func() {
-				writeFile(t, journal, "gale rejected tuples, format 1\n")
-				check(t, os.Truncate(journal, 128<<20-1000))
-				appendTo(t, journal, "\n")
-				appendTo(t, p.path("in.log"), "1 small\n")
+				appendTo(t, p.path("in.log"), "1 "+strings.Repeat("large", 100_000)+"\n")
 				awaitRejected(p.node, "digits", 1)
-				appendTo(t, p.path("in.log"), "2 "+strings.Repeat("large", 200)+"\n")
-				awaitText(t, func() string { return p.gale("status", "digits").ok() }, "at its limit of 128 MiB", "--discard")
+				appendTo(t, p.path("in.log"), "2 small\n")
+				awaitText(t, func() string { return p.gale("status", "digits").ok() }, "at its limit of 1 MiB", "--discard")
 				appendTo(t, p.path("in.log"), "3\n")
 			}
 

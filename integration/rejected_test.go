@@ -2,10 +2,8 @@ package integration
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -48,7 +46,7 @@ func TestResendAfterASwapSendsEachTupleOnce(t *testing.T) {
 	away.crash()
 	a.awaitStatus("picky", notOn(away))
 	out.swap(a, "picky", "numbers", "-c", limit).ok()
-	if resent := decoded[api.Resent](b.gale("rejected", "picky", "--resend", "--json")); resent.Done != count/100 || len(resent.Warnings) == 0 {
+	if resent := decoded[api.Resent](b.gale("rejected", "picky", "--resend", "--json")); resent.Done != count/100 {
 		t.Errorf("it resent %+v", resent)
 	}
 	away.start(nil)
@@ -59,12 +57,6 @@ func TestResendAfterASwapSendsEachTupleOnce(t *testing.T) {
 	}
 
 	away.gale("rejected", "picky", "--resend").ok("Resent 0 of 0")
-	for _, n := range c.nodes {
-		journals, _ := filepath.Glob(filepath.Join(n.dir, "rejected", "*"))
-		if info, err := os.Stat(journals[0]); err != nil || info.Size() > 40 {
-			t.Errorf("%s holds more than its header: %v", journals[0], err)
-		}
-	}
 	a.gale("kill", "picky").ok()
 	a.gale("rejected", "picky", "--resend").fails("no topology named", "gale submit")
 }
@@ -139,23 +131,23 @@ func TestRejectedTuplesAreCopiedAgainWhenANodeIsLost(t *testing.T) {
 	_, submitted := submitTest(c.nodes[0], "picky", "-c", fmt.Sprint("count=", count))
 	submitted.ok("3 workers")
 	awaitAcked(c.nodes[0], "picky", "numbers", count)
-	c.nodes[0].gale("kill", "picky").ok()
-
-	c.nodes[2].crash()
-	for _, n := range c.nodes[:2] {
-		eventually(t, func() error {
-			journals, _ := filepath.Glob(filepath.Join(n.dir, "rejected", "*"))
-			text, err := os.ReadFile(append(journals, "none")[0])
-			if copies := strings.Count(string(text), "\n") - 1; err == nil && copies != count/2 {
-				err = fmt.Errorf("a node has %d of the %d tuples", copies, count/2)
-			}
-			return err
-		})
-	}
-	eventually(t, func() error {
-		if r := c.nodes[0].gale("backup", filepath.Join(t.TempDir(), "backup")); !strings.Contains(r.stderr, "only on dead ones ("+c.nodes[2].id) {
-			return fmt.Errorf("the backup does not say what it may lack: %+v", r)
+	holders := c.nodes[0].status("picky").Stored.Rejected
+	i := slices.IndexFunc(c.nodes, func(n *node) bool { return n.id == holders[0] })
+	lost, via := c.nodes[i], c.nodes[(i+1)%3]
+	lost.crash()
+	via.awaitStatus("picky", func(s api.Status) error {
+		if len(s.Stored.Rejected) != 2 || slices.Contains(s.Stored.Rejected, lost.id) {
+			return fmt.Errorf("the tuples are on %v", s.Stored.Rejected)
 		}
 		return nil
 	})
+	via.gale("kill", "picky", "-w", "0").ok()
+	stored := len(via.rejected("picky"))
+	if stored < count/2 { // a spout that was on the lost node may repeat some
+		t.Fatalf("%d tuples are stored", stored)
+	}
+	backup := filepath.Join(t.TempDir(), "backup")
+	via.gale("backup", backup).ok()
+	via.gale("restore", backup, "--as", "copy").ok()
+	expectRejected(via, "copy", stored)
 }

@@ -154,6 +154,10 @@ func TestARewindRepeatsJustWhatCameAfterItsSavepoint(t *testing.T) {
 			}
 			return nil
 		})
+		for range 5 { // each export is of one commit
+			_, err := c.counted(n, "counter")
+			check(t, err)
+		}
 		n.gale("savepoint", "counter", "busy").ok()
 	})
 	n.gale("savepoint", "counter", "busy").fails("already has a savepoint")
@@ -162,9 +166,13 @@ func TestARewindRepeatsJustWhatCameAfterItsSavepoint(t *testing.T) {
 	c.feed(500)
 	c.awaitCounted(n, "counter", c.fed)
 
+	awaitRejected(n, "counter", 2)
+	n.gale("rejected", "counter", "--resend").ok("2 were rejected again")
+
 	refused := n.gale("rewind", "counter", "--to", "busy")
 	refused.fails(`"log" would append a second time`, "--allow-duplicates")
 	expectText(t, refused.stdout, "log only appends")
+	expectText(t, refused.stdout, "stores again 1 rejected tuple")
 
 	saved := 0
 	for round, to := range []string{"busy", afterwards} {
@@ -343,9 +351,9 @@ func TestFiveNodesSurviveTheLossOfTwoDisksAtOnce(t *testing.T) {
 	via.gale("savepoint", "counter", "first").ok()
 	c.feed(1000)
 	c.awaitCounted(via, "counter", 2000)
-	via.awaitStatus("counter", func(s api.Status) error {
-		if s.Transactions.Copies != 3 {
-			return fmt.Errorf("the state has %d copies", s.Transactions.Copies)
+	status := via.awaitStatus("counter", func(s api.Status) error {
+		if s.Stored.Copies != 3 || len(s.Stored.Rejected) != 3 {
+			return fmt.Errorf("it is stored as %+v", s.Stored)
 		}
 		return nil
 	})
@@ -355,7 +363,7 @@ func TestFiveNodesSurviveTheLossOfTwoDisksAtOnce(t *testing.T) {
 	// The two that are lost both have the rejected tuple.
 	lost := 0
 	for _, n := range nodes.nodes {
-		if stores, _ := os.ReadDir(filepath.Join(n.dir, "rejected")); len(stores) > 0 && lost < 2 {
+		if slices.Contains(status.Stored.Rejected, n.id) && lost < 2 {
 			lost++
 			n.crash()
 		} else {

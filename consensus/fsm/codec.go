@@ -46,6 +46,8 @@ var kinds = map[string]reflect.Type{
 	"joined":         reflect.TypeFor[Joined](),
 	"disown":         reflect.TypeFor[Disown](),
 	"save-positions": reflect.TypeFor[SavePositions](),
+	"write":          reflect.TypeFor[Write](),
+	"drop-rejected":  reflect.TypeFor[DropRejected](),
 
 	"begin-savepoint":  reflect.TypeFor[BeginSavepoint](),
 	"finish-savepoint": reflect.TypeFor[FinishSavepoint](),

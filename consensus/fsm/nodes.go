@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/gale/gale/conf"
@@ -79,18 +78,18 @@ type Remove struct {
 	KeepState bool `json:"keep_state,omitempty"`
 }
 
-// OnlyOn names the topologies that have some state on a node and on no other that counts.
+// OnlyOn names the topologies that have some state or rejected tuples on a node and on no other that counts.
 func (s *State) OnlyOn(node string, counts func(node string) bool) (names []string) {
 	other := func(holder string) bool { return holder != node && !s.Removed[holder] && counts(holder) }
-	for _, name := range slices.Sorted(maps.Keys(s.Kept)) {
-		for _, shard := range s.Kept[name].Ledger.Shards {
+	for part := range s.Parts() {
+		for _, shard := range part.Ledger.Shards {
 			if slices.Contains(shard.Holders, node) && !slices.ContainsFunc(shard.Holders, other) {
-				names = append(names, name)
-				break
+				names = append(names, part.Name)
 			}
 		}
 	}
-	return names
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (c Remove) apply(s *State) error {

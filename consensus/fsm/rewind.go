@@ -14,10 +14,12 @@ type Rewind struct {
 	From    string           `json:"from"`
 	To      string           `json:"to"`
 	Holders map[int][]string `json:"holders,omitempty"`
+	// Replayed lists the components whose input comes again.
+	Replayed []string `json:"replayed,omitempty"`
 }
 
 func (c Rewind) apply(s *State) error {
-	if _, done := s.Stored(c.To); done {
+	if _, done := s.Part(c.To); done {
 		return nil
 	}
 	if err := s.CheckRewind(c, nil); err != nil {
@@ -61,6 +63,7 @@ func (s *State) rewind(r Rewind, today *conf.Topology, drained bool) {
 	p, _ := s.Savepoint(r.Savepoint)
 	kept := s.Kept[p.Name]
 	kept.Rejects, kept.Marks = kept.RejectStore(), kept.MarkID()
+	kept.Undone = kept.Rejections().RewoundTo(p, r.Replayed).Undone
 	if !drained && len(kept.Ledger.Owing) > 0 {
 		kept.Marks = ""
 	}

@@ -30,6 +30,8 @@ type Savepoint struct {
 	Positions map[string]conf.Positions `json:"positions,omitempty"`
 	// Ledger has no joiners, and a shard that has been lost has no holders.
 	Ledger conf.Ledger `json:"ledger,omitzero"`
+	// Rejections stay in the name's own store, which keeps those that a savepoint has.
+	Rejections Rejections `json:"rejections,omitzero"`
 }
 
 // Automatic reports whether gale took it unasked, and so may delete it.
@@ -120,7 +122,7 @@ func (c BeginSavepoint) apply(s *State) error {
 	}
 	kept := s.Kept[c.Name]
 	p := Savepoint{ID: c.ID, Name: c.Name, Label: c.Label, Time: c.Time, Expires: c.Expires, Pending: true,
-		Store: kept.Store, Positions: kept.Positions, Ledger: kept.Ledger}
+		Store: kept.Store, Positions: kept.Positions, Ledger: kept.Ledger, Rejections: kept.Rejections()}
 	if run, running := s.Named(c.Name); running {
 		p.Code, p.Topology = run.Code, &run.Topology
 	}

@@ -124,6 +124,8 @@ type Run struct {
 	Attempt Attempt `json:"attempt,omitzero"`
 	// Saved holds the index of each task's last SavePositions.
 	Saved map[int]uint64 `json:"saved,omitempty"`
+	// Wrote holds the index of each task's last Write.
+	Wrote map[int]uint64 `json:"wrote,omitempty"`
 }
 
 // Emits reports whether the run's spouts should be emitting. It is true of at most one run of a name.
@@ -162,12 +164,15 @@ type Kept struct {
 	// Positions is keyed by component.
 	Positions map[string]conf.Positions `json:"positions,omitempty"`
 	Ledger    conf.Ledger               `json:"ledger,omitzero"`
+	// Rejected is the ledger of the rejected tuples, and Undone what rewinds have taken back of it: see Rejections.
+	Rejected conf.Ledger `json:"rejected,omitzero"`
+	Undone   []Undone    `json:"undone,omitempty"`
 	// Knobs holds what `gale set` has set, and Turned the index at which each was.
 	Knobs  map[string]string `json:"knobs,omitempty"`
 	Turned map[string]uint64 `json:"turned,omitempty"`
 }
 
-// RejectStore names the rejected tuples on the nodes' disks.
+// RejectStore is the id of the rejected tuples, which a rewind does not change.
 func (k Kept) RejectStore() string { return cmp.Or(k.Rejects, k.Store) }
 
 // MarkID is what sinks know the transactions by. No number is used twice under it.

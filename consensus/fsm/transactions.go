@@ -123,25 +123,13 @@ func (s *State) addStates(run *Run, gained map[string][]conf.State) {
 	s.adopt(run)
 }
 
-// Stored returns the name under which a store is kept.
-func (s *State) Stored(store string) (name string, ok bool) {
-	for name, kept := range s.Kept {
-		if kept.Store == store {
-			return name, true
-		}
-	}
-	return "", false
-}
-
 // editShard lets edit alter a shard's holders and joiners, if there is such a shard.
 func (s *State) editShard(store string, index int, edit func(*conf.Shard)) {
-	name, _ := s.Stored(store)
-	kept := s.Kept[name]
-	if shard, ok := kept.Ledger.Shards[index]; ok {
+	part, _ := s.Part(store)
+	if shard, ok := part.Ledger.Shards[index]; ok {
 		shard.Holders, shard.Joiners = slices.Clone(shard.Holders), maps.Clone(shard.Joiners)
 		edit(&shard)
-		kept.Ledger = kept.Ledger.WithShard(index, shard)
-		s.Kept = with(s.Kept, name, kept)
+		s.setLedger(part, part.Ledger.WithShard(index, shard))
 	}
 }
 

@@ -18,6 +18,8 @@ const (
 	stageCall         = rpc.Method[Stage, conf.Receipt]("stage")
 	commitCall        = rpc.Method[conf.Commit, none]("commit")
 	rollBackCall      = rpc.Method[RollBack, none]("roll-back")
+	fetchCall         = rpc.Method[Queries, answered]("fetch")
+	writeCall         = rpc.Method[Write, none]("write")
 )
 
 type none struct{}

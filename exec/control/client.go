@@ -68,6 +68,14 @@ func (c *client) RollBack(ctx context.Context, rollback RollBack) error {
 	return tell(ctx, c, rollBackCall, rollback)
 }
 
+func (c *client) Fetch(ctx context.Context, queries Queries) ([]Answer, error) {
+	return call(ctx, c, fetchCall, queries)
+}
+
+func (c *client) Write(ctx context.Context, write Write) error {
+	return tell(ctx, c, writeCall, write)
+}
+
 // Post makes it an rpc.Caller, whose one target is the worker's node.
 func (c *client) Post(ctx context.Context, _, name string, request []byte) (io.ReadCloser, error) {
 	return rpc.Post(ctx, c.http, c.base+name, request)

@@ -24,6 +24,7 @@ type Host interface {
 	// StoreRejected returns once the tuples are durable.
 	StoreRejected(ctx context.Context, tuples []rejects.Record) error
 	Transactions
+	Storage
 }
 
 // Orders is the whole of what a worker should be doing.

@@ -15,6 +15,7 @@ import (
 //	a sorted entry      slot(4) group(2) length key sort key   → expiry value
 //	a timer             slot(4) time(8) group(2) key           → expiry
 //	a task's own record 0(4) length component kind …           → expiry data
+//	a key of Storage    its own slot(4) key                    → value
 //
 // Keys and values are encoded as in tuples. The length is a varint, as is the expiry: Unix milliseconds, or 0 for never.
 

@@ -24,6 +24,8 @@ func Handler(hosts Hosts) http.Handler {
 	serve(mux, storeRejectedCall, unanswered(Host.StoreRejected))
 	serve(mux, commitCall, unanswered(Host.Commit))
 	serve(mux, rollBackCall, unanswered(Host.RollBack))
+	serve(mux, fetchCall, func(h Host, ctx context.Context, queries Queries) (answered, error) { return h.Fetch(ctx, queries) })
+	serve(mux, writeCall, unanswered(Host.Write))
 	return mux.routes
 }
 

@@ -61,11 +61,12 @@ func (h host) StoreRejected(ctx context.Context, tuples []rejects.Record) error 
 	if err != nil {
 		return err
 	}
+	run := state.Runs[h.run]
 	conceal := h.node.Supervisor.Concealer(h.run)
 	for i := range tuples {
 		tuples[i].Cause = conceal(tuples[i].Cause)
 	}
-	return h.node.StoreRejected(ctx, kept.RejectStore(), tuples)
+	return h.node.StoreRejected(ctx, kept, tuples, run.Topology.Settings().MaxRejected)
 }
 
 func (h host) kept(state *fsm.State) (fsm.Kept, error) {

@@ -26,6 +26,8 @@ type Log interface {
 type Shards interface {
 	Stage(context.Context, *fsm.State, fsm.Kept, control.Stage) (conf.Receipt, error)
 	Read(ctx context.Context, state *fsm.State, name string, queries []control.Query) ([]control.Answer, error)
+	// Write commits changes outside any transaction. If it refuses, the log's state has then caught up with the reason.
+	Write(ctx context.Context, kept fsm.Kept, author fsm.Author, changes map[int]control.Entries) error
 }
 
 // Supervisor is what starts, watches and stops the workers.
@@ -49,12 +51,15 @@ type Directions struct {
 	Resending bool
 }
 
+// StoreRejected makes tuples durable, unless limit bytes of them are stored already.
+type StoreRejected func(ctx context.Context, kept fsm.Kept, tuples []rejects.Record, limit int) error
+
 // Node is all that the hosts of one node's workers need.
 type Node struct {
 	Log           Log
 	Shards        Shards
 	Supervisor    Supervisor
-	StoreRejected func(ctx context.Context, store string, tuples []rejects.Record) error
+	StoreRejected StoreRejected
 	// TransactionRun returns the control.Attempt's Run for the transactions that are kept under a name.
 	TransactionRun func(fsm.Kept) string
 }

@@ -73,7 +73,12 @@ func hasMethod(instance reflect.Type, want method) (bool, error) {
 // lifeCycle returns the part of an instance that spouts and bolts share.
 func lifeCycle(component any, t *task.Task) (instance task.Instance) {
 	if opener, ok := component.(Opener); ok {
-		instance.Open = func() error { return opener.Open(newTask(t)) }
+		instance.Open = func() error {
+			own := newTask(t)
+			own.storage.opening.Store(true)
+			defer own.storage.opening.Store(false)
+			return opener.Open(own)
+		}
 	}
 	if closer, ok := component.(Closer); ok {
 		instance.Close = closer.Close

@@ -12,11 +12,14 @@ import (
 // Task is what one instance of a component knows of itself and its topology. Any goroutine may use it,
 // except where a method says otherwise.
 type Task struct {
-	task *task.Task
-	ctx  context.Context
+	task    *task.Task
+	ctx     context.Context
+	storage *Storage
 }
 
-func newTask(t *task.Task) *Task { return &Task{task: t, ctx: t.Context()} }
+func newTask(t *task.Task) *Task {
+	return &Task{task: t, ctx: t.Context(), storage: &Storage{task: t, ctx: t.Context()}}
+}
 
 // ID returns the task's id, which is unique in the topology.
 func (t *Task) ID() int { return t.task.ID }

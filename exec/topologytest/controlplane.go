@@ -156,7 +156,21 @@ func (n *workerNode) Read(_ context.Context, _ *fsm.State, _ string, queries []c
 	return answers, nil
 }
 
-func (n *workerNode) storeRejected(_ context.Context, _ string, tuples []rejects.Record) error {
+func (n *workerNode) Write(_ context.Context, kept fsm.Kept, author fsm.Author, changes map[int]control.Entries) error {
+	return n.write(func() error {
+		if err := n.State().CheckAuthor(author); err != nil {
+			return err
+		}
+		write := fsm.Write{Store: kept.Store, State: kept.Store, Number: n.kept().Ledger.Number + 1, Receipt: receiptFor(changes), Authors: []fsm.Author{author}}
+		err := n.apply(write)
+		if err == nil {
+			n.shards.apply(changes)
+		}
+		return err
+	})
+}
+
+func (n *workerNode) storeRejected(_ context.Context, _ fsm.Kept, tuples []rejects.Record, _ int) error {
 	return n.write(func() error {
 		for _, t := range tuples {
 			if !n.rejectedIDs[t.ID] {

@@ -18,8 +18,12 @@ type memoryShards struct {
 
 func (s *memoryShards) stage(stage control.Stage) conf.Receipt {
 	s.staged = append(s.staged, stage)
+	return receiptFor(stage.Changes)
+}
+
+func receiptFor(changes map[int]control.Entries) conf.Receipt {
 	receipt := conf.Receipt{}
-	for shard := range stage.Changes {
+	for shard := range changes {
 		receipt.Sign(shard, "memory")
 	}
 	return receipt

@@ -181,3 +181,24 @@ func TestTheWiringIsValid(t *testing.T) {
 	_, err := wired(topology.New("manual"))
 	check(t, err)
 }
+
+type recorder struct{ storage *topology.Storage }
+
+func (b *recorder) Open(task *topology.Task) error {
+	b.storage = task.Storage()
+	return nil
+}
+
+func (b *recorder) Process(in Word, _ *topology.Out[topology.None]) error {
+	return b.storage.Set("seen/"+in.Word, nil)
+}
+
+func TestStorage(t *testing.T) {
+	b := new(recorder)
+	topologytest.Drive(t, func() *recorder { return b }, func(t *testing.T, d *topologytest.Driver[Word, topology.None]) {
+		d.Send(Word{"wind"})
+		if value, err := b.storage.Get("seen/wind"); value == nil {
+			t.Errorf("it is not stored: %v", err)
+		}
+	})
+}

@@ -52,7 +52,7 @@ func (c *Client) vacate(ctx context.Context, node, action string, in any) (Vacat
 	return call[Vacated](ctx, c, http.MethodPost, "nodes/"+url.PathEscape(node)+action, in)
 }
 
-// WarningHeader says, in an answer that is a file, what the file may lack.
+// WarningHeader says, in an answer that is a file, what the file may lack. Only a node of an earlier version has any to give.
 const WarningHeader = "Gale-Warning"
 
 // Backup writes the cluster's topologies, code, positions, state and rejected tuples, and says what may be missing.

@@ -86,6 +86,8 @@ type Rewound struct {
 	Effects []Effect  `json:"effects"`
 	// Rejected counts the tuples that were set aside since the savepoint, and are discarded because they come again.
 	Rejected int `json:"rejected"`
+	// Returning counts those that were resent since, and are stored again because the state loses what they did.
+	Returning int `json:"returning,omitempty"`
 	// Refusal is why a dry run's rewind would be refused.
 	Refusal string `json:"refusal,omitempty"`
 	// Savepoint is the label of the one that was taken just before.

@@ -9,6 +9,16 @@ import (
 	"strconv"
 )
 
+// Stored says where a topology's state and rejected tuples are.
+type Stored struct {
+	// Copies is the fewest live nodes that any of it is on.
+	Copies       int `json:"copies"`
+	WantedCopies int `json:"wanted_copies"`
+	// State lists the nodes that hold each shard of its state or storage, and Rejected those that hold its rejected tuples.
+	State    map[int][]string `json:"state,omitempty"`
+	Rejected []string         `json:"rejected,omitempty"`
+}
+
 // Transactions says how a topology's transactions are going.
 type Transactions struct {
 	// Committed is the number of the last that changed anything.

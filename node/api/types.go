@@ -64,6 +64,8 @@ type Status struct {
 	Components []Component `json:"components"`
 	// Transactions is set for a topology that runs in them.
 	Transactions *Transactions `json:"transactions,omitempty"`
+	// Stored is set once it has any state, storage or rejected tuples.
+	Stored *Stored `json:"stored,omitempty"`
 	// Waiting lists the executors that have no worker.
 	Waiting []conf.Waiting `json:"waiting,omitempty"`
 	// Advice says how a rebalance would help, or why every-node components lag behind the nodes. A list leaves it out.

@@ -85,6 +85,9 @@ func printRewindPlan(w io.Writer, plan api.Rewound) {
 	if plan.Rejected > 0 {
 		fmt.Fprintf(w, "A rewind discards the %s rejected since then, whose input comes again.\n", counted(plan.Rejected, "tuple"))
 	}
+	if plan.Returning > 0 {
+		fmt.Fprintf(w, "It stores again %s that the savepoint had, to be resent once more.\n", counted(plan.Returning, "rejected tuple"))
+	}
 }
 
 func printEarlierState(w io.Writer, name, label string) {

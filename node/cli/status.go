@@ -50,6 +50,7 @@ func printStatus(w io.Writer, s api.Status) {
 	fmt.Fprintf(w, "%s is %s, submitted %s. Guarantee: %s.\n", s.Name, s.Status, humanize.Time(s.Submitted), guaranteeOf(s))
 	printOutsideGuarantee(w, s)
 	printTransactions(w, s.Transactions)
+	printCopies(w, s.Stored)
 	fmt.Fprintln(w)
 	t := newTable(w, "COMPONENT", "KIND", "TASKS", "EMITTED", "ACKED", "FAILED", "REJECTED", "RESTARTS", "P50", "P99", "STATE")
 	for _, c := range s.Components {
@@ -83,19 +84,31 @@ func printStatus(w io.Writer, s api.Status) {
 	}
 }
 
+func printCopies(w io.Writer, s *api.Stored) {
+	if s == nil {
+		return
+	}
+	what := "Some state is"
+	if len(s.State) == 0 {
+		what = "Rejected tuples are"
+	} else if len(s.Rejected) > 0 {
+		what = "Some state or rejected tuples are"
+	}
+	switch {
+	case s.Copies == 2 && s.WantedCopies > 2:
+		fmt.Fprintln(w, what, "on two nodes only, until a third has a copy.")
+	case s.Copies == 1:
+		fmt.Fprintln(w, what, "on one node only, until a second has a copy.")
+	case s.Copies == 0:
+		fmt.Fprintln(w, what, "on no live node.")
+	}
+}
+
 func printTransactions(w io.Writer, t *api.Transactions) {
 	if t == nil {
 		return
 	}
 	fmt.Fprintf(w, "Transaction %d has committed.", t.Committed)
-	switch {
-	case t.Copies == 2 && t.WantedCopies > 2:
-		fmt.Fprint(w, " Some state is on two nodes only, until a third has a copy.")
-	case t.Copies == 1:
-		fmt.Fprint(w, " Some state is on one node only, until a second has a copy.")
-	case t.Copies == 0:
-		fmt.Fprint(w, " Some state is on no live node.")
-	}
 	if t.RollBacks > 0 {
 		fmt.Fprintf(w, "\n%s, the last because of: %s", counted(t.RollBacks, "rollback"), conf.Printable(t.LastRollBack))
 	}

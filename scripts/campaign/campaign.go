@@ -140,11 +140,11 @@ func (c *campaign) play(r round) error {
 
 // settle waits until the numbers below count have arrived, and the cluster could take the loss of any node.
 func (c *campaign) settle(count int64) error {
-	began, told := time.Now(), time.Now()
+	told := time.Now()
 	checks := []func() error{
 		c.checkNodes,
 		func() error { return cmp.Or(c.acked.reached(count), c.exact.reached(count)) },
-		func() error { return c.checkCopies(began) },
+		c.checkCopies,
 		c.checkTopologies,
 	}
 	err := await(verdict.Patience, func() error {

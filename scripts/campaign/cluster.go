@@ -174,8 +174,8 @@ func (c *cluster) checkTopologies() error {
 	}
 	var known, running []int
 	for _, s := range listed {
-		if s.Status != "active" || s.Next != nil || len(s.Waiting) > 0 || s.Transactions != nil && s.Transactions.Copies < 2 {
-			return fmt.Errorf("%s is %s, with %+v, %+v waiting, and a swap: %t", s.Name, s.Status, s.Transactions, s.Waiting, s.Next != nil)
+		if s.Status != "active" || s.Next != nil || len(s.Waiting) > 0 || s.Stored != nil && s.Stored.Copies < 2 {
+			return fmt.Errorf("%s is %s, with %+v, %+v waiting, and a swap: %t", s.Name, s.Status, s.Stored, s.Waiting, s.Next != nil)
 		}
 		for _, w := range s.Workers {
 			if known = append(known, w.PID); w.State != api.WorkerRunning {

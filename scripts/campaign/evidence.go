@@ -3,19 +3,15 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/gale/gale/consensus"
 	"github.com/gale/gale/consensus/fsm"
@@ -24,26 +20,12 @@ import (
 	"github.com/gale/gale/scripts/campaign/verdict"
 )
 
-// checkCopies returns nil if two disks or more have the code, and each tuple that was rejected before a time. Later ones may be on their way.
-func (c *cluster) checkCopies(before time.Time) error {
+// checkCopies returns nil if two disks or more have the code.
+func (c *cluster) checkCopies() error {
 	copies := map[string]int{}
 	for _, n := range c.members {
-		here := map[string]bool{}
-		for _, path := range filesOf(n, "rejected/*") {
-			text, _ := os.ReadFile(path) // what cannot be read is no copy
-			for line := range bytes.Lines(text) {
-				sum, record, _ := bytes.Cut(bytes.TrimSuffix(line, []byte("\n")), []byte(" "))
-				var tuple struct{ Time time.Time }
-				if string(sum) == fmt.Sprintf("%08x", crc32.ChecksumIEEE(record)) && json.Unmarshal(record, &tuple) == nil && tuple.Time.Before(before) {
-					here[string(record)] = true
-				}
-			}
-		}
 		for _, path := range filesOf(n, "blobs/[0-9a-f]*") {
-			here["the code "+filepath.Base(path)] = true
-		}
-		for what := range here {
-			copies[what]++
+			copies["the code "+filepath.Base(path)]++
 		}
 	}
 	for what, count := range copies {
@@ -152,18 +134,19 @@ func (c *cluster) autopsy(e *verdict.Evidence) error {
 			outcome.Positions = append(outcome.Positions, n)
 		}
 	}
-	kept := state.Kept[verdict.Exact]
-	for index := range kept.Ledger.Shards {
-		e.Replicas[fmt.Sprint("shard ", index)] = nil // so that one with no copy is noticed
-	}
 	for _, n := range c.members {
 		db := store.New(filepath.Join(n.dir, "state", "db"), false)
-		for index, shard := range kept.Ledger.Shards {
-			if name, digest := fmt.Sprint("shard ", index), sha256.New(); slices.Contains(shard.Holders, n.id) {
-				if err := db.Export(store.Copy{Store: kept.Store, Shard: index}, kept.Ledger, digest); err != nil {
-					return fmt.Errorf("read %s on %s: %w", name, n, err)
+		for part := range state.Parts() {
+			for index, shard := range part.Ledger.Shards {
+				name, digest := fmt.Sprint("shard ", index, " of ", part.Store), sha256.New()
+				copies := e.Replicas[name]
+				if slices.Contains(shard.Holders, n.id) {
+					if err := db.Export(store.Copy{Store: part.Store, Shard: index}, part.Ledger, digest); err != nil {
+						return fmt.Errorf("read %s on %s: %w", name, n, err)
+					}
+					copies = append(copies, fmt.Sprintf("%.8x", digest.Sum(nil)))
 				}
-				e.Replicas[name] = append(e.Replicas[name], fmt.Sprintf("%.8x", digest.Sum(nil)))
+				e.Replicas[name] = copies // even if it has none, so that that is noticed
 			}
 		}
 		if err := db.Close(); err != nil {

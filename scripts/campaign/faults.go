@@ -50,7 +50,6 @@ var faults = []fault{
 	{"damage-snapshot", true, damage("raft/snapshots/*/*")},
 	{"damage-state", true, damage("state/db/*")},
 	{"damage-blob", true, damage("blobs/*")},
-	{"damage-rejected", true, damage("rejected/*")},
 	{"damage-json", true, damage("*.json")},
 	{"wipe", true, wipe},
 	{"join-and-remove", true, joinAndRemove},

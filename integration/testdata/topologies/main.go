@@ -52,6 +52,10 @@ func main() {
 		addExact(t, func(t *widerTally, n int64) { t.Count, t.Sum, t.Note = t.Count+1, t.Sum+n, "new" })
 	case "exact-other":
 		addExact(t, func(t *struct{ Sum int64 }, n int64) { t.Sum += n })
+	case "storing":
+		addNumbers(t, func() *storing { return new(storing) })
+	case "listing":
+		topology.AddSpout(t, "listing", 1, func() *listing { return new(listing) })
 	case "hooked":
 		addNumbers(t, func() *sink { return new(sink) })
 		t.AddWorkerHook(func() topology.WorkerHook { return new(farewell) })

@@ -20,7 +20,7 @@ import (
 	"github.com/gale/gale/node/internal/members"
 	"github.com/gale/gale/node/internal/nimbus"
 	"github.com/gale/gale/node/internal/program"
-	"github.com/gale/gale/node/internal/replicas"
+	"github.com/gale/gale/node/internal/rejected"
 	"github.com/gale/gale/node/internal/shards"
 	"github.com/gale/gale/node/internal/supervisor"
 	"github.com/gale/gale/transport"
@@ -36,7 +36,7 @@ type parts struct {
 	members        *members.List
 	log            *consensus.Log
 	blobs          *blobs.Exchange
-	rejected       *replicas.Rejected
+	rejected       *rejected.Store
 	shards         *shards.Manager
 	supervisor     *supervisor.Supervisor
 	figures        *figures.Gatherer
@@ -49,12 +49,6 @@ type parts struct {
 // peers lists the other live nodes.
 func (p *parts) peers() []string {
 	return slices.DeleteFunc(p.members.Alive(), func(id string) bool { return id == p.self })
-}
-
-// stayingPeers leaves out removed nodes, which exit some seconds before gossip misses them.
-func (p *parts) stayingPeers() []string {
-	removed := p.log.State().Removed
-	return slices.DeleteFunc(p.peers(), func(id string) bool { return removed[id] })
 }
 
 func (d *daemon) serve(ctx context.Context, ready func()) error {
@@ -77,7 +71,7 @@ func (d *daemon) serve(ctx context.Context, ready func()) error {
 			ready()
 			loops.Go(func() { d.watchDisk(running, p.log) })
 			loops.Go(func() { d.followRotations(running, p.log) })
-			loops.Go(func() { p.repairRejected(running, d.logger) })
+			loops.Go(func() { p.rejected.Migrate(running) })
 			p.collectGarbage(running, d.logger)
 		}
 	})
@@ -130,10 +124,6 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 		return nil, err
 	}
 	d.opened = append(d.opened, p.log)
-	copies := func() int { return p.log.State().Copies() }
-	if p.rejected, err = replicas.Open(d.folder.path("rejected"), p.self, bulk, p.stayingPeers, copies); err != nil {
-		return nil, err
-	}
 	p.blobs = blobs.NewExchange(store, bulk, p.peers, p.log.Voters)
 	p.shards, err = shards.Open(shards.Options{
 		Dir: d.folder.path("state"), Memory: d.config.Capacity.Memory << 20, Self: p.self, Log: p.log, Network: bulk, Alive: p.members.Alive, Logger: d.logger, Fatal: fatal,
@@ -142,6 +132,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 		return nil, err
 	}
 	d.opened = append(d.opened, p.shards)
+	p.rejected = rejected.Open(p.shards, d.folder.path("rejected"))
 
 	gale, err := os.Executable()
 	if err != nil {
@@ -184,6 +175,7 @@ func (p *parts) lead(term context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { p.log.ManageVoters(term, p.members) })
 	loops.Go(func() { p.shards.Place(term) })
+	loops.Go(func() { p.rejected.Collect(term) })
 	loops.Go(func() { p.api.ScheduleSavepoints(term, p.nimbus.Logger) })
 	p.nimbus.Run(term)
 	loops.Wait()

@@ -92,9 +92,8 @@ func (c *Cluster) deactivate(r *http.Request) (api.Switched, error) {
 	return c.SetActive(r.Context(), r.PathValue("name"), false)
 }
 
-func (c *Cluster) backup(r *http.Request) (warnedDownload, error) {
-	write, warnings, err := c.Backup(r.Context(), api.BackupOptions{Only: r.URL.Query().Get("only")})
-	return warnedDownload{write, warnings}, err
+func (c *Cluster) backup(r *http.Request) (download, error) {
+	return c.Backup(r.Context(), api.BackupOptions{Only: r.URL.Query().Get("only")})
 }
 
 func (c *Cluster) restore(r *http.Request) (api.Restored, error) {

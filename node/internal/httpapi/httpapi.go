@@ -150,16 +150,7 @@ type streamedJSON func(io.Writer) error
 // bulkLines is a download of JSON lines. Unlike jsonLines it does not send each line by itself.
 type bulkLines func(io.Writer) error
 
-// warnedDownload is a download with warnings of what it may lack.
-type warnedDownload struct {
-	download
-	warnings []string
-}
-
 func reply(w http.ResponseWriter, status int, body any) {
-	if d, ok := body.(warnedDownload); ok {
-		w.Header()[api.WarningHeader], body = d.warnings, d.download
-	}
 	if lines, ok := body.(jsonLines); ok {
 		lines.reply(w)
 		return

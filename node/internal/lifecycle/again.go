@@ -16,6 +16,7 @@ type input struct{ bolt, source, stream string }
 // Fingerprint stands for a rejected tuple within one process. It has a hash in place of each value, so it is small.
 type Fingerprint struct {
 	input
+	id     string
 	fields []string
 	hashes []uint64
 }
@@ -24,7 +25,7 @@ type Fingerprint struct {
 func Fingerprints(tuples ...rejects.Record) (prints []Fingerprint) {
 	var text []byte
 	for _, t := range tuples {
-		f := Fingerprint{input: input{t.Component, t.Source, t.Stream}, fields: t.Fields}
+		f := Fingerprint{input: input{t.Component, t.Source, t.Stream}, id: t.ID, fields: t.Fields}
 		stored := tuple.New(&tuple.Schema{Fields: t.Fields}, 0, string(t.Encoded))
 		for _, field := range t.Fields {
 			text = stored.Field(field).AppendJSON(text[:0])
@@ -35,9 +36,9 @@ func Fingerprints(tuples ...rejects.Record) (prints []Fingerprint) {
 	return prints
 }
 
-// RejectedAgain counts the resent tuples that are among those stored since. A worker reports only that a resent
+// RejectedAgain returns the ids of the resent tuples that are among those stored since. A worker reports only that a resent
 // tuple has finished, so a new record is matched to it by its bolt, its stream and its values.
-func RejectedAgain(resent, since []Fingerprint) (count int) {
+func RejectedAgain(resent, since []Fingerprint) (ids []string) {
 	// A stream's fields are those of the running version, so they are the same in all of its new records.
 	fields, unmatched := map[input][]string{}, map[input]map[string]int{}
 	for _, f := range since {
@@ -52,10 +53,10 @@ func RejectedAgain(resent, since []Fingerprint) (count int) {
 	for _, f := range resent {
 		if key := f.key(fields[f.input]); unmatched[f.input][key] > 0 {
 			unmatched[f.input][key]--
-			count++
+			ids = append(ids, f.id)
 		}
 	}
-	return count
+	return ids
 }
 
 // key joins the hashes of some fields, by name, since a stream may have lost or reordered fields.

@@ -33,7 +33,7 @@ func TestANewRecordIsMatchedToOneResentTuple(t *testing.T) {
 		"another bolt":       {[]rejects.Record{record("y", old, "1", "2", "3")}, 0},
 		"the fields changed": {[]rejects.Record{record("x", reordered, "5", "4"), record("x", reordered, "1", "2")}, 1},
 	} {
-		if got := RejectedAgain(Fingerprints(resent...), Fingerprints(c.since...)); got != c.want {
+		if got := len(RejectedAgain(Fingerprints(resent...), Fingerprints(c.since...))); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}

@@ -44,7 +44,7 @@ func (m *Manager) Status(ctx context.Context, name string) (api.Status, error) {
 // describe joins what the cluster intends for a topology with what its workers report.
 func describe(run fsm.Run, state *fsm.State, figures stats.Figures) api.Status {
 	status := describeRun(run, state.Nodes, figures)
-	status.Transactions = describeTransactions(run, state, figures)
+	status.Transactions, status.Stored = describeTransactions(run, state, figures), describeStored(state.Kept[run.Topology.Name], state, figures)
 	if next, swapping := state.Successor(run.ID); swapping {
 		status.Next = new(describeRun(next, state.Nodes, figures))
 	}
@@ -170,15 +170,37 @@ func describeTransactions(run fsm.Run, state *fsm.State, figures stats.Figures) 
 	}
 	ledger := state.Kept[run.Topology.Name].Ledger
 	t := &api.Transactions{Committed: ledger.Number, RollBacks: run.Attempt.RollBacks, LastRollBack: run.Attempt.Cause}
-	t.Copies, t.WantedCopies = state.Copies(), state.Copies()
-	for _, shard := range ledger.Shards {
-		silent := func(node string) bool { _, answered := figures[node]; return !answered }
-		t.Copies = min(t.Copies, len(slices.DeleteFunc(slices.Clone(shard.Holders), silent)))
-	}
+	t.Copies, t.WantedCopies = liveCopies(ledger, state, figures), state.Copies()
 	for _, placed := range run.Assignment.Workers {
 		if f := figures.Of(run.ID, placed); f != nil && f.Report != nil && t.Paused == "" {
 			t.Paused = f.Report.Paused
 		}
 	}
 	return t
+}
+
+// liveCopies returns the fewest nodes that hold any of a ledger's shards and have answered.
+func liveCopies(ledger conf.Ledger, state *fsm.State, figures stats.Figures) int {
+	silent := func(node string) bool { _, answered := figures[node]; return !answered }
+	copies := state.Copies()
+	for _, shard := range ledger.Shards {
+		copies = min(copies, len(slices.DeleteFunc(slices.Clone(shard.Holders), silent)))
+	}
+	return copies
+}
+
+func describeStored(kept fsm.Kept, state *fsm.State, figures stats.Figures) *api.Stored {
+	if len(kept.Ledger.Shards)+len(kept.Rejected.Shards) == 0 {
+		return nil
+	}
+	stored := &api.Stored{
+		Copies: min(liveCopies(kept.Ledger, state, figures), liveCopies(kept.Rejected, state, figures)), WantedCopies: state.Copies(), State: map[int][]string{},
+	}
+	for index, shard := range kept.Ledger.Shards {
+		stored.State[index] = shard.Holders
+	}
+	for _, shard := range kept.Rejected.Shards {
+		stored.Rejected = shard.Holders
+	}
+	return stored
 }

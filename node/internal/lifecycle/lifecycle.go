@@ -27,13 +27,17 @@ type Blobs interface {
 
 // Rejected stores the tuples that were set aside.
 type Rejected interface {
-	List(ctx context.Context, store string) (stored []rejects.Summary, warnings []string)
-	Read(ctx context.Context, store string, listed []rejects.Summary) iter.Seq2[[]rejects.Record, error]
-	Restore(ctx context.Context, store string, tuples []rejects.Record) error
-	Remove(ctx context.Context, store string, ids []string) error
-	HandOver(ctx context.Context, node string, targets []string) error
-	RaiseLimit(ctx context.Context, store string) error
-	Compact(ctx context.Context, store string, nodes []string) error
+	// AwaitMigration says which of some nodes still have tuples in the files of an earlier gale.
+	AwaitMigration(ctx context.Context, nodes []string) []error
+	List(ctx context.Context, at fsm.Rejections) ([]rejects.Summary, error)
+	Read(ctx context.Context, at fsm.Rejections, listed []rejects.Summary) iter.Seq2[[]rejects.Record, error]
+	Exported(spool string, at fsm.Rejections) ([]rejects.Record, error)
+	Restore(ctx context.Context, kept fsm.Kept, tuples []rejects.Record) error
+	Discard(ctx context.Context, kept fsm.Kept, ids []string) error
+	NoteResent(ctx context.Context, kept fsm.Kept, ids []string) error
+	NoteRejectedAgain(ctx context.Context, kept fsm.Kept, ids []string) error
+	RaiseLimit(ctx context.Context, kept fsm.Kept) error
+	LowerLimit(ctx context.Context, kept fsm.Kept) error
 }
 
 // Planner says how Nimbus sees the cluster.
@@ -46,6 +50,7 @@ type Planner interface {
 // Shards is the way to managed state.
 type Shards interface {
 	Read(ctx context.Context, state *fsm.State, name string, queries []control.Query) ([]control.Answer, error)
+	Snapshot(ctx context.Context, name string) (_ *fsm.State, read func(control.Query) (control.Answer, error), _ error)
 	ReliantOn(state *fsm.State, node string) (topology string)
 	Spool() (dir string, _ error)
 	Export(ctx context.Context, dir, only string) (*fsm.State, error)

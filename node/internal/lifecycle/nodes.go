@@ -52,11 +52,9 @@ func (m *Manager) Remove(ctx context.Context, name string, options api.RemoveOpt
 		return api.Vacated{}, err
 	}
 	v, err := m.vacate(ctx, state, node)
-	if slices.Contains(dead, node) && len(dead) >= state.Copies() {
-		v.Warnings = unreadCopies(state, dead)
-	}
 	if lost := state.OnlyOn(node, func(string) bool { return true }); options.DropState && slices.Contains(dead, node) && len(lost) > 0 {
-		v.Warnings = append(v.Warnings, fmt.Sprintf("it had the last copy of some state of %s; `gale kill NAME --purge` lets a topology start from empty", strings.Join(lost, ", ")))
+		v.Warnings = append(v.Warnings, fmt.Sprintf("it had the last copy of some state or rejected tuples of %s; "+
+			"`gale kill NAME --purge` lets a topology start from empty, and `gale rejected NAME --discard` gives up only the tuples", strings.Join(lost, ", ")))
 	}
 	for _, p := range state.SavedOnlyOn(node, func(holder string) bool { return !state.Removed[holder] }) {
 		if slices.Contains(dead, node) {
@@ -96,17 +94,14 @@ func (m *Manager) dead(state *fsm.State) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(state.Nodes)), func(id string) bool { return slices.Contains(alive, id) })
 }
 
-// unreadCopies warns of rejected tuples that live nodes may lack. Nothing records where they are, so none can be named.
-func unreadCopies(state *fsm.State, dead []string) (warnings []string) {
-	if len(state.Kept) > 0 && len(dead) > 0 {
-		warnings = append(warnings, fmt.Sprintf("rejected tuples are kept on %s nodes, and any that were only on dead ones (%s) are missing",
-			map[int]string{2: "two", 3: "three"}[state.Copies()], strings.Join(dead, ", ")))
-	}
-	return warnings
-}
-
 // handOver returns once other nodes have all the state, code and rejected tuples of a live one, which exits as soon as it is removed.
 func (m *Manager) handOver(ctx context.Context, node string) error {
+	if err := errors.Join(m.Rejected.AwaitMigration(ctx, []string{node})...); err != nil {
+		return err
+	}
+	if _, err := m.Log.Sync(ctx); err != nil {
+		return err
+	}
 	waiting, cancel := context.WithTimeout(ctx, vacateLimit)
 	defer cancel()
 	var reliant string
@@ -124,11 +119,7 @@ func (m *Manager) handOver(ctx context.Context, node string) error {
 			}
 		}
 	}
-	targets := slices.DeleteFunc(m.Alive(), func(id string) bool { return id == node || state.Retired(id) })
-	if len(targets) == 0 {
-		targets = []string{m.Node}
-	}
-	return m.Rejected.HandOver(ctx, node, targets)
+	return nil
 }
 
 // vacate waits until a retired node holds nothing that the cluster needs. Before is the state when it was in service.

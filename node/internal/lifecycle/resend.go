@@ -26,7 +26,7 @@ const (
 // Resend gives stored tuples to their bolts again.
 // It removes a tuple only after its worker has reported it done, so a failure at any point can only repeat some.
 func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOptions) (out api.Resent, err error) {
-	state, run, err := m.Running(ctx, name)
+	_, run, err := m.Running(ctx, name)
 	if err != nil {
 		return out, err
 	}
@@ -37,20 +37,27 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 	if run.Phase != fsm.Active {
 		return out, failure(Conflict, "topology %q is %s, so nothing can be resent now", run.Topology.Name, run.Phase)
 	}
-	store, cleanUp := state.Kept[name].RejectStore(), context.WithoutCancel(ctx)
-	before, warnings := m.listStore(ctx, state, store)
+	kept, before, warnings, err := m.listRejected(ctx, name)
+	if err != nil {
+		return out, err
+	}
 	selected, err := options.Among(before)
 	if err != nil {
 		return out, failure(NotFound, "%v", err)
 	}
-	defer func() { out.Warnings = append(out.Warnings, m.compact(cleanUp, store)...) }()
 	if out.Total, out.Warnings = len(selected), warnings; len(selected) == 0 {
 		return out, nil
 	}
 	// A bolt that waits for room in the store takes no input, and neither would one that rejects a tuple again.
-	if err := m.Rejected.RaiseLimit(ctx, store); err != nil {
+	if err := m.Rejected.RaiseLimit(ctx, kept); err != nil {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("a full store may hold up the resend: %v", err))
 	}
+	cleanUp := context.WithoutCancel(ctx)
+	defer func() {
+		if err := m.Rejected.LowerLimit(cleanUp, kept); err != nil {
+			out.Warnings = append(out.Warnings, fmt.Sprintf("the store may grow past its limit until the next resend: %v", err))
+		}
+	}()
 	defer m.announceResend(ctx, run)()
 	bolts := map[string]bool{}
 	for _, t := range selected {
@@ -61,13 +68,15 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 		out.Unfinished = err.Error()
 		return out, nil
 	} else if waited {
-		before, _ = m.listStore(ctx, state, store)
+		if _, before, _, err = m.listRejected(ctx, name); err != nil {
+			return out, err
+		}
 		if selected, err = options.Among(before); err != nil {
 			return out, failure(NotFound, "%v", err)
 		}
 		out.Total = len(selected)
 	}
-	finished, err := m.resendAll(ctx, run.ID, store, selected, timeout, &out.Resent)
+	finished, err := m.resendAll(ctx, run.ID, kept, selected, timeout, &out.Resent)
 	if err != nil {
 		out.Unfinished = err.Error()
 	}
@@ -81,23 +90,27 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 	if _, err := m.awaitStored(ctx, name, bolts, timeout); err != nil {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("some that are counted as through may yet be rejected again: %v", err))
 	}
-	since, err := m.storedSince(ctx, store, before, bolts)
+	since, err := m.storedSince(ctx, name, before, bolts)
 	if err != nil {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("some that are counted as through may have been rejected again: %v", err))
 	}
-	out.NoteRejectedAgain(RejectedAgain(finished, since))
+	again := RejectedAgain(finished, since)
+	out.NoteRejectedAgain(len(again))
+	if err := m.Rejected.NoteRejectedAgain(cleanUp, kept, again); err != nil {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("a rewind may store twice those that were rejected again: %v", err))
+	}
 	return out, nil
 }
 
 // storedSince returns what some bolts have rejected since a listing, as far as it can be read.
-func (m *Manager) storedSince(ctx context.Context, store string, before []rejects.Summary, bolts map[string]bool) (since []Fingerprint, err error) {
+func (m *Manager) storedSince(ctx context.Context, name string, before []rejects.Summary, bolts map[string]bool) (since []Fingerprint, err error) {
 	known := map[string]bool{}
 	for _, t := range before {
 		known[t.ID] = true
 	}
-	after, _ := m.Rejected.List(ctx, store) // its warnings are those of the first listing
+	kept, after, _, err := m.listRejected(ctx, name) // its warnings are those of the first listing
 	after = slices.DeleteFunc(after, func(t rejects.Summary) bool { return known[t.ID] || !bolts[t.Component] })
-	for page, unread := range m.Rejected.Read(ctx, store, after) {
+	for page, unread := range m.Rejected.Read(ctx, kept.Rejections(), after) {
 		since, err = append(since, Fingerprints(page...)...), cmp.Or(err, unread)
 	}
 	return since, err
@@ -105,9 +118,9 @@ func (m *Manager) storedSince(ctx context.Context, store string, before []reject
 
 // resendAll sends tuples a chunk at a time, notes their outcomes, and returns those that it has removed from the store.
 // Tuples that cannot be read do not hold up the others.
-func (m *Manager) resendAll(ctx context.Context, run, store string, selected []rejects.Summary, timeout time.Duration, counts *rejects.Resent) (finished []Fingerprint, unread error) {
+func (m *Manager) resendAll(ctx context.Context, run string, kept fsm.Kept, selected []rejects.Summary, timeout time.Duration, counts *rejects.Resent) (finished []Fingerprint, unread error) {
 	read := 0
-	for page, err := range m.Rejected.Read(ctx, store, selected) {
+	for page, err := range m.Rejected.Read(ctx, kept.Rejections(), selected) {
 		read, unread = read+len(page), cmp.Or(unread, err)
 		for i := range page {
 			page[i].Tuple = nil // workers need only Encoded
@@ -124,7 +137,7 @@ func (m *Manager) resendAll(ctx context.Context, run, store string, selected []r
 					finished, ids = append(finished, Fingerprints(t)...), append(ids, t.ID)
 				}
 			}
-			if err := errors.Join(err, m.Rejected.Remove(context.WithoutCancel(ctx), store, ids)); err != nil {
+			if err := errors.Join(err, m.Rejected.NoteResent(context.WithoutCancel(ctx), kept, ids)); err != nil {
 				return finished, err
 			}
 		}

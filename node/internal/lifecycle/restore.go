@@ -129,7 +129,7 @@ func (m *Manager) restoreKept(ctx context.Context, r restoring, contents backup.
 	if err != nil {
 		return err
 	}
-	return m.Rejected.Restore(ctx, kept.Store, contents.Rejected[r.from])
+	return m.Rejected.Restore(ctx, kept, contents.Rejected[r.from])
 }
 
 // resubmit starts a run of a backup. If the node that took its submit is not in this cluster, this node stands in.

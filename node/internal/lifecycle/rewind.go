@@ -49,7 +49,7 @@ func (m *Manager) Rewind(ctx context.Context, name string, options api.RewindOpt
 		if err != nil {
 			out.Refusal = err.Error()
 		}
-		out.Rejected = len(m.comingAgain(ctx, r))
+		m.countRejected(ctx, r, &out)
 		return out, nil
 	} else if err != nil {
 		return out, err
@@ -75,6 +75,13 @@ func (m *Manager) planRewind(ctx context.Context, name, to string) (r rewinding,
 	}
 	r.kept = r.state.Kept[name]
 	r.command = fsm.Rewind{Savepoint: r.to.ID, From: r.kept.Store, To: transport.NewID()}
+	if r.topology != nil {
+		for _, c := range r.topology.Components {
+			if !fedBy(r.topology, c.ID, r.kept, emitsOnce) {
+				r.command.Replayed = append(r.command.Replayed, c.ID)
+			}
+		}
+	}
 	return r, nil
 }
 
@@ -140,56 +147,30 @@ func (m *Manager) carryOut(ctx context.Context, r rewinding, next fsm.Run, out *
 		return fmt.Errorf("nothing was rewound: %w", err)
 	}
 	out.Savepoint, out.Warnings = m.saveBefore(ctx, r.state, r.to.Name, "rewind")
-	stale := m.comingAgain(ctx, r)
+	m.countRejected(ctx, r, out)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	// From here the cluster finishes the switch, so this node finishes the rest, even if the caller goes away.
-	finishing, finish := context.WithCancel(context.WithoutCancel(ctx))
-	defer finish()
+	finishing := context.WithoutCancel(ctx)
 	if r.old.ID == "" {
-		err = m.Log.Propose(finishing, r.command)
-	} else {
-		last := make(chan []rejects.Summary, 1)
-		go func() { last <- m.lastComingAgain(finishing, r, next.ID, stale) }()
-		next.Rewind = &r.command
-		var swapped api.Swapped
-		if swapped, err = m.replace(finishing, r.old, next); err == nil {
-			out.Status, stale = &swapped.Status, <-last
-		}
+		return m.Log.Propose(finishing, r.command)
 	}
-	if err != nil || len(stale) == 0 {
-		return err
+	next.Rewind = &r.command
+	swapped, err := m.replace(finishing, r.old, next)
+	if err == nil {
+		out.Status = &swapped.Status
 	}
-	if err := m.Rejected.Remove(finishing, r.kept.RejectStore(), rejects.IDs(stale)); err != nil {
-		out.Warnings = append(out.Warnings, fmt.Sprintf("tuples that were rejected after the savepoint are still stored, and a resend would count them twice: %v", err))
-		return nil
-	}
-	out.Rejected, out.Warnings = len(stale), append(out.Warnings, m.compact(finishing, r.kept.RejectStore())...)
-	return nil
+	return err
 }
 
-// comingAgain lists the stored tuples that were rejected after the savepoint, by bolts whose input is all replayed.
-func (m *Manager) comingAgain(ctx context.Context, r rewinding) []rejects.Summary {
-	if r.topology == nil {
-		return nil
-	}
-	replayed := map[string]bool{}
-	for _, c := range r.topology.Components {
-		replayed[c.ID] = !fedBy(r.topology, c.ID, r.kept, emitsOnce)
-	}
-	stored, _ := m.Rejected.List(ctx, r.kept.RejectStore()) // those that cannot be read stay
-	return slices.DeleteFunc(stored, func(t rejects.Summary) bool { return !t.Time.After(r.to.Time) || !replayed[t.Component] })
-}
-
-// lastComingAgain lists them again once the old run has stopped. It keeps the earlier list if the new run may have added to the later.
-func (m *Manager) lastComingAgain(ctx context.Context, r rewinding, next string, earlier []rejects.Summary) []rejects.Summary {
-	if _, err := m.Log.Await(ctx, func(s *fsm.State) bool { old, ok := s.Runs[r.old.ID]; return !ok || old.Phase == fsm.Stopping }); err != nil {
-		return earlier
-	}
-	later := m.comingAgain(ctx, r)
-	if state, err := m.Log.Sync(ctx); err != nil || state.Runs[next].Replaces == "" {
-		return earlier
-	}
-	return later
+// countRejected says how the stored tuples would change if the rewind came now. It leaves out those that cannot be read, which hold up no rewind.
+func (m *Manager) countRejected(ctx context.Context, r rewinding, out *api.Rewound) {
+	today := m.Log.State().Kept[r.to.Name].Rejections()
+	before, _ := m.Rejected.List(ctx, today)
+	after, _ := m.Rejected.List(ctx, today.RewoundTo(r.to, r.command.Replayed))
+	ids := slices.Concat(rejects.IDs(before), rejects.IDs(after))
+	slices.Sort(ids)
+	either := len(slices.Compact(ids))
+	out.Rejected, out.Returning = either-len(after), either-len(before)
 }

@@ -23,9 +23,9 @@ const (
 	maxListed = 64 << 20
 )
 
-// Scan reads the committed state of a bolt's keys, or of a range of them. Keys are stored by their hash, so any range reads them all.
+// Scan reads the state of a bolt's keys, or of a range of them, as of one commit and until ctx ends. Keys are stored by their hash, so any range reads them all.
 func (m *Manager) Scan(ctx context.Context, name, component string, options api.ScanOptions) (iter.Seq2[api.KeyState, error], error) {
-	state, err := m.Log.Sync(ctx)
+	state, read, err := m.Shards.Snapshot(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -35,17 +35,6 @@ func (m *Manager) Scan(ctx context.Context, name, component string, options api.
 	}
 	if fields := slots[0].Key; max(len(options.From), len(options.To)) > len(fields) {
 		return nil, failure(Invalid, "the key of %q is [%s], so a range takes at most %d values at each end", component, strings.Join(fields, ", "), len(fields))
-	}
-	read := func(q control.Query) (control.Answer, error) {
-		now := m.Log.State() // shards may move meanwhile
-		if later, _ := slotsOf(now, name, component); now.Kept[name].Store != state.Kept[name].Store || len(later) == 0 || later[0].ID != slots[0].ID {
-			return control.Answer{}, failure(Conflict, "the state of %q was replaced while it was being read", component)
-		}
-		answers, err := m.Shards.Read(ctx, now, name, []control.Query{q})
-		if err != nil {
-			return control.Answer{}, err
-		}
-		return answers[0], nil
 	}
 	return scan(slots, read, options), nil
 }

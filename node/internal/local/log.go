@@ -58,6 +58,11 @@ func (n *node) commit(commit conf.Commit) error {
 	if commit.Attempt != n.run.Attempt.ID { // it changes only under committing
 		return fsm.ErrAttemptOver
 	}
+	return n.settle(commit)
+}
+
+// settle makes what was staged count. It needs committing.
+func (n *node) settle(commit conf.Commit) error {
 	if err := n.records.commit(commit); err != nil {
 		return err
 	}

@@ -34,8 +34,10 @@ type node struct {
 
 	// committing orders commits and rollbacks, and comes before mu.
 	committing sync.Mutex
-	swept      time.Time
-	sweeping   sync.WaitGroup
+	// writeAttempt is what writes to storage are staged under, or 0 if the next needs a new one.
+	writeAttempt uint64
+	swept        time.Time
+	sweeping     sync.WaitGroup
 
 	mu         sync.Mutex
 	controller *controller
@@ -66,7 +68,9 @@ func newNode(t conf.Topology, assignment conf.Assignment, records *records, reje
 
 // host returns the host of one worker.
 func (n *node) host(worker int) control.Host {
-	storeRejected := func(_ context.Context, _ string, tuples []rejects.Record) error { return n.rejected.store(tuples) }
+	storeRejected := func(_ context.Context, _ fsm.Kept, tuples []rejects.Record, _ int) error {
+		return n.rejected.store(tuples)
+	}
 	transactionRun := func(fsm.Kept) string { return n.records.current().Run }
 	hosts := &host.Node{Log: n, Shards: n, Supervisor: n, StoreRejected: storeRejected, TransactionRun: transactionRun}
 	return hosts.Host(runID, worker)

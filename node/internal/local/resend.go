@@ -64,7 +64,7 @@ func removeResent(dir string, r *resending) error {
 	}); err != nil {
 		return err
 	}
-	r.again = lifecycle.RejectedAgain(lifecycle.Fingerprints(finished...), since)
+	r.again = len(lifecycle.RejectedAgain(lifecycle.Fingerprints(finished...), since))
 	if err := removeRejected(dir, rejects.IDsOf(finished)); err != nil {
 		return fmt.Errorf("remove resent tuples from their file, so the next --resend repeats them: %w", err)
 	}

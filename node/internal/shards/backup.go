@@ -60,33 +60,42 @@ func (m *Manager) tellAll(ctx context.Context, nodes []string, order retention) 
 	calls.Wait()
 }
 
-// Export writes every shard, or with only those of that name, to dir/STORE/SHARD, just as it is in the state that it returns. Commits and reads go on meanwhile:
-// nodes retain their copies' versions, from before the state is taken until each export has begun.
-func (m *Manager) Export(ctx context.Context, dir, only string) (*fsm.State, error) {
+// retain returns a state whose versions all live nodes can still read, until release is called.
+func (m *Manager) retain(ctx context.Context) (_ *fsm.State, release func(), _ error) {
 	alive, id := m.Alive(), rand.Text()
 	m.tellAll(ctx, alive, retention{ID: id})
-	release := sync.OnceFunc(func() { m.tellAll(context.WithoutCancel(ctx), alive, retention{id, true}) })
-	defer release()
+	release = sync.OnceFunc(func() { m.tellAll(context.WithoutCancel(ctx), alive, retention{id, true}) })
 	state, err := m.Log.Sync(ctx)
+	if err != nil {
+		release()
+	}
+	return state, release, err
+}
+
+// Export writes every shard, or with only those of that name, to its SpoolPath, just as it is in the state that it returns. Commits and reads go on meanwhile:
+// nodes retain their copies' versions, from before the state is taken until each export has begun.
+func (m *Manager) Export(ctx context.Context, dir, only string) (*fsm.State, error) {
+	state, release, err := m.retain(ctx)
 	if err != nil {
 		return nil, err
 	}
+	defer release()
 	state = state.ForBackup(only)
 	var begun, done sync.WaitGroup
-	errs := make(chan error, len(state.Kept)*conf.Shards)
-	for name, kept := range state.Kept {
-		for index, shard := range kept.Ledger.Shards {
+	errs := make(chan error, 2*len(state.Kept)*conf.Shards)
+	for part := range state.Parts() {
+		for index, shard := range part.Ledger.Shards {
 			begun.Add(1)
 			done.Go(func() {
 				hasBegun := sync.OnceFunc(begun.Done)
 				defer hasBegun()
-				what, err := export{Copy: store.Copy{Store: kept.Store, Shard: index}, Ledger: kept.Ledger}, errUnreachable(state, shard.Holders, nil)
-				for _, node := range m.nearestFirst(shard.Holders, alive) {
+				what, err := export{Copy: store.Copy{Store: part.Store, Shard: index}, Ledger: part.Ledger}, errUnreachable(state, shard.Holders, nil)
+				for _, node := range m.nearestFirst(shard.Holders, m.Alive()) {
 					if err = m.download(ctx, node, what, func(r io.Reader) error { return spoolCopy(dir, what, r, hasBegun) }); err == nil {
 						return
 					}
 				}
-				errs <- fmt.Errorf("back up the state of %q: %w", name, err)
+				errs <- fmt.Errorf("back up the state of %q: %w", part.Name, err)
 			})
 		}
 	}
@@ -97,7 +106,8 @@ func (m *Manager) Export(ctx context.Context, dir, only string) (*fsm.State, err
 	return state, <-errs
 }
 
-func spoolPath(dir string, c store.Copy) string {
+// SpoolPath is where Export puts a copy.
+func SpoolPath(dir string, c store.Copy) string {
 	return filepath.Join(dir, c.Store, fmt.Sprint(c.Shard))
 }
 
@@ -113,7 +123,7 @@ func spoolCopy(dir string, what export, r io.Reader, begun func()) error {
 	if err := os.MkdirAll(filepath.Join(dir, what.Store), 0o700); err != nil {
 		return err
 	}
-	f, err := os.Create(spoolPath(dir, what.Copy))
+	f, err := os.Create(SpoolPath(dir, what.Copy))
 	if err != nil {
 		return err
 	}
@@ -130,7 +140,7 @@ func (m *Manager) Import(dir string, old fsm.Kept, newStore string, register fun
 	for index, shard := range old.Ledger.Shards {
 		c := store.Copy{Store: newStore, Shard: index}
 		defer m.startFetching(c)() // which keeps it from being collected
-		f, err := os.Open(spoolPath(dir, store.Copy{Store: old.Store, Shard: index}))
+		f, err := os.Open(SpoolPath(dir, store.Copy{Store: old.Store, Shard: index}))
 		if err != nil {
 			return fmt.Errorf("the backup lacks some state: %w", err)
 		}

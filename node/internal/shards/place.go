@@ -8,13 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 )
 
-const placeInterval = 500 * time.Millisecond
+const placeInterval, settleTime = 500 * time.Millisecond, 5 * time.Second
 
 // usable returns the nodes that should hold state: those in service or, for want of two, any that are alive.
 func usable(state *fsm.State, alive []string) []string {
@@ -28,37 +26,52 @@ func usable(state *fsm.State, alive []string) []string {
 	return alive
 }
 
-// zoneLabel is the label of nodes that may be lost together.
-const zoneLabel = "zone"
-
-// wanted picks the nodes that should hold a shard beside those that stay. It goes by rendezvous hashing,
-// so a node that comes or goes moves only its own share, and takes a zone twice only if there is no other.
-func wanted(state *fsm.State, store string, shard int, staying, nodes []string) []string {
-	weight := func(node string) uint64 { return xxh3.HashString(fmt.Sprint(store, "/", shard, "/", node)) }
-	nodes = slices.SortedFunc(slices.Values(nodes), func(a, b string) int { return cmp.Compare(weight(a), weight(b)) })
-	nodes = slices.DeleteFunc(nodes, func(node string) bool { return slices.Contains(staying, node) })
-	holders := slices.Clone(staying)
-	inNewZone := func(node string) bool {
-		zone := state.Nodes[node].Labels[zoneLabel]
-		return zone == "" || !slices.ContainsFunc(holders, func(holder string) bool { return state.Nodes[holder].Labels[zoneLabel] == zone })
+// spreadOf returns how a store of a name is placed. Only state has homes, and not rejected tuples.
+func spreadOf(state *fsm.State, part fsm.Part, nodes []string) spread {
+	s := spread{state: state, store: part.Store, nodes: slices.Sorted(slices.Values(nodes))}
+	if run, running := state.Named(part.Name); running && part.Store != state.Kept[part.Name].Rejections().Store {
+		s.homes = homesOf(run)
 	}
-	for len(holders) < state.Copies() && len(nodes) > 0 {
-		i := max(0, slices.IndexFunc(nodes, inNewZone))
-		holders = append(holders, nodes[i])
-		nodes = slices.Delete(nodes, i, i+1)
-	}
-	return holders[len(staying):]
+	return s
 }
 
-// placements returns what brings each store nearer to where it should be.
-func placements(state *fsm.State, alive []string) (commands []fsm.Place) {
-	nodes := usable(state, alive)
-	for _, kept := range state.Kept {
-		place := fsm.Place{Store: kept.Store, Want: map[int][]string{}}
-		for index, shard := range kept.Ledger.Shards {
-			want := wanted(state, kept.Store, index, nil, nodes)
-			if next := shard.Towards(want); !slices.Equal(next.Holders, shard.Holders) || !maps.Equal(next.Joiners, shard.Joiners) {
-				place.Want[index] = want
+// placer remembers where each store's shards are going, so that one move is finished before another is thought of.
+type placer map[string]placement
+
+type placement struct {
+	// setting sums up what the choice depends on, which has been the same since a time.
+	setting string
+	since   time.Time
+	want    map[int][]string
+}
+
+// next returns what brings each store nearer to where it should be. A lost copy is made again at once.
+// Others move only while a topology runs, and once its tasks and the nodes have been the same for settleTime.
+func (p placer) next(state *fsm.State, alive []string, now time.Time) (commands []fsm.Place) {
+	nodes := slices.Sorted(slices.Values(usable(state, alive)))
+	maps.DeleteFunc(p, func(store string, _ placement) bool { _, kept := state.Part(store); return !kept })
+	for part := range state.Parts() {
+		if len(part.Ledger.Shards) == 0 {
+			continue
+		}
+		run, _ := state.Named(part.Name)
+		last, shards := p[part.Store], maps.Clone(part.Ledger.Shards)
+		if setting := fmt.Sprint(nodes, run.ID, run.Phase, run.Assignment.Generation); setting != last.setting {
+			last = placement{setting: setting, since: now}
+		}
+		for index, want := range last.want {
+			shards[index] = conf.Shard{Holders: want}
+		}
+		if s := spreadOf(state, part, nodes); run.Phase == fsm.Active && now.Sub(last.since) >= settleTime {
+			last.want = s.improved(shards)
+		} else {
+			last.want = s.repaired(shards)
+		}
+		p[part.Store] = last
+		place := fsm.Place{Store: part.Store, Want: map[int][]string{}}
+		for index, shard := range part.Ledger.Shards {
+			if next := shard.Towards(last.want[index]); !slices.Equal(next.Holders, shard.Holders) || !maps.Equal(next.Joiners, shard.Joiners) {
+				place.Want[index] = last.want[index]
 			}
 		}
 		if len(place.Want) > 0 {
@@ -68,7 +81,7 @@ func placements(state *fsm.State, alive []string) (commands []fsm.Place) {
 	return commands
 }
 
-// ReliantOn names a topology that has state or a labelled savepoint on a node and on no other usable one, or returns "".
+// ReliantOn names a topology that has state, rejected tuples or a labelled savepoint on a node and on no other usable one, or returns "".
 func (m *Manager) ReliantOn(state *fsm.State, node string) string {
 	others := usable(state, m.Alive())
 	counts := func(holder string) bool { return slices.Contains(others, holder) }
@@ -80,14 +93,14 @@ func (m *Manager) ReliantOn(state *fsm.State, node string) string {
 
 // Place runs on the leader, and chooses each shard's holders until ctx ends.
 func (m *Manager) Place(ctx context.Context) {
-	for {
+	for p := (placer{}); ; {
 		select {
 		case <-time.After(placeInterval):
 		case <-ctx.Done():
 			return
 		}
 		state, _ := m.Log.Watch()
-		for _, command := range placements(state, m.Alive()) {
+		for _, command := range p.next(state, m.Alive(), time.Now()) {
 			_ = m.Log.Propose(ctx, command) // the next round tries again
 		}
 	}

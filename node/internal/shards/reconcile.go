@@ -81,11 +81,11 @@ func (m *Manager) every(ctx context.Context, period time.Duration, purpose strin
 }
 
 func (m *Manager) advanceAll(ctx context.Context, state *fsm.State) (first error) {
-	for _, kept := range state.Kept {
-		for index, shard := range kept.Ledger.Shards {
-			_, err := m.advanceHeld(store.Copy{Store: kept.Store, Shard: index}, kept.Ledger)
+	for part := range state.Parts() {
+		for index, shard := range part.Ledger.Shards {
+			_, err := m.advanceHeld(store.Copy{Store: part.Store, Shard: index}, part.Ledger)
 			if errors.Is(err, store.ErrIncomplete) && len(shard.Holders) > 1 {
-				err = m.Log.Propose(ctx, fsm.Disown{Store: kept.Store, Shard: index, Node: m.Self})
+				err = m.Log.Propose(ctx, fsm.Disown{Store: part.Store, Shard: index, Node: m.Self})
 			}
 			if first == nil && !errors.Is(err, errFetching) {
 				first = err
@@ -96,14 +96,12 @@ func (m *Manager) advanceAll(ctx context.Context, state *fsm.State) (first error
 }
 
 func (m *Manager) fetchAll(ctx context.Context, state *fsm.State) (first error) {
-	for name := range state.Kept {
-		for index := range conf.Shards {
-			latest, _ := m.Log.Watch()
-			kept := latest.Kept[name]
-			if _, joining := kept.Ledger.Shards[index].Joiners[m.Self]; !joining {
+	for part := range state.Parts() {
+		for index, shard := range part.Ledger.Shards {
+			if _, joining := shard.Joiners[m.Self]; !joining {
 				continue
 			}
-			if err := m.fetch(ctx, name, store.Copy{Store: kept.Store, Shard: index}); first == nil {
+			if err := m.fetch(ctx, store.Copy{Store: part.Store, Shard: index}); first == nil {
 				first = err
 			}
 		}
@@ -112,14 +110,15 @@ func (m *Manager) fetchAll(ctx context.Context, state *fsm.State) (first error) 
 }
 
 // fetch makes a copy whole, if it is not so already, and says so.
-func (m *Manager) fetch(ctx context.Context, name string, c store.Copy) error {
+func (m *Manager) fetch(ctx context.Context, c store.Copy) error {
 	state, err := m.Log.Sync(ctx) // an older view might have a holder clear its copy
 	if err != nil {
 		return err
 	}
-	ledger := state.Kept[name].Ledger
+	part, _ := state.Part(c.Store)
+	ledger := part.Ledger
 	shard := ledger.Shards[c.Shard]
-	if _, joining := shard.Joiners[m.Self]; !joining || state.Kept[name].Store != c.Store {
+	if _, joining := shard.Joiners[m.Self]; !joining {
 		return nil
 	}
 	var v conf.Version
@@ -224,8 +223,8 @@ func (t *collector) collect(ctx context.Context, state *fsm.State) error {
 }
 
 func (t *collector) wants(state *fsm.State, c store.Copy) (conf.Ledger, bool) {
-	name, kept := state.Stored(c.Store)
-	ledger := state.Kept[name].Ledger
+	part, kept := state.Part(c.Store)
+	ledger := part.Ledger
 	shard, written := ledger.Shards[c.Shard]
 	_, joining := shard.Joiners[t.Self]
 	return ledger, t.isFetching(c) || t.saved.awaitsRewind(state, c.Store) || kept && (!written || joining || slices.Contains(shard.Holders, t.Self))

@@ -30,9 +30,9 @@ const loadCall = rpc.Method[loading, struct{}]("load-savepoint")
 // Load copies a savepoint's state into a new store, on the nodes that should hold that, and returns them by shard.
 // They keep it until ctx ends, and from then on if a run or a ledger names it.
 func (m *Manager) Load(ctx context.Context, state *fsm.State, p fsm.Savepoint, newStore string) (map[int][]string, error) {
-	parts, nodes := map[string][]int{}, usable(state, m.Alive())
+	parts, wanted := map[string][]int{}, spreadOf(state, fsm.Part{Name: p.Name, Store: newStore}, usable(state, m.Alive())).fresh()
 	for index := range p.Ledger.Shards {
-		for _, node := range wanted(state, newStore, index, nil, nodes) {
+		for _, node := range wanted[index] {
 			parts[node] = append(parts[node], index)
 		}
 	}
@@ -119,7 +119,7 @@ func (s *savepoints) reserve(store string) {
 
 // awaitsRewind reports whether a store that no ledger names is about to be named by one.
 func (s *savepoints) awaitsRewind(state *fsm.State, store string) bool {
-	if _, named := state.Stored(store); named {
+	if _, named := state.Part(store); named {
 		return false
 	}
 	for _, run := range state.Runs {

@@ -141,8 +141,8 @@ func (m *Manager) checkpoint(in begun) (whole []int, _ error) {
 	if trouble := state.Nodes[m.Self].Trouble; trouble != "" {
 		return nil, errors.New(trouble)
 	}
-	name, _ := state.Stored(in.Store)
-	ledger := state.Kept[name].Ledger
+	part, _ := state.Part(in.Store)
+	ledger := part.Ledger
 	for index := range conf.Shards {
 		shard, written := ledger.Shards[index]
 		if _, err := m.advanceHeld(store.Copy{Store: in.Store, Shard: index}, ledger); !written || err == nil && slices.Contains(shard.Holders, m.Self) {

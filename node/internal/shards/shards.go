@@ -1,7 +1,8 @@
-// Package shards keeps each topology's managed state on several nodes' disks.
+// Package shards keeps each topology's managed state and rejected tuples on several nodes' disks.
 //
 // The ledger in Raft says which nodes hold each shard. A transaction's changes are staged on those, and its commit
 // drops any that missed them. The leader then has another node join, which gets new changes while it fetches the old.
+// A Writer does the same for changes that belong to no transaction.
 package shards
 
 import (
@@ -33,6 +34,7 @@ const callLimit = 6 * time.Second
 type Log interface {
 	Watch() (*fsm.State, <-chan struct{})
 	Current() bool
+	Leader() string
 	Sync(context.Context) (*fsm.State, error)
 	Await(context.Context, func(*fsm.State) bool) (*fsm.State, error)
 	Propose(context.Context, fsm.Command) error
@@ -55,8 +57,10 @@ type Options struct {
 // Manager holds this node's copies of shards, and reaches those of other nodes.
 type Manager struct {
 	Options
-	db    *store.DB
-	saved *savepoints
+	db      *store.DB
+	saved   *savepoints
+	storage *Writer[storageWrite]
+	pins    pins
 
 	mu sync.Mutex
 	// fetching holds the copies that are being imported, and releases ends what each backup retains, by its id.
@@ -100,12 +104,20 @@ func Open(options Options) (*Manager, error) {
 	readCall.Handle(m.Network, m.readHere)
 	exportCall.Handle(m.Network, m.exportHere)
 	retainCall.Handle(m.Network, m.retainHere)
+	canWriteCall.Handle(m.Network, canWrite)
+	m.storage = NewWriter(m, "write-storage", planStorage)
+	m.pins.held = map[string]map[int]*store.Snapshot{}
+	pinCall.HandleWriting(m.Network, m.pinHere)
+	readPinnedCall.Handle(m.Network, m.readPinnedHere)
 	m.serveSavepoints()
 	return m, os.RemoveAll(m.spool())
 }
 
 // Close waits for the calls under way.
-func (m *Manager) Close() error { return m.db.Close() }
+func (m *Manager) Close() error {
+	m.pins.release(func(string) bool { return true })
+	return m.db.Close()
+}
 
 // call makes a call on a node, which may be this one.
 func call[In, Out any](ctx context.Context, m *Manager, node string, method rpc.Method[In, Out], here func(context.Context, In) (Out, error), in In) (Out, error) {
@@ -124,11 +136,17 @@ func callPatiently[In, Out any](ctx context.Context, m *Manager, node string, me
 
 // Stage syncs changes on the live nodes that hold or are joining their shards. It fails unless each shard's are on a holder.
 func (m *Manager) Stage(ctx context.Context, state *fsm.State, kept fsm.Kept, stage control.Stage) (conf.Receipt, error) {
+	part, _ := state.Part(kept.Store)
+	return m.stage(ctx, state, part, stage)
+}
+
+func (m *Manager) stage(ctx context.Context, state *fsm.State, part fsm.Part, stage control.Stage) (conf.Receipt, error) {
 	alive, parts, holders := m.Alive(), map[string]map[int]control.Entries{}, map[int][]string{}
+	first := sync.OnceValue(func() map[int][]string { return spreadOf(state, part, usable(state, alive)).fresh() })
 	for index, entries := range stage.Changes {
-		shard, written := kept.Ledger.Shards[index]
+		shard, written := part.Ledger.Shards[index]
 		if !written {
-			shard.Holders = wanted(state, kept.Store, index, nil, usable(state, alive))
+			shard.Holders = first()[index]
 		}
 		holders[index] = shard.Holders
 		for _, node := range slices.AppendSeq(slices.Clone(shard.Holders), maps.Keys(shard.Joiners)) {
@@ -147,7 +165,7 @@ func (m *Manager) Stage(ctx context.Context, state *fsm.State, kept fsm.Kept, st
 	receipt := conf.Receipt{}
 	for node, changes := range parts {
 		calls.Go(func() {
-			in := staging{kept.Store, stage}
+			in := staging{part.Store, stage}
 			in.Stage.Changes = changes
 			_, err := call(ctx, m, node, stageCallFor(changes), m.stageHere, in)
 			mu.Lock()
@@ -191,9 +209,9 @@ func errUnreachable(state *fsm.State, holders []string, cause error) error {
 // stageHere first applies what has committed, which holds a topology to the pace of the disk.
 func (m *Manager) stageHere(_ context.Context, in staging) (struct{}, error) {
 	state, _ := m.Log.Watch()
-	if name, ok := state.Stored(in.Store); ok {
+	if part, ok := state.Part(in.Store); ok {
 		for index := range in.Stage.Changes {
-			_, _ = m.advanceHeld(store.Copy{Store: in.Store, Shard: index}, state.Kept[name].Ledger) // Reconcile deals with a bad copy
+			_, _ = m.advanceHeld(store.Copy{Store: in.Store, Shard: index}, part.Ledger) // Reconcile deals with a bad copy
 		}
 	}
 	defer m.saved.record(in)
@@ -230,11 +248,16 @@ func (m *Manager) isFetching(c store.Copy) bool {
 
 // Read answers queries from copies that are at least as far on as a topology's ledger in a state.
 func (m *Manager) Read(ctx context.Context, state *fsm.State, name string, queries []control.Query) ([]control.Answer, error) {
-	kept, alive := state.Kept[name], m.Alive()
+	return m.ReadPart(ctx, state, state.StatePart(name), queries)
+}
+
+// ReadPart is Read for any part of a state.
+func (m *Manager) ReadPart(ctx context.Context, state *fsm.State, part fsm.Part, queries []control.Query) ([]control.Answer, error) {
+	alive := m.Alive()
 	// Queries with the same holders go together.
 	groups := map[string][]int{}
 	for i, q := range queries {
-		if shard, written := kept.Ledger.Shards[q.Shard]; written {
+		if shard, written := part.Ledger.Shards[q.Shard]; written {
 			key := strings.Join(m.nearestFirst(shard.Holders, alive), " ")
 			groups[key] = append(groups[key], i)
 		}
@@ -242,11 +265,11 @@ func (m *Manager) Read(ctx context.Context, state *fsm.State, name string, queri
 	all, errs := make([]control.Answer, len(queries)), make(chan error, len(groups))
 	for _, indexes := range groups {
 		go func() {
-			in := reading{Store: kept.Store, Ledger: conf.Ledger{Epochs: kept.Ledger.Epochs, Shards: map[int]conf.Shard{}}}
+			in := reading{Store: part.Store, Ledger: conf.Ledger{Epochs: part.Ledger.Epochs, Shards: map[int]conf.Shard{}}}
 			for _, i := range indexes {
-				in.Queries, in.Ledger.Shards[queries[i].Shard] = append(in.Queries, queries[i]), kept.Ledger.Shards[queries[i].Shard]
+				in.Queries, in.Ledger.Shards[queries[i].Shard] = append(in.Queries, queries[i]), part.Ledger.Shards[queries[i].Shard]
 			}
-			got, err := m.readAny(ctx, state, name, alive, in)
+			got, err := m.readAny(ctx, state, part, alive, in)
 			for n, answer := range got {
 				all[indexes[n]] = answer
 			}
@@ -272,13 +295,13 @@ func (m *Manager) nearestFirst(holders, alive []string) (nodes []string) {
 	return nodes
 }
 
-func (m *Manager) readAny(ctx context.Context, state *fsm.State, name string, alive []string, in reading) ([]control.Answer, error) {
+func (m *Manager) readAny(ctx context.Context, state *fsm.State, part fsm.Part, alive []string, in reading) ([]control.Answer, error) {
 	holders := in.Ledger.Shards[in.Queries[0].Shard].Holders
 	var last error
 	for _, node := range m.nearestFirst(holders, alive) {
 		got, err := call(ctx, m, node, readCall, m.readHere, in)
-		if err == nil && got.Number > state.Kept[name].Ledger.Number {
-			err = m.checkCommitted(ctx, name, got.Number)
+		if err == nil && got.Number > part.Ledger.Number {
+			err = m.checkCommitted(ctx, part.Store, got.Number)
 		}
 		if last = err; err == nil {
 			return got.Answers, nil
@@ -288,13 +311,17 @@ func (m *Manager) readAny(ctx context.Context, state *fsm.State, name string, al
 }
 
 // checkCommitted refuses a copy that has a commit which the cluster has forgotten. Its positions would not match.
-func (m *Manager) checkCommitted(ctx context.Context, name string, number uint64) error {
+func (m *Manager) checkCommitted(ctx context.Context, store string, number uint64) error {
+	has := func(state *fsm.State) bool {
+		part, kept := state.Part(store)
+		return !kept || part.Ledger.Number >= number
+	}
 	state, _ := m.Log.Watch()
-	if state.Kept[name].Ledger.Number >= number {
+	if has(state) {
 		return nil
 	}
 	state, err := m.Log.Sync(ctx)
-	if err == nil && state.Kept[name].Ledger.Number < number {
+	if err == nil && !has(state) {
 		err = errors.New("its copy has commits that the cluster lost in `gale recover`")
 	}
 	return err

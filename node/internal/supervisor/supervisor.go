@@ -19,7 +19,6 @@ import (
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/host"
-	"github.com/gale/gale/exec/rejects"
 	"github.com/gale/gale/exec/stats"
 )
 
@@ -46,7 +45,7 @@ type Options struct {
 	Fetch         func(ctx context.Context, hash string) (string, error)
 	Unpack        func(archive io.Reader, dir string) error
 	Shards        host.Shards
-	StoreRejected func(ctx context.Context, store string, tuples []rejects.Record) error
+	StoreRejected host.StoreRejected
 	// Record takes each report that has measures.
 	Record func(run fsm.Run, node string, report *stats.Report, conceal func(string) string, now time.Time)
 	Logger *slog.Logger
