@@ -47,6 +47,8 @@ type Clock struct {
 	fired bool
 	// lagging means that more timers were due at the last barrier than it could fire.
 	lagging bool
+	// endHorizon is nil unless those were firing for the end of input. They move closed on, so it cannot be worked out again.
+	endHorizon *int64
 }
 
 func (c *Clock) Restore(p *checkpointed.Part) {
@@ -196,9 +198,18 @@ func (c *Clock) fireTimers(arrived, onward *txn.Barrier) {
 		return
 	}
 	c.lagging = false
-	if due == txn.End {
-		c.horizon, c.timers.Ending = highest+int64(c.reach()), true
-		defer func() { c.horizon, c.timers.Ending = txn.End, false }()
+	if due != txn.End {
+		c.endHorizon = nil
+	} else {
+		if c.horizon, c.timers.Ending = highest+int64(c.reach()), true; c.endHorizon != nil {
+			c.horizon = *c.endHorizon
+		}
+		defer func() {
+			if c.endHorizon = nil; c.lagging {
+				c.endHorizon = new(c.horizon)
+			}
+			c.horizon, c.timers.Ending = txn.End, false
+		}()
 	}
 	if !c.fireDue(c.timers, due, onward, c.fire) {
 		return

@@ -34,8 +34,8 @@ type knownTimer struct {
 	queued bool
 	// unstored means that no transaction can have left it stored.
 	unstored bool
-	// afterEnd means that it was set while Ending.
-	afterEnd bool
+	// afterEnd means that it has been set only while Ending. Unchecked means that the store may have it from before, which would overrule that.
+	afterEnd, unchecked bool
 }
 
 // Timers is a task's timers. Memory has all up to a horizon, and beyond that those whose changes have not settled.
@@ -100,11 +100,17 @@ func (t *Timers) cellKey(timer Timer) string {
 func (t *Timers) change(timer Timer, set bool) {
 	r := t.known.find(t.cellKey(timer))
 	switch {
+	case r.cell != nil && isSet(r) && set && r.contents.afterEnd && !t.Ending:
+		r.contents.afterEnd, r.contents.unchecked = false, false
+		t.mark(r, true)
+		return
 	case r.cell != nil && isSet(r) == set || r.cell == nil && !set && t.loaded(timer):
 		return
 	case r.cell == nil:
 		r = t.add(timer)
-		r.contents.unstored = t.loaded(timer)
+		r.contents.unstored, r.contents.unchecked = t.loaded(timer), set && t.Ending && !t.loaded(timer)
+	default:
+		r.contents.unchecked = false
 	}
 	r.contents.afterEnd = t.Ending
 	t.mark(r, set)
@@ -179,7 +185,7 @@ func (t *Timers) Peek(due int64) (Timer, bool) {
 	}
 }
 
-// Pop removes the timer that Peek has just returned, and reports whether it was set while Ending.
+// Pop removes the timer that Peek has just returned, and reports whether it has been set only while Ending.
 func (t *Timers) Pop() (afterEnd bool) {
 	r := t.known.at(t.queue.pop().handle)
 	r.contents.queued = false
@@ -250,14 +256,60 @@ func (t *Timers) loadPage() {
 		}
 	}
 	for i, answer := range answers {
-		for stored := range answer.Entries.All() {
+		for stored, value := range answer.Entries.All() {
 			timer := parseTimer(stored)
 			if !t.loaded(timer) {
 				break
 			}
-			if t.taken[i]++; timer.group >= s.FirstGroup && timer.group < s.EndGroup && t.known.find(t.cellKey(timer)).cell == nil {
-				t.enqueue(t.add(timer), true)
+			if t.taken[i]++; timer.group < s.FirstGroup || timer.group >= s.EndGroup {
+				continue
 			}
+			r := t.known.find(t.cellKey(timer))
+			if r.cell == nil {
+				r = t.add(timer)
+				r.contents.unchecked = true
+				t.enqueue(r, true)
+			}
+			r.contents.check(value)
+		}
+	}
+}
+
+// The stored values of timers. Each begins with an expiry of never.
+var (
+	setBeforeEnd = control.AppendExpiry(nil, 0)
+	setAfterEnd  = append(control.AppendExpiry(nil, 0), 1)
+)
+
+// check takes what is stored for the timer.
+func (k *knownTimer) check(stored []byte) {
+	if k.unchecked {
+		k.afterEnd, k.unchecked = len(stored) == len(setAfterEnd), false
+	}
+}
+
+// checkAll reads, in one call, the timers that are about to be stored with no such check.
+func (t *Timers) checkAll() {
+	var spans [conf.Shards]control.Entries
+	for _, h := range t.dirty {
+		if r := t.known.at(h); r.contents.unchecked && isSet(r) {
+			shard := &spans[r.contents.group/control.GroupsPerShard]
+			t.scope.key = t.appendKey(t.scope.key[:0], t.timerAt(r))
+			*shard = shard.With(t.scope.key, nil)
+		}
+	}
+	var queries []control.Query
+	for shard, wanted := range spans {
+		if len(wanted) > 0 {
+			queries = append(queries, control.Query{Shard: shard, Spans: wanted})
+		}
+	}
+	if len(queries) == 0 {
+		return
+	}
+	for _, answer := range t.scope.Read(queries) {
+		for stored, value := range answer.Entries.All() {
+			t.known.find(t.cellKey(parseTimer(stored))).contents.check(value)
 		}
 	}
 }
@@ -269,18 +321,22 @@ func (t *Timers) cold() bool                  { return false }
 func (t *Timers) fetch(iter.Seq[string]) bool { return true }
 
 func (t *Timers) seal(changes *Changes) error {
-	s, never := t.scope, control.AppendExpiry(nil, 0)
+	s := t.scope
+	t.checkAll()
 	for _, h := range t.dirty {
 		r := t.known.at(h)
 		if r.flags &^= changed; !isSet(r) && r.contents.unstored {
 			continue
 		}
 		s.key = t.appendKey(s.key[:0], t.timerAt(r))
-		r.flags, r.contents.unstored = r.flags&present|stamp(s.Number), !isSet(r)
-		if isSet(r) {
-			changes.Put(int(r.contents.group), s.key, never)
-		} else {
+		r.flags, r.contents.unstored, r.contents.unchecked = r.flags&present|stamp(s.Number), !isSet(r), false
+		switch {
+		case !isSet(r):
 			changes.Put(int(r.contents.group), s.key, nil)
+		case r.contents.afterEnd:
+			changes.Put(int(r.contents.group), s.key, setAfterEnd)
+		default:
+			changes.Put(int(r.contents.group), s.key, setBeforeEnd)
 		}
 	}
 	if t.dirty, t.fetched = t.dirty[:0], 0; t.known.count > 2*t.tidied+fewCells {

@@ -45,12 +45,15 @@ func TestTimersFireInOrderInAnyMemory(t *testing.T) {
 		var s hosted
 		s.rollBack(budget)
 		timers := OpenTimers(&s.Scope, conf.Slot{ID: 1})
+		// The model says whether each has been set only while Ending.
 		model, history := map[Timer]bool{}, []map[Timer]bool{{}}
 		for now := range int64(300) {
 			for range r.IntN(60) {
 				key := keyOf(0) + strings.Repeat("k", r.IntN(8))
 				timer := Timer{now + r.Int64N(100), tuple.GroupOf(key), key}
-				if model[timer] = true; r.IntN(4) > 0 {
+				afterEnd, exists := model[timer]
+				timers.Ending = r.IntN(2) == 0
+				if model[timer] = timers.Ending && (afterEnd || !exists); r.IntN(4) > 0 {
 					timers.Set(key, timer.At)
 				} else {
 					timers.Cancel(key, timer.At)
@@ -63,7 +66,9 @@ func TestTimersFireInOrderInAnyMemory(t *testing.T) {
 				} else if !due {
 					break
 				}
-				timers.Pop()
+				if afterEnd := timers.Pop(); afterEnd != model[want] {
+					t.Fatalf("seed %d: whether %v was set after the end is %t", seed, want, afterEnd)
+				}
 				delete(model, want)
 			}
 			switch event := r.IntN(30); {
