@@ -45,8 +45,6 @@ type checkedComponent struct {
 	// Revises says when its rows are revised, and RejectsRevisions that it gets some which it does not take.
 	Revises          conf.Revising `json:"revises,omitempty"`
 	RejectsRevisions bool          `json:"rejects_revisions,omitempty"`
-	// unordered means that its tasks take their turns in no order, whatever its inputs ask for.
-	unordered bool
 }
 
 func checkedOf(t *conf.Topology, conceal func(string) string) checked {
@@ -61,8 +59,7 @@ func checkedOf(t *conf.Topology, conceal func(string) string) checked {
 		for i := range c.LocalPaths {
 			c.LocalPaths[i].Path = conceal(c.LocalPaths[i].Path)
 		}
-		result.Components = append(result.Components, checkedComponent{c, c.Pinned(), fusedInto, revising[c.ID], c.Taking() == "" && c.RevisedInputs(revising) != nil,
-			c.On.EveryNode && !t.Transactional()})
+		result.Components = append(result.Components, checkedComponent{c, c.Pinned(), fusedInto, revising[c.ID], c.Taking() == "" && c.RevisedInputs(revising) != nil})
 	}
 	return result
 }
@@ -78,7 +75,7 @@ func printChecked(w io.Writer, t checked) {
 			if len(in.Fields) > 0 {
 				grouping += " (" + strings.Join(in.Fields, ", ") + ")"
 			}
-			if in.Grouping == conf.Shuffle && in.InOrder && !c.unordered {
+			if in.Grouping == conf.Shuffle && in.InOrder {
 				grouping = "turns, keeping each key's order"
 			}
 			line("  from    %s%s, by %s", in.From, streamSuffix(in.Stream), grouping)

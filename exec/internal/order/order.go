@@ -29,6 +29,7 @@ type Feature struct {
 	kind        dataflow.MarkKind
 	// reminders counts the times that marks may have been lost.
 	reminders atomic.Uint64
+	absent    atomic.Pointer[absence]
 }
 
 // mark has, by origin, the number below which its sender has sent all.
@@ -58,6 +59,7 @@ func New(w *task.Worker) *Feature {
 
 // Remind has every mark sent again.
 func (f *Feature) Remind() {
+	f.excuse()
 	f.reminders.Add(1)
 	f.worker.Flow.View().WakeAll()
 }
@@ -66,7 +68,7 @@ func (f *Feature) Attach(t *task.Task) {
 	x, id, p := t.Exec, t.Component.ID, f.plan
 	if len(p.behind[id]) > 0 && x.Buffer == nil && id == x.Component {
 		afterStages := slices.ContainsFunc(t.Component.Inputs, func(in conf.Input) bool { return p.stages[in.From] })
-		x.Buffer = &receiver{exec: x, plan: p, senders: p.sendersOf(t.Component, f.worker.Flow.Layout), marks: map[int]mark{},
+		x.Buffer = &receiver{exec: x, absence: f.absence, plan: p, senders: p.sendersOf(t.Component, f.worker.Flow.Layout), marks: map[int]mark{},
 			merges: afterStages, forwards: p.stages[id]}
 	}
 	for _, s := range t.Streams {
@@ -93,11 +95,11 @@ func (f *Feature) connect(t *task.Task, s *dataflow.Stream, o *dataflow.Outlet) 
 		o.Label = d.place
 	case index >= 0 && f.plan.byRow[index]:
 		o.Label = d.label
-		s.Deal(o, func([]dataflow.Staged) (int, task.Tag) { return d.nextTurn(), task.Tag{} })
+		s.Deal(o, f.steadily(t.ID, o.Consumer, func([]dataflow.Staged) (int, task.Tag) { return d.nextTurn(), task.Tag{} }))
 	case index >= 0:
-		s.Deal(o, d.deal)
+		s.Deal(o, f.steadily(t.ID, o.Consumer, d.deal))
 	case f.plan.stages[o.Consumer] && !f.worker.Flow.Layout.Fused(o.Consumer):
-		s.Deal(o, t.Exec.Buffer.(*receiver).follow)
+		s.Deal(o, f.steadily(t.ID, o.Consumer, t.Exec.Buffer.(*receiver).follow))
 	}
 }
 
@@ -188,10 +190,12 @@ func (s *sender) Attend() time.Duration {
 	if s.stage != nil {
 		s.stage.addFinished(m)
 	}
-	if reminders != s.reminded || !maps.Equal(m, s.sent) {
+	away := s.absence()
+	maps.DeleteFunc(m, func(from origin, _ uint64) bool { return away.suspends(from) })
+	if again := reminders != s.reminded; again || !maps.Equal(m, s.sent) {
 		s.sent, s.reminded = m, reminders
 		s.exec.SendMarks(s.kind, func(consumer string) dataflow.Mark {
-			if len(s.plan.behind[consumer]) == 0 {
+			if len(s.plan.behind[consumer]) == 0 || away.bolts[consumer] && !again {
 				return nil
 			}
 			return m

@@ -100,8 +100,7 @@ func (p *plan) add(c *conf.Component, l *dataflow.Layout, rekeyed bool) {
 		p.stages[c.ID] = p.stages[c.Inputs[0].From]
 		return
 	}
-	// A task on each node can be away alone, and would hold up the rest. Transactions wait for it in any case, and other pinned tasks are away together.
-	fit, parallel := dealsInOrder(c) && (!c.On.EveryNode || p.transactional) && len(p.splits)+len(c.Inputs) <= maxSplits, len(l.Tasks(c.ID)) > 1 || slices.Contains(p.kept, c.ID)
+	fit, parallel := dealsInOrder(c) && len(p.splits)+len(c.Inputs) <= maxSplits, len(l.Tasks(c.ID)) > 1 || slices.Contains(p.kept, c.ID)
 	p.keyed[c.ID] = fit && parallel && rekeyed && c.Inputs[0].Grouping == conf.Fields
 	p.stages[c.ID] = p.keyed[c.ID] || fit && c.Inputs[0].Grouping == conf.Shuffle && len(c.Key)+len(c.States) == 0 && (parallel || len(p.behind[c.ID]) > 0)
 	for i, in := range c.Inputs {
@@ -123,6 +122,8 @@ func (p *plan) add(c *conf.Component, l *dataflow.Layout, rekeyed bool) {
 type origin = uint64
 
 func originOf(task, split int) origin { return uint64(task<<8|split) << 20 }
+
+func splitOf(from origin) int { return int(from >> 20 % maxSplits) }
 
 // restored is the origin of all inputs that were stored with a commit. They come before any others.
 const restored origin = 1 << 20

@@ -14,6 +14,7 @@ import (
 type receiver struct {
 	exec    *task.Executor
 	plan    *plan
+	absence func() *absence
 	senders map[origin][]int
 	// marks has the latest of each sender.
 	marks map[int]mark
@@ -32,6 +33,9 @@ type numbered struct {
 // bound returns the number below which all of an origin has come.
 func (r *receiver) bound(from origin) (number uint64) {
 	number = math.MaxUint64
+	if from == restored && !r.plan.transactional || r.absence().suspends(from) { // only transactions store inputs
+		return number
+	}
 	for _, sender := range r.senders[from] {
 		number = min(number, r.marks[sender][from])
 	}
