@@ -27,10 +27,10 @@ type Keyed interface{ keyed() *keyed.State }
 func (o *outputs) keyed() *keyed.State { return o.state }
 
 type declaration struct {
-	description conf.State
-	code        task.State
-	uncopied    bool
-	err         error
+	description        conf.State
+	code               task.State
+	uncopied, unshared bool
+	err                error
 }
 
 var declarations atomic.Int32
@@ -91,6 +91,12 @@ func (c *Component[I, O]) Keeps(states ...State) *Component[I, O] {
 // A version of the topology in which that differs is refused, as one that would misread them.
 func Meaning(s State, name, value string) { s.declared().description.Shape[name] = value }
 
+// Display tells `gale get` how to show the states of a built-in, of which this is one.
+func Display(s State, how string) { s.declared().description.Display = how }
+
+// Unshared says that no part of a state's values is ever taken from a tuple. They then need no copy when they are saved.
+func Unshared(s State) { s.declared().unshared = true }
+
 // Uncopied spares a state's values the copy that lets a failed input be undone. It is for a bolt that hardly ever fails, as its first failure then costs a rollback.
 func Uncopied(states ...State) []State {
 	for _, s := range states {
@@ -100,7 +106,7 @@ func Uncopied(states ...State) []State {
 }
 
 func sparing[T any](d *declaration, coding state.Coding[T]) state.Coding[T] {
-	coding.Uncopied = d.uncopied
+	coding.Uncopied, coding.Borrows = d.uncopied, coding.Borrows && !d.unshared
 	return coding
 }
 

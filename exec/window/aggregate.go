@@ -30,6 +30,7 @@ func AddAggregate(t *topology.Topology, id string, parallelism int, spec Totals,
 		parts: topology.NewMap[partKey, part]("parts"), inputs: topology.NewArchive[topology.Tuple]("tuples")}
 	fields.running = true
 	fields.keepIn(a.totals)
+	displayOf("aggregate", Spec{}, fields).keepIn(a.totals)
 	if spec.Expiry != 0 {
 		a.totals.Expiring(spec.Expiry)
 	}
@@ -52,14 +53,14 @@ type running struct {
 	Totals    []total            `gale:"t"`
 	Published topology.Published `gale:"p"`
 	// Swept means that nothing is left of the key's earlier totals.
-	Swept bool `gale:"w"`
+	Swept bool `gale:"w" omit:"zero"`
 	// Serial tells these totals from those of the key that have expired.
 	Serial int64 `gale:"s"`
 	// Unkept means that some tuple was added when none were kept, and Stale that the totals must be made again from the parts.
-	Unkept bool `gale:"u"`
-	Stale  bool `gale:"x"`
+	Unkept bool `gale:"u" omit:"zero"`
+	Stale  bool `gale:"x" omit:"zero"`
 	// Settled has the totals of the tuples that can no longer be revised. No part has a time before Oldest.
-	Settled []total `gale:"b"`
+	Settled []total `gale:"b" omit:"zero"`
 	Oldest  int64   `gale:"o"`
 }
 

@@ -13,17 +13,17 @@ import (
 
 // total is one field's aggregate. Only the part for its function is set.
 type total struct {
-	Count       int64        `gale:"n"`
-	Sum         *Sum         `gale:"s"`
-	Best        tuple.Value  `gale:"b"`
-	Distinct    *Distinct    `gale:"d"`
-	Percentiles *Percentiles `gale:"p"`
-	// Decimals says that a value was a decimal, so that the result is one too.
-	Decimals bool `gale:"e"`
+	Count       int64        `gale:"n" omit:"zero"`
+	Sum         *Sum         `gale:"s" omit:"zero"`
+	Best        tuple.Value  `gale:"b" omit:"zero"`
+	Distinct    *Distinct    `gale:"d" omit:"zero"`
+	Percentiles *Percentiles `gale:"p" omit:"zero"`
 	// At is the time of Best, for first and last.
-	At int64 `gale:"t"`
+	At int64 `gale:"t" omit:"zero"`
+	// Decimals says that a value was a decimal, so that the result is one too.
+	Decimals bool `gale:"e" omit:"zero"`
 	// Missed means that some tuples came before the aggregate was added, so its result is not known.
-	Missed bool `gale:"m"`
+	Missed bool `gale:"m" omit:"zero"`
 }
 
 func (t *total) approximate() bool {
@@ -162,6 +162,9 @@ func (f *Field) remove(t *total, o operand) bool {
 }
 
 func (f *Field) byOrder() bool { return f.function == "first" || f.function == "last" }
+
+// keepsValue reports whether its total has a value of some tuple.
+func (f *Field) keepsValue() bool { return f.byOrder() || f.function == "min" || f.function == "max" }
 
 // keepByOrder breaks a tie in event time by value.
 func (f *Field) keepByOrder(t *total, value tuple.Value, at int64) {

@@ -181,6 +181,45 @@ func (l repeatsLoop) Row(int) column.Outcome {
 	return column.Declined
 }
 
+// sideLoop stores each row of one side of a join straight from its columns, with no tuple between.
+type sideLoop struct {
+	*join
+	fields  []string
+	out     *tupleOut
+	columns []*tuple.Column
+	// side is -1 until the first row.
+	side int
+}
+
+func (j *join) loop(fields []string, _ func(topology.Tuple, *tupleOut) error, out *tupleOut) column.Loop {
+	if out.InputRevises() {
+		return nil
+	}
+	return &sideLoop{join: j, fields: fields, out: out, side: -1}
+}
+
+func (l *sideLoop) Begin(in *column.Batch) column.Frame {
+	l.columns = l.columns[:0]
+	for field := range l.fields {
+		l.columns = append(l.columns, in.Vector(field).Read())
+	}
+	return column.Frame{}
+}
+
+func (l *sideLoop) Row(row int) column.Outcome {
+	if l.side < 0 {
+		side, err := l.sideOf(l.out.Source())
+		if err != nil {
+			return column.Declined
+		}
+		l.side = side
+	}
+	if at, err := l.out.Time(); err != nil || l.addRow(l.side, tuple.MapOfCells(l.fields, l.columns, row), at.UnixNano(), l.out) != nil {
+		return column.Declined
+	}
+	return column.Done
+}
+
 // firstsLoop selects each key's first row.
 type firstsLoop struct {
 	firsts

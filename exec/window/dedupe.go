@@ -32,6 +32,7 @@ func AddDedupe(t *topology.Topology, id string, parallelism int, d Dedupe, field
 	}
 	kind := &deduper{history: newHistory[int64](), within: int64(d.Within), fields: fields,
 		waiting: topology.NewSortedMap[timedTuple]("waiting"), emitted: topology.NewSortedMap[int64]("emitted")}
+	displayOf("dedupe", Spec{Size: d.Within}, nil).keepIn(kind.waiting)
 	return addTimed(t, id, parallelism, &spec, d.Within, kind, inputs).TimerField(spec.Time).Outputs(fields...).Passes(fields, nil).TakesRevisions(), nil
 }
 

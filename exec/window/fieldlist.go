@@ -61,17 +61,22 @@ func (l *fieldList) keepIn(s topology.State) {
 	if l.running {
 		uncovered = "leaves out the tuples so far, unless the bolt has kept them"
 	}
-	topology.Aggregates(s, aggregates, uncovered, func(positions []int, length int) {
-		p := &placing{positions: positions, length: length}
-		for at := range length {
-			if i := slices.Index(positions, at); i < 0 {
-				p.unused = append(p.unused, at)
-			} else {
-				p.adding = append(p.adding, i)
-			}
+	topology.Aggregates(s, aggregates, uncovered, l.place)
+	if !slices.ContainsFunc(l.all, func(f Field) bool { return f.keepsValue() }) {
+		topology.Unshared(s)
+	}
+}
+
+func (l *fieldList) place(positions []int, length int) {
+	p := &placing{positions: positions, length: length}
+	for at := range length {
+		if i := slices.Index(positions, at); i < 0 {
+			p.unused = append(p.unused, at)
+		} else {
+			p.adding = append(p.adding, i)
 		}
-		l.placing.Store(p)
-	})
+	}
+	l.placing.Store(p)
 }
 
 func (l *fieldList) mayApproximate() bool {

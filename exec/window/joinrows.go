@@ -23,14 +23,14 @@ type join struct {
 }
 
 type joinRow struct {
-	Side int    `gale:"s"`
+	Side int    `gale:"s" omit:"zero"`
 	At   int64  `gale:"a"`
 	ID   string `gale:"i"`
 	// Tuple is a map, since a later version may have other fields.
 	Tuple    tuple.Value `gale:"t"`
-	Revision int         `gale:"r"`
-	Matched  bool        `gale:"m"`
-	Revoked  bool        `gale:"x"`
+	Revision int         `gale:"r" omit:"zero"`
+	Matched  bool        `gale:"m" omit:"zero"`
+	Revoked  bool        `gale:"x" omit:"zero"`
 }
 
 func (r *joinRow) key() topology.SortKey { return intsKey(int64(r.Side), r.At).WithText(r.ID) }
@@ -49,20 +49,26 @@ func (j *join) states() (states []topology.State) {
 }
 
 func (j *join) add(in topology.Tuple, at int64, out *tupleOut) error {
-	side, err := j.sideOf(in)
+	side, err := j.sideOf(in.Source())
 	if err != nil {
 		return err
 	}
+	fields, err := tuple.ValueOf(in)
+	if err != nil {
+		return err
+	}
+	return j.addRow(side, fields, at, out)
+}
+
+// addRow takes a map of the input's fields.
+func (j *join) addRow(side int, fields tuple.Value, at int64, out *tupleOut) error {
 	needed := j.needed(side, at)
 	straggler, err := j.judge(out, needed, needed)
 	if err != nil {
 		return err
 	}
 	c := out.Change()
-	row := joinRow{Side: side, At: at, ID: rowID(&c), Revision: c.Revision, Revoked: c.Kind == topology.Revoked}
-	if row.Tuple, err = tuple.ValueOf(in); err != nil {
-		return err
-	}
+	row := joinRow{Side: side, At: at, ID: rowID(&c), Tuple: fields, Revision: c.Revision, Revoked: c.Kind == topology.Revoked}
 	out.WithKey(out.Key(), func() { // a matching key is slow to work out, so do that once
 		if straggler = straggler || j.isReopened(out, needed); !straggler && c.Kind == topology.Added && c.Revision == 0 {
 			err = j.hold(&row, out)
@@ -78,8 +84,11 @@ func (j *join) add(in topology.Tuple, at int64, out *tupleOut) error {
 
 // hold keeps a row until it is due.
 func (j *join) hold(row *joinRow, out *tupleOut) error {
-	out.SetTimer(timeOf(j.due(row.Side, row.At)))
-	return j.rows.Set(out, row.key(), *row)
+	err := j.rows.Set(out, row.key(), *row)
+	if err == nil {
+		out.SetTimer(timeOf(j.due(row.Side, row.At)))
+	}
+	return err
 }
 
 // placed is a row, and whether it is in the archive.

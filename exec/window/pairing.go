@@ -50,6 +50,14 @@ func newPairing(key []string, left, right Side) (pairing, error) {
 func (p *pairing) declare(t *topology.Topology, c *Bolt, spec *Spec, kept topology.State, times ...string) *Bolt {
 	left, right := p.sides[0], p.sides[1]
 	topology.Meaning(kept, "sides", fmt.Sprint(left.Component, "/", left.Stream, " and ", right.Component, "/", right.Stream))
+	shown := displayOf("join", Spec{}, nil)
+	if shown.Sides = []string{left.Component, right.Component}; left.Component == right.Component {
+		shown.Sides = []string{left.Stream, right.Stream}
+	}
+	if len(times) > 0 {
+		shown.Spec.Size = spec.Size
+	}
+	shown.keepIn(kept)
 	if (left.Outer || right.Outer) && spec.Time != Arrival && spec.Idle == 0 {
 		c.AwaitsInputs()
 	}
@@ -101,8 +109,7 @@ func (p *pairing) types(names []string, times int, sides [2]conf.Types) conf.Typ
 	return types
 }
 
-func (p *pairing) sideOf(in topology.Tuple) (int, error) {
-	source := in.Source()
+func (p *pairing) sideOf(source tuple.Source) (int, error) {
 	side := slices.IndexFunc(p.sides[:], func(s Side) bool { return s.Component == source.Component && s.Stream == source.Stream })
 	if side < 0 {
 		return 0, topology.Reject(errors.New("it is from neither side of the join"))

@@ -6,11 +6,11 @@ import "github.com/gale/gale/exec/tuple"
 // It is the total of Whole, Exact and Rest.
 type Sum struct {
 	Count int64
-	Whole int64
-	Exact tuple.Decimal `gale:"x"`
-	Rest  float64
+	Whole int64         `omit:"zero"`
+	Exact tuple.Decimal `gale:"x" omit:"zero"`
+	Rest  float64       `omit:"zero"`
 	// Inexact says that a float was added.
-	Inexact bool
+	Inexact bool `omit:"zero"`
 }
 
 // AddInt adds a whole number.

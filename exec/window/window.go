@@ -118,6 +118,7 @@ func Add[I, A, O any](t *topology.Topology, id string, parallelism int, spec Spe
 	} else if aggregate.Meaning != "" {
 		topology.Meaning(kind.states()[0], conf.AggregatesPart, aggregate.Meaning)
 	}
+	displayOf("window", spec, aggregate.fields).keepIn(kind.states()[0])
 	return revised(&spec, add(t, id, parallelism, &spec, kind, inputs)), nil
 }
 
