@@ -188,8 +188,9 @@ func (b *bolt) receive(out *out) {
 			break
 		}
 	}
-	b.unhurried.Store(!b.waits && b.window.unread() >= backlog)
 	now := time.Now()
+	reading := b.managed != nil && now.Sub(b.managed.readAt) < watchPeriod
+	b.unhurried.Store(!b.waits && !reading && b.window.unread() >= backlog)
 	if handled > 0 {
 		b.heard = now // an emit may have waited long for room, and the child for its answer
 	}
@@ -202,7 +203,7 @@ func (b *bolt) handle(out *out) {
 	switch m := &b.message; m.Command {
 	case "emit":
 		b.emit()
-	case "state", "timer":
+	case "state", "timer", "read":
 		if b.managed != nil {
 			b.managed.take(m, out)
 		}

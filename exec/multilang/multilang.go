@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/gale/gale/exec/topology"
-	"github.com/gale/gale/exec/tuple"
 )
 
 // KeyTimeout is the config key for how many seconds a child that owes an answer may stay silent.
@@ -50,9 +49,6 @@ func AddBolt(t *topology.Topology, id string, parallelism int, command Command,
 func AddStatefulBolt(t *topology.Topology, id string, parallelism int, command Command, expiry time.Duration,
 	inputs ...topology.Input[topology.Tuple],
 ) *topology.Component[topology.Tuple, topology.Tuple] {
-	state := topology.NewMap[string, tuple.Value]("state")
-	if expiry > 0 {
-		state.Expiring(expiry)
-	}
-	return topology.AddBolt(t, id, parallelism, func() *stateful { return newStateful(command, state) }, inputs...).Unfused().Keeps(topology.Uncopied(state)...)
+	state := newScriptState(expiry)
+	return topology.AddBolt(t, id, parallelism, func() *stateful { return newStateful(command, state) }, inputs...).Unfused().Keeps(topology.Uncopied(state.names, state.entries)...)
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"strings"
 	"time"
 
 	"github.com/gale/gale/exec/multilang/wire"
@@ -17,9 +15,15 @@ var errBehind = errors.New("an earlier input with its key has failed")
 
 // stateful is a bolt whose child has managed state. A key's state is lent to the child with that key's first input
 // of a transaction, and taken back at its end, so that no input waits for a round trip.
+// Of what is large, the child reads only the entries that it uses, and gives back only those.
 type stateful struct {
 	*bolt
-	state *topology.Map[string, tuple.Value]
+	state scriptState
+	// largeStates has the version of the names of each key that has too many to lend.
+	largeStates map[topology.Key]int64
+	page        wire.Page
+	// readAt is when the child last waited for entries.
+	readAt time.Time
 	// lent lists the keys that the child has, which it knows by their place in it, from 1.
 	lent    []topology.Key
 	numbers map[topology.Key]int
@@ -36,8 +40,8 @@ type stateful struct {
 	fault error
 }
 
-func newStateful(command Command, state *topology.Map[string, tuple.Value]) *stateful {
-	s := &stateful{bolt: newBolt(command), state: state, numbers: map[topology.Key]int{}, keyOf: map[uint64]int{}}
+func newStateful(command Command, state scriptState) *stateful {
+	s := &stateful{bolt: newBolt(command), state: state, largeStates: map[topology.Key]int64{}, numbers: map[topology.Key]int{}, keyOf: map[uint64]int{}}
 	s.managed = s
 	return s
 }
@@ -45,6 +49,7 @@ func newStateful(command Command, state *topology.Map[string, tuple.Value]) *sta
 func (s *stateful) Open(task *topology.Task) error {
 	s.retried = task.Topology().SettingsOf(task.Topology().Component(task.Component())).MaxAttempts > 1
 	if err := s.bolt.Open(task); err != nil || s.keepsState {
+		s.page.Encoder = s.encoder
 		return err
 	}
 	return errors.Join(fmt.Errorf("%s does not use gale's own storm module, which managed state needs", s.program), s.Close())
@@ -62,7 +67,8 @@ func (s *stateful) lend(out *out) int {
 	}
 	s.lent = append(s.lent, key)
 	s.numbers[key] = len(s.lent)
-	s.outgoing = s.encoder.WithState(wire.WithKey(s.outgoing, len(s.lent)), s.state.All(out))
+	s.outgoing = wire.WithKey(s.outgoing, len(s.lent))
+	s.withState(key, out)
 	return len(s.lent)
 }
 
@@ -157,40 +163,34 @@ func (s *stateful) takeBack(out *out) error {
 	return errors.Join(s.fault, s.fate(out))
 }
 
-// take applies a key's state, or a change to its timers.
+// take applies a key's state or a change to its timers, or answers a read.
 func (s *stateful) take(m *wire.Message, out *out) {
-	apply := s.store
-	if m.Command == "timer" {
-		apply = setTimer
-	}
 	number := wire.InputID(m.ID)
 	encoded, err := m.Row.Encoded()
-	if err = cmp.Or(m.Unfit, err); err != nil {
+	if err = cmp.Or(m.Unfit, err); number < 1 || number > uint64(len(s.lent)) {
+		err = errors.New("it used a tuple's state or timers after it had settled the tuple")
+	}
+	if err == nil {
+		key := s.lent[number-1]
+		out.WithKey(key, func() {
+			switch m.Command {
+			case "timer":
+				setTimer(tuple.New(nil, 0, string(encoded)), out)
+			case "read":
+				err, s.readAt = s.read(m.Values, out), time.Now()
+				s.send()
+			default:
+				if _, isPatch := patchOfNames(m.Values); !isPatch {
+					delete(s.largeStates, key)
+				}
+				err = s.state.save(m.Values, out)
+			}
+		})
+	}
+	if err != nil && m.Command == "read" { // the child would wait for ever
+		s.end(fmt.Errorf("its read of the state cannot be answered: %w", err))
+	} else if err != nil {
 		s.fault = fmt.Errorf("the child's %s cannot be stored: %w", m.Command, err)
-	} else if number < 1 || number > uint64(len(s.lent)) {
-		s.fault = errors.New("the child used a tuple's state or timers after it had settled the tuple")
-	} else {
-		values := tuple.New(&tuple.Schema{Fields: make([]string, m.Row.Len())}, 0, string(encoded))
-		out.WithKey(s.lent[number-1], func() { apply(values, out) })
-	}
-}
-
-// store takes names and values in turn, and writes only those that differ from what was lent.
-func (s *stateful) store(values topology.Tuple, out *out) {
-	gone := maps.Collect(s.state.All(out))
-	name, named := "", false
-	for _, value := range values.All() {
-		if named = !named; named {
-			name, _ = value.Text()
-			continue
-		}
-		if old, had := gone[name]; !had || old != value {
-			s.state.Set(out, strings.Clone(name), value)
-		}
-		delete(gone, name)
-	}
-	for name := range gone {
-		s.state.Delete(out, name)
 	}
 }
 

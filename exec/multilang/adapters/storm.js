@@ -5,6 +5,8 @@
 const fs = require('node:fs');
 const path = require('node:path');
 
+const { queueMicrotask, structuredClone: clone } = globalThis;
+
 /**
  * @typedef {(error?: unknown) => void} Done
  * @typedef {(tasks: number[]) => void} OnTaskIds
@@ -19,6 +21,11 @@ const FLUSH_MILLISECONDS = 5;
 const PATIENCE_MILLISECONDS = 1000;
 // State of more values is copied before each input only once one has failed.
 const MOST_COPIED = 256;
+// About the most memory for the entries of one large value. Those of all may take twice that.
+const MOST_CACHED = 64 << 20;
+// A read takes as long as sending about that many entries.
+const READ_COST = 32;
+const PAGE_ITEMS = 128;
 
 // JSON.parse knows no NaN, and rounds long integers. Text that may hold either has them wrapped first.
 const INEXACT = /\d{16}|NaN|\{"\$/;
@@ -103,8 +110,8 @@ let flushedAt = 0;
 let readAt = 0;
 let emitted = 0;
 let finished = false;
-/** @type {OnTaskIds[]} */
-const awaitingIds = [];
+/** Those who wait for an answer, in the order in which they asked. @type {((answer: any[]) => void)[]} */
+const awaiting = [];
 const nap = new Int32Array(new SharedArrayBuffer(4));
 
 // It blocks, so a worker that is full holds the script back, and nothing is left unwritten at an exit.
@@ -148,13 +155,417 @@ function emit({ tuple, stream, task, id, anchorTupleId }, onTaskIds) {
   if (anchorTupleId != null) text += `,"anchors":${encode(anchorTupleId)}`;
   emitted++;
   if (onTaskIds && !task) {
-    awaitingIds.push(onTaskIds);
+    awaiting.push((ids) => (asking ? queueMicrotask(() => onTaskIds(ids)) : onTaskIds(ids)));
     write(`${text}}`);
   } else {
     write(`${text},"need_task_ids":false}`);
     if (task) onTaskIds?.([task]);
   }
 }
+
+/** The messages that have been read, of which those from head on have yet to be handled. @type {any[]} */
+const queue = [];
+let [head, partial, seam, asking, resuming] = [0, '', '', false, false];
+
+/** @param {string} data */
+function receive(data) {
+  const latest = seam + data;
+  seam = latest.slice(1 - END.length);
+  partial += data;
+  if (!latest.includes(END)) return; // so a long message is searched once
+  const frames = partial.split(END);
+  partial = frames.pop() ?? '';
+  const earlier = queue.length;
+  const answers = [];
+  for (const message of frames.map(decode)) {
+    if (Array.isArray(message)) answers.push({ message, take: awaiting.shift() });
+    else queue.push(message);
+  }
+  if (queue.length > earlier) queue[earlier].readAt = Date.now();
+  for (const { message, take } of answers) take?.(message); // which may read on
+}
+
+const chunk = Buffer.allocUnsafe(1 << 16);
+
+/** Waits for an answer without a turn of the event loop, since a script reads its state with no callback. @param {object} request @returns {any[]} */
+function ask(request) {
+  /** @type {any[] | undefined} */
+  let answer;
+  awaiting.push((given) => (answer = given));
+  send(request);
+  flush();
+  for (asking = true; !answer; ) {
+    try {
+      const size = fs.readSync(0, chunk);
+      if (size === 0) process.exit(0);
+      receive(chunk.toString('latin1', 0, size)); // it is all ASCII
+    } catch (error) {
+      if (/** @type {NodeJS.ErrnoException} */ (error).code !== 'EAGAIN') throw error;
+      Atomics.wait(nap, 0, 0, 0.02);
+    }
+  }
+  asking = false;
+  if (!resuming) setImmediate(resume); // other messages may have come meanwhile
+  resuming = true;
+  return answer;
+}
+
+const [UNREAD, GONE] = [Symbol('unread'), Symbol('gone')];
+
+/** Describes a large value. */
+class Ref {
+  /** @param {number[]} numbers */
+  constructor(numbers) {
+    this.numbers = numbers;
+  }
+}
+
+/** What the worker has of a large value, as far as that has been read. */
+class Cache {
+  /** @type {Map<string | number, any>} */
+  entries = new Map();
+  complete = false;
+  misses = 0;
+  size = 0;
+  /** The number and the bytes of the state's own names, once they have been asked for. @type {number[] | undefined} */
+  extent = undefined;
+}
+
+/** Those that outlast a transaction, by version, the latest used last. Only this process changes what they stand for. @type {Map<number, Cache>} */
+const caches = new Map();
+let cached = 0;
+
+/** @param {number} version */
+function takeCache(version) {
+  const cache = caches.get(version) ?? new Cache();
+  caches.delete(version);
+  cached -= cache.size;
+  return cache;
+}
+
+/** @param {number} version @param {Cache} cache @param {number} size */
+function keepCache(version, cache, size) {
+  takeCache(version);
+  caches.set(version, cache);
+  cached += cache.size = size;
+  for (const oldest of caches.keys()) {
+    if (cached <= 2 * MOST_CACHED) break;
+    takeCache(oldest);
+  }
+}
+
+/** By the proxy that stands for each. @type {WeakMap<object, Entries>} */
+const entriesOf = new WeakMap();
+
+/** Returns a large value that has been loaded without its proxy, which is faster. @param {any} value */
+function bare(value) {
+  const entries = entriesOf.get(value);
+  return entries?.loaded ? entries.target : value;
+}
+
+/** A large value, which the worker keeps entry by entry. */
+class Entries {
+  /** The entries that have been set or deleted, or that the script could have changed in place. @type {Map<any, any>} */
+  own = new Map();
+  /** Those that the latest input can undo. */
+  noted = new Set();
+  /** What the cache is to have for them, once they have been given back. @type {Map<any, any> | undefined} */
+  saved = undefined;
+  loaded = false;
+  grown = 0;
+  uses = 0;
+
+  /** @param {Loan} loan @param {number[]} ref */
+  constructor(loan, ref) {
+    this.loan = loan;
+    this.ref = ref;
+    this.isList = ref[1] === 1;
+    this.cache = takeCache(ref[5]);
+    this.extent = ref[0] ? [ref[3], ref[4]] : this.cache.extent;
+    /** A list's indexes begin here, and so stay the same when items before them are dropped. */
+    this.first = ref[2];
+    /** @type {any} */
+    this.target = this.isList ? [] : Object.create(ref[0] ? Object.prototype : null);
+    this.handler = { entries: this };
+    /** @type {any} */
+    this.value = new Proxy(this.target, /** @type {any} */ (this.handler));
+    entriesOf.set(this.value, this);
+    loan.large.push(this);
+    this.unload();
+  }
+
+  unload() {
+    if (this.isList) this.target.length = 0;
+    for (const name of Object.keys(this.target)) delete this.target[name];
+    Object.setPrototypeOf(this.handler, this.isList ? LIST_TRAPS : MAP_TRAPS);
+    this.loaded = false;
+  }
+
+  /** @param {string} what @param {unknown} [key] */
+  ask(what, key = null, count = 0) {
+    if (lent.get(this.loan.key) !== this.loan) throw new Error("a large value of a tuple's state can be used only until the tuple is acked");
+    return ask({ command: 'read', id: this.loan.key, tuple: [what, this.ref, key, count] });
+  }
+
+  /** Gives each entry of an answer to a function, and returns where the rest begin. @param {any[]} answer @param {(key: any, value: any) => void} take */
+  static each([plain, large, following], take) {
+    for (const [key, value] of plain) take(key, value);
+    for (const [key, numbers] of large) take(key, new Ref(numbers));
+    return following;
+  }
+
+  /** @param {(key: any, value: any) => void} take */
+  readAll(take) {
+    for (let from = this.isList ? this.first : ''; from !== null; ) from = Entries.each(this.ask('from', from, 1 << 14), take);
+  }
+
+  get length() {
+    this.extent ??= this.ask('size');
+    return this.extent[0] + this.grown;
+  }
+
+  get entrySize() {
+    const [count, size] = this.extent ?? [1, 16];
+    return 150 + (4 * size) / Math.max(count, 1);
+  }
+
+  get fits() {
+    return this.length * this.entrySize <= MOST_CACHED;
+  }
+
+  /** Reads all once single reads have cost as much as that will. @param {any} key */
+  fetch(key) {
+    const { cache } = this;
+    const remember = cache.entries.set.bind(cache.entries);
+    cache.misses++;
+    if ((this.extent || cache.misses > READ_COST) && cache.misses * READ_COST > this.length && this.fits) {
+      cache.entries.clear();
+      this.readAll(remember);
+      [cache.complete, cache.misses] = [!this.isList, 0];
+    } else {
+      if (cache.entries.size * this.entrySize > MOST_CACHED) {
+        cache.entries.clear();
+        cache.complete = false;
+      }
+      Entries.each(this.isList ? this.ask('from', key - (key % PAGE_ITEMS), PAGE_ITEMS) : this.ask('one', key, 1), remember);
+    }
+    if (!cache.entries.has(key) || cache.entries.get(key) === UNREAD) remember(key, GONE);
+    return cache.entries.get(key);
+  }
+
+  /** @param {any} key */
+  peek(key) {
+    if (this.own.has(key)) return this.own.get(key);
+    const value = this.cache.entries.get(key);
+    if (value === undefined && this.cache.complete) return GONE;
+    return value === undefined || value === UNREAD ? this.fetch(key) : value;
+  }
+
+  /** Returns one for the script, or GONE. @param {any} key */
+  entry(key) {
+    let value = this.peek(key);
+    if (typeof value !== 'object' || value === null) return value;
+    if (!this.own.has(key)) this.own.set(key, (value = this.loan.attach(value)));
+    this.note(key);
+    return bare(value);
+  }
+
+  /** @param {any} key @param {unknown} value @param {number} added */
+  put(key, value, added) {
+    this.note(key);
+    this.own.set(key, value);
+    this.grown += added;
+  }
+
+  /** Drops items from a list's ends. @param {number} first @param {number} last */
+  drop(first, last) {
+    this.note(null);
+    this.first += first;
+    this.grown -= first + last;
+  }
+
+  /** Precedes what may change an entry or the length, so that it can be undone. @param {any} key */
+  note(key) {
+    const { loan, own, first, grown } = this;
+    if (!loan.before || this.noted.has(key)) return;
+    if (this.noted.size === 0) loan.noted.push(this.noted);
+    this.noted.add(key);
+    const was = own.has(key) ? copy(own.get(key)) : UNREAD;
+    loan.costly ||= copied > MOST_COPIED * (1 + loan.undoing.length);
+    loan.undoing.push(() => {
+      [this.first, this.grown] = [first, grown];
+      if (was === UNREAD) own.delete(key);
+      else own.set(key, was);
+    });
+  }
+
+  /** Makes the value a plain one for the rest of the transaction. */
+  load() {
+    if (this.loaded) return this.target;
+    const { target, first } = this;
+    const length = this.isList ? this.length : 0;
+    /** @type {(key: any, value: unknown) => void} */
+    const take = (key, value) => {
+      if (this.isList && key >= first && key < first + length) target[key - first] = value;
+      else if (this.isList || value === GONE) return;
+      else if (key === '__proto__') Object.defineProperty(target, key, { value, writable: true, enumerable: true, configurable: true });
+      else target[key] = value;
+    };
+    this.readAll((key, value) => this.own.has(key) || take(key, this.loan.attach(value)));
+    for (const [key, value] of this.own) {
+      this.note(key);
+      take(key, value);
+    }
+    Object.setPrototypeOf(this.handler, null);
+    this.loaded = true;
+    if (this.loan.before) this.loan.undoing.push(() => this.unload());
+    return target;
+  }
+
+  /** @param {string} where */
+  patch(where) {
+    const [changed, deleted] = /** @type {unknown[][]} */ ([[], []]);
+    const length = this.isList ? this.length : 0;
+    this.saved = new Map();
+    for (let [key, value] of [...this.own]) {
+      const count = copied;
+      if (this.isList && (key < this.first || key >= this.first + length)) {
+        value = GONE;
+      } else if (value === GONE || (value === undefined && !this.isList)) {
+        if (value === undefined) this.grown--;
+        value = GONE;
+        deleted.push(key);
+      } else {
+        changed.push(key, (value = storable(value, `${where}.${key}`, this.loan)));
+      }
+      // The worker may split one that has grown, and has the last word on one with a large value in it.
+      this.saved.set(key, copied - count <= PAGE_ITEMS ? value : UNREAD);
+    }
+    copied += PAGE_ITEMS;
+    return { '\u0000large': [this.ref, this.first, length, changed, deleted] };
+  }
+
+  close() {
+    const { cache } = this;
+    this.cache = new Cache();
+    if (!this.saved || !this.ref[5]) return;
+    for (const [key, value] of this.saved) {
+      if (value === GONE) cache.entries.delete(key);
+      else if (!this.isList || cache.entries.has(key)) cache.entries.set(key, value);
+    }
+    if (this.extent) cache.extent = [this.length, (this.extent[1] * this.length) / Math.max(this.extent[0], 1)];
+    keepCache(this.ref[5], cache, 1000 + cache.entries.size * this.entrySize);
+  }
+}
+
+/** @typedef {ProxyHandler<any> & ThisType<{entries: Entries}>} Traps */
+
+/** What needs all of a large value. @type {Traps} */
+const LOADING_TRAPS = {
+  ownKeys() {
+    return Reflect.ownKeys(this.entries.load());
+  },
+  defineProperty(_, key, descriptor) {
+    return Reflect.defineProperty(this.entries.load(), key, descriptor);
+  },
+  getOwnPropertyDescriptor(_, key) {
+    return Reflect.getOwnPropertyDescriptor(this.entries.load(), key);
+  },
+  preventExtensions() {
+    return Reflect.preventExtensions(this.entries.load());
+  },
+};
+
+/** @type {Traps} */
+const MAP_TRAPS = {
+  ...LOADING_TRAPS,
+  get(target, key) {
+    const value = typeof key === 'string' ? this.entries.entry(key) : GONE;
+    return value === GONE ? target[key] : value;
+  },
+  has(target, key) {
+    return (typeof key === 'string' && this.entries.peek(key) !== GONE) || key in target;
+  },
+  getOwnPropertyDescriptor(target, key) {
+    if (typeof key !== 'string') return Reflect.getOwnPropertyDescriptor(target, key);
+    const value = this.entries.entry(key);
+    return value === GONE ? undefined : { value, writable: true, enumerable: true, configurable: true };
+  },
+  set(target, key, value) {
+    if (typeof key !== 'string') return Reflect.set(target, key, value);
+    this.entries.put(key, value, Number(this.entries.peek(key) === GONE));
+    return true;
+  },
+  deleteProperty(target, key) {
+    if (typeof key === 'string' && this.entries.peek(key) !== GONE) this.entries.put(key, GONE, -1);
+    return Reflect.deleteProperty(target, key);
+  },
+};
+
+/** Returns NaN for what is no index. @param {string | symbol} key */
+function indexOf(key) {
+  return typeof key === 'string' && String(Number(key) >>> 0) === key ? Number(key) : NaN;
+}
+
+/** Does what splice does, with no load if it only drops items from an end. @param {Entries} entries @param {any[]} args */
+function splice(entries, args) {
+  const { length, value } = entries;
+  const start = args[0] < 0 ? Math.max(length + args[0], 0) : Math.min(args[0], length);
+  const count = Math.max(Math.min(args.length > 1 ? args[1] : length, length - start), 0);
+  const atEnd = start === 0 || start + count === length;
+  if (entries.loaded || args.length > 2 || !Number.isInteger(start + count) || !atEnd) return entries.load().splice(...args);
+  const dropped = value.slice(start, start + count);
+  entries.drop(start === 0 ? count : 0, start === 0 ? 0 : count);
+  return dropped;
+}
+
+/** The methods of an array that use only the items which they are about. */
+const BY_ITEM = new Set(['constructor', 'push', 'pop', 'at', 'slice']);
+
+/** @type {Traps} */
+const LIST_TRAPS = {
+  ...LOADING_TRAPS,
+  get(target, key) {
+    const { entries } = this;
+    const index = indexOf(key);
+    if (index < entries.length) {
+      entries.uses++;
+      return entries.entry(entries.first + index);
+    }
+    if (key === 'length') return entries.length;
+    if (key === 'splice') return (/** @type {any[]} */ ...args) => splice(entries, args);
+    if (key === 'shift') return () => splice(entries, [0, 1])[0];
+    const method = target[key];
+    if (typeof method !== 'function' || BY_ITEM.has(/** @type {string} */ (key)) || !entries.fits) return method;
+    return method.bind(entries.load());
+  },
+  has(target, key) {
+    return indexOf(key) < this.entries.length || key in target;
+  },
+  set(_, key, value) {
+    const { entries } = this;
+    const [index, { length }] = [indexOf(key), entries];
+    if (index <= length) entries.put(entries.first + index, value, Number(index === length));
+    else if (key === 'length' && value >>> 0 === value && value <= length) entries.drop(0, length - value);
+    else return Reflect.set(entries.load(), key, value);
+    return true;
+  },
+  deleteProperty(target, key) {
+    const { entries } = this;
+    if (indexOf(key) < entries.length) entries.put(entries.first + indexOf(key), undefined, 0);
+    return Reflect.deleteProperty(target, key);
+  },
+};
+
+// No proxy can be cloned, so a value with large ones in it is copied first.
+globalThis.structuredClone = (value, options) => {
+  try {
+    return clone(value, options);
+  } catch (error) {
+    if (lent.size === 0) throw error;
+    return clone(copy(value, true), options);
+  }
+};
 
 /** A key's state, which the worker has lent for this transaction. What an input does to it can be undone if no other input uses it meanwhile. */
 class Loan {
@@ -165,23 +576,46 @@ class Loan {
   /** The timers that it has set. @type {[number, boolean][]} */
   timers = [];
   users = 0;
-  large = false;
+  costly = false;
+  /** @type {Entries[]} */
+  large = [];
+  /** How to undo what that input has done to large values. @type {(() => void)[]} */
+  undoing = [];
+  /** The entries that this covers. @type {Set<unknown>[]} */
+  noted = [];
 
-  /** @param {number} key @param {[string, unknown][]} state */
-  constructor(key, state) {
+  /** @param {{key: number, state: [string, unknown][], large?: [string, number[]][], names?: number[]}} message */
+  constructor({ key, state, large = [], names }) {
     this.key = key;
     /** @type {Record<string, any>} */
-    this.state = Object.assign(Object.create(null), Object.fromEntries(state));
+    this.state = names ? this.attach(new Ref(names)) : Object.assign(Object.create(null), Object.fromEntries(state));
+    this.largeNames = large.map(([name]) => name);
+    for (const [name, numbers] of large) this.state[name] = this.attach(new Ref(numbers));
+  }
+
+  /** @param {unknown} read */
+  attach(read) {
+    return read instanceof Ref ? new Entries(this, read.numbers).value : read;
+  }
+
+  /** Spares later inputs the proxies of what has been loaded, or is gone through again and again. */
+  unwrap() {
+    this.state = bare(this.state);
+    for (const name of this.largeNames) {
+      const entries = entriesOf.get(this.state[name]);
+      if (entries && (entries.loaded || (entries.uses > 8 * entries.length && entries.fits))) this.state[name] = entries.load();
+    }
   }
 
   /** @param {Borrower} input */
   use(input) {
     this.keep();
     if (input.settled) return;
-    if (this.users === 0 && (input.undo || !this.large)) {
+    if (this.large.length > 0) this.unwrap();
+    if (this.users === 0 && (input.undo || !this.costly)) {
       copied = 0;
       this.before = copy(this.state);
-      this.large = copied > MOST_COPIED;
+      this.costly = copied > MOST_COPIED;
     }
     if (!input.used) this.users++;
     [this.user, input.used] = [input, true];
@@ -190,13 +624,19 @@ class Loan {
   keep() {
     for (const tuple of this.timers.splice(0)) send({ command: 'timer', id: this.key, tuple });
     this.user = this.before = undefined;
+    if (this.undoing.length === 0 && this.noted.length === 0) return;
+    this.undoing.length = 0;
+    for (const noted of this.noted.splice(0)) noted.clear();
   }
 
   /** @param {Borrower} input */
   undo(input) {
     if (this.user !== input || !this.before) return !input.used;
-    for (const name of Object.keys(this.state)) delete this.state[name];
-    Object.assign(this.state, this.before);
+    for (const undo of this.undoing.splice(0).reverse()) undo();
+    if (this.before !== this.state) {
+      for (const name of Object.keys(this.state)) delete this.state[name];
+      Object.assign(this.state, this.before);
+    }
     this.timers.length = 0;
     return true;
   }
@@ -209,32 +649,53 @@ const blocked = new Set();
 const LOAN = Symbol('loan');
 let copied = 0;
 
-/** What cannot be stored is left as it is, for save to name. @param {any} value @returns {any} */
-function copy(value) {
+/**
+ * What cannot be stored is left as it is, for save to name. So are large values, which undo their own changes, unless all is wanted.
+ * @param {any} value @returns {any}
+ */
+function copy(value, all = false) {
   copied++;
-  if (typeof value !== 'object' || value === null) return value;
-  if (Array.isArray(value)) return value.map(copy);
+  if (typeof value !== 'object' || value === null || (!all && entriesOf.get(value)?.loaded === false)) return value;
+  if (Array.isArray(value)) return value.map((item) => copy(item, all));
   if (Buffer.isBuffer(value)) return Buffer.from(value);
   const prototype = Object.getPrototypeOf(value);
   if (prototype !== null && prototype !== Object.prototype) return value;
-  return Object.setPrototypeOf(Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copy(item)])), prototype);
+  return Object.setPrototypeOf(Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copy(item, all)])), prototype);
 }
 
-/** Refuses what would come back as something else, and so give other results after a commit. @param {any} value @param {string} where */
-function checkStorable(value, where) {
-  if (typeof value !== 'object' || value === null || Buffer.isBuffer(value) || value instanceof Decimal) return;
+/**
+ * Copies a value for the worker. A large value of the loan is given as a patch, the first time that it is met.
+ * It refuses what would come back as something else, and so give other results after a commit.
+ * @param {any} value @param {string} where @param {Loan | undefined} loan @returns {any}
+ */
+function storable(value, where, loan) {
+  copied++;
+  if (typeof value !== 'object' || value === null || value instanceof Decimal) return value ?? null;
+  const entries = entriesOf.get(value);
+  if (entries && !entries.loaded && entries.loan === loan && !entries.saved) return entries.patch(where);
+  if (entries && !entries.loaded) loan = undefined;
+  if (Buffer.isBuffer(value)) return Buffer.from(value);
   if (![null, Object.prototype, Array.prototype].includes(Object.getPrototypeOf(value))) {
     throw new TypeError(`${where} is a ${value.constructor?.name}; state holds plain objects, arrays, text, Buffers, numbers and null`);
   }
-  for (const [name, item] of Object.entries(value)) checkStorable(item, `${where}.${name}`);
+  if (Array.isArray(value)) return Array.from(value, (item, index) => storable(item, `${where}.${index}`, loan));
+  return Object.fromEntries(storableEntries(value, where, loan));
 }
 
+/** @param {object} value @param {string} where @param {Loan | undefined} loan */
+function storableEntries(value, where, loan) {
+  return Object.entries(value).flatMap(([name, item]) => (item === undefined ? [] : [[name, storable(item, `${where}.${name}`, loan)]]));
+}
+
+// It sends nothing until it has read all that it needs, since one key may have been given another's large value.
 function save() {
-  for (const [id, loan] of lent) {
+  const messages = Array.from(lent, ([id, loan]) => {
     loan.keep();
-    checkStorable(loan.state, 'state');
-    send({ command: 'state', id, tuple: Object.entries(loan.state).flatMap((entry) => (entry[1] === undefined ? [] : entry)) });
-  }
+    const patched = entriesOf.get(loan.state)?.loaded === false;
+    return { command: 'state', id, tuple: patched ? [storable(loan.state, 'state', loan)] : storableEntries(loan.state, 'state', loan).flat() };
+  });
+  messages.forEach(send);
+  for (const loan of lent.values()) for (const entries of loan.large) entries.close();
   lent.clear();
 }
 
@@ -319,41 +780,38 @@ class Tuple {
   }
 }
 
+/** Goes on with the messages that have been read, unless one is under way. */
+let resume = () => {};
+
 /**
  * Gives each message to a step, and the next only once that has called its second argument.
  * @param {(message: any, next: () => void) => void} step
  */
 function serve(step) {
-  /** @type {unknown[]} */
-  const queue = [];
-  let [head, busy, looping, partial, seam] = [0, false, false, '', ''];
+  let [busy, looping] = [false, false];
   const next = () => {
     busy = false;
     if (looping) return;
     looping = true;
     while (!busy && head < queue.length) {
-      busy = true;
-      step(queue[head++], next);
+      const message = queue[head];
+      [busy, readAt, queue[head++]] = [true, message.readAt ?? readAt, undefined];
+      step(message, next);
       if (Date.now() - flushedAt > FLUSH_MILLISECONDS) flush();
+      if (head > MAX_GATHERED) head -= queue.splice(0, head).length; // a script that reads its state may never empty it
     }
     if (head === queue.length) head = queue.length = 0;
     looping = false;
   };
+  resume = () => {
+    resuming = false;
+    if (!busy) next();
+  };
   process.stdin.setEncoding('utf8');
   process.stdin.on('end', () => process.exit(0));
   process.stdin.on('data', (data) => {
-    const latest = seam + data;
-    readAt = Date.now();
-    seam = latest.slice(1 - END.length);
-    partial += data;
-    if (!latest.includes(END)) return; // so a long message is searched once
-    const frames = partial.split(END);
-    partial = frames.pop() ?? '';
-    for (const message of frames.map(decode)) {
-      if (Array.isArray(message)) awaitingIds.shift()?.(message);
-      else queue.push(message);
-    }
-    if (!busy) next();
+    receive(String(data));
+    resume();
   });
 }
 
@@ -424,7 +882,7 @@ class Component {
       if (greeted) return this[HANDLE](message, next);
       greeted = true;
       fs.writeFileSync(path.join(message.pidDir, String(process.pid)), '');
-      send({ pid: process.pid, pipelines: true, state: true, decimals: true });
+      send({ pid: process.pid, pipelines: true, state: true, large: true, decimals: true });
       this.initialize(message.conf, message.context, (error) => {
         if (error) throw error;
         next();
@@ -488,7 +946,7 @@ class BasicBolt extends Component {
   [HANDLE](message, next) {
     const tup = new Tuple(message.id, message.comp, message.stream, message.task, message.tuple);
     if (message.change) Object.assign(tup, message.change);
-    if (message.state) lent.set(message.key, new Loan(message.key, message.state));
+    if (message.state) lent.set(message.key, new Loan(message));
     const loan = message.key && lent.get(message.key);
     if (loan) tup[LOAN] = { loan, undo: message.undo, used: false, settled: false };
     if (loan && tup.task !== -1 && !takesTurn(message)) return next();

@@ -10,21 +10,26 @@ import atexit
 import base64
 import datetime
 import decimal
+import io
 import json
 import opcode
 import os
 import pickle
+import re
 import sys
 import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Sequence, ValuesView
+from importlib.machinery import EXTENSION_SUFFIXES
 from json.encoder import encode_basestring_ascii as _quote
 from types import CodeType, FrameType
 from typing import Any
 
 FLUSH_SECONDS = 0.05
+# Whether large dicts and lists in state are read entry by entry. With None they are, unless the script could tell.
+LAZY_STATE: bool | None = None
 _END = "\nend\n"
 _MAX_GATHERED = 4096
 _NEXT_SECONDS = 0.005
@@ -33,6 +38,11 @@ _EXIT_SECONDS = 1
 _PATIENCE_SECONDS = 1
 # State of more bytes is copied before each input only once one has failed.
 _MOST_COPIED = 4096
+# About the most memory for the entries of one large value. Those of all may take twice that.
+_MOST_CACHED = 64 << 20
+# A read takes as long as sending about that many entries.
+_READ_COST = 32
+_PAGE_ITEMS = 128
 _MOST_STACKS, _MOST_CHAINED = 1000, 8
 
 
@@ -84,7 +94,7 @@ class _Host:
     def __init__(self) -> None:
         self.gathered: list[str] = []
         self.commands: deque[Any] = deque()
-        self.task_ids: deque[list[int]] = deque()
+        self.answers: deque[list[Any]] = deque()
         self.partial: list[bytes] = []
         self.writing = threading.RLock()
         self.reading = threading.Condition()
@@ -122,7 +132,7 @@ class _Host:
                 os._exit(0)
 
     def take(self, queue: deque[Any]) -> Any:
-        """Returns the next of commands or task_ids. One thread reads for all."""
+        """Returns the next of commands or answers. One thread reads for all."""
         while not queue:
             self.flush()
             with self.reading:
@@ -144,7 +154,7 @@ class _Host:
         data = os.read(self.input, 1 << 16)
         if not data:
             sys.exit(0)
-        self.read_at = time.monotonic()
+        now = time.monotonic()
         seam = b"".join(part[-4:] for part in self.partial[-4:])
         self.partial.append(data)
         if b"\nend\n" not in seam + data:
@@ -153,8 +163,12 @@ class _Host:
         self.partial = [rest]
         text = b"[" + whole.replace(b"\nend\n", b",") + b"]"
         hook = _revive if b'{"$' in whole else None
+        if not (waiting := bool(self.commands)):
+            self.read_at = now
         for message in json.loads(text, object_hook=hook):
-            (self.task_ids if type(message) is list else self.commands).append(message)
+            if waiting and _lent and type(message) is not list:  # those before it have waited for longer
+                message["read_at"], waiting = now, False
+            (self.answers if type(message) is list else self.commands).append(message)
 
 
 _host = _Host()
@@ -201,7 +215,7 @@ def _emit(caller: FrameType, values: Sequence[Any], stream: str | None, task: in
         return [task] if task else []
     with _host.asking:
         _gathered.append(f'{{"command":"emit"{more},"tuple":{text}}}\nend\n')
-        ids: list[int] = _host.take(_host.task_ids)
+        ids: list[int] = _host.take(_host.answers)
     return ids
 
 
@@ -302,13 +316,429 @@ def rpcMetrics(name: str, params: object) -> None:
     sendMsgToParent({"command": "metrics", "name": name, "params": params})
 
 
+_UNREAD, _GONE = object(), object()
+_PATCH = "\0large"
+
+
+class _Cache:
+    """What has been read of a large value. A tuple in it describes another large value."""
+
+    def __init__(self) -> None:
+        self.entries: dict[Any, Any] = {}
+        self.complete = False
+        self.misses = self.size = 0
+        # The number and the bytes of the state's own names, once they have been asked for.
+        self.extent: list[int] | None = None
+
+
+class _Caches:
+    """Those that outlast a transaction, by version, the latest used last. Only this process changes their values."""
+
+    def __init__(self) -> None:
+        self.kept: dict[int, _Cache] = {}
+        self.size = 0
+
+    def take(self, version: int) -> _Cache:
+        cache = self.kept.pop(version, None) or _Cache()
+        self.size -= cache.size
+        return cache
+
+    def keep(self, version: int, cache: _Cache, size: int) -> None:
+        self.take(version)
+        self.kept[version], cache.size = cache, size
+        self.size += size
+        while self.size > 2 * _MOST_CACHED:
+            self.take(next(iter(self.kept)))
+
+
+_caches = _Caches()
+
+
+class _Entries:
+    """A large value, which the worker keeps entry by entry.
+
+    A subclass has those methods of dict or list that need few entries. They return _UNREAD if they need them all.
+    """
+
+    def __init__(self, loan: _Loan, ref: Sequence[int]) -> None:
+        self.loan, self.ref = loan, ref
+        self.cache = _caches.take(ref[5])
+        self.extent = [ref[3], ref[4]] if ref[0] else self.cache.extent
+        # A list's indexes begin at first, and so stay the same when items before them are dropped.
+        self.first, self.grown = ref[2], 0
+        # The entries that have been set or deleted, or that the script could have changed in place.
+        self.own: dict[Any, Any] = {}
+        # What the cache is to have for those, once they have been given back.
+        self.saved: dict[Any, Any] | None = None
+        self.base: Any = list if ref[1] else dict
+        self.value: Any = _LazyList() if ref[1] else _LazyDict()
+        self.number = len(loan.large)
+        loan.large.append(self)
+        self.unload()
+
+    def unload(self) -> None:
+        """Leaves something in the value that cannot be encoded, lest C code should take it for empty."""
+        self.base.clear(self.value)
+        self.base.__init__(self.value, [("", _UNREAD)])
+        self.value._storm_entries = self
+
+    def ask(self, what: str, key: object = None, count: int = 0) -> list[Any]:
+        if _lent.get(self.loan.key) is not self.loan:
+            raise RuntimeError("a large value of a tuple's state can be used only until the tuple is acked")
+        with _host.asking:
+            sendMsgToParent({"command": "read", "id": self.loan.key, "tuple": [what, self.ref, key, count]})
+            answer: list[Any] = _host.take(_host.answers)
+        return answer
+
+    def read(self, what: str, key: object, count: int) -> tuple[dict[Any, Any], object]:
+        plain, large, following = self.ask(what, key, count)
+        return dict(plain + [(name, tuple(ref)) for name, ref in large]), following
+
+    def pages(self) -> Iterator[dict[Any, Any]]:
+        following: object = self.first if self.base is list else ""
+        while following is not None:
+            page, following = self.read("from", following, 1 << 14)
+            yield page
+
+    def __len__(self) -> int:
+        if self.extent is None:
+            self.extent = self.ask("size")
+        return self.extent[0] + self.grown
+
+    def entry_size(self) -> int:
+        count, size = self.extent or (1, 16)
+        return 150 + 4 * size // max(count, 1)
+
+    def fits(self) -> bool:
+        return len(self) * self.entry_size() <= _MOST_CACHED
+
+    def remember(self, page: dict[Any, Any]) -> None:
+        cache = self.cache
+        if len(cache.entries) * self.entry_size() > _MOST_CACHED:
+            cache.entries, cache.complete = {}, False
+        cache.entries.update(page)
+
+    def fetch(self, key: Any) -> Any:
+        """Reads all once single reads have cost as much as that will."""
+        cache = self.cache
+        cache.misses += 1
+        if (self.extent or cache.misses > _READ_COST) and cache.misses * _READ_COST > len(self) and self.fits():
+            cache.entries = {name: value for page in self.pages() for name, value in page.items()}
+            cache.complete, cache.misses = self.base is dict, 0
+        elif self.base is list:
+            self.remember(self.read("from", key - key % _PAGE_ITEMS, _PAGE_ITEMS)[0])
+        else:
+            self.remember(self.read("one", key, 1)[0] or {key: _GONE})
+        return cache.entries.get(key, _GONE)
+
+    def peek(self, key: Any) -> Any:
+        if key in self.own:
+            return self.own[key]
+        if self.base is dict and not isinstance(key, str):
+            return _GONE
+        value = self.cache.entries.get(key, _GONE if self.cache.complete else _UNREAD)
+        return self.fetch(key) if value is _UNREAD else value
+
+    def entry(self, key: Any) -> Any:
+        """Returns one for the script, or _GONE."""
+        value = self.peek(key)
+        if isinstance(value, (dict, list, tuple)):
+            if key not in self.own:
+                value = self.own[key] = self.loan.attach(value)
+            self.note(key)
+        return value
+
+    def put(self, key: Any, value: Any, added: int) -> None:
+        self.note(key)
+        self.own[key] = value
+        self.grown += added
+
+    def note(self, key: Any) -> None:
+        """Precedes what may change an entry or the length, so that it can be undone."""
+        loan = self.loan
+        if loan.before is None or (self.number, key) in loan.noted:
+            return
+        loan.noted.add((self.number, key))
+        was, first, grown = self.own.get(key, _UNREAD), self.first, self.grown
+        copy = loan.copy(was) if isinstance(was, (dict, list)) else None
+
+        def undo() -> None:
+            self.own[key], self.first, self.grown = pickle.loads(copy) if copy else was, first, grown
+            if was is _UNREAD:
+                del self.own[key]
+
+        loan.undoing.append(undo)
+
+    def load(self, pages: Iterable[dict[Any, Any]] | None = None) -> None:
+        """Makes the value a plain one for the rest of the transaction."""
+        attach, whole = self.loan.attach, {}
+        for page in self.pages() if pages is None else pages:
+            whole.update({key: attach(value) for key, value in page.items() if key not in self.own})
+        for key in self.own:
+            self.note(key)
+        whole.update(self.own)
+        self.base.clear(self.value)
+        if pages is None and self.base is list:
+            list.extend(self.value, [whole[i] for i in range(self.first, self.first + len(self))])
+        elif pages is None:
+            dict.update(self.value, {name: value for name, value in whole.items() if value is not _GONE})
+        self.value._storm_entries = None
+        if self.loan.before is not None:
+            self.loan.undoing.append(self.unload)
+
+    def patch(self, saving: _Saving, path: str) -> dict[str, Any]:
+        self.saved = {}
+        changed: list[Any] = []
+        deleted: list[str] = []
+        length = len(self) if self.base is list else 0
+        for key, value in list(self.own.items()):
+            count = saving.count
+            if self.base is list and not 0 <= key - self.first < length:
+                value = _GONE
+            elif value is _GONE:
+                deleted += [key] if isinstance(key, str) else []
+            else:
+                value = saving.entry(self.base, key, value, path, self.loan)
+                changed += key, value
+            # The worker may split one that has grown, and has the last word on one with a large value in it.
+            self.saved[key] = value if saving.count - count <= _PAGE_ITEMS else _UNREAD
+        saving.count += _PAGE_ITEMS + 1
+        return {_PATCH: [self.ref, self.first, length, changed, deleted]}
+
+    def close(self) -> None:
+        cache, self.cache = self.cache, _Cache()
+        if self.saved is None or not self.ref[5]:
+            return
+        for key, value in self.saved.items():
+            if value is _GONE:
+                cache.entries.pop(key, None)
+            elif self.base is dict or key in cache.entries:
+                cache.entries[key] = value
+        if self.extent:
+            count = self.extent[0] + self.grown
+            cache.extent = [count, self.extent[1] * count // max(self.extent[0], 1)]
+        _caches.keep(self.ref[5], cache, 1000 + len(cache.entries) * self.entry_size())
+
+
+class _DictEntries(_Entries):
+    def __contains__(self, key: Any) -> bool:
+        return self.peek(key) is not _GONE
+
+    def __getitem__(self, key: Any) -> Any:
+        if (value := self.entry(key)) is _GONE:
+            raise KeyError(key)
+        return value
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.put(key, value, self.peek(key) is _GONE)
+
+    def __delitem__(self, key: Any) -> None:
+        if self.peek(key) is _GONE:
+            raise KeyError(key)
+        self.put(key, _GONE, -1)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return default if (value := self.entry(key)) is _GONE else value
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        if (value := self.entry(key)) is not _GONE:
+            return value
+        self.put(key, default, 1)
+        return default
+
+    def pop(self, key: Any, *default: Any) -> Any:
+        if default and self.peek(key) is _GONE:
+            return default[0]
+        value = self[key]
+        self.put(key, _GONE, -1)
+        return value
+
+    def update(self, /, *others: Any, **named: Any) -> None:
+        for key, value in dict(*others, **named).items():
+            self[key] = value
+
+    def clear(self) -> None:
+        self.load(())
+
+    def __iter__(self) -> Any:
+        return _UNREAD if self.fits() else self.names()
+
+    def names(self) -> Iterator[Any]:
+        first = dict.fromkeys(self.own)
+        yield from (name for name in first if name in self)
+        for page in self.pages():
+            self.remember(page)
+            yield from (name for name in page if name not in first and self.own.get(name) is not _GONE)
+
+    def keys(self) -> Any:
+        return _UNREAD if self.fits() else KeysView(self.value)
+
+    def values(self) -> Any:
+        return _UNREAD if self.fits() else ValuesView(self.value)
+
+    def items(self) -> Any:
+        return _UNREAD if self.fits() else ItemsView(self.value)
+
+
+class _ListEntries(_Entries):
+    def places(self, index: Any) -> Any:
+        """Returns the stored index, or the range of those, that an index or a slice stands for."""
+        try:
+            return range(self.first, self.first + len(self))[index]
+        except IndexError:
+            raise IndexError("list index out of range") from None
+
+    def __getitem__(self, index: Any) -> Any:
+        places = self.places(index)
+        if type(places) is int:
+            return self.entry(places)
+        return _UNREAD if len(places) > _PAGE_ITEMS and self.fits() else [self.entry(at) for at in places]
+
+    def __setitem__(self, index: Any, value: Any) -> Any:
+        if isinstance(index, slice):
+            return _UNREAD
+        return self.put(self.places(index), value, 0)
+
+    def __delitem__(self, index: Any) -> Any:
+        places = self.places(index)
+        if type(places) is int:
+            places = range(places, places + 1)
+        at_start = places.start == self.first
+        if places and (places.step != 1 or not (at_start or places.stop == self.first + len(self))):
+            return _UNREAD
+        self.note(None)
+        self.first, self.grown = self.first + len(places) * at_start, self.grown - len(places)
+        return None
+
+    def pop(self, index: Any = -1) -> Any:
+        if index not in (-1, 0, len(self) - 1):
+            return _UNREAD
+        value = self[index]
+        self.__delitem__(index)
+        return value
+
+    def append(self, value: Any) -> None:
+        self.put(self.first + len(self), value, 1)
+
+    def extend(self, values: Iterable[Any]) -> None:
+        for value in list(values):
+            self.value.append(value)
+
+    def __iadd__(self, values: Iterable[Any]) -> Any:
+        self.extend(values)
+        return self.value
+
+    def clear(self) -> None:
+        self.load(())
+
+    def __iter__(self) -> Any:
+        return _UNREAD if self.fits() else self.each(1)
+
+    def __reversed__(self) -> Any:
+        return self.each(-1)
+
+    def __contains__(self, value: Any) -> Any:
+        return _UNREAD if self.fits() else value in self.each(1)
+
+    def each(self, step: int) -> Iterator[Any]:
+        items, index = self.value, 0 if step > 0 else len(self) - 1
+        while 0 <= index < len(items):
+            yield items[index]
+            index += step
+
+
+def _lazy_method(base: Any, name: str, by_entry: Callable[..., Any] | None) -> Callable[..., Any]:
+    whole = getattr(base, name, lambda *_: NotImplemented)  # a list has no __radd__, but must be loaded for that too
+
+    def method(self: Any, /, *args: Any, **named: Any) -> Any:
+        if (entries := self._storm_entries) is not None and by_entry:
+            result = by_entry(entries, *args, **named)
+            if result is not _UNREAD:
+                return result
+        if entries is not None or not by_entry:
+            for value in (self,) if by_entry else (self, *args):
+                if type(value) in _LAZY and value._storm_entries is not None:
+                    value._storm_entries.load()
+        return whole(self, *args, **named)
+
+    return method
+
+
+def _as_plain(value: Any, _: object = None) -> Any:
+    if isinstance(value, dict):
+        return dict, (), None, None, iter(value.items())
+    return list, (), None, iter(value)
+
+
+def _lazy_type(base: type, entries: type, loading: str) -> Any:
+    """Returns a dict or list that reads only the entries which it needs, and all of them for some methods."""
+    by_entry = {name: method for name, method in vars(entries).items() if callable(method) and hasattr(base, name)}
+    by_entry["__len__"] = _Entries.__len__
+    methods = {name: _lazy_method(base, name, by_entry.get(name)) for name in [*by_entry, *loading.split()]}
+    return type(base.__name__, (base,), {"_storm_entries": None, "__reduce_ex__": _as_plain, **methods})
+
+
+_COMMON = "copy __eq__ __ne__ __repr__ "
+_LazyDict = _lazy_type(dict, _DictEntries, _COMMON + "popitem __reversed__ __or__ __ror__ __ior__")
+_LazyList = _lazy_type(
+    list,
+    _ListEntries,
+    _COMMON
+    + "count index insert remove reverse sort __add__ __radd__ __mul__ __rmul__ __imul__ __lt__ __le__ __gt__ __ge__",
+)
+_LAZY = (_LazyDict, _LazyList)
+
+
+def _large_value(key: int, number: int) -> Any:
+    return _lent[key].large[number].value
+
+
+class _Copier(pickle.Pickler):
+    """Copies state, but only refers to the large values in it, which undo their own changes."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) in _LAZY and (entries := value._storm_entries) is not None:
+            return _large_value, (entries.loan.key, entries.number)
+        return NotImplemented
+
+
+# Code that looks into a list or a dict, or at its exact type, and so would miss entries that have not been read.
+_LOOKS_INSIDE = re.compile(rb"^\s*(import|from)\s.*\b(heapq|array|marshal)\b|\btype\(.*\b(dict|list)\b", re.MULTILINE)
+_examined: set[str] = set()
+
+
+def _looks_inside(module: object) -> bool:
+    path = str(getattr(module, "__dict__", {}).get("__file__") or "")
+    installed = "-packages" in path
+    if not path or path == __file__ or (path.startswith(os.path.dirname(os.__file__)) and not installed):
+        return False
+    if path.endswith(tuple(EXTENSION_SUFFIXES)):
+        return True
+    if installed or not os.path.isfile(path):
+        return False
+    with open(path, "rb") as source:
+        return bool(_LOOKS_INSIDE.search(source.read()))
+
+
+def _may_be_lazy() -> bool:
+    global LAZY_STATE
+    if LAZY_STATE is None and len(_examined) < len(sys.modules):
+        for name, module in list(sys.modules.items()):
+            if name not in _examined and _looks_inside(module):
+                log(f"large values of the state are read whole, as {name} could tell otherwise; see storm.LAZY_STATE")
+                LAZY_STATE = False
+                break
+            _examined.add(name)
+    return LAZY_STATE is not False
+
+
 class _Loan:
     """A key's state, which the worker has lent for this transaction.
 
     What an input does to it can be undone if no other input uses it meanwhile.
     """
 
-    __slots__ = ("before", "key", "large", "state", "timers", "user", "users")
+    __slots__ = ("before", "costly", "key", "large", "noted", "state", "timers", "undoing", "user", "users")
 
     def __init__(self, key: int, state: dict[str, Any]) -> None:
         self.key, self.state = key, state
@@ -317,18 +747,43 @@ class _Loan:
         self.before: bytes | None = None
         self.timers: list[list[int]] = []
         self.users = 0
-        self.large = False
+        self.costly = False
+        self.large: list[_Entries] = []
+
+    def take_large(self, message: dict[str, Any]) -> None:
+        # How to undo what the latest input has done to large values, and the entries that this covers.
+        self.undoing: list[Callable[[], None]] = []
+        self.noted: set[tuple[int, Any]] = set()
+        if "names" in message:
+            self.state = self.attach(tuple(message["names"]))
+        for name, ref in message.get("large", ()):
+            self.state[name] = self.attach(tuple(ref))
+        if not _may_be_lazy():
+            self.state = _Saving().plain(self.state, "state", None)
+            self.large = []
+
+    def attach(self, read: Any) -> Any:
+        if type(read) is not tuple:
+            return read
+        return (_ListEntries if read[1] else _DictEntries)(self, read).value
+
+    def copy(self, value: object) -> bytes | None:
+        try:
+            if self.large:
+                _Copier(buffer := io.BytesIO()).dump(value)
+            copy = buffer.getvalue() if self.large else pickle.dumps(value)
+        except (pickle.PicklingError, TypeError, AttributeError):
+            self.before = None
+            return None  # _save names what cannot be stored
+        self.costly = len(copy) > _MOST_COPIED or (self.costly and value is not self.state)
+        return copy
 
     def use(self, tup: Tuple) -> None:
         self.keep()
         if tup._settled:
             return
-        if not self.users and (tup._careful or not self.large):
-            try:
-                self.before = pickle.dumps(self.state)
-                self.large = len(self.before) > _MOST_COPIED
-            except (pickle.PicklingError, TypeError, AttributeError):
-                pass  # _save names what cannot be stored
+        if not self.users and (tup._careful or not self.costly):
+            self.before = self.copy(self.state)
         self.users += not tup._used
         self.user, tup._used = tup, True
 
@@ -337,12 +792,19 @@ class _Loan:
             sendMsgToParent({"command": "timer", "id": self.key, "tuple": timer})
         self.timers.clear()
         self.user = self.before = None
+        if self.large:
+            self.undoing.clear()
+            self.noted.clear()
 
     def undo(self, tup: Tuple) -> bool:
         if self.user is not tup or self.before is None:
             return not tup._used
-        self.state.clear()
-        self.state.update(pickle.loads(self.before))
+        while self.large and self.undoing:
+            self.undoing.pop()()
+        before, self.before = pickle.loads(self.before), None
+        if before is not self.state:
+            self.state.clear()
+            self.state.update(before)
         self.timers.clear()
         return True
 
@@ -354,26 +816,53 @@ _blocked: set[int] = set()
 _requests: dict[int, dict[str, Any]] = {}
 
 
-def _check_storable(value: object, path: str) -> None:
-    """Refuses what would come back as something else, and so give other results after a commit."""
-    if type(value) is dict:
-        for name, item in value.items():
-            if type(name) is not str:
-                raise TypeError(f"{path} has the key {name!r}, but only text keys can be stored")
-            _check_storable(item, f"{path}[{name!r}]")
-    elif type(value) is list:
-        for item in value:
-            _check_storable(item, path + "[...]")
-    elif value is not None and type(value) not in (str, int, float, bool, bytes, decimal.Decimal, Decimal):
-        raise TypeError(f"{path} is a {type(value).__name__}; state holds dicts, lists, text, bytes, numbers and None")
+_SCALARS = (str, int, float, bool, bytes, decimal.Decimal, Decimal, type(None))
+
+
+class _Saving:
+    """Copies values for the worker. It refuses what would come back as something else, and so change later results."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def entry(self, base: type, key: Any, value: Any, path: str, loan: _Loan | None) -> Any:
+        if base is dict and type(key) is not str:
+            raise TypeError(f"{path} has the key {key!r}, but only text keys can be stored")
+        if type(value) in _SCALARS:
+            return value
+        return self.plain(value, f"{path}[{key!r}]" if base is dict else path + "[...]", loan)
+
+    def plain(self, value: Any, path: str, loan: _Loan | None) -> Any:
+        """Gives a large value of the loan as a patch, the first time that it is met."""
+        if type(value) in _LAZY:
+            if (entries := value._storm_entries) is not None:
+                if entries.loan is loan and entries.saved is None:
+                    return entries.patch(self, path)
+                loan = None
+        elif type(value) not in (dict, list):
+            raise TypeError(
+                f"{path} is a {type(value).__name__}; state holds dicts, lists, text, bytes, numbers and None"
+            )
+        self.count += 1 + len(value)
+        if isinstance(value, dict):
+            return {name: self.entry(dict, name, item, path, loan) for name, item in value.items()}
+        return [item if type(item) in _SCALARS else self.entry(list, 0, item, path, loan) for item in value]
 
 
 def _save() -> None:
+    """Sends nothing until it has read all that it needs, since one key may have been given another's large value."""
+    saving, messages = _Saving(), []
     for key, loan in _lent.items():
         loan.keep()
-        _check_storable(loan.state, "state")
-        values = [part for item in loan.state.items() for part in item]
-        sendMsgToParent({"command": "state", "id": key, "tuple": values})
+        patched = type(loan.state) is not dict and loan.large[0].value._storm_entries is not None
+        state = saving.plain(loan.state, "state", loan)
+        values = [state] if patched else [part for item in state.items() for part in item]
+        messages.append({"command": "state", "id": key, "tuple": values})
+    for message in messages:
+        sendMsgToParent(message)
+    for loan in _lent.values():
+        for entries in loan.large:
+            entries.close()
     _lent.clear()
 
 
@@ -467,7 +956,7 @@ def initComponent() -> tuple[dict[str, Any], dict[str, Any]]:
     _host.connect()
     setup = _host.take(_host.commands)
     with open(os.path.join(setup["pidDir"], str(os.getpid())), "w"):
-        sendMsgToParent({"pid": os.getpid(), "pipelines": True, "state": True, "decimals": True})
+        sendMsgToParent({"pid": os.getpid(), "pipelines": True, "state": True, "large": True, "decimals": True})
     return setup["conf"], setup["context"]
 
 
@@ -479,7 +968,11 @@ def readCommand() -> Any:
 def _takes_turn(m: dict[str, Any]) -> bool:
     """Deals with a message that the bolt is not to see, and otherwise returns True."""
     if "state" in m:
-        _lent[m["key"]] = _Loan(m["key"], dict(m["state"]))
+        loan = _lent[m["key"]] = _Loan(m["key"], dict(m["state"]))
+        if "large" in m or "names" in m:
+            loan.take_large(m)
+    if "read_at" in m:
+        _host.read_at = m["read_at"]
     if m["task"] != -1:
         if time.monotonic() - _host.read_at > _PATIENCE_SECONDS:
             _blocked.add(0)

@@ -24,6 +24,8 @@ type Message struct {
 	NeedTaskIDs bool
 	Anchors     []uint64
 	Row         tuple.Row
+	// Values stands in place of Row for the commands state and read, since what those carry may be larger than a tuple.
+	Values []any
 	// Unfit says why the value at UnfitAt cannot be carried.
 	Unfit   error
 	UnfitAt int
@@ -34,6 +36,8 @@ type Message struct {
 	Pipelines bool
 	// KeepsState, in a Hello, says that a bolt knows the messages of managed state.
 	KeepsState bool
+	// ReadsEntries, in a Hello, says that it knows those of large values too.
+	ReadsEntries bool
 	// Decimals, in a Hello, says that the child has a type for them.
 	Decimals bool
 }
@@ -103,6 +107,7 @@ func (m *Message) Parse(frame string) (stray string, err error) {
 
 func (m *Message) parse(s *scanner) bool {
 	*m = Message{Stream: conf.DefaultStream, NeedTaskIDs: true, Anchors: m.Anchors[:0], Row: *m.Row.Reset()}
+	var early string // a tuple that came before its command
 	for first := true; s.more(first, '{', '}'); first = false {
 		switch s.key() {
 		case "command":
@@ -112,7 +117,10 @@ func (m *Message) parse(s *scanner) bool {
 				m.Command = Hello
 			}
 		case "tuple":
-			m.readTuple(s)
+			start := s.at
+			if m.readTuple(s); m.Command == "" {
+				early = s.text[start:s.at]
+			}
 		case "anchors":
 			m.readAnchors(s)
 		case "need_task_ids":
@@ -133,6 +141,8 @@ func (m *Message) parse(s *scanner) bool {
 			m.Params = s.raw()
 		case "state":
 			m.KeepsState = s.raw() == "true"
+		case "large":
+			m.ReadsEntries = s.raw() == "true"
 		case "decimals":
 			m.Decimals = s.raw() == "true"
 		case "pipelines":
@@ -140,6 +150,9 @@ func (m *Message) parse(s *scanner) bool {
 		default:
 			s.raw()
 		}
+	}
+	if early != "" && m.hasValues() {
+		m.readTuple(&scanner{text: early})
 	}
 	m.NeedTaskIDs = m.NeedTaskIDs && m.Task == 0
 	return !s.broken && s.peek() == 0 && m.Command != ""
@@ -163,9 +176,15 @@ func (m *Message) readAnchors(s *scanner) {
 	}
 }
 
+func (m *Message) hasValues() bool { return m.Command == "state" || m.Command == "read" }
+
 func (m *Message) readTuple(s *scanner) {
 	if s.unfit = nil; s.peek() != '[' {
 		m.Unfit, m.UnfitAt = fmt.Errorf("a tuple is a list of values, not %.40s", s.raw()), -1
+		return
+	} else if m.hasValues() {
+		m.Values, _ = s.value().([]any)
+		m.Unfit, m.UnfitAt = s.unfit, -1
 		return
 	}
 	for first := true; s.more(first, '[', ']'); first = false {

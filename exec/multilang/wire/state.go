@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"iter"
 	"strconv"
 	"time"
 
@@ -37,16 +36,6 @@ func reopened(buf []byte) []byte { return buf[:len(buf)-len("}"+End)] }
 // WithKey adds the number of a key to the last message.
 func WithKey(buf []byte, number int) []byte {
 	return append(strconv.AppendInt(append(reopened(buf), `,"key":`...), int64(number), 10), "}"+End...)
-}
-
-// WithState adds to the last message the values that a child has stored.
-func (e Encoder) WithState(buf []byte, state iter.Seq2[string, tuple.Value]) []byte {
-	buf = append(reopened(buf), `,"state":[`...)
-	for name, value := range state {
-		buf, _ = e.appendValue(append(appendText(append(buf, '['), name), ','), value) // what came as JSON can go as JSON
-		buf = append(buf, "],"...)
-	}
-	return append(closed(buf, ']'), "}"+End...)
 }
 
 // AppendResume is Resume for one key.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -34,9 +33,17 @@ func (m *Manager) Get(ctx context.Context, name, component string, texts []strin
 	if len(texts) != len(fields) {
 		return api.KeyState{}, failure(Invalid, "the key of %q is [%s]: give one value for each field, not %d; --all lists every key", component, strings.Join(fields, ", "), len(texts))
 	}
+	v := newView(slots, func(q control.Query) (control.Answer, error) {
+		answers, err := m.Shards.Read(ctx, m.Log.State(), name, []control.Query{q})
+		if err != nil {
+			return control.Answer{}, err
+		}
+		return answers[0], nil
+	})
+	tooLarge := failure(TooLarge, "the state of that key is larger than the %d MiB that can be shown; --from and --to give it in parts", maxCell>>20)
 	for _, key := range readings(texts) {
 		var queries []control.Query
-		for _, slot := range slots {
+		for _, slot := range v.slots {
 			q := control.CellQuery(slot, tuple.GroupOf(key), key)
 			q.Limit = maxCell
 			queries = append(queries, q)
@@ -45,17 +52,15 @@ func (m *Manager) Get(ctx context.Context, name, component string, texts []strin
 		if err != nil {
 			return api.KeyState{}, err
 		}
-		found := api.KeyState{Key: tuple.New(&tuple.Schema{Fields: fields}, 0, key).AppendJSON(nil), State: map[string]json.RawMessage{}}
+		entries := make([]control.Entries, len(v.slots))
 		for i, answer := range answers {
-			if answer.Cut {
-				return found, failure(TooLarge, "the state %q of that key is larger than the %d MiB that can be shown", slots[i].Name, maxCell>>20)
-			}
-			if shown := show(slots[i].Kind, answer.Entries, time.Now()); shown != nil {
-				found.State[slots[i].Name] = shown
+			if entries[i] = answer.Entries; answer.Cut {
+				return api.KeyState{}, tooLarge
 			}
 		}
-		if len(found.State) > 0 {
-			return found, nil
+		shown, err := v.show(key, entries, maxCell, func(shownState) error { return tooLarge })
+		if err != nil || len(shown) > 0 {
+			return api.KeyState{Key: tuple.New(&tuple.Schema{Fields: fields}, 0, key).AppendJSON(nil), State: shown}, err
 		}
 	}
 	return api.KeyState{}, failure(NotFound, "%q has committed nothing for the key %q", component, texts)
@@ -105,26 +110,4 @@ func readings(texts []string) []string {
 		keys = longer
 	}
 	return keys
-}
-
-// show returns one key's state as JSON, or nil if it has none.
-func show(kind conf.StateKind, entries control.Entries, now time.Time) json.RawMessage {
-	var items []string
-	for key, stored := range entries.All() {
-		_, value, live := control.SplitExpiry(stored, now)
-		if !live {
-			continue
-		}
-		item := string(tuple.FieldOf(value, 0).AppendJSON(nil))
-		if kind == conf.MapState {
-			_, sub := control.SplitCell(key)
-			name, _ := json.Marshal(tuple.FieldOf(sub, 0).String()) // strings always encode
-			item = string(name) + ":" + item
-		}
-		items = append(items, item)
-	}
-	if len(items) == 0 {
-		return nil
-	}
-	return fmt.Appendf(nil, map[conf.StateKind]string{conf.ValueState: "%s", conf.MapState: "{%s}", conf.ListState: "[%s]", conf.SortedState: "[%s]"}[kind], strings.Join(items, ","))
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"iter"
 	"slices"
 	"strings"
@@ -51,7 +51,11 @@ type cell struct {
 
 func scan(slots []conf.Slot, read func(control.Query) (control.Answer, error), options api.ScanOptions) iter.Seq2[api.KeyState, error] {
 	schema := &tuple.Schema{Fields: slots[0].Key}
-	cells := cellsOf(slots, read)
+	v, size := newView(slots, read), pageBytes
+	if v.builtin != nil { // the parts of one window must be together
+		size = maxCell
+	}
+	cells := cellsOf(v.slots, read, size)
 	if len(options.From)+len(options.To)+options.Limit > 0 {
 		cells = within(cells, len(schema.Fields), boundOf(options.From), boundOf(options.To).End())
 	}
@@ -59,18 +63,26 @@ func scan(slots []conf.Slot, read func(control.Query) (control.Answer, error), o
 		cells = lowest(cells, options.Limit)
 	}
 	return func(yield func(api.KeyState, error) bool) {
+		stopped, open := errors.New("the reader has stopped"), false
 		for c, err := range cells {
-			if err != nil {
-				yield(api.KeyState{}, err)
-				return
-			}
-			found := api.KeyState{Key: tuple.New(schema, 0, c.key).AppendJSON(nil), State: map[string]json.RawMessage{}, More: c.more}
-			for i, entries := range c.entries {
-				if shown := show(slots[i].Kind, entries, time.Now()); shown != nil {
-					found.State[slots[i].Name] = shown
+			key := tuple.New(schema, 0, c.key).AppendJSON(nil)
+			send := func(shown shownState, more bool) error {
+				if open = more; !yield(api.KeyState{Key: key, State: shown, More: more}, nil) {
+					return stopped
 				}
+				return nil
 			}
-			if !yield(found, nil) {
+			var last shownState
+			if err == nil {
+				last, err = v.show(c.key, c.entries, pageBytes, func(part shownState) error { return send(part, true) })
+			}
+			if err == nil && (len(last) > 0 || open) {
+				err = send(last, c.more)
+			}
+			if err != nil {
+				if !errors.Is(err, stopped) {
+					yield(api.KeyState{}, err)
+				}
 				return
 			}
 		}
@@ -114,19 +126,19 @@ func (c *cursor) head() ([]byte, error) {
 	return key[control.SlotSize : len(key)-len(rest)], nil
 }
 
-// take returns the next entries if they are of a cell, up to about a page, and whether it has more.
-func (c *cursor) take(of []byte) (entries control.Entries, more bool, _ error) {
+// take returns the next entries if they are of a cell, up to about a size, and whether it has more.
+func (c *cursor) take(of []byte, size int) (entries control.Entries, more bool, _ error) {
 	for {
 		head, err := c.head()
-		if more = bytes.Equal(head, of); err != nil || !more || len(entries) >= pageBytes {
+		if more = bytes.Equal(head, of); err != nil || !more || len(entries) >= size {
 			return entries, more, err
 		}
 		entries, c.page = entries.With(c.page[0].key, c.page[0].value), c.page[1:]
 	}
 }
 
-// cellsOf merges some slots by key, shard by shard.
-func cellsOf(slots []conf.Slot, read func(control.Query) (control.Answer, error)) iter.Seq2[cell, error] {
+// cellsOf merges some slots by key, shard by shard. A cell has about that much of each at most.
+func cellsOf(slots []conf.Slot, read func(control.Query) (control.Answer, error), size int) iter.Seq2[cell, error] {
 	return func(yield func(cell, error) bool) {
 		for shard := range conf.Shards {
 			cursors := make([]cursor, len(slots))
@@ -134,7 +146,7 @@ func cellsOf(slots []conf.Slot, read func(control.Query) (control.Answer, error)
 				cursors[i] = cursor{read: read, shard: shard, from: control.AppendSlot(nil, slot.ID), to: control.AppendSlot(nil, slot.ID+1)}
 			}
 			for {
-				c, found, err := nextCell(cursors)
+				c, found, err := nextCell(cursors, size)
 				if err == nil && !found {
 					break
 				} else if !yield(c, err) || err != nil {
@@ -145,7 +157,7 @@ func cellsOf(slots []conf.Slot, read func(control.Query) (control.Answer, error)
 	}
 }
 
-func nextCell(cursors []cursor) (c cell, found bool, _ error) {
+func nextCell(cursors []cursor, size int) (c cell, found bool, _ error) {
 	var least []byte
 	for i := range cursors {
 		head, err := cursors[i].head()
@@ -161,7 +173,7 @@ func nextCell(cursors []cursor) (c cell, found bool, _ error) {
 		return c, false, nil
 	}
 	for i := range cursors {
-		entries, more, err := cursors[i].take(least)
+		entries, more, err := cursors[i].take(least, size)
 		if err != nil {
 			return c, false, err
 		}
