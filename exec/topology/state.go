@@ -91,7 +91,7 @@ func (c *Component[I, O]) Keeps(states ...State) *Component[I, O] {
 // A version of the topology in which that differs is refused, as one that would misread them.
 func Meaning(s State, name, value string) { s.declared().description.Shape[name] = value }
 
-// Display tells `gale get` how to show the states of a built-in, of which this is one.
+// Display tells `gale get` how to show the states of a built-in, of which this is one. Call it before Keeps.
 func Display(s State, how string) { s.declared().description.Display = how }
 
 // Unshared says that no part of a state's values is ever taken from a tuple. They then need no copy when they are saved.

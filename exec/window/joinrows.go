@@ -2,6 +2,7 @@ package window
 
 import (
 	"iter"
+	"time"
 
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/tuple"
@@ -37,8 +38,14 @@ func (r *joinRow) key() topology.SortKey { return intsKey(int64(r.Side), r.At).W
 
 func newJoin(spec *Spec, near nearness, left, right Side) (*join, error) {
 	p, err := newPairing(spec.By, left, right)
-	return &join{pairing: p, nearness: near, history: newHistory[joinRow](), keepsClosed: spec.Time != Arrival,
-		rows: topology.NewSortedMap[joinRow]("rows"), changes: topology.NewSortedMap[joinRow]("changes"), cursor: topology.NewValue[joinCursor]("cursor")}, err
+	j := &join{pairing: p, nearness: near, history: newHistory[joinRow](), keepsClosed: spec.Time != Arrival,
+		rows: topology.NewSortedMap[joinRow]("rows"), changes: topology.NewSortedMap[joinRow]("changes"), cursor: topology.NewValue[joinCursor]("cursor")}
+	shown := displayOf("join", Spec{Size: time.Duration(near.size)}, nil)
+	if shown.Sides = []string{left.Component, right.Component}; left.Component == right.Component {
+		shown.Sides = []string{left.Stream, right.Stream}
+	}
+	shown.keepIn(j.rows)
+	return j, err
 }
 
 func (j *join) states() (states []topology.State) {

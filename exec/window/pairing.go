@@ -50,14 +50,6 @@ func newPairing(key []string, left, right Side) (pairing, error) {
 func (p *pairing) declare(t *topology.Topology, c *Bolt, spec *Spec, kept topology.State, times ...string) *Bolt {
 	left, right := p.sides[0], p.sides[1]
 	topology.Meaning(kept, "sides", fmt.Sprint(left.Component, "/", left.Stream, " and ", right.Component, "/", right.Stream))
-	shown := displayOf("join", Spec{}, nil)
-	if shown.Sides = []string{left.Component, right.Component}; left.Component == right.Component {
-		shown.Sides = []string{left.Stream, right.Stream}
-	}
-	if len(times) > 0 {
-		shown.Spec.Size = spec.Size
-	}
-	shown.keepIn(kept)
 	if (left.Outer || right.Outer) && spec.Time != Arrival && spec.Idle == 0 {
 		c.AwaitsInputs()
 	}
