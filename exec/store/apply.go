@@ -14,7 +14,7 @@ import (
 // limits say when a copy's changelog is applied to its data. The longer it is, the more of its changes have been overwritten,
 // and the less often the data is compacted; but the first read after a failure must sort it.
 type limits struct {
-	// One that is being read is in memory, and so has the lower limit.
+	// These are the usual limits, by which backlog weighs it. One that is being read is in memory, and so has the lower.
 	bytes, bytesInMemory uint64
 	age                  time.Duration
 	// tableBytes is the least for which a table is written. Less goes through Pebble's own log.
@@ -25,13 +25,16 @@ var usualLimits = limits{bytes: 16 << 20, bytesInMemory: 2 << 20, age: time.Minu
 
 func always(*changelog) bool { return true }
 
-// overdue reports whether a changelog is that many times its limit.
-func (d *DB) overdue(log *changelog, times uint64) bool {
-	limit := d.limits.bytes
+// overdue reports whether a changelog must be applied for the backlog to be within that many times its bounds.
+func (d *DB) overdue(c Copy, times float64) bool {
+	return d.backlog.exceeds(c, times) && d.retained.Load() == 0
+}
+
+func (l limits) loadOf(log *changelog) float64 {
 	if len(log.runs) > 0 {
-		limit = d.limits.bytesInMemory
+		return float64(log.size) / float64(l.bytesInMemory)
 	}
-	return log.size >= times*limit && d.retained.Load() == 0
+	return float64(log.size) / float64(l.bytes)
 }
 
 // Retain lets Export write any version that a copy has from now until release is called. It holds up no commit: changelogs only grow.
@@ -42,12 +45,16 @@ func (d *DB) Retain() (release func()) {
 
 // applyIfDue is called with the shard's lock held.
 func (d *DB) applyIfDue(c Copy, log *changelog) {
-	if log.queued || log.after == log.through || d.retained.Load() > 0 || !d.overdue(log, 1) && time.Since(log.since) < d.limits.age {
+	due := func(now *changelog) bool {
+		return now == log && (d.overdue(c, 1) || time.Since(log.since) >= d.limits.age)
+	}
+	d.backlog.set(c, d.limits.loadOf(log))
+	if log.queued || log.after == log.through || d.retained.Load() > 0 || !due(log) {
 		return
 	}
 	log.queued = true
 	go func() {
-		if err := d.apply(c, func(now *changelog) bool { return now == log && log.queued }); !errors.Is(err, ErrClosed) {
+		if err := d.apply(c, due); !errors.Is(err, ErrClosed) {
 			d.noteBackground(err)
 		}
 		d.shards[c.Shard].Lock()
@@ -58,14 +65,11 @@ func (d *DB) applyIfDue(c Copy, log *changelog) {
 
 // keepUp holds a topology to the pace at which a copy's changelog can be applied.
 func (d *DB) keepUp(c Copy) error {
-	behind := func(log *changelog) bool { return log != nil && d.overdue(log, 2) }
-	shard := &d.shards[c.Shard]
-	shard.Lock()
-	waits := behind(shard.logs[c.Store])
-	if shard.Unlock(); !waits {
+	const tolerance = 1.25
+	if !d.overdue(c, tolerance) {
 		return nil
 	}
-	return d.apply(c, behind)
+	return d.apply(c, func(*changelog) bool { return d.overdue(c, tolerance) })
 }
 
 // apply moves a copy's changelog into its data, if that is still wanted when its turn comes. Reads and commits wait only for the last step.
@@ -99,10 +103,11 @@ func (d *DB) apply(c Copy, wanted func(*changelog) bool) error {
 			return d.removeTables()
 		}
 		if err := write(db); err != nil {
-			delete(d.shards[c.Shard].logs, c.Store) // only the disk knows whether it took effect
+			d.forgetLog(c) // only the disk knows whether it took effect
 			return err
 		}
-		log.after, log.runs, log.sorted, log.size, log.since, log.queued = taken.through, nil, taken.through, log.size-min(log.size, taken.size), time.Now(), false
+		log.after, log.runs, log.sorted, log.size, log.since = taken.through, nil, taken.through, log.size-min(log.size, taken.size), time.Now()
+		d.backlog.set(c, d.limits.loadOf(log))
 		log.epochs = slices.DeleteFunc(slices.Clone(log.epochs), func(e conf.Epoch) bool { return e.Through <= log.after.Number })
 		return db.DeleteRange(c.prefix(spaceStaged), c.stagedAfter(log.after), pebble.NoSync)
 	})
@@ -130,7 +135,7 @@ func (d *DB) prepare(db *pebble.DB, c Copy, changes runs, v conf.Version) (write
 			if ingest != nil {
 				return err
 			}
-			return errors.Join(err, put(batchWriter{b}, c, changes.all(), nil), setVersion(batchWriter{b}, c, v))
+			return errors.Join(err, put(batchWriter{b}, c, changes.from(nil), nil), setVersion(batchWriter{b}, c, v))
 		})
 		if err == nil && ingest != nil {
 			err = ingest(db)

@@ -2,8 +2,6 @@ package store
 
 import (
 	"cmp"
-	"math"
-	"runtime/debug"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -22,15 +20,10 @@ type blockCache struct {
 // leastCache includes the memtables.
 const leastCache = 40 << 20
 
-// FitMemory comes before the first call, and says how many bytes the node has, or 0. It sets the process's soft limit too, unless GOMEMLIMIT has:
-// the collector would let the store take twice what it holds.
+// FitMemory comes before the first call, and says how many bytes the node has, or 0.
 func (d *DB) FitMemory(bytes int) {
-	if bytes == 0 {
-		return
-	}
-	d.memory, d.limits.bytes = bytes, min(d.limits.bytes, max(uint64(bytes)/512, d.limits.bytesInMemory)) // after a failure, all changelogs are read at once
-	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
-		debug.SetMemoryLimit(max(int64(bytes)*3/8, 192<<20))
+	if bytes > 0 {
+		d.memory, d.limits.bytes = bytes, min(d.limits.bytes, max(uint64(bytes)/512, d.limits.bytesInMemory)) // after a failure, all changelogs are read at once
 	}
 }
 

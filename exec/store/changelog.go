@@ -91,6 +91,12 @@ func (d *DB) logOf(db *pebble.DB, c Copy) (*changelog, error) {
 	return log, nil
 }
 
+// forgetLog has a copy's changelog read again at its next use. Its caller holds the shard's lock.
+func (d *DB) forgetLog(c Copy) {
+	delete(d.shards[c.Shard].logs, c.Store)
+	d.backlog.set(c, 0)
+}
+
 // advance adds to a copy's changelog what the ledger says has committed.
 func (d *DB) advance(db *pebble.DB, c Copy, ledger conf.Ledger) (*changelog, error) {
 	log, err := d.logOf(db, c)
@@ -124,24 +130,25 @@ func (d *DB) advance(db *pebble.DB, c Copy, ledger conf.Ledger) (*changelog, err
 }
 
 // sortedAtOnce bounds the memory that a sort takes beside its run.
-const sortedAtOnce = 32 << 20
+const sortedAtOnce = 64 << 20
 
-// sortSpan returns some runs with the changes of a later span.
-func sortSpan(r pebble.Reader, c Copy, earlier runs, s span, sizeHint uint64) (runs, error) {
+// sortSpan returns some runs with the changes of a later span, which has about that many bytes.
+func (d *DB) sortSpan(r pebble.Reader, c Copy, earlier runs, s span, size uint64) (runs, error) {
 	if s.after == s.through {
 		return earlier, nil
 	}
-	changes := make(control.Entries, 0, min(sizeHint, sortedAtOnce))
+	empty := partition{sampled: d.limits.tableBytes, expected: int(min(size, sortedAtOnce))}
+	changes := empty
 	err := s.pieces(r, c, func(_ conf.Epoch, entries control.Entries) {
-		if len(changes) > 0 && len(changes)+len(entries) > sortedAtOnce {
-			earlier, changes = earlier.with(sorted(changes)), nil
+		if changes.size > 0 && changes.size+len(entries) > sortedAtOnce {
+			earlier, changes = earlier.with(changes.sorted()), empty
 		}
-		changes = append(changes, entries...)
+		changes.add(entries)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return earlier.with(sorted(changes)), nil
+	return earlier.with(changes.sorted()), nil
 }
 
 // allRuns returns the whole changelog as runs. Each piece was there when it was added, so the lack of one is damage.
@@ -150,7 +157,7 @@ func (d *DB) allRuns(r pebble.Reader, c Copy, log *changelog) (runs, error) {
 	if len(log.runs) == 0 {
 		size = log.size
 	}
-	all, err := sortSpan(r, c, log.runs, span{log.sorted, log.through, log.epochs}, size)
+	all, err := d.sortSpan(r, c, log.runs, span{log.sorted, log.through, log.epochs}, size)
 	if errors.Is(err, ErrIncomplete) {
 		err = d.condemn(err)
 	}

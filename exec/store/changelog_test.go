@@ -77,6 +77,18 @@ func TestAChangelogOutlastsTheLedgersMemoryOfItsAttempts(t *testing.T) {
 	wantAll(t, open(t, dir), ledger, "a=1 c=2 ")
 }
 
+// linkingInTurn keeps Link apart from CrashClone, with which MemFS would deadlock.
+type linkingInTurn struct {
+	vfs.FS
+	turn chan int
+}
+
+func (l linkingInTurn) Link(from, to string) error {
+	staged := <-l.turn
+	defer func() { l.turn <- staged }()
+	return l.FS.Link(from, to)
+}
+
 // The power is cut before operations picked at random, which leaves what was synced and some of the rest.
 func TestAPowerCutLosesNoCommit(t *testing.T) {
 	type cut struct {
@@ -88,7 +100,7 @@ func TestAPowerCutLosesNoCommit(t *testing.T) {
 		disk, random, dir := vfs.NewCrashableMem(), rand.New(rand.NewPCG(seed, 2)), t.TempDir()
 		turn, cuts := make(chan int, 1), []cut(nil)
 		turn <- 0
-		db, m := store.NewSmall(dir, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		db, m := store.NewSmall(dir, errorfs.Wrap(linkingInTurn{disk, turn}, errorfs.InjectorFunc(func(op errorfs.Op) error {
 			staged := <-turn
 			if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && staged > 0 && random.IntN(12) == 0 {
 				cuts = append(cuts, cut{disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: random.IntN(3) * 50, RNG: random}), staged})

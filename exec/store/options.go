@@ -10,7 +10,7 @@ import (
 const tableBlock = 1 << 10
 
 // tuned suits small values under keys that are spread evenly. Each table that is added then overlaps all of its shard, so eight are
-// compacted at once, and into as few levels as can be. A read fetches a whole block, so blocks are small, and packed only if that halves them.
+// compacted at once, and into as few levels as can be. A read fetches a whole block, so blocks are small, and not compressed: few would gain enough.
 func tuned(durable bool) *pebble.Options {
 	options := &pebble.Options{
 		MemTableSize: 8 << 20, MemTableStopWritesThreshold: 4, MaxManifestFileSize: 1 << 20,
@@ -20,14 +20,11 @@ func tuned(durable bool) *pebble.Options {
 	options.Experimental.ReadSamplingMultiplier = -1 // reads start no compactions, since filters spare them most levels
 	options.Local.ReadaheadConfig = objstorageprovider.NewReadaheadConfig()
 	options.Local.ReadaheadConfig.Set(objstorageprovider.FadviseSequential, objstorageprovider.NoReadahead) // sorted keys would pass for a scan
-	packed := *sstable.SnappyCompression
-	packed.MinReductionPercent = 50
 	for i := range options.Levels {
 		level := &options.Levels[i]
 		level.FilterPolicy, level.BlockSize, level.IndexBlockSize = bloom.FilterPolicy(10), tableBlock, 256<<10
-		level.Compression = func() *sstable.CompressionProfile { return &packed }
+		level.Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	}
 	options.Levels[len(options.Levels)-1].FilterPolicy = pebble.NoFilterPolicy // workers seldom ask for a key that is not there
-	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	return options
 }

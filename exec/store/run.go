@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
-	"runtime"
 	"slices"
 	"sort"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/bloom"
 )
 
 // run is changes in the order of their keys, with one for each key. It never changes.
@@ -20,15 +20,9 @@ type run struct {
 	starts []uint32
 	// deleted is ranges that were deleted before those changes. Earlier runs have lost their changes in them, so they bear only on the data.
 	deleted []bounds
-	// filter is a Bloom filter of the keys, with all of a key's bits in one word. Only a run that is to be read has one.
-	filter []uint64
+	// filter has the keys, but only in a run that is to be read.
+	filter bloom.Filter
 }
-
-func filterBits(hash uint64) uint64 {
-	return 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
-}
-
-func (r run) filterWord(hash uint64) *uint64 { return &r.filter[hash>>32*uint64(len(r.filter))>>32] }
 
 // filtered returns the runs, each with a filter. Most keys that are read have not changed lately, since workers cache those.
 func (rs runs) filtered() runs {
@@ -40,8 +34,7 @@ func (rs runs) filtered() runs {
 		if r := &rs[i]; r.filter == nil {
 			r.filter = make([]uint64, len(r.starts)/5+1)
 			for _, start := range r.starts {
-				hash := xxh3.Hash(keyAt(r.entries, start))
-				*r.filterWord(hash) |= filterBits(hash)
+				r.filter.Add(xxh3.Hash(keyAt(r.entries, start)))
 			}
 		}
 	}
@@ -94,7 +87,7 @@ func (rs runs) with(later run) runs {
 		return rs
 	}
 	merged := run{entries: make(control.Entries, 0, size), deleted: rs[first:].deleted()}
-	for c := rs[first:].all(); c.valid(); c.next() {
+	for c := rs[first:].from(nil); c.valid(); c.next() {
 		merged.starts, merged.entries = append(merged.starts, uint32(len(merged.entries))), merged.entries.With(c.key, c.value)
 	}
 	return append(rs[:first:first], merged)
@@ -106,9 +99,8 @@ const largestMerged = 64 << 20
 // get returns a key's latest change, which is nil for a deletion. The runs must have filters.
 func (rs runs) get(key []byte) (value []byte, changed bool) {
 	hash := xxh3.Hash(key)
-	bits := filterBits(hash)
 	for _, r := range slices.Backward(rs) {
-		if *r.filterWord(hash)&bits != bits {
+		if !r.filter.MayHave(hash) {
 			continue
 		}
 		if i := r.search(key); i < len(r.starts) {
@@ -144,8 +136,6 @@ type cursor struct {
 	// heads has the runs with more to come. The first has the key and the value.
 	heads      []head
 	key, value []byte
-	// long means that it will go far.
-	long bool
 }
 
 type head struct {
@@ -166,24 +156,6 @@ func (rs runs) from(key []byte) *cursor {
 	return c
 }
 
-// all returns a cursor for going through every key.
-func (rs runs) all() *cursor {
-	c := rs.from(nil)
-	c.long = true
-	return c
-}
-
-const fetchedAtOnce = 32
-
-// fetch has the CPU load the first entries from memory together, which it would otherwise wait for one by one.
-func (r run) fetch(count int) {
-	var sum byte
-	for _, start := range r.starts[:count] {
-		sum += r.entries[start]
-	}
-	runtime.KeepAlive(sum)
-}
-
 func (c *cursor) valid() bool { return len(c.heads) > 0 }
 
 func (c *cursor) next() {
@@ -197,9 +169,6 @@ func (c *cursor) next() {
 func (c *cursor) settle() {
 	h := c.heads
 	if len(h[0].starts) > 0 {
-		if len(h[0].starts)%fetchedAtOnce == 0 && c.long {
-			h[0].fetch(fetchedAtOnce)
-		}
 		h[0].key, h[0].value = h[0].at(0)
 		for i := 1; i < len(h) && h[i].before(&h[i-1]); i++ {
 			h[i], h[i-1] = h[i-1], h[i]

@@ -68,8 +68,9 @@ type DB struct {
 	// background is the latest error of a flush or a compaction that nobody has been told.
 	background atomic.Pointer[error]
 
-	shards [conf.Shards]shard
-	limits limits
+	shards  [conf.Shards]shard
+	limits  limits
+	backlog backlog
 	// applying is held while a changelog is applied, and retained counts those who want none to be.
 	applying sync.Mutex
 	retained atomic.Int32
@@ -259,7 +260,7 @@ func (d *DB) useAfter(c Copy, look, read func(*pebble.DB) error) error {
 }
 
 func (d *DB) clearSpaces(db *pebble.DB, c Copy, spaces ...byte) error {
-	delete(d.shards[c.Shard].logs, c.Store)
+	d.forgetLog(c)
 	return commit(db, pebble.NoSync, func(b *pebble.Batch) (err error) {
 		for _, space := range spaces {
 			err = errors.Join(err, b.DeleteRange(c.prefix(space), control.After(c.prefix(space)), nil))

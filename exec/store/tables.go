@@ -33,7 +33,7 @@ func (d *DB) writeTables(db *pebble.DB, c Copy, log runs, v conf.Version) (inges
 		return errors.Join(fill(table), table.Close())
 	}
 	err = add(func(w writer) error { return setVersion(w, c, v) })
-	for changes := log.all(); err == nil && changes.valid(); {
+	for changes := log.from(nil); err == nil && changes.valid(); {
 		var slot []byte
 		size := 0
 		err = add(func(w writer) error {

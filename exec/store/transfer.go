@@ -24,6 +24,7 @@ const (
 // Changes go on as soon as the first byte is written.
 func (d *DB) Export(c Copy, ledger conf.Ledger, w io.Writer) error {
 	var wanted span
+	var size uint64
 	var v *view
 	var snapshot *pebble.Snapshot
 	return d.useAfter(c, func(db *pebble.DB) error {
@@ -31,7 +32,7 @@ func (d *DB) Export(c Copy, ledger conf.Ledger, w io.Writer) error {
 		if err != nil {
 			return err
 		}
-		if wanted = log.span; ledger.Shards[c.Shard].Number >= log.after.Number {
+		if wanted, size = log.span, log.size; ledger.Shards[c.Shard].Number >= log.after.Number {
 			wanted.through = ledger.Shards[c.Shard].Version
 		}
 		if v, err = newView(db, c, nil); err == nil {
@@ -39,7 +40,7 @@ func (d *DB) Export(c Copy, ledger conf.Ledger, w io.Writer) error {
 		}
 		return err
 	}, func(*pebble.DB) (err error) {
-		v.changes, err = sortSpan(snapshot, c, nil, wanted, 0)
+		v.changes, err = d.sortSpan(snapshot, c, nil, wanted, size)
 		if err = errors.Join(err, snapshot.Close()); err == nil {
 			err = binary.Write(w, binary.BigEndian, wanted.through)
 		}
@@ -79,14 +80,14 @@ func (d *DB) Import(c Copy, r io.Reader) (v conf.Version, err error) {
 	}
 	v, err = ReadExport(bufio.NewReader(r), func(block control.Entries) error {
 		return d.use(func(db *pebble.DB) error {
-			return commit(db, pebble.NoSync, func(b *pebble.Batch) error { return put(batchWriter{b}, c, runs{sorted(block)}.all(), nil) })
+			return commit(db, pebble.NoSync, func(b *pebble.Batch) error { return put(batchWriter{b}, c, runs{sorted(block)}.from(nil), nil) })
 		})
 	})
 	if err != nil {
 		return v, err
 	}
 	return v, d.change(c, func(db *pebble.DB) error {
-		delete(d.shards[c.Shard].logs, c.Store)
+		d.forgetLog(c)
 		return commit(db, d.write, func(b *pebble.Batch) error {
 			return errors.Join(b.DeleteRange(c.prefix(spaceStaged), c.stagedAfter(v), nil), setVersion(batchWriter{b}, c, v))
 		})

@@ -1,6 +1,8 @@
 package state
 
-// filter is a Bloom filter of keys that grows in layers, each with all of a key's bits in one word.
+import "github.com/gale/gale/exec/internal/bloom"
+
+// filter is a Bloom filter of keys that grows in layers.
 type filter struct {
 	layers []block[uint64]
 	// bytes is the size of all, and inLast counts the keys of the last.
@@ -10,14 +12,9 @@ type filter struct {
 // A layer is full at keysInWord, where it is wrong about one new key in two hundred. At uselessAt it is about most.
 const firstLayer, keysInWord, uselessAt = 64, 4, 40
 
-func bitsOf(hash uint64) uint64 {
-	return 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
-}
-
 func (f *filter) has(hash uint64) bool {
-	bits := bitsOf(hash)
 	for i := range f.layers {
-		if words := f.layers[i].items; words[home(hash, len(words))]&bits == bits {
+		if bloom.Filter(f.layers[i].items).MayHave(hash) {
 			return true
 		}
 	}
@@ -34,7 +31,7 @@ func (f *filter) add(hash uint64, most int) (useful bool) {
 		f.layers, f.bytes, f.inLast = append(f.layers, newBlock[uint64](words)), f.bytes+8*words, 0
 	}
 	words := f.layers[len(f.layers)-1].items
-	words[home(hash, len(words))] |= bitsOf(hash)
+	bloom.Filter(words).Add(hash)
 	f.inLast++
 	return f.inLast < uselessAt*len(words)
 }

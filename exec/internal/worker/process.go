@@ -20,6 +20,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/gcpace"
 	"github.com/gale/gale/exec/internal/blackbox"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/transport/link"
@@ -49,7 +50,7 @@ func Serve(build Build) error {
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	go paceCollector(ctx)
+	go gcpace.Run(ctx)
 	return runAll(ctx, launch, program)
 }
 

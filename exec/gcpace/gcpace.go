@@ -1,0 +1,49 @@
+// Package gcpace sets how far the heap of a node or a worker may grow between collections.
+//
+// Go lets it double. That is too little for a small heap with much garbage, which would be collected many times a second,
+// and too much for a large one of buffers, which cost a collection nothing since they have no pointers.
+package gcpace
+
+import (
+	"context"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+const (
+	usualPercent = 100
+	// leastHeap is what Go scales by the percentage, if the heap is smaller.
+	leastHeap = 4 << 20
+	// mostForGarbage is the growth beyond which only the work of scanning is a reason for more.
+	mostForGarbage = 32 << 20
+)
+
+// heap is in bytes. Scanned is the part of live that has pointers, and garbage what has been allocated in the last second.
+type heap struct{ live, scanned, garbage uint64 }
+
+func (h heap) percent() int {
+	live := max(h.live, leastHeap)
+	growth := max(min(h.scanned, live), min(max(live, h.garbage/4), mostForGarbage))
+	return max(int(growth*100/live), 10)
+}
+
+// Run paces the collector until the context ends. It gives way to GOGC, and to a program that sets its own.
+func Run(ctx context.Context) {
+	samples := []metrics.Sample{{Name: "/gc/gogc:percent"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	for set, allocated := usualPercent, uint64(0); ; {
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return
+		}
+		if metrics.Read(samples); samples[0].Value.Uint64() != uint64(set) {
+			return
+		}
+		now := heap{live: samples[1].Value.Uint64(), scanned: samples[2].Value.Uint64(), garbage: samples[3].Value.Uint64() - allocated}
+		if allocated += now.garbage; now.percent() != set {
+			set = now.percent()
+			debug.SetGCPercent(set)
+		}
+	}
+}
