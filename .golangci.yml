@@ -178,7 +178,7 @@ linters:
             - github.com/gale/gale/exec/stats
             - github.com/gale/gale/exec/tracing
             - github.com/gale/gale/exec/tuple
-            - github.com/gale/gale/exec/gcpace
+            - github.com/gale/gale/exec/tuning
             - github.com/gale/gale/exec/control
             - github.com/gale/gale/exec/internal
             - github.com/gale/gale/transport/link

@@ -7,8 +7,8 @@ import (
 
 	"github.com/gale/gale/exec/builtin"
 	"github.com/gale/gale/exec/control"
-	"github.com/gale/gale/exec/gcpace"
 	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/tuning"
 	"github.com/gale/gale/node/cli"
 )
 
@@ -16,6 +16,6 @@ func main() {
 	if control.Launched() {
 		topology.MainFrom(builtin.Load) // gale is its own worker for a YAML file
 	}
-	go gcpace.Run(context.Background())
+	go tuning.Run(context.Background())
 	os.Exit(cli.Main(os.Args, os.Stdout, os.Stderr))
 }

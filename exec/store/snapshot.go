@@ -52,7 +52,7 @@ func (s *Snapshot) Read(q control.Query) (answer control.Answer, err error) {
 	}
 	err = s.db.use(func(*pebble.DB) (err error) {
 		if !s.sorted {
-			s.view.changes, err = sortSpan(s.staged, s.of, nil, s.logged, 0)
+			s.view.changes, err = s.db.sortSpan(s.staged, s.of, nil, s.logged, 0)
 		}
 		if s.sorted = err == nil; s.sorted {
 			answer, err = s.view.answer(q)

@@ -14,7 +14,7 @@ import (
 // partialSums adds up the second field.
 type partialSums map[int]int64
 
-func (p partialSums) Add(in *column.Batch, groups []int32) {
+func (p partialSums) Add(in *column.Batch, groups []int32, _ int) {
 	for i, row := range in.Selection {
 		p[int(groups[i])] += in.Vector(1).Read().Int(int(row))
 	}

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"reflect"
 	"unsafe"
+
+	"github.com/zeebo/xxh3"
 )
 
 // Plain is the plan of a struct that holds only strings, numbers and bools. Encoding one cannot fail,
@@ -96,10 +98,16 @@ func (p *Plain) Column(to *Column, field int, first unsafe.Pointer, stride uintp
 		return
 	}
 	s := &p.steps[field]
+	if s.op == opString {
+		to.texts = resized(to.texts, len(to.Cells))
+		cells, texts, offset := to.Cells, to.texts, s.offset
+		for row := range texts {
+			cells[row], texts[row] = TextCell, *(*string)(unsafe.Add(first, uintptr(row)*stride+offset))
+		}
+		return
+	}
 	for row := range to.Cells {
 		switch v := unsafe.Add(first, uintptr(row)*stride+s.offset); s.op {
-		case opString:
-			to.SetText(row, TextCell, *(*string)(v))
 		case opInt64:
 			to.SetInt(row, *(*int64)(v))
 		case opFloat64:
@@ -122,4 +130,27 @@ func onlyText(steps []step) (offset uintptr, ok bool) {
 func (p *Plain) TextKey(k *Key) (offset uintptr, ok bool) {
 	s := p.steps[k.positions[0]]
 	return s.offset, len(k.positions) == 1 && !k.matching && s.op == opString
+}
+
+// IntKey is TextKey for a key that is one int64.
+func (p *Plain) IntKey(k *Key) (offset uintptr, ok bool) {
+	s := p.steps[k.positions[0]]
+	return s.offset, len(k.positions) == 1 && !k.matching && s.op == opInt64
+}
+
+// AppendIntHashes appends the hashes of that many keys of one int64, which are stride bytes apart.
+// It encodes many before it hashes any, since a CPU stalls on reading at once what it has just written byte by byte.
+func AppendIntHashes(hashes []uint64, first unsafe.Pointer, stride uintptr, count int) []uint64 {
+	var encoded [64][1 + binary.MaxVarintLen64]byte
+	var sizes [len(encoded)]uint8
+	for done := 0; done < count; done += len(encoded) {
+		some := sizes[:min(count-done, len(encoded))]
+		for i := range some {
+			some[i] = uint8(len(appendInt(encoded[i][:0], *(*int64)(unsafe.Add(first, uintptr(done+i)*stride)))))
+		}
+		for i, size := range some {
+			hashes = append(hashes, xxh3.Hash(encoded[i][:size]))
+		}
+	}
+	return hashes
 }

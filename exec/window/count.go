@@ -100,13 +100,12 @@ func (l *countLoop) Row(row int) column.Outcome {
 // partialCounts has how many tuples each group of a sender's has had.
 type partialCounts []int64
 
-func (p *partialCounts) Add(_ *column.Batch, groups []int32) {
+func (p *partialCounts) Add(_ *column.Batch, groups []int32, count int) {
+	counts := append(*p, make([]int64, count-len(*p))...)
 	for _, group := range groups {
-		if int(group) == len(*p) {
-			*p = append(*p, 0)
-		}
-		(*p)[group]++
+		counts[group]++
 	}
+	*p = counts
 }
 
 func (p *partialCounts) Append(row *tuple.Row, group int) { row.Int((*p)[group]) }

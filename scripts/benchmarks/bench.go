@@ -24,6 +24,7 @@ type bench struct {
 	seconds    int
 	jvmOptions []string
 	corpora    map[int]*corpus
+	files      map[string]*inputFile
 	classPaths map[string]string
 }
 
@@ -76,7 +77,7 @@ type results map[*contestant]*result
 func newBench(ctx context.Context, seconds int, jvmOptions []string) (*bench, error) {
 	folder, err := filepath.Abs(".tools/bench")
 	return &bench{ctx: ctx, folder: folder, seconds: seconds, jvmOptions: jvmOptions,
-		corpora: map[int]*corpus{}, classPaths: map[string]string{}}, err
+		corpora: map[int]*corpus{}, files: map[string]*inputFile{}, classPaths: map[string]string{}}, err
 }
 
 func (b *bench) path(name string) string { return filepath.Join(b.folder, name) }

@@ -82,6 +82,7 @@ func run(c *cli.Context) error {
 	if err := b.build(); err != nil {
 		return err
 	}
+	defer b.removeFiles()
 	results := b.alternate(entrants, c.Int("rounds"))
 	if err := c.Err(); err != nil {
 		return err

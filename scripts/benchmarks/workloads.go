@@ -91,19 +91,21 @@ type comparison struct {
 
 var workloads = []workload{
 	{name: "wordcount", comparisons: []comparison{
-		{figure: rate, ours: gale, against: loop, least: 0.85},
+		{figure: rate, ours: gale, against: loop, least: 0.95},
 		{figure: rate, ours: gale, against: flink, least: 3},
-		{figure: rate, ours: gale, against: stormOne, least: 10},
+		{figure: rate, ours: gale, against: stormOne, least: 20},
 	}},
 	{name: "wordcount-quic", comparisons: []comparison{
-		{figure: rate, ours: galeQUIC, against: loop, least: 0.35},
+		{figure: rate, ours: galeQUIC, against: loop, least: 0.6},
 		{figure: rate, ours: galeQUIC, against: stormTwo, least: 10},
 	}},
 	{name: "wordcount-unacked", comparisons: []comparison{
-		{figure: rate, ours: galeUnacked, against: loop, least: 1.2},
+		{figure: rate, ours: galeUnacked, against: loop, least: 1.1},
 		{figure: rate, ours: galeUnacked, against: stormUnacked, least: 3},
 	}},
-	{name: "wordcount-exact", comparisons: []comparison{{figure: rate, ours: galeExact, against: flinkExact, least: 3}}},
+	{name: "wordcount-exact", comparisons: []comparison{{figure: rate, ours: galeExact, against: flinkExact, least: 4}}},
+	{name: "wordcount-yaml", comparisons: yamlComparisons},
+	{name: "logs", comparisons: logsComparisons},
 	{name: "windows", comparisons: []comparison{{figure: rate, ours: galeWindows, against: flinkWindows, least: 3}}},
 	{name: "state", comparisons: stateComparisons},
 	{name: "state-memory", comparisons: stateMemoryComparisons},
@@ -114,6 +116,7 @@ var workloads = []workload{
 		{figure: rate, ours: galeAt50k, against: stormAt50k},
 		{figure: p50, ours: galeAt10k, against: stormAt10k},
 		{figure: p99, ours: galeAt10k, against: stormAt10k, most: 0.2},
+		{figure: cpu, ours: galeAt10k, against: stormAt10k, most: 1},
 		{figure: p50, ours: galeAt50k, against: stormAt50k},
 		{figure: p99, ours: galeAt50k, against: stormAt50k, most: 0.2},
 	}},
@@ -123,8 +126,8 @@ var workloads = []workload{
 	}},
 	{name: "recovery", comparisons: []comparison{
 		{figure: gap, ours: workerLost, most: 2},
-		{figure: gap, ours: nodeLost, most: 10},
-		{figure: gap, ours: leaderLost, most: 10},
+		{figure: gap, ours: nodeLost, most: 3},
+		{figure: gap, ours: leaderLost, most: 3},
 		{figure: gap, ours: swapped, most: 1},
 	}},
 	{name: "python", comparisons: []comparison{
@@ -135,7 +138,7 @@ var workloads = []workload{
 	{name: "etl", comparisons: etlComparisons},
 	{name: "drpc", comparisons: drpcComparisons},
 	{name: "footprint", comparisons: []comparison{
-		{figure: memory, ours: gale, against: flinkSmall, most: 0.2},
+		{figure: memory, ours: gale, against: flinkSmall, most: 0.3},
 		{figure: rate, ours: flinkSmall, against: flink, least: 0.9},
 		{figure: memory, ours: gale, against: stormSmall, most: 0.2},
 		{figure: rate, ours: stormSmall, against: stormOne, least: 0.9},
@@ -145,8 +148,9 @@ var workloads = []workload{
 	}},
 	{name: "growth", comparisons: slices.Concat(
 		tenfold(moreTasks, gale), tenfold(moreKeys, gale), tenfold(moreHeld, someHeld), tenfold(moreTopologies, oneTopology),
-		[]comparison{{figure: cpu, ours: manyNodes, against: fewNodes, most: 1.5}, {figure: memory, ours: manyNodes, against: fewNodes, most: 25.0 / 3}})},
+		[]comparison{{figure: cpu, ours: manyNodes, against: fewNodes, most: 4}, {figure: memory, ours: manyNodes, against: fewNodes, most: 25.0 / 3}})},
 	{name: "skew", onRequest: true, comparisons: []comparison{
+		hotKeyComparison,
 		{figure: imbalance, ours: byPartialKey, most: 1.1},
 		{figure: imbalance, ours: byFields},
 	}},

@@ -26,18 +26,18 @@ func Document(content []byte, fields []string, each func(values []any) error) er
 	case trimmed[0] != '[' && trimmed[0] != '{':
 		return csvDocument(string(content), fields, each)
 	}
+	object, paths := new(jsonObject), pathsOf(fields)
 	return Objects(content, func(raw json.RawMessage) error {
-		object, err := objectOf(string(raw))
-		if err != nil {
+		if err := object.read(string(raw)); err != nil {
 			return err
 		}
 		values := make([]any, len(fields))
-		for i, field := range fields {
-			value, _, err := member(object, field)
+		for i, path := range paths {
+			value, err := object.find(path)
 			if err != nil {
 				return err
 			}
-			values[i] = tuple.FromJSON(value)
+			values[i] = tuple.FromJSON(value.decoded())
 		}
 		return each(values)
 	})

@@ -4,10 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/tuple"
@@ -16,36 +17,32 @@ import (
 // JSON returns the format of one object a text. A field with dots reaches into nested objects and lists, whose own keys may have dots too.
 // A member that is missing is nil.
 func JSON(fields ...string) Format {
-	return &jsonFormat{fields: fields, wanted: make([]conf.Type, len(fields))}
+	return &jsonFormat{fields: fields, paths: pathsOf(fields), wanted: make([]conf.Type, len(fields))}
 }
 
 type jsonFormat struct {
 	fields []string
+	paths  []jsonPath
 	// wanted has the type that each field is to be converted to, if any. Its numbers then keep every digit.
 	wanted []conf.Type
+	object jsonObject
 }
 
 func (f *jsonFormat) Fields() []string { return f.fields }
 
 func (f *jsonFormat) Parse(text string, row *tuple.Row) error {
-	object, err := objectOf(text)
-	if err != nil {
+	if err := f.object.read(text); err != nil {
 		return err
 	}
 	found := false
-	for i, field := range f.fields {
-		value, has, err := member(object, field)
-		if found = found || has; err != nil {
+	for i, path := range f.paths {
+		value, err := f.object.find(path)
+		if found = found || value != ""; err != nil {
 			return err
 		}
-		if number, isNumber := value.(json.Number); isNumber && f.wanted[i] == conf.TextType {
-			value = tuple.FromExactJSON(number)
-		} else if isNumber && f.wanted[i] != "" && (f.wanted[i] != conf.IntType || !isSmallInt(number)) {
-			if value, err = tuple.ParseDecimal(string(number)); err != nil {
-				return fmt.Errorf("field %q: %w", field, err)
-			}
+		if err := addJSON(row, value, f.wanted[i]); err != nil {
+			return fmt.Errorf("field %q: %w", path.name, err)
 		}
-		row.Any(tuple.FromJSON(value))
 	}
 	if !found { // it would pass as a row of nulls
 		return noneOf(f.fields)
@@ -53,35 +50,86 @@ func (f *jsonFormat) Parse(text string, row *tuple.Row) error {
 	return nil
 }
 
-func isSmallInt(number json.Number) bool {
-	_, err := number.Int64()
-	return err == nil
+func addJSON(row *tuple.Row, value rawJSON, wanted conf.Type) error {
+	switch {
+	case value == "" || value[0] == 'n':
+		row.Nil()
+	case value[0] == '"':
+		row.Text(value.text())
+	case value[0] == 't' || value[0] == 'f':
+		row.Bool(value[0] == 't')
+	case value[0] == '{' || value[0] == '[':
+		row.Any(tuple.FromJSON(value.decoded()))
+	default:
+		return addJSONNumber(row, string(value), wanted)
+	}
+	return nil
+}
+
+func addJSONNumber(row *tuple.Row, number string, wanted conf.Type) error {
+	whole := !strings.ContainsFunc(number, func(r rune) bool { return r == '.' || r > '9' })
+	if whole && (wanted == "" || wanted == conf.IntType) {
+		if n, err := strconv.ParseInt(number, 10, 64); err == nil {
+			row.Int(n)
+			return nil
+		}
+	} else if wanted == "" {
+		if f, err := strconv.ParseFloat(number, 64); err == nil {
+			row.Float(f)
+			return nil
+		}
+	}
+	switch wanted {
+	case "":
+		row.Any(tuple.FromJSON(json.Number(number)))
+	case conf.TextType:
+		row.Any(tuple.FromExactJSON(json.Number(number)))
+	default:
+		d, err := tuple.ParseDecimal(number)
+		row.Decimal(d)
+		return err
+	}
+	return nil
 }
 
 func noneOf(fields []string) error {
 	return fmt.Errorf("it has none of the fields %s", strings.Join(fields, ", "))
 }
 
-// objectOf also takes the comma that follows an object which was copied from an array, and the record separator of RFC 7464.
-func objectOf(text string) (map[string]any, error) {
+// jsonObject finds the values of one text after another. It checks all of each, and decodes only what is asked for.
+type jsonObject struct {
+	members []member
+	// inner has the members of the values that a path is passing through, and found what it has led to.
+	inner   []member
+	found   []rawJSON
+	scratch []byte
+}
+
+// lenient takes a name twice, and half a surrogate pair, as most parsers do.
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+// read also takes the comma that follows an object which was copied from an array, and the record separator of RFC 7464.
+func (o *jsonObject) read(text string) error {
 	if !utf8.ValidString(text) {
-		return nil, errBytes
+		return errBytes
 	}
-	trimmed := strings.TrimSuffix(strings.Trim(text, " \t\r\n\x1e"), ",")
-	decoder := json.NewDecoder(strings.NewReader(trimmed))
-	decoder.UseNumber()
-	var whole any
-	if err := decoder.Decode(&whole); err != nil {
-		return nil, fmt.Errorf("not JSON: %w%s", err, hintAt(trimmed, err))
+	if len(text) < 2 || text[0] != '{' || text[len(text)-1] != '}' {
+		text = strings.TrimRight(strings.TrimSuffix(strings.Trim(text, " \t\r\n\x1e"), ","), " \t\r\n")
 	}
-	if strings.TrimLeft(trimmed[decoder.InputOffset():], " \t\r\n") != "" {
-		return nil, errors.New("there is more text after the JSON value")
+	if o.scratch = append(o.scratch[:0], text...); !jsontext.Value(o.scratch).IsValid(lenient...) {
+		return whyNotJSON(text)
+	} else if text[0] != '{' {
+		return errors.New("the JSON value is not an object")
 	}
-	object, ok := whole.(map[string]any)
-	if !ok {
-		return nil, errors.New("the JSON value is not an object")
+	o.members = rawJSON(text).appendMembers(o.members[:0])
+	return nil
+}
+
+func whyNotJSON(text string) error {
+	if err := json.NewDecoder(strings.NewReader(text)).Decode(new(json.RawMessage)); err != nil {
+		return fmt.Errorf("not JSON: %w%s", err, hintAt(text, err))
 	}
-	return object, nil
+	return errors.New("there is more text after the JSON value")
 }
 
 // hintAt names what other languages allow at the place of a mistake.
@@ -101,59 +149,4 @@ func hintAt(text string, err error) string {
 		return "; JSON has no comma after the last item"
 	}
 	return ""
-}
-
-var bracketed = regexp.MustCompile(`\[(\d+)\]`)
-
-// member prefers the exact name, then a path, then the one of those that differs only in letter case.
-func member(object map[string]any, name string) (value any, found bool, _ error) {
-	if value, found = object[name]; found {
-		return value, true, nil
-	}
-	if strings.Contains(name, "[") {
-		name = bracketed.ReplaceAllString(name, ".$1")
-	}
-	values := follow(nil, object, name, false)
-	if len(values) > 0 {
-		return values[0], true, nil
-	}
-	switch values = follow(nil, object, name, true); len(values) {
-	case 0:
-		return nil, false, nil
-	case 1:
-		return values[0], true, nil
-	}
-	return nil, false, fmt.Errorf("%d of its keys differ from %q only in letter case", len(values), name)
-}
-
-// follow appends the values that a path leads to, by the longest key first.
-func follow(values []any, from any, path string, anyCase bool) []any {
-	for end := len(path); end > 0; end = strings.LastIndexByte(path[:end], '.') {
-		step := func(inner any) {
-			if end == len(path) {
-				values = append(values, inner)
-			} else {
-				values = follow(values, inner, path[end+1:], anyCase)
-			}
-		}
-		switch from := from.(type) {
-		case []any:
-			if i, err := strconv.ParseUint(path[:end], 10, 31); err == nil && int(i) < len(from) {
-				step(from[i])
-			}
-		case map[string]any:
-			if !anyCase {
-				if inner, ok := from[path[:end]]; ok {
-					step(inner)
-				}
-				continue
-			}
-			for key, inner := range from {
-				if strings.EqualFold(key, path[:end]) {
-					step(inner)
-				}
-			}
-		}
-	}
-	return values
 }

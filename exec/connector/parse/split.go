@@ -1,8 +1,6 @@
 package parse
 
 import (
-	"strings"
-
 	"github.com/gale/gale/exec/internal/column"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/tuple"
@@ -15,33 +13,38 @@ type Word struct{ Word string }
 func AddSplit(t *topology.Topology, id string, parallelism int, field string,
 	inputs ...topology.Input[topology.Tuple],
 ) *topology.Component[topology.Tuple, Word] {
-	return topology.AddBolt(t, id, parallelism, func() splitter { return splitter{field} }, inputs...).Stateless().PassesRevisions()
+	return topology.AddBolt(t, id, parallelism, func() *splitter { return &splitter{field: field} }, inputs...).Stateless().PassesRevisions()
 }
 
-type splitter struct{ field string }
+type splitter struct {
+	field string
+	words []string
+}
 
-func (s splitter) Process(in topology.Tuple, out *topology.Out[Word]) error {
+func (s *splitter) Process(in topology.Tuple, out *topology.Out[Word]) error {
 	text, _, err := textOf(in, s.field)
-	emitWords(text, out)
+	s.emitWords(text, out)
 	return topology.Reject(err)
 }
 
 // emitWords makes a batch that is one column already.
-func emitWords(text string, out *topology.Out[Word]) {
-	for word := range strings.FieldsSeq(text) {
+func (s *splitter) emitWords(text string, out *topology.Out[Word]) {
+	s.words = appendWords(s.words[:0], text)
+	for _, word := range s.words {
 		out.Emit(Word{word})
 	}
 }
 
 // Loop lets the bolt take an input by column.
-func (s splitter) Loop(fields []string, out *topology.Out[Word]) column.Loop {
+func (s *splitter) Loop(fields []string, out *topology.Out[Word]) column.Loop {
 	if field := textField(fields, s.field); field >= 0 {
-		return &splitLoop{field: field, out: out}
+		return &splitLoop{splitter: s, field: field, out: out}
 	}
 	return nil
 }
 
 type splitLoop struct {
+	*splitter
 	field int
 	texts *tuple.Column
 	out   *topology.Out[Word]
@@ -57,6 +60,6 @@ func (l *splitLoop) Row(row int) column.Outcome {
 	if !ok {
 		return column.Declined
 	}
-	emitWords(text, l.out)
+	l.emitWords(text, l.out)
 	return column.Done
 }

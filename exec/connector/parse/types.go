@@ -80,6 +80,7 @@ type converter struct {
 	converts bool
 	schema   tuple.Schema
 	parsed   tuple.Row
+	arena    tuple.Arena
 }
 
 func newConverter(format Format, zone *time.Location) *converter {
@@ -141,7 +142,7 @@ func (c *converter) Parse(text string, row *tuple.Row) error {
 		return err
 	}
 	i := 0
-	for name, value := range tuple.New(&c.schema, 0, string(encoded)).All() {
+	for name, value := range tuple.New(&c.schema, 0, c.arena.Keep(encoded)).All() {
 		if t, mark := &c.targets[i], c.markOf(i); t.typ == "" {
 			c.pass(value, t, mark, row)
 		} else if err := c.convert(value, t, mark, row); err != nil {
@@ -236,7 +237,7 @@ func addNumberAs(typ conf.Type, text string, mark tuple.DecimalMark, row *tuple.
 }
 
 func (c *converter) timeOf(text string, t *target, mark tuple.DecimalMark) (time.Time, error) {
-	if t.Layout != "" || t.unit == 0 && strings.ContainsAny(text[1:], ":/-") {
+	if t.Layout != "" || t.unit == 0 && (strings.Contains(text[1:], "-") || strings.ContainsAny(text[1:], ":/")) {
 		return c.read(&t.Parser, text)
 	}
 	d, err := tuple.ReadNumber(text, mark)

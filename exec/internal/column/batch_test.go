@@ -82,3 +82,13 @@ func TestStructsAreReadAsColumns(t *testing.T) {
 	rows := &dataflow.Typed[plain]{Plan: encoder.Plain(), Items: []plain{{-300, "a word", 0.5}, {1, "", 2}}}
 	wantSame(t, column.NewReader(len(fields)).Read(rows), rows)
 }
+
+func TestStructsWithAWholeNumberAsTheirKeyAreReadAsColumns(t *testing.T) {
+	type plain struct{ A, B, C int64 }
+	encoder, _ := tuple.NewEncoder[plain]()
+	rows := &dataflow.Typed[plain]{Plan: encoder.Plain()}
+	for shift := range 64 {
+		rows.Items = append(rows.Items, plain{B: math.MaxInt64 >> shift}, plain{B: math.MinInt64 >> shift}, plain{B: int64(shift)})
+	}
+	wantSame(t, column.NewReader(len(fields)).Read(rows), rows)
+}

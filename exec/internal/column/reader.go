@@ -1,12 +1,18 @@
 package column
 
-import "github.com/gale/gale/exec/internal/dataflow"
+import (
+	"slices"
+
+	"github.com/gale/gale/exec/internal/dataflow"
+)
 
 // Reader shows rows of any form as columns. It decodes only those that are read, and the encoded ones before them.
 type Reader struct {
 	batch Batch
 	fills []func()
 	rows  dataflow.Rows
+	// numbers has 0, 1, 2 and so on.
+	numbers []int32
 	// Of encoded rows, the first decoded fields have been read, and rest has what follows those in each.
 	decoded int
 	rest    []string
@@ -23,14 +29,27 @@ func NewReader(width int) *Reader {
 
 // Read returns a batch that is good until the next call, and for as long as the rows are.
 func (r *Reader) Read(rows dataflow.Rows) *Batch {
+	b := r.ReadUnsized(rows)
+	if structs, ok := rows.(dataflow.Structs); ok {
+		structs.Sizes(b.Sizes)
+	} else if encoded, ok := rows.(*dataflow.Encoded); ok {
+		for row, item := range encoded.Items {
+			b.Sizes[row] = int32(len(item))
+		}
+	}
+	return b
+}
+
+// ReadUnsized is Read for a caller that emits none of the rows, and so needs only the length of Sizes.
+func (r *Reader) ReadUnsized(rows dataflow.Rows) *Batch {
 	if columns, ok := rows.(*Batch); ok {
 		return columns
 	}
-	b := &r.batch
-	r.rows, r.decoded, b.Selection, b.Sizes = rows, 0, b.Selection[:0], b.Sizes[:0]
-	for row := range rows.Len() {
-		b.Selection, b.Sizes = append(b.Selection, int32(row)), append(b.Sizes, int32(rows.Size(row)))
+	b, count := &r.batch, rows.Len()
+	for len(r.numbers) < count {
+		r.numbers = append(r.numbers, int32(len(r.numbers)))
 	}
+	r.rows, r.decoded, b.Selection, b.Sizes = rows, 0, r.numbers[:count:count], slices.Grow(b.Sizes[:0], count)[:count]
 	for field, v := range b.Vectors {
 		v.Fill = r.fills[field]
 	}

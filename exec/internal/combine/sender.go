@@ -3,6 +3,7 @@ package combine
 import (
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/column"
@@ -30,10 +31,9 @@ type sender struct {
 	key   []int
 	width int
 
-	// keys has each group's values as they were encoded, so a key with two spellings is two groups.
-	keys                  []string
-	groupOf               map[string]int32
-	rows, keyBytes, pause int
+	// A key with two spellings is two groups.
+	groups
+	rows, pause int
 	// crossed means that the transaction's groups have been sent, and its barrier has not.
 	crossed bool
 
@@ -41,15 +41,14 @@ type sender struct {
 	partials dataflow.Encoded
 	buffer   dataflow.Buffer
 
-	arena   tuple.Arena
 	columns []*tuple.Column
-	groups  []int32
+	groupOf []int32
 	scratch []byte
 }
 
 func newSender(t *task.Task, stream *dataflow.Stream, o *dataflow.Outlet, key []string, combiner column.Combiner) *sender {
 	fields := stream.Schema.Fields
-	s := &sender{task: t, combiner: combiner, reader: column.NewReader(len(fields)), width: len(fields), groupOf: map[string]int32{}, out: t.Exec.NewOutput()}
+	s := &sender{task: t, combiner: combiner, reader: column.NewReader(len(fields)), width: len(fields), groups: groups{places: new([2 * maxGroups]uint16)}, out: t.Exec.NewOutput()}
 	for i, field := range fields {
 		if slices.Contains(key, field) {
 			s.key = append(s.key, i)
@@ -67,36 +66,36 @@ func (s *sender) take(rows dataflow.Rows, runs []dataflow.Staged) (taken bool) {
 	if s.pause = max(s.pause-rows.Len(), 0); s.pause > 0 || s.crossed || s.full() || slices.ContainsFunc(runs, followed) {
 		return false
 	}
-	in := s.reader.Read(rows)
-	s.columns, s.groups = s.columns[:0], s.groups[:0]
+	in := s.reader.ReadUnsized(rows)
+	s.columns, s.groupOf = s.columns[:0], slices.Grow(s.groupOf[:0], in.Len())[:in.Len()]
 	for _, field := range s.key {
 		s.columns = append(s.columns, in.Vector(field).Read())
 	}
-	for _, row := range in.Selection {
-		s.groups = append(s.groups, s.group(int(row)))
+	for i, row := range in.Selection {
+		if len(s.columns) == 1 && s.columns[0].Cells[row].IsText() {
+			s.groupOf[i] = s.of(s.columns[0].Cells[row], s.columns[0].Text(int(row)))
+		} else {
+			s.groupOf[i] = s.groupOfEncoded(int(row))
+		}
 	}
-	s.rows += len(s.groups)
-	s.combiner.Add(in, s.groups)
+	s.rows += len(s.groupOf)
+	s.combiner.Add(in, s.groupOf, len(s.keys))
 	return true
 }
 
-func (s *sender) group(row int) int32 {
-	key := s.scratch[:0]
+func (s *sender) groupOfEncoded(row int) int32 {
+	s.scratch = s.scratch[:0]
 	for _, c := range s.columns {
-		key = c.Append(key, row)
+		s.scratch = c.Append(s.scratch, row)
 	}
-	group, known := s.groupOf[string(key)]
-	if s.scratch = key; !known {
-		group, s.keys, s.keyBytes = int32(len(s.keys)), append(s.keys, s.arena.Keep(key)), s.keyBytes+len(key)
-		s.groupOf[s.keys[group]] = group
-	}
-	return group
+	return s.of(tuple.EncodedCell, unsafe.String(unsafe.SliceData(s.scratch), len(s.scratch)))
 }
 
 // send routes a tuple for each group.
 func (s *sender) send() {
 	var row tuple.Row
-	for group, key := range s.keys {
+	for group := range s.keys {
+		key := s.encoded(group, &row)
 		row.Reset()
 		for i, field := range s.key {
 			for row.Len() < field {
@@ -114,9 +113,8 @@ func (s *sender) send() {
 	}
 	s.out.Flush()
 	s.combiner.Reset()
-	clear(s.groupOf)
-	clear(s.keys)
-	s.keys, s.rows, s.keyBytes = s.keys[:0], 0, 0
+	s.reset()
+	s.rows = 0
 }
 
 func (s *sender) Attend() time.Duration {

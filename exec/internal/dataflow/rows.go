@@ -31,6 +31,8 @@ type Rows interface {
 type Structs interface {
 	// Column sets a column that has as many rows to one of their fields.
 	Column(field int, to *tuple.Column)
+	// Sizes sets the Size of each row.
+	Sizes(sizes []int32)
 }
 
 // Typed rows are plain structs, which share nothing that could change.
@@ -51,6 +53,9 @@ func (r *Typed[T]) Append(buf []byte, row int) []byte {
 func (r *Typed[T]) Hashes(hashes []uint64, key *tuple.Key, from, to int) []uint64 {
 	if offset, isText := r.Plan.TextKey(key); isText {
 		return tuple.AppendTextHashes(hashes, unsafe.Add(unsafe.Pointer(&r.Items[from]), offset), unsafe.Sizeof(r.Items[from]), to-from)
+	}
+	if offset, isInt := r.Plan.IntKey(key); isInt {
+		return tuple.AppendIntHashes(hashes, unsafe.Add(unsafe.Pointer(&r.Items[from]), offset), unsafe.Sizeof(r.Items[from]), to-from)
 	}
 	for i := from; i < to; i++ {
 		r.scratch = r.Append(r.scratch[:0], i)
@@ -83,6 +88,12 @@ func (r *Typed[T]) Slice(from, to int) Rows {
 
 func (r *Typed[T]) Column(field int, to *tuple.Column) {
 	r.Plan.Column(to, field, unsafe.Pointer(unsafe.SliceData(r.Items)), unsafe.Sizeof(*new(T)))
+}
+
+func (r *Typed[T]) Sizes(sizes []int32) {
+	for i := range r.Items {
+		sizes[i] = int32(r.Plan.Size(unsafe.Pointer(&r.Items[i])))
+	}
 }
 
 // gather takes rows in ascending order.

@@ -66,7 +66,7 @@ func newPlan(t *conf.Topology, l *dataflow.Layout, kept []string) *plan {
 			visit(l.Component(in.From))
 		}
 		upstreamFirst = append(upstreamFirst, c)
-		p.add(c, l, slices.ContainsFunc(l.Consumers(c.ID), func(id string) bool { return needs[id] && !keepsKey(c, l.Component(id)) }))
+		p.add(c, l, rekeys(c, c.ID, l, needs))
 	}
 	for i := range t.Components {
 		visit(&t.Components[i])
@@ -83,9 +83,19 @@ func dealsInOrder(c *conf.Component) bool {
 	return len(c.Inputs) > 0 && !slices.ContainsFunc(c.Inputs, func(in conf.Input) bool { return !in.InOrder })
 }
 
-// keepsKey reports whether each key of a consumer gets all its tuples from one task of a keyed bolt. A script may emit anything under any name.
-func keepsKey(c, consumer *conf.Component) bool {
-	return !c.Unfused && len(c.Key) > 0 && !slices.ContainsFunc(c.Key, func(field string) bool { return !slices.Contains(consumer.Key, field) })
+// rekeys reports whether some key after a bolt could get its tuples from several tasks of a keyed one, which is that or comes before it.
+// A script may emit anything under any name.
+func rekeys(keyed *conf.Component, from string, l *dataflow.Layout, needsOrder map[string]bool) bool {
+	hasKey := func(fields []string) bool {
+		return !keyed.Unfused && len(keyed.Key) > 0 && !slices.ContainsFunc(keyed.Key, func(field string) bool { return !slices.Contains(fields, field) })
+	}
+	return slices.ContainsFunc(l.Consumers(from), func(id string) bool {
+		c := l.Component(id)
+		if needsOrder[id] && len(c.Key)+len(c.States) == 0 && hasKey(c.Forwards) {
+			return rekeys(keyed, id, l, needsOrder)
+		}
+		return needsOrder[id] && !hasKey(c.Key)
+	})
 }
 
 // add follows that of all the bolt's producers. Rekeyed means that its output is grouped by another key downstream.

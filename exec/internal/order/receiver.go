@@ -21,6 +21,9 @@ type receiver struct {
 	// forwards means that rows keep their numbers, because the bolt is a stage.
 	merges, forwards bool
 	kept             []*numbered
+	// gathered and rows are the memory of the last batch, which is used again.
+	gathered dataflow.Batch
+	rows     []int32
 }
 
 // numbered is neighbouring rows of a batch that have one number and the same places.
@@ -85,6 +88,7 @@ func (r *receiver) Keep(b *dataflow.Batch) *task.Buffered {
 	}
 	b = b.Clone()
 	var last *numbered
+	var spare []numbered
 	next, first, row := numbered{}, 0, 0
 	for i, run := range b.Runs {
 		if level, isPlace := placeOf(run.Tag); isPlace {
@@ -101,7 +105,11 @@ func (r *receiver) Keep(b *dataflow.Batch) *task.Buffered {
 			last.Runs = last.Runs[:len(last.Runs)+i+1-first]
 		default:
 			next.Buffered = task.Buffered{Batch: b, Runs: b.Runs[first : i+1], FirstRow: row}
-			last = new(next)
+			if len(spare) == 0 {
+				spare = make([]numbered, min(i+1, len(b.Runs)-i, 256))
+			}
+			last, spare = &spare[0], spare[1:]
+			*last = next
 			r.kept = append(r.kept, last)
 		}
 		next, first, row = numbered{}, i+1, row+int(run.Count)
@@ -120,27 +128,32 @@ func (r *receiver) due() func(*numbered) bool {
 			bounds[from] = r.bound(from)
 		}
 	}
-	// Rows that one task sends in order need not wait for the rest of their number.
+	source, bound := origin(0), bounds[0]
 	return func(n *numbered) bool {
-		return n.Sequence < bounds[n.Source] || n.Sequence == bounds[n.Source] && n.places == places{}
+		if n.Source != source {
+			source, bound = n.Source, bounds[n.Source]
+		}
+		// Rows that one task sends in order need not wait for the rest of their number.
+		return n.Sequence < bound || n.Sequence == bound && n.places == places{}
 	}
 }
 
 // release leaves rows among those kept until they have been processed, so that no mark passes them meanwhile.
 func (r *receiver) release(due func(*numbered) bool) {
-	var ready, waiting []*numbered
-	for _, n := range r.kept {
+	// Those that wait move to the end, in order, which leaves room for those that are ready.
+	var ready []*numbered
+	for i, n := range slices.Backward(r.kept) {
 		if due(n) {
 			ready = append(ready, n)
-		} else {
-			waiting = append(waiting, n)
+		} else if len(ready) > 0 {
+			r.kept[i+len(ready)] = n
 		}
 	}
+	slices.Reverse(ready)
 	slices.SortStableFunc(ready, func(a, b *numbered) int {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Sequence, b.Sequence), slices.Compare(a.places[:], b.places[:]))
 	})
-	r.kept = append(ready, waiting...)
-	for left := len(ready); left > 0; {
+	for left := copy(r.kept, ready); left > 0; {
 		b, count := r.gather(r.kept[:left])
 		r.exec.Process(b)
 		clear(r.kept[:count])
@@ -150,8 +163,14 @@ func (r *receiver) release(due func(*numbered) bool) {
 
 // gather returns a batch of the first so many. Their rows get new ids, which take the place of the old in their trees.
 func (r *receiver) gather(ready []*numbered) (b *dataflow.Batch, count int) {
-	b = &dataflow.Batch{Rows: ready[0].Batch.Rows.Empty(), Seed: rand.Uint64() | 1}
-	var rows []int32
+	b, rows := &dataflow.Batch{Rows: r.gathered.Rows, Runs: r.gathered.Runs[:0], Seed: rand.Uint64() | 1}, r.rows
+	if b.Rows != nil {
+		b.Rows.Truncate(0)
+	}
+	if b.Rows == nil || !b.Rows.Take(ready[0].Batch.Rows, nil) {
+		b.Rows = ready[0].Batch.Rows.Empty()
+	}
+	defer func() { r.gathered, r.rows = *b, rows }()
 	for _, n := range ready {
 		at := b.Rows.Len()
 		rows = rows[:0]

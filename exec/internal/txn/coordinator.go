@@ -26,6 +26,9 @@ type Outcome struct {
 	conf.Commit
 	// Cost is the longest that a worker took to encode and stage its changes.
 	Cost time.Duration `json:"cost"`
+	// Writing is the longest that a task spent on writing the output of earlier transactions. HeldBack means that a spout had to wait for its bolts.
+	Writing  time.Duration `json:"writing,omitempty"`
+	HeldBack bool          `json:"held_back,omitempty"`
 	// Awaited lists the bolts of whose output some waits downstream for an earlier tuple.
 	Awaited []string `json:"awaited,omitempty"`
 }
@@ -33,7 +36,7 @@ type Outcome struct {
 // Add takes in the outcome of other tasks.
 func (o *Outcome) Add(other Outcome) {
 	o.Attempt, o.Number, o.Receipt = other.Attempt, other.Number, o.Receipt.Merged(other.Receipt)
-	o.Cost = max(o.Cost, other.Cost)
+	o.Cost, o.Writing, o.HeldBack = max(o.Cost, other.Cost), max(o.Writing, other.Writing), o.HeldBack || other.HeldBack
 	o.Owing = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Owing, other.Owing))))
 	o.Numbered = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Numbered, other.Numbered))))
 	o.Awaited = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Awaited, other.Awaited))))
@@ -114,6 +117,10 @@ func (c *Coordinator) Ready() (Outcome, bool) {
 }
 
 // Settle follows the commit of what Ready returned. Cost is the time that storing and committing it took.
+// While input is waiting anyway, the sinks' time counts too: one that keeps the last row of each key has less to write for longer transactions.
 func (c *Coordinator) Settle(cost time.Duration) {
+	if c.open[0].HeldBack {
+		cost += c.open[0].Writing
+	}
 	c.open, c.length = c.open[1:], min(max(costShare*cost, shortest), longest)
 }

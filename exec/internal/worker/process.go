@@ -20,9 +20,9 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
-	"github.com/gale/gale/exec/gcpace"
 	"github.com/gale/gale/exec/internal/blackbox"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/tuning"
 	"github.com/gale/gale/transport/link"
 	"github.com/gale/gale/transport/multiplex"
 )
@@ -50,7 +50,7 @@ func Serve(build Build) error {
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	go gcpace.Run(ctx)
+	go tuning.Run(ctx)
 	return runAll(ctx, launch, program)
 }
 

@@ -103,6 +103,11 @@ func (p *Parser) Parse(text string) (time.Time, error) {
 		}
 		return p.place(at, p.Layout, text)
 	}
+	if len(text) >= len("2006-01-02T15:04:05Z") && text[10] == 'T' && text[len(text)-1] == 'Z' { // as most programs write
+		if at, err := time.Parse(time.RFC3339, text); err == nil {
+			return at, nil
+		}
+	}
 	upper := strings.ToUpper(withoutRemark(text))
 	hint := &lastFitted[shapeOf(upper)]
 	for first, tried := int(hint.Load()), 0; tried < len(layouts); tried++ {

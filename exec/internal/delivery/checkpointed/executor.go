@@ -32,6 +32,8 @@ type progress struct {
 	// since is when the transaction began. WorkingSince is when the executor last had no input or barrier waiting, less its stalls.
 	since, workingSince time.Duration
 	hurried             bool
+	// writing is the time that its tasks have spent in Commit since then.
+	writing time.Duration
 	// unsettled is the last transaction in which it did anything, and endedAt the one in which its input ended.
 	unsettled, endedAt uint64
 	// spoiled is why the attempt must be rolled back, and rolledBack says that it has been asked for.
@@ -119,7 +121,7 @@ func (x *executor) seal(b *txn.Barrier) (outcome txn.Outcome, changes *state.Cha
 			outcome.Owing = append(outcome.Owing, p.Component.ID)
 		}
 	}
-	outcome.Cost = x.Worker.Now() - began
+	outcome.Cost, outcome.Writing, x.writing = x.Worker.Now()-began, x.writing, 0
 	return outcome, changes
 }
 

@@ -201,8 +201,11 @@ func (os *outputs) apply(settled uint64) {
 		}
 		o := os.stored[0]
 		x.Rest()
+		began := x.Worker.Now()
 		err := task.Guarded(func() error { return os.write(&o) })
-		x.Look()
+		if x.Look(); err == nil {
+			x.writing += x.Now - began
+		}
 		done, partly := errors.AsType[Partly](err)
 		if (err == nil || partly) && os.failures > 0 {
 			os.failures = 0

@@ -150,6 +150,7 @@ func (x *spouts) cut(b *txn.Barrier) bool {
 	}
 	slices.Sort(b.Behind)
 	outcome, changes := x.seal(b)
+	x.WithOutput(func() { outcome.HeldBack = x.Tight() })
 	if len(moved) > 0 {
 		outcome.Positions = map[string]conf.Positions{x.Component: moved}
 	}

@@ -1,16 +1,12 @@
-// Package gcpace sets how far the heap of a node or a worker may grow between collections.
-//
-// Go lets it double. That is too little for a small heap with much garbage, which would be collected many times a second,
-// and too much for a large one of buffers, which cost a collection nothing since they have no pointers.
-package gcpace
+package tuning
 
 import (
-	"context"
 	"runtime/debug"
 	"runtime/metrics"
-	"time"
 )
 
+// Go lets the heap double between collections. That is too little for a small heap with much garbage, which would be collected many times
+// a second, and too much for a large one of buffers, which cost a collection nothing since they have no pointers.
 const (
 	usualPercent = 100
 	// leastHeap is what Go scales by the percentage, if the heap is smaller.
@@ -28,15 +24,11 @@ func (h heap) percent() int {
 	return max(int(growth*100/live), 10)
 }
 
-// Run paces the collector until the context ends. It gives way to GOGC, and to a program that sets its own.
-func Run(ctx context.Context) {
+// paceCollector returns what is to be called each second. That gives way to GOGC, and to a program that sets its own.
+func paceCollector() func() {
 	samples := []metrics.Sample{{Name: "/gc/gogc:percent"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
-	for set, allocated := usualPercent, uint64(0); ; {
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			return
-		}
+	set, allocated := usualPercent, uint64(0)
+	return func() {
 		if metrics.Read(samples); samples[0].Value.Uint64() != uint64(set) {
 			return
 		}
