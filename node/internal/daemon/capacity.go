@@ -12,13 +12,16 @@ import (
 	"github.com/gale/gale/conf"
 )
 
+// cores is read at the start, since package tuning may later use fewer.
+var cores = runtime.GOMAXPROCS(0)
+
 // machineCapacity returns what the machine has, or the container if that has less. Memory that cannot be read sets no bound.
 func machineCapacity() conf.Resources {
 	memory, _ := memlimit.FromSystem()
 	if limit, err := memlimit.FromCgroup(); err == nil && limit < memory {
 		memory = limit
 	}
-	return conf.Resources{CPU: 100 * runtime.GOMAXPROCS(0), Memory: int(memory >> 20)}
+	return conf.Resources{CPU: 100 * cores, Memory: int(memory >> 20)}
 }
 
 func (c *Config) setCores(value string) error {
