@@ -268,6 +268,8 @@ linters:
             - github.com/gale/gale/scheduler
             - github.com/gale/gale/exec/control
             - github.com/gale/gale/exec/multilang/venv
+            - github.com/gale/gale/exec/multilang/large
+            - github.com/gale/gale/exec/window # only to show its state
             - github.com/gale/gale/exec/store
             - github.com/gale/gale/exec/host
             - github.com/gale/gale/exec/tuple
