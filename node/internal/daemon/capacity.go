@@ -12,8 +12,8 @@ import (
 	"github.com/gale/gale/conf"
 )
 
-// cores is read at the start, since package tuning may later use fewer.
-var cores = runtime.GOMAXPROCS(0)
+// machineCores is read at the start, since package tuning may later use fewer.
+var machineCores = runtime.GOMAXPROCS(0)
 
 // machineCapacity returns what the machine has, or the container if that has less. Memory that cannot be read sets no bound.
 func machineCapacity() conf.Resources {
@@ -21,7 +21,7 @@ func machineCapacity() conf.Resources {
 	if limit, err := memlimit.FromCgroup(); err == nil && limit < memory {
 		memory = limit
 	}
-	return conf.Resources{CPU: 100 * cores, Memory: int(memory >> 20)}
+	return conf.Resources{CPU: 100 * machineCores, Memory: int(memory >> 20)}
 }
 
 func (c *Config) setCores(value string) error {
