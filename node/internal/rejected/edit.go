@@ -184,7 +184,7 @@ func (b *batch) add(t encoded, migrated bool) {
 	if migrated {
 		number = 0
 	}
-	if isNew := b.isNew(t.ID); isNew || migrated {
+	if isNew := b.isNew(t.ID); isNew || migrated && !b.entries[t.ID].migrated {
 		b.update(t.ID, func(e *entry) {
 			e.migrated = e.migrated || migrated
 			if !isNew {

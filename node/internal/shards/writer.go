@@ -92,7 +92,11 @@ var errNoLeader = errors.New("the cluster has no leader")
 func (w *Writer[R]) Write(ctx context.Context, kept fsm.Kept, store string, request R) error {
 	for deadline := time.Now().Add(writeLimit); ; {
 		state, _ := w.m.Log.Watch()
-		out, err := w.askLeader(ctx, submission[R]{store, kept.Store, state.Index, request})
+		var out outcome
+		err := w.m.checkUpgraded(ctx, state, store)
+		if err == nil {
+			out, err = w.askLeader(ctx, submission[R]{store, kept.Store, state.Index, request})
+		}
 		if err == nil {
 			_, err = w.m.Log.Await(ctx, func(s *fsm.State) bool { return s.Index >= out.Index })
 			if err == nil && out.Refusal != "" {
@@ -206,7 +210,7 @@ func (w *Writer[R]) commit(q *queue[R], state *fsm.State, part fsm.Part, request
 		return batch.Refusals, err
 	}
 	if q.attempt == 0 {
-		if err := w.m.checkWritable(ctx, state, part); err != nil {
+		if err := w.m.checkCopies(ctx, state, part); err != nil {
 			return nil, err
 		}
 	}
@@ -222,20 +226,25 @@ func (w *Writer[R]) commit(q *queue[R], state *fsm.State, part fsm.Part, request
 	return batch.Refusals, err
 }
 
+// checkCopies reads nothing from each shard, which still refuses copies with commits that the cluster has lost.
+func (m *Manager) checkCopies(ctx context.Context, state *fsm.State, part fsm.Part) error {
+	queries := make([]control.Query, conf.Shards)
+	for i := range queries {
+		queries[i].Shard = i
+	}
+	_, err := m.ReadPart(ctx, state, part, queries)
+	return err
+}
+
 // canWriteCall is answered by a daemon that knows fsm.Write. That command would stop any other.
 const canWriteCall = rpc.Method[struct{}, struct{}]("can-write")
 
 func canWrite(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil }
 
-// checkWritable reads each shard, which refuses copies with commits that the cluster has lost. Before a first write it looks for old daemons instead.
-func (m *Manager) checkWritable(ctx context.Context, state *fsm.State, part fsm.Part) error {
-	if part.Ledger.Number > 0 {
-		queries := make([]control.Query, conf.Shards)
-		for i := range queries {
-			queries[i].Shard = i
-		}
-		_, err := m.ReadPart(ctx, state, part, queries)
-		return err
+// checkUpgraded looks for older daemons before a store's first write.
+func (m *Manager) checkUpgraded(ctx context.Context, state *fsm.State, store string) error {
+	if part, _ := state.Part(store); part.Ledger.Number > 0 {
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
