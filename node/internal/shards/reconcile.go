@@ -28,6 +28,8 @@ type export struct {
 	Ledger conf.Ledger `json:"ledger"`
 	// Savepoint, if set, is the id of the one to read in place of the live state.
 	Savepoint string `json:"savepoint,omitempty"`
+	// Rest, if set, has live state sent at a pace.
+	Rest int `json:"rest,omitempty"`
 }
 
 const exportCall = rpc.Stream[export]("export-state")
@@ -125,7 +127,7 @@ func (m *Manager) fetch(ctx context.Context, c store.Copy) error {
 	if err = m.whole(c, func() (err error) { v, err = m.db.Advance(c, ledger); return err }); err != nil || v != shard.Version {
 		err = errUnreachable(state, shard.Holders, nil)
 		for _, node := range m.nearestFirst(shard.Holders, m.Alive()) {
-			if v, err = m.importFrom(ctx, node, export{Copy: c, Ledger: ledger}); err == nil {
+			if v, err = m.importFrom(ctx, node, export{Copy: c, Ledger: ledger, Rest: restFor(state, shard, m.Alive())}); err == nil {
 				break
 			}
 		}
@@ -192,7 +194,7 @@ func (m *Manager) exportHere(_ context.Context, in export) (io.ReadCloser, error
 		return nil, err
 	}
 	r, w := io.Pipe()
-	go func() { w.CloseWithError(m.db.Export(in.Copy, in.Ledger, w)) }()
+	go func() { w.CloseWithError(m.db.Export(in.Copy, in.Ledger, &paced{w, in.Rest, time.Now()})) }()
 	return r, nil
 }
 
