@@ -5,6 +5,8 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -100,6 +102,9 @@ func TestSomeRejectedTuplesAreResentOrDiscarded(t *testing.T) {
 			p.gale("swap", "digits", writeFile(t, p.path("digits/topology.yaml"), digitsTopology(p.folder, mended, guarantee))).ok()
 			rejected := func(args ...string) result { return p.gale(append([]string{"rejected", "digits"}, args...)...) }
 			exercise(t, p, rejected, func(args ...string) result { return rejected(append(args, "--resend")...) })
+			if guarantee == "at-least-once" {
+				giveUpLostTuples(t, p)
+			}
 		})
 	}
 }
@@ -161,4 +166,20 @@ func TestAFullStoreIsResentOrDiscarded(t *testing.T) {
 			expectRejected(p.node, "digits", 0)
 		})
 	}
+}
+
+// giveUpLostTuples loses the only copy of a topology's rejected tuples, and has it go on without them.
+func giveUpLostTuples(t *testing.T, p *pipeline) {
+	p.gale("kill", "digits").ok()
+	p.crash()
+	check(t, os.RemoveAll(filepath.Join(p.dir, "state")))
+	p.start(nil)
+	p.awaitReady()
+	p.gale("rejected", "digits").fails("cannot be read", "--discard")
+	p.gale("rejected", "digits", "--discard", "--cause", "match").fails("cannot be read")
+	p.gale("rejected", "digits", "--discard").ok()
+	appendTo(t, p.path("in.log"), "later\n")
+	p.gale("submit", p.path("digits/topology.yaml")).ok()
+	awaitRejected(p.node, "digits", 1)
+	expectText(t, string(p.rejected("digits")[0].Tuple), "later")
 }

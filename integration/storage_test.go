@@ -19,9 +19,9 @@ func (o output) awaitNumbers(count int) {
 	})
 }
 
-func TestStorageOutlivesItsLeaderAndIsInBackups(t *testing.T) {
+func TestStorageOutlivesItsLeaderAndIsInSavepointsAndBackups(t *testing.T) {
 	t.Parallel()
-	const count = 600
+	const count = 900
 	c := startCluster(t, 3)
 	leader, others := c.leader()
 	via := others[0]
@@ -33,6 +33,7 @@ func TestStorageOutlivesItsLeaderAndIsInBackups(t *testing.T) {
 		}
 		return nil
 	})
+	out.swap(via, "storing", "storing", "-c", fmt.Sprint("count=", count)).ok()
 	leader.crash()
 	via.awaitStatus("storing", func(s api.Status) error {
 		for shard, holders := range s.Stored.State {
@@ -44,6 +45,8 @@ func TestStorageOutlivesItsLeaderAndIsInBackups(t *testing.T) {
 	})
 	out.awaitNumbers(count)
 	via.gale("kill", "storing").ok()
+	via.gale("savepoint", "storing", "all").ok()
+	via.gale("rewind", "storing", "--to", "all", "--allow-duplicates").ok()
 	backup := filepath.Join(t.TempDir(), "backup")
 	via.gale("backup", backup).ok()
 	via.gale("restore", backup, "--as", "copy").ok()
