@@ -1,10 +1,16 @@
 version: "2"
 linters:
   default: standard
-  enable: [depguard, bodyclose, errorlint, misspell, nolintlint, revive, unconvert]
+  enable: [depguard, bodyclose, errorlint, forbidigo, misspell, nolintlint, revive, unconvert]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path: _test\.go|exec/(tuple/(key|word|layout|stored|plain|plan)|topology/(out|writer)|internal/(view/view|dataflow/rows|blackbox/blackbox|state/(memory|imprint|index)))\.go|transport/link/session\.go
   settings:
+    forbidigo:
+      forbid:
+        - {pattern: '^unsafe\.(Pointer|Add|Slice|String)', msg: only the files in the table of docs/architecture.md may use it}
     revive:
       rules:
         - {name: exported, arguments: [disableStutteringCheck, disableChecksOnMethods]}
@@ -100,6 +106,7 @@ linters:
             - github.com/gale/gale/exec/rejects
             - github.com/gale/gale/exec/stats
             - github.com/gale/gale/exec/tracing
+            - github.com/gale/gale/exec/internal/view
             - github.com/gale/gale/exec/tuple/instant
             - github.com/gale/gale/transport/rpc
             - github.com/gale/gale/transport/multiplex
@@ -127,6 +134,7 @@ linters:
           allow:
             - github.com/gale/gale/conf
             - github.com/gale/gale/exec/stats
+            - github.com/gale/gale/exec/internal/view
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/transport/link
         task:

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"unsafe"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/gale/gale/exec/internal/view"
 )
 
 // Identity names one result, such as a window's row for a key, through all its revisions. The zero Identity is that of a plain tuple.
@@ -120,7 +121,7 @@ func (t Tuple) CutChange() (_ Tuple, c Change) {
 func (t Tuple) WithChange(c Change) Tuple {
 	if c.ID != (Identity{}) {
 		encoded := c.Append([]byte(t.encoded))
-		t.encoded = unsafe.String(unsafe.SliceData(encoded), len(encoded))
+		t.encoded = view.String(encoded)
 	}
 	return t
 }

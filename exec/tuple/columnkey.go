@@ -1,6 +1,6 @@
 package tuple
 
-import "unsafe"
+import "github.com/gale/gale/exec/internal/view"
 
 // Positions returns those of the key's fields. The caller must not change them.
 func (k *Key) Positions() []int { return k.positions }
@@ -20,7 +20,7 @@ func (k *Key) OfCells(columns []*Column, row int) string {
 			k.scratch = c.Append(k.scratch, row)
 		}
 	}
-	return unsafe.String(unsafe.SliceData(k.scratch), len(k.scratch))
+	return view.String(k.scratch)
 }
 
 // HashCells is Hash for what OfCells takes.

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unsafe"
 
+	"github.com/gale/gale/exec/internal/view"
 	"github.com/gale/gale/exec/tuple/instant"
 )
 
@@ -77,5 +77,5 @@ func epochTime(number Decimal, isText bool) (time.Time, error) {
 
 // FieldOf returns a view of one value of an encoded tuple, which is good until those bytes change.
 func FieldOf(encoded []byte, index int) Value {
-	return Tuple{encoded: unsafe.String(unsafe.SliceData(encoded), len(encoded))}.At(index)
+	return Tuple{encoded: view.String(encoded)}.At(index)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/view"
 )
 
 // KeyGroups is the number of groups that keys fall into. Tasks own ranges of groups.
@@ -51,16 +52,16 @@ func (k *Key) Matching(on bool) *Key {
 }
 
 // gather puts the canonical encoding of a tuple's key in scratch.
-func (k *Key) gather(view Tuple) string {
+func (k *Key) gather(row Tuple) string {
 	k.scratch = k.scratch[:0]
 	for _, position := range k.positions {
 		if k.matching {
-			k.scratch = appendMatching(k.scratch, view.At(position))
+			k.scratch = appendMatching(k.scratch, row.At(position))
 		} else {
-			k.scratch = appendCanonical(k.scratch, view.At(position))
+			k.scratch = appendCanonical(k.scratch, row.At(position))
 		}
 	}
-	return unsafe.String(unsafe.SliceData(k.scratch), len(k.scratch))
+	return view.String(k.scratch)
 }
 
 func appendMatching(buf []byte, v Value) []byte {
@@ -79,17 +80,17 @@ func appendMatching(buf []byte, v Value) []byte {
 
 // Hash returns the hash of an encoded tuple's key.
 func (k *Key) Hash(encoded []byte) uint64 {
-	view := Tuple{encoded: unsafe.String(unsafe.SliceData(encoded), len(encoded))} // does not outlive this call
+	row := Tuple{encoded: view.String(encoded)} // does not outlive this call
 	if k.matching {
-		return hashOfKey(k.gather(view))
+		return hashOfKey(k.gather(row))
 	} else if len(k.positions) == 1 {
-		if size := sizeOfInt(view.encoded); size > 0 && k.positions[0] == 0 {
-			return xxh3.HashString(view.encoded[:size])
-		} else if v := view.At(k.positions[0]).bare(); v.Kind() == String {
+		if size := sizeOfInt(row.encoded); size > 0 && k.positions[0] == 0 {
+			return xxh3.HashString(row.encoded[:size])
+		} else if v := row.At(k.positions[0]).bare(); v.Kind() == String {
 			return HashText(first(v.Text()))
 		}
 	}
-	return xxh3.HashString(k.gather(view))
+	return xxh3.HashString(k.gather(row))
 }
 
 // HashText returns the hash of a key that is one string.

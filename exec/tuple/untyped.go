@@ -95,6 +95,9 @@ func (v Value) Number() (Decimal, error) {
 }
 
 func (v Value) number() (d Decimal, isNumber bool, err error) {
+	if tag, _ := v.tag(); tag == tagInt {
+		return NewDecimal(first(v.Int()), 0), true, nil
+	}
 	text, isText := v.Text()
 	if !isText {
 		d, isNumber = v.Decimal()

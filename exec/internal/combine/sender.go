@@ -3,7 +3,6 @@ package combine
 import (
 	"slices"
 	"time"
-	"unsafe"
 
 	"github.com/gale/gale/exec/internal/acker"
 	"github.com/gale/gale/exec/internal/column"
@@ -12,6 +11,7 @@ import (
 	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/txn"
+	"github.com/gale/gale/exec/internal/view"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -88,7 +88,7 @@ func (s *sender) groupOfEncoded(row int) int32 {
 	for _, c := range s.columns {
 		s.scratch = c.Append(s.scratch, row)
 	}
-	return s.of(tuple.EncodedCell, unsafe.String(unsafe.SliceData(s.scratch), len(s.scratch)))
+	return s.of(tuple.EncodedCell, view.String(s.scratch))
 }
 
 // send routes a tuple for each group.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/gale/gale/exec/internal/view"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -124,7 +125,7 @@ func (r *Encoded) Append(buf []byte, row int) []byte { return append(buf, r.Item
 
 func (r *Encoded) Hashes(hashes []uint64, key *tuple.Key, from, to int) []uint64 {
 	for _, item := range r.Items[from:to] {
-		hashes = append(hashes, key.Hash(unsafe.Slice(unsafe.StringData(item), len(item)))) // it only reads
+		hashes = append(hashes, key.Hash(view.Bytes(item))) // it only reads
 	}
 	return hashes
 }
@@ -180,7 +181,7 @@ func (a *Arena) View(rows Rows, row int) string {
 		return encoded.Items[row]
 	}
 	a.scratch = rows.Append(a.scratch[:0], row)
-	return unsafe.String(unsafe.SliceData(a.scratch), len(a.scratch))
+	return view.String(a.scratch)
 }
 
 // Views reads the encodings of rows, mostly in order. It encodes all of them at once, which is much faster than one by one.
@@ -203,7 +204,7 @@ func (v *Views) At(rows Rows, row int) string {
 		v.encoded = rows.AppendAll(v.encoded[:0])
 	}
 	if v.next == 0 || row < v.next-1 {
-		v.rest, v.next = unsafe.String(unsafe.SliceData(v.encoded), len(v.encoded)), 0
+		v.rest, v.next = view.String(v.encoded), 0
 	}
 	for ; v.next <= row; v.next++ {
 		size, width := uint64(v.rest[0]), 1

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
-	"unsafe"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/delivery/checkpointed"
@@ -17,8 +16,6 @@ type row struct {
 	direct int
 	values string
 }
-
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // Rows is all that has been emitted for one result.
 type Rows struct {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/task"
+	"github.com/gale/gale/exec/internal/view"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -102,9 +103,9 @@ func (o *output) take(values []byte, direct int) (taken bool) {
 	case p.capturing:
 		from := len(p.captured)
 		p.captured = append(p.captured, values...)
-		p.rows = append(p.rows, row{o, direct, view(p.captured[from:])})
+		p.rows = append(p.rows, row{o, direct, view.String(p.captured[from:])})
 	default:
-		o.send(view(values), direct, p.marks)
+		o.send(view.String(values), direct, p.marks)
 	}
 	return true
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/view"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -90,7 +91,7 @@ func (a *Archive) Inherit(closed int64) {
 func (a *Archive) key(at int64, key string) string {
 	a.index()
 	a.cell = append(appendTime(a.cell[:0], at), key...)
-	view := viewOf(a.cell) // a new cell copies it
+	view := view.String(a.cell) // a new cell copies it
 	c := a.entries.find(view)
 	if c == nil && at > a.sealed {
 		c = a.entries.addEmpty(view)

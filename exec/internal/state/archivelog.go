@@ -3,9 +3,9 @@ package state
 import (
 	"encoding/binary"
 	"slices"
-	"unsafe"
 
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/view"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -37,7 +37,7 @@ func (a *Archive) Append(at int64, key, sortKey, value string) error {
 
 // each calls a function with strings that are parts of the log, which nothing overwrites.
 func (l *appendLog) each(entry func(key, sortKey, value string)) {
-	for r := (tuple.Reader{Rest: unsafe.String(unsafe.SliceData(l.entries), len(l.entries))}); r.Rest != ""; {
+	for r := (tuple.Reader{Rest: view.String(l.entries)}); r.Rest != ""; {
 		entry(r.Text(), r.Text(), r.Text())
 	}
 }

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"unsafe"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/view"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -37,8 +37,6 @@ func lastKey(entries control.Entries) (last []byte) {
 	}
 	return last
 }
-
-func viewOf(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 func (t *cells[C]) warm(hashes []uint64) {
 	if t.byKey.warm(hashes); t.packed.bytes > 0 {
@@ -107,7 +105,7 @@ func (t *cells[C]) fetch(keys iter.Seq[string]) (answered bool) {
 		t.take(answer.Entries, cut)
 		for prefix := range queries[i].Spans.All() {
 			if key, _ := control.SplitCell(prefix); answer.Cut && bytes.Compare(prefix, cut) >= 0 {
-				t.byKey.find(viewOf(key)).flags |= unread
+				t.byKey.find(view.String(key)).flags |= unread
 			}
 		}
 	}
@@ -121,9 +119,9 @@ func (t *cells[C]) take(entries control.Entries, end []byte) {
 			return
 		}
 		key, sub := control.SplitCell(stored)
-		r := t.byKey.find(viewOf(key))
+		r := t.byKey.find(view.String(key))
 		if r.cell == nil {
-			r = t.add(viewOf(key))
+			r = t.add(view.String(key))
 		}
 		t.check(t.form.load(r, sub, value))
 	}

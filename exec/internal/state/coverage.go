@@ -5,6 +5,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/view"
 )
 
 // coverage is a table's share of its scope's cache, and which stored keys it lacks.
@@ -66,7 +67,7 @@ func (c *coverage) list() {
 	for i, answer := range answers {
 		for stored := range answer.Entries.All() {
 			key, _ := control.SplitCell(stored)
-			c.lose(viewOf(key))
+			c.lose(view.String(key))
 		}
 		if _, end, _, _ := queries[i].Spans.First(); answer.Cut && c.lacking != nil {
 			rest := control.Entries{}.With(control.After(cellOf(lastKey(answer.Entries))), end)

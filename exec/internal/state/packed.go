@@ -3,6 +3,8 @@ package state
 import (
 	"math"
 	"runtime"
+
+	"github.com/gale/gale/exec/internal/view"
 )
 
 // packed holds small entries as they are stored, in about 8 bytes for a short key and a number. It is for committed values that are not in use.
@@ -103,7 +105,7 @@ func (p *packed) put(key string, value []byte, spare int) bool {
 func (p *packed) add(s *packedSegment, b *bucket, entry []byte) {
 	for int(b[0])+len(entry) > math.MaxUint8 {
 		key, _, size := firstPacked(b.entries())
-		p.lost(viewOf(key))
+		p.lost(view.String(key))
 		s.remove(b, 0, size)
 	}
 	b[0], s.used = b[0]+byte(copy(b[1+int(b[0]):], entry)), s.used+len(entry)
@@ -115,10 +117,10 @@ func (p *packed) resize(s *packedSegment, count int) {
 	for i := range old.items {
 		for entries := old.items[i].entries(); len(entries) > 0; {
 			key, _, size := firstPacked(entries)
-			if _, b := p.bucketOf(imprintOf(viewOf(key)).hash); b != nil {
+			if _, b := p.bucketOf(imprintOf(view.String(key)).hash); b != nil {
 				p.add(s, b, entries[:size])
 			} else {
-				p.lost(viewOf(key))
+				p.lost(view.String(key))
 			}
 			entries = entries[size:]
 		}

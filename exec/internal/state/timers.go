@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/view"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -94,7 +95,7 @@ func (t *Timers) timerAt(r ref[knownTimer]) Timer {
 
 func (t *Timers) cellKey(timer Timer) string {
 	t.scope.key = append(appendTime(t.scope.key[:0], timer.At), timer.Key...)
-	return viewOf(t.scope.key)
+	return view.String(t.scope.key)
 }
 
 func (t *Timers) change(timer Timer, set bool) {
@@ -221,7 +222,7 @@ func (t *Timers) appendKey(buf []byte, timer Timer) []byte {
 // parseTimer returns one whose key is part of what is stored.
 func parseTimer(stored []byte) Timer {
 	stored = stored[control.SlotSize:]
-	return Timer{At: int64(binary.BigEndian.Uint64(stored) ^ 1<<63), group: int(binary.BigEndian.Uint16(stored[8:])), Key: viewOf(stored[10:])}
+	return Timer{At: int64(binary.BigEndian.Uint64(stored) ^ 1<<63), group: int(binary.BigEndian.Uint16(stored[8:])), Key: view.String(stored[10:])}
 }
 
 func (t *Timers) setHorizon(last Timer) {

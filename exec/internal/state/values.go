@@ -5,6 +5,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/internal/view"
 )
 
 // Values is a state with one T for each key.
@@ -106,7 +107,7 @@ func (v *Values[T]) load(r ref[T], _, stored []byte) error {
 	}
 	v.annotate(r, v.noteFor(expiry, len(value)), true)
 	if v.flat {
-		return v.coding.Decode(viewOf(value), &r.contents)
+		return v.coding.Decode(view.String(value), &r.contents)
 	}
 	return v.coding.Decode(string(value), &r.contents)
 }
