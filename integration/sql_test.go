@@ -171,6 +171,7 @@ func TestPostgres(t *testing.T) {
 	odd := withOddDefaults(t, s)
 	testSQLValues(t, odd, inPostgres)
 	testPostgresTrouble(t, odd)
+	testPostgresBulk(t, s)
 	second := startPostgres(t)
 	t.Run("a failover", func(t *testing.T) {
 		testFailover(t, s, second, s, "ALTER SYSTEM SET default_transaction_read_only = on", "SELECT pg_reload_conf()")

@@ -33,7 +33,7 @@ func (t *table) takeNullKeys(ctx context.Context, tx *sql.Tx, rows []tuple.Tuple
 
 // upsertNullKey stores a row with a null in its key. A unique index takes no two nulls for equal, so it would not find the earlier row.
 func (t *table) upsertNullKey(ctx context.Context, tx *sql.Tx, row tuple.Tuple) error {
-	arguments, err := t.appendArguments(nil, []tuple.Tuple{row})
+	arguments, err := t.appendArguments(nil, t.targets(row.Fields()), []tuple.Tuple{row})
 	if err != nil {
 		return err
 	}

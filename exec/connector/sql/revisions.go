@@ -2,7 +2,6 @@ package sql
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,10 +12,8 @@ import (
 )
 
 // storeRows inserts, replaces and deletes, as the rows' changes say.
-func (t *table) storeRows(ctx context.Context, tx *sql.Tx, rows []tuple.Tuple, renew func()) error {
-	if !slices.ContainsFunc(rows, t.deletes) {
-		return t.insertRows(ctx, tx, rows, renew)
-	} else if len(t.key) == 0 {
+func (t *table) storeRows(ctx context.Context, tx transaction, rows []tuple.Tuple, renew func()) error {
+	if len(t.key) == 0 {
 		return t.replaceByValue(ctx, tx, rows, renew)
 	}
 	for len(rows) > 0 {
@@ -47,7 +44,7 @@ func (t *table) deletes(row tuple.Tuple) bool {
 
 // replaceByValue deletes one row with the old values for each revision. Rows with equal values are alike, so it does not matter which.
 // Deletes go first, in case the table has a unique index. Those that find nothing may be of a row that is added here, and go again.
-func (t *table) replaceByValue(ctx context.Context, tx *sql.Tx, rows []tuple.Tuple, renew func()) error {
+func (t *table) replaceByValue(ctx context.Context, tx transaction, rows []tuple.Tuple, renew func()) error {
 	var added, missed []tuple.Tuple
 	for _, row := range rows {
 		row, c := row.CutChange()
@@ -81,7 +78,7 @@ func (t *table) replaceByValue(ctx context.Context, tx *sql.Tx, rows []tuple.Tup
 }
 
 // deleteRow deletes the row with a tuple's key or, if the table has none, one with all its values.
-func (t *table) deleteRow(ctx context.Context, tx *sql.Tx, row tuple.Tuple, renew func()) (found bool, _ error) {
+func (t *table) deleteRow(ctx context.Context, tx transaction, row tuple.Tuple, renew func()) (found bool, _ error) {
 	var where []string
 	var arguments []any
 	for field, value := range row.All() {
@@ -121,8 +118,8 @@ func (t *table) deleteRow(ctx context.Context, tx *sql.Tx, row tuple.Tuple, rene
 const indexedFields = 3
 
 // index lets revisions find their rows in a table with no key, if gale made that. Without it they are only slower.
-func (t *table) index(ctx context.Context, rows []tuple.Tuple) {
-	if t.indexed || len(t.key) > 0 || !t.ours || !slices.ContainsFunc(rows, t.deletes) {
+func (t *table) index(ctx context.Context) {
+	if t.indexed || len(t.key) > 0 || !t.ours {
 		return
 	}
 	t.indexed = true

@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// table writes tuples as rows. Names reach SQL only quoted, and values only as arguments.
+// table writes tuples as rows. Names reach SQL only quoted, and values only as arguments or as the data of a COPY.
 type table struct {
 	db     *database
 	name   string
@@ -30,6 +30,9 @@ type table struct {
 
 // check refuses a tuple that no table could take.
 func (t *table) check(in tuple.Tuple) error {
+	if _, ok := t.db.dialect.(postgres); ok { // it has a type for every value
+		return nil
+	}
 	for name, value := range in.All() {
 		if kind := value.Kind(); kind == tuple.Float || kind == tuple.Int && t.db.file != nil {
 			if _, err := t.db.argument(value, column{typ: "double"}); err != nil {
@@ -89,36 +92,35 @@ func (t *table) make(ctx context.Context, rows []tuple.Tuple) error {
 	return t.db.exec(ctx, fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s)", t.db.quoteTable(t.name), strings.Join(definitions, ", ")))
 }
 
-func (t *table) appendArguments(arguments []any, rows []tuple.Tuple) ([]any, error) {
-	for _, row := range rows {
-		for name, value := range row.All() {
-			argument, err := t.db.argumentFor(value, t.columns[name])
-			if err != nil {
-				return nil, refusal{fmt.Errorf("field %q: %w", name, err)}
-			}
-			arguments = append(arguments, argument)
-		}
-	}
-	return arguments, nil
-}
-
 // quoteColumn allows for output that an earlier version prepared, which may have other fields.
 func (t *table) quoteColumn(field string) string { return quote(cmp.Or(t.columns[field].name, field)) }
 
-func (t *table) insertStatement(fields []string, rows int) string {
-	var all, key, updated []string
+// heading names the table and some fields' columns, as INSERT and COPY take them.
+func (t *table) heading(fields []string) string {
+	names := make([]string, len(fields))
+	for i, field := range fields {
+		names[i] = t.quoteColumn(field)
+	}
+	return t.db.quoteTable(t.name) + " (" + strings.Join(names, ", ") + ")"
+}
+
+// upsertClause ends an INSERT of those fields.
+func (t *table) upsertClause(fields []string) string {
+	var key, updated []string
 	for _, field := range fields {
-		name := t.quoteColumn(field)
-		if all = append(all, name); slices.Contains(t.key, field) {
-			key = append(key, name)
+		if slices.Contains(t.key, field) {
+			key = append(key, t.quoteColumn(field))
 		} else {
-			updated = append(updated, name)
+			updated = append(updated, t.quoteColumn(field))
 		}
 	}
-	row := "(?" + strings.Repeat(", ?", len(fields)-1) + ")"
-	statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES %s", t.db.quoteTable(t.name), strings.Join(all, ", "), t.db.bind(row+strings.Repeat(", "+row, rows-1)))
-	if len(key) > 0 {
-		statement += t.db.onConflict(key, updated)
+	if len(key) == 0 {
+		return ""
 	}
-	return statement
+	return t.db.onConflict(key, updated)
+}
+
+func (t *table) insertStatement(fields []string, rows int) string {
+	row := "(?" + strings.Repeat(", ?", len(fields)-1) + ")"
+	return "INSERT INTO " + t.heading(fields) + " VALUES " + t.db.bind(row+strings.Repeat(", "+row, rows-1)) + t.upsertClause(fields)
 }

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -36,6 +37,37 @@ func (t *table) outgrown(field string, rows []tuple.Tuple) (p profile, _ bool) {
 	return p, t.typeFor(field, p) != t.typeFor(field, held) || t.columns[field].declared == halfWidened
 }
 
+// doubtful returns the fields that may have outgrown their columns. It reads each row once, where outgrown does so for each field.
+func (t *table) doubtful(rows []tuple.Tuple) (doubtful []string) {
+	if len(t.guessed) == 0 {
+		return nil
+	}
+	var fields []string
+	var seen []*profile
+	profiles := map[string]*profile{}
+	for _, row := range rows {
+		if !slices.Equal(fields, row.Fields()) {
+			fields, seen = row.Fields(), nil
+			for _, field := range fields {
+				profiles[field] = cmp.Or(profiles[field], new(profile))
+				seen = append(seen, profiles[field])
+			}
+		}
+		i := 0
+		for _, value := range row.All() {
+			seen[i].add(value)
+			i++
+		}
+	}
+	for _, field := range t.fields {
+		p, held := cmp.Or(profiles[field], new(profile)), t.guessed[field]
+		if p.kinds&^held.kinds != 0 || p.large || held.kind() == tuple.DecimalKind || t.columns[field].declared == halfWidened {
+			doubtful = append(doubtful, field)
+		}
+	}
+	return doubtful
+}
+
 func (t *table) typeFor(field string, p profile) string {
 	if slices.Contains(t.key, field) {
 		return t.db.columnType(p, len(t.key))
@@ -46,12 +78,10 @@ func (t *table) typeFor(field string, p profile) string {
 // widen gives the columns that gale guessed the types that rows need. It has a connection of its own, since MySQL commits
 // at any DDL, and no time limit, since the table is rewritten. It decides under a lock that keeps all other tasks out.
 func (t *table) widen(ctx context.Context, rows []tuple.Tuple) error {
-	var fields []string
-	for _, field := range t.fields {
-		if _, needed := t.outgrown(field, rows); needed {
-			fields = append(fields, field)
-		}
-	}
+	fields := slices.DeleteFunc(t.doubtful(rows), func(field string) bool {
+		_, needed := t.outgrown(field, rows)
+		return !needed
+	})
 	if len(fields) == 0 {
 		return nil
 	}
@@ -141,6 +171,10 @@ func (t *table) holdTypes(ctx context.Context, tx *sql.Tx) error {
 			return err
 		}
 	}
+	return t.checkTypes(ctx, tx)
+}
+
+func (t *table) checkTypes(ctx context.Context, tx *sql.Tx) error {
 	existing, err := t.db.columns(ctx, tx, t.name)
 	for _, c := range t.columns {
 		if err == nil && !slices.Contains(existing, c) {

@@ -86,7 +86,10 @@ func (w *write) insert(ctx context.Context, from, to int) error {
 	if err := t.createMarks(ctx, w.mark); err != nil {
 		return err
 	}
-	t.index(ctx, w.rows[from:to])
+	deletes := slices.ContainsFunc(w.rows[from:to], t.deletes)
+	if deletes {
+		t.index(ctx)
+	}
 	// A transaction lasts as long as its context, so each exchange renews a timer in place of a deadline.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -96,7 +99,7 @@ func (w *write) insert(ctx context.Context, from, to int) error {
 		defer silence.Stop()
 		renew = func() { silence.Reset(serverTime) }
 	}
-	err := w.transact(ctx, from, to, renew)
+	err := w.transact(ctx, from, to, deletes, renew)
 	if err != nil && errors.Is(context.Cause(ctx), errSilent) {
 		return errSilent
 	}
@@ -105,9 +108,20 @@ func (w *write) insert(ctx context.Context, from, to int) error {
 
 var errSilent = fmt.Errorf("the server has not answered for %s", serverTime)
 
-func (w *write) transact(ctx context.Context, from, to int, renew func()) error {
+// transaction comes with its connection, for what only the driver can do.
+type transaction struct {
+	*sql.Tx
+	conn *sql.Conn
+}
+
+func (w *write) transact(ctx context.Context, from, to int, deletes bool, renew func()) error {
 	t := w.table
-	tx, err := t.db.BeginTx(ctx, &sql.TxOptions{Isolation: t.db.isolation()})
+	conn, err := t.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	tx, err := conn.BeginTx(ctx, &sql.TxOptions{Isolation: t.db.isolation()})
 	if err != nil {
 		return err
 	}
@@ -119,7 +133,11 @@ func (w *write) transact(ctx context.Context, from, to int, renew func()) error 
 	if err := t.holdTypes(ctx, tx); err != nil {
 		return err
 	}
-	if err := t.storeRows(ctx, tx, w.rows[max(from, done):to], renew); err != nil {
+	store := t.insertRows
+	if deletes {
+		store = t.storeRows
+	}
+	if err := store(ctx, transaction{tx, conn}, w.rows[max(from, done):to], renew); err != nil {
 		return t.blame(err)
 	}
 	if err := w.setAside(); err != nil {
@@ -136,82 +154,4 @@ func (t *table) blame(err error) error {
 		return refusal{err}
 	}
 	return err
-}
-
-func (t *table) insertRows(ctx context.Context, tx *sql.Tx, rows []topology.Tuple, renew func()) (err error) {
-	if t.db.file != nil {
-		ctx = context.WithoutCancel(ctx) // the driver starts a goroutine for each statement that can be cancelled
-	}
-	if lock := t.db.lockNullKeys(t.db.quoteTable(t.name)); lock != "" && slices.ContainsFunc(rows, t.hasNullKey) {
-		if _, err := tx.ExecContext(ctx, lock); err != nil {
-			return err
-		}
-	}
-	var statement *sql.Stmt
-	var fields []string
-	var arguments []any
-	for len(rows) > 0 {
-		batch := rows[:t.batchSize(rows)]
-		rows = rows[len(batch):]
-		if _, ok := t.db.dialect.(postgres); ok {
-			batch = lastOfEachKey(batch, t.key)
-		}
-		if batch, err = t.takeNullKeys(ctx, tx, batch, renew); err != nil {
-			return err
-		} else if len(batch) == 0 {
-			continue
-		}
-		if arguments, err = t.appendArguments(arguments[:0], batch); err != nil {
-			return err
-		}
-		if renew(); t.db.file == nil {
-			_, err = tx.ExecContext(ctx, t.insertStatement(batch[0].Fields(), len(batch)), arguments...)
-		} else if statement == nil || !slices.Equal(fields, batch[0].Fields()) {
-			fields = batch[0].Fields()
-			statement, err = tx.PrepareContext(ctx, t.insertStatement(fields, 1))
-		}
-		if err == nil && statement != nil {
-			_, err = statement.ExecContext(ctx, arguments...)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Limits on one statement to a server. SQLite has no round trips to save, and takes a row at a time.
-const (
-	mostArguments      = 10_000
-	mostStatementBytes = 1 << 20
-)
-
-// batchSize returns how many of the first rows go in one statement.
-func (t *table) batchSize(rows []topology.Tuple) int {
-	n, fields, size := 1, rows[0].Fields(), len(rows[0].Encoded())
-	for ; t.db.file == nil && n < len(rows) && (n+1)*len(fields) <= mostArguments && slices.Equal(rows[n].Fields(), fields); n++ {
-		if size += len(rows[n].Encoded()); size > mostStatementBytes {
-			break
-		}
-	}
-	return n
-}
-
-// lastOfEachKey leaves out the rows that a later one would replace. PostgreSQL updates a row only once in a statement.
-func lastOfEachKey(rows []topology.Tuple, key []string) (last []topology.Tuple) {
-	if len(key) == 0 {
-		return rows
-	}
-	seen := map[string]bool{}
-	for _, row := range slices.Backward(rows) {
-		var id string
-		for _, field := range key {
-			id += row.Field(field).Canonical()
-		}
-		if !seen[id] {
-			seen[id], last = true, append(last, row)
-		}
-	}
-	slices.Reverse(last)
-	return last
 }
