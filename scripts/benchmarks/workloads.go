@@ -136,6 +136,8 @@ var workloads = []workload{
 	}},
 	{name: "failures", comparisons: failureComparisons()},
 	{name: "etl", comparisons: etlComparisons},
+	{name: "postgres", onRequest: true, comparisons: postgresComparisons},
+	{name: "mysql", onRequest: true, comparisons: mySQLComparisons},
 	{name: "drpc", comparisons: drpcComparisons},
 	{name: "footprint", comparisons: []comparison{
 		{figure: memory, ours: gale, against: flinkSmall, most: 0.3},
