@@ -58,6 +58,7 @@ func (t *cells[C]) prefixOf(buf []byte, key string) (prefix, end []byte, group i
 }
 
 func (t *cells[C]) fetchOne(key string) ref[C] {
+	t.misses++
 	prefix, end, group := t.prefixOf(nil, key)
 	answer := t.scope.readSpan(group, prefix, end, t.scope.readLimit())
 	r := t.byKey.find(key)
@@ -83,6 +84,7 @@ func (t *cells[C]) fetch(keys iter.Seq[string]) (answered bool) {
 	for key := range keys {
 		if t.byKey.find(key).cell == nil && t.unpack(key).cell == nil && t.mayLack(key) {
 			t.add(key)
+			t.misses++
 			prefix, end, group := t.prefixOf(s.key[:0], key)
 			s.key, spans[group/control.GroupsPerShard] = prefix, spans[group/control.GroupsPerShard].With(prefix, end)
 		}
@@ -110,6 +112,26 @@ func (t *cells[C]) fetch(keys iter.Seq[string]) (answered bool) {
 		}
 	}
 	return answers != nil
+}
+
+// refill takes a key that is being listed while there is room, since that costs far less than to fetch it later.
+func (t *cells[C]) refill(key string, entries control.Entries, whole bool) (has bool) {
+	r := t.byKey.find(key)
+	if r.cell == nil && t.packed.bytes > 0 {
+		r = t.unpack(key)
+	}
+	if r.cell != nil {
+		return r.flags&unread == 0
+	}
+	if s := t.scope; !whole && t.slot.Kind != conf.ValueState || len(entries) > s.largeCell() || s.cached > s.Budget/4*3 {
+		return false
+	}
+	r = t.add(key)
+	for stored, value := range entries.All() {
+		_, sub := control.SplitCell(stored)
+		t.check(t.form.load(r, sub, value))
+	}
+	return true
 }
 
 // take loads entries, up to a stored key unless that is nil.

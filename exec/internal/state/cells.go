@@ -144,7 +144,7 @@ func (t *cells[C]) seal(changes *Changes) error {
 	if t.dirty = t.dirty[:0]; t.byKey.count > 2*t.tidied+fewCells {
 		t.tidy()
 	}
-	t.list()
+	t.list(t.refill)
 	t.packUnused()
 	return nil
 }

@@ -303,3 +303,26 @@ func TestKeysThatComeAndGoTakeNoMoreMemoryThanThoseThatStay(t *testing.T) {
 		t.Errorf("%d cells are kept for 100 keys", count)
 	}
 }
+
+func TestABusyTaskRefillsItsCacheInBulk(t *testing.T) {
+	const count = 300_000
+	k := &keyedTask{}
+	k.restart(64<<20, 0)
+	for n := range count {
+		*k.Step++
+		*k.values.Edit(strconv.Itoa(n)) = n
+	}
+	k.settle()
+	k.restart(64<<20, 0)
+	k.reads = 0
+	for n := range count {
+		if got, _ := k.values.Get(strconv.Itoa(n)); got != n {
+			t.Fatalf("key %d has %d", n, got)
+		} else if n%2000 == 1999 {
+			k.settle()
+		}
+	}
+	if k.reads == 0 || k.reads > count/20 || k.values.partial {
+		t.Errorf("it took %d reads, and the cache is partial: %t", k.reads, k.values.partial)
+	}
+}

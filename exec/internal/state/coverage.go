@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/gale/gale/conf"
@@ -17,6 +18,8 @@ type coverage struct {
 	// lacking has them all but those in the spans unlisted, so a key that is new needs no read. It is nil if they are too many.
 	lacking  *filter
 	unlisted []control.Query
+	// misses counts the keys that have been fetched since list was last called.
+	misses int
 }
 
 func (c *coverage) grow(bytes int) { c.bytes, c.scope.cached = c.bytes+bytes, c.scope.cached+bytes }
@@ -53,27 +56,46 @@ func (c *coverage) lose(key string) {
 	}
 }
 
-// listedAtOnce is about how many stored bytes list reads, which takes some milliseconds.
-const listedAtOnce = 512 << 10
+// list reads at least listedAtOnce stored bytes, which takes some milliseconds. It reads listedForMiss more for each key
+// that has had to be fetched, which takes about as long as that did. So a busy task soon has its cache back, and a quiet one is not held up.
+const listedAtOnce, listedForMiss = 512 << 10, 512
 
-// list goes on through the keys that were stored when the table was opened.
-func (c *coverage) list() {
-	queries := c.unlisted
-	answers := c.scope.readAbout(queries, min(c.scope.readLimit(), listedAtOnce))
+// list goes on through the keys that were stored when the table was opened. Keep is offered the entries of each, which may be only its first.
+// It reports whether the cache has the key.
+func (c *coverage) list(keep func(key string, entries control.Entries, whole bool) bool) {
+	queries, size := c.unlisted, min(c.scope.readLimit(), listedAtOnce+listedForMiss*c.misses)
+	c.misses = 0
+	answers := c.scope.readAbout(queries, size)
 	if answers == nil {
 		return
 	}
-	c.unlisted = nil
+	var unlisted []control.Query
 	for i, answer := range answers {
-		for stored := range answer.Entries.All() {
-			key, _ := control.SplitCell(stored)
-			c.lose(view.String(key))
+		var cell []byte
+		for rest := answer.Entries; len(rest) > 0; {
+			var entries control.Entries
+			cell, entries, rest = firstCell(rest)
+			if key, _ := control.SplitCell(cell); !keep(view.String(key), entries, len(rest) > 0 || !answer.Cut) {
+				c.lose(view.String(key))
+			}
 		}
-		if _, end, _, _ := queries[i].Spans.First(); answer.Cut && c.lacking != nil {
-			rest := control.Entries{}.With(control.After(cellOf(lastKey(answer.Entries))), end)
-			c.unlisted = append(c.unlisted, control.Query{Shard: queries[i].Shard, Spans: rest})
+		if _, end, _, _ := queries[i].Spans.First(); answer.Cut {
+			unlisted = append(unlisted, control.Query{Shard: queries[i].Shard, Spans: control.Entries{}.With(control.After(cell), end)})
 		}
 	}
+	if c.lacking != nil {
+		c.unlisted, c.partial = unlisted, len(unlisted) > 0 || c.lacking.bytes > 0
+	}
+}
+
+// firstCell splits off the entries of the first key.
+func firstCell(all control.Entries) (cell []byte, entries, rest control.Entries) {
+	stored, _, rest, _ := all.First()
+	cell = cellOf(stored)
+	for next, _, after, ok := rest.First(); ok && bytes.HasPrefix(next, cell); next, _, after, ok = rest.First() {
+		rest = after
+	}
+	return cell, all[:len(all)-len(rest)], rest
 }
 
 // cellOf returns the part of a stored key that all of its key's entries share.

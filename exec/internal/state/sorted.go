@@ -276,7 +276,7 @@ func (t *Sorted) seal(changes *Changes) error {
 	if t.dirty = t.dirty[:0]; t.byKey.count > 2*t.tidied+fewCells {
 		t.tidy()
 	}
-	t.list()
+	t.list(func(string, control.Entries, bool) bool { return false })
 	return nil
 }
 
