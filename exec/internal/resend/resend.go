@@ -45,7 +45,7 @@ type Resender struct {
 // Tuple is one that is being resent.
 type Tuple struct {
 	failure.Record
-	id, encoded string
+	ID, encoded string
 	route       dataflow.Route
 	due         time.Duration
 }
@@ -74,7 +74,7 @@ func (r *Resender) Order(records []rejects.Record) {
 		if outcome, ok := r.finished[record.ID]; ok {
 			finished[record.ID] = outcome
 		} else if t == nil {
-			t = &Tuple{id: record.ID}
+			t = &Tuple{ID: record.ID}
 			if err := r.address(t, &record); err != nil {
 				finished[record.ID] = err.Error()
 			} else if r.worker.Task(int(t.route.To)) != nil {
@@ -133,8 +133,8 @@ func (r *Resender) turn() (until time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.carrier.Collect(func(t *Tuple) {
-		if r.listed[t.id] == t {
-			r.finished[t.id] = ""
+		if r.listed[t.ID] == t {
+			r.finished[t.ID] = ""
 			r.worker.Flow.NoteChange()
 		}
 	}, func(t *Tuple, due time.Duration) { t.due, r.waiting = due, append(r.waiting, t) })
@@ -142,9 +142,9 @@ func (r *Resender) turn() (until time.Duration) {
 	until = dataflow.Never
 	r.waiting = slices.DeleteFunc(r.waiting, func(t *Tuple) bool {
 		switch to := r.worker.Task(int(t.route.To)); {
-		case r.listed[t.id] != t:
+		case r.listed[t.ID] != t:
 		case to == nil:
-			delete(r.listed, t.id)
+			delete(r.listed, t.ID)
 		case t.due > now:
 			until = min(until, t.due)
 			return false

@@ -35,6 +35,8 @@ func newBolts(tasks *task.Executor, a *attempt) *bolts {
 		p.Extend(p.retries)
 		p.Extend(&p.retries.backlog.shown)
 		p.Extend(p.findings)
+		p.receipts = &receipts{Part: p}
+		p.Extend(p.receipts)
 		p.Extend(attender(func() time.Duration { return x.attend(p) }))
 	}
 	return x

@@ -42,6 +42,7 @@ type Part struct {
 	// These are nil for a spout.
 	retries  *retries
 	findings *findings
+	receipts *receipts
 }
 
 func newPart(x *executor, t *task.Task) *Part {
@@ -152,6 +153,7 @@ func (p *Part) seal(changes *state.Changes) {
 	p.dropped.seal(p, changes)
 	if p.outputs.seal(changes); p.retries != nil {
 		p.retries.seal(changes)
+		p.receipts.seal(changes)
 	}
 }
 
@@ -166,6 +168,7 @@ type Record byte
 const (
 	outputRecord    Record = control.OutputRecord       // number(8) part(2) kind chunk(4) → run, data
 	retryRecord     Record = control.WaitingInputRecord // number(8) part(2) index(4) → a storedInput, as JSON
+	receiptRecord   Record = 'r'                        // number(8) id → nothing
 	WatermarkRecord Record = 'w'                        // timers' slot(4) part(2) → time(8), and what the watermark saves
 )
 

@@ -28,15 +28,9 @@ func (r *resent) MatchesKeys(bolt string) bool {
 }
 
 func (r *resent) Send(t *resend.Tuple, to *task.Task) {
-	x := Of(to).x
-	s := &sentTuple{Tuple: t, attempt: x.attempt}
+	s := &sentTuple{Tuple: t, attempt: Of(to).x.attempt}
 	r.sent = append(r.sent, s)
-	x.Inject(t.Batch(task.Tag{}), func() {
-		Of(to).retries.resent = true
-		if !s.attempt.over() {
-			s.number.Store(x.number)
-		}
-	})
+	Of(to).receipts.offer(s)
 }
 
 func (r *resent) Collect(done func(*resend.Tuple), again func(*resend.Tuple, time.Duration)) {
