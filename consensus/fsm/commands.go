@@ -48,6 +48,7 @@ func (c Submit) apply(s *State) error {
 		return err
 	}
 	s.adopt(&run)
+	s.recordVersion(&run)
 	run.Origin, run.Resumed = run.ID, s.hasPositions(run.Topology)
 	s.enter(run, Starting)
 	return nil
@@ -77,6 +78,9 @@ func (s *State) CheckFunctions(run Run) error {
 
 func (s *State) enter(run Run, phase Phase) {
 	run.Phase, run.PhaseIndex = phase, s.Index
+	if phase == Active {
+		s.editVersion(run.Topology.Name, run.Stamp.Run, func(v *Version) { v.Ran = true })
+	}
 	s.Runs = with(s.Runs, run.ID, run)
 }
 
@@ -198,12 +202,18 @@ type Kill struct {
 	Origin string        `json:"origin"`
 	Wait   time.Duration `json:"wait"`
 	Purge  bool          `json:"purge,omitempty"`
+	// KeepsVersion records the version of a run that an older gale made. Kills already in the log lack it, and so replay as they first did.
+	KeepsVersion bool `json:"keeps_version,omitempty"`
 }
 
 func (c Kill) apply(s *State) error {
 	run, ok := s.Incumbent(c.Origin)
 	if !ok {
 		return nil
+	}
+	if c.KeepsVersion {
+		s.stampIncumbent(run.Topology.Name)
+		run = s.Runs[run.ID]
 	}
 	if next, swapping := s.Successor(run.ID); swapping && next.Phase != Stopping {
 		next.Failure = "the topology was killed"
@@ -262,6 +272,7 @@ func (c End) apply(s *State) error {
 	s.Runs = without(s.Runs, run.ID)
 	recent := s.Ended[max(0, len(s.Ended)+1-maxEnded):]
 	s.Ended = append(slices.Clone(recent), Ending{Run: run.ID, Failure: run.Failure, Drained: run.Drained})
+	s.editVersion(run.Topology.Name, run.ID, func(v *Version) { v.Failure = run.Failure })
 	if run.Purge {
 		s.purge(run.Topology.Name)
 	}
@@ -292,6 +303,6 @@ func (c Purge) apply(s *State) error {
 }
 
 func (s *State) purge(name string) {
-	s.Kept = without(s.Kept, name)
+	s.Kept, s.Versions = without(s.Kept, name), without(s.Versions, name)
 	s.dropSavepoints(func(p Savepoint) bool { return p.Name == name })
 }

@@ -70,6 +70,7 @@ type Restore struct {
 	Positions conf.Positions    `json:"positions,omitempty"`
 	Ledger    conf.Ledger       `json:"ledger,omitzero"`
 	Knobs     map[string]string `json:"knobs,omitempty"`
+	Version   *Version          `json:"version,omitempty"`
 }
 
 func (c Restore) apply(s *State) error {
@@ -79,6 +80,9 @@ func (c Restore) apply(s *State) error {
 	}
 	if !known {
 		kept.Ledger = c.Ledger
+	}
+	if c.Version != nil && c.Version.Number >= s.NextVersion(c.Name) {
+		s.Versions = with(s.Versions, c.Name, append(slices.Clone(s.Versions[c.Name]), *c.Version))
 	}
 	for key, value := range c.Knobs {
 		kept.Knobs = conf.WithKnob(kept.Knobs, key, value)
@@ -94,8 +98,11 @@ func (c Restore) apply(s *State) error {
 }
 
 // Restores splits what is kept under a name into commands that each fit in the log. There is at least one.
-func Restores(name string, kept Kept) []Restore {
+func Restores(name string, kept Kept, history ...Version) []Restore {
 	commands := []Restore{{Name: name, Store: kept.Store, Ledger: kept.Ledger}}
+	for _, v := range history {
+		commands = append(commands, Restore{Name: name, Store: kept.Store, Version: &v})
+	}
 	for key, value := range kept.Knobs {
 		commands = append(commands, Restore{Name: name, Store: kept.Store, Knobs: map[string]string{key: value}})
 	}

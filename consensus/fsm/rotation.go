@@ -83,7 +83,7 @@ func (s *State) advanceRotation() {
 	}
 }
 
-// Reseal replaces a run's secrets with the same, sealed by the new token.
+// Reseal replaces the secrets of a run, and of the version that it began, with the same, sealed by the new token.
 type Reseal struct {
 	Run      string `json:"run"`
 	Sealed   []byte `json:"sealed"`
@@ -91,7 +91,13 @@ type Reseal struct {
 }
 
 func (c Reseal) apply(s *State) error {
-	if run, ok := s.Runs[c.Run]; ok && s.Rotation.Step == Reissue && s.Rotation.To == c.SealedBy {
+	if s.Rotation.Step != Reissue || s.Rotation.To != c.SealedBy {
+		return nil
+	}
+	for name := range s.Versions {
+		s.editVersion(name, c.Run, func(v *Version) { v.Sealed, v.SealedBy = c.Sealed, c.SealedBy })
+	}
+	if run, ok := s.Runs[c.Run]; ok {
 		run.Sealed, run.SealedBy = c.Sealed, c.SealedBy
 		s.Runs = with(s.Runs, run.ID, run)
 	}

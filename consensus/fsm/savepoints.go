@@ -22,7 +22,8 @@ type Savepoint struct {
 	Expires time.Time `json:"expires,omitzero"`
 	// Pending lasts until its files are on disk.
 	Pending bool `json:"pending,omitempty"`
-	// Code and Topology are those of the run that was in service, if one was.
+	// Stamp, Code and Topology are those of the run that was in service, if one was.
+	Stamp    Stamp          `json:"stamp,omitzero"`
 	Code     Code           `json:"code,omitzero"`
 	Topology *conf.Topology `json:"topology,omitempty"`
 	// Store names its copies within its files.
@@ -123,8 +124,9 @@ func (c BeginSavepoint) apply(s *State) error {
 	kept := s.Kept[c.Name]
 	p := Savepoint{ID: c.ID, Name: c.Name, Label: c.Label, Time: c.Time, Expires: c.Expires, Pending: true,
 		Store: kept.Store, Positions: kept.Positions, Ledger: kept.Ledger, Rejections: kept.Rejections()}
+	s.stampIncumbent(c.Name)
 	if run, running := s.Named(c.Name); running {
-		p.Code, p.Topology = run.Code, &run.Topology
+		p.Stamp, p.Code, p.Topology = run.Stamp, run.Code, &run.Topology
 	}
 	s.dropSavepoints(func(other Savepoint) bool { return other.Name == c.Name && other.Label == c.Label }) // one that was never finished
 	s.Savepoints = append(s.Savepoints, p)

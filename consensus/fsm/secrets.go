@@ -12,8 +12,23 @@ type Secrets struct {
 	Topology conf.Topology `json:"topology"`
 	Args     []string      `json:"args,omitempty"`
 	Source   *conf.Source  `json:"source,omitempty"`
+	// Declared is unset in a run that an older gale made.
+	Declared Declared `json:"declared,omitzero"`
 	// Authority is the token that its workers' certificates derive from. It is the run's own, so the cluster's can change under it.
 	Authority string `json:"authority"`
+}
+
+// Declared holds the author's own values for those parts of a topology that placement or a rebalance may change.
+type Declared struct {
+	Config     conf.Config                  `json:"config,omitempty"`
+	Components map[string]DeclaredComponent `json:"components"`
+}
+
+// DeclaredComponent is one component's part of Declared.
+type DeclaredComponent struct {
+	Parallelism int    `json:"parallelism"`
+	Tasks       int    `json:"tasks,omitempty"`
+	Node        string `json:"node,omitempty"`
 }
 
 // Sealer encrypts with the cluster's key. What is sealed under one label opens under no other.

@@ -24,6 +24,8 @@ type State struct {
 	// Runs is keyed by run id, and Kept by topology name.
 	Runs map[string]Run  `json:"runs"`
 	Kept map[string]Kept `json:"kept"`
+	// Versions is keyed by topology name. Read it with History.
+	Versions map[string][]Version `json:"versions,omitempty"`
 	// Savepoints holds those of all names, oldest first.
 	Savepoints []Savepoint `json:"savepoints,omitempty"`
 	// Ended holds the latest runs to end, oldest first.
@@ -67,12 +69,14 @@ const (
 	Stopping Phase = "stopping"
 )
 
-// Run is one version of a topology, from its submit or swap to its end.
+// Run is one set of workers for a version of a topology, from its submit or swap to its end.
 type Run struct {
 	ID string `json:"id"`
 	// Origin is the id of the submitted run that this one descends from by swaps. An operator's commands
 	// name it, so that they reach whichever version is in service, and never a later submit of the name.
 	Origin string `json:"origin"`
+	// Stamp names its version. Read it with StampOf.
+	Stamp Stamp `json:"stamp,omitzero"`
 	// Replaces is the run that is in service until this one takes over, and is empty from then on.
 	Replaces string `json:"replaces,omitempty"`
 	// DropsPositions lets it take over without a spout whose positions are kept.
@@ -248,6 +252,7 @@ func (s *State) ForBackup(only string) *State {
 	if only != "" {
 		part.Runs, part.Kept, part.Ended = maps.Clone(s.Runs), maps.Clone(s.Kept), nil
 		maps.DeleteFunc(part.Runs, func(_ string, run Run) bool { return run.Topology.Name != only })
+		part.Versions = map[string][]Version{only: s.Versions[only]}
 		maps.DeleteFunc(part.Kept, func(name string, _ Kept) bool { return name != only })
 	}
 	return &part

@@ -33,6 +33,7 @@ func (c Swap) apply(s *State) error {
 		return err
 	}
 	next.Origin = s.Runs[next.Replaces].Origin
+	s.recordVersion(&next)
 	s.enter(next, Starting)
 	return nil
 }

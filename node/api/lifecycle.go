@@ -64,8 +64,12 @@ type Swapped struct {
 	Status Status `json:"status"`
 	// Drained means that the old one left no tuple in flight.
 	Drained bool `json:"drained"`
-	// LostMemory lists its components that are not known to be stateless. What they held in memory is gone.
+	// LostMemory lists its components that are not known to be stateless, and keep no managed state. What they held in memory is gone.
 	LostMemory []string `json:"lost_memory,omitempty"`
+	// KeptState lists those that do keep managed state. They lose only what they held outside it, if anything.
+	KeptState []string `json:"kept_state,omitempty"`
+	// ByHand says what a Swap did with each number that a rebalance had set.
+	ByHand []string `json:"by_hand,omitempty"`
 	// Savepoint is the label of the one that was taken before a swap. If none could be, Warnings says why.
 	Savepoint string   `json:"savepoint,omitempty"`
 	Warnings  []string `json:"warnings,omitempty"`

@@ -8,18 +8,31 @@ import (
 
 // Timeline is the past of a topology, oldest first.
 type Timeline struct {
-	// Versions is empty, since the cluster keeps none but the one that runs.
 	Versions   []PastVersion `json:"versions"`
 	Savepoints []Savepoint   `json:"savepoints"`
 }
 
-// PastVersion is one code and config that a topology has run. Versions count from 1.
+// PastVersion is one code and config that a topology was given. Versions count from 1.
 type PastVersion struct {
 	Version int       `json:"version"`
 	Time    time.Time `json:"time"`
 	Hash    string    `json:"hash"`
 	Outcome string    `json:"outcome"`
+	// RollsBackTo is the version that it is a copy of, if a rollback made it.
+	RollsBackTo int `json:"rolls_back_to,omitempty"`
+	// Failure says why it did not start.
+	Failure string `json:"failure,omitempty"`
 }
+
+// The outcomes of a version.
+const (
+	VersionStarting = "starting"
+	VersionRunning  = "running"
+	VersionReplaced = "replaced"
+	VersionKilled   = "killed"
+	// VersionFailed never came into service.
+	VersionFailed = "failed"
+)
 
 // Savepoint is a topology's state and positions at one commit.
 type Savepoint struct {
@@ -27,7 +40,7 @@ type Savepoint struct {
 	Time  time.Time `json:"time"`
 	// Version is that of the Timeline's Versions which was running, or 0 if none of them was.
 	Version int `json:"version"`
-	// Hash stands for the code that was running, if any was.
+	// Hash is that version's.
 	Hash string `json:"hash,omitempty"`
 	// Expires is set for an automatic one. It goes sooner if a disk needs the room.
 	Expires time.Time `json:"expires,omitzero"`
@@ -42,7 +55,7 @@ type SavepointOptions struct {
 	Label string `json:"label"`
 }
 
-// Timeline lists the savepoints of a topology that is running or was killed.
+// Timeline lists the versions and savepoints of a topology that is running or was killed.
 func (c *Client) Timeline(ctx context.Context, name string) (Timeline, error) {
 	return callTopology[Timeline](ctx, c, http.MethodGet, name, "/timeline", nil)
 }

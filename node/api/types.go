@@ -50,6 +50,9 @@ type Status struct {
 	Name string `json:"name"`
 	// Status is starting, active, inactive, draining or stopping.
 	Status string `json:"status"`
+	// Version is its number in the Timeline, and Hash stands for its code and config.
+	Version int    `json:"version"`
+	Hash    string `json:"hash"`
 	// Guarantee is what it really gets, and GuaranteeLimit is why that is no more.
 	Guarantee      conf.Guarantee `json:"guarantee"`
 	GuaranteeLimit string         `json:"guarantee_limit,omitempty"`

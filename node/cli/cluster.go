@@ -20,10 +20,10 @@ const tokenVariable = "GALE_TOKEN"
 
 func clusterCommands() []*cli.Command {
 	return []*cli.Command{
-		serverCommand(), tokenCommand(), submitCommand(), listCommand(), statusCommand(), rejectedCommand(), getCommand(), callCommand(), setCommand(),
+		serverCommand(), tokenCommand(), applyCommand(), submitCommand(), listCommand(), statusCommand(), rejectedCommand(), getCommand(), callCommand(), setCommand(),
 		uiCommand(), topCommand(), logsCommand(), tapCommand(), traceCommand(), profileCommand(),
 		activateCommand(), deactivateCommand(), rebalanceCommand(), swapCommand(), killCommand(),
-		savepointCommand(), historyCommand(), rewindCommand(),
+		savepointCommand(), historyCommand(), rollbackCommand(), rewindCommand(),
 		nodesCommand(), drainCommand(), removeCommand(), backupCommand(), restoreCommand(), recoverCommand(),
 	}
 }

@@ -1,9 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -14,7 +14,7 @@ import (
 func historyCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "history",
-		Usage:     "list a topology's savepoints",
+		Usage:     "list a topology's versions and savepoints",
 		ArgsUsage: "NAME",
 		Flags:     clientFlags(jsonFlag()),
 		Action: withClient(func(c *cli.Context, client *api.Client) error {
@@ -27,14 +27,36 @@ func historyCommand() *cli.Command {
 	}
 }
 
+func printVersions(w io.Writer, versions []api.PastVersion) {
+	t := newTable(w, "VERSION", "TIME", "HASH", "OUTCOME")
+	for _, v := range versions {
+		outcome := v.Outcome
+		if v.RollsBackTo > 0 {
+			outcome += fmt.Sprintf(" (rollback to %d)", v.RollsBackTo)
+		}
+		if cause, _, _ := strings.Cut(v.Failure, "\n"); cause != "" {
+			outcome += ": " + cause
+		}
+		t.row(v.Version, v.Time.Local().Format(time.RFC3339), shortHash(v.Hash), outcome)
+	}
+	t.Flush()
+}
+
 func printTimeline(w io.Writer, timeline api.Timeline) {
+	if len(timeline.Versions) > 0 {
+		printVersions(w, timeline.Versions)
+		fmt.Fprintln(w)
+	}
 	if len(timeline.Savepoints) == 0 {
 		fmt.Fprintln(w, "It has no savepoints yet; `gale savepoint NAME LABEL` takes one.")
 		return
 	}
-	t := newTable(w, "SAVEPOINT", "TIME", "CODE", "EXPIRES", "STATUS")
+	t := newTable(w, "SAVEPOINT", "TIME", "VERSION", "EXPIRES", "STATUS")
 	for _, p := range timeline.Savepoints {
-		expires, status := "never", "usable"
+		version, expires, status := "-", "never", "usable"
+		if p.Version > 0 {
+			version = fmt.Sprint(p.Version)
+		}
 		if !p.Expires.IsZero() {
 			expires = savepointTime(p.Expires)
 		}
@@ -43,7 +65,7 @@ func printTimeline(w io.Writer, timeline api.Timeline) {
 		} else if p.Copies == 1 {
 			status = "usable, with one copy"
 		}
-		t.row(p.Label, savepointTime(p.Time), fmt.Sprintf("%.12s", cmp.Or(p.Hash, "-")), expires, status)
+		t.row(p.Label, savepointTime(p.Time), version, expires, status)
 	}
 	t.Flush()
 }

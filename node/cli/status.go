@@ -46,8 +46,15 @@ func printOutsideGuarantee(w io.Writer, s api.Status) {
 	}
 }
 
+func printVersion(w io.Writer, s api.Status) {
+	if s.Version > 0 { // an older daemon knows of none
+		fmt.Fprintf(w, "It is version %d, with hash %s.\n", s.Version, shortHash(s.Hash))
+	}
+}
+
 func printStatus(w io.Writer, s api.Status) {
 	fmt.Fprintf(w, "%s is %s, submitted %s. Guarantee: %s.\n", s.Name, s.Status, humanize.Time(s.Submitted), guaranteeOf(s))
+	printVersion(w, s)
 	printOutsideGuarantee(w, s)
 	printTransactions(w, s.Transactions)
 	printCopies(w, s.Stored)

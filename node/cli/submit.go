@@ -27,13 +27,17 @@ func submitCommand() *cli.Command {
 		Usage:     "run a topology on the cluster",
 		ArgsUsage: topologyUsage,
 		Flags: clientFlags(append(topologyFlags(),
-			&cli.StringFlag{Name: "name", Usage: "run it under this `NAME` and not its own"},
+			nameFlag(),
 			&cli.BoolFlag{Name: "inactive", Usage: "start it with its spouts held back, until it is activated"},
 			&cli.BoolFlag{Name: "fresh", Usage: "discard the positions, state and rejected tuples kept under its name"},
 			dropStateFlag(),
 		)...),
 		Action: withClient(submitTopology),
 	}
+}
+
+func nameFlag() cli.Flag {
+	return &cli.StringFlag{Name: "name", Usage: "run it under this `NAME` and not its own"}
 }
 
 func submitTopology(c *cli.Context, client *api.Client) error {
@@ -68,7 +72,9 @@ func withVersion(c *cli.Context, client *api.Client, name string, start func(con
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(c.App.Writer, "Uploaded %s, %s.\n", counted(files+programs, "file"), humanize.IBytes(uint64(size+programsSize)))
+	if !c.Bool("json") {
+		fmt.Fprintf(c.App.Writer, "Uploaded %s, %s.\n", counted(files+programs, "file"), humanize.IBytes(uint64(size+programsSize)))
+	}
 
 	switch err := start(ctx, version); {
 	case err == nil:
@@ -140,9 +146,10 @@ func uploadFile(ctx context.Context, client *api.Client, path string) (hash stri
 
 func printSubmitted(w io.Writer, s api.Status) {
 	fmt.Fprintf(w, "%s is %s on %s. Guarantee: %s.\n", s.Name, s.Status, counted(len(s.Workers), "worker"), guaranteeOf(s))
+	printVersion(w, s)
 	printOutsideGuarantee(w, s)
 	if s.Resumed {
-		fmt.Fprintln(w, "It resumes from the positions and any state kept under its name; --fresh would discard them.")
+		fmt.Fprintln(w, "It resumes from the positions and any state kept under its name; `submit --fresh` would discard them.")
 	}
 	printLocations(w, s)
 	fmt.Fprintf(w, "Watch it with `gale status %s`, and end it with `gale kill %[1]s`.\n", s.Name)

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/node/api"
 )
 
@@ -17,11 +19,15 @@ func swapCommand() *cli.Command {
 		ArgsUsage: "NAME " + topologyUsage,
 		Flags: clientFlags(append(topologyFlags(),
 			waitFlag(),
-			&cli.BoolFlag{Name: "drop-positions", Usage: "discard the positions of spouts that the new version does not have"},
+			dropPositionsFlag(),
 			dropStateFlag(),
 		)...),
 		Action: withClient(swapTopology),
 	}
+}
+
+func dropPositionsFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "drop-positions", Usage: "discard the positions of spouts that the new version does not have"}
 }
 
 func swapTopology(c *cli.Context, client *api.Client) error {
@@ -46,6 +52,7 @@ func swapTopology(c *cli.Context, client *api.Client) error {
 func printSwapped(w io.Writer, swapped api.Swapped) {
 	s := swapped.Status
 	fmt.Fprintf(w, "%s is %s on %s. Guarantee: %s.\n", s.Name, s.Status, counted(len(s.Workers), "new worker"), guaranteeOf(s))
+	printVersion(w, s)
 	printOutsideGuarantee(w, s)
 	if swapped.Drained {
 		fmt.Fprintln(w, "The old workers stopped with no tuple left in flight.")
@@ -55,8 +62,11 @@ func printSwapped(w io.Writer, swapped api.Swapped) {
 	if len(swapped.LostMemory) > 0 {
 		fmt.Fprintf(w, "These start without what they held in memory: %s.\n", listed(swapped.LostMemory))
 	}
-	for _, note := range swapped.Uncovered {
-		fmt.Fprintln(w, note)
+	if len(swapped.KeptState) > 0 {
+		fmt.Fprintf(w, "These keep all their managed state, and only what they may hold outside it starts anew: %s.\n", listed(swapped.KeptState))
+	}
+	for _, note := range slices.Concat(swapped.ByHand, swapped.Uncovered) {
+		fmt.Fprintln(w, conf.Printable(note))
 	}
 	printLocations(w, s)
 }

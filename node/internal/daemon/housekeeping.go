@@ -43,17 +43,17 @@ func (p *parts) awaitRemoval(ctx context.Context) bool {
 	return true
 }
 
-// keepCode gives every voter all code that is in use, so that a majority has it however the voters change.
+// keepCode gives every voter all code that is in use or in a history, so that a majority has it however the voters change.
 func (p *parts) keepCode(ctx context.Context) error {
 	voter := slices.Contains(p.log.Voters(), p.self)
 	inUse := map[string]bool{}
 	var errs []error
-	for _, run := range p.log.State().Runs {
-		for _, hash := range run.Code.Blobs() {
-			if inUse[hash] = true; voter {
-				_, err := p.blobs.Fetch(ctx, hash)
-				errs = append(errs, err)
-			}
+	for hash, running := range p.log.State().Blobs() {
+		if inUse[hash] = true; !voter {
+			continue
+		}
+		if _, err := p.blobs.Fetch(ctx, hash); running { // a rollback reports an earlier version's code that is lost
+			errs = append(errs, err)
 		}
 	}
 	return errors.Join(append(errs, p.blobs.Collect(inUse, time.Now()))...)

@@ -74,7 +74,28 @@ func (d *daemon) rotate(ctx context.Context, log *consensus.Log, state *fsm.Stat
 			return err
 		}
 	}
+	if r.Step == fsm.Reissue {
+		if err := resealVersions(ctx, log, keys, r.To); err != nil {
+			return err
+		}
+	}
 	return log.Propose(ctx, fsm.Confirm{Node: d.folder.Node, To: r.To, Step: r.Step})
+}
+
+// resealVersions passes over a version that no key opens, as after a restore under another token, so that it holds nothing up.
+func resealVersions(ctx context.Context, log *consensus.Log, keys *transport.Keyring, to string) error {
+	for name := range log.State().Versions {
+		for _, v := range log.State().Versions[name] { // another node may have just done them
+			plain, err := keys.Unseal(v.Sealed, v.Run)
+			if err != nil || v.SealedBy == to {
+				continue
+			}
+			if err := log.Propose(ctx, fsm.Reseal{Run: v.Run, Sealed: keys.Issuer().Seal(plain, v.Run), SealedBy: to}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // keysFor returns the keyring that a rotation's step calls for.

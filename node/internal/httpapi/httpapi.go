@@ -52,6 +52,8 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, "POST /api/v1/topologies/{name}/activate", (*Cluster).activate)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/deactivate", (*Cluster).deactivate)
 	route(routes, cluster, knobsPattern, command((*lifecycle.Manager).SetKnob))
+	route(routes, cluster, "POST /api/v1/topologies/{name}/apply", command((*lifecycle.Manager).Apply))
+	route(routes, cluster, "POST /api/v1/topologies/{name}/rollback", command((*lifecycle.Manager).Rollback))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/swap", command((*lifecycle.Manager).Swap))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/rebalance", command((*lifecycle.Manager).Rebalance))
 	route(routes, cluster, "GET /api/v1/topologies/{name}/timeline", (*Cluster).timeline)

@@ -31,12 +31,11 @@ func (m *Manager) Backup(ctx context.Context, options api.BackupOptions) (write 
 		return nil, err
 	}
 	code := map[string]string{}
-	for name := range contents.State.Kept {
-		run, _ := contents.State.Named(name)
-		for _, hash := range run.Code.Blobs() {
-			if code[hash], err = m.Blobs.Fetch(ctx, hash); err != nil {
-				return nil, err
-			}
+	for hash, running := range contents.State.Blobs() {
+		if path, err := m.Blobs.Fetch(ctx, hash); err == nil {
+			code[hash] = path
+		} else if running { // the loss of an earlier version's code must not stop all backups
+			return nil, err
 		}
 	}
 	return func(w io.Writer) error { return backup.Write(w, contents, code) }, nil

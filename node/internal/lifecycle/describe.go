@@ -43,18 +43,19 @@ func (m *Manager) Status(ctx context.Context, name string) (api.Status, error) {
 
 // describe joins what the cluster intends for a topology with what its workers report.
 func describe(run fsm.Run, state *fsm.State, figures stats.Figures) api.Status {
-	status := describeRun(run, state.Nodes, figures)
+	status := describeRun(run, state, figures)
 	status.Transactions, status.Stored = describeTransactions(run, state, figures), describeStored(state.Kept[run.Topology.Name], state, figures)
 	if next, swapping := state.Successor(run.ID); swapping {
-		status.Next = new(describeRun(next, state.Nodes, figures))
+		status.Next = new(describeRun(next, state, figures))
 	}
 	return status
 }
 
-func describeRun(run fsm.Run, nodes map[string]fsm.Node, figures stats.Figures) api.Status {
+func describeRun(run fsm.Run, state *fsm.State, figures stats.Figures) api.Status {
+	nodes, stamp := state.Nodes, state.StampOf(run)
 	status := api.Status{
 		Name: run.Topology.Name, Status: run.Status(), Run: run.ID, Generation: run.Assignment.Generation,
-		Submitted: run.Submitted, Resumed: run.Resumed, Workers: []api.Worker{}, Waiting: waiting(run, nodes),
+		Version: stamp.Number, Hash: stamp.Hash, Submitted: run.Submitted, Resumed: run.Resumed, Workers: []api.Worker{}, Waiting: waiting(run, nodes),
 	}
 	status.Guarantee, status.GuaranteeLimit = run.Topology.Guarantee()
 	status.OutsideGuarantee = run.Topology.OutsideGuarantee()

@@ -27,7 +27,7 @@ func (m *Manager) Kill(ctx context.Context, name string, options api.KillOptions
 		return killed, err
 	}
 	store := state.Kept[name].Store
-	if err := m.Log.Propose(ctx, fsm.Kill{Origin: run.Origin, Wait: wait, Purge: options.Purge}); err != nil {
+	if err := m.Log.Propose(ctx, fsm.Kill{Origin: run.Origin, Wait: wait, Purge: options.Purge, KeepsVersion: true}); err != nil {
 		return killed, err
 	}
 	state, err = m.await(ctx, func(s *fsm.State) bool {

@@ -1,4 +1,4 @@
-// Package lifecycle carries out an operator's commands: submit, swap, rebalance, kill, get, set, resend, savepoint, rewind, backup, restore, and those on nodes.
+// Package lifecycle carries out an operator's commands: apply, submit, swap, rollback, rebalance, kill, get, set, resend, savepoint, rewind, backup, restore, and those on nodes.
 // It checks each against the cluster's state, proposes it, and waits for the outcome. It knows nothing of HTTP.
 package lifecycle
 

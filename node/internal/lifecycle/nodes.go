@@ -112,11 +112,9 @@ func (m *Manager) handOver(ctx context.Context, node string) error {
 	if err != nil {
 		return fmt.Errorf("the state of %q has not all reached another node after %s; try again", reliant, vacateLimit)
 	}
-	for _, run := range state.Runs {
-		for _, hash := range run.Code.Blobs() {
-			if _, err := m.Blobs.Fetch(ctx, hash); err != nil {
-				return err
-			}
+	for hash, running := range state.Blobs() {
+		if _, err := m.Blobs.Fetch(ctx, hash); err != nil && running {
+			return err
 		}
 	}
 	return nil

@@ -21,7 +21,7 @@ import (
 type restoring struct {
 	from, to string
 	// version is nil unless it was running, as run.
-	version *api.Version
+	version *deployment
 	run     fsm.Run
 }
 
@@ -44,7 +44,7 @@ func (m *Manager) Restore(ctx context.Context, file io.Reader, options api.Resto
 	if err != nil {
 		return restored, err
 	}
-	plan, err := planRestore(contents.State, state, options, m.versionOf)
+	plan, err := planRestore(contents.State, state, options, m.deploymentOf)
 	if err != nil {
 		return restored, err
 	}
@@ -69,7 +69,7 @@ func (m *Manager) Restore(ctx context.Context, file io.Reader, options api.Resto
 }
 
 // planRestore chooses what to take from a backup's state, or lists all that stands in its way.
-func planRestore(saved, state *fsm.State, options api.RestoreOptions, versionOf func(fsm.Run) (api.Version, error)) (plan []restoring, _ error) {
+func planRestore(saved, state *fsm.State, options api.RestoreOptions, deploymentOf func(*fsm.State, fsm.Run) (deployment, error)) (plan []restoring, _ error) {
 	names := slices.Sorted(maps.Keys(saved.Kept))
 	switch {
 	case slices.Contains(names, options.Only):
@@ -86,7 +86,7 @@ func planRestore(saved, state *fsm.State, options api.RestoreOptions, versionOf 
 			conflicts = append(conflicts, fmt.Sprintf("the name %q is in use; `gale kill %[1]s --purge` frees it, or --as gives another", r.to))
 		}
 		if run, ok := saved.Named(name); ok && !wasEnding(saved, run) {
-			version, err := versionOf(run)
+			version, err := deploymentOf(saved, run)
 			if err != nil {
 				conflicts = append(conflicts, fmt.Sprintf("%q cannot be opened: %v; start the cluster with the GALE_TOKEN that the backup was made under", name, err))
 			}
@@ -119,7 +119,7 @@ func (m *Manager) restoreKept(ctx context.Context, r restoring, contents backup.
 	kept := fsm.Kept{Store: transport.NewID(), Positions: old.Positions, Knobs: old.Knobs}
 	err := m.Shards.Import(contents.Shards, old, kept.Store, func(ledger conf.Ledger) error {
 		kept.Ledger = ledger
-		for _, command := range fsm.Restores(r.to, kept) {
+		for _, command := range fsm.Restores(r.to, kept, contents.State.History(r.from)...) {
 			if err := m.Log.Propose(ctx, command); err != nil {
 				return err
 			}
@@ -133,7 +133,7 @@ func (m *Manager) restoreKept(ctx context.Context, r restoring, contents backup.
 }
 
 // resubmit starts a run of a backup. If the node that took its submit is not in this cluster, this node stands in.
-func (m *Manager) resubmit(ctx context.Context, state *fsm.State, old fsm.Run, version api.Version) (api.Status, error) {
+func (m *Manager) resubmit(ctx context.Context, state *fsm.State, old fsm.Run, version deployment) (api.Status, error) {
 	home := old.Home
 	if _, here := state.Nodes[home]; !here {
 		home = m.Node

@@ -110,11 +110,11 @@ func (m *Manager) rewoundRun(r rewinding, options api.RewindOptions) (next fsm.R
 	if r.old.ID == "" {
 		return next, nil
 	}
-	version, err := m.versionOf(r.old)
+	version, err := m.deploymentOf(r.state, r.old)
 	if err != nil {
 		return next, err
 	}
-	if next, err = m.successor(r.state, r.old, api.SwapOptions{Version: version, WaitSecs: options.WaitSecs, DropState: options.DropState}); err != nil {
+	if next, err = m.successor(r.state, r.old, version, api.DeployOptions{WaitSecs: options.WaitSecs, DropState: options.DropState}); err != nil {
 		return next, err
 	}
 	next.Rewind = &r.command

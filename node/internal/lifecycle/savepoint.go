@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"slices"
@@ -94,27 +93,10 @@ func labelled(state *fsm.State, name, label string) (fsm.Savepoint, error) {
 	return fsm.Savepoint{}, failure(NotFound, "%q has no savepoint %q; `gale history %[1]s` lists those that it has", name, label)
 }
 
-// Timeline lists a topology's savepoints.
-func (m *Manager) Timeline(ctx context.Context, name string) (api.Timeline, error) {
-	timeline := api.Timeline{Versions: []api.PastVersion{}, Savepoints: []api.Savepoint{}}
-	state, err := m.Log.Sync(ctx)
-	if err != nil {
-		return timeline, err
-	}
-	alive := m.Alive()
-	for _, p := range state.SavepointsOf(name) {
-		timeline.Savepoints = append(timeline.Savepoints, describeSavepoint(state, p, alive))
-	}
-	_, err = keptUnder(state, name)
-	return timeline, err
-}
-
 func describeSavepoint(state *fsm.State, p fsm.Savepoint, alive []string) api.Savepoint {
 	isAlive := func(node string) bool { return slices.Contains(alive, node) && !state.Removed[node] }
 	described := api.Savepoint{Label: p.Label, Time: p.Time, Expires: p.Expires, Copies: min(state.Copies(), p.Copies(isAlive))}
-	if blobs := p.Code.Blobs(); len(blobs) > 0 {
-		described.Hash = fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(blobs, " "))))
-	}
+	described.Version, described.Hash = p.Stamp.Number, p.Stamp.Hash
 	if state.Lost(p) {
 		described.Unusable = "every copy of some of its state is gone"
 	}

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ func (m *Manager) Submit(ctx context.Context, submission api.Submission) (api.St
 	if err := state.CheckFree(submission.Topology.Name); err != nil {
 		return api.Status{}, err
 	}
-	run, err := m.prepare(state, submission.Version, m.Node)
+	run, err := m.prepare(state, m.newDeployment(state, submission.Version), m.Node)
 	if err != nil {
 		return api.Status{}, err
 	}
@@ -31,9 +32,9 @@ func (m *Manager) Submit(ctx context.Context, submission api.Submission) (api.St
 }
 
 // prepare checks a version against the cluster as it is now, and makes a run of it.
-func (m *Manager) prepare(state *fsm.State, v api.Version, home string) (fsm.Run, error) {
-	if err := errors.Join(v.Topology.Validate(), checkCode(v)); err != nil {
-		return fsm.Run{}, failure(Invalid, "%v", err)
+func (m *Manager) prepare(state *fsm.State, v deployment, home string) (fsm.Run, error) {
+	if err := checkVersion(v.Version); err != nil {
+		return fsm.Run{}, err
 	}
 	nodes := m.Planner.Nodes(state)
 	for i, node := range nodes {
@@ -43,11 +44,19 @@ func (m *Manager) prepare(state *fsm.State, v api.Version, home string) (fsm.Run
 	if err != nil {
 		return fsm.Run{}, failure(CannotStart, "%v", err)
 	}
-	code, secrets := fsm.Code{Programs: v.Programs, Archive: v.Archive}, fsm.Secrets{Topology: resolved, Args: v.Args, Source: v.Source}
+	code, secrets := fsm.Code{Programs: v.Programs, Archive: v.Archive}, fsm.Secrets{Topology: resolved, Args: v.Args, Source: v.Source, Declared: v.declared}
 	secrets.Authority = transport.NewToken().Reveal()
 	run, err := fsm.NewRun(transport.NewID(), code, secrets, m.Keys().Issuer())
-	run.Submitted, run.Home = time.Now().UTC(), home
+	run.Submitted, run.Home, run.Stamp = time.Now().UTC(), home, v.stamp
+	run.Stamp.Run = cmp.Or(run.Stamp.Run, run.ID)
 	return run, err
+}
+
+func checkVersion(v api.Version) error {
+	if err := errors.Join(v.Topology.Validate(), checkCode(v)); err != nil {
+		return failure(Invalid, "%v", err)
+	}
+	return nil
 }
 
 func checkCode(v api.Version) error {

@@ -20,11 +20,27 @@ func (m *Manager) Swap(ctx context.Context, name string, options api.SwapOptions
 		return api.Swapped{}, err
 	}
 	options.Topology.Name = old.Topology.Name
-	next, err := m.checkedSuccessor(ctx, state, old, options)
+	current, err := m.deploymentOf(state, old)
 	if err != nil {
 		return api.Swapped{}, err
 	}
-	label, warnings := m.saveBefore(ctx, state, name, "swap")
+	if err := checkVersion(options.Version); err != nil {
+		return api.Swapped{}, err
+	}
+	d := m.newDeployment(state, options.Version)
+	var byHand []string
+	d.Topology, byHand = keepByHand(current, d.Topology)
+	next, err := m.checkedSuccessor(ctx, state, old, d, api.DeployOptions{WaitSecs: options.WaitSecs, DropPositions: options.DropPositions, DropState: options.DropState})
+	if err != nil {
+		return api.Swapped{}, err
+	}
+	swapped, err := m.saveAndReplace(ctx, state, old, next)
+	swapped.ByHand = byHand
+	return swapped, err
+}
+
+func (m *Manager) saveAndReplace(ctx context.Context, state *fsm.State, old, next fsm.Run) (api.Swapped, error) {
+	label, warnings := m.saveBefore(ctx, state, old.Topology.Name, "swap")
 	swapped, err := m.replace(ctx, old, next)
 	swapped.Savepoint, swapped.Warnings = label, warnings
 	return swapped, err
@@ -36,24 +52,18 @@ func (m *Manager) Rebalance(ctx context.Context, name string, options api.Rebala
 	if err != nil {
 		return api.Swapped{}, err
 	}
-	version, err := m.versionOf(old)
+	version, err := m.deploymentOf(state, old)
 	if err != nil {
 		return api.Swapped{}, err
 	}
 	if version.Topology, err = rebalanced(version.Topology, options); err != nil {
 		return api.Swapped{}, failure(Invalid, "%v", err)
 	}
-	next, err := m.checkedSuccessor(ctx, state, old, api.SwapOptions{Version: version, WaitSecs: options.WaitSecs})
+	next, err := m.checkedSuccessor(ctx, state, old, version, api.DeployOptions{WaitSecs: options.WaitSecs})
 	if err != nil {
 		return api.Swapped{}, err
 	}
 	return m.replace(ctx, old, next)
-}
-
-// versionOf returns what a run was made from.
-func (m *Manager) versionOf(run fsm.Run) (api.Version, error) {
-	s, err := run.Secrets(m.Keys())
-	return api.Version{Topology: s.Topology, Programs: run.Code.Programs, Args: s.Args, Archive: run.Code.Archive, Source: s.Source}, err
 }
 
 // replaceable is Running, once any swap that Nimbus began by itself is over.
@@ -73,21 +83,33 @@ func (m *Manager) replaceable(ctx context.Context, name string) (*fsm.State, fsm
 
 // Renew makes a successor of the same code, for the nodes as they are now.
 func (m *Manager) Renew(state *fsm.State, old fsm.Run) (fsm.Run, error) {
-	version, err := m.versionOf(old)
+	version, err := m.deploymentOf(state, old)
 	if err != nil {
 		return fsm.Run{}, err
 	}
-	next, err := m.successor(state, old, api.SwapOptions{Version: version})
+	next, err := m.successor(state, old, version, api.DeployOptions{})
 	next.Automatic, next.Submitted = true, old.Submitted
 	return next, err
 }
 
-func (m *Manager) successor(state *fsm.State, old fsm.Run, options api.SwapOptions) (fsm.Run, error) {
-	home := m.Node
-	if !state.Removed[old.Home] && slices.ContainsFunc(old.Topology.Components, func(c conf.Component) bool { return c.On.Node == old.Home }) {
+func pinsTo(t *conf.Topology, node string) bool {
+	return slices.ContainsFunc(t.Components, func(c conf.Component) bool { return c.On.Node == node })
+}
+
+// homeFor returns the node that had a version's files, or else this one.
+func (m *Manager) homeFor(state *fsm.State, d deployment) string {
+	if _, known := state.Nodes[d.home]; known && !state.Removed[d.home] {
+		return d.home
+	}
+	return m.Node
+}
+
+func (m *Manager) successor(state *fsm.State, old fsm.Run, d deployment, options api.DeployOptions) (fsm.Run, error) {
+	home := m.homeFor(state, d)
+	if !state.Removed[old.Home] && pinsTo(&old.Topology, old.Home) {
 		home = old.Home // its files are there, whichever node takes this request
 	}
-	next, err := m.prepare(state, options.Version, home)
+	next, err := m.prepare(state, d, home)
 	if err != nil {
 		return next, err
 	}
@@ -98,8 +120,8 @@ func (m *Manager) successor(state *fsm.State, old fsm.Run, options api.SwapOptio
 	return next, err
 }
 
-func (m *Manager) checkedSuccessor(ctx context.Context, state *fsm.State, old fsm.Run, options api.SwapOptions) (fsm.Run, error) {
-	next, err := m.successor(state, old, options)
+func (m *Manager) checkedSuccessor(ctx context.Context, state *fsm.State, old fsm.Run, d deployment, options api.DeployOptions) (fsm.Run, error) {
+	next, err := m.successor(state, old, d, options)
 	if err != nil {
 		return next, err
 	}
@@ -111,13 +133,15 @@ func (m *Manager) checkedSuccessor(ctx context.Context, state *fsm.State, old fs
 }
 
 func (m *Manager) replace(ctx context.Context, old, next fsm.Run) (api.Swapped, error) {
-	uncovered := m.Log.State().Kept[old.Topology.Name].Ledger.Uncovered(&next.Topology)
+	ledger := m.Log.State().Kept[old.Topology.Name].Ledger
 	status, err := m.launch(ctx, next, fsm.Swap{Run: next}, fmt.Sprintf("the new version of %q", old.Topology.Name))
 	if err != nil {
 		return api.Swapped{}, err
 	}
 	ending, _ := m.Log.State().Ending(old.ID)
-	return api.Swapped{Status: status, Drained: ending.Drained, LostMemory: old.Topology.WithMemory(), Uncovered: uncovered}, nil
+	swapped := api.Swapped{Status: status, Drained: ending.Drained, Uncovered: ledger.Uncovered(&next.Topology)}
+	swapped.LostMemory, swapped.KeptState = memoryFates(ledger, &old.Topology, &next.Topology)
+	return swapped, nil
 }
 
 // stalled returns those of some components that have a task which waits for something outside.
