@@ -22,6 +22,8 @@ type Secrets struct {
 type Declared struct {
 	Config     conf.Config                  `json:"config,omitempty"`
 	Components map[string]DeclaredComponent `json:"components"`
+	// Inferred means that an older gale described the topology, and these values were taken from what it ran.
+	Inferred bool `json:"inferred,omitempty"`
 }
 
 // DeclaredComponent is one component's part of Declared.

@@ -153,7 +153,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	p.figures = figures.New(p.self, p.supervisor.Figures, calls, p.peers)
 	p.api = &httpapi.Cluster{Manager: lifecycle.Manager{
 		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs, Shards: p.shards, Address: p.members.Address,
-		Alive: p.members.Alive, Gather: p.figures.Gather, Rejected: p.rejected, LeaseResend: p.serveResendLeases(bulk),
+		Alive: p.members.Alive, Gather: p.figures.Gather, Rejected: p.rejected, LeaseResend: p.serveResendLeases(bulk), DescribeFile: p.supervisor.DescribeFile,
 	}}
 	p.api.Observer = p.observer(bulk)
 	p.api.Gateway = gateway.New(gateway.Options{

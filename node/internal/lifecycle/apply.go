@@ -65,6 +65,7 @@ func (m *Manager) deployOnce(ctx context.Context, state *fsm.State, d deployment
 		if err != nil {
 			return out, err
 		}
+		current = m.redescribed(ctx, current)
 		out.Action, out.From, out.Inactive = api.ActionSwap, current.stamp.Number, old.Inactive
 		before, after := current.asDeclared(), d.Version
 		d.Topology, out.ByHand = keepByHand(current, d.Topology)

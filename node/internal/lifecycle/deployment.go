@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -45,11 +46,33 @@ func unsealed(s fsm.Secrets, code fsm.Code, home string, stamp fsm.Stamp) deploy
 	}
 	// An older gale kept only what ran, in which it had pinned components with files to its home.
 	d.declared = declaredBy(s.Topology)
+	d.declared.Inferred = true
 	for _, c := range s.Topology.Components {
 		if len(c.LocalPaths) > 0 && c.On.Node == home {
 			d.declared.Components[c.ID] = fsm.DeclaredComponent{Parallelism: c.Parallelism, Tasks: c.Tasks}
 		}
 	}
+	return d
+}
+
+// redescribed reads a topology file that an older gale described again, since built-ins have changed their states and streams.
+// That also tells the file's own parallelism and workers. If it cannot be read here, the stored description stands.
+func (m *Manager) redescribed(ctx context.Context, d deployment) deployment {
+	if !d.declared.Inferred || d.Source == nil || len(d.Programs) > 0 {
+		return d
+	}
+	today, err := m.DescribeFile(ctx, d.Archive, d.Source)
+	if err != nil {
+		return d
+	}
+	d.declared = declaredBy(today)
+	for i := range today.Components {
+		c := &today.Components[i]
+		if ran := d.Topology.Component(c.ID); ran != nil {
+			c.Parallelism, c.Tasks, c.On.Node = ran.Parallelism, ran.Tasks, ran.On.Node
+		}
+	}
+	d.Topology.Components = today.Components
 	return d
 }
 

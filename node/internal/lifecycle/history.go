@@ -76,6 +76,7 @@ func (m *Manager) Rollback(ctx context.Context, name string, options api.Rollbac
 	if err != nil {
 		return api.Deployed{}, failure(Conflict, "version %d cannot be opened: %v", target.Number, err)
 	}
+	past = m.redescribed(ctx, past)
 	d := deployment{Version: past.asDeclared(), declared: past.declared}
 	d.Topology.Name = name // it may have been restored under another
 	if pinsTo(&past.Topology, target.Home) {

@@ -29,7 +29,7 @@ func (m *Manager) Swap(ctx context.Context, name string, options api.SwapOptions
 	}
 	d := m.newDeployment(state, options.Version)
 	var byHand []string
-	d.Topology, byHand = keepByHand(current, d.Topology)
+	d.Topology, byHand = keepByHand(m.redescribed(ctx, current), d.Topology)
 	next, err := m.checkedSuccessor(ctx, state, old, d, api.DeployOptions{WaitSecs: options.WaitSecs, DropPositions: options.DropPositions, DropState: options.DropState})
 	if err != nil {
 		return api.Swapped{}, err

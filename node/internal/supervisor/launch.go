@@ -82,6 +82,17 @@ func (s *Supervisor) command(ctx context.Context, run fsm.Run, w *worker) (*exec
 	return cmd, errors.Join(os.MkdirAll(cmd.Dir, 0o700), os.MkdirAll(s.SocketDir(), 0o700))
 }
 
+// DescribeFile returns what this node's gale makes of a topology file in an archive.
+func (s *Supervisor) DescribeFile(ctx context.Context, archive string, source *conf.Source) (conf.Topology, error) {
+	program, source, err := s.program(ctx, fsm.Code{Archive: archive}, source)
+	if err != nil {
+		return conf.Topology{}, err
+	}
+	s.unpacking.Lock() // no run may need the folder, so Collect could remove it meanwhile
+	defer s.unpacking.Unlock()
+	return control.Describe(ctx, program, nil, source)
+}
+
 // SocketDir is the folder of the sockets on which this node's workers take requests.
 func (s *Supervisor) SocketDir() string { return filepath.Join(s.runDir(), "doors") }
 
