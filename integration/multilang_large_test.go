@@ -72,6 +72,49 @@ func TestLargeValuesOfAScriptsStateActAsPlainOnes(t *testing.T) {
 	}
 }
 
+var keepers = []string{"python3 keeper.py", "node keeper.js"}
+
+func TestAScriptsMapsKeepTheirOrderAndAnUnstorableValueFailsAlone(t *testing.T) {
+	t.Parallel()
+	for _, command := range keepers {
+		f := oneKeyFolder(t, command, false)
+		for _, lines := range []string{"fill\n", "rotate\nhalf\nshow\nkey\nshow\nset\nshow\nlong\nshow\n", "show\n"} {
+			appendTo(t, f.path("in.txt"), lines)
+			f.gale("run", "--data-dir", f.path("data")).ok()
+		}
+		want := []string{`{"result":"rotate"}`}
+		for count := 2; count <= 6; count++ {
+			want = append(want, fmt.Sprintf(`{"result":"small large count a z k2998 k2999 7 %d"}`, count))
+		}
+		if got := linesIn(f.path("out.jsonl")); !slices.Equal(got, want) {
+			t.Errorf("%s gave %s, want %s", command, got, want)
+		}
+		expectText(t, strings.Join(rejectedIn(t, f.path("data")), "\n"), "k7", "has half of a surrogate pair", "key", "et; state holds", "64 bits")
+	}
+}
+
+func TestALargeValueThatAScriptHasKeptCanBeRead(t *testing.T) {
+	t.Parallel()
+	for _, command := range keepers {
+		f := oneKeyFolder(t, command, true)
+		run := f.startQuietly()
+		for n, lines := range []string{"fill\nshow\n", "keep\n", "kept\n", "keep\n", "drop\n", "kept\n"} {
+			appendTo(t, f.path("in.txt"), lines)
+			eventually(t, func() error {
+				if len(linesIn(f.path("out.jsonl"))) <= n {
+					return fmt.Errorf("%s: %q has not committed", command, lines)
+				}
+				return nil
+			})
+		}
+		check(t, run.Process.Signal(os.Interrupt))
+		check(t, run.Wait())
+		if got := linesIn(f.path("out.jsonl")); got[2] != `{"result":"3000 7"}` || got[5] != got[2] {
+			t.Errorf("%s gave %s", command, got)
+		}
+	}
+}
+
 func TestGetShowsStateInTheUsersTerms(t *testing.T) {
 	t.Parallel()
 	n, f := loneNode(t), scriptFolder(t, "")

@@ -207,6 +207,14 @@ func (b *bolt) handle(out *out) {
 		if b.managed != nil {
 			b.managed.take(m, out)
 		}
+	case "reread":
+		if b.managed != nil {
+			b.managed.reread(m, out)
+		}
+	case "unstorable":
+		if b.managed != nil {
+			b.managed.check.start()
+		}
 	case "undone", "untried", "late":
 		if b.managed != nil {
 			b.managed.withdraw(m)

@@ -3,7 +3,9 @@ package multilang
 import (
 	"errors"
 	"iter"
+	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/gale/gale/exec/multilang/large"
@@ -13,7 +15,7 @@ import (
 )
 
 const (
-	// mostLent is the size of a key's state, in JSON, beyond which the child reads it name by name.
+	// mostLent is the size of a key's state beyond which the child reads it name by name.
 	mostLent = 32 << 10
 	// pageBytes is about the most that one read gives of a large value.
 	pageBytes = 1 << 20
@@ -26,10 +28,12 @@ type scriptState struct {
 	names   *topology.Map[string, tuple.Value]
 	entries *topology.SortedMap[tuple.Value]
 	expiry  time.Duration
+	// ordered means that the child's maps keep their order of insertion, with sortsIndexes apart from whole-number keys.
+	ordered, sortsIndexes bool
 }
 
 func newScriptState(expiry time.Duration) scriptState {
-	s := scriptState{topology.NewMap[string, tuple.Value](large.Names), topology.NewSortedMap[tuple.Value](large.Entries), max(expiry, 0)}
+	s := scriptState{names: topology.NewMap[string, tuple.Value](large.Names), entries: topology.NewSortedMap[tuple.Value](large.Entries), expiry: max(expiry, 0)}
 	if expiry > 0 {
 		s.names.Expiring(expiry)
 		s.entries.Expiring(entryLife(expiry))
@@ -48,18 +52,23 @@ func newVersion() int64 { return 1 + rand.Int64N(1<<52) }
 // withState adds the present key's state to the message that was appended last.
 func (s *stateful) withState(key topology.Key, out *out) {
 	version, isLarge := s.largeStates[key]
-	if s.page.Reset(); !isLarge {
-		for name, value := range s.state.names.All(out) {
-			if !s.readsEntries {
-				s.page.Whole(name, value, func(r large.Ref) iter.Seq2[tuple.SortKey, tuple.Value] { return s.state.entriesOf(out, r) })
-				continue
-			}
-			if isLarge = s.page.Size()+len(value.Encoded()) > mostLent; isLarge {
-				version = s.remember(key)
-				break
-			}
-			s.page.Entry(name, value)
+	s.page.Reset()
+	if !s.readsEntries {
+		all, _ := s.state.namesInOrder(out, math.MaxInt)
+		for _, n := range all {
+			s.page.Whole(n.name, n.value, func(r large.Ref) iter.Seq2[tuple.SortKey, tuple.Value] { return s.state.entriesInOrder(out, r) })
 		}
+	} else if !isLarge {
+		all, fit := s.state.namesInOrder(out, mostLent)
+		for _, n := range all {
+			s.page.Entry(n.name, n.value)
+		}
+		if !fit {
+			version, isLarge = s.remember(key), true
+		}
+	}
+	if isLarge || s.page.HasLarge() {
+		s.outgoing = wire.WithOwner(s.outgoing, s.owners.numberOf(key))
 	}
 	if isLarge {
 		s.outgoing = wire.WithLargeState(s.outgoing, large.Ref{Len: -1, Version: version})
@@ -90,6 +99,8 @@ func (s *stateful) read(request []any, out *out) error {
 		return errors.New("it names no large value")
 	}
 	name, _ := request[2].(string)
+	number, isNumber := request[2].(int64)
+	most, _ := request[3].(int64)
 	var next any
 	switch s.page.Reset(); {
 	case request[0] == "size":
@@ -108,16 +119,21 @@ func (s *stateful) read(request []any, out *out) error {
 			s.page.Entry(name, value)
 		}
 	case ref.ID == 0:
-		for name, value := range s.state.names.All(out) {
-			s.page.Entry(name, value)
+		all, _ := s.state.namesInOrder(out, math.MaxInt)
+		if request[0] == "down" {
+			slices.Reverse(all)
 		}
+		for _, n := range all {
+			s.page.Entry(n.name, n.value)
+		}
+	case request[0] == "up":
+		next = s.fillInOrder(ref, s.state.placesIn(out, ref, number, math.MaxInt64), most, out)
+	case request[0] == "down":
+		next = s.fillInOrder(ref, s.state.placesDownFrom(out, ref, number), most, out)
+	case isNumber:
+		next = s.fillPage(ref, ref.Item(number), most, out)
 	default:
-		from := ref.Entry(name)
-		if index, isIndex := request[2].(int64); isIndex {
-			from = ref.Item(index)
-		}
-		most, _ := request[3].(int64)
-		next = s.fillPage(ref, from, most, out)
+		next = s.fillPage(ref, ref.Entry(name), most, out)
 	}
 	s.outgoing = wire.AppendPage(s.outgoing, &s.page, next)
 	return nil
@@ -135,6 +151,20 @@ func (s *stateful) fillPage(ref large.Ref, from tuple.SortKey, most int64, out *
 			s.page.Item(large.IndexOf(k), value)
 		default:
 			s.page.Entry(large.NameOf(k), value)
+		}
+		most--
+	}
+	return nil
+}
+
+// fillInOrder returns the place with which the rest begin, or nil.
+func (s *stateful) fillInOrder(ref large.Ref, places iter.Seq[placed], most int64, out *out) (next any) {
+	for p := range places {
+		if most <= 0 || s.page.Size() > pageBytes {
+			return p.place
+		}
+		if value, found := s.state.entries.Get(out, ref.Entry(p.name)); found {
+			s.page.Entry(p.name, value)
 		}
 		most--
 	}

@@ -49,6 +49,6 @@ func AddBolt(t *topology.Topology, id string, parallelism int, command Command,
 func AddStatefulBolt(t *topology.Topology, id string, parallelism int, command Command, expiry time.Duration,
 	inputs ...topology.Input[topology.Tuple],
 ) *topology.Component[topology.Tuple, topology.Tuple] {
-	state := newScriptState(expiry)
-	return topology.AddBolt(t, id, parallelism, func() *stateful { return newStateful(command, state) }, inputs...).Unfused().Keeps(topology.Uncopied(state.names, state.entries)...)
+	state, checks := newScriptState(expiry), new(checks)
+	return topology.AddBolt(t, id, parallelism, func() *stateful { return newStateful(command, state, checks) }, inputs...).Unfused().Keeps(topology.Uncopied(state.names, state.entries)...)
 }

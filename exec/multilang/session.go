@@ -45,9 +45,9 @@ type session struct {
 	outgoing []byte
 	// early means that message came during Open, when it could not be handled. The next poll stays at it.
 	early bool
-	// pipelines, keepsState and readsEntries are what the child said of itself, and waits that its latest emit asked for task ids.
-	pipelines, keepsState, readsEntries, waits bool
-	encoder                                    wire.Encoder
+	// pipelines, keepsState, readsEntries and sortsIndexes are what the child said of itself, and waits that its latest emit asked for task ids.
+	pipelines, keepsState, readsEntries, sortsIndexes, waits bool
+	encoder                                                  wire.Encoder
 	// reported is the child's latest error.
 	reported error
 	// over says why the child cannot go on.
@@ -81,7 +81,7 @@ func (s *session) start(task *topology.Task, command Command) (err error) {
 		s.end(fmt.Errorf("it answered the handshake with the command %q, and not with its pid", s.message.Command))
 	}
 	s.pipelines, s.keepsState, s.encoder.Decimals = s.message.Pipelines, s.message.KeepsState, s.message.Decimals
-	s.readsEntries = s.message.ReadsEntries
+	s.readsEntries, s.sortsIndexes = s.message.ReadsEntries, s.message.SortsIndexes
 	return s.over
 }
 

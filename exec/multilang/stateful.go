@@ -22,6 +22,9 @@ type stateful struct {
 	// largeStates has the version of the names of each key that has too many to lend.
 	largeStates map[topology.Key]int64
 	page        wire.Page
+	owners      owners
+	checks      *checks
+	check       *check
 	// readAt is when the child last waited for entries.
 	readAt time.Time
 	// lent lists the keys that the child has, which it knows by their place in it, from 1.
@@ -40,16 +43,17 @@ type stateful struct {
 	fault error
 }
 
-func newStateful(command Command, state scriptState) *stateful {
-	s := &stateful{bolt: newBolt(command), state: state, largeStates: map[topology.Key]int64{}, numbers: map[topology.Key]int{}, keyOf: map[uint64]int{}}
+func newStateful(command Command, state scriptState, checks *checks) *stateful {
+	s := &stateful{bolt: newBolt(command), state: state, checks: checks, largeStates: map[topology.Key]int64{}, numbers: map[topology.Key]int{}, keyOf: map[uint64]int{}}
 	s.managed = s
 	return s
 }
 
 func (s *stateful) Open(task *topology.Task) error {
+	s.check = s.checks.of(task.ID())
 	s.retried = task.Topology().SettingsOf(task.Topology().Component(task.Component())).MaxAttempts > 1
 	if err := s.bolt.Open(task); err != nil || s.keepsState {
-		s.page.Encoder = s.encoder
+		s.page.Encoder, s.state.sortsIndexes, s.state.ordered = s.encoder, s.sortsIndexes, s.readsEntries
 		return err
 	}
 	return errors.Join(fmt.Errorf("%s does not use gale's own storm module, which managed state needs", s.program), s.Close())
@@ -58,8 +62,11 @@ func (s *stateful) Open(task *topology.Task) error {
 // lend adds the present key to the message that was appended last, and returns its number.
 func (s *stateful) lend(out *out) int {
 	key := out.Key()
-	if probing := s.relay.Probing(); probing || s.relay.Careful() {
+	if probing := s.relay.Probing(); probing || s.relay.Careful() || s.check.on() {
 		s.outgoing = wire.WithUndo(s.outgoing, probing)
+	}
+	if s.check.on() {
+		s.outgoing = wire.WithCheck(s.outgoing)
 	}
 	if number, lent := s.numbers[key]; lent {
 		s.outgoing = wire.WithKey(s.outgoing, number)
@@ -149,13 +156,21 @@ func (s *stateful) Timer(at time.Time, out *out) error {
 	return s.takeBack(out)
 }
 
-func (s *stateful) Finish(_ topology.Transaction, out *out) error { return s.takeBack(out) }
+func (s *stateful) Finish(_ topology.Transaction, out *out) error {
+	if len(s.lent) > 0 {
+		s.check.count()
+	}
+	return s.takeBack(out)
+}
 
 // takeBack is called while the child holds no input, so nothing that it has lent can still change.
 func (s *stateful) takeBack(out *out) error {
-	if len(s.lent) > 0 {
+	if len(s.lent) > 0 && s.over == nil {
 		s.outgoing = append(s.outgoing, wire.Save...)
 		s.catchUp(out)
+		if s.over != nil || s.fault != nil {
+			s.check.start()
+		}
 	}
 	s.lent = s.lent[:0]
 	clear(s.numbers)

@@ -4,6 +4,7 @@
 
 const fs = require('node:fs');
 const path = require('node:path');
+const { inspect } = require('node:util');
 
 const { queueMicrotask, structuredClone: clone } = globalThis;
 
@@ -11,7 +12,7 @@ const { queueMicrotask, structuredClone: clone } = globalThis;
  * @typedef {(error?: unknown) => void} Done
  * @typedef {(tasks: number[]) => void} OnTaskIds
  * @typedef {{tuple: unknown[], stream?: string, task?: number, id?: unknown, anchorTupleId?: string | string[]}} Emit
- * @typedef {{loan: Loan, undo?: string, used: boolean, settled: boolean}} Borrower
+ * @typedef {{loan: Loan, undo?: string, checked: boolean, used: boolean, settled: boolean}} Borrower
  */
 
 const END = '\nend\n';
@@ -26,6 +27,8 @@ const MOST_CACHED = 64 << 20;
 // A read takes as long as sending about that many entries.
 const READ_COST = 32;
 const PAGE_ITEMS = 128;
+// The worker's limits on what it stores.
+const [MOST_DEPTH, MOST_DIGITS, MOST_BYTES] = [60, 1000, (16 << 20) - (16 << 10)];
 
 // JSON.parse knows no NaN, and rounds long integers. Text that may hold either has them wrapped first.
 const INEXACT = /\d{16}|NaN|\{"\$/;
@@ -229,6 +232,8 @@ class Cache {
   size = 0;
   /** The number and the bytes of the state's own names, once they have been asked for. @type {number[] | undefined} */
   extent = undefined;
+  /** All of it, once it has been loaded or has left the state. @type {any} */
+  last = undefined;
 }
 
 /** Those that outlast a transaction, by version, the latest used last. Only this process changes what they stand for. @type {Map<number, Cache>} */
@@ -260,8 +265,10 @@ const entriesOf = new WeakMap();
 /** Returns a large value that has been loaded without its proxy, which is faster. @param {any} value */
 function bare(value) {
   const entries = entriesOf.get(value);
-  return entries?.loaded ? entries.target : value;
+  return entries?.loaded && !entries.loan.careful ? entries.expose() : value;
 }
+
+let turns = 0;
 
 /** A large value, which the worker keeps entry by entry. */
 class Entries {
@@ -271,7 +278,15 @@ class Entries {
   noted = new Set();
   /** What the cache is to have for them, once they have been given back. @type {Map<any, any> | undefined} */
   saved = undefined;
+  /** The turn in which each name was added. They follow the stored names that are still in place. @type {Map<string, number>} */
+  added = new Map();
+  /** @type {Set<string>} */
+  deleted = new Set();
   loaded = false;
+  /** Whether own has every entry, so that what the worker has no longer counts. */
+  whole = false;
+  /** Whether the script may have the value without its proxy. */
+  exposed = false;
   grown = 0;
   uses = 0;
 
@@ -280,7 +295,7 @@ class Entries {
     this.loan = loan;
     this.ref = ref;
     this.isList = ref[1] === 1;
-    this.cache = takeCache(ref[5]);
+    this.cache = loan.closed ? new Cache() : takeCache(ref[5]);
     this.extent = ref[0] ? [ref[3], ref[4]] : this.cache.extent;
     /** A list's indexes begin here, and so stay the same when items before them are dropped. */
     this.first = ref[2];
@@ -290,21 +305,23 @@ class Entries {
     /** @type {any} */
     this.value = new Proxy(this.target, /** @type {any} */ (this.handler));
     entriesOf.set(this.value, this);
-    loan.large.push(this);
+    if (!loan.closed) loan.large.push(this);
     this.unload();
   }
 
   unload() {
     if (this.isList) this.target.length = 0;
     for (const name of Object.keys(this.target)) delete this.target[name];
-    Object.setPrototypeOf(this.handler, this.isList ? LIST_TRAPS : MAP_TRAPS);
+    // util.inspect looks at the target, and not through the proxy.
+    Object.defineProperty(this.target, inspect.custom, { value: () => this.load(), configurable: true });
+    Object.setPrototypeOf(this.handler, this.loan.closed ? KEPT_TRAPS : this.isList ? LIST_TRAPS : MAP_TRAPS);
     this.loaded = false;
   }
 
   /** @param {string} what @param {unknown} [key] */
   ask(what, key = null, count = 0) {
-    if (lent.get(this.loan.key) !== this.loan) throw new Error("a large value of a tuple's state can be used only until the tuple is acked");
-    return ask({ command: 'read', id: this.loan.key, tuple: [what, this.ref, key, count] });
+    const { closed, owner } = this.loan;
+    return ask({ command: closed ? 'reread' : 'read', id: closed ? owner : this.loan.key, tuple: [what, this.ref, key, count] });
   }
 
   /** Gives each entry of an answer to a function, and returns where the rest begin. @param {any[]} answer @param {(key: any, value: any) => void} take */
@@ -314,9 +331,11 @@ class Entries {
     return following;
   }
 
-  /** @param {(key: any, value: any) => void} take */
-  readAll(take) {
-    for (let from = this.isList ? this.first : ''; from !== null; ) from = Entries.each(this.ask('from', from, 1 << 14), take);
+  /** Gives an object's entries by name, which is faster, or in their order. @param {(key: any, value: any) => void} take */
+  readAll(take, inOrder = false) {
+    const what = inOrder && !this.isList ? 'up' : 'from';
+    const start = this.isList ? this.first : inOrder ? 0 : '';
+    for (let from = start; from !== null && !this.whole; ) from = Entries.each(this.ask(what, from, 1 << 14), take);
   }
 
   get length() {
@@ -375,6 +394,27 @@ class Entries {
     this.note(key);
     this.own.set(key, value);
     this.grown += added;
+    if (this.isList || added === 0) return;
+    const turn = this.added.get(key);
+    this.added.delete(key);
+    if (added > 0) this.added.set(key, turns++);
+    else this.deleted.add(key);
+    if (this.loan.before) this.loan.undoing.push(() => (turn === undefined ? this.added.delete(key) : this.added.set(key, turn)));
+  }
+
+  addedNames() {
+    return [...this.added].sort((a, b) => a[1] - b[1]).map(([name]) => name);
+  }
+
+  /** Tells whether a stored name is where it was. @param {string} name */
+  inPlace(name) {
+    return !this.added.has(name) && this.own.get(name) !== GONE;
+  }
+
+  /** Returns the entries that the latest input may have changed. @returns {[any, any][]} */
+  touched() {
+    const keys = [...(this.loan.before ? this.noted : this.own.keys())].filter((key) => this.own.has(key) && this.own.get(key) !== GONE);
+    return keys.filter((key) => !this.isList || (key >= this.first && key < this.first + this.length)).map((key) => [key, this.own.get(key)]);
   }
 
   /** Drops items from a list's ends. @param {number} first @param {number} last */
@@ -399,43 +439,86 @@ class Entries {
     });
   }
 
-  /** Makes the value a plain one for the rest of the transaction. */
+  /** Makes the value a plain one. */
   load() {
     if (this.loaded) return this.target;
-    const { target, first } = this;
-    const length = this.isList ? this.length : 0;
-    /** @type {(key: any, value: unknown) => void} */
-    const take = (key, value) => {
-      if (this.isList && key >= first && key < first + length) target[key - first] = value;
-      else if (this.isList || value === GONE) return;
-      else if (key === '__proto__') Object.defineProperty(target, key, { value, writable: true, enumerable: true, configurable: true });
-      else target[key] = value;
-    };
-    this.readAll((key, value) => this.own.has(key) || take(key, this.loan.attach(value)));
-    for (const [key, value] of this.own) {
-      this.note(key);
-      take(key, value);
-    }
+    if (this.loan.closed) this.fillKept();
+    else this.fill();
+    delete this.target[inspect.custom];
     Object.setPrototypeOf(this.handler, null);
     this.loaded = true;
     if (this.loan.before) this.loan.undoing.push(() => this.unload());
-    return target;
+    if (this.loan.careful && !this.loan.closed) this.loan.loaded.push(this);
+    return this.target;
+  }
+
+  fill() {
+    const { target, first, own, loan } = this;
+    for (const [key, value] of own) if (typeof value === 'object') this.note(key);
+    if (this.isList) {
+      const end = first + this.length;
+      this.readAll((at, value) => at < end && (target[at - first] = own.has(at) ? null : loan.attach(value)));
+      for (const [at, value] of own) if (at >= first && at < end) target[at - first] = value;
+      return;
+    }
+    this.readAll((name, value) => this.inPlace(name) && define(target, name, own.has(name) ? own.get(name) : loan.attach(value)), true);
+    for (const name of this.addedNames()) define(target, name, own.get(name));
+  }
+
+  /** Reads a value that the script has kept from an earlier transaction, as the latest has left it. */
+  fillKept() {
+    const { target, cache } = this;
+    if (cache.last) {
+      for (const [key, value] of Object.entries(cache.last)) define(target, key, value);
+      return;
+    }
+    /** @type {number | undefined} */
+    let first;
+    let found = false;
+    this.readAll((key, value) => {
+      found = true;
+      define(target, this.isList ? key - (first ??= key) : key, this.loan.attach(value));
+    }, true);
+    if (!found && this.ref[0] && (cache.extent?.[0] ?? this.length) > 0) {
+      throw new Error('this large value was kept from an earlier tuple, and has left the state since; keep a structuredClone of it');
+    }
+  }
+
+  /** Loads it for a script that is to use it without its proxy, which is faster. */
+  expose() {
+    this.exposed = true;
+    return this.load();
+  }
+
+  /** Takes the entries out of a loaded value, so that an input again copies only those that it uses. */
+  adopt() {
+    const { target } = this;
+    if (!this.loaded || this.exposed || !Object.isExtensible(target)) return;
+    this.own = new Map(this.isList ? target.entries() : Object.entries(target));
+    this.added = new Map(this.isList ? [] : Array.from(this.own.keys(), (name) => [name, turns++]));
+    [this.whole, this.first, this.grown, this.extent] = [true, 0, 0, [this.own.size, 0]];
+    this.cache.entries.clear();
+    this.cache.complete = true;
+    this.unload();
   }
 
   /** @param {string} where */
   patch(where) {
-    const [changed, deleted] = /** @type {unknown[][]} */ ([[], []]);
+    /** @type {unknown[]} */
+    const changed = [];
+    const deleted = [...this.deleted].filter((name) => !this.inPlace(name));
     const length = this.isList ? this.length : 0;
     this.saved = new Map();
-    for (let [key, value] of [...this.own]) {
+    for (const key of [...this.own.keys()].filter((name) => !this.added.has(name)).concat(this.addedNames())) {
+      let value = this.own.get(key);
       const count = copied;
       if (this.isList && (key < this.first || key >= this.first + length)) {
         value = GONE;
-      } else if (value === GONE || (value === undefined && !this.isList)) {
-        if (value === undefined) this.grown--;
+      } else if (value === undefined && !this.isList) {
+        this.grown--;
         value = GONE;
         deleted.push(key);
-      } else {
+      } else if (value !== GONE) {
         changed.push(key, (value = storable(value, `${where}.${key}`, this.loan)));
       }
       // The worker may split one that has grown, and has the last word on one with a large value in it.
@@ -447,7 +530,8 @@ class Entries {
 
   close() {
     const { cache } = this;
-    this.cache = new Cache();
+    if (!this.loaded) Object.setPrototypeOf(this.handler, KEPT_TRAPS);
+    else if (!this.saved) cache.last = this.target;
     if (!this.saved || !this.ref[5]) return;
     for (const [key, value] of this.saved) {
       if (value === GONE) cache.entries.delete(key);
@@ -458,6 +542,12 @@ class Entries {
   }
 }
 
+/** @param {any} target @param {string | number} key @param {unknown} value */
+function define(target, key, value) {
+  if (key === '__proto__') Object.defineProperty(target, key, { value, writable: true, enumerable: true, configurable: true });
+  else target[key] = value;
+}
+
 /** @typedef {ProxyHandler<any> & ThisType<{entries: Entries}>} Traps */
 
 /** What needs all of a large value. @type {Traps} */
@@ -466,13 +556,30 @@ const LOADING_TRAPS = {
     return Reflect.ownKeys(this.entries.load());
   },
   defineProperty(_, key, descriptor) {
-    return Reflect.defineProperty(this.entries.load(), key, descriptor);
+    return Reflect.defineProperty(this.entries.expose(), key, descriptor);
   },
   getOwnPropertyDescriptor(_, key) {
     return Reflect.getOwnPropertyDescriptor(this.entries.load(), key);
   },
   preventExtensions() {
     return Reflect.preventExtensions(this.entries.load());
+  },
+};
+
+/** For a value whose transaction has ended. @type {Traps} */
+const KEPT_TRAPS = {
+  ...LOADING_TRAPS,
+  get(_, key) {
+    return this.entries.load()[key];
+  },
+  has(_, key) {
+    return key in this.entries.load();
+  },
+  set(_, key, value) {
+    return Reflect.set(this.entries.load(), key, value);
+  },
+  deleteProperty(_, key) {
+    return Reflect.deleteProperty(this.entries.load(), key);
   },
 };
 
@@ -537,7 +644,9 @@ const LIST_TRAPS = {
     if (key === 'shift') return () => splice(entries, [0, 1])[0];
     const method = target[key];
     if (typeof method !== 'function' || BY_ITEM.has(/** @type {string} */ (key)) || !entries.fits) return method;
-    return method.bind(entries.load());
+    if (!entries.loan.careful) return method.bind(entries.expose());
+    entries.load();
+    return method;
   },
   has(target, key) {
     return indexOf(key) < this.entries.length || key in target;
@@ -557,12 +666,14 @@ const LIST_TRAPS = {
   },
 };
 
+let hasLarge = false;
+
 // No proxy can be cloned, so a value with large ones in it is copied first.
 globalThis.structuredClone = (value, options) => {
   try {
     return clone(value, options);
   } catch (error) {
-    if (lent.size === 0) throw error;
+    if (!hasLarge) throw error;
     return clone(copy(value, true), options);
   }
 };
@@ -583,10 +694,18 @@ class Loan {
   undoing = [];
   /** The entries that this covers. @type {Set<unknown>[]} */
   noted = [];
+  /** Whether the latest input had to be undoable at any cost, and the large values that such inputs have loaded. */
+  careful = false;
+  /** @type {Entries[]} */
+  loaded = [];
+  closed = false;
 
-  /** @param {{key: number, state: [string, unknown][], large?: [string, number[]][], names?: number[]}} message */
-  constructor({ key, state, large = [], names }) {
+  /** @param {{key: number, state: [string, unknown][], large?: [string, number[]][], names?: number[], owner?: number}} message */
+  constructor({ key, state, large = [], names, owner }) {
     this.key = key;
+    /** The number by which the worker knows the key after the transaction. */
+    this.owner = owner;
+    hasLarge ||= owner !== undefined;
     /** @type {Record<string, any>} */
     this.state = names ? this.attach(new Ref(names)) : Object.assign(Object.create(null), Object.fromEntries(state));
     this.largeNames = large.map(([name]) => name);
@@ -603,7 +722,7 @@ class Loan {
     this.state = bare(this.state);
     for (const name of this.largeNames) {
       const entries = entriesOf.get(this.state[name]);
-      if (entries && (entries.loaded || (entries.uses > 8 * entries.length && entries.fits))) this.state[name] = entries.load();
+      if (entries && (entries.loaded || (entries.uses > 8 * entries.length && entries.fits))) this.state[name] = entries.expose();
     }
   }
 
@@ -611,8 +730,10 @@ class Loan {
   use(input) {
     this.keep();
     if (input.settled) return;
-    if (this.large.length > 0) this.unwrap();
+    this.careful = input.undo !== undefined;
+    if (this.large.length > 0 && !this.careful) this.unwrap();
     if (this.users === 0 && (input.undo || !this.costly)) {
+      while (this.loaded.length > 0) this.loaded.pop()?.adopt();
       copied = 0;
       this.before = copy(this.state);
       this.costly = copied > MOST_COPIED;
@@ -663,6 +784,55 @@ function copy(value, all = false) {
   return Object.setPrototypeOf(Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copy(item, all)])), prototype);
 }
 
+const RESERVED = new Set(['$bytes', '$decimal', '$unsupported', '\u0000large']);
+// The other lone surrogates stand for bytes that are not UTF-8.
+const HALF_PAIR = /[\u{d800}-\u{dc7f}\u{dd00}-\u{dfff}]/u;
+
+/** @param {object} value */
+function isPlain(value) {
+  return [null, Object.prototype, Array.prototype].includes(Object.getPrototypeOf(value));
+}
+
+/** @param {string} digits */
+function isStorableDecimal(digits) {
+  const [all, whole = '', fraction = '', power = 0] = /^[+-]?(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?$/i.exec(digits) ?? [];
+  const [count, exponent] = [(whole + fraction).replace(/^0+/, '').length, Number(power) - fraction.length];
+  return all !== undefined && Math.max(count, count + exponent, -exponent) <= MOST_DIGITS;
+}
+
+/**
+ * Says where in a value is something that cannot be stored, and why. The text goes on from the value's path.
+ * @param {any} value @returns {string}
+ */
+function flawOf(value, depth = 0) {
+  if ((typeof value === 'string' || Buffer.isBuffer(value)) && Buffer.byteLength(value) > MOST_BYTES) return ' is longer than the limit of 16 MiB';
+  if (typeof value === 'string') return HALF_PAIR.test(value) ? ' has half of a surrogate pair' : '';
+  if (typeof value === 'bigint') return value < -(2n ** 63n) || value >= 2n ** 64n ? ' is an integer that does not fit in 64 bits' : '';
+  if (value instanceof Decimal) return isStorableDecimal(value.digits) ? '' : ` is a decimal that is not a number of at most ${MOST_DIGITS} digits`;
+  if (value == null || typeof value === 'number' || typeof value === 'boolean') return '';
+  const entries = entriesOf.get(value);
+  if (Buffer.isBuffer(value)) return '';
+  if (!isPlain(value)) return ` is a ${value.constructor?.name}; state holds plain objects, arrays, text, Buffers, numbers and null`;
+  if (depth > MOST_DEPTH) return ' is nested too deeply, or contains itself';
+  const byEntry = entries && !entries.loaded && !entries.loan.closed;
+  const items = byEntry ? entries.touched() : Object.entries(value).filter(([, item]) => item !== undefined);
+  if (!byEntry && depth > 0 && items.length === 1 && RESERVED.has(items[0][0])) return ` has only the key ${items[0][0]}, which is reserved`;
+  for (const [key, item] of items) {
+    if (HALF_PAIR.test(key)) return ' has a key with half of a surrogate pair';
+    const flaw = flawOf(item, depth + 1);
+    if (flaw) return `.${key}${flaw}`;
+  }
+  return '';
+}
+
+/** Returns the error with which an input must fail if it has left something in the state that cannot be stored. @param {Tuple} tup */
+function check(tup) {
+  const input = tup[LOAN];
+  const flaw = input?.checked && input.used && !input.settled && flawOf(input.loan.state);
+  if (flaw) send({ command: 'unstorable' });
+  return flaw && `TypeError: state${flaw}`;
+}
+
 /**
  * Copies a value for the worker. A large value of the loan is given as a patch, the first time that it is met.
  * It refuses what would come back as something else, and so give other results after a commit.
@@ -672,14 +842,15 @@ function storable(value, where, loan) {
   copied++;
   if (typeof value !== 'object' || value === null || value instanceof Decimal) return value ?? null;
   const entries = entriesOf.get(value);
+  if (entries?.whole) entries.load();
   if (entries && !entries.loaded && entries.loan === loan && !entries.saved) return entries.patch(where);
   if (entries && !entries.loaded) loan = undefined;
   if (Buffer.isBuffer(value)) return Buffer.from(value);
-  if (![null, Object.prototype, Array.prototype].includes(Object.getPrototypeOf(value))) {
-    throw new TypeError(`${where} is a ${value.constructor?.name}; state holds plain objects, arrays, text, Buffers, numbers and null`);
-  }
+  if (!isPlain(value)) throw new TypeError(where + flawOf(value));
   if (Array.isArray(value)) return Array.from(value, (item, index) => storable(item, `${where}.${index}`, loan));
-  return Object.fromEntries(storableEntries(value, where, loan));
+  const pairs = storableEntries(value, where, loan);
+  if (pairs.length === 1 && RESERVED.has(pairs[0][0])) throw new TypeError(where + flawOf(value, 1));
+  return Object.fromEntries(pairs);
 }
 
 /** @param {object} value @param {string} where @param {Loan | undefined} loan */
@@ -691,11 +862,18 @@ function storableEntries(value, where, loan) {
 function save() {
   const messages = Array.from(lent, ([id, loan]) => {
     loan.keep();
-    const patched = entriesOf.get(loan.state)?.loaded === false;
+    const names = entriesOf.get(loan.state);
+    if (names?.whole) names.load();
+    const patched = names?.loaded === false;
     return { command: 'state', id, tuple: patched ? [storable(loan.state, 'state', loan)] : storableEntries(loan.state, 'state', loan).flat() };
   });
+  // The script may have kept one that has left the state, and the worker is about to delete it.
+  for (const loan of lent.values()) for (const entries of loan.large) if (!entries.saved && (entries.whole || entries.fits)) entries.load();
   messages.forEach(send);
-  for (const loan of lent.values()) for (const entries of loan.large) entries.close();
+  for (const loan of lent.values()) {
+    loan.closed = true;
+    for (const entries of loan.large.splice(0)) entries.close();
+  }
   lent.clear();
 }
 
@@ -882,7 +1060,7 @@ class Component {
       if (greeted) return this[HANDLE](message, next);
       greeted = true;
       fs.writeFileSync(path.join(message.pidDir, String(process.pid)), '');
-      send({ pid: process.pid, pipelines: true, state: true, large: true, decimals: true });
+      send({ pid: process.pid, pipelines: true, state: true, large: true, sorts_indexes: true, decimals: true });
       this.initialize(message.conf, message.context, (error) => {
         if (error) throw error;
         next();
@@ -925,6 +1103,8 @@ class BasicBolt extends Component {
 
   /** @param {Tuple} tup */
   ack(tup) {
+    const error = check(tup);
+    if (error) return this.fail(tup, error);
     settle(tup, false);
     write(`{"command":"ack","id":"${tup.id}"}`);
   }
@@ -938,6 +1118,8 @@ class BasicBolt extends Component {
 
   /** Sets aside an input that can never succeed. Storm has no such call. @param {Tuple} tup @param {unknown} cause */
   reject(tup, cause) {
+    const error = check(tup);
+    if (error) return this.fail(tup, error);
     settle(tup, false);
     send({ command: 'reject', id: tup.id, msg: String(cause) });
   }
@@ -948,7 +1130,7 @@ class BasicBolt extends Component {
     if (message.change) Object.assign(tup, message.change);
     if (message.state) lent.set(message.key, new Loan(message));
     const loan = message.key && lent.get(message.key);
-    if (loan) tup[LOAN] = { loan, undo: message.undo, used: false, settled: false };
+    if (loan) tup[LOAN] = { loan, undo: message.undo, checked: Boolean(message.check), used: false, settled: false };
     if (loan && tup.task !== -1 && !takesTurn(message)) return next();
     if (message.request) requests.set(message.request, (tup.request = requests.get(message.request) ?? Object.create(null)));
     /** @type {Done} */

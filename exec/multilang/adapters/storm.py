@@ -10,7 +10,9 @@ import atexit
 import base64
 import datetime
 import decimal
+import gc
 import io
+import itertools
 import json
 import opcode
 import os
@@ -20,6 +22,7 @@ import sys
 import threading
 import time
 import traceback
+import weakref
 from collections import deque
 from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Sequence, ValuesView
 from importlib.machinery import EXTENSION_SUFFIXES
@@ -42,7 +45,11 @@ _MOST_COPIED = 4096
 _MOST_CACHED = 64 << 20
 # A read takes as long as sending about that many entries.
 _READ_COST = 32
-_PAGE_ITEMS = 128
+_PAGE_ITEMS, _MOST_PAGE_ITEMS = 128, 1 << 14
+# Going through more entries of a large dict loads all of it.
+_MOST_PEEKED = 32
+# The worker's limits on what it stores.
+_MOST_DEPTH, _MOST_DIGITS, _MOST_BYTES = 60, 1000, (16 << 20) - (16 << 10)
 _MOST_STACKS, _MOST_CHAINED = 1000, 8
 
 
@@ -269,6 +276,8 @@ def sync() -> None:
 def ack(tup: Tuple) -> None:
     """Says that a bolt is done with an input."""
     if getattr(tup, "_loan", None):
+        if tup._checked and _fails_check(tup):
+            return
         _settle(tup, failed=False)
     _gathered.append(f'{{"command":"ack","id":"{tup.id}"}}\nend\n')
 
@@ -283,6 +292,8 @@ def fail(tup: Tuple) -> None:
 def reject(tup: Tuple, cause: object) -> None:
     """Sets aside an input that can never succeed. Storm has no such call."""
     if getattr(tup, "_loan", None):
+        if tup._checked and _fails_check(tup):
+            return
         _settle(tup, failed=False)
     sendMsgToParent({"command": "reject", "id": tup.id, "msg": str(cause)})
 
@@ -370,6 +381,8 @@ class _Entries:
         self.own: dict[Any, Any] = {}
         # What the cache is to have for those, once they have been given back.
         self.saved: dict[Any, Any] | None = None
+        # Whether own has every entry, so that what the worker has no longer counts.
+        self.whole = False
         self.base: Any = list if ref[1] else dict
         self.value: Any = _LazyList() if ref[1] else _LazyDict()
         self.number = len(loan.large)
@@ -383,8 +396,6 @@ class _Entries:
         self.value._storm_entries = self
 
     def ask(self, what: str, key: object = None, count: int = 0) -> list[Any]:
-        if _lent.get(self.loan.key) is not self.loan:
-            raise RuntimeError("a large value of a tuple's state can be used only until the tuple is acked")
         with _host.asking:
             sendMsgToParent({"command": "read", "id": self.loan.key, "tuple": [what, self.ref, key, count]})
             answer: list[Any] = _host.take(_host.answers)
@@ -394,10 +405,11 @@ class _Entries:
         plain, large, following = self.ask(what, key, count)
         return dict(plain + [(name, tuple(ref)) for name, ref in large]), following
 
-    def pages(self) -> Iterator[dict[Any, Any]]:
-        following: object = self.first if self.base is list else ""
-        while following is not None:
-            page, following = self.read("from", following, 1 << 14)
+    def pages(self, what: str = "from") -> Iterator[dict[Any, Any]]:
+        """Gives a dict's entries by name, which is faster, or with "up" in their order."""
+        following: object = self.first if self.base is list else "" if what == "from" else 0
+        while following is not None and not self.whole:
+            page, following = self.read(what, following, _MOST_PAGE_ITEMS)
             yield page
 
     def __len__(self) -> int:
@@ -469,35 +481,54 @@ class _Entries:
 
         loan.undoing.append(undo)
 
-    def load(self, pages: Iterable[dict[Any, Any]] | None = None) -> None:
-        """Makes the value a plain one for the rest of the transaction."""
-        attach, whole = self.loan.attach, {}
-        for page in self.pages() if pages is None else pages:
-            whole.update({key: attach(value) for key, value in page.items() if key not in self.own})
-        for key in self.own:
-            self.note(key)
-        whole.update(self.own)
+    def content(self) -> Any:
+        """Returns all of it, as a plain value."""
+        raise NotImplementedError
+
+    def load(self, emptied: bool = False) -> None:
+        """Makes the value a plain one."""
+        loan = self.loan
+        if loan.before is not None and not emptied:
+            copy = loan.copy({key: value for key, value in self.own.items() if isinstance(value, (dict, list))})
+            loan.undoing.append(lambda: self.own.update(pickle.loads(copy) if copy else {}))
+        content = () if emptied else self.content()
         self.base.clear(self.value)
-        if pages is None and self.base is list:
-            list.extend(self.value, [whole[i] for i in range(self.first, self.first + len(self))])
-        elif pages is None:
-            dict.update(self.value, {name: value for name, value in whole.items() if value is not _GONE})
+        self.base.__init__(self.value, content)
         self.value._storm_entries = None
-        if self.loan.before is not None:
-            self.loan.undoing.append(self.unload)
+        loan.loaded.append(self)
+        if loan.before is not None:
+            loan.undoing.append(self.unload)
+
+    def adopt(self) -> None:
+        """Takes the entries out of a loaded value, so that an input again copies only those that it uses."""
+        self.own = dict(dict.items(self.value) if self.base is dict else enumerate(list.__iter__(self.value)))
+        self.whole, self.first, self.grown, self.extent = True, 0, 0, [len(self.own), 0]
+        self.cache = _Cache()
+        self.cache.complete = True
+        self.unload()
+
+    def in_order(self) -> tuple[list[Any], list[str]]:
+        """Returns the keys of own as the worker must set them, and the names that it must delete first."""
+        return list(self.own), []
+
+    def touched(self) -> Iterator[tuple[Any, Any]]:
+        """Yields the entries that the latest input may have changed."""
+        loan = self.loan
+        for key in self.own if loan.before is None else [key for number, key in loan.noted if number == self.number]:
+            value = self.own.get(key, _GONE)
+            if value is not _GONE and (self.base is dict or 0 <= key - self.first < len(self)):
+                yield key, value
 
     def patch(self, saving: _Saving, path: str) -> dict[str, Any]:
         self.saved = {}
         changed: list[Any] = []
-        deleted: list[str] = []
+        keys, deleted = self.in_order()
         length = len(self) if self.base is list else 0
-        for key, value in list(self.own.items()):
-            count = saving.count
+        for key in keys:
+            count, value = saving.count, self.own[key]
             if self.base is list and not 0 <= key - self.first < length:
                 value = _GONE
-            elif value is _GONE:
-                deleted += [key] if isinstance(key, str) else []
-            else:
+            elif value is not _GONE:
                 value = saving.entry(self.base, key, value, path, self.loan)
                 changed += key, value
             # The worker may split one that has grown, and has the last word on one with a large value in it.
@@ -520,7 +551,88 @@ class _Entries:
         _caches.keep(self.ref[5], cache, 1000 + len(cache.entries) * self.entry_size())
 
 
+_turns = itertools.count()
+
+
 class _DictEntries(_Entries):
+    """Its order is that of the stored names which are still in place, and then that of those which have been added."""
+
+    def __init__(self, loan: _Loan, ref: Sequence[int]) -> None:
+        super().__init__(loan, ref)
+        # The turn in which each name was added. An undo may leave them unsorted.
+        self.added: dict[Any, int] = {}
+        self.unsorted = False
+        self.deleted: set[Any] = set()
+        # For either direction: the first page that may have a name in place, where in it, and where the next begins.
+        self.ends: dict[bool, tuple[list[str], int, object]] = {}
+
+    def put(self, key: Any, value: Any, added: int) -> None:
+        self.note(key)
+        self.own[key] = value
+        if not added:
+            return
+        self.grown += added
+        turn = self.added.pop(key, None)
+        if added > 0:
+            self.added[key] = next(_turns)
+        else:
+            self.deleted.add(key)
+        if self.loan.before is not None:
+            self.loan.undoing.append(lambda: self.put_back(key, turn))
+
+    def put_back(self, key: Any, turn: int | None) -> None:
+        self.ends.clear()
+        self.added.pop(key, None)
+        if turn is not None:
+            self.added[key], self.unsorted = turn, True
+
+    def added_names(self) -> dict[Any, int]:
+        if self.unsorted:
+            self.added, self.unsorted = dict(sorted(self.added.items(), key=lambda item: item[1])), False
+        return self.added
+
+    def in_place(self, name: str) -> bool:
+        return name not in self.added and self.own.get(name) is not _GONE
+
+    def stored_names(self, forward: bool) -> Iterator[str]:
+        names, at, following = self.ends.get(forward) or ([], 0, 0 if forward else self.ref[2])
+        at_end = True
+        while not self.whole:
+            if at_end:
+                while at < len(names) and not self.in_place(names[at]):
+                    at += 1
+                self.ends[forward], at_end = (names, at, following), at == len(names)
+            yield from filter(self.in_place, map(names.__getitem__, range(at, len(names))))
+            if following is None:
+                return
+            count = _PAGE_ITEMS if at_end else min(max(8 * len(names), _PAGE_ITEMS), _MOST_PAGE_ITEMS)
+            page, following = self.read("up" if forward else "down", following, count)
+            self.remember(page)
+            names, at = list(page), 0
+
+    def names(self, forward: bool) -> Iterator[Any]:
+        if forward:
+            return itertools.chain(self.stored_names(True), self.added_names())
+        return itertools.chain(reversed(self.added_names()), self.stored_names(False))
+
+    def content(self) -> Any:
+        own, attach, whole = self.own, self.loan.attach, {}
+        for page in self.pages("up"):
+            whole.update({name: own[name] if name in own else attach(value) for name, value in page.items()})
+        for name in self.deleted:
+            if not self.in_place(name):
+                whole.pop(name, None)
+        whole.update({name: own[name] for name in self.added_names()})
+        return whole
+
+    def adopt(self) -> None:
+        super().adopt()
+        self.added, self.unsorted = dict(zip(self.own, _turns)), False
+
+    def in_order(self) -> tuple[list[Any], list[str]]:
+        keys = [name for name in self.own if name not in self.added] + list(self.added_names())
+        return keys, [name for name in self.deleted if isinstance(name, str) and not self.in_place(name)]
+
     def __contains__(self, key: Any) -> bool:
         return self.peek(key) is not _GONE
 
@@ -557,30 +669,69 @@ class _DictEntries(_Entries):
         for key, value in dict(*others, **named).items():
             self[key] = value
 
+    def popitem(self) -> Any:
+        for name in self.names(False):
+            return name, self.pop(name)
+        raise KeyError("popitem(): dictionary is empty")
+
     def clear(self) -> None:
-        self.load(())
+        self.load(emptied=True)
 
     def __iter__(self) -> Any:
-        return _UNREAD if self.fits() else self.names()
+        return _walk(self.value, dict.keys, True)
 
-    def names(self) -> Iterator[Any]:
-        first = dict.fromkeys(self.own)
-        yield from (name for name in first if name in self)
-        for page in self.pages():
-            self.remember(page)
-            yield from (name for name in page if name not in first and self.own.get(name) is not _GONE)
+    def __reversed__(self) -> Any:
+        return _walk(self.value, dict.keys, False)
 
     def keys(self) -> Any:
-        return _UNREAD if self.fits() else KeysView(self.value)
+        return _Keys(self.value)
 
     def values(self) -> Any:
-        return _UNREAD if self.fits() else ValuesView(self.value)
+        return _Values(self.value)
 
     def items(self) -> Any:
-        return _UNREAD if self.fits() else ItemsView(self.value)
+        return _Items(self.value)
+
+
+def _walk(value: Any, view: Any, forward: bool) -> Iterator[Any]:
+    """Goes through a view of a large dict, which it loads only if more than the first few entries are wanted."""
+    entries, count = value._storm_entries, 0
+    if entries is not None:
+        grown = entries.grown
+        for count, name in enumerate(entries.names(forward), 1):
+            yield name if view is dict.keys else value[name] if view is dict.values else (name, value[name])
+            if entries.grown != grown:
+                raise RuntimeError("dictionary changed size during iteration")
+            if count == _MOST_PEEKED and value._storm_entries is not None and entries.fits():
+                entries.load()
+            if value._storm_entries is None:
+                break
+        else:
+            return
+    yield from itertools.islice(view(value) if forward else reversed(view(value)), count, None)
+
+
+def _view_type(base: type, view: Any) -> Any:
+    name = type(view({})).__name__
+    methods = {
+        "__iter__": lambda self: _walk(self._mapping, view, True),
+        "__reversed__": lambda self: _walk(self._mapping, view, False),
+        "__repr__": lambda self: f"{name}({list(self)!r})",
+    }
+    return type(name, (base,), methods)
+
+
+_Keys = _view_type(KeysView, dict.keys)
+_Values = _view_type(ValuesView, dict.values)
+_Items = _view_type(ItemsView, dict.items)
 
 
 class _ListEntries(_Entries):
+    def content(self) -> Any:
+        own, attach = self.own, self.loan.attach
+        stored = {at: value for page in self.pages() for at, value in page.items()}
+        return [own[at] if at in own else attach(stored[at]) for at in range(self.first, self.first + len(self))]
+
     def places(self, index: Any) -> Any:
         """Returns the stored index, or the range of those, that an index or a slice stands for."""
         try:
@@ -629,7 +780,7 @@ class _ListEntries(_Entries):
         return self.value
 
     def clear(self) -> None:
-        self.load(())
+        self.load(emptied=True)
 
     def __iter__(self) -> Any:
         return _UNREAD if self.fits() else self.each(1)
@@ -679,7 +830,7 @@ def _lazy_type(base: type, entries: type, loading: str) -> Any:
 
 
 _COMMON = "copy __eq__ __ne__ __repr__ "
-_LazyDict = _lazy_type(dict, _DictEntries, _COMMON + "popitem __reversed__ __or__ __ror__ __ior__")
+_LazyDict = _lazy_type(dict, _DictEntries, _COMMON + "__or__ __ror__ __ior__")
 _LazyList = _lazy_type(
     list,
     _ListEntries,
@@ -703,7 +854,12 @@ class _Copier(pickle.Pickler):
 
 
 # Code that looks into a list or a dict, or at its exact type, and so would miss entries that have not been read.
-_LOOKS_INSIDE = re.compile(rb"^\s*(import|from)\s.*\b(heapq|array|marshal)\b|\btype\(.*\b(dict|list)\b", re.MULTILINE)
+_LOOKS_INSIDE = re.compile(
+    rb"^\s*(import|from)\s.*\b(heapq|array|marshal|pprint)\b"
+    rb"|\b(type\(|__class__\b).*\b(dict|list)\b"
+    rb"|(?<![\w.])(dict|list)\.(?!fromkeys)[a-z_]",
+    re.MULTILINE,
+)
 _examined: set[str] = set()
 
 
@@ -738,7 +894,7 @@ class _Loan:
     What an input does to it can be undone if no other input uses it meanwhile.
     """
 
-    __slots__ = ("before", "costly", "key", "large", "noted", "state", "timers", "undoing", "user", "users")
+    __slots__ = ("before", "costly", "key", "large", "loaded", "noted", "state", "timers", "undoing", "user", "users")
 
     def __init__(self, key: int, state: dict[str, Any]) -> None:
         self.key, self.state = key, state
@@ -754,13 +910,14 @@ class _Loan:
         # How to undo what the latest input has done to large values, and the entries that this covers.
         self.undoing: list[Callable[[], None]] = []
         self.noted: set[tuple[int, Any]] = set()
+        self.loaded: list[_Entries] = []
         if "names" in message:
             self.state = self.attach(tuple(message["names"]))
         for name, ref in message.get("large", ()):
             self.state[name] = self.attach(tuple(ref))
         if not _may_be_lazy():
             self.state = _Saving().plain(self.state, "state", None)
-            self.large = []
+            self.large, self.loaded = [], []
 
     def attach(self, read: Any) -> Any:
         if type(read) is not tuple:
@@ -783,6 +940,10 @@ class _Loan:
         if tup._settled:
             return
         if not self.users and (tup._careful or not self.costly):
+            while tup._careful and self.large and self.loaded:
+                entries = self.loaded.pop()
+                if entries.value._storm_entries is None and len(entries.value) > _PAGE_ITEMS:
+                    entries.adopt()
             self.before = self.copy(self.state)
         self.users += not tup._used
         self.user, tup._used = tup, True
@@ -808,6 +969,15 @@ class _Loan:
         self.timers.clear()
         return True
 
+    def close(self) -> list[weakref.ref[Any]]:
+        """Lets go of the large values, so that only those which the script has kept stay alive."""
+        values = [weakref.ref(entries.value) for entries in self.large]
+        for entries in self.large:
+            entries.close()
+            entries.value = None
+        self.state, self.large, self.loaded = {}, [], []
+        return values
+
 
 _lent: dict[int, _Loan] = {}
 # The keys whose inputs go back untried, until the worker has queued them behind one that failed. With 0 in it, all do.
@@ -817,6 +987,54 @@ _requests: dict[int, dict[str, Any]] = {}
 
 
 _SCALARS = (str, int, float, bool, bytes, decimal.Decimal, Decimal, type(None))
+_RESERVED = frozenset(("$bytes", "$decimal", "$unsupported", _PATCH))
+# The other surrogates stand for bytes that are not UTF-8.
+_HALF_PAIR = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+
+
+def _flaw(value: Any, depth: int = 0) -> str:
+    """Says where in a value is something that cannot be stored, and why. The text goes on from the value's path."""
+    kind = type(value)
+    is_long = kind in (str, bytes) and len(value) > _MOST_BYTES // 4
+    if is_long and len(value.encode(errors="replace") if kind is str else value) > _MOST_BYTES:
+        return " is longer than the limit of 16 MiB"
+    if kind is str:
+        return "" if value.isascii() or not _HALF_PAIR.search(value) else " has half of a surrogate pair"
+    if kind is int:
+        return "" if -(1 << 63) <= value < 1 << 64 else " is an integer that does not fit in 64 bits"
+    if kind in (decimal.Decimal, Decimal):
+        _, digits, exponent = value.as_tuple()
+        fits = value.is_finite() and max(len(digits), len(digits) + exponent, -exponent) <= _MOST_DIGITS
+        return "" if fits else f" is a decimal that is not a number of at most {_MOST_DIGITS} digits"
+    if kind in _SCALARS:
+        return ""
+    if kind not in (dict, list) and kind not in _LAZY:
+        return f" is a {kind.__name__}; state holds dicts, lists, text, bytes, numbers and None"
+    if depth > _MOST_DEPTH:
+        return " is nested too deeply, or contains itself"
+    is_dict = isinstance(value, dict)
+    if kind in _LAZY and value._storm_entries is not None:
+        items = value._storm_entries.touched()
+    elif is_dict and depth and len(value) == 1 and not _RESERVED.isdisjoint(value):
+        return f" has only the key {next(iter(value))!r}, which is reserved"
+    else:
+        items = value.items() if is_dict else enumerate(value)
+    for key, item in items:
+        if is_dict and (type(key) is not str or (not key.isascii() and _HALF_PAIR.search(key))):
+            return f" has the key {key!r}, but only whole text keys can be stored"
+        if flaw := _flaw(item, depth + 1):
+            return f"[{key!r}]{flaw}" if is_dict else "[...]" + flaw
+    return ""
+
+
+def _fails_check(tup: Tuple) -> bool:
+    """Fails an input that has left something in the state that cannot be stored."""
+    if tup._loan is None or tup._settled or not tup._used or not (flaw := _flaw(tup._loan.state)):
+        return False
+    sendMsgToParent({"command": "unstorable"})
+    reportError(f"TypeError: state{flaw}")
+    fail(tup)
+    return True
 
 
 class _Saving:
@@ -827,7 +1045,7 @@ class _Saving:
 
     def entry(self, base: type, key: Any, value: Any, path: str, loan: _Loan | None) -> Any:
         if base is dict and type(key) is not str:
-            raise TypeError(f"{path} has the key {key!r}, but only text keys can be stored")
+            raise TypeError(path + _flaw({key: None}))
         if type(value) in _SCALARS:
             return value
         return self.plain(value, f"{path}[{key!r}]" if base is dict else path + "[...]", loan)
@@ -836,13 +1054,16 @@ class _Saving:
         """Gives a large value of the loan as a patch, the first time that it is met."""
         if type(value) in _LAZY:
             if (entries := value._storm_entries) is not None:
-                if entries.loan is loan and entries.saved is None:
+                if entries.whole:
+                    entries.load()
+                elif entries.loan is loan and entries.saved is None:
                     return entries.patch(self, path)
-                loan = None
+                else:
+                    loan = None
         elif type(value) not in (dict, list):
-            raise TypeError(
-                f"{path} is a {type(value).__name__}; state holds dicts, lists, text, bytes, numbers and None"
-            )
+            raise TypeError(path + _flaw(value))
+        elif len(value) == 1 and type(value) is dict and path != "state" and not _RESERVED.isdisjoint(value):
+            raise TypeError(path + _flaw(value, 1))
         self.count += 1 + len(value)
         if isinstance(value, dict):
             return {name: self.entry(dict, name, item, path, loan) for name, item in value.items()}
@@ -854,16 +1075,29 @@ def _save() -> None:
     saving, messages = _Saving(), []
     for key, loan in _lent.items():
         loan.keep()
-        patched = type(loan.state) is not dict and loan.large[0].value._storm_entries is not None
         state = saving.plain(loan.state, "state", loan)
+        patched = getattr(loan.state, "_storm_entries", None) is not None
         values = [state] if patched else [part for item in state.items() for part in item]
         messages.append({"command": "state", "id": key, "tuple": values})
+    _load_kept([value for loan in _lent.values() if loan.large for value in loan.close()])
     for message in messages:
         sendMsgToParent(message)
-    for loan in _lent.values():
-        for entries in loan.large:
-            entries.close()
     _lent.clear()
+
+
+def _load_kept(values: list[weakref.ref[Any]]) -> None:
+    """Reads the rest of the large values that the script still refers to, while the worker has them as they were."""
+    if any(getattr(value(), "_storm_entries", None) is not None for value in values):
+        gc.collect(1)  # what refers to them may be garbage
+    for weak in values:
+        value = weak()
+        if value is None or (entries := value._storm_entries) is None:
+            continue
+        entries.value = value
+        entries.load()
+        while entries.loan.large:  # those that were in it
+            entries.loan.large.pop().load()
+        entries.loan.loaded.clear()
 
 
 def _settle(tup: Tuple, failed: bool) -> None:
@@ -908,7 +1142,7 @@ class Tuple:
     previous: list[Any] | None = None
 
     _loan: _Loan | None = None
-    _used = _settled = _careful = _probe = False
+    _used = _settled = _careful = _probe = _checked = False
     _at = 0.0
     _request: dict[str, Any] | None = None
 
@@ -1003,7 +1237,7 @@ def readTuple() -> Tuple:
     if "key" in m:
         tup._loan, tup._at = _lent[m["key"]], m.get("at", 0) / 1000
         if "undo" in m:
-            tup._careful, tup._probe = True, m["undo"] == "always"
+            tup._careful, tup._probe, tup._checked = True, m["undo"] == "always", "check" in m
     elif "request" in m:
         tup._request = _requests.setdefault(m["request"], {})
     return tup

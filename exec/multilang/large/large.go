@@ -20,7 +20,7 @@ type Ref struct {
 	// ID tells it from the key's others. 0 stands for the names of the state.
 	ID   int64
 	List bool
-	// First is the index of a list's first item, which rises as items are dropped.
+	// First is the index of a list's first item, which rises as items are dropped. For a map it is the highest place given.
 	First, Len int64
 	// Bytes is about the size of its own entries.
 	Bytes int64

@@ -128,7 +128,7 @@ func (e Encoder) appendMap(buf []byte, v tuple.Value) (_ []byte, err error) {
 		name, _ := key.Text()
 		if key.Kind() != tuple.String {
 			return buf, fmt.Errorf("a map has a key of type %s, and not text", key.Kind())
-		} else if v.Len() == 1 && (name == bytesKey || name == decimalKey || name == unsupportedKey) {
+		} else if v.Len() == 1 && isReserved(name) {
 			return buf, fmt.Errorf("a map's only key is %s, which is reserved", name)
 		}
 		if buf, err = e.appendValue(append(appendText(buf, name), ':'), value); err != nil {

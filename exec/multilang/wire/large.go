@@ -16,15 +16,18 @@ type Patch struct {
 	// Ref is as it was lent. First and Len are a list's now.
 	Ref        large.Ref
 	First, Len int64
-	// Set has names or indexes, and values, in turn.
+	// Set has names or indexes, and values, in turn. New names go last, in that order, and so do those that are in Deleted too.
 	Set, Deleted []any
 }
 
 // PatchOf reads one of a message's Values.
 func PatchOf(value any) (p Patch, isPatch bool) {
-	object, _ := value.(map[string]any)
-	parts, _ := object[patchKey].([]any)
-	if len(object) != 1 || len(parts) != 5 {
+	object, _ := value.(Object)
+	if len(object.Names) != 1 || object.Names[0] != patchKey {
+		return p, false
+	}
+	parts, _ := object.Values[0].([]any)
+	if len(parts) != 5 {
 		return p, false
 	}
 	p.Ref, isPatch = RefOf(parts[0])
@@ -59,7 +62,8 @@ func WithLargeState(buf []byte, names large.Ref) []byte {
 	return append(appendRef(append(reopened(buf), `,"state":[],"names":`...), names), "}"+End...)
 }
 
-// Page gathers some entries for a child, as pairs of a name or index and a value. Those that are large are kept apart.
+// Page gathers some entries for a child, as pairs of a name or index and a value. Those that are large are kept apart,
+// and leave a null in their place.
 type Page struct {
 	Encoder
 	plain, refs []byte
@@ -70,6 +74,9 @@ func (p *Page) Reset() { p.plain, p.refs = p.plain[:0], p.refs[:0] }
 
 // Size returns that of its JSON.
 func (p *Page) Size() int { return len(p.plain) + len(p.refs) }
+
+// HasLarge reports whether any of its values is large.
+func (p *Page) HasLarge() bool { return len(p.refs) > 0 }
 
 // Entry adds a map's.
 func (p *Page) Entry(name string, value tuple.Value) {
@@ -84,13 +91,13 @@ func (p *Page) Item(index int64, value tuple.Value) {
 func (p *Page) add(value tuple.Value, appendKey func([]byte) []byte) {
 	if ref, isRef := large.RefOf(value); isRef {
 		p.refs = append(appendRef(append(appendKey(append(p.refs, '[')), ','), ref), "],"...)
-		return
+		value = tuple.Value{}
 	}
 	p.plain, _ = p.appendValue(append(appendKey(append(p.plain, '[')), ','), value) // what came as JSON can go as JSON
 	p.plain = append(p.plain, "],"...)
 }
 
-// Whole is Entry for a child that knows nothing of large values.
+// Whole is Entry for a child that knows nothing of large values. EntriesOf yields theirs in order.
 func (p *Page) Whole(name string, value tuple.Value, entriesOf func(large.Ref) iter.Seq2[tuple.SortKey, tuple.Value]) {
 	p.plain = append(p.appendWhole(append(appendText(append(p.plain, '['), name), ','), value, entriesOf), "],"...)
 }

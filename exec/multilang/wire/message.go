@@ -24,7 +24,7 @@ type Message struct {
 	NeedTaskIDs bool
 	Anchors     []uint64
 	Row         tuple.Row
-	// Values stands in place of Row for the commands state and read, since what those carry may be larger than a tuple.
+	// Values stands in place of Row for the commands state, read and reread, since what those carry may be larger than a tuple.
 	Values []any
 	// Unfit says why the value at UnfitAt cannot be carried.
 	Unfit   error
@@ -38,6 +38,8 @@ type Message struct {
 	KeepsState bool
 	// ReadsEntries, in a Hello, says that it knows those of large values too.
 	ReadsEntries bool
+	// SortsIndexes, in a Hello, says that the child's maps have their whole-number keys first and sorted, as in JavaScript.
+	SortsIndexes bool
 	// Decimals, in a Hello, says that the child has a type for them.
 	Decimals bool
 }
@@ -143,6 +145,8 @@ func (m *Message) parse(s *scanner) bool {
 			m.KeepsState = s.raw() == "true"
 		case "large":
 			m.ReadsEntries = s.raw() == "true"
+		case "sorts_indexes":
+			m.SortsIndexes = s.raw() == "true"
 		case "decimals":
 			m.Decimals = s.raw() == "true"
 		case "pipelines":
@@ -176,15 +180,18 @@ func (m *Message) readAnchors(s *scanner) {
 	}
 }
 
-func (m *Message) hasValues() bool { return m.Command == "state" || m.Command == "read" }
+func (m *Message) hasValues() bool {
+	return m.Command == "state" || m.Command == "read" || m.Command == "reread"
+}
 
 func (m *Message) readTuple(s *scanner) {
 	if s.unfit = nil; s.peek() != '[' {
 		m.Unfit, m.UnfitAt = fmt.Errorf("a tuple is a list of values, not %.40s", s.raw()), -1
 		return
 	} else if m.hasValues() {
+		s.ordered = true
 		m.Values, _ = s.value().([]any)
-		m.Unfit, m.UnfitAt = s.unfit, -1
+		m.Unfit, m.UnfitAt, s.ordered = s.unfit, -1, false
 		return
 	}
 	for first := true; s.more(first, '[', ']'); first = false {

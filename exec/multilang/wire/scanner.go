@@ -22,6 +22,8 @@ type scanner struct {
 	at     int
 	depth  int
 	broken bool
+	// ordered has objects read as Object.
+	ordered bool
 	// skipped is how much of the text a mistake left unread.
 	skipped int
 	// unfit is the first well-formed value that a tuple cannot carry.
@@ -172,29 +174,53 @@ func (s *scanner) value() any {
 }
 
 func (s *scanner) object() any {
+	if s.ordered {
+		return s.orderedObject()
+	}
 	object := map[string]any{}
+	var key string
 	for first := true; s.more(first, '{', '}'); first = false {
-		key := s.key()
+		key = s.key()
 		object[key] = s.value()
 	}
-	if what, ok := object[unsupportedKey].(string); ok && len(object) == 1 {
-		s.refuse("a tuple cannot carry a value of type %s", what)
+	if text, ok := object[key].(string); ok && len(object) == 1 && isReserved(key) {
+		return s.standIn(key, text)
 	}
-	if text, ok := object[bytesKey].(string); ok && len(object) == 1 {
+	return object
+}
+
+func (s *scanner) orderedObject() any {
+	var object Object
+	for first := true; s.more(first, '{', '}'); first = false {
+		object.Names = append(object.Names, s.key())
+		object.Values = append(object.Values, s.value())
+	}
+	if len(object.Names) == 1 && isReserved(object.Names[0]) {
+		if text, ok := object.Values[0].(string); ok {
+			return s.standIn(object.Names[0], text)
+		}
+	}
+	return object
+}
+
+// standIn returns what an object with one reserved key stands for.
+func (s *scanner) standIn(key, text string) any {
+	switch key {
+	case bytesKey:
 		raw, err := base64.StdEncoding.DecodeString(text)
 		if err != nil {
 			s.refuse("its %s is not base64: %w", bytesKey, err)
 		}
 		return raw
-	}
-	if text, ok := object[decimalKey].(string); ok && len(object) == 1 {
+	case decimalKey:
 		d, err := tuple.ParseDecimal(text)
 		if err != nil {
 			s.refuse("its decimal cannot be carried: %w", err)
 		}
 		return d
 	}
-	return object
+	s.refuse("a tuple cannot carry a value of type %s", text)
+	return map[string]any{key: text}
 }
 
 func (s *scanner) scalar(word string) any {

@@ -24,6 +24,14 @@ func WithUndo(buf []byte, always bool) []byte {
 	return append(reopened(buf), `,"undo":"failure"}`+End...)
 }
 
+// WithCheck asks the child to fail the last message's input if that leaves something in the state that cannot be stored.
+func WithCheck(buf []byte) []byte { return append(reopened(buf), `,"check":true}`+End...) }
+
+// WithOwner adds to the last message the number by which its key is known beyond the transaction.
+func WithOwner(buf []byte, number uint64) []byte {
+	return append(strconv.AppendUint(append(reopened(buf), `,"owner":`...), number, 10), "}"+End...)
+}
+
 // AppendTimer appends a timer that has fired, as an input whose values are its key's.
 func (e Encoder) AppendTimer(buf []byte, at time.Time, key tuple.Tuple) ([]byte, error) {
 	start := len(buf)

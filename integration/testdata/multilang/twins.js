@@ -44,7 +44,7 @@ function act(r, state) {
   }
   const usual = [() => at[name], () => (at[name] = value), () => name in at, () => delete at[name], () => Object.hasOwn(at, name)];
   const move = () => ([at.k1, state.k2] = [0, at.k1 ?? 0]);
-  return pick(r, r(8) ? usual : [() => Object.keys(at).sort(), () => ([at.k0, at.k1] = [at.k1 ?? 0, at.k0 ?? 0]), move])();
+  return pick(r, r(8) ? usual : [() => Object.keys(at).join(), () => ([at.k0, at.k1] = [at.k1 ?? 0, at.k0 ?? 0]), move])();
 }
 
 /** @param {number} seed @param {any} state */
@@ -66,14 +66,16 @@ class Twins extends storm.BasicBolt {
   /** @param {any} tup @param {(error?: unknown) => void} done */
   process(tup, done) {
     const seed = Number(tup.values[0]);
+    const input = tup[Object.getOwnPropertySymbols(tup)[0]];
+    if (seed % 40 >= 20) Object.assign(input, { undo: input.undo ?? 'failure', checked: true }); // as after a failure
     twin ??= structuredClone(tup.state);
-    if (Object.getOwnPropertySymbols(tup).some((key) => tup[key].undo === 'always') || (seed % 11 === 0 && !failed.has(seed))) {
+    if (input.undo === 'always' || (seed % 11 === 0 && !failed.has(seed))) {
       failed.add(seed);
       run(seed + 1, tup.state);
       throw new Error('this is to be undone');
     }
     const same = isDeepStrictEqual(run(seed, tup.state), run(seed, twin));
-    this.emit({ tuple: [same && (seed % 100 < 99 || isDeepStrictEqual(structuredClone(tup.state), twin))], anchorTupleId: tup.id });
+    this.emit({ tuple: [same && (seed % 100 < 99 || JSON.stringify(tup.state) === JSON.stringify(twin))], anchorTupleId: tup.id });
     done();
   }
 }

@@ -34,7 +34,8 @@ def act(r: random.Random, state: Any) -> Any:
     elif isinstance(at, dict):
         actions = 8 * [lambda: at.get(name), lambda: at.update({name: value}), lambda: (name in at, len(at))]
         actions += 4 * [lambda: at.setdefault(name, value), lambda: at.pop(name, 0), lambda: at[name]]
-        actions += [lambda: sorted(at), lambda: {**at}, lambda: at.update(k0=at["k1"], k1=at["k0"])]
+        actions += 3 * [lambda: at.popitem()[0], lambda: next(reversed(at), 0), lambda: at.pop(next(iter(at), ""), 0)]
+        actions += [lambda: " ".join(at), lambda: {**at}, lambda: at.update(k0=at["k1"], k1=at["k0"])]
         actions += [lambda: state.update(k2=at.pop("k1"))]
     else:
         actions = 8 * [lambda: at.append(value), lambda: at[index], lambda: at.__setitem__(index, value)]
@@ -69,13 +70,16 @@ class Twins(storm.BasicBolt):
 
     def process(self, tup: storm.Tuple) -> None:
         seed = int(tup.values[0])
+        if seed % 40 >= 20:  # as after a failure
+            tup._careful = tup._checked = True
         if self.twin is None:
             self.twin = copy.deepcopy(tup.state)
         if tup._probe or (seed % 11 == 0 and seed not in self.failed):
             self.failed.add(seed)
             run(seed + 1, tup.state)
             raise ValueError("this is to be undone")
-        storm.emit([run(seed, tup.state) == run(seed, self.twin) and (seed % 100 < 99 or tup.state == self.twin)])
+        same = run(seed, tup.state) == run(seed, self.twin)
+        storm.emit([same and (seed % 100 < 99 or json.dumps(tup.state) == json.dumps(self.twin))])
 
 
 Twins().run()
