@@ -57,6 +57,9 @@ func (l *columnLoop[O]) process(c *task.Cursor) (err error) {
 			l.staged.Frame, l.number = l.loop.Begin(l.in), c.BatchNumber()
 		})
 	}
+	if loop, ok := l.loop.(column.Resumer); ok {
+		loop.Resume()
+	}
 	for selection := l.in.Selection; ; {
 		switch row := selection[c.At]; l.loop.Row(int(row)) {
 		case column.Selected:

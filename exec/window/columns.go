@@ -113,20 +113,24 @@ func (l *fieldsLoop) Begin(in *column.Batch) column.Frame {
 }
 
 func (l *fieldsLoop) Row(row int) column.Outcome {
+	if in, decided := l.tupleOf(row); !decided || l.process(in) != nil {
+		return column.Declined
+	}
+	return column.Done
+}
+
+func (l *fieldsLoop) tupleOf(row int) (_ topology.Tuple, decided bool) {
 	l.encoded = l.encoded[:0]
 	for _, c := range l.columns {
 		l.encoded = c.Append(l.encoded, row)
 	}
 	for _, c := range l.verdicts {
 		if !c.Cells[row].IsBool() {
-			return column.Declined
+			return topology.Tuple{}, false
 		}
 		l.encoded = c.Append(l.encoded, row)
 	}
-	if l.process(tuple.New(&l.schema, 0, l.arena.Keep(l.encoded))) != nil {
-		return column.Declined
-	}
-	return column.Done
+	return tuple.New(&l.schema, 0, l.arena.Keep(l.encoded)), true
 }
 
 // stepsLoop passes over the rows that fit no step of a sequence. The others are stored whole.

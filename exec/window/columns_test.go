@@ -62,7 +62,7 @@ func runOperator(t *testing.T, seed uint64, hooked bool) (emitted map[string][]s
 	by, tasks := []string{"key"}, 1+random.IntN(3)
 	spec := window.Spec{Time: "time", By: by}
 	var c *window.Bolt
-	switch seed % 8 {
+	switch seed % 9 {
 	case 0:
 		spec.Size, spec.Slide = 10*time.Second, 5*time.Second
 	case 1:
@@ -82,6 +82,9 @@ func runOperator(t *testing.T, seed uint64, hooked bool) (emitted map[string][]s
 		failed := must(expr.AddFilter(topo, "failed", 1, expr.FilterOptions{Input: input, Where: "status == 500 && bytes != 1.5"}, parsed.InOrder()))
 		spec.Size = time.Second
 		c = must(window.AddJoin(topo, "bolt", tasks, spec, window.SideOf(filter.Stream, true), window.SideOf(failed.Stream, false), in, failed.InOrder("key")))
+	case 8:
+		spec.Size, fields[1] = 20*time.Second, must(window.ParseField("mean", "mean(bytes)"))
+		fields[1].Where, fields = where("status < 500"), append(fields, must(window.ParseField("sized", "count(bytes)")))
 	}
 	if c == nil {
 		c = must(window.AddFields(topo, "bolt", tasks, spec, fields, in))
@@ -96,7 +99,7 @@ func runOperator(t *testing.T, seed uint64, hooked bool) (emitted map[string][]s
 	tt.Run(t, topo, func(_ *testing.T, cluster *tt.Cluster) {
 		cluster.Wait()
 		for _, row := range sink.All() {
-			if seed%8 == 3 { // how often totals are revised depends on timing
+			if seed%9 == 3 { // how often totals are revised depends on timing
 				delete(emitted, row.Of)
 			}
 			emitted[row.Of] = append(emitted[row.Of], row.Text)
@@ -105,7 +108,7 @@ func runOperator(t *testing.T, seed uint64, hooked bool) (emitted map[string][]s
 			rejected = append(rejected, fmt.Sprintf("%s %s %s %x", r.Component, r.Cause, r.Tuple, r.Encoded))
 		}
 	})
-	if seed%8 == 7 { // the pairs of one time come in no order
+	if seed%9 == 7 { // the pairs of one time come in no order
 		for _, rows := range emitted {
 			slices.Sort(rows)
 		}
@@ -114,7 +117,7 @@ func runOperator(t *testing.T, seed uint64, hooked bool) (emitted map[string][]s
 }
 
 func TestOperatorsGiveByColumnWhatTheyDoByRow(t *testing.T) {
-	for seed := range max(seeds(), 8) {
+	for seed := range max(seeds(), 9) {
 		want, wantRejected, byRow := runOperator(t, seed, true)
 		got, rejected, byColumn := runOperator(t, seed, false)
 		if len(want) < 4 || !reflect.DeepEqual(got, want) {

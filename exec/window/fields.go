@@ -73,11 +73,7 @@ func ParseField(name, call string) (Field, error) {
 
 // AddFields adds a window bolt that emits start, end, the fields of spec.By, and then these.
 func AddFields(t *topology.Topology, id string, parallelism int, spec Spec, fields []Field, inputs ...topology.Input[topology.Tuple]) (*Bolt, error) {
-	timeField := spec.Time
-	if timeField == Arrival {
-		timeField = ""
-	}
-	list, names, err := newFieldList(slices.Concat([]string{"start", "end"}, spec.By), fields, timeField)
+	list, names, err := newFieldList(slices.Concat([]string{"start", "end"}, spec.By), fields, eventTimeField(&spec))
 	if err != nil {
 		return nil, err
 	}

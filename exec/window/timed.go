@@ -17,6 +17,8 @@ type timed[I, A, O any] struct {
 	// Panes, sizes and ends are in the calendar's periods.
 	calendar          *calendar
 	size, slide, pane int64
+	by                []string
+	timeField         string
 	// panes is by start.
 	panes *spillingMap[A]
 	// stale has the panes whose input has been revised: true until they are made again, and then false if nothing is left of them.
@@ -29,10 +31,18 @@ type timed[I, A, O any] struct {
 func newTimed[I, A, O any](spec *Spec, g gathering[I, A, O]) *timed[I, A, O] {
 	calendar, size, slide := calendarOf(spec)
 	pane := gcd(size, slide)
-	w := &timed[I, A, O]{gathering: g, calendar: calendar, size: size, slide: slide, pane: pane, panes: newSpillingMap[A]("panes", piecesInMemory+2*int(size/pane)),
+	w := &timed[I, A, O]{gathering: g, calendar: calendar, size: size, slide: slide, pane: pane, by: spec.By, timeField: eventTimeField(spec), panes: newSpillingMap[A]("panes", piecesInMemory+2*int(size/pane)),
 		stale: topology.NewMap[int64, bool]("stale"), stragglers: topology.NewMap[[2]int64, A]("stragglers")}
 	w.spare.New = w.newFiring
 	return w
+}
+
+// eventTimeField is "" by time of arrival.
+func eventTimeField(spec *Spec) string {
+	if spec.Time == Arrival {
+		return ""
+	}
+	return spec.Time
 }
 
 func (w *timed[I, A, O]) states() []topology.State {

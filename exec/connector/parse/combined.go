@@ -137,7 +137,18 @@ func addRequest(row *tuple.Row, request string) {
 }
 
 func addNumber(row *tuple.Row, text, what string) (rest string, err error) {
-	text = strings.TrimLeft(text, " ")
+	text = withoutSpaces(text)
+	var short int64
+	for i := 0; i < len(text) && i < 18; i++ {
+		if digit := text[i] - '0'; digit <= 9 {
+			short = 10*short + int64(digit)
+		} else if text[i] == ' ' {
+			row.Int(short)
+			return text[i+1:], nil
+		} else {
+			break
+		}
+	}
 	word, rest, _ := strings.Cut(text, " ")
 	switch word {
 	case "":
@@ -154,9 +165,17 @@ func addNumber(row *tuple.Row, text, what string) (rest string, err error) {
 	return rest, nil
 }
 
+// withoutSpaces is strings.TrimLeft, small enough to be inlined.
+func withoutSpaces(text string) string {
+	for text != "" && text[0] == ' ' {
+		text = text[1:]
+	}
+	return text
+}
+
 // cutQuoted returns what lies between the next two quotes, with the server's backslash escapes left in.
 func cutQuoted(text, what string) (quoted, rest string, err error) {
-	if text = strings.TrimLeft(text, " "); text == "" {
+	if text = withoutSpaces(text); text == "" {
 		return "", "", fmt.Errorf("it is cut off before the %s", what)
 	} else if text[0] != '"' {
 		return "", "", fmt.Errorf("the %s is not in quotes", what)

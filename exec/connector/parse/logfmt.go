@@ -96,7 +96,9 @@ func closingQuote(text string) int {
 			return -1
 		}
 		end += next + 1
-		if backslashes := end - len(strings.TrimRight(text[:end], `\`)); backslashes%2 == 0 {
+		if text[end-1] != '\\' {
+			return end
+		} else if backslashes := end - len(strings.TrimRight(text[:end], `\`)); backslashes%2 == 0 {
 			return end
 		}
 	}

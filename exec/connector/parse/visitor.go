@@ -15,7 +15,7 @@ func visitorOf(text string) (client, user string, _ error) {
 	if !ok {
 		return "", "", errors.New("it needs a client, an identity and a user before its [time]")
 	}
-	if next == "-" && !strings.ContainsAny(client, `,"`) && !strings.HasPrefix(user, "- ") {
+	if next == "-" && strings.IndexByte(client, ',') < 0 && strings.IndexByte(client, '"') < 0 && !strings.HasPrefix(user, "- ") {
 		return client, user, nil
 	}
 	words := strings.Fields(text)

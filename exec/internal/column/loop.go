@@ -10,6 +10,9 @@ type Loop interface {
 	Row(row int) Outcome
 }
 
+// Resumer is a Loop that must know when the task may have done anything else since its last row.
+type Resumer interface{ Resume() }
+
 // Outcome is what a Loop has made of a row.
 type Outcome uint8
 

@@ -39,7 +39,6 @@ type lanes struct {
 	seen           *View
 
 	touched, opened []*lane
-	tags            []Tag
 	dealt           []Staged
 	// numbers has 0, 1, 2 and so on, and upTo how many rows of a piece before each go to one target.
 	numbers, upTo []int32

@@ -8,7 +8,7 @@ const fewTargets = 4
 // scatter puts each row of a piece in the lane of one target or, with none, of its own in the outlet.
 func (ls *lanes) scatter(p *piece, o *Outlet, only *target) {
 	switch {
-	case p.manyTags || o.Retag != nil || o.Label != nil || o.dealer != nil || only == nil && len(o.targets) > fewTargets:
+	case p.manyTags || o.Label != nil || o.dealer != nil || only == nil && len(o.targets) > fewTargets:
 		ls.scatterByRow(p, o, only)
 	case only != nil:
 		for len(ls.numbers) <= p.to {
@@ -101,8 +101,6 @@ func (ls *lanes) scatterByRow(p *piece, o *Outlet, only *target) {
 			only, tags = ls.dealRun(o, tags)
 		}
 		switch {
-		case o.Retag != nil:
-			ls.scatterRetagged(p, o, only, row, tags)
 		case o.Label != nil:
 			for at := row; at < row+count; at++ {
 				l := ls.openRun(o.targetOf(at-p.from, only), ls.with(tags, o.Label(tags)))
@@ -123,9 +121,7 @@ func (ls *lanes) scatterByRow(p *piece, o *Outlet, only *target) {
 				l.picks = append(l.picks, int32(row+at))
 			}
 		}
-		if ids := ls.closeRuns(); o.Retag == nil {
-			p.runs[i].IDs ^= ids
-		}
+		p.runs[i].IDs ^= ls.closeRuns()
 		row, first = row+count, i+1
 	}
 	for _, l := range ls.touched {
@@ -156,19 +152,6 @@ func (ls *lanes) with(tags []Staged, added Tag) []Staged {
 	}
 	ls.dealt = append(append(ls.dealt[:0], tags...), Staged{Tag: added})
 	return ls.dealt
-}
-
-func (ls *lanes) scatterRetagged(p *piece, o *Outlet, only *target, from int, tags []Staged) {
-	ls.tags = appendTags(ls.tags[:0], tags)
-	var room [2]Staged
-	for row := from; row < from+tags[len(tags)-1].Count; row++ {
-		retags := room[:0]
-		for _, tag := range o.Retag(p.rows, row, ls.tags) {
-			retags = append(retags, Staged{Tag: tag})
-		}
-		l := ls.openRun(o.targetOf(row-p.from, only), retags)
-		l.picks = append(l.picks, int32(row))
-	}
 }
 
 // openRun starts a run in a target's lane, or goes on with its last if that has the same route and tag.

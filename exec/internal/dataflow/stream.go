@@ -43,8 +43,8 @@ type Outlet struct {
 	Key *tuple.Key
 	// Custom must be set for a custom grouping. It appends the tasks that get a row.
 	Custom func(chosen []int, row tuple.Tuple) []int
-	// Retag, unless nil, gives the tags with which a row reaches the bolt. The row then adds nothing to Staged.IDs.
-	Retag func(rows Rows, row int, tags []Tag) []Tag
+	// Retag, unless nil, returns the runs in which the rows from one on reach the bolt, all of one source but for added tags. Those rows then add nothing to Staged.IDs.
+	Retag func(rows Rows, from int, runs []Staged) []Staged
 	// Label, unless nil, may give each row one more tag.
 	Label func(tags []Staged) Tag
 
@@ -56,8 +56,9 @@ type Outlet struct {
 	dealer    Dealer
 	intercept Interceptor
 	// to has the index of the target of each row of the last piece, unless all went to every one.
-	to     []uint16
-	hashes []uint64
+	to       []uint16
+	hashes   []uint64
+	retagged piece
 }
 
 // target is one task at the end of a route.
@@ -242,7 +243,7 @@ func (s *Stream) route(p *piece) {
 			copies += rows
 			continue
 		}
-		switch o.grouping {
+		switch p := o.asTagged(p); o.grouping {
 		case conf.All:
 			for _, t := range o.targets {
 				s.x.scatter(p, o, t)
@@ -273,6 +274,19 @@ func (s *Stream) route(p *piece) {
 			l.clear()
 		}
 	}
+}
+
+// asTagged returns a piece as the outlet's bolt is to get it.
+func (o *Outlet) asTagged(p *piece) *piece {
+	if o.Retag == nil {
+		return p
+	}
+	r := &o.retagged
+	*r = *p
+	r.runs = o.Retag(p.rows, p.from, p.runs)
+	r.manyTags = slices.ContainsFunc(r.runs, func(run Staged) bool { return run.Count == 0 })
+	r.mixed = r.manyTags
+	return r
 }
 
 // deal finds the one target of each row, unless a dealer finds that of each run.

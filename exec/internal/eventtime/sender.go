@@ -42,31 +42,47 @@ func (f *Feature) Attach(t *task.Task) {
 
 // sender follows the event time of the tuples on one outlet.
 type sender struct {
-	clock     *txn.Clock
-	consumer  string
-	partition uint64
-	field     int
-	times     column.Times
-	tags      []task.Tag
+	clock        *txn.Clock
+	consumer     string
+	partition    uint64
+	field        int
+	times        column.Times
+	runs, traces []dataflow.Staged
 }
 
-// retag gives a tuple the consumer's own partition, and the watermark that it is behind, if any.
-func (c *sender) retag(rows dataflow.Rows, row int, tags []task.Tag) []task.Tag {
-	watermark := int64(txn.Dawn)
-	if at, err := c.times.At(rows, row, c.field); err == nil { // otherwise the consumer rejects it
-		var origin task.Tag
-		if i := slices.IndexFunc(tags, func(tag task.Tag) bool { return !task.IsAnnotation(tag) }); i >= 0 {
-			origin = tags[i]
+// retag gives each tuple the consumer's own partition, and the watermark that it is behind, if any. Timely tuples so come to share a run.
+func (c *sender) retag(rows dataflow.Rows, row int, runs []dataflow.Staged) []dataflow.Staged {
+	c.runs = c.runs[:0]
+	var origin task.Tag
+	var traced, lastTraced bool
+	for i := range runs {
+		if tag := runs[i].Tag; origin.Source == 0 && !task.IsAnnotation(tag) {
+			origin = tag
+		} else if task.IsTrace(tag) {
+			c.traces, traced = append(c.traces, dataflow.Staged{Tag: tag}), true
 		}
-		watermark = c.clock.Observe(origin, at)
-	}
-	c.tags = append(c.tags[:0], task.Tag{Source: c.partition, Sequence: uint64(watermark) ^ signBit})
-	for _, tag := range tags {
-		if task.IsTrace(tag) {
-			c.tags = append(c.tags, tag)
+		if runs[i].Count == 0 {
+			continue
 		}
+		for end := row + runs[i].Count; row < end; row++ {
+			behind := uint64(c.observe(rows, row, origin)) ^ signBit
+			if len(c.runs) == 0 || traced || lastTraced || c.runs[len(c.runs)-1].Sequence != behind {
+				c.runs = append(append(c.runs, dataflow.Staged{Tag: task.Tag{Source: c.partition, Sequence: behind}}), c.traces...)
+			}
+			c.runs[len(c.runs)-1].Count++
+			lastTraced = traced
+		}
+		origin, traced, c.traces = task.Tag{}, false, c.traces[:0]
 	}
-	return c.tags
+	return c.runs
+}
+
+func (c *sender) observe(rows dataflow.Rows, row int, origin task.Tag) (watermark int64) {
+	at, err := c.times.At(rows, row, c.field)
+	if err != nil { // the consumer rejects it
+		return txn.Dawn
+	}
+	return c.clock.Observe(origin, at)
 }
 
 func (c *sender) Stamp(consumer string, b *txn.Barrier) {
