@@ -34,6 +34,8 @@ type Spout struct {
 	kept     map[uint64][]keptEmit
 	errorRun int
 	retryAt  time.Duration
+	// pollAt is a pulse after Next last had nothing.
+	pollAt time.Duration
 	operator *spouts
 }
 
@@ -72,6 +74,10 @@ func (s *Spout) MayEmit() bool {
 	most := s.Settings.MaxPending
 	return s.Active && !s.Exhausted && !s.Throttled && s.Pending < acker.MaxOpen && (most == 0 || s.Pending < most)
 }
+
+// gathers reports whether a spout that has just had nothing is left alone for a pulse, unless it calls Wake.
+// Asked again at each ack, it would send its tuples one by one, which costs several times the CPU.
+func (s *Spout) gathers() bool { return s.Exec.Now < s.pollAt && !s.woken.Load() }
 
 // AckLater has the spout's Ack called once Next has returned, and its delivery allows.
 func (s *Spout) AckLater(id uint64) {
@@ -213,7 +219,9 @@ func (s *Spout) callNext() (err error) {
 	for first := true; ; first = false {
 		before := x.emits
 		if err := s.Instance.Next(); err != nil || x.emits == before {
-			s.Drained = err == nil
+			if s.Drained = err == nil; s.Drained && first {
+				s.pollAt = x.Now + pulsePeriod
+			}
 			return err
 		}
 		if first {
