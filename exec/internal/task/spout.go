@@ -35,7 +35,7 @@ type Spout struct {
 	errorRun int
 	retryAt  time.Duration
 	// pollAt is a pulse after Next last had nothing.
-	pollAt time.Duration
+	pollAt   time.Duration
 	operator *spouts
 }
 
