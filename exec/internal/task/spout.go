@@ -34,7 +34,8 @@ type Spout struct {
 	kept     map[uint64][]keptEmit
 	errorRun int
 	retryAt  time.Duration
-	// pollAt is a pulse after Next last had nothing.
+	// pollAt is a pulse after Next last had nothing. Unasked means that it has missed a turn for that.
+	unasked  bool
 	pollAt   time.Duration
 	operator *spouts
 }
@@ -97,7 +98,7 @@ func (s *Spout) Acked(id uint64) {
 // Failed calls the spout's Fail.
 func (s *Spout) Failed(info SpoutInfo) {
 	s.Pending--
-	s.Exhausted = false
+	s.Exhausted, s.pollAt = false, 0
 	s.Counts.Failed++
 	s.Instance.Fail(info.ID)
 	s.tellSettled(info, false)

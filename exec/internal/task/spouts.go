@@ -91,7 +91,9 @@ func (x *spouts) produce() (emitted bool) {
 	for range x.Tasks {
 		x.turn = (x.turn + 1) % len(x.Tasks)
 		s := x.Tasks[x.turn].Spout
-		if !s.MayEmit() || x.Now < s.retryAt || s.gathers() {
+		if !s.MayEmit() || x.Now < s.retryAt {
+			continue
+		} else if s.unasked = s.gathers(); s.unasked {
 			continue
 		}
 		before := x.emits + s.Counts.Rejected
@@ -118,8 +120,8 @@ func (x *spouts) rest(congested bool, until time.Duration) {
 				return
 			}
 			until = min(until, max(s.retryAt, x.Now+min(max((x.Now-x.emittedAt)/8, pulsePeriod), SlowestPoll)))
-			if s.gathers() {
-				until = min(until, s.pollAt)
+			if s.unasked {
+				until, status.Idle = min(until, max(s.pollAt, s.retryAt)), false
 			}
 		}
 		status.Idle = status.Idle && s.Pending == 0 && (s.Exhausted || !s.Active || !congested && s.errorRun == 0)
