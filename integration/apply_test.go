@@ -15,11 +15,7 @@ import (
 func TestApplyChangesOnlyWhatDiffersAndRollbackUndoesIt(t *testing.T) {
 	t.Parallel()
 	n, c := loneNode(t), newCounter(t)
-	text, err := os.ReadFile(c.file)
-	check(t, err)
-	checkout := func(edits ...string) string {
-		return writeFile(t, filepath.Join(t.TempDir(), "counter.yaml"), strings.NewReplacer(edits...).Replace(string(text)))
-	}
+	checkout := c.edited
 	expectHistory := func(name string, want ...string) api.Timeline {
 		t.Helper()
 		timeline := decoded[api.Timeline](n.gale("history", name, "--json"))

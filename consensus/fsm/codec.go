@@ -35,6 +35,8 @@ var kinds = map[string]reflect.Type{
 	"set-knob":       reflect.TypeFor[SetKnob](),
 	"swap":           reflect.TypeFor[Swap](),
 	"setback":        reflect.TypeFor[FailRenewal](),
+	"pass-trial":     reflect.TypeFor[PassTrial](),
+	"fail-trial":     reflect.TypeFor[FailTrial](),
 	"abandon":        reflect.TypeFor[Abandon](),
 	"kill":           reflect.TypeFor[Kill](),
 	"stop":           reflect.TypeFor[Stop](),

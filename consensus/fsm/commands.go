@@ -78,7 +78,7 @@ func (s *State) CheckFunctions(run Run) error {
 
 func (s *State) enter(run Run, phase Phase) {
 	run.Phase, run.PhaseIndex = phase, s.Index
-	if phase == Active {
+	if phase == Active && !run.OnTrial() {
 		s.editVersion(run.Topology.Name, run.Stamp.Run, func(v *Version) { v.Ran = true })
 	}
 	s.Runs = with(s.Runs, run.ID, run)
@@ -93,7 +93,7 @@ type Assign struct {
 
 func (c Assign) apply(s *State) error {
 	run, ok := s.Runs[c.Run]
-	if !ok || run.Phase == Stopping || run.Assignment.Generation != c.Replaces {
+	if !ok || run.Phase == Stopping || run.Phase == Reserved || run.Assignment.Generation != c.Replaces {
 		return refuse("the plan for run %s is out of date", c.Run)
 	}
 	run.Assignment = c.Assignment
@@ -225,7 +225,12 @@ func (c Kill) apply(s *State) error {
 		run.Failure, run.Drained = "it was killed while it was starting", true
 		s.enter(run, Stopping)
 	case Active:
-		run.Wait = c.Wait
+		if run.Wait = c.Wait; run.OnTrial() {
+			run.Failure = "the topology was killed"
+			if run.Topology.Transactional() { // it can commit nothing
+				run.Wait = 0
+			}
+		}
 		s.enter(run, Draining)
 	default:
 		run.Wait = min(run.Wait, c.Wait)
@@ -271,8 +276,11 @@ func (c End) apply(s *State) error {
 	}
 	s.Runs = without(s.Runs, run.ID)
 	recent := s.Ended[max(0, len(s.Ended)+1-maxEnded):]
-	s.Ended = append(slices.Clone(recent), Ending{Run: run.ID, Failure: run.Failure, Drained: run.Drained})
+	s.Ended = append(slices.Clone(recent), Ending{Run: run.ID, Failure: run.Failure, Drained: run.Drained, OnTrial: run.OnTrial()})
 	s.editVersion(run.Topology.Name, run.ID, func(v *Version) { v.Failure = run.Failure })
+	if run.OnTrial() {
+		s.undoTrial(run)
+	}
 	if run.Purge {
 		s.purge(run.Topology.Name)
 	}

@@ -121,11 +121,12 @@ func (c BeginSavepoint) apply(s *State) error {
 	if err := s.CheckSavepoint(c); err != nil {
 		return err
 	}
-	kept := s.Kept[c.Name]
+	s.stampIncumbent(c.Name)
+	settled := s.withoutTrials()
+	kept := settled.Kept[c.Name]
 	p := Savepoint{ID: c.ID, Name: c.Name, Label: c.Label, Time: c.Time, Expires: c.Expires, Pending: true,
 		Store: kept.Store, Positions: kept.Positions, Ledger: kept.Ledger, Rejections: kept.Rejections()}
-	s.stampIncumbent(c.Name)
-	if run, running := s.Named(c.Name); running {
+	if run, running := settled.Named(c.Name); running {
 		p.Stamp, p.Code, p.Topology = run.Stamp, run.Code, &run.Topology
 	}
 	s.dropSavepoints(func(other Savepoint) bool { return other.Name == c.Name && other.Label == c.Label }) // one that was never finished

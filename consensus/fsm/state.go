@@ -55,7 +55,7 @@ type Node struct {
 // Phase is where a run is in its life.
 type Phase string
 
-// The phases, in order. A run may skip some. It goes back only from Draining to Active, when a swap is called off.
+// The phases, in order. A run may skip some. It goes back only when a swap is called off, or its successor fails its Trial.
 const (
 	// Starting runs have workers whose spouts do not emit yet.
 	Starting Phase = "starting"
@@ -67,6 +67,8 @@ const (
 	Draining Phase = "draining"
 	// Stopping runs wait for their workers to exit.
 	Stopping Phase = "stopping"
+	// Reserved runs have no workers, and start again if their successor fails its Trial. Meanwhile they are its successor in turn.
+	Reserved Phase = "reserved"
 )
 
 // Run is one set of workers for a version of a topology, from its submit or swap to its end.
@@ -94,6 +96,8 @@ type Run struct {
 	ChecksOwed bool `json:"checks_owed,omitempty"`
 	// Rewind, if set, is carried out in the step in which it takes over.
 	Rewind *Rewind `json:"rewind,omitempty"`
+	// Trial, if set, is one that it must pass once it has taken over.
+	Trial *Trial `json:"trial,omitempty"`
 	// Home is the node that components with local paths and no placement are pinned to.
 	Home string `json:"home,omitempty"`
 	// Topology has only the public part of each config. Sealed holds the run's Secrets.
@@ -187,6 +191,8 @@ type Ending struct {
 	Run     string `json:"run"`
 	Failure string `json:"failure,omitempty"`
 	Drained bool   `json:"drained,omitempty"`
+	// OnTrial means that it had taken over, and never passed.
+	OnTrial bool `json:"on_trial,omitempty"`
 }
 
 // Named returns the run that is in service, or is starting or ending, under a name.
@@ -247,10 +253,10 @@ func without[M ~map[K]V, K comparable, V any](m M, key K) M {
 
 // ForBackup returns the state without its savepoints and, unless only is "", with nothing of any other name.
 func (s *State) ForBackup(only string) *State {
-	part := *s
+	part := *s.withoutTrials()
 	part.Savepoints = nil
 	if only != "" {
-		part.Runs, part.Kept, part.Ended = maps.Clone(s.Runs), maps.Clone(s.Kept), nil
+		part.Runs, part.Kept, part.Ended = maps.Clone(part.Runs), maps.Clone(part.Kept), nil
 		maps.DeleteFunc(part.Runs, func(_ string, run Run) bool { return run.Topology.Name != only })
 		part.Versions = map[string][]Version{only: s.Versions[only]}
 		maps.DeleteFunc(part.Kept, func(name string, _ Kept) bool { return name != only })

@@ -117,6 +117,7 @@ func (s *State) takeOver(old, next Run) {
 		s.enter(next, Stopping)
 		return
 	}
+	positions := s.Kept[old.Topology.Name].Positions
 	if next.DropsPositions {
 		kept := s.Kept[old.Topology.Name]
 		for _, id := range s.droppedSpouts(old, next) {
@@ -129,9 +130,12 @@ func (s *State) takeOver(old, next Run) {
 		next.Rewind = nil
 		s.begin(&next) // the attempt that it started with may have another MarkID
 	}
-	s.adopt(&next)
 	next.Replaces, next.Wait, next.Resumed = "", 0, s.hasPositions(next.Topology)
 	next.Inactive, next.Switched = old.Inactive, old.Switched
+	if next.Trial != nil {
+		s.beginTrial(old, &next, positions)
+	}
+	s.adopt(&next)
 	s.enter(next, Active)
 }
 

@@ -29,7 +29,7 @@ func (s *State) begin(run *Run) {
 }
 
 func (s *State) rebase(run *Run) {
-	ledger := s.Kept[run.Topology.Name].Ledger
+	ledger := s.LedgerOf(*run)
 	run.Attempt.Base, run.Attempt.Owing, run.Attempt.Numbered = ledger.Number, ledger.Owing, ledger.Numbered
 }
 
@@ -46,15 +46,21 @@ func (s *State) CheckState(run Run) error {
 	return nil
 }
 
-// adopt makes what is kept under a name a run's.
+// adopt makes what is kept under a name a run's. For one on trial that waits until it has passed.
 func (s *State) adopt(run *Run) {
-	kept := s.Kept[run.Topology.Name]
-	kept.Ledger = kept.Ledger.For(&run.Topology)
-	if run.DropsOwed {
-		kept.Ledger = kept.Ledger.WithoutOwed(&run.Topology)
+	if !run.OnTrial() {
+		kept := s.Kept[run.Topology.Name]
+		kept.Ledger = run.adopted(kept.Ledger)
+		s.Kept = with(s.Kept, run.Topology.Name, kept)
 	}
-	s.Kept = with(s.Kept, run.Topology.Name, kept)
 	s.rebase(run)
+}
+
+func (r Run) adopted(ledger conf.Ledger) conf.Ledger {
+	if ledger = ledger.For(&r.Topology); r.DropsOwed {
+		return ledger.WithoutOwed(&r.Topology)
+	}
+	return ledger
 }
 
 // ErrAttemptOver refuses a commit that a rollback has overtaken.
@@ -74,6 +80,9 @@ func (c Commit) apply(s *State) error {
 	}
 	if c.Number <= kept.Ledger.Number {
 		return nil
+	}
+	if run.OnTrial() {
+		return ErrOnTrial
 	}
 	// It is too late to call the swap off, so the successor replays this transaction.
 	if next, _ := s.Successor(run.ID); run.Phase == Stopping && next.Phase == Standby && next.CheckOwed(run, c.Owing) != nil {

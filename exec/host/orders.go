@@ -21,7 +21,10 @@ func drainPoll(run fsm.Run) time.Duration {
 	return time.Duration(min(max(len(run.Assignment.Workers), 3), 50)) * 8 * time.Millisecond
 }
 
-func awaitsQuiet(run fsm.Run) bool { return run.Phase == fsm.Draining || run.Settling }
+// holdsOutput reports whether a run's output waits until Nimbus has seen new reports.
+func holdsOutput(run fsm.Run) bool {
+	return run.Phase == fsm.Draining || run.Settling || run.OnTrial() && run.Attempt.ID != 0
+}
 
 func (h host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 	for {
@@ -33,7 +36,7 @@ func (h host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 			recheck = time.After(currentPoll)
 		} else if orders, err := h.orders(state, directions); err != nil || orders.Version != seen {
 			return orders, err
-		} else if awaitsQuiet(state.Runs[h.run]) {
+		} else if holdsOutput(state.Runs[h.run]) {
 			recheck = time.After(drainPoll(state.Runs[h.run]))
 		}
 		select {
@@ -59,7 +62,7 @@ func (h host) orders(state *fsm.State, d Directions) (control.Orders, error) {
 	for _, tuple := range d.Resend { // an id stands for its record, which may be large
 		fmt.Fprintln(hash, tuple.ID)
 	}
-	if awaitsQuiet(run) {
+	if holdsOutput(run) {
 		fmt.Fprint(hash, time.Now().Truncate(drainPoll(run)))
 	}
 	orders.Version = hash.Sum64() | 1

@@ -19,7 +19,8 @@ func (h host) attemptOf(state *fsm.State, run fsm.Run) control.Attempt {
 	if run.Replaces != "" {
 		return attempt
 	}
-	return attempt.Opened(conf.Ledger{Number: run.Attempt.Base, Owing: run.Attempt.Owing, Numbered: run.Attempt.Numbered, Slots: kept.Ledger.Slots})
+	attempt.OnTrial = run.OnTrial()
+	return attempt.Opened(conf.Ledger{Number: run.Attempt.Base, Owing: run.Attempt.Owing, Numbered: run.Attempt.Numbered, Slots: state.LedgerOf(run).Slots})
 }
 
 func (h host) Read(ctx context.Context, read control.Read) ([]control.Answer, error) {
@@ -50,7 +51,15 @@ func (h host) Stage(ctx context.Context, stage control.Stage) (conf.Receipt, err
 	return h.node.Shards.Stage(ctx, state, state.Kept[run.Topology.Name], stage)
 }
 
+// Commit first waits for the verdict on a run that is on trial.
 func (h host) Commit(ctx context.Context, commit conf.Commit) error {
+	for state, changed := h.node.Log.Watch(); state.Runs[h.run].OnTrial(); state, changed = h.node.Log.Watch() {
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return fsm.ErrOnTrial
+		}
+	}
 	err := h.node.Log.Propose(ctx, fsm.Commit{Run: h.run, Commit: commit})
 	if refusal, refused := errors.AsType[fsm.Refusal](err); refused && refusal != fsm.ErrAttemptOver {
 		return errors.Join(err, h.RollBack(ctx, control.RollBack{Attempt: commit.Attempt, Cause: err.Error()}))

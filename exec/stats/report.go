@@ -32,6 +32,8 @@ type Report struct {
 	Tasks      []TaskReport `json:"tasks"`
 	// Paused says why transactions cannot go on for now.
 	Paused string `json:"paused,omitempty"`
+	// AwaitsVerdict means that a version on trial has its first transaction ready to commit.
+	AwaitsVerdict bool `json:"awaits_verdict,omitempty"`
 	// Resent holds, by id, the tuples of its orders that the worker has finished resending:
 	// "" for one that went through or was set aside anew, or else the reason that it cannot be sent.
 	Resent map[string]string `json:"resent,omitempty"`

@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 	"net/http"
+
+	"github.com/gale/gale/conf"
 )
 
 // Submission asks for a topology to be run.
@@ -46,6 +48,8 @@ type SwapOptions struct {
 	DropPositions bool `json:"drop_positions,omitempty"`
 	// DropState allows a version that would drop or misread some of the state, and discards that.
 	DropState bool `json:"drop_state,omitempty"`
+	// NoTrial lets the new version take over whatever it does with its first tuples.
+	NoTrial bool `json:"no_trial,omitempty"`
 }
 
 // RebalanceOptions says how to spread a topology anew. With none set, it is only placed afresh on the nodes that there are now.
@@ -64,6 +68,8 @@ type Swapped struct {
 	Status Status `json:"status"`
 	// Drained means that the old one left no tuple in flight.
 	Drained bool `json:"drained"`
+	// Trial is set if the new version was to have one.
+	Trial *conf.TrialResult `json:"trial,omitempty"`
 	// LostMemory lists its components that are not known to be stateless, and keep no managed state. What they held in memory is gone.
 	LostMemory []string `json:"lost_memory,omitempty"`
 	// KeptState lists those that do keep managed state. They lose only what they held outside it, if anything.
@@ -78,6 +84,7 @@ type Swapped struct {
 }
 
 // Swap returns when the new version has taken over. If it cannot start, the old one runs on and has never paused.
+// If it fails its trial, the old one starts again.
 func (c *Client) Swap(ctx context.Context, name string, options SwapOptions) (Swapped, error) {
 	return callTopology[Swapped](ctx, c, http.MethodPost, name, "/swap", options)
 }

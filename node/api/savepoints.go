@@ -27,6 +27,7 @@ type PastVersion struct {
 // The outcomes of a version.
 const (
 	VersionStarting = "starting"
+	VersionOnTrial  = "on trial"
 	VersionRunning  = "running"
 	VersionReplaced = "replaced"
 	VersionKilled   = "killed"

@@ -53,6 +53,8 @@ type Status struct {
 	// Version is its number in the Timeline, and Hash stands for its code and config.
 	Version int    `json:"version"`
 	Hash    string `json:"hash"`
+	// OnTrial means that it is a new version whose swap may still be undone.
+	OnTrial bool `json:"on_trial,omitempty"`
 	// Guarantee is what it really gets, and GuaranteeLimit is why that is no more.
 	Guarantee      conf.Guarantee `json:"guarantee"`
 	GuaranteeLimit string         `json:"guarantee_limit,omitempty"`

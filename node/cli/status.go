@@ -82,6 +82,9 @@ func printStatus(w io.Writer, s api.Status) {
 	if s.Advice != "" {
 		fmt.Fprintln(&notes, conf.Printable(s.Advice))
 	}
+	if s.OnTrial {
+		fmt.Fprintln(&notes, "It is on trial: if it fails its first tuples, the version before it starts again.")
+	}
 	if s.Next != nil {
 		fmt.Fprintf(&notes, "A swap or rebalance is under way; the new version is %s.\n", s.Next.Status)
 		printTroubles(&notes, *s.Next)

@@ -21,6 +21,7 @@ func swapCommand() *cli.Command {
 			waitFlag(),
 			dropPositionsFlag(),
 			dropStateFlag(),
+			noTrialFlag(),
 		)...),
 		Action: withClient(swapTopology),
 	}
@@ -28,6 +29,10 @@ func swapCommand() *cli.Command {
 
 func dropPositionsFlag() cli.Flag {
 	return &cli.BoolFlag{Name: "drop-positions", Usage: "discard the positions of spouts that the new version does not have"}
+}
+
+func noTrialFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "no-trial", Usage: "keep the new version even if it crashes, or fails nearly all of its first tuples"}
 }
 
 func swapTopology(c *cli.Context, client *api.Client) error {
@@ -38,7 +43,7 @@ func swapTopology(c *cli.Context, client *api.Client) error {
 	}
 	return withVersion(c, client, name, func(ctx context.Context, version api.Version) error {
 		swapped, err := client.Swap(ctx, name, api.SwapOptions{
-			Version: version, WaitSecs: wait, DropPositions: c.Bool("drop-positions"), DropState: c.Bool("drop-state"),
+			Version: version, WaitSecs: wait, DropPositions: c.Bool("drop-positions"), DropState: c.Bool("drop-state"), NoTrial: c.Bool("no-trial"),
 		})
 		if err == nil {
 			printSwapped(c.App.Writer, swapped)
@@ -59,6 +64,7 @@ func printSwapped(w io.Writer, swapped api.Swapped) {
 	} else {
 		fmt.Fprintln(w, "The wait ran out, so tuples may have been in flight; spouts that replay send them again.")
 	}
+	printTrial(w, swapped.Trial)
 	if len(swapped.LostMemory) > 0 {
 		fmt.Fprintf(w, "These start without what they held in memory: %s.\n", listed(swapped.LostMemory))
 	}
@@ -69,4 +75,22 @@ func printSwapped(w io.Writer, swapped api.Swapped) {
 		fmt.Fprintln(w, conf.Printable(note))
 	}
 	printLocations(w, s)
+}
+
+func printTrial(w io.Writer, result *conf.TrialResult) {
+	switch {
+	case result == nil:
+		return
+	case result.Tuples == 0:
+		fmt.Fprint(w, "There was no trial, since no tuple came.")
+	default:
+		fmt.Fprintf(w, "It passed its trial on its first %s.", counted(int(result.Tuples), "tuple"))
+	}
+	if len(result.Untried) > 0 && result.Tuples > 0 {
+		fmt.Fprintf(w, " These finished none in that time, and so are untried: %s.", listed(result.Untried))
+	}
+	if len(result.Excused) > 0 {
+		fmt.Fprintf(w, " These are failing, but so was the old version: %s.", listed(result.Excused))
+	}
+	fmt.Fprintln(w)
 }

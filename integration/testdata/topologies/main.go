@@ -38,6 +38,8 @@ func main() {
 		addNumbers(t, func() *unopenable { return new(unopenable) })
 	case "crashing":
 		addNumbers(t, func() *crashing { return new(crashing) })
+	case "dying":
+		addNumbers(t, func() *dying { return new(dying) })
 	case "panicking":
 		addNumbers(t, func() *panicking { return new(panicking) })
 	case "picky":
@@ -82,6 +84,15 @@ type crashing struct{ sink }
 
 func (*crashing) Open(*topology.Task) error {
 	fmt.Fprintln(os.Stderr, "famous last words")
+	os.Exit(3)
+	return nil
+}
+
+// dying takes its worker down at each tuple.
+type dying struct{ sink }
+
+func (*dying) Process(number, *topology.Out[topology.None]) error {
+	fmt.Fprintln(os.Stderr, "it cannot go on")
 	os.Exit(3)
 	return nil
 }

@@ -156,6 +156,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 		Alive: p.members.Alive, Gather: p.figures.Gather, Rejected: p.rejected, LeaseResend: p.serveResendLeases(bulk), DescribeFile: p.supervisor.DescribeFile,
 	}}
 	p.api.Observer = p.observer(bulk)
+	p.api.Recent = p.clusterMetrics.Recent
 	p.api.Gateway = gateway.New(gateway.Options{
 		Self: p.self, Workers: control.NewWorkerClient(p.supervisor.SocketDir()), Keys: d.endpoint.Keys, Network: bulk, Alive: p.members.Alive,
 		Runs: func() map[string]fsm.Run { return p.log.State().Runs },

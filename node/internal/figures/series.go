@@ -15,7 +15,7 @@ const recently api.Window = "now"
 const componentSteps, taskSteps = 60, 10
 
 var spans = map[api.Window]time.Duration{
-	recently: 10 * time.Second, api.TenMinutes: 10 * time.Minute, api.ThreeHours: 3 * time.Hour, api.OneDay: 24 * time.Hour,
+	recently: stats.RecentSpan, api.TenMinutes: 10 * time.Minute, api.ThreeHours: 3 * time.Hour, api.OneDay: 24 * time.Hour,
 }
 
 // step is what the heartbeats that came from Start on have brought. They cover the time From to To.

@@ -90,7 +90,7 @@ func (m *Manager) deployOnce(ctx context.Context, state *fsm.State, d deployment
 		return out, err
 	case running:
 		var swapped api.Swapped
-		swapped, err = m.saveAndReplace(ctx, state, old, next)
+		swapped, err = m.saveAndReplace(ctx, state, old, next, !options.NoTrial)
 		out.Status, out.Swapped = &swapped.Status, &swapped
 	default:
 		out.Status = new(api.Status)

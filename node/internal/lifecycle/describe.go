@@ -45,7 +45,7 @@ func (m *Manager) Status(ctx context.Context, name string) (api.Status, error) {
 func describe(run fsm.Run, state *fsm.State, figures stats.Figures) api.Status {
 	status := describeRun(run, state, figures)
 	status.Transactions, status.Stored = describeTransactions(run, state, figures), describeStored(state.Kept[run.Topology.Name], state, figures)
-	if next, swapping := state.Successor(run.ID); swapping {
+	if next, swapping := state.Successor(run.ID); swapping && !run.OnTrial() {
 		status.Next = new(describeRun(next, state, figures))
 	}
 	return status
@@ -58,7 +58,7 @@ func describeRun(run fsm.Run, state *fsm.State, figures stats.Figures) api.Statu
 		Version: stamp.Number, Hash: stamp.Hash, Submitted: run.Submitted, Resumed: run.Resumed, Workers: []api.Worker{}, Waiting: waiting(run, nodes),
 	}
 	status.Guarantee, status.GuaranteeLimit = run.Topology.Guarantee()
-	status.OutsideGuarantee = run.Topology.OutsideGuarantee()
+	status.OutsideGuarantee, status.OnTrial = run.Topology.OutsideGuarantee(), run.OnTrial()
 	reports := map[string][]stats.TaskReport{}
 	ackers := 0
 	for _, placed := range run.Assignment.Workers {

@@ -41,10 +41,12 @@ func outcomeOf(state *fsm.State, name string, v fsm.Version) string {
 	switch {
 	case v.Ran && current:
 		return api.VersionRunning
-	case v.Ran && v.Run == latest.Run:
+	case v.Ran && v.Run == latest.Run && !run.OnTrial():
 		return api.VersionKilled
 	case v.Ran:
 		return api.VersionReplaced
+	case current && run.Failure == "" && run.OnTrial():
+		return api.VersionOnTrial
 	case current && run.Failure == "", next.Stamp.Run == v.Run && next.Failure == "":
 		return api.VersionStarting
 	}

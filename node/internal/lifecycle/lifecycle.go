@@ -67,9 +67,11 @@ type Manager struct {
 	Log   *consensus.Log
 	Blobs Blobs
 	// Alive lists the live nodes.
-	Alive    func() []string
-	Address  transport.Directory
-	Gather   func(context.Context) stats.Figures
+	Alive   func() []string
+	Address transport.Directory
+	Gather  func(context.Context) stats.Figures
+	// Recent returns a run's rates, and whether all its nodes have answered.
+	Recent   func(*fsm.State, fsm.Run) (stats.Recent, bool)
 	Rejected Rejected
 	Shards   Shards
 	Planner  Planner

@@ -81,7 +81,7 @@ func (m *Manager) launch(ctx context.Context, run fsm.Run, start fsm.Command, wh
 	}
 	state, err := m.await(ctx, func(s *fsm.State) bool {
 		now, running := s.Runs[run.ID]
-		return !running || now.Phase != fsm.Starting && now.Replaces == "" && now.Failure == ""
+		return !running || now.Phase != fsm.Starting && now.Replaces == "" && now.Failure == "" && !now.OnTrial()
 	})
 	if err != nil {
 		return api.Status{}, err

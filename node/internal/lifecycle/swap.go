@@ -13,7 +13,7 @@ import (
 	"github.com/gale/gale/node/api"
 )
 
-// Swap returns when a new version has taken over.
+// Swap returns when a new version has taken over, and passed its trial.
 func (m *Manager) Swap(ctx context.Context, name string, options api.SwapOptions) (api.Swapped, error) {
 	state, old, err := m.replaceable(ctx, name)
 	if err != nil {
@@ -34,12 +34,15 @@ func (m *Manager) Swap(ctx context.Context, name string, options api.SwapOptions
 	if err != nil {
 		return api.Swapped{}, err
 	}
-	swapped, err := m.saveAndReplace(ctx, state, old, next)
+	swapped, err := m.saveAndReplace(ctx, state, old, next, !options.NoTrial)
 	swapped.ByHand = byHand
 	return swapped, err
 }
 
-func (m *Manager) saveAndReplace(ctx context.Context, state *fsm.State, old, next fsm.Run) (api.Swapped, error) {
+func (m *Manager) saveAndReplace(ctx context.Context, state *fsm.State, old, next fsm.Run, onTrial bool) (api.Swapped, error) {
+	if onTrial {
+		next.Trial = m.trialFor(ctx, state, old, &next.Topology)
+	}
 	label, warnings := m.saveBefore(ctx, state, old.Topology.Name, "swap")
 	swapped, err := m.replace(ctx, old, next)
 	swapped.Savepoint, swapped.Warnings = label, warnings
@@ -135,11 +138,17 @@ func (m *Manager) checkedSuccessor(ctx context.Context, state *fsm.State, old fs
 func (m *Manager) replace(ctx context.Context, old, next fsm.Run) (api.Swapped, error) {
 	ledger := m.Log.State().Kept[old.Topology.Name].Ledger
 	status, err := m.launch(ctx, next, fsm.Swap{Run: next}, fmt.Sprintf("the new version of %q", old.Topology.Name))
-	if err != nil {
+	state := m.Log.State()
+	if ending, _ := state.Ending(next.ID); ending.OnTrial {
+		return api.Swapped{}, m.failedTrial(ctx, old, next, ending.Failure)
+	} else if err != nil {
 		return api.Swapped{}, err
 	}
-	ending, _ := m.Log.State().Ending(old.ID)
+	ending, _ := state.Ending(old.ID)
 	swapped := api.Swapped{Status: status, Drained: ending.Drained, Uncovered: ledger.Uncovered(&next.Topology)}
+	if passed := state.Runs[next.ID].Trial; passed != nil {
+		swapped.Trial = passed.Result
+	}
 	swapped.LostMemory, swapped.KeptState = memoryFates(ledger, &old.Topology, &next.Topology)
 	return swapped, nil
 }

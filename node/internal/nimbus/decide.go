@@ -9,6 +9,7 @@ import (
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/scheduler"
+	"github.com/gale/gale/scheduler/trial"
 )
 
 // staleAfter is the age at which a report says nothing about the present.
@@ -28,7 +29,7 @@ type view struct {
 // needsFigures is false for a cluster at rest, which so costs no traffic.
 func (v view) needsFigures() bool {
 	for _, run := range v.state.Runs {
-		if run.Phase != fsm.Active || run.Settling || v.onDeadNode(run) {
+		if run.Phase != fsm.Active && run.Phase != fsm.Reserved || run.Settling || run.OnTrial() || v.onDeadNode(run) {
 			return true
 		}
 	}
@@ -38,7 +39,7 @@ func (v view) needsFigures() bool {
 // urgent is true while spouts are paused for a step that Nimbus has yet to take.
 func (v view) urgent() bool {
 	for _, run := range v.state.Runs {
-		if run.Phase == fsm.Standby || run.Settling {
+		if run.Phase == fsm.Standby || run.Settling || run.OnTrial() {
 			return true
 		}
 	}
@@ -86,6 +87,7 @@ type watch struct {
 	// readySince is zero unless every worker is ready.
 	readySince time.Time
 	quiet      quietWatch
+	judge      trial.Judge
 	// worked is how long after since a task was last seen at work on opening.
 	worked time.Duration
 	// renewed is when a successor was last proposed for it.
@@ -148,6 +150,9 @@ func (v view) advance(run fsm.Run, w *watch) fsm.Command {
 	case fsm.Starting:
 		return v.start(run, w)
 	case fsm.Active:
+		if run.OnTrial() && !run.Settling {
+			return v.judge(run, w)
+		}
 		// A worker that changes its assignment fails the trees that are open, so all must have done so.
 		if run.Settling && (v.ready(run) || waited >= settleLimit) {
 			return fsm.Settle{Run: run.ID, Generation: run.Assignment.Generation, Undo: true}

@@ -120,6 +120,8 @@ func (n Nimbus) tell(state *fsm.State, command fsm.Command) {
 		about(c.Run).Info("ready", "run", c.Run)
 	case fsm.Abandon:
 		about(c.Run).Warn("did not start", "reason", c.Failure)
+	case fsm.FailTrial:
+		about(c.Run).Warn("failed its trial", "reason", c.Failure)
 	case fsm.End:
 		about(c.Run).Info("stopped", "run", c.Run)
 	}

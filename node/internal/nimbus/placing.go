@@ -46,7 +46,7 @@ func topologyOf(run fsm.Run) scheduler.Topology {
 // topologies returns the runs as the scheduler is to see them.
 func (v view) topologies(steady bool) (all []scheduler.Topology) {
 	for _, run := range v.state.Runs {
-		if run.Phase == fsm.Stopping {
+		if run.Phase == fsm.Stopping || run.Phase == fsm.Reserved {
 			continue
 		}
 		t, measured := topologyOf(run), run

@@ -43,6 +43,8 @@ type attempt struct {
 	// Once it is retired, committed is the last transaction that the Host had committed.
 	retired   atomic.Bool
 	committed atomic.Uint64
+	// fed means that a spout has emitted during a trial.
+	fed atomic.Bool
 	// backlogs counts the tasks that have one, in every worker.
 	backlogs atomic.Int32
 	// awaited is that of the last transaction to have settled.
@@ -87,6 +89,7 @@ type notice struct {
 	// Backlogs is a change in the number of tasks that have one.
 	Backlogs int32           `json:"backlogs,omitempty"`
 	Hurry    bool            `json:"hurry,omitempty"`
+	Fed      bool            `json:"fed,omitempty"`
 	Written  *writtenThrough `json:"written,omitempty"`
 }
 
@@ -159,6 +162,11 @@ func (a *attempt) hurry() { a.send(a.coordinator.worker, notice{Hurry: true}) }
 func (a *attempt) take(n notice) {
 	if n.Done != nil || n.Hurry {
 		a.coordinator.take(n)
+		return
+	}
+	if n.Fed {
+		a.fed.Store(true)
+		dataflow.Signal(a.coordinator.wake)
 		return
 	}
 	if n.Written != nil {

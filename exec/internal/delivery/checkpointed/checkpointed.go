@@ -37,6 +37,7 @@ type Delivery struct {
 	// attempt is nil until the first orders.
 	attempt  atomic.Pointer[attempt]
 	history  history
+	trial    trial
 	resender *resend.Resender
 	commits  task.Histogram
 	// partitioned means that tuples say which partition they are from, for a bolt with event time.
@@ -74,6 +75,7 @@ func (d *Delivery) Apply(orders control.Orders) (epoch uint64, taken bool) {
 		return 0, false // the attempt may be one that an earlier start of this worker took part in
 	}
 	d.memory.Store(int64(orders.Memory))
+	d.trial.follow(orders.Attempt, a)
 	switch w.Active.Store(orders.Active); {
 	case a == nil || a.id != orders.Attempt.ID:
 		d.begin(orders)
@@ -155,6 +157,7 @@ func (d *Delivery) Sweep() {
 func (d *Delivery) AddTo(r *stats.Report) {
 	d.resender.AddTo(r)
 	d.history.addTo(r)
+	r.AwaitsVerdict = d.trial.on.Load() && d.trial.commits.Load() > 0
 }
 
 func (d *Delivery) Measure(own *stats.Tally) { d.commits.AddTo(own, stats.CommitTime) }

@@ -32,7 +32,7 @@ func (c *coordinator) take(n notice) {
 
 func (c *coordinator) run() {
 	w := c.delivery.worker
-	if !c.awaitEveryone() {
+	if !c.awaitEveryone() || !c.awaitTuple() {
 		return
 	}
 	rollbacks := max(c.delivery.history.count()+1-w.Settings.MaxAttempts, 0) // until then, the more tuples are tried the better
@@ -99,6 +99,8 @@ func (c *coordinator) awaitEveryone() bool {
 func (c *coordinator) commit(outcome txn.Outcome, committed chan<- time.Duration) {
 	began, stored := c.flow.Now(), c.stored.Load()
 	if !outcome.Empty() {
+		c.delivery.trial.commits.Add(1)
+		defer c.delivery.trial.commits.Add(-1)
 		if !c.persist("commit", func(ctx context.Context) error { return c.delivery.worker.Host.Commit(ctx, outcome.Commit) }) {
 			return
 		}

@@ -93,6 +93,7 @@ func (x *spouts) Turn() (mayEmit bool) {
 	if x.spoiled != nil && !x.rolledBack {
 		x.rollBack(0)
 	}
+	x.followTrial()
 	heldBack := x.parts[0].HeldBack() && x.Tasks[0].Component.Function == ""
 	return !heldBack && !x.attempt.over() && x.Now-x.since < txn.Patience
 }
