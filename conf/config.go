@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -76,6 +77,9 @@ func (c Config) With(over Config) Config {
 // settingKeys hold numbers and switches, so none is a secret.
 var settingKeys = []string{KeyWorkers, KeyTasks, KeyMaxParallelism, KeyAckers, KeyGuarantee, KeyTimeout, KeyTimeouts, KeyMaxPending,
 	KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyArchive, KeySavepoints, KeyMaxRejected, KeyMaxLaps, KeyCycleMemory, KeySyncPoll, KeyCPU, KeyMemory}
+
+// SettingKeys lists the keys that Public keeps.
+func SettingKeys() []string { return slices.Clone(settingKeys) }
 
 // Public returns only gale's own settings.
 func (c Config) Public() Config {

@@ -43,3 +43,14 @@ func (t *Topology) NeedsOf(c *Component) (Resources, error) {
 	needs := Resources{amount(KeyCPU), amount(KeyMemory)}
 	return needs, errors.Join(errs...)
 }
+
+// CheckNeeds returns the first mistake in what the components are declared to need.
+func (t *Topology) CheckNeeds() error {
+	for i := range t.Components {
+		c := &t.Components[i]
+		if _, err := t.NeedsOf(c); err != nil {
+			return fmt.Errorf("%s %q: %w", c.Kind, c.ID, err)
+		}
+	}
+	return nil
+}

@@ -153,6 +153,12 @@ type Source struct {
 	File string `json:"file"`
 	// Values holds what each ${placeholder} stood for on the client. It may hold secrets.
 	Values map[string]string `json:"values,omitempty"`
+	// Plain names those of Values that are ordinary words or numbers, and are not concealed.
+	Plain []string `json:"plain,omitempty"`
+	// Secrets names the cluster's secrets that the file uses. If there are any, a node adds them to Values and describes the
+	// topology itself, with Config over the file's own keys.
+	Secrets []string `json:"secrets,omitempty"`
+	Config  Config   `json:"config,omitempty"`
 	// Includes holds the text of each file that it includes, in order, since they may lie outside its folder.
 	Includes []string `json:"includes,omitempty"`
 	// Generated, when set, is read in place of the file, which is a program that it was made from.

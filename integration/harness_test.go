@@ -179,3 +179,11 @@ func decoded[T any](r result) (value T) {
 	check(r.t, json.Unmarshal([]byte(r.ok()), &value))
 	return value
 }
+
+// expectIn is expectText for a condition that is waited on.
+func expectIn(text, want string) error {
+	if !strings.Contains(text, want) {
+		return fmt.Errorf("%q is not in:\n%s", want, text)
+	}
+	return nil
+}

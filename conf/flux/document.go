@@ -24,8 +24,10 @@ const (
 
 // reading is what a file and its includes share. It gathers mistakes, so that a reader sees them all at once.
 type reading struct {
-	lookup   func(placeholder string) (string, error)
-	values   map[string]string
+	lookup func(placeholder string) (string, error)
+	values map[string]string
+	// plain names the values that are not concealed. It is empty until all has been parsed.
+	plain    []string
 	files    int
 	mistakes []mistake
 }
@@ -219,6 +221,9 @@ func (d *document) mapping(v *Value, pairs []*ast.MappingValueNode) {
 		key := d.value(pair.Key, line).named("a key")
 		item := d.value(pair.Value, line)
 		item.key, item.name, item.line = key.Text(), key.written, line
+		if secret := secretIn(key.written); secret != "" {
+			d.report(line, "%s", notSecret(secret, "a key"))
+		}
 		if first, ok := seen[item.key]; ok {
 			d.report(line, "key %q appears twice; the first is on line %d", item.name, first)
 			continue

@@ -63,6 +63,8 @@ func Read(source conf.Source) (*File, error) {
 	lookup := func(name string) (string, error) {
 		if value, ok := source.Values[name]; ok {
 			return value, nil
+		} else if secret, ok := strings.CutPrefix(name, conf.SecretPrefix); ok && slices.Contains(source.Secrets, secret) {
+			return standIn(name), nil
 		}
 		return "", errors.New("no value was given for it")
 	}

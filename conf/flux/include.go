@@ -51,6 +51,8 @@ func parseAll(source conf.Source, lookup func(string) (string, error), textOf fu
 		}
 		if file.Text() == "" {
 			v.Errorf("an include needs a file")
+		} else if secret := secretIn(file.written); secret != "" {
+			v.Errorf("${%s} cannot name an include, which is read where the command is typed", secret)
 		} else if text, err := textOf(i, include{file.text, v.Get("resource").Bool()}); err != nil {
 			file.Errorf("cannot include %s: %v", file.text, err)
 		} else {
@@ -58,6 +60,10 @@ func parseAll(source conf.Source, lookup func(string) (string, error), textOf fu
 			checkTopKeys(included)
 			root = merge(root, included, v.Get("override").Bool())
 		}
+	}
+	if r.err() == nil {
+		r.plain = plainNames(root)
+		refuseSecrets(root)
 	}
 	return root, r.err()
 }

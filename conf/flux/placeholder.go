@@ -86,8 +86,3 @@ func escapeAt(before, after, value string) string {
 	}
 	return conf.EscapeInURL(value)
 }
-
-// Conceal puts the placeholders back in a message that may quote their values.
-func Conceal(message string, values map[string]string) string {
-	return conf.Concealer(values).Replace(message)
-}

@@ -3,9 +3,11 @@ package flux
 import (
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -20,8 +22,17 @@ import (
 const MaxFileSize = 1 << 20
 
 // NewSource finds what each placeholder in a topology file stands for: ${ENV-X} in the environment,
-// and any other in the properties file filter, which may be "".
+// and any other in the properties file filter, which may be "". ${SECRET-X} may be in either.
 func NewSource(file, filter string, lookupEnv func(string) (string, bool)) (conf.Source, error) {
+	return newSource(file, filter, lookupEnv, false)
+}
+
+// NewClusterSource is NewSource, but lists each ${SECRET-X} in Secrets and gives it no value.
+func NewClusterSource(file, filter string, lookupEnv func(string) (string, bool)) (conf.Source, error) {
+	return newSource(file, filter, lookupEnv, true)
+}
+
+func newSource(file, filter string, lookupEnv func(string) (string, bool), forCluster bool) (conf.Source, error) {
 	props := properties.NewProperties()
 	if filter != "" {
 		text, err := ReadText(filter)
@@ -33,7 +44,15 @@ func NewSource(file, filter string, lookupEnv func(string) (string, bool)) (conf
 			return conf.Source{}, fmt.Errorf("%s: %w", filter, err)
 		}
 	}
+	secrets := map[string]bool{}
 	lookup := func(name string) (string, error) {
+		if secret, ok := strings.CutPrefix(name, conf.SecretPrefix); ok {
+			if err := conf.ValidateLabel("secret", secret); err != nil || forCluster {
+				secrets[secret] = true
+				return standIn(name), err
+			}
+			return localSecret(secret, props, lookupEnv)
+		}
 		if variable, ok := strings.CutPrefix(name, "ENV-"); ok {
 			if value, ok := lookupEnv(variable); ok {
 				return value, nil
@@ -61,8 +80,24 @@ func NewSource(file, filter string, lookupEnv func(string) (string, bool)) (conf
 	if err != nil {
 		return conf.Source{}, err
 	}
-	source.Values = root.doc.values
+	source.Values, source.Plain, source.Secrets = root.doc.values, root.doc.plain, slices.Sorted(maps.Keys(secrets))
+	for secret := range secrets {
+		delete(source.Values, conf.SecretPrefix+secret)
+	}
 	return source, nil
+}
+
+// standIn is the value of a secret while only the cluster knows the real one.
+func standIn(name string) string { return "${" + name + "}" }
+
+func localSecret(name string, props *properties.Properties, lookupEnv func(string) (string, bool)) (string, error) {
+	if value, ok := props.Get(conf.SecretPrefix + name); ok {
+		return value, nil
+	} else if value, _ := lookupEnv(conf.SecretVariable(name)); value != "" {
+		return value, nil
+	}
+	return "", fmt.Errorf("with no cluster, give its value in the environment variable %s, or as the property %s%s with --filter FILE",
+		conf.SecretVariable(name), conf.SecretPrefix, name)
 }
 
 var indexed = regexp.MustCompile(`^(.+)\[(\d+)\]$`)

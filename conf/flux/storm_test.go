@@ -85,7 +85,7 @@ func TestPlaceholdersInURLsAndLists(t *testing.T) {
 	if _, err := read(t, "name: ${list[2]}", properties); err == nil || !strings.Contains(err.Error(), "has no item 2 in list") {
 		t.Errorf("an item past the end gave %v", err)
 	}
-	if got := flux.Conceal("dial pg://u:"+escaped+"@h", map[string]string{"odd": "a/b@c:d e?#&%"}); got != "dial pg://u:${odd}@h" {
+	if got := conf.NewConcealer(map[string]string{"odd": "a/b@c:d e?#&%"}).Replace("dial pg://u:" + escaped + "@h"); got != "dial pg://u:${odd}@h" {
 		t.Errorf("concealed as %s", got)
 	}
 }

@@ -64,9 +64,10 @@ func (v Value) IsSet() bool { return v.shape != null }
 // IsEmpty reports whether the value is absent, null or empty text.
 func (v Value) IsEmpty() bool { return v.shape <= scalar && v.text == "" }
 
-// Errorf reports a mistake at the value's line. Substituted values in its arguments are concealed.
+// Errorf reports a mistake at the value's line. Sensitive values in its arguments are concealed.
 func (v Value) Errorf(format string, args ...any) {
-	v.doc.report(v.line, "%s", Conceal(fmt.Sprintf(format, args...), v.doc.values))
+	source := conf.Source{Values: v.doc.values, Plain: v.doc.plain}
+	v.doc.report(v.line, "%s", source.Conceal(fmt.Sprintf(format, args...)))
 }
 
 func (v Value) wrong(want string) {

@@ -51,6 +51,12 @@ var kinds = map[string]reflect.Type{
 	"write":          reflect.TypeFor[Write](),
 	"drop-rejected":  reflect.TypeFor[DropRejected](),
 
+	"set-secret":    reflect.TypeFor[SetSecret](),
+	"delete-secret": reflect.TypeFor[DeleteSecret](),
+	"reseal-secret": reflect.TypeFor[ResealSecret](),
+	"add-token":     reflect.TypeFor[AddToken](),
+	"revoke-token":  reflect.TypeFor[RevokeToken](),
+
 	"begin-savepoint":  reflect.TypeFor[BeginSavepoint](),
 	"finish-savepoint": reflect.TypeFor[FinishSavepoint](),
 	"hold-savepoint":   reflect.TypeFor[HoldSavepoint](),

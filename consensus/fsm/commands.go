@@ -38,7 +38,7 @@ func (c Submit) apply(s *State) error {
 	if err := s.CheckFree(name); err != nil {
 		return err
 	}
-	if err := cmp.Or(s.checkSeal(run), s.CheckFunctions(run)); err != nil {
+	if err := cmp.Or(s.checkSeal(run.SealedBy), s.CheckFunctions(run)); err != nil {
 		return err
 	}
 	if _, kept := s.Kept[name]; !kept || c.Fresh {

@@ -70,6 +70,9 @@ func (c Confirm) apply(s *State) error {
 	if c.Step == Reissue && slices.ContainsFunc(slices.Collect(maps.Values(s.Runs)), func(r Run) bool { return r.SealedBy != c.To }) {
 		return refuse("a topology's secrets are still sealed by the old token")
 	}
+	if c.Step == Reissue && slices.ContainsFunc(slices.Collect(maps.Values(s.Secrets)), func(v Secret) bool { return v.SealedBy != c.To }) {
+		return refuse("a secret is still sealed by the old token")
+	}
 	s.Rotation.Confirmed = with(s.Rotation.Confirmed, c.Node, true)
 	s.advanceRotation()
 	return nil
@@ -78,7 +81,7 @@ func (c Confirm) apply(s *State) error {
 func (s *State) advanceRotation() {
 	if r := &s.Rotation; r.UnderWay() && len(s.Unconfirmed()) == 0 {
 		if r.Step, r.Confirmed = r.Step+1, nil; r.Step == Rotated {
-			r.Sealed = nil
+			r.Sealed, s.Tokens, s.Revoked = nil, nil, nil
 		}
 	}
 }
@@ -104,9 +107,9 @@ func (c Reseal) apply(s *State) error {
 	return nil
 }
 
-// checkSeal refuses a run that was sealed before the token changed, since soon no node could open it.
-func (s *State) checkSeal(run Run) error {
-	if s.Rotation.Step >= Reissue && run.SealedBy != s.Rotation.To {
+// checkSeal refuses what was sealed before the token changed, since soon no node could open it.
+func (s *State) checkSeal(sealedBy string) error {
+	if s.Rotation.Step >= Reissue && sealedBy != s.Rotation.To {
 		return refuse("the cluster's token changed meanwhile; try again with the new one")
 	}
 	return nil

@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"encoding/json"
-	"slices"
 
 	"github.com/gale/gale/conf"
 )
@@ -50,13 +49,7 @@ func NewRun(id string, code Code, secrets Secrets, sealer Sealer) (Run, error) {
 	if err != nil {
 		return Run{}, err
 	}
-	public := secrets.Topology
-	public.Config = public.Config.Public()
-	public.Components = slices.Clone(public.Components)
-	for i := range public.Components {
-		public.Components[i].Config = public.Components[i].Config.Public()
-	}
-	return Run{ID: id, Topology: public, Code: code, Sealed: sealer.Seal(plain, id), SealedBy: sealer.Fingerprint()}, nil
+	return Run{ID: id, Topology: secrets.Topology.Public(), Code: code, Sealed: sealer.Seal(plain, id), SealedBy: sealer.Fingerprint()}, nil
 }
 
 // Secrets opens what NewRun sealed.

@@ -21,6 +21,11 @@ type State struct {
 	Removed map[string]bool `json:"removed,omitempty"`
 	// Rotation is the latest change of the token.
 	Rotation Rotation `json:"rotation,omitzero"`
+	// Tokens and Revoked are keyed by digest, and end with the cluster's token.
+	Tokens  map[string]Token `json:"tokens,omitempty"`
+	Revoked map[string]bool  `json:"revoked,omitempty"`
+	// Secrets is keyed by name.
+	Secrets map[string]Secret `json:"secrets,omitempty"`
 	// Runs is keyed by run id, and Kept by topology name.
 	Runs map[string]Run  `json:"runs"`
 	Kept map[string]Kept `json:"kept"`
@@ -251,10 +256,10 @@ func without[M ~map[K]V, K comparable, V any](m M, key K) M {
 	return changed
 }
 
-// ForBackup returns the state without its savepoints and, unless only is "", with nothing of any other name.
+// ForBackup returns the state without its savepoints and tokens and, unless only is "", with nothing of any other name.
 func (s *State) ForBackup(only string) *State {
 	part := *s.withoutTrials()
-	part.Savepoints = nil
+	part.Savepoints, part.Tokens, part.Revoked = nil, nil, nil
 	if only != "" {
 		part.Runs, part.Kept, part.Ended = maps.Clone(part.Runs), maps.Clone(part.Kept), nil
 		maps.DeleteFunc(part.Runs, func(_ string, run Run) bool { return run.Topology.Name != only })

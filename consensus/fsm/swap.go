@@ -29,7 +29,7 @@ func (c Swap) apply(s *State) error {
 	if err := s.CheckSwap(next); err != nil {
 		return err
 	}
-	if err := s.checkSeal(next); err != nil {
+	if err := s.checkSeal(next.SealedBy); err != nil {
 		return err
 	}
 	next.Origin = s.Runs[next.Replaces].Origin

@@ -17,6 +17,8 @@ type Stamp struct {
 	Hash string `json:"hash"`
 	// RollsBackTo is the number of the version that it is a copy of, if a rollback made it.
 	RollsBackTo int `json:"rolls_back_to,omitempty"`
+	// By names the token that made it.
+	By string `json:"by,omitempty"`
 }
 
 // Version is what a submit or a swap brought, with all that is needed to run it again.

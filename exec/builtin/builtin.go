@@ -53,6 +53,7 @@ func (r *Registry) Load(source conf.Source) (*topology.Topology, error) {
 	for _, c := range f.Components {
 		checkNoShell(c, &description)
 		checkNoFeedback(c, &description)
+		c.RefuseShownSecrets(description.Component(c.ID))
 	}
 	if err := f.Locate(err); err != nil {
 		return nil, err

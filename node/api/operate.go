@@ -88,6 +88,8 @@ func (c *Client) BackupWith(ctx context.Context, to io.Writer, options BackupOpt
 type Restored struct {
 	// Names lists those whose positions, state and rejected tuples are back.
 	Names []string `json:"names"`
+	// Secrets lists those that the cluster lacked, and has now.
+	Secrets []string `json:"secrets,omitempty"`
 	// Started describes the topologies that run again, and Failed says by name why others do not.
 	Started []Status          `json:"started"`
 	Failed  map[string]string `json:"failed,omitempty"`

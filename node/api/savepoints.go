@@ -20,6 +20,8 @@ type PastVersion struct {
 	Outcome string    `json:"outcome"`
 	// RollsBackTo is the version that it is a copy of, if a rollback made it.
 	RollsBackTo int `json:"rolls_back_to,omitempty"`
+	// By names the token that made it: "admin" is the cluster's own.
+	By string `json:"by,omitempty"`
 	// Failure says why it did not start.
 	Failure string `json:"failure,omitempty"`
 }

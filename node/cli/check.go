@@ -1,32 +1,70 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/conf/flux"
+	"github.com/gale/gale/node/api"
+	"github.com/gale/gale/node/internal/program"
 )
 
 func checkCommand() *cli.Command {
 	return &cli.Command{
-		Name:      "check",
-		Usage:     "validate a topology, and print its graph and guarantee",
-		ArgsUsage: topologyUsage,
-		Flags:     append(topologyFlags(), jsonFlag()),
-		Action: func(c *cli.Context) error {
-			p, err := loadTopology(c, "")
+		Name:        "check",
+		Usage:       "validate a topology, and print its graph and guarantee",
+		ArgsUsage:   topologyUsage,
+		Description: "A file with a ${SECRET-NAME} is uploaded and checked by the cluster, unless there is no --addr and each secret has a local value.",
+		Flags:       clientFlags(append(topologyFlags(), jsonFlag())...),
+		Action:      checkTopology,
+	}
+}
+
+func checkTopology(c *cli.Context) error {
+	p, err := loadTopology(c, program.Options{ForCluster: true})
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	if p.Source.NeedsSecrets() {
+		if err := describeWithSecrets(c, p); err != nil {
+			return err
+		}
+	}
+	return show(c, checkedOf(&p.Topology, p.Conceal), printChecked)
+}
+
+// describeWithSecrets takes the secrets' local values if no cluster is named and all are there, and otherwise asks the cluster.
+func describeWithSecrets(c *cli.Context, p *program.Program) error {
+	var lacking error
+	if c.String("addr") == "" {
+		if _, lacking = flux.NewSource(p.Source.File, c.String("filter"), os.LookupEnv); lacking == nil {
+			local, err := loadTopology(c, program.Options{})
 			if err != nil {
 				return err
 			}
-			defer p.Close()
-			return show(c, checkedOf(&p.Topology, p.Conceal), printChecked)
-		},
+			p.Topology = local.Topology
+			return local.Close()
+		}
 	}
+	found := false
+	err := withClient(func(c *cli.Context, client *api.Client) error {
+		found = true
+		_, _, _, err := upload(c, client, p)
+		return err
+	})(c)
+	if !found {
+		return errors.Join(lacking, err)
+	}
+	return err
 }
 
 // checked is what check shows of a topology. Config, which may hold secrets, is left out.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -28,7 +29,7 @@ func historyCommand() *cli.Command {
 }
 
 func printVersions(w io.Writer, versions []api.PastVersion) {
-	t := newTable(w, "VERSION", "TIME", "HASH", "OUTCOME")
+	t := newTable(w, "VERSION", "TIME", "HASH", "BY", "OUTCOME")
 	for _, v := range versions {
 		outcome := v.Outcome
 		if v.RollsBackTo > 0 {
@@ -37,7 +38,7 @@ func printVersions(w io.Writer, versions []api.PastVersion) {
 		if cause, _, _ := strings.Cut(v.Failure, "\n"); cause != "" {
 			outcome += ": " + cause
 		}
-		t.row(v.Version, v.Time.Local().Format(time.RFC3339), shortHash(v.Hash), outcome)
+		t.row(v.Version, v.Time.Local().Format(time.RFC3339), shortHash(v.Hash), cmp.Or(v.By, "-"), outcome)
 	}
 	t.Flush()
 }

@@ -37,6 +37,9 @@ func restore(c *cli.Context, client *api.Client) error {
 		return err
 	}
 	fmt.Fprintf(c.App.Writer, "Restored the positions, state and rejected tuples of %s.\n", counted(len(restored.Names), "name"))
+	if len(restored.Secrets) > 0 {
+		fmt.Fprintf(c.App.Writer, "Restored the secrets that the cluster lacked: %s.\n", listed(restored.Secrets))
+	}
 	for _, s := range restored.Started {
 		fmt.Fprintf(c.App.Writer, "%s is %s on %s.\n", s.Name, s.Status, counted(len(s.Workers), "worker"))
 		printLocations(c.App.Writer, s)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale/gale/node/internal/daemon"
 	"github.com/gale/gale/node/internal/local"
+	"github.com/gale/gale/node/internal/program"
 )
 
 func runCommand() *cli.Command {
@@ -55,7 +56,7 @@ func runLocally(c *cli.Context) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
-	p, err := loadTopology(c, "")
+	p, err := loadTopology(c, program.Options{})
 	if err != nil {
 		return err
 	}

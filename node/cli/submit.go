@@ -55,25 +55,17 @@ func withVersion(c *cli.Context, client *api.Client, name string, start func(con
 	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM) // so that the build is cleaned up
 	defer stop()
 	c.Context = ctx
-	p, err := loadTopology(c, name)
+	p, err := loadTopology(c, program.Options{Name: name, ForCluster: true})
 	if err != nil {
 		return err
 	}
 	defer p.Close()
-	version := api.Version{Topology: p.Topology, Args: p.Args}
-	var files, programs int
-	var size, programsSize int64
-	if p.Source != nil {
-		files, size, err = uploadFolder(ctx, client, p, &version)
-	}
-	if p.Own && err == nil {
-		programs, programsSize, err = uploadPrograms(ctx, client, p, &version)
-	}
+	version, files, size, err := upload(c, client, p)
 	if err != nil {
 		return err
 	}
 	if !c.Bool("json") {
-		fmt.Fprintf(c.App.Writer, "Uploaded %s, %s.\n", counted(files+programs, "file"), humanize.IBytes(uint64(size+programsSize)))
+		fmt.Fprintf(c.App.Writer, "Uploaded %s, %s.\n", counted(files, "file"), humanize.IBytes(uint64(size)))
 	}
 
 	switch err := start(ctx, version); {
@@ -84,6 +76,29 @@ func withVersion(c *cli.Context, client *api.Client, name string, start func(con
 	default:
 		return errors.New(p.Conceal(err.Error()))
 	}
+}
+
+// upload sends a program's code to the cluster. If only the cluster can describe its topology, it gets that description.
+func upload(c *cli.Context, client *api.Client, p *program.Program) (version api.Version, files int, size int64, err error) {
+	version = api.Version{Topology: p.Topology, Args: p.Args}
+	var programs int
+	var programsSize int64
+	if p.Source != nil {
+		files, size, err = uploadFolder(c.Context, client, p, &version)
+	}
+	if p.Own && err == nil {
+		programs, programsSize, err = uploadPrograms(c.Context, client, p, &version)
+	}
+	if p.Source.NeedsSecrets() && err == nil {
+		var described api.Described
+		if described, err = client.Describe(c.Context, version); err == nil {
+			printWarnings(c, described.Warnings)
+			p.Topology, version.Topology = described.Topology, described.Topology
+			// The description says which files of the folder are only the output of a local run.
+			files, size, err = uploadFolder(c.Context, client, p, &version)
+		}
+	}
+	return version, files + programs, size + programsSize, err
 }
 
 func uploadFolder(ctx context.Context, client *api.Client, p *program.Program, s *api.Version) (files int, size int64, err error) {

@@ -3,9 +3,11 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -21,7 +23,11 @@ func tokenCommand() *cli.Command {
 		Flags: clientFlags(
 			&cli.BoolFlag{Name: "new", Usage: "make a token for a cluster that does not exist yet, to give its nodes as " + tokenVariable},
 			&cli.BoolFlag{Name: "rotate", Usage: "give the running cluster a new token, and print that; the old one stops working"},
-			&cli.StringFlag{Name: "role", Usage: "print a limited token: with `ROLE` read it changes nothing, with metrics it sees figures but no data, and with call it only calls and ingests"},
+			&cli.StringFlag{Name: "role", Usage: "print a limited token: with `ROLE` read it changes nothing, with metrics it sees figures but no data, with call it only calls and ingests, and with deploy it changes only topologies"},
+			&cli.StringFlag{Name: "name", Usage: "with --role, make a new token with this `NAME`, by which it can be revoked"},
+			&cli.BoolFlag{Name: "list", Usage: "list the limited tokens that are valid"},
+			&cli.StringFlag{Name: "revoke", Usage: "end the limited token with this `NAME`, and its sessions in the UI"},
+			jsonFlag(),
 			&cli.BoolFlag{Name: "ca", Usage: "print the certificate by which other programs can check the nodes' HTTPS"},
 		),
 		Action: printToken,
@@ -29,12 +35,24 @@ func tokenCommand() *cli.Command {
 }
 
 func printToken(c *cli.Context) error {
-	given := slices.DeleteFunc([]string{"new", "rotate", "role", "ca"}, func(flag string) bool { return !c.IsSet(flag) })
+	given := slices.DeleteFunc([]string{"new", "rotate", "role", "list", "revoke", "ca"}, func(flag string) bool { return !c.IsSet(flag) })
 	switch {
 	case len(given) > 1:
 		return usageError{c.Command.Name, fmt.Sprintf("give --%s or --%s, not both", given[0], given[1])}
 	case c.IsSet("role") && !slices.Contains(transport.LimitedRoles(), transport.Role(c.String("role"))):
 		return usageError{c.Command.Name, fmt.Sprintf("--role is %q, but must be one of %s", c.String("role"), transport.LimitedRoles())}
+	case c.IsSet("name") && !c.IsSet("role"):
+		return usageError{c.Command.Name, "--name needs a --role"}
+	case c.IsSet("name"):
+		return withClient(addToken)(c)
+	case c.IsSet("role") && !slices.Contains(transport.SharedRoles(), transport.Role(c.String("role"))):
+		return usageError{c.Command.Name, fmt.Sprintf("a %s token needs a --name, which `gale history` shows", c.String("role"))}
+	case c.Bool("list"):
+		return withClient(listTokens)(c)
+	case c.IsSet("revoke"):
+		return withClient(revokeToken)(c)
+	case c.Bool("json"):
+		return usageError{c.Command.Name, "--json goes with --list, --name or --revoke"}
 	case (c.IsSet("role") || c.Bool("ca")) && os.Getenv(tokenVariable) != "" && !c.IsSet("data-dir"):
 		return printDerived(c, os.Getenv(tokenVariable))
 	case c.Bool("rotate"):
@@ -85,4 +103,38 @@ func rotateToken(c *cli.Context, client *api.Client) error {
 	}
 	_, err := fmt.Fprintln(c.App.Writer, token)
 	return err
+}
+
+func addToken(c *cli.Context, client *api.Client) error {
+	token, err := client.AddToken(c.Context, api.TokenOptions{Name: c.String("name"), Role: transport.Role(c.String("role"))})
+	if err != nil {
+		return err
+	}
+	return show(c, token, func(w io.Writer, t api.Token) { fmt.Fprintln(w, t.Text) })
+}
+
+func listTokens(c *cli.Context, client *api.Client) error {
+	tokens, err := client.Tokens(c.Context)
+	if err != nil {
+		return err
+	}
+	return show(c, tokens, func(w io.Writer, tokens []api.Token) {
+		t := newTable(w, "NAME", "ROLE", "MADE")
+		for _, token := range tokens {
+			made := "with the cluster's token"
+			if !token.Time.IsZero() {
+				made = token.Time.Local().Format(time.RFC3339)
+			}
+			t.row(token.Name, token.Role, made)
+		}
+		t.Flush()
+	})
+}
+
+func revokeToken(c *cli.Context, client *api.Client) error {
+	name := c.String("revoke")
+	if err := client.RevokeToken(c.Context, name); err != nil {
+		return err
+	}
+	return show(c, struct{}{}, func(w io.Writer, _ struct{}) { fmt.Fprintf(w, "The token %q is revoked.\n", name) })
 }

@@ -26,20 +26,15 @@ func topologyFlags() []cli.Flag {
 	}
 }
 
-// loadTopology loads the command's last argument. A name other than "" replaces the topology's own.
+// loadTopology loads the command's last argument, with the options that its flags add.
 // The caller closes the program.
-func loadTopology(c *cli.Context, name string) (*program.Program, error) {
+func loadTopology(c *cli.Context, options program.Options) (*program.Program, error) {
 	args, _ := c.Context.Value(programArgsKey{}).([]string)
 	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM) // so that a build cleans up
 	defer stop()
-	p, err := program.Load(ctx, c.Args().Get(c.NArg()-1), program.Options{
-		Name:        name,
-		Config:      conf.Config(c.Generic("c").(configFlag)),
-		Filter:      c.String("filter"),
-		Args:        args,
-		Environment: c.String("environment"),
-		Progress:    c.App.ErrWriter,
-	})
+	options.Config, options.Args, options.Progress = conf.Config(c.Generic("c").(configFlag)), args, c.App.ErrWriter
+	options.Filter, options.Environment = c.String("filter"), c.String("environment")
+	p, err := program.Load(ctx, c.Args().Get(c.NArg()-1), options)
 	if err == nil {
 		printWarnings(c, p.Topology.Misspelt())
 	}

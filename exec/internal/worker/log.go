@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"strings"
 
 	"github.com/gale/gale/conf"
 )
@@ -13,14 +12,14 @@ import (
 type stackHandler struct {
 	slog.Handler
 	out       io.Writer
-	concealer *strings.Replacer
+	concealer *conf.Concealer
 }
 
 // newLogHandler shows a source's placeholders in place of their values, which may be secrets.
 func newLogHandler(out io.Writer, source *conf.Source) slog.Handler {
-	concealer, options := strings.NewReplacer(), &slog.HandlerOptions{}
-	if source != nil && len(source.Values) > 0 {
-		concealer = conf.Concealer(source.Values)
+	sensitive := source.Sensitive()
+	concealer, options := conf.NewConcealer(sensitive), &slog.HandlerOptions{}
+	if len(sensitive) > 0 {
 		options.ReplaceAttr = func(_ []string, attr slog.Attr) slog.Attr {
 			if kind := attr.Value.Kind(); attr.Key != slog.LevelKey && (kind == slog.KindString || kind == slog.KindAny) {
 				return slog.String(attr.Key, concealer.Replace(attr.Value.String()))
@@ -43,7 +42,7 @@ func (h stackHandler) Handle(ctx context.Context, r slog.Record) error {
 	}
 	err := h.Handler.Handle(ctx, line)
 	if err == nil && stack != "" {
-		_, err = h.concealer.WriteString(h.out, stack)
+		_, err = io.WriteString(h.out, h.concealer.Replace(stack))
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -75,7 +76,7 @@ func (d *daemon) rotate(ctx context.Context, log *consensus.Log, state *fsm.Stat
 		}
 	}
 	if r.Step == fsm.Reissue {
-		if err := resealVersions(ctx, log, keys, r.To); err != nil {
+		if err := errors.Join(resealVersions(ctx, log, keys, r.To), resealSecrets(ctx, log, keys, r.To)); err != nil {
 			return err
 		}
 	}
@@ -93,6 +94,23 @@ func resealVersions(ctx context.Context, log *consensus.Log, keys *transport.Key
 			if err := log.Propose(ctx, fsm.Reseal{Run: v.Run, Sealed: keys.Issuer().Seal(plain, v.Run), SealedBy: to}); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+func resealSecrets(ctx context.Context, log *consensus.Log, keys *transport.Keyring, to string) error {
+	for name := range log.State().Secrets {
+		secret, exists := log.State().Secrets[name] // another node may have just done it
+		if !exists || secret.SealedBy == to {
+			continue
+		}
+		value, err := secret.Open(name, keys)
+		if err == nil {
+			err = log.Propose(ctx, fsm.ResealSecret{Name: name, Secret: fsm.SealSecret(name, value, secret.Time, keys.Issuer())})
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

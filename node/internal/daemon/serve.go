@@ -158,8 +158,9 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	p.api.Observer = p.observer(bulk)
 	p.api.Recent = p.clusterMetrics.Recent
 	p.api.Gateway = gateway.New(gateway.Options{
-		Self: p.self, Workers: control.NewWorkerClient(p.supervisor.SocketDir()), Keys: d.endpoint.Keys, Network: bulk, Alive: p.members.Alive,
-		Runs: func() map[string]fsm.Run { return p.log.State().Runs },
+		Self: p.self, Workers: control.NewWorkerClient(p.supervisor.SocketDir()), Network: bulk, Alive: p.members.Alive,
+		ValidToken: httpapi.AccessTo(d.endpoint.Keys, d.cluster.Load).Valid,
+		Runs:       func() map[string]fsm.Run { return p.log.State().Runs },
 	})
 	workerAnswers := func(ctx context.Context, run, address string) bool {
 		authority, err := d.authorityOf(p.log.State().Runs[run])

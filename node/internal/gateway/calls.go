@@ -12,8 +12,8 @@ import (
 func (g *Gateway) serveCalls(w http.ResponseWriter, r *http.Request) {
 	_, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	g.calls.Serve(w, api.MaxSharedCall, func(ctx context.Context, function string, args []byte) (int, []byte) {
-		if g.Keys().RoleOf(token) == "" {
-			return http.StatusUnauthorized, []byte("the token has been replaced; `gale token` on a node prints the new one")
+		if !g.ValidToken(token) {
+			return http.StatusUnauthorized, []byte("the token has been replaced or revoked; `gale token` on a node prints the new one")
 		}
 		answer, err := g.call(ctx, function, args)
 		if err != nil {

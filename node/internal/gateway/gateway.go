@@ -13,7 +13,6 @@ import (
 
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
-	"github.com/gale/gale/transport"
 	"github.com/gale/gale/transport/multiplex"
 	"github.com/gale/gale/transport/peer"
 )
@@ -26,10 +25,10 @@ const (
 
 // Options is what a gateway needs of its node.
 type Options struct {
-	Self    string
-	Workers *control.WorkerClient
-	Runs    func() map[string]fsm.Run
-	Keys    func() *transport.Keyring
+	Self       string
+	Workers    *control.WorkerClient
+	Runs       func() map[string]fsm.Run
+	ValidToken func(string) bool
 	// Network and Alive are nil for a node that has no peers.
 	Network *peer.Network
 	Alive   func() []string

@@ -32,22 +32,22 @@ func command[In, Out any](run func(*lifecycle.Manager, context.Context, string, 
 	}
 }
 
+// request makes a handler of a command that has all it needs in the body.
+func request[In, Out any](run func(*lifecycle.Manager, context.Context, In) (Out, error)) func(*Cluster, *http.Request) (Out, error) {
+	return command(func(m *lifecycle.Manager, ctx context.Context, _ string, in In) (Out, error) { return run(m, ctx, in) })
+}
+
+// listing makes a handler of a question with no options.
+func listing[Out any](list func(*lifecycle.Manager, context.Context) (Out, error)) func(*Cluster, *http.Request) (Out, error) {
+	return func(c *Cluster, r *http.Request) (Out, error) { return list(&c.Manager, r.Context()) }
+}
+
 func (c *Cluster) upload(r *http.Request) (struct{}, error) {
 	if err := c.Blobs.Put(r.PathValue("hash"), r.Body); err != nil {
 		return struct{}{}, failure(http.StatusBadRequest, "%v", err)
 	}
 	return struct{}{}, nil
 }
-
-func (c *Cluster) submit(r *http.Request) (api.Status, error) {
-	submission, err := decode[api.Submission](r)
-	if err != nil {
-		return api.Status{}, err
-	}
-	return c.Submit(r.Context(), submission)
-}
-
-func (c *Cluster) list(r *http.Request) ([]api.Status, error) { return c.List(r.Context()) }
 
 func (c *Cluster) status(r *http.Request) (api.Status, error) {
 	return c.Status(r.Context(), r.PathValue("name"))

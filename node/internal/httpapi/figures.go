@@ -95,7 +95,7 @@ func viewOf(r *http.Request) (view api.View, err error) {
 
 // seesData is false for a token that may see only figures.
 func seesData(r *http.Request) bool {
-	return roleOf(r) == transport.Admin || roleOf(r) == transport.Read
+	return slices.Contains([]transport.Role{transport.Admin, transport.Deploy, transport.Read}, roleOf(r))
 }
 
 func (c *Cluster) figuresOf(r *http.Request, state *fsm.State, run fsm.Run, view api.View) api.Figures {

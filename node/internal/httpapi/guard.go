@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -9,23 +10,25 @@ import (
 	"time"
 
 	"github.com/gale/gale/node/api"
+	"github.com/gale/gale/node/internal/lifecycle"
 	"github.com/gale/gale/transport"
 	"github.com/gale/gale/ui"
 )
 
 // Guard lets through only the requests that their token or their session allows. It serves the UI, and signing in to it.
-func Guard(keys func() *transport.Keyring, next http.Handler) http.Handler {
-	auth, origins := &authenticator{keys: keys}, http.NewCrossOriginProtection()
+func Guard(access Access, next http.Handler) http.Handler {
+	auth, origins := &authenticator{Access: access}, http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, presented, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		hasToken := strings.EqualFold(scheme, "Bearer")
-		current := func() transport.Role {
-			if hasToken {
-				return keys().RoleOf(presented)
-			}
-			return auth.roleOf(r)
+		var who holder
+		current := func() holder { return auth.sessionHolder(r) }
+		if hasToken {
+			who, current = access.admit(presented), func() holder { return access.holderOf(presented) }
+		} else {
+			who = current()
 		}
-		role := current()
+		role := who.Role
 		switch {
 		case r.TLS == nil && !isLoopback(r.RemoteAddr):
 			refuse(w, failure(http.StatusUnauthorized, "use https: plain HTTP is served on loopback only"))
@@ -37,15 +40,16 @@ func Guard(keys func() *transport.Keyring, next http.Handler) http.Handler {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			ui.Refuse(w)
 		case role == "":
-			refuse(w, failure(http.StatusUnauthorized, "send the header `Authorization: Bearer TOKEN`; `gale token` on a node prints the token"))
+			refuse(w, access.refusal(presented))
 		case r.URL.Path == invitationsPath && r.Method == http.MethodPost && hasToken:
-			auth.invite(w, r, role)
+			auth.invite(w, r, who)
 		case forPage(r) && role != transport.Call:
 			ui.Serve(w, r)
 		case !allows(role, r):
 			refuse(w, failure(http.StatusForbidden, "a %s token does not allow %s %s", role, r.Method, r.URL.Path))
 		default:
-			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), passKey{}, pass{role, current})))
+			ctx := context.WithValue(lifecycle.WithActor(r.Context(), cmp.Or(who.Name, role.SharedName())), passKey{}, pass{role, current})
+			next.ServeHTTP(w, r.WithContext(ctx))
 		}
 	})
 }
@@ -53,7 +57,7 @@ func Guard(keys func() *transport.Keyring, next http.Handler) http.Handler {
 // pass is what Guard has found for a request: its role when it came, and a way to ask again.
 type pass struct {
 	role    transport.Role
-	current func() transport.Role
+	current func() holder
 }
 
 type passKey struct{}
@@ -64,7 +68,12 @@ func roleOf(r *http.Request) transport.Role {
 	return p.role
 }
 
-var errLapsed = errors.New("the cluster's token has changed, or the session has ended")
+var (
+	errLapsed      = errors.New("the cluster's token has changed, this one was revoked, or the session has ended")
+	errNoToken     = failure(http.StatusUnauthorized, "send the header `Authorization: Bearer TOKEN`; `gale token` on a node prints the token")
+	errRevoked     = failure(http.StatusUnauthorized, "this token has been revoked; `gale token --role ROLE --name NAME` makes a new one")
+	errNotCaughtUp = errors.New("this node has had no leader since it started, so it cannot tell whether a limited token is still valid")
+)
 
 // whileAllowed runs an answer that has no end of its own, and ends it within a second of its token or its session.
 func whileAllowed(r *http.Request, tell func(any) error, answer func(context.Context) error) error {
@@ -72,7 +81,7 @@ func whileAllowed(r *http.Request, tell func(any) error, answer func(context.Con
 	defer cancel(nil)
 	p, _ := ctx.Value(passKey{}).(pass)
 	go func() {
-		for p.current() == p.role {
+		for p.current().Role == p.role {
 			select {
 			case <-ctx.Done():
 				return
@@ -109,9 +118,16 @@ func allows(role transport.Role, r *http.Request) bool {
 	case transport.Call:
 		return forGateway(path)
 	case transport.Read:
-		return method == http.MethodGet && !forGateway(path) && path != "/api/v1/backup"
+		return method == http.MethodGet && !forGateway(path) && path != "/api/v1/backup" && path != tokensPath
+	case transport.Deploy:
+		return allows(transport.Read, r) || forTopologies(path)
 	}
 	return role == transport.Admin
+}
+
+// forTopologies matches the paths by which topologies are uploaded, checked, started and changed.
+func forTopologies(path string) bool {
+	return path == describePath || strings.HasPrefix(path, "/api/v1/blobs/") || strings.HasPrefix(path+"/", "/api/v1/topologies/")
 }
 
 func forGateway(path string) bool {

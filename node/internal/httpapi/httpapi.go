@@ -21,6 +21,8 @@ const maxRequest = 4 << 20
 const (
 	nodesPattern = "GET /api/v1/nodes"
 	knobsPattern = "POST /api/v1/topologies/{name}/knobs"
+	tokensPath   = "/api/v1/tokens"
+	describePath = "/api/v1/describe"
 )
 
 // Cluster is what the API acts on.
@@ -39,9 +41,16 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, "GET /api/v1/backup", (*Cluster).backup)
 	route(routes, cluster, "POST /api/v1/restore", (*Cluster).restore)
 	route(routes, cluster, "POST /api/v1/token", (*Cluster).rotate)
+	route(routes, cluster, "GET "+tokensPath, listing((*lifecycle.Manager).Tokens))
+	route(routes, cluster, "POST "+tokensPath, request((*lifecycle.Manager).AddToken))
+	route(routes, cluster, "POST "+tokensPath+"/{name}/revoke", command((*lifecycle.Manager).RevokeToken))
+	route(routes, cluster, "GET /api/v1/secrets", listing((*lifecycle.Manager).Secrets))
+	route(routes, cluster, "PUT /api/v1/secrets/{name}", command((*lifecycle.Manager).SetSecret))
+	route(routes, cluster, "POST /api/v1/secrets/{name}/delete", command((*lifecycle.Manager).DeleteSecret))
+	route(routes, cluster, "POST "+describePath, request((*lifecycle.Manager).Describe))
 	route(routes, cluster, "PUT /api/v1/blobs/{hash}", (*Cluster).upload)
-	route(routes, cluster, "GET /api/v1/topologies", (*Cluster).list)
-	route(routes, cluster, "POST /api/v1/topologies", (*Cluster).submit)
+	route(routes, cluster, "GET /api/v1/topologies", listing((*lifecycle.Manager).List))
+	route(routes, cluster, "POST /api/v1/topologies", request((*lifecycle.Manager).Submit))
 	route(routes, cluster, "GET /api/v1/topologies/{name}", (*Cluster).status)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/rejected", (*Cluster).rejected)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/state/{component}", (*Cluster).get)
@@ -63,7 +72,7 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	routeObserver(routes, cluster)
 	routeStorm(routes, cluster)
 
-	guarded := Guard(keys, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	guarded := Guard(AccessTo(keys, cluster), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch c := cluster(); {
 		case !forGateway(r.URL.Path):
 			dispatch(routes, w, r)
@@ -83,6 +92,16 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 			guarded.ServeHTTP(w, r)
 		}
 	})
+}
+
+// AccessTo returns the Access of a node, whose cluster is nil until it has joined.
+func AccessTo(keys func() *transport.Keyring, cluster func() *Cluster) Access {
+	return Access{Keys: keys, State: func() *fsm.State {
+		if c := cluster(); c != nil && c.Log.Current() {
+			return c.Log.State()
+		}
+		return nil
+	}}
 }
 
 var errNotJoined = errors.New("this node has not joined a cluster yet; its log says what it waits for")

@@ -59,7 +59,7 @@ func TestAStreamEndsWithItsToken(t *testing.T) {
 			request.Header.Set("Authorization", "Bearer "+rotate())
 			began := time.Now()
 			time.AfterFunc(time.Minute, func() { rotate() })
-			Guard(keys.Load, new(scene).handler()).ServeHTTP(response, request)
+			Guard(Access{Keys: keys.Load}, new(scene).handler()).ServeHTTP(response, request)
 			if took := time.Since(began); took < time.Minute || took > time.Minute+time.Second || !strings.Contains(response.Body.String(), "token has changed") {
 				t.Errorf("%s ended after %s with %s", path, took, response.Body)
 			}

@@ -21,12 +21,12 @@ const (
 	maxCodes = 100
 )
 
-// session is sealed in a cookie, so it outlasts the daemon and ends with the cluster's token.
+// session is sealed in a cookie, so it outlasts the daemon and ends with the cluster's token, or with the one that opened it.
 // Browsers send a cookie to every port of a host. So the API also wants Key, which only this origin's pages hold.
 type session struct {
-	Role transport.Role `json:"role"`
-	Ends time.Time      `json:"ends"`
-	Key  string         `json:"key"`
+	holder
+	Ends time.Time `json:"ends"`
+	Key  string    `json:"key"`
 }
 
 func (s session) seal(keys *transport.Keyring, host string) string {
@@ -51,38 +51,38 @@ type codes struct {
 }
 
 type grant struct {
-	role transport.Role
+	holder
 	ends time.Time
 	// issuer is the fingerprint of the cluster's token at the time.
 	issuer string
 }
 
-func (c *codes) issue(role transport.Role, issuer string, now time.Time) (string, error) {
+func (c *codes) issue(to holder, issuer string, now time.Time) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.unused, func(_ [sha256.Size]byte, g grant) bool { return !now.Before(g.ends) })
 	held := 0
 	for _, g := range c.unused {
-		if g.role == role {
+		if g.Role == to.Role {
 			held++
 		}
 	}
 	if held >= maxCodes {
-		return "", failure(http.StatusTooManyRequests, "this node has %d unused links to sign in as %s; each lapses after %s", held, role, codeLife)
+		return "", failure(http.StatusTooManyRequests, "this node has %d unused links to sign in as %s; each lapses after %s", held, to.Role, codeLife)
 	}
 	if c.unused == nil {
 		c.unused = map[[sha256.Size]byte]grant{}
 	}
 	code := rand.Text()
-	c.unused[sha256.Sum256([]byte(code))] = grant{role, now.Add(codeLife), issuer}
+	c.unused[sha256.Sum256([]byte(code))] = grant{to, now.Add(codeLife), issuer}
 	return code, nil
 }
 
-func (c *codes) redeem(code, issuer string, now time.Time) (transport.Role, bool) {
+func (c *codes) redeem(code, issuer string, now time.Time) (holder, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	hash := sha256.Sum256([]byte(code))
 	g := c.unused[hash]
 	delete(c.unused, hash)
-	return g.role, now.Before(g.ends) && g.issuer == issuer
+	return g.holder, now.Before(g.ends) && g.issuer == issuer
 }

@@ -11,14 +11,14 @@ func TestACodeWorksOnceAndBriefly(t *testing.T) {
 	var c codes
 	now := time.Now()
 	issue := func() string {
-		code, err := c.issue(transport.Read, "issuer", now)
+		code, err := c.issue(holder{Role: transport.Read}, "issuer", now)
 		if err != nil {
 			t.Fatal(err)
 		}
 		return code
 	}
 	code := issue()
-	if role, valid := c.redeem(code, "issuer", now); !valid || role != transport.Read {
+	if role, valid := c.redeem(code, "issuer", now); !valid || role.Role != transport.Read {
 		t.Errorf("a new code gives %q, %v", role, valid)
 	}
 	_, again := c.redeem(code, "issuer", now)
@@ -31,9 +31,9 @@ func TestACodeWorksOnceAndBriefly(t *testing.T) {
 	for range maxCodes {
 		issue()
 	}
-	_, full := c.issue(transport.Read, "issuer", now)
-	_, admin := c.issue(transport.Admin, "issuer", now)
-	_, later := c.issue(transport.Read, "issuer", now.Add(codeLife))
+	_, full := c.issue(holder{Role: transport.Read}, "issuer", now)
+	_, admin := c.issue(holder{Role: transport.Admin}, "issuer", now)
+	_, later := c.issue(holder{Role: transport.Read}, "issuer", now.Add(codeLife))
 	if full == nil || admin != nil || later != nil {
 		t.Errorf("past the limit: %v; for another role: %v; later: %v", full, admin, later)
 	}
@@ -45,7 +45,7 @@ func TestASessionIsForOneAddressAndEnds(t *testing.T) {
 		t.Fatal(err)
 	}
 	now := time.Now()
-	sealed := session{Role: transport.Read, Ends: now.Add(sessionLife), Key: "key"}.seal(keys, "a:1")
+	sealed := session{holder: holder{Role: transport.Read}, Ends: now.Add(sessionLife), Key: "key"}.seal(keys, "a:1")
 	if s, valid := unsealSession(keys, "a:1", sealed, now); !valid || s.Role != transport.Read || !s.hasKey("key") || s.hasKey("") {
 		t.Errorf("it unseals as %+v, %v", s, valid)
 	}

@@ -22,7 +22,7 @@ const (
 
 // authenticator signs browsers in and out.
 type authenticator struct {
-	keys  func() *transport.Keyring
+	Access
 	codes codes
 }
 
@@ -32,35 +32,36 @@ func cookie(r *http.Request, value string, maxAge int) *http.Cookie {
 		HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteStrictMode}
 }
 
-// roleOf returns the role of a request's session, or "". The UI's own files hold no data, and need only the cookie.
-func (a *authenticator) roleOf(r *http.Request) transport.Role {
+// sessionHolder returns whose session a request has, if any. The UI's own files hold no data, and need only the cookie.
+func (a *authenticator) sessionHolder(r *http.Request) holder {
 	sent, err := r.Cookie(cookie(r, "", 0).Name)
 	if err != nil {
-		return ""
+		return holder{}
 	}
-	s, valid := unsealSession(a.keys(), r.Host, sent.Value, time.Now())
-	if !valid || !forPage(r) && !s.hasKey(r.Header.Get(keyHeader)) {
-		return ""
+	s, valid := unsealSession(a.Keys(), r.Host, sent.Value, time.Now())
+	if !valid || !a.stands(s.holder) || !forPage(r) && !s.hasKey(r.Header.Get(keyHeader)) {
+		return holder{}
 	}
-	return s.Role
+	return s.holder
 }
 
 func forPage(r *http.Request) bool { return r.Method == http.MethodGet && ui.Has(r.URL.Path) }
 
 // invite needs a token, so that a session cannot prolong itself.
-func (a *authenticator) invite(w http.ResponseWriter, r *http.Request, own transport.Role) {
+func (a *authenticator) invite(w http.ResponseWriter, r *http.Request, host holder) {
 	invitation, err := decode[api.Invitation](r)
+	own := host.Role
 	role := cmp.Or(invitation.Role, own)
-	rank := map[transport.Role]int{transport.Metrics: 1, transport.Read: 2, transport.Admin: 3}
+	rank := map[transport.Role]int{transport.Metrics: 1, transport.Read: 2, transport.Deploy: 3, transport.Admin: 4}
 	var code string
 	switch {
 	case err != nil:
 	case rank[role] == 0:
-		err = failure(http.StatusBadRequest, "the UI's roles are admin, read and metrics, and not %.40q", role)
+		err = failure(http.StatusBadRequest, "the UI's roles are admin, deploy, read and metrics, and not %.40q", role)
 	case rank[role] > rank[own]:
 		err = failure(http.StatusForbidden, "a %s token cannot sign anyone in as %s", own, role)
 	default:
-		code, err = a.codes.issue(role, a.keys().Issuer().Fingerprint(), time.Now())
+		code, err = a.codes.issue(holder{role, host.Name, host.Token}, a.Keys().Issuer().Fingerprint(), time.Now())
 	}
 	if err != nil {
 		refuse(w, err)
@@ -85,12 +86,12 @@ func (a *authenticator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (a *authenticator) signIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxSignIn)
 	given, err := decode[api.SignInCode](r)
-	role, valid := a.codes.redeem(given.Code, a.keys().Issuer().Fingerprint(), time.Now())
-	if err != nil || !valid {
+	guest, valid := a.codes.redeem(given.Code, a.Keys().Issuer().Fingerprint(), time.Now())
+	if err != nil || !valid || !a.stands(guest) {
 		refuse(w, failure(http.StatusUnauthorized, "This link has been used, has lapsed, or is for another node."))
 		return
 	}
-	s := session{Role: role, Ends: time.Now().Add(sessionLife), Key: rand.Text()}
-	http.SetCookie(w, cookie(r, s.seal(a.keys(), r.Host), int(sessionLife.Seconds())))
+	s := session{holder: guest, Ends: time.Now().Add(sessionLife), Key: rand.Text()}
+	http.SetCookie(w, cookie(r, s.seal(a.Keys(), r.Host), int(sessionLife.Seconds())))
 	reply(w, http.StatusOK, map[string]string{"key": s.Key})
 }

@@ -11,12 +11,15 @@ import (
 )
 
 // Apply submits a version, swaps to it, or changes nothing if it runs already.
-func (m *Manager) Apply(ctx context.Context, name string, options api.ApplyOptions) (api.Deployed, error) {
+func (m *Manager) Apply(ctx context.Context, name string, options api.ApplyOptions) (_ api.Deployed, err error) {
 	options.Topology.Name = name
-	if err := checkVersion(options.Version); err != nil {
+	if options.Version, err = m.withSecrets(ctx, options.Version); err != nil {
 		return api.Deployed{}, err
 	}
-	return m.deploy(ctx, name, options.DeployOptions, func(state *fsm.State) deployment { return m.newDeployment(state, options.Version) })
+	if err := checkVersion(options.Version); err != nil {
+		return api.Deployed{}, concealed(err, options.Version)
+	}
+	return m.deploy(ctx, name, options.DeployOptions, func(state *fsm.State) deployment { return m.newDeployment(ctx, state, options.Version) })
 }
 
 // deploy waits for any change of the name that is under way, and plans again if another gets in first.
@@ -30,7 +33,9 @@ func (m *Manager) deploy(ctx context.Context, name string, options api.DeployOpt
 		if err != nil {
 			return api.Deployed{}, err
 		}
-		deployed, err := m.deployOnce(ctx, state, version(state), options)
+		d := version(state)
+		deployed, err := m.deployOnce(ctx, state, d, options)
+		deployed.Refusal, err = d.Source.Conceal(deployed.Refusal), concealed(err, d.Version)
 		if _, refused := errors.AsType[fsm.Refusal](err); !refused {
 			return deployed, err
 		}

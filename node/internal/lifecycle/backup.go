@@ -53,6 +53,10 @@ func (m *Manager) gatherBackup(ctx context.Context, spool, only string) (backup.
 	if state.Rotation.UnderWay() { // the file would need two tokens, and give the new one to holders of the old
 		return backup.Contents{}, failure(Conflict, "the token is being changed; make the backup when that is done")
 	}
+	if only != "" {
+		state = new(*state)
+		state.Secrets = m.secretsOf(state, only)
+	}
 	contents := backup.Contents{State: state, Shards: spool, Rejected: map[string][]rejects.Record{}}
 	for name, kept := range state.Kept {
 		if contents.Rejected[name], err = m.Rejected.Exported(spool, kept.Rejections()); err != nil {

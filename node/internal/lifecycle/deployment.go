@@ -61,7 +61,7 @@ func (m *Manager) redescribed(ctx context.Context, d deployment) deployment {
 	if !d.declared.Inferred || d.Source == nil || len(d.Programs) > 0 {
 		return d
 	}
-	today, err := m.DescribeFile(ctx, d.Archive, d.Source)
+	today, err := m.DescribeFile(ctx, fsm.Code{Archive: d.Archive}, nil, d.Source)
 	if err != nil {
 		return d
 	}
@@ -77,9 +77,9 @@ func (m *Manager) redescribed(ctx context.Context, d deployment) deployment {
 }
 
 // newDeployment makes the next version of its topology's name. It has the hash of an equal one in the history, which may be from before a change of the token.
-func (m *Manager) newDeployment(state *fsm.State, v api.Version) deployment {
+func (m *Manager) newDeployment(ctx context.Context, state *fsm.State, v api.Version) deployment {
 	name := v.Topology.Name
-	stamp := fsm.Stamp{Number: state.NextVersion(name), Hash: hashOf(v, m.Keys().Issuer().Reveal())}
+	stamp := fsm.Stamp{Number: state.NextVersion(name), Hash: hashOf(v, m.Keys().Issuer().Reveal()), By: actorOf(ctx)}
 	for _, past := range state.History(name) {
 		if d, err := m.recorded(past); err == nil && bytes.Equal(canonical(d.asDeclared()), canonical(v)) {
 			stamp.Hash = past.Hash
@@ -117,6 +117,10 @@ func (d deployment) asDeclared() api.Version {
 // canonical encodes all that tells one version from another. Neither its name nor the order of its components does.
 func canonical(v api.Version) []byte {
 	v.Topology.Name = ""
+	if v.Source != nil {
+		v.Source = new(*v.Source)
+		v.Source.Plain = nil // it follows from the rest, and an older gale left it out
+	}
 	v.Topology.Components = slices.SortedFunc(slices.Values(v.Topology.Components), func(a, b conf.Component) int { return cmp.Compare(a.ID, b.ID) })
 	return encoded(v)
 }

@@ -2,11 +2,9 @@ package lifecycle
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/node/api"
 )
@@ -19,9 +17,9 @@ func (m *Manager) Timeline(ctx context.Context, name string) (api.Timeline, erro
 		return timeline, err
 	}
 	for _, v := range state.History(name) {
-		past := api.PastVersion{Version: v.Number, Time: v.Time, Hash: v.Hash, Outcome: outcomeOf(state, name, v), RollsBackTo: v.RollsBackTo}
+		past := api.PastVersion{Version: v.Number, Time: v.Time, Hash: v.Hash, Outcome: outcomeOf(state, name, v), RollsBackTo: v.RollsBackTo, By: v.By}
 		if d, err := m.recorded(v); err == nil && !v.Ran {
-			past.Failure = conceal(v.Failure, d.Version)
+			past.Failure = d.Source.Conceal(v.Failure)
 		}
 		timeline.Versions = append(timeline.Versions, past)
 	}
@@ -53,14 +51,7 @@ func outcomeOf(state *fsm.State, name string, v fsm.Version) string {
 	return api.VersionFailed
 }
 
-func conceal(text string, v api.Version) string {
-	if v.Source == nil {
-		return text
-	}
-	return conf.Concealer(v.Source.Values).Replace(text)
-}
-
-// Rollback is an Apply of a version in the history. It chooses that before it waits for a swap under way,
+// Rollback is an Apply of a version in the history, with today's secrets. It chooses that before it waits for a swap under way,
 // so a rollback that is interrupted and run again does not undo itself.
 func (m *Manager) Rollback(ctx context.Context, name string, options api.RollbackOptions) (api.Deployed, error) {
 	state, err := m.Log.Sync(ctx)
@@ -84,16 +75,16 @@ func (m *Manager) Rollback(ctx context.Context, name string, options api.Rollbac
 	if pinsTo(&past.Topology, target.Home) {
 		d.home = target.Home
 	}
-	deployed, err := m.deploy(ctx, name, options.DeployOptions, func(state *fsm.State) deployment {
-		d.stamp = fsm.Stamp{Number: state.NextVersion(name), Hash: target.Hash, RollsBackTo: target.Number}
+	if d.Version, err = m.withSecrets(ctx, d.Version); err != nil {
+		return api.Deployed{}, err
+	}
+	return m.deploy(ctx, name, options.DeployOptions, func(state *fsm.State) deployment {
+		d.stamp = m.newDeployment(ctx, state, d.Version).stamp
+		if d.stamp.RollsBackTo = target.Number; !d.Source.NeedsSecrets() {
+			d.stamp.Hash = target.Hash
+		}
 		return d
 	})
-	// The caller lacks the values of this version's placeholders, so it cannot conceal them.
-	deployed.Refusal = conceal(deployed.Refusal, d.Version)
-	if failed, ok := errors.AsType[*Error](err); ok {
-		err = &Error{failed.Kind, conceal(failed.Message, d.Version)}
-	}
-	return deployed, err
 }
 
 func rollbackTarget(name string, history []fsm.Version, to int) (fsm.Version, error) {

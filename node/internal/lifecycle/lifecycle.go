@@ -75,8 +75,8 @@ type Manager struct {
 	Rejected Rejected
 	Shards   Shards
 	Planner  Planner
-	// DescribeFile returns what this node's gale makes of a topology file in an archive.
-	DescribeFile func(ctx context.Context, archive string, source *conf.Source) (conf.Topology, error)
+	// DescribeFile returns what this node makes of a topology file in an archive.
+	DescribeFile func(ctx context.Context, code fsm.Code, args []string, source *conf.Source) (conf.Topology, error)
 	// LeaseResend gives a run's workers on a node tuples to resend, until ctx ends or the node is lost.
 	LeaseResend func(ctx context.Context, node, run string, tuples []rejects.Record)
 }

@@ -48,6 +48,13 @@ func (m *Manager) Restore(ctx context.Context, file io.Reader, options api.Resto
 	if err != nil {
 		return restored, err
 	}
+	secrets := contents.State.Secrets
+	if options.Only != "" {
+		secrets = m.secretsOf(contents.State, options.Only)
+	}
+	if restored.Secrets, err = m.restoreSecrets(ctx, state, secrets); err != nil {
+		return restored, err
+	}
 	for _, r := range plan {
 		if err := m.restoreKept(ctx, r, contents); err != nil {
 			return restored, fmt.Errorf("restore %q: %w; purge the names that were restored, and try again", r.to, err)
@@ -60,7 +67,7 @@ func (m *Manager) Restore(ctx context.Context, file io.Reader, options api.Resto
 		}
 		r.run.Inactive = r.run.Inactive || options.Inactive
 		if status, err := m.resubmit(ctx, state, r.run, *r.version); err != nil {
-			restored.Failed[r.to] = err.Error()
+			restored.Failed[r.to] = r.version.Source.Conceal(err.Error())
 		} else {
 			restored.Started = append(restored.Started, status)
 		}

@@ -15,7 +15,11 @@ import (
 )
 
 // Submit returns when a topology runs. If it cannot start, nothing of it is left running.
-func (m *Manager) Submit(ctx context.Context, submission api.Submission) (api.Status, error) {
+func (m *Manager) Submit(ctx context.Context, submission api.Submission) (_ api.Status, err error) {
+	if submission.Version, err = m.withSecrets(ctx, submission.Version); err != nil {
+		return api.Status{}, err
+	}
+	defer func() { err = concealed(err, submission.Version) }()
 	state, err := m.Log.Sync(ctx)
 	if err != nil {
 		return api.Status{}, err
@@ -23,7 +27,7 @@ func (m *Manager) Submit(ctx context.Context, submission api.Submission) (api.St
 	if err := state.CheckFree(submission.Topology.Name); err != nil {
 		return api.Status{}, err
 	}
-	run, err := m.prepare(state, m.newDeployment(state, submission.Version), m.Node)
+	run, err := m.prepare(state, m.newDeployment(ctx, state, submission.Version), m.Node)
 	if err != nil {
 		return api.Status{}, err
 	}

@@ -14,7 +14,11 @@ import (
 )
 
 // Swap returns when a new version has taken over, and passed its trial.
-func (m *Manager) Swap(ctx context.Context, name string, options api.SwapOptions) (api.Swapped, error) {
+func (m *Manager) Swap(ctx context.Context, name string, options api.SwapOptions) (_ api.Swapped, err error) {
+	if options.Version, err = m.withSecrets(ctx, options.Version); err != nil {
+		return api.Swapped{}, err
+	}
+	defer func() { err = concealed(err, options.Version) }()
 	state, old, err := m.replaceable(ctx, name)
 	if err != nil {
 		return api.Swapped{}, err
@@ -27,7 +31,7 @@ func (m *Manager) Swap(ctx context.Context, name string, options api.SwapOptions
 	if err := checkVersion(options.Version); err != nil {
 		return api.Swapped{}, err
 	}
-	d := m.newDeployment(state, options.Version)
+	d := m.newDeployment(ctx, state, options.Version)
 	var byHand []string
 	d.Topology, byHand = keepByHand(m.redescribed(ctx, current), d.Topology)
 	next, err := m.checkedSuccessor(ctx, state, old, d, api.DeployOptions{WaitSecs: options.WaitSecs, DropPositions: options.DropPositions, DropState: options.DropState})

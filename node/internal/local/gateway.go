@@ -30,9 +30,10 @@ func (r *run) openGateway(launch control.Launch) (closeGateway func(), _ error) 
 		return active
 	}
 	keyring := func() *transport.Keyring { return keys }
-	requests := gateway.New(gateway.Options{Self: control.LocalNode, Workers: control.NewWorkerClient(launch.SocketDir), Runs: runs, Keys: keyring})
+	access := httpapi.Access{Keys: keyring}
+	requests := gateway.New(gateway.Options{Self: control.LocalNode, Workers: control.NewWorkerClient(launch.SocketDir), Runs: runs, ValidToken: access.Valid})
 	handler := httpapi.Observing(r.observer(launch, runs), httpapi.Local(requests, lifecycle.LocalRun{Topology: &r.topology, StoreKnob: r.node.setKnob}))
-	server, err := httpapi.Serve(r.Bind, r.Bind, keyring, httpapi.Guard(keyring, handler), nil)
+	server, err := httpapi.Serve(r.Bind, r.Bind, keyring, httpapi.Guard(access, handler), nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --bind", err)
 	}

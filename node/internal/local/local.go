@@ -99,10 +99,7 @@ func Run(p *program.Program, options Options) (Summary, error) {
 	}
 	rejected := &rejectedFile{dir: options.DataDir}
 	defer rejected.close()
-	concealer := conf.Concealer()
-	if p.Source != nil {
-		concealer = conf.Concealer(p.Source.Values)
-	}
+	concealer := conf.NewConcealer(p.Source.Sensitive())
 	r := &run{Options: options, topology: topology, began: time.Now(), told: map[string]bool{},
 		node: newNode(topology, assignment, records, rejected, resend, concealer.Replace)}
 	err = r.serve(p)

@@ -31,12 +31,15 @@ type Options struct {
 	Args []string
 	// Environment chooses one of the envs in a streamparse project's config.json.
 	Environment string
+	// ForCluster leaves a YAML file's secrets to the cluster.
+	ForCluster bool
 	// Progress, when set, is told of steps that take long.
 	Progress io.Writer
 }
 
 // Program is a valid topology that is ready to run on this machine. Close it when done.
 type Program struct {
+	// Topology has only the name that was asked for if Source needs the cluster's secrets.
 	Topology conf.Topology
 	// Executable is the worker program. For a file that names no other, it is gale itself.
 	Executable string
@@ -68,30 +71,23 @@ func (p *Program) load(ctx context.Context, target string, options Options) (err
 	if err := p.find(ctx, target, options); err != nil {
 		return err
 	}
+	if p.Source.NeedsSecrets() {
+		p.Topology.Name, p.Source.Config = options.Name, options.Config
+		return nil
+	}
 	if p.Topology, err = control.Describe(ctx, p.Executable, p.Args, p.Source); err != nil {
 		return err
 	}
 	p.Topology.Name = cmp.Or(options.Name, p.Topology.Name)
 	p.Topology.Config = p.Topology.Config.With(options.Config)
-	if err := p.Topology.Validate(); err != nil {
+	if err := cmp.Or(p.Topology.Validate(), p.Topology.CheckNeeds()); err != nil {
 		return errors.New(p.Conceal(err.Error()))
-	}
-	for i := range p.Topology.Components {
-		c := &p.Topology.Components[i]
-		if _, err := p.Topology.NeedsOf(c); err != nil {
-			return fmt.Errorf("%s %q: %s", c.Kind, c.ID, p.Conceal(err.Error()))
-		}
 	}
 	return nil
 }
 
-// Conceal returns text with the values of a YAML file's placeholders taken out.
-func (p *Program) Conceal(text string) string {
-	if p.Source == nil {
-		return text
-	}
-	return flux.Conceal(text, p.Source.Values)
-}
+// Conceal returns text with the sensitive values of a YAML file's placeholders taken out.
+func (p *Program) Conceal(text string) string { return p.Source.Conceal(text) }
 
 const kinds = "a topology is a .yaml file, a streamparse topologies/NAME.py, a Go package's folder or a built program"
 
@@ -105,7 +101,7 @@ func (p *Program) find(ctx context.Context, target string, options Options) erro
 	case options.Environment != "" && !isPython:
 		return errors.New("--environment is for streamparse topologies")
 	case isYAML(target) && !info.IsDir():
-		return p.findYAML(ctx, target, options.Filter)
+		return p.findYAML(ctx, target, options)
 	case options.Filter != "":
 		return errors.New("--filter is for YAML files; give config with -c, or a Go program's arguments after --")
 	case isPython && !info.IsDir():
@@ -134,8 +130,12 @@ func isYAML(path string) bool {
 	return slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
 }
 
-func (p *Program) findYAML(ctx context.Context, file, filter string) error {
-	source, err := flux.NewSource(file, filter, os.LookupEnv)
+func (p *Program) findYAML(ctx context.Context, file string, options Options) error {
+	newSource := flux.NewSource
+	if options.ForCluster {
+		newSource = flux.NewClusterSource
+	}
+	source, err := newSource(file, options.Filter, os.LookupEnv)
 	if err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (p *Program) findYAML(ctx context.Context, file, filter string) error {
 	if err != nil {
 		return err
 	}
-	p.Source, p.folder, p.private = &source, filepath.Dir(file), []string{filter}
+	p.Source, p.folder, p.private = &source, filepath.Dir(file), []string{options.Filter}
 	if !f.Program.IsSet() {
 		return p.useGale()
 	}

@@ -17,6 +17,10 @@ func (s *Supervisor) Collect(now time.Time) error {
 }
 
 func (s *Supervisor) collectCode() error {
+	if !s.describing.TryLock() {
+		return nil // the next round will do
+	}
+	defer s.describing.Unlock()
 	s.unpacking.Lock()
 	defer s.unpacking.Unlock()
 	state, _ := s.Log.Watch()

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf/flux"
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/host"
@@ -79,21 +79,19 @@ func (s *Supervisor) HoldExit(run string, worker int) (release func()) {
 
 // Concealer returns a function that takes a run's substituted values out of text. If they are unknown, it keeps nothing.
 func (s *Supervisor) Concealer(run string) func(string) string {
-	open := sync.OnceValues(func() (fsm.Secrets, error) {
+	open := sync.OnceValues(func() (*conf.Concealer, error) {
 		state, _ := s.Log.Watch()
-		return s.Secrets(state.Runs[run])
+		secrets, err := s.Secrets(state.Runs[run])
+		return conf.NewConcealer(secrets.Source.Sensitive()), err
 	})
 	return func(text string) string {
 		if text == "" {
 			return ""
 		}
-		switch secrets, err := open(); {
-		case err != nil:
+		concealer, err := open()
+		if err != nil {
 			return withheld
-		case secrets.Source == nil:
-			return text
-		default:
-			return flux.Conceal(text, secrets.Source.Values)
 		}
+		return concealer.Replace(text)
 	}
 }

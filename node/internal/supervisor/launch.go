@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -51,11 +52,7 @@ func (s *Supervisor) command(ctx context.Context, run fsm.Run, w *worker) (*exec
 	if err != nil {
 		return nil, err
 	}
-	var values map[string]string
-	if secrets.Source != nil {
-		values = secrets.Source.Values
-	}
-	if err := s.keepLogSecrets(s.logFile(w), values); err != nil {
+	if err := s.keepLogSecrets(s.logFile(w), secrets.Source.Sensitive()); err != nil {
 		return nil, err
 	}
 	network := s.Network
@@ -82,15 +79,19 @@ func (s *Supervisor) command(ctx context.Context, run fsm.Run, w *worker) (*exec
 	return cmd, errors.Join(os.MkdirAll(cmd.Dir, 0o700), os.MkdirAll(s.SocketDir(), 0o700))
 }
 
-// DescribeFile returns what this node's gale makes of a topology file in an archive.
-func (s *Supervisor) DescribeFile(ctx context.Context, archive string, source *conf.Source) (conf.Topology, error) {
-	program, source, err := s.program(ctx, fsm.Code{Archive: archive}, source)
+// DescribeFile returns what this node makes of a topology file in an archive.
+func (s *Supervisor) DescribeFile(ctx context.Context, code fsm.Code, args []string, source *conf.Source) (conf.Topology, error) {
+	s.describing.RLock() // no run may need the folder, so Collect could remove it meanwhile
+	defer s.describing.RUnlock()
+	program, source, err := s.program(ctx, code, source)
 	if err != nil {
 		return conf.Topology{}, err
 	}
-	s.unpacking.Lock() // no run may need the folder, so Collect could remove it meanwhile
-	defer s.unpacking.Unlock()
-	return control.Describe(ctx, program, nil, source)
+	described, err := control.Describe(ctx, program, args, source)
+	if err != nil { // the author knows the file by its name in the folder
+		err = errors.New(strings.ReplaceAll(err.Error(), filepath.Join(s.codeDir(), code.Archive)+"/", ""))
+	}
+	return described, err
 }
 
 // SocketDir is the folder of the sockets on which this node's workers take requests.

@@ -81,5 +81,5 @@ func (s *Supervisor) ConcealLog(name, text string) string {
 	if err != nil {
 		return withheld
 	}
-	return conf.Concealer(all...).Replace(text)
+	return conf.NewConcealer(all...).Replace(text)
 }

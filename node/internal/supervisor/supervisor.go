@@ -62,6 +62,7 @@ type Supervisor struct {
 	draining, stopping chan struct{}
 	jobs               sync.WaitGroup
 	unpacking, sealing sync.Mutex
+	describing         sync.RWMutex
 
 	mu      sync.Mutex
 	workers map[key]*worker

@@ -18,7 +18,7 @@ export function Knobs({ figures: { name }, session }) {
   }));
   /** @type {import('../parts/table.js').Column<[string, string | null]>[]} */
   const columns = [['Knob', ([key]) => key], ['Value', ([, value]) => (value === null ? html`<span class="soft">its default</span>` : html`<code>${value}</code>`)]];
-  if (session.role === 'admin') {
+  if (['admin', 'deploy'].includes(session.role)) {
     columns.push(['New value', ([key]) => html`
       <form onSubmit=${set(key)}><input name="value" aria-label="New value of ${key}" /> <button type="submit" disabled=${task.busy}>Set</button></form>`]);
   }

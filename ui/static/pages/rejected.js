@@ -19,7 +19,7 @@ export function RejectedTab({ figures: { name }, session }) {
   });
   const total = data ? data.tuples.length + (data.earlier ?? 0) : 0;
   const note = total > 0 && html`${count(total)} stored${data?.earlier ? `, of which these are the latest ${data.tuples.length}` : ''}
-    ${session.role === 'admin' && html`<button class="primary" disabled=${task.busy} onClick=${resend}>${task.busy ? 'Resending…' : 'Resend all'}</button>`}`;
+    ${['admin', 'deploy'].includes(session.role) && html`<button class="primary" disabled=${task.busy} onClick=${resend}>${task.busy ? 'Resending…' : 'Resend all'}</button>`}`;
   return html`
     <${Outcome} of=${error ? { trouble: messageOf(error) } : task} /><${Warnings} of=${data?.warnings} />
     <${Card} title="Rejected tuples" note=${note}>

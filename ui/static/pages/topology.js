@@ -38,7 +38,7 @@ export function TopologyPage({ name, tab, session }) {
     <div class="title">
       <h1>${name}</h1>${pill(figures.status)}
       <p>${figures.guarantee} · ${plural(figures.tasks, 'task')} on ${plural(figures.workers.length, 'worker')} · up ${since(figures.submitted)}</p>
-      ${session.role === 'admin' && !session.local && html`<${Actions} figures=${figures} refresh=${poll.refresh} />`}
+      ${['admin', 'deploy'].includes(session.role) && !session.local && html`<${Actions} figures=${figures} refresh=${poll.refresh} />`}
     </div>
     <div class="tabs">
       <nav aria-label="Topology">

@@ -34,7 +34,7 @@ export function Frame({ trail, poll: { error, at }, session, children }) {
         ${trail.map(([name, address]) => (address ? html`<a href=${address}>${name}</a>` : html`<span>${name}</span>`))}
       </nav>
       <span id="link" role="status" class="dot ${tone}">${state}</span>
-      ${session && session.role !== 'admin' && html`<span class="pill calm">${session.role === 'read' ? 'read only' : 'figures only'}</span>`}
+      ${session && session.role !== 'admin' && html`<span class="pill calm">${{ deploy: 'topologies only', read: 'read only', metrics: 'figures only' }[session.role]}</span>`}
       <button class="plain" onClick=${switchTheme}>Theme</button>
       <button class="plain" onClick=${signOut}>Sign out</button>
     </header>
