@@ -85,6 +85,15 @@ func (a *Assignment) Worker(id int) *Worker {
 	return &a.Workers[i]
 }
 
+// Nodes returns those that have a worker, in order.
+func (a Assignment) Nodes() (nodes []string) {
+	for _, w := range a.Workers {
+		nodes = append(nodes, w.Node)
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
+}
+
 // Runs reports whether the worker runs the task.
 func (w *Worker) Runs(task int) bool {
 	return slices.ContainsFunc(w.Executors, func(e Executor) bool { return e.Has(task) })
@@ -105,4 +114,9 @@ type Credentials struct {
 	CA          []byte `json:"ca"`
 	Certificate []byte `json:"certificate"`
 	Key         []byte `json:"key"`
+}
+
+// OnEveryNode reports whether any component runs on every node.
+func (t *Topology) OnEveryNode() bool {
+	return slices.ContainsFunc(t.Components, func(c Component) bool { return c.On.EveryNode })
 }

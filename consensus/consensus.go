@@ -21,10 +21,13 @@ import (
 // electionTimeout is also the heartbeat time-out and the leader's lease.
 const electionTimeout = 500 * time.Millisecond
 
+// cachedEntries is how many of the latest entries stay in memory, so that the leader does not read each again for every follower.
+const cachedEntries = 256
+
 // Options is what a Log needs.
 type Options struct {
 	Dir       string
-	Endpoint  *transport.Endpoint
+	Endpoint  transport.Network
 	Directory transport.Directory
 	Calls     *peer.Network
 	Logger    *slog.Logger
@@ -34,13 +37,14 @@ type Options struct {
 
 // Log is this node's copy of the replicated log, and the state that it yields.
 type Log struct {
-	machine *fsm.Machine
-	raft    *raft.Raft
-	storage *storage
-	self    string
-	calls   *peer.Network
-	logger  *slog.Logger
-	fatal   func(error)
+	machine   *fsm.Machine
+	raft      *raft.Raft
+	storage   *storage
+	followers raftnet.Followers
+	self      string
+	calls     *peer.Network
+	logger    *slog.Logger
+	fatal     func(error)
 	// current is set once the state has caught up with a leader's.
 	current atomic.Bool
 }
@@ -50,6 +54,7 @@ func raftConfig(node string, logger *slog.Logger) *raft.Config {
 	config.LocalID = raft.ServerID(node)
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
 	config.ShutdownOnRemove = false
+	config.MaxAppendEntries = raftnet.MaxBatch
 	config.Logger = raftLogger(logger)
 	return config
 }
@@ -90,8 +95,9 @@ func Open(o Options) (*Log, error) {
 	if l.storage, err = openStorage(o.Dir, config.Logger); err != nil {
 		return nil, err
 	}
-	network := raftnet.New(o.Endpoint, o.Directory, config.Logger)
-	l.raft, err = raft.NewRaft(config, &applier{machine: l.machine, fatal: o.Fatal}, l.storage, l.storage, l.storage.snapshots, network)
+	network := raftnet.New(o.Endpoint, o.Directory, &l.followers, config.Logger)
+	recent, _ := raft.NewLogCache(cachedEntries, l.storage) // it fails only for a size of 0
+	l.raft, err = raft.NewRaft(config, &applier{machine: l.machine, fatal: o.Fatal}, recent, l.storage, l.storage.snapshots, network)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start Raft in %s: %w", o.Dir, err), network.Close(), l.storage.Close())
 	}
@@ -122,6 +128,9 @@ func (l *Log) Leader() string {
 	_, id := l.raft.LeaderWithID()
 	return string(id)
 }
+
+// SilentFor returns how long a node has left this one's heartbeats unanswered. It means something only on the leader.
+func (l *Log) SilentFor(node string) time.Duration { return l.followers.SilentFor(node) }
 
 // Voters returns the ids of the nodes that vote.
 func (l *Log) Voters() []string {

@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 const (
 	// proposeTimeout is how long a proposal is retried: enough for several elections.
 	proposeTimeout = 15 * time.Second
-	// attemptLimit ends a call to a leader that has died without a word.
+	// attemptLimit ends a call to a leader that does not answer, if no other is elected before.
 	attemptLimit = 2 * time.Second
 	retryPause   = 50 * time.Millisecond
 )
@@ -81,6 +82,13 @@ func (l *Log) askLeader(ctx context.Context, entry []byte) (outcome, error) {
 	default:
 		ctx, cancel := context.WithTimeout(ctx, attemptLimit)
 		defer cancel()
+		watch := time.AfterFunc(retryPause, func() { // the one that was asked may have died without a word
+			defer cancel()
+			for ctx.Err() == nil && cmp.Or(l.Leader(), leader) == leader {
+				time.Sleep(retryPause)
+			}
+		})
+		defer watch.Stop()
 		return proposeCall.Call(ctx, l.calls, leader, entry)
 	}
 }

@@ -68,17 +68,28 @@ type applier struct {
 	broken error
 }
 
-func (a *applier) Apply(entry *raft.Log) any {
-	if a.broken != nil {
-		return a.broken
+func (a *applier) Apply(entry *raft.Log) any { return a.ApplyBatch([]*raft.Log{entry})[0] }
+
+// ApplyBatch publishes one state for all the entries that have committed together.
+func (a *applier) ApplyBatch(entries []*raft.Log) []any {
+	responses, batch := make([]any, len(entries)), a.machine.Begin()
+	defer batch.Publish()
+	for i, entry := range entries {
+		if entry.Type != raft.LogCommand {
+			continue
+		}
+		if a.broken == nil {
+			command, err := fsm.Decode(entry.Data)
+			if err == nil {
+				responses[i] = batch.Apply(entry.Index, command)
+				continue
+			}
+			a.broken = err
+			a.fatal(err)
+		}
+		responses[i] = a.broken
 	}
-	command, err := fsm.Decode(entry.Data)
-	if err != nil {
-		a.broken = err
-		a.fatal(err)
-		return err
-	}
-	return a.machine.Apply(entry.Index, command)
+	return responses
 }
 
 func (a *applier) Snapshot() (raft.FSMSnapshot, error) { return snapshot{a.machine.State()}, a.broken }

@@ -24,6 +24,7 @@ const progressCall = rpc.Method[struct{}, uint64]("progress")
 
 // Members tells which nodes are alive.
 type Members interface {
+	// Alive lists them in order.
 	Alive() []string
 	// DeadFor says how long a node has been dead.
 	DeadFor(node string) time.Duration
@@ -31,8 +32,17 @@ type Members interface {
 
 // ManageVoters adds live nodes to Raft and gives out votes, until ctx ends. Only the leader runs it.
 func (l *Log) ManageVoters(ctx context.Context, members Members) {
+	defer l.followers.SetNonvoters(nil)
 	for ctx.Err() == nil {
-		change, node := nextChange(l.memberStates(ctx, members))
+		nodes := l.memberStates(ctx, members)
+		change, node := nextChange(nodes)
+		nonvoters := map[string]bool{}
+		for _, n := range nodes {
+			if n.listed && !n.voter && (change != promote || n.id != node) {
+				nonvoters[n.id] = true
+			}
+		}
+		l.followers.SetNonvoters(nonvoters)
 		if change == stay || !l.reconfigure(change, node) {
 			select {
 			case <-ctx.Done():
@@ -69,14 +79,15 @@ func (l *Log) reconfigure(change step, node string) (done bool) {
 func (l *Log) memberStates(ctx context.Context, members Members) []member {
 	alive, state := members.Alive(), l.State()
 	var nodes []member
+	listed := map[string]bool{}
 	for _, server := range l.raft.GetConfiguration().Configuration().Servers {
 		id := string(server.ID)
-		nodes = append(nodes, member{
-			id: id, leader: id == l.self, listed: true, voter: server.Suffrage == raft.Voter, alive: slices.Contains(alive, id),
-		})
+		_, isAlive := slices.BinarySearch(alive, id)
+		listed[id] = true
+		nodes = append(nodes, member{id: id, leader: id == l.self, listed: true, voter: server.Suffrage == raft.Voter, alive: isAlive})
 	}
 	for _, id := range alive {
-		if !slices.ContainsFunc(nodes, func(n member) bool { return n.id == id }) {
+		if !listed[id] {
 			nodes = append(nodes, member{id: id, alive: true})
 		}
 	}
@@ -86,7 +97,7 @@ func (l *Log) memberStates(ctx context.Context, members Members) []member {
 		n.drained = state.Nodes[n.id].Drained || state.Nodes[n.id].Trouble != ""
 		n.caughtUp = n.listed
 	}
-	if change, _ := nextChange(nodes); change != stay { // a cluster that is settled at best costs no traffic
+	if change, _ := nextChange(nodes); change != stay && change != addNonvoter { // neither depends on progress, so they cost no traffic
 		l.askProgress(ctx, nodes)
 	}
 	return nodes

@@ -84,7 +84,7 @@ func TestDeadAndFrozenWorkersAreRestarted(t *testing.T) {
 func TestWorkersOutliveTheirDaemons(t *testing.T) {
 	t.Parallel()
 	c, out := flowing(t)
-	// The peers of a worker vouch for it. One with no peers is probed.
+	// A worker with no peers to vouch for it has only its answers to probes.
 	alone, submitted := submitTest(c.nodes[0], "numbers", "--name", "alone", "-c", "topology.workers=1")
 	submitted.ok("1 worker")
 	alone.awaitFlow() // its spouts need their daemon to read their positions

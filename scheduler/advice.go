@@ -58,7 +58,7 @@ func Outdated(nodes []Node, t Topology) (components []string) {
 			serving[n.ID] = true
 		}
 	}
-	if len(serving) == 0 || !slices.ContainsFunc(t.Description.Components, func(c conf.Component) bool { return c.On.EveryNode }) {
+	if len(serving) == 0 || !t.Description.OnEveryNode() {
 		return nil
 	}
 	executors := t.Description.Executors()

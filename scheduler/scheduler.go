@@ -55,10 +55,17 @@ func (t *Topology) runsOn(n Node) bool {
 // Plan returns the assignments that must change, by topology id, each one generation on.
 // An executor on a live node moves only to leave a draining one, or to spread.
 func Plan(nodes []Node, topologies []Topology) map[string]conf.Assignment {
-	cluster := survey(nodes, topologies)
+	cluster := survey(nodes, nil)
 	changes := map[string]conf.Assignment{}
+	if !slices.ContainsFunc(topologies, func(t Topology) bool { return !cluster.leavesAlone(&t) }) {
+		return changes
+	}
+	cluster = survey(nodes, topologies)
 	sorted := slices.SortedFunc(slices.Values(topologies), func(a, b Topology) int { return cmp.Compare(a.ID, b.ID) })
 	for i, t := range sorted {
+		if cluster.leavesAlone(&t) {
+			continue
+		}
 		twin := &Topology{}
 		if t.Twin != "" {
 			if j := slices.IndexFunc(sorted, func(other Topology) bool { return other.ID == t.Twin }); j >= 0 {
@@ -75,6 +82,32 @@ func Plan(nodes []Node, topologies []Topology) map[string]conf.Assignment {
 		}
 	}
 	return changes
+}
+
+// leavesAlone reports whether a topology is sure to stay as it is, whatever the load. That spares placing it anew.
+func (c cluster) leavesAlone(t *Topology) bool {
+	now := t.Current
+	if now.Generation == 0 || len(now.Waiting) > 0 {
+		return false
+	}
+	shares := false
+	for _, w := range now.Workers {
+		if h := c.byID[w.Node]; h == nil || h.Draining {
+			return false
+		}
+		own := 0
+		for _, e := range w.Executors {
+			if e.Host == 0 {
+				own++
+			}
+		}
+		shares = shares || own > 1
+	}
+	if !t.MaySpread || !shares || len(now.Nodes()) == len(c.hosts) {
+		return true
+	}
+	wanted := t.Description.Settings().Workers
+	return wanted > 0 && len(now.Workers) >= wanted
 }
 
 // host is a live node with the load that all topologies put on it.

@@ -18,9 +18,6 @@ const refusalPause = time.Second
 // Peer is a node to reach. With no ID, any node at the address will do.
 type Peer struct{ ID, Address string }
 
-// Directory finds a node's current address.
-type Directory func(node string) (address string, known bool)
-
 type route struct {
 	protocol Protocol
 	peer     Peer
@@ -37,15 +34,6 @@ func (e *Endpoint) Dial(ctx context.Context, protocol Protocol, peer Peer) (net.
 		return nil, err
 	}
 	return &stream{Stream: opened, conn: conn}, nil
-}
-
-// DialNode is Dial for a node whose address the directory knows.
-func (e *Endpoint) DialNode(ctx context.Context, protocol Protocol, directory Directory, node string) (net.Conn, error) {
-	address, known := directory(node)
-	if !known {
-		return nil, fmt.Errorf("the address of node %s is not known yet", node)
-	}
-	return e.Dial(ctx, protocol, Peer{ID: node, Address: address})
 }
 
 // SendDatagram sends a datagram of the Gossip protocol. It may block for as long as a dead peer takes to time out.

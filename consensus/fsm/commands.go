@@ -13,7 +13,7 @@ import (
 // Command is one change to the state. A proposer that gets no answer sends it again,
 // so each is written to do no harm when it is applied twice, or late.
 type Command interface {
-	// apply alters s, a shallow copy whose maps it must replace and not write to. If it refuses, s is dropped.
+	// apply alters s, a shallow copy whose maps it must replace, or change by putRun and putKept. If it refuses, s is dropped.
 	apply(s *State) error
 }
 
@@ -42,7 +42,7 @@ func (c Submit) apply(s *State) error {
 		return err
 	}
 	if _, kept := s.Kept[name]; !kept || c.Fresh {
-		s.Kept = with(s.Kept, name, Kept{Store: run.ID})
+		s.putKept(name, Kept{Store: run.ID})
 	}
 	if err := s.CheckState(run); err != nil {
 		return err
@@ -66,7 +66,10 @@ func (s *State) CheckFree(name string) error {
 // CheckFunctions refuses a function that another topology serves, since a call names only the function.
 func (s *State) CheckFunctions(run Run) error {
 	for _, c := range run.Topology.Components {
-		serves := func(other conf.Component) bool { return c.Function != "" && other.Function == c.Function }
+		if c.Function == "" {
+			continue
+		}
+		serves := func(other conf.Component) bool { return other.Function == c.Function }
 		if other, taken := s.find(func(r Run) bool {
 			return r.Topology.Name != run.Topology.Name && slices.ContainsFunc(r.Topology.Components, serves)
 		}); taken {
@@ -81,7 +84,7 @@ func (s *State) enter(run Run, phase Phase) {
 	if phase == Active && !run.OnTrial() {
 		s.editVersion(run.Topology.Name, run.Stamp.Run, func(v *Version) { v.Ran = true })
 	}
-	s.Runs = with(s.Runs, run.ID, run)
+	s.putRun(run)
 }
 
 // Assign replaces the assignment of generation Replaces with the next.
@@ -101,7 +104,7 @@ func (c Assign) apply(s *State) error {
 	s.begin(&run)
 	run.Endpoints = maps.Clone(run.Endpoints)
 	maps.DeleteFunc(run.Endpoints, func(worker int, _ conf.Endpoint) bool { return run.Assignment.Worker(worker) == nil })
-	s.Runs = with(s.Runs, run.ID, run)
+	s.putRun(run)
 	return nil
 }
 
@@ -136,7 +139,7 @@ func (c Announce) apply(s *State) error {
 		s.begin(&run)
 	}
 	run.Endpoints = with(run.Endpoints, c.Worker, c.Endpoint)
-	s.Runs = with(s.Runs, run.ID, run)
+	s.putRun(run)
 	return nil
 }
 

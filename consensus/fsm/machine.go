@@ -2,15 +2,25 @@ package fsm
 
 import (
 	"context"
+	"slices"
 	"sync"
 )
 
 // Next returns the state after the command at that index. A refused command moves only the index.
 func (s *State) Next(index uint64, command Command) (*State, error) {
+	next, refusal := s.next(index, command)
+	next.draft = draft{}
+	return next, refusal
+}
+
+func (s *State) next(index uint64, command Command) (*State, error) {
 	next := *s
-	next.Index = index
+	next.Index, next.draft.undo = index, nil
 	unchanged := next
 	if err := command.apply(&next); err != nil {
+		for _, undo := range slices.Backward(next.draft.undo) {
+			undo()
+		}
 		return &unchanged, err
 	}
 	return &next, nil

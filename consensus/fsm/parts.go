@@ -45,5 +45,5 @@ func (s *State) setLedger(part Part, ledger conf.Ledger) {
 	} else {
 		kept.Rejected = ledger
 	}
-	s.Kept = with(s.Kept, part.Name, kept)
+	s.putKept(part.Name, kept)
 }

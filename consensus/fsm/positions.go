@@ -42,9 +42,9 @@ func (c SavePositions) apply(s *State) error {
 	if err := kept.move(c.Component, c.Positions); err != nil {
 		return err
 	}
-	s.Kept = with(s.Kept, run.Topology.Name, kept)
 	run.Saved = with(run.Saved, c.Task, s.Index)
-	s.Runs = with(s.Runs, run.ID, run)
+	s.putKept(run.Topology.Name, kept)
+	s.putRun(run)
 	return nil
 }
 

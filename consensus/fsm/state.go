@@ -35,6 +35,8 @@ type State struct {
 	Savepoints []Savepoint `json:"savepoints,omitempty"`
 	// Ended holds the latest runs to end, oldest first.
 	Ended []Ending `json:"ended"`
+
+	draft draft
 }
 
 // maxEnded is how many endings are remembered: far more than can pass while one command is retried.

@@ -51,7 +51,7 @@ func (s *State) adopt(run *Run) {
 	if !run.OnTrial() {
 		kept := s.Kept[run.Topology.Name]
 		kept.Ledger = run.adopted(kept.Ledger)
-		s.Kept = with(s.Kept, run.Topology.Name, kept)
+		s.putKept(run.Topology.Name, kept)
 	}
 	s.rebase(run)
 }
@@ -84,9 +84,10 @@ func (c Commit) apply(s *State) error {
 	if run.OnTrial() {
 		return ErrOnTrial
 	}
-	// It is too late to call the swap off, so the successor replays this transaction.
-	if next, _ := s.Successor(run.ID); run.Phase == Stopping && next.Phase == Standby && next.CheckOwed(run, c.Owing) != nil {
-		return ErrAttemptOver
+	if run.Phase == Stopping { // it is too late to call a swap off, so the successor replays this transaction
+		if next, _ := s.Successor(run.ID); next.Phase == Standby && next.CheckOwed(run, c.Owing) != nil {
+			return ErrAttemptOver
+		}
 	}
 	var err error
 	if kept.Ledger, err = kept.Ledger.Committed(c.Commit); err != nil {
@@ -97,7 +98,7 @@ func (c Commit) apply(s *State) error {
 			return err
 		}
 	}
-	s.Kept = with(s.Kept, run.Topology.Name, kept)
+	s.putKept(run.Topology.Name, kept)
 	return nil
 }
 

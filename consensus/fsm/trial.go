@@ -77,6 +77,7 @@ func (s *State) undoTrial(failed Run) {
 // withoutTrials returns the state as it would be if every trial under way had failed, which is what backups and savepoints keep.
 func (s *State) withoutTrials() *State {
 	undone := *s
+	undone.draft = draft{} // its maps are not its own to write
 	for _, run := range s.Runs {
 		if run.OnTrial() {
 			undone.Runs = without(undone.Runs, run.ID)

@@ -36,6 +36,8 @@ type Orders struct {
 	Endpoints map[int]conf.Endpoint `json:"endpoints"`
 	// Active lets spouts emit. Acks, replays' failures, ticks and bolts go on regardless.
 	Active bool `json:"active"`
+	// Switched names the last activate or deactivate, and rises with each.
+	Switched uint64 `json:"switched,omitempty"`
 	// Stop makes the worker close its tasks, save positions, report once more and exit, without draining.
 	// A worker that is not in Assignment stops too.
 	Stop bool `json:"stop"`

@@ -75,6 +75,8 @@ type Query struct {
 	Spans Entries `json:"spans"`
 	// Limit, unless 0, ends the answer in a range, once it has that many bytes.
 	Limit int `json:"limit,omitempty"`
+	// Page, unless 0, ends it at any entry, once it has that many bytes. A node sets it to bound one message.
+	Page int `json:"-"`
 }
 
 // SortedSpans yields them in the order of their starts.

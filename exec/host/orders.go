@@ -52,7 +52,7 @@ func (h host) Orders(ctx context.Context, seen uint64) (control.Orders, error) {
 func (h host) orders(state *fsm.State, d Directions) (control.Orders, error) {
 	run := state.Runs[h.run]
 	orders := control.Orders{
-		Assignment: run.Assignment, Endpoints: run.Endpoints, Resending: d.Resending, Attempt: h.attemptOf(state, run),
+		Assignment: run.Assignment, Endpoints: run.Endpoints, Resending: d.Resending, Switched: run.Switched, Attempt: h.attemptOf(state, run),
 		Active: run.Emits() && !d.Stop && !d.Paused, Stop: d.Stop, Knobs: state.Kept[run.Topology.Name].Knobs, Memory: memoryOf(state, run, h.worker),
 	}
 	// A hash of the content needs no memory, so it holds across restarts of the node.

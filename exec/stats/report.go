@@ -15,8 +15,9 @@ type Report struct {
 	Endpoint conf.Endpoint `json:"endpoint"`
 	// Sequence rises with each report of one start of the worker.
 	Sequence uint64 `json:"sequence"`
-	// Generation and Active are the orders that it has carried out.
+	// Generation, Switched and Active are the orders that it has carried out.
 	Generation uint64 `json:"generation"`
+	Switched   uint64 `json:"switched,omitempty"`
 	Active     bool   `json:"active"`
 	// Ready means that every task has opened and every peer is linked.
 	Ready bool `json:"ready"`

@@ -119,9 +119,10 @@ func (d *DB) Read(store string, ledger conf.Ledger, q control.Query) (answer con
 }
 
 func (v *view) answer(q control.Query) (a control.Answer, err error) {
+	full := func() bool { return q.Page > 0 && len(a.Entries) >= q.Page }
 	add := func(key, value []byte) error {
 		a.Entries = a.Entries.With(key, value)
-		if a.Cut = q.Limit > 0 && len(a.Entries) >= q.Limit; a.Cut {
+		if a.Cut = q.Limit > 0 && len(a.Entries) >= q.Limit; a.Cut || full() {
 			return errEnough
 		}
 		return nil
@@ -135,7 +136,7 @@ func (v *view) answer(q control.Query) (a control.Answer, err error) {
 		}
 		if err != nil {
 			return control.Answer{}, err
-		} else if a.Cut {
+		} else if a.Cut || full() {
 			break
 		}
 	}

@@ -365,3 +365,37 @@ func TestTheLastCountOfRevisedRowsAgreesWithABatchJob(t *testing.T) {
 		}
 	})
 }
+
+// Each window closes at its own time, so a ranking may be out before the other's results come. Those must revise it.
+func TestTopBehindTwoWindowsRanksEachWindowOnce(t *testing.T) {
+	eachTrial(t, func(t *testing.T, tr *trial) {
+		spec := window.Spec{Size: 4 * time.Second, Slide: 4 * time.Second, Time: "time", By: []string{"key"}}
+		var sums []Result
+		var windows []topology.Input[tuple]
+		for side, input := range tr.inputs() {
+			spec.Lag = disorder * time.Duration(1+3*side)
+			windows = append(windows, must(window.AddFields(tr.topo, fmt.Sprint("window", side), 2, spec, fields("n=sum(n)"), input)).Shuffle())
+			sums = append(sums, plainly(spec, slices.Clone(tr.events[side]))...)
+		}
+		var wanted []string
+		for i, r := range sums {
+			rank := 1
+			for j, other := range sums {
+				if other.Start == r.Start && (other.Sum > r.Sum || other.Sum == r.Sum && j < i) {
+					rank++
+				}
+			}
+			if rank <= 4 {
+				wanted = append(wanted, fmt.Sprintln(r.Start/1000, rank, r.Sum))
+			}
+		}
+		names := []string{"start", "end", "n"}
+		merged := topology.AddFunc(tr.topo, "merge", 2, func(in tuple, out *topology.Out[tuple]) error {
+			out.EmitValues(in.Get("start"), in.Get("end"), in.Get("n"))
+			return nil
+		}, windows...).Outputs(names...).PassesRevisions()
+		top := must(window.AddTop(tr.topo, "top", 1, window.Top{N: 4, Field: "n"}, names, merged.Global()))
+		tr.timely = false // even timely input revises
+		wantAll(t, tr.run(t, top, "start", "rank", "n"), wanted...)
+	})
+}

@@ -26,7 +26,7 @@ const (
 
 // Transport is a memberlist.NodeAwareTransport whose member names are node ids. It can serve one list after another.
 type Transport struct {
-	endpoint  *transport.Endpoint
+	endpoint  transport.Network
 	advertise atomic.Pointer[netip.AddrPort]
 	packets   chan *memberlist.Packet
 	streams   chan net.Conn
@@ -40,7 +40,7 @@ type Transport struct {
 var _ memberlist.NodeAwareTransport = (*Transport)(nil)
 
 // New starts to serve gossip on the endpoint.
-func New(endpoint *transport.Endpoint) *Transport {
+func New(endpoint transport.Network) *Transport {
 	t := &Transport{
 		endpoint: endpoint,
 		packets:  make(chan *memberlist.Packet), streams: make(chan net.Conn), queues: map[transport.Peer]chan []byte{},

@@ -17,7 +17,7 @@ import (
 	"github.com/gale/gale/transport/rpc"
 )
 
-// maxMessage bounds a request. An answer has no bound, since it may be all that a node stores of something.
+// maxMessage bounds a request, and an answer that is read whole. What may be larger is sent in pages, or as an rpc.Stream.
 const maxMessage = 256 << 20
 
 // Network serves one protocol's calls, and makes them.
@@ -28,13 +28,13 @@ type Network struct {
 }
 
 // New starts to serve a protocol. Calls name their node by id. With no directory they name an address.
-func New(endpoint *transport.Endpoint, protocol transport.Protocol, directory transport.Directory) *Network {
+func New(endpoint transport.Network, protocol transport.Protocol, directory transport.Directory) *Network {
 	dial := func(ctx context.Context, _, target string) (net.Conn, error) {
 		if directory == nil {
 			return endpoint.Dial(ctx, protocol, transport.Peer{Address: target})
 		}
 		node, _, _ := net.SplitHostPort(target)
-		return endpoint.DialNode(ctx, protocol, directory, node)
+		return directory.Dial(ctx, endpoint, protocol, node)
 	}
 	n := &Network{
 		mux:    http.NewServeMux(),
@@ -59,6 +59,9 @@ func (n *Network) Multiplex(name string, handler multiplex.Handler) multiplex.Op
 func (n *Network) HandleFunc(pattern string, handler func(http.ResponseWriter, *http.Request)) {
 	n.mux.Handle(pattern, http.MaxBytesHandler(http.HandlerFunc(handler), maxMessage))
 }
+
+// MaxAnswer makes it an rpc.Bounded.
+func (*Network) MaxAnswer() int64 { return maxMessage }
 
 // Post makes it an rpc.Caller, whose targets are nodes.
 func (n *Network) Post(ctx context.Context, node, name string, request []byte) (io.ReadCloser, error) {

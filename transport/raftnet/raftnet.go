@@ -14,10 +14,13 @@ import (
 )
 
 // Transport is a raft.Transport. It embeds the concrete type, which keeps pre-vote on.
-type Transport struct{ *raft.NetworkTransport }
+type Transport struct {
+	*raft.NetworkTransport
+	*Followers
+}
 
 // New starts to serve Raft on the endpoint.
-func New(endpoint *transport.Endpoint, directory transport.Directory, logger hclog.Logger) Transport {
+func New(endpoint transport.Network, directory transport.Directory, followers *Followers, logger hclog.Logger) Transport {
 	return Transport{raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:  &streams{Listener: endpoint.Listener(transport.Raft), endpoint: endpoint, directory: directory},
 		Logger:  logger,
@@ -26,7 +29,12 @@ func New(endpoint *transport.Endpoint, directory transport.Directory, logger hcl
 		MaxRPCsInFlight:         1,
 		Timeout:                 5 * time.Second,
 		MsgpackUseNewTimeFormat: true,
-	})}
+	}), followers}
+}
+
+// AppendEntries notes how long the follower takes, and paces the exchanges with one that has no vote.
+func (t Transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	return t.exchange(string(id), request, response, func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) })
 }
 
 // SetHeartbeatHandler declines the fast path: off Raft's main loop, a heartbeat can race with a change of term.
@@ -34,7 +42,7 @@ func (Transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
 type streams struct {
 	net.Listener
-	endpoint  *transport.Endpoint
+	endpoint  transport.Network
 	directory transport.Directory
 }
 
@@ -43,7 +51,7 @@ func (s *streams) Addr() net.Addr { return nodeAddr(s.endpoint.Node()) }
 func (s *streams) Dial(node raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	return s.endpoint.DialNode(ctx, transport.Raft, s.directory, string(node))
+	return s.directory.Dial(ctx, s.endpoint, transport.Raft, string(node))
 }
 
 type nodeAddr string

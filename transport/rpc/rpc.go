@@ -6,6 +6,7 @@ package rpc
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -33,6 +34,12 @@ type Caller interface {
 	Post(ctx context.Context, target, name string, request []byte) (io.ReadCloser, error)
 }
 
+// Bounded is a Caller whose methods take no answer of more than so many bytes.
+type Bounded interface{ MaxAnswer() int64 }
+
+// ErrTooLarge refuses an answer that is past its caller's bound.
+var ErrTooLarge = errors.New("it is larger than the limit")
+
 // Mux routes the calls that a process answers.
 type Mux interface {
 	HandleFunc(pattern string, handler func(http.ResponseWriter, *http.Request))
@@ -59,16 +66,29 @@ func (m Method[In, Out]) Call(ctx context.Context, c Caller, target string, in I
 		return out, err
 	}
 	defer body.Close()
-	answer, err := io.ReadAll(body)
-	if err != nil {
-		err = Unreachable{err}
-	} else {
+	answer, err := readAnswer(c, body)
+	if err == nil {
 		err = decode(bytes.NewReader(answer), &out)
 	}
 	if err != nil {
 		return out, fmt.Errorf("read the answer of %s: %w", target, err)
 	}
 	return out, nil
+}
+
+func readAnswer(c Caller, body io.Reader) ([]byte, error) {
+	bounded, isBounded := c.(Bounded)
+	if isBounded {
+		body = io.LimitReader(body, bounded.MaxAnswer()+1)
+	}
+	switch answer, err := io.ReadAll(body); {
+	case err != nil:
+		return nil, Unreachable{err}
+	case isBounded && int64(len(answer)) > bounded.MaxAnswer():
+		return nil, fmt.Errorf("%w of %d bytes", ErrTooLarge, bounded.MaxAnswer())
+	default:
+		return answer, nil
+	}
 }
 
 // Stream is a call whose answer is a stream of bytes.

@@ -59,3 +59,25 @@ func TestAStreamThatFailsIsNotTakenForWhole(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
+
+type bounded struct{ byURL }
+
+func (bounded) MaxAnswer() int64 { return 1000 }
+
+func TestAnAnswerPastTheBoundIsRefusedUnread(t *testing.T) {
+	mux := http.NewServeMux()
+	Stream[int]("spaces").HandleWriting(mux, func(_ context.Context, count int, w io.Writer) error {
+		_, err := io.WriteString(w, "7")
+		for ; count != 0 && err == nil; count-- { // a negative count has no end
+			_, err = io.WriteString(w, " ")
+		}
+		return err
+	})
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	for count, want := range map[int]error{999: nil, 1000: ErrTooLarge, -1: ErrTooLarge} {
+		if got, err := Method[int, int]("spaces").Call(t.Context(), bounded{}, server.URL, count); !errors.Is(err, want) || err == nil && got != 7 {
+			t.Errorf("with %d spaces it gave %d, %v", count, got, err)
+		}
+	}
+}

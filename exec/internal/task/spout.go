@@ -267,6 +267,9 @@ func (s *Spout) followOrders() error {
 		return Guarded(s.Instance.Deactivate)
 	}
 	x.publishActive()
+	if !x.Shared.Active.Load() { // a report may have confirmed a deactivation just before that
+		return nil
+	}
 	if s.Instance.Seek != nil && !s.Sought {
 		saved, err := x.delivery.Positions(s)
 		if err != nil {

@@ -4,6 +4,7 @@ package worker
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -46,6 +47,8 @@ type Config struct {
 type Worker struct {
 	*task.Worker
 	delivery delivery.Delivery
+	// switched is that of the last orders to have been carried out.
+	switched atomic.Uint64
 }
 
 // New starts a worker with no executors. It owns the network.
@@ -104,6 +107,7 @@ func (w *Worker) Apply(orders control.Orders) {
 	task.FeatureOf[subscribe.Feature](w.Worker).Knobs.Set(orders.Knobs)
 	w.Resending.Store(orders.Resending)
 	if epoch, taken := w.delivery.Apply(orders); taken {
+		w.switched.Store(orders.Switched)
 		if w.Flow.View() != before {
 			w.remind()
 		}
@@ -123,12 +127,13 @@ func (w *Worker) Stop() error {
 
 // Report returns the worker's state and figures. The caller sets PID and Sequence.
 func (w *Worker) Report() stats.Report {
+	switched := w.switched.Load() // first, so that all else is at least as new
 	return w.Flow.Report(func(r *stats.Report, x *dataflow.Executor) {
 		if x != nil {
 			task.Of(x).AddTo(r)
 			return
 		}
-		r.Active = r.Active || w.Active.Load()
+		r.Active, r.Switched = r.Active || w.Active.Load(), switched
 		w.delivery.AddTo(r)
 		if own := w.Flow.View().Assignment.Worker(w.Flow.ID); own != nil && own.Acker != 0 {
 			r.Tasks = append(r.Tasks, stats.TaskReport{Task: own.Acker, Component: conf.Acker, State: stats.TaskRunning, Counts: w.Acker.Counts()})

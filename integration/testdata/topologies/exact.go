@@ -55,6 +55,9 @@ func addExact[T any](t *topology.Topology, add func(*T, int64)) {
 
 // crashAt ends the process, after the time in the file, if the test has asked for that at this step.
 func crashAt(step string) {
+	if len(os.Args) < 3 {
+		return
+	}
 	path := filepath.Join(filepath.Dir(os.Args[2]), "crash-"+step)
 	text, err := os.ReadFile(path)
 	if err != nil || os.Remove(path) != nil {

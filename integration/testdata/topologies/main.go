@@ -50,6 +50,8 @@ func main() {
 		addNumbers(t, func() *failing { return new(failing) })
 	case "exact":
 		addExact(t, func(t *tally, n int64) { t.Count, t.Sum = t.Count+1, t.Sum+n })
+	case "committed":
+		addCommitted(t)
 	case "exact-wider":
 		addExact(t, func(t *widerTally, n int64) { t.Count, t.Sum, t.Note = t.Count+1, t.Sum+n, "new" })
 	case "exact-other":

@@ -153,7 +153,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	p.figures = figures.New(p.self, p.supervisor.Figures, calls, p.peers)
 	p.api = &httpapi.Cluster{Manager: lifecycle.Manager{
 		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs, Shards: p.shards, Address: p.members.Address,
-		Alive: p.members.Alive, Gather: p.figures.Gather, Rejected: p.rejected, LeaseResend: p.serveResendLeases(bulk), DescribeFile: p.supervisor.DescribeFile,
+		Alive: p.members.Alive, Gather: p.figures.Gather, GatherOf: p.figures.GatherOf, Rejected: p.rejected, LeaseResend: p.serveResendLeases(bulk), DescribeFile: p.supervisor.DescribeFile,
 	}}
 	p.api.Observer = p.observer(bulk)
 	p.api.Recent = p.clusterMetrics.Recent
@@ -167,7 +167,8 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 		return err == nil && d.endpoint.WorkerAnswers(ctx, authority, run, address)
 	}
 	p.nimbus = nimbus.Nimbus{
-		Log: p.log, DeadFor: p.members.DeadFor, Gather: p.figures.Gather, WorkerAnswers: workerAnswers, Renew: p.api.Renew, Logger: d.logger,
+		Log: p.log, DeadFor: p.members.DeadFor, Lost: p.members.Lost, SilentFor: p.log.SilentFor,
+		Gather: p.figures.GatherFrom, WorkerAnswers: workerAnswers, Renew: p.api.Renew, Logger: d.logger,
 	}
 	p.api.Planner = p.nimbus
 	return p, nil

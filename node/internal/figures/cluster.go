@@ -63,6 +63,7 @@ func NewCluster(options Options) *Cluster {
 	cl := &Cluster{Options: options}
 	if cl.Network != nil {
 		pageCall.Handle(cl.Network, func(_ context.Context, q query) (snapshot, error) { return cl.own(q), nil })
+		cl.serveTotals()
 	}
 	return cl
 }
@@ -146,19 +147,22 @@ func (cl *Cluster) gather(q query) map[string]datedSnapshot {
 }
 
 func (cl *Cluster) askForTopology(state *fsm.State, run fsm.Run) (snapshot, []string) {
+	return cl.ask(run, totalsOf(state, run))
+}
+
+func totalsOf(state *fsm.State, run fsm.Run) query {
+	q := query{Origin: run.Origin, Run: run.ID}
 	if run.Topology.Transactional() {
-		return cl.ask(run, query{Store: state.Kept[run.Topology.Name].Store})
+		q.Store = state.Kept[run.Topology.Name].Store
 	}
-	return cl.ask(run, query{})
+	return q
 }
 
 // Refresh copies the other nodes' totals and forgets the runs that have ended. Call it now and then, with a current state.
 func (cl *Cluster) Refresh(state *fsm.State) {
 	cl.Store.Prune(state) // first, or a run could begin meanwhile and be counted twice
-	for _, run := range state.Runs {
-		if run.Replaces == "" {
-			cl.askForTopology(state, run)
-		}
+	if cl.Network != nil {
+		cl.copyTotals(state)
 	}
 	cl.mu.Lock()
 	defer cl.mu.Unlock()

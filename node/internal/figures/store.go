@@ -168,13 +168,29 @@ func (st *Store) withCopies(origin, self string, snapshots map[string]datedSnaps
 	return all
 }
 
+// counted returns the origins of the topologies that this node's workers have reported on.
+func (st *Store) counted() (origins []string) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	for origin, c := range st.topologies {
+		if len(c.Components) > 0 {
+			origins = append(origins, origin)
+		}
+	}
+	return origins
+}
+
 // Prune forgets the runs that a current state does not have, and the topologies that have ended.
 func (st *Store) Prune(state *fsm.State) {
+	running := map[string]bool{}
+	for _, run := range state.Runs {
+		running[run.Origin] = running[run.Origin] || run.Replaces == ""
+	}
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	for origin, c := range st.topologies {
 		maps.DeleteFunc(c.Runs, func(id string, _ *runRecord) bool { return state.Runs[id].ID == "" })
-		if _, running := state.Incumbent(origin); !running {
+		if !running[origin] {
 			delete(st.topologies, origin)
 		}
 	}

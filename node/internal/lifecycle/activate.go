@@ -26,16 +26,17 @@ func (m *Manager) SetActive(ctx context.Context, name string, active bool) (api.
 	}
 	for deadline := time.Now().Add(switchLimit); ; time.Sleep(switchPoll) {
 		run, _ := m.Log.State().Incumbent(run.Origin)
-		if pending := unconfirmed(run, m.Gather(ctx), active); len(pending) == 0 || time.Now().After(deadline) {
+		if pending := unconfirmed(run, m.GatherOf(ctx, run), active); len(pending) == 0 || time.Now().After(deadline) {
 			return api.Switched{Pending: pending}, nil
 		}
 	}
 }
 
 // unconfirmed lists the workers that do not report the run's spouts to be as active says.
+// A report from before the worker had the order confirms nothing: an activation may still be on its way to it.
 func unconfirmed(run fsm.Run, figures stats.Figures, active bool) (workers []int) {
 	for _, w := range run.Assignment.Workers {
-		if f := figures.Of(run.ID, w); f == nil || f.Report == nil || f.Report.Active != active || figures[w.Node].Seen < run.Switched {
+		if f := figures.Of(run.ID, w); f == nil || f.Report == nil || f.Report.Active != active || f.Report.Switched < run.Switched {
 			workers = append(workers, w.ID)
 		}
 	}

@@ -36,9 +36,18 @@ func (m *Manager) Status(ctx context.Context, name string) (api.Status, error) {
 	if err != nil {
 		return api.Status{}, err
 	}
-	status := describe(run, state, m.Gather(ctx))
+	status := describe(run, state, m.figuresOf(ctx, state, run))
 	status.Advice = m.Planner.Advice(state, run)
 	return status, nil
+}
+
+// figuresOf gathers what describe needs. Any node may hold a copy of what a topology has stored, so for one that has, all are asked.
+func (m *Manager) figuresOf(ctx context.Context, state *fsm.State, run fsm.Run) stats.Figures {
+	if kept := state.Kept[run.Topology.Name]; len(kept.Ledger.Shards)+len(kept.Rejected.Shards) > 0 {
+		return m.Gather(ctx)
+	}
+	next, _ := state.Successor(run.ID)
+	return m.GatherOf(ctx, run, next)
 }
 
 // describe joins what the cluster intends for a topology with what its workers report.

@@ -70,6 +70,8 @@ type Manager struct {
 	Alive   func() []string
 	Address transport.Directory
 	Gather  func(context.Context) stats.Figures
+	// GatherOf asks only the nodes of some runs, and only about those.
+	GatherOf func(context.Context, ...fsm.Run) stats.Figures
 	// Recent returns a run's rates, and whether all its nodes have answered.
 	Recent   func(*fsm.State, fsm.Run) (stats.Recent, bool)
 	Rejected Rejected

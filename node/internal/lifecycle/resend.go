@@ -168,13 +168,33 @@ func (m *Manager) awaitStored(ctx context.Context, name string, bolts map[string
 	return true, nil
 }
 
-// announceResend keeps an empty lease open at a run's nodes until end, so that no window closes between two chunks.
+// announceResend keeps an empty lease open until end, so that no window closes between two chunks.
+// Every live node has it, so a task that moves finds it there.
 func (m *Manager) announceResend(ctx context.Context, run fsm.Run) (end func()) {
+	return m.holdLeases(ctx, run.ID, nil, m.Alive)
+}
+
+// holdLeases keeps a lease open at each of some nodes until end. It follows them as they change, and opens again one that is cut.
+func (m *Manager) holdLeases(ctx context.Context, run string, tuples []rejects.Record, nodes func() []string) (end func()) {
 	var calls sync.WaitGroup
+	var leased sync.Map
 	ctx, withdraw := context.WithCancel(ctx)
-	for _, w := range run.Assignment.Workers {
-		calls.Go(func() { m.LeaseResend(ctx, w.Node, run.ID, nil) })
-	}
+	calls.Go(func() {
+		for ctx.Err() == nil {
+			for _, node := range nodes() {
+				if _, open := leased.LoadOrStore(node, true); !open {
+					calls.Go(func() {
+						m.LeaseResend(ctx, node, run, tuples)
+						leased.Delete(node)
+					})
+				}
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(resendPoll):
+			}
+		}
+	})
 	return func() {
 		withdraw()
 		calls.Wait()
@@ -183,11 +203,7 @@ func (m *Manager) announceResend(ctx context.Context, run fsm.Run) (end func()) 
 
 // resendChunk holds a lease on a chunk at each node of the run, wherever its tasks move, and returns the outcomes by id.
 func (m *Manager) resendChunk(ctx context.Context, id string, chunk []rejects.Record, timeout time.Duration) (map[string]string, error) {
-	var calls sync.WaitGroup
-	defer calls.Wait()
-	ctx, withdraw := context.WithCancel(ctx)
-	defer withdraw()
-	var leased sync.Map
+	defer m.holdLeases(ctx, id, chunk, func() []string { return m.Log.State().Runs[id].Assignment.Nodes() })()
 	outcomes := map[string]string{}
 	for progressed := time.Now(); len(outcomes) < len(chunk); {
 		run := m.Log.State().Runs[id]
@@ -197,21 +213,13 @@ func (m *Manager) resendChunk(ctx context.Context, id string, chunk []rejects.Re
 		case time.Since(progressed) > timeout:
 			return outcomes, fmt.Errorf("none finished for %s; `gale status %s` shows what their bolts wait for or fail on", timeout, run.Topology.Name)
 		}
-		for _, w := range run.Assignment.Workers {
-			if _, open := leased.LoadOrStore(w.Node, true); !open {
-				calls.Go(func() {
-					m.LeaseResend(ctx, w.Node, id, chunk)
-					leased.Delete(w.Node)
-				})
-			}
-		}
 		select {
 		case <-ctx.Done():
 			return outcomes, ctx.Err()
 		case <-time.After(resendPoll):
 		}
 		before := len(outcomes)
-		if noteOutcomes(outcomes, chunk, run, m.Gather(ctx)); len(outcomes) > before {
+		if noteOutcomes(outcomes, chunk, run, m.GatherOf(ctx, run)); len(outcomes) > before {
 			progressed = time.Now()
 		}
 	}

@@ -91,7 +91,7 @@ func (m *Manager) launch(ctx context.Context, run fsm.Run, start fsm.Command, wh
 		return api.Status{}, err
 	}
 	if started, running := state.Runs[run.ID]; running {
-		return describe(started, state, m.Gather(ctx)), nil
+		return describe(started, state, m.figuresOf(ctx, state, started)), nil
 	}
 	ending, _ := state.Ending(run.ID)
 	return api.Status{}, failure(CannotStart, "%s did not start: %s", what, ending.Failure)

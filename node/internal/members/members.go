@@ -24,6 +24,9 @@ import (
 )
 
 const (
+	// probeInterval sets how soon a node is given up: one interval for a probe to fail, and four for the node to deny it.
+	// Above ten nodes the four grow with the logarithm of their number.
+	probeInterval  = 200 * time.Millisecond
 	rejoinInterval = 2 * time.Second
 	// maxRejoins is how many missing nodes, and how many seeds, are sought in one round.
 	maxRejoins = 4
@@ -31,7 +34,7 @@ const (
 
 // Options is what a List needs.
 type Options struct {
-	Endpoint *transport.Endpoint
+	Endpoint transport.Network
 	// Advertise is the HOST:PORT at which others reach this node.
 	Advertise string
 	// File keeps peers' addresses, so that a restart needs no seeds.
@@ -58,6 +61,8 @@ type member struct {
 	address string
 	// silentSince is zero while it is alive.
 	silentSince time.Time
+	// lost means that gossip has given it up. Any other that is silent may only have yet to be found.
+	lost bool
 }
 
 // Start begins to gossip. Run then finds the peers.
@@ -84,7 +89,7 @@ func (l *List) gossipAt(address netip.AddrPort) error {
 	config.Name = l.Endpoint.Node()
 	config.Transport = l.transport
 	config.UDPBufferSize = gossip.MaxPacket
-	config.ProbeInterval, config.ProbeTimeout = 300*time.Millisecond, 150*time.Millisecond
+	config.ProbeInterval, config.ProbeTimeout = probeInterval, probeInterval/2
 	config.GossipInterval, config.PushPullInterval = 100*time.Millisecond, 5*time.Second
 	config.TCPTimeout = 3 * time.Second
 	config.DeadNodeReclaimTime = time.Nanosecond // a dead node may return on a new address at once
@@ -135,6 +140,13 @@ func (l *List) DeadFor(node string) time.Duration {
 	default:
 		return time.Since(m.silentSince)
 	}
+}
+
+// Lost reports whether gossip has heard from a node, and has since given it up.
+func (l *List) Lost(node string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.members[node].lost
 }
 
 // Forget stops seeking a node, unless it is alive.
@@ -271,7 +283,7 @@ func (e events) NotifyJoin(n *memberlist.Node) {
 }
 
 func (e events) NotifyLeave(n *memberlist.Node) {
-	e.set(n.Name, member{address: n.Address(), silentSince: time.Now()})
+	e.set(n.Name, member{address: n.Address(), silentSince: time.Now(), lost: true})
 	go e.Logger.Warn("a node does not answer", "node", n.Name, "address", n.Address())
 	go e.Endpoint.DropIfSilent(n.Name)
 }

@@ -13,7 +13,7 @@ import (
 func TestRejoinTargets(t *testing.T) {
 	now := time.Now()
 	self, well := member{address: "a:1"}, member{address: "b:1"}
-	flickering, lost := member{"c:1", now}, member{"c:1", now.Add(-rejoinInterval)}
+	flickering, lost := member{address: "c:1", silentSince: now}, member{address: "c:1", silentSince: now.Add(-rejoinInterval)}
 	seeds := []string{"a:1", "b:1", "seed:1"}
 	for name, c := range map[string]struct {
 		members map[string]member

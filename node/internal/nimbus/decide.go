@@ -15,6 +15,9 @@ import (
 // staleAfter is the age at which a report says nothing about the present.
 const staleAfter = 3 * time.Second
 
+// restLimit is the longest that a cluster at rest goes without a full round.
+const restLimit = time.Second
+
 // view is one look at the cluster.
 type view struct {
 	now     time.Time
@@ -22,18 +25,23 @@ type view struct {
 	nodes   []scheduler.Node
 	alive   map[string]bool
 	figures stats.Figures
-	// answered holds when each of the suspects last answered a probe.
-	answered map[suspect]time.Time
+	// answering holds the suspects that may be alive, and gone the dead nodes that have none.
+	answering map[suspect]bool
+	gone      map[string]bool
 }
 
-// needsFigures is false for a cluster at rest, which so costs no traffic.
-func (v view) needsFigures() bool {
+// watched returns the runs whose figures are needed. A cluster at rest has none, and so costs no traffic.
+func (v view) watched() (runs []fsm.Run) {
 	for _, run := range v.state.Runs {
-		if run.Phase != fsm.Active && run.Phase != fsm.Reserved || run.Settling || run.OnTrial() || v.onDeadNode(run) {
-			return true
+		if (run.Phase == fsm.Active || run.Phase == fsm.Reserved) && !run.Settling && !run.OnTrial() && !v.onDeadNode(run) {
+			continue
+		}
+		runs = append(runs, run)
+		if old, replacing := v.state.Runs[run.Replaces]; replacing { // its traffic places the new version
+			runs = append(runs, old)
 		}
 	}
-	return false
+	return runs
 }
 
 // urgent is true while spouts are paused for a step that Nimbus has yet to take.
@@ -76,6 +84,8 @@ type planner struct {
 	// The nodes have been seenNodes since nodesSince.
 	seenNodes  []scheduler.Node
 	nodesSince time.Time
+	// calmSince is when a round last found nothing to do and nothing to wait for, or zero if the last did.
+	calmSince time.Time
 }
 
 // watch is what has been seen of a run in its present phase.
@@ -92,9 +102,24 @@ type watch struct {
 	worked time.Duration
 	// renewed is when a successor was last proposed for it.
 	renewed time.Time
+	// stuck is why its last plan could not be stored.
+	stuck string
 }
 
 func (p *planner) steady(v view) bool { return v.now.Sub(p.nodesSince) >= steadyAfter }
+
+// rests reports whether a round can be left out, since it would find what the last one did.
+func (p *planner) rests(v view) bool {
+	if v.now.Sub(p.calmSince) >= restLimit || len(p.watches) != len(v.state.Runs) || !reflect.DeepEqual(p.seenNodes, v.nodes) {
+		return false
+	}
+	for id := range v.state.Runs {
+		if p.watches[id] == nil {
+			return false
+		}
+	}
+	return len(v.watched()) == 0
+}
 
 func (p *planner) decide(v view) []fsm.Command {
 	if !reflect.DeepEqual(p.seenNodes, v.nodes) {
@@ -114,14 +139,29 @@ func (p *planner) decide(v view) []fsm.Command {
 		if plan, changed := plans[run.ID]; changed && !v.outlivesDaemon(run) {
 			command = v.reassign(run, plan, w)
 		} else {
+			w.stuck = ""
 			command = v.advance(run, w)
 		}
 		if command != nil {
 			commands = append(commands, command)
 		}
 	}
-	p.watches = watches
+	p.watches, p.calmSince = watches, time.Time{}
+	if len(plans) == 0 && p.steady(v) && len(v.watched()) == 0 {
+		p.calmSince = v.now
+	}
 	return commands
+}
+
+// stuck returns, by run, why its plan cannot be stored.
+func (p *planner) stuck() map[string]string {
+	reasons := map[string]string{}
+	for run, w := range p.watches {
+		if w.stuck != "" && w.phase != fsm.Starting {
+			reasons[run] = w.stuck
+		}
+	}
+	return reasons
 }
 
 // settlingAt returns the generation of a run that is settling, and otherwise 0. The waits before and after its move are apart.
@@ -133,11 +173,12 @@ func settlingAt(run fsm.Run) uint64 {
 }
 
 // outlivesDaemon reports whether the run's workers on a silent node are still at work.
-// Any peer can tell, since a worker is ready only while it is linked to every other.
+// A worker is ready only while it is linked to every other, so a peer can vouch for them, but a link takes seconds to time out.
 func (v view) outlivesDaemon(run fsm.Run) bool {
 	suspects := v.suspects(run)
 	answered := len(suspects) > 0 && !slices.ContainsFunc(suspects, func(s suspect) bool { return !v.answers(s) })
 	linked := slices.ContainsFunc(v.reports(run), func(r stats.Report) bool { return r.Ready })
+	linked = linked && !slices.ContainsFunc(run.Assignment.Workers, func(w conf.Worker) bool { return v.gone[w.Node] })
 	return hasEmitted(run) && v.onDeadNode(run) && (linked || answered)
 }
 

@@ -16,7 +16,7 @@ const renewalRetry = time.Minute
 // renewable reports whether a run's every-node components no longer match the nodes,
 // and a new run, which is the only cure, would lose nothing.
 func (v view) renewable(run fsm.Run) bool {
-	return run.Phase == fsm.Active && len(run.Topology.WithMemory()) == 0 && len(scheduler.Outdated(v.nodes, topologyOf(run))) > 0
+	return run.Phase == fsm.Active && run.Topology.OnEveryNode() && len(run.Topology.WithMemory()) == 0 && len(scheduler.Outdated(v.nodes, topologyOf(run))) > 0
 }
 
 func (v view) awaitsRenewal(run fsm.Run) bool { return run.RenewalFailure == "" && v.renewable(run) }
@@ -28,7 +28,10 @@ func (p *planner) renewals(v view) (due []fsm.Run) {
 	}
 	for _, run := range sortedRuns(v.state) {
 		w := p.watches[run.ID]
-		if _, swapping := v.state.Successor(run.ID); swapping || run.Settling || v.onDeadNode(run) || !v.renewable(run) {
+		if !v.renewable(run) {
+			continue
+		}
+		if _, swapping := v.state.Successor(run.ID); swapping || run.Settling || v.onDeadNode(run) {
 			continue
 		}
 		if w.renewed.Before(p.nodesSince) || v.now.Sub(w.renewed) >= renewalRetry {
@@ -43,6 +46,11 @@ func (v view) advice(run fsm.Run) string {
 	if _, swapping := v.state.Successor(run.ID); swapping || run.Phase != fsm.Active || v.awaitsRenewal(run) {
 		return ""
 	}
+	topologies := v.topologies(true)
+	plan, changed := scheduler.Plan(v.nodes, topologies)[run.ID]
+	if reason := tooLarge(run, plan); reason != "" {
+		return fmt.Sprintf("Its tasks cannot move: %s.", reason)
+	}
 	command, cost := fmt.Sprintf("`gale rebalance %s`", run.Topology.Name), ""
 	if ids := run.Topology.WithMemory(); len(ids) > 0 {
 		cost = fmt.Sprintf(" These would lose what they hold in memory: %s.", strings.Join(ids, ", "))
@@ -54,8 +62,7 @@ func (v view) advice(run fsm.Run) string {
 		}
 		return fmt.Sprintf("%s %s makes it follow.%s", fact, command, cost)
 	}
-	topologies := v.topologies(true)
-	if plan, changed := scheduler.Plan(v.nodes, topologies)[run.ID]; changed {
+	if changed {
 		topologies[slices.IndexFunc(topologies, func(t scheduler.Topology) bool { return t.ID == run.ID })].Current = plan
 	}
 	if gain := scheduler.Rebalance(v.nodes, topologies, run.ID); gain != "" {

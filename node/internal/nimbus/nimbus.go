@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/scheduler"
@@ -18,7 +20,12 @@ const (
 	// hurriedInterval keeps the pause of a swap short.
 	hurriedInterval = 20 * time.Millisecond
 	// deathGrace is how long a node keeps its tasks after gossip gives it up: time for its daemon to restart.
+	// One whose workers are silent too gets none.
 	deathGrace = 3 * time.Second
+	// answerLimit is how long a node may be silent and still be asked for its figures.
+	answerLimit = time.Second
+	// maxProposals is how many commands may be on their way at once. Those commit together.
+	maxProposals = 64
 )
 
 // Log is the replicated state.
@@ -32,7 +39,11 @@ type Nimbus struct {
 	Log Log
 	// DeadFor says how long a node has been dead: 0 if it is alive.
 	DeadFor func(node string) time.Duration
-	Gather  func(context.Context) stats.Figures
+	// Lost reports whether a dead node has been alive since this one started, and SilentFor how long one has not answered Raft.
+	Lost      func(node string) bool
+	SilentFor func(node string) time.Duration
+	// Gather returns the figures of some runs, from those of their nodes that pass a test.
+	Gather func(ctx context.Context, runs []fsm.Run, asks func(node string) bool) stats.Figures
 	// WorkerAnswers asks a worker directly whether it is alive.
 	WorkerAnswers func(ctx context.Context, run, address string) bool
 	// Renew makes the run that is to replace one, of the same code and for the nodes as they are now.
@@ -43,26 +54,12 @@ type Nimbus struct {
 // Run reconciles until ctx ends.
 func (n Nimbus) Run(ctx context.Context) {
 	var p planner
-	var v view
+	probes := prober{Nimbus: n}
+	defer probes.asking.Wait()
 	for {
-		v = n.look(ctx, v)
-		commands := p.decide(v)
-		for _, old := range p.renewals(v) {
-			if next, err := n.Renew(v.state, old); err != nil {
-				commands = append(commands, fsm.FailRenewal{Run: old.ID, Failure: err.Error()})
-			} else {
-				commands = append(commands, fsm.Swap{Run: next})
-			}
-		}
-		for _, command := range commands {
-			err := n.Log.Propose(ctx, command)
-			if _, outdated := errors.AsType[fsm.Refusal](err); ctx.Err() != nil {
-				return
-			} else if err == nil {
-				n.tell(v.state, command)
-			} else if !outdated {
-				n.Logger.Warn("cannot commit a decision", "error", err)
-			}
+		v := n.look(ctx, &probes)
+		if !p.rests(v) {
+			n.round(ctx, &p, v)
 		}
 		pause := interval
 		if v.urgent() {
@@ -74,6 +71,37 @@ func (n Nimbus) Run(ctx context.Context) {
 		case <-time.After(pause):
 		}
 	}
+}
+
+func (n Nimbus) round(ctx context.Context, p *planner, v view) {
+	before := p.stuck()
+	commands := p.decide(v)
+	for run, reason := range p.stuck() {
+		if before[run] == "" {
+			n.Logger.Error("its tasks cannot move", "topology", v.state.Runs[run].Topology.Name, "reason", reason)
+		}
+	}
+	for _, old := range p.renewals(v) {
+		if next, err := n.Renew(v.state, old); err != nil {
+			commands = append(commands, fsm.FailRenewal{Run: old.ID, Failure: err.Error()})
+		} else {
+			commands = append(commands, fsm.Swap{Run: next})
+		}
+	}
+	var proposing errgroup.Group
+	proposing.SetLimit(maxProposals)
+	for _, command := range commands {
+		proposing.Go(func() error {
+			err := n.Log.Propose(ctx, command)
+			if _, outdated := errors.AsType[fsm.Refusal](err); err == nil {
+				n.tell(v.state, command)
+			} else if !outdated && ctx.Err() == nil {
+				n.Logger.Warn("cannot commit a decision", "error", err)
+			}
+			return nil
+		})
+	}
+	_ = proposing.Wait() // none fails: the next round decides again
 }
 
 // Nodes returns the nodes as the scheduler sees them. It, Advice and AwaitsRenewal work on any node.
@@ -88,20 +116,24 @@ func (n Nimbus) AwaitsRenewal(state *fsm.State, run fsm.Run) bool {
 }
 
 // localView is a view that asks nothing of other nodes.
-func (n Nimbus) localView(state *fsm.State) view {
-	v := view{state: state, alive: map[string]bool{}}
+func (n Nimbus) localView(state *fsm.State) view { return n.viewWithout(state, nil) }
+
+func (n Nimbus) viewWithout(state *fsm.State, gone map[string]bool) view {
+	v := view{state: state, alive: make(map[string]bool, len(state.Nodes)), gone: gone}
 	for id := range state.Nodes {
-		v.alive[id] = n.DeadFor(id) < deathGrace
+		v.alive[id] = n.DeadFor(id) < deathGrace && !gone[id]
 	}
 	v.nodes = nodesOf(state, func(id string) bool { return v.alive[id] })
 	return v
 }
 
-func (n Nimbus) look(ctx context.Context, earlier view) view {
-	v := n.localView(n.Log.State())
-	v.answered = n.probe(ctx, v, earlier.answered)
-	if v.needsFigures() {
-		v.figures = n.Gather(ctx)
+func (n Nimbus) look(ctx context.Context, probes *prober) view {
+	state := n.Log.State()
+	answering, gone := probes.look(ctx, state)
+	v := n.viewWithout(state, gone)
+	v.answering = answering
+	if runs := v.watched(); len(runs) > 0 { // to wait for a silent node would hold up the move of its tasks
+		v.figures = n.Gather(ctx, runs, func(node string) bool { return n.SilentFor(node) < answerLimit })
 	}
 	v.now = time.Now()
 	return v

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -34,7 +33,11 @@ func nodesOf(state *fsm.State, alive func(string) bool) (nodes []scheduler.Node)
 }
 
 func sortedRuns(state *fsm.State) []fsm.Run {
-	return slices.SortedFunc(maps.Values(state.Runs), func(a, b fsm.Run) int { return strings.Compare(a.ID, b.ID) })
+	runs := make([]fsm.Run, 0, len(state.Runs))
+	for _, id := range slices.Sorted(maps.Keys(state.Runs)) {
+		runs = append(runs, state.Runs[id])
+	}
+	return runs
 }
 
 func topologyOf(run fsm.Run) scheduler.Topology {
@@ -45,6 +48,13 @@ func topologyOf(run fsm.Run) scheduler.Topology {
 
 // topologies returns the runs as the scheduler is to see them.
 func (v view) topologies(steady bool) (all []scheduler.Topology) {
+	successors := map[string]string{}
+	for _, run := range v.state.Runs {
+		if run.Replaces != "" {
+			successors[run.Replaces] = run.ID
+		}
+	}
+	all = make([]scheduler.Topology, 0, len(v.state.Runs))
 	for _, run := range v.state.Runs {
 		if run.Phase == fsm.Stopping || run.Phase == fsm.Reserved {
 			continue
@@ -52,12 +62,12 @@ func (v view) topologies(steady bool) (all []scheduler.Topology) {
 		t, measured := topologyOf(run), run
 		if old, replacing := v.state.Runs[run.Replaces]; replacing {
 			t.Twin, measured = old.ID, old
-		} else if next, swapping := v.state.Successor(run.ID); swapping {
-			t.Twin = next.ID
+		} else {
+			t.Twin = successors[run.ID]
 		}
 		t.MaySpread = steady && run.Phase == fsm.Active && t.Twin == "" && !v.awaitsRenewal(run)
-		if v.figures != nil {
-			t.Traffic = scheduler.Measure(&measured.Topology, v.reports(measured))
+		if reports := v.reports(measured); len(reports) > 0 {
+			t.Traffic = scheduler.Measure(&measured.Topology, reports)
 		}
 		all = append(all, t)
 	}
@@ -67,6 +77,12 @@ func (v view) topologies(steady bool) (all []scheduler.Topology) {
 // reassign carries out a plan. When tasks are to leave workers that are well, it first lets their tuples finish.
 func (v view) reassign(run fsm.Run, plan conf.Assignment, w *watch) fsm.Command {
 	generation := run.Assignment.Generation
+	if w.stuck = tooLarge(run, plan); w.stuck != "" && run.Phase == fsm.Starting {
+		run.Assignment = plan
+		return fsm.Abandon{Run: run.ID, Failure: cmp.Or(v.cannotStart(run), w.stuck)}
+	} else if w.stuck != "" {
+		return v.advance(run, w)
+	}
 	switch reports := v.reports(run); {
 	case run.Phase != fsm.Active || !v.byChoice(run, plan):
 	case run.Emits():
@@ -76,12 +92,15 @@ func (v view) reassign(run fsm.Run, plan conf.Assignment, w *watch) fsm.Command 
 			return nil
 		}
 	}
-	assign := fsm.Assign{Run: run.ID, Replaces: generation, Assignment: plan}
-	if _, err := fsm.Encode(assign); err != nil && run.Phase == fsm.Starting {
-		run.Assignment = plan
-		return fsm.Abandon{Run: run.ID, Failure: cmp.Or(v.cannotStart(run), fmt.Sprintf("it has too many executors to place, so lower the parallelism: %v", err))}
+	return fsm.Assign{Run: run.ID, Replaces: generation, Assignment: plan}
+}
+
+// tooLarge says why a plan cannot be stored, or returns "".
+func tooLarge(run fsm.Run, plan conf.Assignment) string {
+	if _, err := fsm.Encode(fsm.Assign{Run: run.ID, Replaces: run.Assignment.Generation, Assignment: plan}); err != nil {
+		return fmt.Sprintf("it has too many executors to place, so lower the parallelism: %v", err)
 	}
-	return assign
+	return ""
 }
 
 // byChoice reports whether a plan moves tasks of a run that has lost none.

@@ -48,3 +48,22 @@ func TestARunThatOnlyJustFitsTheLogCanStillLoseItsNode(t *testing.T) {
 		t.Errorf("the placement takes %d bytes: %v", len(entry), err)
 	}
 }
+
+func TestAMoveThatIsTooLargeForTheLogIsReportedAndPausesNothing(t *testing.T) {
+	w := newWorld(t, conf.Placement{})
+	topology := conf.Topology{Name: "t", Components: []conf.Component{{ID: "s", Kind: conf.Spout, Parallelism: 7000}}}
+	labels := map[string]string{strings.Repeat("k", 1000): "v"} // each executor that waits names it
+	topology.Components[0].On.Labels = labels
+	w.state = new(fsm.State)
+	w.apply(fsm.Register{Node: fsm.Node{ID: "a", Labels: labels}})
+	w.join("b")
+	w.apply(fsm.Submit{Run: fsm.Run{ID: "r", Topology: topology}})
+	w.round(nil)
+	w.round(ready)
+	w.apply(fsm.Drain{Node: "a"})
+	w.round(ready)
+	if run := w.run(); !run.Emits() || run.Assignment.Generation != 1 || !strings.Contains(w.stuck()["r"], "more than the cluster's limit") {
+		t.Errorf("it emits: %v, in generation %d, and is stuck for %q", run.Emits(), run.Assignment.Generation, w.stuck())
+	}
+	w.expectAdvice("Its tasks cannot move: it has too many executors")
+}

@@ -56,10 +56,10 @@ func TestASwapWaitsForAWorkerThatCannotHearOrders(t *testing.T) {
 
 	w.apply(fsm.Activate{Run: "next"})
 	w.apply(fsm.Stop{Run: "r"})
-	w.answered = map[suspect]time.Time{w.suspects(w.run())[0]: w.now}
+	w.answering = map[suspect]bool{w.suspects(w.run())[0]: true}
 	w.round(nil)
 	w.expect(fsm.Stopping)
-	w.answered = nil
+	w.answering = nil
 	if w.round(nil); !w.state.Runs["next"].Emits() {
 		t.Errorf("the new version did not take over: %+v", w.state.Runs)
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 )
@@ -43,29 +45,42 @@ type placement struct {
 	setting string
 	since   time.Time
 	want    map[int][]string
+	// final means that want was chosen after the setting had lasted. In one setting, to choose again would change nothing.
+	final bool
 }
 
 // next returns what brings each store nearer to where it should be. A lost copy is made again at once.
 // Others move only while a topology runs, and once its tasks and the nodes have been the same for settleTime.
 func (p placer) next(state *fsm.State, alive []string, now time.Time) (commands []fsm.Place) {
 	nodes := slices.Sorted(slices.Values(usable(state, alive)))
-	maps.DeleteFunc(p, func(store string, _ placement) bool { _, kept := state.Part(store); return !kept })
+	nodesKey, named, kept := xxh3.HashString(fmt.Sprint(nodes, state.Copies(), zonesOf(state, nodes))), map[string]string{}, map[string]bool{}
+	for id, run := range state.Runs {
+		if run.Replaces == "" {
+			named[run.Topology.Name] = id
+		}
+	}
+	defer maps.DeleteFunc(p, func(store string, _ placement) bool { return !kept[store] })
 	for part := range state.Parts() {
+		kept[part.Store] = true
 		if len(part.Ledger.Shards) == 0 {
 			continue
 		}
-		run, _ := state.Named(part.Name)
-		last, shards := p[part.Store], maps.Clone(part.Ledger.Shards)
-		if setting := fmt.Sprint(nodes, run.ID, run.Phase, run.Assignment.Generation); setting != last.setting {
+		run, last := state.Runs[named[part.Name]], p[part.Store]
+		if setting := fmt.Sprint(nodesKey, run.ID, run.Phase, run.Assignment.Generation); setting != last.setting {
 			last = placement{setting: setting, since: now}
 		}
-		for index, want := range last.want {
-			shards[index] = conf.Shard{Holders: want}
-		}
-		if s := spreadOf(state, part, nodes); run.Phase == fsm.Active && now.Sub(last.since) >= settleTime {
-			last.want = s.improved(shards)
-		} else {
-			last.want = s.repaired(shards)
+		settled := run.Phase == fsm.Active && now.Sub(last.since) >= settleTime
+		if settled != last.final || !covers(last.want, part.Ledger.Shards) {
+			shards := maps.Clone(part.Ledger.Shards)
+			for index, want := range last.want {
+				shards[index] = conf.Shard{Holders: want}
+			}
+			if s := spreadOf(state, part, nodes); settled {
+				last.want = s.improved(shards)
+			} else {
+				last.want = s.repaired(shards)
+			}
+			last.final = settled
 		}
 		p[part.Store] = last
 		place := fsm.Place{Store: part.Store, Want: map[int][]string{}}
@@ -79,6 +94,23 @@ func (p placer) next(state *fsm.State, alive []string, now time.Time) (commands 
 		}
 	}
 	return commands
+}
+
+func zonesOf(state *fsm.State, nodes []string) (zones []string) {
+	for _, node := range nodes {
+		zones = append(zones, state.Nodes[node].Labels[zoneLabel])
+	}
+	return zones
+}
+
+// covers reports whether a choice has been made for every shard.
+func covers(want map[int][]string, shards map[int]conf.Shard) bool {
+	for index := range shards {
+		if _, chosen := want[index]; !chosen {
+			return false
+		}
+	}
+	return true
 }
 
 // ReliantOn names a topology that has state, rejected tuples or a labelled savepoint on a node and on no other usable one, or returns "".

@@ -125,8 +125,8 @@ func (k *savepointKeeper) repair(ctx context.Context, state *fsm.State, p fsm.Sa
 func lacking(state *fsm.State, p fsm.Savepoint, self string, usable, alive []string) (shards []int) {
 	for index, shard := range p.Ledger.Shards {
 		staying := slices.DeleteFunc(slices.Clone(shard.Holders), func(node string) bool { return !slices.Contains(usable, node) })
-		s := spread{state: state, store: p.Store, nodes: usable}
-		if added := s.filled(staying, s.ranked(index, conf.Shard{}))[len(staying):]; slices.Contains(added, self) && slices.ContainsFunc(shard.Holders, func(node string) bool { return slices.Contains(alive, node) }) {
+		s := spread{state: state, store: p.Store, nodes: slices.Sorted(slices.Values(usable))}
+		if added := s.filled(staying, s.ranked(index, conf.Shard{}, s.nodes))[len(staying):]; slices.Contains(added, self) && slices.ContainsFunc(shard.Holders, func(node string) bool { return slices.Contains(alive, node) }) {
 			shards = append(shards, index)
 		}
 	}

@@ -30,6 +30,9 @@ import (
 // callLimit bounds a stage or a read on one node. It is less than what a worker waits, so that another can still be tried.
 const callLimit = 6 * time.Second
 
+// alivePoll is how often a call that is under way looks whether its node is still alive.
+const alivePoll = 50 * time.Millisecond
+
 // Log is the replicated state.
 type Log interface {
 	Watch() (*fsm.State, <-chan struct{})
@@ -77,12 +80,16 @@ type reading struct {
 	Store   string          `json:"store"`
 	Ledger  conf.Ledger     `json:"ledger"`
 	Queries []control.Query `json:"queries"`
+	// Page, unless 0, ends the answers once they have that many bytes together.
+	Page int `json:"page,omitempty"`
 }
 
 type answers struct {
 	Answers []control.Answer
 	// Number is the last transaction that any of the copies has.
 	Number uint64
+	// Unfinished means that the page ended within the last of the answers.
+	Unfinished bool
 }
 
 func (staging) Bulky() {}
@@ -119,10 +126,17 @@ func (m *Manager) Close() error {
 	return m.db.Close()
 }
 
-// call makes a call on a node, which may be this one.
+// call makes a call on a node, which may be this one. It gives up as soon as gossip does.
 func call[In, Out any](ctx context.Context, m *Manager, node string, method rpc.Method[In, Out], here func(context.Context, In) (Out, error), in In) (Out, error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
+	watch := time.AfterFunc(alivePoll, func() {
+		defer cancel()
+		for ctx.Err() == nil && (node == m.Self || slices.Contains(m.Alive(), node)) {
+			time.Sleep(alivePoll)
+		}
+	})
+	defer watch.Stop()
 	return callPatiently(ctx, m, node, method, here, in)
 }
 
@@ -299,7 +313,7 @@ func (m *Manager) readAny(ctx context.Context, state *fsm.State, part fsm.Part, 
 	holders := in.Ledger.Shards[in.Queries[0].Shard].Holders
 	var last error
 	for _, node := range m.nearestFirst(holders, alive) {
-		got, err := call(ctx, m, node, readCall, m.readHere, in)
+		got, err := readInPages(in, readPage, func(in reading) (answers, error) { return call(ctx, m, node, readCall, m.readHere, in) })
 		if err == nil && got.Number > part.Ledger.Number {
 			err = m.checkCommitted(ctx, part.Store, got.Number)
 		}
@@ -327,21 +341,18 @@ func (m *Manager) checkCommitted(ctx context.Context, store string, number uint6
 	return err
 }
 
-func (m *Manager) readHere(_ context.Context, in reading) (out answers, err error) {
-	for _, q := range in.Queries {
-		c := store.Copy{Store: in.Store, Shard: q.Shard}
-		err := m.whole(c, func() error {
-			answer, v, err := m.db.Read(in.Store, in.Ledger, q)
-			out.Answers, out.Number = append(out.Answers, answer), max(out.Number, v.Number)
+func (m *Manager) readHere(_ context.Context, in reading) (answers, error) {
+	out, err := answerPage(in, func(q control.Query) (answer control.Answer, v conf.Version, err error) {
+		err = m.whole(store.Copy{Store: in.Store, Shard: q.Shard}, func() error {
+			answer, v, err = m.db.Read(in.Store, in.Ledger, q)
 			return err
 		})
-		if errors.Is(err, store.ErrIncomplete) {
-			return out, rpc.Error{Code: incompleteCode, Err: err}
-		} else if err != nil {
-			return out, err
-		}
+		return answer, v, err
+	})
+	if errors.Is(err, store.ErrIncomplete) {
+		err = rpc.Error{Code: incompleteCode, Err: err}
 	}
-	return out, nil
+	return out, err
 }
 
 // incompleteCode is how store.ErrIncomplete crosses between nodes.

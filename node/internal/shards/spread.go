@@ -21,7 +21,7 @@ const zoneLabel = "zone"
 type spread struct {
 	state *fsm.State
 	store string
-	// nodes are those that may hold a copy, and homes has for each shard those whose tasks use most of it.
+	// nodes are those that may hold a copy, in order, and homes has for each shard those whose tasks use most of it.
 	nodes []string
 	homes map[int][]string
 
@@ -60,14 +60,19 @@ func (s *spread) choose(shards map[int]conf.Shard, pins map[int][]string) {
 	indexes := slices.Sorted(maps.Keys(shards))
 	// Homes are counted first, so that the other copies make way for them.
 	for _, index := range indexes {
-		homes := slices.DeleteFunc(s.ranked(index, shards[index]), func(node string) bool { return !slices.Contains(pins[index], node) })
+		homes := s.ranked(index, shards[index], pins[index])
 		s.chosen[index] = homes[:min(len(homes), 1)]
 		s.count(shards[index].Holders, -1)
 		s.count(union(shards[index].Holders, s.chosen[index]), 1)
 	}
 	for _, index := range indexes {
 		s.count(union(shards[index].Holders, s.chosen[index]), -1)
-		s.chosen[index] = s.filled(s.chosen[index], s.ranked(index, shards[index]))
+		// Holders rank first, so if they suffice no other node need be ranked.
+		holders := s.filled(s.chosen[index], s.ranked(index, shards[index], shards[index].Holders))
+		if len(holders) < s.state.Copies() || !s.apart(holders) {
+			holders = s.filled(s.chosen[index], s.ranked(index, shards[index], s.nodes))
+		}
+		s.chosen[index] = holders
 		s.count(s.chosen[index], 1)
 	}
 }
@@ -82,23 +87,32 @@ func union(a, b []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
-// ranked returns the nodes, best first: those that have the shard, that are fetching it, that use it, and that have the fewest copies.
+// ranked returns those of some nodes that may hold a copy, best first: those that have the shard, that are fetching it, that use it, and that have the fewest copies.
 // A hash breaks ties, so that stores do not all choose the same nodes.
-func (s *spread) ranked(index int, shard conf.Shard) []string {
+func (s *spread) ranked(index int, shard conf.Shard, among []string) []string {
 	type rank struct {
+		node       string
 		tier, load int
 		weight     uint64
 	}
-	ranks := map[string]rank{}
-	for _, node := range s.nodes {
+	ranks, prefix := make([]rank, 0, len(among)), fmt.Append(nil, s.store, "/", index, "/")
+	prefix = slices.Grow(prefix, 64)
+	for _, node := range among {
+		if _, usable := slices.BinarySearch(s.nodes, node); !usable {
+			continue
+		}
 		_, joining := shard.Joiners[node]
 		tier := slices.Index([]bool{slices.Contains(shard.Holders, node), joining, slices.Contains(s.homes[index], node), true}, true)
-		ranks[node] = rank{tier, s.load[node], xxh3.HashString(fmt.Sprint(s.store, "/", index, "/", node))}
+		ranks = append(ranks, rank{node, tier, s.load[node], xxh3.Hash(append(prefix, node...))})
 	}
-	return slices.SortedFunc(slices.Values(s.nodes), func(x, y string) int {
-		a, b := ranks[x], ranks[y]
+	slices.SortFunc(ranks, func(a, b rank) int {
 		return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(a.load, b.load), cmp.Compare(a.weight, b.weight))
 	})
+	nodes := make([]string, len(ranks))
+	for i, r := range ranks {
+		nodes[i] = r.node
+	}
+	return nodes
 }
 
 // filled adds to some holders the first of the ranked nodes, and takes a zone twice only if there is no other.
@@ -111,6 +125,16 @@ func (s *spread) filled(holders, ranked []string) []string {
 		ranked = slices.Delete(ranked, i, i+1)
 	}
 	return holders
+}
+
+// apart reports whether no two of some nodes share a zone.
+func (s *spread) apart(nodes []string) bool {
+	for i, node := range nodes {
+		if !s.inNewZone(node, nodes[:i]) {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *spread) inNewZone(node string, others []string) bool {
