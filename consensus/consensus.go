@@ -54,7 +54,7 @@ func raftConfig(node string, logger *slog.Logger) *raft.Config {
 	config.LocalID = raft.ServerID(node)
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
 	config.ShutdownOnRemove = false
-	config.MaxAppendEntries = raftnet.MaxBatch
+	config.MaxAppendEntries, config.BatchApplyCh = raftnet.MaxBatch, true
 	config.Logger = raftLogger(logger)
 	return config
 }

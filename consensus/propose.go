@@ -93,6 +93,12 @@ func (l *Log) askLeader(ctx context.Context, entry []byte) (outcome, error) {
 	}
 }
 
+// groupWindow is how long proposals gather, to commit as one batch. Each batch has every node copy the map of runs,
+// so the window grows with that: it is none below 50 runs, and 20 ms from 1,000.
+func groupWindow(state *fsm.State) time.Duration {
+	return time.Duration(min(len(state.Runs)/50, 20)) * time.Millisecond
+}
+
 // commit fails unless this node leads.
 func (l *Log) commit(entry []byte) (outcome, error) {
 	if len(entry) == 0 {
@@ -102,6 +108,9 @@ func (l *Log) commit(entry []byte) (outcome, error) {
 	}
 	if _, err := fsm.Decode(entry); err != nil { // from a newer node; in the log it would stop this one
 		return outcome{Refusal: fsm.Refusal(err.Error())}, nil
+	}
+	if window := groupWindow(l.State()); window > 0 {
+		time.Sleep(time.Until(time.Now().Truncate(window).Add(window)))
 	}
 	future := l.raft.Apply(entry, attemptLimit)
 	if err := future.Error(); err != nil {
