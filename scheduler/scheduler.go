@@ -87,7 +87,7 @@ func Plan(nodes []Node, topologies []Topology) map[string]conf.Assignment {
 // leavesAlone reports whether a topology is sure to stay as it is, whatever the load. That spares placing it anew.
 func (c cluster) leavesAlone(t *Topology) bool {
 	now := t.Current
-	if now.Generation == 0 || len(now.Waiting) > 0 {
+	if len(now.Workers) == 0 || len(now.Waiting) > 0 {
 		return false
 	}
 	shares := false

@@ -24,6 +24,9 @@ func TestPlacingAnewWouldNotChangeWhatIsLeftAlone(t *testing.T) {
 			i := rapid.IntRange(0, len(nodes)-1).Draw(t, "node")
 			status := rapid.IntRange(0, 5).Draw(t, "status")
 			nodes[i], topology.MaySpread = Node{ID: fmt.Sprint("n", i), Alive: status > 0, Draining: status == 1}, rapid.Bool().Draw(t, "may spread")
+			if status == 5 { // as for a run that was in reserve
+				topology.Current.Workers = nil
+			}
 			c := survey(nodes, []Topology{topology})
 			skipped, next := c.leavesAlone(&topology), place(c, &topology)
 			if skipped && !same(next, topology.Current) {

@@ -132,11 +132,31 @@ func (n Nimbus) look(ctx context.Context, probes *prober) view {
 	answering, gone := probes.look(ctx, state)
 	v := n.viewWithout(state, gone)
 	v.answering = answering
-	if runs := v.watched(); len(runs) > 0 { // to wait for a silent node would hold up the move of its tasks
-		v.figures = n.Gather(ctx, runs, func(node string) bool { return n.SilentFor(node) < answerLimit })
+	if runs := v.watched(); len(runs) > 0 {
+		v.figures = n.gather(ctx, probes, v, runs)
 	}
 	v.now = time.Now()
 	return v
+}
+
+// gather does not let a node that is dying hold up the move of its tasks: the probes go on meanwhile, and it ends once that node is gone.
+func (n Nimbus) gather(ctx context.Context, probes *prober, v view, runs []fsm.Run) stats.Figures {
+	asking, cancel := context.WithCancel(ctx)
+	defer cancel()
+	answer := make(chan stats.Figures, 1)
+	go func() {
+		answer <- n.Gather(asking, runs, func(node string) bool { return n.SilentFor(node) < answerLimit })
+	}()
+	for {
+		select {
+		case figures := <-answer:
+			return figures
+		case <-time.After(interval):
+			if _, gone := probes.look(ctx, v.state); len(gone) > len(v.gone) {
+				cancel()
+			}
+		}
+	}
 }
 
 func (n Nimbus) tell(state *fsm.State, command fsm.Command) {

@@ -6,6 +6,9 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/stats"
 )
 
 // silence is node b, whose daemon falls silent now, and which gossip gives up a second later.
@@ -85,5 +88,18 @@ func TestANodeThatHasYetToBeFoundGetsTimeToStart(t *testing.T) {
 		s := newSilence(t, false)
 		s.expectAfter(time.Second+deathGrace, false, false)
 		s.expectAfter(2*interval, false, true)
+	})
+}
+
+func TestAWaitForFiguresEndsOnceTheirNodeIsGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, began := newSilence(t, true), time.Now()
+		s.Gather = func(ctx context.Context, _ []fsm.Run, _ func(string) bool) stats.Figures {
+			<-ctx.Done()
+			return nil
+		}
+		if s.gather(t.Context(), &s.prober, s.view, nil); time.Since(began) > time.Second+interval || !s.prober.gone["b"] {
+			t.Errorf("after %s, %v are gone", time.Since(began), s.prober.gone)
+		}
 	})
 }
