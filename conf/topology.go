@@ -41,8 +41,9 @@ const (
 type Component struct {
 	ID   string `json:"id"`
 	Kind Kind   `json:"kind"`
-	// Parallelism is the number of executors.
-	Parallelism int `json:"parallelism"`
+	// Parallelism is the number of executors. With Auto, the cluster changes it as the load does.
+	Parallelism int  `json:"parallelism"`
+	Auto        bool `json:"auto,omitempty"`
 	// Tasks is the number of instances. Zero means topology.tasks, or else one an executor.
 	Tasks   int      `json:"tasks,omitempty"`
 	Config  Config   `json:"config,omitempty"`

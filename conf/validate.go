@@ -143,6 +143,8 @@ func (v *componentCheck) size() {
 	switch {
 	case c.Parallelism < 1:
 		v.report(Problem{}, "parallelism is %d, but must be at least 1", c.Parallelism)
+	case c.Auto && c.On.EveryNode:
+		v.report(Problem{}, "it has one task on every node, so its parallelism cannot be automatic")
 	case c.Tasks != 0 && c.Tasks < c.Parallelism:
 		v.report(Problem{}, "%d tasks are too few for a parallelism of %d", c.Tasks, c.Parallelism)
 	}

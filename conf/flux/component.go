@@ -22,7 +22,7 @@ func (f *File) readComponent(kind conf.Kind, v Value) {
 		Type:        v.Get("type"),
 		Class:       v.Get("className"),
 		With:        v.Get("with"),
-		Parallelism: cmp.Or(v.Get("parallelism").Count(), 1),
+		Parallelism: readParallelism(v.Get("parallelism")),
 		Tasks:       v.Get("numTasks").Count(),
 		On:          readPlacement(v.Get("on")),
 		Config:      readNeeds(v).With(v.Get("config").Config()),
@@ -42,6 +42,13 @@ func (f *File) readComponent(kind conf.Kind, v Value) {
 		c.readShell()
 		f.Components = append(f.Components, c)
 	}
+}
+
+func readParallelism(v Value) int {
+	if v.shape == scalar && normal(v.text) == "auto" {
+		return conf.AutoParallelism
+	}
+	return cmp.Or(v.count("a whole number of at least 1, or auto"), 1)
 }
 
 // readNeeds turns a component's resource hints into config. As in Flux, -1 means none.

@@ -89,8 +89,9 @@ func (v Value) Text() string {
 }
 
 // Count returns a whole number of at least 1.
-func (v Value) Count() int {
-	const want = "a whole number of at least 1"
+func (v Value) Count() int { return v.count("a whole number of at least 1") }
+
+func (v Value) count(want string) int {
 	if !v.is(scalar, want) {
 		return 0
 	}

@@ -90,9 +90,11 @@ type Run struct {
 	Replaces string `json:"replaces,omitempty"`
 	// DropsPositions lets it take over without a spout whose positions are kept.
 	DropsPositions bool `json:"drops_positions,omitempty"`
-	// Automatic means that Nimbus began its swap, to follow the nodes. RenewalFailure is why the last such successor did not start.
+	// Automatic means that the leader began its swap, to follow the nodes or the load. RenewalFailure is why the last such successor did not start.
 	Automatic      bool   `json:"automatic,omitempty"`
 	RenewalFailure string `json:"setback,omitempty"`
+	// Rescales holds the latest changes of an automatic parallelism, which each swap passes on.
+	Rescales []conf.Rescale `json:"rescales,omitempty"`
 	// DropsState lets it start or take over with a bolt that cannot read the state which is kept.
 	DropsState bool `json:"drops_state,omitempty"`
 	// DropsOwed drops what is owed by the components that it lacks, even if it never commits.

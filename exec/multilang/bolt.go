@@ -42,8 +42,8 @@ type bolt struct {
 	// gatherer is set when the child has memory for requests.
 	gatherer *gatherer
 	// blamed means that the child's last word on an input was to fail it. If it then exits, the others are innocent.
-	blamed                   bool
-	renewed, marked, cleaned time.Time
+	blamed                           bool
+	renewed, marked, cleaned, polled time.Time
 }
 
 func newBolt(command Command) *bolt {
@@ -55,6 +55,7 @@ func (b *bolt) Open(task *topology.Task) error {
 	if err := b.start(task, b.command); err != nil {
 		return err
 	}
+	b.relay.WorksWhile(func() bool { return b.window.unread() > 0 })
 	b.tick = task.Topology().SettingsOf(task.Topology().Component(task.Component())).Tick
 	b.mark()
 	if b.early = b.awaitStart(); b.early {
@@ -182,6 +183,7 @@ func (b *bolt) waitWhile(waiting func() bool, out *out) {
 // receive handles what the child has sent. It stops at a bound, since a child may never pause.
 func (b *bolt) receive(out *out) {
 	handled := 0
+	b.polled = time.Now()
 	for ; b.poll(); handled++ {
 		if b.handle(out); handled > 4*mostWindow {
 			b.task.Wake()
@@ -247,8 +249,11 @@ func (b *bolt) settle(verdict error, out *out) bool {
 	} else if id == b.unsent.input {
 		b.sendUnsent()
 	}
-	if b.window.settled(id); open {
-		delete(b.held, id)
+	took, inTurn := b.window.settled(id, b.polled)
+	if open {
+		if delete(b.held, id); inTurn {
+			b.relay.Worked(held, took)
+		}
 		out.Settle(verdict, held)
 	}
 	return open

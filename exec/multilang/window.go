@@ -23,6 +23,9 @@ type window struct {
 	bytes                int
 	// marks are the heartbeats that have no sync yet, oldest first.
 	marks []mark
+	// turned is when the child last finished an input or got its first, and took is how long that one took.
+	turned time.Time
+	took   time.Duration
 }
 
 type mark struct {
@@ -41,15 +44,23 @@ func (w *window) due(bytes int) bool {
 }
 
 func (w *window) wrote(bytes int, now time.Time) {
+	if w.read == w.written {
+		w.turned = now
+	}
 	w.written, w.bytes = w.added, w.bytes+bytes
 	w.marks = append(w.marks, mark{after: w.added, bytes: bytes, at: now})
 }
 
 // settled notes that the child has acked or failed an input, and so has read it.
-func (w *window) settled(input uint64) {
-	if input <= w.written {
-		w.read = max(w.read, input)
+// Unless the child had put it by for later, took is the time since the child was done with the one before.
+func (w *window) settled(input uint64, now time.Time) (took time.Duration, inTurn bool) {
+	if input > w.written || input <= w.read {
+		return 0, false
 	}
+	if w.read = input; now.After(w.turned) { // answers that come together each get the time of the first
+		w.took, w.turned = now.Sub(w.turned), now
+	}
+	return w.took, true
 }
 
 // synced notes a sync. Some children send one unasked.

@@ -33,8 +33,8 @@ func TestOnlyWhatWasWrittenCanCountAsRead(t *testing.T) {
 	w := window{size: mostWindow, added: 3}
 	w.wrote(maxWindowBytes, time.Time{})
 	w.added++
-	w.settled(2)
-	if w.settled(4); w.unread() != 2 || !w.full() {
+	w.settled(2, time.Time{})
+	if w.settled(4, time.Time{}); w.unread() != 2 || !w.full() {
 		t.Errorf("after acks, the window is %+v", w)
 	}
 	w.synced(time.Time{})

@@ -19,6 +19,8 @@ const (
 	Failed      Figure = "failed"
 	SetAside    Figure = "rejected"
 	Restarts    Figure = "restarts"
+	// Finished counts a spout's tuples that have been acked and, in transactions, have committed.
+	Finished Figure = "finished"
 	// Elapsed is how long a task has been measured. Its executor was Busy for part of that, and HeldBack for another.
 	Elapsed  Figure = "elapsed"
 	Busy     Figure = "busy"
@@ -42,15 +44,27 @@ const (
 // The levels of a measure.
 const (
 	// Pending counts a spout's open trees, or the inputs that a bolt holds.
-	Pending    Figure = "pending"
+	Pending Figure = "pending"
+	// Backlog counts the inputs that have committed while they wait at a bolt.
+	Backlog Figure = "backlog"
+	// LagRecords counts a spout's input that is not finished, and LagBytes what of it is unread. LagUnknown means that they leave out its source.
 	LagRecords Figure = "lag_records"
 	LagBytes   Figure = "lag_bytes"
+	LagUnknown Figure = "lag_unknown"
+	// LagTime is the seconds that those records would take at the recent rate. Nodes work it out.
+	LagTime Figure = "lag_time"
+	// Keyed counts the recent inputs of a bolt with a fields grouping, and HotKey those with one key, as JSON.
+	Keyed  Figure = "keyed"
+	HotKey Figure = "hot_key"
 	// Watermark is in Unix milliseconds.
 	Watermark Figure = "watermark"
 	// Memory is a worker's, in bytes.
 	Memory Figure = "memory"
 	Gauge  Figure = "gauge"
 )
+
+// HotKeys is how many of a component's commonest keys are shown.
+const HotKeys = 5
 
 const figureSeparator = "\x00"
 
@@ -163,6 +177,8 @@ func (h Histogram) Quantiles(shares ...float64) []float64 {
 type Measure struct {
 	Task      int    `json:"task"`
 	Component string `json:"component"`
+	// Index is the task's place among its component's.
+	Index int `json:"index,omitempty"`
 	Tally
 	// Levels are how things stand now. A task that has left the worker has none.
 	Levels map[Figure]float64 `json:"levels,omitempty"`

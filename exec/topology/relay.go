@@ -88,6 +88,12 @@ func (r *Relay) Holds(input Held) bool { return r.task.Held(input) != nil }
 // Renew starts the time-out again for a held input that has only been waiting its turn.
 func (r *Relay) Renew(input Held) { r.task.Renew(input) }
 
+// WorksWhile has the task count as busy whenever working returns true. Call it in Open.
+func (r *Relay) WorksWhile(working func() bool) { r.task.Instance.Delegating = working }
+
+// Worked says, before a held input is settled, how long has been spent on it. The rest of its time counts as waiting.
+func (r *Relay) Worked(input Held, took time.Duration) { r.task.Delegated(input, took) }
+
 // GiveBack has a held input replayed at once, and uses up none of its attempts.
 func (r *Relay) GiveBack(input Held, cause error) { r.task.GiveBack(input, cause) }
 

@@ -74,8 +74,14 @@ func (t *Topology) Set(key string, value any) *Topology {
 	return t
 }
 
+// Auto, given as a bolt's parallelism, has the cluster size it by its load.
+const Auto = conf.AutoParallelism
+
 func (t *Topology) add(id string, kind conf.Kind, parallelism int) *node {
 	n := &node{topology: t, description: conf.Component{ID: id, Kind: kind, Parallelism: parallelism}}
+	if parallelism == Auto {
+		n.description.Parallelism, n.description.Auto = 1, true
+	}
 	t.nodes = append(t.nodes, n)
 	return n
 }

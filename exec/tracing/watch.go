@@ -76,7 +76,7 @@ type Hop struct {
 	// From is the task that sent it.
 	From  int             `json:"from"`
 	Tuple json.RawMessage `json:"tuple,omitempty"`
-	// Began is when Process was called, by its node's clock.
+	// Began is when Process was called, or a child turned to it, by its node's clock.
 	Began time.Time `json:"began,omitzero"`
 	// Execute is the time in Process, and Settled the time from Began to the outcome.
 	Execute time.Duration `json:"execute_ns"`

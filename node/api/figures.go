@@ -80,18 +80,31 @@ type Current struct {
 	Process  Latency `json:"process,omitzero"`
 	Capacity float64 `json:"capacity"`
 	HeldBack float64 `json:"held_back"`
-	// Pending counts a spout's open trees, or the inputs that a bolt holds.
+	// Pending counts a spout's open trees, or the inputs that a bolt holds or has stored.
 	Pending int64 `json:"pending"`
-	// Lag is absent unless a spout knows it.
+	// Lag is set for every spout and topology. A point of a history has it unless it is 0, and without its Time.
 	Lag *Lag `json:"lag,omitempty"`
 	// Watermark is the lowest among the tasks of a bolt with event time.
 	Watermark time.Time `json:"watermark,omitzero"`
 }
 
-// Lag is how much of a source has yet to be emitted. Files give bytes, and other sources records.
+// Lag is the input that is not done: still in the source, not yet acked or committed, or waiting at a slow or failing bolt.
 type Lag struct {
+	// Records is an estimate for the part of a file that is unread, and Bytes is the size of that part.
 	Records int64 `json:"records"`
 	Bytes   int64 `json:"bytes"`
+	// Time is how long those records would take at the rate of the last ten seconds. Stalled means that none was finished in that time.
+	Time    time.Duration `json:"time_ns"`
+	Stalled bool          `json:"stalled,omitempty"`
+	// Unknown means that a source does not tell what it holds, so the rest is only a lower bound.
+	Unknown bool `json:"unknown,omitempty"`
+}
+
+// HotKey is one of the commonest keys of a fields grouping, by a sample of the last ten seconds.
+type HotKey struct {
+	// Key is JSON, which may be cut short.
+	Key   string  `json:"key"`
+	Share float64 `json:"share"`
 }
 
 // Overview is a topology at a glance. Its emitted, transferred, executed, rejected and restarts are of all components;
@@ -186,6 +199,8 @@ type Part struct {
 	// Inputs are the edges of the topology's graph.
 	Inputs  []InputFigures `json:"inputs"`
 	Metrics []Metric       `json:"metrics,omitempty"`
+	// HotKeys has the commonest first. They are withheld from a metrics token.
+	HotKeys []HotKey `json:"hot_keys,omitempty"`
 }
 
 // OutputFigures is about a stream. Rate is its emits a second now.

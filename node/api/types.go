@@ -73,6 +73,8 @@ type Status struct {
 	Stored *Stored `json:"stored,omitempty"`
 	// Waiting lists the executors that have no worker.
 	Waiting []conf.Waiting `json:"waiting,omitempty"`
+	// Autoscaling is set for a topology with an automatic parallelism. A list leaves it out.
+	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`
 	// Advice says how a rebalance would help, or why every-node components lag behind the nodes. A list leaves it out.
 	Advice string `json:"advice,omitempty"`
 	// Next is the version that a swap or rebalance is bringing in. Its status is starting, standby or stopping.

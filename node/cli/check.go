@@ -164,6 +164,8 @@ func (c checkedComponent) size() string {
 	switch {
 	case c.On.EveryNode:
 		return "1 task a node"
+	case c.Auto:
+		return "sized by its load"
 	case c.Tasks > c.Parallelism:
 		return fmt.Sprintf("%d tasks in %s", c.Tasks, counted(c.Parallelism, "executor"))
 	}

@@ -78,6 +78,7 @@ func printStatus(w io.Writer, s api.Status) {
 	var notes strings.Builder
 	printLocations(&notes, s)
 	printClocks(&notes, s)
+	printAutoscaling(&notes, s.Autoscaling)
 	printTroubles(&notes, s)
 	if s.Advice != "" {
 		fmt.Fprintln(&notes, conf.Printable(s.Advice))
@@ -170,6 +171,28 @@ func printClocks(w io.Writer, s api.Status) {
 		if c.Revised > 0 {
 			fmt.Fprintf(w, "%q has emitted %s.\n", c.ID, counted(int(c.Revised), "revision"))
 		}
+	}
+}
+
+func printAutoscaling(w io.Writer, a *api.Autoscaling) {
+	if a == nil {
+		return
+	}
+	for _, c := range a.Components {
+		fmt.Fprintf(w, "%q has %s, by an automatic parallelism.", c.ID, counted(c.Parallelism, "executor"))
+		for _, change := range slices.Backward(a.Changes) {
+			if change.Component == c.ID {
+				fmt.Fprintf(w, " It went from %d to %d %s: %s.", change.From, change.To, humanize.Time(change.Time), change.Reason)
+				break
+			}
+		}
+		if c.LeftAlone != "" {
+			fmt.Fprintf(w, " It is left alone: %s.", conf.Printable(c.LeftAlone))
+		}
+		fmt.Fprintln(w)
+	}
+	if a.Failure != "" {
+		fmt.Fprintf(w, "Of the automatic parallelism, %s\n", conf.Printable(a.Failure))
 	}
 }
 

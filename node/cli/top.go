@@ -166,6 +166,14 @@ func printTasks(w io.Writer, d api.ComponentDetail) {
 		}
 		t.Flush()
 	}
+	if len(d.HotKeys) > 0 {
+		fmt.Fprintln(w)
+		t = newTable(w, "HOTTEST KEYS", "SHARE")
+		for _, k := range d.HotKeys {
+			t.row(k.Key, percent(k.Share))
+		}
+		t.Flush()
+	}
 	for _, e := range d.Errors[:min(len(d.Errors), 3)] {
 		fmt.Fprintf(w, "\nError in task %d, %s:\n", e.Task, humanize.Time(e.Time))
 		printTaskError(w, &e.TaskError)
@@ -214,10 +222,14 @@ func lagOf(lag *api.Lag) string {
 	switch {
 	case lag == nil:
 		return "-"
-	case lag.Bytes > 0 && lag.Records > 0:
-		return humanize.Comma(lag.Records) + " and " + humanize.IBytes(uint64(lag.Bytes))
-	case lag.Bytes > 0:
+	case lag.Unknown:
+		return "unknown"
+	case lag.Records == 0 && lag.Bytes > 0:
 		return humanize.IBytes(uint64(lag.Bytes))
+	case lag.Stalled:
+		return humanize.Comma(lag.Records) + " (stalled)"
+	case lag.Time >= time.Second:
+		return fmt.Sprintf("%s (%s)", humanize.Comma(lag.Records), lag.Time.Round(time.Second))
 	}
 	return humanize.Comma(lag.Records)
 }

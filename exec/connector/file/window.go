@@ -37,7 +37,8 @@ type flaw struct {
 type window struct {
 	ring        []line // its length is a power of two, and id's place is id modulo that
 	first, next uint64
-	bytes       int
+	// bytes is the size of the lines that it has, and added of all that it has had.
+	bytes, added int
 }
 
 func (w *window) full() bool  { return w.next-w.first >= maxWindowLines || w.bytes >= maxWindowBytes }
@@ -63,7 +64,7 @@ func (w *window) add(l line) {
 	}
 	*w.slot(w.next) = l
 	w.next++
-	w.bytes += len(l.raw)
+	w.bytes, w.added = w.bytes+len(l.raw), w.added+len(l.raw)
 }
 
 func (w *window) ack(id uint64) {

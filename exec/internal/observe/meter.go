@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -13,12 +14,11 @@ import (
 	"github.com/gale/gale/exec/stats"
 )
 
-// lagPeriod is how often a spout is asked how far behind it is.
-const lagPeriod = time.Second
-
 // meter is one task's. Its executor counts in plain memory, and adds that here when it publishes.
 type meter struct {
 	component *conf.Component
+	index     int
+	keys      keySamples
 	// latencies are those of Process or, for a spout, of trees. Process is up to a bolt's ack.
 	latencies, process task.Histogram
 	inputs             []inputMeter
@@ -49,19 +49,20 @@ type metering struct {
 	task      *task.Task
 	meter     *meter
 	levellers []leveller
+	backlog   *task.Backlog
 	// These are what the meter has been given, and counts leaves out what the task inherited.
 	counts  stats.Counts
 	open    int
 	streams []streamCounts
 
-	timed, nextLag time.Duration
+	timed time.Duration
 }
 
 func newMetering(f *Feature, t *task.Task) *metering {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if c := t.Component; f.meters[t.ID] == nil {
-		f.meters[t.ID] = &meter{component: c, levels: map[stats.Figure]float64{},
+		f.meters[t.ID] = &meter{component: c, index: t.Index(), levels: map[stats.Figure]float64{},
 			streams: make([]streamCounts, len(c.Streams)), inputs: make([]inputMeter, len(c.Inputs)), fed: make([]uint64, len(c.Inputs))}
 	}
 	t.Latencies = &f.meters[t.ID].latencies
@@ -73,7 +74,7 @@ func (p *metering) Executed(took time.Duration, _ error) { p.timed += took }
 func (p *metering) Settled(in *task.Input, outcome task.Outcome, _ error) {
 	switch {
 	case outcome == task.Acked && in.Began != 0:
-		p.meter.process.Add(p.task.Now() - p.task.Exec.Stalled - in.Began)
+		p.meter.process.Add(p.task.Now() - p.task.Exec.Stalled - in.Began - in.Waited)
 	case outcome == task.Failed:
 		p.meter.inputs[in.Route.Input].failed.Add(1)
 	case outcome == task.Rejected:
@@ -96,6 +97,10 @@ func (p *metering) Publish() {
 	if m.levels[stats.Pending] = float64(open); t.Spout != nil {
 		m.levels[stats.Pending] = float64(t.Spout.Pending)
 	} else {
+		if p.backlog == nil {
+			p.backlog = cmp.Or(task.Part[task.Backlog](t), new(task.Backlog))
+		}
+		m.levels[stats.Backlog] = float64(p.backlog.Stored.Load())
 		m.executed += change.Acked + change.Failed + change.Rejected + uint64(open-p.open)
 	}
 	for i, s := range t.Streams {
@@ -115,28 +120,6 @@ func (p *metering) Publish() {
 	}
 	m.timed += p.timed
 	p.counts, p.open, p.timed = counts, open, 0
-}
-
-// Attend asks a spout how far behind it is.
-func (p *metering) Attend() time.Duration {
-	t, m := p.task, p.meter
-	if t.Instance.Lag == nil {
-		return dataflow.Never
-	} else if t.Exec.Now < p.nextLag {
-		return p.nextLag
-	}
-	p.nextLag = t.Exec.Now + lagPeriod
-	t.Recover(task.Guarded(func() error {
-		lag, known := t.Instance.Lag()
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		if m.levels[stats.LagRecords], m.levels[stats.LagBytes] = float64(lag.Records), float64(lag.Bytes); !known {
-			delete(m.levels, stats.LagRecords)
-			delete(m.levels, stats.LagBytes)
-		}
-		return nil
-	}))
-	return p.nextLag
 }
 
 // shareTime gives each of an executor's tasks its time. The calls that were timed say whose fault it is that it was busy.
@@ -171,7 +154,7 @@ func (f *Feature) Measures() []stats.Measure {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, id := range slices.Sorted(maps.Keys(f.meters)) {
-		measure := f.meters[id].read()
+		measure := f.meters[id].read(now)
 		if measure.Task = id; w.Task(id) == nil {
 			measure.Levels = nil
 		}
@@ -195,8 +178,8 @@ func addCounts(t *stats.Tally, c stats.Counts) {
 	t.Count(stats.Restarts, float64(c.Restarts))
 }
 
-func (m *meter) read() stats.Measure {
-	c, out := m.component, stats.Measure{Component: m.component.ID, Levels: map[stats.Figure]float64{}}
+func (m *meter) read(now time.Duration) stats.Measure {
+	c, out := m.component, stats.Measure{Component: m.component.ID, Index: m.index, Levels: map[stats.Figure]float64{}}
 	if c.Kind == conf.Spout {
 		m.latencies.AddTo(&out.Tally, stats.CompleteTime)
 	} else {
@@ -225,5 +208,6 @@ func (m *meter) read() stats.Measure {
 	}
 	out.Levels[stats.Pending] = 0
 	maps.Copy(out.Levels, m.levels)
+	m.keys.addTo(out.Levels, now)
 	return out
 }

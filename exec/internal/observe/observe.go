@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -26,7 +27,12 @@ func (f *Feature) Attach(t *task.Task) {
 	o := &observed{task: t}
 	o.hooks, o.taps = &Hooks{observed: o}, newTaps(f, o)
 	o.traces = &traces{observed: o}
-	t.Extend(newMetering(f, t))
+	metering := newMetering(f, t)
+	if t.Extend(metering); t.Component.Kind == conf.Spout {
+		t.Extend(&lagging{task: t, meter: metering.meter})
+	} else if sampler := newKeySampler(t, &metering.meter.keys); sampler != nil {
+		t.Extend(sampler)
+	}
 	t.Extend(o.taps)
 	t.Extend(o.traces)
 	t.Extend(o.hooks)

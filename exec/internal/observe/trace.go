@@ -112,7 +112,8 @@ func (ts *traces) Settled(in *task.Input, outcome task.Outcome, cause error) {
 	ts.settled++
 	for _, h := range hops {
 		h.Outcome = [...]string{task.Acked: tracing.HopAcked, task.Failed: tracing.HopFailed, task.Rejected: tracing.HopRejected, task.Probed: tracing.HopFailed}[outcome]
-		if h.Settled = ts.task.Now() - h.began; h.Execute == 0 { // it is settled within Process
+		h.Began = h.Began.Add(in.Waited)
+		if h.Settled = max(ts.task.Now()-h.began-in.Waited, 0); h.Execute == 0 || in.Delegated { // it is settled within Process, or by a child
 			h.Execute = h.Settled
 		}
 		if cause != nil {

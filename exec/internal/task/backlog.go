@@ -11,6 +11,8 @@ import (
 type Backlog struct {
 	// Inputs counts tuples that it has yet to process, and Output the bytes that it has yet to write.
 	Inputs, Output atomic.Int64
+	// Stored counts those of its inputs that wait as state.
+	Stored atomic.Int64
 }
 
 // withBacklog adds the task's backlog, if it has one, to its own note.

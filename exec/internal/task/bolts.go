@@ -76,8 +76,14 @@ func (x *bolts) Idle(ended bool) {
 	}
 	status := delivery.Status(ended)
 	x.Publish(dataflow.Status{Idle: status.Idle && !holding, Ended: status.Ended && !holding})
-	x.Park(until, dataflow.Idling)
+	if slices.ContainsFunc(x.Tasks, (*Task).delegating) {
+		x.Park(until, dataflow.Working)
+	} else {
+		x.Park(until, dataflow.Idling)
+	}
 }
+
+func (t *Task) delegating() bool { return t.Instance.Delegating != nil && t.Instance.Delegating() }
 
 // SetUnfinished says whether the bolt's last Flush, at the end of input, failed.
 func (t *Task) SetUnfinished(failed bool) {

@@ -28,6 +28,9 @@ type Input struct {
 	Encoded string
 	// Since leaves out the time that the executor was stalled. Began is as that but exact, and is 0 unless the input was timed.
 	Since, Began time.Duration
+	// Delegated means that a child has processed it. It then Waited that long after Began, behind others in the child's pipe.
+	Delegated bool
+	Waited    time.Duration
 	// Owner is what Retry was given, and Note is an observer's.
 	Owner, Note any
 	// Emitted, unless nil, follows each emit that is anchored to it.
@@ -254,6 +257,13 @@ func (t *Task) returnUntried(h Held, cause error, deferred bool) {
 func (t *Task) Renew(h Held) {
 	if in := t.holds.find(h); in != nil {
 		in.Since = t.Exec.Now - t.Exec.Stalled
+	}
+}
+
+// Delegated notes, before a held input is settled, for how long a child can have worked on it at most.
+func (t *Task) Delegated(h Held, worked time.Duration) {
+	if in := t.holds.find(h); in != nil && in.Began != 0 {
+		in.Delegated, in.Waited = true, max(t.Now()-t.Exec.Stalled-in.Began-worked, 0)
 	}
 }
 

@@ -79,6 +79,8 @@ type Instance struct {
 	Positions  func() conf.Positions
 	Backlog    func() []string
 	Lag        func() (Lag, bool)
+	// Delegating reports whether a child is at work on the bolt's inputs.
+	Delegating func() bool
 }
 
 // FlushReason says why a bolt is asked to flush.

@@ -38,6 +38,8 @@ func main() {
 		addNumbers(t, func() *unopenable { return new(unopenable) })
 	case "crashing":
 		addNumbers(t, func() *crashing { return new(crashing) })
+	case "paced":
+		addPaced(t)
 	case "dying":
 		addNumbers(t, func() *dying { return new(dying) })
 	case "panicking":

@@ -101,6 +101,9 @@ func (cl *Cluster) ask(run fsm.Run, q query) (snapshot, []string) {
 	for _, p := range byNode {
 		a.merged.merge(p.snapshot, a.asked.Sub(p.At))
 	}
+	if q.Window == "" {
+		a.merged.resolveLags(run)
+	}
 	for _, w := range run.Assignment.Workers {
 		if byNode[w.Node].At.Before(began) && !slices.Contains(a.silent, w.Node) {
 			a.silent = append(a.silent, w.Node)

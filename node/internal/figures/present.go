@@ -50,11 +50,8 @@ func current(rates stats.Tally, levels map[stats.Figure]float64, capacity float6
 		Emitted: rate(rates, stats.Emitted), Executed: rate(rates, stats.Executed), Acked: rate(rates, stats.Acked),
 		Failed: rate(rates, stats.Failed), Rejected: rate(rates, stats.SetAside),
 		Latency: cmp.Or(latencyOf(rates.Samples[stats.CompleteTime]), latencyOf(rates.Samples[stats.ExecuteTime])),
-		Process: latencyOf(rates.Samples[stats.ProcessTime]), Capacity: capacity, HeldBack: share(rates, stats.HeldBack), Pending: int64(math.Round(levels[stats.Pending])),
-	}
-	records, inRecords := levels[stats.LagRecords]
-	if bytes, inBytes := levels[stats.LagBytes]; inRecords || inBytes {
-		now.Lag = &api.Lag{Records: int64(records), Bytes: int64(bytes)}
+		Process: latencyOf(rates.Samples[stats.ProcessTime]), Capacity: capacity, HeldBack: share(rates, stats.HeldBack),
+		Pending: int64(math.Round(max(levels[stats.Pending], levels[stats.Backlog]))), Lag: lagOf(levels),
 	}
 	if watermark, known := levels[stats.Watermark]; known {
 		now.Watermark = time.UnixMilli(int64(watermark)).UTC()
@@ -80,7 +77,8 @@ func (l *metrics) as(c *conf.Component) *metrics {
 
 func (l *metrics) part(topology *conf.Topology, c *conf.Component, view api.View) api.Part {
 	t, rates := l.in(view.Window), l.in(recently)
-	p := api.Part{Measured: l.measured(view.Window), Now: l.current(), Outputs: []api.OutputFigures{}, Inputs: []api.InputFigures{}, Metrics: l.metrics(view.Window)}
+	p := api.Part{Measured: l.measured(view.Window), Now: l.current(), Outputs: []api.OutputFigures{}, Inputs: []api.InputFigures{}, Metrics: l.metrics(view.Window),
+		HotKeys: l.hotKeys()}
 	for _, s := range c.Streams {
 		if emitted := stats.Emitted.Of(s.Name); view.System || !c.Implicit(s.Name) || subscribed(topology, c.ID, s.Name) {
 			p.Outputs = append(p.Outputs, api.OutputFigures{Stream: s.Name, Fields: s.Fields,
@@ -136,5 +134,8 @@ func addToTotal(total *stats.Tally, c *conf.Component, t stats.Tally) {
 	}
 	for _, f := range []stats.Figure{stats.Emitted, stats.Transferred, stats.Executed, stats.SetAside, stats.Restarts} {
 		total.Count(f, t.Sums[f])
+	}
+	if backlog := t.Sums[stats.Backlog]; backlog > 0 {
+		total.Count(stats.LagRecords, backlog)
 	}
 }

@@ -42,6 +42,7 @@ type metrics struct {
 	States     map[stats.TaskState]int  `json:"states,omitempty"`
 	Errors     []api.Fault              `json:"errors,omitempty"`
 	Rejections []api.Fault              `json:"rejections,omitempty"`
+	Lags       lags                     `json:"lags,omitempty"`
 	PID        int                      `json:"pid,omitempty"`
 }
 
@@ -72,6 +73,8 @@ func (l *metrics) addLevels(levels map[stats.Figure]float64) {
 	for f, level := range levels {
 		if was, known := l.Levels[f]; known && f == stats.Watermark {
 			l.Levels[f] = min(was, level)
+		} else if f == stats.LagTime {
+			l.Levels[f] = max(was, level)
 		} else {
 			l.Levels[f] += level
 		}
@@ -128,6 +131,12 @@ func (st *Store) answer(q query, now time.Time) (p snapshot) {
 		}
 		for _, t := range r.Tasks {
 			entry(&p.Components, t.Component).addTask(t, now, windows)
+		}
+		for id, ls := range c.lags {
+			entry(&p.Components, id).Lags = ls.asOf(now)
+		}
+		for _, l := range p.Components {
+			l.dropColdKeys()
 		}
 		for id, w := range r.Workers {
 			if w.fresh(now) {
@@ -192,6 +201,7 @@ func (l *metrics) merge(other *metrics, age time.Duration) {
 			l.raiseCapacity(window, other.Capacity[window])
 		}
 	}
+	l.Lags.merge(other.Lags, age)
 	l.Rejections = latestErrors(l.Rejections, other.Rejections)
 	if l.Errors, l.PID = latestErrors(l.Errors, other.Errors), other.PID; age < silentAfter {
 		l.addLevels(other.Levels)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
@@ -40,6 +41,8 @@ type topologyRecord struct {
 	Rejections map[string][]api.Fault `json:"rejections"`
 	// Runs is by id, since a swap numbers tasks anew.
 	Runs map[string]*runRecord `json:"runs"`
+	// lags is by spout.
+	lags map[string]*lags
 	// Copies holds the other nodes' latest totals, so that what a lost node had counted stays in them.
 	Copies map[string]datedSnapshot `json:"copies,omitempty"`
 }
@@ -117,8 +120,14 @@ func (st *Store) Record(run fsm.Run, node string, report *stats.Report, conceal 
 			t.lastHeartbeat = lastHeartbeat{Heard: now, Levels: m.Levels}
 		}
 		// Weighted by its time, a level has a mean in each step of a history.
-		for _, level := range []stats.Figure{stats.Pending, stats.LagRecords, stats.LagBytes} {
-			change.Count(level, m.Levels[level]*time.Duration(length).Seconds())
+		var lag taskLag
+		if spout := run.Topology.Component(m.Component); spout != nil && spout.Kind == conf.Spout && m.Levels != nil {
+			lag = entry(&c.lags, m.Component).note(m, now)
+		}
+		for f, level := range map[stats.Figure]float64{
+			stats.Pending: m.Levels[stats.Pending], stats.Backlog: m.Levels[stats.Backlog], stats.LagRecords: lag.Records, stats.LagBytes: lag.Bytes,
+		} {
+			change.Count(f, level*time.Duration(length).Seconds())
 		}
 		entry(&c.Components, m.Component).add(change, from, now, componentSteps)
 	}

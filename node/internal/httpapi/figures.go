@@ -102,7 +102,8 @@ func (c *Cluster) figuresOf(r *http.Request, state *fsm.State, run fsm.Run, view
 	figures := c.Metrics.Topology(state, run, view)
 	if !seesData(r) {
 		for i := range figures.Components {
-			figures.Components[i].LastError, figures.Components[i].LastRejection = nil, nil
+			c := &figures.Components[i]
+			c.LastError, c.LastRejection, c.HotKeys = nil, nil, nil
 		}
 	}
 	return figures
@@ -166,7 +167,10 @@ func (c *Cluster) componentOf(r *http.Request, state *fsm.State, run fsm.Run, vi
 	if !found {
 		return detail, noComponent(run, r.PathValue("component"))
 	} else if !seesData(r) {
-		detail.LastError, detail.LastRejection, detail.Errors, detail.Rejections = nil, nil, []api.Fault{}, nil
+		detail.LastError, detail.LastRejection, detail.Errors, detail.Rejections, detail.HotKeys = nil, nil, []api.Fault{}, nil, nil
+		for i := range detail.TaskFigures {
+			detail.TaskFigures[i].HotKeys = nil
+		}
 	}
 	return detail, nil
 }

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -201,12 +202,22 @@ func (s series) component(c api.ComponentFigures) {
 		s.gauge("capacity_ratio", "Share of the last ten seconds that a bolt's busiest executor was at work.", c.Now.Capacity)
 	}
 	if lag := c.Now.Lag; lag != nil {
-		s.gauge("lag_records", "Records that a spout has yet to emit.", float64(lag.Records))
-		s.gauge("lag_bytes", "Bytes that a spout has yet to read.", float64(lag.Bytes))
+		s.lag(*lag)
 	}
 	if !c.Now.Watermark.IsZero() {
 		s.gauge("watermark_timestamp_seconds", "The lowest watermark of a bolt's tasks.", float64(c.Now.Watermark.UnixMilli())/float64(time.Second.Milliseconds()))
 	}
+}
+
+func (s series) lag(lag api.Lag) {
+	seconds := lag.Time.Seconds()
+	if lag.Stalled {
+		seconds = math.Inf(1)
+	}
+	s.gauge("lag_records", "Records of a spout that are not yet acked or committed.", float64(lag.Records))
+	s.gauge("lag_bytes", "Bytes that a spout has yet to read.", float64(lag.Bytes))
+	s.gauge("lag_seconds", "Time that a spout's lag would take at the rate of the last ten seconds.", seconds)
+	s.gauge("lag_unknown", "1 if a spout's source does not tell what it holds, so that its lag is only a lower bound.", boolValue(lag.Unknown))
 }
 
 func (s series) metric(all, recent api.Metric) {

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/gale/gale/conf"
@@ -8,7 +9,7 @@ import (
 )
 
 // keepByHand gives next each number that a rebalance has set for the running version, unless next declares another value
-// than that version did. The notes say what became of each.
+// than that version did. An automatic parallelism goes on from what runs. The notes say what became of each.
 func keepByHand(running deployment, next conf.Topology) (_ conf.Topology, notes []string) {
 	declared := running.asDeclared().Topology
 	decide := func(what string, byHand int, declaredAnew string, options api.RebalanceOptions) {
@@ -33,7 +34,14 @@ func keepByHand(running deployment, next conf.Topology) (_ conf.Topology, notes 
 	}
 	for _, c := range running.Topology.Components {
 		was, now := declared.Component(c.ID), next.Component(c.ID)
-		if c.Parallelism == was.Parallelism || c.On.EveryNode || now == nil {
+		if now != nil && now.Auto {
+			if kept, err := rebalanced(next, api.RebalanceOptions{Executors: map[string]int{c.ID: min(c.Parallelism, cmp.Or(now.Tasks, c.Parallelism))}}); err == nil {
+				next = kept
+				notes = append(notes, fmt.Sprintf("The parallelism of %q is automatic, and goes on from %d.", c.ID, kept.Component(c.ID).Parallelism))
+			}
+			continue
+		}
+		if c.Parallelism == was.Parallelism || c.On.EveryNode || now == nil || c.Auto {
 			continue
 		}
 		anew := changed("value", was.Parallelism, now.Parallelism)

@@ -87,12 +87,19 @@ func sourceChanges(before, after contents) (lines []string) {
 	return lines
 }
 
+func parallelismOf(c *conf.Component) string {
+	if c.Auto {
+		return "auto"
+	}
+	return fmt.Sprint(c.Parallelism)
+}
+
 func componentChanges(subject string, was, now *conf.Component) (lines []string) {
 	for _, part := range []struct {
 		what     string
 		was, now any
 	}{
-		{fmt.Sprintf("parallelism changes from %d to %d", was.Parallelism, now.Parallelism), was.Parallelism, now.Parallelism},
+		{fmt.Sprintf("parallelism changes from %s to %s", parallelismOf(was), parallelismOf(now)), parallelismOf(was), parallelismOf(now)},
 		{fmt.Sprintf("tasks change from %s to %s", numberOrUnset(was.Tasks), numberOrUnset(now.Tasks)), was.Tasks, now.Tasks},
 		{"the inputs or their groupings change", was.Inputs, now.Inputs},
 		{"the output streams or their fields change", was.Streams, now.Streams},

@@ -37,7 +37,7 @@ func (m *Manager) Status(ctx context.Context, name string) (api.Status, error) {
 		return api.Status{}, err
 	}
 	status := describe(run, state, m.figuresOf(ctx, state, run))
-	status.Advice = m.Planner.Advice(state, run)
+	status.Advice, status.Autoscaling = m.Planner.Advice(state, run), m.describeAutoscaling(state, run)
 	return status, nil
 }
 

@@ -120,7 +120,7 @@ func (m *Manager) successor(state *fsm.State, old fsm.Run, d deployment, options
 	if err != nil {
 		return next, err
 	}
-	next.DropsState, next.DropsOwed, next.ChecksOwed = options.DropState, options.DropState, true
+	next.DropsState, next.DropsOwed, next.ChecksOwed, next.Rescales = options.DropState, options.DropState, true, old.Rescales
 	next.Replaces, next.DropsPositions, next.Assignment = old.ID, options.DropPositions, inherit(old, &next.Topology)
 	maps.DeleteFunc(next.Assignment.Pins, func(_ int, node string) bool { return state.Removed[node] })
 	next.Wait, err = drainWait(old, options.WaitSecs)

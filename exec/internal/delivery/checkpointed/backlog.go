@@ -37,6 +37,7 @@ func (r *retries) Publish() {
 		output = os.owed
 	}
 	r.backlog.shown.Inputs.Store(int64(inputs))
+	r.backlog.shown.Stored.Store(int64(r.records.stored))
 	r.backlog.shown.Output.Store(int64(output))
 }
 

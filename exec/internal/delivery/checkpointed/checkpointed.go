@@ -141,6 +141,11 @@ func (a *attempt) deliver(x *task.Executor) task.Delivery {
 	if x.IsSpout() {
 		s := &spouts{}
 		s.init(x, a)
+		for _, p := range s.parts {
+			if p.Component.Rewinds {
+				p.Extend(&uncommitted{Part: p})
+			}
+		}
 		return s
 	}
 	return newBolts(x, a)

@@ -30,6 +30,8 @@ type storedInput struct {
 type inputRecords struct {
 	// added counts those of the transaction that is being sealed.
 	added uint32
+	// stored counts those that the task had when it last sealed, or was restored.
+	stored int
 	// held is by serial, for inputs that a child still holds.
 	held map[uint64][]byte
 	// gone are to be deleted with the transaction.
@@ -88,7 +90,11 @@ func (r *retries) seal(changes *state.Changes) {
 			r.records.held[in.Serial] = r.store(in, changes)
 		}
 	}
+	r.records.stored = len(r.records.held)
 	for e := range r.queue.All() {
+		if e.Waits() {
+			r.records.stored++
+		}
 		switch w := &e.Value; {
 		case e.Waits() && w.record == nil:
 			w.record = r.store(&w.input, changes)
@@ -125,6 +131,7 @@ func (r *retries) restore(buffer func(in *task.Input, key []byte) bool) {
 		if stored := records[in]; !buffer(&in.Input, stored.record) {
 			w := &r.add(in.Input).Value
 			w.record, w.closed = stored.record, stored.closed
+			r.records.stored++
 			r.setBacklog(true)
 		}
 	}

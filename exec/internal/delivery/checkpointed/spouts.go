@@ -145,6 +145,9 @@ func (x *spouts) cut(b *txn.Barrier) bool {
 			notePositions(t.Spout, moved)
 			return nil
 		}))
+		if u := task.Part[uncommitted](t); u != nil {
+			u.cut(b.Number)
+		}
 		if s := t.Spout; len(s.Instant) > 0 {
 			sourceOf(s).awaiting, s.Instant, x.Worked = append(sourceOf(s).awaiting, emittedIn{b.Number, s.Instant}), nil, true
 		}
