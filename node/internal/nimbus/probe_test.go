@@ -46,7 +46,7 @@ func newSilence(t *testing.T, heardBefore bool) *silence {
 func (s *silence) expectAfter(wait time.Duration, linked, moved bool) {
 	s.t.Helper()
 	for end := time.Now().Add(wait); time.Now().Before(end); time.Sleep(interval) {
-		answering, gone := s.prober.look(s.t.Context(), s.state)
+		answering, gone := s.look(s.t.Context(), s.state)
 		s.view = s.viewWithout(s.state, gone)
 		if s.answering = answering; linked {
 			s.round(ready)
@@ -98,8 +98,8 @@ func TestAWaitForFiguresEndsOnceTheirNodeIsGone(t *testing.T) {
 			<-ctx.Done()
 			return nil
 		}
-		if s.gather(t.Context(), &s.prober, s.view, nil); time.Since(began) > time.Second+interval || !s.prober.gone["b"] {
-			t.Errorf("after %s, %v are gone", time.Since(began), s.prober.gone)
+		if s.gather(t.Context(), &s.prober, s.view, nil); time.Since(began) > time.Second+interval || !s.gone["b"] {
+			t.Errorf("after %s, %v are gone", time.Since(began), s.gone)
 		}
 	})
 }
