@@ -239,6 +239,8 @@ linters:
             - github.com/gale/gale/exec/store
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/node/api
+            - github.com/gale/gale/node/internal/proctree
+            - github.com/gale/gale/node/internal/supervisor/cgroup
             - github.com/gale/gale/exec/host
             - github.com/gale/gale/ui
         httpapi:

@@ -38,3 +38,18 @@ func TestStateNeedsAnInput(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorkersMemoryIsAShareOfItsNodeUnlessMoreIsAskedFor(t *testing.T) {
+	for _, c := range []struct {
+		config     Config
+		node, want int
+	}{
+		{nil, 0, 0}, {nil, 4096, 3072}, {nil, 64, 256}, {Config{KeyWorkerMemory: 100}, 4096, 100},
+		{Config{KeyMemory: 128}, 512, 384}, {Config{KeyMemory: 240}, 512, 480}, {Config{KeyMemory: 500}, 512, 512}, {Config{KeyStateCache: 400}, 512, 800},
+	} {
+		topology := Topology{Config: c.config, Components: []Component{{Parallelism: 2}}}
+		if got := topology.WorkerMemory(c.node) >> 20; got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}

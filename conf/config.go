@@ -56,6 +56,8 @@ type Settings struct {
 	Asked Guarantee
 	// StateCache is the bytes of managed state that a worker keeps in memory.
 	StateCache int
+	// WorkerMemory is the bytes that a worker and its children may hold. Read it with Topology.WorkerMemory.
+	WorkerMemory int
 	// Archive is the bytes that each bolt keeps on disk of what it has emitted, so that it can revise that.
 	Archive int
 	// Savepoints is the time between automatic savepoints, or 0 for none.
@@ -76,7 +78,8 @@ func (c Config) With(over Config) Config {
 
 // settingKeys hold numbers and switches, so none is a secret.
 var settingKeys = []string{KeyWorkers, KeyTasks, KeyMaxParallelism, KeyAckers, KeyGuarantee, KeyTimeout, KeyTimeouts, KeyMaxPending,
-	KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyArchive, KeySavepoints, KeyMaxRejected, KeyMaxLaps, KeyCycleMemory, KeySyncPoll, KeyCPU, KeyMemory}
+	KeyTick, KeyDebug, KeyMaxAttempts, KeyStartupTime, KeyStateCache, KeyArchive, KeySavepoints, KeyMaxRejected, KeyMaxLaps, KeyCycleMemory, KeySyncPoll, KeyCPU, KeyMemory,
+	KeyWorkerMemory}
 
 // SettingKeys lists the keys that Public keeps.
 func SettingKeys() []string { return slices.Clone(settingKeys) }
@@ -163,6 +166,7 @@ func (c Config) Settings() (Settings, error) {
 		Tick:           r.seconds(KeyTick, 0, 0.001),
 		Debug:          r.flag(KeyDebug, false),
 		StateCache:     r.count(KeyStateCache, 128, 1, 1<<20) << 20,
+		WorkerMemory:   r.count(KeyWorkerMemory, 0, 32, 1<<24) << 20,
 		Archive:        r.count(KeyArchive, 1024, 1, 1<<30) << 20,
 		Savepoints:     r.seconds(KeySavepoints, time.Hour, 0),
 		MaxRejected:    r.count(KeyMaxRejected, 128, 1, 4096) << 20,
@@ -173,6 +177,9 @@ func (c Config) Settings() (Settings, error) {
 		StartupTime:    r.seconds(KeyStartupTime, 0, 0),
 	}
 	s.Asked, s.Acking = r.guarantee()
+	if c[KeyStateCache] != nil && s.WorkerMemory > 0 && s.StateCache >= s.WorkerMemory {
+		r.errs = append(r.errs, c.wrong(KeyStateCache, "less than "+KeyWorkerMemory))
+	}
 	return s, errors.Join(r.errs...)
 }
 

@@ -12,6 +12,34 @@ const (
 	KeyMemory = "topology.component.resources.onheap.memory.mb"
 )
 
+// KeyWorkerMemory limits what a worker and its children hold together.
+const KeyWorkerMemory = "topology.worker.memory.mb"
+
+// leastDefaultMemory, in bytes, lets an ordinary worker run on a node whose --memory is set very low.
+const leastDefaultMemory = 256 << 20
+
+// WorkerMemory returns the bytes that a worker and its children may hold on a node with that many MiB, or 0 if neither is known.
+// Unless it is set, it is three quarters of the node, or more where the topology has asked for more in another way.
+// It does not depend on other workers, so that a new neighbour never gets a worker killed.
+func (t *Topology) WorkerMemory(node int) int {
+	settings := t.Settings()
+	if settings.WorkerMemory > 0 || node == 0 {
+		return settings.WorkerMemory
+	}
+	declared, cache := 0, 0
+	for i := range t.Components {
+		c := &t.Components[i]
+		needs, _ := t.NeedsOf(c) // a wrong one counts as unset
+		if needs.Memory > 0 {
+			declared += needs.Memory * t.TaskCount(c)
+		}
+		if t.Config[KeyStateCache] != nil {
+			cache = max(cache, t.SettingsOf(c).StateCache)
+		}
+	}
+	return max(node<<20/4*3, min(declared, node)<<20, 2*cache, leastDefaultMemory)
+}
+
 // Resources is an amount of a node. A zero field means that it is not stated.
 type Resources struct {
 	// CPU is in percent of one core, and Memory in MiB.

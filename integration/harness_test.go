@@ -29,6 +29,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(binDir)
+	defer removeCgroups()
 	m.Run()
 }
 

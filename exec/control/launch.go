@@ -47,6 +47,8 @@ type Launch struct {
 	SocketDir string `json:"doors,omitempty"`
 	// Workers lists the workers that the process runs: one on a cluster, all of them in local mode.
 	Workers []int `json:"workers,omitempty"`
+	// Memory is the bytes beyond which the process and its children are killed, or 0.
+	Memory int64 `json:"memory,omitempty"`
 	// Network is nil in local mode: workers link in memory, and exit when their host is gone.
 	Network *Network `json:"network,omitempty"`
 }

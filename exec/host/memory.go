@@ -2,12 +2,15 @@ package host
 
 import "github.com/gale/gale/consensus/fsm"
 
-// memoryOf returns a worker's share of its node, in bytes, or 0 if that is not known. The workers of topologies in transactions
-// share half of it evenly. The rest is for the node's store, for other workers, and for the files that the system caches.
+// memoryOf returns the bytes that a worker should plan on, or 0 if that is not known: two thirds of its limit, which by default is half its node.
+// Workers in transactions with no limit of their own share that half evenly. The rest is for the node's store, for other workers, and for the files that the system caches.
 func memoryOf(state *fsm.State, run fsm.Run, worker int) int {
 	own := run.Assignment.Worker(worker)
 	if own == nil || run.Attempt.ID == 0 {
 		return 0
+	}
+	if limit := run.Topology.WorkerMemory(0); limit > 0 {
+		return limit / 3 * 2
 	}
 	sharers := 0
 	for _, other := range state.Runs {

@@ -1,6 +1,13 @@
 package tuning
 
-import "testing"
+import (
+	"math"
+	"runtime/debug"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
 
 func TestTheHeapGrowsByWhatACollectionCosts(t *testing.T) {
 	const mib = 1 << 20
@@ -44,4 +51,25 @@ func TestOneProcessorIsTriedEverMoreSeldomWhileItIsNotEnough(t *testing.T) {
 	if p.follow(load{cores: 0.1, delayed: 0.2}); p.one || periodsUntilOne(load{}) != 10 {
 		t.Fatalf("after a long calm and one setback it is %+v", p)
 	}
+}
+
+func TestGosLimitLeavesRoomForWhatIsOutsideItsHeap(t *testing.T) {
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))
+	synctest.Test(t, func(t *testing.T) {
+		const unit = 1 << 30
+		var outside atomic.Int64
+		go KeepWithin(t.Context(), 100*unit, outside.Load)
+		expect := func(want int64) {
+			time.Sleep(2 * time.Second)
+			synctest.Wait()
+			if got := debug.SetMemoryLimit(-1); got != want*unit {
+				t.Errorf("the limit is %d units, want %d", got/unit, want)
+			}
+		}
+		expect(90)
+		outside.Store(50 * unit)
+		expect(40)
+		debug.SetMemoryLimit(7 * unit)
+		expect(7)
+	})
 }

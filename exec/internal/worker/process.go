@@ -21,6 +21,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/internal/blackbox"
+	"github.com/gale/gale/exec/internal/state"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/tuning"
 	"github.com/gale/gale/transport/link"
@@ -51,6 +52,7 @@ func Serve(build Build) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	go tuning.Run(ctx)
+	go tuning.KeepWithin(ctx, launch.Memory, state.Mapped.Load)
 	return runAll(ctx, launch, program)
 }
 

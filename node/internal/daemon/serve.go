@@ -143,7 +143,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	network.AdvertiseHost, _, _ = net.SplitHostPort(d.advertise)
 	p.supervisor, err = supervisor.Open(supervisor.Options{
 		Node: p.self, Cluster: d.folder.Cluster, Dir: d.folder.dir, Gale: gale, Network: network, Log: p.log, Logger: d.logger,
-		Secrets: d.secrets, Credentials: d.workerCredentials,
+		Secrets: d.secrets, Credentials: d.workerCredentials, Memory: d.config.Capacity.Memory, MachineMemory: int64(machineCapacity().Memory) << 20,
 		Fetch: p.blobs.Await, Unpack: program.Unpack, StoreRejected: p.rejected.Add, Shards: p.shards, Record: p.metricsStore.Record,
 	})
 	if err != nil {

@@ -145,7 +145,7 @@ func (s series) topology(all, recent api.Figures) {
 		if worker.gauge("worker_up", "1 if the worker is reporting.", boolValue(w.Reporting)); w.Reporting {
 			worker.gauge("worker_uptime_seconds", "Time since the worker's process started.", w.Uptime.Seconds())
 			worker.gauge("worker_cpu_cores", "Cores that the worker has used over the last ten seconds.", w.CPU)
-			worker.gauge("worker_memory_bytes", "Memory that the worker's Go runtime and its cache of state hold.", float64(w.Memory))
+			worker.gauge("worker_memory_bytes", "Memory that the worker and its children hold.", float64(w.Memory))
 		}
 	}
 	if commits := all.Commits; commits != nil && recent.Commits != nil {

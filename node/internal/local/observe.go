@@ -15,6 +15,7 @@ import (
 	"github.com/gale/gale/node/internal/figures"
 	"github.com/gale/gale/node/internal/httpapi"
 	"github.com/gale/gale/node/internal/inspect"
+	"github.com/gale/gale/node/internal/proctree"
 )
 
 // maxLog is the size at which the copy of the worker's standard error moves to FILE.1.
@@ -23,8 +24,9 @@ const maxLog = 4 << 20
 // observer shows a run as a node shows its cluster. It precedes the worker's start.
 func (r *run) observer(launch control.Launch, runs func() map[string]fsm.Run) httpapi.Observer {
 	conceal := r.node.conceal
-	metrics := figures.NewStore()
+	metrics, meter := figures.NewStore(), new(proctree.Meter)
 	r.node.record = func(report *stats.Report) {
+		meter.AddChildren(report)
 		metrics.Record(fsm.Run{ID: launch.Run, Origin: launch.Run}, control.LocalNode, report, conceal, time.Now())
 	}
 	r.log = &logCopy{path: filepath.Join(launch.SocketDir, fmt.Sprintf("%s.%d.log", r.topology.Name, launch.Workers[0]))}

@@ -45,6 +45,7 @@ func (s *Supervisor) changeDirections(change func()) {
 func (s *Supervisor) Report(run string, worker int, report stats.Report) error {
 	if report.Measures != nil {
 		state, _ := s.Log.Watch()
+		s.meter.AddChildren(&report)
 		s.Record(state.Runs[run], s.Node, &report, s.Concealer(run), time.Now())
 		report.Measures = nil
 	}

@@ -47,7 +47,7 @@ func (s *Supervisor) launch(ctx context.Context, run fsm.Run, w *worker) {
 	})
 }
 
-func (s *Supervisor) command(ctx context.Context, run fsm.Run, w *worker) (*exec.Cmd, error) {
+func (s *Supervisor) command(ctx context.Context, run fsm.Run, w *worker, memory int64) (*exec.Cmd, error) {
 	secrets, err := s.Secrets(run)
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func (s *Supervisor) command(ctx context.Context, run fsm.Run, w *worker) (*exec
 	// Not ctx: the worker outlives the supervisor.
 	cmd, err := control.Command(context.Background(), program, secrets.Args, control.Launch{
 		Source: source, Topology: secrets.Topology, Run: run.ID, Node: s.Node, Socket: s.socket(), SocketDir: s.SocketDir(),
-		Workers: []int{w.Worker}, Network: &network,
+		Workers: []int{w.Worker}, Network: &network, Memory: memory,
 	})
 	if err != nil {
 		return nil, err

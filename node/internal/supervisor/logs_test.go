@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/gale/gale/node/internal/supervisor/cgroup"
 )
 
 // slowPauser runs before at the start of each pause.
@@ -35,7 +37,7 @@ func TestALogIsTrimmedUnderItsWriterAndLosesNoLine(t *testing.T) {
 	check(os.MkdirAll(s.LogDir(), 0o700))
 	check(os.WriteFile(path, []byte(strings.Repeat("x", maxLog)+"\n"), 0o600))
 	var err error
-	w.process, _, err = launcher.start(exec.Command("sh", "-c", "i=0; while [ $i -lt 10000000 ]; do echo $((i += 1)); [ $((i % 2000)) != 0 ] || sleep 0.01; done"), w)
+	w.process, _, err = launcher.start(exec.Command("sh", "-c", "i=0; while [ $i -lt 10000000 ]; do echo $((i += 1)); [ $((i % 2000)) != 0 ] || sleep 0.01; done"), w, cgroup.Limits{})
 	check(err)
 	defer launcher.kill(w.process)
 	awaitLines := func() {

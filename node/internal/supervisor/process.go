@@ -14,6 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/node/internal/supervisor/cgroup"
 )
 
 // process is a worker's process. Its exported fields are on disk for as long as it runs.
@@ -25,6 +26,11 @@ type process struct {
 	Birth string `json:"birth"`
 	// LogStart is where its output begins in the log file.
 	LogStart int64 `json:"log_start"`
+	// Memory is its limit in bytes, or 0 if an older gale started it. Confined means that a cgroup holds it to that.
+	Memory   int64 `json:"memory,omitempty"`
+	Confined bool  `json:"confined,omitempty"`
+	// machineKills is what the function of that name gave at its start.
+	machineKills int
 	// exit yields how it ended. It is nil for an adopted process, which is not our child.
 	exit chan string
 }
@@ -36,6 +42,7 @@ type launcher interface {
 	ended(*process) (how string, ended bool)
 	// kill ends a process and its children.
 	kill(*process)
+	memory([]*process) []holding
 	// pause returns once a process can write nothing until resume.
 	pause(*process) (resume func())
 	// survivors returns those that an earlier supervisor left running.
@@ -46,14 +53,23 @@ type launcher interface {
 type system struct{ *Supervisor }
 
 func (s system) spawn(ctx context.Context, run fsm.Run, w *worker) (*process, func(), error) {
-	cmd, err := s.command(ctx, run, w)
+	limits := limitsOf(run, w.Worker, s.Memory)
+	cmd, err := s.command(ctx, run, w, limits.Memory)
 	if err != nil {
 		return nil, nil, err
 	}
-	return s.start(cmd, w)
+	return s.start(cmd, w, limits)
 }
 
-func (system) ended(p *process) (how string, ended bool) {
+func (s system) ended(p *process) (how string, ended bool) {
+	if how, ended = p.ended(); ended {
+		how = s.explain(p, how)
+		go s.removeGroup(p)
+	}
+	return how, ended
+}
+
+func (p *process) ended() (how string, ended bool) {
 	if p.exit == nil {
 		return "it exited", startTime(p.PID) != p.Birth
 	}
@@ -65,10 +81,18 @@ func (system) ended(p *process) (how string, ended bool) {
 	}
 }
 
-// kill ends the process's whole group, unless its PID has passed to another process.
-func (system) kill(p *process) {
-	if now := startTime(p.PID); now == "" || now == p.Birth {
-		_ = syscall.Kill(-p.PID, syscall.SIGKILL) // fails only if the group is empty
+// kill ends the process's whole group and its descendants, unless its PID has passed to another process.
+func (s system) kill(p *process) {
+	now := startTime(p.PID)
+	if now != "" && now != p.Birth {
+		return
+	}
+	targets := []int{-p.PID}
+	if now != "" {
+		targets = append(targets, s.meter.Measure(p.PID)[0].PIDs...)
+	}
+	for _, pid := range targets {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // fails only if it is gone
 	}
 }
 
@@ -93,7 +117,7 @@ func (s *Supervisor) recordFile(k key) string {
 
 // start leaves the new process waiting for its launch, which release sends. The record is written in between,
 // so a supervisor that dies leaves a worker that the next can adopt or one that exits, and never a twin.
-func (s system) start(cmd *exec.Cmd, w *worker) (p *process, release func(), err error) {
+func (s system) start(cmd *exec.Cmd, w *worker, limits cgroup.Limits) (p *process, release func(), err error) {
 	output, logStart, err := openLog(s.logFile(w))
 	if err != nil {
 		return nil, nil, err
@@ -116,6 +140,7 @@ func (s system) start(cmd *exec.Cmd, w *worker) (p *process, release func(), err
 		p.exit <- "it ended with " + cmd.ProcessState.String()
 		s.nudge()
 	}()
+	s.confine(p, limits)
 	record, err := json.Marshal(p)
 	if err == nil {
 		err = renameio.WriteFile(s.recordFile(w.key), record, 0o600, renameio.WithTempDir(s.runDir()))

@@ -23,3 +23,13 @@ func stopped(pid int) bool {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	return err != nil || info.Proc.P_stat == suspended || info.Proc.P_stat == zombie
 }
+
+func ownNiceness() int {
+	nice, _ := unix.Getpriority(unix.PRIO_PROCESS, 0) // it cannot fail for the caller
+	return nice
+}
+
+// These are Linux's.
+func lowerSession(int, int) {}
+func offerToOOMKiller(int)  {}
+func machineKills() int     { return 0 }

@@ -2,11 +2,14 @@ package supervisor
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
+	"time"
 )
 
 var bootID = sync.OnceValue(func() []byte {
@@ -39,4 +42,36 @@ func stopped(pid int) bool {
 		fields := statFields(path)
 		return len(fields) > 0 && !bytes.ContainsAny(fields[statState], "TtZX")
 	})
+}
+
+// ownNiceness undoes the offset with which Linux returns it.
+func ownNiceness() int {
+	priority, _ := syscall.Getpriority(syscall.PRIO_PROCESS, 0) // it cannot fail for the caller
+	return 20 - priority
+}
+
+// lowerSession is for kernels that share the CPU among sessions first, where a process's own niceness counts only within its session.
+// Without privileges, a machine takes ten such changes a second.
+func lowerSession(pid, nice int) {
+	go func() {
+		for range 100 {
+			if !errors.Is(os.WriteFile(fmt.Sprintf("/proc/%d/autogroup", pid), fmt.Append(nil, nice), 0), syscall.EAGAIN) {
+				return
+			}
+			time.Sleep(interval)
+		}
+	}()
+}
+
+// offerToOOMKiller has the kernel kill a process before the daemon. Among such processes it still takes the largest.
+func offerToOOMKiller(pid int) {
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte("1000"), 0) // raising it needs no privilege
+}
+
+// machineKills counts the processes that the kernel has killed for want of memory.
+func machineKills() (count int) {
+	counts, _ := os.ReadFile("/proc/vmstat") // then none is known
+	_, rest, _ := bytes.Cut(counts, []byte("\noom_kill "))
+	_, _ = fmt.Sscan(string(rest), &count)
+	return count
 }

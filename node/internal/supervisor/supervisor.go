@@ -20,6 +20,8 @@ import (
 	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/host"
 	"github.com/gale/gale/exec/stats"
+	"github.com/gale/gale/node/internal/proctree"
+	"github.com/gale/gale/node/internal/supervisor/cgroup"
 )
 
 const (
@@ -36,6 +38,9 @@ type Options struct {
 	Dir string
 	// Gale is the path of this binary, which is the worker of a topology file.
 	Gale string
+	// Memory is the node's, in MiB. MachineMemory is the bytes that its machine or container really has.
+	Memory        int
+	MachineMemory int64
 	// Network has the hosts and the range of ports.
 	Network     control.Network
 	Log         host.Log
@@ -56,6 +61,8 @@ type Supervisor struct {
 	Options
 	started  time.Time
 	launcher launcher
+	groups   *cgroup.Node
+	meter    proctree.Meter
 	server   *http.Server
 	wake     chan struct{}
 	// draining and stopping are closed in turn by StopWorkers.
@@ -109,6 +116,7 @@ func Open(o Options) (*Supervisor, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.groups = cgroup.Open(s.Node)
 	hosts := func(run string, worker int) (control.Host, error) { return s.host(run, worker), nil }
 	s.server = &http.Server{Handler: http.MaxBytesHandler(control.Handler(hosts), maxCall), ReadHeaderTimeout: 10 * time.Second}
 	go s.server.Serve(listener) //nolint:errcheck // it ends only by Close
@@ -118,7 +126,7 @@ func Open(o Options) (*Supervisor, error) {
 func newSupervisor(o Options) *Supervisor {
 	return &Supervisor{
 		Options: o, started: time.Now(), wake: make(chan struct{}, 1), draining: make(chan struct{}), stopping: make(chan struct{}),
-		workers: map[key]*worker{}, redirected: make(chan struct{}),
+		workers: map[key]*worker{}, redirected: make(chan struct{}), groups: new(cgroup.Node),
 	}
 }
 
@@ -134,7 +142,10 @@ func (s *Supervisor) adopt() error {
 }
 
 // Close stops answering, and leaves the workers running.
-func (s *Supervisor) Close() error { return s.server.Close() }
+func (s *Supervisor) Close() error {
+	s.groups.Close()
+	return s.server.Close()
+}
 
 // WorkDir returns the folder, within a data folder, that holds each topology's working folder.
 func WorkDir(dataDir string) string { return filepath.Join(dataDir, "work") }
@@ -149,6 +160,7 @@ func (s *Supervisor) LogDir() string { return filepath.Join(s.Dir, "logs") }
 // Run reconciles until ctx ends.
 func (s *Supervisor) Run(ctx context.Context) {
 	defer s.jobs.Wait()
+	s.jobs.Go(func() { s.enforceLimits(ctx) })
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
