@@ -61,7 +61,7 @@ type Supervisor struct {
 	Options
 	started  time.Time
 	launcher launcher
-	groups   *cgroup.Node
+	groups   cgroup.Node
 	meter    proctree.Meter
 	server   *http.Server
 	wake     chan struct{}
@@ -126,7 +126,7 @@ func Open(o Options) (*Supervisor, error) {
 func newSupervisor(o Options) *Supervisor {
 	return &Supervisor{
 		Options: o, started: time.Now(), wake: make(chan struct{}, 1), draining: make(chan struct{}), stopping: make(chan struct{}),
-		workers: map[key]*worker{}, redirected: make(chan struct{}), groups: new(cgroup.Node),
+		workers: map[key]*worker{}, redirected: make(chan struct{}),
 	}
 }
 

@@ -30,10 +30,9 @@ type Node struct {
 }
 
 // Open makes a node's folders, or finds them again. It removes the empty groups of daemons that have gone.
-func Open(node string) *Node { return open(node, own()) }
+func Open(node string) Node { return open(node, own()) }
 
-func open(node string, hierarchies []hierarchy) *Node {
-	n := new(Node)
+func open(node string, hierarchies []hierarchy) (n Node) {
 	for _, h := range hierarchies {
 		sweep(h.dir)
 		h.dir = filepath.Join(h.dir, prefix+node)
