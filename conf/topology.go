@@ -81,6 +81,8 @@ type Component struct {
 	Unfused bool `json:"unfused,omitempty"`
 	// Rewinds marks a spout that can seek to its positions.
 	Rewinds bool `json:"rewinds,omitempty"`
+	// Start says where a spout begins while it has no positions, if it has a choice.
+	Start string `json:"start,omitempty"`
 	// Finishes marks a bolt that is told when a transaction's input is complete.
 	Finishes bool `json:"finishes,omitempty"`
 	// Repeats marks a bolt whose writes to the outside may be made again after a failure.

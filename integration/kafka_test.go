@@ -147,6 +147,8 @@ func TestKafka(t *testing.T) {
 			t.Errorf("%d lines hold %d of %d records", len(p.written()), len(seen), total)
 		}
 	})
+	t.Run("the recipes for deploying", func(t *testing.T) { t.Parallel(); testTheRecipesForDeploying(t, s) })
+	t.Run("a changed start and an end", func(t *testing.T) { t.Parallel(); testAChangedStartAndAnEnd(t, s) })
 	t.Run("where it starts", func(t *testing.T) {
 		client, now := s.client(t), time.Now().UTC()
 		s.create(t, "start", 1)

@@ -47,6 +47,7 @@ func (c Submit) apply(s *State) error {
 	if err := s.CheckState(run); err != nil {
 		return err
 	}
+	s.restartSpouts(run)
 	s.adopt(&run)
 	s.recordVersion(&run)
 	run.Origin, run.Resumed = run.ID, s.hasPositions(run.Topology)

@@ -57,8 +57,18 @@ func (k *Kept) move(component string, changes conf.Positions) error {
 	return nil
 }
 
+func (s *State) restartSpouts(run Run) {
+	if kept := s.Kept[run.Topology.Name]; len(run.Restarts) > 0 {
+		kept.Positions = conf.Restart(kept.Positions, run.Restarts)
+		s.putKept(run.Topology.Name, kept)
+	}
+}
+
 func (s *State) hasPositions(t conf.Topology) bool {
-	return slices.ContainsFunc(t.Components, func(c conf.Component) bool { return len(s.Kept[t.Name].Positions[c.ID]) > 0 })
+	return slices.ContainsFunc(t.Components, func(c conf.Component) bool {
+		positions := s.Kept[t.Name].Positions[c.ID]
+		return len(positions) > 1 || len(positions) == 1 && positions[conf.Restarted] == nil
+	})
 }
 
 // Restore brings back part of what a backup kept under a name. The parts of one name share a new Store,
@@ -69,6 +79,7 @@ type Restore struct {
 	Component string            `json:"component,omitempty"`
 	Positions conf.Positions    `json:"positions,omitempty"`
 	Ledger    conf.Ledger       `json:"ledger,omitzero"`
+	Starts    conf.Starts       `json:"starts,omitempty"`
 	Knobs     map[string]string `json:"knobs,omitempty"`
 	Version   *Version          `json:"version,omitempty"`
 }
@@ -79,7 +90,7 @@ func (c Restore) apply(s *State) error {
 		return refuse("the name %q is in use; `gale kill %[1]s --purge` frees it", c.Name)
 	}
 	if !known {
-		kept.Ledger = c.Ledger
+		kept.Ledger, kept.Starts = c.Ledger, c.Starts
 	}
 	if c.Version != nil && c.Version.Number >= s.NextVersion(c.Name) {
 		s.Versions = with(s.Versions, c.Name, append(slices.Clone(s.Versions[c.Name]), *c.Version))
@@ -99,7 +110,7 @@ func (c Restore) apply(s *State) error {
 
 // Restores splits what is kept under a name into commands that each fit in the log. There is at least one.
 func Restores(name string, kept Kept, history ...Version) []Restore {
-	commands := []Restore{{Name: name, Store: kept.Store, Ledger: kept.Ledger}}
+	commands := []Restore{{Name: name, Store: kept.Store, Ledger: kept.Ledger, Starts: kept.Starts}}
 	for _, v := range history {
 		commands = append(commands, Restore{Name: name, Store: kept.Store, Version: &v})
 	}

@@ -90,6 +90,8 @@ type Run struct {
 	Replaces string `json:"replaces,omitempty"`
 	// DropsPositions lets it take over without a spout whose positions are kept.
 	DropsPositions bool `json:"drops_positions,omitempty"`
+	// Restarts lists the spouts whose positions it drops as it starts or takes over, because their start has changed.
+	Restarts []string `json:"restarts,omitempty"`
 	// Automatic means that the leader began its swap, to follow the nodes or the load. RenewalFailure is why the last such successor did not start.
 	Automatic      bool   `json:"automatic,omitempty"`
 	RenewalFailure string `json:"setback,omitempty"`
@@ -181,6 +183,7 @@ type Kept struct {
 	// Positions is keyed by component.
 	Positions map[string]conf.Positions `json:"positions,omitempty"`
 	Ledger    conf.Ledger               `json:"ledger,omitzero"`
+	Starts    conf.Starts               `json:"starts,omitempty"`
 	// Rejected is the ledger of the rejected tuples, and Undone what rewinds have taken back of it: see Rejections.
 	Rejected conf.Ledger `json:"rejected,omitzero"`
 	Undone   []Undone    `json:"undone,omitempty"`

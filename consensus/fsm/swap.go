@@ -125,6 +125,7 @@ func (s *State) takeOver(old, next Run) {
 		}
 		s.Kept = with(s.Kept, old.Topology.Name, kept)
 	}
+	s.restartSpouts(next)
 	if next.Rewind != nil {
 		s.rewind(*next.Rewind, &next.Topology, old.Drained)
 		next.Rewind = nil

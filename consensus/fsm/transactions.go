@@ -50,7 +50,7 @@ func (s *State) CheckState(run Run) error {
 func (s *State) adopt(run *Run) {
 	if !run.OnTrial() {
 		kept := s.Kept[run.Topology.Name]
-		kept.Ledger = run.adopted(kept.Ledger)
+		kept.Ledger, kept.Starts = run.adopted(kept.Ledger), kept.Starts.For(&run.Topology)
 		s.putKept(run.Topology.Name, kept)
 	}
 	s.rebase(run)

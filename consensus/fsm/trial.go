@@ -46,7 +46,9 @@ func (s *State) beginTrial(old Run, next *Run, before map[string]conf.Positions)
 		return
 	}
 	dropped, now := maps.Clone(before), s.Kept[old.Topology.Name].Positions
-	maps.DeleteFunc(dropped, func(spout string, _ conf.Positions) bool { return len(now[spout]) > 0 })
+	maps.DeleteFunc(dropped, func(spout string, _ conf.Positions) bool {
+		return len(now[spout]) > 0 && !slices.Contains(next.Restarts, spout)
+	})
 	next.Trial = &Trial{Baseline: next.Trial.Baseline, Dropped: dropped}
 	// Worker ids and generations go on rising, which fences the workers that it had.
 	was := old.Assignment

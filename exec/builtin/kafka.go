@@ -25,16 +25,17 @@ var kafkaTypes = []componentType{
 		options: kafkaOptions(
 			option{name: "topics", kind: texts, doc: "their names"},
 			option{name: "start", doc: "`earliest`, `latest` or an RFC 3339 time, where there is no position or offset", unset: "`earliest`"},
+			option{name: "end", doc: "`latest` or an RFC 3339 time, before which each partition ends", unset: "it never ends"},
 			groupOption, commitOption,
 		),
 		emits: "`value`, `key`, `topic`, `partition`, `offset`, `time`, `headers`",
 		add: func(d *declaration) (_ added, err error) {
 			options := kafka.SpoutOptions{Connection: d.kafka(), Topics: d.With.Get("topics").Texts(), Group: d.text("group"), Commit: d.optionalBool("commit")}
-			start := strings.ToUpper(d.text("start"))
-			if options.Latest = start == "LATEST"; !options.Latest && start != "EARLIEST" && start != "" {
-				if options.Since, err = time.Parse(time.RFC3339, strings.Replace(start, " ", "T", 1)); err != nil {
-					return added{}, &conf.Problem{Key: "start", Message: "start must be earliest, latest, or a time with its zone, such as 2026-03-31T14:30:00Z"}
-				}
+			if options.Latest, options.Since, err = d.kafkaPoint("start", "earliest", "latest"); err != nil {
+				return added{}, err
+			}
+			if options.UntilLatest, options.Until, err = d.kafkaPoint("end", "latest"); err != nil {
+				return added{}, err
 			}
 			c, err := kafka.AddSpout(d.topology, d.ID, d.Parallelism, options)
 			return spoutUnless(err, d, c)
@@ -54,6 +55,18 @@ var kafkaTypes = []componentType{
 			return boltUnless(err, d, c)
 		},
 	},
+}
+
+// kafkaPoint reads an option that is unset, one of some words, or a time.
+func (d *declaration) kafkaPoint(name string, words ...string) (latest bool, at time.Time, err error) {
+	text := strings.ToLower(d.text(name))
+	if text == "" || slices.Contains(words, text) {
+		return text == "latest", at, nil
+	}
+	if at, err = time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err != nil {
+		err = &conf.Problem{Key: name, Message: name + " must be " + strings.Join(words, ", ") + ", or a time with its zone, such as 2026-03-31T14:30:00Z"}
+	}
+	return false, at, err
 }
 
 func (d *declaration) kafka() kafka.Connection {

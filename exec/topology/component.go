@@ -99,6 +99,13 @@ func (c *Component[I, O]) Stateless() *Component[I, O] {
 	return c
 }
 
+// StartsAt names where a spout has been told to begin while it has no positions. A version with another name for it is
+// refused, unless the positions are to be kept or dropped. After a drop, Seek gets only the partition conf.Restarted.
+func (c *Component[I, O]) StartsAt(where string) *Component[I, O] {
+	c.node.description.Start = where
+	return c
+}
+
 // Converts says that a bolt emits for every input but those with no data, such as blank lines and headers.
 // `gale run` then fails if the bolt rejects some tuples and emits none.
 func (c *Component[I, O]) Converts() *Component[I, O] {

@@ -9,9 +9,10 @@ import (
 type DeployOptions struct {
 	// DryRun only makes the Plan.
 	DryRun bool `json:"dry_run,omitempty"`
-	// WaitSecs, DropPositions, DropState and NoTrial are as in SwapOptions.
+	// WaitSecs, DropPositions, KeepPositions, DropState and NoTrial are as in SwapOptions.
 	WaitSecs      *float64 `json:"wait_secs,omitempty"`
 	DropPositions bool     `json:"drop_positions,omitempty"`
+	KeepPositions bool     `json:"keep_positions,omitempty"`
 	DropState     bool     `json:"drop_state,omitempty"`
 	NoTrial       bool     `json:"no_trial,omitempty"`
 	// Inactive holds the spouts back if the topology has to be submitted. One that runs stays as it is.

@@ -14,6 +14,9 @@ type Submission struct {
 	Fresh bool `json:"fresh,omitempty"`
 	// DropState allows a version that would drop or misread some of the state, and discards that.
 	DropState bool `json:"drop_state,omitempty"`
+	// DropPositions and KeepPositions say what a spout does whose start has changed, as in SwapOptions.
+	DropPositions bool `json:"drop_positions,omitempty"`
+	KeepPositions bool `json:"keep_positions,omitempty"`
 	// Inactive holds its spouts back until Activate.
 	Inactive bool `json:"inactive,omitempty"`
 }
@@ -44,8 +47,10 @@ type SwapOptions struct {
 	Version
 	// WaitSecs is the longest wait for the old version's tuples in flight. Unset, it is that version's message time-out.
 	WaitSecs *float64 `json:"wait_secs,omitempty"`
-	// DropPositions allows a version that lacks a spout with saved positions, and discards them.
+	// DropPositions allows a version that lacks a spout with saved positions, or changes its start, and discards them.
 	DropPositions bool `json:"drop_positions,omitempty"`
+	// KeepPositions lets a spout whose start has changed go on from its positions.
+	KeepPositions bool `json:"keep_positions,omitempty"`
 	// DropState allows a version that would drop or misread some of the state, and discards that.
 	DropState bool `json:"drop_state,omitempty"`
 	// NoTrial lets the new version take over whatever it does with its first tuples.
@@ -74,6 +79,8 @@ type Swapped struct {
 	LostMemory []string `json:"lost_memory,omitempty"`
 	// KeptState lists those that do keep managed state. They lose only what they held outside it, if anything.
 	KeptState []string `json:"kept_state,omitempty"`
+	// Restarted lists the spouts that read from a changed start.
+	Restarted []string `json:"restarted,omitempty"`
 	// ByHand says what a Swap did with each number that a rebalance had set.
 	ByHand []string `json:"by_hand,omitempty"`
 	// Savepoint is the label of the one that was taken before a swap. If none could be, Warnings says why.

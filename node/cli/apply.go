@@ -34,7 +34,7 @@ func deployFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.BoolFlag{Name: "dry-run", Usage: "only say what would change"},
 		&cli.BoolFlag{Name: "inactive", Usage: "if it has to be submitted, start it with its spouts held back"},
-		waitFlag(), dropPositionsFlag(), dropStateFlag(), noTrialFlag(), jsonFlag(),
+		waitFlag(), dropPositionsFlag(), keepPositionsFlag(), dropStateFlag(), noTrialFlag(), jsonFlag(),
 	}
 }
 
@@ -46,7 +46,7 @@ func deploy(c *cli.Context, request func(api.DeployOptions) (api.Deployed, error
 	}
 	options := api.DeployOptions{
 		DryRun: true, WaitSecs: wait, DropPositions: c.Bool("drop-positions"), DropState: c.Bool("drop-state"), Inactive: c.Bool("inactive"),
-		NoTrial: c.Bool("no-trial"),
+		NoTrial: c.Bool("no-trial"), KeepPositions: c.Bool("keep-positions"),
 	}
 	planned, err := request(options)
 	if err != nil {

@@ -24,7 +24,7 @@ func runCommand() *cli.Command {
 		Flags: append(slices.Concat(topologyFlags(), selectionFlags()),
 			&cli.StringFlag{Name: "data-dir", Usage: "keep positions, state and rejected tuples in `FOLDER`, and carry on from those there"},
 			&cli.BoolFlag{Name: "resend", Usage: "send the rejected tuples in --data-dir through again, and remove those that are done"},
-			dropStateFlag(),
+			dropStateFlag(), dropPositionsFlag(), keepPositionsFlag(),
 			&cli.StringFlag{Name: "memory", DefaultText: "the machine's or container's", Usage: "fit the caches of state to a `SIZE` of memory"},
 			&cli.BoolFlag{Name: "ui", Usage: "serve the UI while it runs, and print a link that signs in"},
 			&cli.IntFlag{Name: "nodes", DefaultText: "none", Usage: "run on a cluster of `N` real nodes on this machine, which is gone afterwards"},
@@ -63,6 +63,7 @@ func runLocally(c *cli.Context) error {
 	defer p.Close()
 
 	options := local.Options{DataDir: c.String("data-dir"), Resend: c.Bool("resend"), Nodes: c.Int("nodes"), DropState: c.Bool("drop-state"),
+		DropPositions: c.Bool("drop-positions"), KeepPositions: c.Bool("keep-positions"),
 		Selection: selection, Memory: memory, Stdout: c.App.Writer, Stderr: c.App.ErrWriter, Signals: signals}
 	line := &progressLine{terminal: c.App.ErrWriter}
 	if isTerminal(c.App.ErrWriter) {

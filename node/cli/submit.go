@@ -30,7 +30,7 @@ func submitCommand() *cli.Command {
 			nameFlag(),
 			&cli.BoolFlag{Name: "inactive", Usage: "start it with its spouts held back, until it is activated"},
 			&cli.BoolFlag{Name: "fresh", Usage: "discard the positions, state and rejected tuples kept under its name"},
-			dropStateFlag(),
+			dropStateFlag(), dropPositionsFlag(), keepPositionsFlag(),
 		)...),
 		Action: withClient(submitTopology),
 	}
@@ -42,7 +42,8 @@ func nameFlag() cli.Flag {
 
 func submitTopology(c *cli.Context, client *api.Client) error {
 	return withVersion(c, client, c.String("name"), func(ctx context.Context, version api.Version) error {
-		status, err := client.Submit(ctx, api.Submission{Version: version, Fresh: c.Bool("fresh"), DropState: c.Bool("drop-state"), Inactive: c.Bool("inactive")})
+		status, err := client.Submit(ctx, api.Submission{Version: version, Fresh: c.Bool("fresh"), DropState: c.Bool("drop-state"), Inactive: c.Bool("inactive"),
+			DropPositions: c.Bool("drop-positions"), KeepPositions: c.Bool("keep-positions")})
 		if err == nil {
 			printSubmitted(c.App.Writer, status)
 		}

@@ -20,6 +20,7 @@ func swapCommand() *cli.Command {
 		Flags: clientFlags(append(topologyFlags(),
 			waitFlag(),
 			dropPositionsFlag(),
+			keepPositionsFlag(),
 			dropStateFlag(),
 			noTrialFlag(),
 		)...),
@@ -28,7 +29,11 @@ func swapCommand() *cli.Command {
 }
 
 func dropPositionsFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "drop-positions", Usage: "discard the positions of spouts that the new version does not have"}
+	return &cli.BoolFlag{Name: "drop-positions", Usage: "discard the positions of spouts that the new version does not have, or whose start it changes"}
+}
+
+func keepPositionsFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "keep-positions", Usage: "let a spout whose start has changed go on from where it is"}
 }
 
 func noTrialFlag() cli.Flag {
@@ -44,6 +49,7 @@ func swapTopology(c *cli.Context, client *api.Client) error {
 	return withVersion(c, client, name, func(ctx context.Context, version api.Version) error {
 		swapped, err := client.Swap(ctx, name, api.SwapOptions{
 			Version: version, WaitSecs: wait, DropPositions: c.Bool("drop-positions"), DropState: c.Bool("drop-state"), NoTrial: c.Bool("no-trial"),
+			KeepPositions: c.Bool("keep-positions"),
 		})
 		if err == nil {
 			printSwapped(c.App.Writer, swapped)
@@ -65,6 +71,9 @@ func printSwapped(w io.Writer, swapped api.Swapped) {
 		fmt.Fprintln(w, "The wait ran out, so tuples may have been in flight; spouts that replay send them again.")
 	}
 	printTrial(w, swapped.Trial)
+	if len(swapped.Restarted) > 0 {
+		fmt.Fprintf(w, "These read from their new start: %s.\n", listed(swapped.Restarted))
+	}
 	if len(swapped.LostMemory) > 0 {
 		fmt.Fprintf(w, "These start without what they held in memory: %s.\n", listed(swapped.LostMemory))
 	}

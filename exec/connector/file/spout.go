@@ -97,6 +97,10 @@ func addSpout[O any](t *topology.Topology, id string, parallelism int, options S
 		return nil, &conf.Problem{Component: id, Key: "encoding",
 			Message: fmt.Sprintf("gale cannot read the encoding %q; name one such as windows-1252 or shift_jis. UTF-16 is known by its byte order mark", options.Encoding)}
 	}
+	from := "beginning"
+	if options.FromEnd {
+		from = "end"
+	}
 	return topology.AddSpout(t, id, parallelism, func() *spout[O] {
 		s := &spout[O]{options: options, start: start, output: output, source: new(source)}
 		if options.Formats != nil {
@@ -106,7 +110,7 @@ func addSpout[O any](t *topology.Topology, id string, parallelism int, options S
 			s.decoder = charset.NewDecoder()
 		}
 		return s
-	}).Reads(options.Paths...).Stateless(), nil
+	}).Reads(options.Paths...).Stateless().StartsAt(from), nil
 }
 
 // transactionRoom is the file spouts' share of the bytes of positions that one transaction can commit.

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/connector/internal/feed"
 )
 
@@ -35,7 +36,10 @@ func (r *reader) discover(ctx context.Context) (records []feed.Record[Record], _
 		if topic.Err != nil {
 			continue
 		}
-		if records, err = r.assign(ctx, records, topic); err != nil {
+		if records, err = r.assign(ctx, records, topic); err == nil {
+			records, err = r.findStops(ctx, records, name)
+		}
+		if err != nil {
 			return records, fmt.Errorf("find the offsets of topic %s: %w", name, err)
 		}
 	}
@@ -91,6 +95,7 @@ func (r *reader) assign(ctx context.Context, records []feed.Record[Record], topi
 			break
 		}
 		b.saved, b.later = string(r.saved[p.key]), int(p.number) >= r.founding[name]
+		p.stop = r.savedStop(p)
 		offset, from, flaw := b.begin(id)
 		r.task.Log().Info("reading "+p.key+" from "+from, "offset", offset)
 		begun := p.step(offset)
@@ -117,7 +122,7 @@ func (r *reader) offsets(ctx context.Context, topic string) (o topicOffsets, err
 	if o.committed, err = r.admin.ListCommittedOffsets(ctx, topic); err != nil {
 		return o, err
 	}
-	if r.Group != "" {
+	if r.Group != "" && !r.rereads() && r.saved[conf.Restarted] == nil {
 		if o.group, err = r.admin.FetchOffsets(ctx, r.Group); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 			return o, err
 		}

@@ -16,7 +16,13 @@ type partition struct {
 	key, topic, topicID string
 	number              int32
 	next, end           int64
+	// stop is the first offset that is not to be read. Finished means that it is no longer fetched.
+	stop     int64
+	finished bool
 }
+
+// left is how many offsets are known to be there to read.
+func (p *partition) left() int64 { return max(min(p.end, p.stop)-p.next, 0) }
 
 func partitionKey(topic string, number int32) string { return topic + "/" + strconv.Itoa(int(number)) }
 
@@ -41,7 +47,7 @@ func (p *partition) report(next int64, cause error) feed.Record[Record] {
 
 // passRemoved reports the records, if any, that the broker removed from before start while they were unread.
 func (p *partition) passRemoved(records []feed.Record[Record], start int64) []feed.Record[Record] {
-	if start <= p.next {
+	if start = min(start, p.stop); start <= p.next {
 		return records
 	}
 	return append(records, p.report(start, fmt.Errorf("offsets %d to %d of %s were removed by retention before gale read them", p.next, start-1, p.key)))

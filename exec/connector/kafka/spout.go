@@ -40,6 +40,10 @@ type SpoutOptions struct {
 	// With neither a position nor an offset, a partition is read from its end if Latest, or else from the time Since.
 	Latest bool
 	Since  time.Time
+	// The spout ends once each partition has been read to where it ended at first if UntilLatest, or else to its first record
+	// from the time Until on. With Since too, it takes no offset from Group, and writes none unless Commit says so.
+	UntilLatest bool
+	Until       time.Time
 }
 
 var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)
@@ -52,6 +56,12 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 	if err := errors.Join(options.check(id), checkTopics(id, "topics", options.Topics...)); err != nil {
 		return nil, err
 	}
+	if !options.Until.IsZero() && !options.Until.After(options.Since) {
+		return nil, &conf.Problem{Component: id, Key: "end", Message: "end must be after start"}
+	}
+	if options.Commit == nil && options.rereads() {
+		options.Commit = new(false)
+	}
 	return feed.Add(t, id, parallelism, func(task *topology.Task) (feed.Reader[Record], error) {
 		// Control records are kept so that a position passes them, and the aborted records before them.
 		client, err := options.client(kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxBytes(8<<20),
@@ -61,7 +71,7 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 		}
 		return &reader{SpoutOptions: options, task: task, consumer: client, admin: kadm.NewClient(client), written: feed.GroupToWrite(task, options.Group, options.Commit),
 			partitions: map[string]*partition{}, founding: map[string]int{}, ids: map[string]string{}}, nil
-	}), nil
+	}).StartsAt(named(options.Latest, options.Since, "earliest")), nil
 }
 
 const discoverEvery, discoverTime = 3 * time.Second, 10 * time.Second
@@ -99,12 +109,15 @@ func (r *reader) Read(ctx context.Context) (batch feed.Batch[Record], err error)
 	}
 	var lag int64
 	for key, p := range r.partitions {
-		if p.next < p.end {
-			batch.Behind, lag = append(batch.Behind, key), lag+p.end-p.next
+		if p.left() > 0 {
+			batch.Behind, lag = append(batch.Behind, key), lag+p.left()
 		}
 	}
+	batch.Ended = err == nil && r.finish()
 	if batch.Lag, batch.Note = &lag, fmt.Sprintf("lag %d", lag); r.absent != "" {
 		batch.Note = "waiting for the topic " + r.absent
+	} else if batch.Ended {
+		batch.Note = "read to its end"
 	}
 	return batch, err
 }
@@ -117,7 +130,7 @@ func (r *reader) Survey(ctx context.Context) (beyond int64, err error) {
 		if end, ok := ends.Lookup(p.topic, p.number); ok && end.Err == nil {
 			p.end = end.Offset
 		}
-		beyond += max(p.end-p.next, 0)
+		beyond += p.left()
 	}
 	return beyond, err
 }
@@ -127,7 +140,7 @@ func (r *reader) poll(ctx context.Context) (records []feed.Record[Record], err e
 	defer cancel()
 	r.consumer.PollRecords(ctx, 2000).EachPartition(func(fetched kgo.FetchTopicPartition) {
 		p := r.partitions[partitionKey(fetched.Topic, fetched.Partition)]
-		if p == nil { // the time is up
+		if p == nil || p.next >= p.stop { // the time is up, or this was fetched before the partition ended
 			return
 		}
 		if loss, ok := errors.AsType[*kgo.ErrDataLoss](fetched.Err); ok {
@@ -143,6 +156,13 @@ func (r *reader) poll(ctx context.Context) (records []feed.Record[Record], err e
 			records = p.passRemoved(records, min(fetched.LogStartOffset, fetched.Records[0].Offset))
 		}
 		for _, record := range fetched.Records {
+			if p.stop == unbounded && !r.Until.IsZero() && record.Timestamp.UnixMilli() >= r.Until.UnixMilli() {
+				records = append(records, r.stopAt(p, record.Offset))
+			}
+			if record.Offset >= p.stop {
+				records = append(records, p.step(max(p.stop, p.next)))
+				break
+			}
 			step := p.step(record.Offset + 1)
 			if step.Silent = record.Attrs.IsControl(); !step.Silent {
 				step.Value = recordOf(record)

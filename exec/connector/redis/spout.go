@@ -43,6 +43,10 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 	if len(options.Fields) > 0 {
 		schema.Fields = slices.Concat(options.Fields, schema.Fields[1:])
 	}
+	from := "earliest"
+	if options.Latest {
+		from = "latest"
+	}
 	return feed.Add(t, id, parallelism, func(task *topology.Task) (feed.Reader[topology.Tuple], error) {
 		client, err := options.client()
 		r := &reader{SpoutOptions: options, Client: client, task: task, schema: schema, at: map[string]position{}, written: feed.GroupToWrite(task, options.Group, options.Commit)}
@@ -52,7 +56,7 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 			}
 		}
 		return r, err
-	}).Outputs(schema.Fields...).Passes(nil, allUntyped(options.Fields)), nil
+	}).Outputs(schema.Fields...).Passes(nil, allUntyped(options.Fields)).StartsAt(from), nil
 }
 
 const readSize = 1000
@@ -66,9 +70,12 @@ type reader struct {
 	owned   []string
 	at      map[string]position
 	row     tuple.Row
+	// restarted means that a changed start overrules the group.
+	restarted bool
 }
 
 func (r *reader) Seek(saved topology.Positions) error {
+	r.restarted = saved[conf.Restarted] != nil
 	for _, stream := range r.owned {
 		if text := string(saved[stream]); text != "" {
 			r.at[stream] = parsePosition(text)
@@ -193,7 +200,7 @@ func (r *reader) begin(ctx context.Context, stream string) (at position, from st
 	if err != nil {
 		return at, "", err
 	}
-	switch i := slices.IndexFunc(groups, func(g redis.XInfoGroup) bool { return g.Name == r.Group }); {
+	switch i := slices.IndexFunc(groups, func(g redis.XInfoGroup) bool { return g.Name == r.Group && !r.restarted }); {
 	case i >= 0 && groups[i].Pending > 0:
 		pending, err := r.XPending(ctx, stream, r.Group).Result()
 		if err != nil || pending.Count == 0 {

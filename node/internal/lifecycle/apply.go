@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,9 +66,9 @@ func (m *Manager) deployOnce(ctx context.Context, state *fsm.State, d deployment
 		Name: name, Action: api.ActionSubmit, Version: d.stamp.Number, Hash: d.stamp.Hash, RollsBackTo: d.stamp.RollsBackTo, Inactive: options.Inactive,
 	}
 	old, running := state.Named(name)
+	var current deployment
 	if running {
-		current, err := m.deploymentOf(state, old)
-		if err != nil {
+		if current, err = m.deploymentOf(state, old); err != nil {
 			return out, err
 		}
 		current = m.redescribed(ctx, current)
@@ -85,9 +86,10 @@ func (m *Manager) deployOnce(ctx context.Context, state *fsm.State, d deployment
 	} else {
 		out.Changes = additions(&conf.Topology{}, &d.Topology)
 	}
-	out.State = stateNotes(state.Kept[name], &old.Topology, &d.Topology)
+	undecided := d.decideRestarts(state.Kept[name], &current.Topology, options.DropPositions, options.KeepPositions)
+	out.State = d.notes(state.Kept[name], &old.Topology)
 	next, err := m.checkedRun(ctx, state, old, d, options)
-	switch {
+	switch err = cmp.Or(err, undecided); {
 	case options.DryRun && err != nil:
 		out.Refusal = err.Error()
 		return out, nil

@@ -24,6 +24,8 @@ type deployment struct {
 	stamp fsm.Stamp
 	// home, if set, is the node that had the version's files when it first ran.
 	home string
+	// restarts lists the spouts that begin anew at a changed start.
+	restarts []string
 }
 
 // deploymentOf returns what a run was made from.

@@ -123,7 +123,7 @@ func wasEnding(state *fsm.State, run fsm.Run) bool {
 
 func (m *Manager) restoreKept(ctx context.Context, r restoring, contents backup.Contents) error {
 	old := contents.State.Kept[r.from]
-	kept := fsm.Kept{Store: transport.NewID(), Positions: old.Positions, Knobs: old.Knobs}
+	kept := fsm.Kept{Store: transport.NewID(), Positions: old.Positions, Starts: old.Starts, Knobs: old.Knobs}
 	err := m.Shards.Import(contents.Shards, old, kept.Store, func(ledger conf.Ledger) error {
 		kept.Ledger = ledger
 		for _, command := range fsm.Restores(r.to, kept, contents.State.History(r.from)...) {

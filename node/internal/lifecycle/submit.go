@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/node/api"
 	"github.com/gale/gale/scheduler"
@@ -27,7 +28,12 @@ func (m *Manager) Submit(ctx context.Context, submission api.Submission) (_ api.
 	if err := state.CheckFree(submission.Topology.Name); err != nil {
 		return api.Status{}, err
 	}
-	run, err := m.prepare(state, m.newDeployment(ctx, state, submission.Version), m.Node)
+	d := m.newDeployment(ctx, state, submission.Version)
+	keep := submission.KeepPositions && !submission.Fresh
+	if err := d.decideRestarts(state.Kept[d.Topology.Name], new(conf.Topology), submission.DropPositions || submission.Fresh, keep); err != nil {
+		return api.Status{}, err
+	}
+	run, err := m.prepare(state, d, m.Node)
 	if err != nil {
 		return api.Status{}, err
 	}
@@ -51,7 +57,7 @@ func (m *Manager) prepare(state *fsm.State, v deployment, home string) (fsm.Run,
 	code, secrets := fsm.Code{Programs: v.Programs, Archive: v.Archive}, fsm.Secrets{Topology: resolved, Args: v.Args, Source: v.Source, Declared: v.declared}
 	secrets.Authority = transport.NewToken().Reveal()
 	run, err := fsm.NewRun(transport.NewID(), code, secrets, m.Keys().Issuer())
-	run.Submitted, run.Home, run.Stamp = time.Now().UTC(), home, v.stamp
+	run.Submitted, run.Home, run.Stamp, run.Restarts = time.Now().UTC(), home, v.stamp, v.restarts
 	run.Stamp.Run = cmp.Or(run.Stamp.Run, run.ID)
 	return run, err
 }

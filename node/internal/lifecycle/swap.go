@@ -33,7 +33,11 @@ func (m *Manager) Swap(ctx context.Context, name string, options api.SwapOptions
 	}
 	d := m.newDeployment(ctx, state, options.Version)
 	var byHand []string
-	d.Topology, byHand = keepByHand(m.redescribed(ctx, current), d.Topology)
+	current = m.redescribed(ctx, current)
+	d.Topology, byHand = keepByHand(current, d.Topology)
+	if err := d.decideRestarts(state.Kept[old.Topology.Name], &current.Topology, options.DropPositions, options.KeepPositions); err != nil {
+		return api.Swapped{}, err
+	}
 	next, err := m.checkedSuccessor(ctx, state, old, d, api.DeployOptions{WaitSecs: options.WaitSecs, DropPositions: options.DropPositions, DropState: options.DropState})
 	if err != nil {
 		return api.Swapped{}, err
@@ -149,7 +153,7 @@ func (m *Manager) replace(ctx context.Context, old, next fsm.Run) (api.Swapped, 
 		return api.Swapped{}, err
 	}
 	ending, _ := state.Ending(old.ID)
-	swapped := api.Swapped{Status: status, Drained: ending.Drained, Uncovered: ledger.Uncovered(&next.Topology)}
+	swapped := api.Swapped{Status: status, Drained: ending.Drained, Uncovered: ledger.Uncovered(&next.Topology), Restarted: next.Restarts}
 	if passed := state.Runs[next.ID].Trial; passed != nil {
 		swapped.Trial = passed.Result
 	}

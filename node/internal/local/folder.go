@@ -39,6 +39,7 @@ type storedRecords struct {
 	Format int `json:"format"`
 	// Positions is by component.
 	Positions map[string]conf.Positions `json:"positions"`
+	Starts    conf.Starts               `json:"starts,omitempty"`
 	Run       string                    `json:"run"`
 	Ledger    conf.Ledger               `json:"ledger,omitzero"`
 	Knobs     map[string]string         `json:"knobs,omitempty"`
@@ -67,16 +68,20 @@ func loadRecords(dir string) (*records, error) {
 	return r, nil
 }
 
-// adopt refuses a topology that would drop or misread the state, unless it may.
-func (r *records) adopt(t *conf.Topology, dropState bool) error {
+// adopt refuses a topology that would drop or misread the state, or ignore a spout's changed start, unless it may.
+func (r *records) adopt(t *conf.Topology, options Options) error {
 	return r.change(func(s *storedRecords) error {
-		if err := cmp.Or(s.Ledger.CheckState(t), s.Ledger.CheckOwing(t)); err != nil && !dropState {
+		if err := cmp.Or(s.Ledger.CheckState(t), s.Ledger.CheckOwing(t)); err != nil && !options.DropState {
 			return fmt.Errorf("the topology does not fit the data folder %s: %w", r.dir, err)
 		}
 		if _, err := os.Stat(filepath.Join(r.dir, stateName)); err != nil && len(s.Ledger.Shards) > 0 {
 			return fmt.Errorf("the state of the data folder is gone: %w; restore it, or remove the whole folder to start from empty", err)
 		}
-		s.Ledger = s.Ledger.For(t).WithoutOwed(t)
+		restarts, err := s.Starts.Restarts(t, s.Positions, options.DropPositions, options.KeepPositions)
+		if err != nil {
+			return fmt.Errorf("the topology does not fit the data folder %s: %w", r.dir, err)
+		}
+		s.Ledger, s.Positions, s.Starts = s.Ledger.For(t).WithoutOwed(t), conf.Restart(s.Positions, restarts), s.Starts.For(t)
 		return nil
 	})
 }

@@ -42,6 +42,8 @@ type Options struct {
 	DataDir string
 	// DropState lets a bolt that cannot read its stored state start from empty.
 	DropState bool
+	// DropPositions and KeepPositions say what a spout does whose start has changed.
+	DropPositions, KeepPositions bool
 	// Resend sends the tuples that Selection picks from DataDir's rejected file through again.
 	Resend    bool
 	Selection rejects.Selection
@@ -78,7 +80,7 @@ func Run(p *program.Program, options Options) (Summary, error) {
 		return Summary{}, err
 	}
 	uncovered := records.current().Ledger.Uncovered(&topology)
-	if err := records.adopt(&topology, options.DropState); err != nil {
+	if err := records.adopt(&topology, options); err != nil {
 		return Summary{}, err
 	}
 	for _, note := range uncovered {
