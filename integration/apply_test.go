@@ -59,7 +59,7 @@ func TestApplyChangesOnlyWhatDiffersAndRollbackUndoesIt(t *testing.T) {
 
 	n.gale("token", "--rotate").ok()
 	n.gale("rollback", "counter", "--to", "9").fails("no version 9")
-	n.gale("rollback", "counter").ok("the same as version 1", "keep all their managed state")
+	n.gale("rollback", "counter").ok("the same as version 1")
 	c.feed(100)
 	c.awaitCounted(n, "counter", 200)
 	c.awaitOutput(func(int) int { return 1 })

@@ -101,6 +101,8 @@ func TestAWorkerAndItsChildrenAreHeldToTheirMemory(t *testing.T) {
 		}
 		appendTo(t, f.path("in.txt"), writeFile(t, f.path("grow"), "")+"\n")
 		pid = n.awaitStatus("greedy", func(s api.Status) error {
+			// The killed worker may have acked that line with a new child, so the next one needs input of its own.
+			appendTo(t, f.path("in.txt"), "more\n")
 			if w := s.Workers[0]; w.Restarts == 0 || componentOf(s, "lines").Acked == 0 {
 				return fmt.Errorf("the worker is %+v", w)
 			}
