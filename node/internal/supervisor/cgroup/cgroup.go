@@ -212,7 +212,7 @@ func write(dir, name string, value any) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(fmt.Sprint(value))
+	_, err = fmt.Fprint(file, value)
 	return errors.Join(err, file.Close())
 }
 
