@@ -234,6 +234,7 @@ linters:
             - github.com/gale/gale/scheduler
             - github.com/gale/gale/exec/control
             - github.com/gale/gale/exec/multilang/venv
+            - github.com/gale/gale/exec/jvm/java
             - github.com/gale/gale/exec/multilang/large
             - github.com/gale/gale/exec/window # only to show its state
             - github.com/gale/gale/exec/store
@@ -278,6 +279,7 @@ linters:
             - github.com/gale/gale/scheduler
             - github.com/gale/gale/exec/control
             - github.com/gale/gale/exec/multilang/venv
+            - github.com/gale/gale/exec/jvm/java
             - github.com/gale/gale/exec/multilang/large
             - github.com/gale/gale/exec/window # only to show its state
             - github.com/gale/gale/exec/store

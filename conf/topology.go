@@ -128,6 +128,8 @@ type Input struct {
 	Fields []string `json:"fields,omitempty"`
 	// InOrder means that the grouping must not reorder the tuples of any key downstream.
 	InOrder bool `json:"in_order,omitempty"`
+	// Chosen means that the sender's own code picks the tasks, by its own idea of the grouping.
+	Chosen bool `json:"chosen,omitempty"`
 }
 
 // Grouping says which of a bolt's tasks gets each tuple.

@@ -215,7 +215,7 @@ func (v *componentCheck) grouping(in *Input, key []string) (mistake string) {
 		return fmt.Sprintf("a %s grouping needs at least one field", in.Grouping)
 	case !keyed && len(in.Fields) > 0:
 		return fmt.Sprintf("a %s grouping takes no fields", in.Grouping)
-	case in.Grouping == Direct && !stream.Direct:
+	case in.Grouping == Direct && !stream.Direct && !in.Chosen:
 		return fmt.Sprintf("%s is not declared direct, so it cannot have a direct grouping", in.Source())
 	case in.Grouping != Direct && stream.Direct:
 		return fmt.Sprintf("%s is declared direct, so it needs a direct grouping, not %s", in.Source(), in.Grouping)

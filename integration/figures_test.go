@@ -286,7 +286,7 @@ streams:
 		watermark := figuresOf(f, "window").Now.Watermark
 		if figuresOf(f, "count").Acked != int64(written) || figuresOf(f, "parse").Transferred != int64(2*written) || f.Now.Lag == nil || *f.Now.Lag != (api.Lag{}) ||
 			f.Commits.Time.P50 == 0 || f.Commits.StateBytes == 0 || watermark.Before(time.Date(2030, 1, 1, 0, 0, 29, 0, time.UTC).Add(-time.Millisecond)) {
-			return fmt.Errorf("after %d lines the counts are\n%swith %+v, %+v and the watermark %s", written, countsOf(f), f.Now, f.Commits, watermark)
+			return fmt.Errorf("after %d lines the counts are\n%swith %+v, %+v and the watermark %s", written, countsOf(f), f.Now.Lag, f.Commits, watermark)
 		}
 		return nil
 	})

@@ -125,7 +125,7 @@ func TestMistakesGetTheirLineAndCause(t *testing.T) {
 		{"spouts:\n  - id: a\n", `t.yaml:2: spout "a" needs a type`},
 		{"spouts:\n  - type: a\n", `t.yaml:2: a spout needs an id`},
 		{"spouts:\n  - id: a\n    paralelism: 2\n", `t.yaml:3: unknown key "paralelism"; did you mean "parallelism"?`},
-		{"spouts:\n  - id: a\n    parallelism: 0\n", `t.yaml:3: parallelism must be a whole number of at least 1, not "0"`},
+		{"spouts:\n  - id: a\n    parallelism: 0\n", `t.yaml:3: parallelism must be a whole number of at least 1, or auto, not "0"`},
 		{"spouts:\n  - id: a\n    parallelism: ${ENV-SECRET}\n", `not "${ENV-SECRET}"`},
 		{"name: ${ENV-SECRET}\n", `topology name "${ENV-SECRET}"`},
 		{"bolts:\n  - {id: a, type: x, command: [y]}\n", `t.yaml:2: bolt "a" needs a type, a command or a className, and only one`},

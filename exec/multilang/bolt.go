@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale/gale/exec/multilang/child"
 	"github.com/gale/gale/exec/multilang/wire"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/tuple"
@@ -31,7 +32,7 @@ type out = topology.Out[topology.Tuple]
 type bolt struct {
 	session
 	command Command
-	window  window
+	window  child.Window
 	held    map[uint64]topology.Held
 	anchors []topology.Held
 	unsent  unsent
@@ -47,7 +48,7 @@ type bolt struct {
 }
 
 func newBolt(command Command) *bolt {
-	return &bolt{command: command, held: map[uint64]topology.Held{}, window: window{size: leastWindow}}
+	return &bolt{command: command, held: map[uint64]topology.Held{}, window: child.NewWindow()}
 }
 
 // Open waits for a first answer, so that a child that cannot initialize fails the submit.
@@ -55,7 +56,7 @@ func (b *bolt) Open(task *topology.Task) error {
 	if err := b.start(task, b.command); err != nil {
 		return err
 	}
-	b.relay.WorksWhile(func() bool { return b.window.unread() > 0 })
+	b.relay.WorksWhile(func() bool { return b.window.Unread() > 0 })
 	b.tick = task.Topology().SettingsOf(task.Topology().Component(task.Component())).Tick
 	b.mark()
 	if b.early = b.awaitStart(); b.early {
@@ -71,10 +72,10 @@ func (b *bolt) Close() error {
 
 func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
 	alone := b.relay.Suspect()
-	if alone && b.window.written < b.window.added {
+	if alone && b.window.Written < b.window.Added {
 		b.mark()
 	}
-	behind := func() bool { return b.window.full() || alone && len(b.window.marks) > 0 }
+	behind := func() bool { return b.window.Full() || alone && b.window.Owed() > 0 }
 	b.waitWhile(func() bool { return behind() && !b.overdue() }, out)
 	if b.over != nil {
 		b.relay.GiveBack(out.Hold(), b.over)
@@ -91,7 +92,7 @@ func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
 		}
 	}
 	before := len(b.outgoing)
-	b.outgoing, err = b.encoder.AppendTuple(b.outgoing, b.window.added+1, in)
+	b.outgoing, err = b.encoder.AppendTuple(b.outgoing, b.window.Added+1, in)
 	if c := out.Change(); err == nil && c.ID != (tuple.Identity{}) {
 		b.outgoing, err = b.encoder.WithChange(b.outgoing, &c)
 	}
@@ -100,16 +101,16 @@ func (b *bolt) Process(in topology.Tuple, out *out) (err error) {
 		return topology.Reject(err)
 	}
 	if b.managed != nil {
-		b.managed.keyOf[b.window.added+1] = b.managed.lend(out)
+		b.managed.keyOf[b.window.Added+1] = b.managed.lend(out)
 	} else if request != 0 {
 		b.outgoing = wire.WithRequest(b.outgoing, request)
 	}
-	b.window.added++
-	b.held[b.window.added] = out.Hold()
+	b.window.Added++
+	b.held[b.window.Added] = out.Hold()
 	if alone {
 		b.mark()
-		b.waitWhile(func() bool { return len(b.window.marks) > 0 && !b.overdue() }, out)
-	} else if b.window.due(len(b.outgoing)) {
+		b.waitWhile(func() bool { return b.window.Owed() > 0 && !b.overdue() }, out)
+	} else if b.window.Due(len(b.outgoing)) {
 		b.mark()
 		b.receive(out)
 	}
@@ -121,7 +122,7 @@ func (b *bolt) overdue() bool { return b.managed == nil && b.relay.Overdue() }
 
 func (b *bolt) Tick(_ time.Time, out *out) error {
 	// A child that is far behind needs no pile of ticks.
-	if len(b.window.marks) < mostWindow {
+	if b.window.Owed() < child.MostWindow {
 		b.outgoing = wire.AppendTick(b.outgoing, b.tick.Seconds())
 		b.mark()
 	}
@@ -135,17 +136,17 @@ func (b *bolt) Flush(reason topology.FlushReason, out *out) error {
 		}
 		b.catchUp(out)
 	}
-	if b.window.written < b.window.added {
+	if b.window.Written < b.window.Added {
 		b.mark()
 	}
 	if b.relay.Suspect() { // earlier inputs must fail in this call, or they would count as failing with the suspect
-		b.waitWhile(func() bool { return len(b.window.marks) > 0 && !b.overdue() }, out)
+		b.waitWhile(func() bool { return b.window.Owed() > 0 && !b.overdue() }, out)
 	}
 	b.receive(out)
-	if len(b.window.marks) == 0 && time.Since(b.marked) >= heartbeatPeriod {
+	if b.window.Owed() == 0 && time.Since(b.marked) >= heartbeatPeriod {
 		b.mark()
 	}
-	if len(b.window.marks) > 0 {
+	if b.window.Owed() > 0 {
 		b.alarm.Reset(watchPeriod)
 	} else {
 		b.alarm.Reset(heartbeatPeriod)
@@ -155,10 +156,10 @@ func (b *bolt) Flush(reason topology.FlushReason, out *out) error {
 
 // mark writes all that has gathered, and a heartbeat.
 func (b *bolt) mark() {
-	if b.marked = time.Now(); len(b.window.marks) == 0 {
+	if b.marked = time.Now(); b.window.Owed() == 0 {
 		b.heard = b.marked // it owed nothing until now
 	}
-	b.window.wrote(len(b.outgoing), b.marked)
+	b.window.Wrote(len(b.outgoing), b.marked)
 	b.outgoing = append(b.outgoing, wire.Heartbeat...)
 	b.send()
 }
@@ -166,12 +167,12 @@ func (b *bolt) mark() {
 // catchUp waits until the child has read all that there is.
 func (b *bolt) catchUp(out *out) {
 	b.mark()
-	b.waitWhile(func() bool { return len(b.window.marks) > 0 }, out)
+	b.waitWhile(func() bool { return b.window.Owed() > 0 }, out)
 }
 
 func (b *bolt) waitWhile(waiting func() bool, out *out) {
 	for b.over == nil && waiting() {
-		if b.window.written < b.window.added {
+		if b.window.Written < b.window.Added {
 			b.mark()
 		}
 		if b.receive(out); b.over == nil && waiting() && !b.relay.Await(watchPeriod) {
@@ -185,14 +186,14 @@ func (b *bolt) receive(out *out) {
 	handled := 0
 	b.polled = time.Now()
 	for ; b.poll(); handled++ {
-		if b.handle(out); handled > 4*mostWindow {
+		if b.handle(out); handled > 4*child.MostWindow {
 			b.task.Wake()
 			break
 		}
 	}
 	now := time.Now()
 	reading := b.managed != nil && now.Sub(b.managed.readAt) < watchPeriod
-	b.unhurried.Store(!b.waits && !reading && b.window.unread() >= backlog)
+	b.unhurried.Store(!b.waits && !reading && b.window.Unread() >= backlog)
 	if handled > 0 {
 		b.heard = now // an emit may have waited long for room, and the child for its answer
 	}
@@ -227,10 +228,10 @@ func (b *bolt) handle(out *out) {
 	case "fail":
 		b.blamed = b.settle(cmp.Or(b.reported, errFailed), out) || b.blamed
 	case "reject":
-		b.settle(topology.Reject(errors.New(tailOf(m.Text))), out)
+		b.settle(topology.Reject(errors.New(child.TailOf(m.Text))), out)
 	case "sync":
 		b.sendUnsent()
-		b.window.synced(time.Now())
+		b.window.Synced(time.Now())
 	}
 }
 
@@ -249,7 +250,7 @@ func (b *bolt) settle(verdict error, out *out) bool {
 	} else if id == b.unsent.input {
 		b.sendUnsent()
 	}
-	took, inTurn := b.window.settled(id, b.polled)
+	took, inTurn := b.window.Settled(id, b.polled)
 	if open {
 		if delete(b.held, id); inTurn {
 			b.relay.Worked(held, took)
@@ -262,7 +263,7 @@ func (b *bolt) settle(verdict error, out *out) bool {
 // watch keeps time in the pipe off the inputs' time-outs, and ends a child that hangs.
 func (b *bolt) watch(now time.Time) {
 	b.renewed = now
-	for id := b.window.read + 2; id <= b.window.added; id++ { // the first unread input is the one under way
+	for id := b.window.Read + 2; id <= b.window.Added; id++ { // the first unread input is the one under way
 		b.relay.Renew(b.held[id])
 	}
 	if now.Sub(b.cleaned) >= heartbeatPeriod {
@@ -271,7 +272,7 @@ func (b *bolt) watch(now time.Time) {
 	}
 	if len(b.held) > maxHeld {
 		b.end(fmt.Errorf("it has neither acked nor failed more than the limit of %d tuples", maxHeld))
-	} else if len(b.window.marks) > 0 && now.Sub(b.heard) > b.patience {
+	} else if b.window.Owed() > 0 && now.Sub(b.heard) > b.patience {
 		b.end(silence(b.patience))
 	}
 }
@@ -284,7 +285,7 @@ func (b *bolt) fate(out *out) error {
 	stopping := b.task.Context().Err()
 	b.unsent.drop()
 	for _, id := range slices.Sorted(maps.Keys(b.held)) {
-		if held := b.held[id]; b.blamed || id > b.window.written || stopping != nil {
+		if held := b.held[id]; b.blamed || id > b.window.Written || stopping != nil {
 			b.relay.GiveBack(held, b.over)
 		} else {
 			out.Settle(b.over, held)

@@ -67,9 +67,9 @@ func (g *gatherer) Complete(round int, out *out) error {
 	if held := g.relay.HoldCompletion(); err != nil || g.over != nil {
 		g.relay.GiveBack(held, errors.Join(err, g.over))
 	} else {
-		g.window.added++
-		g.held[g.window.added] = held
-		g.outgoing = wire.WithRequest(wire.AppendComplete(g.outgoing, g.window.added, round), number)
+		g.window.Added++
+		g.held[g.window.Added] = held
+		g.outgoing = wire.WithRequest(wire.AppendComplete(g.outgoing, g.window.Added, round), number)
 		g.mark()
 	}
 	g.task.Wake() // Flush deals with a child that is gone

@@ -32,7 +32,7 @@ const (
 type pipes struct {
 	process *child.Process
 	files   []*os.File
-	printed *printed
+	printed *child.Printed
 	// frames carries whole frames. It is closed at the end of the output, after readErr is set.
 	frames  chan string
 	readErr error
@@ -49,7 +49,7 @@ type pipes struct {
 }
 
 // startPipes starts a child. Wake is called whenever frames has news.
-func startPipes(command child.Command, printed *printed, wake func()) (_ *pipes, err error) {
+func startPipes(command child.Command, printed *child.Printed, wake func()) (_ *pipes, err error) {
 	p := &pipes{printed: printed, frames: make(chan string, readAhead), toWrite: make(chan struct{}, 1), closing: make(chan struct{})}
 	stdin, in, errIn := os.Pipe()
 	out, stdout, errOut := unpolledPipe()
@@ -65,7 +65,7 @@ func startPipes(command child.Command, printed *printed, wake func()) (_ *pipes,
 	}
 	p.stop = sync.OnceValue(p.shutDown)
 	go p.keepWriting(in)
-	p.readers.Go(func() { printed.copyFrom(errs) })
+	p.readers.Go(func() { printed.CopyFrom(errs) })
 	p.readers.Go(func() {
 		p.readErr = p.keepReading(out, wake)
 		close(p.frames)
@@ -152,7 +152,7 @@ func (p *pipes) keepReading(out *os.File, wake func()) error {
 		}
 		switch {
 		case err != nil:
-			p.printed.text("stdout", string(buf))
+			p.printed.Text("stdout", string(buf))
 			return nil
 		case len(buf) > maxMessage:
 			return fmt.Errorf("it wrote more than the limit of %d MiB without a line \"end\"", maxMessage>>20)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/exec/multilang/child"
 	"github.com/gale/gale/exec/multilang/wire"
 	"github.com/gale/gale/exec/topology"
 )
@@ -70,7 +71,7 @@ func (s *session) start(task *topology.Task, command Command) (err error) {
 		s.outgoing, err = handshake(task, filepath.Join(scratch, pidFolder))
 	}
 	if err == nil {
-		s.pipes, err = startPipes(prepared, &printed{log: task.Log()}, task.Wake)
+		s.pipes, err = startPipes(prepared, &child.Printed{Log: task.Log()}, task.Wake)
 	}
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(scratch))
@@ -124,7 +125,7 @@ func (s *session) poll() bool {
 		frame, s.unread = wire.Cut(s.unread)
 		stray, err := s.message.Parse(frame)
 		if stray != "" {
-			s.printed.text("stdout", stray)
+			s.printed.Text("stdout", stray)
 		}
 		if err != nil {
 			s.end(err)
@@ -174,7 +175,7 @@ func (s *session) end(cause error) {
 	}
 	if s.reported != nil {
 		s.over = fmt.Errorf("%w, after this error:\n%w", s.over, s.reported)
-	} else if tail := s.printed.tail(); tail != "" {
+	} else if tail := s.printed.Tail(); tail != "" {
 		s.over = fmt.Errorf("%w, after printing:\n%s", s.over, tail)
 	}
 }
@@ -199,10 +200,10 @@ func (s *session) handleCommon() bool {
 		}
 		s.task.Log().Log(s.task.Context(), logLevels[m.Level], m.Text)
 		if logLevels[m.Level] == slog.LevelError { // which is all that pystorm says of some crashes
-			s.printed.keep(m.Text[max(0, len(m.Text)-2*maxTail):])
+			s.printed.Keep(m.Text)
 		}
 	case "error":
-		s.reported = errors.New(strings.Clone(tailOf(m.Text)))
+		s.reported = errors.New(strings.Clone(child.TailOf(m.Text)))
 		s.relay.NoteError(s.reported)
 	case "metrics":
 		s.noteMetric(brief(m.Text), brief(m.Params))

@@ -131,7 +131,7 @@ func (s *stateful) withdraw(m *wire.Message) {
 		s.relay.Withdraw(input)
 		return
 	}
-	s.window.settled(id, s.polled)
+	s.window.Settled(id, s.polled)
 	delete(s.held, id)
 	if m.Command == "late" {
 		s.late = true

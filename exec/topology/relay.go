@@ -1,8 +1,10 @@
 package topology
 
 import (
+	"slices"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/delivery/checkpointed"
 	"github.com/gale/gale/exec/internal/task"
 )
@@ -14,6 +16,9 @@ func Restart(err error) error {
 	}
 	return task.Restart(err)
 }
+
+// WithStack gives an error from another language its stack, which is shown as a panic's is.
+func WithStack(err error, stack string) error { return task.WithStack(err, stack) }
 
 // Unfused gives a bolt goroutines of its own whatever its grouping, as one that waits on a Relay needs.
 func (c *Component[I, O]) Unfused() *Component[I, O] {
@@ -73,6 +78,39 @@ func (r *Relay) EmitUntracked(e Emission) {
 	if stream, encoded, ok := r.encode(e, nil); ok {
 		stream.EmitUntracked(encoded, e.Task)
 	}
+}
+
+// RawStream takes tuples that are encoded already. It trusts them.
+type RawStream struct {
+	task   *task.Task
+	stream *task.Stream
+}
+
+// Raw returns a stream that the component has declared.
+func (r *Relay) Raw(name string) RawStream {
+	stream, _ := r.task.Stream(name)
+	return RawStream{r.task, stream}
+}
+
+// EmitFrom is a bolt's emit.
+func (s RawStream) EmitFrom(encoded []byte, anchors []Held) {
+	s.task.Aside(func() { s.stream.EmitFrom(encoded, 0, anchors) })
+}
+
+// Emit is a spout's.
+func (s RawStream) Emit(id uint64, encoded []byte) { s.stream.EmitTracked(id, encoded, 0) }
+
+// EmitUntracked is a spout's that belongs to no tree.
+func (s RawStream) EmitUntracked(encoded []byte) { s.stream.EmitUntracked(encoded, 0) }
+
+// ChosenBy is a grouping that the sender carries out by its own code. The name and fields only say what it does.
+func (s Stream[T]) ChosenBy(newGrouper func(sender *Task, targets []int) Grouper, grouping conf.Grouping, fields ...string) Input[T] {
+	return Input[T]{stream: s, grouping: grouping, fields: fields, custom: newGrouper}
+}
+
+// Tracked reports whether a held input is in any tree.
+func (r *Relay) Tracked(input Held) bool {
+	return slices.ContainsFunc(r.task.Held(input).Tags, func(tag task.Tag) bool { return !task.IsAnnotation(tag) })
 }
 
 // SentTo returns the ids of the tasks that the latest emit went to.

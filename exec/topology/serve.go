@@ -20,6 +20,20 @@ func (c *Component[I, O]) Ingests() *Component[I, O] {
 	return c
 }
 
+// Serves makes a spout the target of calls of a function, which its own handler takes. See Task.Serve.
+func (c *Component[I, O]) Serves(function string) *Component[I, O] {
+	c.node.description.Function = function
+	return c
+}
+
+// AwaitAnswer calls start with a ticket, and waits until any task of the topology gives that to Answer. The topology must serve a function.
+func (t *Task) AwaitAnswer(ctx context.Context, start func(ticket string)) ([]byte, error) {
+	return rpc.AwaitAnswer(ctx, t.task, start)
+}
+
+// Answer ends the wait for a ticket, if that still lasts. With failed, the text is why the request has failed.
+func (w *Worker) Answer(ticket, text string, failed bool) { rpc.Answer(w.worker, ticket, text, failed) }
+
 // Refuse marks an error of a Task.Serve handler as the request's own fault. The caller gets status 400.
 func Refuse(err error) error { return &control.Refusal{Kind: control.Failed, Message: err.Error()} }
 

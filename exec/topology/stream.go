@@ -165,14 +165,15 @@ func (in Input[T]) grouper(sender *task.Task, targets []int) task.Grouper {
 }
 
 func (in Input[T]) description() conf.Input {
-	return conf.Input{From: in.stream.node.description.ID, Stream: in.stream.name, Grouping: in.grouping, Fields: in.fields, InOrder: in.inOrder}
+	return conf.Input{From: in.stream.node.description.ID, Stream: in.stream.name, Grouping: in.grouping, Fields: in.fields, InOrder: in.inOrder,
+		Chosen: in.custom != nil && in.grouping != conf.Custom}
 }
 
 func (in Input[T]) subscribe(bolt *node) {
 	if !in.fits(bolt) {
 		return
 	}
-	if in.grouping == conf.Custom {
+	if in.custom != nil {
 		if bolt.code.Groupers == nil {
 			bolt.code.Groupers = map[int]func(*task.Task, []int) task.Grouper{}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/node/internal/program"
 )
 
 // programArgsUsage ends the ArgsUsage of a command that passes arguments on to a Go program.
@@ -33,6 +34,8 @@ func parseLine(command *cli.Command, words []string) (line commandLine, err erro
 			line.arguments, i = append(line.arguments, words[i+1:]...), len(words)
 		case isHelpFlag(word):
 			return commandLine{flags: []string{"--help"}}, nil
+		case takesProgramArgs && len(line.arguments) > 0 && program.IsJar(line.arguments[len(line.arguments)-1]) && !strings.HasPrefix(word, "-"):
+			line.programArgs, i = words[i:], len(words) // the main class, and all that is its own
 		case len(word) < 2 || word[0] != '-':
 			line.arguments = append(line.arguments, word)
 		default:

@@ -20,7 +20,7 @@ const tokenVariable = "GALE_TOKEN"
 
 func clusterCommands() []*cli.Command {
 	return []*cli.Command{
-		serverCommand(), tokenCommand(), secretCommand(), applyCommand(), submitCommand(), listCommand(), statusCommand(), rejectedCommand(), getCommand(), callCommand(), setCommand(),
+		serverCommand(), tokenCommand(), secretCommand(), applyCommand(), submitCommand(), jarCommand(), nimbusCommand(), listCommand(), statusCommand(), rejectedCommand(), getCommand(), callCommand(), setCommand(),
 		uiCommand(), topCommand(), logsCommand(), tapCommand(), traceCommand(), profileCommand(),
 		activateCommand(), deactivateCommand(), rebalanceCommand(), swapCommand(), killCommand(),
 		savepointCommand(), historyCommand(), rollbackCommand(), rewindCommand(),

@@ -6,6 +6,7 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -19,7 +20,7 @@ func runCommand() *cli.Command {
 		Name:      "run",
 		Usage:     "run a topology on this machine until its input ends",
 		ArgsUsage: topologyUsage,
-		Description: "TOPOLOGY is a YAML file, a streamparse topologies/NAME.py, a Go package's folder or a built program.\n" +
+		Description: "TOPOLOGY is a YAML file, a streamparse topologies/NAME.py, a jar and its main class, a Go package's folder or a built program.\n" +
 			"Ctrl-C finishes the tuples in flight and stops; a second one stops at once.",
 		Flags: append(slices.Concat(topologyFlags(), selectionFlags()),
 			&cli.StringFlag{Name: "data-dir", Usage: "keep positions, state and rejected tuples in `FOLDER`, and carry on from those there"},
@@ -29,6 +30,7 @@ func runCommand() *cli.Command {
 			&cli.BoolFlag{Name: "ui", Usage: "serve the UI while it runs, and print a link that signs in"},
 			&cli.IntFlag{Name: "nodes", DefaultText: "none", Usage: "run on a cluster of `N` real nodes on this machine, which is gone afterwards"},
 			&cli.StringFlag{Name: "bind", DefaultText: daemon.DefaultBind + ", if the topology takes any", Usage: "take requests on `HOST:PORT`"},
+			&cli.Float64Flag{Name: "local-ttl", Value: defaultTTL, Usage: "end a jar's topology `SECS` after its main has returned"},
 			&cli.StringFlag{Name: local.PartFlag, Hidden: true}),
 		Action: runLocally,
 	}
@@ -56,7 +58,13 @@ func runLocally(c *cli.Context) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
-	p, err := loadTopology(c, program.Options{})
+	var p *program.Program
+	var main *capture
+	if !program.IsJar(c.Args().First()) {
+		p, err = loadTopology(c, program.Options{})
+	} else if main, p, err = captureJar(c.Context, c, program.Options{}); err == nil {
+		defer main.stop()
+	}
 	if err != nil {
 		return err
 	}
@@ -72,8 +80,13 @@ func runLocally(c *cli.Context) error {
 	if err := setGateway(c, &p.Topology, &options); err != nil {
 		return err
 	}
+	if main != nil {
+		main.accompany(&options, signals, time.Duration(c.Float64("local-ttl")*float64(time.Second)))
+	}
 	summary, err := local.Run(p, options)
-	line.erase()
+	if line.erase(); main != nil && err == nil {
+		err = main.outcome()
+	}
 	if summary.Started {
 		printRunSummary(c.App.ErrWriter, p.Topology.Name, summary, p.Conceal)
 		if options.Resend {

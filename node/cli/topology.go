@@ -20,10 +20,14 @@ const topologyUsage = "TOPOLOGY " + programArgsUsage
 // topologyFlags returns the flags that loadTopology reads.
 func topologyFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.GenericFlag{Name: "c", Value: configFlag{}, Usage: "set the topology's config `KEY=VALUE`; may be repeated"},
+		configurationFlag(), jarsFlag(),
 		&cli.StringFlag{Name: "filter", Usage: "properties `FILE` with the values of a YAML file's ${placeholders}"},
 		&cli.StringFlag{Name: "environment", Usage: "use this `ENV` of a streamparse project's config.json"},
 	}
+}
+
+func configurationFlag() cli.Flag {
+	return &cli.GenericFlag{Name: "c", Value: configFlag{}, Usage: "set the topology's config `KEY=VALUE`; may be repeated"}
 }
 
 // loadTopology loads the command's last argument, with the options that its flags add.
@@ -34,6 +38,13 @@ func loadTopology(c *cli.Context, options program.Options) (*program.Program, er
 	defer stop()
 	options.Config, options.Args, options.Progress = conf.Config(c.Generic("c").(configFlag)), args, c.App.ErrWriter
 	options.Filter, options.Environment = c.String("filter"), c.String("environment")
+	if program.IsJar(c.Args().Get(c.NArg() - 1)) {
+		main, p, err := captureJar(ctx, c, options)
+		if err == nil {
+			main.stop()
+		}
+		return p, err
+	}
 	p, err := program.Load(ctx, c.Args().Get(c.NArg()-1), options)
 	if err == nil {
 		printWarnings(c, p.Topology.Misspelt())

@@ -117,6 +117,8 @@ func (s *Stream) connect(o *Outlet, in conf.Input) {
 		o.targets = append(o.targets, &target{lane: lane, index: uint16(len(o.targets)), steered: steered, route: Route{uint16(s.Task), uint16(task), uint16(o.Input)}})
 	}
 	switch {
+	case in.Chosen:
+		o.grouping, s.chooses = conf.Custom, true
 	case in.Grouping == conf.Direct || in.Grouping == conf.Custom:
 		o.grouping, s.chooses = in.Grouping, true
 	case len(tasks) == 1:

@@ -98,7 +98,11 @@ func (r *Resender) address(t *Tuple, record *rejects.Record) (err error) {
 	layout := r.worker.Flow.Layout
 	tasks, in := layout.Tasks(record.Component), &layout.Component(record.Component).Inputs[t.route.Input]
 	to := tasks[dataflow.Owner(xxh3.HashString(record.ID), len(tasks))]
-	switch in.Grouping {
+	grouping := in.Grouping
+	if in.Chosen {
+		grouping = conf.Custom
+	}
+	switch grouping {
 	case conf.Fields, conf.PartialKey:
 		key := tuple.NewKey(in.Fields, layout.Component(in.From).Stream(in.Stream).Fields).Matching(r.carrier.MatchesKeys(record.Component))
 		to = tasks[dataflow.Owner(key.Hash([]byte(t.encoded)), len(tasks))]

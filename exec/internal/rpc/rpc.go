@@ -18,6 +18,7 @@ type Feature struct {
 	worker   *task.Worker
 	signals  *dataflow.Messages[signal]
 	services services
+	tickets  tickets
 
 	// mu comes after the acker's. Functions has the instances of their spouts, by source.
 	mu        sync.Mutex
@@ -36,6 +37,7 @@ func New(w *task.Worker) *Feature {
 			task.Part[Requests](t).mailbox.Put(t, s)
 		}
 	})
+	f.tickets.answers = dataflow.NewMessages(w.Flow, f.tickets.take)
 	return f
 }
 

@@ -40,6 +40,17 @@ func (e RestartError) Unwrap() []error { return []error{e.error, &PanicError{}} 
 // Restart marks an error as the end of the task's instance.
 func Restart(err error) error { return RestartError{err} }
 
+// StackError is an error from another language, with its stack.
+type StackError struct {
+	error
+	Stack string
+}
+
+func (e StackError) Unwrap() error { return e.error }
+
+// WithStack makes one.
+func WithStack(err error, stack string) error { return StackError{err, stack} }
+
 // Catch turns a panic into an error. It must be deferred directly.
 func Catch(err *error) {
 	switch value := recover(); value {

@@ -99,7 +99,9 @@ func (t *Task) PublishError(err error) string { return t.publishErrorAbout(tuple
 
 func (t *Task) publishErrorAbout(input tuple.Tuple, err error) *stats.TaskError {
 	noted := &stats.TaskError{Time: time.Now().UTC(), Message: Clipped(err.Error())}
-	if p, ok := errors.AsType[*PanicError](err); ok {
+	if foreign, ok := errors.AsType[StackError](err); ok {
+		noted.Stack = Clipped(foreign.Stack)
+	} else if p, ok := errors.AsType[*PanicError](err); ok {
 		noted.Stack = Clipped(p.stack)
 	}
 	t.Amend(func(r *stats.TaskReport) {

@@ -62,6 +62,9 @@ func Start(c Command) (*Process, error) {
 	return p, nil
 }
 
+// Done is closed once the command has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
 // Stop ends the command, with SIGTERM and a second later SIGKILL, and returns how it ended.
 func (p *Process) Stop() error {
 	_ = p.lifeline.Close() // it may be closed already

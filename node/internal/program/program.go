@@ -67,7 +67,7 @@ func Load(ctx context.Context, target string, options Options) (*Program, error)
 // Close removes what Load and Build made.
 func (p *Program) Close() error { return os.RemoveAll(p.scratch) }
 
-func (p *Program) load(ctx context.Context, target string, options Options) (err error) {
+func (p *Program) load(ctx context.Context, target string, options Options) error {
 	if err := p.find(ctx, target, options); err != nil {
 		return err
 	}
@@ -75,6 +75,10 @@ func (p *Program) load(ctx context.Context, target string, options Options) (err
 		p.Topology.Name, p.Source.Config = options.Name, options.Config
 		return nil
 	}
+	return p.describe(ctx, options)
+}
+
+func (p *Program) describe(ctx context.Context, options Options) (err error) {
 	if p.Topology, err = control.Describe(ctx, p.Executable, p.Args, p.Source); err != nil {
 		return err
 	}
@@ -89,7 +93,7 @@ func (p *Program) load(ctx context.Context, target string, options Options) (err
 // Conceal returns text with the sensitive values of a YAML file's placeholders taken out.
 func (p *Program) Conceal(text string) string { return p.Source.Conceal(text) }
 
-const kinds = "a topology is a .yaml file, a streamparse topologies/NAME.py, a Go package's folder or a built program"
+const kinds = "a topology is a .yaml file, a streamparse topologies/NAME.py, a jar and its main class, a Go package's folder or a built program"
 
 func (p *Program) find(ctx context.Context, target string, options Options) error {
 	info, err := os.Stat(target)

@@ -1,4 +1,4 @@
-package multilang
+package child
 
 import (
 	"log/slog"
@@ -10,12 +10,12 @@ import (
 func TestAFloodIsCountedAndItsEndIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // where no second passes
 		var log strings.Builder
-		p := printed{log: slog.New(slog.NewTextHandler(&log, nil))}
-		p.copyFrom(strings.NewReader(strings.Repeat("noise\r\n", maxLinesLogged+99) + "the cause"))
+		p := Printed{Log: slog.New(slog.NewTextHandler(&log, nil))}
+		p.CopyFrom(strings.NewReader(strings.Repeat("noise\r\n", maxLinesLogged+99) + "the cause"))
 		if got := strings.Count(log.String(), "msg=noise"); got != maxLinesLogged || !strings.HasSuffix(log.String(), "lines_left_out=100\n") {
 			t.Errorf("%d lines were logged, ending in %s", got, log.String()[log.Len()-100:])
 		}
-		if tail := p.tail(); !strings.HasSuffix(tail, "noise\nthe cause") || len(tail) > maxTail+len("…") {
+		if tail := p.Tail(); !strings.HasSuffix(tail, "noise\nthe cause") || len(tail) > maxTail+len("…") {
 			t.Errorf("the tail is %q", tail)
 		}
 	})

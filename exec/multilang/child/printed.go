@@ -1,7 +1,8 @@
-package multilang
+package child
 
 import (
 	"bufio"
+	"context"
 	"io"
 	"log/slog"
 	"strings"
@@ -19,9 +20,11 @@ const (
 	maxTail = 1500
 )
 
-// printed logs what a child writes outside the protocol, and keeps the end of it. Any goroutine may use it.
-type printed struct {
-	log *slog.Logger
+// Printed logs what a child writes outside the protocol, and keeps the end of it. Any goroutine may use it.
+type Printed struct {
+	Log *slog.Logger
+	// Parse, unless nil, takes the level off a line.
+	Parse func(line string) (slog.Level, string)
 
 	mu                    sync.Mutex
 	second                time.Time
@@ -29,7 +32,8 @@ type printed struct {
 	latest                []byte
 }
 
-func (p *printed) copyFrom(stderr io.Reader) {
+// CopyFrom takes all of a standard error.
+func (p *Printed) CopyFrom(stderr io.Reader) {
 	reader := bufio.NewReaderSize(stderr, maxLine)
 	for {
 		line, _, err := reader.ReadLine()
@@ -39,11 +43,12 @@ func (p *printed) copyFrom(stderr io.Reader) {
 			p.reportDropped()
 			return
 		}
-		p.text("stderr", string(line))
+		p.Text("stderr", string(line))
 	}
 }
 
-func (p *printed) text(stream, text string) {
+// Text logs the lines of some text.
+func (p *Printed) Text(stream, text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for line := range strings.Lines(text) {
@@ -57,40 +62,44 @@ func (p *printed) text(stream, text string) {
 		}
 		if p.lines, p.bytes = p.lines+1, p.bytes+len(line); p.lines > maxLinesLogged || p.bytes > maxBytesLogged {
 			p.dropped++
+		} else if p.Parse != nil {
+			level, message := p.Parse(line)
+			p.Log.Log(context.Background(), level, message, "from", stream)
 		} else {
-			p.log.Info(line, "from", stream)
+			p.Log.Info(line, "from", stream)
 		}
 	}
 }
 
-// keep adds text to the tail without logging it.
-func (p *printed) keep(text string) {
+// Keep adds text to the tail without logging it.
+func (p *Printed) Keep(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.addToTail(text)
+	p.addToTail(text[max(0, len(text)-2*maxTail):])
 }
 
-func (p *printed) addToTail(line string) {
+func (p *Printed) addToTail(line string) {
 	if p.latest = append(append(p.latest, line...), '\n'); len(p.latest) > 4*maxTail {
 		p.latest = p.latest[:copy(p.latest, p.latest[len(p.latest)-2*maxTail:])]
 	}
 }
 
-func (p *printed) reportDropped() {
+func (p *Printed) reportDropped() {
 	if p.dropped > 0 {
-		p.log.Warn("the child printed too much to log", "lines_left_out", p.dropped)
+		p.Log.Warn("the child printed too much to log", "lines_left_out", p.dropped)
 	}
 	p.dropped = 0
 }
 
-func (p *printed) tail() string {
+// Tail returns the last that was printed.
+func (p *Printed) Tail() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return tailOf(string(p.latest))
+	return TailOf(string(p.latest))
 }
 
-// tailOf returns the last lines of text, where a Python traceback has its cause.
-func tailOf(text string) string {
+// TailOf returns the last lines of text, where a Python traceback has its cause.
+func TailOf(text string) string {
 	if text = strings.TrimSpace(text); len(text) <= maxTail {
 		return text
 	}

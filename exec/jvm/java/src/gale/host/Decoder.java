@@ -1,0 +1,115 @@
+package gale.host;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.storm.serialization.KryoValuesDeserializer;
+import org.apache.storm.tuple.Values;
+
+/** Reads what {@link Encoder} writes. */
+final class Decoder {
+    private final Map<String, Object> conf;
+    private final References references;
+    private KryoValuesDeserializer kryo;
+
+    Decoder(Map<String, Object> conf, References references) {
+        this.conf = conf;
+        this.references = references;
+    }
+
+    /** A tuple has an object that only another JVM had, or one that has ended since. */
+    static final class LostObject extends RuntimeException {
+        private static final long serialVersionUID = 1;
+
+        LostObject(Object shown) {
+            super("the value " + shown + " was an object in another JVM; to cross workers its class must be in topology.kryo.register");
+        }
+    }
+
+    List<Object> decode(In in, int end) {
+        List<Object> values = new ArrayList<>(4);
+        while (in.at < end) {
+            values.add(read(in));
+        }
+        return values;
+    }
+
+    private Object read(In in) {
+        int tag = in.get();
+        if (tag >= Tags.SHORT_STRING) {
+            return in.text(tag - Tags.SHORT_STRING);
+        } else if (tag >= Tags.SMALL_INT) {
+            return (long) (tag - Tags.SMALL_INT);
+        }
+        switch (tag) {
+            case Tags.NIL:
+                return null;
+            case Tags.FALSE:
+            case Tags.TRUE:
+                return tag == Tags.TRUE;
+            case Tags.INT:
+                long zigzag = in.number();
+                return zigzag >>> 1 ^ -(zigzag & 1);
+            case Tags.FLOAT:
+                return Double.longBitsToDouble(in.word());
+            case Tags.STRING:
+                return in.text();
+            case Tags.BYTES:
+                return in.blob();
+            case Tags.LIST:
+                return readList(in, new ArrayList<>());
+            case Tags.MAP:
+                return readMap(in);
+            case Tags.NAMED:
+                return readNamed(in);
+            default:
+                throw new IllegalArgumentException("a value has the tag " + tag + ", which Java has no class for");
+        }
+    }
+
+    private List<Object> readList(In in, List<Object> list) {
+        for (int left = in.count(); left > 0; left--) {
+            list.add(read(in));
+        }
+        return list;
+    }
+
+    private Map<Object, Object> readMap(In in) {
+        Map<Object, Object> map = new HashMap<>();
+        for (int left = in.count(); left > 0; left--) {
+            map.put(read(in), read(in));
+        }
+        return map;
+    }
+
+    private Object readNamed(In in) {
+        int tag = in.get();
+        int length = tag == Tags.STRING ? in.count() : tag - Tags.SHORT_STRING;
+        switch (in.get()) {
+            case Tags.AS_INTEGER:
+                return ((Long) read(in)).intValue();
+            case Tags.AS_SHORT:
+                return ((Long) read(in)).shortValue();
+            case Tags.AS_BYTE:
+                return ((Long) read(in)).byteValue();
+            case Tags.AS_FLOAT:
+                return ((Double) read(in)).floatValue();
+            case Tags.AS_VALUES:
+                in.get();
+                return readList(in, new Values());
+            case Tags.AS_KRYO:
+                kryo = kryo == null ? new KryoValuesDeserializer(conf) : kryo;
+                Object copy = kryo.deserializeObject(in.raw(length - 1));
+                read(in);
+                return copy;
+            default:
+                Object value = references.take(in.word());
+                Object shown = read(in);
+                if (value == null) {
+                    throw new LostObject(shown);
+                }
+                return value;
+        }
+    }
+}

@@ -1,0 +1,68 @@
+package jvm
+
+import (
+	"encoding/binary"
+	"math"
+)
+
+// The first byte of each message, as in Message.java. Numbers are varints, and texts and values have their length first.
+// Down is from the worker to the JVM. A spout's messages down all have one number, and so do those up that have nothing else.
+const (
+	// On a task's link:
+	tupleMessage      = iota + 1 // down: tracked(1) input sender values. Inputs count from 1
+	tickMessage                  // down
+	emitMessage                  // up: stream, count and tasks, count and ids of anchors or of a spout's tuple, values
+	ackMessage                   // either way: id
+	failMessage                  // either way: id
+	renewMessage                 // up: id
+	syncMessage                  // down to a bolt; up, in answer to that or to deactivate
+	grantMessage                 // down: how many emits the spout may have made in all
+	activateMessage              // down
+	deactivateMessage            // down
+	stopMessage                  // up, once the task has closed; and down on the control link
+	readyMessage                 // up, once the task has opened
+	errorMessage                 // up: 0 message stack
+	crashMessage                 // up: input message stack
+	gaugeMessage                 // up: name value(8)
+	countMessage                 // up: name value(8)
+	// On the control link, whose first frame is the launch as JSON:
+	startMessage   // down: instance task
+	abandonMessage // down: instance
+	localMessage   // down: count and tasks
+	listMessage    // up: call instance text(prefix)
+	writeMessage   // up: call instance text(key set(1) value …)
+	replyMessage   // down: call text(failure key value …)
+	requestMessage // down: function arguments ticket
+	answerMessage  // up: ticket failed(1) text
+)
+
+// referenceMark begins a value that stands for an object in the sender's JVM, as in Tags.java. A tuple with one means nothing once it is stored.
+const referenceMark = "\x0b\x89r"
+
+// frame is the unread rest of some messages. The JVM's own code has written them, so a read past the end is a bug, and panics.
+type frame []byte
+
+func (f *frame) kind() byte { return f.take(1)[0] }
+
+func (f *frame) number() uint64 {
+	n, size := binary.Uvarint(*f)
+	*f = (*f)[size:]
+	return n
+}
+
+func (f *frame) take(size uint64) (part []byte) {
+	part, *f = (*f)[:size], (*f)[size:]
+	return part
+}
+
+func (f *frame) bytes() []byte  { return f.take(f.number()) }
+func (f *frame) text() string   { return string(f.bytes()) }
+func (f *frame) float() float64 { return math.Float64frombits(binary.LittleEndian.Uint64(f.take(8))) }
+
+func appendNumbers(buf []byte, kind byte, numbers ...uint64) []byte {
+	buf = append(buf, kind)
+	for _, n := range numbers {
+		buf = binary.AppendUvarint(buf, n)
+	}
+	return buf
+}
