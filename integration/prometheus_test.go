@@ -33,8 +33,8 @@ func expectPrometheus(t *testing.T, c *cluster) {
 		`gale_user_total{component="check",name="seen",topology="watched"} 200`+"\n", "process_resident_memory_bytes")
 	promtool(t, metrics, "check", "metrics")
 
-	// These need transactions, event time or a spout with a lag.
-	ofOtherTopologies := []string{"gale_commit_seconds", "gale_rollbacks_total", "gale_state_bytes", "gale_watermark_timestamp_seconds", "gale_lag_bytes", "gale_lag_records"}
+	// These need transactions or event time.
+	ofOtherTopologies := []string{"gale_commit_seconds", "gale_rollbacks_total", "gale_state_bytes", "gale_watermark_timestamp_seconds"}
 	for _, path := range []string{alertsFile, dashboardFile} {
 		text, err := os.ReadFile(path)
 		check(t, err)

@@ -86,6 +86,8 @@ type Current struct {
 	Lag *Lag `json:"lag,omitempty"`
 	// Watermark is the lowest among the tasks of a bolt with event time.
 	Watermark time.Time `json:"watermark,omitzero"`
+	// Silent means that none of its tasks is reporting. Then all but the Lag is unknown, whatever it reads.
+	Silent bool `json:"silent,omitempty"`
 }
 
 // Lag is the input that is not done: still in the source, not yet acked or committed, or waiting at a slow or failing bolt.
@@ -96,7 +98,7 @@ type Lag struct {
 	// Time is how long those records would take at the rate of the last ten seconds. Stalled means that none was finished in that time.
 	Time    time.Duration `json:"time_ns"`
 	Stalled bool          `json:"stalled,omitempty"`
-	// Unknown means that a source does not tell what it holds, so the rest is only a lower bound.
+	// Unknown means that a source does not tell what it holds, or that its spout has long been silent, so the rest is only a lower bound.
 	Unknown bool `json:"unknown,omitempty"`
 }
 
@@ -116,12 +118,18 @@ type Overview struct {
 	Status    string         `json:"status"`
 	Guarantee conf.Guarantee `json:"guarantee"`
 	Submitted time.Time      `json:"submitted"`
+	// Version and OnTrial are as in its Status. A local run has neither.
+	Version int  `json:"version,omitempty"`
+	OnTrial bool `json:"on_trial,omitempty"`
 	// Tasks and Executors leave out gale's own, unless those are asked for.
 	Tasks     int    `json:"tasks"`
 	Executors int    `json:"executors"`
 	Window    Window `json:"window"`
 	Measured
 	Now Current `json:"now"`
+	// Settling means that a worker was started or activated within the last ten seconds. Now then counts time in which
+	// nothing ran, so a bolt may be the bottleneck and not yet show it.
+	Settling bool `json:"settling,omitempty"`
 	// Bottleneck is absent while no bolt holds the topology back.
 	Bottleneck *Bottleneck     `json:"bottleneck,omitempty"`
 	Workers    []WorkerFigures `json:"workers"`

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,7 +27,8 @@ func topCommand() *cli.Command {
 		ArgsUsage: "[NAME] [COMPONENT]",
 		Description: "Figures are of the last ten seconds. On a terminal they are redrawn each second.\n" +
 			"CAPACITY is the share of time that a bolt's busiest executor works, and HELD BACK the share spent waiting for room downstream.\n" +
-			"P50 and P99 are of a spout's whole trees, or of a bolt's calls. TO ACK is a bolt's median time up to its ack.",
+			"P50 and P99 are of a spout's whole trees, or of a bolt's calls. TO ACK is a bolt's median time up to its ack.\n" +
+			"A ? is a figure of tasks that are not reporting.",
 		Flags: clientFlags(jsonFlag(),
 			&cli.BoolFlag{Name: "once", Usage: "print once, also on a terminal"},
 			&cli.BoolFlag{Name: "sys", Usage: "show gale's own components too"},
@@ -86,8 +88,9 @@ func printOverviews(w io.Writer, all []api.Overview) {
 		if o.Bottleneck != nil {
 			bottleneck = o.Bottleneck.Component
 		}
-		t.row(o.Name, o.Status, len(o.Workers), percent(cpu), humanize.IBytes(uint64(memory)), perSecond(o.Now.Acked), humanize.Comma(o.Failed), humanize.Comma(o.Rejected),
-			roughly(o.Now.Latency.P50), roughly(o.Now.Latency.P99), lagOf(o.Now.Lag), bottleneck)
+		live := ifReporting(o.Now)
+		t.row(o.Name, o.Status, len(o.Workers), live(percent(cpu)), live(humanize.IBytes(uint64(memory))), live(perSecond(o.Now.Acked)),
+			humanize.Comma(o.Failed), humanize.Comma(o.Rejected), live(roughly(o.Now.Latency.P50)), live(roughly(o.Now.Latency.P99)), lagOf(o.Now.Lag), live(bottleneck))
 	}
 	t.Flush()
 	for _, o := range all {
@@ -115,6 +118,10 @@ func printFigures(w io.Writer, f api.Figures) {
 	notes := []string{"", "No bolt is a bottleneck."}
 	if b := f.Bottleneck; b != nil {
 		notes[1] = fmt.Sprintf("The bottleneck is %q: %s.", b.Component, b.Reason)
+	} else if slices.ContainsFunc(f.Components, func(c api.ComponentFigures) bool { return c.Now.Silent }) {
+		notes[1] = "The bottleneck is unknown while tasks are not reporting."
+	} else if f.Settling {
+		notes[1] = "It has run for under ten seconds, so a bottleneck may not show yet."
 	}
 	if unfit := unfitTasks(f.Components); len(unfit) > 0 {
 		notes = append(notes, fmt.Sprintf("Some tasks are not running: %s.", strings.Join(unfit, ", ")))
@@ -195,12 +202,23 @@ func printTaskError(w io.Writer, e *stats.TaskError) {
 var partHeadings = []any{"IN/S", "OUT/S", "FAILED", "REJECTED", "CAPACITY", "HELD BACK", "P50", "P99", "TO ACK", "PENDING", "LAG"}
 
 func partCells(kind conf.Kind, p api.Part) []any {
-	in, capacity := perSecond(p.Now.Executed), percent(p.Now.Capacity)
+	live := ifReporting(p.Now)
+	in, capacity := live(perSecond(p.Now.Executed)), live(percent(p.Now.Capacity))
 	if kind == conf.Spout {
 		in, capacity = "-", "-"
 	}
-	return []any{in, perSecond(p.Now.Emitted), humanize.Comma(p.Failed), humanize.Comma(p.Rejected), capacity, percent(p.Now.HeldBack),
-		roughly(p.Now.Latency.P50), roughly(p.Now.Latency.P99), roughly(p.Now.Process.P50), humanize.Comma(p.Now.Pending), lagOf(p.Now.Lag)}
+	return []any{in, live(perSecond(p.Now.Emitted)), humanize.Comma(p.Failed), humanize.Comma(p.Rejected), capacity, live(percent(p.Now.HeldBack)),
+		live(roughly(p.Now.Latency.P50)), live(roughly(p.Now.Latency.P99)), live(roughly(p.Now.Process.P50)), live(humanize.Comma(p.Now.Pending)), lagOf(p.Now.Lag)}
+}
+
+// ifReporting returns a function that hides a present figure of silent tasks, which would read as 0.
+func ifReporting(now api.Current) func(cell string) string {
+	return func(cell string) string {
+		if now.Silent {
+			return "?"
+		}
+		return cell
+	}
 }
 
 func printLines(w io.Writer, lines []string) {

@@ -20,7 +20,7 @@ func uiCommand() *cli.Command {
 		Usage:       "print a link that signs a browser in to the UI",
 		Description: "The link works once, within five minutes, on the node that was asked. It does not hold the token.",
 		Flags: clientFlags(&cli.StringFlag{Name: "role", DefaultText: "the token's own",
-			Usage: "sign in with less: with `ROLE` read nothing can be changed, and with metrics no data is shown"}),
+			Usage: "sign in with less: with `ROLE` deploy only topologies can be changed, with read nothing can, and with metrics no data is shown"}),
 		Action: withClient(func(c *cli.Context, client *api.Client) error {
 			link, err := signInLink(c.Context, client, transport.Role(c.String("role")))
 			if err != nil {

@@ -65,12 +65,18 @@ groups:
           summary: "{{ $labels.component }} limits {{ $labels.topology }}. See `gale top {{ $labels.topology }}`."
       - alert: GaleSpoutIsFallingBehind
         expr: >
-          max by (job, topology, component) (deriv(gale_lag_records[10m]) > 0 and gale_lag_records > 10000)
+          max by (job, topology, component) (deriv(gale_lag_records[10m]) > 0 and gale_lag_seconds > 60)
           or max by (job, topology, component) (deriv(gale_lag_bytes[10m]) > 0 and gale_lag_bytes > 10e6)
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.component }} falls ever further behind its source. See `gale top {{ $labels.topology }}`."
+      - alert: GaleSpoutIsStalled
+        expr: max by (job, topology, component) (gale_lag_seconds) == +Inf and on (job, topology) gale_topology_active == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.component }} has input, and none of it gets done. See `gale status {{ $labels.topology }}`."
       - alert: GaleKeepsRollingBack
         expr: max by (job, topology) (increase(gale_rollbacks_total[10m])) > 10
         labels: {severity: warning}

@@ -11,6 +11,9 @@ import (
 	"github.com/gale/gale/node/api"
 )
 
+// lagStands is how long a task's last lag is taken for the whole of it. Its source may grow unseen, so later it is a lower bound.
+const lagStands = 15 * time.Second
+
 // taskLag is the last that one of a spout's tasks has told. It stands while the task restarts, moves or is swapped,
 // since nothing gets done meanwhile.
 type taskLag struct {
@@ -70,7 +73,7 @@ func (p *snapshot) resolveLags(run fsm.Run) {
 			l.Levels[stats.LagRecords], l.Levels[stats.LagBytes], l.Levels[stats.LagUnknown] = 0, 0, 0
 			for index := range t.TaskCount(c) {
 				lag, told := l.Lags[index]
-				if l.addLevels(map[stats.Figure]float64{stats.LagRecords: lag.Records, stats.LagBytes: lag.Bytes}); lag.Unknown || !told {
+				if l.addLevels(map[stats.Figure]float64{stats.LagRecords: lag.Records, stats.LagBytes: lag.Bytes}); lag.Unknown || !told || lag.Age > lagStands {
 					l.Levels[stats.LagUnknown] = 1
 				}
 			}

@@ -60,7 +60,9 @@ func current(rates stats.Tally, levels map[stats.Figure]float64, capacity float6
 }
 
 func (l *metrics) current() api.Current {
-	return current(l.in(recently), l.Levels, l.Capacity[recently])
+	now := current(l.in(recently), l.Levels, l.Capacity[recently])
+	now.Silent = len(l.States) == 0
+	return now
 }
 
 // as returns the figures that suit a component's kind. A spout has no capacity, since Next may well spend its time waiting for the source.

@@ -44,6 +44,8 @@ type metrics struct {
 	Rejections []api.Fault              `json:"rejections,omitempty"`
 	Lags       lags                     `json:"lags,omitempty"`
 	PID        int                      `json:"pid,omitempty"`
+	// Settling marks a worker whose recent window began before it was activated.
+	Settling bool `json:"settling,omitempty"`
 }
 
 func (l *metrics) in(window api.Window) stats.Tally {
@@ -142,6 +144,7 @@ func (st *Store) answer(q query, now time.Time) (p snapshot) {
 			if w.fresh(now) {
 				entry(&p.Workers, id).copyWindows(&w.series, now, recently, api.AllTime)
 				p.Workers[id].Levels, p.Workers[id].PID = w.Levels, w.PID
+				p.Workers[id].Settling = now.Sub(w.Activated) < spans[recently]
 			}
 		}
 	}
@@ -202,6 +205,7 @@ func (l *metrics) merge(other *metrics, age time.Duration) {
 		}
 	}
 	l.Lags.merge(other.Lags, age)
+	l.Settling = l.Settling || other.Settling
 	l.Rejections = latestErrors(l.Rejections, other.Rejections)
 	if l.Errors, l.PID = latestErrors(l.Errors, other.Errors), other.PID; age < silentAfter {
 		l.addLevels(other.Levels)

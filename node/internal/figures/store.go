@@ -70,6 +70,8 @@ func (s lastHeartbeat) fresh(now time.Time) bool { return now.Sub(s.Heard) < sil
 type workerRecord struct {
 	Boot uint64 `json:"boot,string"`
 	PID  int    `json:"pid"`
+	// Activated is when it was first heard to let its spouts emit, and zero while it does not.
+	Activated time.Time `json:"activated,omitzero"`
 	// Last holds, by task, the totals that it last reported.
 	Last map[int]stats.Tally `json:"last"`
 	series
@@ -105,6 +107,11 @@ func (st *Store) Record(run fsm.Run, node string, report *stats.Report, conceal 
 	length := report.Measures[0].Sums[stats.Elapsed] - w.Last[0].Sums[stats.Elapsed]
 	if length < 0 { // a later report has overtaken it
 		return
+	}
+	if !report.Active {
+		w.Activated = time.Time{}
+	} else if w.Activated.IsZero() {
+		w.Activated = now
 	}
 	from := now.Add(-time.Duration(length))
 	for _, m := range report.Measures {

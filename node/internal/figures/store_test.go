@@ -24,6 +24,7 @@ type worker struct {
 	task      int
 	boot      uint64
 	started   time.Time
+	inactive  bool
 	lastError *stats.TaskError
 }
 
@@ -32,7 +33,7 @@ func (w *worker) report(now time.Time) {
 	own := stats.Tally{Sums: map[stats.Figure]float64{stats.Elapsed: up}}
 	task := stats.Tally{Sums: map[stats.Figure]float64{stats.Elapsed: up, stats.Busy: up / 2, stats.Acked: 10 * now.Sub(w.started).Seconds()}}
 	w.store.Record(run, "node", &stats.Report{
-		Worker: w.task, Endpoint: conf.Endpoint{Boot: w.boot},
+		Worker: w.task, Endpoint: conf.Endpoint{Boot: w.boot}, Active: !w.inactive,
 		Tasks:    []stats.TaskReport{{Task: w.task, Component: "bolt", State: stats.TaskRunning, LastError: w.lastError}},
 		Measures: []stats.Measure{{Tally: own}, {Task: w.task, Component: "bolt", Tally: task, Levels: map[stats.Figure]float64{stats.Pending: 1}}},
 	}, strings.NewReplacer("secret", "${X}").Replace, now)
@@ -63,7 +64,7 @@ func TestWindowsMoveOnAndOutlastAWorker(t *testing.T) {
 	if c := boltOf(w.store.answer(whole, now)); ackedIn(c) != "6000 36600 36600 36600" || c.Now.Acked != 10 || c.Now.Capacity != 0.5 || c.Now.Pending != 1 {
 		t.Errorf("the windows have %s, and now is %+v", ackedIn(c), c.Now)
 	}
-	if c := boltOf(w.store.answer(whole, now.Add(4*time.Hour))); ackedIn(c) != "0 0 36600 36600" || c.Now != (api.Current{}) {
+	if c := boltOf(w.store.answer(whole, now.Add(4*time.Hour))); ackedIn(c) != "0 0 36600 36600" || c.Now != (api.Current{Silent: true}) {
 		t.Errorf("later the windows have %s, and now is %+v", ackedIn(c), c.Now)
 	}
 	if steps := len(w.store.topologies[run.Origin].Components["bolt"].Steps[api.TenMinutes]); steps > componentSteps {
@@ -161,4 +162,28 @@ func TestHistoryWaitsForEveryHeartbeatOfAStep(t *testing.T) {
 	if got := historyOf(api.TenMinutes, noon.Add(20*time.Second), early, late); got != "20 20" {
 		t.Errorf("the rates are %s", got)
 	}
+}
+
+func TestFiguresSettleAfterEachActivationAndRestart(t *testing.T) {
+	w, placed, at := &worker{store: NewStore(), task: 1, boot: 1, started: noon}, run, time.Duration(0)
+	placed.Assignment.Workers = []conf.Worker{{ID: 1}}
+	expectAfter := func(more time.Duration, want bool) {
+		t.Helper()
+		w.reportUntil(at, at+more, time.Second)
+		at += more
+		var merged snapshot
+		merged.merge(w.store.answer(whole, noon.Add(at)), 0)
+		if f := merged.topology(placed, api.View{Window: api.AllTime}); f.Settling != want || f.Now.Silent {
+			t.Errorf("after %s, settling is %v and silent is %v", at, f.Settling, f.Now.Silent)
+		}
+	}
+	expectAfter(9*time.Second, true)
+	expectAfter(2*time.Second, false)
+	w.inactive = true
+	expectAfter(3*time.Second, false)
+	w.inactive = false
+	expectAfter(9*time.Second, true)
+	expectAfter(2*time.Second, false)
+	w.boot, w.started = 2, noon.Add(at)
+	expectAfter(time.Second, true)
 }

@@ -15,7 +15,10 @@ import (
 func (cl *Cluster) Topology(state *fsm.State, run fsm.Run, view api.View) api.Figures {
 	p, silent := cl.askForTopology(state, run)
 	f := p.topology(run, view)
-	f.Warnings = warningsOf(state, silent)
+	f.Warnings, f.OnTrial = warningsOf(state, silent), run.OnTrial()
+	if cl.Network != nil {
+		f.Version = state.StampOf(run).Number
+	}
 	return f
 }
 
@@ -146,6 +149,9 @@ func (p snapshot) topology(run fsm.Run, view api.View) api.Figures {
 			addToTotal(entry(&total.Windows, window), c.Component, *t)
 			total.raiseCapacity(window, l.Capacity[window])
 		}
+		for state, tasks := range l.States {
+			total.countState(state, tasks)
+		}
 		if c.Kind == conf.Spout {
 			total.addLevels(l.Levels)
 		} else {
@@ -155,6 +161,7 @@ func (p snapshot) topology(run fsm.Run, view api.View) api.Figures {
 	f.Measured, f.Windows, f.Now, f.Bottleneck = total.measured(view.Window), total.everyWindow(), total.current(), bottleneck(loads)
 	for _, w := range run.Assignment.Workers {
 		f.Workers = append(f.Workers, p.worker(run, w))
+		f.Settling = f.Settling || p.Workers[w.ID] != nil && p.Workers[w.ID].Settling
 	}
 	if run.Topology.Transactional() {
 		workers := p.Components[""].as(new(conf.Component))

@@ -67,7 +67,7 @@ func (s scrape) Collect(to chan<- prometheus.Metric) {
 		statuses := map[string]int{api.Alive: 0, api.Dead: 0, api.Drained: 0}
 		for _, node := range s.KnownNodes() {
 			statuses[node.Status]++
-			out.with("node", node.ID).gauge("node_troubled", "1 if the node can take no work, as with a full disk.", boolValue(node.Trouble != ""))
+			out.with("node", node.ID).node(node)
 		}
 		for status, count := range statuses {
 			out.with("status", status).gauge("nodes", "Nodes of the cluster.", float64(count))
@@ -138,13 +138,19 @@ func (s series) latency(name, help string, all, recent api.Latency) {
 	s.to <- prometheus.MustNewConstSummary(s.describe(name+"_seconds", help), uint64(all.Samples), all.Mean.Seconds()*float64(all.Samples), quantiles, s.values...)
 }
 
+func (s series) node(node api.Node) {
+	s.gauge("node_troubled", "1 if the node can take no work, as with a full disk.", boolValue(node.Trouble != ""))
+	s.gauge("node_capacity_cores", "Cores that the node has for its workers.", float64(node.Capacity.CPU)/100)
+	s.gauge("node_capacity_bytes", "Memory that the node has for its workers.", float64(int64(node.Capacity.Memory)<<20))
+}
+
 func (s series) topology(all, recent api.Figures) {
 	s.gauge("topology_active", "1 if the topology's spouts may emit.", boolValue(all.Status == "active"))
 	for _, w := range all.Workers {
 		worker := s.with("worker", strconv.Itoa(w.ID)).with("node", w.Node)
 		if worker.gauge("worker_up", "1 if the worker is reporting.", boolValue(w.Reporting)); w.Reporting {
 			worker.gauge("worker_uptime_seconds", "Time since the worker's process started.", w.Uptime.Seconds())
-			worker.gauge("worker_cpu_cores", "Cores that the worker has used over the last ten seconds.", w.CPU)
+			worker.gauge("worker_cpu_cores", "Cores that the worker and its children have used over the last ten seconds.", w.CPU)
 			worker.gauge("worker_memory_bytes", "Memory that the worker and its children hold.", float64(w.Memory))
 		}
 	}
@@ -177,8 +183,10 @@ func (s series) component(c api.ComponentFigures) {
 	s.counter("failed", "Trees that a spout has had failed, or inputs that a bolt has failed.", c.Failed)
 	s.counter("rejected", "Tuples that were set aside.", c.Rejected)
 	s.counter("task_restarts", "Restarts of tasks after a panic, a hang or a child's death.", c.Restarts)
-	s.gauge("held_back_ratio", "Share of the last ten seconds that the tasks waited for room downstream.", c.Now.HeldBack)
-	s.gauge("pending", "Open trees of a spout, or inputs that a bolt holds.", float64(c.Now.Pending))
+	if !c.Now.Silent {
+		s.gauge("held_back_ratio", "Share of the last ten seconds that the tasks waited for room downstream.", c.Now.HeldBack)
+		s.gauge("pending", "Open trees of a spout, or inputs that a bolt holds.", float64(c.Now.Pending))
+	}
 	s.latency("complete", "Sampled time from a spout's emit to the end of its tree.", c.Complete, recent.Complete)
 	s.latency("execute", "Sampled time in a bolt's Process.", c.Execute, recent.Execute)
 	s.latency("process", "Sampled time from a bolt's Process to its ack.", c.Process, recent.Process)
@@ -198,7 +206,7 @@ func (s series) component(c api.ComponentFigures) {
 			s.with("from", in.From).with("stream", in.Stream).counter("executed", "Inputs given to a bolt.", in.Executed)
 		}
 	}
-	if c.Kind == conf.Bolt {
+	if c.Kind == conf.Bolt && !c.Now.Silent {
 		s.gauge("capacity_ratio", "Share of the last ten seconds that a bolt's busiest executor was at work.", c.Now.Capacity)
 	}
 	if lag := c.Now.Lag; lag != nil {
@@ -217,7 +225,7 @@ func (s series) lag(lag api.Lag) {
 	s.gauge("lag_records", "Records of a spout that are not yet acked or committed.", float64(lag.Records))
 	s.gauge("lag_bytes", "Bytes that a spout has yet to read.", float64(lag.Bytes))
 	s.gauge("lag_seconds", "Time that a spout's lag would take at the rate of the last ten seconds.", seconds)
-	s.gauge("lag_unknown", "1 if a spout's source does not tell what it holds, so that its lag is only a lower bound.", boolValue(lag.Unknown))
+	s.gauge("lag_unknown", "1 if a spout's source does not tell what it holds, or the spout is silent, so that its lag is only a lower bound.", boolValue(lag.Unknown))
 }
 
 func (s series) metric(all, recent api.Metric) {
