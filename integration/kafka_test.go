@@ -227,6 +227,7 @@ func TestKafka(t *testing.T) {
 			})
 		}
 	})
+	t.Run("lag is what is not done", func(t *testing.T) { t.Parallel(); testKafkaLag(t, s) })
 	t.Run("aborted records are passed over", func(t *testing.T) {
 		r := startTrial(t, spout("topics: aborts, group: aborts, commit: true, start: latest"))
 		s.create(t, "aborts", 1)

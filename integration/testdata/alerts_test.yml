@@ -14,8 +14,8 @@ tests:
       - {series: 'gale_lag_seconds{job="gale",instance="a",topology="t",component="catching-up"}', values: 900-20x30}
       - {series: 'gale_lag_records{job="gale",instance="a",topology="t",component="fast"}', values: 50000+100x30}
       - {series: 'gale_lag_seconds{job="gale",instance="a",topology="t",component="fast"}', values: 1x30}
-      - {series: 'gale_lag_seconds{job="gale",instance="a",topology="t",component="stuck"}', values: +Infx30}
-      - {series: 'gale_lag_seconds{job="gale",instance="a",topology="off",component="paused"}', values: +Infx30}
+      - {series: 'gale_lag_seconds{job="gale",instance="a",topology="t",component="stuck"}', values: +Inf+0x30}
+      - {series: 'gale_lag_seconds{job="gale",instance="a",topology="off",component="paused"}', values: +Inf+0x30}
       - {series: 'gale_topology_active{job="gale",instance="a",topology="t"}', values: 1x30}
       - {series: 'gale_topology_active{job="gale",instance="a",topology="off"}', values: 0x30}
       - {series: 'gale_has_leader{job="gale",instance="a"}', values: 0x30}

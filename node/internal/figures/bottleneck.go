@@ -18,9 +18,9 @@ type load struct {
 	executors int
 	// busiest and mean are its executors' capacity. Own is its share of that, which is less than 1 if others are fused with it.
 	busiest, mean, own float64
-	// stalled means that it has executed nothing.
-	keyed, stalled bool
-	states         map[stats.TaskState]int
+	// stalled means that it has executed nothing, and silent that none of its tasks is reporting.
+	keyed, stalled, silent bool
+	states                 map[stats.TaskState]int
 }
 
 func loadOf(c placed, l *metrics) load {
@@ -28,7 +28,7 @@ func loadOf(c placed, l *metrics) load {
 	for _, x := range c.executors {
 		tasks += x.Count
 	}
-	one := load{component: c.ID, executors: len(c.executors), busiest: l.Capacity[recently], mean: share(rates, stats.Busy), states: l.States,
+	one := load{component: c.ID, executors: len(c.executors), busiest: l.Capacity[recently], mean: share(rates, stats.Busy), states: l.States, silent: len(l.States) == 0,
 		stalled: rate(rates, stats.Executed) == 0, own: ratio(rates.Sums[stats.OwnBusy]*float64(tasks)/float64(len(c.executors)), rates.Sums[stats.Busy])}
 	for _, in := range c.Inputs {
 		one.keyed = one.keyed || in.Grouping == conf.Fields || in.Grouping == conf.Global
@@ -41,7 +41,7 @@ func bottleneck(loads []load) *api.Bottleneck {
 	var worst *load
 	for i := range loads {
 		l := &loads[i]
-		if l.busiest >= saturated && l.states[stats.TaskOpening] == 0 && (worst == nil || l.busiest*l.own > worst.busiest*worst.own) {
+		if l.busiest >= saturated && !l.silent && l.states[stats.TaskOpening] == 0 && (worst == nil || l.busiest*l.own > worst.busiest*worst.own) {
 			worst = l
 		}
 	}

@@ -16,7 +16,7 @@ func TestBottleneck(t *testing.T) {
 		return l
 	}
 	for want, loads := range map[string][]load{
-		"":                                  {even("a", 0.7, 1), in(stats.TaskOpening, even("b", 1, 1))},
+		"":                                  {even("a", 0.7, 1), in(stats.TaskOpening, even("b", 1, 1)), {component: "c", busiest: 1, own: 1, silent: true}},
 		"b: it is busy 99%":                 {even("a", 0.85, 1), even("b", 0.99, 1), even("c", 0.1, 1)},
 		"guest: the executors that it":      {even("host", 1, 0.3), even("guest", 1, 0.7)},
 		"b: it is waiting for something":    {even("a", 0.1, 1), in(stats.TaskWaiting, even("b", 1, 1))},
