@@ -65,6 +65,7 @@ func TestAnAutomaticParallelismFollowsTenTimesTheLoadAndBack(t *testing.T) {
 	rate.Store(80)
 	up := awaitSize(5, 12)
 	n.gale("status", "counter").ok(`"check" has`, "the topology is behind")
+	expectDecisionsInUI(n)
 	n.gale("apply", file).ok("unchanged")
 	rate.Store(8)
 	all := awaitSize(1, 1)
@@ -73,4 +74,14 @@ func TestAnAutomaticParallelismFollowsTenTimesTheLoadAndBack(t *testing.T) {
 	}
 	c.awaitCounted(n, "counter", c.fed)
 	c.awaitOutput(func(int) int { return 1 })
+}
+
+func expectDecisionsInUI(n *node) {
+	b, first := newChromium(n.t), n.status("counter").Autoscaling.Changes[0]
+	b.signIn(n.gale("ui").ok())
+	b.press("a", "counter")
+	b.sees(card("Automatic parallelism"), fmt.Sprintf("%d → %d", first.From, first.To), first.Reason[1:])
+	b.sees(card("Changes"), "version 1", fmt.Sprintf("check from %d to %d executors", first.From, first.To))
+	b.sees(card("Lag in records")+" .marked", "×")
+	b.open("about:blank") // so that it stops asking
 }

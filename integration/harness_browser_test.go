@@ -33,18 +33,18 @@ type chromium struct {
 	errors []string
 }
 
-func newChromium(t *testing.T) *chromium {
+func newChromium(t *testing.T, more ...chromedp.ExecAllocatorOption) *chromium {
 	galeBinary(t)
 	tools, err := installBrowser()
 	check(t, err)
 	program := tools + "/debian/usr/lib/chromium/chromium-headless-shell"
 	libraries, _ := filepath.Glob(tools + "/debian/usr/lib/*-linux-gnu")
-	more, _ := filepath.Glob(tools + "/debian/usr/lib/*-linux-gnu/pulseaudio")
+	audio, _ := filepath.Glob(tools + "/debian/usr/lib/*-linux-gnu/pulseaudio")
 	// Unpacked without root, it has no sandbox helper. It opens only this test's pages.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.NoSandbox, chromedp.DisableGPU,
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true), chromedp.WindowSize(1366, 900), chromedp.WSURLReadTimeout(patience),
-		chromedp.Env("LD_LIBRARY_PATH="+strings.Join(append(libraries, more...), ":"), "FONTCONFIG_FILE="+tools+"/fonts.conf"))
-	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
+		chromedp.Env("LD_LIBRARY_PATH="+strings.Join(append(libraries, audio...), ":"), "FONTCONFIG_FILE="+tools+"/fonts.conf"))
+	allocator, release := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
 	b := &chromium{t: t}
 	var closeTab func()
 	b.ctx, closeTab = chromedp.NewContext(allocator, chromedp.WithListener(b.hear))
@@ -123,8 +123,14 @@ func (b *chromium) counts(selector string, want int) {
 
 func (b *chromium) focus(selector, label string) {
 	b.t.Helper()
-	b.await(fmt.Sprintf(`[...document.querySelectorAll(%s)].some(e => e.textContent.trim().startsWith(%s) && (e.focus(), e === document.activeElement))`,
+	b.await(fmt.Sprintf(`[...document.querySelectorAll(%s)].some(e => e.textContent.trim().startsWith(%s) && !e.ariaDisabled && (e.focus(), e === document.activeElement))`,
 		asJSON(selector), asJSON(label)), "true")
+}
+
+// hasFocus waits until the keyboard's focus is on an element that matches a selector and starts with a label.
+func (b *chromium) hasFocus(selector, label string) {
+	b.t.Helper()
+	b.await(`(e => e.matches(`+asJSON(selector)+`) ? "[" + e.textContent.trim() : "it is on " + e.tagName)(document.activeElement)`, "["+label)
 }
 
 // press uses a link or a button by the keyboard.

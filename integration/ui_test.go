@@ -77,12 +77,15 @@ func TestUIShowsAKnownInputAndActs(t *testing.T) {
 
 	b.press("button", "Deactivate")
 	b.sees(".title .pill", "inactive")
+	b.hasFocus("button", "Deactivate")
 	b.press("button", "Activate")
-	b.sees(".actions", "Deactivate")
+	b.sees(".title .pill.good", "active")
 	b.press("button", "Rebalance")
 	b.types("executors.check", "0"+kb.Backspace+"2")
 	b.types("workers", "1"+kb.Enter)
-	b.sees(".title", "Rebalanced.", "on 1 worker")
+	b.sees(card("Operations"), "Rebalanced.")
+	b.sees(".title", "on 1 worker")
+	b.hasFocus("button", "Rebalance")
 	b.press("a", "Overview")
 	b.press(".box[data-id=check]", "")
 	b.sees(".title", "2 executors")
@@ -93,6 +96,7 @@ func TestUIShowsAKnownInputAndActs(t *testing.T) {
 	b.press("button", "Kill")
 	b.press("dialog button", "Kill")
 	b.sees("main", "Nothing is running")
+	b.sees(card("Operations"), "Killed.")
 	c.expectNothingRunning()
 
 	n.crash()
@@ -100,6 +104,16 @@ func TestUIShowsAKnownInputAndActs(t *testing.T) {
 	b.sees(".outage", "The node does not answer", "These figures are from")
 	n.start(nil)
 	b.sees("#link", "Live")
+
+	n.crash()
+	b.press("button", "Sign out")
+	if text := b.sees("body", "You have signed out"); strings.Contains(text, n.address) || strings.Contains(text, "watched") {
+		t.Errorf("after signing out the page has: %s", text)
+	}
+	n.start(nil)
+	n.awaitReady()
+	b.open("http://" + n.address)
+	b.sees("main", "Sign in to gale")
 }
 
 func TestUIMarksTheSlowBoltAndKeepsMarkupAsText(t *testing.T) {
@@ -183,7 +197,7 @@ func TestUISignInAndRoles(t *testing.T) {
 	writeFile(t, f.path("words"), "wind\nrain\nwind\n")
 	runGale(t, append(f.env, "GALE_DATA_DIR="+n.dir), "submit", f.file).ok()
 	site := "http://" + n.address
-	b.open(site + "/topologies/tally")
+	b.open(site + "/topologies/tally/workers?window=3h")
 	b.sees("main", "Sign in to gale", "gale ui")
 	for _, path := range []string{"/", "/static/app.js", "/api/v1/session", "/signin/../static/app.js"} {
 		if status := n.get(path, ""); status != http.StatusUnauthorized && status != http.StatusNotFound {
@@ -191,7 +205,9 @@ func TestUISignInAndRoles(t *testing.T) {
 		}
 	}
 	link := n.gale("ui").ok(site + "/signin#")
-	b.signIn(link)
+	b.open(link)
+	b.sees(card("Workers"), "running")
+	b.await("location.href", "/topologies/tally/workers?window=3h")
 	b.await(`"[" + document.cookie + "]"`, "[]")
 	b.open(link)
 	b.sees("[role=alert]", "has been used")
@@ -232,7 +248,7 @@ func TestUISignInAndRoles(t *testing.T) {
 
 	b.signIn(n.gale("ui", "--role", "read").ok())
 	b.open(site + "/topologies/tally/knobs")
-	b.sees("body", "read only", "wind gusty")
+	b.sees("body", "read only", "wind gusty", "has the role read, so it can change nothing")
 	b.counts("main button, main input", 0)
 	b.asks(http.MethodPost, deactivate, http.StatusForbidden)
 	reader := []string{"GALE_ADDR=" + n.address, "GALE_TOKEN=" + strings.TrimSpace(n.gale("token", "--role", "read").ok())}
@@ -296,11 +312,15 @@ func expectVerdicts(b *chromium) {
 		{"Behind", "900, 800, 950, 900", ""},
 		{"Held back", "0", "spout.now.held_back = 0.9"},
 		{"Partly running", "0", "spout.states = {}"},
+		{"Starting", "0", "spout.states = {}; f.workers[0].uptime_ns = 1e9"},
 		{"In trouble", "0", "bolt.states = {failing: 1}"},
 		{"At its limit", "0", "f.bottleneck = {component: 'bolt'}"},
 		{"Stalled", "0", "f.bottleneck = {component: 'bolt'}; bolt.now.executed = 0"},
 		{"Waiting", "0", "f.now = {pending: 5}"},
 		{"Idle", "0", "f.now = {}"},
+		{"Measuring", "0, 300, 600, 900", "f.settling = true"},
+		{"Stalled", "900, 900, 900, 900", "f.now.lag.stalled = true"},
+		{"Keeping up", "0, 300, 600, 900", "spout.now.lag = {unknown: true}"},
 	} {
 		b.await(`import("/static/verdict.js").then(({verdictOf}) => {
 			const points = [`+c.lags+`].map(records => ({lag: {records, bytes: 0}}));

@@ -3,6 +3,8 @@ import { topologyPath } from './api.js';
 
 /** @type {Record<string, string>} */
 export const windows = { '10m': '10 min', '3h': '3 h', '1d': '1 day', all: 'All time' };
+/** Each window's length, in milliseconds. @type {Record<string, number>} */
+export const spans = { '10m': 6e5, '3h': 1.08e7, '1d': 8.64e7, all: Infinity };
 
 /** @param {string} name */
 export const parameter = (name) => new URLSearchParams(location.search).get(name) ?? '';

@@ -12,7 +12,8 @@ export class Refusal extends Error {
 /** @param {string} path @param {RequestInit} [options] */
 export async function request(path, options) {
   const response = await fetch(`/api/v1/${path}`, { ...options, cache: 'no-store', headers: { 'Gale-Session-Key': localStorage.getItem('key') ?? '' } });
-  if (response.status === 401) location.replace('/signin');
+  if (response.status === 401) location.replace(`/signin?${new URLSearchParams({ to: location.pathname + location.search })}`);
+  dispatchEvent(new Event('answered'));
   if (!response.ok) throw new Refusal((await response.json()).error, response.status);
   return response;
 }
@@ -40,10 +41,11 @@ export async function* lines(path, signal) {
   }
 }
 
-export async function signOut() {
+/** The session is of no use without its key, so it ends here even if the node is down. */
+export function signOut() {
   localStorage.removeItem('key');
-  await fetch('/signin', { method: 'DELETE', keepalive: true });
-  location.assign('/signin');
+  dispatchEvent(new StorageEvent('storage', { key: 'key' })); // as the other tabs are told
+  fetch('/signin', { method: 'DELETE', keepalive: true }).then(() => location.assign('/signin'), () => undefined);
 }
 
 /** The path of something of a topology's, in the API and among pages alike. @param {string[]} parts */

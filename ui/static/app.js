@@ -1,5 +1,6 @@
 // Starts the UI, and chooses the page by the address.
 import { follow } from './address.js';
+import { keepFocus } from './focus.js';
 import { render } from './lib/preact.js';
 import { usePoll } from './live.js';
 import { ClusterPage } from './pages/cluster.js';
@@ -32,5 +33,13 @@ function App() {
   return html`<${TopologyPage} key=${name} name=${name} tab=${tab} session=${session} />`;
 }
 
+/** It needs nothing of the node, and takes the place of all that was on the screen. */
+function showSignedOut() {
+  document.title = 'Signed out · gale';
+  render(html`<main class="signin"><h1>You have signed out</h1><p>To come back, run this and open the link that it prints.</p><pre>gale ui</pre></main>`, document.body);
+}
+
 addEventListener('click', follow);
+addEventListener('storage', ({ key, newValue }) => key === 'key' && !newValue && showSignedOut());
+keepFocus();
 render(html`<${App} />`, document.body);

@@ -29,8 +29,19 @@ export const duration = (ns) =>
   ns ? scaled(ns, [[1, 'ns'], [1e3, 'µs'], [1e6, 'ms'], [1e9, 's'], [6e10, 'min'], [3.6e12, 'h'], [8.64e13, 'd']]) : none;
 /** @param {number} n */
 export const bytes = (n) => scaled(n, [[1, 'B'], [2 ** 10, 'KiB'], [2 ** 20, 'MiB'], [2 ** 30, 'GiB'], [2 ** 40, 'TiB']]);
-/** @param {Lag | undefined} behind */
-export const lag = (behind) => (!behind ? none : behind.bytes ? bytes(behind.bytes) : behind.records ? plural(behind.records, 'record') : '0');
+/** @param {number} n */
+export const cores = (n) => `${Number(n.toFixed(2))} ${n === 1 ? 'core' : 'cores'}`;
+
+/** It reads as in `gale top`. @param {Lag | undefined} behind */
+export function lag(behind) {
+  if (!behind) return none;
+  if (behind.unknown) return 'unknown';
+  if (!behind.records && behind.bytes) return bytes(behind.bytes);
+  return count(behind.records) + (behind.stalled ? ' (stalled)' : behind.time_ns >= 1e9 ? ` (${span(behind.time_ns / 1e6)})` : '');
+}
+
+/** A present figure of tasks that are not reporting would read as 0. @template T @param {Current} now @param {T} shown */
+export const ifReporting = (now, shown) => (now.silent ? 'unknown' : shown);
 
 /** @param {number} ms */
 export function span(ms) {

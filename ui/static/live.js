@@ -1,5 +1,6 @@
 // Hooks that keep a page's data fresh.
-import { lines, messageOf, parseExactly, Refusal, request } from './api.js';
+import { lines, messageOf, parseExactly, Refusal, request, topologyPath } from './api.js';
+import { clock } from './format.js';
 import { useEffect, useState } from './view.js';
 
 const answerLimit = 8000;
@@ -37,6 +38,18 @@ export function usePoll(path, { every = 2000, exact = false } = {}) {
   return { ...state, refresh: () => setTurn((n) => n + 1) };
 }
 
+/** @param {Session} session */
+export const seesStatus = ({ role, local }) => role !== 'metrics' && !local;
+
+/**
+ * A status lists every task, so a large topology's is asked for seldom. One that cannot be renewed is dropped, since its warnings may be over.
+ * @param {Overview | undefined} topology @param {Session} session @returns {Status | undefined}
+ */
+export function useStatus(topology, session) {
+  const { data, error } = usePoll(Boolean(topology) && seesStatus(session) && topologyPath(topology?.name ?? ''), { every: topology && topology.tasks > 200 ? 10000 : 2000 });
+  return error ? undefined : data;
+}
+
 /**
  * Folds a stream's lines into a value. Each new `source` starts afresh; none stops it, and keeps the value.
  * @template Line, T
@@ -63,7 +76,7 @@ export function useStream(source, empty, fold) {
           folded = fold(folded, some);
         }
       } catch (error) {
-        why = messageOf(error);
+        why = error instanceof Refusal ? error.message : `The stream broke off at ${clock(Date.now())}, when the node did not answer.`;
       }
       if (ended.signal.aborted) return;
       setTrouble(why);
@@ -77,7 +90,7 @@ export function useStream(source, empty, fold) {
   return { value, open, trouble };
 }
 
-/** Runs what a user asked for, and keeps how it ended. */
+/** Runs what a user asked for, and keeps how it ended. That the node did not answer is kept only until it does. */
 export function useTask() {
   const [state, setState] = useState(/** @type {{busy?: boolean, said?: string, trouble?: string}} */ ({}));
   /** @param {() => Promise<string | void>} task */
@@ -86,7 +99,9 @@ export function useTask() {
     try {
       setState({ said: (await task()) ?? '' });
     } catch (error) {
-      setState({ trouble: messageOf(error) });
+      const failed = { trouble: messageOf(error) };
+      setState(failed);
+      if (!(error instanceof Refusal)) addEventListener('answered', () => setState((last) => (last === failed ? {} : last)), { once: true });
     }
   };
   return { ...state, run };

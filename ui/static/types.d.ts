@@ -2,16 +2,17 @@
 
 type Children = import('preact').ComponentChildren;
 type Tone = 'good' | 'warn' | 'bad' | 'calm';
-interface Session { role: 'admin' | 'read' | 'metrics'; local: boolean }
+interface Session { role: 'admin' | 'deploy' | 'read' | 'metrics'; local: boolean }
 interface Latency { samples: number; p50_ns: number; p90_ns: number; p99_ns: number }
-interface Lag { records: number; bytes: number }
+interface Lag { records: number; bytes: number; time_ns: number; stalled?: boolean; unknown?: boolean }
+interface HotKey { key: string; share: number }
 interface Measured {
   emitted: number; transferred: number; executed: number; acked: number; failed: number; rejected: number; restarts: number;
   execute?: Latency; process?: Latency; complete?: Latency; capacity: number; held_back: number;
 }
 interface Current {
   emitted: number; executed: number; acked: number; failed: number; rejected: number;
-  latency?: Latency; process?: Latency; capacity: number; held_back: number; pending: number; lag?: Lag; watermark?: string;
+  latency?: Latency; process?: Latency; capacity: number; held_back: number; pending: number; lag?: Lag; watermark?: string; silent?: boolean;
 }
 interface Point extends Current { time: string }
 interface Past { step_ns: number; points: Point[] }
@@ -20,7 +21,7 @@ interface WorkerFigures {
   reporting: boolean; pid: number; uptime_ns: number; cpu: number; memory_bytes: number;
 }
 interface Overview extends Measured {
-  name: string; status: string; guarantee: string; submitted: string; tasks: number; now: Current;
+  name: string; status: string; guarantee: string; submitted: string; tasks: number; now: Current; version?: number; on_trial?: boolean; settling?: boolean;
   bottleneck?: { component: string; reason: string }; workers: WorkerFigures[]; warnings?: string[];
 }
 interface Figures extends Overview {
@@ -33,7 +34,7 @@ interface Input {
   executed: number; failed: number; rejected: number; rate: number;
 }
 interface Metric { name: string; kind: string; value: number; rate?: number; count?: number; p50?: number; p99?: number }
-interface Part extends Measured { now: Current; outputs: Output[] | null; inputs: Input[] | null; metrics?: Metric[] }
+interface Part extends Measured { now: Current; outputs: Output[] | null; inputs: Input[] | null; metrics?: Metric[]; hot_keys?: HotKey[] }
 interface Fault { time: string; message: string; stack?: string; tuple?: string; task: number; worker: number }
 interface ComponentFigures extends Part {
   id: string; kind: string; system?: boolean; tasks: number; executors: number; fused_into?: string;
@@ -43,10 +44,20 @@ interface TaskFigures extends Part { task: number; worker: number; node: string;
 interface ComponentDetail extends ComponentFigures { task_figures: TaskFigures[]; errors: Fault[]; rejections?: Fault[] }
 interface Member {
   id: string; address: string; status: string; voter: boolean; leader: boolean; trouble?: string;
-  platform: string; labels?: Record<string, string>; workers: number;
+  platform: string; labels?: Record<string, string>; workers: number; capacity?: { cpu?: number; memory?: number };
 }
+interface PastVersion { version: number; time: string; hash: string; outcome: string; rolls_back_to?: number; by?: string; failure?: string }
+interface Savepoint { label: string; time: string; version: number; expires?: string; copies: number; unusable?: string }
+interface Timeline { versions: PastVersion[] | null; savepoints: Savepoint[] | null }
+interface Swapped { drained: boolean; lost_memory?: string[]; warnings?: string[] }
+interface DeployPlan { action: string; version: number; inactive?: boolean; changes?: string[]; state?: string[]; by_hand?: string[]; refusal?: string }
+interface RewindPlan { to: Savepoint; effects: { component: string; effect: string; duplicates?: boolean }[]; rejected: number; returning?: number; refusal?: string }
+interface Rescale { time: string; component: string; from: number; to: number; reason: string; rate: number }
+interface StatusComponent { id: string; revised?: number; task_reports: { clock?: { watermark?: string; waits_for?: string } }[] }
 interface Status {
   advice?: string; outside_guarantee?: string[]; waiting?: { reason: string }[]; transactions?: { paused?: string };
+  components: StatusComponent[]; stored?: { copies: number; wanted_copies: number };
+  autoscaling?: { components: { id: string; parallelism: number; left_alone?: string }[]; changes?: Rescale[]; failure?: string };
   workers: { id: number; last_error?: string; log_tail?: string }[];
 }
 interface Controls { knobs: Record<string, string | null>; state_keys: Record<string, string[]> }
@@ -63,5 +74,7 @@ interface Rejected extends Tapped { id: string; cause: string }
 
 /** What each tab of a topology is given. */
 interface TabProps { figures: Figures; session: Session }
+/** A change to a topology, as the charts show it. */
+interface Mark { time: string; kind: string; label: string; text: string }
 
 interface JSON { rawJSON(text: string): unknown }

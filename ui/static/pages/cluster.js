@@ -1,20 +1,17 @@
 // The cluster: its topologies and its nodes.
 import { componentLink, link, nodeLink, viewQuery } from '../address.js';
 import { topologyPath } from '../api.js';
-import { bytes, compact, duration, lag, plural, rate, since } from '../format.js';
+import { compact, duration, ifReporting, lag, plural, rate, since } from '../format.js';
 import { usePoll } from '../live.js';
 import { Card, losses, Notice, pill, Stats, ViewSwitches, Warnings } from '../parts/basics.js';
 import { Frame } from '../parts/frame.js';
 import { numbers, table } from '../parts/table.js';
+import { cpuOf, memoryOf, used } from '../parts/usage.js';
 import { verdictOf } from '../verdict.js';
 import { html } from '../view.js';
 
 /** @param {Member} node */
 export const roleOf = (node) => (node.leader ? 'leader' : node.voter ? 'voter' : 'member');
-/** @param {WorkerFigures[]} workers @param {'cpu' | 'memory_bytes'} figure */
-export const used = (workers, figure) => workers.reduce((sum, worker) => sum + worker[figure], 0);
-/** @param {number} n */
-export const cores = (n) => `${n.toFixed(2)} cores`;
 
 /** It needs a topology's components and history, to agree with the topology's own page. @param {{name: string}} props */
 function Health({ name }) {
@@ -34,6 +31,7 @@ export function ClusterPage({ session }) {
   const nodes = usePoll(!session.local && 'nodes').data;
   const [topologies, title] = [poll.data, session.local ? 'Local run' : 'Cluster'];
   const workers = topologies?.flatMap((t) => t.workers) ?? [];
+  const alive = nodes?.filter((n) => n.status === 'alive') ?? [];
   /** @param {Member} node */
   const on = (node) => workers.filter((worker) => worker.node === node.id);
   return html`<${Frame} trail=${[[title]]} poll=${poll} session=${session}>${topologies && html`
@@ -41,21 +39,23 @@ export function ClusterPage({ session }) {
     ${nodes && !nodes.some((n) => n.leader) && html`<${Notice} tone="bad">The cluster has no leader. Nothing can be changed until most of its voters are back.<//>`}
     <${Warnings} of=${[...topologies.flatMap((t) => t.warnings ?? []), ...(nodes ?? []).map((n) => n.trouble && `${n.address}: ${n.trouble}`)]} />
     <div class="card"><${Stats} of=${[
-      ['Topologies', topologies.length], ...(nodes ? [['Nodes alive', `${nodes.filter((n) => n.status === 'alive').length} of ${nodes.length}`]] : []),
+      ['Topologies', topologies.length], ...(nodes ? [['Nodes alive', `${alive.length} of ${nodes.length}`]] : []),
       ['Workers', workers.length], ['Tasks', compact(topologies.reduce((sum, t) => sum + t.tasks, 0))],
-      ['CPU', cores(used(workers, 'cpu'))], ['Memory', bytes(used(workers, 'memory_bytes'))],
+      ['CPU', cpuOf(workers, alive)], ['Memory', memoryOf(workers, alive)],
     ]} /></div>
     <${Card} title="Topologies">${table(topologies, [
       ['Name', (t) => html`<a href=${link(topologyPath(t.name))}>${t.name}</a>`],
       ['Health', (t) => html`<${Health} key=${t.name} name=${t.name} />`],
+      ['Version', (t) => html`${t.version ?? '–'} ${t.on_trial && pill('on trial')}`],
       ['Bottleneck', (t) => (t.bottleneck ? html`<a href=${componentLink(t.name, t.bottleneck.component)}>${t.bottleneck.component}</a>` : '–')],
-      numbers('Emitting', (t) => t.now.emitted, rate), numbers('Complete p99', (t) => t.complete?.p99_ns ?? 0, duration), ['Lag', (t) => lag(t.now.lag)],
+      ['Emitting', (t) => ifReporting(t.now, rate(t.now.emitted)), (t) => t.now.emitted],
+      numbers('Complete p99', (t) => t.complete?.p99_ns ?? 0, duration), ['Lag', (t) => lag(t.now.lag)],
       numbers('Acked', (t) => t.acked), numbers('Failed', (t) => t.failed, losses), numbers('Rejected', (t) => t.rejected, losses),
       numbers('Workers', (t) => t.workers.length), ['Up', (t) => since(t.submitted)],
     ], 'Nothing is running. Start a topology with gale submit.')}<//>
     ${nodes && html`<${Card} title="Nodes" note=${plural(nodes.filter((n) => n.voter).length, 'voter')}>${table(nodes, [
       ['Address', (n) => html`<a href=${nodeLink(n.id)}>${n.address}</a>`], ['Status', (n) => pill(n.status)], ['Role', roleOf],
-      numbers('Workers', (n) => n.workers), numbers('CPU', (n) => used(on(n), 'cpu'), cores), numbers('Memory', (n) => used(on(n), 'memory_bytes'), bytes),
+      numbers('Workers', (n) => n.workers), ['CPU', (n) => cpuOf(on(n), [n]), (n) => used(on(n), 'cpu')], ['Memory', (n) => memoryOf(on(n), [n]), (n) => used(on(n), 'memory_bytes')],
       ['Id', (n) => html`<code>${n.id}</code>`],
     ])}<//>`}`}<//>`;
 }

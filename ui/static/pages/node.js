@@ -1,13 +1,13 @@
 // A node, and the workers on it.
 import { link, viewQuery } from '../address.js';
 import { topologyPath } from '../api.js';
-import { bytes } from '../format.js';
 import { usePoll } from '../live.js';
 import { Card, Notice, pill, Stats, Warnings } from '../parts/basics.js';
 import { Frame } from '../parts/frame.js';
 import { table } from '../parts/table.js';
+import { cpuOf, memoryOf } from '../parts/usage.js';
 import { html } from '../view.js';
-import { cores, roleOf, used } from './cluster.js';
+import { roleOf } from './cluster.js';
 import { workerColumns } from './workers.js';
 
 /** @param {{id: string, session: Session}} props */
@@ -24,7 +24,7 @@ export function NodePage({ id, session }) {
       <div class="title"><h1>${node.address}</h1>${pill(node.status)}<p>node <code>${id}</code></p></div>
       <${Warnings} of=${[node.trouble]} />
       <div class="card"><${Stats} of=${[
-        ['Role', roleOf(node)], ['Platform', node.platform], ['CPU of workers', cores(used(workers, 'cpu'))], ['Memory of workers', bytes(used(workers, 'memory_bytes'))],
+        ['Role', roleOf(node)], ['Platform', node.platform], ['CPU of workers', cpuOf(workers, [node])], ['Memory of workers', memoryOf(workers, [node])],
         ['Labels', Object.entries(node.labels ?? {}).map((label) => label.join('=')).join(', ') || '–'],
       ]} /></div>
       <${Card} title="Workers">${table(workers, [

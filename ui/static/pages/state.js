@@ -1,7 +1,8 @@
-// Looks up what a bolt has committed for one key.
+// The size of a topology's state, and what a bolt has committed for one key.
 import { parseExactly, request, topologyPath } from '../api.js';
-import { usePoll, useTask } from '../live.js';
-import { Card, Empty, Outcome, submitted, tuple } from '../parts/basics.js';
+import { bytes, count } from '../format.js';
+import { usePoll, useStatus, useTask } from '../live.js';
+import { Card, Empty, Outcome, Stats, submitted, tuple } from '../parts/basics.js';
 import { html, useState } from '../view.js';
 
 /** @param {{name: string, bolt: string, fields: string[]}} props */
@@ -25,10 +26,18 @@ function LookUp({ name, bolt, fields }) {
 }
 
 /** @param {TabProps} props */
-export function State({ figures: { name } }) {
+export function State({ figures, session }) {
+  const { name, commits } = figures;
+  const stored = useStatus(figures, session)?.stored;
   /** @type {Controls | undefined} */
   const controls = usePoll(topologyPath(name, 'controls')).data;
   const bolts = Object.entries(controls?.state_keys ?? {});
-  if (controls && bolts.length === 0) return html`<${Card} title="State"><${Empty}>No bolt of this topology has committed managed state.<//><//>`;
-  return bolts.map(([bolt, fields]) => html`<${LookUp} key=${bolt} name=${name} bolt=${bolt} fields=${fields} />`);
+  return html`
+    <${Card} title="State">
+      ${commits && html`<${Stats} of=${[
+        ['Size of one copy', bytes(commits.state_bytes)], ['Live copies', stored ? `${stored.copies} of ${stored.wanted_copies}` : '–'], ['Commits', count(commits.total)],
+      ]} />`}
+      ${controls && bolts.length === 0 && html`<${Empty}>No bolt of this topology has committed managed state.<//>`}
+    <//>
+    ${bolts.map(([bolt, fields]) => html`<${LookUp} key=${bolt} name=${name} bolt=${bolt} fields=${fields} />`)}`;
 }

@@ -3,7 +3,7 @@ import { link, viewQuery } from '../address.js';
 import { topologyPath } from '../api.js';
 import { plural, since } from '../format.js';
 import { usePoll } from '../live.js';
-import { Actions } from '../parts/actions.js';
+import { Actions, barOf } from '../parts/actions.js';
 import { Notice, pill, ViewSwitches, Warnings } from '../parts/basics.js';
 import { Frame } from '../parts/frame.js';
 import { html } from '../view.js';
@@ -14,6 +14,7 @@ import { RejectedTab } from './rejected.js';
 import { State } from './state.js';
 import { Tap } from './tap.js';
 import { Trace } from './trace.js';
+import { Versions } from './versions.js';
 import { Workers } from './workers.js';
 
 /** @param {Session} session @returns {[path: string, title: string, view: (props: TabProps) => Children][]} */
@@ -22,7 +23,7 @@ function tabsFor({ role, local }) {
   const [figures, data, stored] = [
     [['', 'Overview', OverviewTab], ['workers', 'Workers', Workers]],
     [['logs', 'Logs', Logs], ['tap', 'Tap', Tap], ['trace', 'Trace', Trace], ['knobs', 'Knobs', Knobs]],
-    [['rejected', 'Rejected', RejectedTab], ['state', 'State', State]],
+    [['rejected', 'Rejected', RejectedTab], ['state', 'State', State], ['versions', 'Versions', Versions]],
   ];
   return role === 'metrics' ? figures : [...figures, ...data, ...(local ? [] : stored)];
 }
@@ -36,9 +37,9 @@ export function TopologyPage({ name, tab, session }) {
   const home = topologyPath(name);
   return html`<${Frame} trail=${tab ? [[name, link(home)], [title]] : [[name]]} poll=${poll} session=${session}>${figures && html`
     <div class="title">
-      <h1>${name}</h1>${pill(figures.status)}
-      <p>${figures.guarantee} · ${plural(figures.tasks, 'task')} on ${plural(figures.workers.length, 'worker')} · up ${since(figures.submitted)}</p>
-      ${['admin', 'deploy'].includes(session.role) && !session.local && html`<${Actions} figures=${figures} refresh=${poll.refresh} />`}
+      <h1>${name}</h1>${pill(figures.status)}${figures.on_trial && pill('on trial')}
+      <p>${figures.version && `version ${figures.version} · `}${figures.guarantee} · ${plural(figures.tasks, 'task')} on ${plural(figures.workers.length, 'worker')} · up ${since(figures.submitted)}</p>
+      ${barOf(session) ? html`<p class="barred">${barOf(session)}</p>` : html`<${Actions} figures=${figures} refresh=${poll.refresh} />`}
     </div>
     <div class="tabs">
       <nav aria-label="Topology">
@@ -46,6 +47,6 @@ export function TopologyPage({ name, tab, session }) {
       </nav>
       ${!tab && html`<${ViewSwitches} />`}
     </div>
-    <${Warnings} of=${figures.warnings} />
+    <${Warnings} of=${[figures.on_trial && `Version ${figures.version} is on trial: if it fails its first tuples, the version before it starts again.`, ...figures.warnings ?? []]} />
     ${View ? html`<${View} figures=${figures} session=${session} />` : html`<${Notice} tone="bad">This session has no such page.<//>`}`}<//>`;
 }

@@ -1,23 +1,22 @@
 // A topology's workers, why any died, and their profiles.
 import { nodeLink } from '../address.js';
 import { request, topologyPath } from '../api.js';
-import { bytes, span } from '../format.js';
-import { usePoll, useTask } from '../live.js';
+import { bytes, cores, span } from '../format.js';
+import { usePoll, useStatus, useTask } from '../live.js';
 import { Card, Outcome, pill, submitted, Warnings } from '../parts/basics.js';
-import { numbers, table } from '../parts/table.js';
+import { table } from '../parts/table.js';
 import { html } from '../view.js';
-import { cores } from './cluster.js';
+
+/** @param {string} title @param {(w: WorkerFigures) => number} value @param {(n: number) => string} show @returns {import('../parts/table.js').Column<WorkerFigures>} */
+const reported = (title, value, show) => [title, (w) => (w.reporting ? show(value(w)) : 'unknown'), value];
 
 /** @type {import('../parts/table.js').Column<WorkerFigures>[]} */
 export const workerColumns = [
   ['State', (w) => pill(w.reporting ? 'running' : 'silent')],
   ['Tasks', (w) => html`<span class="wrap">${Object.entries(w.tasks ?? {}).map(([id, n]) => `${id}\u00a0×${n}`).join(', ')}</span>`],
-  ['Process', (w) => w.pid || '–'], numbers('Up', (w) => w.uptime_ns / 1e6, span),
-  numbers('CPU', (w) => w.cpu, (n) => cores(n)), numbers('Memory', (w) => w.memory_bytes, bytes),
+  ['Process', (w) => w.pid || '–'], reported('Up', (w) => w.uptime_ns / 1e6, span),
+  reported('CPU', (w) => w.cpu, cores), reported('Memory', (w) => w.memory_bytes, bytes),
 ];
-
-/** A status lists every task, so it is asked for seldom. @param {string} name @param {Session} session @returns {Status | undefined} */
-export const useStatus = (name, session) => usePoll(session.role !== 'metrics' && !session.local && topologyPath(name), { every: 10000 }).data;
 
 /** @param {{figures: Figures}} props */
 function Profile({ figures: { name, workers } }) {
@@ -44,13 +43,13 @@ function Profile({ figures: { name, workers } }) {
 
 /** @param {TabProps} props */
 export function Workers({ figures, session }) {
-  const status = useStatus(figures.name, session);
+  const status = useStatus(figures, session);
   /** @type {Member[] | undefined} */
   const nodes = usePoll(!session.local && 'nodes', { every: 10000 }).data;
   const deaths = status?.workers.filter((w) => w.last_error) ?? [];
   return html`
     <${Warnings} of=${[status?.advice]} />
-    <${Card} title="Workers">${table(figures.workers, [
+    <${Card} title="Workers" note="CPU and memory include children">${table(figures.workers, [
       ['Worker', (w) => w.id],
       ['Node', (w) => (session.local ? 'this machine' : html`<a href=${nodeLink(w.node)}>${nodes?.find((n) => n.id === w.node)?.address ?? w.node}</a>`)],
       ...workerColumns,

@@ -2,82 +2,67 @@
 import { go, link } from '../address.js';
 import { post, topologyPath } from '../api.js';
 import { useTask } from '../live.js';
-import { html, useLayoutEffect, useRef, useState } from '../view.js';
-import { Outcome, submitted } from './basics.js';
+import { html, useState } from '../view.js';
+import { Outcome, Warnings } from './basics.js';
+import { Confirm, numberOf, swapNotes, WaitField } from './confirm.js';
 
-/** @typedef {(field: (name: string) => string) => Promise<string | void>} Act */
+/** @typedef {import('./confirm.js').Act} Act */
 
-/** @param {{verb: string, name: string, act: Act, close: (said?: string) => void, children: Children}} props */
-function Confirm({ verb, name, act, close, children }) {
-  const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
-  const task = useTask();
-  useLayoutEffect(() => dialog.current?.showModal(), []);
-  const confirm = submitted((field) => task.run(async () => {
-    const said = await act(field);
-    dialog.current?.close(said ?? '');
-  }));
-  return html`
-    <dialog ref=${dialog} aria-label="${verb} ${name}" onClose=${() => close(dialog.current?.returnValue)}>
-      <form onSubmit=${confirm}>
-        <h2>${verb} ${name}?</h2>
-        ${children}
-        <label>Longest wait for tuples in flight, in seconds <input name="wait" type="number" min="0" step="any" placeholder="time-out" /></label>
-        <${Outcome} of=${task} />
-        <footer>
-          <button type="button" autofocus onClick=${() => dialog.current?.close()}>${task.busy ? 'Close' : 'Cancel'}</button>
-          <button type="submit" class=${verb === 'Kill' ? 'danger' : 'primary'} disabled=${task.busy}>${task.busy ? 'Working…' : verb}</button>
-        </footer>
-      </form>
-    </dialog>`;
+/** Says why a session cannot change a topology, if it cannot. @param {Session} session */
+export function barOf({ role, local }) {
+  if (local) return 'A local run is started and stopped in its terminal.';
+  return role === 'admin' || role === 'deploy' ? '' : `This session has the role ${role}, so it can change nothing. For that, sign in with a deploy or admin token.`;
 }
 
-/** @param {string} text */
-const numberOf = (text) => (text ? Number(text) : undefined);
-
-/** @param {{figures: Figures, refresh: () => void}} props */
+/** Activate and Deactivate are two buttons, so that a second click cannot undo the first. @param {{figures: Figures, refresh: () => void}} props */
 export function Actions({ figures: { name, status, components, workers }, refresh }) {
   const [asking, ask] = useState('');
+  const [pending, setPending] = useState(/** @type {number[]} */ ([]));
   const task = useTask();
   const own = components.filter((c) => !c.system);
   const inactive = status === 'inactive';
-  const toggle = () => task.run(async () => {
-    const { pending } = await post(topologyPath(name, inactive ? 'activate' : 'deactivate'));
+  /** @param {string} command */
+  const turn = (command) => () => task.run(async () => {
+    setPending((await post(topologyPath(name, command))).pending ?? []);
     refresh();
-    return pending && `Workers ${pending.join(', ')} have not confirmed it yet.`;
   });
+  const unheard = pending.filter((id) => workers.some((w) => w.id === id && !w.reporting));
+  if (unheard.length < pending.length) setPending(unheard);
   /** @type {Act} */
   const rebalance = async (field) => {
     const executors = Object.fromEntries(own.map((c) => [c.id, numberOf(field(`executors.${c.id}`))]));
     const done = await post(topologyPath(name, 'rebalance'), { wait_secs: numberOf(field('wait')), workers: numberOf(field('workers')), executors });
-    return `Rebalanced.${done.drained ? '' : ' Some tuples were still in flight.'}${done.lost_memory ? ` What these held in memory is gone: ${done.lost_memory.join(', ')}.` : ''}`;
+    return ['Rebalanced.', ...swapNotes(done)].join(' ');
   };
   /** @type {Act} */
   const kill = async (field) => {
-    await post(topologyPath(name, 'kill'), { wait_secs: numberOf(field('wait')), purge: field('purge') !== '' });
-    go(link(''));
+    const { drained, unreached } = await post(topologyPath(name, 'kill'), { wait_secs: numberOf(field('wait')), purge: field('purge') !== '' });
+    if (`${location.pathname}/`.startsWith(`/${topologyPath(name)}/`)) go(link(''));
+    return ['Killed.', ...swapNotes({ drained }), unreached && `Its workers on these nodes stop when those answer again: ${unreached.join(', ')}.`].join(' ');
   };
-  /** @param {string} [said] */
-  const close = (said) => {
+  const close = () => {
     ask('');
     refresh();
-    task.run(async () => said);
   };
   return html`
     <div class="actions">
-      <button class=${inactive ? 'primary' : ''} disabled=${task.busy} onClick=${toggle}>${inactive ? 'Activate' : 'Deactivate'}</button>
+      <button class=${inactive ? 'primary' : ''} disabled=${task.busy || !inactive} onClick=${turn('activate')}>Activate</button>
+      <button disabled=${task.busy || inactive} onClick=${turn('deactivate')}>Deactivate</button>
       <button onClick=${() => ask('rebalance')}>Rebalance…</button>
       <button class="loss" onClick=${() => ask('kill')}>Kill…</button>
     </div>
-    <${Outcome} of=${task} />
+    <${Outcome} of=${task} /><${Warnings} of=${unheard.map((id) => `Worker ${id} has not confirmed it, and follows when it is heard again.`)} />
     ${asking === 'rebalance' && html`
-      <${Confirm} verb="Rebalance" name=${name} act=${rebalance} close=${close}>
+      <${Confirm} verb="Rebalance" topology=${name} act=${rebalance} close=${close}>
         <p>New workers take over from the present ones. A field that is left empty stays as it is.</p>
         <label>Workers <input name="workers" type="number" min="1" placeholder=${workers.length} /></label>
         ${own.map((c) => html`<label><span>Executors of <b>${c.id}</b></span><input name="executors.${c.id}" type="number" min="1" placeholder=${c.executors || c.tasks} /></label>`)}
+        <${WaitField} />
       <//>`}
     ${asking === 'kill' && html`
-      <${Confirm} verb="Kill" name=${name} act=${kill} close=${close}>
-        <p>Its workers stop. Its positions, state and rejected tuples are kept, and the next submit resumes them.</p>
+      <${Confirm} verb="Kill" topology=${name} danger act=${kill} close=${close}>
+        <p>Its workers stop. Its positions, state, savepoints and rejected tuples are kept, and the next submit resumes them.</p>
         <label>Discard those too, for good <input name="purge" type="checkbox" /></label>
+        <${WaitField} />
       <//>`}`;
 }

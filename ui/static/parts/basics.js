@@ -24,7 +24,7 @@ export const Stats = ({ of }) => html`<dl class="stats">${of.map(([label, value]
 
 /** @type {Record<string, Tone>} */
 const tones = {
-  active: 'good', alive: 'good', running: 'good', acked: 'good', inactive: 'calm', drained: 'calm',
+  active: 'good', alive: 'good', running: 'good', acked: 'good', inactive: 'calm', drained: 'calm', replaced: 'calm', killed: 'calm',
   dead: 'bad', failed: 'bad', rejected: 'bad', failing: 'bad', 'cannot-open': 'bad', silent: 'bad',
 };
 

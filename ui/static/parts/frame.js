@@ -4,6 +4,7 @@ import { messageOf, Refusal, signOut } from '../api.js';
 import { clock, span } from '../format.js';
 import { html, useEffect, useLayoutEffect, useState } from '../view.js';
 import { Notice } from './basics.js';
+import { Operations } from './confirm.js';
 
 const staleAfter = 6000;
 const root = document.documentElement;
@@ -44,5 +45,6 @@ export function Frame({ trail, poll: { error, at }, session, children }) {
     <main class=${stale ? 'stale' : ''}>
       ${!at && Boolean(error) && html`<${Notice} tone="bad">${messageOf(error)} <a href=${link('')}>See all topologies</a><//>`}
       ${children}
-    </main>`;
+    </main>
+    <${Operations} />`;
 }
