@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/gale/gale/node/api"
 )
 
 // freezeWorkers stops a node's workers, and each that it starts in their place, until thaw is called.
@@ -51,12 +52,20 @@ func TestUIAgreesOnLagAndSilence(t *testing.T) {
 	b.sees(card("Nodes"), fmt.Sprintf(" of %g core", float64(capacity.CPU)/100), "MiB of ")
 	n.awaitPage("/metrics", token, "gale_node_capacity_bytes", "gale_node_capacity_cores")
 
-	// A lag that has lasted while it was inactive must not be blamed on the spout.
+	// A lag that has lasted while it was inactive or rebalanced must not be blamed on the spout.
 	b.press("a", "counter")
 	b.sees("#pace", "Inactive", "(stalled)")
 	b.await(`fetch("/api/v1/topologies/counter/history?window=10m", {headers: {"Gale-Session-Key": localStorage.getItem("key")}}).then(r => r.json()).then(h => h.points.length >= 3)`, "true")
 	b.await(`(window.named = new Set(), setInterval(() => named.add(document.querySelector("#bottleneck strong")?.textContent), 50), "watching")`, "watching")
 	b.press("button", "Activate")
+	b.sees("#bottleneck strong", "check")
+	n.gale("rebalance", "counter").ok()
+	awaitFigures(t, n.client(token), "counter", func(f api.Figures) error {
+		if f.Settling || f.Bottleneck == nil {
+			return fmt.Errorf("settling is %v, and the bottleneck %+v", f.Settling, f.Bottleneck)
+		}
+		return nil
+	})
 	b.sees("#bottleneck strong", "check")
 	if named := b.await(`[...named].join()`); strings.Contains(named, "lines") {
 		t.Errorf("the bottlenecks were %s", named)
@@ -82,8 +91,10 @@ func TestUIAgreesOnLagAndSilence(t *testing.T) {
 	// A warning ends with its cause.
 	b.press("button", "Deactivate")
 	b.sees(".title", "has not confirmed it")
+	b.sees(card("Last deaths"), "stopped reporting")
 	thaw()
 	b.counts(".title .notice", 0)
+	b.sees(card("Last deaths"), "which has run for")
 }
 
 func TestUIShowsEventTimeAndRevisions(t *testing.T) {

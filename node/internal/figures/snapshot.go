@@ -44,7 +44,7 @@ type metrics struct {
 	Rejections []api.Fault              `json:"rejections,omitempty"`
 	Lags       lags                     `json:"lags,omitempty"`
 	PID        int                      `json:"pid,omitempty"`
-	// Settling marks a worker whose recent window began before it was activated.
+	// Settling marks a worker that has not been active for all of its recent window.
 	Settling bool `json:"settling,omitempty"`
 }
 
@@ -144,7 +144,7 @@ func (st *Store) answer(q query, now time.Time) (p snapshot) {
 			if w.fresh(now) {
 				entry(&p.Workers, id).copyWindows(&w.series, now, recently, api.AllTime)
 				p.Workers[id].Levels, p.Workers[id].PID = w.Levels, w.PID
-				p.Workers[id].Settling = now.Sub(w.Activated) < spans[recently]
+				p.Workers[id].Settling = w.Activated.IsZero() || now.Sub(w.Activated) < spans[recently]
 			}
 		}
 	}

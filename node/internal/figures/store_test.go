@@ -166,7 +166,7 @@ func TestHistoryWaitsForEveryHeartbeatOfAStep(t *testing.T) {
 
 func TestFiguresSettleAfterEachActivationAndRestart(t *testing.T) {
 	w, placed, at := &worker{store: NewStore(), task: 1, boot: 1, started: noon}, run, time.Duration(0)
-	placed.Assignment.Workers = []conf.Worker{{ID: 1}}
+	placed.Phase, placed.Assignment.Workers = fsm.Active, []conf.Worker{{ID: 1}}
 	expectAfter := func(more time.Duration, want bool) {
 		t.Helper()
 		w.reportUntil(at, at+more, time.Second)
@@ -179,8 +179,10 @@ func TestFiguresSettleAfterEachActivationAndRestart(t *testing.T) {
 	}
 	expectAfter(9*time.Second, true)
 	expectAfter(2*time.Second, false)
-	w.inactive = true
+	w.inactive, placed.Inactive = true, true
 	expectAfter(3*time.Second, false)
+	placed.Inactive = false // before the worker has heard of it
+	expectAfter(time.Second, true)
 	w.inactive = false
 	expectAfter(9*time.Second, true)
 	expectAfter(2*time.Second, false)

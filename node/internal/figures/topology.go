@@ -161,7 +161,7 @@ func (p snapshot) topology(run fsm.Run, view api.View) api.Figures {
 	f.Measured, f.Windows, f.Now, f.Bottleneck = total.measured(view.Window), total.everyWindow(), total.current(), bottleneck(loads)
 	for _, w := range run.Assignment.Workers {
 		f.Workers = append(f.Workers, p.worker(run, w))
-		f.Settling = f.Settling || p.Workers[w.ID] != nil && p.Workers[w.ID].Settling
+		f.Settling = f.Settling || run.Emits() && p.Workers[w.ID] != nil && p.Workers[w.ID].Settling
 	}
 	if run.Topology.Transactional() {
 		workers := p.Components[""].as(new(conf.Component))

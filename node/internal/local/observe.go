@@ -27,7 +27,7 @@ func (r *run) observer(launch control.Launch, runs func() map[string]fsm.Run) ht
 	metrics, meter := figures.NewStore(), new(proctree.Meter)
 	r.node.record = func(report *stats.Report) {
 		meter.AddChildren(report)
-		metrics.Record(fsm.Run{ID: launch.Run, Origin: launch.Run}, control.LocalNode, report, conceal, time.Now())
+		metrics.Record(fsm.Run{ID: launch.Run, Origin: launch.Run, Topology: r.topology}, control.LocalNode, report, conceal, time.Now())
 	}
 	r.log = &logCopy{path: filepath.Join(launch.SocketDir, fmt.Sprintf("%s.%d.log", r.topology.Name, launch.Workers[0]))}
 	state := func() *fsm.State {

@@ -46,7 +46,7 @@ export function Workers({ figures, session }) {
   const status = useStatus(figures, session);
   /** @type {Member[] | undefined} */
   const nodes = usePoll(!session.local && 'nodes', { every: 10000 }).data;
-  const deaths = status?.workers.filter((w) => w.last_error) ?? [];
+  const deaths = status?.workers.filter((w) => w.last_error).map((w) => ({ ...w, up: figures.workers.find(({ id }) => id === w.id)?.uptime_ns })) ?? [];
   return html`
     <${Warnings} of=${[status?.advice]} />
     <${Card} title="Workers" note="CPU and memory include children">${table(figures.workers, [
@@ -55,6 +55,9 @@ export function Workers({ figures, session }) {
       ...workerColumns,
     ])}<//>
     ${deaths.length > 0 && html`<${Card} title="Last deaths">${deaths.map((w) => html`
-      <article class="fault"><header><code class="loss">${w.last_error}</code><span>worker ${w.id}</span></header>${w.log_tail && html`<pre>${w.log_tail}</pre>`}</article>`)}<//>`}
+      <article class="fault">
+        <header><code class=${w.up ? '' : 'loss'}>${w.last_error}</code><span>worker ${w.id}${w.up ? `, which has run for ${span(w.up / 1e6)} since` : ''}</span></header>
+        ${w.log_tail && html`<pre>${w.log_tail}</pre>`}
+      </article>`)}<//>`}
     ${session.role !== 'metrics' && html`<${Profile} figures=${figures} />`}`;
 }
