@@ -237,6 +237,7 @@ linters:
             - github.com/gale/gale/exec/jvm/java
             - github.com/gale/gale/exec/multilang/large
             - github.com/gale/gale/exec/window # only to show its state
+            - github.com/gale/gale/exec/tapfilter
             - github.com/gale/gale/exec/store
             - github.com/gale/gale/exec/tuple
             - github.com/gale/gale/node/api
@@ -282,6 +283,7 @@ linters:
             - github.com/gale/gale/exec/jvm/java
             - github.com/gale/gale/exec/multilang/large
             - github.com/gale/gale/exec/window # only to show its state
+            - github.com/gale/gale/exec/tapfilter
             - github.com/gale/gale/exec/store
             - github.com/gale/gale/exec/host
             - github.com/gale/gale/exec/tuple

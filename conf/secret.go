@@ -45,12 +45,16 @@ func (s *Source) Sensitive() map[string]string {
 // Conceal puts the placeholders back in text that may show sensitive values. The source may be nil.
 func (s *Source) Conceal(text string) string { return NewConcealer(s.Sensitive()).Replace(text) }
 
-// Public returns the graph with gale's own settings, and no other config.
+// Public returns the graph with gale's own settings, and no other config, nor any knob's default.
 func (t Topology) Public() Topology {
 	t.Config = t.Config.Public()
 	t.Components = slices.Clone(t.Components)
 	for i := range t.Components {
-		t.Components[i].Config = t.Components[i].Config.Public()
+		c := &t.Components[i]
+		c.Config, c.KnobDeclarations = c.Config.Public(), slices.Clone(c.KnobDeclarations)
+		for j := range c.KnobDeclarations {
+			c.KnobDeclarations[j].Default = ""
+		}
 	}
 	return t
 }

@@ -1,14 +1,8 @@
 package conf
 
 import (
-	"fmt"
-	"maps"
 	"slices"
-	"unicode/utf8"
 )
-
-// MaxKnob bounds the value of a knob, in bytes.
-const MaxKnob = 4 << 10
 
 // subscriptions checks that records are taken as records, and only from state spouts.
 func (v *componentCheck) subscriptions() {
@@ -35,33 +29,4 @@ func (v *componentCheck) subscriptions() {
 			v.report(Problem{Input: in}, "it subscribes to %s twice", in.Source())
 		}
 	}
-}
-
-// Knobs lists the keys that `gale set` may set.
-func (t *Topology) Knobs() (keys []string) {
-	for _, c := range t.Components {
-		keys = append(keys, c.Knobs...)
-	}
-	return keys
-}
-
-// CheckKnob says why a knob cannot be set so.
-func (t *Topology) CheckKnob(key, value string) error {
-	switch keys := t.Knobs(); {
-	case len(keys) == 0:
-		return fmt.Errorf("topology %q has no knobs; a `knobs` spout lists them", t.Name)
-	case !slices.Contains(keys, key):
-		return fmt.Errorf("topology %q has no knob %.100q; %s", t.Name, key, Suggest(key, keys))
-	case len(value) > MaxKnob || !utf8.ValidString(value):
-		return fmt.Errorf("a knob's value must be text of at most %d bytes", MaxKnob)
-	}
-	return nil
-}
-
-// WithKnob returns a copy of some knobs with one more set.
-func WithKnob(knobs map[string]string, key, value string) map[string]string {
-	changed := map[string]string{}
-	maps.Copy(changed, knobs)
-	changed[key] = value
-	return changed
 }

@@ -54,6 +54,8 @@ type Component struct {
 	Syncs         bool    `json:"syncs,omitempty"`
 	// Knobs lists the keys that it reads of those that `gale set` sets.
 	Knobs []string `json:"knobs,omitempty"`
+	// KnobDeclarations has the type, the range and the default of each.
+	KnobDeclarations []Knob `json:"knob_declarations,omitempty"`
 	// Key names the fields whose equal values must all reach one task.
 	Key []string `json:"key,omitempty"`
 	// MatchesKeys makes text one key with the number, time or boolean that it reads as.

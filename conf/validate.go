@@ -76,6 +76,7 @@ func (t *Topology) Validate() error {
 		v.streams()
 		v.inputs()
 		v.subscriptions()
+		v.knobs()
 		errs = append(errs, v.errs...)
 		tasks += min(t.TaskCount(c), MaxTasks+1)
 	}

@@ -109,7 +109,7 @@ func expectTaps(t *testing.T, n *node, client *api.Client) {
 	n.gale("tap", "watched", "check", "--stream", "rejected", "-n", "1").ok("unlucky")
 	n.gale("tap", "watched", "check", "--rate", "0").fails("above 0")
 	n.gale("tap", "watched", "chek").fails(`did you mean "check"`)
-	n.gale("tap", "watched", "check", "--where", "m=1").fails(`no stream has a field "m"`)
+	n.gale("tap", "watched", "check", "--where", "m=1").fails(`has no field "m"`)
 }
 
 func expectLogs(t *testing.T, c *cluster, client *api.Client) {

@@ -105,9 +105,9 @@ streams:
 	}{
 		{"parse", `^(?P<line>\d)$`, "", "1,490 tuples were rejected", 1490},
 		{"other", `^(?P<line>\d+)$`, "--resend", `1,490 kept: there is no longer a component "parse"`, 1490},
-		{"parse", `^(?P<line>\d\d\d?)$`, "--resend -c topology.workers=3", "Resent 1,490 of 1,490", 500},
-		{"parse", `^(?P<line>\d+)$`, "--resend --nodes 2", "Resent 500 of 500", 0},
-		{"parse", `^(?P<line>\d+)$`, "--resend", "Resent 0 of 0", 0},
+		{"parse", `^(?P<line>\d\d\d?)$`, "--resend -c topology.workers=3", "990 of 1,490 rejected tuples went through, and 500 were", 500},
+		{"parse", `^(?P<line>\d+)$`, "--resend --nodes 2", "500 of 500 rejected", 0},
+		{"parse", `^(?P<line>\d+)$`, "--resend", "0 of 0 rejected", 0},
 	} {
 		writeFile(t, f.file, fmt.Sprintf(topology, step.bolt, step.pattern))
 		run := f.gale("run", append(strings.Fields(step.args), "--data-dir", f.path("data"))...)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/exec/rejects"
+	"github.com/gale/gale/node/api"
 )
 
 // digitsTopology writes the lines of a file that match a pattern to out.jsonl, and rejects the others.
@@ -70,8 +71,8 @@ func TestSomeRejectedTuplesAreResentOrDiscarded(t *testing.T) {
 		rejected("--discard", "--cause", "no such cause").ok("Discarded 0")
 		expect(6)
 
-		says(resend("--id", lines[0].ID), "Resent 1 of 1 rejected tuple: 1 went through, and 0 were rejected again")
-		says(resend("--cause", "does not match"), "Resent 3 of 3 rejected tuples: 1 went through, and 2 were rejected again")
+		says(resend("--id", lines[0].ID), "1 of 1 rejected tuple went through.")
+		says(resend("--cause", "does not match"), "1 of 3 rejected tuples went through, and 2 were rejected again")
 		left := expect(4)
 		rejected("--discard", "--id", left[0].ID+","+left[1].ID, "--id", left[2].ID).ok("Discarded 3")
 		expect(1, "--id", left[3].ID)
@@ -121,7 +122,13 @@ func TestAResentTupleThatASinkRefusesAfterTheCommitDidNotGoThrough(t *testing.T)
 	writeFile(t, p.path("in.log"), "1\n-2\n-3\n")
 	p.submitSink(fmt.Sprintf("type: http, with: {url: '%s', headers: {Authorization: Bearer s3cret-word}}", web.URL))
 	awaitRejected(p.node, "sink", 2)
-	p.gale("rejected", "sink", "--resend").ok("0 went through, and 2 were rejected again")
+	p.gale("rejected", "sink", "--resend").ok("0 of 2 rejected tuples went through, and 2 were rejected again")
+	awaitFigures(t, p.client(p.token()), "sink", func(f api.Figures) error {
+		if sink := figuresOf(f, "sink"); sink.Rejected != 2 || sink.Failed != 2 {
+			return fmt.Errorf("the sink has %+v", sink.Measured)
+		}
+		return nil
+	})
 	expectRejected(p.node, "sink", 2)
 }
 
@@ -154,14 +161,14 @@ func TestAFullStoreIsResentOrDiscarded(t *testing.T) {
 			p.gale("rejected", "digits", "--discard").ok("Discarded 1")
 
 			fill()
-			p.gale("rejected", "digits", "--resend").ok(": 0 went through")
+			p.gale("rejected", "digits", "--resend").ok("0 of ")
 			p.awaitWritten(2)
 			awaitRejected(p.node, "digits", 2)
 			p.gale("rejected", "digits", "--discard").ok("Discarded 2")
 
 			fill()
 			swap(mended)
-			p.gale("rejected", "digits", "--resend").ok("0 were rejected again")
+			p.gale("rejected", "digits", "--resend").ok("went through.")
 			p.awaitWritten(5)
 			expectRejected(p.node, "digits", 0)
 		})

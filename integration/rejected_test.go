@@ -34,7 +34,7 @@ func TestResendAfterASwapSendsEachTupleOnce(t *testing.T) {
 	expectRejected(b, "picky", count/2)
 
 	out.swap(a, "picky", "picky", "-c", limit, "-c", "reject=100").ok()
-	b.gale("rejected", "picky", "--resend").ok("Resent 600 of 600", "588 went through", "12 were rejected again")
+	b.gale("rejected", "picky", "--resend").ok("588 of 600 rejected tuples went through", "12 were rejected again")
 	expectText(t, expectRejected(a, "picky", count/100)[0].Cause, "a multiple of 100")
 
 	// A bolt that only fails ends the command, and not the tuples.
@@ -56,7 +56,7 @@ func TestResendAfterASwapSendsEachTupleOnce(t *testing.T) {
 		t.Errorf("%d numbers arrived, want %d", len(out.lines()), count)
 	}
 
-	away.gale("rejected", "picky", "--resend").ok("Resent 0 of 0")
+	away.gale("rejected", "picky", "--resend").ok("0 of 0 rejected")
 	a.gale("kill", "picky").ok()
 	a.gale("rejected", "picky", "--resend").fails("no topology named", "gale submit")
 }

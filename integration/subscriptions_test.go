@@ -72,6 +72,18 @@ func TestALocalRunKeepsItsKnobsInItsDataFolder(t *testing.T) {
 		awaitGreeting(t, client, was)
 		interrupt()
 	}
+	for _, more := range [][]string{{"--nodes", "2"}, nil} {
+		client, _, interrupt := runServing(t, f, append(more, "--data-dir", f.path("data"))...)
+		awaitGreeting(t, client, was)
+		if knobs, err := client.Knobs(t.Context(), "greeter"); err != nil || knobs[0].Value != was || knobs[0].Default != "hello" {
+			t.Errorf("the knobs are %+v, %v, want %q", knobs, err, was)
+		}
+		_, err := client.ResetKnob(t.Context(), "greeter", "greeting")
+		check(t, err)
+		was = "hello"
+		awaitGreeting(t, client, was)
+		interrupt()
+	}
 }
 
 // testTableSpout follows a server's table through a change, and keeps its records while the table cannot be read.

@@ -161,9 +161,9 @@ func TestUIMarksTheSlowBoltAndKeepsMarkupAsText(t *testing.T) {
 	b.sees(card("Trees"), "from numbers", "mark task", "judge task", "acked")
 	b.expectTidy("Trace · markup")
 	b.press("a", "Rejected")
-	showsText("Rejected · markup", card("Rejected tuples"), "1 stored", "9007199254740993")
+	showsText("Rejected · markup", card("Rejected tuples"), "1 to 1 of 1", "9007199254740993")
 	b.press("button", "Resend all")
-	b.sees("main", "Resent 1 of 1", "No tuple is set aside")
+	b.sees("main", "1 of 1 rejected tuple went through", "No tuple is set aside")
 
 	b.signIn(n.gale("ui", "--role", "metrics").ok())
 	b.press("a", "markup")

@@ -61,6 +61,9 @@ func (v Value) named(name string) Value {
 // IsSet reports whether the file gives a value other than null.
 func (v Value) IsSet() bool { return v.shape != null }
 
+// IsMapping reports whether the value has keys of its own.
+func (v Value) IsMapping() bool { return v.shape == mapping }
+
 // IsEmpty reports whether the value is absent, null or empty text.
 func (v Value) IsEmpty() bool { return v.shape <= scalar && v.text == "" }
 

@@ -32,6 +32,7 @@ var kinds = map[string]reflect.Type{
 	"announce":       reflect.TypeFor[Announce](),
 	"activate":       reflect.TypeFor[Activate](),
 	"set-active":     reflect.TypeFor[SetActive](),
+	"reset-knob":     reflect.TypeFor[ResetKnob](),
 	"set-knob":       reflect.TypeFor[SetKnob](),
 	"swap":           reflect.TypeFor[Swap](),
 	"setback":        reflect.TypeFor[FailRenewal](),

@@ -187,7 +187,7 @@ type Kept struct {
 	// Rejected is the ledger of the rejected tuples, and Undone what rewinds have taken back of it: see Rejections.
 	Rejected conf.Ledger `json:"rejected,omitzero"`
 	Undone   []Undone    `json:"undone,omitempty"`
-	// Knobs holds what `gale set` has set, and Turned the index at which each was.
+	// Knobs holds what `gale set` has set, and Turned the index at which each was set or reset.
 	Knobs  map[string]string `json:"knobs,omitempty"`
 	Turned map[string]uint64 `json:"turned,omitempty"`
 }

@@ -32,6 +32,8 @@ const (
 	fieldNames
 	// named is a mapping.
 	named
+	// namedMappings is one whose values may be mappings too, which its type reads.
+	namedMappings
 	// anything is for a registered type to read.
 	anything
 )
@@ -118,6 +120,9 @@ func (d *declaration) checkOptions() {
 		case o.kind == named:
 			for _, item := range value.Entries() {
 				item.Text()
+			}
+		case o.kind == namedMappings:
+			for range value.Entries() { // which reports what is no mapping
 			}
 		case o.kind == number:
 			value.Count()

@@ -21,7 +21,7 @@ func (t componentType) reference() string {
 		text.WriteString("\n| option | value | meaning | if left out |\n|---|---|---|---|\n")
 	}
 	for _, o := range t.options {
-		value := map[optionKind]string{texts: "list", fieldNames: "list", named: "mapping", number: "number", boolean: "`true`, `false`"}[o.kind]
+		value := map[optionKind]string{texts: "list", fieldNames: "list", named: "mapping", namedMappings: "mapping", number: "number", boolean: "`true`, `false`"}[o.kind]
 		if o.choices != nil {
 			value = "`" + strings.Join(o.choices, "`, `") + "`"
 		}

@@ -16,10 +16,10 @@ var subscriptionTypes = []componentType{
 	{
 		kind: conf.Spout, name: "knobs",
 		summary: "A [state spout](subscriptions.md) of settings that `gale set` changes while the topology runs.",
-		options: []option{{name: "defaults", kind: named, doc: "each knob, with its value until it is set"}},
+		options: []option{{name: "defaults", kind: namedMappings, doc: "each knob, with its value until it is set, or with [`default`, `type`, `min`, `max`, `choices` and `empty`](subscriptions.md#knobs)"}},
 		emits:   "records of `key` and `value`, both text",
 		add: func(d *declaration) (added, error) {
-			return inOneTask(d, statespout.AddKnobs(d.topology, d.ID, d.mapping("defaults")), nil)
+			return inOneTask(d, statespout.AddDeclaredKnobs(d.topology, d.ID, d.knobs()...), nil)
 		},
 	},
 	{
@@ -68,6 +68,27 @@ var subscriptionTypes = []componentType{
 			return boltUnless(err, d, c)
 		},
 	},
+}
+
+func (d *declaration) knobs() (all []conf.Knob) {
+	for key, value := range d.With.Get("defaults").Entries() {
+		if !value.IsMapping() {
+			all = append(all, conf.Knob{Key: key, Default: value.Text()})
+			continue
+		}
+		k := conf.Knob{Key: key, Default: value.Get("default").Text(), Type: conf.KnobType(value.Get("type").Choice(conf.KnobTypes()...)),
+			Min: value.Get("min").Text(), Max: value.Get("max").Text(), Choices: value.Get("choices").Texts(), Empty: value.Get("empty").Bool()}.Typed()
+		switch err := k.Validate(); {
+		case !value.Only("key of a knob", "default", "type", "min", "max", "choices", "empty"):
+		case !value.Get("default").IsSet() || k.Default == "" && k.Type != conf.TextKnob:
+			value.Errorf("the knob %q needs a default", key)
+		case err != nil:
+			value.Errorf("%v", err)
+		default:
+			all = append(all, k)
+		}
+	}
+	return all
 }
 
 func (d *declaration) columns() statespout.Columns {

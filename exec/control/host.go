@@ -50,8 +50,9 @@ type Orders struct {
 	Resending bool `json:"resending,omitempty"`
 	// Memory is the bytes that the worker should keep within, or 0 if that is not known. Its cache of state follows it.
 	Memory int `json:"memory,omitempty"`
-	// Knobs holds what `gale set` has set.
-	Knobs map[string]string `json:"knobs,omitempty"`
+	// Knobs holds what `gale set` has set, and TurnedKnobs lists all that it has set or reset.
+	Knobs       map[string]string `json:"knobs,omitempty"`
+	TurnedKnobs []string          `json:"turned_knobs,omitempty"`
 }
 
 // PositionChange is the positions of one spout task that moved.

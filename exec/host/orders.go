@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/gale/gale/consensus/fsm"
@@ -54,6 +56,7 @@ func (h host) orders(state *fsm.State, d Directions) (control.Orders, error) {
 	orders := control.Orders{
 		Assignment: run.Assignment, Endpoints: run.Endpoints, Resending: d.Resending, Switched: run.Switched, Attempt: h.attemptOf(state, run),
 		Active: run.Emits() && !d.Stop && !d.Paused, Stop: d.Stop, Knobs: state.Kept[run.Topology.Name].Knobs, Memory: memoryOf(state, run, h.worker),
+		TurnedKnobs: slices.Sorted(maps.Keys(state.Kept[run.Topology.Name].Turned)),
 	}
 	// A hash of the content needs no memory, so it holds across restarts of the node.
 	hash := fnv.New64a()

@@ -228,10 +228,13 @@ func (b *bolt) handle(out *out) {
 	case "fail":
 		b.blamed = b.settle(cmp.Or(b.reported, errFailed), out) || b.blamed
 	case "reject":
-		b.settle(topology.Reject(errors.New(child.TailOf(m.Text))), out)
+		b.settle(topology.Reject(errorOf(m.Text)), out)
 	case "sync":
 		b.sendUnsent()
 		b.window.Synced(time.Now())
+		if b.window.Owed() == 0 {
+			b.printed.Outlived(b.marked)
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/multilang/child"
 	"github.com/gale/gale/exec/multilang/wire"
 	"github.com/gale/gale/exec/topology"
@@ -49,8 +50,10 @@ type session struct {
 	// pipelines, keepsState, readsEntries and sortsIndexes are what the child said of itself, and waits that its latest emit asked for task ids.
 	pipelines, keepsState, readsEntries, sortsIndexes, waits bool
 	encoder                                                  wire.Encoder
-	// reported is the child's latest error.
+	// reported is the child's latest error. Syncs counts those since, and survived means that the child went on after it.
 	reported error
+	syncs    int
+	survived bool
 	// over says why the child cannot go on.
 	over    error
 	metrics map[string]string
@@ -173,7 +176,7 @@ func (s *session) end(cause error) {
 	if s.over = fmt.Errorf("%s ended with %w", s.program, exit); cause != nil {
 		s.over = fmt.Errorf("%s was stopped: %w", s.program, cause)
 	}
-	if s.reported != nil {
+	if s.reported != nil && !s.survived {
 		s.over = fmt.Errorf("%w, after this error:\n%w", s.over, s.reported)
 	} else if tail := s.printed.Tail(); tail != "" {
 		s.over = fmt.Errorf("%w, after printing:\n%s", s.over, tail)
@@ -203,14 +206,30 @@ func (s *session) handleCommon() bool {
 			s.printed.Keep(m.Text)
 		}
 	case "error":
-		s.reported = errors.New(strings.Clone(child.TailOf(m.Text)))
+		s.reported, s.syncs, s.survived = errorOf(m.Text), 0, false
 		s.relay.NoteError(s.reported)
 	case "metrics":
 		s.noteMetric(brief(m.Text), brief(m.Params))
+	case "sync":
+		s.syncs++
+		s.survived = s.survived || s.syncs > 1 // pystorm sends one with each error, even its last
+		return false
+	case "fail":
+		s.survived = s.survived || s.pipelines // gale's adapters fail an input only for an error that they outlive
+		return false
 	default:
 		return false
 	}
 	return true
+}
+
+// errorOf keeps the end of a child's long error, and the line that says what went wrong.
+func errorOf(text string) error {
+	tail, headline := child.TailOf(text), child.TailOf(conf.Headline(text))
+	if conf.HasStack(text) && !strings.Contains(tail, headline) && len(tail) < len(strings.TrimSpace(text)) {
+		tail = headline + "\n" + tail
+	}
+	return errors.New(strings.Clone(tail))
 }
 
 // brief leaves long text out whole, since the start of a secret would not be known for one.

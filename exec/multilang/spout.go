@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -138,12 +139,16 @@ func (s *spout) room() int {
 }
 
 func (s *spout) readAnswers() {
+	asking, asked := len(s.outgoing) > 0, time.Now()
 	s.send()
 	for s.owed > 0 && (s.answered && s.await(s.patience) || !s.answered && s.awaitStart()) {
 		switch s.message.Command {
 		case "sync":
 			s.owed--
 			s.answered = true
+			if asking && s.owed == 0 {
+				s.printed.Outlived(asked)
+			}
 		case "emit":
 			s.emit()
 		case "finish":

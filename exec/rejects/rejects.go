@@ -16,6 +16,8 @@ type Record struct {
 	Source    string    `json:"source"`
 	Stream    string    `json:"stream"`
 	Cause     string    `json:"cause"`
+	// Headline is not stored. A listing has it for a cause of several lines, as the one that says what went wrong.
+	Headline string `json:"headline,omitempty"`
 	// Tuple is a JSON object for people to read; Encoded is the same tuple, exactly, with the values of Fields.
 	Tuple   json.RawMessage `json:"tuple"`
 	Encoded []byte          `json:"encoded,omitempty"`

@@ -2,7 +2,11 @@ package rejects
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"time"
+
+	"github.com/gale/gale/conf"
 )
 
 // Selection picks those rejected tuples that meet all of its conditions. The zero value picks every one.
@@ -11,32 +15,52 @@ type Selection struct {
 	IDs []string `json:"ids,omitzero"`
 	// Cause is text that a tuple's cause must contain.
 	Cause string `json:"cause,omitempty"`
+	// Group is the id of a Group.
+	Group string `json:"group,omitempty"`
+	// Search is text that the cause or the tuple's JSON must contain, in either case.
+	Search string `json:"search,omitempty"`
+	// Until leaves out those that were rejected later, so that a command acts only on what was listed.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// All reports whether it has no condition.
+func (s Selection) All() bool {
+	return s.IDs == nil && s.Cause == "" && s.Group == "" && s.Search == "" && s.Until.IsZero()
 }
 
 // Of returns the tuples that it picks, in their order. An id that none of them has is an error.
 func (s Selection) Of(tuples []Record) ([]Record, error) {
-	return pick(s, tuples, func(t Record) (id, cause string) { return t.ID, t.Cause })
+	picked, err := pick(s, tuples, Record.Summary)
+	found := s.Searcher()
+	return slices.DeleteFunc(picked, func(t Record) bool { return !found(t) }), err
 }
 
-// Among is Of for summaries.
+// Among is Of for summaries. It leaves Search to the caller, since that needs the records.
 func (s Selection) Among(stored []Summary) ([]Summary, error) {
-	return pick(s, stored, func(t Summary) (id, cause string) { return t.ID, t.Cause })
+	return pick(s, stored, func(t Summary) Summary { return t })
 }
 
-func pick[T any](s Selection, tuples []T, describe func(T) (id, cause string)) ([]T, error) {
+// Searcher returns the test of Search.
+func (s Selection) Searcher() func(Record) bool {
+	found := conf.Search(s.Search)
+	return func(t Record) bool { return found(t.Cause) || found(string(t.Tuple)) }
+}
+
+func pick[T any](s Selection, tuples []T, summary func(T) Summary) ([]T, error) {
 	found := map[string]bool{}
 	for _, id := range s.IDs {
 		found[id] = false
 	}
 	picked := []T{}
-	for _, t := range tuples {
-		id, cause := describe(t)
-		_, listed := found[id]
+	for _, whole := range tuples {
+		t := summary(whole)
+		_, listed := found[t.ID]
 		if listed {
-			found[id] = true
+			found[t.ID] = true
 		}
-		if (listed || s.IDs == nil) && strings.Contains(cause, s.Cause) {
-			picked = append(picked, t)
+		inTime := s.Until.IsZero() || !t.Time.After(s.Until)
+		if (listed || s.IDs == nil) && inTime && strings.Contains(t.Cause, s.Cause) && (s.Group == "" || s.Group == groupID(t.Component, wordsOf(t.Cause))) {
+			picked = append(picked, whole)
 		}
 	}
 	for _, id := range s.IDs {

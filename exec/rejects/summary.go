@@ -12,6 +12,11 @@ type Summary struct {
 	Size int `json:"size"`
 }
 
+// Summary returns the record's, with no Size.
+func (r Record) Summary() Summary {
+	return Summary{ID: r.ID, Time: r.Time, Component: r.Component, Cause: r.Cause}
+}
+
 // pageBytes bounds the records that are read at one time. One record alone may be larger.
 const pageBytes = 8 << 20
 

@@ -2,8 +2,8 @@
 package statespout
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/gale/gale/conf"
@@ -14,10 +14,24 @@ import (
 // Knob is a record whose id is its key.
 type Knob struct{ Key, Value string }
 
-// AddKnobs adds a state spout with a record for each of these keys. Its value is the default until `gale set` gives another.
+// AddKnobs adds a state spout with a record for each of these keys. Its value is the default until `gale set` gives another of the same type.
 func AddKnobs(t *topology.Topology, id string, defaults map[string]string) *topology.Component[topology.None, Knob] {
+	var declared []conf.Knob
+	for key, value := range defaults {
+		declared = append(declared, conf.Knob{Key: key, Default: value})
+	}
+	return AddDeclaredKnobs(t, id, declared...)
+}
+
+// AddDeclaredKnobs is AddKnobs for knobs with types and ranges of their own. One whose default is empty may be empty.
+func AddDeclaredKnobs(t *topology.Topology, id string, declared ...conf.Knob) *topology.Component[topology.None, Knob] {
+	declared = slices.SortedFunc(slices.Values(declared), func(a, b conf.Knob) int { return cmp.Compare(a.Key, b.Key) })
+	defaults := map[string]string{}
+	for i, k := range declared {
+		defaults[k.Key], declared[i].Empty = k.Default, k.Empty || k.Default == ""
+	}
 	return topology.AddStateSpout(t, id, 1, func() *knobs { return &knobs{defaults: defaults} }).
-		TakesKnobs(slices.Sorted(maps.Keys(defaults))...).Stateless().Passes(nil, conf.Types{"key": conf.TextType, "value": conf.UntypedType})
+		DeclaresKnobs(declared...).Stateless().Passes(nil, conf.Types{"key": conf.TextType, "value": conf.UntypedType})
 }
 
 type knobs struct {

@@ -83,11 +83,11 @@ func TestKnobsOutliveTheirWorkers(t *testing.T) {
 	topo := topology.New("test").Set("topology.workers", 2)
 	follow(t, topo, AddKnobs(topo, "knobs", map[string]string{"limit": "5"}).All(), func(c *topologytest.Cluster, expect func(any, string)) {
 		expect("limit", `"5"`)
-		c.Set("limit", "")
-		expect("limit", `""`)
+		c.Set("limit", "7")
+		expect("limit", `"7"`)
 		c.KillWorker(1)
 		c.KillWorker(2)
-		expect("limit", `""`)
+		expect("limit", `"7"`)
 	})
 }
 

@@ -89,9 +89,22 @@ func (t *Task) Knobs() (values map[string]string, changed <-chan struct{}) {
 	return maps.Clone(values), changed
 }
 
-// TakesKnobs lets `gale set` set these keys for the topology. See Task.Knobs.
+// TakesKnobs lets `gale set` set these keys for the topology, to any text that is not empty. See Task.Knobs.
 func (c *Component[I, O]) TakesKnobs(keys ...string) *Component[I, O] {
-	c.node.description.Knobs = keys
+	knobs := make([]conf.Knob, len(keys))
+	for i, key := range keys {
+		knobs[i].Key = key
+	}
+	return c.DeclaresKnobs(knobs...)
+}
+
+// DeclaresKnobs is TakesKnobs for knobs with types and ranges. Task.Knobs has only the values that were set, and no default.
+func (c *Component[I, O]) DeclaresKnobs(knobs ...conf.Knob) *Component[I, O] {
+	d := &c.node.description
+	d.Knobs, d.KnobDeclarations = nil, nil
+	for _, k := range knobs {
+		d.Knobs, d.KnobDeclarations = append(d.Knobs, k.Key), append(d.KnobDeclarations, k.Typed())
+	}
 	return c
 }
 

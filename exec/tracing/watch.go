@@ -4,10 +4,9 @@ package tracing
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -22,13 +21,16 @@ type Watch struct {
 	// Component is the one whose output is tapped, or the spout whose trees are traced. A trace may leave it empty.
 	Component string `json:"component,omitempty"`
 	// Stream, if empty, is every stream.
-	Stream string      `json:"stream,omitempty"`
-	Where  []Condition `json:"where,omitempty"`
+	Stream string `json:"stream,omitempty"`
+	// Where has the conditions that a tuple must all meet. Workers get only the Plans that a node compiles them to.
+	Where []string `json:"-"`
+	// Plans, if there are any, are of the only streams that are watched.
+	Plans []Plan `json:"where,omitempty"`
 	// Rate is the most tuples or trees a second, over all workers.
 	Rate float64 `json:"rate"`
 }
 
-// Event is one thing that a watched worker tells. At most one field is set: with none it only says that the watch is on.
+// Event is one thing that a watched worker tells. At most one field is set, but for Undecided: with none it only says that the watch is on.
 type Event struct {
 	Tapped *Tapped `json:"tapped,omitempty"`
 	// Skipped counts tuples that a tap did not look at or had no room for, and a trace's events that were dropped.
@@ -36,6 +38,8 @@ type Event struct {
 	Hop     *Hop   `json:"hop,omitempty"`
 	Sent    *Sent  `json:"sent,omitempty"`
 	Stuck   *Stuck `json:"stuck,omitempty"`
+	// Undecided comes beside a tapped tuple or a root that has yet to pass the filter.
+	Undecided *Undecided `json:"undecided,omitempty"`
 }
 
 // Tapped is a tuple as it was emitted.
@@ -102,69 +106,34 @@ type Stuck struct {
 	Tuple json.RawMessage `json:"tuple,omitempty"`
 }
 
-// Condition is a test of one field, such as status>=500.
-type Condition struct {
-	Field    string `json:"field"`
-	Operator string `json:"operator"`
-	Value    string `json:"value"`
+// Plan is a filter as far as a worker can apply it to one stream.
+type Plan struct {
+	Component string `json:"component"`
+	Stream    string `json:"stream"`
+	// Expr is the typed form of the filter, which leaves some tuples undecided. Fields are those that it reads.
+	Expr   json.RawMessage `json:"expr"`
+	Fields []string        `json:"fields"`
 }
 
-// ParseCondition reads FIELD, an operator and a value. The operator ~ means "contains".
-func ParseCondition(text string) (Condition, error) {
-	if at := strings.IndexAny(text, "=!<>~"); at > 0 {
-		for _, operator := range []string{"==", "!=", "<=", ">=", "!~", "=", "<", ">", "~"} {
-			if value, ok := strings.CutPrefix(text[at:], operator); ok {
-				return Condition{strings.TrimSpace(text[:at]), operator, strings.TrimSpace(value)}, nil
-			}
-		}
-	}
-	return Condition{}, fmt.Errorf("the filter %q must be a field, one of = != < <= > >= ~ !~, and a value, as in status>=500", text)
+// Undecided has the encoded values of a Plan's Fields.
+type Undecided struct {
+	Values []byte `json:"values"`
 }
 
-// Holds tests a field's value, given as text. If both sides are numbers, they are compared as such.
-func (c Condition) Holds(value string) bool {
-	if c.Operator == "~" || c.Operator == "!~" {
-		return strings.Contains(value, c.Value) == (c.Operator == "~")
+// PlanOf returns nil for a stream that has none.
+func (w *Watch) PlanOf(component, stream string) *Plan {
+	if i := slices.IndexFunc(w.Plans, func(p Plan) bool { return p.Component == component && p.Stream == stream }); i >= 0 {
+		return &w.Plans[i]
 	}
-	switch order := compareValues(value, c.Value); c.Operator {
-	case "!=":
-		return order != 0
-	case "<":
-		return order < 0
-	case "<=":
-		return order <= 0
-	case ">":
-		return order > 0
-	case ">=":
-		return order >= 0
-	default:
-		return order == 0
-	}
+	return nil
 }
 
-func compareValues(a, b string) int {
-	if b == "" || !strings.Contains("+-.0123456789", b[:1]) {
-		return strings.Compare(a, b)
-	}
-	if x, err := strconv.ParseInt(a, 10, 64); err == nil { // ids are often too long for a float
-		if y, err := strconv.ParseInt(b, 10, 64); err == nil {
-			return cmp.Compare(x, y)
-		}
-	}
-	x, errA := strconv.ParseFloat(a, 64)
-	y, errB := strconv.ParseFloat(b, 64)
-	if errA != nil || errB != nil {
-		return strings.Compare(a, b)
-	}
-	return cmp.Compare(x, y)
-}
-
-// Covers reports whether the watch is about a stream. A stream that lacks a field of the filter cannot pass it.
+// Covers reports whether the watch is about a stream.
 func (w *Watch) Covers(c *conf.Component, s *conf.Stream) bool {
 	if w.Trace && (c.Kind != conf.Spout || c.Implicit(s.Name)) || cmp.Or(w.Component, c.ID) != c.ID || cmp.Or(w.Stream, s.Name) != s.Name {
 		return false
 	}
-	return !slices.ContainsFunc(w.Where, func(where Condition) bool { return !slices.Contains(s.Fields, where.Field) })
+	return len(w.Plans) == 0 || w.PlanOf(c.ID, s.Name) != nil
 }
 
 // Check says why a watch could never show anything of a topology.
@@ -172,7 +141,7 @@ func (w *Watch) Check(t *conf.Topology) error {
 	if !(w.Rate > 0 && w.Rate <= MaxWatchRate) {
 		return fmt.Errorf("the rate is %v, but must be above 0 and at most %d a second", w.Rate, MaxWatchRate)
 	}
-	var ids, streams, fields []string
+	var ids, streams []string
 	for i := range t.Components {
 		c := &t.Components[i]
 		ids = append(ids, c.ID)
@@ -180,9 +149,7 @@ func (w *Watch) Check(t *conf.Topology) error {
 			if w.Covers(c, &s) && (w.Trace || w.Component != "") {
 				return nil
 			} else if (&Watch{Trace: w.Trace, Component: w.Component}).Covers(c, &s) {
-				if streams = append(streams, s.Name); cmp.Or(w.Stream, s.Name) == s.Name {
-					fields = append(fields, s.Fields...)
-				}
+				streams = append(streams, s.Name)
 			}
 		}
 	}
@@ -194,10 +161,5 @@ func (w *Watch) Check(t *conf.Topology) error {
 	case w.Stream != "" && !slices.Contains(streams, w.Stream):
 		return fmt.Errorf("there is no stream %q; %s", w.Stream, conf.Suggest(w.Stream, streams))
 	}
-	for _, where := range w.Where {
-		if !slices.Contains(fields, where.Field) {
-			return fmt.Errorf("no stream has a field %q; %s", where.Field, conf.Suggest(where.Field, fields))
-		}
-	}
-	return fmt.Errorf("no one stream has all the fields of the filter")
+	return errors.New("there is no stream to watch")
 }

@@ -21,7 +21,7 @@ type LogOptions struct {
 	// Lines is how many of those already written to give first.
 	Lines  int  `json:"lines"`
 	Follow bool `json:"follow,omitempty"`
-	// Worker, unless 0, is the only one. Match is text that a line must contain.
+	// Worker, unless 0, is the only one. Match is text that a line must contain, in either case.
 	Worker int    `json:"worker,omitempty"`
 	Match  string `json:"match,omitempty"`
 }
@@ -43,7 +43,7 @@ type WatchOptions struct {
 	Component string
 	// Stream, if empty, is every stream.
 	Stream string
-	// Where holds conditions such as status>=500, which a tapped tuple, or the root of a traced tree, must all meet.
+	// Where holds conditions in the language of the filter bolt, which a tapped tuple, or the root of a traced tree, must all meet.
 	Where []string
 	// Rate is the most tuples or trees a second. Unset, it is 100 for a tap and 1 for a trace.
 	Rate float64

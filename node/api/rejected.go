@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/rejects"
@@ -18,6 +19,37 @@ type RejectedTuples struct {
 	Earlier int `json:"earlier,omitempty"`
 	// Warnings names the copies that could not be read.
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// RejectedGroups counts stored tuples by their causes.
+type RejectedGroups struct {
+	// Groups has the largest first, and at most 1,000.
+	Groups []rejects.Group `json:"groups"`
+	// Total and Last are of all the tuples, also those of groups that are left out.
+	Total    int       `json:"total"`
+	Last     time.Time `json:"last,omitzero"`
+	Warnings []string  `json:"warnings,omitempty"`
+}
+
+const maxGroups = 1000
+
+// GroupsOf groups tuples that are oldest first.
+func GroupsOf(stored []rejects.Summary) RejectedGroups {
+	groups := rejects.Groups(stored)
+	out := RejectedGroups{Groups: groups[:min(len(groups), maxGroups)], Total: len(stored)}
+	if len(stored) > 0 {
+		out.Last = stored[len(stored)-1].Time
+	}
+	return out
+}
+
+// RejectedCount says how many tuples are stored under a name or, in Warning, why they cannot be read.
+type RejectedCount struct {
+	Name    string    `json:"name"`
+	Running bool      `json:"running"`
+	Count   int       `json:"count"`
+	Last    time.Time `json:"last,omitzero"`
+	Warning string    `json:"warning,omitempty"`
 }
 
 // ResendOptions says which rejected tuples to send through again, and how.
@@ -62,8 +94,7 @@ func (c *Client) EachRejected(ctx context.Context, name string, selection reject
 	if selection.IDs != nil && len(selection.IDs) == 0 { // a query cannot hold an empty list
 		return nil, nil
 	}
-	query := url.Values{"id": selection.IDs, "cause": {selection.Cause}}
-	answer, err := c.open(ctx, http.MethodGet, "topologies/"+url.PathEscape(name)+"/rejected?"+query.Encode(), nil)
+	answer, err := c.open(ctx, http.MethodGet, "topologies/"+url.PathEscape(name)+"/rejected?"+selectionQuery(selection), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +103,27 @@ func (c *Client) EachRejected(ctx context.Context, name string, selection reject
 		return nil, fmt.Errorf("read the answer of the node at %s: %w", c.address, err)
 	}
 	return warnings, nil
+}
+
+func selectionQuery(s rejects.Selection) string {
+	query := url.Values{"id": s.IDs, "cause": {s.Cause}, "group": {s.Group}, "search": {s.Search}}
+	if !s.Until.IsZero() {
+		query.Set("until", s.Until.Format(time.RFC3339Nano))
+	}
+	return query.Encode()
+}
+
+// GroupRejected counts some of the tuples set aside under a name by their causes, whether or not it is running.
+func (c *Client) GroupRejected(ctx context.Context, name string, selection rejects.Selection) (RejectedGroups, error) {
+	if selection.IDs != nil && len(selection.IDs) == 0 { // a query cannot hold an empty list
+		return GroupsOf(nil), nil
+	}
+	return callTopology[RejectedGroups](ctx, c, http.MethodGet, name, "/rejected/groups?"+selectionQuery(selection), nil)
+}
+
+// CountRejected lists the names under which tuples are stored, also those of topologies that have been killed.
+func (c *Client) CountRejected(ctx context.Context) ([]RejectedCount, error) {
+	return call[[]RejectedCount](ctx, c, http.MethodGet, "rejected", nil)
 }
 
 // decodeRejected reads a RejectedTuples.

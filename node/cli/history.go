@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/node/api"
 )
 
@@ -35,7 +35,7 @@ func printVersions(w io.Writer, versions []api.PastVersion) {
 		if v.RollsBackTo > 0 {
 			outcome += fmt.Sprintf(" (rollback to %d)", v.RollsBackTo)
 		}
-		if cause, _, _ := strings.Cut(v.Failure, "\n"); cause != "" {
+		if cause := conf.Headline(v.Failure); cause != "" {
 			outcome += ": " + cause
 		}
 		t.row(v.Version, v.Time.Local().Format(time.RFC3339), shortHash(v.Hash), cmp.Or(v.By, "-"), outcome)

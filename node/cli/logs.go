@@ -22,10 +22,12 @@ func logsCommand() *cli.Command {
 			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on showing new lines"},
 			&cli.IntFlag{Name: "lines", Aliases: []string{"n"}, Value: 100, Usage: "start with the last `N` lines"},
 			&cli.IntFlag{Name: "worker", DefaultText: "all", Usage: "show only the worker with this `ID`"},
-			&cli.StringFlag{Name: "match", Usage: "show only lines that contain `TEXT`, such as level=ERROR or component=split"}),
+			&cli.StringFlag{Name: "match", Usage: "show only lines that contain `TEXT` in either case, such as level=ERROR or component=split"}),
 		Action: withClient(func(c *cli.Context, client *api.Client) error {
 			options := api.LogOptions{Lines: c.Int("lines"), Follow: c.Bool("follow"), Worker: c.Int("worker"), Match: c.String("match")}
-			return client.Logs(c.Context, c.Args().First(), options, func(line api.LogLine) (err error) {
+			found := false
+			err := client.Logs(c.Context, c.Args().First(), options, func(line api.LogLine) (err error) {
+				found = found || line.Warning == ""
 				switch {
 				case line.Warning != "":
 					printWarnings(c, []string{line.Warning})
@@ -37,6 +39,10 @@ func logsCommand() *cli.Command {
 				}
 				return err
 			})
+			if err == nil && !found && options.Match != "" {
+				fmt.Fprintf(c.App.ErrWriter, "gale: no line contains %q\n", options.Match)
+			}
+			return err
 		}),
 	}
 }

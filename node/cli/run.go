@@ -44,8 +44,8 @@ func runLocally(c *cli.Context) error {
 		return usageError{c.Command.Name, fmt.Sprintf("--nodes is %d, but must be from 1 to %d", nodes, local.MaxNodes)}
 	case c.Bool("resend") && c.String("data-dir") == "":
 		return usageError{c.Command.Name, "--resend needs the --data-dir of the run that rejected the tuples"}
-	case !c.Bool("resend") && (c.IsSet("id") || c.IsSet("cause")):
-		return usageError{c.Command.Name, "--id and --cause go only with --resend"}
+	case !c.Bool("resend") && slices.ContainsFunc([]string{"id", "cause", "group", "search"}, c.IsSet):
+		return usageError{c.Command.Name, "--id, --group, --search and --cause go only with --resend"}
 	}
 	selection, err := selectionOf(c)
 	if err != nil {

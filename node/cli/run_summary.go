@@ -30,9 +30,10 @@ func printRunSummary(w io.Writer, name string, s local.Summary, conceal func(str
 		if f.Revised > 0 {
 			fmt.Fprintf(w, "%s emitted %s of earlier rows.\n", conf.Printable(f.ID), counted(int(f.Revised), "revision"))
 		}
-		if f.LastError != nil && strings.Contains(f.LastError.Message, "\n") { // a traceback
+		if e := f.LastError; e != nil && (conf.HasStack(e.Stack) || strings.Contains(e.Message, "\n")) { // but not a Go panic's stack, which is in the log
 			fmt.Fprintf(w, "\nThe last error of %s:\n", conf.Printable(f.ID))
-			printIndented(w, conceal(f.LastError.Message))
+			printIndented(w, conceal(e.Message))
+			printIndented(w, conceal(e.Stack))
 		} else if f.LastError != nil {
 			fmt.Fprintf(w, "\nThe last error of %s: %s\n", conf.Printable(f.ID), abridge(conceal(f.LastError.Message)))
 		}
@@ -59,9 +60,11 @@ func roughly(d time.Duration) string {
 }
 
 func printResent(w io.Writer, r rejects.Resent) {
-	fmt.Fprintf(w, "Resent %s of %s rejected %s: %s went through, and %s %s rejected again.\n",
-		humanize.Comma(int64(r.Done+r.RejectedAgain)), humanize.Comma(int64(r.Total)), english.PluralWord(r.Total, "tuple", ""),
-		humanize.Comma(int64(r.Done)), humanize.Comma(int64(r.RejectedAgain)), english.PluralWord(r.RejectedAgain, "was", "were"))
+	fmt.Fprintf(w, "%s of %s rejected %s went through", humanize.Comma(int64(r.Done)), humanize.Comma(int64(r.Total)), english.PluralWord(r.Total, "tuple", ""))
+	if r.RejectedAgain > 0 {
+		fmt.Fprintf(w, ", and %s %s rejected again", humanize.Comma(int64(r.RejectedAgain)), english.PluralWord(r.RejectedAgain, "was", "were"))
+	}
+	fmt.Fprintln(w, ".")
 	for _, reason := range slices.Sorted(maps.Keys(r.Refused)) {
 		fmt.Fprintf(w, "  %s kept: %s\n", humanize.Comma(int64(r.Refused[reason])), abridge(reason))
 	}
@@ -74,7 +77,7 @@ func printRejections(w io.Writer, r local.Rejections, conceal func(string) strin
 	fmt.Fprintf(w, "\n%s %s rejected, and kept in %s\n",
 		humanize.Comma(int64(r.Count)), english.PluralWord(r.Count, "tuple was", "tuples were"), conf.Printable(r.File))
 	for _, t := range r.First {
-		fmt.Fprintf(w, "  %s: %s\n    %s\n", conf.Printable(t.Component), abridge(conceal(t.Cause)), abridge(string(t.Tuple)))
+		fmt.Fprintf(w, "  %s: %s\n    %s\n", conf.Printable(t.Component), abridge(conf.Headline(conceal(t.Cause))), abridge(string(t.Tuple)))
 	}
 	if more := r.Count - len(r.First); more > 0 {
 		fmt.Fprintf(w, "  and %s more\n", humanize.Comma(int64(more)))

@@ -121,7 +121,7 @@ func printTransactions(w io.Writer, t *api.Transactions) {
 	}
 	fmt.Fprintf(w, "Transaction %d has committed.", t.Committed)
 	if t.RollBacks > 0 {
-		fmt.Fprintf(w, "\n%s, the last because of: %s", counted(t.RollBacks, "rollback"), conf.Printable(t.LastRollBack))
+		fmt.Fprintf(w, "\n%s, the last because of: %s", counted(t.RollBacks, "rollback"), conf.Printable(conf.Headline(t.LastRollBack)))
 	}
 	if t.Paused != "" {
 		fmt.Fprintf(w, "\nTransactions are paused: %s", conf.Printable(t.Paused))
@@ -192,7 +192,7 @@ func printAutoscaling(w io.Writer, a *api.Autoscaling) {
 		fmt.Fprintln(w)
 	}
 	if a.Failure != "" {
-		fmt.Fprintf(w, "Of the automatic parallelism, %s\n", conf.Printable(a.Failure))
+		fmt.Fprintf(w, "Of the automatic parallelism, %s\n", conf.Printable(conf.Headline(a.Failure)))
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/node/api"
 )
 
@@ -50,15 +49,14 @@ type conditions []string
 func (c *conditions) String() string { return strings.Join(*c, " and ") }
 
 func (c *conditions) Set(text string) error {
-	_, err := tracing.ParseCondition(text)
 	*c = append(*c, text)
-	return err
+	return nil
 }
 
 func watchFlags(what string, rate float64, own ...cli.Flag) []cli.Flag {
 	return clientFlags(append(own, jsonLinesFlag(),
 		&cli.StringFlag{Name: "stream", DefaultText: "all", Usage: "watch only the stream with this `NAME`"},
-		&cli.GenericFlag{Name: "where", Value: new(conditions), Usage: "take only tuples that meet a `CONDITION`, such as 'status>=500' or 'path~/api'; may be repeated"},
+		&cli.GenericFlag{Name: "where", Value: new(conditions), Usage: "take only tuples that meet a `CONDITION`, as of a filter bolt, such as 'status >= 500 || user == \"ann\"'; may be repeated"},
 		&cli.Float64Flag{Name: "rate", Value: rate, Usage: "show at most `N` " + what + " a second", Action: func(_ *cli.Context, rate float64) error {
 			if rate == 0 { // which the API would take for its default
 				return errors.New("--rate must be above 0")

@@ -138,10 +138,10 @@ func printFigures(w io.Writer, f api.Figures) {
 			notes = append(notes, fmt.Sprintf("The watermark of %q is %s.", c.ID, c.Now.Watermark.Format(time.RFC3339)))
 		}
 		if c.LastError != nil {
-			notes = append(notes, fmt.Sprintf("Last error of %q, %s: %s", c.ID, humanize.Time(c.LastError.Time), abridge(c.LastError.Message)))
+			notes = append(notes, fmt.Sprintf("Last error of %q, %s: %s", c.ID, humanize.Time(c.LastError.Time), abridge(conf.Headline(c.LastError.Message))))
 		}
 		if c.LastRejection != nil {
-			notes = append(notes, fmt.Sprintf("Last rejection by %q, %s: %s", c.ID, humanize.Time(c.LastRejection.Time), abridge(c.LastRejection.Message)))
+			notes = append(notes, fmt.Sprintf("Last rejection by %q, %s: %s", c.ID, humanize.Time(c.LastRejection.Time), abridge(conf.Headline(c.LastRejection.Message))))
 		}
 	}
 	printLines(w, append(notes, f.Warnings...))

@@ -34,6 +34,9 @@ export function go(address) {
 /** @param {string} name @param {string} value */
 export const setParameter = (name, value) => go(link(location.pathname.slice(1), { [name]: value }));
 
+/** Puts a page's own parameters in place of those that it has. @param {Record<string, string>} all */
+export const setParameters = (all) => go(link(location.pathname.slice(1), all));
+
 /** Follows a plain click on a link without loading the page anew. @param {MouseEvent} event */
 export function follow(event) {
   const address = /** @type {Element} */ (event.target).closest('a')?.getAttribute('href');

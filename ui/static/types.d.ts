@@ -60,7 +60,10 @@ interface Status {
   autoscaling?: { components: { id: string; parallelism: number; left_alone?: string }[]; changes?: Rescale[]; failure?: string };
   workers: { id: number; last_error?: string; log_tail?: string }[];
 }
-interface Controls { knobs: Record<string, string | null>; state_keys: Record<string, string[]> }
+interface Knob {
+  key: string; value: string; default: string; set: boolean; type: string; takes: string; choices?: string[]; problem?: string;
+}
+interface Controls { state_keys: Record<string, string[]> }
 interface Tapped { time: string; component: string; task: number; stream: string; tuple: unknown }
 interface Hop {
   component: string; task: number; worker: number; depth: number; tuple?: unknown; outcome: string; cause?: string;
@@ -70,7 +73,11 @@ interface Tree { id: unknown; root: Tapped; outcome: string; took_ns: number; ho
 interface Stuck { component: string; task: number; for_ns: number; state: string; tuple?: unknown }
 interface Observation { watching?: number; tapped?: Tapped; skipped?: number; tree?: Tree; stuck?: Stuck; warning?: string }
 interface LogLine { time?: string; level?: string; worker?: number; text?: string; warning?: string }
-interface Rejected extends Tapped { id: string; cause: string }
+interface Rejected extends Tapped { id: string; cause: string; headline?: string }
+interface RejectedGroup { id: string; component: string; cause: string; count: number; last: string }
+interface RejectedGroups { groups: RejectedGroup[]; total: number; last?: string; warnings?: string[] }
+interface RejectedCount { name: string; count: number; last?: string; warning?: string }
+interface TupleSelection { ids?: string[]; group?: string; search?: string; until?: string }
 
 /** What each tab of a topology is given. */
 interface TabProps { figures: Figures; session: Session }

@@ -31,11 +31,7 @@ func AddFilter(t *topology.Topology, id string, parallelism int, options FilterO
 	c := topology.AddBolt(t, id, parallelism, func() *bolt { return newBolt(options.Input, where, nil, options.Input) }, inputs...)
 	return c.PassesRevisions().Forwards(options.Input...).Outputs(options.Input...).Stateless().Typed(func(inputs []conf.Types) (conf.Types, error) {
 		types := conf.CommonTypes(inputs)
-		result, err := where.resultType(types)
-		if err == nil && result != "" && result != conf.BoolType && result != conf.UntypedType {
-			err = fmt.Errorf("`%s` is of type %s, not true or false", where.source, result)
-		}
-		return types, problem("where", err)
+		return types, problem("where", where.checkTruth(types))
 	}), nil
 }
 

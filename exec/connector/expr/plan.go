@@ -93,12 +93,19 @@ func (p *planner) binary(n *ast.BinaryNode) scalar.Expr {
 		return scalar.Apply(op, p.operand(n.Left), p.operand(n.Right))
 	case n.Operator == "!=":
 		return scalar.Apply(scalar.Not, p.apply(scalar.Same, n.Left, n.Right))
+	case n.Operator == "contains" && isCall(n.Left, "string"): // Contains decides only for text, which string leaves as it is
+		return p.apply(scalar.Contains, n.Left.(*ast.BuiltinNode).Arguments[0], n.Right)
 	case n.Operator == "matches" && isText:
 		return p.apply(scalar.Matches, n.Left, n.Right)
 	case n.Operator == "in" && isList && len(list.Nodes) > 0 && len(list.Nodes) <= longestList:
 		return p.among(p.plan(n.Left), list.Nodes)
 	}
 	return p.apply(binaryOps[n.Operator], n.Left, n.Right)
+}
+
+func isCall(node ast.Node, name string) bool {
+	call, ok := node.(*ast.BuiltinNode)
+	return ok && call.Name == name && len(call.Arguments) == 1
 }
 
 func (p *planner) operand(node ast.Node) scalar.Expr {

@@ -75,7 +75,7 @@ func (p *metering) Settled(in *task.Input, outcome task.Outcome, _ error) {
 	switch {
 	case outcome == task.Acked && in.Began != 0:
 		p.meter.process.Add(p.task.Now() - p.task.Exec.Stalled - in.Began - in.Waited)
-	case outcome == task.Failed:
+	case outcome == task.Failed || in.RejectedBefore:
 		p.meter.inputs[in.Route.Input].failed.Add(1)
 	case outcome == task.Rejected:
 		p.meter.inputs[in.Route.Input].rejected.Add(1)

@@ -29,6 +29,8 @@ type stream struct {
 	// looking is empty unless the next emit is to be looked at. Covering are all the watchers that are about the stream.
 	looking, covering []*watcher
 	looks             int
+	// filters has one for each of covering.
+	filters map[*watcher]*filter
 	// unseenFrom is the stream's count when it stopped looking.
 	unseenFrom uint64
 }
@@ -66,8 +68,19 @@ func (ts *taps) follow(current *[]*watcher) {
 		s.countUnseen()
 		s.covering = slices.DeleteFunc(slices.Clone(all), func(w *watcher) bool { return !w.Covers(c, &c.Streams[i]) })
 		s.looking, s.looks = s.covering, watchLooks
+		s.followFilters()
 	}
 	ts.rewire()
+}
+
+func (s *stream) followFilters() {
+	known := s.filters
+	s.filters = map[*watcher]*filter{}
+	for _, w := range s.covering {
+		if s.filters[w] = known[w]; known[w] == nil {
+			s.filters[w] = newFilter(w.PlanOf(s.Schema.Component, s.Schema.Stream), s.Schema.Fields)
+		}
+	}
 }
 
 func (s *stream) countUnseen() {
@@ -86,17 +99,18 @@ func (s *stream) offerUnheard(encoded string) {
 func (s *stream) offer(encoded string) {
 	hungry, now, emitted := false, s.task.Now(), tuple.New(s.Schema, s.task.ID, encoded)
 	for _, w := range s.looking {
-		switch {
-		case w.Trace:
-			hungry = hungry || now >= time.Duration(w.due.Load())
-		case !w.passes(emitted):
-			hungry = true
-		case w.take(now):
-			hungry = true
-			w.tell(tracing.Event{Tapped: s.tapped(emitted)})
-		default:
-			w.skipped.Add(1)
+		if w.Trace {
+			hungry = hungry || w.passed.isDue(now)
+			continue
 		}
+		choice, undecided := w.choose(s.filters[w], emitted, now)
+		if choice == overRate {
+			w.skipped.Add(1)
+			continue
+		} else if choice == taken {
+			w.tell(tracing.Event{Tapped: s.tapped(emitted), Undecided: undecided})
+		}
+		hungry = true
 	}
 	if s.looks--; s.looks <= 0 || !hungry && s.looks < watchLooks-leastLooks {
 		s.looking, s.unseenFrom = nil, s.Emitted.Load()
@@ -112,12 +126,13 @@ func (s *stream) tapped(t tuple.Tuple) *tracing.Tapped {
 func (s *stream) sample(encoded string) (_ task.Tag, sampled bool) {
 	now := s.task.Now()
 	for _, w := range s.looking {
-		if !w.Trace || now < time.Duration(w.due.Load()) {
+		if !w.Trace || !w.passed.isDue(now) {
 			continue
 		}
-		if root := tuple.New(s.Schema, s.task.ID, encoded); w.passes(root) && w.take(now) {
+		root := tuple.New(s.Schema, s.task.ID, encoded)
+		if choice, undecided := w.choose(s.filters[w], root, now); choice == taken {
 			tree := rand.Uint64()>>12 | 1 // a browser's numbers hold it
-			w.tell(tracing.Event{Sent: &tracing.Sent{Tree: tree, From: s.task.ID, Root: s.tapped(root)}})
+			w.tell(tracing.Event{Sent: &tracing.Sent{Tree: tree, From: s.task.ID, Root: s.tapped(root)}, Undecided: undecided})
 			s.looks = max(s.looks, watchLooks) // so that its emit is seen
 			return task.Tag{Source: task.TraceSource, Sequence: tree}, true
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/column"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/task"
@@ -117,7 +118,7 @@ func (ts *traces) Settled(in *task.Input, outcome task.Outcome, cause error) {
 			h.Execute = h.Settled
 		}
 		if cause != nil {
-			h.Cause = task.Clipped(cause.Error())
+			h.Cause = task.Clipped(conf.Headline(cause.Error()))
 		}
 		ts.tell(tracing.Event{Hop: new(h.Hop)})
 	}

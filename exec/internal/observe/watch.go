@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -39,9 +40,32 @@ type watcher struct {
 	tracing.Watch
 	events  chan tracing.Event
 	skipped atomic.Uint64
-	// Each tuple that is taken moves due on by gap, and none is taken before it is due.
-	gap time.Duration
-	due atomic.Int64
+	// passed paces the tuples that pass the filter, and undecided those that are left to the node.
+	passed, undecided pacer
+}
+
+// pacer holds tuples to a rate. Each that is taken moves due on by gap, and none is taken before it is due.
+type pacer struct {
+	// burst is how far it may catch up.
+	gap, burst time.Duration
+	due        atomic.Int64
+}
+
+func (p *pacer) start(at time.Duration, rate float64, burst time.Duration) {
+	p.gap, p.burst = time.Duration(min(1/rate, time.Hour.Seconds())*float64(time.Second)), burst
+	p.due.Store(int64(at))
+}
+
+func (p *pacer) isDue(now time.Duration) bool { return now >= time.Duration(p.due.Load()) }
+
+// takeFairly gives the second half of a burst's room to tuples at random. Otherwise it would take only the first of each batch, which are often alike.
+func (p *pacer) takeFairly(now time.Duration) bool {
+	return (p.isDue(now-p.burst/2) || rand.IntN(16) == 0) && p.take(now)
+}
+
+func (p *pacer) take(now time.Duration) bool {
+	due := p.due.Load()
+	return now >= time.Duration(due) && p.due.CompareAndSwap(due, int64(max(time.Duration(due), now-p.burst)+p.gap))
 }
 
 func (ws *watchers) change(change func([]*watcher) []*watcher) {
@@ -64,9 +88,12 @@ func (f *Feature) Watch(ctx context.Context, watch tracing.Watch, send func(trac
 		return err
 	}
 	w := &watcher{Watch: watch, events: make(chan tracing.Event, watchQueue)}
-	w.gap = time.Duration(min(float64(f.workersOf(&watch))/watch.Rate, time.Hour.Seconds()) * float64(time.Second))
-	if w.due.Store(int64(f.worker.Flow.Now())); w.Trace {
-		w.due.Add(int64(traceDelay))
+	if now, rate := f.worker.Flow.Now(), watch.Rate/float64(f.workersOf(&watch)); w.Trace {
+		w.passed.start(now+traceDelay, rate, 0)
+		w.undecided.start(now+traceDelay, max(rate, undecidedTraced), watchPeriod)
+	} else { // a tap may catch up on the last second, so that it shows a burst whole
+		w.passed.start(now, rate, time.Second)
+		w.undecided.start(now-time.Second, undecidedTapped, time.Second)
 	}
 	if current := f.watchers.current.Load(); current != nil && len(*current) >= maxWatchers {
 		return fmt.Errorf("it has %d taps and traces already", maxWatchers)
@@ -117,32 +144,7 @@ func (w *watcher) tell(event tracing.Event) {
 	}
 }
 
-// take reports whether the rate allows one more tuple. A tap may catch up on the last second, so that it shows a burst whole.
-func (w *watcher) take(now time.Duration) bool {
-	due, earliest := w.due.Load(), now
-	if !w.Trace {
-		earliest -= time.Second
-	}
-	return now >= time.Duration(due) && w.due.CompareAndSwap(due, int64(max(time.Duration(due), earliest)+w.gap))
-}
-
 func (w *watcher) traces() bool { return w.Trace }
-
-func (w *watcher) passes(t tuple.Tuple) bool {
-	for _, where := range w.Where {
-		value := t.Field(where.Field)
-		text, isText := value.Text()
-		if !isText {
-			if text = string(value.AppendJSON(nil)); text[0] == '"' { // a time, or bytes
-				text = text[1 : len(text)-1]
-			}
-		}
-		if !where.Holds(text) {
-			return false
-		}
-	}
-	return true
-}
 
 // shown returns a tuple as JSON of a bounded size.
 func shown(t tuple.Tuple) json.RawMessage {

@@ -19,6 +19,9 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
+// lateRejection is how long after a resend its tuples may yet be rejected: by a committer, or on their last attempt in a transaction.
+const lateRejection = time.Minute
+
 // Carrier is a delivery's way to see a tuple through. Its calls never overlap.
 type Carrier interface {
 	// MatchesKeys reports the form of a bolt's keys.
@@ -40,6 +43,8 @@ type Resender struct {
 	// listed has the tuples of the latest orders that are this worker's, and finished those of them that are done, with any reason why they could not be sent.
 	listed   map[string]*Tuple
 	finished map[string]string
+	// busyAt is when the last report had any listed.
+	busyAt time.Duration
 }
 
 // Tuple is one that is being resent.
@@ -77,8 +82,9 @@ func (r *Resender) Order(records []rejects.Record) {
 			t = &Tuple{ID: record.ID}
 			if err := r.address(t, &record); err != nil {
 				finished[record.ID] = err.Error()
-			} else if r.worker.Task(int(t.route.To)) != nil {
+			} else if to := r.worker.Task(int(t.route.To)); to != nil {
 				r.waiting = append(r.waiting, t)
+				r.worker.Resent.Add(record.Component, tuple.New(to.Inputs[t.route.Input], 0, t.encoded))
 			} else {
 				continue
 			}
@@ -164,6 +170,11 @@ func (r *Resender) turn() (until time.Duration) {
 func (r *Resender) AddTo(report *stats.Report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if now := r.worker.Flow.Now(); len(r.listed) > 0 {
+		r.busyAt = now
+	} else if now-r.busyAt > lateRejection {
+		r.worker.Resent.Clear()
+	}
 	report.Idle = report.Idle && len(r.listed) == len(r.finished)
 	if len(r.finished) > 0 {
 		report.Resent = maps.Clone(r.finished)

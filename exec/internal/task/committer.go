@@ -35,9 +35,15 @@ func (t *Task) StoreRefused(of Transaction, refusals []Refusal) error {
 		record.ID = fmt.Sprintf("%x", xxh3.HashString128(fmt.Sprint(of, t.Component.ID, r.Index)).Bytes())
 		records = append(records, record)
 	}
-	err := t.StoreOnce(records)
-	if err == nil {
-		t.refusedLater += uint64(len(records))
+	if err := t.StoreOnce(records); err != nil {
+		return err
 	}
-	return err
+	for _, r := range refusals {
+		if t.Shared().Resent.take(t.Component.ID, r.Input) {
+			t.refusedAgain++
+		} else {
+			t.refusedLater++
+		}
+	}
+	return nil
 }

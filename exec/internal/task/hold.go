@@ -40,7 +40,9 @@ type Input struct {
 	Serial uint64
 	// Withdrawn means that the bolt itself has taken back all that it did with the input.
 	Withdrawn bool
-	id        uint64
+	// RejectedBefore says, of one that is being set aside, that it was resent.
+	RejectedBefore bool
+	id             uint64
 	// spent means that its Process emitted or changed state, and anchored that EmitFrom named it.
 	spent, anchored bool
 	// These are the task's counts of unanchored emits and of changes to state when it came.

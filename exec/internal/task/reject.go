@@ -50,6 +50,7 @@ func (r *rejectBuffer) due(now time.Duration) bool {
 func (x *Executor) RejectsDue() bool { return x.rejects.due(x.Now) }
 
 // SetAside puts an input on the bolt's rejected stream or, if nothing reads that, in the store.
+// One that has been resent is among the rejected already, so it counts as failed.
 func (t *Task) SetAside(in *Input, cause error) {
 	if OnlyRequests(in.Tags) {
 		t.Fail(&Failure{Input: *in, Err: cause}, failure.OnTuple)
@@ -58,6 +59,10 @@ func (t *Task) SetAside(in *Input, cause error) {
 	t.FailRequests(in.Tags, cause)
 	input := t.TupleOf(in)
 	t.publishRejection(input.String, cause)
+	counter := &t.Counts.Rejected
+	if in.RejectedBefore = t.Shared().Resent.take(t.Component.ID, input); in.RejectedBefore {
+		counter = &t.Counts.Failed
+	}
 	defer t.tell(in, Rejected, cause)
 	rejection := func() ([]byte, error) {
 		return new(tuple.Row).Text(input.Source().Component).Text(input.Source().Stream).Any(input).Text(Clipped(cause.Error())).Encoded()
@@ -66,12 +71,13 @@ func (t *Task) SetAside(in *Input, cause error) {
 		defer t.keepEmit(t.hasEmitted())
 		s, _ := t.Stream(conf.RejectedStream)
 		if encoded, err := rejection(); err == nil && s.sendUnder(in.Tags, string(encoded), 0, origin{in.Owner, in.Serial}) == nil {
-			t.Counts.Rejected++
+			*counter++
 			t.ack(in.Tags, in.id)
 			return
 		}
 	}
-	t.Reject(t.RecordOf(input, cause))
+	*counter++
+	t.keepRejected(t.RecordOf(input, cause))
 	t.Exec.rejects.inputs = append(t.Exec.rejects.inputs, unstored{t, slices.Clone(in.Tags), in.id})
 }
 
@@ -105,13 +111,17 @@ func (t *Task) record(source tuple.Source, shown []byte, cause error) rejects.Re
 
 // Reject counts a record, and has it stored.
 func (t *Task) Reject(record rejects.Record) {
+	t.Counts.Rejected++
+	t.keepRejected(record)
+}
+
+func (t *Task) keepRejected(record rejects.Record) {
 	r := &t.Exec.rejects
 	if len(r.records) == 0 {
 		r.since = t.Exec.Now
 	}
 	record.Task = t.ID
 	r.records, r.bytes = append(r.records, record), r.bytes+len(record.Tuple)+len(record.Encoded)
-	t.Counts.Rejected++
 }
 
 // StoreRejects gives what has been set aside to the delivery, and reports whether that took it all.

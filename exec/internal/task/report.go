@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -45,6 +46,8 @@ func (t *Task) SetNote(note string) { t.Amend(func(r *stats.TaskReport) { r.Note
 func (t *Task) publishCounts() {
 	moved := min(t.refusedLater, t.Counts.Acked)
 	t.Counts.Acked, t.Counts.Rejected, t.refusedLater = t.Counts.Acked-moved, t.Counts.Rejected+moved, t.refusedLater-moved
+	moved = min(t.refusedAgain, t.Counts.Acked)
+	t.Counts.Acked, t.Counts.Failed, t.refusedAgain = t.Counts.Acked-moved, t.Counts.Failed+moved, t.refusedAgain-moved
 	t.Counts.Emitted = t.Inherited.Emitted
 	for _, s := range t.Streams {
 		t.Counts.Emitted += s.Total()
@@ -97,13 +100,23 @@ func (t *Task) noteErrorAbout(input tuple.Tuple, err error) {
 // PublishError shows an error in reports, and returns its message. Any goroutine may call it.
 func (t *Task) PublishError(err error) string { return t.publishErrorAbout(tuple.Tuple{}, err).Message }
 
-func (t *Task) publishErrorAbout(input tuple.Tuple, err error) *stats.TaskError {
-	noted := &stats.TaskError{Time: time.Now().UTC(), Message: Clipped(err.Error())}
+// describe gives an error as reports show it. Of a traceback the message is only the line that says what went wrong.
+func describe(err error) *stats.TaskError {
+	text := err.Error()
+	noted := &stats.TaskError{Time: time.Now().UTC(), Message: Clipped(text)}
 	if foreign, ok := errors.AsType[StackError](err); ok {
 		noted.Stack = Clipped(foreign.Stack)
 	} else if p, ok := errors.AsType[*PanicError](err); ok {
 		noted.Stack = Clipped(p.stack)
 	}
+	if noted.Stack == "" && conf.HasStack(text) {
+		noted.Message, noted.Stack = Clipped(conf.Headline(text)), Clipped(text)
+	}
+	return noted
+}
+
+func (t *Task) publishErrorAbout(input tuple.Tuple, err error) *stats.TaskError {
+	noted := describe(err)
 	t.Amend(func(r *stats.TaskReport) {
 		if last := r.LastError; last != nil && input.Fields() == nil && noted.Stack != "" && last.Stack == noted.Stack {
 			noted.Tuple = last.Tuple // a panic is noted for its input, and again for the restart
@@ -119,7 +132,8 @@ func (t *Task) publishErrorAbout(input tuple.Tuple, err error) *stats.TaskError 
 func (t *Task) publishRejection(show func() string, cause error) {
 	if now := t.Exec.Now; now >= t.errors.nextRejection {
 		t.errors.nextRejection = now + time.Second
-		noted := &stats.TaskError{Time: time.Now().UTC(), Message: Clipped(cause.Error()), Tuple: Clipped(show())}
+		noted := describe(cause)
+		noted.Tuple = Clipped(show())
 		t.Amend(func(r *stats.TaskReport) { r.LastRejection = noted })
 	}
 }

@@ -40,9 +40,9 @@ type Task struct {
 	// Divert, unless nil, takes each emit in place of its stream.
 	Divert func(Emit)
 
-	// refusedLater counts the inputs that were acked, and have since been set aside.
-	refusedLater  uint64
-	woken, doomed atomic.Bool
+	// refusedLater counts the inputs that were acked, and have since been set aside. RefusedAgain has those that were resent.
+	refusedLater, refusedAgain uint64
+	woken, doomed              atomic.Bool
 	// report needs the executor's mu.
 	report stats.TaskReport
 	errors errorLog

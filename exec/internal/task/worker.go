@@ -45,6 +45,7 @@ type Worker struct {
 	Features []Feature
 	// Active means that spouts may emit, and Resending that input has not ended, whatever they say.
 	Active, Resending atomic.Bool
+	Resent            ResentInputs
 	// Changing is held while executors are started or stopped. Background has the goroutines that a stop waits for.
 	Changing   sync.Mutex
 	Background sync.WaitGroup

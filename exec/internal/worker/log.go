@@ -4,11 +4,12 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"strings"
 
 	"github.com/gale/gale/conf"
 )
 
-// stackHandler writes a record as one line of text, and then any "stack" attribute as it is, for people to read.
+// stackHandler writes a record as one line of text, and then, for people to read, the whole of a message of several lines and any "stack" attribute.
 type stackHandler struct {
 	slog.Handler
 	out       io.Writer
@@ -31,20 +32,29 @@ func newLogHandler(out io.Writer, source *conf.Source) slog.Handler {
 }
 
 func (h stackHandler) Handle(ctx context.Context, r slog.Record) error {
-	var stack string
+	var below string
+	if strings.Contains(strings.TrimSpace(r.Message), "\n") {
+		below = indented(h.concealer.Replace(r.Message))
+		r.Message = conf.Headline(r.Message)
+	}
 	line := slog.NewRecord(r.Time, r.Level, r.Message, r.PC)
 	for attr := range r.Attrs {
 		if attr.Key == "stack" {
-			stack = attr.Value.String()
+			below += indented(h.concealer.Replace(attr.Value.String()))
 		} else {
 			line.AddAttrs(attr)
 		}
 	}
 	err := h.Handler.Handle(ctx, line)
-	if err == nil && stack != "" {
-		_, err = io.WriteString(h.out, h.concealer.Replace(stack))
+	if err == nil && below != "" {
+		_, err = io.WriteString(h.out, below)
 	}
 	return err
+}
+
+// indented keeps the lines of a user's text from being read as records of their own.
+func indented(text string) string {
+	return "  " + strings.ReplaceAll(strings.TrimRight(text, "\r\n"), "\n", "\n  ") + "\n"
 }
 
 func (h stackHandler) WithAttrs(attrs []slog.Attr) slog.Handler {

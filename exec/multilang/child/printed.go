@@ -30,6 +30,7 @@ type Printed struct {
 	second                time.Time
 	lines, bytes, dropped int
 	latest                []byte
+	latestAt              time.Time
 }
 
 // CopyFrom takes all of a standard error.
@@ -78,7 +79,17 @@ func (p *Printed) Keep(text string) {
 	p.addToTail(text[max(0, len(text)-2*maxTail):])
 }
 
+// Outlived says that the child has answered something that was sent at a time. What it printed before then did not end it, and leaves the tail.
+func (p *Printed) Outlived(sent time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.latestAt.Before(sent) {
+		p.latest = p.latest[:0]
+	}
+}
+
 func (p *Printed) addToTail(line string) {
+	p.latestAt = time.Now()
 	if p.latest = append(append(p.latest, line...), '\n'); len(p.latest) > 4*maxTail {
 		p.latest = p.latest[:copy(p.latest, p.latest[len(p.latest)-2*maxTail:])]
 	}

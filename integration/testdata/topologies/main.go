@@ -32,6 +32,8 @@ func main() {
 		addNumbers(t, func() *hung { return new(hung) })
 	case "flooded":
 		addFlood(t)
+	case "torrent":
+		addTorrent(t)
 	case "spinning":
 		addSpin(t)
 	case "unopenable":

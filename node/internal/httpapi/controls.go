@@ -20,3 +20,13 @@ func (c *Cluster) controls(r *http.Request) (api.Controls, error) {
 	}
 	return lifecycle.Controls(state, run), nil
 }
+
+const (
+	listKnobsPattern = "GET /api/v1/topologies/{name}/knobs"
+	setKnobPattern   = "POST /api/v1/topologies/{name}/knobs"
+	resetKnobPattern = "POST /api/v1/topologies/{name}/knobs/reset"
+)
+
+func (c *Cluster) knobs(r *http.Request) ([]api.KnobStatus, error) {
+	return c.Knobs(r.Context(), r.PathValue("name"))
+}

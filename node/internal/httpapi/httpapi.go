@@ -20,7 +20,6 @@ const maxRequest = 4 << 20
 
 const (
 	nodesPattern = "GET /api/v1/nodes"
-	knobsPattern = "POST /api/v1/topologies/{name}/knobs"
 	tokensPath   = "/api/v1/tokens"
 	describePath = "/api/v1/describe"
 )
@@ -53,6 +52,8 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, "POST /api/v1/topologies", request((*lifecycle.Manager).Submit))
 	route(routes, cluster, "GET /api/v1/topologies/{name}", (*Cluster).status)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/rejected", (*Cluster).rejected)
+	route(routes, cluster, "GET /api/v1/topologies/{name}/rejected/groups", (*Cluster).rejectedGroups)
+	route(routes, cluster, "GET /api/v1/rejected", (*Cluster).rejectedCounts)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/state/{component}", (*Cluster).get)
 	route(routes, cluster, "GET /api/v1/topologies/{name}/state/{component}/keys", (*Cluster).scan)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/rejected/resend", command((*lifecycle.Manager).Resend))
@@ -60,7 +61,9 @@ func Handler(keys func() *transport.Keyring, cluster func() *Cluster) http.Handl
 	route(routes, cluster, "POST /api/v1/topologies/{name}/kill", command((*lifecycle.Manager).Kill))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/activate", (*Cluster).activate)
 	route(routes, cluster, "POST /api/v1/topologies/{name}/deactivate", (*Cluster).deactivate)
-	route(routes, cluster, knobsPattern, command((*lifecycle.Manager).SetKnob))
+	route(routes, cluster, listKnobsPattern, (*Cluster).knobs)
+	route(routes, cluster, setKnobPattern, command((*lifecycle.Manager).SetKnob))
+	route(routes, cluster, resetKnobPattern, command((*lifecycle.Manager).ResetKnob))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/apply", command((*lifecycle.Manager).Apply))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/rollback", command((*lifecycle.Manager).Rollback))
 	route(routes, cluster, "POST /api/v1/topologies/{name}/swap", command((*lifecycle.Manager).Swap))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/control"
+	"github.com/gale/gale/exec/tapfilter"
 	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/node/api"
 	"github.com/gale/gale/transport"
@@ -114,15 +115,8 @@ func (c *Cluster) watch(r *http.Request, watch tracing.Watch) (jsonLines, error)
 	} else if len(query["where"]) > maxConditions {
 		return nil, failure(http.StatusBadRequest, "a filter may have at most %d conditions", maxConditions)
 	}
-	watch.Component, watch.Stream = query.Get("component"), query.Get("stream")
-	for _, text := range query["where"] {
-		condition, err := tracing.ParseCondition(text)
-		if err != nil {
-			return nil, failure(http.StatusBadRequest, "%v", err)
-		}
-		watch.Where = append(watch.Where, condition)
-	}
-	if err := watch.Check(&run.Topology); err != nil {
+	watch.Component, watch.Stream, watch.Where = query.Get("component"), query.Get("stream"), query["where"]
+	if _, err := tapfilter.Compile(watch, &run.Topology); err != nil {
 		return nil, failure(http.StatusBadRequest, "%v", err)
 	}
 	return func(tell func(any) error) error {

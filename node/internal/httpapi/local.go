@@ -10,13 +10,10 @@ import (
 // Local serves the part of the API that a local run has: its gateway, and its topology's knobs.
 func Local(gateway http.Handler, run lifecycle.LocalRun) http.Handler {
 	routes := http.NewServeMux()
-	route(routes, func() *Cluster { return new(Cluster) }, knobsPattern, func(_ *Cluster, r *http.Request) (api.Knob, error) {
-		knob, err := decode[api.Knob](r)
-		if err != nil {
-			return knob, err
-		}
-		return run.SetKnob(r.PathValue("name"), knob)
-	})
+	none := func() *Cluster { return new(Cluster) }
+	route(routes, none, listKnobsPattern, func(_ *Cluster, r *http.Request) ([]api.KnobStatus, error) { return run.Knobs(r.PathValue("name")) })
+	route(routes, none, setKnobPattern, localCommand(run.SetKnob))
+	route(routes, none, resetKnobPattern, localCommand(run.ResetKnob))
 	routes.HandleFunc("/api/", func(w http.ResponseWriter, _ *http.Request) {
 		refuse(w, failure(http.StatusNotFound, "this is a local run of %q, and that needs a cluster: see `gale server`", run.Topology.Name))
 	})
@@ -27,4 +24,14 @@ func Local(gateway http.Handler, run lifecycle.LocalRun) http.Handler {
 			gateway.ServeHTTP(w, r)
 		}
 	})
+}
+
+func localCommand[In, Out any](do func(name string, in In) (Out, error)) func(*Cluster, *http.Request) (Out, error) {
+	return func(_ *Cluster, r *http.Request) (out Out, _ error) {
+		in, err := decode[In](r)
+		if err != nil {
+			return out, err
+		}
+		return do(r.PathValue("name"), in)
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/node/api"
 )
 
@@ -147,6 +148,7 @@ func (c *logCursor) parse(text string, of api.LogLine, r logRequest) (lines []ap
 	if r.Cursors != nil && text != "" && of.Time.Sub(c.Time) > time.Second {
 		c.Time, c.Level = of.Time, ""
 	}
+	matches := conf.Search(r.Match)
 	for whole := range strings.Lines(text) {
 		line := of
 		line.Text = strings.TrimRight(whole, "\r\n")
@@ -155,7 +157,7 @@ func (c *logCursor) parse(text string, of api.LogLine, r logRequest) (lines []ap
 		} else if c.Time.IsZero() {
 			c.Time = firstTime(text, of.Time)
 		}
-		if line.Time, line.Level = c.Time, c.Level; line.Text == "" || !strings.Contains(whole, r.Match) {
+		if line.Time, line.Level = c.Time, c.Level; line.Text == "" || !matches(whole) {
 			continue
 		}
 		if len(line.Text) > maxLine {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
+	"github.com/gale/gale/exec/tapfilter"
 	"github.com/gale/gale/exec/tracing"
 	"github.com/gale/gale/node/api"
 )
@@ -44,6 +45,11 @@ type watching struct {
 	// wanted is how many workers there are to watch, and told how many were last said to be.
 	wanted, told int
 	assembler    assembler
+	// filter and due are for the tuples that workers leave undecided. Skipped counts those that the rate has dropped since the last count was told.
+	filter   *tapfilter.Filter
+	due      time.Time
+	skipped  uint64
+	failedAt time.Time
 }
 
 // Watch tells what a tap or a trace sees, until that fails, ctx ends or the topology does. It follows tasks that move, and swaps.
@@ -52,10 +58,12 @@ func (in *Inspector) Watch(ctx context.Context, origin string, watch tracing.Wat
 		run, running := in.State().Incumbent(origin)
 		if !running {
 			return tell(api.Observation{Warning: "the topology has ended"})
-		} else if err := watch.Check(&run.Topology); err != nil {
+		}
+		filter, err := tapfilter.Compile(watch, &run.Topology)
+		if err != nil {
 			return tell(api.Observation{Warning: "after the swap, " + err.Error()})
 		}
-		w := &watching{Inspector: in, watch: watch, run: run, tell: tell, heard: make(chan heard, 64), lines: map[int]*line{}, warned: map[int]bool{}}
+		w := &watching{Inspector: in, watch: filter.Watch, run: run, tell: tell, heard: make(chan heard, 64), lines: map[int]*line{}, warned: map[int]bool{}, filter: filter}
 		if err := w.follow(ctx); err != nil {
 			return err
 		}
@@ -145,6 +153,13 @@ func (w *watching) take(h heard) error {
 		h.line.open = true
 		delete(w.warned, id)
 		return w.tellCount()
+	}
+	if event.Undecided != nil {
+		if passes, err := w.decide(event, now); !passes {
+			return err
+		}
+	} else if !w.watch.Trace && event.Tapped == nil {
+		event.Skipped, w.skipped = event.Skipped+w.skipped, 0
 	}
 	switch {
 	case event.Tapped != nil, event.Stuck != nil, event.Skipped > 0 && !w.watch.Trace:

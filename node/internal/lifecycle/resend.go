@@ -41,9 +41,9 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 	if err != nil {
 		return out, err
 	}
-	selected, err := options.Among(before)
+	selected, err := m.selectRejected(ctx, kept, before, options.Selection)
 	if err != nil {
-		return out, failure(NotFound, "%v", err)
+		return out, err
 	}
 	if out.Total, out.Warnings = len(selected), warnings; len(selected) == 0 {
 		return out, nil
@@ -71,8 +71,8 @@ func (m *Manager) Resend(ctx context.Context, name string, options api.ResendOpt
 		if _, before, _, err = m.listRejected(ctx, name); err != nil {
 			return out, err
 		}
-		if selected, err = options.Among(before); err != nil {
-			return out, failure(NotFound, "%v", err)
+		if selected, err = m.selectRejected(ctx, kept, before, options.Selection); err != nil {
+			return out, err
 		}
 		out.Total = len(selected)
 	}

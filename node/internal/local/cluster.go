@@ -71,7 +71,7 @@ func (r *run) onCluster(p *program.Program, dir string) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	var calls sync.WaitGroup
 	calls.Go(func() {
-		if err := submit(ctx, client, p, r.Nodes); err != nil {
+		if err := submit(ctx, client, p, r.Nodes, r.node.records.current().Knobs); err != nil {
 			fail(errors.New(p.Conceal(err.Error())))
 		} else if r.Bind != "" {
 			if err := r.Listening(dir); err != nil {
@@ -117,7 +117,7 @@ func startReaper(gale, dir, token string, lost func(error)) (stop func() error, 
 }
 
 // submit waits for every node, so that the topology is placed once and for all.
-func submit(ctx context.Context, client *api.Client, p *program.Program, want int) error {
+func submit(ctx context.Context, client *api.Client, p *program.Program, want int, knobs map[string]string) error {
 	ticker, limit := time.NewTicker(50*time.Millisecond), time.After(formLimit)
 	defer ticker.Stop()
 	for {
@@ -137,6 +137,11 @@ func submit(ctx context.Context, client *api.Client, p *program.Program, want in
 	if err == nil {
 		version := api.Version{Topology: scheduler.Anywhere(p.Topology), Programs: map[string]string{program.ThisPlatform: hash}}
 		_, err = client.Submit(ctx, api.Submission{Version: version})
+	}
+	for key, value := range knobs { // the workers have them already, but the cluster would list their defaults
+		if err == nil && p.Topology.CheckKnob(key, value) == nil {
+			err = client.Set(ctx, p.Topology.Name, api.Knob{Key: key, Value: value})
+		}
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gale/gale/exec/stats"
 )
@@ -65,7 +66,7 @@ func (c *controller) observe(report stats.Report) {
 	c.latest[report.Worker-1] = report
 	for _, task := range report.Tasks {
 		if task.State == stats.TaskCannotOpen && task.LastError != nil {
-			c.stop(fmt.Errorf("component %q: %s", task.Component, task.LastError.Message))
+			c.stop(fmt.Errorf("component %q: %s", task.Component, strings.TrimSpace(task.LastError.Message+"\n"+task.LastError.Stack)))
 		}
 	}
 	if c.phase == starting && c.all(func(r stats.Report) bool { return r.Ready }) {

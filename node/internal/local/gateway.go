@@ -32,7 +32,9 @@ func (r *run) openGateway(launch control.Launch) (closeGateway func(), _ error) 
 	keyring := func() *transport.Keyring { return keys }
 	access := httpapi.Access{Keys: keyring}
 	requests := gateway.New(gateway.Options{Self: control.LocalNode, Workers: control.NewWorkerClient(launch.SocketDir), Runs: runs, ValidToken: access.Valid})
-	handler := httpapi.Observing(r.observer(launch, runs), httpapi.Local(requests, lifecycle.LocalRun{Topology: &r.topology, StoreKnob: r.node.setKnob}))
+	commands := lifecycle.LocalRun{Topology: &r.topology, Source: launch.Source, ChangeKnobs: r.node.changeKnobs,
+		SetKnobs: func() map[string]string { return r.node.records.current().Knobs }}
+	handler := httpapi.Observing(r.observer(launch, runs), httpapi.Local(requests, commands))
 	server, err := httpapi.Serve(r.Bind, r.Bind, keyring, httpapi.Guard(access, handler), nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --bind", err)

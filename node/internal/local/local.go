@@ -86,15 +86,13 @@ func Run(p *program.Program, options Options) (Summary, error) {
 	for _, note := range uncovered {
 		fmt.Fprintln(options.Stderr, note)
 	}
-	var stored []rejects.Record
+	resend := newResending(nil, nil)
 	if options.Resend {
-		if stored, err = readForResend(options.DataDir, options.Selection); err != nil {
+		selected, stored, err := readForResend(options.DataDir, options.Selection)
+		if err != nil {
 			return Summary{}, err
 		}
-	}
-	resend, err := newResending(stored, options.Selection)
-	if err != nil {
-		return Summary{}, err
+		resend = newResending(selected, stored)
 	}
 	if options.Nodes > 0 {
 		assignment = conf.Assignment{} // the cluster makes its own

@@ -117,10 +117,10 @@ func (n *node) observe(report stats.Report) {
 	}
 }
 
-func (n *node) setKnob(key, value string) error {
+func (n *node) changeKnobs(change func(map[string]string) map[string]string) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	err := n.records.saveKnobs(conf.WithKnob(n.records.current().Knobs, key, value))
+	err := n.records.saveKnobs(change(n.records.current().Knobs))
 	if err == nil {
 		n.announce()
 	}

@@ -78,21 +78,22 @@ func (r relay) Orders(ctx context.Context, seen uint64) (control.Orders, error) 
 		orders.Version = (orders.Version + 2*own.Version) | 1
 		orders.Active, orders.Resend, orders.Resending = orders.Active && own.Active, own.Resend, own.Resending
 		if orders.Version != seen {
-			orders.Knobs = r.keepKnobs(own.Knobs, orders.Knobs)
+			orders.Knobs = r.keepKnobs(own.Knobs, orders.Knobs, orders.TurnedKnobs)
 			return orders, nil
 		}
 	}
 }
 
-// keepKnobs lays the knobs that were set on the cluster over those that the run began with, and stores them.
+// keepKnobs lays the knobs that were set or reset on the cluster over those that the run began with, and stores them.
 // A node that is behind may store older values, but catches up before it orders a stop.
-func (r relay) keepKnobs(first, set map[string]string) map[string]string {
-	if len(set) == 0 {
+func (r relay) keepKnobs(first, set map[string]string, turned []string) map[string]string {
+	if len(turned) == 0 {
 		return first
 	}
-	knobs := maps.Clone(set)
+	knobs := map[string]string{}
+	maps.Copy(knobs, set)
 	for key, value := range first {
-		if _, turned := set[key]; !turned {
+		if !slices.Contains(turned, key) {
 			knobs[key] = value
 		}
 	}

@@ -20,9 +20,8 @@ type resending struct {
 	again    int
 }
 
-func newResending(stored []rejects.Record, selection rejects.Selection) (*resending, error) {
-	selected, err := selection.Of(stored)
-	return &resending{rest: selected, outcomes: map[string]string{}, total: len(selected), earlier: rejects.IDsOf(stored), selected: selected}, err
+func newResending(selected []rejects.Record, stored map[string]bool) *resending {
+	return &resending{rest: selected, outcomes: map[string]string{}, total: len(selected), earlier: stored, selected: selected}
 }
 
 func (r *resending) finished() bool { return len(r.outcomes) == r.total }

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/renameio/v2"
 
@@ -53,30 +54,42 @@ func Discard(dir string, selection rejects.Selection) (int, error) {
 	return len(selected), nil
 }
 
-// selectRejected returns the set of the ids that a selection picks.
-func selectRejected(dir string, selection rejects.Selection) (map[string]bool, error) {
-	var stored []rejects.Record
-	if err := eachRejected(dir, func(t rejects.Record) { stored = append(stored, rejects.Record{ID: t.ID, Cause: t.Cause}) }); err != nil {
+// Summaries lists some of the tuples in a data folder, oldest first.
+func Summaries(dir string, selection rejects.Selection) ([]rejects.Summary, error) {
+	var stored []rejects.Summary
+	finds, found := selection.Searcher(), map[string]bool{}
+	if err := eachRejected(dir, func(t rejects.Record) { stored, found[t.ID] = append(stored, t.Summary()), finds(t) }); err != nil {
 		return nil, err
 	}
-	selected, err := selection.Of(stored)
-	return rejects.IDsOf(selected), err
+	selected, err := selection.Among(stored)
+	slices.SortStableFunc(selected, func(a, b rejects.Summary) int { return a.Time.Compare(b.Time) })
+	return slices.DeleteFunc(selected, func(t rejects.Summary) bool { return !found[t.ID] }), err
 }
 
-// readForResend returns every record of a data folder, but values only for the selected, and only as workers need them.
-func readForResend(dir string, selection rejects.Selection) (stored []rejects.Record, _ error) {
-	selected, err := selectRejected(dir, selection)
-	if err != nil {
-		return nil, err
+// selectRejected returns the set of the ids that a selection picks.
+func selectRejected(dir string, selection rejects.Selection) (map[string]bool, error) {
+	selected, err := Summaries(dir, selection)
+	ids := map[string]bool{}
+	for _, t := range selected {
+		ids[t.ID] = true
 	}
+	return ids, err
+}
+
+// readForResend returns the selected records of a data folder as workers need them, and the ids of all.
+func readForResend(dir string, selection rejects.Selection) (selected []rejects.Record, stored map[string]bool, _ error) {
+	picked, err := selectRejected(dir, selection)
+	if err != nil {
+		return nil, nil, err
+	}
+	stored = map[string]bool{}
 	err = eachRejected(dir, func(t rejects.Record) {
-		t.Tuple = nil
-		if !selected[t.ID] {
-			t.Encoded = nil
+		stored[t.ID], t.Tuple = true, nil
+		if picked[t.ID] {
+			selected = append(selected, t)
 		}
-		stored = append(stored, t)
 	})
-	return stored, err
+	return selected, stored, err
 }
 
 // eachRejected visits each record of a data folder once. It passes over lines that a crash has cut short.

@@ -50,8 +50,8 @@ func (s Summary) rejectedAll(t *conf.Topology) error {
 			passed = f.Emitted
 		}
 		cause, stored := s.Rejections.FirstCauses[f.ID]
-		if stored && f.Rejected > 0 && passed == 0 {
-			errs = append(errs, fmt.Errorf("%s %q rejected every tuple that it got; the first because: %s", f.Kind, f.ID, conf.Printable(cause)))
+		if stored && f.Rejected+f.Failed > 0 && passed == 0 {
+			errs = append(errs, fmt.Errorf("%s %q rejected every tuple that it got; the first because: %s", f.Kind, f.ID, conf.Printable(conf.Headline(cause))))
 		}
 	}
 	return errors.Join(errs...)

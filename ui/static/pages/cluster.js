@@ -9,6 +9,7 @@ import { numbers, table } from '../parts/table.js';
 import { cpuOf, memoryOf, used } from '../parts/usage.js';
 import { verdictOf } from '../verdict.js';
 import { html } from '../view.js';
+import { LeftRejected } from './rejected.js';
 
 /** @param {Member} node */
 export const roleOf = (node) => (node.leader ? 'leader' : node.voter ? 'voter' : 'member');
@@ -53,6 +54,7 @@ export function ClusterPage({ session }) {
       numbers('Acked', (t) => t.acked), numbers('Failed', (t) => t.failed, losses), numbers('Rejected', (t) => t.rejected, losses),
       numbers('Workers', (t) => t.workers.length), ['Up', (t) => since(t.submitted)],
     ], 'Nothing is running. Start a topology with gale submit.')}<//>
+    ${!session.local && session.role !== 'metrics' && html`<${LeftRejected} key=${topologies.length} />`}
     ${nodes && html`<${Card} title="Nodes" note=${plural(nodes.filter((n) => n.voter).length, 'voter')}>${table(nodes, [
       ['Address', (n) => html`<a href=${nodeLink(n.id)}>${n.address}</a>`], ['Status', (n) => pill(n.status)], ['Role', roleOf],
       numbers('Workers', (n) => n.workers), ['CPU', (n) => cpuOf(on(n), [n]), (n) => used(on(n), 'cpu')], ['Memory', (n) => memoryOf(on(n), [n]), (n) => used(on(n), 'memory_bytes')],

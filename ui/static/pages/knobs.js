@@ -1,28 +1,53 @@
 // The settings that a running topology follows.
-import { post, topologyPath } from '../api.js';
+import { messageOf, post, topologyPath } from '../api.js';
 import { usePoll, useTask } from '../live.js';
-import { Card, Empty, Outcome, submitted } from '../parts/basics.js';
-import { table } from '../parts/table.js';
+import { Card, Empty, Outcome, submitted, Warnings } from '../parts/basics.js';
 import { html } from '../view.js';
+
+/** @param {string} value */
+const shown = (value) => (value === '' ? html`<i>empty</i>` : html`<code>${value}</code>`);
+
+/** The node checks a value, so that it is refused in the same words as by `gale set`. @param {{name: string, knob: Knob, mayChange: boolean, refresh: () => void}} props */
+function KnobView({ name, knob, mayChange, refresh }) {
+  const { key, value } = knob;
+  const task = useTask();
+  /** @param {string[]} path @param {object} body @param {string} said */
+  const change = (path, body, said) => task.run(async () => {
+    await post(topologyPath(name, ...path), body);
+    refresh();
+    return `${said} Tasks follow it within a second.`;
+  });
+  const set = submitted((field) => change(['knobs'], { key, value: field('value') }, `${key} is set.`));
+  const reset = () => change(['knobs', 'reset'], { key }, `${key} has its default again.`);
+  const choices = knob.choices ?? (knob.type === 'bool' ? ['true', 'false'] : undefined);
+  const label = `New value of ${key}`;
+  return html`
+    <article class="entry" aria-label=${key}>
+      <div>
+        <span><b>${key}</b> ${shown(value)}</span>
+        <small>It takes ${knob.takes}. ${knob.set ? html`Its default is ${shown(knob.default)}.` : 'This is its default.'}</small>
+      </div>
+      ${mayChange && html`
+        <form class="buttons" onSubmit=${set}>
+          ${choices
+            ? html`<select key=${value} name="value" aria-label=${label}>${choices.map((c) => html`<option value=${c} defaultSelected=${c === value}>${c}</option>`)}</select>`
+            : html`<input name="value" aria-label=${label} placeholder=${value} autocomplete="off" autocapitalize="off" />`}
+          <button type="submit" class="primary">Set</button>
+          <button type="button" disabled=${!knob.set} onClick=${reset}>Reset</button>
+        </form>`}
+      <${Warnings} of=${[knob.problem]} /><${Outcome} of=${task} />
+    </article>`;
+}
 
 /** @param {TabProps} props */
 export function Knobs({ figures: { name }, session }) {
-  /** @type {ReturnType<typeof usePoll<Controls>>} */
-  const { data, refresh } = usePoll(topologyPath(name, 'controls'));
-  const task = useTask();
-  /** @param {string} key */
-  const set = (key) => submitted((field) => task.run(async () => {
-    await post(topologyPath(name, 'knobs'), { key, value: field('value') });
-    refresh();
-    return `${key} is set. Tasks follow it within a second.`;
-  }));
-  /** @type {import('../parts/table.js').Column<[string, string | null]>[]} */
-  const columns = [['Knob', ([key]) => key], ['Value', ([, value]) => (value === null ? html`<span class="soft">its default</span>` : html`<code>${value}</code>`)]];
-  if (['admin', 'deploy'].includes(session.role)) {
-    columns.push(['New value', ([key]) => html`
-      <form onSubmit=${set(key)}><input name="value" aria-label="New value of ${key}" /> <button type="submit" disabled=${task.busy}>Set</button></form>`]);
-  }
+  /** @type {ReturnType<typeof usePoll<Knob[]>>} */
+  const { data, error, refresh } = usePoll(topologyPath(name, 'knobs'));
+  const mayChange = ['admin', 'deploy'].includes(session.role);
   return html`
-    <${Card} title="Knobs">${data ? table(Object.entries(data.knobs), columns, 'This topology has no knobs. A knobs spout lists them.') : html`<${Empty}>Reading…<//>`}<//>
-    <${Outcome} of=${task} />`;
+    <${Outcome} of=${{ trouble: error && messageOf(error) }} />
+    <${Card} title="Knobs">
+      ${data?.map((knob) => html`<${KnobView} key=${knob.key} name=${name} knob=${knob} mayChange=${mayChange} refresh=${refresh} />`)}
+      ${!data?.length && html`<${Empty}>${data ? 'This topology has no knobs. A knobs spout lists them.' : 'Reading…'}<//>`}
+    <//>`;
 }

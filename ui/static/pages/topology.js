@@ -1,6 +1,6 @@
 // A topology: its heading, its actions and its tabs.
 import { link, viewQuery } from '../address.js';
-import { topologyPath } from '../api.js';
+import { Refusal, topologyPath } from '../api.js';
 import { plural, since } from '../format.js';
 import { usePoll } from '../live.js';
 import { Actions, barOf } from '../parts/actions.js';
@@ -10,7 +10,7 @@ import { html } from '../view.js';
 import { Knobs } from './knobs.js';
 import { Logs } from './logs.js';
 import { OverviewTab } from './overview.js';
-import { RejectedTab } from './rejected.js';
+import { KilledPage, RejectedTab } from './rejected.js';
 import { State } from './state.js';
 import { Tap } from './tap.js';
 import { Trace } from './trace.js';
@@ -35,6 +35,7 @@ export function TopologyPage({ name, tab, session }) {
   const [figures, tabs] = [poll.data, tabsFor(session)];
   const [, title = tab, View] = tabs.find(([path]) => path === tab) ?? [];
   const home = topologyPath(name);
+  if (tab === 'rejected' && View && poll.error instanceof Refusal && poll.error.status === 404) return html`<${KilledPage} name=${name} session=${session} />`;
   return html`<${Frame} trail=${tab ? [[name, link(home)], [title]] : [[name]]} poll=${poll} session=${session}>${figures && html`
     <div class="title">
       <h1>${name}</h1>${pill(figures.status)}${figures.on_trial && pill('on trial')}

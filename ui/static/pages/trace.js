@@ -1,6 +1,7 @@
 // Sampled tuples, each followed through its whole tree.
 import { clock, duration } from '../format.js';
 import { Card, Empty, Notice, pill, tuple } from '../parts/basics.js';
+import { CopyButton, useSteady } from '../parts/reading.js';
 import { useWatch } from '../parts/watch.js';
 import { html, useState } from '../view.js';
 
@@ -42,6 +43,7 @@ function TreeView({ tree }) {
   return html`
     <details class="tree" open=${open} onToggle=${(/** @type {{target: HTMLDetailsElement}} */ event) => setOpen(event.target.open)}>
       <summary>${pill(tree.outcome)} <b>${duration(tree.took_ns)}</b> <span class="soft">${clock(tree.root.time)} from ${tree.root.component}</span> ${tuple(tree.root.tuple)}</summary>
+      ${open && html`<p class="buttons"><${CopyButton} value=${tree.root.tuple} label="Copy tuple" /><${CopyButton} value=${tree} label="Copy tree" /></p>`}
       ${open && hops.slice(0, shownHops).map((hop) => hopRow(tree, hop))}
       ${hops.length > shownHops && html`<p class="soft">And ${hops.length - shownHops} more hops.</p>`}
     </details>`;
@@ -50,11 +52,12 @@ function TreeView({ tree }) {
 /** @param {TabProps} props */
 export function Trace({ figures: { name, components } }) {
   const { form, note, open, seen } = useWatch('trace', name, components.filter((c) => c.kind === 'spout'), { trees: [], stuck: [] }, fold);
+  const { shown: trees, held, handlers } = useSteady(seen.trees);
   return html`${form}
     ${seen.stuck.filter((s) => Date.now() - s.told < stuckLife).slice(0, 10).map((s) =>
       html`<${Notice}>Task ${s.task} of <b>${s.component}</b> has ${s.state === 'held' ? 'held' : 'been processing'} an input for ${duration(s.for_ns)}. ${tuple(s.tuple)}<//>`)}
-    <${Card} title="Trees" note=${note}>
-      ${seen.trees.map((tree) => html`<${TreeView} key=${keyOf(tree)} tree=${tree} />`)}
-      ${seen.trees.length === 0 && html`<${Empty}>${open ? 'Waiting for a tuple…' : 'A trace follows tuples from a spout through every bolt, with the time at each hop.'}<//>`}
+    <${Card} title="Trees" note=${html`${open && held && 'Held while you read'} ${note}`}>
+      <div ...${handlers}>${trees.map((tree) => html`<${TreeView} key=${keyOf(tree)} tree=${tree} />`)}</div>
+      ${trees.length === 0 && html`<${Empty}>${open ? 'Waiting for a tuple…' : 'A trace follows tuples from a spout through every bolt, with the time at each hop.'}<//>`}
     <//>`;
 }
