@@ -321,6 +321,13 @@ func (r *Runner) process(b *dataflow.Batch) {
 		}
 	}
 	r.flush()
+	// A host is blocked while its flush runs a slow fused task, so with small batches this is its only turn.
+	if r.producer < 0 && len(x.runners) > 1 && r.pulse.Beats() != r.beat {
+		if x.Look(); !x.Undisturbed && !x.Stopping() && x.Now >= r.nextAttend {
+			r.nextAttend = x.Now + r.period() - dataflow.PulsePeriod
+			x.attendBolts()
+		}
+	}
 	r.show(nil)
 	r.Batch, r.encoded = nil, ""
 	x.nested += ownTime() - began
