@@ -54,9 +54,10 @@ const (
 func endOfWord(line string, at int) int {
 	if quote := line[at]; quote == '"' || quote == '\'' || quote == '`' {
 		for i := at + 1; i < len(line); i++ {
-			if line[i] == quote {
+			switch line[i] {
+			case quote:
 				return i + 1
-			} else if line[i] == '\\' {
+			case '\\':
 				i++
 			}
 		}

@@ -23,7 +23,7 @@ type KnobStatus struct {
 	conf.Knob
 	// Takes describes its type and range.
 	Takes string `json:"takes"`
-	// Value is the default unless Set.
+	// Value is the default unless Set. That is empty also where the component has not declared it.
 	Value string `json:"value"`
 	Set   bool   `json:"set"`
 	// Problem says that the value, which was set for an earlier version, would be refused now. It still holds.

@@ -72,7 +72,14 @@ func printKnobs(w io.Writer, knobs []api.KnobStatus) {
 	}
 	t := newTable(w, "KNOB", "VALUE", "DEFAULT", "TAKES")
 	for _, k := range knobs {
-		t.row(k.Key, strconv.Quote(k.Value), strconv.Quote(k.Default), k.Takes)
+		value, unset := strconv.Quote(k.Value), strconv.Quote(k.Default)
+		if k.Default == "" { // it may be one that only the component knows
+			unset = "-"
+		}
+		if !k.Set {
+			value = unset
+		}
+		t.row(k.Key, value, unset, k.Takes)
 	}
 	t.Flush()
 }

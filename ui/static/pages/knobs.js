@@ -4,9 +4,6 @@ import { usePoll, useTask } from '../live.js';
 import { Card, Empty, Outcome, submitted, Warnings } from '../parts/basics.js';
 import { html } from '../view.js';
 
-/** @param {string} value */
-const shown = (value) => (value === '' ? html`<i>empty</i>` : html`<code>${value}</code>`);
-
 /** The node checks a value, so that it is refused in the same words as by `gale set`. @param {{name: string, knob: Knob, mayChange: boolean, refresh: () => void}} props */
 function KnobView({ name, knob, mayChange, refresh }) {
   const { key, value } = knob;
@@ -24,8 +21,8 @@ function KnobView({ name, knob, mayChange, refresh }) {
   return html`
     <article class="entry" aria-label=${key}>
       <div>
-        <span><b>${key}</b> ${shown(value)}</span>
-        <small>It takes ${knob.takes}. ${knob.set ? html`Its default is ${shown(knob.default)}.` : 'This is its default.'}</small>
+        <span><b>${key}</b> ${value ? html`<code>${value}</code>` : html`<i>${knob.set ? 'empty' : 'not set'}</i>`}</span>
+        <small>It takes ${knob.takes}. ${knob.default && (knob.set ? html`Its default is <code>${knob.default}</code>.` : 'This is its default.')}</small>
       </div>
       ${mayChange && html`
         <form class="buttons" onSubmit=${set}>
