@@ -170,6 +170,8 @@ type Source struct {
 	Includes []string `json:"includes,omitempty"`
 	// Generated, when set, is read in place of the file, which is a program that it was made from.
 	Generated string `json:"generated,omitempty"`
+	// Classes, when set, is the folder of the file's Java objects and their jars. If it is relative, it leads from the file's own.
+	Classes string `json:"classes,omitempty"`
 }
 
 // Component returns the component with that id, or nil.

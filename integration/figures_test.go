@@ -246,6 +246,7 @@ func expectStormsPaths(t *testing.T, c *cluster) {
 	get("/supervisor?id="+c.nodes[1].id, `"topologyName":"watched"`, `"componentNumTasks":{`)
 	get("/history/summary", `"topo-history":["`+summary.Topologies[0].ID)
 	get("/owner-resources", `"totalTasks":15`, `"totalWorkers":3`)
+	get(path+"/visualization", `"check":{`, `":type":"bolt"`, `":component":"numbers"`)
 	get(path+"/profiling/start/host:1/10", `"error":"501`, "gale profile")
 	get("/topology/gone-1", `"errorMessage":"no topology named`)
 }

@@ -305,8 +305,14 @@ func startTrial(t *testing.T, spout string, args ...string) trial {
 
 // startTrialIn runs any topology file.
 func startTrialIn(t *testing.T, inside *namespace, file string, args ...string) trial {
-	r := trial{t, galeCommand(t.Context(), t, nil, append([]string{"run", file}, args...)...), filepath.Join(t.TempDir(), "log")}
-	inside.enter(r.cmd)
+	cmd := galeCommand(t.Context(), t, nil, append([]string{"run", file}, args...)...)
+	inside.enter(cmd)
+	return startLogged(t, cmd)
+}
+
+// startLogged starts any command that ends with the test's context.
+func startLogged(t *testing.T, cmd *exec.Cmd) trial {
+	r := trial{t, cmd, filepath.Join(t.TempDir(), "log")}
 	log, err := os.Create(r.log)
 	check(t, err)
 	defer log.Close()

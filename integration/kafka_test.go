@@ -124,6 +124,7 @@ func TestKafka(t *testing.T) {
 	spout := func(options string) string {
 		return fmt.Sprintf("type: kafka, with: {brokers: '%s', %s}", s.address(), options)
 	}
+	t.Run("Storm's own connectors", s.stormsConnectors)
 	t.Run("kills, a restart and a rebalance", func(t *testing.T) {
 		p := newPipeline(t)
 		s.create(t, "numbers", 5)

@@ -143,7 +143,7 @@ func (f *File) readGrouping(v Value) Input {
 		in.Grouping, in.Fields = conf.PartialKey, f.fieldsOf(class)
 		in.ByFirstField = len(in.Fields) == 0
 	case class.IsSet():
-		in.Custom, in.Fields = nameOf(class), nil
+		in.Custom, in.Fields = f.nameOf(class), nil
 	case in.Grouping == conf.Fields && len(in.Fields) == 0 && v.Get("args").shape == list:
 		in.Grouping = conf.Global // which is how Storm stores one
 	}

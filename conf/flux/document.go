@@ -49,11 +49,13 @@ type mistake struct {
 	message string
 }
 
-func (m mistake) Error() string {
-	if m.doc.generated {
-		return fmt.Sprintf("%s: %s", m.doc.path, m.message)
+func (m mistake) Error() string { return m.doc.place(m.line) + ": " + m.message }
+
+func (d *document) place(line int) string {
+	if d.generated {
+		return d.path
 	}
-	return fmt.Sprintf("%s:%d: %s", m.doc.path, m.line, m.message)
+	return fmt.Sprintf("%s:%d", d.path, line)
 }
 
 func (d *document) report(line int, format string, args ...any) {

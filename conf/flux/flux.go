@@ -25,6 +25,8 @@ type File struct {
 	JavaObjects []Value
 
 	root Value
+	// hasJars means that its Java objects can be made.
+	hasJars bool
 	// fieldLists has the entries of `components` that are lists of fields, by id.
 	fieldLists map[string][]string
 }
@@ -77,7 +79,7 @@ func Read(source conf.Source) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{root: root, fieldLists: map[string][]string{}}
+	f := &File{root: root, hasJars: source.Classes != "", fieldLists: map[string][]string{}}
 	f.read()
 	if err := f.Err(); err != nil {
 		return nil, err
@@ -134,14 +136,17 @@ func (f *File) Component(id string) *Component {
 
 func (f *File) read() {
 	top := f.root
-	if source := top.Get("topologySource"); source.IsSet() {
-		source.Errorf("topologySource %s is Java code, which gale cannot run; list the spouts, bolts and streams here, or wire them in Go",
-			source.Get("className").written)
+	if source := top.Get("topologySource"); source.IsSet() && !f.hasJars {
+		source.Errorf("topologySource %s is Java code; name its jar with --jars", source.Get("className").written)
+	} else if source.IsSet() && len(top.among("spouts", "bolts", "streams", "workerHooks")) > 0 {
+		source.Errorf("a topologySource makes the whole topology, so the file can have no spouts, bolts, streams or workerHooks")
+	} else {
+		source.Only("key", slices.Concat([]string{"id", "className", "methodName"}, javaKeys)...)
 	}
 	f.Program = top.Get("program")
 	f.Program.Text()
 	for _, hook := range top.Get("workerHooks").List("a worker hook") {
-		f.WorkerHooks = append(f.WorkerHooks, nameOf(hook))
+		f.WorkerHooks = append(f.WorkerHooks, f.nameOf(hook))
 	}
 	for _, object := range top.Get("components").List("a component") {
 		f.readObject(object)

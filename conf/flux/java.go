@@ -28,12 +28,12 @@ func (c *Component) RefuseJavaKeys() {
 }
 
 // nameOf reads a hook or a grouping: a name, or an object that has it as its class.
-func nameOf(v Value) Value {
+func (f *File) nameOf(v Value) Value {
 	if v.shape == mapping {
-		if v.Only("key", slices.Concat([]string{"id", "className"}, javaKeys)...) {
+		if v.Only("key", slices.Concat([]string{"id", "className"}, javaKeys)...) && !f.hasJars {
 			for _, key := range v.among(javaKeys...) {
 				if len(key.items) > 0 || key.shape != list {
-					key.Errorf("%s takes no %s: gale runs no Java, and Go code reads its settings from the config", v.Get("className").text, key.key)
+					key.Errorf("%s takes no %s unless it is Java, whose jar --jars must name; Go code reads its settings from the config", v.Get("className").text, key.key)
 				}
 			}
 		}
@@ -45,7 +45,7 @@ func nameOf(v Value) Value {
 	return v
 }
 
-// readObject reads an entry of `components`. Only a list of fields has a use here.
+// readObject reads an entry of `components`. Without jars, only a list of fields has a use.
 func (f *File) readObject(v Value) {
 	if !v.Only("key", slices.Concat([]string{"id", "className"}, javaKeys)...) {
 		return
@@ -55,7 +55,7 @@ func (f *File) readObject(v Value) {
 		v.Errorf("a component needs a className")
 	case StormClass(class) == "tuple.Fields":
 		f.fieldLists[v.Get("id").Text()] = f.fieldsOf(v)
-	default:
+	case !f.hasJars:
 		f.JavaObjects = append(f.JavaObjects, class)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/conf/flux"
 	"github.com/gale/gale/exec/connector/file"
+	"github.com/gale/gale/exec/jvm"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -38,6 +39,11 @@ func (r *Registry) Load(source conf.Source) (*topology.Topology, error) {
 		description, _ := b.topology.Describe() // it is not yet wired
 		return &description
 	})
+	if source.Classes != "" {
+		if err := b.openClasses(source.Classes, f); err != nil {
+			return nil, err
+		}
+	}
 	b.configure(f)
 	b.paired = sync.OnceFunc(func() { b.pairParsers(f.Components) })
 	// Each step relies on the one before, and would only repeat its mistakes in other words.
@@ -49,8 +55,12 @@ func (r *Registry) Load(source conf.Source) (*topology.Topology, error) {
 			return nil, err
 		}
 	}
+	if b.classes != nil {
+		b.classes.Complete(b.topology)
+	}
 	description, err := b.topology.Describe()
 	for _, c := range f.Components {
+		b.checkAcked(c, &description)
 		checkNoShell(c, &description)
 		checkNoFeedback(c, &description)
 		c.RefuseShownSecrets(description.Component(c.ID))
@@ -65,6 +75,8 @@ type builder struct {
 	*Registry
 	folder   string
 	topology *topology.Topology
+	// classes is nil unless the file came with jars.
+	classes  *jvm.Classes
 	declared map[string]*declaration
 	// added has a zero value for a component that could not be added.
 	added map[string]added
@@ -114,14 +126,20 @@ func configureBolt[I, O any](d *declaration, c *topology.Component[I, O]) added 
 
 // configure takes from the file all that belongs to no one component.
 func (b *builder) configure(f *flux.File) {
-	for key, value := range f.Config {
-		b.topology.Set(key, value)
+	if b.classes != nil {
+		b.classes.Configure(b.topology)
+	} else {
+		for key, value := range f.Config {
+			b.topology.Set(key, value)
+		}
 	}
 	for name, factory := range b.taskHooks {
 		b.topology.RegisterTaskHook(name, factory)
 	}
 	for _, name := range f.WorkerHooks {
-		if factory := registered(b.workerHooks, "worker hook", name); factory != nil {
+		if b.classes != nil && slices.Contains(b.classes.Hooks, name.Text()) {
+			continue
+		} else if factory := registered(b.workerHooks, "worker hook", name); factory != nil {
 			b.topology.AddWorkerHook(factory)
 		}
 	}
@@ -133,7 +151,7 @@ func (b *builder) configure(f *flux.File) {
 func registered[T any](known map[string]T, what string, name flux.Value) T {
 	found, ok := known[name.Text()]
 	if !ok {
-		name.Errorf("there is no %s %s: gale runs no Java, but the file's `program` can register one in Go; %s",
+		name.Errorf("there is no %s %s: the file's `program` can register one in Go, and --jars names the jars of Java's; %s",
 			what, name.Text(), conf.Suggest(name.Text(), slices.Sorted(maps.Keys(known))))
 	}
 	return found
@@ -150,6 +168,8 @@ func (b *builder) declare(c *flux.Component) {
 func (b *builder) typeOf(c *flux.Component) *componentType {
 	if c.Shell != nil {
 		return &shell
+	} else if b.classes.Component(c.ID) != nil {
+		return b.javaType()
 	}
 	if t := b.find(c.Kind, c.Type.Text()+c.Class.Text()); t != nil {
 		c.RefuseJavaKeys()
@@ -189,6 +209,9 @@ func (b *builder) addAlone(c *flux.Component) {
 func (b *builder) connect(c *flux.Component) {
 	bolt := b.added[c.ID]
 	for _, written := range c.Inputs {
+		if b.classes.Component(c.ID).Routes(written.Input) {
+			continue
+		}
 		in := written.DefaultGrouping(b.described().Component(c.ID))
 		stream := topology.StreamOf(b.added[in.From].emitter, in.Stream)
 		if stream.Records() && written.Grouping == "" {

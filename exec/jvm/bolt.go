@@ -34,7 +34,8 @@ type boltOut = topology.Out[topology.Tuple]
 type boltTask struct {
 	session
 	settings conf.Settings
-	inputs   []conf.Input
+	// inputs has the streams by gale's names.
+	inputs   []java.Input
 	window   child.Window
 	outgoing []byte
 	held     map[uint64]input
@@ -50,8 +51,8 @@ type input struct {
 	since int64
 }
 
-func newBolt(c *java.Component) *boltTask {
-	return &boltTask{session: session{Component: c}, window: child.NewWindow(), held: map[uint64]input{}}
+func newBolt(c *java.Component, inputs []java.Input) *boltTask {
+	return &boltTask{session: session{Component: c}, inputs: inputs, window: child.NewWindow(), held: map[uint64]input{}}
 }
 
 func (b *boltTask) Open(task *topology.Task) error {
@@ -59,7 +60,7 @@ func (b *boltTask) Open(task *topology.Task) error {
 		return err
 	}
 	own := task.Topology().Component(task.Component())
-	b.settings, b.inputs, b.now, b.alarm = task.Topology().SettingsOf(own), own.Inputs, time.Now(), time.AfterFunc(0, task.Wake)
+	b.settings, b.now, b.alarm = task.Topology().SettingsOf(own), time.Now(), time.AfterFunc(0, task.Wake)
 	b.relay.WorksWhile(func() bool { return b.window.Unread() > 0 })
 	return nil
 }
@@ -71,7 +72,11 @@ func (b *boltTask) Close() error {
 
 func (b *boltTask) Process(in topology.Tuple, out *boltOut) error {
 	if b.window.Full() {
-		b.waitWhile(b.window.Full, out)
+		b.waitWhile(func() bool { return b.window.Full() && !b.relay.Overdue() }, out)
+		if b.over == nil && b.window.Full() {
+			b.relay.Defer(out.Hold())
+			return nil
+		}
 	}
 	held, source, values := input{Held: out.Hold()}, in.Source(), in.Encoded()
 	if strings.Contains(values, referenceMark) {
@@ -83,7 +88,7 @@ func (b *boltTask) Process(in topology.Tuple, out *boltOut) error {
 	if b.relay.Tracked(held.Held) {
 		b.outgoing[len(b.outgoing)-1] = 1
 	}
-	index := slices.IndexFunc(b.inputs, func(in conf.Input) bool { return in.From == source.Component && in.Stream == source.Stream })
+	index := slices.IndexFunc(b.inputs, func(in java.Input) bool { return in.From == source.Component && in.Stream == source.Stream })
 	b.outgoing = tuple.AppendText(binary.AppendUvarint(binary.AppendUvarint(b.outgoing, uint64(index)), uint64(source.Task)), values)
 	if b.window.Due(len(b.outgoing)) {
 		b.mark()

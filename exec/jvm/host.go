@@ -25,9 +25,7 @@ const (
 
 // host is a worker's hook. It has a JVM from the first task's Open on, and a new one after that has ended.
 type host struct {
-	*java.Description
-	// file is the path of the topology.
-	file   string
+	*Classes
 	worker *topology.Worker
 
 	mu      sync.Mutex

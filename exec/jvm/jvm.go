@@ -1,12 +1,12 @@
 // Package jvm runs Storm's own spouts and bolts. Each worker has one JVM, in which each task has a thread and a pair of pipes.
-// The JVM picks each tuple's tasks with Storm's groupers. All else, from credit to acking, is gale's.
+// Between its own components the JVM picks each tuple's tasks, with Storm's groupers. All else, from credit to acking, is gale's.
 package jvm
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gale/gale/conf"
@@ -14,78 +14,127 @@ import (
 	"github.com/gale/gale/exec/topology"
 )
 
-type tupleStream = topology.Stream[topology.Tuple]
-
 // silentStream feeds a bolt that lives on ticks alone, since gale has every bolt read something.
 const silentStream = "$silent"
 
-// Load builds the topology that a client has described.
+// Load builds the topology that a jar has submitted.
 func Load(source conf.Source) (*topology.Topology, error) {
-	var d java.Description
-	if err := json.Unmarshal([]byte(source.Generated), &d); err != nil {
-		return nil, fmt.Errorf("read the description of a Java topology: %w", err)
-	}
-	file, err := filepath.Abs(source.File)
+	c, err := Open(filepath.Dir(source.File))
 	if err != nil {
 		return nil, err
 	}
-	t := topology.New(d.Name).Set(conf.KeyWorkers, 1)
-	for key, value := range forGale(d.Config) {
-		t.Set(key, value)
-	}
-	t.AddWorkerHook(func() topology.WorkerHook { return &host{Description: &d, file: file} })
-	emitters, bolts, spout := map[string]topology.Emitter{}, map[string]*topology.Component[topology.Tuple, topology.Tuple]{}, ""
-	for i := range d.Components {
-		c := &d.Components[i]
-		if c.Spout {
-			emitters[c.ID], spout = configure(topology.AddSpout(t, c.ID, c.Parallelism, func() *spoutTask { return newSpout(c) }).Serves(c.Function), c, d.Config), c.ID
-		} else {
-			bolts[c.ID] = configure(topology.AddBolt(t, c.ID, c.Parallelism, func() *boltTask { return newBolt(c) }).Unfused(), c, d.Config)
-			emitters[c.ID] = bolts[c.ID]
-		}
-	}
-	for _, c := range d.Components {
-		for _, in := range c.Inputs {
-			from, err := streamOf(&d, emitters, in)
-			if err != nil {
-				return nil, fmt.Errorf("bolt %q: %w", c.ID, err)
+	t := topology.New(c.Name).Set(conf.KeyWorkers, 1)
+	c.Configure(t)
+	for _, own := range c.Components {
+		for _, in := range own.Inputs {
+			if !in.Routed {
+				return nil, fmt.Errorf("bolt %q reads the stream %q of %q, which no component declares", own.ID, in.Stream, in.From)
 			}
-			bolts[c.ID].From(from.ChosenBy(newGrouper, in.Grouping, in.Fields...))
-		}
-		if !c.Spout && len(c.Inputs) == 0 && spout != "" {
-			bolts[c.ID].From(topology.Side(emitters[spout], topology.Named[topology.Tuple](silentStream)).Shuffle())
 		}
 	}
+	c.Complete(t)
 	return t, nil
 }
 
-func configure[I any](added *topology.Component[I, topology.Tuple], c *java.Component, shared conf.Config) *topology.Component[I, topology.Tuple] {
+// Classes are the Java components of a topology, which a client has made and described.
+type Classes struct {
+	java.Description
+	folder   string
+	emitters map[string]topology.Emitter
+	bolts    map[string]*topology.Component[topology.Tuple, topology.Tuple]
+}
+
+// Open reads the folder that the client has laid out.
+func Open(folder string) (_ *Classes, err error) {
+	c := &Classes{emitters: map[string]topology.Emitter{}, bolts: map[string]*topology.Component[topology.Tuple, topology.Tuple]{}}
+	if c.folder, err = filepath.Abs(folder); err == nil {
+		c.Description, err = java.ReadDescription(folder)
+	}
+	return c, err
+}
+
+// Configure gives a topology its config and its JVMs.
+func (c *Classes) Configure(t *topology.Topology) {
 	for key, value := range forGale(c.Config) {
+		t.Set(key, value)
+	}
+	t.AddWorkerHook(func() topology.WorkerHook { return &host{Classes: c} })
+}
+
+// Component returns nil if the id is not that of a Java component, or if c is nil.
+func (c *Classes) Component(id string) *java.Component {
+	if c != nil {
+		if i := slices.IndexFunc(c.Components, func(own java.Component) bool { return own.ID == id }); i >= 0 {
+			return &c.Components[i]
+		}
+	}
+	return nil
+}
+
+// AddSpout adds one of the components.
+func (c *Classes) AddSpout(t *topology.Topology, id string, parallelism int) *topology.Component[topology.None, topology.Tuple] {
+	own := c.Component(id)
+	return configure(c, topology.AddSpout(t, id, parallelism, func() *spoutTask { return newSpout(own) }).Serves(own.Function), own)
+}
+
+// AddBolt adds one of the components. The caller gives it the inputs that the JVM does not route.
+func (c *Classes) AddBolt(t *topology.Topology, id string, parallelism int) *topology.Component[topology.Tuple, topology.Tuple] {
+	own := c.Component(id)
+	sources := slices.Clone(own.Inputs)
+	for i, in := range sources {
+		if from := c.Component(in.From); from != nil && from.Declares(in.Stream) {
+			sources[i].Stream = streamName(from, in.Stream)
+		}
+	}
+	c.bolts[id] = configure(c, topology.AddBolt(t, id, parallelism, func() *boltTask { return newBolt(own, sources) }).Unfused(), own)
+	return c.bolts[id]
+}
+
+// Complete adds the components that have not been added, and the inputs that the JVM routes.
+func (c *Classes) Complete(t *topology.Topology) {
+	spout := ""
+	for _, own := range c.Components {
+		if own.Spout {
+			spout = own.ID
+		}
+		if c.emitters[own.ID] == nil && own.Spout {
+			c.AddSpout(t, own.ID, own.Parallelism)
+		} else if c.emitters[own.ID] == nil {
+			c.AddBolt(t, own.ID, own.Parallelism)
+		}
+	}
+	for _, own := range c.Components {
+		for _, in := range own.Inputs {
+			if in.Routed {
+				c.bolts[own.ID].From(c.stream(in.From, streamName(c.Component(in.From), in.Stream)).ChosenBy(newGrouper, in.Grouping, in.Fields...))
+			}
+		}
+		if !own.Spout && len(own.Inputs) == 0 && spout != "" {
+			c.bolts[own.ID].From(c.stream(spout, silentStream).Shuffle())
+		}
+	}
+}
+
+func (c *Classes) stream(id, name string, fields ...string) topology.Stream[topology.Tuple] {
+	return topology.Side(c.emitters[id], topology.Named[topology.Tuple](name), fields...)
+}
+
+func configure[I any](c *Classes, added *topology.Component[I, topology.Tuple], own *java.Component) *topology.Component[I, topology.Tuple] {
+	c.emitters[own.ID] = added
+	for key, value := range forGale(own.Config) {
 		added.Set(key, value)
 	}
-	for _, s := range c.Streams {
-		topology.Side(added, topology.Named[topology.Tuple](streamName(c, s.Name)), s.Fields...)
+	for _, s := range own.Streams {
+		c.stream(own.ID, streamName(own, s.Name), s.Fields...)
 	}
-	if c.Coordinates { // were its tree set aside, and so acked, a failed batch would commit
+	if own.Coordinates { // were its tree set aside, and so acked, a failed batch would commit
 		added.Set(conf.KeyMaxAttempts, math.MaxInt32)
 	}
-	if c.Stateful { // its state is by task, so no rebalance may change their number
-		own := conf.Component{Parallelism: c.Parallelism, Config: forGale(c.Config)}
-		tasks := (&conf.Topology{Config: forGale(shared)}).TaskCount(&own)
+	if own.Stateful { // its state is by task, so no rebalance may change their number
+		tasks := (&conf.Topology{Config: forGale(c.Config)}).TaskCount(&conf.Component{Parallelism: own.Parallelism, Config: forGale(own.Config)})
 		added.Set(conf.KeyTasks, tasks).Set(conf.KeyMaxParallelism, tasks)
 	}
 	return added
-}
-
-func streamOf(d *java.Description, emitters map[string]topology.Emitter, in conf.Input) (tupleStream, error) {
-	for i := range d.Components {
-		for _, s := range d.Components[i].Streams {
-			if from := &d.Components[i]; from.ID == in.From && s.Name == in.Stream {
-				return topology.Side(emitters[from.ID], topology.Named[topology.Tuple](streamName(from, s.Name))), nil
-			}
-		}
-	}
-	return tupleStream{}, fmt.Errorf("it reads the stream %q of %q, which no component declares", in.Stream, in.From)
 }
 
 // streamName keeps a component's stream apart from the one that gale gives every spout or bolt. Only gale sees the name.

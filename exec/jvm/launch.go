@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/jvm/java"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -58,27 +59,36 @@ func environmentOf(config conf.Config) []string {
 
 // launch is the first that a JVM is told.
 type launch struct {
-	Topology  string           `json:"topology"`
-	Config    conf.Config      `json:"config"`
-	Tasks     map[string][]int `json:"tasks"`
-	Port      int              `json:"port"`
-	Resources string           `json:"resources"`
-	Pids      string           `json:"pids"`
+	Topology string           `json:"topology"`
+	Config   conf.Config      `json:"config"`
+	Tasks    map[string][]int `json:"tasks"`
+	// Streams has those that Java has not declared too. Shown names those that a component outside the JVM reads.
+	Streams   map[string][]conf.Stream `json:"streams"`
+	Shown     map[string][]string      `json:"shown"`
+	Port      int                      `json:"port"`
+	Resources string                   `json:"resources"`
+	Pids      string                   `json:"pids"`
 }
 
 func (h *host) launchIn(scratch string, task *topology.Task) (launch, error) {
 	t := task.Topology()
-	l := launch{Topology: h.file, Tasks: map[string][]int{}, Port: firstPort + task.Worker(), Resources: filepath.Join(scratch, "resources"), Pids: filepath.Join(scratch, "pids")}
+	l := launch{Topology: filepath.Join(h.folder, java.TopologyFile), Tasks: map[string][]int{}, Streams: map[string][]conf.Stream{}, Shown: map[string][]string{},
+		Port: firstPort + task.Worker(), Resources: filepath.Join(scratch, "resources"), Pids: filepath.Join(scratch, "pids")}
 	l.Config = h.Config.With(t.Config).With(conf.Config{"topology.name": t.Name, "storm.id": t.Name})
-	for _, id := range task.Components() {
-		l.Tasks[id] = task.TasksOf(id)
+	for _, c := range t.Components {
+		l.Tasks[c.ID], l.Streams[c.ID] = task.TasksOf(c.ID), c.Streams
+		for _, in := range c.Inputs {
+			if h.Component(c.ID) == nil {
+				l.Shown[in.From] = append(l.Shown[in.From], in.Stream)
+			}
+		}
 	}
 	return l, errors.Join(os.Mkdir(l.Pids, 0o700), os.Mkdir(l.Resources, 0o700), unpackResources(h.jars()[len(h.Jars)-1], l.Resources))
 }
 
 func (h *host) jars() (paths []string) {
 	for _, jar := range h.Jars {
-		paths = append(paths, filepath.Join(filepath.Dir(h.file), jar))
+		paths = append(paths, filepath.Join(h.folder, jar))
 	}
 	return paths
 }

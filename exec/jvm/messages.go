@@ -25,7 +25,7 @@ const (
 	crashMessage                 // up: input message stack
 	gaugeMessage                 // up: name value(8)
 	countMessage                 // up: name value(8)
-	// On the control link, whose first frame is the launch as JSON:
+	// On the control link, whose first message is the launch as JSON:
 	startMessage   // down: instance task
 	abandonMessage // down: instance
 	localMessage   // down: count and tasks
@@ -37,7 +37,7 @@ const (
 )
 
 // referenceMark begins a value that stands for an object in the sender's JVM, as in Tags.java. A tuple with one means nothing once it is stored.
-const referenceMark = "\x0b\x89r"
+const referenceMark = "\x0b\x89\x07"
 
 // frame is the unread rest of some messages. The JVM's own code has written them, so a read past the end is a bug, and panics.
 type frame []byte

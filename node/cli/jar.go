@@ -66,11 +66,20 @@ func (s stormCluster) SubmitJar(ctx context.Context, submission stormapi.Submiss
 	return err
 }
 
+// reporterKeys name the classes to which Storm sends metrics.
+var reporterKeys = []string{"topology.metrics.consumer.register", "topology.metrics.reporters"}
+
 func loadSubmission(ctx context.Context, c *cli.Context, s stormapi.Submission, options program.Options) (*program.Program, error) {
 	if given, ok := c.Generic("c").(configFlag); ok {
 		options.Config = conf.Config(given)
 	}
-	return program.LoadSubmitted(ctx, program.Submitted{Name: s.Name, Jar: s.Jar, Config: s.Config, Topology: s.Topology, Libraries: librariesOf(c)}, options)
+	p, err := program.LoadSubmitted(ctx, program.Submitted{Name: s.Name, Jar: s.Jar, Config: s.Config, Topology: s.Topology, Libraries: librariesOf(c)}, options)
+	for _, key := range reporterKeys {
+		if err == nil && p.Topology.Config[key] != nil && fmt.Sprint(p.Topology.Config[key]) != "[]" {
+			printWarnings(c, []string{"gale runs none of the classes in " + key + "; the topology's metrics are in `gale status` and /metrics"})
+		}
+	}
+	return p, err
 }
 
 // runMain runs the command's jar and class against a Nimbus and a DRPC server of their own, which last as long as it does.

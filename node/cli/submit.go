@@ -113,8 +113,7 @@ func uploadFolder(ctx context.Context, client *api.Client, p *program.Program, s
 	if err != nil {
 		return 0, 0, err
 	}
-	s.Source = new(*p.Source)
-	s.Source.File = contents.File
+	s.Source = &contents.Source
 	s.Archive, _, err = uploadFile(ctx, client, archive.Name())
 	return contents.Files, contents.Bytes, err
 }

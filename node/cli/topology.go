@@ -37,7 +37,7 @@ func loadTopology(c *cli.Context, options program.Options) (*program.Program, er
 	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM) // so that a build cleans up
 	defer stop()
 	options.Config, options.Args, options.Progress = conf.Config(c.Generic("c").(configFlag)), args, c.App.ErrWriter
-	options.Filter, options.Environment = c.String("filter"), c.String("environment")
+	options.Filter, options.Environment, options.Libraries = c.String("filter"), c.String("environment"), librariesOf(c)
 	if program.IsJar(c.Args().Get(c.NArg() - 1)) {
 		main, p, err := captureJar(ctx, c, options)
 		if err == nil {

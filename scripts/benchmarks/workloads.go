@@ -134,6 +134,7 @@ var workloads = []workload{
 		{figure: rate, ours: galePython, against: stormPython, least: 5},
 		{figure: rate, ours: galePystorm, against: pystormFed, least: 0.8},
 	}},
+	{name: "java", comparisons: javaComparisons},
 	{name: "failures", comparisons: failureComparisons()},
 	{name: "etl", comparisons: etlComparisons},
 	{name: "postgres", onRequest: true, comparisons: postgresComparisons},

@@ -8,5 +8,6 @@
     <dependency><groupId>org.apache.storm</groupId><artifactId>storm-core</artifactId><version>2.8.3</version>
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions></dependency>
     <dependency><groupId>org.apache.storm</groupId><artifactId>storm-client</artifactId><version>2.8.3</version></dependency>
+    <dependency><groupId>commons-cli</groupId><artifactId>commons-cli</artifactId><version>1.10.0</version></dependency>
   </dependencies>
 </project>

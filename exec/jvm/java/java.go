@@ -10,45 +10,17 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/gale/gale/conf"
 )
 
 //go:embed host.jar
 var hostJar []byte
 
-// TopologyFile is the name, in the folder of a topology's jars, of the topology as Storm's client has encoded it.
-const TopologyFile = "topology.storm"
-
-// Description is what a Java topology's Source has as Generated, in JSON.
-type Description struct {
-	Name   string      `json:"name"`
-	Config conf.Config `json:"config"`
-	// Jars is the class path, within the folder. The last is the topology's own.
-	Jars       []string    `json:"jars"`
-	Components []Component `json:"components"`
-}
-
-// Component is what gale.host.Describe says of one.
-type Component struct {
-	ID          string      `json:"id"`
-	Spout       bool        `json:"spout"`
-	Parallelism int         `json:"parallelism"`
-	Config      conf.Config `json:"config"`
-	// The JVM numbers streams and inputs in these orders.
-	Streams []conf.Stream `json:"streams"`
-	Inputs  []conf.Input  `json:"inputs"`
-	// Function is that of a DRPC spout in it.
-	Function string `json:"function,omitempty"`
-	// Stateful means that it has state by task. Coordinates means that its trees stand for whole batches or checkpoints.
-	Stateful    bool `json:"stateful,omitempty"`
-	Coordinates bool `json:"coordinates,omitempty"`
-}
-
-// logging sends Storm's log to standard error, with each event's level first.
+// logging sends Storm's log to standard error, with each event's level first. StormSubmitter would print the config, with any passwords.
 const logging = `<Configuration status="error" shutdownHook="disable">
 <Appenders><Console name="out" target="SYSTEM_ERR"><PatternLayout pattern="%%level %%c{1.} [%%t] %%m%%n"/></Console></Appenders>
-<Loggers><Root level="%s"><AppenderRef ref="out"/></Root></Loggers>
+<Loggers><Logger name="org.apache.storm.StormSubmitter" level="warn"/><Logger name="org.apache.storm.utils.NimbusClient" level="warn"/>
+<Logger name="org.apache.storm.validation" level="warn"/><Logger name="org.apache.storm.security.auth" level="warn"/>
+<Root level="%s"><AppenderRef ref="out"/></Root></Loggers>
 </Configuration>`
 
 // Program is a main class to run.

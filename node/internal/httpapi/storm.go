@@ -30,18 +30,18 @@ var stormFigures = map[string]func(*Cluster, *http.Request) (object, error){
 	"GET /api/v1/topology/summary":                    (*Cluster).stormTopologies,
 	"GET /api/v1/topology/{id}":                       (*Cluster).stormTopology,
 	"GET /api/v1/topology/{id}/metrics":               (*Cluster).stormTopology,
+	"GET /api/v1/topology/{id}/visualization":         (*Cluster).stormGraph,
 	"GET /api/v1/topology/{id}/lag":                   (*Cluster).stormLag,
 	"GET /api/v1/topology/{id}/component/{component}": (*Cluster).stormComponent,
 	"GET /api/v1/topology-workers/{id}":               (*Cluster).stormWorkers,
 }
 
-// stormOmissions are a topology's paths that are about the JVM or about Storm's own pages, with what to use instead.
+// stormOmissions are a topology's paths that change or inspect a running JVM, with what to use instead.
 var stormOmissions = map[string]string{
 	"logconfig":                             "`gale logs --match` chooses among the lines",
 	"debug/{rest...}":                       "`gale tap` shows live tuples",
 	"component/{component}/debug/{rest...}": "`gale tap` shows live tuples",
 	"profiling/{rest...}":                   "`gale profile` saves a worker's profile",
-	"visualization":                         "/api/v1/topologies/NAME/figures has the graph and its rates",
 }
 
 func routeStorm(routes *http.ServeMux, cluster func() *Cluster) {

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/gale/gale/conf"
 )
 
 // Limits on a YAML topology's folder, before compression.
@@ -19,9 +21,9 @@ const (
 
 // Contents says what a bundle holds.
 type Contents struct {
-	// File is the YAML file's name within the bundle.
-	File  string
-	Files int
+	// Source is the program's, with its paths within the bundle.
+	Source conf.Source
+	Files  int
 	// Bytes is their size before compression.
 	Bytes int64
 }
@@ -37,15 +39,19 @@ func (p *Program) Bundle(w io.Writer) (Contents, error) {
 	compressed := gzip.NewWriter(w)
 	archive := tar.NewWriter(compressed)
 	for _, e := range s.entries {
-		if err := pack(archive, s.root, e); err != nil {
+		if err := pack(archive, e); err != nil {
 			return Contents{}, fmt.Errorf("pack %s: %w", e.name, err)
 		}
 	}
-	return Contents{File: s.topology, Files: len(s.entries), Bytes: s.bytes}, errors.Join(archive.Close(), compressed.Close())
+	source := *p.Source
+	if source.File = s.topology; source.Classes != "" {
+		source.Classes = uploadedClasses
+	}
+	return Contents{Source: source, Files: len(s.entries), Bytes: s.bytes}, errors.Join(archive.Close(), compressed.Close())
 }
 
-func pack(archive *tar.Writer, root string, e entry) error {
-	f, err := os.Open(filepath.Join(root, e.name))
+func pack(archive *tar.Writer, e entry) error {
+	f, err := os.Open(e.path)
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,8 @@ type Options struct {
 	Filter string
 	// Args are a Go program's arguments.
 	Args []string
+	// Libraries are the jars that have a YAML file's Java classes.
+	Libraries []string
 	// Environment chooses one of the envs in a streamparse project's config.json.
 	Environment string
 	// ForCluster leaves a YAML file's secrets to the cluster.
@@ -53,6 +55,7 @@ type Program struct {
 	private []string // files that are not
 	pkg     string   // the Go package's folder, if it was built from one
 	scratch string   // where builds go
+	classes string   // the folder of its Java parts, if it has any
 }
 
 // Load builds target if need be, asks it for its description, applies options and validates the result.
@@ -65,7 +68,7 @@ func Load(ctx context.Context, target string, options Options) (*Program, error)
 }
 
 // Close removes what Load and Build made.
-func (p *Program) Close() error { return os.RemoveAll(p.scratch) }
+func (p *Program) Close() error { return errors.Join(os.RemoveAll(p.scratch), os.RemoveAll(p.classes)) }
 
 func (p *Program) load(ctx context.Context, target string, options Options) error {
 	if err := p.find(ctx, target, options); err != nil {
@@ -106,6 +109,8 @@ func (p *Program) find(ctx context.Context, target string, options Options) erro
 		return errors.New("--environment is for streamparse topologies")
 	case isYAML(target) && !info.IsDir():
 		return p.findYAML(ctx, target, options)
+	case len(options.Libraries) > 0:
+		return errors.New("--jars is for a jar, or a YAML file with Java classes")
 	case options.Filter != "":
 		return errors.New("--filter is for YAML files; give config with -c, or a Go program's arguments after --")
 	case isPython && !info.IsDir():
@@ -143,11 +148,22 @@ func (p *Program) findYAML(ctx context.Context, file string, options Options) er
 	if err != nil {
 		return err
 	}
+	if len(options.Libraries) > 0 {
+		if p.classes, err = os.MkdirTemp("", "gale-classes-"); err != nil {
+			return err
+		}
+		source.Classes = p.classes
+	}
 	f, err := flux.Read(source)
 	if err != nil {
 		return err
 	}
 	p.Source, p.folder, p.private = &source, filepath.Dir(file), []string{options.Filter}
+	if p.classes != "" {
+		if err := p.makeClasses(ctx, f, options.Libraries); err != nil {
+			return err
+		}
+	}
 	if !f.Program.IsSet() {
 		return p.useGale()
 	}

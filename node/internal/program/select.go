@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,6 +21,7 @@ var markers = []string{"pyvenv.cfg", "gale.lock"}
 // entry is a file to upload.
 type entry struct {
 	name string // within the folder, with slashes
+	path string
 	info fs.FileInfo
 }
 
@@ -50,6 +52,15 @@ func (p *Program) selectFiles() (*selection, error) {
 					s.exclude(filepath.Join(s.root, path.Path+suffix))
 				}
 			}
+		}
+	}
+	if p.Source.Classes != "" {
+		files, err := os.ReadDir(p.classes)
+		for _, file := range files {
+			err = cmp.Or(err, s.add(uploadedClasses+"/"+file.Name(), filepath.Join(p.classes, file.Name())))
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	return s, s.walk(nil, []gitignore.Pattern{gitignore.ParsePattern("__pycache__/", nil)})
@@ -84,7 +95,7 @@ func (s *selection) walk(within []string, patterns []gitignore.Pattern) error {
 		case child.IsDir():
 			err = s.walk(path, patterns)
 		default:
-			err = s.add(name)
+			err = s.add(name, filepath.Join(s.root, name))
 		}
 		if err != nil {
 			return err
@@ -94,8 +105,7 @@ func (s *selection) walk(within []string, patterns []gitignore.Pattern) error {
 }
 
 // add takes a file, or what a link to one leads to. It passes over sockets, pipes and devices.
-func (s *selection) add(name string) error {
-	path := filepath.Join(s.root, name)
+func (s *selection) add(name, path string) error {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -105,7 +115,7 @@ func (s *selection) add(name string) error {
 	case !info.Mode().IsRegular(), slices.ContainsFunc(s.excluded, func(e fs.FileInfo) bool { return os.SameFile(e, info) }):
 		return nil
 	}
-	s.entries = append(s.entries, entry{name, info})
+	s.entries = append(s.entries, entry{name, path, info})
 	if s.bytes += info.Size(); s.bytes > MaxBundleBytes || len(s.entries) > MaxBundleFiles {
 		return fmt.Errorf("%s takes the upload past its limit of %d MiB and %d files; "+
 			"give the topology a folder of its own, or name what it does not need in .galeignore", path, MaxBundleBytes>>20, MaxBundleFiles)

@@ -128,16 +128,39 @@ final class Round {
                 || acking && ACKED.get() + FAILED.get() < total) {
             Thread.sleep(100);
         }
+        writeTallies();
+        writeSource();
+        Thread.sleep(Long.MAX_VALUE);
+    }
+
+    /** Does the same in each of several JVMs. What has been acked has been counted. */
+    static void finishApart() {
+        try {
+            while (!Files.exists(Path.of(System.getProperty("out"), "source.json"))) {
+                Thread.sleep(100);
+                if (ended() && ACKED.get() + FAILED.get() >= total) {
+                    writeSource();
+                }
+            }
+            writeTallies();
+        } catch (IOException | InterruptedException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    private static void writeTallies() throws IOException {
         for (int i = 0; i < TALLIES.size(); i++) {
             Tally tally = TALLIES.get(i);
             String counts = tally.counts.entrySet().stream()
                     .map(e -> "\"" + e.getKey() + "\":" + e.getValue()[0]).collect(Collectors.joining(","));
-            write("tally-" + i, "{\"worker\":%d,\"first\":%d,\"counts\":{%s}}".formatted(tally.worker, tally.first, counts));
+            write("tally-" + tally.worker + "-" + i, "{\"worker\":%d,\"first\":%d,\"counts\":{%s}}".formatted(tally.worker, tally.first, counts));
         }
+    }
+
+    private static void writeSource() throws IOException {
         Arrays.sort(LATENCIES, 0, sampled);
         write("source", "{\"total\":%d,\"failed\":%d,\"measured\":%d,\"took\":%d,\"p50\":%d,\"p99\":%d}".formatted(
                 total, FAILED.get(), measuredLines, measuredNanos, percentile(50), percentile(99)));
-        Thread.sleep(Long.MAX_VALUE);
     }
 
     private static long percentile(int p) {

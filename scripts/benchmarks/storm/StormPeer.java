@@ -6,10 +6,13 @@ import java.util.List;
 import java.util.Map;
 import org.apache.storm.Config;
 import org.apache.storm.LocalCluster;
+import org.apache.storm.StormSubmitter;
+import org.apache.storm.hooks.BaseWorkerHook;
 import org.apache.storm.spout.SpoutOutputCollector;
 import org.apache.storm.task.OutputCollector;
 import org.apache.storm.task.ShellBolt;
 import org.apache.storm.task.TopologyContext;
+import org.apache.storm.task.WorkerUserContext;
 import org.apache.storm.topology.IRichBolt;
 import org.apache.storm.topology.OutputFieldsDeclarer;
 import org.apache.storm.topology.TopologyBuilder;
@@ -19,10 +22,10 @@ import org.apache.storm.tuple.Fields;
 import org.apache.storm.tuple.Tuple;
 import org.apache.storm.tuple.Values;
 
-/** The workloads on Storm. Every system property that starts with "topology." is topology config. */
+/** The workloads on Storm. Every system property that starts with "topology." is topology config. With an argument, it submits the word count to a cluster. */
 public final class StormPeer {
-    private static final boolean CHAIN = System.getProperty("job").equals("chain");
-    private static final boolean ACKING = Integer.getInteger("topology.acker.executors") > 0;
+    private static final boolean CHAIN = "chain".equals(System.getProperty("job"));
+    private static final boolean ACKING = Integer.getInteger("topology.acker.executors", 1) > 0;
 
     public static void main(String[] args) throws Exception {
         Config config = new Config();
@@ -43,6 +46,11 @@ public final class StormPeer {
             builder.setBolt("split", split, 2).shuffleGrouping("0");
             builder.setBolt("count", new Count(), 2).fieldsGrouping("split", new Fields("value"));
         }
+        if (args.length > 0) {
+            builder.addWorkerHook(new Finisher());
+            StormSubmitter.submitTopology("bench", config, builder.createTopology());
+            return;
+        }
         // With this setting, workers in one JVM serialize their tuples and send them through Netty.
         LocalCluster cluster = new LocalCluster.Builder().withSupervisors(1)
                 .withDaemonConf(Config.STORM_LOCAL_MODE_ZMQ, Integer.getInteger("topology.workers", 1) > 1).build();
@@ -58,6 +66,15 @@ public final class StormPeer {
             return Double.valueOf(text);
         }
         return text.matches("true|false") ? Boolean.valueOf(text) : text;
+    }
+
+    static final class Finisher extends BaseWorkerHook {
+        @Override
+        public void start(Map<String, Object> config, WorkerUserContext context) {
+            Thread finishing = new Thread(Round::finishApart);
+            finishing.setDaemon(true);
+            finishing.start();
+        }
     }
 
     static final class Source extends BaseRichSpout {

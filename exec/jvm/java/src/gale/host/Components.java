@@ -16,7 +16,9 @@ import org.apache.storm.Thrift;
 import org.apache.storm.generated.ComponentCommon;
 import org.apache.storm.generated.ComponentObject;
 import org.apache.storm.generated.GlobalStreamId;
+import org.apache.storm.generated.Grouping;
 import org.apache.storm.generated.StormTopology;
+import org.apache.storm.hooks.IWorkerHook;
 import org.apache.storm.spout.ShellSpout;
 import org.apache.storm.task.ShellBolt;
 import org.apache.storm.utils.Utils;
@@ -40,6 +42,24 @@ final class Components {
         return Json.map(Json.read(common.get(id).get_json_conf()));
     }
 
+    boolean isForeign(String id) {
+        return conf(id).containsKey(Flux.FOREIGN);
+    }
+
+    /** Reports whether Storm's grouper picks the tasks of an input. One hash must serve all of a bolt's fields groupings, or a join's sides would part. */
+    boolean isRouted(String bolt, GlobalStreamId input) {
+        Map<GlobalStreamId, Grouping> inputs = common.get(bolt).get_inputs();
+        return isDeclared(input) && (!isKeyed(inputs.get(input)) || inputs(bolt).stream().allMatch(other -> isDeclared(other) || !isKeyed(inputs.get(other))));
+    }
+
+    private static boolean isKeyed(Grouping grouping) {
+        return grouping.is_set_fields() && !grouping.get_fields().isEmpty();
+    }
+
+    private boolean isDeclared(GlobalStreamId stream) {
+        return common.containsKey(stream.get_componentId()) && common.get(stream.get_componentId()).get_streams().containsKey(stream.get_streamId());
+    }
+
     List<String> streams(String id) {
         return new ArrayList<>(new TreeSet<>(common.get(id).get_streams().keySet()));
     }
@@ -61,6 +81,10 @@ final class Components {
             return Thrift.instantiateJavaObject(object.get_java_object());
         }
         return deserialize(object.get_serialized_java(), parts);
+    }
+
+    IWorkerHook hook(int index) throws IOException, ClassNotFoundException {
+        return (IWorkerHook) deserialize(Utils.toByteArray(topology.get_worker_hooks().get(index).duplicate()), null);
     }
 
     static Object deserialize(byte[] bytes, Consumer<Object> parts) throws IOException, ClassNotFoundException {

@@ -1,5 +1,8 @@
 package gale.host;
 
+import java.math.BigDecimal;
+import java.math.BigInteger;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -7,7 +10,7 @@ import java.util.Map;
 import org.apache.storm.serialization.KryoValuesDeserializer;
 import org.apache.storm.tuple.Values;
 
-/** Reads what {@link Encoder} writes. */
+/** Reads what {@link Encoder} writes, and what gale's other components do. */
 final class Decoder {
     private final Map<String, Object> conf;
     private final References references;
@@ -49,8 +52,20 @@ final class Decoder {
             case Tags.TRUE:
                 return tag == Tags.TRUE;
             case Tags.INT:
-                long zigzag = in.number();
-                return zigzag >>> 1 ^ -(zigzag & 1);
+                return signed(in);
+            case Tags.UNSIGNED:
+                return new BigInteger(Long.toUnsignedString(in.number()));
+            case Tags.DECIMAL:
+                return new BigDecimal(in.text());
+            case Tags.TIME:
+                Instant time = Instant.ofEpochSecond(signed(in), in.number());
+                in.number(); // its zone
+                return time;
+            case Tags.NOTED:
+                read(in);
+                return read(in);
+            case Tags.UNTYPED:
+                return read(in);
             case Tags.FLOAT:
                 return Double.longBitsToDouble(in.word());
             case Tags.STRING:
@@ -66,6 +81,11 @@ final class Decoder {
             default:
                 throw new IllegalArgumentException("a value has the tag " + tag + ", which Java has no class for");
         }
+    }
+
+    private static long signed(In in) {
+        long zigzag = in.number();
+        return zigzag >>> 1 ^ -(zigzag & 1);
     }
 
     private List<Object> readList(In in, List<Object> list) {
@@ -103,13 +123,16 @@ final class Decoder {
                 Object copy = kryo.deserializeObject(in.raw(length - 1));
                 read(in);
                 return copy;
-            default:
+            case Tags.AS_REFERENCE:
                 Object value = references.take(in.word());
                 Object shown = read(in);
                 if (value == null) {
                     throw new LostObject(shown);
                 }
                 return value;
+            default:
+                in.at += length - 1;
+                return read(in);
         }
     }
 }

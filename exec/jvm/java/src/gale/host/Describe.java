@@ -14,6 +14,7 @@ import org.apache.storm.generated.GlobalStreamId;
 import org.apache.storm.generated.Grouping;
 import org.apache.storm.spout.CheckpointSpout;
 import org.apache.storm.topology.IStatefulComponent;
+import org.apache.storm.topology.IWindowedBolt;
 import org.apache.storm.trident.spout.RichSpoutBatchTriggerer;
 import org.apache.storm.trident.topology.MasterBatchCoordinator;
 
@@ -23,17 +24,26 @@ public final class Describe {
     }
 
     /** Takes the path of the topology, and that of the answer. */
-    public static void main(String[] args) throws IOException {
+    public static void main(String[] args) throws IOException, ClassNotFoundException {
         Components components = new Components(args[0]);
         List<Object> described = new ArrayList<>();
         for (String id : components.common.keySet()) {
             try {
-                described.add(describe(components, id));
+                if (!components.isForeign(id)) {
+                    described.add(describe(components, id));
+                }
             } catch (ClassNotFoundException | NoClassDefFoundError e) {
                 throw new Launch.Refusal("the component \"" + id + "\" needs the class " + Launch.missing(e) + ", which is in none of the jars", e);
             }
         }
-        Files.write(Paths.get(args[1]), Json.write(described).getBytes(StandardCharsets.UTF_8));
+        List<Object> hooks = new ArrayList<>();
+        while (hooks.size() < components.topology.get_worker_hooks_size()) {
+            hooks.add(components.hook(hooks.size()).getClass().getName());
+        }
+        Map<String, Object> answer = new LinkedHashMap<>();
+        answer.put("components", described);
+        answer.put("hooks", hooks);
+        Files.write(Paths.get(args[1]), Json.write(answer).getBytes(StandardCharsets.UTF_8));
         System.exit(0); // whatever threads the components' classes have started
     }
 
@@ -49,6 +59,8 @@ public final class Describe {
                 described.put("function", ((DRPCSpout) part).get_function());
             } else if (part instanceof IStatefulComponent) {
                 described.put("stateful", true);
+            } else if (part instanceof IWindowedBolt) {
+                described.put("windowed", true);
             } else if (coordinates(part)) {
                 described.put("coordinates", true);
             }
@@ -63,7 +75,9 @@ public final class Describe {
         described.put("streams", streams);
         List<Object> inputs = new ArrayList<>();
         for (GlobalStreamId source : components.inputs(id)) {
-            inputs.add(input(source, common.get_inputs().get(source)));
+            Map<String, Object> input = input(source, common.get_inputs().get(source));
+            input.put("routed", components.isRouted(id, source));
+            inputs.add(input);
         }
         described.put("inputs", inputs);
         return described;

@@ -1,12 +1,20 @@
 package gale.host;
 
+import java.lang.reflect.Array;
+import java.math.BigDecimal;
+import java.math.BigInteger;
 import java.nio.charset.StandardCharsets;
+import java.sql.Timestamp;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Date;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.apache.storm.serialization.KryoValuesSerializer;
 import org.apache.storm.tuple.Values;
 import org.slf4j.LoggerFactory;
@@ -16,8 +24,10 @@ final class Encoder {
     /** Gale's limit on a tuple. Its limit on depth is 64, of which a named list takes two. */
     private static final int MAX_BYTES = 16 << 20;
     private static final int MAX_DEPTH = 24;
-    /** A collection that travels as an object is shown only if it is this small. */
+    /** A collection that travels as an object is shown to taps only if it is this small. */
     private static final int MOST_SHOWN = 100;
+    /** A longer number is shown as text. */
+    private static final int MOST_DIGITS = 100;
 
     private final Out out = new Out();
     private final Map<String, Object> conf;
@@ -26,14 +36,16 @@ final class Encoder {
     private boolean warned;
     private int takers;
     private boolean leaves;
+    private boolean shown;
 
     Encoder(Map<String, Object> conf, References references) {
         this.conf = conf;
         this.references = references;
     }
 
-    /** Returns a buffer that is used again. */
-    Out encode(List<Object> values, int receivers, boolean someAreRemote) {
+    /** Returns a buffer that is used again. Receivers are Java tasks, and toOthers means that a component of another kind reads it too. */
+    Out encode(List<Object> values, int receivers, boolean someAreRemote, boolean toOthers) {
+        shown = toOthers;
         out.size = 0;
         takers = receivers;
         leaves = someAreRemote;
@@ -146,15 +158,27 @@ final class Encoder {
     }
 
     private void show(Object value, int depth) {
-        if (depth < MAX_DEPTH && value instanceof Collection && ((Collection<?>) value).size() <= MOST_SHOWN) {
+        if (depth < MAX_DEPTH && value instanceof Collection && (shown || ((Collection<?>) value).size() <= MOST_SHOWN)) {
             write(new ArrayList<>((Collection<?>) value), depth);
-        } else if (depth < MAX_DEPTH && value instanceof Map && ((Map<?, ?>) value).size() <= MOST_SHOWN && hasTextKeys((Map<?, ?>) value)) {
+        } else if (depth < MAX_DEPTH && value instanceof Map && (shown || ((Map<?, ?>) value).size() <= MOST_SHOWN) && hasTextKeys((Map<?, ?>) value)) {
             writeMap((Map<?, ?>) value, depth);
-        } else if (value instanceof Enum || value instanceof Comparable && value.getClass().getName().startsWith("java.")) {
+        } else if (depth < MAX_DEPTH && shown && value.getClass().isArray()) {
+            write(IntStream.range(0, Array.getLength(value)).mapToObj(i -> Array.get(value, i)).collect(Collectors.toCollection(ArrayList::new)), depth);
+        } else if (isDecimal(value)) {
+            out.put(Tags.DECIMAL).text(new BigDecimal(value.toString()).toPlainString());
+        } else if (value instanceof Instant || value instanceof Date) {
+            Instant time = value instanceof Instant ? (Instant) value : value instanceof Timestamp ? ((Date) value).toInstant() : Instant.ofEpochMilli(((Date) value).getTime());
+            out.put(Tags.TIME).number(time.getEpochSecond() << 1 ^ time.getEpochSecond() >> 63).number(time.getNano()).number(0);
+        } else if (shown || value instanceof Enum || value instanceof Comparable && value.getClass().getName().startsWith("java.")) {
             writeText(value.toString());
         } else {
             writeText(value.getClass().getName());
         }
+    }
+
+    private static boolean isDecimal(Object value) {
+        BigDecimal number = value instanceof BigInteger ? new BigDecimal((BigInteger) value) : value instanceof BigDecimal ? (BigDecimal) value : null;
+        return number != null && number.precision() + Math.abs((long) number.scale()) <= MOST_DIGITS;
     }
 
     /** Returns null if Kryo cannot. The value then still reaches the tasks of this JVM, and fails at the others. */

@@ -28,7 +28,8 @@ public final class Host {
     /** Takes the folder of the links. */
     public static void main(String[] args) throws IOException {
         control = new Link(args[0] + "/0");
-        Worker worker = new Worker(Json.map(Json.read(control.read().text())));
+        In first = control.read();
+        Worker worker = new Worker(Json.map(Json.read(first.text())));
         Thread.setDefaultUncaughtExceptionHandler((thread, e) -> {
             Task task = Task.CURRENT.get();
             if (task == null) {
@@ -38,7 +39,7 @@ public final class Host {
             task.crash(0, e);
         });
         Executors.newSingleThreadScheduledExecutor().scheduleWithFixedDelay(worker.references::expire, 1, 1, TimeUnit.MINUTES);
-        for (In frame = control.read(); frame != null; frame = control.read()) {
+        for (In frame = first; frame != null; frame = control.read()) {
             while (frame.more()) {
                 obey(frame, worker, args[0]);
             }

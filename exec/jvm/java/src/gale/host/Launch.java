@@ -51,7 +51,8 @@ public final class Launch {
         }
     }
 
-    private static String explain(Throwable e) {
+    /** Returns null for an exception that needs its stack. */
+    static String explain(Throwable e) {
         if (e instanceof Refusal) {
             return e.getMessage();
         } else if (e.getClass().getName().matches("org.apache.storm.generated.(InvalidTopology|AlreadyAlive)Exception")) {

@@ -10,6 +10,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import org.apache.storm.Config;
 import org.apache.storm.daemon.GrouperFactory;
+import org.apache.storm.generated.GlobalStreamId;
 import org.apache.storm.generated.Grouping;
 import org.apache.storm.grouping.CustomStreamGrouping;
 import org.apache.storm.task.TopologyContext;
@@ -21,6 +22,10 @@ import org.apache.storm.tuple.Fields;
  */
 final class Stream {
     final int index;
+    /** Whether a component outside the JVM reads it. */
+    final boolean shown;
+    /** How many Java bolts read it whose tasks gale chooses. */
+    int unrouted;
 
     private final int sender;
     private final String name;
@@ -33,6 +38,7 @@ final class Stream {
         this.index = index;
         this.name = name;
         sender = task.id;
+        shown = task.worker.isShown(task.component, name);
         TopologyContext context = task.context;
         fields = context.getThisOutputFields(name);
         Map<String, Object> conf = new HashMap<>(task.conf);
@@ -40,7 +46,9 @@ final class Stream {
         Map<String, Grouping> consumers = new TreeMap<>(context.getThisTargets().getOrDefault(name, Collections.emptyMap()));
         consumers.forEach((bolt, grouping) -> {
             List<Integer> tasks = context.getComponentTasks(bolt);
-            if (grouping.is_set_direct()) {
+            if (!task.worker.components.isRouted(bolt, new GlobalStreamId(task.component, name))) {
+                unrouted++;
+            } else if (grouping.is_set_direct()) {
                 direct.addAll(tasks);
             } else {
                 grouped.addAll(tasks);

@@ -128,11 +128,11 @@ abstract class Task {
             throw new IllegalArgumentException("Unknown stream ID: " + name);
         }
         List<Integer> targets = stream.choose(values, direct);
-        boolean leaves = false;
+        boolean leaves = stream.unrouted > 0;
         for (int target : targets) {
             leaves |= !worker.local.get(target);
         }
-        Out encoded = encoder.encode(stream.fit(values), targets.size(), leaves);
+        Out encoded = encoder.encode(stream.fit(values), targets.size() + stream.unrouted, leaves, stream.shown);
         Out out = link.begin(Message.EMIT).number(stream.index).number(targets.size());
         for (int target : targets) {
             out.number(target);

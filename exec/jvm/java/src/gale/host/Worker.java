@@ -2,7 +2,6 @@ package gale.host;
 
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
-import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.Collections;
@@ -56,6 +55,10 @@ final class Worker {
         components.common.forEach((id, common) -> {
             fields.put(id, new HashMap<>());
             common.get_streams().forEach((name, stream) -> fields.get(id).put(name, new Fields(stream.get_output_fields())));
+            for (Object stream : Json.list(Json.map(launch.get("streams")).get(id))) {
+                String[] names = Json.list(Json.map(stream).get("fields")).toArray(new String[0]);
+                fields.get(id).putIfAbsent((String) Json.map(stream).get("name"), new Fields(names));
+            }
         });
         fields.put(Constants.SYSTEM_COMPONENT_ID, Collections.singletonMap(Constants.SYSTEM_TICK_STREAM_ID, new Fields("rate_secs")));
         int threads = ObjectReader.getInt(conf.get(Config.TOPOLOGY_WORKER_SHARED_THREAD_POOL_SIZE));
@@ -82,6 +85,10 @@ final class Worker {
         return (String) launch.get(key);
     }
 
+    boolean isShown(String component, String stream) {
+        return Json.list(Json.map(launch.get("shown")).get(component)).contains(stream);
+    }
+
     Map<String, Object> confOf(String component) {
         Map<String, Object> own = components.conf(component);
         own.remove(Config.TOPOLOGY_KRYO_REGISTER);
@@ -104,9 +111,8 @@ final class Worker {
 
     /** Starts those that have not started. After one has thrown, the next call tries that again. */
     synchronized void startHooks() throws IOException, ReflectiveOperationException {
-        List<ByteBuffer> all = components.topology.is_set_worker_hooks() ? components.topology.get_worker_hooks() : Collections.emptyList();
-        for (ByteBuffer bytes : all.subList(hooks.size(), all.size())) {
-            IWorkerHook hook = (IWorkerHook) Components.deserialize(Utils.toByteArray(bytes.duplicate()), null);
+        while (hooks.size() < components.topology.get_worker_hooks_size()) {
+            IWorkerHook hook = components.hook(hooks.size());
             start(hook);
             hooks.add(hook);
         }
