@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/node/api"
@@ -126,7 +127,7 @@ func (c *connection) rebalance(ctx context.Context, arguments record) (any, erro
 	given, err := nested(ctx, arguments, 2)
 	if err != nil {
 		return nil, err
-	} else if len(field[mapping](given, 4).pairs) > 0 || len(field[string](given, 5)) > len("{}") {
+	} else if len(field[mapping](given, 4).pairs) > 0 || strings.Contains(field[string](given, 5), `"topology.`) { // the command also sends its own settings
 		return nil, throw(invalidTopology, errors.New("gale's rebalance changes no resources or config; deploy those with `gale apply`"))
 	}
 	options := api.RebalanceOptions{WaitSecs: waitIn(given), Workers: int(field[int32](given, 2)), Executors: map[string]int{}}

@@ -18,6 +18,7 @@ import org.apache.storm.Constants;
 import org.apache.storm.hooks.IWorkerHook;
 import org.apache.storm.metric.api.IMetric;
 import org.apache.storm.metrics2.StormMetricRegistry;
+import org.apache.storm.spout.CheckPointState;
 import org.apache.storm.task.TopologyContext;
 import org.apache.storm.task.WorkerTopologyContext;
 import org.apache.storm.tuple.Fields;
@@ -47,6 +48,7 @@ final class Worker {
         conf.put(Config.DRPC_SERVERS, Collections.singletonList("localhost"));
         conf.putAll(Json.map(launch.get("config")));
         gatherFromComponents(Config.TOPOLOGY_KRYO_REGISTER);
+        Json.list(conf.get(Config.TOPOLOGY_KRYO_REGISTER)).add(CheckPointState.Action.class.getName()); // Storm sends it, and does not register it
         gatherFromComponents(Config.TOPOLOGY_KRYO_DECORATORS);
         Json.map(launch.get("tasks")).forEach((component, ids) -> {
             tasksOf.put(component, Json.list(ids).stream().map(ObjectReader::getInt).collect(Collectors.toList()));
