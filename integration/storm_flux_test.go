@@ -49,7 +49,7 @@ components:
   - {id: results, className: samples.Results, constructorArgs: [FOLDER]}
   - {id: ten, className: org.apache.storm.topology.base.BaseWindowedBolt$Count, constructorArgs: [10]}
 workerHooks: [{id: farewell, className: samples.Core$Farewell, constructorArgs: [{ref: results}]}]
-spouts: [{id: numbers, className: samples.Numbers, constructorArgs: [{ref: results}, 70]}]
+spouts: [{id: numbers, className: samples.Numbers, constructorArgs: [{ref: results}, 70]}, {id: more, className: samples.Numbers, constructorArgs: [{ref: results}, 70]}]
 bolts:
   - {id: same, type: filter, with: {where: n >= 0}}
   - {id: both, className: samples.Beans$Note, constructorArgs: [{ref: results}, both], parallelism: 3}
@@ -61,7 +61,7 @@ streams:
   - {from: numbers, to: both, grouping: {type: FIELDS, args: [key]}}
   - {from: same, to: both, grouping: {type: FIELDS, args: [key]}}
   - {from: numbers, to: parity, grouping: {type: CUSTOM, customClass: {className: samples.Core$ByParity}}}
-  - {from: numbers, to: sums, grouping: {type: GLOBAL}}
+  - {from: more, to: sums, grouping: {type: GLOBAL}}
   - {from: same, to: keep}`
 	n.gale("submit", file("acked", acked), jars).ok()
 	r.has("acked", "numbers")
@@ -74,7 +74,7 @@ streams:
 	if places = slices.Compact(slices.Sorted(slices.Values(places))); len(places) != 7 || len(r.lines("both")) != 140 {
 		t.Errorf("a key from Java and from a built-in must meet in one task; got %q", r.lines("both"))
 	}
-	n.gale("kill", "acked").ok()
+	n.gale("kill", "acked", "-w", "1").ok() // the last window holds its tuples
 	r.has("closed", "worker")
 
 	run := startTrialIn(t, nil, file("source", "config: {folder: FOLDER}\ntopologySource: {className: samples.Beans}"), jars)

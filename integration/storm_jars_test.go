@@ -216,7 +216,7 @@ func TestStormsOwnCommandsWorkThroughNimbus(t *testing.T) {
 		t.Errorf("after the rebalance: %+v", s)
 	}
 	command("GetErrors", "stateful")
-	output, err := storm("org.apache.storm.command.SetLogLevel", "stateful", "-l", "ROOT=DEBUG")
+	output, err := storm("org.apache.storm.command.SetLogLevel", "stateful", "-r", "ROOT")
 	if expectText(t, output, "gale does not serve Storm's setLogConfig"); err == nil {
 		t.Error("a call that is not served has succeeded")
 	}
