@@ -76,6 +76,9 @@ func TestUIAgreesOnLagAndSilence(t *testing.T) {
 
 	b.press("a", "counter")
 	thaw := n.freezeWorkers()
+	b.press("button", "Deactivate")
+	b.sees(".title", "has not confirmed it")
+	b.press("button", "Activate")
 	b.sees("#pace", "Not reporting", "Input unknown")
 	b.sees(".box[data-id=check]", "not reporting")
 	awaitText(t, func() string { return strings.Join(strings.Fields(n.gale("top", "counter").ok()), " ") }, "check 1 ? ? ", "The bottleneck is unknown")
@@ -87,11 +90,9 @@ func TestUIAgreesOnLagAndSilence(t *testing.T) {
 	})
 	b.press("a", "Workers")
 	b.sees(card("Workers"), "silent", "unknown unknown unknown")
+	b.sees(card("Last deaths"), "stopped reporting")
 
 	// A warning ends with its cause.
-	b.press("button", "Deactivate")
-	b.sees(".title", "has not confirmed it")
-	b.sees(card("Last deaths"), "stopped reporting")
 	thaw()
 	b.counts(".title .notice", 0)
 	b.sees(card("Last deaths"), "which has run for")

@@ -8,6 +8,9 @@ import { Confirm, numberOf, swapNotes, WaitField } from './confirm.js';
 
 /** @typedef {import('./confirm.js').Act} Act */
 
+/** For this many milliseconds, figures may still show a worker as reporting that has just failed to confirm an order. */
+const figuresAge = 4000;
+
 /** Says why a session cannot change a topology, if it cannot. @param {Session} session */
 export function barOf({ role, local }) {
   if (local) return 'A local run is started and stopped in its terminal.';
@@ -17,17 +20,17 @@ export function barOf({ role, local }) {
 /** Activate and Deactivate are two buttons, so that a second click cannot undo the first. @param {{figures: Figures, refresh: () => void}} props */
 export function Actions({ figures: { name, status, components, workers }, refresh }) {
   const [asking, ask] = useState('');
-  const [pending, setPending] = useState(/** @type {number[]} */ ([]));
+  const [pending, setPending] = useState({ ids: /** @type {number[]} */ ([]), at: 0 });
   const task = useTask();
   const own = components.filter((c) => !c.system);
   const inactive = status === 'inactive';
   /** @param {string} command */
   const turn = (command) => () => task.run(async () => {
-    setPending((await post(topologyPath(name, command))).pending ?? []);
+    setPending({ ids: (await post(topologyPath(name, command))).pending ?? [], at: Date.now() });
     refresh();
   });
-  const unheard = pending.filter((id) => workers.some((w) => w.id === id && !w.reporting));
-  if (unheard.length < pending.length) setPending(unheard);
+  const unheard = pending.ids.filter((id) => Date.now() - pending.at < figuresAge || workers.some((w) => w.id === id && !w.reporting));
+  if (unheard.length < pending.ids.length) setPending({ ...pending, ids: unheard });
   /** @type {Act} */
   const rebalance = async (field) => {
     const executors = Object.fromEntries(own.map((c) => [c.id, numberOf(field(`executors.${c.id}`))]));
