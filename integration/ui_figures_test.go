@@ -157,3 +157,20 @@ func TestUIKeepsALargeGraphReadable(t *testing.T) {
 		return table.scrollLeft > 0 && name.left >= 0 && name.right <= last.left && last.right <= innerWidth;
 	})(document.querySelector('`+card("Bolts")+` .scroll'))`, "true")
 }
+
+func TestABoltThatFailsInTransactionsIsCountedAndNamed(t *testing.T) {
+	t.Parallel()
+	n, c, b := loneNode(t), newCounter(t), newChromium(t)
+	c.feed(20)
+	n.gale("submit", c.withScript("raise KeyError('user_id')")).ok()
+	b.signIn(n.gale("ui").ok())
+	b.press("a", "counter")
+	b.await(`/^\d+ failed/.test(document.querySelector("#failures strong").innerText)`, "true")
+	b.sees("#bottleneck", "check It keeps failing")
+	n.gale("top", "counter").ok(`The bottleneck is "check": it keeps failing`)
+	for command, column := range map[string]int{"list": 6, "top": 7} { // the figure of memory is two words
+		if row := strings.Fields(strings.Split(n.gale(command).ok(), "\n")[1]); row[column] == "0" {
+			t.Errorf("gale %s counts no failure: %q", command, row)
+		}
+	}
+}

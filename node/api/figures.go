@@ -110,7 +110,7 @@ type HotKey struct {
 }
 
 // Overview is a topology at a glance. Its emitted, transferred, executed, rejected and restarts are of all components;
-// its capacity is the highest of any bolt; and the rest is of its spouts.
+// its capacity is the highest of any bolt; and the rest is of its spouts. In transactions and with acking off, spouts hear of no failure, so failed is of its bolts.
 type Overview struct {
 	Name string `json:"name"`
 	// ID is new at each submit, and lasts through swaps and rebalances.

@@ -46,6 +46,10 @@ func printTopologies(w io.Writer, all []api.Status) {
 				spouts.Add(c.Counts)
 			}
 		}
-		t.row(s.Name, s.Status, s.Guarantee, len(s.Workers), tasks, spouts.Acked, spouts.Failed, whole.Rejected, humanize.Time(s.Submitted))
+		failed := spouts.Failed
+		if s.Transactions != nil || s.Guarantee == conf.AtMostOnce { // spouts then hear of no failure
+			failed = whole.Failed
+		}
+		t.row(s.Name, s.Status, s.Guarantee, len(s.Workers), tasks, spouts.Acked, failed, whole.Rejected, humanize.Time(s.Submitted))
 	}
 }

@@ -2,6 +2,7 @@ package figures
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/stats"
@@ -36,7 +37,7 @@ func loadOf(c placed, l *metrics) load {
 	return one
 }
 
-// bottleneck names the saturated bolt that is itself the busiest, or none.
+// bottleneck names the saturated bolt that is itself the busiest. Failing that it names one that passes nothing, which need not be busy.
 func bottleneck(loads []load) *api.Bottleneck {
 	var worst *load
 	for i := range loads {
@@ -46,7 +47,11 @@ func bottleneck(loads []load) *api.Bottleneck {
 		}
 	}
 	if worst == nil {
-		return nil
+		failing := slices.IndexFunc(loads, func(l load) bool { return l.states[stats.TaskFailing] > 0 })
+		if failing < 0 {
+			return nil
+		}
+		worst = &loads[failing]
 	}
 	return &api.Bottleneck{Component: worst.component, Reason: worst.reason()}
 }

@@ -129,13 +129,16 @@ func (l *metrics) metrics(window api.Window) (all []api.Metric) {
 }
 
 // addToTotal adds the part of a component's tally that counts for its topology.
-func addToTotal(total *stats.Tally, c *conf.Component, t stats.Tally) {
+func addToTotal(total *stats.Tally, topology *conf.Topology, c *conf.Component, t stats.Tally) {
 	if c.Kind == conf.Spout {
 		total.Add(t, 1)
 		return
 	}
 	for _, f := range []stats.Figure{stats.Emitted, stats.Transferred, stats.Executed, stats.SetAside, stats.Restarts} {
 		total.Count(f, t.Sums[f])
+	}
+	if topology.Transactional() || !topology.Settings().Acking { // otherwise a spout counts the same failure
+		total.Count(stats.Failed, t.Sums[stats.Failed])
 	}
 	if backlog := t.Sums[stats.Backlog]; backlog > 0 {
 		total.Count(stats.LagRecords, backlog)

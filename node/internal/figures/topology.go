@@ -70,7 +70,7 @@ func (p snapshot) history(run fsm.Run, id string, window api.Window, now time.Ti
 		for start, parts := range byStart(p.Steps[c.ID], window, now) {
 			rates := ratesOf(parts)
 			if id == "" {
-				addToTotal(entry(&steps, start), c.Component, rates)
+				addToTotal(entry(&steps, start), &run.Topology, c.Component, rates)
 			} else {
 				entry(&steps, start).Add(rates, 1)
 			}
@@ -146,7 +146,7 @@ func (p snapshot) topology(run fsm.Run, view api.View) api.Figures {
 		figures, l := p.component(run, c, view), p.Components[c.ID].as(c.Component)
 		f.Components, f.Tasks, f.Executors = append(f.Components, figures), f.Tasks+figures.Tasks, f.Executors+figures.Executors
 		for window, t := range l.Windows {
-			addToTotal(entry(&total.Windows, window), c.Component, *t)
+			addToTotal(entry(&total.Windows, window), &run.Topology, c.Component, *t)
 			total.raiseCapacity(window, l.Capacity[window])
 		}
 		for state, tasks := range l.States {
@@ -182,6 +182,7 @@ func (p snapshot) worker(run fsm.Run, w conf.Worker) api.WorkerFigures {
 	if l := p.Workers[w.ID]; l != nil {
 		f.Reporting, f.PID, f.Uptime = true, l.PID, time.Duration(l.in(api.AllTime).Sums[stats.Elapsed])
 		f.CPU, f.Memory = rate(l.in(recently), stats.CPU)/float64(time.Second), int64(l.Levels[stats.Memory])
+		f.CPU *= min(f.Uptime.Seconds(), 1) // it includes the process's start, from before the worker's clock ran
 	}
 	return f
 }

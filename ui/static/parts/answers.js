@@ -44,6 +44,8 @@ function limit(figures, recent) {
   const [busiest, holder, laggard] = [mostOf(bolts, (now) => now.capacity), mostOf(bolts, (now) => now.pending), mostOf(components, backlog)];
   if (components.some(absentOf)) return answer('bottleneck', question, 'calm', 'Unknown', html`<p>Some tasks are not reporting. The graph marks their components.</p>`);
   if (figures.settling) return answer('bottleneck', question, 'calm', 'Measuring', html`<p>It takes ten seconds of running to tell.</p>`);
+  const troubled = components.find(troubleOf);
+  if (troubled) return answer('bottleneck', question, 'warn', named(troubled), html`<p>It ${troubleOf(troubled)}.</p>`);
   if (heldOf(figures)) {
     return answer('bottleneck', question, 'warn', 'No busy bolt', html`<p>${holder?.now.pending
       ? html`But ${named(holder)} holds ${plural(holder.now.pending, 'input')} that it has yet to ack.`

@@ -97,7 +97,7 @@ export function Charts({ past, now, marks: all, bolt, commits }) {
       : bolt ? chart('Pending', compact, [['inputs', blue, (p) => p.pending]])
       : chart('Held back', percent, [['waiting', amber, (p) => p.held_back]], 1)}
     ${chart('Failures', rate, [['failed', red, (p) => p.failed], ['rejected', amber, (p) => p.rejected]])}
-    ${bolt ? chart('Load', percent, [['busy', blue, (p) => p.capacity], ['held back', amber, (p) => p.held_back]], 1)
+    ${bolt ? chart('Load', percent, [['mean busy', blue, (p) => p.capacity], ['held back', amber, (p) => p.held_back]], 1)
       : chart('Lag in records', compact, [[now.lag?.unknown ? 'unknown, but at least' : 'not done', amber, (p) => p.lag?.records ?? 0]])}
   </div>
   ${marks.length > 0 && html`<p class="legend" aria-label="Changes">${marks.slice(-8).map((m) => html`<span class=${m.kind}><b>${m.label}</b> ${clock(m.time)}, ${m.text}</span>`)}</p>`}`;
