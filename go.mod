@@ -30,6 +30,7 @@ require (
 	github.com/klauspost/compress v1.20.5
 	github.com/magiconair/properties v1.18.13
 	github.com/mattn/go-isatty v0.0.24
+	github.com/pgplex/pgparser v0.2.0
 	github.com/prometheus/client_golang v1.23.2
 	github.com/prometheus/procfs v0.22.0
 	github.com/quic-go/quic-go v0.66.0

@@ -20,6 +20,8 @@ const (
 	WhenLate Revising = "when-late"
 	// Always is by the stream's nature.
 	Always Revising = "always"
+	// AsInput is for a component to say that its results are revised just when its input is.
+	AsInput Revising = "as-input"
 )
 
 func (r Revising) or(other Revising) Revising {
@@ -58,6 +60,9 @@ func (t *Topology) Revising() map[string]Revising {
 		}
 		visited[c.ID] = true
 		when, takes := c.Revisions.Gives, c.Taking()
+		if when == AsInput {
+			when = ""
+		}
 		for _, in := range c.Inputs {
 			if visit(byID[in.From]); ResultStream(in.Stream) && (takes == Passes || takes == Takes && c.Revisions.Gives != "") {
 				when = when.or(found[in.From])

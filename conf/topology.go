@@ -56,6 +56,8 @@ type Component struct {
 	Knobs []string `json:"knobs,omitempty"`
 	// KnobDeclarations has the type, the range and the default of each.
 	KnobDeclarations []Knob `json:"knob_declarations,omitempty"`
+	// Does says, in lines for people, what a component does that a planner has added.
+	Does []string `json:"does,omitempty"`
 	// Key names the fields whose equal values must all reach one task.
 	Key []string `json:"key,omitempty"`
 	// MatchesKeys makes text one key with the number, time or boolean that it reads as.

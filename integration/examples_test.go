@@ -5,7 +5,9 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -27,6 +29,30 @@ func TestTheSSHExample(t *testing.T) {
 	t.Parallel()
 	expectExample(t, "..", "ssh", `{"alert":"attack","address":"203.0.113.7","since":"2026-03-14T09:00:00Z"}`,
 		`{"alert":"attack","address":"203.0.113.7","since":"2026-03-14T11:00:00Z"}`, `{"alert":"break-in","address":"198.51.100.23","user":"backup","failures":4}`)
+}
+
+func TestTheQueryExample(t *testing.T) {
+	t.Parallel()
+	text, err := os.ReadFile("../examples/access-log/access.log")
+	check(t, err)
+	hits, bytes := map[string]int{}, map[string]int{}
+	for _, found := range regexp.MustCompile(`(?m)" (\d+) (\d+|-) ".*" ".*"\r?$`).FindAllStringSubmatch(string(text), -1) {
+		size, _ := strconv.Atoi(found[2])
+		hits[found[1]], bytes[found[1]] = hits[found[1]]+1, bytes[found[1]]+size
+	}
+	printed := shell(t, "..", []string{inPath(filepath.Dir(galeBinary(t)))}, "gale run examples/query/topology.yaml 2>/dev/null")
+	last := map[int][2]int{}
+	for _, row := range printedTuples[struct{ Status, Hits, Bytes int }](t, printed) {
+		last[row.Status] = [2]int{row.Hits, row.Bytes}
+	}
+	for status, got := range last {
+		if key := strconv.Itoa(status); got != [2]int{hits[key], bytes[key]} || len(last) != len(hits) {
+			t.Errorf("status %d has %v, and the log has %d hits and %d bytes", status, got, hits[key], bytes[key])
+		}
+	}
+	if len(last) == 0 {
+		t.Error("it has printed nothing")
+	}
 }
 
 func TestTheShopExample(t *testing.T) {

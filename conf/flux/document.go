@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
@@ -39,6 +40,7 @@ type document struct {
 	number int
 	// generated means that its lines are not those of the file at path.
 	generated    bool
+	lines        []string
 	placeholders []string
 	anchors      map[string]Value
 }
@@ -84,6 +86,7 @@ func (r *reading) parse(path, text string) Value {
 // body returns the file's one YAML document, or nil after reporting why there is none.
 func (d *document) body(text string) ast.Node {
 	lines := strings.Split(text, "\n")
+	d.lines = lines
 	tokens := joinColons(lexer.Tokenize(d.mark(text)))
 	if !d.withinLimits(tokens) {
 		return nil
@@ -109,6 +112,16 @@ func (d *document) body(text string) ast.Node {
 		d.report(lineOf(documents[1].Body), "a second YAML document starts here; a file holds one topology")
 	}
 	return nil
+}
+
+// find looks for a line of a scalar that starts on or just below a line of the file. It returns that line, and how many characters are before it.
+func (d *document) find(start, skipped int, text string) (line, before int, found bool) {
+	for line = start + skipped; line <= min(start+skipped+1, len(d.lines)); line++ {
+		if at := strings.Index(d.lines[line-1], text); at >= 0 {
+			return line, utf8.RuneCountInString(d.lines[line-1][:at]), true
+		}
+	}
+	return 0, 0, false
 }
 
 func (d *document) withinLimits(tokens token.Tokens) bool {

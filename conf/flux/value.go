@@ -73,6 +73,19 @@ func (v Value) Errorf(format string, args ...any) {
 	v.doc.report(v.line, "%s", source.Conceal(fmt.Sprintf(format, args...)))
 }
 
+// ErrorfAt is Errorf for a place within the value's text, counted from 1. It names that line of the file, and the column there. Line 0 is the whole value.
+func (v Value) ErrorfAt(line, column int, format string, args ...any) {
+	if lines := strings.Split(v.text, "\n"); line > 0 && line <= len(lines) {
+		rest := []rune(lines[line-1])
+		if at, before, found := v.doc.find(v.line, line-1, lines[line-1]); found {
+			v.line, format = at, fmt.Sprintf("column %d: %s", before+column, format)
+		} else { // YAML has folded or unescaped it
+			format, args = "at %.30q: "+format, append([]any{string(rest[min(column-1, len(rest)):])}, args...)
+		}
+	}
+	v.Errorf(format, args...)
+}
+
 func (v Value) wrong(want string) {
 	got := map[shape]string{scalar: strconv.Quote(v.written), list: "a list", mapping: "a mapping"}[v.shape]
 	v.doc.report(v.line, "%s must be %s, not %s", v.name, want, got)

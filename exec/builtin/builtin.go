@@ -195,7 +195,15 @@ func (b *builder) add(c *flux.Component) {
 
 func (b *builder) addAlone(c *flux.Component) {
 	d := b.declared[c.ID]
-	d.inputFields = b.knownInputFields(c)
+	d.inputFields, d.functions = b.knownInputFields(c), b.functions
+	for _, in := range c.Inputs {
+		if from := b.added[in.From].emitter; from != nil {
+			d.sources = append(d.sources, topology.StreamOf(from, in.Stream))
+		} else if b.isAdded(in.From) && c.Type.Text() == "query" { // its mistake has been reported
+			b.added[c.ID] = added{}
+			return
+		}
+	}
 	a, err := d.of.add(d)
 	if b.added[c.ID] = a; err != nil {
 		at := c.With

@@ -34,6 +34,7 @@ spouts:
   - {id: table, type: sql-table, with: {url: "postgres://db/x", table: t, key: a, fields: b}}
   - {id: calls, type: drpc, with: {function: f}}
 bolts:
+  - {id: query, type: query, with: {sql: select line from lines}}
   - {id: split, type: split}
   - {id: parse, type: parse, with: {format: combined}}
   - {id: filter, type: filter, with: {where: offset > 0}}
@@ -86,6 +87,7 @@ streams:
   - {from: lines, to: redis-lookup}
   - {from: lines, to: to-hbase}
   - {from: lines, to: sql-lookup}
+  - {from: lines, to: query}
 `)
 	if err != nil || len(described.Components) != len(types)+1 {
 		t.Fatalf("got %d components for %d types: %v", len(described.Components), len(types), err)

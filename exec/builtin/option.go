@@ -5,6 +5,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/conf/flux"
+	"github.com/gale/gale/exec/query"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -47,6 +48,9 @@ type declaration struct {
 	folder string
 	// inputFields has the fields of each input, but for those that close a cycle. None is empty.
 	inputFields [][]string
+	// sources has the inputs themselves, but for those too. Functions are those that the program has registered.
+	sources   []topology.Streamer
+	functions map[string]query.Function
 	// parsers read a file spout's lines. Those of CSV are then headed.
 	parsers []*declaration
 	headed  bool

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/query"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -16,6 +17,7 @@ type Registry struct {
 	groupings   map[string]newGrouper
 	taskHooks   map[string]func() topology.TaskHook
 	workerHooks map[string]func() topology.WorkerHook
+	functions   map[string]query.Function
 	mistakes    []error
 }
 
@@ -24,7 +26,7 @@ type newGrouper = func(sender *topology.Task, targets []int) topology.Grouper
 // NewRegistry returns a registry of the built-ins.
 func NewRegistry() *Registry {
 	return &Registry{
-		types: slices.Clone(types), groupings: map[string]newGrouper{},
+		types: slices.Clone(types), groupings: map[string]newGrouper{}, functions: map[string]query.Function{},
 		taskHooks: map[string]func() topology.TaskHook{}, workerHooks: map[string]func() topology.WorkerHook{},
 	}
 }

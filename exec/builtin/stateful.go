@@ -109,15 +109,19 @@ func (d *declaration) commonFields() (common []string) {
 	return common
 }
 
+func (d *declaration) idle() time.Duration {
+	if strings.EqualFold(d.text("idle"), "never") {
+		return topology.NeverIdle
+	} else if d.text("idle") != "" {
+		return max(d.duration("idle"), time.Nanosecond)
+	}
+	return 0
+}
+
 // clock returns a spec with only a key and a time.
 func (d *declaration) clock(key string) (spec window.Spec, _ error) {
 	spec.Time, spec.By, spec.Lag = d.text("time"), d.With.Get(key).Texts(), d.duration("lag")
-	if strings.EqualFold(d.text("idle"), "never") {
-		spec.Idle = topology.NeverIdle
-	} else if spec.Idle = d.duration("idle"); spec.Idle == 0 && d.text("idle") != "" {
-		spec.Idle = time.Nanosecond
-	}
-	if spec.Time == "" || strings.EqualFold(spec.Time, window.Arrival) {
+	if spec.Idle = d.idle(); spec.Time == "" || strings.EqualFold(spec.Time, window.Arrival) {
 		spec.Time = window.Arrival
 	} else if d.With.Get("lag").IsEmpty() {
 		return spec, &conf.Problem{Key: "time", Message: "a time from a field needs a lag: how far out of order it may be, such as 30s, or 0s"}

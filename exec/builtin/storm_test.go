@@ -34,11 +34,11 @@ streams: [{from: a, to: b, grouping: {`+written+`}}]`)
 func TestWhatCannotRunIsNamedWithItsNearest(t *testing.T) {
 	const stream = "\nstreams: [{from: a, to: b}]"
 	for text, want := range map[string]string{
-		"bolts: [{id: b, className: org.apache.storm.jdbc.bolt.JdbcInsertBolt, constructorArgs: [1]}]": "t.yaml:2: gale cannot run the Java class " +
-			"org.apache.storm.jdbc.bolt.JdbcInsertBolt; the nearest built-in is `type: sql`",
+		"bolts: [{id: b, className: org.apache.storm.jdbc.bolt.JdbcInsertBolt, constructorArgs: [1]}]": "t.yaml:2: " +
+			"org.apache.storm.jdbc.bolt.JdbcInsertBolt is a Java class, so name its jar with --jars; without Java, the nearest built-in is `type: sql`",
 		"bolts: [{id: b, className: com.example.logs.SplitSentence}]":                                        "`type: split`",
-		"bolts: [{id: b, className: com.example.Magic}]":                                                     "com.example.Magic; no built-in is near it (there are: print",
-		"components: [{id: c, className: org.apache.storm.hdfs.bolt.sync.Policy}]":                           "sync.Policy; the nearest built-in is `type: file`",
+		"bolts: [{id: b, className: com.example.Magic}]":                                                     "without Java, no built-in is near it (there are: print",
+		"components: [{id: c, className: org.apache.storm.hdfs.bolt.sync.Policy}]":                           "without Java, the nearest built-in is `type: file`",
 		"workerHooks: [{id: h, className: com.example.Hook}]":                                                "t.yaml:2: there is no worker hook com.example.Hook",
 		"bolts: [{id: b, command: [x], requirements: gone.txt}]" + stream:                                    "gone.txt: no such file",
 		"bolts: [{id: b, type: print}]\nstreams: [{from: a, to: b, grouping: direct}]":                       "is not declared direct",

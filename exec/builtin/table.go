@@ -19,7 +19,7 @@ type componentType struct {
 	add         func(*declaration) (added, error)
 }
 
-var types = slices.Concat(plainTypes, requestTypes, textTypes, serverTypes, statefulTypes, patternTypes, subscriptionTypes)
+var types = slices.Concat(plainTypes, requestTypes, textTypes, serverTypes, statefulTypes, patternTypes, queryTypes, subscriptionTypes)
 
 var plainTypes = []componentType{
 	{

@@ -113,6 +113,12 @@ func (c *Component[I, O]) Converts() *Component[I, O] {
 	return c
 }
 
+// Does says, for `gale check`, what the component does.
+func (c *Component[I, O]) Does(lines ...string) *Component[I, O] {
+	c.node.description.Does = lines
+	return c
+}
+
 // On says which nodes the component may run on.
 func (c *Component[I, O]) On(placement conf.Placement) *Component[I, O] {
 	c.node.description.On = placement

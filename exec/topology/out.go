@@ -109,6 +109,11 @@ func (o *Out[O]) EmitRowFrom(row *Row, anchors ...Held) {
 	o.stream.EmitFrom(encoded, 0, anchors)
 }
 
+// SetAside stores, as rejected, a result that could not be worked out and that no one input is to blame for. The text shows it.
+func (o *Out[O]) SetAside(text string, cause error) {
+	o.task.Aside(func() { o.stream.Refuse(cause, text, nil) })
+}
+
 // Hold keeps the input open after Process returns nil. Only Process may call it.
 func (o *Out[O]) Hold() Held { return o.task.Hold() }
 

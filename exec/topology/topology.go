@@ -74,7 +74,7 @@ func (t *Topology) Set(key string, value any) *Topology {
 	return t
 }
 
-// Auto, given as a bolt's parallelism, has the cluster size it by its load.
+// Auto is a bolt's parallelism that has the cluster size it by its load.
 const Auto = conf.AutoParallelism
 
 func (t *Topology) add(id string, kind conf.Kind, parallelism int) *node {

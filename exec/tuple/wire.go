@@ -172,6 +172,9 @@ func sizeOfValues(s string, size, count, depth int) int {
 }
 
 // cut splits the first value from s. The value is the zero Value if s is empty or corrupt.
+// Cut returns the first of some encoded values, or nil if there is none, and the rest.
+func Cut(encoded string) (first Value, rest string) { return cut(encoded) }
+
 func cut(s string) (first Value, rest string) {
 	n := sizeOf(s, 0)
 	return Value{s[:n]}, s[n:]

@@ -94,6 +94,10 @@ func checkedOf(t *conf.Topology, conceal func(string) string) checked {
 		fusedInto := fusion[c.ID]
 		c.Tasks, c.Config, c.LocalPaths = t.TaskCount(&c), nil, slices.Clone(c.LocalPaths)
 		c.Parallelism = min(c.Parallelism, c.Tasks)
+		c.Does = slices.Clone(c.Does)
+		for i := range c.Does {
+			c.Does[i] = conceal(c.Does[i])
+		}
 		for i := range c.LocalPaths {
 			c.LocalPaths[i].Path = conceal(c.LocalPaths[i].Path)
 		}
@@ -117,6 +121,9 @@ func printChecked(w io.Writer, t checked) {
 				grouping = "turns, keeping each key's order"
 			}
 			line("  from    %s%s, by %s", in.From, streamSuffix(in.Stream), grouping)
+		}
+		for _, does := range c.Does {
+			line("  does    %s", does)
 		}
 		if c.FusedInto != "" {
 			line("  fused   into %s", c.FusedInto)

@@ -1,0 +1,119 @@
+package query_test
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/query"
+	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/topologytest"
+)
+
+type sale struct {
+	Shop  string
+	Cents int64
+	At    time.Time
+}
+
+type change struct{ Text string }
+
+func wire(t *testing.T, options query.Options) (*topology.Topology, *topologytest.Feeder[sale], func() []string) {
+	topo := topology.New("shop")
+	sales := topologytest.AddRewindingFeeder[sale](topo, "sales")
+	q, err := query.Add(topo, "q", 2, options, sales)
+	if err != nil {
+		t.Fatal(err)
+	}
+	seen := topologytest.Capture(topo, "seen", 1, topology.AddFunc(topo, "mark", 1, func(in topology.Tuple, out *topology.Out[change]) error {
+		out.Emit(change{string(in.AppendMarkedJSON(nil, out.Change()))})
+		return nil
+	}, q.Global()).TakesRevisions().Global())
+	return topo, sales, func() (lines []string) {
+		for _, c := range seen.All() {
+			lines = append(lines, c.Text)
+		}
+		return lines
+	}
+}
+
+func expect(t *testing.T, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestARowThatFailsIsRejectedAlone(t *testing.T) {
+	topo, sales, seen := wire(t, query.Options{SQL: "select shop, 600 / sum(cents)::bigint as share from sales where checked(shop) group by shop",
+		Functions: map[string]query.Function{"Checked": func(arguments ...any) (any, error) {
+			if arguments[0] == "" {
+				return nil, errors.New("it has no shop")
+			}
+			return true, nil
+		}}})
+	topologytest.Run(t, topo, func(t *testing.T, c *topologytest.Cluster) {
+		sales.Feed(sale{Shop: "a", Cents: 3}, sale{Cents: 1}, sale{Shop: "b", Cents: 5}, sale{Shop: "b", Cents: -5})
+		c.Commit()
+		sales.Feed(sale{Shop: "b", Cents: 2})
+		c.Commit()
+		var causes []string
+		for _, r := range c.Rejected() {
+			causes = append(causes, r.Cause[strings.LastIndex(r.Cause, ": ")+1:])
+		}
+		expect(t, causes, " it has no shop", " division by zero")
+		expect(t, seen(), `{"shop":"a","share":200}`, `{"shop":"b","share":300}`)
+	})
+}
+
+func TestAWindowIsEmittedOnceByTheWatermarkAndRevisedWhenLate(t *testing.T) {
+	topo, sales, seen := wire(t, query.Options{Lag: new(time.Second), SQL: `select extract(second from window_start)::int as s, count(*) as n
+		from tumble(sales, at, interval '10' second) group by window_start`})
+	at := func(second int) sale { return sale{At: time.Date(1999, 1, 1, 0, 0, second, 0, time.UTC)} }
+	topologytest.Run(t, topo, func(t *testing.T, c *topologytest.Cluster) {
+		for _, second := range []int{1, 2, 12, 3} {
+			sales.Feed(at(second))
+			c.Commit()
+		}
+		c.Commit()
+		expect(t, seen(), `{"s":0,"n":2}`, `{"s":0,"n":3,"revision":1}`)
+	})
+}
+
+func TestOnlyAQueryWhoseRowsCanChangeRevises(t *testing.T) {
+	for sql, want := range map[string]conf.Revising{
+		"select distinct shop from sales":                                       "",
+		"select a.cents from sales a join sales b using (shop)":                 "",
+		"select a.cents from sales a left join sales b using (shop)":            conf.Always,
+		"select a.cents from sales a join sales b on a.at = b.at":               conf.WhenLate,
+		"select distinct n from (select count(*) n from sales group by shop) c": conf.Always,
+	} {
+		topo, _, _ := wire(t, query.Options{SQL: sql, Lag: new(time.Second), Time: map[string]string{"sales": "at"}})
+		described, err := topo.Describe()
+		if got := described.Revising()["q"]; err != nil || got != want {
+			t.Errorf("%s revises %q, and not %q (%v)", sql, got, want, err)
+		}
+	}
+}
+
+func TestStateIsKeptOnlyWhileItMeansTheSame(t *testing.T) {
+	shape := func(sql string) map[string]string {
+		topo, _, _ := wire(t, query.Options{SQL: sql})
+		described, _ := topo.Describe()
+		return described.Component("q").States[1].Shape
+	}
+	before := shape("select shop, sum(cents) from sales group by shop")
+	for sql, same := range map[string]bool{
+		"SELECT s.shop, sum(s.cents) / 100 AS euros FROM sales s WHERE cents > 0 GROUP BY 1": true,
+		"select shop, sum(cents * 2) from sales group by shop":                               false,
+		"select lower(shop) shop, sum(cents) from sales group by 1":                          false,
+	} {
+		if maps.Equal(shape(sql), before) != same {
+			t.Errorf("%s has the state %v, after %v", sql, shape(sql), before)
+		}
+	}
+}
