@@ -8,6 +8,8 @@ tests:
       - {series: 'gale_bottleneck{job="gale",instance="a",topology="t",component="quick"}', values: 0x30}
       - {series: 'gale_acked_total{job="gale",instance="a",topology="t",component="in",kind="spout"}', values: 0+100x30}
       - {series: 'gale_failed_total{job="gale",instance="a",topology="t",component="in",kind="spout"}', values: 0+5x30}
+      - {series: 'gale_acked_total{job="gale",instance="a",topology="exact",component="flaky",kind="bolt"}', values: 0+100x30}
+      - {series: 'gale_failed_total{job="gale",instance="a",topology="exact",component="flaky",kind="bolt"}', values: 0+5x30}
       - {series: 'gale_lag_records{job="gale",instance="a",topology="t",component="in"}', values: 0+200x30}
       - {series: 'gale_lag_records{job="gale",instance="a",topology="t",component="catching-up"}', values: 900000-20000x30}
       - {series: 'gale_lag_seconds{job="gale",instance="a",topology="t",component="in"}', values: 0+20x30}
@@ -32,5 +34,6 @@ tests:
           - {labels: '{alertname="GaleIsUnreachable"}', value: 1}
           - {labels: '{alertname="GaleBoltIsABottleneck",component="slow"}', value: 1}
           - {labels: '{alertname="GaleTuplesAreFailing",component="in"}', value: 1}
+          - {labels: '{alertname="GaleTuplesAreFailing",component="flaky"}', value: 1}
           - {labels: '{alertname="GaleSpoutIsFallingBehind",component="in"}', value: 1}
           - {labels: '{alertname="GaleSpoutIsStalled",component="stuck"}', value: 1}

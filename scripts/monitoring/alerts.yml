@@ -44,14 +44,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Tasks of {{ $labels.component }} are silent, waiting or failing. See `gale top {{ $labels.topology }} {{ $labels.component }}`.
+      # In transactions only bolts count failures. A spout is named if no bolt is, as when trees time out.
       - alert: GaleTuplesAreFailing
         expr: >
+          max by (job, topology, component) (rate(gale_failed_total{kind="bolt"}[5m]))
+          > 0.01 * max by (job, topology, component) (rate(gale_acked_total{kind="bolt"}[5m]))
+          or on (job, topology)
           max by (job, topology, component) (rate(gale_failed_total{kind="spout"}[5m]))
           > 0.01 * max by (job, topology, component) (rate(gale_acked_total{kind="spout"}[5m]))
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Over 1% of the trees of {{ $labels.component }} fail. See `gale top {{ $labels.topology }}`.
+          summary: Over 1% of the tuples of {{ $labels.component }} fail. See `gale top {{ $labels.topology }}`.
       - alert: GaleTuplesAreSetAside
         expr: max by (job, topology, component) (increase(gale_rejected_total[15m])) > 0
         labels: {severity: info}
