@@ -174,3 +174,22 @@ func TestABoltThatFailsInTransactionsIsCountedAndNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestUIShowsTheStepOfAQueryAsText(t *testing.T) {
+	t.Parallel()
+	p, b := newPipeline(t), newChromium(t)
+	p.setSecret("WORD", "swordfish-4711").ok()
+	p.submit("asks", fmt.Sprintf(`spouts: [{id: lines, type: file, with: {paths: '%s'}}]
+bolts:
+  - {id: kept, type: query, with: {sql: "select line from lines where line <> '<b id=injected>' and line <> '${SECRET-WORD}'"}}
+  - {id: out, type: print}
+streams: [{from: lines, to: kept}, {from: kept, to: out}]`, p.path("in.log")))
+	b.signIn(p.gale("ui").ok())
+	b.open("http://" + p.address + "/topologies/asks/components/kept")
+	b.sees(card("What it does"), "<b id=injected>", "${SECRET-WORD}")
+	b.counts("#injected", 0)
+	b.expectTidyWideAndNarrow("kept · asks")
+	if _, detail := p.request(http.MethodGet, "/api/v1/topologies/asks/figures/kept", strings.TrimSpace(p.gale("token", "--role", "metrics").ok()), ""); strings.Contains(detail, "injected") || !strings.Contains(detail, "task_figures") {
+		t.Errorf("a metrics token gets %s", detail)
+	}
+}

@@ -261,6 +261,8 @@ type ComponentDetail struct {
 	Topology string `json:"topology"`
 	Window   Window `json:"window"`
 	ComponentFigures
+	// Does says what a planner has made of it, as for a SQL query. It is withheld from a metrics token.
+	Does        []string      `json:"does,omitempty"`
 	TaskFigures []TaskFigures `json:"task_figures"`
 	// Errors and Rejections each hold the latest ten that differ, newest first. They are withheld from a metrics token.
 	Errors     []Fault  `json:"errors"`

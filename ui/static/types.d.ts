@@ -41,7 +41,7 @@ interface ComponentFigures extends Part {
   states: Record<string, number> | null; windows: Record<string, Measured>; last_error?: Fault; last_rejection?: Fault;
 }
 interface TaskFigures extends Part { task: number; worker: number; node: string; state: string }
-interface ComponentDetail extends ComponentFigures { task_figures: TaskFigures[]; errors: Fault[]; rejections?: Fault[] }
+interface ComponentDetail extends ComponentFigures { does?: string[]; task_figures: TaskFigures[]; errors: Fault[]; rejections?: Fault[] }
 interface Member {
   id: string; address: string; status: string; voter: boolean; leader: boolean; trouble?: string;
   platform: string; labels?: Record<string, string>; workers: number; capacity?: { cpu?: number; memory?: number };

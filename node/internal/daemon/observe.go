@@ -19,7 +19,8 @@ const (
 )
 
 func (p *parts) observer(network *peer.Network) httpapi.Observer {
-	p.clusterMetrics = figures.NewCluster(figures.Options{Self: p.self, Store: p.metricsStore, StateBytes: p.shards.Sizes, Network: network, Peers: p.peers})
+	p.clusterMetrics = figures.NewCluster(figures.Options{Self: p.self, Store: p.metricsStore, StateBytes: p.shards.Sizes, Concealer: p.supervisor.Concealer,
+		Network: network, Peers: p.peers})
 	return httpapi.Observer{State: p.log.State, Metrics: p.clusterMetrics, Inspector: inspect.New(inspect.Options{
 		Self: p.self, Workers: control.NewWorkerClient(p.supervisor.SocketDir()), State: p.log.State, LogDir: p.supervisor.LogDir(),
 		Concealer: p.supervisor.Concealer, ConcealLog: p.supervisor.ConcealLog, Network: network, Peers: p.peers,

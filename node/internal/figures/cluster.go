@@ -30,6 +30,8 @@ type Options struct {
 	Store *Store
 	// StateBytes returns the sizes of this node's shards of a store.
 	StateBytes func(store string) [conf.Shards]int64
+	// Concealer returns a function that takes a run's secrets out of text.
+	Concealer func(run string) func(string) string
 	// Network and Peers, which lists the other live nodes, are nil for a node that has none.
 	Network *peer.Network
 	Peers   func() []string

@@ -34,6 +34,10 @@ func (cl *Cluster) Component(state *fsm.State, run fsm.Run, id string, view api.
 	c := all[i]
 	detail := api.ComponentDetail{Topology: run.Topology.Name, Window: view.Window, ComponentFigures: whole.component(run, c, view),
 		Errors: append([]api.Fault{}, p.Components[id].as(c.Component).Errors...), Rejections: p.Components[id].as(c.Component).Rejections, Warnings: warningsOf(state, silent)}
+	conceal := cl.Concealer(run.ID)
+	for _, line := range c.Does {
+		detail.Does = append(detail.Does, conceal(line))
+	}
 	workerOf := map[int]conf.Worker{}
 	for _, w := range run.Assignment.Workers {
 		workerOf[w.Acker] = w

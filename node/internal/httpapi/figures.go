@@ -167,7 +167,7 @@ func (c *Cluster) componentOf(r *http.Request, state *fsm.State, run fsm.Run, vi
 	if !found {
 		return detail, noComponent(run, r.PathValue("component"))
 	} else if !seesData(r) {
-		detail.LastError, detail.LastRejection, detail.Errors, detail.Rejections, detail.HotKeys = nil, nil, []api.Fault{}, nil, nil
+		detail.LastError, detail.LastRejection, detail.Errors, detail.Rejections, detail.HotKeys, detail.Does = nil, nil, []api.Fault{}, nil, nil, nil
 		for i := range detail.TaskFigures {
 			detail.TaskFigures[i].HotKeys = nil
 		}

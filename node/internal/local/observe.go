@@ -38,9 +38,9 @@ func (r *run) observer(launch control.Launch, runs func() map[string]fsm.Run) ht
 	}
 	return httpapi.Observer{
 		State:   state,
-		Metrics: figures.NewCluster(figures.Options{Self: control.LocalNode, Store: metrics, StateBytes: r.node.stateBytes}),
+		Metrics: figures.NewCluster(figures.Options{Self: control.LocalNode, Store: metrics, StateBytes: r.node.stateBytes, Concealer: r.node.Concealer}),
 		Inspector: inspect.New(inspect.Options{Self: control.LocalNode, Workers: control.NewWorkerClient(launch.SocketDir), State: state, LogDir: launch.SocketDir,
-			Concealer: func(string) func(string) string { return conceal }, ConcealLog: func(_, text string) string { return conceal(text) }}),
+			Concealer: r.node.Concealer, ConcealLog: func(_, text string) string { return conceal(text) }}),
 	}
 }
 

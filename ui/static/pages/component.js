@@ -73,6 +73,7 @@ export function ComponentPage({ name, id, session }) {
     <${Warnings} of=${topology?.warnings} />
     ${troubleOf(c) && html`<${Notice} tone="bad">${id} ${troubleOf(c)}.<//>`}
     ${topology?.bottleneck?.component === id && html`<${Notice}><b>This is the bottleneck.</b> ${sentence(topology.bottleneck.reason)}<//>`}
+    ${c.does && html`<${Card} title="What it does"><div class="fault"><pre>${c.does.join('\n')}</pre></div><//>`}
     ${present(c)}
     <${Charts} past=${past} now=${c.now} marks=${marks} bolt=${c.kind !== 'spout'} />
     ${c.hot_keys && hottest(c.hot_keys)}
