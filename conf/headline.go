@@ -34,7 +34,7 @@ func Headline(text string) string {
 		return strings.TrimRight(before+causeIn(lines), " ")
 	} else if before, cut := strings.CutSuffix(first, "…"); cut && HasStack(text) { // the start of a long traceback is left out
 		return before + causeIn(lines)
-	} else if strings.HasSuffix(first, ":") || lines[0] == pythonHeading {
+	} else if strings.HasSuffix(first, ":") || lines[0] == pythonHeading && !strings.HasSuffix(first, causeIn(lines)) {
 		return strings.TrimSuffix(first, ":") + ": " + causeIn(lines)
 	}
 	return first

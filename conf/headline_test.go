@@ -13,6 +13,7 @@ func TestHeadlines(t *testing.T) {
 		"it failed on its last attempt: " + traceback:                                            "it failed on its last attempt: ValueError: no",
 		"it failed: …" + frames + "ValueError: no":                                               "it failed: ValueError: no",
 		"a.py ended, after this error:\n" + traceback:                                            "a.py ended, after this error: ValueError: no",
+		"it failed: ValueError: no\n" + traceback:                                                "it failed: ValueError: no",
 		"TypeError: no\n    at f (a.js:1:2)":                                                     "TypeError: no",
 		"a.js ended, after printing:\nthrow x\n^\nError: no\n    at f (a.js:1:2)\nNode.js v22":   "a.js ended, after printing: Error: no",
 		"it ended, after printing:\npanic: no\n\ngoroutine 1:\nmain.f()":                         "it ended, after printing: panic: no",
