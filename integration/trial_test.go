@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/gale/gale/exec/stats"
 	"github.com/gale/gale/node/api"
 )
 
@@ -57,6 +58,30 @@ func TestABadVersionNeverTakesOver(t *testing.T) {
 			return nil
 		})
 		n.gale("apply", c.withScript("raise KeyError('two')"), "-w", "1").ok("but so was the old version")
+	})
+}
+
+func TestAWrongPasswordFailsItsTrial(t *testing.T) {
+	t.Parallel()
+	s, n, c := startPostgres(t), loneNode(t), newCounter(t)
+	storing := func(password, more string) string {
+		return c.edited("bolts:\n", fmt.Sprintf("bolts:\n  - {id: store, type: sql, with: {url: '%s', table: numbers%s}}\n", strings.Replace(s.url, sqlPassword, password, 1), more),
+			"streams: [", "streams: [{from: parse, to: store}, ")
+	}
+	n.gale("apply", storing(sqlPassword, "")).ok()
+	n.gale("apply", storing("other-word", "")).fails("failed its trial", `"store" cannot use its server`, "password", "Version 1 runs again")
+	c.feed(10)
+	s.await(t, "SELECT count(*) FROM numbers", "10")
+
+	s.stop()
+	c.whileFed(func() {
+		n.awaitStatus("counter", func(status api.Status) error {
+			if state := componentOf(status, "store").TaskReports[0].State; state != stats.TaskWaiting {
+				return fmt.Errorf("the sink is %s", state)
+			}
+			return nil
+		})
+		n.gale("apply", storing(sqlPassword, ", append: true"), "-w", "1").ok("but so was the old version: store")
 	})
 }
 

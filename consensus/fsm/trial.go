@@ -28,7 +28,10 @@ type Trial struct {
 }
 
 // OnTrial reports whether a run has taken over, and has not passed its trial.
-func (r Run) OnTrial() bool { return r.Trial != nil && r.Trial.Result == nil && r.Replaces == "" }
+func (r Run) OnTrial() bool { return r.Unproven() && r.Replaces == "" }
+
+// Unproven reports whether a run is on trial, or will be once it takes over.
+func (r Run) Unproven() bool { return r.Trial != nil && r.Trial.Result == nil }
 
 // LedgerOf returns the ledger of a run's name as that run must read it.
 func (s *State) LedgerOf(run Run) conf.Ledger {

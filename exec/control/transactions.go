@@ -30,7 +30,7 @@ type Attempt struct {
 	Run string `json:"run"`
 	// Open is false while the version that this one replaces may still commit. Until it is true, Base is provisional and the rest is unset.
 	Open bool `json:"open"`
-	// OnTrial means that no commit returns until the version has been judged by its first tuples.
+	// OnTrial means that no commit returns until the version has been judged by its first tuples. It is set before Open is.
 	OnTrial bool `json:"on_trial,omitempty"`
 	// Base is the last transaction that committed before the attempt.
 	Base     uint64      `json:"base"`

@@ -15,11 +15,10 @@ func (h host) attemptOf(state *fsm.State, run fsm.Run) control.Attempt {
 		return control.Attempt{}
 	}
 	kept := state.Kept[run.Topology.Name]
-	attempt := control.Attempt{ID: run.Attempt.ID, Run: h.node.TransactionRun(kept), Base: run.Attempt.Base}
+	attempt := control.Attempt{ID: run.Attempt.ID, Run: h.node.TransactionRun(kept), Base: run.Attempt.Base, OnTrial: run.Unproven()}
 	if run.Replaces != "" {
 		return attempt
 	}
-	attempt.OnTrial = run.OnTrial()
 	return attempt.Opened(conf.Ledger{Number: run.Attempt.Base, Owing: run.Attempt.Owing, Numbered: run.Attempt.Numbered, Slots: state.LedgerOf(run).Slots})
 }
 

@@ -69,6 +69,8 @@ type TaskReport struct {
 	Clock *ClockReport `json:"clock,omitempty"`
 	// Unfinished means that the Flush at the end of input failed, so its results may be missing.
 	Unfinished bool `json:"unfinished,omitempty"`
+	// ProbeFailed means that a committer could not use its server when it opened for a trial. LastError says why.
+	ProbeFailed bool `json:"probe_failed,omitempty"`
 	Counts
 	// Latencies are, for a spout, from sending a tuple to its ack and, for a bolt, those of Process.
 	Latencies Latencies  `json:"latencies,omitempty"`

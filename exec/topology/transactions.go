@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 
@@ -65,6 +66,10 @@ func (t *Task) Run() string { return checkpointed.Run(t.task) }
 
 // StartsFromEmpty reports whether the topology runs in transactions and has no positions or state to go on from.
 func (t *Task) StartsFromEmpty() bool { return checkpointed.StartsFromEmpty(t.task) }
+
+// Probe lets a committer's Open try its server, where a new version's trial would end before the first Commit. At any other time it does nothing.
+// An error fails the trial, unless the old version could not write either.
+func (t *Task) Probe(probe func(context.Context) error) { checkpointed.Probe(t.ctx, t.task, probe) }
 
 // Refuse sets aside inputs that Commit cannot write, and returns once they are stored. Only Commit may call it,
 // before it moves its mark past them. Doing so again keeps each once.

@@ -19,6 +19,8 @@ type record struct {
 	// troubled means that a task is not simply running, and failing that one passes nothing now.
 	troubled, failing bool
 	cause             *stats.TaskError
+	// unreachable is why a committer's probe of its server failed.
+	unreachable *stats.TaskError
 }
 
 func recordsOf(t *conf.Topology, workers []stats.WorkerFigures) []record {
@@ -47,6 +49,9 @@ func (r *record) add(task *stats.TaskReport) {
 	r.troubled = r.troubled || task.State != stats.TaskRunning && task.State != stats.TaskOpening || r.spout && task.LastError != nil
 	r.failing = r.failing || task.State == stats.TaskFailing || task.State == stats.TaskWaiting
 	r.cause = cmp.Or(r.cause, task.LastError, task.LastRejection)
+	if task.ProbeFailed {
+		r.unreachable = cmp.Or(r.unreachable, task.LastError)
+	}
 }
 
 // takeRecent keeps only the counts of the last moments, if there are any. The rates may also count earlier versions' tuples.

@@ -62,6 +62,11 @@ func (j *Judge) Look(o Observation) Verdict {
 		return Verdict{Failure: failure}
 	}
 	records := recordsOf(o.Topology, o.Workers)
+	for _, r := range records {
+		if r.unreachable != nil && r.expected(o) < nearlyAll {
+			return Verdict{Failure: fmt.Sprintf("%q cannot use its server: %.*s", r.id, maxDetail, r.unreachable.Message)}
+		}
+	}
 	result, doubted := weigh(o, records)
 	if j.flowing == nil && (result.Tuples > 0 || len(doubted) > 0 || o.RollBacks > 0) {
 		j.flowing = new(o.Elapsed)
@@ -131,7 +136,7 @@ func weigh(o Observation, records []record) (result conf.TrialResult, doubted []
 			result.Tuples += uint64(r.passed)
 		}
 		switch {
-		case r.share() >= nearlyAll && r.expected(o) >= nearlyAll:
+		case (r.share() >= nearlyAll || r.unreachable != nil) && r.expected(o) >= nearlyAll:
 			result.Excused = append(result.Excused, r.id)
 		case r.share() >= nearlyAll:
 			doubted = append(doubted, r)

@@ -21,6 +21,8 @@ func worker(spout, bolt stats.Counts) stats.WorkerFigures {
 	}}}
 }
 
+func failProbe(o *Observation) { o.Workers[0].Report.Tasks[1].ProbeFailed = true }
+
 func TestVerdicts(t *testing.T) {
 	type counts = stats.Counts
 	for name, c := range map[string]struct {
@@ -42,7 +44,9 @@ func TestVerdicts(t *testing.T) {
 		"a worker that dies": {failure: "worker 1 crashed: exit status 3", by: time.Second, change: func(o *Observation) {
 			o.Workers[0].Restarts, o.Workers[0].LastError = int(o.Elapsed/time.Second), "exit status 3"
 		}},
-		"it died only before the trial": {by: quietLimit, change: func(o *Observation) { o.Workers[0].Restarts = 1 }},
+		"a sink that its server refuses": {failure: `"parse" cannot use its server: no such field`, change: failProbe},
+		"it refused the old one too":     {spout: counts{Emitted: 50}, bolt: counts{Acked: 50}, old: 1, by: time.Second, change: failProbe},
+		"it died only before the trial":  {by: quietLimit, change: func(o *Observation) { o.Workers[0].Restarts = 1 }},
 		"no transaction ever ends": {spout: counts{Emitted: 9}, bolt: counts{Acked: 9}, failure: "cannot prepare", by: limit, change: func(o *Observation) {
 			o.RollBacks, o.Cause, o.Workers[0].Report.AwaitsVerdict = 4, "cannot prepare", false
 		}},

@@ -95,7 +95,7 @@ func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
 // all later records of that partition too, so none overtakes one that is written again.
 func (w *writer) produce(ctx context.Context, chunk sink.Chunk) (refusal, outage error) {
 	// A producer would wait in silence for brokers that are down, or that refuse its password.
-	if err := w.reach(ctx); err != nil {
+	if err := w.Probe(ctx); err != nil {
 		return nil, err
 	}
 	var answered sync.WaitGroup
@@ -122,7 +122,7 @@ func (w *writer) produce(ctx context.Context, chunk sink.Chunk) (refusal, outage
 	return refusal, outage
 }
 
-func (w *writer) reach(ctx context.Context) error {
+func (w *writer) Probe(ctx context.Context) error {
 	if len(w.producer.DiscoveredBrokers()) > 0 {
 		return nil
 	}

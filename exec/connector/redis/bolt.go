@@ -124,6 +124,8 @@ func (w *writer) fieldsOf(in topology.Tuple) (pairs []any, nulls []string) {
 }
 
 // Write moves the mark in the same Redis transaction as the data, and only if nobody has moved it since it was read.
+func (w *writer) Probe(ctx context.Context) error { return w.Ping(ctx).Err() }
+
 func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
 	// Marks have one width, so that they compare as text.
 	mark, reached := fmt.Sprintf("%s:%s:%d", w.marks, chunk.Run, chunk.Part), fmt.Sprintf("%020d %010d", chunk.Number, chunk.First)

@@ -95,7 +95,7 @@ func (s *sink) Open(task *topology.Task) error {
 	return nil
 }
 
-// checkAtOpen does not wait for a server, whose outage only delays.
+// checkAtOpen does not fail for a server's outage, which only delays.
 func (s *sink) checkAtOpen() error {
 	db := s.table.db
 	if db.file != nil {
@@ -104,6 +104,7 @@ func (s *sink) checkAtOpen() error {
 		}
 		return s.checkFresh(s.ctx)
 	}
+	s.task.Probe(db.PingContext)
 	ctx, cancel := context.WithTimeout(s.ctx, 3*time.Second)
 	defer cancel()
 	if err := s.checkFresh(ctx); errors.Is(err, errRefilled) {

@@ -29,6 +29,11 @@ type Concurrent interface {
 	Concurrency() (chunks int, key []string)
 }
 
+// Prober is a Writer that can try its server without writing.
+type Prober interface {
+	Probe(ctx context.Context) error
+}
+
 // Chunk is some of a transaction's tuples, cut in the same places by every process.
 type Chunk struct {
 	topology.Transaction
@@ -110,6 +115,9 @@ func (b *bolt) Open(task *topology.Task) (err error) {
 	b.Writer, err = b.open(task)
 	if w, ok := b.Writer.(Concurrent); ok {
 		b.window, b.key = w.Concurrency()
+	}
+	if w, ok := b.Writer.(Prober); ok && err == nil {
+		task.Probe(w.Probe)
 	}
 	return err
 }
