@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// AutoParallelism, given as a parallelism, has the cluster size a component by its load.
+// AutoParallelism is the parallelism of a component that the cluster sizes by its load.
 const AutoParallelism = math.MinInt32
 
 // Rescale is one change that the cluster has made to an automatic parallelism.
