@@ -66,7 +66,7 @@ streams:
 			a, b := f.Components[0], f.Components[1]
 			config, _ := json.Marshal(f.Config)
 			got := fmt.Sprint(f.Name, " ", string(config), a.Parallelism, a.Tasks, a.On.Labels, b.On.EveryNode, b.Config, b.Inputs[0].Input)
-			if want := `t {"nested":{"list":[1.5,true,null,"1"]},"topology.workers":2}2 4 map[zone:1] true map[k:v topology.component.cpu.pcore.percent:10] {a s fields [f] false}`; got != want {
+			if want := `t {"nested":{"list":[1.5,true,null,"1"]},"topology.workers":2}2 4 map[zone:1] true map[k:v topology.component.cpu.pcore.percent:10] {a s fields [f] false false}`; got != want {
 				t.Errorf("got  %s\nwant %s", got, want)
 			}
 		})
