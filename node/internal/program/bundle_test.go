@@ -42,8 +42,8 @@ func TestBundleHoldsOnlyWhatTheTopologyNeeds(t *testing.T) {
 	p.Topology.Components = []conf.Component{{LocalPaths: []conf.LocalPath{{Path: "out.db", Written: true}}}}
 	var first, second bytes.Buffer
 	contents, err := p.Bundle(&first)
-	if want := (Contents{File: "t.yaml", Files: 3, Bytes: 8}); err != nil || contents != want {
-		t.Fatalf("got %+v, %v; want %+v", contents, err, want)
+	if err != nil || contents.Source.File != "t.yaml" || contents.Files != 3 || contents.Bytes != 8 {
+		t.Fatalf("got %+v, %v", contents, err)
 	}
 	must(t, os.Chtimes(p.Source.File, time.Unix(1, 0), time.Unix(1, 0)))
 	if _, err := p.Bundle(&second); err != nil || !bytes.Equal(first.Bytes(), second.Bytes()) {

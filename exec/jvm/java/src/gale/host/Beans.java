@@ -35,7 +35,8 @@ final class Beans {
         } catch (ReflectiveOperationException | LinkageError | IllegalArgumentException e) {
             Throwable cause = e instanceof InvocationTargetException ? e.getCause() : e;
             String explained = Launch.explain(cause);
-            String message = explained != null ? explained : cause == e && !(e instanceof LinkageError) ? e.getMessage() : definition.get("className") + " threw " + cause;
+            String message = explained != null ? explained
+                : cause == e && !(e instanceof LinkageError) ? e.getMessage() : definition.get("className") + " threw " + cause;
             throw new Launch.Refusal(definition.get("at") + ": " + message, cause);
         }
     }
@@ -120,7 +121,8 @@ final class Beans {
         Comparator<T> byCost = Comparator.comparingLong(overload -> cost(given, overload));
         return overloads.stream().filter(overload -> cost(given, overload) < UNFIT).min(byCost.thenComparing(Executable::toString)).orElseThrow(() -> {
             List<Class<?>> types = given.stream().map(value -> value == null ? Void.class : value.getClass()).collect(Collectors.toList());
-            String others = overloads.stream().map(overload -> signature(Arrays.asList(overload.getParameterTypes()))).distinct().sorted().collect(Collectors.joining(" or "));
+            String others = overloads.stream().map(overload -> signature(Arrays.asList(overload.getParameterTypes())))
+                .distinct().sorted().collect(Collectors.joining(" or "));
             return new IllegalArgumentException(others.isEmpty() ? "there is no " + what : "the " + what + " takes " + others + ", and not " + signature(types));
         });
     }

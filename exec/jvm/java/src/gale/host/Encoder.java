@@ -167,7 +167,8 @@ final class Encoder {
         } else if (isDecimal(value)) {
             out.put(Tags.DECIMAL).text(new BigDecimal(value.toString()).toPlainString());
         } else if (value instanceof Instant || value instanceof Date) {
-            Instant time = value instanceof Instant ? (Instant) value : value instanceof Timestamp ? ((Date) value).toInstant() : Instant.ofEpochMilli(((Date) value).getTime());
+            Instant time = value instanceof Instant ? (Instant) value
+                : value instanceof Timestamp ? ((Date) value).toInstant() : Instant.ofEpochMilli(((Date) value).getTime());
             out.put(Tags.TIME).number(time.getEpochSecond() << 1 ^ time.getEpochSecond() >> 63).number(time.getNano()).number(0);
         } else if (shown || value instanceof Enum || value instanceof Comparable && value.getClass().getName().startsWith("java.")) {
             writeText(value.toString());

@@ -77,7 +77,8 @@ public final class Flux {
         Config config = new Config();
         config.putAll(settings);
         try {
-            return (StormTopology) Beans.call(source.getClass(), source, (String) definition.getOrDefault("methodName", "getTopology"), Collections.singletonList(config));
+            String method = (String) definition.getOrDefault("methodName", "getTopology");
+            return (StormTopology) Beans.call(source.getClass(), source, method, Collections.singletonList(config));
         } catch (IllegalArgumentException | ClassCastException | InvocationTargetException e) {
             throw new Launch.Refusal(definition.get("at") + ": " + (e.getCause() == null ? e.getMessage() : e.getCause()), e);
         }
