@@ -63,13 +63,13 @@ func TestABadVersionNeverTakesOver(t *testing.T) {
 
 func TestAWrongPasswordFailsItsTrial(t *testing.T) {
 	t.Parallel()
-	s, n, c := startPostgres(t), loneNode(t), newCounter(t)
+	s, n, c := startPostgres(t).withoutTLS("-c", "ssl=off"), loneNode(t), newCounter(t)
 	storing := func(password, more string) string {
 		return c.edited("bolts:\n", fmt.Sprintf("bolts:\n  - {id: store, type: sql, with: {url: '%s', table: numbers%s}}\n", strings.Replace(s.url, sqlPassword, password, 1), more),
 			"streams: [", "streams: [{from: parse, to: store}, ")
 	}
 	n.gale("apply", storing(sqlPassword, "")).ok()
-	n.gale("apply", storing("other-word", "")).fails("failed its trial", `"store" cannot use its server`, "password", "Version 1 runs again")
+	n.gale("apply", storing("other-word", "")).fails("failed its trial", `"store" cannot use its server`, "password authentication failed", "Version 1 runs again")
 	c.feed(10)
 	s.await(t, "SELECT count(*) FROM numbers", "10")
 

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // location is a parsed URL: a SQLite file's path, or a server's address.
@@ -94,7 +95,9 @@ type advising struct{ driver.Connector }
 func (a advising) Connect(ctx context.Context) (driver.Conn, error) {
 	const why = "a server on another machine must have verified TLS"
 	conn, err := a.Connector.Connect(ctx)
-	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+	if _, answered := errors.AsType[*pgconn.PgError](err); answered { // a local server was tried without TLS too, and that is the cause
+		return nil, err
+	} else if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return nil, fmt.Errorf("%s; add sslrootcert=FILE to the url to trust its authority, or sslmode=require to encrypt without verifying: %w", why, unverified)
 	} else if errors.Is(err, mysql.ErrNoTLS) || err != nil && strings.Contains(err.Error(), "server refused TLS") { // pgx has no value for it
 		return nil, errors.New(why + ", and this one has none; add sslmode=disable to the url to connect without it")
