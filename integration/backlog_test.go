@@ -56,3 +56,17 @@ streams: [{from: lines, to: table}, {from: lines, to: hook}]
 		t.Errorf("%d of %d lines were posted, and %d rejected", len(posted), lines, strings.Count(string(rejected), "\n"))
 	}
 }
+
+func TestAWatermarkNamesTheSlowBoltThatHoldsItBack(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t)
+	p.feedFile(3000)
+	writeFile(t, p.path("slow/slow.py"), "import storm, time\nclass Slow(storm.BasicBolt):\n    def process(self, tup):\n        time.sleep(0.1)\n        storm.emit([1800000000 + int(tup.values[0])])\nSlow().run()\n")
+	p.submit("slow", fmt.Sprintf(`
+spouts: [{id: lines, type: file, with: {paths: '%s'}}]
+bolts:
+  - {id: crawl, command: [python3, slow.py], outputs: [at], stateless: true}
+  - {id: window, type: window, with: {size: 10s, time: at, lag: 0s, fields: {n: count()}}}
+streams: [{from: lines, to: crawl}, {from: crawl, to: window}]`, p.path("in.log")))
+	awaitStatusText(p, "slow", `It waits for bolt "crawl", which has a backlog of`)
+}

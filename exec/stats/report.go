@@ -65,6 +65,8 @@ type TaskReport struct {
 	State     TaskState `json:"state"`
 	// Note is the component's own remark on what it is doing.
 	Note string `json:"note,omitempty"`
+	// Backlog counts the tuples that it has yet to process.
+	Backlog int64 `json:"backlog,omitempty"`
 	// Clock is nil unless the task has event time.
 	Clock *ClockReport `json:"clock,omitempty"`
 	// Unfinished means that the Flush at the end of input failed, so its results may be missing.
@@ -78,6 +80,9 @@ type TaskReport struct {
 	// LastRejection is the cause of a tuple that was set aside, within a second of the last.
 	LastRejection *TaskError `json:"last_rejection,omitempty"`
 }
+
+// WaitsForWork is what a clock waits for while some bolt is behind. Only a view of all workers can tell which.
+const WaitsForWork = "tuples or timers that are being worked off, here or upstream"
 
 // ClockReport is a task's event time.
 type ClockReport struct {

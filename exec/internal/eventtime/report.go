@@ -29,7 +29,7 @@ func (c *Clock) describe(w txn.Wait) string {
 	case txn.ForPartition:
 		return fmt.Sprintf("%s, which %s", cmp.Or(w.Name, "its slowest partition"), reached)
 	case txn.ForWork:
-		return "tuples or timers that are being worked off, here or upstream"
+		return stats.WaitsForWork
 	case txn.ForSource:
 		return "a source that is not being read"
 	case txn.ForTuple:

@@ -212,6 +212,9 @@ func (x *Executor) AddTo(r *stats.Report) {
 	for _, t := range x.Tasks {
 		report := t.Report()
 		report.Latencies, report.Note = t.Latencies.Read(), t.withBacklog(report.Note)
+		if b := Part[Backlog](t); b != nil {
+			report.Backlog = b.Inputs.Load()
+		}
 		r.Tasks = append(r.Tasks, report)
 		r.Ready = r.Ready && report.State != stats.TaskOpening && report.State != stats.TaskCannotOpen
 	}

@@ -85,13 +85,37 @@ func describeRun(run fsm.Run, state *fsm.State, figures stats.Figures) api.Statu
 		c := &run.Topology.Components[i]
 		component := api.Component{ID: c.ID, Kind: c.Kind, Tasks: run.Topology.TaskCount(c)}
 		component.PinnedTo, component.DataDirs = locations(run, c, nodes)
-		status.Components = append(status.Components, withReports(component, reports[c.ID]))
+		status.Components = append(status.Components, withReports(component, withCulprit(&run.Topology, c.ID, reports)))
 	}
 	if ackers > 0 {
 		acker := api.Component{ID: conf.Acker, Kind: conf.Bolt, System: true, Tasks: ackers}
 		status.Components = append(status.Components, withReports(acker, reports[conf.Acker]))
 	}
 	return status
+}
+
+// withCulprit returns a component's reports, in which a clock that waits for work names the bolt with the largest backlog before it.
+func withCulprit(t *conf.Topology, id string, reports map[string][]stats.TaskReport) []stats.TaskReport {
+	waits := func(task stats.TaskReport) bool { return task.Clock != nil && task.Clock.WaitsFor == stats.WaitsForWork }
+	if !slices.ContainsFunc(reports[id], waits) {
+		return reports[id]
+	}
+	own, upstream, culprit, most := slices.Clone(reports[id]), t.Upstream(id), "", int64(0)
+	for _, c := range t.Components {
+		var backlog int64
+		for _, task := range reports[c.ID] {
+			backlog += task.Backlog
+		}
+		if (upstream[c.ID] || c.ID == id) && backlog > most {
+			culprit, most = c.ID, backlog
+		}
+	}
+	for i, task := range own {
+		if waits(task) && most > 0 {
+			own[i].Clock = &stats.ClockReport{Watermark: task.Clock.Watermark, WaitsFor: fmt.Sprintf("bolt %q, which has a backlog of %d tuple(s)", culprit, most)}
+		}
+	}
+	return own
 }
 
 // waiting corrects the scheduler's reasons: to it, a node that is removed or in trouble is not alive.
