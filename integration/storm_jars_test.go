@@ -220,6 +220,12 @@ func TestStormsOwnCommandsWorkThroughNimbus(t *testing.T) {
 	if expectText(t, output, "gale does not serve Storm's setLogConfig"); err == nil {
 		t.Error("a call that is not served has succeeded")
 	}
+	if os.Getuid() == 0 {
+		stranger := exec.CommandContext(t.Context(), "bash", "-c", fmt.Sprintf("cat </dev/tcp/127.0.0.1/%d", port))
+		stranger.Dir, stranger.SysProcAttr = "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+		check(t, stranger.Run())
+		nimbus.await("it is from another user's process")
+	}
 	command("KillTopology", "stateful", "-w", "0")
 	eventually(t, func() error {
 		if len(n.workerPIDs()) > 0 {

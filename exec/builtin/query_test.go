@@ -25,7 +25,7 @@ func TestAQuerysMistakeHasItsLineAndColumn(t *testing.T) {
 		"select path from (select path, bytes from log) l\nwhere l.path > agent": `:9: column 24: bolt "q": there is no column "agent"`,
 		"select max(path), 'é', path from log":                                   `:8: column 32: bolt "q": the column path must be in GROUP BY`,
 		"select path from lgo":                                                   `:8: column 26: bolt "q": there is no table "lgo"`,
-		"select lenght(path) from log":                                           `:8: column 16: bolt "q": there is no function or operator lenght; did you mean "length"?`,
+		"select lengt(path) from log":                                            `:8: column 16: bolt "q": there is no function or operator lengt; did you mean "length"?`,
 		"select path frm log where":                                              `:8: column 25: bolt "q": syntax error at or after "log"`,
 		"select path from log as group":                                          `:8: column 33: bolt "q": syntax error at group, which is a keyword`,
 		"select user from log":                                                   `USER is the session's; for a field of that name write "user"`,

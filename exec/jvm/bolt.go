@@ -177,7 +177,9 @@ func (b *boltTask) take(kind byte, out *boltOut) {
 		b.renew(b.unread.number())
 	case syncMessage:
 		b.unread.number()
-		b.window.Synced(b.now)
+		if b.window.Synced(b.now); b.window.Owed() == 0 {
+			b.process.printed.Outlived(b.marked)
+		}
 	default:
 		b.handle(kind)
 	}

@@ -58,6 +58,7 @@ type process struct {
 	scratch string
 	child   *child.Process
 	control *link
+	printed *child.Printed
 	// ended is closed once failure says why.
 	ended   chan struct{}
 	failure error
@@ -78,7 +79,7 @@ func (h *host) running(task *topology.Task) (_ *process, err error) {
 }
 
 func (h *host) start(task *topology.Task) (_ *process, err error) {
-	p := &process{worker: h.worker, ended: make(chan struct{}), sessions: map[uint64]*session{}}
+	p := &process{worker: h.worker, ended: make(chan struct{}), sessions: map[uint64]*session{}, printed: &child.Printed{Log: h.worker.Log(), Parse: parseLogLine}}
 	if p.scratch, err = os.MkdirTemp("", "gale-jvm-"); err != nil {
 		return nil, err
 	}
@@ -121,10 +122,9 @@ func (p *process) watch(logged io.Reader, stderr io.Closer) {
 		<-p.child.Done()
 		_ = stderr.Close() // it is a pipe in memory
 	}()
-	printed := &child.Printed{Log: p.worker.Log(), Parse: parseLogLine}
-	printed.CopyFrom(logged)
+	p.printed.CopyFrom(logged)
 	p.failure = fmt.Errorf("the JVM ended with %w", cmp.Or(p.child.Stop(), errors.New("exit status 0")))
-	if tail := printed.Tail(); tail != "" {
+	if tail := p.printed.Tail(); tail != "" {
 		p.failure = fmt.Errorf("%w, after printing:\n%s", p.failure, tail)
 	}
 	close(p.ended)

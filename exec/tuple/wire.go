@@ -171,10 +171,10 @@ func sizeOfValues(s string, size, count, depth int) int {
 	return size
 }
 
-// cut splits the first value from s. The value is the zero Value if s is empty or corrupt.
 // Cut returns the first of some encoded values, or nil if there is none, and the rest.
 func Cut(encoded string) (first Value, rest string) { return cut(encoded) }
 
+// cut splits the first value from s. The value is the zero Value if s is empty or corrupt.
 func cut(s string) (first Value, rest string) {
 	n := sizeOf(s, 0)
 	return Value{s[:n]}, s[n:]

@@ -90,7 +90,7 @@ func (r reader) mapping() (m mapping, err error) {
 
 func newReader(ctx context.Context, frame []byte) reader {
 	unread := thrift.NewTMemoryBuffer()
-	unread.Buffer.Write(frame)
+	unread.Write(frame)
 	return reader{thrift.NewTBinaryProtocolConf(unread, &thrift.TConfiguration{MaxMessageSize: maxFrame}), ctx, frame, unread}
 }
 

@@ -174,7 +174,7 @@ func (s *selection) targetFor(n nodes.Node, targets []target, inputsFirst bool) 
 		failNear(literal(number).String(), "the SELECT has no column %s", literal(number))
 	}
 	if ref, ok := n.(*nodes.ColumnRef); ok && len(items(ref.Fields)) == 1 && lastName(ref.Fields) != nil {
-		if found := named(targets, *lastName(ref.Fields), func(t target) string { return t.name }); len(found) > 0 && !(inputsFirst && s.find("", lastName(ref.Fields)) != nil) {
+		if found := named(targets, *lastName(ref.Fields), func(t target) string { return t.name }); len(found) > 0 && (!inputsFirst || s.find("", lastName(ref.Fields)) == nil) {
 			return slices.Index(targets, found[0])
 		}
 	}

@@ -9,7 +9,15 @@ import (
 )
 
 // The functions that add up rows. All but the last two pass over nulls.
-const Count, Sum, Avg, Min, Max, FirstValue, LastValue = "count", "sum", "avg", "min", "max", "first_value", "last_value"
+const (
+	Count      = "count"
+	Sum        = "sum"
+	Avg        = "avg"
+	Min        = "min"
+	Max        = "max"
+	FirstValue = "first_value"
+	LastValue  = "last_value"
+)
 
 // Aggregate is a function of a column of the input. For Sum and Avg that has only finite numbers and nulls, so that adding cannot fail.
 type Aggregate struct {

@@ -34,7 +34,12 @@ type Expr struct {
 }
 
 // The operations that have no Call, since they do not need all their arguments. Those of Case are conditions and results in turn, and then the last result.
-const And, Or, Case, Coalesce = "and", "or", "case", "coalesce"
+const (
+	And      = "and"
+	Or       = "or"
+	Case     = "case"
+	Coalesce = "coalesce"
+)
 
 // Of returns a column as an expression.
 func Of(c *Column) *Expr { return &Expr{Column: c, Kind: c.Kind} }

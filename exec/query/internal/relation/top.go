@@ -14,7 +14,11 @@ import (
 )
 
 // The functions that number rows.
-const RowNumber, Rank, DenseRank = "row_number", "rank", "dense_rank"
+const (
+	RowNumber = "row_number"
+	Rank      = "rank"
+	DenseRank = "dense_rank"
+)
 
 // MaxTop is the longest ranking that AddTop is for.
 const MaxTop = 1000
@@ -82,9 +86,10 @@ func (n numbering) next(isPeer bool) numbering {
 }
 
 func (n numbering) of(function string) int64 {
-	if function == Rank {
+	switch function {
+	case Rank:
 		return n.Rank
-	} else if function == DenseRank {
+	case DenseRank:
 		return n.Dense
 	}
 	return n.Rows
