@@ -129,6 +129,7 @@ func TestTridentAndStatefulBoltsOutlastKilledWorkers(t *testing.T) {
 	if len(before) != 2 || slices.ContainsFunc(before, func(pid int) bool { return slices.Contains(c.workerPIDs(), pid) }) {
 		t.Errorf("the killed workers had the JVMs %v, and %v run now", before, c.workerPIDs())
 	}
+	n.gale("apply", libraries, jar, "samples.Batches", r.folder, "60", "2").ok("nchanged")
 	n.gale("kill", "batches", "-w", "0").ok()
 
 	n.gale("jar", libraries, jar, "samples.Stateful", r.folder, "700", "2").ok()
@@ -151,6 +152,8 @@ func TestAJarRunsLocallyOnTheOldestStorm(t *testing.T) {
 	run = startTrialIn(t, nil, libraries, "--local-ttl=600", jar, "samples.Batches", r.folder, "10", "1")
 	r.expectBatches(10)
 	run.stop(0)
+
+	runGale(t, nil, "run", libraries, "--local-ttl=2", jar, "samples.Windows$Open", r.folder).ok()
 }
 
 func TestAJarThatCannotRunGetsOneMessage(t *testing.T) {

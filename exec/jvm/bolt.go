@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -38,21 +37,15 @@ type boltTask struct {
 	inputs   []java.Input
 	window   child.Window
 	outgoing []byte
-	held     map[uint64]input
+	held     heldInputs
 	anchors  []topology.Held
 	alarm    *time.Timer
 	// now is when the JVM's output was last looked at, and heard when there last was any.
 	now, heard, marked, watched, swept time.Time
 }
 
-// input is one that is held. Since is 0 unless it has a reference to an object. It is then never set aside, and times out from that Unix time.
-type input struct {
-	topology.Held
-	since int64
-}
-
 func newBolt(c *java.Component, inputs []java.Input) *boltTask {
-	return &boltTask{session: session{Component: c}, inputs: inputs, window: child.NewWindow(), held: map[uint64]input{}}
+	return &boltTask{session: session{Component: c}, inputs: inputs, window: child.NewWindow()}
 }
 
 func (b *boltTask) Open(task *topology.Task) error {
@@ -78,12 +71,12 @@ func (b *boltTask) Process(in topology.Tuple, out *boltOut) error {
 			return nil
 		}
 	}
-	held, source, values := input{Held: out.Hold()}, in.Source(), in.Encoded()
+	held, source, values := input{Held: out.Hold(), id: b.window.Added + 1}, in.Source(), in.Encoded()
 	if strings.Contains(values, referenceMark) {
 		held.since = b.now.UnixNano()
 	}
 	b.window.Added++
-	b.held[b.window.Added] = held
+	b.held.add(held)
 	b.outgoing = append(b.outgoing, tupleMessage, 0)
 	if b.relay.Tracked(held.Held) {
 		b.outgoing[len(b.outgoing)-1] = 1
@@ -109,7 +102,7 @@ func (b *boltTask) Flush(_ topology.FlushReason, out *boltOut) error {
 	if len(b.outgoing) > 0 || b.window.Owed() == 0 && time.Since(b.marked) >= heartbeatPeriod {
 		b.mark()
 	}
-	if b.receive(out); len(b.held) > 0 {
+	if b.receive(out); b.held.count > 0 {
 		b.alarm.Reset(watchPeriod)
 	} else {
 		b.alarm.Reset(heartbeatPeriod)
@@ -164,7 +157,7 @@ func (b *boltTask) take(kind byte, out *boltOut) {
 		stream, values := b.readEmit()
 		b.anchors = b.anchors[:0]
 		for _, id := range b.ids {
-			if in, open := b.held[id]; open {
+			if in := b.held.find(id); in != nil {
 				b.anchors = append(b.anchors, in.Held)
 			}
 		}
@@ -187,11 +180,11 @@ func (b *boltTask) take(kind byte, out *boltOut) {
 
 func (b *boltTask) settle(id uint64, verdict error, out *boltOut) {
 	took, inTurn := b.window.Settled(id, b.now)
-	in, open := b.held[id]
-	if !open {
+	in := b.held.find(id)
+	if in == nil {
 		return
 	}
-	if delete(b.held, id); inTurn {
+	if b.held.remove(in); inTurn {
 		b.relay.Worked(in.Held, took)
 	}
 	if verdict != nil && in.since != 0 {
@@ -202,9 +195,10 @@ func (b *boltTask) settle(id uint64, verdict error, out *boltOut) {
 }
 
 func (b *boltTask) renew(id uint64) {
-	in, open := b.held[id]
-	if b.relay.Renew(in.Held); open && in.since != 0 {
-		b.held[id] = input{in.Held, b.now.UnixNano()}
+	if in := b.held.find(id); in != nil {
+		if b.relay.Renew(in.Held); in.since != 0 {
+			in.since = b.now.UnixNano()
+		}
 	}
 }
 
@@ -219,14 +213,17 @@ func (b *boltTask) watch() {
 	}
 	if b.now.Sub(b.swept) >= min(time.Second, b.settings.Timeout/4) {
 		b.swept = b.now
-		maps.DeleteFunc(b.held, func(_ uint64, in input) bool {
+		for _, id := range b.held.ids() {
+			in := b.held.find(id)
 			if in.since != 0 && time.Duration(b.now.UnixNano()-in.since) >= b.settings.Timeout {
 				b.relay.GiveBack(in.Held, fmt.Errorf("a tuple was held for more than the time-out of %s without being settled", b.settings.Timeout))
 			} else if in.since != 0 {
 				b.relay.Renew(in.Held)
 			}
-			return !b.relay.Holds(in.Held)
-		})
+			if !b.relay.Holds(in.Held) {
+				b.held.remove(in)
+			}
+		}
 	}
 	if patience := max(2*b.settings.Timeout, leastPatience); b.window.Owed() > 0 && b.now.Sub(b.heard) > patience {
 		b.over, b.culprit = fmt.Errorf("one call of the bolt has not returned within %s", patience), b.window.Read+1
@@ -238,13 +235,13 @@ func (b *boltTask) fate(out *boltOut) error {
 	if b.over == nil {
 		return nil
 	}
-	for _, id := range slices.Sorted(maps.Keys(b.held)) {
-		if in := b.held[id]; id == b.culprit && in.since == 0 {
+	for _, id := range b.held.ids() {
+		if in := b.held.find(id); id == b.culprit && in.since == 0 {
 			out.Settle(b.over, in.Held)
 		} else {
 			b.relay.GiveBack(in.Held, b.over)
 		}
 	}
-	clear(b.held)
+	b.held = heldInputs{}
 	return cmp.Or(b.task.Context().Err(), topology.Restart(b.over))
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -62,7 +61,7 @@ func (cp *capture) stop() {
 }
 
 // accompany lets main go on beside a local run. That ends when main kills the topology, fails, or has been over for the time to live.
-func (cp *capture) accompany(options *local.Options, signals chan<- os.Signal, ttl time.Duration) {
+func (cp *capture) accompany(options *local.Options, ttl time.Duration) {
 	if listening := options.Listening; listening != nil {
 		options.Listening = func(dir string) (err error) {
 			defer close(cp.running)
@@ -72,7 +71,10 @@ func (cp *capture) accompany(options *local.Options, signals chan<- os.Signal, t
 	} else {
 		close(cp.running)
 	}
+	expired := make(chan struct{})
+	options.Expired = expired
 	go func() {
+		defer close(expired)
 		select {
 		case <-cp.killed:
 		case <-cp.ended:
@@ -80,7 +82,6 @@ func (cp *capture) accompany(options *local.Options, signals chan<- os.Signal, t
 				time.Sleep(ttl)
 			}
 		}
-		signals <- os.Interrupt
 	}()
 }
 

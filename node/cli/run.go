@@ -81,7 +81,7 @@ func runLocally(c *cli.Context) error {
 		return err
 	}
 	if main != nil {
-		main.accompany(&options, signals, time.Duration(c.Float64("local-ttl")*float64(time.Second)))
+		main.accompany(&options, time.Duration(c.Float64("local-ttl")*float64(time.Second)))
 	}
 	summary, err := local.Run(p, options)
 	if line.erase(); main != nil && err == nil {

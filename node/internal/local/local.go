@@ -58,6 +58,8 @@ type Options struct {
 	Stdout, Stderr io.Writer
 	// Signals drains the run at its first value, and stops it at its second.
 	Signals <-chan os.Signal
+	// Expired, once closed, drains it for a moment and then stops it. What is still in flight is no failure.
+	Expired <-chan struct{}
 	// Progress, when set, is called a few times a second.
 	Progress func(Summary)
 }
@@ -230,12 +232,15 @@ func earlyExit(state *os.ProcessState, exit error) error {
 	return fmt.Errorf("the worker crashed: %w", exit)
 }
 
+const expiredDrain = 2 * time.Second
+
 // untilStopping follows the controller until the workers are ordered to stop, or their process exits early.
 func (r *run) untilStopping(exited chan error) (early bool, exit error) {
 	ticker := time.NewTicker(progressEvery)
 	defer ticker.Stop()
 	var drainLimit <-chan time.Time
-	timeout := r.topology.Settings().Timeout
+	timeout, expired := r.topology.Settings().Timeout, r.Expired
+	undrained := fmt.Errorf("after draining for %s: %w", timeout, errUndrained)
 	for {
 		phase, changed := r.node.update(func(*controller) {})
 		if phase == stopping {
@@ -251,8 +256,12 @@ func (r *run) untilStopping(exited chan error) (early bool, exit error) {
 		case <-r.Signals:
 			r.node.update((*controller).interrupt)
 			drainLimit = time.After(timeout)
+		case <-expired:
+			if expired, undrained, drainLimit = nil, nil, time.After(expiredDrain); phase != draining {
+				r.node.update((*controller).interrupt)
+			}
 		case <-drainLimit:
-			r.node.update(func(c *controller) { c.stop(fmt.Errorf("after draining for %s: %w", timeout, errUndrained)) })
+			r.node.update(func(c *controller) { c.stop(undrained) })
 		case <-ticker.C:
 			r.show(r.summary())
 		}

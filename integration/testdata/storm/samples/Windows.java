@@ -35,6 +35,20 @@ public final class Windows {
         StormSubmitter.submitTopology("streams", Results.config(), streams.build());
     }
 
+    /** Submits a window that never fills. */
+    public static final class Open {
+        private Open() {
+        }
+
+        public static void main(String[] args) throws Exception {
+            Results results = new Results(args[0]);
+            TopologyBuilder builder = new TopologyBuilder();
+            builder.setSpout("few", new Numbers(results, 5));
+            builder.setBolt("sums", new Sums(results).withTumblingWindow(BaseWindowedBolt.Count.of(10))).globalGrouping("few");
+            StormSubmitter.submitTopology("open", new org.apache.storm.Config(), builder.createTopology());
+        }
+    }
+
     public static final class Sums extends BaseWindowedBolt {
         private static final long serialVersionUID = 1;
 

@@ -29,6 +29,9 @@ public final class Launch {
     public static void main(String[] args) throws IOException {
         try {
             Class.forName("org.apache.storm.StormSubmitter", false, Launch.class.getClassLoader());
+            if (System.getProperty("storm.jar") != null) { // which only a user's main has
+                StableIds.install();
+            }
             mainOf(args[1]).invoke(null, (Object) Arrays.copyOfRange(args, 2, args.length));
         } catch (ReflectiveOperationException | LinkageError | Refusal e) {
             Throwable cause = e instanceof InvocationTargetException ? e.getCause() : e;
