@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 func TestUnderTheAckerADeadSinksBacklogOutlivesAKill(t *testing.T) {
@@ -69,4 +70,7 @@ bolts:
   - {id: window, type: window, with: {size: 10s, time: at, lag: 0s, fields: {n: count()}}}
 streams: [{from: lines, to: crawl}, {from: crawl, to: window}]`, p.path("in.log")))
 	awaitStatusText(p, "slow", `It waits for bolt "crawl", which has a backlog of`)
+	if crawl := componentOf(p.status("slow"), "crawl"); crawl.P50 < 50*time.Millisecond {
+		t.Errorf("a script that sleeps for 100 ms has the median %s", crawl.P50)
+	}
 }

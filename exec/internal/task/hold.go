@@ -266,6 +266,7 @@ func (t *Task) Renew(h Held) {
 func (t *Task) Delegated(h Held, worked time.Duration) {
 	if in := t.holds.find(h); in != nil && in.Began != 0 {
 		in.Delegated, in.Waited = true, max(t.Now()-t.Exec.Stalled-in.Began-worked, 0)
+		t.Latencies.Add(worked)
 	}
 }
 

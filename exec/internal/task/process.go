@@ -101,7 +101,9 @@ func (t *Task) processTimed() {
 	t.began = began - x.Stalled
 	err := t.processOne()
 	took := t.Now() - began - (x.Stalled + x.nested - notOurs)
-	t.Latencies.Add(took)
+	if t.Instance.Delegating == nil { // otherwise the work is a child's, and is timed when that has settled it
+		t.Latencies.Add(took)
+	}
 	if t.singly && err == nil && !t.Probing && len(t.parts.observers) > 0 {
 		t.showEmits()
 	}
