@@ -38,6 +38,34 @@ type frames struct {
 	// whole means that any change may change every row. Otherwise a row's results depend on up to that many rows behind and ahead.
 	whole         bool
 	behind, ahead int64
+	// sliding has each call's totals for the rows under way.
+	sliding []sliding
+}
+
+// sliding adds up a frame that moves forward, at a cost for each row that does not depend on the frame's size.
+// It has the rows from start up to end. The first of them each have a suffix: the total from that row to the last that has one. Rest is that of the others.
+type sliding struct {
+	start, end int
+	suffixes   []total
+	rest       total
+}
+
+// total is that of the rows from first to last, with both.
+func (s *sliding) total(function string, first, last int, value func(int) datum.Datum) total {
+	if first < s.start || first >= s.start+len(s.suffixes) || last+1 < s.end {
+		*s = sliding{start: first, end: last + 1, suffixes: make([]total, last+1-first)}
+		for i := len(s.suffixes) - 1; i >= 0; i-- {
+			if s.suffixes[i].add(function, value(first+i), 1); i+1 < len(s.suffixes) {
+				s.suffixes[i].merge(function, &s.suffixes[i+1])
+			}
+		}
+	}
+	for ; s.end <= last; s.end++ {
+		s.rest.add(function, value(s.end), 1)
+	}
+	sum := s.suffixes[first-s.start]
+	sum.merge(function, &s.rest)
+	return sum
 }
 
 type framed struct {
@@ -49,7 +77,7 @@ type framed struct {
 }
 
 func newFrames(layout []*Column, order Order, calls []Call) *frames {
-	f := &frames{calls: calls, layout: layout, order: order, width: len(layout)}
+	f := &frames{calls: calls, layout: layout, order: order, width: len(layout), sliding: make([]sliding, len(calls))}
 	for _, c := range calls {
 		if f.whole, f.behind, f.ahead = f.whole || c.ToEnd, max(f.behind, c.Offset), max(f.ahead, -c.Offset); c.Rows {
 			f.behind = max(f.behind, c.Preceding.Int())
@@ -86,6 +114,7 @@ func (f *frames) reaches(r, earlier *framed) (reaches bool) {
 
 // accumulate brings the numbering and the running totals up to date from the first row on.
 func (f *frames) accumulate(rows []framed, first int) {
+	clear(f.sliding)
 	for i := first; i < len(rows); i++ {
 		before := framed{member: member{Totals: make([]total, len(f.calls))}}
 		if i > 0 {
@@ -126,7 +155,7 @@ func (f *frames) evaluate(rows []framed, at int, results []datum.Datum) {
 	}
 }
 
-func (f *frames) total(call int, rows []framed, at int) (sum total) {
+func (f *frames) total(call int, rows []framed, at int) total {
 	c, last := &f.calls[call], rows[at].lastPeer
 	if c.ToEnd {
 		last = len(rows) - 1
@@ -140,8 +169,5 @@ func (f *frames) total(call int, rows []framed, at int) (sum total) {
 	if !c.Rows {
 		first = sort.Search(at, func(i int) bool { return f.inRange(c, &rows[at], &rows[i]) })
 	}
-	for i := first; i <= last; i++ {
-		sum.add(c.Function, f.value(&rows[i], c.Of), 1)
-	}
-	return sum
+	return f.sliding[call].total(c.Function, first, last, func(i int) datum.Datum { return f.value(&rows[i], c.Of) })
 }
