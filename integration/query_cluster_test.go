@@ -5,9 +5,31 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
+
+func TestAQueryMatchesCellsWithTheIntegersOfJSON(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	got := runGale(t, nil, "run", writeFile(t, filepath.Join(dir, "t.yaml"), fmt.Sprintf(`
+spouts:
+  - {id: csv, type: file, with: {paths: '%s'}}
+  - {id: json, type: file, with: {paths: '%s'}}
+bolts:
+  - {id: a, type: parse, with: {format: csv, fields: [id]}}
+  - {id: b, type: parse, with: {format: json, fields: [id]}}
+  - {id: q, type: query, with: {sql: "select id from a union select id from b"}}
+  - {id: print, type: print}
+streams: [{from: csv, to: a}, {from: json, to: b}, {from: a, to: q}, {from: b, to: q}, {from: q, to: print}]`,
+		writeFile(t, filepath.Join(dir, "a.csv"), "id\n1\n2\n03\n"), writeFile(t, filepath.Join(dir, "b.json"), `{"id":1}`+"\n"+`{"id":"2"}`+"\n"+`{"id":4}`+"\n"))))
+	check(t, got.err)
+	rows := slices.DeleteFunc(strings.Fields(got.stdout), func(word string) bool { return word[0] != '{' })
+	if slices.Sort(rows); strings.Join(rows, "") != `{"id":"03"}{"id":"1"}{"id":"2"}{"id":"4"}` {
+		t.Errorf("the union has %v", rows)
+	}
+}
 
 func TestAQueryOverUntidyFilesKeepsATableExact(t *testing.T) {
 	t.Parallel()

@@ -70,6 +70,17 @@ func TestARowThatFailsIsRejectedAlone(t *testing.T) {
 	})
 }
 
+func TestTextsThatNameTimesAreComparedAsTimes(t *testing.T) {
+	topo, sales, seen := wire(t, query.Options{SQL: "select cents from sales where shop between '2026-03-01 05:00' and '2026-03-01 07:00+01'"})
+	topologytest.Run(t, topo, func(t *testing.T, c *topologytest.Cluster) {
+		for i, text := range []string{"2026-03-01T04:59:59Z", "2026-03-01T05:00:00Z", "2026-03-01T08:00:00+02:00", "2026-03-01T06:00:01Z", "soon"} {
+			sales.Feed(sale{Shop: text, Cents: int64(i)})
+		}
+		c.Commit()
+		expect(t, seen(), `{"cents":1}`, `{"cents":2}`)
+	})
+}
+
 func TestAWindowIsEmittedOnceByTheWatermarkAndRevisedWhenLate(t *testing.T) {
 	topo, sales, seen := wire(t, query.Options{Lag: new(time.Second), SQL: `select extract(second from window_start)::int as s, count(*) as n
 		from tumble(sales, at, interval '10' second) group by window_start`})

@@ -208,6 +208,14 @@ func (d Datum) Widened(kind Kind) Datum {
 	return d
 }
 
+// AsCell returns an integer as the untyped text that spells it, and any other value as it is.
+func (d Datum) AsCell() Datum {
+	if d.Kind != Int {
+		return d
+	}
+	return From(tuple.FieldOf(must(new(tuple.Row).Untyped(d.String()).Encoded()), 0))
+}
+
 // Fitted applies a type's limits: the bits of an integer, the length of text, or a numeric's precision and scale.
 func (d Datum) Fitted(limits []int) Datum {
 	switch {

@@ -6,10 +6,12 @@ import (
 	"strings"
 
 	"github.com/gale/gale/exec/tuple"
+	"github.com/gale/gale/exec/tuple/instant"
 )
 
 // Compare is -1, 0 or 1 unless either is null. Text is compared byte by byte, and beside another kind is what it reads as.
-// If ordering is set, so is untyped text beside text, where both read as numbers or as times.
+// If ordering is set, so is untyped text beside text, where both read as numbers or as times,
+// and any two texts that name times, since JSON has no other way to write one.
 func Compare(a, b Datum, ordering bool) (_ int, known bool) {
 	switch {
 	case a.Kind == Null || b.Kind == Null:
@@ -17,7 +19,7 @@ func Compare(a, b Datum, ordering bool) (_ int, known bool) {
 	case a.Kind == b.Kind && a.Kind <= Int, a.Kind.IsTime() && b.Kind.IsTime():
 		return cmp.Compare(a.n, b.n), true
 	case a.Kind.IsText() && b.Kind.IsText():
-		if ordering && (a.Kind == Untyped || b.Kind == Untyped) {
+		if ordering && (a.Kind == Untyped || b.Kind == Untyped || a.spellsTime() && b.spellsTime()) {
 			return must(a.Value().Ordered()).Compare(must(b.Value().Ordered())), true
 		}
 		return strings.Compare(a.text, b.text), true
@@ -37,6 +39,8 @@ func Compare(a, b Datum, ordering bool) (_ int, known bool) {
 	}
 	return cmp.Compare(a.Place(), b.Place()), true
 }
+
+func (d Datum) spellsTime() bool { return instant.Resembles(d.text) && d.namesTime() }
 
 func (d Datum) beside(other Kind) Datum {
 	if other.IsNumber() {

@@ -53,6 +53,10 @@ func (s *selection) expr(n nodes.Node) *expr {
 		return apply("array", s.exprs(n.Elements)...)
 	case *nodes.A_Indirection:
 		return s.indirection(s.expr(n.Arg), items(n.Indirection))
+	case *nodes.RowExpr:
+		failNear("", "gale's SQL has no rows of values, such as (a, b); compare each column by itself, and for IN use EXISTS")
+	case *nodes.GroupingSet:
+		failNear("group", "gale's SQL has no ROLLUP, CUBE or GROUPING SETS; write a UNION ALL of the groupings")
 	case *nodes.SQLValueFunction:
 		if n.Op == nodes.SVFOP_USER {
 			failNear("user", `USER is the session's; for a field of that name write "user"`)
@@ -211,6 +215,9 @@ func (s *selection) compared(name string, a, b *expr) *expr {
 	return apply(name, a, b)
 }
 
+// otherDialects has PostgreSQL's word for what other databases spell differently.
+var otherDialects = map[string]string{"==": "=", "ifnull": "coalesce", "nvl": "coalesce", "len": "length"}
+
 // function calls one that is not an aggregate, or an operator.
 func (s *selection) function(name *string, args ...*expr) *expr {
 	f, known := s.Functions[*name]
@@ -223,7 +230,13 @@ func (s *selection) function(name *string, args ...*expr) *expr {
 	case !known:
 		names := slices.Concat(slices.Collect(maps.Keys(datum.Functions)), slices.Collect(maps.Keys(s.Functions)), slices.Collect(maps.Keys(aggregateNames)))
 		slices.Sort(names)
-		failAt(name, "there is no function or operator %s; %s", *name, shortened(conf.Suggest(*name, names), 80))
+		advice := conf.Suggest(*name, names)
+		if other := otherDialects[*name]; other != "" {
+			advice = fmt.Sprintf("did you mean %q?", other)
+		} else if !strings.HasSuffix(advice, "?") { // no name is near, and they are too many to list
+			advice = "docs/sql.md lists those that there are"
+		}
+		failAt(name, "there is no function or operator %s; %s", *name, advice)
 	case f.With(len(args)) == nil:
 		failAt(name, "%s does not take %d arguments", *name, len(args))
 	}

@@ -104,7 +104,7 @@ func (s *selection) table(component string, name *string) (b bound) {
 	}
 	t, read := found[0], &scan{table: found[0]}
 	for _, f := range t.Stream.FieldNames() {
-		c := &column{Name: f, Meaning: t.Name + "." + f, Kind: kinds[t.Types[f]], EventTime: t.Time == f}
+		c := &column{Name: f, Meaning: t.Name + "." + f, Kind: kinds[t.Types[f]], Untyped: t.Types[f] == conf.UntypedType, EventTime: t.Time == f}
 		read.fields, b.fields = append(read.fields, c), append(b.fields, field{table: *name, name: f, column: c})
 	}
 	s.spend(len(b.fields))

@@ -85,21 +85,42 @@ func commonKind(results []*expr) (kind datum.Kind) {
 	return kind
 }
 
+func isUntyped(e *expr) bool { return e.Column != nil && e.Column.Untyped }
+
+// alike makes one of the results of a CASE or a UNION comparable with the others as a key, where only the values tell their kind.
+// Beside untyped cells an integer becomes one too. The reverse would lose the zero of 01067.
+func alike(e *expr, results []*expr) *expr {
+	if e.Kind != datum.Null || e.IsConstant() || isUntyped(e) || commonKind(results) != datum.Null || !slices.ContainsFunc(results, isUntyped) {
+		return e
+	}
+	return applyFunction("untyped", datum.Function{Takes: "*", Call: func(a []datum.Datum) datum.Datum { return a[0].AsCell() }}, e)
+}
+
 // cases takes conditions and results in turn, and then the last result.
 func cases(args ...*expr) *expr {
 	results := []*expr{args[len(args)-1]}
 	for i := 1; i < len(args); i += 2 {
 		results = append(results, args[i])
 	}
+	args = slices.Clone(args)
+	for i := range args {
+		if i%2 == 1 || i == len(args)-1 {
+			args[i] = alike(args[i], results)
+		}
+	}
 	return &expr{Name: relation.Case, Args: args, Kind: commonKind(results)}
 }
 
 func coalesce(args ...*expr) *expr {
-	return &expr{Name: relation.Coalesce, Args: args, Kind: commonKind(args)}
+	e := &expr{Name: relation.Coalesce, Kind: commonKind(args)}
+	for _, arg := range args {
+		e.Args = append(e.Args, alike(arg, args))
+	}
+	return e
 }
 
 func widened(e *expr, kind datum.Kind) *expr {
-	if kind == datum.Null || kind == datum.Int || kind == e.Kind {
+	if kind == datum.Null || kind == datum.Int && !isUntyped(e) || kind == e.Kind {
 		return e
 	}
 	return applyFunction(kind.String(), datum.Function{Takes: "*", Gives: kind, Call: func(a []datum.Datum) datum.Datum { return a[0].Widened(kind) }}, e)

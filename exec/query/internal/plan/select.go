@@ -333,7 +333,10 @@ func (s *selection) combined() (all bound) {
 	u.branches, u.sources = []node{sides[0].node, sides[1].node}, make([][]*expr, 2)
 	add := func(name string, pair ...*expr) *column {
 		c := newColumn(name, pair[0].Meaning()+" or "+pair[1].Meaning(), commonKind(pair))
-		u.results, u.sources[0], u.sources[1] = append(u.results, c), append(u.sources[0], widened(pair[0], c.Kind)), append(u.sources[1], widened(pair[1], c.Kind))
+		c.Untyped, u.results = c.Kind == datum.Null && slices.ContainsFunc(pair, isUntyped), append(u.results, c)
+		for i, e := range pair {
+			u.sources[i] = append(u.sources[i], widened(alike(e, pair), c.Kind))
+		}
 		return c
 	}
 	for i, f := range sides[0].fields {

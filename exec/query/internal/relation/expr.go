@@ -19,6 +19,8 @@ type Column struct {
 	Meaning string
 	// Kind is Null where only the values tell. A number may turn out wider.
 	Kind datum.Kind
+	// Untyped means that it has the cells of a format with no types.
+	Untyped bool
 	// EventTime means that watermarks follow it.
 	EventTime bool
 }
