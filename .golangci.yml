@@ -81,6 +81,7 @@ linters:
             - github.com/gale/gale/conf
             - github.com/gale/gale/exec
             - github.com/gale/gale/scheduler
+            - github.com/gale/gale/transport/bucket
             - github.com/gale/gale/transport/link
             - github.com/gale/gale/transport/rpc
             - github.com/gale/gale/transport/multiplex
@@ -202,7 +203,11 @@ linters:
             - github.com/gale/gale/exec/topology
             - github.com/gale/gale/exec/internal/column
             - github.com/gale/gale/exec/internal/scalar
+            - github.com/gale/gale/exec/internal/view
+            - github.com/gale/gale/transport/bucket
+            - github.com/gale/gale/exec/connector/file
             - github.com/gale/gale/exec/connector/internal
+            - github.com/gale/gale/exec/connector/lake
             - github.com/gale/gale/exec/connector/lookup
             - github.com/gale/gale/exec/connector/parse
             - github.com/gale/gale/exec/connector/secure

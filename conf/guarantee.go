@@ -24,7 +24,7 @@ func (t *Topology) first(test func(*Component) bool) *Component {
 	return nil
 }
 
-func (c *Component) needsTransactions() bool { return len(c.States) > 0 || c.Finishes }
+func (c *Component) needsTransactions() bool { return len(c.States) > 0 || c.Finishes || c.Rolls }
 
 // cannotRewind leaves out a state spout, and a function that feeds no committer: a request that is repeated writes nothing twice.
 func (t *Topology) cannotRewind(c *Component) bool {

@@ -91,6 +91,8 @@ type Component struct {
 	Finishes bool `json:"finishes,omitempty"`
 	// Repeats marks a bolt whose writes to the outside may be made again after a failure.
 	Repeats bool `json:"repeats,omitempty"`
+	// Rolls marks a committer that writes the output of many transactions at once.
+	Rolls bool `json:"rolls,omitempty"`
 	// Commits marks a bolt whose output is applied exactly once, after its transaction has committed.
 	Commits   bool       `json:"commits,omitempty"`
 	States    []State    `json:"states,omitempty"`

@@ -80,5 +80,5 @@ func (s *State) rewind(r Rewind, today *conf.Topology, drained bool) {
 func succeeds(earlier, today *conf.Topology, id string) bool {
 	committed := earlier != nil && earlier.Component(id) != nil && earlier.Component(id).Commits
 	now := today.Component(id)
-	return now != nil && (now.Commits || !committed)
+	return now != nil && (!committed || now.Commits && now.Rolls == earlier.Component(id).Rolls)
 }

@@ -82,6 +82,9 @@ func (r Run) CheckOwed(old Run, owing []string) error {
 		case !dropped && was.Commits && !successor.Commits:
 			return refuse("%q has committed output that is not written yet, and is no committer in the new version, so the old one runs on; "+
 				"let it finish, or give the new bolt another id and pass --drop-state to drop that output", id)
+		case !dropped && was.Commits && was.Rolls != successor.Rolls:
+			return refuse("%q has committed output that is not written yet, which the new version would write in another way, so the old one runs on; "+
+				"let it finish, or give the new bolt another id and pass --drop-state to drop that output", id)
 		}
 	}
 	return nil

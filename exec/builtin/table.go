@@ -52,12 +52,5 @@ var plainTypes = []componentType{
 			return configureBolt(d, file.AddPrint(d.topology, d.ID, d.Parallelism)), nil
 		},
 	},
-	{
-		kind: conf.Bolt, name: "file",
-		summary: "Appends one JSON object a tuple and line to a file, exactly once.",
-		options: []option{{name: "path", doc: "the file; it and its folders are made if missing"}},
-		add: func(d *declaration) (added, error) {
-			return configureBolt(d, file.AddSink(d.topology, d.ID, d.Parallelism, d.text("path"))), nil
-		},
-	},
+	fileBolt,
 }

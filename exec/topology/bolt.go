@@ -17,7 +17,7 @@ import (
 // Returning nil from Process acks the input, unless it is held. An error fails it, so that its spout
 // replays it, unless the error is from Reject or Unavailable. A panic fails it and restarts the task.
 // An input that fails on its last attempt, by topology.max.attempts, is set aside unless the task is failing them all.
-// A bolt may also be an Opener, Closer, Ticker, Flusher, Timed, Finisher, Committer or Completer.
+// A bolt may also be an Opener, Closer, Ticker, Flusher, Timed, Finisher, Committer, Roller or Completer.
 type Bolt[I, O any] interface {
 	Process(in I, out *Out[O]) error
 }
@@ -69,6 +69,7 @@ func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, fa
 		if completer, ok := any(bolt).(Completer[O]); ok {
 			instance.Complete = func(round int) error { return completer.Complete(round, out) }
 		}
+		instance.Roller, _ = any(bolt).(Roller)
 		process := Bolt[I, O](bolt)
 		if committer, ok := any(bolt).(Committer); ok && checkpointed.Of(tk) == nil {
 			process = boltFunc[I, O](withAckedCommits(committer, tk, &instance, process.Process))
@@ -84,6 +85,9 @@ func AddBolt[B Bolt[I, O], I, O any](t *Topology, id string, parallelism int, fa
 	c.node.description.Columnar = typ.Implements(reflect.TypeFor[columnar[O]]())
 	c.node.description.Completes = typ.Implements(reflect.TypeFor[Completer[O]]())
 	c.node.description.Finishes, c.node.description.Commits = typ.Implements(reflect.TypeFor[Finisher[O]]()), typ.Implements(reflect.TypeFor[Committer]())
+	if typ.Implements(reflect.TypeFor[Roller]()) {
+		c.node.description.Commits, c.node.description.Rolls = true, true
+	}
 	if typ.Implements(reflect.TypeFor[Timed[O]]()) {
 		c.node.addTimers()
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"unicode/utf8"
 
@@ -48,6 +49,9 @@ func (g *gatherer) Prepare() (lines []byte, _ error) {
 type sink struct {
 	gatherer
 	path, writer string
+	// header begins the file, if it has one. Headed means that it has gone to a pipe or a device.
+	header []byte
+	headed bool
 }
 
 // Open writes nothing, to learn whether it can.
@@ -59,6 +63,9 @@ func (s *sink) Open(task *topology.Task) error {
 func (s *sink) Commit(txn topology.Transaction, lines []byte) error {
 	return withLock(s.path, func(f *os.File, info os.FileInfo) error {
 		if !info.Mode().IsRegular() {
+			if !s.headed {
+				lines, s.headed = slices.Concat(s.header, lines), true
+			}
 			_, err := f.Write(lines)
 			return err
 		}
@@ -72,6 +79,9 @@ func (s *sink) Commit(txn topology.Transaction, lines []byte) error {
 			if err := m.save(s.path); err != nil {
 				return err
 			}
+		}
+		if err := s.beginWithHeader(f); err != nil {
+			return err
 		}
 		if txn.Run == "" {
 			return appendLines(f, lines, func(extent) error { return nil })

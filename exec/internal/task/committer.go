@@ -2,6 +2,7 @@ package task
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -17,6 +18,24 @@ type Transaction struct {
 	Part int
 	// Number rises from each transaction to the next, though not always by one.
 	Number uint64
+}
+
+// Roller is a sink that writes the output of many transactions at once.
+type Roller interface {
+	// Gathered returns all that Process has gathered since the last call, or nothing. First means that a new roll begins with it.
+	Gathered(first bool) []byte
+	// Due reports whether the roll, which is that old, is to end with what Gathered has just returned.
+	Due(age time.Duration) bool
+	// Roll writes committed output of one Run and Part, oldest first. It has a goroutine of its own, and is called until it returns nil.
+	// After a failure it may be given that output again with more, even in two processes at once.
+	// So it stores the last Number for the Run and Part, atomically with the data, and skips what is not above the stored one.
+	Roll(outputs []Prepared) error
+}
+
+// Prepared is what a task gathered in one transaction.
+type Prepared struct {
+	Transaction
+	Data []byte
 }
 
 // Refusal is an input that a committer finds it cannot write.

@@ -69,6 +69,7 @@ type Instance struct {
 	Finish   func(Transaction) error
 	Prepare  func() ([]byte, error)
 	Commit   func(Transaction, []byte) error
+	Roller   Roller
 
 	Next       func() error
 	Ack        func(id uint64)

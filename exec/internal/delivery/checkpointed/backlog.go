@@ -35,6 +35,8 @@ func (r *retries) Publish() {
 	}
 	if os := &r.outputs; os.failures > 0 || len(os.stored) > txn.MaxOpen || len(os.stored) > 0 && os.stored[0].done > 0 {
 		output = os.owed
+	} else if os.rolls.failures > 0 {
+		output = os.rolls.size
 	}
 	r.backlog.shown.Inputs.Store(int64(inputs))
 	r.backlog.shown.Stored.Store(int64(r.records.stored))

@@ -73,7 +73,7 @@ func (x *bolts) Receive(r *task.Runner, b *dataflow.Batch) {
 	if x.rested {
 		x.rested, x.workingSince = false, x.Now-x.Stalled
 	}
-	if r.Tasks[0].Instance.Commit != nil {
+	if r.Tasks[0].Instance.Commit != nil || r.Component.Rolls {
 		if x.gathered += b.Bytes; x.gathered > hurryBytes {
 			x.Hurry()
 		}
@@ -164,7 +164,9 @@ func (x *bolts) finish(p *Part, b *txn.Barrier) {
 	if !b.Has(txn.Unended|txn.Lagging) && (x.endedAt == 0 || busy) {
 		x.flushAtEnd(p)
 	}
-	p.outputs.prepare()
+	if p.outputs.prepare(); p.Instance.Roller != nil {
+		p.outputs.gather(!b.Has(txn.Unended | txn.Lagging))
+	}
 	p.FlushOutput()
 }
 
@@ -224,4 +226,6 @@ func (p *Part) onlyChildLost(err error) bool {
 }
 
 // gathers reports whether the bolt keeps the transaction's input in its own memory.
-func (p *Part) gathers() bool { return p.Component.Finishes || p.Instance.Prepare != nil }
+func (p *Part) gathers() bool {
+	return p.Component.Finishes || p.Component.Rolls || p.Instance.Prepare != nil
+}

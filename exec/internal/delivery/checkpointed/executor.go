@@ -117,7 +117,7 @@ func (x *executor) seal(b *txn.Barrier) (outcome txn.Outcome, changes *state.Cha
 		if x.spoiled == nil {
 			p.seal(changes)
 		}
-		if len(p.outputs.stored) > 0 || p.retries != nil && p.retries.waits() {
+		if len(p.outputs.stored)+len(p.outputs.rolls.held) > 0 || p.retries != nil && p.retries.waits() {
 			outcome.Owing = append(outcome.Owing, p.Component.ID)
 		}
 	}

@@ -22,6 +22,7 @@ import (
 const (
 	outputPrepared = 'p'
 	outputRejected = 'r'
+	outputHeld     = 'h'
 )
 
 const outputChunk = 1 << 20
@@ -77,10 +78,11 @@ type outputs struct {
 	// resumeAt is when input stops going first.
 	resumeAt time.Duration
 	handover handover
+	rolls    rolls
 }
 
 func (os *outputs) pending() bool {
-	return len(os.fresh)+len(os.stored)+len(os.applied)+len(os.rejected) > 0
+	return len(os.fresh)+len(os.stored)+len(os.applied)+len(os.rejected)+len(os.rolls.held) > 0
 }
 
 func (os *outputs) due(settled uint64) bool {
@@ -120,10 +122,22 @@ func (os *outputs) restore() {
 			os.handover.add(tasks[o.Part%len(tasks)], &o)
 		}
 		if p.inherits(o.Part) {
-			os.stored, os.owed = append(os.stored, o), os.owed+len(o.data)
+			os.keep(o)
 		}
 	}
 	os.handover.begin(p.sharers())
+	if held := os.rolls.held; len(held) > 0 {
+		os.rolls.endAt(held[len(held)-1].Number)
+	}
+}
+
+// keep takes an output that is stored.
+func (os *outputs) keep(o output) {
+	if o.kind == outputHeld {
+		os.rolls.hold(o)
+	} else {
+		os.stored, os.owed = append(os.stored, o), os.owed+len(o.data)
+	}
 }
 
 func (os *outputs) add(kind byte, data []byte) {
@@ -181,7 +195,7 @@ func (os *outputs) seal(changes *state.Changes) {
 		if o.sharers > 1 {
 			os.part.PutRecord(changes, outputRecord, o.key(tasksChunk), binary.AppendUvarint(tuple.AppendText(nil, o.Run), o.sharers))
 		}
-		os.stored, os.owed = append(os.stored, o), os.owed+len(o.data)
+		os.keep(o)
 	}
 	os.fresh, os.applied, os.rejected = nil, nil, nil
 }

@@ -136,7 +136,8 @@ func (p *Part) catchUp() {
 		s.Now = time.Now()
 		p.fitCache()
 	}
-	if p.outputs.apply(s.Settled); s.Full() {
+	p.outputs.apply(s.Settled)
+	if p.outputs.roll(s.Settled); s.Full() {
 		p.x.Hurry()
 	}
 }
