@@ -210,6 +210,7 @@ linters:
             - github.com/gale/gale/exec/connector/lake
             - github.com/gale/gale/exec/connector/lookup
             - github.com/gale/gale/exec/connector/parse
+            - github.com/gale/gale/exec/connector/schema
             - github.com/gale/gale/exec/connector/secure
         api:
           list-mode: lax

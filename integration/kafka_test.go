@@ -1,8 +1,8 @@
 package integration
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -61,6 +61,11 @@ offsets.topic.num.partitions=1
 transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
+transaction.max.timeout.ms=4000
+transaction.abort.timed.out.transaction.cleanup.interval.ms=200
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+allow.everyone.if.no.acl.found=true
+super.users=User:ANONYMOUS
 `, s.address(), controller, secured, s.mutual, s.behindProxy, s.proxied))
 	s.secured = fmt.Sprintf("brokers: '127.0.0.1:%d', tls_ca: '%s', sasl: plain, user: gale, password: s3cret-word", secured, cert)
 	check(t, s.prepare(s.java("kafka", "kafka.tools.StorageTool", "format", "-t", "Z2FsZS10ZXN0LWNsdXN0ZQ", "-c", settings,
@@ -100,6 +105,41 @@ func produce(t *testing.T, client *kgo.Client, topic string, partition int32, va
 	}
 }
 
+// committed returns what a reader of committed records sees of a topic.
+func (s *kafkaServer) committed(t *testing.T, topic string) (records []*kgo.Record, _ error) {
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	ends, err := s.admin.ListEndOffsets(ctx, topic)
+	if err = cmp.Or(err, ends.Error()); err != nil {
+		return nil, err
+	}
+	unread := map[int32]bool{}
+	for number, end := range ends[topic] {
+		if end.Offset > 0 {
+			unread[number] = true
+		}
+	}
+	consumer := s.client(t, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(50*time.Millisecond))
+	defer consumer.Close()
+	for len(unread) > 0 && ctx.Err() == nil {
+		for r := range consumer.PollFetches(ctx).RecordsAll() {
+			if !r.Attrs.IsControl() {
+				records = append(records, r)
+			}
+			if r.Offset >= ends[topic][r.Partition].Offset-1 {
+				delete(unread, r.Partition)
+			}
+		}
+	}
+	return records, ctx.Err()
+}
+
+func (s *kafkaServer) mustRead(t *testing.T, topic string) []*kgo.Record {
+	records, err := s.committed(t, topic)
+	check(t, err)
+	return records
+}
+
 // awaitNoLag waits until a group's offsets are at the topic's end, and returns the sum of those.
 func (s *kafkaServer) awaitNoLag(t *testing.T, group, topic string) (total int64) {
 	t.Helper()
@@ -130,23 +170,14 @@ func TestKafka(t *testing.T) {
 		s.create(t, "numbers", 5)
 		p.submitSink("type: kafka, with: {" + s.secured + ", topic: numbers, key: n, value: text}")
 		p.submitSource("type: kafka, with: {" + s.secured + ", topics: numbers}")
-		p.survive(p.outage(s.server), p.numbersIn("value"), false)
+		p.survive(p.outage(s.server), p.numbersIn("value"), true)
 		p.feedMore(1000)
 		p.gale("rebalance", "source", "-e", "source=1").ok()
-		p.await(p.numbersIn("value"), false)
+		p.await(p.numbersIn("value"), true)
 		p.gale("kill", "sink").ok()
-		// The bolt may have repeated a number, so it is each record that must come once.
-		total := s.awaitNoLag(t, "gale-source-source", "numbers")
+		s.awaitNoLag(t, "gale-source-source", "numbers")
 		p.gale("kill", "source").ok()
-		seen := map[[2]int64]bool{}
-		for _, line := range p.written() {
-			var record struct{ Partition, Offset int64 }
-			check(t, json.Unmarshal([]byte(line), &record))
-			seen[[2]int64{record.Partition, record.Offset}] = true
-		}
-		if len(seen) != len(p.written()) || int64(len(seen)) != total {
-			t.Errorf("%d lines hold %d of %d records", len(p.written()), len(seen), total)
-		}
+		p.await(p.numbersIn("value"), true)
 	})
 	t.Run("the recipes for deploying", func(t *testing.T) { t.Parallel(); testTheRecipesForDeploying(t, s) })
 	t.Run("a changed start and an end", func(t *testing.T) { t.Parallel(); testAChangedStartAndAnEnd(t, s) })
@@ -208,6 +239,9 @@ func TestKafka(t *testing.T) {
 	t.Run("signing in", func(t *testing.T) { testKafkaSignIn(t, s) })
 	t.Run("positions that do not fit", func(t *testing.T) { testKafkaPositions(t, s) })
 	t.Run("revisions", func(t *testing.T) { testKafkaRevisions(t, s) })
+	t.Run("exactly once", func(t *testing.T) { testKafkaExactlyOnce(t, s) })
+	t.Run("transactions that are not allowed", func(t *testing.T) { t.Parallel(); testKafkaWithoutTransactions(t, s) })
+	t.Run("Avro and Protobuf", func(t *testing.T) { t.Parallel(); testKafkaSchemas(t, s) })
 	t.Run("a frozen broker closes no window", func(t *testing.T) { testFrozenKafka(t, s) })
 	t.Run("a record that the broker refuses is rejected alone", func(t *testing.T) { testKafkaRefusal(t, s) })
 	t.Run("lag grows while nothing is read", func(t *testing.T) {
@@ -233,7 +267,7 @@ func TestKafka(t *testing.T) {
 		r := startTrial(t, spout("topics: aborts, group: aborts, commit: true, start: latest"))
 		s.create(t, "aborts", 1)
 		r.await("reading aborts/0")
-		client := s.client(t, kgo.TransactionalID("test"))
+		client := s.client(t, kgo.TransactionalID("test"), kgo.TransactionTimeout(4*time.Second))
 		for _, commit := range []bool{false, true, false} {
 			check(t, client.BeginTransaction())
 			produce(t, client, "aborts", 0, fmt.Sprint(commit))
@@ -250,8 +284,8 @@ func TestKafka(t *testing.T) {
 		s.create(t, "large", 1)
 		r := runLines(t, fmt.Sprintf("{\"n\":1}\n{\"n\":\"%s\"}\n{\"n\":3}\n", strings.Repeat("x", 1_040_000)), "n", spout("topic: large"), false)
 		expectText(t, r.ok()+r.stderr, "1 tuple was rejected")
-		if ends, err := s.admin.ListEndOffsets(t.Context(), "large"); err != nil || ends["large"][0].Offset != 2 {
-			t.Errorf("the topic ends at %+v, %v", ends, err)
+		if records := s.mustRead(t, "large"); len(records) != 2 {
+			t.Errorf("the topic has %d records", len(records))
 		}
 	})
 }

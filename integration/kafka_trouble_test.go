@@ -3,6 +3,7 @@ package integration
 import (
 	"bytes"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -89,42 +90,38 @@ func testKafkaRefusal(t *testing.T, s *kafkaServer) {
 	}
 	r := runLines(t, lines.String(), "n,k", fmt.Sprintf("type: kafka, with: {brokers: '%s', topic: compacted, key: k, value: n}", s.proxied), false)
 	expectText(t, r.ok()+r.stderr, "1 tuple was rejected", "INVALID_RECORD")
-	ends, err := s.admin.ListEndOffsets(t.Context(), "compacted")
-	check(t, err)
-	var total int64
-	ends.Each(func(end kadm.ListedOffset) { total += end.Offset })
-	if total != records-1 {
-		t.Fatalf("the topic has %d records", total)
+	written, last := s.mustRead(t, "compacted"), map[string]int{}
+	if len(written) != records-1 {
+		t.Fatalf("the topic has %d records", len(written))
 	}
-	consumer, last := s.client(t, kgo.ConsumeTopics("compacted")), map[string]int{}
-	for total > 0 {
-		for _, record := range consumer.PollFetches(t.Context()).Records() {
-			var n int
-			_, err := fmt.Sscan(string(record.Value), &n)
-			if earlier, seen := last[string(record.Key)]; err != nil || seen && n <= earlier {
-				t.Fatalf("%q came after %d", record.Value, earlier)
-			}
-			last[string(record.Key)] = n
-			total--
+	for _, record := range written {
+		n, err := strconv.Atoi(string(record.Value))
+		if earlier, seen := last[string(record.Key)]; err != nil || seen && n <= earlier {
+			t.Fatalf("%q came after %d", record.Value, earlier)
 		}
+		last[string(record.Key)] = n
 	}
 }
 
 func testKafkaRevisions(t *testing.T, s *kafkaServer) {
-	s.create(t, "latest", 1)
-	runRevised(revisedFolder(t, "named: type: filter, with: {where: who != nil}",
-		fmt.Sprintf("named to put: type: kafka, with: {brokers: '%s', topic: latest, key: who, value: total}", s.address())))
-	ends, err := s.admin.ListEndOffsets(t.Context(), "latest")
-	check(t, err)
-	consumer, last := s.client(t, kgo.ConsumeTopics("latest")), map[string]string{}
-	for left := ends["latest"][0].Offset; left > 0; {
-		for _, record := range consumer.PollFetches(t.Context()).Records() {
-			if last[string(record.Key)], left = string(record.Value), left-1; record.Value == nil {
-				delete(last, string(record.Key))
+	bolts := []string{"named: type: map, with: {fields: {who: 'who ?? \"-\"', total: total}}"}
+	for topic, options := range map[string]string{"lone": "value: total", "whole": "format: json", "changes": "changes: true"} {
+		s.create(t, topic, 1)
+		bolts = append(bolts, fmt.Sprintf("named to %s: type: kafka, with: {brokers: '%s', topic: %[1]s, key: who, %[3]s}", topic, s.address(), options))
+	}
+	runRevised(revisedFolder(t, bolts...))
+	latest := func(topic string) map[string]string {
+		last := map[string]string{}
+		for _, record := range s.mustRead(t, topic) {
+			if last[string(record.Key)] = string(record.Value); record.Value == nil {
+				last[string(record.Key)] = "tombstone"
 			}
 		}
+		return last
 	}
-	expectEqual(t, []string{fmt.Sprint(last)}, "map[A:1 a:3 c:7 e:1]")
+	whole := latest("whole")
+	expectEqual(t, []string{fmt.Sprint(latest("lone")), whole["b"], whole["c"]}, "map[-:4 A:1 a:3 b:tombstone c:7 e:1]", "tombstone", `{"who":"c","total":7}`)
+	expectText(t, latest("changes")["b"], `"total":5,"revoked":true`)
 }
 
 func testFrozenKafka(t *testing.T, s *kafkaServer) {

@@ -43,15 +43,28 @@ var kafkaTypes = []componentType{
 	},
 	{
 		kind: conf.Bolt, name: "kafka",
-		summary: "Writes a record for each tuple, at least once.",
-		options: kafkaOptions(
-			option{name: "topic", doc: "it must exist"},
-			option{name: "key", kind: fieldName, doc: "the field that chooses the partition, as Java's client would", unset: "none"},
-			valueOption,
-		),
-		add: func(d *declaration) (added, error) {
-			c, err := kafka.AddBolt(d.topology, d.ID, d.Parallelism,
-				kafka.BoltOptions{Connection: d.kafka(), Topic: d.text("topic"), Key: d.text("key"), Value: d.text("value")})
+		summary: "Writes a record for each tuple, exactly once for readers of committed records.",
+		options: kafkaOptions(slices.Concat([]option{
+			{name: "topic", doc: "it must exist"},
+			{name: "key", kind: fieldName, doc: "the field that chooses the partition, as Java's client would", unset: "none"},
+			{name: "value", kind: fieldName, doc: "the field to write", unset: "the whole tuple"},
+			{name: "format", choices: []string{"json", "avro", "protobuf"}, doc: "how to write it. `json` leaves a `value` of text or bytes as it is", unset: "`json`"},
+		}, schemaOptions, []option{
+			{name: "subject", doc: "the schema's, in the registry", unset: "`TOPIC-value`"},
+			{name: "changes", kind: boolean, doc: "with `key` and whole tuples as JSON: write every [revision](revisions.md), marked, and no tombstones", unset: "`false`"},
+			{name: "transactions", kind: boolean, doc: "`false` does without Kafka's, and writes at least once", unset: "`true`"},
+			{name: "marks", doc: "the topic in which the bolt notes how far it has come, and the start of its transactional ids", unset: "`gale-marks`"},
+		})...),
+		add: func(d *declaration) (_ added, err error) {
+			options := kafka.BoltOptions{Connection: d.kafka(), Topic: d.text("topic"), Key: d.text("key"), Value: d.text("value"),
+				Changes: d.With.Get("changes").Bool(), Marks: d.text("marks")}
+			if transactions := d.optionalBool("transactions"); transactions != nil {
+				options.NoTransactions = !*transactions
+			}
+			if options.Format, err = d.kafkaFormat(); err != nil {
+				return added{}, err
+			}
+			c, err := kafka.AddBolt(d.topology, d.ID, d.Parallelism, options)
 			return boltUnless(err, d, c)
 		},
 	},

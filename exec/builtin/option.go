@@ -5,6 +5,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/conf/flux"
+	"github.com/gale/gale/exec/connector/schema"
 	"github.com/gale/gale/exec/query"
 	"github.com/gale/gale/exec/topology"
 )
@@ -54,6 +55,8 @@ type declaration struct {
 	// parsers read a file spout's lines. Those of CSV are then headed.
 	parsers []*declaration
 	headed  bool
+	// reader has the schema of a parser that needs one.
+	reader *schema.Reader
 }
 
 func (d *declaration) text(name string) string { return d.With.Get(name).Text() }

@@ -30,10 +30,10 @@ var textTypes = []componentType{
 	{
 		kind: conf.Bolt, name: "parse",
 		summary: "Turns text into fields, and rejects text that does not parse. Blank text is passed over.",
-		options: []option{
+		options: append([]option{
 			fieldOption,
-			{name: "format", choices: []string{"combined", "json", "logfmt", "syslog", "csv", "regex", "cri"}, doc: "see [Formats](formats.md)"},
-			{name: "fields", kind: texts, doc: "the fields to emit; `json`, `logfmt` and `csv` need it", unset: "all of the format's"},
+			{name: "format", choices: []string{"combined", "json", "logfmt", "syslog", "csv", "regex", "cri", "avro", "protobuf"}, doc: "see [Formats](formats.md)"},
+			{name: "fields", kind: texts, doc: "the fields to emit; `json`, `logfmt`, `csv` and a `registry` with no `schema` need it", unset: "all of the format's"},
 			{name: "pattern", doc: "for `regex`: a [Go regular expression](https://pkg.go.dev/regexp/syntax) with named groups", unset: "none"},
 			{name: "separator", doc: "for `csv`: one character, or `tab`", unset: "whichever of comma, semicolon, tab and bar fits"},
 			{name: "columns", choices: []string{"name", "position", "no-header"}, doc: "for `csv`: how fields find their columns. The last two take them in order, and `no-header` takes every row for a record", unset: "`name`"},
@@ -41,7 +41,8 @@ var textTypes = []componentType{
 			{name: "types", kind: named, doc: "field → `int`, `float`, `decimal`, `bool`, `text`, `time`, or `time` and either a unit (`s`, `ms`, `us`, `ns`) or a [layout](https://pkg.go.dev/time#Layout)", unset: "as parsed"},
 			{name: "decimal_mark", choices: []string{"point", "comma"}, doc: "how to read a number that could have either, such as `1,200`", unset: "the one that a CSV file's other numbers have"},
 			{name: "timezone", doc: "that of times which name none, such as `Europe/Paris` or `+01:00`", unset: "the machine's for `syslog`, otherwise UTC"},
-		},
+			{name: "tombstones", choices: []string{"skip", "keep"}, doc: "for `avro` and `protobuf`: what becomes of a null; one that is kept gives nulls", unset: "`skip`"},
+		}, schemaOptions...),
 		emits: "the format's fields, then the input's other fields unless a parsed one has their name",
 		add:   addParse,
 	},
@@ -87,7 +88,7 @@ func addParse(d *declaration) (added, error) {
 	if _, err := d.format(); err != nil {
 		return added{}, err
 	}
-	options := parse.Options{Field: d.text("field"), NewFormat: func() parse.Format {
+	options := parse.Options{Field: d.text("field"), Tombstones: d.choice("tombstones") == "keep", NewFormat: func() parse.Format {
 		format, _ := d.format() // it has just passed
 		return format
 	}}
@@ -108,6 +109,7 @@ func addParse(d *declaration) (added, error) {
 var formatOptions = map[string]map[string]bool{
 	"regex": {"pattern": true}, "json": {"fields": true}, "logfmt": {"fields": true},
 	"csv": {"fields": true, "separator": false, "columns": false, "totals": false}, "syslog": {"fields": false},
+	"avro": {"fields": false}, "protobuf": {"fields": false},
 }
 
 func (d *declaration) format() (parse.Format, error) {
@@ -119,6 +121,9 @@ func (d *declaration) format() (parse.Format, error) {
 		} else if needs && !given {
 			return nil, &conf.Problem{Key: "format", Message: fmt.Sprintf("format %s needs the option %s", name, key)}
 		}
+	}
+	if err := d.refuseSchemas("tombstones"); err != nil && languages[name] == nil {
+		return nil, err
 	}
 	if name == "syslog" {
 		zoneName = cmp.Or(zoneName, "Local")
@@ -156,6 +161,8 @@ func (d *declaration) untypedFormat(name string, zone *time.Location) (parse.For
 		table := parse.Table{Names: fields, Separator: []rune(text + "\x00")[0], Totals: parse.Totals(d.choice("totals")),
 			ByPosition: d.choice("columns") == "position", NoHeader: d.choice("columns") == "no-header"}
 		return table.Format(), nil
+	case "avro", "protobuf":
+		return d.schemaFormat()
 	case "cri":
 		return parse.CRI(), nil
 	}

@@ -139,6 +139,7 @@ var workloads = []workload{
 	{name: "etl", comparisons: etlComparisons},
 	{name: "postgres", onRequest: true, comparisons: postgresComparisons},
 	{name: "mysql", onRequest: true, comparisons: mySQLComparisons},
+	{name: "kafka", onRequest: true, comparisons: kafkaComparisons},
 	{name: "drpc", comparisons: drpcComparisons},
 	{name: "footprint", comparisons: []comparison{
 		{figure: memory, ours: gale, against: flinkSmall, most: 0.3},

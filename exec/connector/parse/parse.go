@@ -2,6 +2,7 @@
 package parse
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,9 +23,26 @@ type Format interface {
 // typedFormat is a Format that knows the types of its fields.
 type typedFormat interface{ types() conf.Types }
 
+// Binary is a Format whose records are bytes, so that none is blank. Null is a tombstone, and is not given to Parse.
+type Binary interface {
+	Format
+	Types() conf.Types
+	// Open gives it the context of its task.
+	Open(ctx context.Context)
+}
+
+// Outage is the error of a Format that cannot read a record just now. It is asked again, for as long as it takes.
+type Outage struct{ Err error }
+
+func (o Outage) Error() string { return o.Err.Error() }
+func (o Outage) Unwrap() error { return o.Err }
+
 func typesOf(format Format) conf.Types {
-	if f, ok := format.(typedFormat); ok {
+	switch f := format.(type) {
+	case typedFormat:
 		return f.types()
+	case Binary:
+		return f.Types()
 	}
 	return conf.Types{}
 }
@@ -50,6 +68,8 @@ type Options struct {
 	Keep []string
 	// Header, if set, is the input's field that has the header by which CSV finds its columns.
 	Header string
+	// Tombstones has a Binary format emit nulls for a null, which is otherwise passed over.
+	Tombstones bool
 }
 
 // Add adds a bolt that emits a tuple for each text. It rejects text that does not parse, unless it is blank.
@@ -66,20 +86,30 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 	}
 	var newParser func() *parser
 	newParser = func() *parser {
-		return &parser{field: options.Field, format: converting(options.NewFormat()), keep: fields[parsed:], header: options.Header, another: newParser}
+		return &parser{field: options.Field, format: converting(options.NewFormat()), keep: fields[parsed:], header: options.Header,
+			tombstones: options.Tombstones, another: newParser}
 	}
 	return topology.AddBolt(t, id, parallelism, newParser, inputs...).Outputs(fields...).Passes(fields[parsed:], typesOf(format)).Converts().Stateless().PassesRevisions()
 }
 
 type parser struct {
-	field  string
-	format *converter
-	keep   []string
-	header string
-	row    tuple.Row
+	field              string
+	format             *converter
+	keep               []string
+	header             string
+	row                tuple.Row
+	binary, tombstones bool
 	// origin has the note and the header that the format was last given.
 	origin  [2]string
 	another func() *parser
+}
+
+func (p *parser) Open(task *topology.Task) error {
+	if format, ok := p.format.Format.(Binary); ok {
+		p.binary = true
+		format.Open(task.Context())
+	}
+	return nil
 }
 
 func (p *parser) parse(text, note, header string, row *tuple.Row) error {
@@ -96,9 +126,18 @@ func (p *parser) Process(in topology.Tuple, out *topology.Out[topology.Tuple]) e
 		return topology.Reject(err)
 	}
 	header, _ := in.Field(p.header).Text()
-	if err := p.parse(text, note, header, p.row.Reset()); err != nil {
-		if errors.Is(err, ErrNoRecord) || strings.TrimSpace(text) == "" {
+	if p.row.Reset(); p.binary && in.At(textField(in.Fields(), p.field)).Kind() == tuple.Nil {
+		if !p.tombstones {
 			return nil
+		}
+		for range p.format.Fields() {
+			p.row.Nil()
+		}
+	} else if err := p.parse(text, note, header, &p.row); err != nil {
+		if errors.Is(err, ErrNoRecord) || !p.binary && strings.TrimSpace(text) == "" {
+			return nil
+		} else if _, ok := errors.AsType[Outage](err); ok {
+			return topology.Unavailable(err)
 		}
 		return topology.Reject(err)
 	}

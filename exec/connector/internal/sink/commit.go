@@ -101,7 +101,7 @@ func (b *bolt) fillWindow() {
 		from = p.window[len(p.window)-1].end
 	}
 	for len(p.window) < b.window && from < len(p.tuples) {
-		tuples := firstChunk(p.tuples[from:], b.chunkSize)
+		tuples := firstChunk(p.tuples[from:], b.chunkSize, b.chunkBytes)
 		end := from + len(tuples)
 		p.window, from = append(p.window, &part{next: from, end: end, ends: []int{end}, keys: b.keysOf(tuples)}), end
 	}
@@ -197,10 +197,10 @@ func (b *bolt) conclude(part *part, err error) error {
 	return err
 }
 
-func firstChunk(tuples []topology.Tuple, most int) []topology.Tuple {
+func firstChunk(tuples []topology.Tuple, most, mostBytes int) []topology.Tuple {
 	size := 0
 	for i, t := range tuples {
-		if size += len(t.Encoded()); i == most || i > 0 && size > chunkBytes {
+		if size += len(t.Encoded()); i == most || i > 0 && size > mostBytes {
 			return tuples[:i]
 		}
 	}

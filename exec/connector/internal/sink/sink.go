@@ -29,6 +29,9 @@ type Concurrent interface {
 	Concurrency() (chunks int, key []string)
 }
 
+// Bulky is a Writer for which each Write is so costly that it takes larger chunks than others do.
+type Bulky interface{ ChunkBytes() int }
+
 // Prober is a Writer that can try its server without writing.
 type Prober interface {
 	Probe(ctx context.Context) error
@@ -88,14 +91,14 @@ type Bolt = topology.Component[topology.Tuple, topology.None]
 
 // Add adds a bolt that writes up to chunkSize tuples at a time. Each task calls open, which does not wait for a server.
 func Add(t *topology.Topology, id string, parallelism, chunkSize int, open func(*topology.Task) (Writer, error), inputs ...topology.Input[topology.Tuple]) *Bolt {
-	return topology.AddBolt(t, id, parallelism, func() *bolt { return &bolt{open: open, chunkSize: chunkSize} }, inputs...).Stateless()
+	return topology.AddBolt(t, id, parallelism, func() *bolt { return &bolt{open: open, chunkSize: chunkSize, chunkBytes: chunkBytes} }, inputs...).Stateless()
 }
 
 type bolt struct {
 	Writer
-	open      func(*topology.Task) (Writer, error)
-	chunkSize int
-	task      *topology.Task
+	open                  func(*topology.Task) (Writer, error)
+	chunkSize, chunkBytes int
+	task                  *topology.Task
 	// marks means that it appends revisions, where a sink with a key replaces rows.
 	marks    bool
 	gathered topology.Bundle
@@ -115,6 +118,9 @@ func (b *bolt) Open(task *topology.Task) (err error) {
 	b.Writer, err = b.open(task)
 	if w, ok := b.Writer.(Concurrent); ok {
 		b.window, b.key = w.Concurrency()
+	}
+	if w, ok := b.Writer.(Bulky); ok {
+		b.chunkBytes = w.ChunkBytes()
 	}
 	if w, ok := b.Writer.(Prober); ok && err == nil {
 		task.Probe(w.Probe)
