@@ -188,7 +188,7 @@ func testKafkaWithoutTransactions(t *testing.T, s *kafkaServer) {
 	swap := func(old, replacement string) {
 		text, err := os.ReadFile(p.path("sink/topology.yaml"))
 		check(t, err)
-		p.gale("swap", writeFile(t, p.path("sink/topology.yaml"), strings.Replace(string(text), old, replacement, 1)), "--no-trial", "--wait", "0").ok()
+		p.gale("swap", "sink", writeFile(t, p.path("sink/topology.yaml"), strings.Replace(string(text), old, replacement, 1)), "--no-trial", "--wait", "0").ok()
 	}
 	swap("marks: denied", "marks: expiring")
 	p.awaitWaiting("cleanup.policy under which they would expire")

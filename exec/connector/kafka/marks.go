@@ -57,8 +57,8 @@ func ensureMarks(ctx context.Context, client *kgo.Client, o BoltOptions) error {
 	}
 	topics, _ = admin.ListTopics(ctx, o.Topic) // it may be made later
 	replicas := int16(max(min(len(brokers), 3), topics[o.Topic].Partitions.NumReplicas()))
-	// Small segments are compacted soon, which keeps a search short. Hosted brokers may not allow them.
-	config := map[string]*string{"cleanup.policy": new("compact"), "segment.bytes": new("4194304")}
+	// A search is short if segments are compacted soon, and the ends of old transactions go too. Hosted brokers may not allow small segments.
+	config := map[string]*string{"cleanup.policy": new("compact"), "segment.bytes": new("4194304"), "delete.retention.ms": new("600000")}
 	_, err = admin.CreateTopic(ctx, 1, replicas, config, o.Marks)
 	if errors.Is(err, kerr.PolicyViolation) || errors.Is(err, kerr.InvalidConfig) {
 		delete(config, "segment.bytes")
@@ -89,6 +89,8 @@ type search struct {
 	topic, key string
 	// The offsets from start up to end are still to be read, span at a time. Span is 0 until they are known.
 	start, end, span int64
+	// spans counts those that have been read.
+	spans int
 }
 
 const firstSpan, fullSpan = 256, 20_000
@@ -109,7 +111,8 @@ func (s *search) run(ctx context.Context) (mark, error) {
 			var m mark
 			return m, json.Unmarshal(found.committed, &m)
 		}
-		if s.end = from; found.records < fullSpan { // compaction leaves most offsets unused
+		s.end, s.spans = from, s.spans+1
+		if found.records < fullSpan { // compaction leaves most offsets unused
 			s.span *= 4
 		}
 	}

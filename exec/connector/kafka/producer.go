@@ -71,15 +71,17 @@ func (p *producer) fence(ctx context.Context, o BoltOptions) error {
 	return nil
 }
 
-func (p *producer) findMark(ctx context.Context) (err error) {
+// findMark also reports whether a search that failed had come some way, and so is worth going on with.
+func (p *producer) findMark(ctx context.Context) (keep bool, err error) {
 	if p.search == nil {
-		return nil
+		return true, nil
 	}
+	before := p.search.spans
 	if p.mark, err = p.search.run(ctx); err != nil {
-		return fmt.Errorf("read its mark from the topic %s: %w", p.marks, err)
+		return p.search.spans > before, fmt.Errorf("read its mark from the topic %s: %w", p.marks, err)
 	}
 	p.search = nil
-	return nil
+	return true, nil
 }
 
 // write calls written for each record that is. A refusal is the fault of some record.

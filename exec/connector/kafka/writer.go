@@ -85,7 +85,13 @@ func (w *writer) ready(ctx context.Context, id string) (p *producer, err error) 
 		}
 	}
 	p = w.producers[id]
-	return p, p.findMark(ctx)
+	if keep, err := p.findMark(ctx); err != nil {
+		if !keep {
+			w.discard(id)
+		}
+		return nil, err
+	}
+	return p, nil
 }
 
 func (w *writer) discard(id string) {
