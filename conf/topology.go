@@ -26,6 +26,8 @@ type Topology struct {
 	Components []Component `json:"components"`
 	// TaskHooks names the hooks that the program has registered for topology.auto.task.hooks.
 	TaskHooks []string `json:"task_hooks,omitempty"`
+	// Discovered has what describing it learnt from outside, such as a table's columns. Workers use that, and do not ask again.
+	Discovered map[string]string `json:"discovered,omitempty"`
 }
 
 // Kind tells a spout from a bolt.
@@ -65,6 +67,8 @@ type Component struct {
 	On          Placement `json:"on,omitzero"`
 	// LocalPaths are the files that it reads or writes on its node. They pin its tasks.
 	LocalPaths []LocalPath `json:"local_paths,omitempty"`
+	// Holds names something that it keeps on a server, and that is released once no version needs it.
+	Holds string `json:"holds,omitempty"`
 	// Unreliable marks a spout that cannot replay.
 	Unreliable bool `json:"unreliable,omitempty"`
 	// Ingests marks a spout that takes POST /ingest/TOPOLOGY/COMPONENT.
@@ -100,10 +104,11 @@ type Component struct {
 	Revisions Revisions  `json:"revisions,omitzero"`
 }
 
-// LocalPath is a file or glob on a node's own disk.
+// LocalPath is a file or glob on a node's own disk or, with Listens set, an address of the node.
 type LocalPath struct {
 	Path    string `json:"path"`
 	Written bool   `json:"written,omitempty"`
+	Listens bool   `json:"listens,omitempty"`
 }
 
 // Placement says where a component may run. At most one field is set.

@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/exec/connector/secure"
 )
 
-var serverTypes = slices.Concat(sqlTypes, kafkaTypes, redisTypes, hbaseTypes, []componentType{httpBolt})
+var serverTypes = slices.Concat(sqlTypes, kafkaTypes, redisTypes, hbaseTypes, []componentType{httpBolt, cdcSpout, syslogSpout})
 
 var (
 	tlsOptions = []option{

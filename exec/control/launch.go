@@ -34,6 +34,8 @@ type Launch struct {
 	Source *conf.Source `json:"source,omitempty"`
 	// DescribeTo, when set, asks only for a description in that file.
 	DescribeTo string `json:"describe_to,omitempty"`
+	// Release, with DescribeTo, first has these components of Topology give up what they hold.
+	Release []string `json:"release,omitempty"`
 
 	// Topology is the description as submitted. Its name, config and parallelism overrule the program's.
 	Topology conf.Topology `json:"topology,omitzero"`
@@ -47,6 +49,8 @@ type Launch struct {
 	SocketDir string `json:"doors,omitempty"`
 	// Workers lists the workers that the process runs: one on a cluster, all of them in local mode.
 	Workers []int `json:"workers,omitempty"`
+	// Kept means that a run in local mode has a data folder.
+	Kept bool `json:"kept,omitempty"`
 	// Memory is the bytes beyond which the process and its children are killed, or 0.
 	Memory int64 `json:"memory,omitempty"`
 	// Network is nil in local mode: workers link in memory, and exit when their host is gone.
@@ -112,6 +116,11 @@ type Description struct {
 
 // Describe asks a worker program for its topology.
 func Describe(ctx context.Context, program string, args []string, source *conf.Source) (conf.Topology, error) {
+	return Ask(ctx, program, args, "", Launch{Source: source})
+}
+
+// Ask starts a worker program in a folder, for a launch that runs no workers, and returns its description.
+func Ask(ctx context.Context, program string, args []string, folder string, launch Launch) (conf.Topology, error) {
 	dir, err := os.MkdirTemp("", "gale-describe-")
 	if err != nil {
 		return conf.Topology{}, err
@@ -120,14 +129,14 @@ func Describe(ctx context.Context, program string, args []string, source *conf.S
 	ctx, cancel := context.WithTimeout(ctx, describeLimit)
 	defer cancel()
 
-	answer := filepath.Join(dir, "description.json")
-	cmd, err := Command(ctx, program, args, Launch{Source: source, DescribeTo: answer})
+	launch.DescribeTo = filepath.Join(dir, "description.json")
+	cmd, err := Command(ctx, program, args, launch)
 	if err != nil {
 		return conf.Topology{}, err
 	}
-	cmd.WaitDelay = time.Second
+	cmd.Dir, cmd.WaitDelay = folder, time.Second
 	output, runErr := cmd.CombinedOutput()
-	encoded, err := os.ReadFile(answer)
+	encoded, err := os.ReadFile(launch.DescribeTo)
 	if err != nil {
 		if runErr == nil {
 			runErr = errors.New("its main must call topology.Main")

@@ -94,7 +94,7 @@ var versionedPython = regexp.MustCompile(`^python3\.\d+$`)
 func (c Command) virtualEnvironment(task *topology.Task) (dir string, err error) {
 	// A cluster's worker runs in its topology's folder, beside those of the node's other topologies.
 	store := filepath.Join("..", ".python")
-	if strings.HasPrefix(task.Node(), "local") {
+	if task.Local() {
 		if store, err = venv.UserStore(); err != nil {
 			return "", err
 		}

@@ -19,7 +19,6 @@ import (
 	"sync"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/worker"
 	"github.com/gale/gale/exec/tuple"
@@ -44,6 +43,7 @@ type Topology struct {
 	name       string
 	config     conf.Config
 	nodes      []*node
+	discovered map[string]string
 	// program has the hooks. Build adds the components.
 	program  task.Program
 	problems []error
@@ -99,7 +99,7 @@ func (n *node) report(err error) {
 
 // Describe returns the topology as plain data, with every mistake in it. conf.Problems lists them.
 func (t *Topology) Describe() (conf.Topology, error) {
-	description := conf.Topology{Name: t.name, Config: t.config, TaskHooks: slices.Sorted(maps.Keys(t.program.TaskHooks))}
+	description := conf.Topology{Name: t.name, Config: t.config, Discovered: t.discovered, TaskHooks: slices.Sorted(maps.Keys(t.program.TaskHooks))}
 	t.describing.Lock()
 	defer t.describing.Unlock()
 	t.keepForRevisions()
@@ -141,7 +141,7 @@ func Main(t *Topology) {
 
 // MainFrom is Main for a program that builds its topology from the file that gale was given.
 func MainFrom(load func(conf.Source) (*Topology, error)) {
-	if !control.Launched() {
+	if _, err := worker.Launch(); errors.Is(err, worker.ErrNotLaunched) {
 		fmt.Fprintln(os.Stderr, "This program is a gale topology. Give it, or its folder, to `gale run` or `gale submit`.")
 		os.Exit(2)
 	}

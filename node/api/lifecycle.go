@@ -116,6 +116,8 @@ type Killed struct {
 	Drained bool `json:"drained"`
 	// Unreached lists its nodes that did not answer. A worker that is alive on one stops when its daemon returns.
 	Unreached []string `json:"unreached,omitempty"`
+	// Warnings says what a purge could not remove from outside servers.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Kill returns when the topology's workers have exited.

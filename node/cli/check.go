@@ -142,7 +142,9 @@ func printChecked(w io.Writer, t checked) {
 			}
 		}
 		for _, path := range c.LocalPaths {
-			if path.Written {
+			if path.Listens {
+				line("  listens %s", path.Path)
+			} else if path.Written {
 				line("  writes  %s", path.Path)
 			} else {
 				line("  reads   %s", path.Path)

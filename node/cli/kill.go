@@ -43,6 +43,7 @@ func killTopology(c *cli.Context, client *api.Client) error {
 	for _, node := range killed.Unreached {
 		printWarnings(c, []string{fmt.Sprintf("node %s does not answer; a worker that is alive there stops when its daemon returns", node)})
 	}
+	printWarnings(c, killed.Warnings)
 	if options.Purge {
 		fmt.Fprintln(w, "Its positions, state and rejected tuples are discarded, with any savepoints.")
 	} else {

@@ -2,18 +2,18 @@ package sql
 
 import (
 	"context"
-	"crypto/tls"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"fmt"
-	"net"
 	"net/url"
 	"path/filepath"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
-	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/gale/gale/exec/connector/internal/sqlclient"
 )
 
 // location is a parsed URL: a SQLite file's path, or a server's address.
@@ -29,10 +29,10 @@ func locate(address string) (l location, err error) {
 		l.path, err = sqlitePath(address)
 		return l, err
 	case "postgres", "postgresql", "mysql", "mariadb":
-		if l.server, err = url.Parse(address); err != nil || l.server.Opaque != "" || l.server.Fragment != "" || strings.Contains(l.server.Path, "@") {
-			return l, fmt.Errorf("url must be like %s://USER:PASSWORD@HOST:PORT/DATABASE, with any / ? # or %% in the password percent-encoded", scheme)
+		if l.server, err = sqlclient.ParseURL(address); err != nil {
+			return l, err
 		} else if l.isPostgres() {
-			return l, checkPostgresOptions(l.server.Query())
+			return l, sqlclient.CheckPostgresOptions(l.server.Query())
 		}
 		return l, checkMySQLOptions(l.server.Query())
 	}
@@ -83,24 +83,23 @@ func (l location) openServer(writes bool) (d *database, err error) {
 	return d, nil
 }
 
-// isLocal tells the hosts whose traffic never leaves this machine. Any other name could be made to lead anywhere.
-func isLocal(host string) bool {
-	ip := net.ParseIP(host)
-	return host == "" || strings.HasPrefix(host, "/") || strings.EqualFold(host, "localhost") || ip.IsLoopback() || ip.IsUnspecified()
+func connectPostgres(address *url.URL, writes bool) (driver.Connector, error) {
+	config, err := sqlclient.PostgresConfig(address, writes)
+	if err != nil {
+		return nil, err
+	}
+	return stdlib.GetConnector(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.PgConn().Exec(ctx, sqlclient.PostgresSession).Close()
+	})), nil
 }
 
 // advising says what to add to a URL whose server fails the TLS that it gets by default.
 type advising struct{ driver.Connector }
 
 func (a advising) Connect(ctx context.Context) (driver.Conn, error) {
-	const why = "a server on another machine must have verified TLS"
 	conn, err := a.Connector.Connect(ctx)
-	if _, answered := errors.AsType[*pgconn.PgError](err); answered { // a local server was tried without TLS too, and that is the cause
-		return nil, err
-	} else if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return nil, fmt.Errorf("%s; add sslrootcert=FILE to the url to trust its authority, or sslmode=require to encrypt without verifying: %w", why, unverified)
-	} else if errors.Is(err, mysql.ErrNoTLS) || err != nil && strings.Contains(err.Error(), "server refused TLS") { // pgx has no value for it
-		return nil, errors.New(why + ", and this one has none; add sslmode=disable to the url to connect without it")
+	if errors.Is(err, mysql.ErrNoTLS) {
+		return nil, sqlclient.ErrNoTLS
 	}
-	return conn, err
+	return conn, sqlclient.Advised(err)
 }

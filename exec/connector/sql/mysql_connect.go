@@ -13,6 +13,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/connector/internal/sqlclient"
 	"github.com/gale/gale/exec/connector/secure"
 )
 
@@ -60,7 +61,7 @@ func connectMySQL(address *url.URL) (_ driver.Connector, err error) {
 	config.ParseTime, config.Timeout, config.Logger, config.Params = true, serverTime/2, &mysql.NopLogger{}, maps.Clone(mySQLSession)
 	// An UPDATE counts the rows that it finds, and the server is asked how large a packet may be.
 	config.ClientFoundRows, config.MaxAllowedPacket = true, 0
-	files, local := tlsFiles(query), query.Has("socket") || isLocal(address.Hostname())
+	files, local := tlsFiles(query), query.Has("socket") || sqlclient.IsLocal(address.Hostname())
 	switch mode := query.Get("sslmode"); {
 	case mode == "disable":
 	case mode == "verify-full", mode == "" && (!local || files != secure.TLS{}):

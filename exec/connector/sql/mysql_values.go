@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/exec/connector/internal/sqlclient"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -106,7 +107,7 @@ func (*mySQL) value(value any, c column) any {
 		}
 	case float64:
 		if c.base() == "float" {
-			return readSingle(float32(v))
+			return sqlclient.ReadSingle(float32(v))
 		}
 	case uint64:
 		if v <= math.MaxInt64 {
@@ -117,9 +118,9 @@ func (*mySQL) value(value any, c column) any {
 		case mySQLBinary.MatchString(base):
 			return v
 		case base == "decimal":
-			return readDecimal(string(v))
+			return sqlclient.ReadDecimal(string(v))
 		case base == "json", base == "bigint", base == "bit": // the driver spells out an integer beyond an int64
-			return readJSON(string(v))
+			return sqlclient.ReadJSON(string(v))
 		}
 		return string(v)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/exec/connector/internal/sqlclient"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -87,20 +88,20 @@ func (postgres) value(value any, c column) any {
 		return v.UTC()
 	case float64:
 		if c.typ == "real" {
-			return readSingle(float32(v))
+			return sqlclient.ReadSingle(float32(v))
 		}
 	case string:
 		if element, isArray := c.element(); isArray {
-			items, _ := decodeJSON(v) // the server made it
+			items, _ := sqlclient.DecodeJSON(v) // the server made it
 			return postgresItem(items, element)
 		}
 		switch {
 		case c.typ == "numeric", c.typ == "money":
-			return readDecimal(v)
+			return sqlclient.ReadDecimal(v)
 		case c.declared == "bit(1)":
 			return v == "1"
 		case c.typ == "json", c.typ == "jsonb", c.typ == "record", strings.HasSuffix(c.typ, "hstore"):
-			return readJSON(v)
+			return sqlclient.ReadJSON(v)
 		}
 	}
 	return value

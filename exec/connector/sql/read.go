@@ -2,13 +2,9 @@ package sql
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
-
-	"github.com/gale/gale/exec/tuple"
 )
 
 // columnsNamed returns each field's column, in order.
@@ -51,38 +47,6 @@ func (d *database) read(ctx context.Context, query statement, columns []column, 
 		}
 		return row(values)
 	})
-}
-
-// readDecimal gives NaN and the infinities as floats, and a number with more digits than a decimal may have as text.
-func readDecimal(text string) any {
-	if d, err := tuple.ParseDecimal(text); err == nil {
-		return d
-	} else if f, err := strconv.ParseFloat(text, 64); err == nil && !strings.ContainsAny(text, "0123456789") {
-		return f
-	}
-	return text
-}
-
-// decodeJSON leaves numbers as they are written.
-func decodeJSON(text string) (value any, ok bool) {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	ok = json.Valid([]byte(text)) && decoder.Decode(&value) == nil
-	return value, ok
-}
-
-// readJSON gives text that is no JSON as it is. Only PostgreSQL rules that out.
-func readJSON(text string) any {
-	if value, ok := decodeJSON(text); ok {
-		return tuple.FromExactJSON(value)
-	}
-	return text
-}
-
-// readSingle gives a float of 32 bits as the one of 64 that is written the same, so that 0.1 stays 0.1.
-func readSingle(f float32) float64 {
-	wide, _ := strconv.ParseFloat(strconv.FormatFloat(float64(f), 'e', -1, 32), 64) // it reads all that FormatFloat writes
-	return wide
 }
 
 // readBoolean is for databases whose booleans are integers, and may be any.

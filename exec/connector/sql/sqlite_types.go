@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gale/gale/exec/connector/internal/sqlclient"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -149,11 +150,11 @@ func (*sqliteFile) value(value any, c column) any {
 		}
 	case float64:
 		if c.holdsDecimals() {
-			return readDecimal(strconv.FormatFloat(v, 'f', -1, 64))
+			return sqlclient.ReadDecimal(strconv.FormatFloat(v, 'f', -1, 64))
 		}
 	case string:
 		if strings.HasPrefix(c.typ, "json") {
-			return readJSON(v)
+			return sqlclient.ReadJSON(v)
 		}
 	case []byte:
 		if c.holdsText() {

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"context"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -32,6 +33,8 @@ type Component struct {
 	Groupers map[int]func(sender *Task, targets []int) Grouper
 	// Sharers is Groupers for subscriptions.
 	Sharers []func(sender *Task, targets []int) Grouper
+	// Release gives up what the component's description Holds, for the topology of that name.
+	Release func(ctx context.Context, topology string) error
 	States  []State
 	Timed   bool
 	// TimersReach is how far past the end of its input a bolt's timers may set others.

@@ -31,13 +31,27 @@ import (
 // Build makes a program's topology. The source is nil unless the program runs a topology file.
 type Build func(source *conf.Source) (conf.Topology, task.Program, error)
 
+// Launch returns what the process was launched for. A Go program may need that while it builds its topology, before Serve.
+var Launch = sync.OnceValues(func() (control.Launch, error) {
+	if !control.Launched() {
+		return control.Launch{}, ErrNotLaunched
+	}
+	return control.ReadLaunch(os.Stdin)
+})
+
+// ErrNotLaunched means that something other than gale has started the process.
+var ErrNotLaunched = errors.New("gale did not start this process")
+
 // Serve does what the process was launched for.
 func Serve(build Build) error {
-	launch, err := control.ReadLaunch(os.Stdin)
+	launch, err := Launch()
 	if err != nil {
 		return err
 	}
 	description, program, err := build(launch.Source)
+	if err == nil {
+		err = release(launch, program)
+	}
 	if launch.DescribeTo != "" {
 		return describe(launch.DescribeTo, description, err)
 	}
@@ -54,6 +68,18 @@ func Serve(build Build) error {
 	go tuning.Run(ctx)
 	go tuning.KeepWithin(ctx, launch.Memory, state.Mapped.Load)
 	return runAll(ctx, launch, program)
+}
+
+func release(launch control.Launch, program task.Program) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second) // within the time that its node waits
+	defer cancel()
+	var errs []error
+	for _, id := range launch.Release {
+		if release := program.Components[id].Release; release != nil {
+			errs = append(errs, release(ctx, launch.Topology.Name))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func describe(path string, topology conf.Topology, buildErr error) error {

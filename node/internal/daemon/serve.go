@@ -154,6 +154,7 @@ func (d *daemon) assemble(fatal func(error)) (*parts, error) {
 	p.api = &httpapi.Cluster{Manager: lifecycle.Manager{
 		Node: p.self, Keys: d.endpoint.Keys, Log: p.log, Blobs: p.blobs, Shards: p.shards, Address: p.members.Address,
 		Alive: p.members.Alive, Gather: p.figures.Gather, GatherOf: p.figures.GatherOf, Rejected: p.rejected, LeaseResend: p.serveResendLeases(bulk), DescribeFile: p.supervisor.DescribeFile,
+		Release: p.supervisor.Release,
 	}}
 	p.api.Observer = p.observer(bulk)
 	p.api.Recent = p.clusterMetrics.Recent

@@ -96,7 +96,9 @@ func describeRun(run fsm.Run, state *fsm.State, figures stats.Figures) api.Statu
 
 // withCulprit returns a component's reports, in which a clock that waits for work names the bolt with the largest backlog before it.
 func withCulprit(t *conf.Topology, id string, reports map[string][]stats.TaskReport) []stats.TaskReport {
-	waits := func(task stats.TaskReport) bool { return task.Clock != nil && task.Clock.WaitsFor == stats.WaitsForWork }
+	waits := func(task stats.TaskReport) bool {
+		return task.Clock != nil && task.Clock.WaitsFor == stats.WaitsForWork
+	}
 	if !slices.ContainsFunc(reports[id], waits) {
 		return reports[id]
 	}
@@ -149,7 +151,7 @@ func withReports(c api.Component, reports []stats.TaskReport) api.Component {
 }
 
 func locations(run fsm.Run, c *conf.Component, nodes map[string]fsm.Node) (pins []string, dataDirs map[string]string) {
-	relative := slices.ContainsFunc(c.LocalPaths, func(p conf.LocalPath) bool { return !filepath.IsAbs(p.Path) })
+	relative := slices.ContainsFunc(c.LocalPaths, func(p conf.LocalPath) bool { return !p.Listens && !filepath.IsAbs(p.Path) })
 	dataDirs = map[string]string{}
 	for _, worker := range run.Assignment.Workers {
 		if relative && slices.ContainsFunc(worker.Executors, func(e conf.Executor) bool { return e.Component == c.ID }) {

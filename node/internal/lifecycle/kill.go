@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
 	"github.com/gale/gale/node/api"
 )
@@ -18,7 +19,8 @@ func (m *Manager) Kill(ctx context.Context, name string, options api.KillOptions
 	run, running := state.Named(name)
 	if !running {
 		if kept, known := state.Kept[name]; known && options.Purge {
-			return killed, m.Log.Propose(ctx, fsm.Purge{Name: name, Store: kept.Store})
+			killed.Warnings, err = m.purge(ctx, state, name, kept.Store)
+			return killed, err
 		}
 		return killed, NotRunning(state, name)
 	}
@@ -27,7 +29,9 @@ func (m *Manager) Kill(ctx context.Context, name string, options api.KillOptions
 		return killed, err
 	}
 	store := state.Kept[name].Store
-	if err := m.Log.Propose(ctx, fsm.Kill{Origin: run.Origin, Wait: wait, Purge: options.Purge, KeepsVersion: true}); err != nil {
+	// Releasing needs the versions' code, which a purge discards.
+	atOnce := options.Purge && !m.holds(state, name)
+	if err := m.Log.Propose(ctx, fsm.Kill{Origin: run.Origin, Wait: wait, Purge: atOnce, KeepsVersion: true}); err != nil {
 		return killed, err
 	}
 	state, err = m.await(ctx, func(s *fsm.State) bool {
@@ -39,11 +43,11 @@ func (m *Manager) Kill(ctx context.Context, name string, options api.KillOptions
 	if err != nil {
 		return killed, err
 	}
-	if options.Purge && state.Kept[name].Store == store { // another kill ended it before ours arrived
-		err = m.Log.Propose(ctx, fsm.Purge{Name: name, Store: store})
-	}
 	ending, _ := state.Ending(run.ID)
 	killed = api.Killed{WasRunning: true, Drained: ending.Drained}
+	if options.Purge && state.Kept[name].Store == store { // also if another kill ended it before ours arrived
+		killed.Warnings, err = m.purge(ctx, state, name, store)
+	}
 	alive := m.Alive()
 	for _, worker := range run.Assignment.Workers {
 		if !slices.Contains(alive, worker.Node) && !slices.Contains(killed.Unreached, worker.Node) {
@@ -51,4 +55,11 @@ func (m *Manager) Kill(ctx context.Context, name string, options api.KillOptions
 		}
 	}
 	return killed, err
+}
+
+func (m *Manager) purge(ctx context.Context, state *fsm.State, name, store string) (warnings []string, _ error) {
+	if _, again := state.Named(name); !again {
+		warnings = m.release(ctx, state.History(name), &conf.Topology{})
+	}
+	return warnings, m.Log.Propose(ctx, fsm.Purge{Name: name, Store: store})
 }

@@ -79,6 +79,8 @@ type Manager struct {
 	Planner  Planner
 	// DescribeFile returns what this node makes of a topology file in an archive.
 	DescribeFile func(ctx context.Context, code fsm.Code, args []string, source *conf.Source) (conf.Topology, error)
+	// Release has some components of a version give up what they hold on servers.
+	Release func(ctx context.Context, code fsm.Code, version fsm.Secrets, components []string) error
 	// LeaseResend gives a run's workers on a node tuples to resend, until ctx ends or the node is lost.
 	LeaseResend func(ctx context.Context, node, run string, tuples []rejects.Record)
 }

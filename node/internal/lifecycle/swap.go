@@ -53,6 +53,13 @@ func (m *Manager) saveAndReplace(ctx context.Context, state *fsm.State, old, nex
 	}
 	label, warnings := m.saveBefore(ctx, state, old.Topology.Name, "swap")
 	swapped, err := m.replace(ctx, old, next)
+	if _, goesOn := m.Log.State().Runs[next.ID]; err == nil {
+		warnings = append(warnings, m.releaseRun(ctx, old, &next.Topology)...)
+	} else if !goesOn {
+		for _, warning := range m.releaseRun(ctx, next, &old.Topology) {
+			err = fmt.Errorf("%w; %s", err, warning)
+		}
+	}
 	swapped.Savepoint, swapped.Warnings = label, warnings
 	return swapped, err
 }

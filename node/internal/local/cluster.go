@@ -49,7 +49,7 @@ func RunPart(part, dir string) error {
 // onCluster runs the topology on real nodes, all within dir.
 func (r *run) onCluster(p *program.Program, dir string) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed output is to be an error, as it is for a child
-	s, err := writeSetup(p, r.Nodes, r.Bind, dir)
+	s, err := writeSetup(p, r.Options, dir)
 	if err != nil {
 		return err
 	}

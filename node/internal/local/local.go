@@ -138,7 +138,7 @@ func (r *run) serve(p *program.Program) error {
 	if r.Nodes > 0 {
 		hosts = relays(r.node, dir)
 	}
-	launch := control.Launch{Source: p.Source, Topology: r.topology, Run: rand.Text(), Node: control.LocalNode, Socket: socket, SocketDir: dir}
+	launch := control.Launch{Source: p.Source, Topology: r.topology, Run: rand.Text(), Node: control.LocalNode, Socket: socket, SocketDir: dir, Kept: r.DataDir != ""}
 	for _, w := range r.node.run.Assignment.Workers {
 		launch.Workers = append(launch.Workers, w.ID)
 	}

@@ -36,15 +36,17 @@ type setup struct {
 	Executable string
 	Args       []string
 	Source     *conf.Source
+	// Kept means that the run has a data folder.
+	Kept bool
 }
 
-func writeSetup(p *program.Program, nodes int, bind, dir string) (s setup, err error) {
-	s = setup{Executable: p.Executable, Args: p.Args, Source: p.Source}
+func writeSetup(p *program.Program, options Options, dir string) (s setup, err error) {
+	s = setup{Executable: p.Executable, Args: p.Args, Source: p.Source, Kept: options.DataDir != ""}
 	var errs [4]error
 	s.Gale, errs[0] = os.Executable()
 	s.WorkDir, errs[1] = os.Getwd()
-	if s.Addresses, errs[2] = freeAddresses(nodes); errs[2] == nil && bind != "" {
-		s.Addresses[0] = bind
+	if s.Addresses, errs[2] = freeAddresses(options.Nodes); errs[2] == nil && options.Bind != "" {
+		s.Addresses[0] = options.Bind
 	}
 	var encoded []byte
 	encoded, errs[3] = json.Marshal(s)

@@ -43,6 +43,7 @@ func (s setup) becomeWorker(dir string) error {
 		return err
 	}
 	launch.Source, launch.Socket, launch.Node = s.Source, filepath.Join(dir, socketName), os.Getenv(nodeVariable)
+	launch.Kept = s.Kept
 	cmd, err := control.Command(context.Background(), s.Executable, s.Args, launch)
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ func checkUser(local, remote netip.AddrPort) error {
 		return ip.Equal(address.Addr().AsSlice()) && port == uint64(address.Port())
 	}
 	sockets, err := proc.NetTCP() //nolint:staticcheck // one look for each connection needs no netlink
-	more, _ := proc.NetTCP6()     // a kernel may have no IPv6 //nolint:staticcheck // one look for each connection needs no netlink
+	more, _ := proc.NetTCP6()     //nolint:staticcheck // nor does this; a kernel may have no IPv6
 	for _, s := range append(sockets, more...) {
 		// A socket that has been closed is listed as root's, with no inode.
 		if is(s.LocalAddr, s.LocalPort, remote) && is(s.RemAddr, s.RemPort, local) && s.Inode != 0 && s.UID == uint64(os.Getuid()) {

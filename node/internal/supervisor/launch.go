@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,6 +93,19 @@ func (s *Supervisor) DescribeFile(ctx context.Context, code fsm.Code, args []str
 		err = errors.New(strings.ReplaceAll(err.Error(), filepath.Join(s.codeDir(), code.Archive)+"/", ""))
 	}
 	return described, err
+}
+
+// Release has some components of a version give up what they hold on servers.
+func (s *Supervisor) Release(ctx context.Context, code fsm.Code, version fsm.Secrets, components []string) error {
+	s.describing.RLock()
+	defer s.describing.RUnlock()
+	program, source, err := s.program(ctx, code, version.Source)
+	folder := filepath.Join(WorkDir(s.Dir), version.Topology.Name)
+	if err := cmp.Or(err, os.MkdirAll(folder, 0o700)); err != nil {
+		return err
+	}
+	_, err = control.Ask(ctx, program, version.Args, folder, control.Launch{Source: source, Topology: version.Topology, Release: components})
+	return err
 }
 
 // SocketDir is the folder of the sockets on which this node's workers take requests.

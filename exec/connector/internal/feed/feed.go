@@ -29,10 +29,13 @@ type Batch[O any] struct {
 	Behind []string
 	// Ended means that no more will ever come.
 	Ended bool
+	// Whole has the records emitted together, so that no transaction ends among them.
+	Whole bool
 	// Note is shown by `gale status`.
 	Note string
-	// Lag, if the source tells, is how many records it has beyond these.
-	Lag *int64
+	// Lag, if the source tells, is how many records it has beyond these or, with InBytes, how many bytes.
+	Lag     *int64
+	InBytes bool
 }
 
 // Reader reads one task's partitions. A reader may also be a Publisher and a Surveyor.
@@ -116,7 +119,7 @@ func (s *spout[O]) fetch(ctx context.Context) {
 	}
 }
 
-// Next emits one record, so that the engine's limit on tuples in flight is exact.
+// Next emits one record, so that the engine's limit on tuples in flight is exact, or one batch that is Whole.
 func (s *spout[O]) Next(_ context.Context, out *topology.SpoutOut[O]) error {
 	for len(s.failed) > 0 {
 		id := s.failed[0]
@@ -125,10 +128,12 @@ func (s *spout[O]) Next(_ context.Context, out *topology.SpoutOut[O]) error {
 		}
 	}
 	for s.unsent < s.next() || s.take() {
-		for s.unsent < s.next() {
-			if s.unsent++; s.emit(s.unsent-1, out) {
-				return nil
-			}
+		emitted := false
+		for ; s.unsent < s.next() && (!emitted || s.last.Whole); s.unsent++ {
+			emitted = s.emit(s.unsent, out) || emitted
+		}
+		if emitted {
+			return nil
 		}
 	}
 	if s.release(); s.last.Ended {

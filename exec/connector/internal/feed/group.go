@@ -2,7 +2,6 @@ package feed
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -11,7 +10,7 @@ import (
 
 // GroupToWrite returns the consumer group that a task writes its positions to, or "". A trial run writes to none unless told to.
 func GroupToWrite(task *topology.Task, name string, commit *bool) string {
-	if commit == nil && strings.HasPrefix(task.Node(), "local") || commit != nil && !*commit {
+	if commit == nil && task.Local() || commit != nil && !*commit {
 		return ""
 	}
 	return cmp.Or(name, "gale-"+task.Topology().Name+"-"+task.Component())

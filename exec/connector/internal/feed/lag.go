@@ -18,7 +18,7 @@ const surveyPeriod = time.Second
 
 // backlog counts the records that have not reached the window: those at the source, and those on their way.
 type backlog struct {
-	known            atomic.Bool
+	known, inBytes   atomic.Bool
 	beyond, onTheWay atomic.Int64
 }
 
@@ -35,6 +35,7 @@ func (b *Batch[O]) tuples() (count int64) {
 func (s *spout[O]) hand(ctx context.Context, o outcome[O]) bool {
 	if s.backlog.onTheWay.Add(o.tuples()); o.Lag != nil {
 		s.backlog.beyond.Store(*o.Lag)
+		s.backlog.inBytes.Store(o.InBytes)
 		s.backlog.known.Store(true)
 	}
 	for {
@@ -56,6 +57,9 @@ func (s *spout[O]) hand(ctx context.Context, o outcome[O]) bool {
 
 // Lag counts all that has yet to be emitted.
 func (s *spout[O]) Lag() (lag topology.Lag, known bool) {
+	if s.backlog.inBytes.Load() {
+		return topology.Lag{Bytes: s.backlog.beyond.Load()}, true
+	}
 	unsent := int64(s.next() - min(max(s.unsent, s.first), s.next()))
 	return topology.Lag{Records: s.backlog.beyond.Load() + s.backlog.onTheWay.Load() + unsent}, s.backlog.known.Load()
 }

@@ -1,9 +1,8 @@
-package sql
+package sqlclient
 
 import (
 	"cmp"
 	"context"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 )
 
 // The driver would send these options of libpq's to the server, which knows none of them.
@@ -31,7 +29,8 @@ var (
 	}
 )
 
-func checkPostgresOptions(query url.Values) error {
+// CheckPostgresOptions refuses those of a URL that gale cannot honour.
+func CheckPostgresOptions(query url.Values) error {
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		value := query.Get(name)
 		if allowed, unsupported := unsupportedOptions[name]; unsupported && allowed == nil {
@@ -47,20 +46,21 @@ func checkPostgresOptions(query url.Values) error {
 	return nil
 }
 
-// postgresSession makes text mean the same whatever the server's defaults, and a commit last.
+// PostgresSession makes text mean the same whatever the server's defaults, and a commit last.
 // A pooler would refuse most of these at the start.
-const postgresSession = `SET datestyle = ISO; SET intervalstyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex;
+const PostgresSession = `SET datestyle = ISO; SET intervalstyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex;
 	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
 
-func connectPostgres(address *url.URL, writes bool) (driver.Connector, error) {
-	config, err := postgresConfig(*address)
+// PostgresConfig reads the files that a URL names. With primary set, it leads only to a server that can write.
+func PostgresConfig(address *url.URL, primary bool) (*pgx.ConnConfig, error) {
+	config, err := parseVerified(*address)
 	if err != nil {
 		return nil, fmt.Errorf("the url's options are wrong: %w", cmp.Or(errors.Unwrap(err), errors.New("see libpq's connection parameters")))
 	}
 	// Arguments go as text for the server to read as its column's type, in one round trip, and through any pooler.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, serverTime/2)
-	if writes && config.ValidateConnect == nil { // so that, among several hosts or addresses, it finds the primary
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 10*time.Second)
+	if primary && config.ValidateConnect == nil {
 		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	}
 	if err := dialAsLibpq(config); err != nil {
@@ -77,13 +77,11 @@ func connectPostgres(address *url.URL, writes bool) (driver.Connector, error) {
 	if !strings.Contains(strings.ToLower(address.RawQuery), "timezone") {
 		settings["timezone"] = "UTC"
 	}
-	return stdlib.GetConnector(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		return conn.PgConn().Exec(ctx, postgresSession).Close()
-	})), nil
+	return config, nil
 }
 
-// postgresConfig has a server on another machine verified, unless the URL has an sslmode.
-func postgresConfig(address url.URL) (*pgx.ConnConfig, error) {
+// parseVerified has a server on another machine verified, unless the URL has an sslmode.
+func parseVerified(address url.URL) (*pgx.ConnConfig, error) {
 	query := address.Query()
 	set := func(option string) {
 		address.RawQuery = strings.Trim(strings.TrimSuffix(address.RawQuery, "&")+"&"+option, "&")
@@ -99,7 +97,7 @@ func postgresConfig(address url.URL) (*pgx.ConnConfig, error) {
 	if query.Has("hostaddr") {
 		hosts = strings.Split(query.Get("hostaddr"), ",")
 	}
-	if !slices.ContainsFunc(hosts, func(host string) bool { return !isLocal(host) }) {
+	if !slices.ContainsFunc(hosts, func(host string) bool { return !IsLocal(host) }) {
 		return config, nil
 	}
 	set("sslmode=verify-full")
@@ -115,7 +113,7 @@ func hostsOf(config *pgx.ConnConfig) []string {
 	return slices.Compact(hosts)
 }
 
-// dialAsLibpq applies the keep-alive options and hostaddr, which checkPostgresOptions has passed.
+// dialAsLibpq applies the keep-alive options and hostaddr, which CheckPostgresOptions has passed.
 func dialAsLibpq(config *pgx.ConnConfig) error {
 	number := func(name string) int {
 		n, _ := strconv.Atoi(config.RuntimeParams[name]) // 0 means the default
