@@ -26,9 +26,13 @@ func (b *bench) preparePeer(peer string) error {
 		return err
 	}
 	jars, err := os.ReadFile(listing)
+	sources := []string{"scripts/benchmarks/jvm/Round.java", filepath.Join(source, mainClasses[peer]+".java")}
+	if err == nil && peer == "flink" {
+		sources = append(sources, filepath.Join(source, "Nexmark.java"))
+		err = errors.Join(os.RemoveAll(classes), os.CopyFS(filepath.Join(classes, "META-INF"), os.DirFS(filepath.Join(source, "META-INF"))))
+	}
 	if err == nil {
-		err = call(b.ctx, "javac", "-proc:none", "-cp", string(jars), "-d", classes,
-			"scripts/benchmarks/jvm/Round.java", filepath.Join(source, mainClasses[peer]+".java"))
+		err = call(b.ctx, "javac", append([]string{"-proc:none", "-cp", string(jars), "-d", classes}, sources...)...)
 	}
 	if err == nil {
 		b.classPaths[peer] = classes + ":" + string(jars)

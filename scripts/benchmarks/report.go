@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -93,6 +94,21 @@ func (c comparison) row(all results) row {
 	return r
 }
 
+func (w workload) meanRow(all results) row {
+	var logs, count float64
+	for _, c := range w.comparisons {
+		if r := c.row(all); r.Figure == rate.name && r.Ratio > 0 {
+			logs, count = logs+math.Log(r.Ratio), count+1
+		}
+	}
+	r := row{Workload: w.name, Figure: rate.name, Ours: fmt.Sprint("the geometric mean of ", count), Target: "≥ " + threeDigits(w.mean) + "×"}
+	if count > 0 {
+		r.Ratio = math.Exp(logs / count)
+		r.Verdict = map[bool]string{true: "met", false: "missed"}[r.Ratio >= w.mean]
+	}
+	return r
+}
+
 // report prints a Markdown table, or JSON that also has every round and the peers' settings.
 func report(chosen []workload, all results, asJSON bool) error {
 	var rows []row
@@ -101,6 +117,9 @@ func report(chosen []workload, all results, asJSON bool) error {
 			r := c.row(all)
 			r.Workload = w.name
 			rows = append(rows, r)
+		}
+		if w.mean > 0 {
+			rows = append(rows, w.meanRow(all))
 		}
 	}
 	if asJSON {

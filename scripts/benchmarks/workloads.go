@@ -79,6 +79,8 @@ type workload struct {
 	name        string
 	comparisons []comparison
 	onRequest   bool
+	// mean, if set, is the target for the geometric mean of its ratios of rates.
+	mean float64
 }
 
 // comparison is one row of the table: a figure of ours and, if there is one, what it is held against.
@@ -135,6 +137,7 @@ var workloads = []workload{
 		{figure: rate, ours: galePystorm, against: pystormFed, least: 0.8},
 	}},
 	{name: "java", comparisons: javaComparisons},
+	{name: "nexmark", onRequest: true, comparisons: nexmarkComparisons(), mean: 3},
 	{name: "failures", comparisons: failureComparisons()},
 	{name: "etl", comparisons: etlComparisons},
 	{name: "postgres", onRequest: true, comparisons: postgresComparisons},

@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	job      = flag.String("job", "wordcount", "recovery, wordcount-exact, failures, windows, state, state-sum, keys-OPERATOR, wordcount, chain, or one of those two as a plain loop: wordcount-loop, chain-loop")
-	corpus   = flag.String("corpus", "", "the file of lines")
+	job      = flag.String("job", "wordcount", "recovery, wordcount-exact, failures, windows, state, state-sum, keys-OPERATOR, nexmark, wordcount, chain, or one of those two as a plain loop: wordcount-loop, chain-loop")
+	corpus   = flag.String("corpus", "", "the file of lines, or of Nexmark's query")
 	out      = flag.String("out", "", "the folder for results")
 	warm     = flag.Int("warm", 1, "seconds before measuring")
 	measure  = flag.Int("measure", 10, "seconds to measure")
@@ -21,7 +21,7 @@ var (
 	grouping = flag.String("grouping", "", "the grouping into count, or along the chain")
 	python   = flag.String("python", "python3", "the interpreter for -script")
 	script   = flag.String("script", "", "a Python script to take the place of split")
-	keys     = flag.Int64("keys", 0, "how many keys a job with large state has")
+	keys     = flag.Int64("keys", 0, "how many keys a job with large state has, or events Nexmark")
 	held     = flag.Int("held", 0, "how many lines a further bolt keeps in flight")
 )
 
@@ -46,6 +46,11 @@ func main() {
 	case "keys-count", "keys-window", "keys-join", "keys-dedupe":
 		var t *topology.Topology
 		if t, err = manyKeys(*job); err == nil {
+			topology.Main(t)
+		}
+	case "nexmark":
+		var t *topology.Topology
+		if t, err = nexmark(*corpus); err == nil {
 			topology.Main(t)
 		}
 	case "recovery":
