@@ -153,7 +153,7 @@ func (t *Topology) revisionProblems() (errs []error) {
 		if j < 0 || c.Taking() != "" {
 			continue
 		}
-		cure := "a Go bolt says that it does with TakesRevisions or PassesRevisions, and a script with `revisions: true`"
+		cure := "a Go bolt says that it does with TakesRevisions or PassesRevisions, a script with `revisions: true`, and a file bolt with `changes: true`"
 		if c.Revisions.Takes != "" {
 			cure = "group it by fields, or shuffle it, and it will"
 		}

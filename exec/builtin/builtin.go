@@ -63,6 +63,7 @@ func (r *Registry) Load(source conf.Source) (*topology.Topology, error) {
 		b.checkAcked(c, &description)
 		checkNoShell(c, &description)
 		checkNoFeedback(c, &description)
+		b.checkNoRolledFeedback(b.declared[c.ID], &description)
 		c.RefuseShownSecrets(description.Component(c.ID))
 	}
 	if err := f.Locate(err); err != nil {

@@ -3,6 +3,8 @@ package builtin
 import (
 	"fmt"
 	"math"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -11,8 +13,85 @@ import (
 	"github.com/gale/gale/exec/connector/file"
 	"github.com/gale/gale/exec/connector/lake"
 	"github.com/gale/gale/exec/connector/parquet"
+	"github.com/gale/gale/exec/connector/s3"
 	"github.com/gale/gale/exec/tuple/instant"
 )
+
+var fileSpout = componentType{
+	kind: conf.Spout, name: "file",
+	summary: "Reads files line by line, and replays the lines that fail. It also reads [Parquet and S3](files.md#reading).",
+	options: []option{
+		{name: "paths", kind: texts, doc: "file names or globs, in which `**` crosses folders. They may begin `s3://`"},
+		{name: "follow", kind: boolean, doc: "wait for more lines and more files", unset: "`false` under `gale run`, `true` on a cluster"},
+		{name: "start", choices: []string{"beginning", "end"}, doc: "where to start in the files that are there at the very first start", unset: "`beginning`"},
+		{name: "record_start", doc: "a regular expression for the first line of a record, such as `^\\S`; other lines join the one before", unset: "each line is a record, unless `parse` knows better"},
+		{name: "encoding", doc: "that of files with no byte order mark, such as `windows-1252`", unset: "UTF-8"},
+		{name: "format", choices: []string{"text", "parquet"}, doc: "what the files hold", unset: "`parquet` if their names end so"},
+		{name: "fields", kind: texts, doc: "for Parquet: the columns to read", unset: "those that the files have at the submit"},
+	},
+	emits: "`line`, `file`, `offset`, `host`, or Parquet's columns",
+	add:   addFileSpout,
+}
+
+func addFileSpout(d *declaration) (added, error) {
+	options := file.SpoutOptions{Paths: d.With.Get("paths").Texts(), Follow: d.optionalBool("follow"), FromEnd: d.choice("start") == "end",
+		RecordStart: d.text("record_start"), Encoding: d.text("encoding"), Formats: d.parserFormats}
+	whole := lake.SpoutOptions{Paths: options.Paths, Store: storeOf(options.Paths...), Follow: options.Follow, FromEnd: options.FromEnd}
+	isParquet, err := d.readsParquet(whole)
+	switch headed := slices.ContainsFunc(d.parsers, func(parser *declaration) bool { return parser.headed }); {
+	case err != nil:
+		return added{}, err
+	case isParquet:
+		c, err := parquet.AddSpout(d.topology, d.ID, d.Parallelism, whole, d.With.Get("fields").Texts()...)
+		for _, parser := range d.parsers {
+			parser.headed = false
+		}
+		return spoutUnless(err, d, c)
+	case whole.Store != nil:
+		c, err := lake.AddTextSpout(d.topology, d.ID, d.Parallelism, whole.Store, options, headed)
+		return spoutUnless(err, d, c)
+	case headed:
+		c, err := file.AddHeadedSpout(d.topology, d.ID, d.Parallelism, options)
+		return spoutUnless(err, d, c)
+	}
+	c, err := file.AddSpout(d.topology, d.ID, d.Parallelism, options)
+	return spoutUnless(err, d, c)
+}
+
+// readsParquet goes by the options, then by the patterns, and then by the name of the first file that they match.
+func (d *declaration) readsParquet(options lake.SpoutOptions) (bool, error) {
+	format, named := d.choice("format"), 0
+	for _, pattern := range options.Paths {
+		if endsIn(pattern, ".parquet") {
+			named++
+		}
+	}
+	forText := d.With.Get("record_start").IsSet() || d.With.Get("encoding").IsSet()
+	open := !slices.ContainsFunc(options.Paths, func(p string) bool { return path.Ext(p) != "" || !lake.IsURL(p) && !strings.HasSuffix(p, "*") })
+	switch {
+	case format != "":
+	case named > 0 && named < len(options.Paths):
+		return false, &conf.Problem{Key: "paths", Message: "some of the paths end in .parquet and some do not; use a spout for each kind, or give the format"}
+	case named > 0:
+		format = "parquet"
+	case open && !forText && len(d.parsers) == 0:
+		format, _ = d.topology.Discover(d.ID+" format", func() (found string, _ error) {
+			_ = options.Each(func(first lake.File, _ func() (lake.Reader, error)) bool { // the spout reports what is wrong, and rejects Parquet that it takes for text
+				if endsIn(first.Path, ".parquet") {
+					found = "parquet"
+				}
+				return false
+			})
+			return found, nil
+		})
+	}
+	if format == "parquet" && forText {
+		return false, &conf.Problem{Key: "paths", Message: "Parquet files take no record_start or encoding"}
+	} else if format != "parquet" && d.With.Get("fields").IsSet() {
+		return false, &conf.Problem{Key: "fields", Message: "only `format: parquet` takes fields; a parse bolt finds those of text"}
+	}
+	return format == "parquet", nil
+}
 
 var fileBolt = componentType{
 	kind: conf.Bolt, name: "file",
@@ -57,6 +136,7 @@ func addFileBolt(d *declaration) (_ added, err error) {
 	}
 	switch {
 	case rolls:
+		d.rollsTo = options.Sample()
 		c, err := lake.AddSink(d.topology, d.ID, d.Parallelism, options)
 		return boltUnless(err, d, c)
 	case format == "csv":
@@ -65,7 +145,30 @@ func addFileBolt(d *declaration) (_ added, err error) {
 	return configureBolt(d, file.AddSink(d.topology, d.ID, d.Parallelism, path)), nil
 }
 
-func storeOf(string) lake.Store { return nil }
+// checkNoRolledFeedback is checkNoFeedback for files that roll, whose names are not their bolt's path.
+func (b *builder) checkNoRolledFeedback(d *declaration, t *conf.Topology) {
+	if d.rollsTo == "" {
+		return
+	}
+	for id := range t.Upstream(d.ID) {
+		from := b.declared[id]
+		if from == nil || from.Kind != conf.Spout || from.of.name != "file" {
+			continue
+		}
+		if patterns := from.With.Get("paths").Texts(); !lake.IsURL(d.rollsTo) && file.Matches(patterns, d.rollsTo) && !file.Matches(patterns, d.text("path")) ||
+			lake.IsURL(d.rollsTo) && slices.ContainsFunc(patterns, func(pattern string) bool { return s3.Matches(pattern, d.rollsTo) }) {
+			d.With.Errorf("%s %q writes %s, which %q would read back as input; write it elsewhere", d.Kind, d.ID, d.text("path"), id)
+		}
+	}
+}
+
+// storeOf returns nil for the disk.
+func storeOf(paths ...string) lake.Store {
+	if slices.ContainsFunc(paths, lake.IsURL) {
+		return s3.Store(s3.Config{})
+	}
+	return nil
+}
 
 func endsIn(path string, extensions ...string) bool {
 	for _, extension := range extensions {

@@ -57,6 +57,8 @@ type declaration struct {
 	headed  bool
 	// reader has the schema of a parser that needs one.
 	reader *schema.Reader
+	// rollsTo is a path such as a file bolt's files have, if they roll.
+	rollsTo string
 }
 
 func (d *declaration) text(name string) string { return d.With.Get(name).Text() }

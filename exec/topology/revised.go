@@ -74,7 +74,7 @@ func decoding[I, O any](schema *tuple.Schema, bolt Bolt[I, O]) func(Tuple, *Out[
 	}
 }
 
-const takesNone = "this bolt does not take revisions; a Go bolt says that it does with TakesRevisions or PassesRevisions, and a script with `revisions: true`"
+const takesNone = "this bolt does not take revisions; a Go bolt says that it does with TakesRevisions or PassesRevisions, a script with `revisions: true`, and a file bolt with `changes: true`"
 
 func (r *revised[O]) takeFirst(in Tuple, out *Out[O]) error {
 	switch c := &r.part.Change; c.Kind {

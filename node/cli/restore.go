@@ -1,15 +1,20 @@
 package cli
 
 import (
+	"bufio"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/node/api"
+	"github.com/gale/gale/transport/bucket"
 )
 
 func restoreCommand() *cli.Command {
@@ -26,8 +31,20 @@ func restoreCommand() *cli.Command {
 	}
 }
 
+func openBackup(ctx context.Context, path string) (io.ReadCloser, error) {
+	if !strings.HasPrefix(path, bucket.Scheme) {
+		return os.Open(path)
+	}
+	store, err := bucketOf(path)
+	if err != nil {
+		return nil, err
+	}
+	object, err := store.Stat(ctx, path)
+	return io.NopCloser(bufio.NewReaderSize(io.NewSectionReader(store.Reader(ctx, object), 0, object.Size), 8<<20)), err
+}
+
 func restore(c *cli.Context, client *api.Client) error {
-	file, err := os.Open(c.Args().First())
+	file, err := openBackup(c.Context, c.Args().First())
 	if err != nil {
 		return err
 	}

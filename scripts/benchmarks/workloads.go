@@ -140,6 +140,7 @@ var workloads = []workload{
 	{name: "nexmark", onRequest: true, comparisons: nexmarkComparisons(), mean: 3},
 	{name: "failures", comparisons: failureComparisons()},
 	{name: "etl", comparisons: etlComparisons},
+	{name: "parquet", comparisons: parquetComparisons},
 	{name: "postgres", onRequest: true, comparisons: postgresComparisons},
 	{name: "mysql", onRequest: true, comparisons: mySQLComparisons},
 	{name: "kafka", onRequest: true, comparisons: kafkaComparisons},

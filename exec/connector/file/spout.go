@@ -85,32 +85,49 @@ func addSpout[O any](t *topology.Topology, id string, parallelism int, options S
 				Message: fmt.Sprintf(`%q is not a valid glob; put \ before a [ or { that is part of a name`, pattern)}
 		}
 	}
-	var start *regexp.Regexp
-	if options.RecordStart != "" {
-		var err error
-		if start, err = regexp.Compile(options.RecordStart); err != nil {
-			return nil, &conf.Problem{Component: id, Key: "record_start", Message: err.Error()}
-		}
-	}
-	charset, err := htmlindex.Get(cmp.Or(options.Encoding, "utf-8"))
-	if name, _ := htmlindex.Name(charset); err != nil || strings.HasPrefix(name, "utf-16") || name == "iso-2022-jp" || name == "replacement" {
-		return nil, &conf.Problem{Component: id, Key: "encoding",
-			Message: fmt.Sprintf("gale cannot read the encoding %q; name one such as windows-1252 or shift_jis. UTF-16 is known by its byte order mark", options.Encoding)}
+	start, charset, err := options.compile(id)
+	if err != nil {
+		return nil, err
 	}
 	from := "beginning"
 	if options.FromEnd {
 		from = "end"
 	}
 	return topology.AddSpout(t, id, parallelism, func() *spout[O] {
-		s := &spout[O]{options: options, start: start, output: output, source: new(source)}
+		s := &spout[O]{options: options, start: start, output: output, source: new(source), decoder: decoderFor(charset)}
 		if options.Formats != nil {
 			s.formats = options.Formats()
 		}
-		if charset != unicode.UTF8 {
-			s.decoder = charset.NewDecoder()
-		}
 		return s
 	}).Reads(options.Paths...).Stateless().StartsAt(from), nil
+}
+
+// Check reports a mistake in how the spout with that id is to cut and decode its text.
+func (o SpoutOptions) Check(id string) error {
+	_, _, err := o.compile(id)
+	return err
+}
+
+func (o SpoutOptions) compile(id string) (start *regexp.Regexp, charset encoding.Encoding, err error) {
+	if o.RecordStart != "" {
+		if start, err = regexp.Compile(o.RecordStart); err != nil {
+			return nil, nil, &conf.Problem{Component: id, Key: "record_start", Message: err.Error()}
+		}
+	}
+	charset, err = htmlindex.Get(cmp.Or(o.Encoding, "utf-8"))
+	if name, _ := htmlindex.Name(charset); err != nil || strings.HasPrefix(name, "utf-16") || name == "iso-2022-jp" || name == "replacement" {
+		return nil, nil, &conf.Problem{Component: id, Key: "encoding",
+			Message: fmt.Sprintf("gale cannot read the encoding %q; name one such as windows-1252 or shift_jis. UTF-16 is known by its byte order mark", o.Encoding)}
+	}
+	return start, charset, nil
+}
+
+// decoderFor returns nil for UTF-8.
+func decoderFor(charset encoding.Encoding) *encoding.Decoder {
+	if charset == unicode.UTF8 {
+		return nil
+	}
+	return charset.NewDecoder()
 }
 
 // transactionRoom is the file spouts' share of the bytes of positions that one transaction can commit.

@@ -25,6 +25,8 @@ const maxZstdWindow = 128 << 20
 // magicSize is how many of a file's first bytes show its form.
 const magicSize = 10
 
+const parquet = "Parquet"
+
 type unpacker func(io.Reader) (io.Reader, error)
 
 // packings has each form that a file's first bytes, in hexadecimal, can show. Those with no unpacker would otherwise pass for lines of text.
@@ -39,6 +41,7 @@ var packings = []struct {
 	{"zstd", regexp.MustCompile(`^(28b52ffd|5.2a4d18)`), func(r io.Reader) (io.Reader, error) {
 		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)) // one goroutine, so nothing to close
 	}},
+	{parquet, regexp.MustCompile(`^5041523115`), nil},
 	{"zip or .xlsx", regexp.MustCompile(`^504b0304`), nil},
 	{"lz4", regexp.MustCompile(`^04224d18`), nil},
 	{"lzma", regexp.MustCompile(`^5d0000`), nil},
@@ -69,7 +72,9 @@ func decoderOf(head []byte) unpacker {
 			continue
 		}
 		return func(r io.Reader) (io.Reader, error) {
-			if p.unpack == nil {
+			if p.name == parquet {
+				return nil, errors.New("it is a Parquet file, which needs a spout with `format: parquet`")
+			} else if p.unpack == nil {
 				return nil, fmt.Errorf("its format is %s, and gale unpacks only gzip, zstd, bzip2 and xz", p.name)
 			}
 			r, err := p.unpack(bufio.NewReader(r))
@@ -108,7 +113,7 @@ func (f failing) Read([]byte) (int, error) { return 0, f.err }
 
 // unpacked is the text of a packed file. A read that starts before the last one did decodes from the top.
 type unpacked struct {
-	file   *os.File
+	file   io.ReaderAt
 	decode unpacker
 	stream *bufio.Reader
 	offset int64

@@ -23,6 +23,13 @@ type disk struct{}
 
 const stagedSuffix = ".tmp"
 
+func (disk) Check(path string) error {
+	if IsURL(path) {
+		return errors.New("the only kind of URL that gale takes here is s3://BUCKET/KEY, for which a Go program gives the Store of package s3")
+	}
+	return nil
+}
+
 func (disk) Stage(_ context.Context, folder, name string, write func(io.Writer) error) (Staged, error) {
 	if err := makeFolder(folder); err != nil {
 		return Staged{}, err

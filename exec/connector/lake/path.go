@@ -21,8 +21,8 @@ const (
 	maxPath                = 920
 )
 
-// nullName is Hive's for the folder of a null or empty value.
-const nullName = "__HIVE_DEFAULT_PARTITION__"
+// NullName is Hive's for the folder of a null or empty value.
+const NullName = "__HIVE_DEFAULT_PARTITION__"
 
 // template is a path with fields in it.
 type template struct {
@@ -89,27 +89,31 @@ func extensionOf(name string) string {
 	return extension
 }
 
-func (t template) check() error {
-	var sample []byte
+// sampleTime differs from the time of a layout in every part.
+var sampleTime = time.Date(2031, 11, 28, 21, 37, 48, 123456789, time.UTC)
+
+// sample returns a name such as appendName gives.
+func (t template) sample() (name string) {
 	for _, p := range t.parts {
-		at := time.Date(2031, 11, 28, 21, 37, 48, 123456789, time.UTC)
-		switch {
-		case p.field == "":
-			sample = append(sample, p.text...)
-		case p.layout == "":
-			sample = append(sample, 'x')
-		case at.Format(p.layout) == p.layout:
-			return fmt.Errorf("%q is no Go time layout: write the time 2006-01-02 15:04:05 as it should look, as in {%s:2006-01-02}", p.layout, p.field)
-		default:
-			sample = at.AppendFormat(sample, p.layout)
+		if name += p.text + sampleTime.Format(p.layout); p.field != "" && p.layout == "" {
+			name += "x"
 		}
 	}
-	if slices.ContainsFunc(strings.Split(string(sample), "/"), func(name string) bool { return name == "" || name == "." || name == ".." }) {
+	return name
+}
+
+func (t template) check() error {
+	for _, p := range t.parts {
+		if p.layout != "" && sampleTime.Format(p.layout) == p.layout {
+			return fmt.Errorf("%q is no Go time layout: write the time 2006-01-02 15:04:05 as it should look, as in {%s:2006-01-02}", p.layout, p.field)
+		}
+	}
+	if slices.ContainsFunc(strings.Split(t.sample(), "/"), func(name string) bool { return name == "" || name == "." || name == ".." }) {
 		return errors.New("after its first field the path may have no folder that is empty, . or ..; put those before it")
 	} else if scheme, rest, _ := strings.Cut(t.root, "://"); IsURL(t.root) && rest == "" {
 		return fmt.Errorf("the path must begin %s://BUCKET/, with no field in the bucket's name", scheme)
 	}
-	return t.checkLength(string(sample))
+	return t.checkLength(t.sample())
 }
 
 func (t template) checkLength(name string) error {
@@ -194,7 +198,7 @@ func textOf(v tuple.Value) string {
 // appendEscaped escapes what Hive does. It also escapes what would hide a name, and what is no name: only dots, or bytes that are not UTF-8.
 func appendEscaped(buf []byte, text string) []byte {
 	if text == "" {
-		text = nullName
+		text = NullName
 	}
 	starts := len(buf) == 0 || buf[len(buf)-1] == '/'
 	hides := starts && (text[0] == '.' || text[0] == '_') || strings.Trim(text, ".") == ""

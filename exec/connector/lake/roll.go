@@ -74,13 +74,15 @@ func (s *sink) Roll(outputs []topology.Prepared) error {
 	if err := w.write(ctx, outputs); err != nil {
 		return err
 	}
-	if !wasTidy {
-		if err := w.discardLeftovers(ctx); err != nil { // no reader sees them, so that holds nothing up
-			s.task.Log().Warn("cannot remove the unfinished files that a failure may have left", "cause", err)
-			return nil
-		}
+	var err error
+	for tries := 0; !wasTidy && (tries == 0 || err != nil && tries < 3); tries++ {
+		err = w.discardLeftovers(ctx)
 	}
-	s.tidy[w.markPath()] = true
+	if err != nil && !s.warned && ctx.Err() == nil { // no reader sees them, so they hold nothing up
+		s.warned = true
+		s.task.Log().Warn("cannot remove the unfinished files that a failure may have left", "cause", err)
+	}
+	s.tidy[w.markPath()] = err == nil && s.Store == (disk{}) // elsewhere a request that was repeated may leave one
 	return nil
 }
 

@@ -54,6 +54,12 @@ func (o SinkOptions) Check(fields []string) error {
 	return nil
 }
 
+// Sample returns a path such as the sink's files have.
+func (o SinkOptions) Sample() string {
+	t, _ := parseTemplate(o.Path, cmp.Or(o.Format, JSON()).Extension()) // AddSink reports that
+	return t.root + t.sample() + "-0" + t.extension
+}
+
 func (o SinkOptions) marks() bool       { return o.Format == nil || o.Format == JSON() }
 func (o SinkOptions) addsColumns() bool { return o.Changes && !o.marks() }
 
@@ -90,10 +96,8 @@ func AddSink(t *topology.Topology, id string, parallelism int, options SinkOptio
 }
 
 func storeFor(path string, store Store) (Store, error) {
-	if store == nil && IsURL(path) {
-		return nil, errors.New("gale has no store for such a URL; it takes s3://, and in Go that needs the Store of package s3")
-	}
-	return cmp.Or[Store](store, disk{}), nil
+	store = cmp.Or[Store](store, disk{})
+	return store, store.Check(path)
 }
 
 // sink gathers rows on its task's goroutine. Only Roll runs on another.
@@ -110,10 +114,11 @@ type sink struct {
 	sizes   map[string]int
 	largest int
 
-	// rolling is held by Roll, and guards tidy.
+	// rolling is held by Roll, and guards what follows.
 	rolling sync.Mutex
-	// tidy has the writers that are known to have left nothing staged.
-	tidy map[string]bool
+	// tidy has the writers that are known to have left nothing staged. Warned means that a failure to tidy has been logged.
+	tidy   map[string]bool
+	warned bool
 }
 
 func (s *sink) Open(task *topology.Task) error {

@@ -12,6 +12,9 @@ import (
 
 // Store keeps files by their paths. Any goroutine may use it.
 type Store interface {
+	// Check says why a path could never be one of the store's.
+	Check(path string) error
+
 	// Stage durably writes a file that no reader sees yet, and that will have a name below a folder. It leaves nothing if it fails.
 	Stage(ctx context.Context, folder, name string, write func(io.Writer) error) (Staged, error)
 	// Publish makes a staged file appear, whole and at once. It does so only once, however often it is called.
@@ -34,8 +37,9 @@ type Store interface {
 // Staged is a file that waits to be published.
 type Staged struct {
 	Name string `json:"name"`
-	// Ticket is what the store finds it by.
-	Ticket string `json:"ticket"`
+	// Ticket is what the store finds it by, and Parts is what else it needs to publish it.
+	Ticket string   `json:"ticket"`
+	Parts  []string `json:"parts,omitempty"`
 }
 
 // File is one that has been listed.
