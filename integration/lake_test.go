@@ -193,17 +193,18 @@ func TestRowsThatWaitForTheirFileOutlastEveryChange(t *testing.T) {
 	hold()
 	change("swap", "sink", writeFile(t, p.path("sink/topology.yaml"), "config: {topology.workers: 3}"+strings.Replace(yaml, "1h", "2h", 1)))
 	hold()
+	p.gale("kill", "sink").ok("no tuple left in flight")
+	if written := len(numbersInFiles(t, p.path("out"))); written != p.fed {
+		t.Errorf("%d of %d numbers are written after the kill", written, p.fed)
+	}
+	p.submit("sink", "config: {topology.workers: 3}"+yaml)
+	hold()
 	status := p.awaitStatus("sink", allRunning)
 	lost := slices.IndexFunc(c.nodes, func(n *node) bool {
 		return n != p.node && slices.ContainsFunc(status.Workers, func(w api.Worker) bool { return w.Node == n.id })
 	})
 	c.nodes[lost].crash()
 	p.await(arrived, true)
-	hold()
-	p.gale("kill", "sink").ok("no tuple left in flight")
-	if written := len(numbersInFiles(t, p.path("out"))); written != p.fed {
-		t.Errorf("%d of %d numbers are written after the kill", written, p.fed)
-	}
 }
 
 // killAtRandom runs a topology that follows its input, with kill -9 at random moments, while a reader takes its files away.

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -11,14 +12,23 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/parquet-go/parquet-go"
 )
 
-var parquetComparisons = []comparison{{figure: rate, least: 0.8,
-	ours:    &contestant{name: "gale to Parquet", run: func(b *bench, t *trial) (sample, error) { return b.toParquet(t, b.galeToParquet) }},
-	against: &contestant{name: "plain to Parquet", run: func(b *bench, t *trial) (sample, error) { return b.toParquet(t, plainToParquet) }},
-}}
+var (
+	galeParquet        = &contestant{name: "gale to Parquet", run: func(b *bench, t *trial) (sample, error) { return b.toParquet(t, b.galeToParquet) }}
+	parquetComparisons = []comparison{
+		{figure: rate, ours: galeParquet, against: plainParquet("plain to Parquet", json.Unmarshal), least: 0.8},
+		{figure: rate, ours: galeParquet, against: plainParquet("plain to Parquet, JSON v2", func(line []byte, v any) error { return jsonv2.Unmarshal(line, v) })},
+	}
+)
+
+func plainParquet(name string, decode func([]byte, any) error) *contestant {
+	return &contestant{name: name, run: func(b *bench, t *trial) (sample, error) {
+		return b.toParquet(t, func(t *trial) error { return plainToParquet(t, decode) })
+	}}
+}
 
 // click is a JSON line, and a row with the columns and encodings that gale gives it.
 type click struct {
@@ -83,8 +93,8 @@ func (t *trial) checkClicks(lines int) error {
 	return nil
 }
 
-// plainToParquet uses gale's libraries for JSON and Parquet, in one goroutine. The days come in order, so it has one file open.
-func plainToParquet(t *trial) error {
+// plainToParquet uses gale's library for Parquet, in one goroutine. The days come in order, so it has one file open.
+func plainToParquet(t *trial, decode func([]byte, any) error) error {
 	in, err := os.Open(filepath.Join(t.folder, "clicks.jsonl"))
 	if err != nil {
 		return err
@@ -94,7 +104,7 @@ func plainToParquet(t *trial) error {
 	var next click
 	scan := func() (more bool) {
 		if more = err == nil && lines.Scan(); more {
-			err = json.Unmarshal(lines.Bytes(), &next)
+			err = decode(lines.Bytes(), &next)
 		}
 		return more
 	}

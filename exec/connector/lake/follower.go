@@ -120,13 +120,10 @@ func sleep(ctx context.Context, length time.Duration) {
 
 func (f *follower) flush() {
 	f.hand(f.batch)
-	f.steps, f.bytes = nil, 0
+	f.steps, f.bytes = make([]step, 0, len(f.steps)), 0
 }
 
 func (f *follower) add(s step) {
-	if f.steps == nil {
-		f.steps = make([]step, 0, batchSteps)
-	}
 	if f.steps, f.bytes = append(f.steps, s), f.bytes+len(s.encoded); !s.joined && (len(f.steps) >= batchSteps || f.bytes >= batchBytes) {
 		f.flush()
 	}

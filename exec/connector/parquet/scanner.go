@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 
 	"github.com/gale/gale/exec/connector/lake"
 	"github.com/gale/gale/exec/internal/view"
@@ -60,8 +61,8 @@ func newScanner(content io.ReaderAt, size int64) (*scanner, error) {
 
 // seek passes over whole row groups, and reads past the rest.
 func (s *scanner) seek(row int64) (err error) {
-	for ; len(s.groups) > 0 && s.row+s.groups[0].Rows <= row; s.groups = s.groups[1:] {
-		s.row += max(s.groups[0].Rows, 0)
+	for ; len(s.groups) > 0 && s.groups[0].Rows >= 0 && s.groups[0].Rows <= row-s.row; s.groups = s.groups[1:] {
+		s.row += s.groups[0].Rows
 	}
 	var passed tuple.Row
 	for s.row < row && err == nil {
@@ -81,7 +82,9 @@ func (s *scanner) Next(row *tuple.Row) (_ lake.Record, err error) {
 		}
 	}()
 	for s.left <= 0 {
-		if len(s.groups) == 0 {
+		if s.left < 0 || slices.ContainsFunc(s.columns, func(c *column) bool { return c != nil && !c.ended }) {
+			return lake.Record{}, fmt.Errorf("%w: a row group has other rows than it says", errDamaged)
+		} else if len(s.groups) == 0 {
 			return lake.Record{}, io.EOF
 		}
 		s.beginGroup(s.groups[0])

@@ -67,17 +67,21 @@ func (s *shape) add(v tuple.Value, item, digits bool) {
 			s.Nanos = true // so that it is text
 		}
 	case tuple.List:
-		if s.Items == nil && !item {
-			s.Items = new(shape)
-		}
-		for _, v := range v.Items() {
-			if !item {
-				s.Items.add(v, true, digits)
-			}
+		if !item {
+			s.addItems(v, digits)
 		}
 	}
 	if s.Kinds |= 1 << kind; kind == tuple.DecimalKind || digits && (kind == tuple.Int || kind == tuple.Float) {
 		s.addDigits(v)
+	}
+}
+
+func (s *shape) addItems(list tuple.Value, digits bool) {
+	if s.Items == nil {
+		s.Items = new(shape)
+	}
+	for _, item := range list.Items() {
+		s.Items.add(item, true, digits)
 	}
 }
 

@@ -119,7 +119,7 @@ func findColumns(options lake.SpoutOptions) (string, error) {
 	case err != nil || failure != nil:
 		return "", errors.Join(err, failure)
 	}
-	return "", fmt.Errorf("no file matches %s", strings.Join(options.Paths, " or "))
+	return "", fmt.Errorf("no file with columns matches %s", strings.Join(options.Paths, " or "))
 }
 
 func columnsOf(file lake.File, open func() (lake.Reader, error)) (names []string, _ error) {

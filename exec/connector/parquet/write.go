@@ -7,7 +7,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/klauspost/compress/s2"
 	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
 
 	"github.com/gale/gale/exec/connector/lake"
 	"github.com/gale/gale/exec/tuple"
@@ -65,9 +67,16 @@ func (t columnType) leaf() pq.Node {
 	return pq.Encoded(pq.String(), &pq.RLEDictionary)
 }
 
+// quickSnappy compresses as Snappy's own library does. The Parquet library's way takes twice as long, for a few percent.
+type quickSnappy struct{ compress.Codec }
+
+func (quickSnappy) Encode(to, page []byte) ([]byte, error) {
+	return s2.EncodeSnappy(to[:cap(to)], page), nil
+}
+
 // write uses only the pages, encodings and compression that every reader knows.
 func write(file io.Writer, schema *pq.Schema, fields []string, types []columnType, rows lake.Rows) error {
-	w := pq.NewWriter(file, schema, pq.Compression(&pq.Snappy), pq.DataPageVersion(1), pq.DictionaryMaxBytes(dictionarySize), pq.WriteBufferSize(0))
+	w := pq.NewWriter(file, schema, pq.Compression(quickSnappy{&pq.Snappy}), pq.DataPageVersion(1), pq.DictionaryMaxBytes(dictionarySize), pq.WriteBufferSize(0))
 	b, cells := batch{values: make([][]pq.Value, len(fields))}, cellReader{columns: fields}
 	count, size, grouped := 0, 0, 0
 	for in := range rows {
@@ -113,26 +122,29 @@ func (b *batch) flush(w *pq.Writer) error {
 	return nil
 }
 
-// add gives a value its levels. In a list the definition level is 1 if that is empty, 2 for a null item, and 3 for any other.
 func (b *batch) add(column int, t columnType, v tuple.Value) {
-	values := b.values[column]
 	switch {
 	case v.Kind() == tuple.Nil:
-		values = append(values, pq.Value{}.Level(0, 0, column))
-	case !t.list:
-		values = append(values, b.valueOf(t, v).Level(0, 1, column))
-	case v.Len() == 0:
-		values = append(values, pq.Value{}.Level(0, 1, column))
+		b.values[column] = append(b.values[column], pq.Value{}.Level(0, 0, column))
+	case t.list:
+		b.addList(column, t, v)
 	default:
-		for i, item := range v.Items() {
-			if item.Kind() == tuple.Nil {
-				values = append(values, pq.Value{}.Level(min(i, 1), 2, column))
-			} else {
-				values = append(values, b.valueOf(t, item).Level(min(i, 1), 3, column))
-			}
-		}
+		b.values[column] = append(b.values[column], b.valueOf(t, v).Level(0, 1, column))
 	}
-	b.values[column] = values
+}
+
+// addList gives the definition level 1 to a list that is empty, 2 to a null item, and 3 to any other.
+func (b *batch) addList(column int, t columnType, list tuple.Value) {
+	if list.Len() == 0 {
+		b.values[column] = append(b.values[column], pq.Value{}.Level(0, 1, column))
+	}
+	for i, item := range list.Items() {
+		value, definition := pq.Value{}, 2
+		if item.Kind() != tuple.Nil {
+			value, definition = b.valueOf(t, item), 3
+		}
+		b.values[column] = append(b.values[column], value.Level(min(i, 1), definition, column))
+	}
 }
 
 func (b *batch) valueOf(t columnType, v tuple.Value) pq.Value {

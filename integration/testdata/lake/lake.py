@@ -127,7 +127,9 @@ def write(folder: str) -> None:
     for name, options in WAYS.items():
         pq.write_table(table, f"{folder}/{name}.parquet", **options)
     for version in ("v1", "v2"):
-        connect().sql(f"COPY (FROM '{folder}/snappy.parquet') TO '{folder}/{version}.parquet' (PARQUET_VERSION {version})")
+        connect().sql(
+            f"COPY (FROM '{folder}/snappy.parquet') TO '{folder}/{version}.parquet' (PARQUET_VERSION {version})"
+        )
     print("\n".join(map(shown, rows)))
 
 
