@@ -171,7 +171,7 @@ func (s *spout) Open(task *topology.Task) (err error) {
 		}
 	}
 	s.room = transactionRoom / max(spouts, 1) / task.Count()
-	s.follower = &follower{SpoutOptions: s.options, follow: !strings.HasPrefix(task.Node(), "local"), owns: func(group int) bool { return group%s.tasks == s.index }}
+	s.follower = &follower{SpoutOptions: s.options, follow: !task.Local(), owns: func(group int) bool { return group%s.tasks == s.index }}
 	if s.options.Follow != nil {
 		s.follower.follow = *s.options.Follow
 	}
