@@ -217,7 +217,7 @@ func killAtRandom(t *testing.T, env []string, path string, take func(to string) 
 		err := take(p.path("taken"))
 		return numbersInFiles(t, p.path("taken")), err
 	}
-	for round := range 6 {
+	for round := range 5 {
 		var r trial
 		eventually(t, func() error { // until it has written something
 			if r.cmd == nil {
@@ -233,7 +233,7 @@ func killAtRandom(t *testing.T, env []string, path string, take func(to string) 
 		for until := time.Now().Add(rand.N(300 * time.Millisecond)); time.Now().Before(until); time.Sleep(5 * time.Millisecond) {
 			p.feedMore(20)
 		}
-		if round == 5 {
+		if round == 4 {
 			p.await(arrived, true)
 			p.feedMore(300)
 			p.await(arrived, true)

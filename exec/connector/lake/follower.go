@@ -232,7 +232,7 @@ func (w *watched) ReadAt(buf []byte, offset int64) (n int, err error) {
 	if w.err = errors.Join(w.err, w.ctx.Err()); w.err != nil {
 		return 0, w.err
 	}
-	if n, err = w.ReaderAt.ReadAt(buf, offset); err != nil && err != io.EOF { //nolint:errorlint // an error that only wraps it is no end
+	if n, err = w.ReaderAt.ReadAt(buf, offset); err != nil && err != io.EOF { // an error that only wraps it is no end
 		w.err = err
 	}
 	return n, err

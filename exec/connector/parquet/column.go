@@ -114,7 +114,7 @@ func (c *column) readPage() {
 
 func (c *column) begin(count int32, encoding format.Encoding, data []byte) {
 	var err error
-	if c.left = count; encoding == format.RLEDictionary || encoding == format.PlainDictionary {
+	if c.left = count; encoding == format.RLEDictionary || encoding == format.PlainDictionary { //nolint:staticcheck // many writers still use it
 		c.values = c.dictionary.lookUp(data)
 	} else if len(data) == 0 { // all are null
 		c.values = nil

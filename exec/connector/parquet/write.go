@@ -76,7 +76,7 @@ func (quickSnappy) Encode(to, page []byte) ([]byte, error) {
 
 // write uses only the pages, encodings and compression that every reader knows.
 func write(file io.Writer, schema *pq.Schema, fields []string, types []columnType, rows lake.Rows) error {
-	w := pq.NewWriter(file, schema, pq.Compression(quickSnappy{&pq.Snappy}), pq.DataPageVersion(1), pq.DictionaryMaxBytes(dictionarySize), pq.WriteBufferSize(0))
+	w := pq.NewGenericWriter[any](file, schema, pq.Compression(quickSnappy{&pq.Snappy}), pq.DataPageVersion(1), pq.DictionaryMaxBytes(dictionarySize), pq.WriteBufferSize(0))
 	b, cells := batch{values: make([][]pq.Value, len(fields))}, cellReader{columns: fields}
 	count, size, grouped := 0, 0, 0
 	for in := range rows {
@@ -108,7 +108,7 @@ type batch struct {
 	data   []byte
 }
 
-func (b *batch) flush(w *pq.Writer) error {
+func (b *batch) flush(w *pq.GenericWriter[any]) error {
 	for i, column := range w.ColumnWriters() {
 		if len(b.values[i]) == 0 {
 			continue
