@@ -36,6 +36,9 @@ func (b *Bundle) Add(t Tuple) {
 			b.encoded = tuple.AppendText(b.encoded, field)
 		}
 	}
+	if size := len(t.Encoded()) + 1 + binary.MaxVarintLen32; cap(b.encoded)-len(b.encoded) < size {
+		b.encoded = slices.Grow(b.encoded, max(size, len(b.encoded))) // append would grow a large one by a quarter at a time
+	}
 	b.encoded = tuple.AppendText(append(b.encoded, bundledTuple), t.Encoded())
 }
 
@@ -50,6 +53,9 @@ func Unbundle(encoded []byte) (tuples []Tuple, _ error) {
 	r, schema := tuple.Reader{Rest: string(encoded)}, &tuple.Schema{}
 	for r.Rest != "" && r.Err() == nil {
 		if r.Uvarint() == bundledTuple {
+			if len(tuples) == cap(tuples) {
+				tuples = slices.Grow(tuples, len(tuples))
+			}
 			tuples = append(tuples, tuple.New(schema, 0, r.Text()))
 			continue
 		}

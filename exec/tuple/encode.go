@@ -98,6 +98,9 @@ func appendReflected(buf []byte, v reflect.Value, depth int) ([]byte, error) {
 	case formList:
 		return appendList(buf, v, depth+1)
 	case formMap:
+		if v.IsNil() { // appendMap allocates on entry
+			return append(buf, tagNil), nil
+		}
 		return appendMap(buf, v, depth+1)
 	case formStruct:
 		return appendStruct(buf, v, shape, depth+1)
@@ -152,9 +155,6 @@ func appendList(buf []byte, v reflect.Value, depth int) (_ []byte, err error) {
 // appendMap orders the entries, so that equal maps are equal keys. No encoding is a prefix of another,
 // so ordering whole entries orders their keys.
 func appendMap(buf []byte, v reflect.Value, depth int) ([]byte, error) {
-	if v.IsNil() {
-		return append(buf, tagNil), nil
-	}
 	entries := make([][]byte, 0, v.Len())
 	size := len(buf)
 	for key, value := range v.Seq2() {

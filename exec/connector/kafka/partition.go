@@ -35,7 +35,8 @@ func parsePosition(position string) (offset int64, topicID string, ok bool) {
 // step moves the partition on, with a record that is silent until it is given a value.
 func (p *partition) step(next int64) feed.Record[Record] {
 	p.next = next
-	return feed.Record[Record]{Partition: p.key, After: strconv.FormatInt(next, 10) + " " + p.topicID, Silent: true}
+	var digits [20]byte
+	return feed.Record[Record]{Partition: p.key, After: string(strconv.AppendInt(digits[:0], next, 10)) + " " + p.topicID, Silent: true}
 }
 
 func (p *partition) report(next int64, cause error) feed.Record[Record] {

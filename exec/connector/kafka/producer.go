@@ -122,17 +122,20 @@ func (p *producer) write(ctx context.Context, records []kgo.Record, reached mark
 func (p *producer) produce(ctx context.Context, records []kgo.Record, written func(i int)) (refusal, outage error) {
 	var answered sync.WaitGroup
 	answered.Add(len(records))
-	failures := make([]error, len(records))
+	failures := map[*kgo.Record]error{}
+	promise := func(r *kgo.Record, err error) { // the client makes one such call at a time
+		if err != nil {
+			failures[r] = err
+		}
+		answered.Done()
+	}
 	for i := range records {
-		p.client.Produce(ctx, &records[i], func(_ *kgo.Record, err error) {
-			failures[i] = err
-			answered.Done()
-		})
+		p.client.Produce(ctx, &records[i], promise)
 	}
 	_ = p.client.Flush(ctx) // each record has its own error
 	answered.Wait()
-	for i, err := range failures {
-		switch {
+	for i := range records {
+		switch err := failures[&records[i]]; {
 		case err == nil:
 			written(i)
 		case errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) || errors.Is(err, kerr.InvalidRecord):

@@ -138,7 +138,9 @@ func (r *reader) Survey(ctx context.Context) (beyond int64, err error) {
 func (r *reader) poll(ctx context.Context) (records []feed.Record[Record], err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	r.consumer.PollRecords(ctx, 2000).EachPartition(func(fetched kgo.FetchTopicPartition) {
+	fetches := r.consumer.PollRecords(ctx, 2000)
+	records = make([]feed.Record[Record], 0, fetches.NumRecords())
+	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
 		p := r.partitions[partitionKey(fetched.Topic, fetched.Partition)]
 		if p == nil || p.next >= p.stop { // the time is up, or this was fetched before the partition ended
 			return

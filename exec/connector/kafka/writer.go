@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -131,6 +132,7 @@ func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
 // fill makes the records of the next piece. It sets aside the tuples that make none, before a mark can pass them.
 func (w *writer) fill(chunk sink.Chunk, written mark) error {
 	w.records, w.places, w.values = w.records[:0], w.places[:0], w.values[:0]
+	w.records = slices.Grow(w.records, len(chunk.Tuples))
 	refused := map[int]error{}
 	for i, in := range chunk.Pending() {
 		if written.covers(chunk.Number, chunk.First+i) {
@@ -149,9 +151,15 @@ func (w *writer) fill(chunk sink.Chunk, written mark) error {
 func (w *writer) record(marked topology.Tuple) (r kgo.Record, err error) {
 	in, change := marked.CutChange()
 	buf, tombstone := w.values, change.Kind == topology.Revoked && !w.Changes
-	if w.Key != "" {
-		r.Key = sink.Key(in.Field(w.Key))
+	if key := in.Field(w.Key); w.Key != "" {
+		if text, _ := key.Text(); text != "" {
+			buf = append(buf, text...)
+			r.Key = buf[len(w.values):]
+		} else {
+			r.Key = sink.Key(key)
+		}
 	}
+	start := len(buf)
 	switch {
 	case tombstone:
 	case w.Value == "" && w.Format == nil:
@@ -177,10 +185,10 @@ func (w *writer) record(marked topology.Tuple) (r kgo.Record, err error) {
 	}
 	if err != nil {
 		return r, err
-	} else if size := len(r.Key) + len(buf) - len(w.values); size > maxRecord {
+	} else if size := len(r.Key) + len(buf) - start; size > maxRecord {
 		return r, fmt.Errorf("its record has %d bytes, which is over the limit of 1 MB", size)
 	}
-	if r.Topic, r.Value = w.Topic, buf[len(w.values):]; r.Value == nil {
+	if r.Topic, r.Value = w.Topic, buf[start:]; r.Value == nil {
 		r.Value = []byte{}
 	}
 	if w.values = buf; tombstone {

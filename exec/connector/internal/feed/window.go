@@ -16,7 +16,11 @@ func (w *window[O]) next() uint64 { return w.first + uint64(len(w.records)) }
 func (w *window[O]) full() bool   { return len(w.records) >= mostWaiting }
 
 func (w *window[O]) add(records []Record[O]) {
-	w.records = append(w.records, records...)
+	if len(w.records) == 0 {
+		w.records = records
+	} else {
+		w.records = append(w.records, records...)
+	}
 	w.advance()
 }
 

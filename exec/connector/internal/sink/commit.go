@@ -48,7 +48,7 @@ func (p *progress) halving() bool {
 func (b *bolt) Commit(txn topology.Transaction, prepared []byte) error {
 	p := &b.progress
 	if txn != p.of || p.tuples == nil {
-		tuples, err := topology.Unbundle(prepared)
+		tuples, err := unbundle(prepared)
 		if err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ type Concurrent interface {
 	Concurrency() (chunks int, key []string)
 }
 
-// Bulky is a Writer for which each Write is so costly that it takes larger chunks than others do.
+// Bulky is a Writer whose server is so fast that it takes larger chunks than others do, and that storing its output is the main cost. That is compressed.
 type Bulky interface{ ChunkBytes() int }
 
 // Prober is a Writer that can try its server without writing.
@@ -141,7 +141,12 @@ func (b *bolt) Process(in topology.Tuple, out *topology.Out[topology.None]) erro
 	return nil
 }
 
-func (b *bolt) Prepare() ([]byte, error) { return b.gathered.Take(), nil }
+func (b *bolt) Prepare() ([]byte, error) {
+	if _, bulky := b.Writer.(Bulky); bulky {
+		return compress(b.gathered.Take()), nil
+	}
+	return b.gathered.Take(), nil
+}
 
 // Bytes returns text and bytes as they are, a time as RFC 3339, nil for nil, and all else as JSON.
 func Bytes(v tuple.Value) []byte {
