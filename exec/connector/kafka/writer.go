@@ -17,7 +17,7 @@ import (
 
 const (
 	// Chunks are large, because a Kafka transaction costs some milliseconds however little it holds.
-	chunkSize, chunkBytes = 100_000, 8 << 20
+	chunkSize, chunkBytes = 200_000, 16 << 20
 	leastPiece            = 256 << 10
 	// maxRecord is the most that the client puts in one batch.
 	maxRecord = 1_000_012
