@@ -102,12 +102,11 @@ func TestATablesChangesKeepResultsRight(t *testing.T) {
 	t.Parallel()
 	db := startLogicalPostgres(t)
 	db.exec(t, shopTables)
-	var cutting atomic.Bool
+	// The first cut is in the table's rows. The server sends a transaction from its start, so the others are ever further into the huge one.
+	var cut atomic.Int64
 	cuts := startProxy(t, "127.0.0.1:0", db.address(), func(client io.Writer, server io.Reader) {
-		for {
-			if _, err := io.CopyN(client, server, 1+rand.Int64N(600_000)); err != nil || cutting.Load() {
-				return
-			}
+		if _, err := io.CopyN(client, server, 200_000+600_000*cut.Load()+rand.Int64N(100_000)); err == nil && cut.Add(1) > 3 {
+			unchanged(client, server)
 		}
 	})
 	s := &shop{pipeline: newPipeline(t), db: db, random: rand.New(rand.NewPCG(1, 2))}
@@ -119,12 +118,10 @@ func TestATablesChangesKeepResultsRight(t *testing.T) {
 	t.Log("crashes, cuts and a huge transaction")
 	s.change(20)
 	s.killWorkers()
-	cutting.Store(true)
-	db.exec(t, "INSERT INTO orders SELECT n, n % 7, 0.5 FROM generate_series(200000, 225000) n")
+	db.exec(t, "INSERT INTO orders SELECT n, n % 7, 0.5 FROM generate_series(200000, 230000) n")
 	s.change(20)
 	db.await(t, "SELECT (count(*) > 15000)::text FROM orders_copy", "true")
 	s.killWorkers()
-	cutting.Store(false)
 	db.stop()
 	db.start()
 	s.change(20)
@@ -151,7 +148,7 @@ func TestATablesChangesKeepResultsRight(t *testing.T) {
 	db.exec(t, "ALTER TABLE orders ADD paid boolean DEFAULT true; ALTER TABLE orders_copy ADD paid boolean")
 	awaitStatusText(s.pipeline, "shop", "the table has gained paid")
 	withoutTags := strings.NewReplacer("  - {id: tags", "  # ", "{from: tags, to: tags-copy}, ", "")
-	s.gale("apply", writeFile(t, s.file, withoutTags.Replace(fmt.Sprintf(followedShop, db.url, db.url, s.path("out.jsonl")))), "--drop-state").ok()
+	s.gale("apply", writeFile(t, s.file, withoutTags.Replace(fmt.Sprintf(followedShop, db.url, db.url, s.path("out.jsonl")))), "--drop-state", "--drop-positions").ok()
 	db.awaitSame(t, "SELECT id, paid FROM orders", "SELECT id, paid FROM orders_copy")
 	db.await(t, "SELECT count(*)::text FROM pg_replication_slots", "2")
 	s.gale("kill", "shop", "--purge").ok()

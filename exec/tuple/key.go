@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unsafe"
@@ -65,6 +66,10 @@ func (k *Key) gather(row Tuple) string {
 }
 
 func appendMatching(buf []byte, v Value) []byte {
+	if n, fits := v.Int(); fits && v.Kind() == Int {
+		var digits [20]byte
+		return appendString(buf, string(strconv.AppendInt(digits[:0], n, 10)))
+	}
 	place, err := v.Ordered()
 	if d, isNumber := place.Number(); isNumber {
 		return appendString(buf, d.Trim().String())

@@ -245,7 +245,7 @@ public final class Nexmark {
         }
     }
 
-    static final class Side extends LookupFunction implements LookupTableSource {
+    public static final class Side extends LookupFunction implements LookupTableSource {
         @Override
         public Collection<RowData> lookup(RowData key) throws IOException {
             return List.of(GenericRowData.of(key.getLong(0), VALUES[(int) key.getLong(0)]));

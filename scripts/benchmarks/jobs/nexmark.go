@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,7 +25,7 @@ func nexmark(file string) (*topology.Topology, error) {
 	t, options := topology.New("nexmark").Set("topology.guarantee", "exactly-once"), query.Options{SQL: string(text), Time: map[string]string{}, Lag: new(4 * time.Second)}
 	var inputs []topology.Streamer
 	add := func(table string, spout func() topology.Streamer) {
-		if regexp.MustCompile(`(from |join |, |\()` + table + `(\s|$|, t,)`).Match(text) {
+		if regexp.MustCompile(strings.ReplaceAll(`(from|join) @\b|, @ \w\b|\(@, t,`, "@", table)).Match(text) {
 			if inputs = append(inputs, spout()); table != "side" {
 				options.Time[table] = "t"
 			}
@@ -45,8 +46,8 @@ func nexmark(file string) (*topology.Topology, error) {
 
 var firstEvent = sync.OnceValue(time.Now)
 
-// events emits those of each fifty whose places are in a range. Its tasks take turns, a thousand events at a time.
-type events[T any] struct {
+// nexmarkSource emits the events of each fifty whose places are in a range. Its tasks take turns, a thousand events at a time.
+type nexmarkSource[T any] struct {
 	from, to int64
 	at       func(int64) T
 	task     *topology.Task
@@ -54,15 +55,15 @@ type events[T any] struct {
 }
 
 func addEvents[T any](t *topology.Topology, id string, from, to int64, at func(int64) T) topology.Streamer {
-	return topology.AddSpout(t, id, *tasks, func() *events[T] { return &events[T]{from: from, to: to, at: at} })
+	return topology.AddSpout(t, id, *tasks, func() *nexmarkSource[T] { return &nexmarkSource[T]{from: from, to: to, at: at} })
 }
 
-func (s *events[T]) Open(task *topology.Task) error {
+func (s *nexmarkSource[T]) Open(task *topology.Task) error {
 	s.task, s.next = task, 1000*int64(task.Index())+s.from
 	return nil
 }
 
-func (s *events[T]) Seek(saved topology.Positions) (err error) {
+func (s *nexmarkSource[T]) Seek(saved topology.Positions) (err error) {
 	firstEvent()
 	if position, ok := saved[strconv.Itoa(s.task.Index())]; ok {
 		s.next, err = strconv.ParseInt(string(position), 10, 64)
@@ -70,11 +71,11 @@ func (s *events[T]) Seek(saved topology.Positions) (err error) {
 	return err
 }
 
-func (s *events[T]) Positions() topology.Positions {
+func (s *nexmarkSource[T]) Positions() topology.Positions {
 	return topology.Positions{strconv.Itoa(s.task.Index()): strconv.AppendInt(nil, s.next, 10)}
 }
 
-func (s *events[T]) Next(_ context.Context, out *topology.SpoutOut[T]) error {
+func (s *nexmarkSource[T]) Next(_ context.Context, out *topology.SpoutOut[T]) error {
 	if s.next >= *keys {
 		return io.EOF
 	}
@@ -89,8 +90,8 @@ func (s *events[T]) Next(_ context.Context, out *topology.SpoutOut[T]) error {
 	return nil
 }
 
-func (*events[T]) Ack(uint64)  {}
-func (*events[T]) Fail(uint64) {}
+func (*nexmarkSource[T]) Ack(uint64)  {}
+func (*nexmarkSource[T]) Fail(uint64) {}
 
 type sideRow struct {
 	Key   int64

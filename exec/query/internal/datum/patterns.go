@@ -9,15 +9,32 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// mostPatterns bounds those that are kept compiled, since a pattern may come from a row.
-const mostPatterns = 1000
+// mostCompiled bounds the patterns and the templates that are kept, since one may come from a row.
+const mostCompiled = 1000
+
+// compiled keeps what texts have been compiled to, for all tasks.
+type compiled[K comparable, V any] struct {
+	kept   sync.Map
+	stored atomic.Int32
+}
+
+func (c *compiled[K, V]) load(key K) (V, bool) {
+	kept, _ := c.kept.Load(key)
+	value, ok := kept.(V)
+	return value, ok
+}
+
+// store takes a key that shares no memory with a row.
+func (c *compiled[K, V]) store(key K, value V) {
+	if c.stored.Add(1)%mostCompiled == 0 {
+		c.kept.Clear()
+	}
+	c.kept.Store(key, value)
+}
 
 type patternKey struct{ text, flags string }
 
-var (
-	patterns     sync.Map
-	patternsKept atomic.Int32
-)
+var patterns compiled[patternKey, *regexp.Regexp]
 
 // likeFlag marks the pattern of a LIKE.
 const likeFlag = "%"
@@ -27,8 +44,8 @@ var wordEdges = strings.NewReplacer(`\\`, `\\`, `\y`, `\b`, `\Y`, `\B`, `\m`, `\
 
 // pattern finds the leftmost longest match, as PostgreSQL does unless the pattern has a lazy quantifier.
 func pattern(text, flags string) *regexp.Regexp {
-	if kept, ok := patterns.Load(patternKey{text, flags}); ok {
-		return kept.(*regexp.Regexp)
+	if kept, ok := patterns.load(patternKey{text, flags}); ok {
+		return kept
 	}
 	source, options := wordEdges.Replace(text), "(?s)"
 	if strings.Contains(flags, likeFlag) {
@@ -40,15 +57,12 @@ func pattern(text, flags string) *regexp.Regexp {
 			Fail("invalid regular expression option: %q", flag)
 		}
 	}
-	compiled := must(regexp.Compile(options + source))
+	p := must(regexp.Compile(options + source))
 	if !isLazy.MatchString(source) {
-		compiled.Longest()
+		p.Longest()
 	}
-	if patternsKept.Add(1)%mostPatterns == 0 {
-		patterns.Clear()
-	}
-	patterns.Store(patternKey{strings.Clone(text), strings.Clone(flags)}, compiled)
-	return compiled
+	patterns.store(patternKey{strings.Clone(text), strings.Clone(flags)}, p)
+	return p
 }
 
 var isLazy = regexp.MustCompile(`(^|[^\\])[*+?}]\?`)

@@ -80,6 +80,29 @@ func split(text, separator string) []string {
 	return strings.Split(text, separator)
 }
 
+// splitPart counts from 1, or from the end if n is negative.
+func splitPart(text, separator string, n int64) string {
+	if n == 0 {
+		Fail("field position must not be zero")
+	} else if n < 0 {
+		n += int64(len(split(text, separator))) + 1
+	}
+	for found := separator != ""; n > 1; n-- {
+		if found {
+			_, text, found = strings.Cut(text, separator)
+		}
+		if !found {
+			return ""
+		}
+	}
+	if n < 1 {
+		return ""
+	} else if separator != "" {
+		text, _, _ = strings.Cut(text, separator)
+	}
+	return text
+}
+
 func position(text, part string) Datum {
 	before, _, found := strings.Cut(text, part)
 	if !found {
@@ -140,11 +163,13 @@ var textFunctions = map[string]Function{
 		return OfText(substring(a[0].text, length(a[0].text)-a[1].n, tuple.MaxSize))
 	}},
 	"replace": {"ttt", Text, func(a []Datum) Datum {
-		parts := split(a[0].text, a[1].text)
-		if len(parts)*len(a[2].text) > 2*tuple.MaxSize {
+		text, from, to := a[0].text, a[1].text, a[2].text
+		if from == "" {
+			return OfText(text)
+		} else if len(to) > len(from) && strings.Count(text, from)*len(to) > 2*tuple.MaxSize {
 			panic(Failure{tuple.ErrTooLarge})
 		}
-		return OfText(strings.Join(parts, a[2].text))
+		return OfText(strings.ReplaceAll(text, from, to))
 	}},
 	"translate": {"ttt", Text, func(a []Datum) Datum {
 		from, to := []rune(a[1].text), []rune(a[2].text)
@@ -157,18 +182,7 @@ var textFunctions = map[string]Function{
 			return r
 		}, a[0].text))
 	}},
-	"split_part": {"tti", Text, func(a []Datum) Datum {
-		parts, n := split(a[0].text, a[1].text), a[2].n
-		if n == 0 {
-			Fail("field position must not be zero")
-		} else if n < 0 {
-			n += int64(len(parts)) + 1
-		}
-		if n < 1 || n > int64(len(parts)) {
-			return OfText("")
-		}
-		return OfText(parts[n-1])
-	}},
+	"split_part": {"tti", Text, func(a []Datum) Datum { return OfText(splitPart(a[0].text, a[1].text, a[2].n)) }},
 	"string_to_array": {"tt", Array, func(a []Datum) Datum {
 		if a[0].text == "" {
 			return OfAny([]string{})

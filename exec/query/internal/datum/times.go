@@ -3,7 +3,6 @@ package datum
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -158,38 +157,6 @@ func extract(a []Datum) Datum {
 		Fail("unit %q not recognized", unit)
 	}
 	return OfDecimal(tuple.NewDecimal(Datum{n: d.n - Binned(d, time.Minute, 0).n}.intervalField(unit)))
-}
-
-var (
-	templatePart = regexp.MustCompile(`"[^"]*"|(?i:(FM)?(YYYY|IYYY|YY|MONTH|MON|MM|MI|MS|DDD|DD|DAY|DY|HH24|HH12|HH|SS|US|IW|AM|PM|Q))`)
-	layouts      = map[string]string{"YYYY": "2006", "YY": "06", "MONTH": "January", "MON": "Jan", "MM": "01", "MI": "04", "DDD": "002", "DD": "02", "DAY": "Monday", "DY": "Mon",
-		"HH24": "15", "HH12": "03", "HH": "03", "SS": "05", "AM": "PM", "PM": "PM", "MS": ".000", "US": ".000000"}
-)
-
-func toChar(a []Datum) Datum {
-	t := a[0].Time()
-	return OfText(templatePart.ReplaceAllStringFunc(a[1].text, func(written string) string {
-		if written[0] == '"' {
-			return strings.Trim(written, `"`)
-		}
-		part, bare := strings.CutPrefix(strings.ToUpper(written), "FM")
-		text := strings.TrimPrefix(t.Format(layouts[part]), ".")
-		if field := timeFields[map[string]string{"IYYY": "isoyear", "IW": "week", "Q": "quarter"}[part]]; field != nil {
-			text = fmt.Sprintf("%0*d", len(part), field(t))
-		}
-		switch written = written[len(written)-len(part):]; {
-		case text[0] <= '9' && bare:
-			return strings.TrimLeft(text[:len(text)-1], "0") + text[len(text)-1:]
-		case written == part:
-			text = strings.ToUpper(text)
-		case written == strings.ToLower(part):
-			text = strings.ToLower(text)
-		}
-		if !bare && (part == "MONTH" || part == "DAY") {
-			return fmt.Sprintf("%-9s", text)
-		}
-		return text
-	}))
 }
 
 var timeFunctions = map[string]Function{
