@@ -47,7 +47,7 @@ func (s *storage) GetLog(index uint64, entry *raft.Log) error {
 		return err
 	}
 	if entry.Index != index || !bytes.Equal(entry.Extensions, checksum(entry)) {
-		return errors.New("it fails its checksum")
+		return errChecksum
 	}
 	entry.Extensions = nil
 	return nil
@@ -120,6 +120,8 @@ func walkPages(tx *bbolt.Tx, file *os.File, size int64) error {
 			found, _ := bucket.Cursor().Seek(key)
 			if !bytes.Equal(found, key) {
 				return errors.New("its keys are out of order")
+			} else if string(name) == "conf" && !slices.Contains(voteKeys, string(key)) {
+				return fmt.Errorf("it has a key %.20q", key)
 			}
 			return nil
 		})

@@ -84,3 +84,29 @@ func TestAnEntryWithNoChecksumIsDamaged(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAVoteGainsItsChecksumAndIsThenHeldToIt(t *testing.T) {
+	c, dir := &testCluster{t: t}, t.TempDir()
+	reopened := func(change func(*storage) error) (*storage, error) {
+		s, err := openStorage(dir, hclog.NewNullLogger())
+		c.check(err)
+		c.check(errors.Join(change(s), s.Close()))
+		return openStorage(dir, hclog.NewNullLogger())
+	}
+	vote := []byte("LastVoteCand")
+	s, err := reopened(func(s *storage) error {
+		return errors.Join(s.BoltStore.SetUint64([]byte(termKey), 7), s.BoltStore.Set(vote, []byte("node-a")))
+	})
+	c.check(err)
+	term, _ := s.GetUint64([]byte(termKey))
+	if candidate, _ := s.Get(vote); term != 7 || string(candidate) != "node-a" {
+		t.Errorf("it has voted for %q in the term %d", candidate, term)
+	}
+	c.check(s.Close())
+	_, err = reopened(func(s *storage) error {
+		return s.BoltStore.Set(vote, bytes.Replace(withChecksum(vote, []byte("node-a")), []byte("-a"), []byte("-b"), 1))
+	})
+	if !strings.Contains(fmt.Sprint(err), "LastVoteCand: it fails its checksum") {
+		t.Errorf("got %v", err)
+	}
+}

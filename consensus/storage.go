@@ -50,6 +50,9 @@ func openStorage(dir string, logger hclog.Logger) (*storage, error) {
 	if err == nil {
 		err = s.checkEntries(latest)
 	}
+	if err == nil {
+		err = s.checkVotes()
+	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
