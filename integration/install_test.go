@@ -59,7 +59,8 @@ func TestTheArchiveAndThePackageRunTheMainJob(t *testing.T) {
 	env := []string{"DIST=" + t.TempDir(), "version=" + version[1:], "arch=" + runtime.GOARCH}
 	shell(t, repository, env, `scripts/release linux/$arch && cd "$DIST" && sha256sum --check SHA256SUMS`)
 	const job = "run examples/access-log/topology.yaml"
-	expectText(t, shell(t, t.TempDir(), env, `tar -xf "$DIST"/*.tar.gz --strip-components 1 && ./gale version && ./gale `+job), "gale "+version, "hits")
+	expectText(t, shell(t, t.TempDir(), env, `tar -xf "$DIST"/*.tar.gz --strip-components 1 && grep ^==== NOTICES.txt && ./gale version && ./gale `+job),
+		"github.com/hashicorp/raft v", "gale "+version, "hits")
 	expectText(t, shell(t, t.TempDir(), env, `dpkg-deb --field "$DIST"/*.deb && dpkg-deb --extract "$DIST"/*.deb .
 test -f usr/lib/systemd/system/gale.service && cd usr/share/doc/gale && ../../../bin/gale `+job), "Version: 0.0.1~test", "hits")
 }

@@ -4,7 +4,7 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /gale .
+RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /gale . && CGO_ENABLED=0 scripts/notices >/NOTICES.txt
 
 # Python is for multilang components. Add nodejs, or whatever else yours run.
 FROM debian:stable-slim
@@ -12,6 +12,7 @@ RUN apt-get update && apt-get install --yes --no-install-recommends ca-certifica
 	&& rm -rf /var/lib/apt/lists/* \
 	&& useradd --uid 7700 --user-group --create-home --home-dir /var/lib/gale gale
 COPY --from=build /gale /usr/bin/gale
+COPY --from=build /NOTICES.txt /usr/share/doc/gale/NOTICES.txt
 USER 7700
 ENV GALE_DATA_DIR=/var/lib/gale/data GALE_BIND=0.0.0.0:7700 GALE_STOP_WORKERS=true
 VOLUME /var/lib/gale
