@@ -102,3 +102,51 @@ func saveDataFolder(t *testing.T, archive string) {
 	shell(t, ".", []string{"to=" + archive, "from=" + n.dir}, `set -C; mkdir -p "$(dirname "$to")"
 tar -C "$from" --exclude ./logs --owner 0 --group 0 --numeric-owner -cz . >"$to"`)
 }
+
+var upgradeFrom = flag.String("upgrade-from", "", "a folder with a release's gale and its test topologies, as scripts/upgrade makes it")
+
+func TestAnUpgradeFromARelease(t *testing.T) {
+	if *upgradeFrom == "" {
+		t.Skip("scripts/upgrade runs it")
+	}
+	c, dir, nodes := newCounter(t), t.TempDir(), []*node{newNode(t), newNode(t), newNode(t)}
+	for _, n := range nodes {
+		n.binary = filepath.Join(*upgradeFrom, "gale")
+	}
+	e := &exact{startTogether(t, nodes), filepath.Join(dir, "sums.jsonl")}
+	released := func(command string) {
+		shell(t, dir, []string{inPath(*upgradeFrom), "GALE_DATA_DIR=" + nodes[0].dir, "from=" + *upgradeFrom, "counter=" + c.file, "sums=" + e.file}, command)
+	}
+	released(`gale submit "$counter" && gale submit "$from/topologies" --name exact -- exact "$sums"`)
+	appendTo(t, c.input, "bad before\n")
+	awaitProgress := func() {
+		t.Helper()
+		for _, output := range []string{c.output, e.file} {
+			before, _ := os.ReadFile(output)
+			eventually(t, func() error {
+				if now, _ := os.ReadFile(output); len(now) < len(before)+2000 {
+					return fmt.Errorf("%s has stopped growing: %s%s", output, nodes[0].gale("status", "counter").stdout, nodes[0].gale("status", "exact").stdout)
+				}
+				return nil
+			})
+		}
+	}
+	c.whileFed(func() {
+		awaitProgress()
+		for _, n := range nodes {
+			check(t, n.signal(syscall.SIGTERM))
+			n.binary = ""
+			n.start(nil)
+			n.awaitReady()
+			awaitProgress()
+		}
+		nodes[0].gale("rebalance", "counter").ok()
+		e.program("exact", "swap", "exact", testTopologies(t)).ok()
+		awaitProgress()
+	})
+	appendTo(t, c.input, "bad after\n")
+	c.awaitCounted(nodes[1], "counter", c.fed)
+	c.awaitOutput(func(int) int { return 1 })
+	awaitRejected(nodes[2], "counter", 2)
+	e.expectUndisturbed()
+}
