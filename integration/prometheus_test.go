@@ -3,9 +3,10 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,23 +47,59 @@ func expectPrometheus(t *testing.T, c *cluster) {
 	}
 }
 
-func TestAlertsAndDashboardAreValid(t *testing.T) {
+func TestAlertsAreValid(t *testing.T) {
 	t.Parallel()
 	promtool(t, "", "check", "rules", alertsFile)
 	promtool(t, "", "test", "rules", "testdata/alerts_test.yml")
 
+}
+
+func dashboardQueries(t *testing.T) (queries []string) {
 	text, err := os.ReadFile(dashboardFile)
 	check(t, err)
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
 	check(t, json.Unmarshal(text, &dashboard))
-	rules, variables := "groups:\n- name: dashboard\n  rules:\n", strings.NewReplacer("$__rate_interval", "1m")
-	for i, panel := range dashboard.Panels {
-		for j, target := range panel.Targets {
-			rules += fmt.Sprintf("  - {record: panel_%d_%d, expr: %q}\n", i, j, variables.Replace(target.Expr))
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			queries = append(queries, strings.NewReplacer("$__rate_interval", "1m", "$topology", "exact").Replace(target.Expr))
 		}
 	}
-	expectText(t, rules, "gale_capacity_ratio")
-	promtool(t, "", "check", "rules", writeFile(t, filepath.Join(t.TempDir(), "rules.yml"), rules))
+	return queries
+}
+
+// expectDashboard has a real Prometheus scrape a cluster that runs the exact topology, as docs/observing.md says.
+func expectDashboard(t *testing.T, c *cluster) {
+	s, n := newServer(t), c.nodes[0]
+	writeFile(t, s.path("gale.token"), n.gale("token", "--role", "metrics").ok())
+	writeFile(t, s.path("gale.pem"), n.gale("token", "--ca").ok())
+	config := writeFile(t, s.path("prometheus.yml"), fmt.Sprintf(`scrape_configs: [{job_name: gale, scheme: https, tls_config: {ca_file: gale.pem}, scrape_interval: 1s,
+  authorization: {credentials_file: gale.token}, static_configs: [{targets: ["%s", "%s"]}]}]`, n.address, c.nodes[1].address))
+	s.command, s.ready = []string{s.debian("usr/bin/prometheus"), "--config.file", config, "--web.listen-address", s.address(), "--storage.tsdb.path", s.path("data")}, s.listens
+	s.start()
+	// These show only trouble, the acker's trees, or a lag that this spout cannot tell.
+	mayBeEmpty := regexp.MustCompile(`gale_lag_|gale_complete_|state!="running"`)
+	for _, query := range dashboardQueries(t) {
+		eventually(t, func() error {
+			response, err := http.PostForm("http://"+s.address()+"/api/v1/query", url.Values{"query": {query}})
+			if err != nil {
+				return err
+			}
+			defer response.Body.Close()
+			var answer struct {
+				Status, Error string
+				Data          struct{ Result []any }
+			}
+			if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || answer.Status != "success" || len(answer.Data.Result) == 0 && !mayBeEmpty.MatchString(query) {
+				return fmt.Errorf("%s gives %+v: %w", query, answer, err)
+			}
+			return nil
+		})
+	}
+}
+
+func TestEachQueryOfTheDashboardHasAnAnswer(t *testing.T) {
+	t.Parallel()
+	expectDashboard(t, startExact(t).cluster)
 }
