@@ -180,6 +180,7 @@ func TestKafka(t *testing.T) {
 		p.await(p.numbersIn("value"), true)
 	})
 	t.Run("the recipes for deploying", func(t *testing.T) { t.Parallel(); testTheRecipesForDeploying(t, s) })
+	t.Run("the lake example", func(t *testing.T) { t.Parallel(); testTheLakeExample(t, s) })
 	t.Run("a changed start and an end", func(t *testing.T) { t.Parallel(); testAChangedStartAndAnEnd(t, s) })
 	t.Run("where it starts", func(t *testing.T) {
 		client, now := s.client(t), time.Now().UTC()

@@ -33,6 +33,8 @@ spouts:
   - {id: watched, type: watched-file, with: {path: a.csv, key: a, fields: b}}
   - {id: table, type: sql-table, with: {url: "postgres://db/x", table: t, key: a, fields: b}}
   - {id: calls, type: drpc, with: {function: f}}
+  - {id: changes, type: postgres-cdc, with: {url: "postgres://db/x", table: t, fields: a}}
+  - {id: messages, type: syslog, with: {listen: 5514}}
 bolts:
   - {id: query, type: query, with: {sql: select line from lines}}
   - {id: split, type: split}
@@ -89,7 +91,7 @@ streams:
   - {from: lines, to: sql-lookup}
   - {from: lines, to: query}
 `)
-	if err != nil || len(described.Components) != len(types)+1 {
+	if err != nil || len(described.Components) != len(types)+2 {
 		t.Fatalf("got %d components for %d types: %v", len(described.Components), len(types), err)
 	}
 	for _, c := range described.Components {
