@@ -93,3 +93,20 @@ func TestTheTopPicturesExample(t *testing.T) {
 	expectText(t, shell(t, "..", []string{inPath(filepath.Dir(galeBinary(t)))}, "gale run examples/top-pictures/topology.yaml"),
 		`{"rank":1,"start":"2026-03-14T09:07:00Z","end":"2026-03-14T09:12:00Z","picture":"tram.jpg","retweets":10,"users":7}`)
 }
+
+func TestTheFunctionsThatContributorsAreShownExist(t *testing.T) {
+	t.Parallel()
+	rows := regexp.MustCompile("(?m)^\\| `(\\S+\\.go)` \\| ([^|]+) \\|").FindAllStringSubmatch(manual(t)["../docs/contributing.md"], -1)
+	if len(rows) == 0 {
+		t.Fatal("the page names no functions")
+	}
+	for _, row := range rows {
+		source, err := os.ReadFile(filepath.Join("..", row[1]))
+		check(t, err)
+		for _, name := range regexp.MustCompile(`\w+`).FindAllString(row[2], -1) {
+			if !regexp.MustCompile(`(?m)^func (\(.*?\) )?` + name + `\(`).Match(source) {
+				t.Errorf("%s has no function %s", row[1], name)
+			}
+		}
+	}
+}

@@ -20,6 +20,7 @@ import (
 func TestEveryPieceOfGoInTheManualIsHere(t *testing.T) {
 	squeezed := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	here := squeezed(read(t, "snippets_test.go") + read(t, "parts_test.go"))
+	here += squeezed(read(t, "../../exec/connector/parse/split.go") + read(t, "../../exec/builtin/text.go")) // the page for contributors quotes these
 	pages, _ := filepath.Glob("../../docs/*.md") // the pattern is sound
 	for _, page := range append(pages, "../../README.md") {
 		for _, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, page), -1) {
