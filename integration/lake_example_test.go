@@ -33,5 +33,5 @@ func testTheLakeExample(t *testing.T, s *kafkaServer) {
 	db.exec(t, "UPDATE customers SET region = 'east' WHERE id = 1; INSERT INTO customers VALUES (3, 'west')")
 	runUntilCommitted()
 	expectDuckDB(t, fmt.Sprintf(`SELECT concat_ws(' ', id, amount::decimal(6, 2), region, day) FROM (SELECT id, amount, region, day FROM '%s/*/*.parquet'
-		GROUP BY ALL HAVING sum(if(revoked, -1, 1)) > 0) ORDER BY id`, lake), "1 10.50 east 2026-03-01", "2 2.00 south 2026-03-02", "3 0.01 west 2026-03-01")
+		GROUP BY ALL HAVING sum(if(revoked, -1, 1)) > 0) ORDER BY id`, lake), `["1 10.50 east 2026-03-01"]`, `["2 2.00 south 2026-03-02"]`, `["3 0.01 west 2026-03-01"]`)
 }
