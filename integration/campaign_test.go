@@ -16,6 +16,7 @@ func TestASeededRoundOfFaultsBreaksNoPromise(t *testing.T) {
 	if _, err := exec.LookPath("ip"); err != nil {
 		lacks(t, "iproute2")
 	}
+	needLoopDevices(t)
 	output, err := exec.CommandContext(t.Context(), built(t, "campaign", "../scripts/campaign"), "--seed", "1", "--faults", "10", "--rate", "50",
 		"--dir", t.TempDir(), "--gale", gale, "--numbered", built(t, "numbered", "../scripts/campaign/numbered")).CombinedOutput()
 	if t.Logf("%s", output); err != nil {

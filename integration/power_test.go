@@ -14,7 +14,7 @@ type disk struct {
 	image, path string
 }
 
-func mountDisk(t *testing.T, inside *namespace, path string) *disk {
+func needLoopDevices(t *testing.T) {
 	loops, denied := os.OpenFile("/dev/loop-control", os.O_RDWR, 0)
 	if denied == nil {
 		check(t, loops.Close())
@@ -22,6 +22,10 @@ func mountDisk(t *testing.T, inside *namespace, path string) *disk {
 	if _, err := exec.LookPath("mkfs.ext4"); err != nil || denied != nil {
 		lacks(t, "mkfs.ext4, and the right to mount a loop device")
 	}
+}
+
+func mountDisk(t *testing.T, inside *namespace, path string) *disk {
+	needLoopDevices(t)
 	d := &disk{inside, filepath.Join(t.TempDir(), "image"), path}
 	check(t, os.Mkdir(path, 0o700))
 	inside.run("mkfs.ext4", "-q", "-E", "lazy_itable_init=0", d.image, "600M")

@@ -48,8 +48,9 @@ func run(o options) error {
 	}
 	err = c.conduct(&plan)
 	for _, n := range c.members {
-		err = errors.Join(err, n.keepLogs())
+		err = errors.Join(err, n.keepLogs(), os.Remove(n.image()))
 	}
+	err = errors.Join(err, os.Remove(c.spare.image()))
 	return err
 }
 
@@ -138,7 +139,7 @@ func (c *campaign) play(r round) error {
 	return err
 }
 
-// settle waits until the numbers below count have arrived, and the cluster could take the loss of any node.
+// settle waits until the numbers below count have arrived, and the cluster could take the loss of any two nodes.
 func (c *campaign) settle(count int64) error {
 	told := time.Now()
 	checks := []func() error{
@@ -183,6 +184,9 @@ func (c *campaign) gather() error {
 	}
 	resumed := newTail(c.dir, verdict.Exact+".journal")
 	if err := errors.Join(c.retire(e), c.autopsy(e), c.acked.read(), c.exact.read(), resumed.read()); err != nil {
+		return err
+	}
+	if e.Windows, err = readWindows(filepath.Join(c.dir, verdict.Exact+".windows")); err != nil {
 		return err
 	}
 	for _, t := range []*tail{c.acked, c.exact} {

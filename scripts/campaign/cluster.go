@@ -53,7 +53,7 @@ func startCluster(o options) (*cluster, error) {
 		if n.client, err = api.NewClient(n.address(), c.token); err != nil {
 			return nil, err
 		}
-		if err := n.mountDisk(); err != nil {
+		if err := n.newDisk(); err != nil {
 			return nil, err
 		}
 		c.members = append(c.members, n)
@@ -62,20 +62,21 @@ func startCluster(o options) (*cluster, error) {
 		go c.network.carry(host)
 	}
 	c.members, c.spare = c.members[:clusterSize], c.members[clusterSize]
-	for _, n := range c.members {
-		if err := c.start(n); err != nil {
-			return nil, err
-		}
+	if err := c.start(c.members...); err != nil {
+		return nil, err
 	}
 	return c, await(verdict.Patience, c.checkNodes)
 }
 
-func (c *cluster) start(n *node) error {
+func (c *cluster) start(nodes ...*node) (err error) {
 	var join []string
 	for _, member := range c.members {
 		join = append(join, member.address())
 	}
-	return n.start(c.gale, c.token, join)
+	for _, n := range nodes {
+		err = errors.Join(err, n.start(c.gale, c.token, join))
+	}
+	return err
 }
 
 // command runs gale's client through a node.
@@ -166,7 +167,7 @@ func (c *cluster) checkNodes() error {
 	return nil
 }
 
-// checkTopologies returns nil if both run whole, with no swap under way, no stray worker and two copies of the state.
+// checkTopologies returns nil if both run whole, with no swap under way, no stray worker and all copies of the state.
 func (c *cluster) checkTopologies() error {
 	listed, err := ask(c.members[0].client.List)
 	if err != nil {
@@ -174,7 +175,7 @@ func (c *cluster) checkTopologies() error {
 	}
 	var known, running []int
 	for _, s := range listed {
-		if s.Status != "active" || s.Next != nil || len(s.Waiting) > 0 || s.Stored != nil && s.Stored.Copies < 2 {
+		if s.Status != "active" || s.Next != nil || len(s.Waiting) > 0 || s.Stored != nil && s.Stored.Copies < verdict.Copies {
 			return fmt.Errorf("%s is %s, with %+v, %+v waiting, and a swap: %t", s.Name, s.Status, s.Stored, s.Waiting, s.Next != nil)
 		}
 		for _, w := range s.Workers {

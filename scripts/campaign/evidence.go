@@ -3,12 +3,14 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -20,7 +22,7 @@ import (
 	"github.com/gale/gale/scripts/campaign/verdict"
 )
 
-// checkCopies returns nil if two disks or more have the code.
+// checkCopies returns nil if enough disks have the code.
 func (c *cluster) checkCopies() error {
 	copies := map[string]int{}
 	for _, n := range c.members {
@@ -29,8 +31,8 @@ func (c *cluster) checkCopies() error {
 		}
 	}
 	for what, count := range copies {
-		if count < 2 {
-			return fmt.Errorf("only one disk has %s", what)
+		if count < verdict.Copies {
+			return fmt.Errorf("only %d disk(s) have %s", count, what)
 		}
 	}
 	return nil
@@ -68,6 +70,18 @@ func (c *cluster) rejected(name string) (numbers []int64, err error) {
 	return numbers, err
 }
 
+func readWindows(path string) (rows []verdict.WindowRow, _ error) {
+	text, _ := os.ReadFile(path) // a short campaign closes no window
+	for line := range bytes.Lines(text) {
+		var row verdict.WindowRow
+		if err := json.Unmarshal(line, &row); err != nil {
+			return nil, fmt.Errorf("%s has the line %q: %w", path, line, err)
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
 // retire ends the topologies, and notes what they leave.
 func (c *cluster) retire(e *verdict.Evidence) (err error) {
 	for _, name := range topologies {
@@ -86,11 +100,11 @@ func (c *cluster) retire(e *verdict.Evidence) (err error) {
 		return nil
 	})
 	for _, n := range c.members {
-		bytes, err := n.memory()
+		held, err := n.memory()
 		if err != nil {
 			return err
 		}
-		e.Memory = append(e.Memory, bytes)
+		e.Memory = append(e.Memory, held)
 	}
 	return await(verdict.Patience, func() (err error) {
 		if e.Acked.Rejected, err = c.rejected(verdict.Acked); err == nil {

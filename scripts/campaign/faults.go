@@ -27,6 +27,9 @@ type fault struct {
 
 type striker func(c *cluster, n *node, dice *rand.Rand) (heal func() error, err error)
 
+// alone reports whether it strikes several nodes, and so has a round to itself.
+func (f fault) alone() bool { return f.name == "power-cut-everywhere" || f.name == "wipe-two" }
+
 // errNoTarget is for a fault that found nothing to strike, and so does not count.
 var errNoTarget = errors.New("nothing to strike")
 
@@ -44,7 +47,11 @@ var faults = []fault{
 	{"loss", false, impair(0.25, 0, touches)},
 	{"delay", false, impair(0, 300*time.Millisecond, touches)},
 	{"full-disk", false, fillDisk},
+	{"power-cut", false, cutPower},
+	{"power-cut-everywhere", false, cutAllPower},
 	{"rebalance", false, rebalance},
+	{"apply", false, apply},
+	{"savepoint", false, savepoint},
 	{"swap", false, swap},
 	{"damage-raft-log", true, damage("raft/log.db")},
 	{"damage-snapshot", true, damage("raft/snapshots/*/*")},
@@ -52,6 +59,7 @@ var faults = []fault{
 	{"damage-blob", true, damage("blobs/*")},
 	{"damage-json", true, damage("*.json")},
 	{"wipe", true, wipe},
+	{"wipe-two", true, wipeTwo},
 	{"join-and-remove", true, joinAndRemove},
 }
 
@@ -67,6 +75,12 @@ func killNode(c *cluster, n *node, _ *rand.Rand) (func() error, error) {
 
 func wipe(c *cluster, n *node, _ *rand.Rand) (func() error, error) {
 	return func() error { return c.start(n) }, n.wipe()
+}
+
+func wipeTwo(c *cluster, n *node, dice *rand.Rand) (func() error, error) {
+	other := c.members[(slices.Index(c.members, n)+1+dice.IntN(clusterSize-1))%clusterSize]
+	other.crash()
+	return func() error { return c.start(n, other) }, errors.Join(n.wipe(), other.wipe())
 }
 
 func resume(pids []int) func() error {
@@ -109,19 +123,6 @@ func impair(loss float64, delay time.Duration, affects func(host, from, to int) 
 	}
 }
 
-// fillDisk shrinks the disk to what it holds, which leaves not one block and gives no warning.
-func fillDisk(_ *cluster, n *node, _ *rand.Rand) (func() error, error) {
-	resize := func(size string) error { return syscall.Mount("", n.dir, "", syscall.MS_REMOUNT, "size="+size) }
-	n.starved = true
-	return func() error { return resize(diskSize) }, await(askLimit, func() error { // it may grow in between
-		var disk syscall.Statfs_t
-		if err := syscall.Statfs(n.dir, &disk); err != nil {
-			return err
-		}
-		return resize(fmt.Sprint((disk.Blocks - disk.Bfree) * uint64(disk.Bsize)))
-	})
-}
-
 // meanwhile runs a command while the round's other fault lasts. That may make it fail, which must do no harm either.
 func meanwhile(c *cluster, through *node, args ...string) (func() error, error) {
 	done := make(chan error, 1)
@@ -141,6 +142,19 @@ func rebalance(c *cluster, n *node, dice *rand.Rand) (func() error, error) {
 func swap(c *cluster, n *node, dice *rand.Rand) (func() error, error) {
 	name := topologies[dice.IntN(2)]
 	return meanwhile(c, n, append([]string{"swap", name, "-w", "3"}, c.version(name)...)...)
+}
+
+// apply deploys a version that differs only in a key of its config.
+func apply(c *cluster, n *node, dice *rand.Rand) (func() error, error) {
+	return meanwhile(c, n, append([]string{"apply", "--wait", "3", "-c", fmt.Sprint("edition=", dice.IntN(3))}, c.version(topologies[dice.IntN(2)])...)...)
+}
+
+func savepoint(c *cluster, n *node, dice *rand.Rand) (func() error, error) {
+	args := []string{"savepoint", verdict.Exact, fmt.Sprint("point", dice.IntN(3))}
+	if dice.IntN(2) == 0 {
+		args = append(args, "--delete")
+	}
+	return meanwhile(c, n, args...)
 }
 
 // joinAndRemove has a sixth node join, and then retires a member as the manual says.

@@ -18,8 +18,6 @@ import (
 	"github.com/gale/gale/node/api"
 )
 
-const diskSize = "512m"
-
 // node is one machine: a network namespace, a disk, and the daemon that may run there.
 type node struct {
 	host int
@@ -42,10 +40,6 @@ type node struct {
 func (n *node) String() string  { return fmt.Sprint("node", n.host) }
 func (n *node) address() string { return hostAddress(n.host) + ":7700" }
 func (n *node) logFile() string { return n.dir + ".log" }
-
-func (n *node) mountDisk() error {
-	return errors.Join(os.Mkdir(n.dir, 0o700), syscall.Mount("disk", n.dir, "tmpfs", 0, "mode=700,size="+diskSize))
-}
 
 func (n *node) start(gale, token string, join []string) error {
 	output, err := os.OpenFile(n.logFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
@@ -116,7 +110,7 @@ func (n *node) crash() {
 func (n *node) wipe() error {
 	n.crash()
 	n.id, n.damaged = "", nil
-	return errors.Join(n.keepLogs(), syscall.Unmount(n.dir, syscall.MNT_DETACH), os.Remove(n.dir), n.mountDisk())
+	return errors.Join(n.keepLogs(), n.unmount(), n.newDisk())
 }
 
 // keepLogs copies the workers' logs off the disk, which goes with the campaign.

@@ -35,13 +35,13 @@ func (p *planner) draw() fault {
 	return p.pack[0]
 }
 
-// next never asks for more than gale promises to survive. A round destroys at most one node's data, and does that first:
+// next never asks for more than gale promises to survive. A round has at most one fault that destroys data, and that comes first:
 // after another fault, that node might hold the only copy.
 func (p *planner) next() (r round) {
 	members, size := p.dice.Perm(clusterSize), min(2, 1+p.dice.IntN(5))
 	for len(r.blows) < size {
 		f := p.draw()
-		if len(r.blows) == 1 && f.destroys && r.blows[0].destroys {
+		if len(r.blows) == 1 && (f.destroys && r.blows[0].destroys || f.alone() || r.blows[0].alone()) {
 			break
 		}
 		p.pack = p.pack[1:]

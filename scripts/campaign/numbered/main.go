@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/connector/file"
+	"github.com/gale/gale/exec/query"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/scripts/campaign/verdict"
 )
@@ -40,12 +42,33 @@ func main() {
 			return nil
 		}, sifted.Fields("key")).Keeps(tallies)
 		file.AddSink(t, "sink", 2, filepath.Join(dir, name+".out"), topology.As[topology.Tuple](counted).Shuffle()).On(conf.Placement{Any: true})
+		if err := addWindows(t, counted.Shuffle(), filepath.Join(dir, name+".windows")); err != nil {
+			log.Fatal(err)
+		}
 	} else {
 		topology.AddFunc(t, "sink", 3, func(in number, _ *topology.Out[topology.None]) error {
 			return note(journal, verdict.Event{N: in.N})
 		}, sifted.Fields("key"))
 	}
 	topology.Main(t)
+}
+
+type event struct {
+	N int64
+	T time.Time
+}
+
+func addWindows(t *topology.Topology, numbers topology.Input[number], path string) error {
+	timed := topology.AddFunc(t, "timed", 2, func(in number, out *topology.Out[event]) error {
+		out.Emit(event{in.N, time.Unix(verdict.TimeOf(in.N), 0)})
+		return nil
+	}, numbers)
+	options := query.Options{SQL: verdict.WindowQuery, Time: map[string]string{"timed": "t"}, Lag: new(time.Duration(0))}
+	windows, err := query.Add(t, "windows", 2, options, timed)
+	if err == nil {
+		file.AddSink(t, "rows", 1, path, windows.Global()).On(conf.Placement{Any: true})
+	}
+	return err
 }
 
 // note appends in one write, so the journal has the events of all processes in the order in which they happened.

@@ -13,6 +13,8 @@ const (
 	Acked      = "acked"
 	Exact      = "exact"
 	Partitions = 2
+	// Copies is how many of its state five nodes keep.
+	Copies = 3
 )
 
 const (
@@ -55,6 +57,7 @@ type Evidence struct {
 	Offered      int64
 	Acked, Exact Outcome
 	Tallies      map[int64]Tally
+	Windows      []WindowRow
 	// Replicas holds, for each thing that is replicated, the digests of its copies.
 	Replicas map[string][]string
 	// Recoveries holds how long the cluster took to catch up after each healing.
@@ -66,7 +69,7 @@ type Evidence struct {
 
 // Judge returns each promise that was broken.
 func Judge(e Evidence) (broken []string) {
-	broken = slices.Concat(e.Acked.judge(Acked, e.Offered, false), e.Exact.judge(Exact, e.Offered, true))
+	broken = slices.Concat(e.Acked.judge(Acked, e.Offered, false), e.Exact.judge(Exact, e.Offered, true), judgeWindows(e.Windows, e.Offered))
 	want := map[int64]Tally{}
 	for n := range e.Offered {
 		if tally := want[KeyOf(n)]; !IsBad(n) {

@@ -45,8 +45,13 @@ func TestEachBrokenPromiseIsFound(t *testing.T) {
 		"an invention":         {func(e *Evidence) { e.Acked.Events = append(e.Acked.Events, Event{N: 200}) }, []string{"invented in acked"}},
 		"an early position": {func(e *Evidence) { e.Acked.Events = slices.Insert(e.Acked.Events, 0, Event{N: 3, Resumed: true}) },
 			[]string{"positions ahead of unfinished work in acked"}},
-		"no positions": {func(e *Evidence) { e.Acked.Positions = nil }, []string{"unsaved positions in acked"}},
-		"lost state":   {func(e *Evidence) { delete(e.Tallies, 3) }, []string{"wrong state: key 3"}},
+		"no positions":   {func(e *Evidence) { e.Acked.Positions = nil }, []string{"unsaved positions in acked"}},
+		"lost state":     {func(e *Evidence) { delete(e.Tallies, 3) }, []string{"wrong state: key 3"}},
+		"a wrong window": {func(e *Evidence) { e.Windows = []WindowRow{{Place: 1, Count: 5}} }, []string{"wrong window"}},
+		"a row twice":    {func(e *Evidence) { e.Windows = []WindowRow{{Place: 1}, {Place: 1}} }, []string{"wrong revision"}},
+		"a mended window": {func(e *Evidence) {
+			e.Windows = []WindowRow{{Place: 1}, {Place: 1, Revoked: true}, {Place: 1, Count: 99, Sum: 14950 - 194, Before: 4950 - 97}}
+		}, nil},
 		"a bad copy":   {func(e *Evidence) { e.Replicas["shard"][1] = "b" }, []string{"unequal replicas"}},
 		"one copy":     {func(e *Evidence) { e.Replicas["shard"] = []string{"a"} }, []string{"unequal replicas"}},
 		"a stall":      {func(e *Evidence) { e.Recoveries[0] = Patience }, []string{"no progress"}},
