@@ -12,6 +12,9 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/builtin"
+	"github.com/gale/gale/exec/connector/lake"
+	"github.com/gale/gale/exec/connector/parquet"
+	"github.com/gale/gale/exec/connector/s3"
 	"github.com/gale/gale/exec/multilang"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/topologytest"
@@ -20,7 +23,8 @@ import (
 func TestEveryPieceOfGoInTheManualIsHere(t *testing.T) {
 	squeezed := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	here := squeezed(read(t, "snippets_test.go") + read(t, "parts_test.go"))
-	here += squeezed(read(t, "../../exec/connector/parse/split.go") + read(t, "../../exec/builtin/text.go")) // the page for contributors quotes these
+	// The page for contributors quotes these.
+	here += squeezed(read(t, "../../exec/connector/parse/split.go") + read(t, "../../exec/builtin/text.go"))
 	pages, _ := filepath.Glob("../../docs/*.md") // the pattern is sound
 	for _, page := range append(pages, "../../README.md") {
 		for _, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, page), -1) {
@@ -65,6 +69,17 @@ var _ = func() {
 	r.RegisterTaskHook("audit", newAudit)
 	r.RegisterWorkerHook("pool", newPool)
 	r.Main()
+}
+
+// This one would reach for S3, so it is only compiled too.
+var _ = func(t *topology.Topology) error {
+	store := s3.Store(s3.Config{})
+	orders, err := parquet.AddSpout(t, "orders", 2, lake.SpoutOptions{Paths: []string{"s3://acme/orders/"}, Store: store})
+	if err != nil {
+		return err
+	}
+	_, err = lake.AddSink(t, "copy", 1, lake.SinkOptions{Path: "out/{country}/", Format: parquet.Format{}}, orders.Shuffle())
+	return err
 }
 
 func TestOneBolt(t *testing.T) {
