@@ -57,10 +57,13 @@ func (s *csvSink) Open(task *topology.Task) (err error) {
 }
 
 func (s *csvSink) Process(in topology.Tuple, out *topology.Out[topology.None]) error {
-	if s.options.Changes {
-		in = s.changes.Add(in, out.Change())
+	if !s.options.Changes {
+		s.lines = s.table.AppendRow(s.lines, in)
+		return nil
 	}
-	s.lines = s.table.AppendRow(s.lines, in)
+	for row := range s.changes.Rows(in, out.Change()) {
+		s.lines = s.table.AppendRow(s.lines, row)
+	}
 	return nil
 }
 

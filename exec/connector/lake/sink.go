@@ -148,17 +148,24 @@ func (s *sink) Open(task *topology.Task) error {
 }
 
 func (s *sink) Process(in topology.Tuple, out *topology.Out[topology.None]) (err error) {
-	if s.name, err = s.template.appendName(s.name[:0], in, s.Zone); err != nil {
-		return topology.Reject(err)
-	}
 	if s.addsColumns() {
-		in = s.changes.Add(in, out.Change())
+		for row := range s.changes.Rows(in, out.Change()) {
+			err = s.add(row) // only the last counts, since an earlier row with no path was never written
+		}
+		return err
 	} else if s.marks() {
 		change := out.Change()
 		if err := in.CheckMarks(change); err != nil {
 			return topology.Reject(err)
 		}
 		in = in.WithChange(change)
+	}
+	return s.add(in)
+}
+
+func (s *sink) add(in topology.Tuple) (err error) {
+	if s.name, err = s.template.appendName(s.name[:0], in, s.Zone); err != nil {
+		return topology.Reject(err)
 	}
 	size := 0
 	if s.RollSize > 0 {

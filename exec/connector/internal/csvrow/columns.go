@@ -2,6 +2,7 @@ package csvrow
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/gale/gale/conf"
@@ -39,12 +40,21 @@ type Changes struct {
 	buf    []byte
 }
 
-// Add returns a tuple that is good until the next call.
-func (c *Changes) Add(in tuple.Tuple, change tuple.Change) tuple.Tuple {
+// Rows yields what to write for a change, each good until the next. A replacement first revokes its earlier row, so the present rows
+// are those added less those revoked, in any order. Revisions could not say that, since a result that comes back counts from 0 again.
+func (c *Changes) Rows(in tuple.Tuple, change tuple.Change) iter.Seq[tuple.Tuple] {
+	return func(yield func(tuple.Tuple) bool) {
+		if change.Kind != tuple.Replaced || !change.Retracts() || yield(c.mark(change.Previous, max(change.Revision-1, 0), true)) {
+			yield(c.mark(in, change.Revision, change.Kind == tuple.Revoked))
+		}
+	}
+}
+
+func (c *Changes) mark(in tuple.Tuple, revision int, revoked bool) tuple.Tuple {
 	if fields := c.schema.Fields; fields == nil || !slices.Equal(fields[:len(fields)-2], in.Fields()) {
 		c.schema.Fields = slices.Concat(in.Fields(), []string{tuple.RevisionKey, tuple.RevokedKey})
 	}
-	added, _ := c.row.Reset().Int(int64(change.Revision)).Bool(change.Kind == tuple.Revoked).Encoded() // plain values cannot fail
+	added, _ := c.row.Reset().Int(int64(revision)).Bool(revoked).Encoded() // plain values cannot fail
 	c.buf = append(append(c.buf[:0], in.Encoded()...), added...)
 	return tuple.New(&c.schema, 0, view.String(c.buf))
 }
