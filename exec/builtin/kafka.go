@@ -14,7 +14,7 @@ func kafkaOptions(own ...option) []option {
 		{name: "sasl", choices: []string{"plain", "scram-sha-256", "scram-sha-512"}, doc: "how to sign in", unset: "none"},
 		{name: "user", doc: "for `sasl`", unset: "none"},
 		{name: "password", doc: "for `sasl`", unset: "none"},
-		{name: "tls", kind: boolean, doc: "use TLS", unset: "only with one of the next three"},
+		{name: "tls", kind: boolean, doc: "use TLS", unset: "on if one of the next three is given"},
 	}, tlsOptions)
 }
 
@@ -50,10 +50,10 @@ var kafkaTypes = []componentType{
 			{name: "value", kind: fieldName, doc: "the field to write", unset: "the whole tuple"},
 			{name: "format", choices: []string{"json", "avro", "protobuf"}, doc: "how to write it. `json` leaves a `value` of text or bytes as it is", unset: "`json`"},
 		}, schemaOptions, []option{
-			{name: "subject", doc: "the schema's, in the registry", unset: "`TOPIC-value`"},
+			{name: "subject", doc: "the schema's subject in the registry", unset: "`TOPIC-value`"},
 			{name: "changes", kind: boolean, doc: "with `key` and whole tuples as JSON: write every [revision](revisions.md), marked, and no tombstones", unset: "`false`"},
-			{name: "transactions", kind: boolean, doc: "`false` does without Kafka's, and writes at least once", unset: "`true`"},
-			{name: "marks", doc: "the topic in which the bolt notes how far it has come, and the start of its transactional ids", unset: "`gale-marks`"},
+			{name: "transactions", kind: boolean, doc: "`false` does not use Kafka's transactions, and writes at least once", unset: "`true`"},
+			{name: "marks", doc: "the topic in which the bolt records its progress, and the prefix of its transactional ids", unset: "`gale-marks`"},
 		})...),
 		add: func(d *declaration) (_ added, err error) {
 			options := kafka.BoltOptions{Connection: d.kafka(), Topic: d.text("topic"), Key: d.text("key"), Value: d.text("value"),

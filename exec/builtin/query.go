@@ -13,7 +13,7 @@ var queryTypes = []componentType{{
 	summary: "Keeps the result of a [SQL query](sql.md) up to date. Each input is a table, named by its component's id.",
 	options: []option{
 		{name: "sql", doc: "one `SELECT`, with PostgreSQL's meaning"},
-		{name: "time", kind: named, doc: "input → its field of event time, by which a join can be bound", unset: "none"},
+		{name: "time", kind: named, doc: "input → its event-time field, so that a join can be bounded in time", unset: "none"},
 		{name: "lag", doc: "how far out of order times may be, such as `30s`; windows and bound joins then follow the watermark", unset: "results are revised as rows come"},
 		idleOption,
 	},

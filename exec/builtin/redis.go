@@ -36,7 +36,7 @@ var redisTypes = []componentType{
 		kind: conf.Bolt, name: "redis",
 		summary: "Runs a command for each tuple, exactly once.",
 		options: redisOptions(
-			option{name: "command", choices: []string{"set", "rpush", "sadd", "hset", "xadd"}, doc: "the last two write every field but the key's"},
+			option{name: "command", choices: []string{"set", "rpush", "sadd", "hset", "xadd"}, doc: "`hset` and `xadd` write every field but the key's"},
 			prefixOption,
 			option{name: "key", kind: fieldNames, doc: redisKeyDoc, unset: "the prefix is the whole key"},
 			valueOption,

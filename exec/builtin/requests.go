@@ -26,7 +26,7 @@ var requestTypes = []componentType{
 	},
 	{
 		kind: conf.Bolt, name: "reply",
-		summary: "Answers the call that a tuple came of. Text is sent as it is, and any other value as JSON.",
+		summary: "Answers the call that a tuple belongs to. Text is sent as it is, and any other value as JSON.",
 		options: []option{{name: "field", kind: fieldName, doc: "the answer", unset: "the first"}},
 		add: func(d *declaration) (added, error) {
 			return configureBolt(d, topology.AddFunc(d.topology, d.ID, d.Parallelism, replyWith(d.text("field")))), nil

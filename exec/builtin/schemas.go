@@ -18,7 +18,7 @@ var languages = map[string]schema.Language{"avro": avro.Language, "protobuf": pr
 
 var schemaOptions = []option{
 	{name: "schema", kind: texts, doc: "for [`avro` and `protobuf`](formats.md#avro-and-protobuf): a file in the topology's folder, and then any that define types which it uses", unset: "the registry's"},
-	{name: "message", doc: "the type of record, where the schema has several", unset: "the only one that is no part of another"},
+	{name: "message", doc: "the type of record, where the schema has several", unset: "the only type that no other type contains"},
 	{name: "registry", doc: "a schema registry's URL, with `USER:PASSWORD@` for basic authentication", unset: "records have no schema id"},
 	{name: "registry_ca", doc: "a PEM file of the authorities to trust for it", unset: "the machine's"},
 	{name: "registry_cert", doc: "a PEM file with the client's certificate for it", unset: "none"},

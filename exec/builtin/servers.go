@@ -19,7 +19,7 @@ var (
 		{name: "tls_cert", doc: "a PEM file with the client's certificate", unset: "none"},
 		{name: "tls_key", doc: "a PEM file with its key", unset: "none"},
 	}
-	groupOption  = option{name: "group", doc: "a consumer group to start from, where gale has saved no position", unset: "none is read, and `gale-TOPOLOGY-ID` is written"}
+	groupOption  = option{name: "group", doc: "a consumer group to start from, where gale has saved no position", unset: "no group is read, and positions are written to the group `gale-TOPOLOGY-ID`"}
 	commitOption = option{name: "commit", kind: boolean, doc: "write positions to the group", unset: "`false` under `gale run`, `true` on a cluster"}
 	valueOption  = option{name: "value", kind: fieldName, doc: "the field to write", unset: "the whole tuple, as JSON"}
 )
@@ -38,12 +38,12 @@ func (d *declaration) optionalBool(name string) *bool {
 
 var httpBolt = componentType{
 	kind: conf.Bolt, name: "http",
-	summary: "Posts tuples as JSON, at least once. With `fields`, it gives each tuple some of its answer.",
+	summary: "Posts tuples as JSON, at least once. With `fields`, it adds fields of the response to each tuple.",
 	options: append([]option{
 		{name: "url", doc: "`http://…` or `https://…`, with `USER:PASSWORD@` for basic authentication. With `fields`, `{NAME}` in its path or query is that field of the input"},
 		{name: "headers", kind: named, doc: "name → value, such as `Authorization: Bearer ${ENV-TOKEN}`", unset: "none"},
 		{name: "batch", kind: number, doc: "the most tuples in one request, as JSON lines; not with `fields`", unset: "each request is one JSON object"},
-		{name: "key", kind: fieldNames, doc: "fields for each value of which requests are sent one after another, in order", unset: "none"},
+		{name: "key", kind: fieldNames, doc: "requests with the same values of these fields are sent one after another, in order", unset: "none"},
 		{name: "concurrency", kind: number, doc: "the most requests that a task has in flight", unset: "128 with `key` or `fields`, and otherwise 1"},
 		{name: "fields", kind: texts, doc: "what to take from each answer, which is a JSON object", unset: "nothing is emitted"},
 		{name: "method", choices: []string{"post", "get"}, doc: "with `fields`; `get` sends no body", unset: "`get` if the `url` names a field, and otherwise `post`"},

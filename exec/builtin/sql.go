@@ -9,7 +9,7 @@ import (
 var (
 	sqlURLOption  = option{name: "url", doc: "`sqlite:PATH`, `postgres://USER:PASSWORD@HOST/DATABASE` or `mysql://…`"}
 	missingOption = option{name: "missing", choices: []string{"keep", "drop", "reject"}, doc: "what becomes of a tuple whose key is not found; one that is kept gets nulls", unset: "`keep`"}
-	cacheOption   = option{name: "cache", doc: "how long an answer is used again, such as `5m`; each task keeps up to 32 MiB", unset: "no cache"}
+	cacheOption   = option{name: "cache", doc: "how long an answer is cached, such as `5m`; each task keeps up to 32 MiB", unset: "no cache"}
 )
 
 const lookupEmits = "`fields`, then the input's other fields"
@@ -22,7 +22,7 @@ var sqlTypes = []componentType{
 			sqlURLOption,
 			{name: "table", doc: "made if missing, with one column a field; on a server it may be `SCHEMA.TABLE`"},
 			{name: "key", kind: texts, doc: "fields on which a tuple replaces an earlier row", unset: "every tuple adds a row"},
-			{name: "append", kind: boolean, doc: "with no key, let a start from empty add to a table that this topology has filled before", unset: "`false`"},
+			{name: "append", kind: boolean, doc: "with no key, let a run with no saved positions add to a table that this topology has filled before", unset: "`false`"},
 			{name: "report", doc: "a query, printed as a table on standard output once input has ended", unset: "none"},
 		},
 		add: func(d *declaration) (added, error) {

@@ -18,7 +18,7 @@ var (
 	byOption     = option{name: "by", kind: texts, doc: "the fields of the key", unset: "all tuples have one key"}
 	timeOption   = option{name: "time", doc: "`arrival`, or a field with a time, text with a zone, or a Unix time in any unit"}
 	lagOption    = option{name: "lag", doc: "how far out of order that field may be, such as `30s`; required with a field", unset: "none"}
-	idleOption   = option{name: "idle", doc: "how long a [quiet partition](windows.md#event-time) holds event time back, or `never`", unset: "`5s` and the delays that it has shown; what reports an absence waits for each input"}
+	idleOption   = option{name: "idle", doc: "how long a [quiet partition](windows.md#event-time) holds event time back, or `never`", unset: "`5s`, plus the delays that the partition has shown. An outer join or an `absent` step waits for every input"}
 	exactOption  = option{name: "exact", kind: boolean, doc: "keep the tuples, so that `distinct` and percentiles stay exact [however many there are](windows.md#aggregates)", unset: "`false`"}
 	fieldsOption = option{name: "fields", kind: named, doc: "name → `count()`, `percentile(x, 99)`, or `count`, `sum`, `min`, `max`, `mean`, `median`, `distinct`, `first` or `last` of a field; each may end in `where` and an expression"}
 )
@@ -40,7 +40,7 @@ var statefulTypes = []componentType{
 			{name: "size", doc: "a time, such as `10s`, `1d`, `1w` or `1mo`, or a number of tuples", unset: "`gap` is required"},
 			{name: "slide", doc: "how far each window begins after the one before", unset: "the size"},
 			{name: "gap", doc: "makes sessions, each of which ends that long after its last tuple", unset: "none"},
-			{name: "timezone", doc: "the zone whose days, weeks and months they follow, such as `Europe/Paris`", unset: "UTC"},
+			{name: "timezone", doc: "the zone whose days, weeks and months the windows follow, such as `Europe/Paris`", unset: "UTC"},
 			timeOption, lagOption, idleOption,
 			{name: "early", doc: "how often to emit a window that is still open, as a row that later ones [revise](revisions.md)", unset: "never"},
 			byOption, fieldsOption, exactOption,
@@ -51,7 +51,7 @@ var statefulTypes = []componentType{
 	{
 		kind: conf.Bolt, name: "aggregate",
 		summary: "Keeps one row of totals for each key, with no window, and [revises](revisions.md) it as tuples come.",
-		options: []option{byOption, fieldsOption, exactOption, {name: "expiry", doc: "how long after its last tuple a key's totals are forgotten, so that its next begins a new row", unset: "never"}},
+		options: []option{byOption, fieldsOption, exactOption, {name: "expiry", doc: "how long after its last tuple a key's totals are forgotten, so that its next tuple begins a new row", unset: "never"}},
 		emits:   "the fields of `by`, those of `fields`",
 		add: func(d *declaration) (added, error) {
 			c, err := window.AddAggregate(d.topology, d.ID, d.Parallelism, window.Totals{By: d.With.Get("by").Texts(), Fields: d.aggregates(), Expiry: d.duration("expiry"),
@@ -67,7 +67,7 @@ var statefulTypes = []componentType{
 			{name: "size", doc: "the length of the windows, which tumble", unset: "`within` is required"},
 			{name: "within", kind: texts, doc: "how far the right's time may be after the left's, ends included, such as `[0s, 15m]` or `[-1m, 1m]`", unset: "none"},
 			timeOption, lagOption, idleOption,
-			{name: "type", choices: []string{"inner", "left", "right", "outer"}, doc: "whose tuples are kept when they match none", unset: "`inner`"},
+			{name: "type", choices: []string{"inner", "left", "right", "outer"}, doc: "which side's tuples are kept when they have no match", unset: "`inner`"},
 			{name: "left", doc: "the id of the component on the left", unset: "that of the first stream"},
 		},
 		emits: "`start` and `end` unless it has `within`, the key, the left's other fields, the right's, with `ID_` before a name that both have; " +
@@ -80,7 +80,7 @@ var statefulTypes = []componentType{
 		options: []option{
 			{name: "field", doc: "what is ranked, highest first"},
 			{name: "n", kind: number, doc: fmt.Sprintf("how many, up to %d", window.MaxTop), unset: "10"},
-			{name: "by", kind: texts, doc: "fields for each of whose values there is a ranking", unset: "one ranking"},
+			{name: "by", kind: texts, doc: "rank separately for each value of these fields", unset: "one ranking"},
 			{name: "ties", kind: boolean, doc: "give equal values one rank, and emit all whose rank is within `n`", unset: "`false`"},
 		},
 		emits: "`rank`, from 1, then the input's fields",

@@ -12,7 +12,7 @@ var syslogSpout = componentType{
 		{name: "listen", kind: texts, doc: "addresses such as `tcp://0.0.0.0:5514`, `udp://…` and `tls://…`. With no scheme it is TCP and UDP, and with no host loopback"},
 		{name: "tls_cert", doc: "for `tls://`, a PEM file with the spout's certificate", unset: "none"},
 		{name: "tls_key", doc: "a PEM file with its key", unset: "none"},
-		{name: "tls_ca", doc: "a PEM file of authorities, of which each sender must have a certificate", unset: "any sender is taken"},
+		{name: "tls_ca", doc: "a PEM file of authorities; each sender must have a certificate from one of them", unset: "any sender is taken"},
 	},
 	emits: "`line`, `peer`",
 	add: func(d *declaration) (added, error) {

@@ -40,7 +40,7 @@ var textTypes = []componentType{
 			{name: "totals", choices: []string{"reject", "skip", "keep"}, doc: "for `csv`: what becomes of a row that looks like a row of totals", unset: "`reject`"},
 			{name: "types", kind: named, doc: "field → `int`, `float`, `decimal`, `bool`, `text`, `time`, or `time` and either a unit (`s`, `ms`, `us`, `ns`) or a [layout](https://pkg.go.dev/time#Layout)", unset: "as parsed"},
 			{name: "decimal_mark", choices: []string{"point", "comma"}, doc: "how to read a number that could have either, such as `1,200`", unset: "the one that a CSV file's other numbers have"},
-			{name: "timezone", doc: "that of times which name none, such as `Europe/Paris` or `+01:00`", unset: "the machine's for `syslog`, otherwise UTC"},
+			{name: "timezone", doc: "the zone of times that name none, such as `Europe/Paris` or `+01:00`", unset: "the machine's for `syslog`, otherwise UTC"},
 			{name: "tombstones", choices: []string{"skip", "keep"}, doc: "for `avro` and `protobuf`: what becomes of a null; one that is kept gives nulls", unset: "`skip`"},
 		}, schemaOptions...),
 		emits: "the format's fields, then the input's other fields unless a parsed one has their name",
