@@ -136,7 +136,9 @@ func TestATablesChangesKeepResultsRight(t *testing.T) {
 	s.awaitRight()
 
 	t.Log("a lost slot")
-	s.gale("kill", "shop").ok()
+	killed := s.gale("kill", "shop")
+	killed.ok()
+	expectText(t, killed.stderr, `the server of "orders.log" keeps data`)
 	db.exec(t, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name LIKE 'gale_shop_orders%'; DELETE FROM orders WHERE id > 210000")
 	s.change(1)
 	s.gale("apply", s.file).ok()

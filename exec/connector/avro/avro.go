@@ -30,6 +30,8 @@ func (language) Load(files fs.FS, paths []string) (schema.Schema, error) {
 		text, err := schema.ReadFile(files, path)
 		if err != nil {
 			return nil, err
+		} else if strings.TrimSpace(text) == "" {
+			return nil, fmt.Errorf("%s is empty", path)
 		}
 		documents = append(documents, schema.Document{Name: path, Text: text})
 	}

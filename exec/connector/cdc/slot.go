@@ -100,7 +100,8 @@ func (s *source) release(ctx context.Context, name string) error {
 		err = dropSlot(ctx, conn, name)
 	}
 	if err != nil {
-		return fmt.Errorf("PostgreSQL keeps its log for the slot of %q until you run `SELECT pg_drop_replication_slot('%s')` there: %w", s.component, name, err)
+		return fmt.Errorf("PostgreSQL keeps its log for the slot of %q until you run `SELECT pg_drop_replication_slot('%s'); DROP PUBLICATION %s` there: %w",
+			s.component, name, pgx.Identifier{name}.Sanitize(), err)
 	}
 	if _, err := conn.Exec(ctx, "DROP PUBLICATION IF EXISTS "+pgx.Identifier{name}.Sanitize()); err != nil && !denied(err) {
 		return fmt.Errorf("drop the publication %s: %w", name, err)

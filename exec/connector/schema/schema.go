@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/conf/bom"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -87,11 +88,12 @@ func ReadFile(files fs.FS, path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, MaxDocument+1))
+	raw, err := io.ReadAll(io.LimitReader(bom.NewReader(file), MaxDocument+1))
+	text := string(raw)
 	if len(text) > MaxDocument {
 		return "", fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxDocument>>20)
 	}
-	return strings.TrimPrefix(string(text), "\ufeff"), err
+	return text, err
 }
 
 // load checks the source, and reads its files if it has some.

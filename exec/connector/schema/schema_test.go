@@ -274,3 +274,16 @@ func TestARegistryInTroubleOnlyDelays(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestASchemaFileMayBeUTF16AndNotEmpty(t *testing.T) {
+	wide := []byte{0xff, 0xfe}
+	for _, c := range []byte(`"long"` + "\r\n") {
+		wide = append(wide, c, 0)
+	}
+	if _, err := schema.NewReader(sourceOf(string(wide))); err != nil {
+		t.Errorf("UTF-16 gives %v", err)
+	}
+	if _, err := schema.NewReader(sourceOf("\ufeff\n")); err == nil || !strings.Contains(err.Error(), "a is empty") {
+		t.Errorf("an empty file gives %v", err)
+	}
+}

@@ -47,6 +47,8 @@ func (m *Manager) Kill(ctx context.Context, name string, options api.KillOptions
 	killed = api.Killed{WasRunning: true, Drained: ending.Drained}
 	if options.Purge && state.Kept[name].Store == store { // also if another kill ended it before ours arrived
 		killed.Warnings, err = m.purge(ctx, state, name, store)
+	} else if !options.Purge {
+		killed.Warnings = stillHeld(&run.Topology)
 	}
 	alive := m.Alive()
 	for _, worker := range run.Assignment.Workers {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/consensus/fsm"
@@ -40,8 +41,23 @@ func (m *Manager) release(ctx context.Context, versions []fsm.Version, kept *con
 			continue
 		}
 		if err := m.Release(context.WithoutCancel(ctx), v.Code, secrets, components); err != nil {
-			warnings = append(warnings, secrets.Source.Conceal(fmt.Sprintf("version %d has left something on a server: %v", v.Number, err)))
+			for _, cause := range causesIn(secrets.Source.Conceal(err.Error())) {
+				warnings = append(warnings, fmt.Sprintf("version %d has left something on a server: %s", v.Number, cause))
+			}
 		}
+	}
+	return warnings
+}
+
+// causesIn gives each of some joined errors one line. An indented line belongs to the one before.
+func causesIn(text string) []string {
+	return strings.Split(strings.ReplaceAll(text, "\n\t", " "), "\n")
+}
+
+// stillHeld warns of what a topology that is stopped keeps on servers, since a replication slot can fill a database's disk.
+func stillHeld(t *conf.Topology) (warnings []string) {
+	for _, h := range holdingsOf(t) {
+		warnings = append(warnings, fmt.Sprintf("the server of %q keeps data for it, which may grow until the next submit or `gale kill %s --purge`", h.component, t.Name))
 	}
 	return warnings
 }
