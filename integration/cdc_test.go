@@ -153,6 +153,20 @@ func TestATablesChangesKeepResultsRight(t *testing.T) {
 	s.gale("apply", writeFile(t, s.file, withoutTags.Replace(fmt.Sprintf(followedShop, db.url, db.url, s.path("out.jsonl")))), "--drop-state", "--drop-positions").ok()
 	db.awaitSame(t, "SELECT id, paid FROM orders", "SELECT id, paid FROM orders_copy")
 	db.await(t, "SELECT count(*)::text FROM pg_replication_slots", "2")
+
+	t.Log("a reading that has stalled lets go of the table")
+	open, err := db.db.Begin() // the reading begins when this ends
+	check(t, err)
+	_, err = open.Exec("CREATE TABLE unfinished ()")
+	check(t, err)
+	db.exec(t, "ALTER TABLE orders ALTER paid DROP DEFAULT")
+	awaitStatusText(s.pipeline, "shop", "waiting for the transactions")
+	s.gale("deactivate", "shop").ok()
+	check(t, open.Rollback())
+	db.await(t, "SELECT count(*)::text FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE relation = 'orders'::regclass AND backend_type = 'walsender'", "1")
+	db.exec(t, "SET LOCAL lock_timeout = '30s'; ALTER TABLE orders ALTER amount TYPE numeric(12, 1)")
+	s.gale("activate", "shop").ok()
+	db.awaitSame(t, "SELECT id, amount FROM orders", "SELECT id, amount FROM orders_copy")
 	s.gale("kill", "shop", "--purge").ok()
 	db.await(t, "SELECT slot_name::text FROM pg_replication_slots UNION ALL SELECT pubname::text FROM pg_publication")
 }

@@ -54,6 +54,8 @@ type link struct {
 	checked       time.Time
 	// keepAlive, if set, tells the server that the reader is still there.
 	keepAlive func(context.Context) error
+	// copying means that the log's session is reading the table, and so has a lock on it.
+	copying bool
 }
 
 func newReader(task *topology.Task, s *source, fields []string) (*reader, error) {
@@ -182,6 +184,10 @@ func (r *reader) lag() int64 { return int64(r.table.logEnd - min(r.table.logEnd,
 
 // Survey is called while the topology takes nothing. It lets go of a server that is shutting down, which would wait for the reader.
 func (r *reader) Survey(ctx context.Context) (beyond int64, err error) {
+	if r.copying && r.blocks(ctx) {
+		r.task.Log().Info("giving up the reading of " + r.table.name + ", since the topology takes nothing and another session waits for the table")
+		r.disconnect()
+	}
 	if r.keepAlive == nil {
 		return 0, errors.ErrUnsupported
 	}

@@ -47,8 +47,17 @@ func (r *reader) beginCopy(ctx context.Context) (batch, error) {
 	if !s.results.NextResult() {
 		return batch{}, errors.Join(errors.New("the server gave no rows"), s.results.Close())
 	}
-	s.rows, r.step = s.results.ResultReader(), s.read
+	s.rows, r.step, r.copying = s.results.ResultReader(), s.read, true
 	return s.read(ctx)
+}
+
+const blocksQuery = `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND $1 = ANY (pg_blocking_pids(pid)))`
+
+// blocks reports whether a session waits for the reading to end, as ALTER TABLE does. All the table's later users then wait behind that.
+func (r *reader) blocks(ctx context.Context) (blocks bool) {
+	ctx, cancel := context.WithTimeout(ctx, askTime)
+	defer cancel()
+	return r.catalog.QueryRow(ctx, blocksQuery, int64(r.log.PID())).Scan(&blocks) == nil && blocks
 }
 
 // query leaves out the tables that inherit from it, as the publication does.
@@ -94,7 +103,7 @@ func (s *snapshot) finish(ctx context.Context, records []record) (batch, error) 
 		return batch{}, err
 	}
 	b := s.advance(position{Server: s.server, Shape: s.shape, Since: s.since, LSN: s.since}, append(records, record{Value: Change{Op: opEnd}})...)
-	b.Behind, s.decoded = []string{partition}, decoder{at: s.at}
+	b.Behind, s.decoded, s.copying = []string{partition}, decoder{at: s.at}, false
 	s.step = func(ctx context.Context) (batch, error) { return batch{Behind: b.Behind}, s.follow(ctx) }
 	return b, nil
 }
