@@ -71,16 +71,17 @@ func (cp *capture) accompany(options *local.Options, ttl time.Duration) {
 	} else {
 		close(cp.running)
 	}
-	expired := make(chan struct{})
-	options.Expired = expired
+	left := make(chan time.Duration, 1)
+	options.TimeToLive = left
 	go func() {
-		defer close(expired)
 		select {
 		case <-cp.killed:
+			left <- 0
 		case <-cp.ended:
-			if cp.failure == nil {
-				time.Sleep(ttl)
+			if cp.failure != nil {
+				ttl = 0
 			}
+			left <- ttl
 		}
 	}()
 }

@@ -58,8 +58,9 @@ type Options struct {
 	Stdout, Stderr io.Writer
 	// Signals drains the run at its first value, and stops it at its second.
 	Signals <-chan os.Signal
-	// Expired, once closed, drains it for a moment and then stops it. What is still in flight is no failure.
-	Expired <-chan struct{}
+	// TimeToLive says how much longer it runs, counted from its start if that is still to come. It is then drained for a moment, and
+	// stopped. What is still in flight is no failure.
+	TimeToLive <-chan time.Duration
 	// Progress, when set, is called a few times a second.
 	Progress func(Summary)
 }
@@ -238,15 +239,21 @@ const expiredDrain = 2 * time.Second
 func (r *run) untilStopping(exited chan error) (early bool, exit error) {
 	ticker := time.NewTicker(progressEvery)
 	defer ticker.Stop()
-	var drainLimit <-chan time.Time
-	timeout, expired := r.topology.Settings().Timeout, r.Expired
+	var drainLimit, expired <-chan time.Time
+	timeout := r.topology.Settings().Timeout
 	undrained := fmt.Errorf("after draining for %s: %w", timeout, errUndrained)
 	for {
 		phase, changed := r.node.update(func(*controller) {})
 		if phase == stopping {
 			return false, nil
 		}
+		var timeToLive <-chan time.Duration
+		if phase != starting {
+			timeToLive = r.TimeToLive
+		}
 		select {
+		case left := <-timeToLive:
+			expired = time.After(left)
 		case <-changed:
 		case exit := <-exited:
 			if phase, _ := r.node.update(func(*controller) {}); phase != stopping {
