@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -11,12 +12,13 @@ import (
 	"github.com/gale/gale/exec/tuple"
 )
 
-// errorLogPeriod spaces one task's errors in the log.
-const errorLogPeriod = time.Second
+// errorLogPeriod spaces one task's errors in the log. Within it, up to mostStacks are logged that have different stacks.
+const errorLogPeriod, mostStacks = time.Second, 4
 
 type errorLog struct {
 	next, nextRejection time.Duration
 	unlogged            int
+	stacks              []string
 	// unshown is the input of the last error, until a report needs its text. It needs the executor's mu.
 	unshown tuple.Tuple
 }
@@ -82,10 +84,13 @@ func (t *Task) noteErrorAbout(input tuple.Tuple, err error) {
 		return
 	}
 	noted := t.publishErrorAbout(input, err)
-	if x.Now < log.next {
+	if x.Now >= log.next {
+		log.stacks = log.stacks[:0]
+	} else if noted.Stack == "" || len(log.stacks) >= mostStacks || slices.Contains(log.stacks, noted.Stack) {
 		log.unlogged++
 		return
 	}
+	log.stacks = append(log.stacks, noted.Stack)
 	var attrs []any
 	if log.unlogged > 0 {
 		attrs = append(attrs, "errors_since_last", log.unlogged)
