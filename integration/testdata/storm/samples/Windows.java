@@ -1,6 +1,7 @@
 package samples;
 
 import java.util.Map;
+import org.apache.storm.Config;
 import org.apache.storm.StormSubmitter;
 import org.apache.storm.bolt.JoinBolt;
 import org.apache.storm.streams.Pair;
@@ -20,6 +21,8 @@ public final class Windows {
 
     public static void main(String[] args) throws Exception {
         Results results = new Results(args[0]);
+        Config config = Results.config();
+        config.setMessageTimeoutSecs(3600); // Storm never acks the last window by count, and a replay would make more
         TopologyBuilder builder = new TopologyBuilder();
         builder.setSpout("left", new Numbers(results, 100));
         builder.setSpout("right", new Numbers(results, 50));
@@ -27,12 +30,12 @@ public final class Windows {
         JoinBolt join = new JoinBolt("left", "n").join("right", "n", "left").select("left:n, right:key").withTumblingWindow(BaseWindowedBolt.Count.of(150));
         builder.setBolt("join", join).fieldsGrouping("left", new Fields("n")).fieldsGrouping("right", new Fields("n"));
         builder.setBolt("joined", tuple -> results.add("joined", tuple.getValues())).shuffleGrouping("join");
-        StormSubmitter.submitTopology("windows", Results.config(), builder.createTopology());
+        StormSubmitter.submitTopology("windows", config, builder.createTopology());
 
         StreamBuilder streams = new StreamBuilder();
         streams.newStream(new Numbers(results, 70), tuple -> tuple.getString(1)).window(TumblingWindows.of(BaseWindowedBolt.Count.of(70)))
             .mapToPair(key -> Pair.of(key, 1)).countByKey().forEach(pair -> results.add("streams", pair.getFirst() + " " + pair.getSecond()));
-        StormSubmitter.submitTopology("streams", Results.config(), streams.build());
+        StormSubmitter.submitTopology("streams", config, streams.build());
     }
 
     /** Submits a window that never fills. */
@@ -45,7 +48,7 @@ public final class Windows {
             TopologyBuilder builder = new TopologyBuilder();
             builder.setSpout("few", new Numbers(results, 5));
             builder.setBolt("sums", new Sums(results).withTumblingWindow(BaseWindowedBolt.Count.of(10))).globalGrouping("few");
-            StormSubmitter.submitTopology("open", new org.apache.storm.Config(), builder.createTopology());
+            StormSubmitter.submitTopology("open", new Config(), builder.createTopology());
         }
     }
 
