@@ -135,6 +135,9 @@ func TestATablesChangesKeepResultsRight(t *testing.T) {
 	db.exec(t, "TRUNCATE tags; INSERT INTO tags VALUES ('t1', 1); TRUNCATE first_customers; ALTER TABLE orders ALTER customer TYPE bigint USING customer % 8")
 	s.awaitRight()
 
+	s.gale("savepoint", "shop", "now").ok()
+	s.gale("rewind", "shop", "--to", "now").fails(`"orders.log" cannot go back`)
+
 	t.Log("a lost slot")
 	killed := s.gale("kill", "shop")
 	killed.ok()

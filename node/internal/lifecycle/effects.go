@@ -40,6 +40,9 @@ func effectsOf(t *conf.Topology, kept fsm.Kept, p fsm.Savepoint) []api.Effect {
 		switch {
 		case emitsOnce(c, kept) && c.Function == "":
 			e.Effect = "cannot go back: what it has emitted since does not come again, and is missing from the state"
+		case c.Holds != "":
+			e.Effect, e.Duplicates = "cannot go back in its server's log, so it emits how its table differs from the savepoint's. "+
+				"A sink keeps what it has written since for a row that is now as it was then, or that has come and gone", true
 		case c.Kind == conf.Spout && len(p.Positions[c.ID]) == 0 && len(kept.Positions[c.ID]) > 0:
 			e.Effect = "has no position in the savepoint, so it starts as it would in a new topology"
 		case c.Kind == conf.Spout:

@@ -124,7 +124,10 @@ func (m *Manager) rewoundRun(r rewinding, options api.RewindOptions) (next fsm.R
 func checkDuplicates(r rewinding, effects []api.Effect, allowed bool) error {
 	var sinks []string
 	for _, e := range effects {
-		if e.Duplicates {
+		if e.Duplicates && !allowed && r.topology.Component(e.Component).Kind == conf.Spout {
+			return failure(Conflict, "nothing was rewound: %q cannot go back, so the sinks after it could keep rows that are no longer true; "+
+				"empty them and `gale submit --fresh`, or accept that with --allow-duplicates", e.Component)
+		} else if e.Duplicates {
 			sinks = append(sinks, strconv.Quote(e.Component))
 		}
 	}
