@@ -43,9 +43,9 @@ func produceAt(t *testing.T, client *kgo.Client, topic string, partition int32, 
 
 func testTheRecipesForDeploying(t *testing.T, s *kafkaServer) {
 	n, dir, client := loneNode(t), t.TempDir(), s.client(t)
-	s.createLasting(t, "orders", 2)
+	s.createLasting(t, "placed", 2) // another test has the topic that the recipe names
 	order := func(id int, day string) {
-		produceAt(t, client, "orders", int32(id%2), "2026-03-"+day+":00:00Z", fmt.Sprintf(`{"id":%d,"price":10,"count":%d}`, id, id))
+		produceAt(t, client, "placed", int32(id%2), "2026-03-"+day+":00:00Z", fmt.Sprintf(`{"id":%d,"price":10,"count":%d}`, id, id))
 	}
 	path := filepath.Join(dir, "orders.db")
 	awaitTotals := func(want string) {
@@ -61,7 +61,7 @@ func testTheRecipesForDeploying(t *testing.T, s *kafkaServer) {
 			return nil
 		})
 	}
-	good := strings.NewReplacer("kafka:9092", s.address(), "${SECRET-ORDERS_DB}", "sqlite:"+path).Replace(recipe(t, "Redoing yesterday", "yaml"))
+	good := strings.NewReplacer("kafka:9092", s.address(), "topics: orders", "topics: placed", "${SECRET-ORDERS_DB}", "sqlite:"+path).Replace(recipe(t, "Redoing yesterday", "yaml"))
 	good += "config: {password: '${SECRET-ORDERS_DB}'}\n"
 	file := writeFile(t, filepath.Join(dir, "orders", "topology.yaml"), good)
 	writeFile(t, filepath.Join(dir, "password.txt"), "hush\n")
