@@ -109,7 +109,7 @@ func (c *cluster) revive(n *node) error {
 		return nil
 	}
 	last := words[strings.LastIndexByte(words, '\n')+1:]
-	log.Printf("  %s stopped: %.300s", n, last)
+	log.Printf("  %s stopped (%s): %.300s", n, n.daemon.ProcessState, last)
 	// A message may name the folder of a file, where the files make one whole.
 	named := slices.ContainsFunc(n.damaged, func(path string) bool {
 		return strings.Contains(last, path) || strings.Contains(last, filepath.Dir(path)+" ")
