@@ -113,7 +113,11 @@ func randomTable(random *rand.Rand, name string) *sqlTable {
 
 func (s *sqlServer) randomQueries(t *testing.T) {
 	refused := 0
-	for seed := *firstQuery; seed < *firstQuery+*randomQueries; seed++ {
+	seeds := []int{2747, 3365, 3711, 3798, 5001, 5788, 7100, 7959, 9634, 9996, 10356, 10456, 13233, 14027, 17493, 18959, 20571} // each has found a fault
+	for seed := range *randomQueries {
+		seeds = append(seeds, *firstQuery+seed)
+	}
+	for _, seed := range seeds {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		tables, sql := []*sqlTable{randomTable(random, "a"), randomTable(random, "b")}, expand(random, "select * from @R x", 3, 0)
 		s.load(t, tables...)

@@ -65,6 +65,34 @@ func shifted(e *expr) (c *column, by time.Duration) {
 	return nil, 0
 }
 
+// padded reports whether an outer join may have made a column null. A join by time could not keep such a row.
+func padded(n node, c *column) bool {
+	switch n := n.(type) {
+	case *calc:
+		return padded(n.input, c)
+	case *group:
+		return padded(n.input, c)
+	case *over:
+		return padded(n.input, c)
+	case *windows:
+		return padded(n.input, c)
+	case *union:
+		at := slices.Index(n.results, c)
+		for i, branch := range n.branches {
+			if at >= 0 && padded(branch, n.sources[i][at].Column) {
+				return true
+			}
+		}
+	case *join:
+		for i, side := range n.sides {
+			if slices.Contains(side.columns(), c) {
+				return n.outer[1-i] || padded(side, c)
+			}
+		}
+	}
+	return false
+}
+
 // nearness says how far the right's time may be after the left's. Used has the conditions that say so.
 type nearness struct {
 	times    [2]*column
@@ -82,7 +110,7 @@ func (j *join) nearness() *nearness {
 		}
 		left, leftShift := shifted(args[0])
 		right, rightShift := shifted(args[1])
-		if left == nil || right == nil {
+		if left == nil || right == nil || j.outer[0] && padded(j.sides[0], left) || j.outer[1] && padded(j.sides[1], right) {
 			continue
 		}
 		i := slices.IndexFunc(all, func(n *nearness) bool { return n.times == [2]*column{left, right} })

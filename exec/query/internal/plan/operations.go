@@ -29,8 +29,15 @@ func apply(name string, args ...*expr) *expr {
 
 func applyFunction(name string, f datum.Function, args ...*expr) *expr {
 	e := &expr{Name: name, Args: args, Call: f.With(len(args)), Kind: f.Gives}
-	if slices.Contains([]string{"+", "-", "*", "/", "%", "mod", "abs"}, name) {
+	switch name { // a CASE must know that one of its results is no integer, even for a row that does not choose that
+	case "+", "-", "*", "/", "%", "mod", "abs":
 		e.Kind = widest(args)
+	case "nullif":
+		e.Kind = widest(args[:min(len(args), 1)])
+	case "round", "trunc", "floor", "ceil", "ceiling", "sign":
+		if e.Kind = datum.Decimal; len(args) == 1 {
+			e.Kind = max(e.Kind, widest(args))
+		}
 	}
 	return folded(e)
 }

@@ -59,6 +59,9 @@ func (o Order) keyer(layout []*Column) func(row []datum.Datum) tuple.SortKey {
 		places = append(places, slices.Index(layout, t.Column))
 	}
 	return func(row []datum.Datum) (k tuple.SortKey) {
+		if len(o) == 0 { // what follows an empty key could make it a bound
+			return datum.SortKey(datum.Datum{}, false, true)
+		}
 		for i, t := range o {
 			k += datum.SortKey(row[places[i]], t.Descending, t.NullsFirst)
 		}
