@@ -140,10 +140,7 @@ config: {topology.guarantee: %s}
 spouts: [{id: lines, type: file, with: {paths: access.log, follow: %t}}]
 bolts: [{id: parse, type: parse, with: {format: combined}}, {id: store, type: sql, with: {url: "sqlite:hits.db", table: hits}}]
 streams: [{from: lines, to: parse}, {from: parse, to: store}]`, guarantee, follow)
-	if err := os.WriteFile(filepath.Join(t.folder, "etl.yaml"), []byte(topology), 0o600); err != nil {
-		return nil, err
-	}
-	return t.start(nil, b.path("gale"), "run", "etl.yaml", "--data-dir", "data")
+	return b.startTopology(t, "etl.yaml", topology)
 }
 
 func galeETL(guarantee string) *contestant {
@@ -153,12 +150,7 @@ func galeETL(guarantee string) *contestant {
 			if err != nil {
 				return err
 			}
-			select {
-			case <-p.exited:
-				return nil
-			case <-t.ctx.Done():
-				return errors.New("it did not finish")
-			}
+			return t.wait(p)
 		})
 	}}
 }

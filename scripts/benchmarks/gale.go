@@ -225,3 +225,19 @@ func idleCluster(name string) *contestant {
 		return s, err
 	}}
 }
+
+// startTopology saves a topology file in the trial's folder, and starts gale run on it.
+func (b *bench) startTopology(t *trial, name, topology string) (*process, error) {
+	if err := os.WriteFile(filepath.Join(t.folder, name), []byte(topology), 0o600); err != nil {
+		return nil, err
+	}
+	return t.start(nil, b.path("gale"), "run", name, "--data-dir", "data")
+}
+
+func (b *bench) runTopology(t *trial, name, topology string) error {
+	p, err := b.startTopology(t, name, topology)
+	if err != nil {
+		return err
+	}
+	return t.wait(p)
+}

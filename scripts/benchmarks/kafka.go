@@ -93,15 +93,13 @@ func (k *broker) finish(program string, args ...string) error {
 	if err != nil {
 		return err
 	}
-	select {
-	case <-p.exited:
-		if !p.ProcessState.Success() {
-			return fmt.Errorf("%s: %s", program, p.ProcessState)
-		}
-		return nil
-	case <-k.ctx.Done():
-		return errors.New("it did not finish")
+	if err := k.wait(p); err != nil {
+		return err
 	}
+	if !p.ProcessState.Success() {
+		return fmt.Errorf("%s: %s", program, p.ProcessState)
+	}
+	return nil
 }
 
 // fill makes the topics, and returns the size of all the input's values.

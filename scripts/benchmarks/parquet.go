@@ -138,17 +138,5 @@ bolts:
   - {id: pick, type: map, with: {fields: {id: id, time: time, user: user, page: page, country: country, price: price, mobile: mobile}}}
   - {id: store, type: file, with: {path: "out/day={time:2006-01-02}/clicks.parquet"}}
 streams: [{from: lines, to: parse}, {from: parse, to: pick}, {from: pick, to: store}]`
-	if err := os.WriteFile(filepath.Join(t.folder, "parquet.yaml"), []byte(topology), 0o600); err != nil {
-		return err
-	}
-	p, err := t.start(nil, b.path("gale"), "run", "parquet.yaml", "--data-dir", "data")
-	if err != nil {
-		return err
-	}
-	select {
-	case <-p.exited:
-		return nil
-	case <-t.ctx.Done():
-		return errors.New("it did not finish")
-	}
+	return b.runTopology(t, "parquet.yaml", topology)
 }

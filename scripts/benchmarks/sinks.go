@@ -99,19 +99,7 @@ config: {topology.guarantee: exactly-once}
 spouts: [{id: lines, type: file, with: {paths: %q}}]
 bolts: [{id: parse, type: parse, with: {format: combined}}, {id: store, type: sql, with: {url: %q, table: hits%s}}]
 streams: [{from: lines, to: parse}, {from: parse, to: store}]`, path, s.url, key)
-	if err := os.WriteFile(filepath.Join(t.folder, "job.yaml"), []byte(topology), 0o600); err != nil {
-		return err
-	}
-	p, err := t.start(nil, b.path("gale"), "run", "job.yaml", "--data-dir", "data")
-	if err != nil {
-		return err
-	}
-	select {
-	case <-p.exited:
-		return nil
-	case <-t.ctx.Done():
-		return errors.New("it did not finish")
-	}
+	return b.runTopology(t, "job.yaml", topology)
 }
 
 // byProgram stores what gale would, with the same parser and driver, in one goroutine.

@@ -64,6 +64,16 @@ func (t *trial) start(env []string, program string, args ...string) (*process, e
 	return p, nil
 }
 
+// wait returns once a process has exited, whatever its status.
+func (t *trial) wait(p *process) error {
+	select {
+	case <-p.exited:
+		return nil
+	case <-t.ctx.Done():
+		return errors.New("it did not finish")
+	}
+}
+
 func (p *process) running() bool {
 	select {
 	case <-p.exited:

@@ -88,19 +88,10 @@ func (j fileJob) byLoop(name string, start func() (take func(line []byte) error,
 func (j fileJob) byGale(name string) *contestant {
 	return j.timed(name, func(b *bench, t *trial, path string) (func() (map[string]int64, error), error) {
 		topology := fmt.Sprintf("spouts: [{id: lines, type: file, with: {paths: %q}}]\nbolts: [%s]\nstreams: [%s]\n", path, j.bolts, j.streams)
-		if err := os.WriteFile(filepath.Join(t.folder, "job.yaml"), []byte(topology), 0o600); err != nil {
+		if err := b.runTopology(t, "job.yaml", topology); err != nil {
 			return nil, err
 		}
-		p, err := t.start(nil, b.path("gale"), "run", "job.yaml", "--data-dir", "data")
-		if err != nil {
-			return nil, err
-		}
-		select {
-		case <-p.exited:
-			return func() (map[string]int64, error) { return j.stored(t) }, nil
-		case <-t.ctx.Done():
-			return nil, errors.New("it did not finish")
-		}
+		return func() (map[string]int64, error) { return j.stored(t) }, nil
 	})
 }
 

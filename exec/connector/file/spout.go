@@ -168,7 +168,7 @@ type spout[O any] struct {
 // Open finds mistakes that should stop a topology from starting. Files are read only once positions are known.
 func (s *spout[O]) Open(task *topology.Task) (err error) {
 	s.task = task
-	s.share = fileSet{patterns: s.options.Paths, follow: !strings.HasPrefix(task.Node(), "local"), index: task.Index(), tasks: task.Count()}
+	s.share = fileSet{patterns: s.options.Paths, follow: !task.Local(), index: task.Index(), tasks: task.Count()}
 	if task.Run() != "" {
 		s.share.room = max(transactionRoom/fileReaders(task.Topology())/task.Count(), 1)
 		s.share.progress, s.before = task.Progress, takeOver(s.key())
