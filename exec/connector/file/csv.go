@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/gale/gale/exec/connector/internal/csvrow"
+	"github.com/gale/gale/exec/connector/internal/fsync"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -88,5 +89,5 @@ func (s *sink) beginWithHeader(f *os.File) error {
 	if _, err := f.Write(missing); err != nil {
 		return err
 	}
-	return syncFolder(filepath.Dir(f.Name()))
+	return fsync.Folder(filepath.Dir(f.Name()))
 }

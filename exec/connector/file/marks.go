@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/gale/gale/exec/connector/internal/fsync"
 )
 
 const marksFormat = 1
@@ -64,7 +66,7 @@ func (m marks) save(path string) error {
 	if err := renameio.WriteFile(marksPath(path), encoded, 0o644, renameio.WithTempDir(filepath.Dir(path))); err != nil {
 		return err
 	}
-	return syncFolder(filepath.Dir(path))
+	return fsync.Folder(filepath.Dir(path))
 }
 
 // settle deals with a write that a crash cut short: its whole lines count as written, and half a line is removed.

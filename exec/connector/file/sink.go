@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/gale/gale/exec/connector/internal/fsync"
 	"github.com/gale/gale/exec/topology"
 )
 
@@ -165,7 +166,7 @@ func appendLines(f *os.File, lines []byte, announce func(extent) error) error {
 	}
 	last, size := []byte{'\n'}, info.Size()
 	if size == 0 {
-		err = syncFolder(filepath.Dir(f.Name()))
+		err = fsync.Folder(filepath.Dir(f.Name()))
 	} else {
 		_, err = f.ReadAt(last, size-1)
 	}
@@ -186,13 +187,4 @@ func appendLines(f *os.File, lines []byte, announce func(extent) error) error {
 		return errors.Join(err, f.Truncate(size))
 	}
 	return nil
-}
-
-// syncFolder makes a new file's name as durable as its contents.
-func syncFolder(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
+
+	"github.com/gale/gale/exec/connector/internal/fsync"
 )
 
 // disk is the Store of a node's own files. It stages files in the top folder, under hidden names.
@@ -60,7 +62,7 @@ func (disk) Publish(_ context.Context, folder string, file Staged) error {
 	if err := os.Rename(from, to); err != nil && !missing(from) {
 		return err
 	}
-	return syncFolder(filepath.Dir(to))
+	return fsync.Folder(filepath.Dir(to))
 }
 
 func missing(path string) bool {
@@ -124,15 +126,7 @@ func makeFolder(path string) error {
 	if err := os.Mkdir(path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncFolder(filepath.Dir(path))
-}
-
-func syncFolder(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
+	return fsync.Folder(filepath.Dir(path))
 }
 
 func (disk) List(_ context.Context, pattern string, each func(File) error) error {

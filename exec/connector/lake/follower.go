@@ -12,6 +12,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/gale/gale/exec/connector/internal/feed"
 	"github.com/gale/gale/exec/internal/view"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -104,17 +105,10 @@ func (f *follower) run(ctx context.Context) {
 		if f.flush(); f.ended {
 			return
 		} else if err != nil {
-			sleep(ctx, time.Second)
+			feed.Pause(ctx, time.Second)
 		} else if !again {
-			sleep(ctx, pause)
+			feed.Pause(ctx, pause)
 		}
-	}
-}
-
-func sleep(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
 	}
 }
 
@@ -210,7 +204,7 @@ func (f *follower) readAll(ctx context.Context, queue []File) (again bool, denie
 		case err != nil:
 			f.err = err
 			f.flush()
-			sleep(ctx, time.Second)
+			feed.Pause(ctx, time.Second)
 			continue
 		}
 		f.err, f.unread = nil, f.unread-queue[i].Size
