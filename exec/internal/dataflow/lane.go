@@ -40,9 +40,11 @@ type lanes struct {
 
 	touched, opened []*lane
 	dealt           []Staged
-	// numbers has 0, 1, 2 and so on, and upTo how many rows of a piece before each go to one target.
-	numbers, upTo []int32
-	arena         Arena
+	// numbers and ascending have 0, 1, 2 and so on. Picks and upTo are what pick gives.
+	numbers         []int32
+	ascending, upTo []rowCounts
+	picks           *[fewTargets * maxStagedRows]int32
+	arena           Arena
 }
 
 func newLane(e *edge) *lane {

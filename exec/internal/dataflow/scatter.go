@@ -2,8 +2,12 @@ package dataflow
 
 import "slices"
 
-// fewTargets is how many are served faster by a pass over the rows for each than by one pass for all.
-const fewTargets = 4
+// A rowCounts packs a count of rows for each of a few targets, so that one pass over a piece serves them all.
+type rowCounts uint64
+
+const fewTargets, countBits = 4, 16
+
+func (c rowCounts) of(target uint16) int { return int(uint16(c >> (target * countBits & 63))) }
 
 // scatter puts each row of a piece in the lane of one target or, with none, of its own in the outlet.
 func (ls *lanes) scatter(p *piece, o *Outlet, only *target) {
@@ -11,32 +15,33 @@ func (ls *lanes) scatter(p *piece, o *Outlet, only *target) {
 	case p.manyTags || o.Label != nil || o.dealer != nil || only == nil && len(o.targets) > fewTargets:
 		ls.scatterByRow(p, o, only)
 	case only != nil:
-		for len(ls.numbers) <= p.to {
-			ls.numbers = append(ls.numbers, int32(len(ls.numbers)))
+		for n := len(ls.numbers); n <= p.to; n++ {
+			ls.numbers, ls.ascending = append(ls.numbers, int32(n)), append(ls.ascending, rowCounts(n))
 		}
-		ls.scatterTo(p, only, ls.numbers[p.from:p.to], ls.numbers)
+		ls.scatterTo(p, only, ls.numbers[p.from:p.to], ls.ascending, 0)
 	default:
-		ls.upTo = slices.Grow(ls.upTo[:0], len(o.to)+1)[:len(o.to)+1]
+		if ls.picks == nil {
+			ls.picks, ls.upTo = new([fewTargets * maxStagedRows]int32), make([]rowCounts, maxStagedRows+1)
+		}
+		pick(ls.picks, ls.upTo, o.to, p.from)
 		for _, t := range o.targets {
-			t.lane.picks = slices.Grow(t.lane.picks, len(o.to)+1)
-			ls.scatterTo(p, t, pick(t.lane.picks[:len(o.to)+1], ls.upTo, o.to, t.index, p.from), ls.upTo)
+			ls.scatterTo(p, t, ls.picks[ls.upTo[0].of(t.index):ls.upTo[len(o.to)].of(t.index)], ls.upTo, t.index)
 		}
 	}
 }
 
-// pick returns the rows that go to a target. It and the loops that follow have no branch for the CPU to guess wrong,
-// and are not inlined so that their variables stay in registers.
+// pick lists each target's rows in its own part of picks. UpTo gets, for each row, where those lists ended before it.
+// It and the loops that follow have no branch for the CPU to guess wrong, and are not inlined so that their variables stay in registers.
 //
 //go:noinline
-func pick(picks, upTo []int32, to []uint16, target uint16, firstRow int) []int32 {
-	picked := 0
-	upTo = upTo[1:][:len(to)]
-	for i, other := range to {
-		picks[picked] = int32(firstRow + i)
-		picked += one(other == target)
-		upTo[i] = int32(picked)
+func pick(picks *[fewTargets * maxStagedRows]int32, upTo []rowCounts, to []uint16, firstRow int) {
+	ends := rowCounts(maxStagedRows * (1<<countBits | 2<<(2*countBits) | 3<<(3*countBits)))
+	upTo[0], upTo = ends, upTo[1:][:len(to)]
+	for i, target := range to {
+		picks[ends.of(target)&(len(picks)-1)] = int32(firstRow + i)
+		ends += 1 << (target * countBits & 63)
+		upTo[i] = ends
 	}
-	return picks[:picked]
 }
 
 func one(is bool) int {
@@ -47,28 +52,28 @@ func one(is bool) int {
 }
 
 // scatterTo gives one target some rows of a piece, each of which has at most one tag.
-func (ls *lanes) scatterTo(p *piece, t *target, picks, upTo []int32) {
+func (ls *lanes) scatterTo(p *piece, t *target, picks []int32, upTo []rowCounts, index uint16) {
 	if len(picks) == 0 {
 		return
 	}
 	l, had := t.lane, len(t.lane.batch.Runs)
 	l.batch.Uniform = !p.mixed && (had == 0 || l.batch.Uniform && l.batch.Runs[0].Source == p.runs[0].Source && l.batch.Runs[0].Route == t.route)
 	l.batch.Runs = slices.Grow(l.batch.Runs, len(p.runs))
-	l.batch.Runs = l.batch.Runs[:had+copyRuns(l.batch.Runs[had:had+len(p.runs)], p.runs, upTo, t.route)]
+	l.batch.Runs = l.batch.Runs[:had+copyRuns(l.batch.Runs[had:had+len(p.runs)], p.runs, upTo, index, t.route)]
 	if l.fused == nil {
-		l.mark = addIDs(p.runs, upTo, l.batch.Seed, l.count, l.mark)
+		l.mark = addIDs(p.runs, upTo, index, l.batch.Seed, l.count-upTo[0].of(index), l.mark)
 	}
 	ls.take(l, p, picks, !t.steered)
 }
 
 //go:noinline
-func copyRuns(to []Run, from []Staged, upTo []int32, route Route) (count int) {
-	row, before := 0, int32(0)
+func copyRuns(to []Run, from []Staged, upTo []rowCounts, index uint16, route Route) (count int) {
+	row, before := 0, upTo[0].of(index)
 	packed := uint64(route.From) | uint64(route.To)<<16 | uint64(route.Input)<<32
 	for i := range from {
 		staged, run := &from[i], &to[count]
 		row += staged.Count
-		picked := upTo[row]
+		picked := upTo[row].of(index)
 		rest := packed | uint64(picked-before)<<48 // which the compiler stores at once
 		run.Tag, run.From, run.To, run.Input, run.Count = staged.Tag, uint16(rest), uint16(rest>>16), uint16(rest>>32), uint16(rest>>48)
 		count, before = count+one(picked != before), picked
@@ -76,14 +81,14 @@ func copyRuns(to []Run, from []Staged, upTo []int32, route Route) (count int) {
 	return count
 }
 
-// addIDs gives each run the ids of its copies, which follow that many rows of a batch. Mark is the boundary before them, and it returns the one after.
+// addIDs gives each run the ids of its copies, whose places in a batch are those in upTo plus an offset. Mark is the boundary before them, and it returns the one after.
 //
 //go:noinline
-func addIDs(runs []Staged, upTo []int32, seed uint64, first int, mark uint64) uint64 {
+func addIDs(runs []Staged, upTo []rowCounts, index uint16, seed uint64, offset int, mark uint64) uint64 {
 	row := 0
 	for i := range runs {
 		row += runs[i].Count
-		next := boundary(seed, first+int(upTo[row]))
+		next := boundary(seed, offset+upTo[row].of(index))
 		runs[i].IDs, mark = runs[i].IDs^mark^next, next
 	}
 	return mark
