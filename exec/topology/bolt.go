@@ -152,7 +152,7 @@ func processor[I, O any](schema *tuple.Schema, bolt Bolt[I, O], out *Out[O]) fun
 	in := new(I)
 	only := decoder.OnlyText(in)
 	return func(c *task.Cursor) error {
-		if rows, ok := c.Batch.Rows.(*dataflow.Typed[I]); ok {
+		if rows, ok := c.Batch.Rows.(*dataflow.Typed[I]); ok && rows.Plan.Exact {
 			return processTyped(c, rows.Items, bolt, out)
 		}
 		for {

@@ -8,7 +8,7 @@ import (
 // Cell says what a column has in one row, and so in which of its vectors.
 type Cell uint8
 
-// The cells. Null and the booleans are in no vector.
+// The cells. Null and the booleans are in no vector, and have the numbers of their tags.
 const (
 	NullCell Cell = iota
 	FalseCell
@@ -119,29 +119,42 @@ func (c *Column) SetText(row int, cell Cell, text string) {
 	c.Cells[row], c.texts[row] = cell, text
 }
 
+// Cell returns the value as a column would have it: with the bits of a number, or with text, which for an EncodedCell is the encoding.
+func (v Value) Cell() (_ Cell, bits uint64, text string) {
+	if v.raw == "" {
+		return NullCell, 0, ""
+	}
+	switch tag := v.raw[0]; {
+	case tag >= tagShortString:
+		return TextCell, 0, v.raw[1:]
+	case tag >= tagSmallInt:
+		return IntCell, uint64(tag - tagSmallInt), ""
+	case tag == tagInt:
+		zigzag, _ := Uvarint(v.raw[1:])
+		return IntCell, uint64(unzigzag(zigzag)), ""
+	case tag <= tagTrue:
+		return Cell(tag), 0, ""
+	case tag == tagFloat:
+		return FloatCell, math.Float64bits(first(v.Float())), ""
+	case tag == tagString:
+		return TextCell, 0, first(v.Text())
+	case tag == tagUntyped:
+		if cell, _, text := (Value{v.raw[1:]}).Cell(); cell == TextCell {
+			return UntypedCell, 0, text
+		}
+	}
+	return EncodedCell, 0, v.raw
+}
+
 // Set sets a row to any value.
 func (c *Column) Set(row int, v Value) {
-	cell, plain := TextCell, v
-	if v.IsUntyped() {
-		cell, plain = UntypedCell, Value{v.raw[1:]}
-	}
-	if v.raw == "" || v.raw[0] == tagNil {
-		c.Cells[row] = NullCell
-		return
-	}
-	switch tag := plain.raw[0]; {
-	case tag >= tagShortString:
-		c.SetText(row, cell, plain.raw[1:])
-	case tag == tagString:
-		c.SetText(row, cell, first(plain.Text()))
-	case cell == TextCell && (tag >= tagSmallInt || tag == tagInt):
-		c.SetInt(row, first(v.Int()))
-	case cell == TextCell && tag == tagFloat:
-		c.SetFloat(row, first(v.Float()))
-	case cell == TextCell && tag <= tagTrue:
-		c.SetBool(row, tag == tagTrue)
+	switch cell, bits, text := v.Cell(); cell {
+	case IntCell, FloatCell:
+		c.setNumber(row, cell, bits)
+	case TextCell, UntypedCell, EncodedCell:
+		c.SetText(row, cell, text)
 	default:
-		c.SetText(row, EncodedCell, v.raw)
+		c.Cells[row] = cell
 	}
 }
 
@@ -253,6 +266,14 @@ func (r *Row) putText(cell Cell, text string) *Row {
 func (r *Row) putInt(n int64) *Row {
 	if c := r.into.columns[r.count]; c != nil {
 		c.SetInt(r.into.row, n)
+	}
+	r.count++
+	return r
+}
+
+func (r *Row) putCell(cell Cell) *Row {
+	if c := r.into.columns[r.count]; c != nil {
+		c.Cells[r.into.row] = cell
 	}
 	r.count++
 	return r

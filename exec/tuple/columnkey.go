@@ -10,6 +10,8 @@ func (k *Key) OfCells(columns []*Column, row int) string {
 	k.scratch = k.scratch[:0]
 	for _, c := range columns {
 		switch cell := c.Cells[row]; {
+		case k.matching && cell == IntCell:
+			k.scratch = appendMatchingInt(k.scratch, c.Int(row))
 		case k.matching:
 			k.scratch = appendMatching(k.scratch, c.Value(row))
 		case cell.IsText():

@@ -1,6 +1,7 @@
 package tuple
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -173,7 +174,12 @@ func (d Decimal) Places() int { return -int(d.d.Exponent) }
 func (d Decimal) Sign() int { return d.d.Sign() }
 
 // Cmp returns -1, 0 or 1 as d is less than, equal to or more than other.
-func (d Decimal) Cmp(other Decimal) int { return d.d.Cmp(&other.d) }
+func (d Decimal) Cmp(other Decimal) int {
+	if a, b, _, ok := aligned(&d, &other); ok {
+		return cmp.Compare(a, b)
+	}
+	return d.d.Cmp(&other.d)
+}
 
 // Neg returns the negative.
 func (d Decimal) Neg() (result Decimal) {
@@ -183,6 +189,9 @@ func (d Decimal) Neg() (result Decimal) {
 
 // Add returns the exact sum. It and the other operations fail past MaxDigits.
 func (d Decimal) Add(other Decimal) (result Decimal, err error) {
+	if a, b, places, ok := aligned(&d, &other); ok {
+		return NewDecimal(a+b, places), nil
+	}
 	_, err = exact.Add(&result.d, &d.d, &other.d)
 	return result.checked(err)
 }
@@ -192,6 +201,9 @@ func (d Decimal) Sub(other Decimal) (Decimal, error) { return d.Add(other.Neg())
 
 // Mul returns the exact product.
 func (d Decimal) Mul(other Decimal) (result Decimal, err error) {
+	if units, places, ok := shortProduct(&d, &other); ok {
+		return NewDecimal(units, places), nil
+	}
 	_, err = exact.Mul(&result.d, &d.d, &other.d)
 	return result.checked(err)
 }
@@ -238,7 +250,12 @@ func (d Decimal) Trim() (result Decimal) {
 
 func appendDecimal(buf []byte, d Decimal) []byte {
 	var room [32]byte
-	digits := d.d.Append(room[:0], 'f')
+	var digits []byte
+	if units, places, ok := d.Units(); ok {
+		digits = shortDigits(&room, units, places)
+	} else {
+		digits = d.d.Append(room[:0], 'f')
+	}
 	return append(appendCount(buf, tagDecimal, len(digits)), digits...)
 }
 

@@ -17,12 +17,8 @@ const maxEventSeconds = 7e9
 // EventTime returns, in Unix nanoseconds, a time, text that names a time with its zone, or a number since the Unix epoch.
 // A number is seconds unless it is too large for that, and then its size gives its unit.
 func (v Value) EventTime() (int64, error) {
-	if tag, payload := v.tag(); tag == tagTime { // each tuple of a window comes this way twice, so it builds no time
-		zigzag, width := Uvarint(payload)
-		nanos, _ := Uvarint(payload[width:])
-		if seconds := unzigzag(zigzag); seconds <= maxEventSeconds && seconds >= -maxEventSeconds {
-			return seconds*int64(time.Second) + int64(nanos), nil
-		}
+	if seconds, nanos, ok := v.Unix(); ok && seconds <= maxEventSeconds && seconds >= -maxEventSeconds {
+		return seconds*int64(time.Second) + nanos, nil
 	}
 	at, ok := v.Time()
 	if !ok {

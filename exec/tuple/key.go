@@ -65,10 +65,16 @@ func (k *Key) gather(row Tuple) string {
 	return view.String(k.scratch)
 }
 
+func appendMatchingInt(buf []byte, n int64) []byte {
+	start := len(buf)
+	buf = strconv.AppendInt(append(buf, 0), n, 10)
+	buf[start] = tagShortString | byte(len(buf)-start-1)
+	return buf
+}
+
 func appendMatching(buf []byte, v Value) []byte {
 	if n, fits := v.Int(); fits && v.Kind() == Int {
-		var digits [20]byte
-		return appendString(buf, string(strconv.AppendInt(digits[:0], n, 10)))
+		return appendMatchingInt(buf, n)
 	}
 	place, err := v.Ordered()
 	if d, isNumber := place.Number(); isNumber {

@@ -69,7 +69,7 @@ func TestIntegersHaveTheSortKeysOfTheirDigits(t *testing.T) {
 		numbers = append(numbers, power, -power, power-1, r.Int64()/power, -r.Int64()/power*power)
 	}
 	for _, n := range numbers {
-		if got, want := appendSortInt(nil, n), appendSortNumber(nil, strconv.AppendInt(nil, n, 10)); string(got) != string(want) {
+		if got, want := AppendSortInt(nil, n), appendSortNumber(nil, strconv.AppendInt(nil, n, 10)); string(got) != string(want) {
 			t.Errorf("%d has %x, not %x", n, got, want)
 		}
 	}

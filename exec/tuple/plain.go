@@ -3,18 +3,23 @@ package tuple
 import (
 	"encoding/binary"
 	"reflect"
+	"time"
 	"unsafe"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/gale/gale/exec/internal/view"
 )
 
-// Plain is the plan of a struct that holds only strings, numbers and bools. Encoding one cannot fail,
-// and a copy of one is as good as its encoding: it shares nothing that could change, and leaves nothing out.
+// Plain is the plan of a struct that holds only strings, numbers, bools and times. Encoding one cannot fail,
+// and can wait, since a copy shares nothing that could change, and leaves nothing out.
 type Plain struct {
 	steps []step
 	// texts has the offsets of its strings, and fixed about the size of all else.
 	texts []uintptr
 	fixed int
+	// Exact means that a copy is also what decoding would give. That of a time is not: it keeps its zone's name and its monotonic clock.
+	Exact bool
 }
 
 // Plain returns nil unless T is such a struct.
@@ -22,10 +27,12 @@ func (e Encoder[T]) Plain() *Plain {
 	if !isPlain(reflect.TypeFor[T]()) {
 		return nil
 	}
-	p := &Plain{steps: e.steps}
+	p := &Plain{steps: e.steps, Exact: true}
 	for _, s := range e.steps {
 		if p.fixed += 2; s.op == opString {
 			p.texts = append(p.texts, s.offset)
+		} else if s.op == opTime {
+			p.fixed, p.Exact = p.fixed+10, false
 		} else {
 			p.fixed += 4
 		}
@@ -39,7 +46,7 @@ func isPlain(t reflect.Type) bool {
 		case f.Tag.Get("gale") == "-":
 			return false
 		case form == formStruct && f.Anonymous && isPlain(f.Type):
-		case form != formBool && form != formInt && form != formUint && form != formFloat && form != formString:
+		case form != formBool && form != formInt && form != formUint && form != formFloat && form != formString && form != formTime:
 			return false
 		}
 	}
@@ -106,12 +113,20 @@ func (p *Plain) Column(to *Column, field int, first unsafe.Pointer, stride uintp
 		}
 		return
 	}
+	var times []byte
+	if s.op == opTime {
+		times = make([]byte, 0, 12*len(to.Cells))
+	}
 	for row := range to.Cells {
 		switch v := unsafe.Add(first, uintptr(row)*stride+s.offset); s.op {
 		case opInt64:
 			to.SetInt(row, *(*int64)(v))
 		case opFloat64:
 			to.SetFloat(row, *(*float64)(v))
+		case opTime:
+			start := len(times)
+			times = appendTime(times, *(*time.Time)(v))
+			to.SetText(row, EncodedCell, view.String(times[start:]))
 		default:
 			var room [binary.MaxVarintLen64 + 1]byte
 			to.Set(row, Value{string(s.appendNumber(room[:0], v))})

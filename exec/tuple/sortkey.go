@@ -43,7 +43,7 @@ func (k SortKey) WithInts(numbers ...int64) SortKey {
 	var room [64]byte
 	buf := append(room[:0], k...)
 	for _, n := range numbers {
-		buf = appendSortInt(buf, n)
+		buf = AppendSortInt(buf, n)
 	}
 	return SortKey(buf)
 }
@@ -114,8 +114,8 @@ func appendSortNumber(buf, written []byte) []byte {
 	return buf
 }
 
-// appendSortInt is appendSortNumber with no text between.
-func appendSortInt(buf []byte, n int64) []byte {
+// AppendSortInt appends what WithInts adds for one.
+func AppendSortInt(buf []byte, n int64) []byte {
 	if n == 0 {
 		return append(buf, sortZero)
 	}

@@ -125,10 +125,22 @@ func (r *Row) added(encoded []byte) *Row {
 }
 
 // Nil adds nil.
-func (r *Row) Nil() *Row { return r.added(append(r.encoded, tagNil)) }
+func (r *Row) Nil() *Row {
+	if r.into != nil {
+		return r.putCell(NullCell)
+	}
+	return r.added(append(r.encoded, tagNil))
+}
 
 // Bool adds a boolean.
-func (r *Row) Bool(b bool) *Row { return r.added(appendBool(r.encoded, b)) }
+func (r *Row) Bool(b bool) *Row {
+	if r.into != nil && b {
+		return r.putCell(TrueCell)
+	} else if r.into != nil {
+		return r.putCell(FalseCell)
+	}
+	return r.added(appendBool(r.encoded, b))
+}
 
 // Int adds an integer.
 func (r *Row) Int(n int64) *Row {

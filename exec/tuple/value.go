@@ -156,6 +156,17 @@ func (v Value) Float() (float64, bool) {
 	return float64(n), ok
 }
 
+// Unix returns a time's seconds since the epoch, and its nanoseconds. It is quicker than Time.
+func (v Value) Unix() (seconds, nanos int64, ok bool) {
+	tag, payload := v.tag()
+	if tag != tagTime {
+		return 0, 0, false
+	}
+	zigzag, width := Uvarint(payload)
+	fraction, _ := Uvarint(payload[width:])
+	return unzigzag(zigzag), int64(fraction), true
+}
+
 // Time returns a time, with the zone offset that it was emitted with.
 func (v Value) Time() (time.Time, bool) {
 	tag, payload := v.tag()

@@ -22,7 +22,7 @@ func (d Datum) String() string {
 	case Int:
 		return strconv.FormatInt(d.n, 10)
 	case Decimal:
-		return d.decimal.String()
+		return d.Decimal().String()
 	case Float:
 		return floatText(d.Float())
 	case Time:
@@ -80,7 +80,7 @@ func (d Datum) Number() Datum {
 	}
 	exact, err := tuple.ParseDecimal(strings.TrimSpace(d.text))
 	if d.Kind == Untyped {
-		exact, err = d.raw.Number()
+		exact, err = d.Value().Number()
 	}
 	if errors.Is(err, tuple.ErrAmbiguous) {
 		panic(Failure{err})
@@ -101,7 +101,7 @@ func (d Datum) AnyTime() Datum {
 	} else if !d.Kind.IsText() {
 		return d.isNo(Time)
 	} else if d.Kind == Untyped {
-		if t, ok := must(d.raw.Reading(time.UTC)).(time.Time); ok {
+		if t, ok := must(d.Value().Reading(time.UTC)).(time.Time); ok {
 			return OfTime(t)
 		}
 	}
@@ -179,7 +179,7 @@ func (d Datum) toNumber(kind Kind) Datum {
 	case d.Kind == Text:
 		return d.isNo(Int)
 	default:
-		return ranged(n.decimal.Round(0).Int())
+		return ranged(n.Decimal().Round(0).Int())
 	}
 }
 
@@ -227,7 +227,7 @@ func (d Datum) Fitted(limits []int) Datum {
 		return OfText(substring(d.text, 0, int64(limits[0])))
 	case d.Kind == Decimal:
 		scale := append(limits[:len(limits):len(limits)], 0)[1]
-		rounded := roundTo(*d.decimal, int64(scale), true)
+		rounded := roundTo(d.Decimal(), int64(scale), true)
 		if whole, _, _ := strings.Cut(strings.TrimLeft(rounded.String(), "-0"), "."); len(whole) > limits[0]-scale {
 			Fail("numeric field overflow: %s has more than %d digits before its point", d, limits[0]-scale)
 		}

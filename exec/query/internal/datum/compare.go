@@ -73,27 +73,40 @@ func (d Datum) Place() tuple.SortKey {
 
 // SortKey is Place for one term of ORDER BY.
 func SortKey(d Datum, descending, nullsFirst bool) tuple.SortKey {
-	if d.Kind == Null && nullsFirst {
-		return "\x01"
-	} else if d.Kind == Null {
-		return "\x03"
-	} else if descending {
-		return "\x02" + Reversed(d.Place())
+	return tuple.SortKey(d.AppendSortKey(nil, descending, nullsFirst))
+}
+
+// AppendSortKey appends what SortKey gives.
+func (d *Datum) AppendSortKey(key []byte, descending, nullsFirst bool) []byte {
+	start := len(key) + 1
+	switch {
+	case d.Kind == Null && nullsFirst:
+		return append(key, 1)
+	case d.Kind == Null:
+		return append(key, 3)
+	case d.Kind == Int || d.Kind.IsTime():
+		key = tuple.AppendSortInt(append(key, 2), d.n)
+	default:
+		key = append(append(key, 2), d.Place()...)
 	}
-	return "\x02" + d.Place()
+	if descending {
+		invert(key[start:])
+	}
+	return key
+}
+
+func invert(key []byte) []byte {
+	for i := range key {
+		key[i] ^= 0xff
+	}
+	return key
 }
 
 // Reversed returns a key that sorts the other way round, among keys of which none begins another.
-func Reversed(k tuple.SortKey) tuple.SortKey {
-	flipped := []byte(k)
-	for i := range flipped {
-		flipped[i] ^= 0xff
-	}
-	return tuple.SortKey(flipped)
-}
+func Reversed(k tuple.SortKey) tuple.SortKey { return tuple.SortKey(invert([]byte(k))) }
 
 // Order compares two values that are not null, as their places do.
-func Order(a, b Datum) int {
+func Order(a, b *Datum) int {
 	if a.Kind == b.Kind && (a.Kind == Int || a.Kind == Text || a.Kind.IsTime()) {
 		return cmp.Or(cmp.Compare(a.n, b.n), strings.Compare(a.text, b.text))
 	}

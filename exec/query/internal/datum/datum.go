@@ -48,12 +48,14 @@ func (k Kind) IsText() bool { return k == Text || k == Untyped }
 // Datum is a value. The zero Datum is null.
 type Datum struct {
 	Kind         Kind
+	places       uint8
 	months, days int32
-	// n is a boolean, an integer, a float's bits, or the microseconds of a time or an interval.
-	n       int64
-	text    string
+	// n is a boolean, an integer, a float's bits, a short decimal's units, or the microseconds of a time or an interval.
+	n    int64
+	text string
+	// decimal is nil for a short one.
 	decimal *tuple.Decimal
-	// raw is set for a value that is as a tuple had it, and for every array and JSON value.
+	// raw is set for every array and JSON value, and for any other of which a tuple had more than the rest says.
 	raw tuple.Value
 }
 
@@ -99,7 +101,12 @@ func OfInt[N int | int64](n N) Datum { return Datum{Kind: Int, n: int64(n)} }
 func OfFloat(f float64) Datum { return Datum{Kind: Float, n: int64(math.Float64bits(f))} }
 
 // OfDecimal makes a numeric.
-func OfDecimal(d tuple.Decimal) Datum { return Datum{Kind: Decimal, decimal: &d} }
+func OfDecimal(d tuple.Decimal) Datum {
+	if units, places, short := d.Units(); short {
+		return Datum{Kind: Decimal, n: units, places: places}
+	}
+	return Datum{Kind: Decimal, decimal: new(d)}
+}
 
 // OfText makes text.
 func OfText(s string) Datum {
@@ -123,11 +130,10 @@ func (d Datum) Int() int64 { return d.n }
 
 // Decimal returns any finite number.
 func (d Datum) Decimal() tuple.Decimal {
-	switch d.Kind {
-	case Int:
-		return tuple.NewDecimal(d.n, 0)
-	case Decimal:
+	if d.decimal != nil {
 		return *d.decimal
+	} else if d.Kind == Int || d.Kind == Decimal {
+		return tuple.NewDecimal(d.n, d.places)
 	}
 	exact, finite := tuple.DecimalOfFloat(d.Float())
 	if !finite {
@@ -142,102 +148,10 @@ func (d Datum) Float() float64 {
 	case Int:
 		return float64(d.n)
 	case Decimal:
-		return d.decimal.Float()
+		return d.Decimal().Float()
 	}
 	return math.Float64frombits(uint64(d.n))
 }
 
 // Time returns any time, in UTC.
 func (d Datum) Time() time.Time { return time.UnixMicro(d.n).UTC() }
-
-// Kinds that a tuple has no type for travel as text, with this note.
-var notes = map[Kind]string{Stamp: "sql timestamp", Date: "sql date", Interval: "sql interval"}
-
-// From reads a tuple's value. An empty cell of a format with no types is null, as it is to COPY.
-func From(v tuple.Value) Datum {
-	d := Datum{}
-	switch v.Kind() {
-	case tuple.Nil:
-		return d
-	case tuple.Bool:
-		b, _ := v.Bool()
-		d = OfBool(b)
-	case tuple.Int, tuple.DecimalKind:
-		if n, fits := v.Int(); fits && v.Kind() == tuple.Int {
-			d = OfInt(n)
-		} else {
-			exact, _ := v.Decimal()
-			d = OfDecimal(exact)
-		}
-	case tuple.Float:
-		f, _ := v.Float()
-		d = OfFloat(f)
-	case tuple.String:
-		if d = fromText(v); d.Kind == Null {
-			return d
-		}
-	case tuple.Bytes:
-		d.Kind = Bytes
-		d.text, _ = v.Text()
-	case tuple.Time:
-		t, _ := v.Time()
-		d = Datum{Kind: Time, n: t.Round(time.Microsecond).UnixMicro()}
-	case tuple.List:
-		d.Kind = Array
-	case tuple.Map:
-		d.Kind = JSON
-	}
-	d.raw = v
-	return d
-}
-
-func fromText(v tuple.Value) Datum {
-	text, _ := v.Text()
-	if v.IsUntyped() && text == "" {
-		return Datum{}
-	} else if v.IsUntyped() {
-		return Datum{Kind: Untyped, text: text}
-	}
-	if note, noted := v.Note().Text(); noted {
-		for kind, name := range notes {
-			if note == name {
-				return OfText(text).To(kind)
-			}
-		}
-	}
-	return Datum{Kind: Text, text: text}
-}
-
-// AppendTo adds the value to a row.
-func (d *Datum) AppendTo(row *tuple.Row) {
-	switch {
-	case d.raw != tuple.Value{}:
-		row.Value(d.raw)
-	case d.Kind == Bool:
-		row.Bool(d.n != 0)
-	case d.Kind == Int:
-		row.Int(d.n)
-	case d.Kind == Float:
-		row.Float(d.Float())
-	case d.Kind == Decimal:
-		row.Decimal(*d.decimal)
-	case d.Kind == Text:
-		row.Text(d.text)
-	case d.Kind == Time:
-		row.Time(d.Time())
-	case d.Kind == Stamp || d.Kind == Date || d.Kind == Interval:
-		row.Noted(d.String(), notes[d.Kind])
-	default:
-		row.Nil()
-	}
-}
-
-// Value returns it as a tuple would have it.
-func (d Datum) Value() tuple.Value {
-	if d.raw != (tuple.Value{}) {
-		return d.raw
-	}
-	var row tuple.Row
-	d.AppendTo(&row)
-	return tuple.FieldOf(must(row.Encoded()), 0)
-}

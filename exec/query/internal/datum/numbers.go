@@ -36,7 +36,7 @@ func (o *operator) apply(a, b Datum) Datum {
 	switch kind := max(a.Kind, b.Kind); {
 	case a.Kind == Null || b.Kind == Null:
 		return Datum{}
-	case o.divides && b.Float() == 0 && (b.Kind != Decimal || b.decimal.Sign() == 0):
+	case o.divides && b.Float() == 0 && (b.Kind != Decimal || b.Decimal().Sign() == 0):
 		Fail("division by zero")
 	case kind == Int:
 		return ranged(o.ints(a.n, b.n))

@@ -241,6 +241,7 @@ func (s *selection) function(name *string, args ...*expr) *expr {
 		failAt(name, "%s does not take %d arguments", *name, len(args))
 	}
 	e := applyFunction(*name, f, args...)
+	e.Builtin = s.Functions[*name].Call == nil && !e.IsConstant()
 	s.try(name, e)
 	return e
 }

@@ -24,7 +24,9 @@ var null, truth = constant(datum.Datum{}), constant(datum.OfBool(true))
 
 // apply calls one of gale's own functions, which takes that many arguments.
 func apply(name string, args ...*expr) *expr {
-	return applyFunction(name, datum.Functions[name], args...)
+	e := applyFunction(name, datum.Functions[name], args...)
+	e.Builtin = !e.IsConstant()
+	return e
 }
 
 func applyFunction(name string, f datum.Function, args ...*expr) *expr {
@@ -58,7 +60,7 @@ func folded(e *expr) *expr {
 		return e
 	}
 	var value datum.Datum
-	if err := datum.Try(func() { value = e.Compile(nil)(nil) }); err != nil {
+	if err := datum.Try(func() { value = *e.Compile(nil)(nil) }); err != nil {
 		failNear(e.Name, "in %s: %v", e, err)
 	}
 	result := constant(value)

@@ -52,13 +52,22 @@ type total struct {
 	Chosen string `gale:"c" omit:"zero"`
 }
 
-func (t *total) chosen() datum.Datum {
+func (t *total) chosen() (d datum.Datum) {
 	v, _ := tuple.Cut(t.Chosen)
-	return datum.From(v)
+	d.Read(v)
+	return d
+}
+
+// order compares a value with the chosen one.
+func (t *total) order(d *datum.Datum) int {
+	var chosen datum.Datum
+	v, _ := tuple.Cut(t.Chosen)
+	chosen.Read(v)
+	return datum.Order(d, &chosen)
 }
 
 // add takes a value in, or with a sign of -1 out. It reports false if the total must then be made again.
-func (t *total) add(function string, d datum.Datum, sign int64) (sound bool) {
+func (t *total) add(function string, d *datum.Datum, sign int64) (sound bool) {
 	if d.Kind == datum.Null && function != FirstValue && function != LastValue {
 		return true
 	}
@@ -69,18 +78,18 @@ func (t *total) add(function string, d datum.Datum, sign int64) (sound bool) {
 		t.addNumber(d, sign)
 	case function == Count:
 	case sign < 0:
-		return datum.Order(d, t.chosen()) != 0
+		return t.order(d) != 0
 	case t.Count == 1 || t.yields(function, d):
 		t.Chosen = string([]byte(d.Value().Encoded()))
 	}
 	return true
 }
 
-func (t *total) yields(function string, d datum.Datum) bool {
-	return function == LastValue || function == Min && datum.Order(d, t.chosen()) < 0 || function == Max && datum.Order(d, t.chosen()) > 0
+func (t *total) yields(function string, d *datum.Datum) bool {
+	return function == LastValue || function == Min && t.order(d) < 0 || function == Max && t.order(d) > 0
 }
 
-func (t *total) addNumber(d datum.Datum, sign int64) {
+func (t *total) addNumber(d *datum.Datum, sign int64) {
 	if d.Kind == datum.Int && max(d.Int(), t.Whole) < math.MaxInt64/2 && min(d.Int(), t.Whole) > math.MinInt64/2 {
 		t.Whole += sign * d.Int()
 		return
@@ -97,12 +106,12 @@ func (t *total) addNumber(d datum.Datum, sign int64) {
 
 // merge takes in the total of other rows.
 func (t *total) merge(function string, other *total) {
-	if other.Count > 0 && (t.Count == 0 || other.Chosen != "" && t.yields(function, other.chosen())) {
+	if other.Count > 0 && (t.Count == 0 || other.Chosen != "" && t.yields(function, new(other.chosen()))) {
 		t.Chosen = other.Chosen
 	}
 	if t.Count, t.Floats = t.Count+other.Count, t.Floats+other.Floats; function == Sum || function == Avg {
-		t.addNumber(datum.OfInt(other.Whole), 1)
-		t.addNumber(datum.OfDecimal(other.Rest), 1)
+		t.addNumber(new(datum.OfInt(other.Whole)), 1)
+		t.addNumber(new(datum.OfDecimal(other.Rest)), 1)
 	}
 }
 

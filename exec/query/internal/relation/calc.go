@@ -84,36 +84,45 @@ const mostRows = 4 * tuple.MaxSize
 
 // program is a task's Calc. Its caller fills the start of row.
 type program struct {
-	row     []datum.Datum
-	inputs  []*Column
-	first   func()
-	results []tuple.Row
-	size    int
+	compiler
+	row    []datum.Datum
+	inputs []*Column
+	// first takes the row through the steps, and last is called for each result, whose columns are at places.
+	first, last func()
+	places      []int
+	results     []tuple.Row
+	size        int
 }
 
 func (c Calc) compile(inputs []*Column) *program {
-	layout := slices.Clone(inputs)
+	p := &program{compiler: compiler{layout: slices.Clone(inputs)}, inputs: inputs}
 	for _, s := range c.Steps {
-		if s.Column != nil {
-			layout = append(layout, s.Column)
+		if p.count(s.Expr); s.Column != nil {
+			p.layout = append(p.layout, s.Column)
 		}
 	}
-	p, places := &program{row: make([]datum.Datum, len(layout)), inputs: inputs}, placesOf(c.Out, layout)
-	p.first = func() {
-		p.results = slices.Grow(p.results, 1)[:len(p.results)+1]
-		result := p.results[len(p.results)-1].Reset()
-		for _, at := range places {
-			p.row[at].AppendTo(result)
-		}
-		encoded, _ := result.Encoded() // an emit reports that
-		if p.size += len(encoded) + 16; p.size > mostRows {
-			datum.Fail("it gives rows of more than %d MiB in all", mostRows>>20)
-		}
-	}
+	p.row, p.places, p.last = make([]datum.Datum, len(p.layout)), placesOf(c.Out, p.layout), p.addResult
+	steps := func() { p.last() }
 	for _, s := range slices.Backward(c.Steps) {
-		p.first = p.step(s, s.Expr.Compile(layout), slices.Index(layout, s.Column), p.first)
+		steps = p.step(s, p.compiler.compile(s.Expr), slices.Index(p.layout, s.Column), steps)
+	}
+	p.first = func() {
+		p.turn++
+		steps()
 	}
 	return p
+}
+
+func (p *program) addResult() {
+	p.results = slices.Grow(p.results, 1)[:len(p.results)+1]
+	result := p.results[len(p.results)-1].Reset()
+	for _, at := range p.places {
+		p.row[at].AppendTo(result)
+	}
+	encoded, _ := result.Encoded() // an emit reports that
+	if p.size += len(encoded) + 16; p.size > mostRows {
+		datum.Fail("it gives rows of more than %d MiB in all", mostRows>>20)
+	}
 }
 
 func placesOf(columns, layout []*Column) (places []int) {
@@ -134,12 +143,13 @@ func (p *program) step(s Step, evaluate Evaluator, at int, next func()) func() {
 	case s.Unnests:
 		return func() {
 			for _, p.row[at] = range evaluate(p.row).Items() {
+				p.turn++
 				next()
 			}
 		}
 	}
 	return func() {
-		p.row[at] = evaluate(p.row)
+		p.row[at] = *evaluate(p.row)
 		next()
 	}
 }
@@ -158,7 +168,7 @@ func decode(row []datum.Datum, encoded string) {
 	for i := range row {
 		var v tuple.Value
 		v, encoded = tuple.Cut(encoded)
-		row[i] = datum.From(v)
+		row[i].Read(v)
 	}
 }
 

@@ -33,6 +33,8 @@ type Expr struct {
 	Args     []*Expr
 	Call     func([]datum.Datum) datum.Datum
 	Kind     datum.Kind
+	// Builtin means that Call is that of datum.Functions for the name.
+	Builtin bool
 }
 
 // The operations that have no Call, since they do not need all their arguments. Those of Case are conditions and results in turn, and then the last result.
@@ -104,72 +106,4 @@ func (e *Expr) write(name func(*Column) string) string {
 
 func (e *Expr) isInfix() bool {
 	return len(e.Args) > 1 && (e.Name == And || e.Name == Or || e.Name[0] < 'a' || e.Name[0] > 'z')
-}
-
-// Evaluator works out an expression for a row. It belongs to one goroutine, and may panic with a datum.Failure.
-type Evaluator func(row []datum.Datum) datum.Datum
-
-// Compile returns the evaluator for rows with these columns.
-func (e *Expr) Compile(layout []*Column) Evaluator {
-	args := make([]Evaluator, len(e.Args))
-	for i, arg := range e.Args {
-		args[i] = arg.Compile(layout)
-	}
-	switch at, values := slices.Index(layout, e.Column), make([]datum.Datum, len(args)); {
-	case e.Column != nil:
-		return func(row []datum.Datum) datum.Datum { return row[at] }
-	case e.IsConstant():
-		return func([]datum.Datum) datum.Datum { return e.Constant }
-	case e.Call != nil:
-		return func(row []datum.Datum) datum.Datum {
-			for i, arg := range args {
-				values[i] = arg(row)
-			}
-			return e.Call(values)
-		}
-	case e.Name == Case:
-		return firstCase(args, e.Kind)
-	case e.Name == Coalesce:
-		return firstValue(args, e.Kind)
-	}
-	return logical(args, e.Name == Or)
-}
-
-func holds(condition Evaluator, row []datum.Datum) bool {
-	return condition(row).To(datum.Bool).IsTrue()
-}
-
-func logical(args []Evaluator, decisive bool) Evaluator {
-	return func(row []datum.Datum) datum.Datum {
-		result := datum.OfBool(!decisive)
-		for _, arg := range args {
-			if d := arg(row).To(datum.Bool); d.Kind == datum.Null {
-				result = d
-			} else if d.IsTrue() == decisive {
-				return d
-			}
-		}
-		return result
-	}
-}
-
-func firstCase(args []Evaluator, kind datum.Kind) Evaluator {
-	return func(row []datum.Datum) datum.Datum {
-		rest := args
-		for ; len(rest) > 1; rest = rest[2:] {
-			if holds(rest[0], row) {
-				return rest[1](row).Widened(kind)
-			}
-		}
-		return rest[0](row).Widened(kind)
-	}
-}
-
-func firstValue(args []Evaluator, kind datum.Kind) Evaluator {
-	return func(row []datum.Datum) (d datum.Datum) {
-		for i := 0; i < len(args) && d.Kind == datum.Null; i++ {
-			d = args[i](row).Widened(kind)
-		}
-		return d
-	}
 }

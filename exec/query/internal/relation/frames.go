@@ -55,13 +55,13 @@ func (s *sliding) total(function string, first, last int, value func(int) datum.
 	if first < s.start || first >= s.start+len(s.suffixes) || last+1 < s.end {
 		*s = sliding{start: first, end: last + 1, suffixes: make([]total, last+1-first)}
 		for i := len(s.suffixes) - 1; i >= 0; i-- {
-			if s.suffixes[i].add(function, value(first+i), 1); i+1 < len(s.suffixes) {
+			if s.suffixes[i].add(function, new(value(first+i)), 1); i+1 < len(s.suffixes) {
 				s.suffixes[i].merge(function, &s.suffixes[i+1])
 			}
 		}
 	}
 	for ; s.end <= last; s.end++ {
-		s.rest.add(function, value(s.end), 1)
+		s.rest.add(function, new(value(s.end)), 1)
 	}
 	sum := s.suffixes[first-s.start]
 	sum.merge(function, &s.rest)
@@ -124,7 +124,7 @@ func (f *frames) accumulate(rows []framed, first int) {
 		r.Numbering, r.Totals = before.Numbering.next(i > 0 && before.order == r.order), slices.Clone(before.Totals)
 		for j, c := range f.calls {
 			if !c.numbers() && c.Function != Lag && c.Preceding.Kind == datum.Null {
-				r.Totals[j].add(c.Function, f.value(r, c.Of), 1)
+				r.Totals[j].add(c.Function, new(f.value(r, c.Of)), 1)
 			}
 		}
 	}

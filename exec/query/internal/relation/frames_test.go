@@ -21,7 +21,7 @@ func TestASlidingFrameReadsEachRowAtMostTwice(t *testing.T) {
 			var want total
 			first := max(last-behind, 0)
 			for i := first; i <= last; i++ {
-				want.add(function, value(i), 1)
+				want.add(function, new(value(i)), 1)
 			}
 			got := s.total(function, first, last, func(i int) datum.Datum { reads++; return value(i) })
 			if got, want := got.result(function).String(), want.result(function).String(); got != want {

@@ -5,7 +5,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/column"
 	"github.com/gale/gale/exec/query/internal/datum"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/tuple"
@@ -38,7 +41,12 @@ func newGrouping(s *Stage, aggregates []Aggregate, more ...*Column) *grouping {
 }
 
 func (g *grouping) count(t *totals, row string, sign int64) {
-	if decode(g.in, row); t.Rows == 0 {
+	decode(g.in, row)
+	g.countDecoded(t, sign)
+}
+
+func (g *grouping) countDecoded(t *totals, sign int64) {
+	if t.Rows == 0 {
 		t.Key, t.Totals = encode(g.in[:g.keys]), make([]total, len(g.aggregates))
 	}
 	t.Rows += sign
@@ -66,7 +74,7 @@ func groupMeaning(s *Stage, aggregates []Aggregate) string {
 // AddGroup adds a bolt with a row for each key. With no key it has one row, even when its input has none.
 func AddGroup(s Stage, aggregates []Aggregate) *Bolt {
 	state := groupState{topology.NewValue[published]("groups"), topology.NewMap[seenValue, int64]("seen"), topology.NewSortedMap[candidate]("candidates")}
-	newGroup := func() *group { return &group{newGrouping(&s, aggregates), state} }
+	newGroup := func() *group { return &group{grouping: newGrouping(&s, aggregates), groupState: state} }
 	states := []topology.State{state.groups, state.seen, state.candidates}
 	if len(s.Key) == 0 {
 		return add(&s, func() wholeGroup { return wholeGroup{newGroup()} }, conf.Always, groupMeaning(&s, aggregates), states...)
@@ -81,11 +89,14 @@ type published struct {
 	Published topology.Published `gale:"p"`
 	// Stale means that a least or greatest value has been taken out.
 	Stale bool `gale:"x" omit:"zero"`
+	// Due, if set, means that the key has its timer.
+	Due bool `gale:"-"`
 }
 
 type seenValue struct {
 	Aggregate int
-	Hash      rowHash
+	// High and Low are the value's hash.
+	High, Low uint64
 }
 
 type candidate struct {
@@ -103,6 +114,7 @@ type groupState struct {
 type group struct {
 	*grouping
 	groupState
+	value tuple.Row
 }
 
 func (g *group) Process(in topology.Tuple, out *out) error {
@@ -114,7 +126,7 @@ func (g *group) Process(in topology.Tuple, out *out) error {
 		}
 		return nil
 	}
-	out.SetTimer(afterInput)
+	dueAfterInput(&p.Due, out)
 	for row, sign := range changes(in, out.Change()) {
 		if p.Group.Rows+sign < 0 { // it came before this bolt did
 			continue
@@ -130,20 +142,68 @@ func (g *group) Process(in topology.Tuple, out *out) error {
 }
 
 func (g *group) add(p *published, i int, sign int64, out *out) error {
-	a, d := &g.aggregates[i], g.in[g.places[i]]
-	if d.Kind == datum.Null || a.Distinct && !g.changesSet(seenValue{i, hashOf(d.Value().Canonical())}, sign, out) {
+	a, d := &g.aggregates[i], &g.in[g.places[i]]
+	if d.Kind == datum.Null || a.Distinct && !g.changesSet(g.seenAs(i, d), sign, out) {
 		return nil
 	}
 	if p.Stale = !p.Group.Totals[i].add(a.Function, d, sign) || p.Stale; !a.isExtreme() || !out.InputRevises() {
 		return nil
 	}
-	k := tuple.SortKey("").WithInts(int64(i)) + bounded(datum.SortKey(d, a.Function == Max, false))
+	k := tuple.SortKey("").WithInts(int64(i)) + bounded(datum.SortKey(*d, a.Function == Max, false))
 	c, _ := g.candidates.Get(out, k)
 	if c.Copies+sign <= 0 {
 		g.candidates.Delete(out, k)
 		return nil
 	}
 	return g.candidates.Set(out, k, candidate{d.Value().Encoded(), c.Copies + sign})
+}
+
+func (g *group) seenAs(aggregate int, d *datum.Datum) seenValue {
+	d.AppendTo(g.value.Reset())
+	encoded, _ := g.value.Encoded() // only Row.Any can fail
+	hash := xxh3.Hash128(encoded)
+	if d.Kind != datum.Int {
+		hash = xxh3.HashString128(tuple.FieldOf(encoded, 0).Canonical())
+	}
+	return seenValue{aggregate, hash.Hi, hash.Lo}
+}
+
+// groupLoop reads only the aggregates' columns, but for a key's first row.
+type groupLoop struct {
+	*group
+	out             *out
+	keys, arguments loader
+}
+
+// Loop lets the bolt take an input by column.
+func (g *group) Loop(_ []string, out *out) column.Loop {
+	if out.InputRevises() || len(g.aggregates) == 0 {
+		return nil
+	}
+	l := &groupLoop{group: g, out: out, arguments: loader{places: slices.Compact(slices.Sorted(slices.Values(g.places)))}}
+	for at := range g.keys {
+		l.keys.places = append(l.keys.places, at)
+	}
+	return l
+}
+
+func (l *groupLoop) Begin(in *column.Batch) column.Frame {
+	l.keys.begin(in)
+	l.arguments.begin(in)
+	return column.Frame{}
+}
+
+func (l *groupLoop) Row(row int) column.Outcome {
+	p := l.groups.Edit(l.out)
+	if dueAfterInput(&p.Due, l.out); p.Group.Rows == 0 {
+		l.keys.load(l.in, row)
+	}
+	l.arguments.load(l.in, row)
+	l.countDecoded(&p.Group, 1)
+	for i := range l.aggregates {
+		_ = l.add(p, i, 1, l.out) // only an input that revises can fail
+	}
+	return column.Done
 }
 
 // longestOrder is how much of a sort key is kept. Those that are the same that far are in the order of their hashes.
@@ -188,7 +248,7 @@ func (g *group) Timer(_ time.Time, out *out) error {
 		}
 	}
 	g.load(&p.Group)
-	p.Stale, p.Published = false, g.publish(timeless, p.Published, out)
+	p.Due, p.Stale, p.Published = false, false, g.publish(timeless, p.Published, out)
 	return nil
 }
 

@@ -2,7 +2,9 @@ package relation
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gale/gale/exec/query/internal/datum"
 	"github.com/gale/gale/exec/topology"
@@ -20,7 +22,8 @@ type Table struct {
 func AddLookup(s Stage, j Join, table Table) *Bolt {
 	return topology.AddBolt(s.Topology, s.ID, s.Parallelism, func() *lookup {
 		return &lookup{pairing: newPairing(&s, &j), spout: table.Spout, records: newScan(&Stage{In: table.Fields, Then: table.Rows}),
-			key: tuple.NewKey(s.Key, s.Key).Matching(true), byKey: map[string]map[string][]string{}, keysOf: map[string][]string{}}
+			key: tuple.NewKey(s.Key, s.Key).Matching(true), byKey: map[string]map[string][]string{}, keysOf: map[string][]string{},
+			decoded: map[string][][]datum.Datum{}}
 	}).Outputs(s.Then.Fields...).Stateless().PassesRevisions()
 }
 
@@ -33,6 +36,8 @@ type lookup struct {
 	// byKey has encoded rows by key and record, and keysOf the keys of each record.
 	byKey  map[string]map[string][]string
 	keysOf map[string][]string
+	// decoded has those of the keys that have been looked up since they last changed.
+	decoded map[string][][]datum.Datum
 }
 
 func (l *lookup) Open(task *topology.Task) error {
@@ -50,7 +55,7 @@ func (l *lookup) Add(id string, record topology.Tuple) {
 	for i := range rows {
 		encoded, _ := rows[i].Encoded() // only Row.Any can fail
 		key := string([]byte(l.key.Of(string(encoded))))
-		if l.byKey[key] == nil {
+		if delete(l.decoded, key); l.byKey[key] == nil {
 			l.byKey[key] = map[string][]string{}
 		}
 		l.byKey[key][id], l.keysOf[id] = append(l.byKey[key][id], string(encoded)), append(l.keysOf[id], key)
@@ -59,6 +64,7 @@ func (l *lookup) Add(id string, record topology.Tuple) {
 
 func (l *lookup) Remove(id string) {
 	for _, key := range l.keysOf[id] {
+		delete(l.decoded, key)
 		if delete(l.byKey[key], id); len(l.byKey[key]) == 0 {
 			delete(l.byKey, key)
 		}
@@ -66,18 +72,27 @@ func (l *lookup) Remove(id string) {
 	delete(l.keysOf, id)
 }
 
+func (l *lookup) partnersOf(key string) [][]datum.Datum {
+	partners, known := l.decoded[key]
+	if known || l.byKey[key] == nil {
+		return partners
+	}
+	for _, row := range slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(l.byKey[key]))...))) { // revisions pair rows by their order
+		partners = append(partners, make([]datum.Datum, len(l.Right)))
+		decode(partners[len(partners)-1], row)
+	}
+	l.decoded[strings.Clone(key)] = partners
+	return partners
+}
+
 func (l *lookup) Process(in topology.Tuple, out *out) error {
 	decode(l.sides[0], in.Encoded())
-	var partners []string
-	for _, rows := range l.byKey[l.key.Of(in.Encoded())] {
-		partners = append(partners, rows...)
-	}
-	slices.Sort(partners) // revisions pair rows by their order
+	partners := l.partnersOf(l.key.Of(in.Encoded()))
 	matched := false
 	l.results, l.size = l.results[:0], 0
 	err := datum.Try(func() {
 		for _, partner := range partners {
-			if decode(l.sides[1], partner); holds(l.on, l.row) {
+			if copy(l.sides[1], partner); holds(l.on, l.row) {
 				if matched = true; l.Mark == nil {
 					l.first()
 				}

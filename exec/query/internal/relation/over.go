@@ -20,7 +20,7 @@ func AddOver(s Stage, order Order, calls []Call) *Bolt {
 		layout = append(layout, c.Result)
 	}
 	return add(&s, func() *over {
-		return &over{program: s.Then.compile(layout), frames: newFrames(s.In, order, calls), members: rows, partitions: partitions, keyOf: order.keyer(s.In)}
+		return &over{program: s.Then.compile(layout), frames: newFrames(s.In, order, calls), members: rows, partitions: partitions, keyOf: order.sorter(s.In).keyOf}
 	}, conf.Always, fmt.Sprint(meaningOf(layout), " by ", order.Meaning()), partitions, rows)
 }
 

@@ -3,7 +3,6 @@ package relation
 import (
 	"slices"
 
-	"github.com/gale/gale/exec/query/internal/datum"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -15,13 +14,14 @@ func AddScan(s Stage, forwards []string) *Bolt {
 
 type scan struct {
 	*program
+	then Calc
 	// used says of each field, up to the last that is, whether the calc reads it.
 	used []bool
 }
 
 func newScan(s *Stage) *scan {
 	then, needs := s.Then.Pruned()
-	b := &scan{program: then.compile(s.In)}
+	b := &scan{program: then.compile(s.In), then: then}
 	for i, c := range s.In {
 		if slices.Contains(needs, c) {
 			b.used = append(append(b.used, make([]bool, i-len(b.used))...), true)
@@ -34,7 +34,7 @@ func (b *scan) read(encoded string) {
 	for i, used := range b.used {
 		var v tuple.Value
 		if v, encoded = tuple.Cut(encoded); used {
-			b.row[i] = datum.From(v)
+			b.row[i].Read(v)
 		}
 	}
 }

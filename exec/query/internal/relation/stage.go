@@ -39,6 +39,14 @@ func add[B topology.Bolt[topology.Tuple, topology.Tuple]](s *Stage, factory func
 // afterInput is the time of a timer that is long past, and so fires at the end of the transaction.
 var afterInput = time.Unix(0, 0)
 
+// dueAfterInput sets that timer, unless a mark in the key's state says that it is set.
+func dueAfterInput(due *bool, out *out) {
+	if !*due {
+		*due = true
+		out.SetTimer(afterInput)
+	}
+}
+
 var timeless = topology.Result{Start: tuple.Timeless, End: tuple.Timeless}
 
 func part(n int64) topology.Result {

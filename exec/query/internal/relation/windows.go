@@ -17,7 +17,7 @@ func AddWindows(s Stage, spec window.Spec, aggregates []Aggregate, bounds [2]*Co
 		defer scratch.Put(g)
 		g.count(t, in.Encoded(), sign)
 		for i, a := range aggregates {
-			if !t.Totals[i].add(a.Function, g.in[g.places[i]], sign) {
+			if !t.Totals[i].add(a.Function, &g.in[g.places[i]], sign) {
 				return false
 			}
 		}
