@@ -17,6 +17,7 @@ func TestQueriesGivePostgreSQLsAnswers(t *testing.T) {
 	_, err := s.db.Exec("alter role gale set timezone = 'UTC'")
 	check(t, err)
 	t.Run("expressions", s.expressions)
+	t.Run("aggregates", s.aggregates)
 	t.Run("Nexmark", s.nexmark)
 	t.Run("random", s.randomQueries)
 }
@@ -62,6 +63,12 @@ func (s *sqlServer) expressions(t *testing.T) {
 		{int64(100000), tuple.NewDecimal(1, 7), 1e15, "  two  words ", `{}`, at("2024-10-27T02:30:00+00:00")},
 		{nil, nil, nil, nil, nil, nil},
 	}})
+}
+
+func (s *sqlServer) aggregates(t *testing.T) {
+	for seed := range uint64(6) {
+		s.expectAnswers(t, queriesIn(t, "aggregates.sql"), randomTable(rand.New(rand.NewPCG(seed, 2)), "a"))
+	}
 }
 
 // nexmark has the suite's people, auctions and bids, as 1 to 3 to 46, of which some are hot.

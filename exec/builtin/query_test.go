@@ -38,7 +38,7 @@ func TestAQuerysMistakeHasItsLineAndColumn(t *testing.T) {
 		"select date_trunc('fortnight', time) from log":                             `unit "fortnight" not recognized`,
 		"select time at time zone 'Mars/Base' from log":                             "Mars/Base",
 		"select path from log order by bytes":                                       "ORDER BY and OFFSET need a LIMIT",
-		"select stddev(bytes) from log":                                             "stddev; docs/sql.md lists",
+		"select kurtosis(bytes) from log":                                           "kurtosis; docs/sql.md lists",
 		"select path from log where bytes == 1":                                     `did you mean "="?`,
 		"select path from log where (path, bytes) in (select path, bytes from log)": "for IN use EXISTS",
 		"select path from log group by rollup(path)":                                "no ROLLUP",

@@ -152,7 +152,9 @@ func processor[I, O any](schema *tuple.Schema, bolt Bolt[I, O], out *Out[O]) fun
 	in := new(I)
 	only := decoder.OnlyText(in)
 	return func(c *task.Cursor) error {
-		if rows, ok := c.Batch.Rows.(*dataflow.Typed[I]); ok && rows.Plan.Exact {
+		if rows, ok := c.Batch.Rows.(*dataflow.Typed[I]); ok && rows.Plan.HasTimes() {
+			return processWithTimes(c, rows, in, bolt, out)
+		} else if ok {
 			return processTyped(c, rows.Items, bolt, out)
 		}
 		for {
@@ -172,6 +174,15 @@ func processor[I, O any](schema *tuple.Schema, bolt Bolt[I, O], out *Out[O]) fun
 type boltFunc[I, O any] func(I, *Out[O]) error
 
 func (f boltFunc[I, O]) Process(in I, out *Out[O]) error { return f(in, out) }
+
+func processWithTimes[I, O any](c *task.Cursor, rows *dataflow.Typed[I], in *I, bolt Bolt[I, O], out *Out[O]) error {
+	for {
+		rows.Decode(c.At, in)
+		if err := bolt.Process(*in, out); err != nil || !c.Step() && !c.Turn() {
+			return err
+		}
+	}
+}
 
 // processTyped calls a function directly, which saves a step for each row.
 func processTyped[I, O any](c *task.Cursor, items []I, bolt Bolt[I, O], out *Out[O]) error {

@@ -3,6 +3,7 @@ package tuning
 import (
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 )
 
 // Go lets the heap double between collections. That is too little for a small heap with much garbage, which would be collected many times
@@ -16,11 +17,18 @@ const (
 )
 
 // heap is in bytes. Scanned is the part of live that has pointers, and garbage what has been allocated in the last second.
-type heap struct{ live, scanned, garbage uint64 }
+type heap struct{ live, scanned, garbage, share uint64 }
+
+var share atomic.Uint64
+
+// SetShare says how many bytes of its node's memory the process may count on.
+func SetShare(bytes int) { share.Store(uint64(bytes)) }
 
 func (h heap) percent() int {
 	live := max(h.live, leastHeap)
 	growth := max(min(h.scanned, live), min(max(live, h.garbage/4), mostForGarbage))
+	// A busy heap of pointers would spend a quarter of its CPU on collections, so it gets more where memory is ample.
+	growth = max(growth, min(3*h.scanned, 2*h.garbage, h.share/8))
 	return max(int(growth*100/live), 10)
 }
 
@@ -32,7 +40,7 @@ func paceCollector() func() {
 		if metrics.Read(samples); samples[0].Value.Uint64() != uint64(set) {
 			return
 		}
-		now := heap{live: samples[1].Value.Uint64(), scanned: samples[2].Value.Uint64(), garbage: samples[3].Value.Uint64() - allocated}
+		now := heap{live: samples[1].Value.Uint64(), scanned: samples[2].Value.Uint64(), garbage: samples[3].Value.Uint64() - allocated, share: share.Load()}
 		if allocated += now.garbage; now.percent() != set {
 			set = now.percent()
 			debug.SetGCPercent(set)

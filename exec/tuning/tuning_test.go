@@ -18,6 +18,8 @@ func TestTheHeapGrowsByWhatACollectionCosts(t *testing.T) {
 		"small and quiet":     {heap{live: 2 * mib, scanned: mib}, 100},
 		"small, much garbage": {heap{live: 8 * mib, scanned: mib, garbage: 1000 * mib}, 400},
 		"large, of pointers":  {heap{live: 500 * mib, scanned: 520 * mib}, 100},
+		"busy, with room":     {heap{live: 200 * mib, scanned: 200 * mib, garbage: 1000 * mib, share: 8 << 30}, 300},
+		"busy, with little":   {heap{live: 200 * mib, scanned: 200 * mib, garbage: 1000 * mib, share: 1 << 30}, 100},
 		"large, of buffers":   {heap{live: 160 * mib, scanned: 4 * mib, garbage: 1000 * mib}, 20},
 	} {
 		if got := c.percent(); got != c.want {

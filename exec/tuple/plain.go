@@ -18,8 +18,8 @@ type Plain struct {
 	// texts has the offsets of its strings, and fixed about the size of all else.
 	texts []uintptr
 	fixed int
-	// Exact means that a copy is also what decoding would give. That of a time is not: it keeps its zone's name and its monotonic clock.
-	Exact bool
+	// times has the offsets of its times.
+	times []uintptr
 }
 
 // Plain returns nil unless T is such a struct.
@@ -27,12 +27,12 @@ func (e Encoder[T]) Plain() *Plain {
 	if !isPlain(reflect.TypeFor[T]()) {
 		return nil
 	}
-	p := &Plain{steps: e.steps, Exact: true}
+	p := &Plain{steps: e.steps}
 	for _, s := range e.steps {
 		if p.fixed += 2; s.op == opString {
 			p.texts = append(p.texts, s.offset)
 		} else if s.op == opTime {
-			p.fixed, p.Exact = p.fixed+10, false
+			p.fixed, p.times = p.fixed+10, append(p.times, s.offset)
 		} else {
 			p.fixed += 4
 		}
@@ -63,6 +63,27 @@ func (p *Plain) Size(v unsafe.Pointer) int {
 		size += len(*(*string)(unsafe.Add(v, offset)))
 	}
 	return size
+}
+
+// HasTimes reports whether a copy needs AsDecoded.
+func (p *Plain) HasTimes() bool { return len(p.times) > 0 }
+
+// AsDecoded makes the struct at v what decoding would give. Its times lose their zones' names and their monotonic clock.
+func (p *Plain) AsDecoded(v unsafe.Pointer) {
+	for _, at := range p.times {
+		t := (*time.Time)(unsafe.Add(v, at))
+		_, offset := t.Zone()
+		*t = timeAt(t.Unix(), int64(t.Nanosecond()), offset)
+	}
+}
+
+// EventTime is Value.EventTime for a field of the struct at v, if that is a time within its range.
+func (p *Plain) EventTime(v unsafe.Pointer, field int) (_ int64, ok bool) {
+	if uint(field) >= uint(len(p.steps)) || p.steps[field].op != opTime {
+		return 0, false
+	}
+	t := (*time.Time)(unsafe.Add(v, p.steps[field].offset))
+	return t.UnixNano(), t.Unix() <= maxEventSeconds && t.Unix() >= -maxEventSeconds
 }
 
 // Append encodes the struct at v.

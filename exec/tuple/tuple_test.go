@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unsafe"
 
 	"pgregory.net/rapid"
 )
@@ -199,5 +200,26 @@ func TestATupleInsideAnotherKeepsTheOrderOfItsFields(t *testing.T) {
 	asMap, _ := new(Row).Any(map[string]any{"number": 5, "total": "120", "by": nil}).Encoded()
 	if Canonical(string(encoded)) != Canonical(string(asMap)) {
 		t.Error("it is another key than a map with the same entries")
+	}
+}
+
+func TestAPlainStructsTimesBecomeWhatDecodingGives(t *testing.T) {
+	type timed struct {
+		N  int64
+		At time.Time
+	}
+	encoder, _ := NewEncoder[timed]()
+	decoder, _ := NewDecoder[timed]("", encoder.Fields())
+	for _, at := range []time.Time{time.Now(), {}, time.Unix(-5, 7).In(time.FixedZone("CET", 3600)), time.Date(3000, 1, 1, 0, 0, 0, 0, time.UTC)} {
+		var decoded timed
+		copied := timed{1, at}
+		encoded := string(encoder.Plain().Append(nil, unsafe.Pointer(&copied)))
+		if encoder.Plain().AsDecoded(unsafe.Pointer(&copied)); decoder.Decode(encoded, &decoded) != nil || !reflect.DeepEqual(copied, decoded) {
+			t.Errorf("%v is copied as %#v, and decoded as %#v", at, copied, decoded)
+		}
+		want, err := New(nil, 0, encoded).At(1).EventTime()
+		if got, ok := encoder.Plain().EventTime(unsafe.Pointer(&copied), 1); ok != (err == nil) || ok && got != want {
+			t.Errorf("%v has the event time %d, and not %d (%v)", at, got, want, err)
+		}
 	}
 }

@@ -176,11 +176,14 @@ func (v Value) Time() (time.Time, bool) {
 	secs, a := Uvarint(payload)
 	nanos, b := Uvarint(payload[a:])
 	offset, _ := Uvarint(payload[a+b:])
-	t := time.Unix(unzigzag(secs), int64(nanos))
+	return timeAt(unzigzag(secs), int64(nanos), int(unzigzag(offset))), true
+}
+
+func timeAt(seconds, nanos int64, offset int) time.Time {
 	if offset == 0 {
-		return t.UTC(), true
+		return time.Unix(seconds, nanos).UTC()
 	}
-	return t.In(time.FixedZone("", int(unzigzag(offset)))), true
+	return time.Unix(seconds, nanos).In(time.FixedZone("", offset))
 }
 
 // Encoded returns the value as a tuple of just that would have it, or "" for the zero Value.

@@ -13,6 +13,11 @@ type Times struct {
 
 // At returns the time in a row's field, in Unix nanoseconds.
 func (t *Times) At(rows dataflow.Rows, row, field int) (int64, error) {
+	if structs, ok := rows.(dataflow.Structs); ok {
+		if at, isTime := structs.EventTime(row, field); isTime {
+			return at, nil
+		}
+	}
 	b, isColumns := rows.(*Batch)
 	if !isColumns {
 		return tuple.New(nil, 0, t.arena.View(rows, row)).At(field).EventTime()

@@ -34,6 +34,8 @@ type Structs interface {
 	Column(field int, to *tuple.Column)
 	// Sizes sets the Size of each row.
 	Sizes(sizes []int32)
+	// EventTime is that of tuple.Plain, for a row.
+	EventTime(row, field int) (int64, bool)
 }
 
 // Typed rows are plain structs, which share nothing that could change.
@@ -95,6 +97,16 @@ func (r *Typed[T]) Sizes(sizes []int32) {
 	for i := range r.Items {
 		sizes[i] = int32(r.Plan.Size(unsafe.Pointer(&r.Items[i])))
 	}
+}
+
+func (r *Typed[T]) EventTime(row, field int) (int64, bool) {
+	return r.Plan.EventTime(unsafe.Pointer(&r.Items[row]), field)
+}
+
+// Decode sets a T to what a row's encoding would give.
+func (r *Typed[T]) Decode(row int, into *T) {
+	*into = r.Items[row]
+	r.Plan.AsDecoded(unsafe.Pointer(into))
 }
 
 // gather takes rows in ascending order.

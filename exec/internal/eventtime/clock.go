@@ -15,7 +15,6 @@ import (
 	"github.com/gale/gale/exec/internal/task"
 	"github.com/gale/gale/exec/internal/txn"
 	"github.com/gale/gale/exec/stats"
-	"github.com/gale/gale/exec/tuple"
 )
 
 // timersAtOnce is how many timers one barrier fires, beyond as many as were set since the last. Between is how many fire between looks at the clock.
@@ -108,10 +107,7 @@ func (c *Clock) Time() (int64, error) {
 		return 0, errors.New("there is an event time only in Process")
 	}
 	t, field := c.task, c.timeField[c.task.Route.Input]
-	if columns, ok := t.Batch.Rows.(*column.Batch); ok {
-		return c.times.At(columns, t.At, field)
-	}
-	return tuple.New(nil, 0, t.Encoded()).At(field).EventTime()
+	return c.times.At(t.Batch.Rows, t.At, field)
 }
 
 // Watermark returns the time up to which timers have fired or, for the input under way, would have at its own partition's pace.

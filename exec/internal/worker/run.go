@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/exec/stats"
+	"github.com/gale/gale/exec/tuning"
 )
 
 const (
@@ -54,6 +55,7 @@ func followOrders(ctx context.Context, w *Worker, orphaned func(error) bool) {
 		case orders.Stop || orders.Assignment.Worker(w.Flow.ID) == nil:
 			return
 		default:
+			tuning.SetShare(orders.Memory)
 			w.Apply(orders)
 			seen = orders.Version
 		}

@@ -71,6 +71,7 @@ func Add(text string, options Options) (bolts []*relation.Bolt, err error) {
 	} else {
 		result.build(b, then)
 	}
+	b.bolts[len(b.bolts)-1].Typed(func([]conf.Types) (conf.Types, error) { return then.Types(), nil })
 	return b.bolts, nil
 }
 
@@ -224,7 +225,7 @@ var eventTime = datum.Function{Takes: "?", Gives: datum.Time, Call: func(a []dat
 // build gives each row the bounds of each window that it is in.
 func (w *windows) build(b *builder, then relation.Calc) []stream {
 	if w.gap > 0 {
-		failAt(w.name, "session needs the option lag, and a GROUP BY of window_start, window_end and just its keys, with no DISTINCT aggregate; filter its rows in a WITH query")
+		failAt(w.name, "session needs the option lag, and a GROUP BY of window_start, window_end and just its keys, with no aggregate that is DISTINCT or keeps every value; filter its rows in a WITH query")
 	}
 	starts := applyFunction(*w.name, datum.Function{Takes: "*", Call: func(a []datum.Datum) datum.Datum {
 		last := datum.Binned(a[0], w.slide, 0)
@@ -275,7 +276,9 @@ func (g *group) build(b *builder, then relation.Calc) []stream {
 		return b.added(bolt.TimerField(end).From(inputs...), s, does[0]+", in windows of "+spec.String())
 	}
 	inputs := b.input(&s, g.input, keys, arguments)
-	if slices.ContainsFunc(aggregates, func(a relation.Aggregate) bool { return a.Distinct }) {
+	if slices.ContainsFunc(aggregates, func(a relation.Aggregate) bool { return a.Function == relation.Collect }) {
+		does = append(does, grows("every value, and reads a group's again whenever it changes", "a `window` bolt has percentiles of a bounded size"))
+	} else if slices.ContainsFunc(aggregates, relation.Aggregate.KeepsValues) {
 		does = append(does, grows("each distinct value", "group by a window and the value in a subquery, and count its rows"))
 	} else if len(keys) > 0 {
 		does = append(does, grows("a row for each key", "if keys do not repeat, group by a tumble, hop or session too, and give the option lag"))

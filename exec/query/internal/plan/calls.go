@@ -7,6 +7,7 @@ import (
 
 	"github.com/pgplex/pgparser/nodes"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/query/internal/datum"
 	"github.com/gale/gale/exec/query/internal/relation"
 )
@@ -21,7 +22,12 @@ func (s *selection) call(n *nodes.FuncCall) *expr {
 	name := lastName(n.Funcname)
 	_, isSet := datum.Sets[*name]
 	window, _ := n.Over.(*nodes.WindowDef)
+	_, isSpread := spreads[*name]
 	switch isAggregate := aggregateNames[*name] != ""; {
+	case isSpread:
+		return s.spread(name, n)
+	case collections[*name] > 0:
+		return s.collection(name, n)
 	case window == nil && !isAggregate && !isSet && windowNames[*name] == "":
 		args := s.exprs(n.Args)
 		if n.FuncFormat == int(nodes.COERCE_SQL_SYNTAX) && strings.HasSuffix(*name, "trim") { // the parser leaves the characters first
@@ -33,7 +39,7 @@ func (s *selection) call(n *nodes.FuncCall) *expr {
 		}
 		return e
 	case s.clause != "":
-		failAt(name, "%s cannot stand in %s; work it out in a subquery, or for an aggregate use HAVING", *name, s.clause)
+		s.misplaced(name)
 	case n.AggOrder != nil:
 		failAt(name, "%s takes no ORDER BY", *name)
 	case window != nil:
@@ -54,6 +60,10 @@ func (s *selection) call(n *nodes.FuncCall) *expr {
 	argument := s.argument(name, n)
 	s.clause = ""
 	return relation.Of(s.aggregate(aggregateNames[*name], argument, n.AggDistinct))
+}
+
+func (s *selection) misplaced(name *string) {
+	failAt(name, "%s cannot stand in %s; work it out in a subquery, or for an aggregate use HAVING", *name, s.clause)
 }
 
 // argument returns what an aggregate adds up, which is null for a row that its FILTER leaves out.
@@ -82,6 +92,8 @@ func (s *selection) argument(name *string, n *nodes.FuncCall) *expr {
 func kindOf(function string, argument datum.Kind) datum.Kind {
 	if function == relation.Count {
 		return datum.Int
+	} else if function == relation.Collect {
+		return datum.Array
 	} else if (function == relation.Sum || function == relation.Avg) && argument != datum.Float {
 		return datum.Decimal
 	}
@@ -94,6 +106,7 @@ func (s *selection) aggregate(function string, argument *expr, distinct bool) *c
 		return s.aggregates[i].Result
 	}
 	a.Result = newColumn(a.String(), a.Meaning(), kindOf(function, argument.Kind))
+	a.Result.Type = map[string]conf.Type{relation.Count: conf.IntType, relation.Min: a.Of.Type, relation.Max: a.Of.Type}[function]
 	s.aggregates = append(s.aggregates, a)
 	return a.Result
 }
@@ -129,7 +142,7 @@ func (b *binder) newGroup(input node, keys []*column, aggregates []relation.Aggr
 	}
 	w, ok := input.(*windows)
 	if !ok || b.Lag == nil || !slices.Contains(keys, w.bounds[0]) && !slices.Contains(keys, w.bounds[1]) ||
-		slices.ContainsFunc(aggregates, func(a relation.Aggregate) bool { return a.Distinct || slices.Contains(w.bounds[:], a.Of) }) ||
+		slices.ContainsFunc(aggregates, func(a relation.Aggregate) bool { return a.KeepsValues() || slices.Contains(w.bounds[:], a.Of) }) ||
 		slices.ContainsFunc(steps, func(s step) bool { return reads(s.Expr, w.bounds[:]) }) {
 		return g
 	}

@@ -228,7 +228,8 @@ func (s *selection) function(name *string, args ...*expr) *expr {
 	case slices.Contains([]string{"now", "random", "clock_timestamp", "gen_random_uuid"}, *name) && !known:
 		failAt(name, noClock)
 	case !known:
-		names := slices.Concat(slices.Collect(maps.Keys(datum.Functions)), slices.Collect(maps.Keys(s.Functions)), slices.Collect(maps.Keys(aggregateNames)))
+		names := slices.Concat(slices.Collect(maps.Keys(datum.Functions)), slices.Collect(maps.Keys(s.Functions)), slices.Collect(maps.Keys(aggregateNames)),
+			slices.Collect(maps.Keys(spreads)), slices.Collect(maps.Keys(collections)))
 		slices.Sort(names)
 		advice := conf.Suggest(*name, names)
 		if other := otherDialects[*name]; other != "" {

@@ -104,7 +104,7 @@ func (s *selection) table(component string, name *string) (b bound) {
 	}
 	t, read := found[0], &scan{table: found[0]}
 	for _, f := range t.Stream.FieldNames() {
-		c := &column{Name: f, Meaning: t.Name + "." + f, Kind: kinds[t.Types[f]], Untyped: t.Types[f] == conf.UntypedType, EventTime: t.Time == f}
+		c := &column{Name: f, Meaning: t.Name + "." + f, Kind: kinds[t.Types[f]], Type: t.Types[f], EventTime: t.Time == f}
 		read.fields, b.fields = append(read.fields, c), append(b.fields, field{table: *name, name: f, column: c})
 	}
 	s.spend(len(b.fields))
@@ -223,6 +223,7 @@ func (s *selection) windows(call *nodes.FuncCall) bound {
 	w.input, w.time = extended(b.node, values[0])
 	for i, edge := range []string{"window_start", "window_end"} {
 		w.bounds[i] = newColumn(edge, edge+" of "+(&expr{Name: *name, Args: values}).Meaning(), datum.Time)
+		w.bounds[i].Type = conf.TimeType
 		b.fields = append(b.fields, field{table: b.fields[0].table, name: edge, column: w.bounds[i]})
 	}
 	return bound{w, b.fields}

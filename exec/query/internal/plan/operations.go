@@ -7,6 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/query/internal/datum"
 	"github.com/gale/gale/exec/query/internal/relation"
 )
@@ -94,7 +95,9 @@ func commonKind(results []*expr) (kind datum.Kind) {
 	return kind
 }
 
-func isUntyped(e *expr) bool { return e.Column != nil && e.Column.Untyped }
+func isUntyped(e *expr) bool {
+	return e.Column != nil && (e.Column.Untyped || e.Column.Type == conf.UntypedType)
+}
 
 // alike makes one of the results of a CASE or a UNION comparable with the others as a key, where only the values tell their kind.
 // Beside untyped cells an integer becomes one too. The reverse would lose the zero of 01067.

@@ -270,12 +270,14 @@ func (s *selection) columns(exprs []*expr, grouped func(*expr) *expr) (columns [
 
 func (s *selection) order(clause *nodes.List, exprs []*expr) (order relation.Order) {
 	for i, n := range items(clause) {
-		by := n.(*nodes.SortBy)
-		descending := by.SortbyDir == nodes.SORTBY_DESC
-		order = append(order, relation.Term{Column: s.column(exprs[i]), Descending: descending,
-			NullsFirst: by.SortbyNulls == nodes.SORTBY_NULLS_FIRST || by.SortbyNulls == nodes.SORTBY_NULLS_DEFAULT && descending})
+		order = append(order, termOf(n.(*nodes.SortBy), s.column(exprs[i])))
 	}
 	return order
+}
+
+func termOf(by *nodes.SortBy, c *column) relation.Term {
+	descending := by.SortbyDir == nodes.SORTBY_DESC
+	return relation.Term{Column: c, Descending: descending, NullsFirst: by.SortbyNulls == nodes.SORTBY_NULLS_FIRST || by.SortbyNulls == nodes.SORTBY_NULLS_DEFAULT && descending}
 }
 
 // limit applies DISTINCT, and then ORDER BY with LIMIT.

@@ -10,11 +10,13 @@ import (
 
 // The functions that add up rows. All but the last two pass over nulls.
 const (
-	Count      = "count"
-	Sum        = "sum"
-	Avg        = "avg"
-	Min        = "min"
-	Max        = "max"
+	Count = "count"
+	Sum   = "sum"
+	Avg   = "avg"
+	Min   = "min"
+	Max   = "max"
+	// Collect gives an array of what Order.Item has made.
+	Collect    = "collect"
 	FirstValue = "first_value"
 	LastValue  = "last_value"
 )
@@ -38,6 +40,9 @@ func (a Aggregate) write(argument string) string {
 	}
 	return fmt.Sprintf("%s(%s)", a.Function, argument)
 }
+
+// KeepsValues reports whether its state grows with its group.
+func (a Aggregate) KeepsValues() bool { return a.Distinct || a.Function == Collect }
 
 func (a Aggregate) isExtreme() bool { return a.Function == Min || a.Function == Max }
 
@@ -76,7 +81,7 @@ func (t *total) add(function string, d *datum.Datum, sign int64) (sound bool) {
 		*t = total{}
 	case function == Sum || function == Avg:
 		t.addNumber(d, sign)
-	case function == Count:
+	case function == Count || function == Collect:
 	case sign < 0:
 		return t.order(d) != 0
 	case t.Count == 1 || t.yields(function, d):
@@ -120,7 +125,7 @@ func (t *total) result(function string) datum.Datum {
 	switch {
 	case function == Count:
 		return datum.OfInt(t.Count)
-	case t.Count == 0:
+	case t.Count == 0 || function == Collect:
 		return datum.Datum{}
 	case function != Sum && function != Avg:
 		return t.chosen()

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/query/internal/datum"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -43,6 +44,17 @@ func (c Calc) Pruned() (_ Calc, needs []*Column) {
 	slices.Reverse(steps)
 	c.Steps = steps
 	return c, needs
+}
+
+// Types returns those of its fields that are known.
+func (c Calc) Types() conf.Types {
+	types := conf.Types{}
+	for i, column := range c.Out {
+		if column.Type != "" {
+			types[c.Fields[i]] = column.Type
+		}
+	}
+	return types
 }
 
 // Lines describes its steps.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/query/internal/datum"
 )
 
@@ -19,7 +20,9 @@ type Column struct {
 	Meaning string
 	// Kind is Null where only the values tell. A number may turn out wider.
 	Kind datum.Kind
-	// Untyped means that it has the cells of a format with no types.
+	// Type, if set, is that of all its values in a tuple.
+	Type conf.Type
+	// Untyped means that some may be cells of a format with no types.
 	Untyped bool
 	// EventTime means that watermarks follow it.
 	EventTime bool

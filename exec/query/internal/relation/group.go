@@ -106,7 +106,7 @@ type candidate struct {
 
 type groupState struct {
 	groups *topology.Value[published]
-	// seen counts each value of the distinct aggregates. Candidates has those of min and max, best first, if the input revises.
+	// seen counts each value of the distinct aggregates. Candidates has those of min and max, best first, if the input revises, and those of Collect.
 	seen       *topology.Map[seenValue, int64]
 	candidates *topology.SortedMap[candidate]
 }
@@ -146,16 +146,23 @@ func (g *group) add(p *published, i int, sign int64, out *out) error {
 	if d.Kind == datum.Null || a.Distinct && !g.changesSet(g.seenAs(i, d), sign, out) {
 		return nil
 	}
-	if p.Stale = !p.Group.Totals[i].add(a.Function, d, sign) || p.Stale; !a.isExtreme() || !out.InputRevises() {
+	var k tuple.SortKey
+	var value string
+	switch p.Stale = !p.Group.Totals[i].add(a.Function, d, sign) || p.Stale; {
+	case a.Function == Collect:
+		k, value = splitItem(d)
+	case a.isExtreme() && out.InputRevises():
+		k, value = bounded(datum.SortKey(*d, a.Function == Max, false)), d.Value().Encoded()
+	default:
 		return nil
 	}
-	k := tuple.SortKey("").WithInts(int64(i)) + bounded(datum.SortKey(*d, a.Function == Max, false))
+	k = tuple.SortKey("").WithInts(int64(i)) + k
 	c, _ := g.candidates.Get(out, k)
 	if c.Copies+sign <= 0 {
 		g.candidates.Delete(out, k)
 		return nil
 	}
-	return g.candidates.Set(out, k, candidate{d.Value().Encoded(), c.Copies + sign})
+	return g.candidates.Set(out, k, candidate{value, c.Copies + sign})
 }
 
 func (g *group) seenAs(aggregate int, d *datum.Datum) seenValue {
@@ -177,7 +184,7 @@ type groupLoop struct {
 
 // Loop lets the bolt take an input by column.
 func (g *group) Loop(_ []string, out *out) column.Loop {
-	if out.InputRevises() || len(g.aggregates) == 0 {
+	if out.InputRevises() || len(g.aggregates) == 0 || slices.ContainsFunc(g.aggregates, func(a Aggregate) bool { return a.Function == Collect }) {
 		return nil
 	}
 	l := &groupLoop{group: g, out: out, arguments: loader{places: slices.Compact(slices.Sorted(slices.Values(g.places)))}}
@@ -201,7 +208,7 @@ func (l *groupLoop) Row(row int) column.Outcome {
 	l.arguments.load(l.in, row)
 	l.countDecoded(&p.Group, 1)
 	for i := range l.aggregates {
-		_ = l.add(p, i, 1, l.out) // only an input that revises can fail
+		_ = l.add(p, i, 1, l.out) // it stores no candidate, so it cannot fail
 	}
 	return column.Done
 }
@@ -248,7 +255,19 @@ func (g *group) Timer(_ time.Time, out *out) error {
 		}
 	}
 	g.load(&p.Group)
-	p.Due, p.Stale, p.Published = false, false, g.publish(timeless, p.Published, out)
+	p.Due, p.Stale = false, false
+	for i, a := range g.aggregates {
+		if a.Function != Collect {
+			continue
+		}
+		var err error
+		if g.row[g.keys+i], err = g.collected(i, out); err != nil {
+			out.SetAside(g.String(), err)
+			p.Published = revoke(timeless, p.Published, out)
+			return nil
+		}
+	}
+	p.Published = g.publish(timeless, p.Published, out)
 	return nil
 }
 

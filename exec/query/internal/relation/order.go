@@ -21,6 +21,17 @@ type Term struct {
 	Descending, NullsFirst bool
 }
 
+// Direction is what follows the column's name.
+func (t Term) Direction() (text string) {
+	if t.Descending {
+		text = " desc"
+	}
+	if t.NullsFirst != t.Descending {
+		text += map[bool]string{true: " nulls first", false: " nulls last"}[t.NullsFirst]
+	}
+	return text
+}
+
 // Order is an ORDER BY.
 type Order []Term
 
@@ -32,14 +43,7 @@ func (o Order) Meaning() string { return o.write(func(c *Column) string { return
 func (o Order) write(name func(*Column) string) string {
 	var terms []string
 	for _, t := range o {
-		term := name(t.Column)
-		if t.Descending {
-			term += " desc"
-		}
-		if t.NullsFirst != t.Descending {
-			term += map[bool]string{true: " nulls first", false: " nulls last"}[t.NullsFirst]
-		}
-		terms = append(terms, term)
+		terms = append(terms, name(t.Column)+t.Direction())
 	}
 	return strings.Join(terms, ", ")
 }
