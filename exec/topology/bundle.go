@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/gale/gale/exec/internal/view"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -24,11 +25,11 @@ const (
 
 // Add appends a tuple.
 func (b *Bundle) Add(t Tuple) {
-	source, first := t.Source(), b.encoded == nil
-	if first {
+	source, first := t.Source(), len(b.encoded) == 0
+	if b.encoded == nil {
 		b.encoded = make([]byte, 0, b.last+b.last/8)
 	}
-	if source.Task = 0; first || source != b.source || !slices.Equal(b.fields, t.Fields()) {
+	if source.Task = 0; first || source != b.source || !sameFields(b.fields, t.Fields()) {
 		b.source, b.fields = source, t.Fields()
 		b.encoded = tuple.AppendText(tuple.AppendText(append(b.encoded, bundledSchema), source.Component), source.Stream)
 		b.encoded = binary.AppendUvarint(b.encoded, uint64(len(b.fields)))
@@ -42,19 +43,32 @@ func (b *Bundle) Add(t Tuple) {
 	b.encoded = tuple.AppendText(append(b.encoded, bundledTuple), t.Encoded())
 }
 
+func sameFields(a, b []string) bool {
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || slices.Equal(a, b))
+}
+
+// Use gives an empty bundle the memory in which to gather.
+func (b *Bundle) Use(spare []byte) { b.encoded = spare[:0] }
+
 // Take returns all that was added, or nil, and empties the bundle.
 func (b *Bundle) Take() (encoded []byte) {
+	if len(b.encoded) == 0 {
+		b.encoded = nil
+	}
 	encoded, b.encoded, b.last = b.encoded, nil, len(b.encoded)
 	return encoded
 }
 
 // Unbundle returns the tuples of what Take returned.
-func Unbundle(encoded []byte) (tuples []Tuple, _ error) {
-	r, schema := tuple.Reader{Rest: string(encoded)}, &tuple.Schema{}
+func Unbundle(encoded []byte) ([]Tuple, error) { return UnbundleInPlace(slices.Clone(encoded)) }
+
+// UnbundleInPlace is Unbundle with no copy, so the bytes must not change while the tuples are in use. Those that Commit gets never do.
+func UnbundleInPlace(encoded []byte) (tuples []Tuple, _ error) {
+	r, schema := tuple.Reader{Rest: view.String(encoded)}, &tuple.Schema{}
 	for r.Rest != "" && r.Err() == nil {
 		if r.Uvarint() == bundledTuple {
 			if len(tuples) == cap(tuples) {
-				tuples = slices.Grow(tuples, len(tuples))
+				tuples = slices.Grow(tuples, expected(len(tuples), len(encoded)-len(r.Rest), len(r.Rest)))
 			}
 			tuples = append(tuples, tuple.New(schema, 0, r.Text()))
 			continue
@@ -65,4 +79,12 @@ func Unbundle(encoded []byte) (tuples []Tuple, _ error) {
 		}
 	}
 	return tuples, r.Err()
+}
+
+// expected guesses how many tuples the bytes that are left hold, from those that have been read. A few say too little.
+func expected(tuples, read, left int) int {
+	if tuples < 256 {
+		return tuples
+	}
+	return min(left/(read/tuples), 256*tuples) + tuples/4
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // discover starts on the partitions that are new to this task. Its records save where each begins, even after an error.
-func (r *reader) discover(ctx context.Context) (records []feed.Record[Record], _ error) {
+func (r *reader) discover(ctx context.Context) (records []entry, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, discoverTime)
 	defer cancel()
 	metadata, err := r.admin.Metadata(ctx, r.Topics...)
@@ -47,7 +47,7 @@ func (r *reader) discover(ctx context.Context) (records []feed.Record[Record], _
 }
 
 // found notes how many partitions a topic had at the very first start. The owner of the first one saves that.
-func (r *reader) found(records []feed.Record[Record], topic string, count int) []feed.Record[Record] {
+func (r *reader) found(records []entry, topic string, count int) []entry {
 	if _, known := r.founding[topic]; known {
 		return records
 	}
@@ -55,13 +55,13 @@ func (r *reader) found(records []feed.Record[Record], topic string, count int) [
 	if saved, err := strconv.Atoi(string(r.saved[key])); err == nil {
 		count = saved
 	} else if feed.Owns(r.task, topic, 0) {
-		records = append(records, feed.Record[Record]{Partition: key, After: strconv.Itoa(count), Silent: true})
+		records = append(records, entry{Partition: key, After: strconv.Itoa(count), Silent: true})
 	}
 	r.founding[topic] = count
 	return records
 }
 
-func (r *reader) assign(ctx context.Context, records []feed.Record[Record], topic kadm.TopicDetail) ([]feed.Record[Record], error) {
+func (r *reader) assign(ctx context.Context, records []entry, topic kadm.TopicDetail) ([]entry, error) {
 	name, id := topic.Topic, topic.ID.String()
 	if id == noTopicID { // during an upgrade only some brokers give it
 		id = cmp.Or(r.ids[name], id)
@@ -70,7 +70,7 @@ func (r *reader) assign(ctx context.Context, records []feed.Record[Record], topi
 		r.consumer.PurgeTopicsFromClient(name)
 		maps.DeleteFunc(r.partitions, func(key string, p *partition) bool {
 			if p.topic == name {
-				r.saved[key] = []byte(p.step(p.next).After)
+				r.saved[key] = []byte(position(p.next, p.topicID))
 			}
 			return p.topic == name
 		})

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-
-	"github.com/gale/gale/exec/connector/internal/feed"
 )
 
 // unbounded is the stop of a partition that has none, or whose stop is not known yet.
@@ -53,14 +51,14 @@ func (r *reader) savedStop(p *partition) int64 {
 }
 
 // stopAt has a partition end before an offset, and returns the record that saves that.
-func (r *reader) stopAt(p *partition, offset int64) feed.Record[Record] {
+func (r *reader) stopAt(p *partition, offset int64) entry {
 	p.stop = offset
-	return feed.Record[Record]{Partition: p.stopKey(), After: strconv.FormatInt(offset, 10) + " " + p.topicID + " " + r.end(), Silent: true}
+	return entry{Partition: p.stopKey(), After: strconv.FormatInt(offset, 10) + " " + p.topicID + " " + r.end(), Silent: true}
 }
 
 // findStops asks the brokers for the stops that a topic's partitions lack. For a time that is the first record from then on,
 // where a start at that time would begin, so two ranges that meet have each record once.
-func (r *reader) findStops(ctx context.Context, records []feed.Record[Record], topic string) (_ []feed.Record[Record], err error) {
+func (r *reader) findStops(ctx context.Context, records []entry, topic string) (_ []entry, err error) {
 	var stops kadm.ListedOffsets
 	for _, p := range r.partitions {
 		switch {

@@ -6,8 +6,7 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-
-	"github.com/gale/gale/exec/connector/internal/feed"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // partition is one that this task reads. Its position is the next offset, a space, and its topic's id,
@@ -33,21 +32,20 @@ func parsePosition(position string) (offset int64, topicID string, ok bool) {
 }
 
 // step moves the partition on, with a record that is silent until it is given a value.
-func (p *partition) step(next int64) feed.Record[Record] {
+func (p *partition) step(next int64) entry {
 	p.next = next
-	var digits [20]byte
-	return feed.Record[Record]{Partition: p.key, After: string(strconv.AppendInt(digits[:0], next, 10)) + " " + p.topicID, Silent: true}
+	return entry{Partition: p.key, After: p.topicID, Value: fetched{next: next, inPartition: true}, Silent: true}
 }
 
-func (p *partition) report(next int64, cause error) feed.Record[Record] {
-	value := Record{Topic: p.topic, Partition: p.number, Offset: p.next}
+func (p *partition) report(next int64, cause error) entry {
+	at := &kgo.Record{Topic: p.topic, Partition: p.number, Offset: p.next}
 	step := p.step(next)
-	step.Value, step.Silent, step.Flaw = value, false, cause
+	step.Value.record, step.Silent, step.Flaw = at, false, cause
 	return step
 }
 
 // passRemoved reports the records, if any, that the broker removed from before start while they were unread.
-func (p *partition) passRemoved(records []feed.Record[Record], start int64) []feed.Record[Record] {
+func (p *partition) passRemoved(records []entry, start int64) []entry {
 	if start = min(start, p.stop); start <= p.next {
 		return records
 	}

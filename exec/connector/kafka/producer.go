@@ -28,9 +28,11 @@ type producer struct {
 
 func newProducer(ctx context.Context, o BoltOptions, id string, timeout time.Duration) (p *producer, err error) {
 	p = &producer{id: id, marks: o.Marks}
-	options := []kgo.Opt{kgo.ManualFlushing(), kgo.MaxBufferedRecords(chunkSize + 1), kgo.RecordPartitioner(partitioner{o.Marks})}
+	options := []kgo.Opt{kgo.MaxBufferedRecords(chunkSize + 1), kgo.RecordPartitioner(partitioner{o.Marks})}
 	if id != "" {
 		options = append(options, kgo.TransactionalID(id), kgo.TransactionTimeout(timeout), kgo.ConcurrentTransactionsBackoff(2*time.Millisecond))
+	} else {
+		options = append(options, kgo.ManualFlushing())
 	}
 	if p.client, err = o.client(options...); err != nil {
 		return nil, err
@@ -117,8 +119,8 @@ func (p *producer) write(ctx context.Context, records []kgo.Record, reached mark
 	return nil, nil
 }
 
-// produce buffers every record before it sends any. When a broker refuses a batch, the client then fails
-// all later records of that partition too, so none overtakes one that is written again.
+// produce lets no record overtake one that a broker refuses, and that is written again. A transaction is aborted as a whole.
+// With none, every record is buffered before any is sent, and the client then fails all later records of that partition too.
 func (p *producer) produce(ctx context.Context, records []kgo.Record, written func(i int)) (refusal, outage error) {
 	var answered sync.WaitGroup
 	answered.Add(len(records))
@@ -129,7 +131,9 @@ func (p *producer) produce(ctx context.Context, records []kgo.Record, written fu
 		}
 		answered.Done()
 	}
+	now := time.Now()
 	for i := range records {
+		records[i].Timestamp = now
 		p.client.Produce(ctx, &records[i], promise)
 	}
 	_ = p.client.Flush(ctx) // each record has its own error

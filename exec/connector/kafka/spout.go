@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"time"
-	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,17 +15,6 @@ import (
 	"github.com/gale/gale/exec/connector/internal/feed"
 	"github.com/gale/gale/exec/topology"
 )
-
-// Record is what the spout emits. Value, Key and each header are text if they are UTF-8, and otherwise bytes or nil.
-// A header that comes several times is a list.
-type Record struct {
-	Value, Key any
-	Topic      string
-	Partition  int32
-	Offset     int64
-	Time       time.Time
-	Headers    map[string]any
-}
 
 // SpoutOptions say what a spout reads.
 type SpoutOptions struct {
@@ -62,9 +50,10 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 	if options.Commit == nil && options.rereads() {
 		options.Commit = new(false)
 	}
-	return feed.Add(t, id, parallelism, func(task *topology.Task) (feed.Reader[Record], error) {
+	newForm := func() feed.Form[fetched, Record] { return &form{} }
+	return feed.AddFormed(t, id, parallelism, newForm, func(task *topology.Task) (feed.Reader[fetched], error) {
 		// Control records are kept so that a position passes them, and the aborted records before them.
-		client, err := options.client(kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxBytes(8<<20),
+		client, err := options.client(kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxBytes(8<<20), kgo.WithPools(new(slabs)),
 			kgo.FetchMaxWait(time.Second), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}))
 		if err != nil {
 			return nil, err
@@ -98,7 +87,7 @@ func (r *reader) Seek(saved topology.Positions) error {
 	return nil
 }
 
-func (r *reader) Read(ctx context.Context) (batch feed.Batch[Record], err error) {
+func (r *reader) Read(ctx context.Context) (batch feed.Batch[fetched], err error) {
 	if time.Since(r.discovered) > discoverEvery {
 		if batch.Records, err = r.discover(ctx); err == nil {
 			r.discovered = time.Now()
@@ -135,29 +124,29 @@ func (r *reader) Survey(ctx context.Context) (beyond int64, err error) {
 	return beyond, err
 }
 
-func (r *reader) poll(ctx context.Context) (records []feed.Record[Record], err error) {
+func (r *reader) poll(ctx context.Context) (records []entry, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	fetches := r.consumer.PollRecords(ctx, 2000)
-	records = make([]feed.Record[Record], 0, fetches.NumRecords())
-	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-		p := r.partitions[partitionKey(fetched.Topic, fetched.Partition)]
+	records = make([]entry, 0, fetches.NumRecords())
+	fetches.EachPartition(func(part kgo.FetchTopicPartition) {
+		p := r.partitions[partitionKey(part.Topic, part.Partition)]
 		if p == nil || p.next >= p.stop { // the time is up, or this was fetched before the partition ended
 			return
 		}
-		if loss, ok := errors.AsType[*kgo.ErrDataLoss](fetched.Err); ok {
+		if loss, ok := errors.AsType[*kgo.ErrDataLoss](part.Err); ok {
 			records = append(records, p.report(min(p.next, loss.ResetTo), loss))
-		} else if fetched.Err != nil && !kerr.IsRetriable(fetched.Err) {
-			err = fmt.Errorf("read %s: %w", p.key, fetched.Err)
+		} else if part.Err != nil && !kerr.IsRetriable(part.Err) {
+			err = fmt.Errorf("read %s: %w", p.key, part.Err)
 		}
-		if len(fetched.Records) > 0 {
-			p.end = fetched.LastStableOffset
-			if back := fetched.Records[0].Offset; back < p.next {
+		if len(part.Records) > 0 {
+			p.end = part.LastStableOffset
+			if back := part.Records[0].Offset; back < p.next {
 				records = append(records, p.report(back, fmt.Errorf("%s no longer has offset %d, so it is read again from %d", p.key, p.next, back)))
 			}
-			records = p.passRemoved(records, min(fetched.LogStartOffset, fetched.Records[0].Offset))
+			records = p.passRemoved(records, min(part.LogStartOffset, part.Records[0].Offset))
 		}
-		for _, record := range fetched.Records {
+		for _, record := range part.Records {
 			if p.stop == unbounded && !r.Until.IsZero() && record.Timestamp.UnixMilli() >= r.Until.UnixMilli() {
 				records = append(records, r.stopAt(p, record.Offset))
 			}
@@ -166,34 +155,13 @@ func (r *reader) poll(ctx context.Context) (records []feed.Record[Record], err e
 				break
 			}
 			step := p.step(record.Offset + 1)
-			if step.Silent = record.Attrs.IsControl(); !step.Silent {
-				step.Value = recordOf(record)
+			if !record.Attrs.IsControl() {
+				step.Value.record, step.Silent = record, false
 			}
 			records = append(records, step)
 		}
 	})
 	return records, err
-}
-
-func recordOf(from *kgo.Record) Record {
-	r := Record{Value: readable(from.Value), Key: readable(from.Key), Topic: from.Topic, Partition: from.Partition, Offset: from.Offset, Time: from.Timestamp.UTC()}
-	for _, header := range from.Headers {
-		if r.Headers == nil {
-			r.Headers = map[string]any{}
-		}
-		feed.Collect(r.Headers, header.Key, readable(header.Value))
-	}
-	return r
-}
-
-func readable(raw []byte) any {
-	switch {
-	case raw == nil:
-		return nil
-	case utf8.Valid(raw):
-		return string(raw)
-	}
-	return raw
 }
 
 func (r *reader) Publish(ctx context.Context, positions map[string]string) error {

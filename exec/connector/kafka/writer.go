@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale/exec/connector/internal/sink"
+	"github.com/gale/gale/exec/internal/view"
 	"github.com/gale/gale/exec/topology"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -36,7 +37,7 @@ type writer struct {
 	piece int
 	// timeout is that of Kafka's transactions: how long one that a crash left open holds up readers, unless its task comes back.
 	timeout time.Duration
-	// records, places and values are reused. A record's place is its tuple's index in the chunk.
+	// records, places and values are reused. A record's place is its tuple's index in the chunk. Values has the bytes that are not the tuple's own.
 	records []kgo.Record
 	places  []int
 	values  []byte
@@ -133,16 +134,16 @@ func (w *writer) Write(ctx context.Context, chunk sink.Chunk) error {
 func (w *writer) fill(chunk sink.Chunk, written mark) error {
 	w.records, w.places, w.values = w.records[:0], w.places[:0], w.values[:0]
 	w.records = slices.Grow(w.records, len(chunk.Tuples))
-	refused := map[int]error{}
+	refused, size := map[int]error{}, 0
 	for i, in := range chunk.Pending() {
 		if written.covers(chunk.Number, chunk.First+i) {
 			chunk.Written(i)
-		} else if len(w.values) >= w.piece {
+		} else if size >= w.piece {
 			break
 		} else if record, err := w.record(in); err != nil {
 			refused[i] = err
 		} else {
-			w.records, w.places = append(w.records, record), append(w.places, i)
+			w.records, w.places, size = append(w.records, record), append(w.places, i), size+len(record.Key)+len(record.Value)
 		}
 	}
 	return chunk.Refuse(refused)
@@ -150,51 +151,57 @@ func (w *writer) fill(chunk sink.Chunk, written mark) error {
 
 func (w *writer) record(marked topology.Tuple) (r kgo.Record, err error) {
 	in, change := marked.CutChange()
-	buf, tombstone := w.values, change.Kind == topology.Revoked && !w.Changes
-	if key := in.Field(w.Key); w.Key != "" {
+	if r.Topic = w.Topic; w.Key != "" {
+		key := in.Field(w.Key)
 		if text, _ := key.Text(); text != "" {
-			buf = append(buf, text...)
-			r.Key = buf[len(w.values):]
+			r.Key = view.Bytes(text)
 		} else {
 			r.Key = sink.Key(key)
 		}
 	}
-	start := len(buf)
-	switch {
-	case tombstone:
-	case w.Value == "" && w.Format == nil:
+	if change.Kind != topology.Revoked || w.Changes {
+		r.Value, err = w.value(in, change)
+	}
+	if size := len(r.Key) + len(r.Value); err == nil && size > maxRecord {
+		err = fmt.Errorf("its record has %d bytes, which is over the limit of 1 MB", size)
+	}
+	return r, err
+}
+
+// value returns nil for a tombstone.
+func (w *writer) value(in topology.Tuple, change tuple.Change) (_ []byte, err error) {
+	var value tuple.Value
+	if w.Value != "" {
+		if value = in.Field(w.Value); value.Kind() == tuple.Nil {
+			return nil, nil
+		}
+	}
+	buf := w.values
+	switch text, _ := value.Text(); {
+	case w.Format != nil:
+		if w.Value == "" {
+			value, err = tuple.ValueOf(in)
+		}
+		if err == nil {
+			buf, err = w.encode(buf, value)
+		}
+	case w.Value == "":
 		if err = in.CheckMarks(change); err == nil {
 			buf = in.AppendMarkedJSON(buf, change)
 		}
-	case w.Value == "":
-		var whole tuple.Value
-		if whole, err = tuple.ValueOf(in); err == nil {
-			buf, err = w.encode(buf, whole)
-		}
+	case text != "":
+		return view.Bytes(text), nil
 	default:
-		value := in.Field(w.Value)
-		if text, isText := value.Text(); value.Kind() == tuple.Nil {
-			tombstone = true
-		} else if w.Format != nil {
-			buf, err = w.encode(buf, value)
-		} else if isText {
-			buf = append(buf, text...)
-		} else {
-			buf = append(buf, sink.Bytes(value)...)
-		}
+		return sink.Bytes(value), nil
 	}
-	if err != nil {
-		return r, err
-	} else if size := len(r.Key) + len(buf) - start; size > maxRecord {
-		return r, fmt.Errorf("its record has %d bytes, which is over the limit of 1 MB", size)
+	start := len(w.values)
+	if err != nil || len(buf) == start {
+		return []byte{}, err
 	}
-	if r.Topic, r.Value = w.Topic, buf[start:]; r.Value == nil {
-		r.Value = []byte{}
+	if len(buf)-start <= maxRecord {
+		w.values = buf
 	}
-	if w.values = buf; tombstone {
-		r.Value = nil
-	}
-	return r, nil
+	return buf[start:], nil
 }
 
 func (w *writer) Close() error {

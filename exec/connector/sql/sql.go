@@ -150,7 +150,7 @@ func (s *sink) Process(in topology.Tuple, out *topology.Out[topology.None]) erro
 func (s *sink) Prepare() ([]byte, error) { return s.gathered.Take(), nil }
 
 func (s *sink) Commit(txn topology.Transaction, prepared []byte) error {
-	rows, err := topology.Unbundle(prepared)
+	rows, err := topology.UnbundleInPlace(prepared)
 	if err == nil {
 		err = s.checkFresh(s.ctx)
 	}

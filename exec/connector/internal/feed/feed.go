@@ -50,7 +50,14 @@ type Reader[O any] interface {
 
 // Add adds a spout whose tasks each call open, which does not wait for a server.
 func Add[O any](t *topology.Topology, id string, parallelism int, open func(*topology.Task) (Reader[O], error)) *topology.Component[topology.None, O] {
-	return topology.AddSpout(t, id, parallelism, func() *spout[O] { return &spout[O]{open: open} }).Stateless()
+	return AddFormed(t, id, parallelism, func() Form[O, O] { return asEmitted[O]{} }, open)
+}
+
+// AddFormed is Add for a reader whose records have a Form of their own. Each task calls newForm.
+func AddFormed[V, O any](t *topology.Topology, id string, parallelism int, newForm func() Form[V, O],
+	open func(*topology.Task) (Reader[V], error),
+) *topology.Component[topology.None, O] {
+	return topology.AddSpout(t, id, parallelism, func() *spout[V, O] { return &spout[V, O]{open: open, window: window[V, O]{form: newForm()}} }).Stateless()
 }
 
 // Pause waits for that long, or until the context ends.
@@ -69,32 +76,32 @@ type outcome[O any] struct {
 	err error
 }
 
-type spout[O any] struct {
-	open    func(*topology.Task) (Reader[O], error)
+type spout[V, O any] struct {
+	open    func(*topology.Task) (Reader[V], error)
 	task    *topology.Task
-	reader  Reader[O]
-	read    chan outcome[O]
+	reader  Reader[V]
+	read    chan outcome[V]
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	backlog backlog
 
-	window[O]
+	window[V, O]
 	// last is the latest outcome, whose records have gone to the window.
-	last      outcome[O]
+	last      outcome[V]
 	heard     time.Time
 	failed    []uint64
 	partition string
 	published *publication
 }
 
-func (s *spout[O]) Open(task *topology.Task) (err error) {
-	s.task, s.read, s.stop = task, make(chan outcome[O], 1), func() {}
+func (s *spout[V, O]) Open(task *topology.Task) (err error) {
+	s.task, s.read, s.stop = task, make(chan outcome[V], 1), func() {}
 	s.last.Behind = []string{"unread"} // watermarks wait for the first read
 	s.reader, err = s.open(task)
 	return err
 }
 
-func (s *spout[O]) Seek(saved topology.Positions) error {
+func (s *spout[V, O]) Seek(saved topology.Positions) error {
 	if err := s.reader.Seek(saved); err != nil {
 		return err
 	}
@@ -108,10 +115,10 @@ func (s *spout[O]) Seek(saved topology.Positions) error {
 	return nil
 }
 
-func (s *spout[O]) fetch(ctx context.Context) {
+func (s *spout[V, O]) fetch(ctx context.Context) {
 	for {
 		batch, err := s.reader.Read(ctx)
-		if ctx.Err() != nil || !s.hand(ctx, outcome[O]{batch, err}) || batch.Ended {
+		if ctx.Err() != nil || !s.hand(ctx, outcome[V]{batch, err}) || batch.Ended {
 			return
 		} else if err != nil {
 			Pause(ctx, time.Second)
@@ -120,7 +127,7 @@ func (s *spout[O]) fetch(ctx context.Context) {
 }
 
 // Next emits one record, so that the engine's limit on tuples in flight is exact, or one batch that is Whole.
-func (s *spout[O]) Next(_ context.Context, out *topology.SpoutOut[O]) error {
+func (s *spout[V, O]) Next(_ context.Context, out *topology.SpoutOut[O]) error {
 	for len(s.failed) > 0 {
 		id := s.failed[0]
 		if s.failed = s.failed[1:]; s.emit(id, out) {
@@ -146,7 +153,7 @@ func (s *spout[O]) Next(_ context.Context, out *topology.SpoutOut[O]) error {
 }
 
 // take moves the next batch into the window, if there is one and there is room.
-func (s *spout[O]) take() bool {
+func (s *spout[V, O]) take() bool {
 	if s.full() {
 		return false
 	}
@@ -167,7 +174,7 @@ func (s *spout[O]) take() bool {
 	}
 }
 
-func (s *spout[O]) emit(id uint64, out *topology.SpoutOut[O]) (emitted bool) {
+func (s *spout[V, O]) emit(id uint64, out *topology.SpoutOut[O]) (emitted bool) {
 	r := s.unacked(id)
 	if r == nil {
 		return false
@@ -176,18 +183,14 @@ func (s *spout[O]) emit(id uint64, out *topology.SpoutOut[O]) (emitted bool) {
 		s.partition = r.Partition
 		out.Partition(r.Partition)
 	}
-	if r.Flaw != nil {
-		out.Reject(id, r.Value, r.Flaw)
-	} else {
-		out.Emit(id, r.Value)
-	}
+	s.form.Emit(out, id, r)
 	return true
 }
 
-func (s *spout[O]) Ack(id uint64)  { s.ack(id) }
-func (s *spout[O]) Fail(id uint64) { s.failed = append(s.failed, id) }
+func (s *spout[V, O]) Ack(id uint64)  { s.ack(id) }
+func (s *spout[V, O]) Fail(id uint64) { s.failed = append(s.failed, id) }
 
-func (s *spout[O]) Backlog() []string {
+func (s *spout[V, O]) Backlog() []string {
 	behind := slices.Clone(s.last.Behind)
 	if time.Since(s.heard) > silence {
 		behind = append(behind, "unread")
@@ -200,7 +203,7 @@ func (s *spout[O]) Backlog() []string {
 	return behind
 }
 
-func (s *spout[O]) Positions() topology.Positions {
+func (s *spout[V, O]) Positions() topology.Positions {
 	moved, positions := s.takeMoved(), topology.Positions{}
 	for partition, position := range moved {
 		positions[partition] = []byte(position)
@@ -213,14 +216,14 @@ func (s *spout[O]) Positions() topology.Positions {
 	return positions
 }
 
-func (s *spout[O]) release() {
+func (s *spout[V, O]) release() {
 	if s.published != nil {
 		_, committed := s.task.Progress()
 		s.published.release(committed)
 	}
 }
 
-func (s *spout[O]) Close() error {
+func (s *spout[V, O]) Close() error {
 	s.stop()
 	s.running.Wait()
 	if s.release(); s.published != nil {

@@ -11,7 +11,7 @@ import (
 
 func TestAPositionNeverPassesAnUnackedRecord(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var w window[int]
+		w := window[int, int]{form: asEmitted[int]{}}
 		var ids []uint64
 		acked, positions := map[uint64]bool{}, map[string]string{}
 		for id, silent := range rapid.SliceOf(rapid.Bool()).Draw(t, "silent") {

@@ -32,7 +32,7 @@ func (b *Batch[O]) tuples() (count int64) {
 }
 
 // hand gives the spout an outcome once it has room, and reports false if it has stopped.
-func (s *spout[O]) hand(ctx context.Context, o outcome[O]) bool {
+func (s *spout[V, O]) hand(ctx context.Context, o outcome[V]) bool {
 	if s.backlog.onTheWay.Add(o.tuples()); o.Lag != nil {
 		s.backlog.beyond.Store(*o.Lag)
 		s.backlog.inBytes.Store(o.InBytes)
@@ -56,7 +56,7 @@ func (s *spout[O]) hand(ctx context.Context, o outcome[O]) bool {
 }
 
 // Lag counts all that has yet to be emitted.
-func (s *spout[O]) Lag() (lag topology.Lag, known bool) {
+func (s *spout[V, O]) Lag() (lag topology.Lag, known bool) {
 	if s.backlog.inBytes.Load() {
 		return topology.Lag{Bytes: s.backlog.beyond.Load()}, true
 	}

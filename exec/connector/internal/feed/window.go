@@ -5,17 +5,20 @@ const mostWaiting = 1 << 18
 
 // window holds records until they and all before them are acked. Ids count up in order of reading,
 // so a position only ever moves past an unbroken run of acked records.
-type window[O any] struct {
+type window[V, O any] struct {
+	form Form[V, O]
 	// records[0] has the id first. One that is acked becomes silent.
-	records       []Record[O]
+	records       []Record[V]
 	first, unsent uint64
-	moved         map[string]string
+	// passed is the last record to have left, until its position is in moved.
+	passed *Record[V]
+	moved  map[string]string
 }
 
-func (w *window[O]) next() uint64 { return w.first + uint64(len(w.records)) }
-func (w *window[O]) full() bool   { return len(w.records) >= mostWaiting }
+func (w *window[V, O]) next() uint64 { return w.first + uint64(len(w.records)) }
+func (w *window[V, O]) full() bool   { return len(w.records) >= mostWaiting }
 
-func (w *window[O]) add(records []Record[O]) {
+func (w *window[V, O]) add(records []Record[V]) {
 	if len(w.records) == 0 {
 		w.records = records
 	} else {
@@ -24,30 +27,43 @@ func (w *window[O]) add(records []Record[O]) {
 	w.advance()
 }
 
-func (w *window[O]) unacked(id uint64) *Record[O] {
+func (w *window[V, O]) unacked(id uint64) *Record[V] {
 	if id < w.first || id >= w.next() || w.records[id-w.first].Silent {
 		return nil
 	}
 	return &w.records[id-w.first]
 }
 
-func (w *window[O]) ack(id uint64) {
+func (w *window[V, O]) ack(id uint64) {
 	if r := w.unacked(id); r != nil {
-		*r = Record[O]{Partition: r.Partition, After: r.After, Silent: true}
+		w.form.Release(&r.Value)
+		r.Silent = true
 		w.advance()
 	}
 }
 
-func (w *window[O]) advance() {
+func (w *window[V, O]) advance() {
+	gone := 0
+	for ; gone < len(w.records) && w.records[gone].Silent; gone++ {
+		if w.passed != nil && w.passed.Partition != w.records[gone].Partition {
+			w.notePassed()
+		}
+		w.passed = &w.records[gone]
+	}
+	w.records, w.first = w.records[gone:], w.first+uint64(gone)
+}
+
+func (w *window[V, O]) notePassed() {
 	if w.moved == nil {
 		w.moved = map[string]string{}
 	}
-	for ; len(w.records) > 0 && w.records[0].Silent; w.records, w.first = w.records[1:], w.first+1 {
-		w.moved[w.records[0].Partition] = w.records[0].After
-	}
+	w.moved[w.passed.Partition], w.passed = w.form.Position(w.passed), nil
 }
 
-func (w *window[O]) takeMoved() (moved map[string]string) {
+func (w *window[V, O]) takeMoved() (moved map[string]string) {
+	if w.passed != nil {
+		w.notePassed()
+	}
 	moved, w.moved = w.moved, nil
 	return moved
 }

@@ -24,6 +24,8 @@ const (
 type progress struct {
 	of     topology.Transaction
 	tuples []topology.Tuple
+	// spare is the memory of the tuples, if it may be used again.
+	spare []byte
 	// All tuples before done are settled, and some after it may be. Only done is stored, so a restart repeats at most the window.
 	done    int
 	settled []bool
@@ -48,11 +50,9 @@ func (p *progress) halving() bool {
 func (b *bolt) Commit(txn topology.Transaction, prepared []byte) error {
 	p := &b.progress
 	if txn != p.of || p.tuples == nil {
-		tuples, err := unbundle(prepared)
-		if err != nil {
+		if err := b.begin(txn, prepared); err != nil {
 			return err
 		}
-		*p = progress{of: txn, tuples: tuples, done: int(b.task.Written()), settled: make([]bool, len(tuples))}
 	}
 	for began := time.Now(); p.done < len(p.tuples); {
 		if txn.Run != "" && !p.halving() && time.Since(began) > turnTime {
@@ -66,7 +66,24 @@ func (b *bolt) Commit(txn topology.Transaction, prepared []byte) error {
 			return err
 		}
 	}
+	recycle(p.spare)
 	*p = progress{}
+	return nil
+}
+
+func (b *bolt) begin(txn topology.Transaction, prepared []byte) error {
+	bundle, spare, err := b.bulk.unpack(prepared)
+	if err != nil {
+		return err
+	}
+	tuples, err := topology.UnbundleInPlace(bundle)
+	if err != nil {
+		return err
+	}
+	b.progress = progress{of: txn, tuples: tuples, done: int(b.task.Written()), settled: make([]bool, len(tuples))}
+	if _, bulky := b.Writer.(Bulky); bulky && spare {
+		b.progress.spare = bundle
+	}
 	return nil
 }
 

@@ -30,6 +30,7 @@ type Concurrent interface {
 }
 
 // Bulky is a Writer whose server is so fast that it takes larger chunks than others do, and that storing its output is the main cost. That is compressed.
+// It must keep no part of a chunk once Write has returned, since the memory is used again.
 type Bulky interface{ ChunkBytes() int }
 
 // Prober is a Writer that can try its server without writing.
@@ -102,6 +103,8 @@ type bolt struct {
 	// marks means that it appends revisions, where a sink with a key replaces rows.
 	marks    bool
 	gathered topology.Bundle
+	// bulk also expands what an earlier version of the bolt compressed.
+	bulk     bulk
 	progress progress
 	// window is how many chunks may be under way, and key what keeps them in order.
 	window int
@@ -142,10 +145,14 @@ func (b *bolt) Process(in topology.Tuple, out *topology.Out[topology.None]) erro
 }
 
 func (b *bolt) Prepare() ([]byte, error) {
-	if _, bulky := b.Writer.(Bulky); bulky {
-		return compress(b.gathered.Take()), nil
+	bundle := b.gathered.Take()
+	if _, bulky := b.Writer.(Bulky); !bulky || bundle == nil {
+		return bundle, nil
 	}
-	return b.gathered.Take(), nil
+	size := len(bundle)
+	prepared := b.bulk.pack(bundle)
+	b.gathered.Use(buffer(size))
+	return prepared, nil
 }
 
 // Bytes returns text and bytes as they are, a time as RFC 3339, nil for nil, and all else as JSON.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/state"
@@ -187,9 +188,12 @@ func (os *outputs) seal(changes *state.Changes) {
 		o.storedDone = o.done
 		os.part.PutRecord(changes, outputRecord, o.key(progressChunk), binary.AppendUvarint(tuple.AppendText(nil, o.Run), o.done))
 	}
+	var stored []byte
 	for _, o := range os.fresh {
 		for data := range slices.Chunk(o.data, outputChunk) {
-			os.part.PutRecord(changes, outputRecord, o.key(o.chunks), append(tuple.AppendText(nil, o.Run), data...))
+			group, key := os.part.recordKey(outputRecord) // as PutRecord does, with one buffer for all
+			stored = append(tuple.AppendText(control.AppendExpiry(stored[:0], 0), o.Run), data...)
+			changes.Put(group, append(key, o.key(o.chunks)...), stored)
 			o.chunks++
 		}
 		if o.sharers > 1 {
