@@ -38,6 +38,10 @@ type Committer interface {
 // the next commit, and Commit is called again once barriers have passed. Task.Written then gives the count, also in another process.
 func Partly(written uint64) error { return checkpointed.Partly(written) }
 
+// ErrUnderWay is what a Commit returns, in transactions, while it writes on a goroutine of its own. The task goes on with its input,
+// and Commit is called again for the same transaction, at the latest after Task.Wake.
+var ErrUnderWay = checkpointed.ErrUnderWay
+
 // Written returns, in Commit, the last count that was given to Partly for its transaction, or 0.
 func (t *Task) Written() uint64 { return checkpointed.Written(t.task) }
 

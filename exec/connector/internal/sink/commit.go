@@ -33,6 +33,8 @@ type progress struct {
 	window []*part
 	// failing means that the last round met an error, so that the next tries the server with one chunk.
 	failing bool
+	// turn is when the present turn began.
+	turn time.Time
 }
 
 // part is one chunk of the window.
@@ -49,25 +51,36 @@ func (p *progress) halving() bool {
 
 func (b *bolt) Commit(txn topology.Transaction, prepared []byte) error {
 	p := &b.progress
-	if txn != p.of || p.tuples == nil {
+	if b.aside != nil {
+		if err := b.awaitAside(); err != nil {
+			return err
+		}
+	} else if txn != p.of || p.tuples == nil {
 		if err := b.begin(txn, prepared); err != nil {
 			return err
 		}
+	} else {
+		p.turn = time.Now()
 	}
-	for began := time.Now(); p.done < len(p.tuples); {
-		if txn.Run != "" && !p.halving() && time.Since(began) > turnTime {
+	for _, bulky := b.Writer.(Bulky); p.done < len(p.tuples); {
+		var err error
+		switch {
+		case txn.Run != "" && !p.halving() && time.Since(p.turn) > turnTime:
 			return topology.Partly(uint64(p.done))
-		}
-		// Under the acker a call that lasts counts as a hang, and one that waits does not.
-		if txn.Run == "" && time.Since(began) > writeTime/2 {
+		case txn.Run == "" && time.Since(p.turn) > writeTime/2: // under the acker a call that lasts counts as a hang, and one that waits does not
 			return fmt.Errorf("the server is slow: %d tuples wait for it", len(p.tuples)-p.done)
+		case txn.Run != "" && bulky:
+			b.startAside()
+			err = b.awaitAside()
+		default:
+			err = b.round(b.task.Context(), b.task.Refuse)
 		}
-		if err := b.round(); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	recycle(p.spare)
-	*p = progress{}
+	*p, b.ahead = progress{}, max(b.ahead-1, 0)
 	return nil
 }
 
@@ -80,7 +93,7 @@ func (b *bolt) begin(txn topology.Transaction, prepared []byte) error {
 	if err != nil {
 		return err
 	}
-	b.progress = progress{of: txn, tuples: tuples, done: int(b.task.Written()), settled: make([]bool, len(tuples))}
+	b.progress = progress{of: txn, tuples: tuples, done: int(b.task.Written()), settled: make([]bool, len(tuples)), turn: time.Now()}
 	if _, bulky := b.Writer.(Bulky); bulky && spare {
 		b.progress.spare = bundle
 	}
@@ -88,19 +101,19 @@ func (b *bolt) begin(txn topology.Transaction, prepared []byte) error {
 }
 
 // round makes one Write for each part whose turn it is, all at once.
-func (b *bolt) round() (failure error) {
+func (b *bolt) round(ctx context.Context, refuse refuser) (failure error) {
 	p := &b.progress
 	b.fillWindow()
 	parts := p.due()
 	errs := make([]error, len(parts))
 	var others sync.WaitGroup
 	for i := 1; i < len(parts); i++ {
-		others.Go(func() { errs[i] = b.writeAside(parts[i]) })
+		others.Go(func() { errs[i] = guarded(func() error { return b.write(ctx, b.chunkOf(parts[i], refuse)) }) })
 	}
-	errs[0] = b.write(parts[0])
+	errs[0] = b.write(ctx, b.chunkOf(parts[0], refuse))
 	others.Wait()
 	for i, part := range parts {
-		if err := b.conclude(part, errs[i]); failure == nil {
+		if err := conclude(part, b.chunkOf(part, refuse), errs[i]); failure == nil {
 			failure = err
 		}
 	}
@@ -164,18 +177,17 @@ func (p *progress) due() (parts []*part) {
 	return parts
 }
 
-func (b *bolt) chunkOf(part *part) Chunk {
+func (b *bolt) chunkOf(part *part, refuse refuser) Chunk {
 	p, end := &b.progress, part.ends[len(part.ends)-1]
-	return Chunk{Transaction: p.of, First: part.next, Tuples: p.tuples[part.next:end], task: b.task, settled: p.settled[part.next:end]}
+	return Chunk{Transaction: p.of, First: part.next, Tuples: p.tuples[part.next:end], refuse: refuse, settled: p.settled[part.next:end]}
 }
 
 // write makes one Write, with a deadline of its own.
-func (b *bolt) write(part *part) error {
-	chunk := b.chunkOf(part)
+func (b *bolt) write(ctx context.Context, chunk Chunk) error {
 	if !slices.Contains(chunk.settled, false) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(b.task.Context(), writeTime)
+	ctx, cancel := context.WithTimeout(ctx, writeTime)
 	defer cancel()
 	err := b.Write(ctx, chunk)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
@@ -184,19 +196,18 @@ func (b *bolt) write(part *part) error {
 	return err
 }
 
-// writeAside is write for a goroutine of its own, where a panic would end the worker.
-func (b *bolt) writeAside(part *part) (err error) {
+// guarded is for a goroutine of its own, where a panic would end the worker.
+func guarded(call func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = fmt.Errorf("panic: %v", value)
 		}
 	}()
-	return b.write(part)
+	return call()
 }
 
 // conclude moves a part on, given how its Write ended.
-func (b *bolt) conclude(part *part, err error) error {
-	chunk := b.chunkOf(part)
+func conclude(part *part, chunk Chunk, err error) error {
 	if blamed, ok := errors.AsType[blame](err); ok {
 		var suspects []int
 		for i := range chunk.Pending() {

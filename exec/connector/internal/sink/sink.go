@@ -30,7 +30,7 @@ type Concurrent interface {
 }
 
 // Bulky is a Writer whose server is so fast that it takes larger chunks than others do, and that storing its output is the main cost. That is compressed.
-// It must keep no part of a chunk once Write has returned, since the memory is used again.
+// In transactions its Write runs beside Check. It must keep no part of a chunk once Write has returned, since the memory is used again.
 type Bulky interface{ ChunkBytes() int }
 
 // Prober is a Writer that can try its server without writing.
@@ -44,10 +44,12 @@ type Chunk struct {
 	// First is the place of Tuples[0] in the transaction. Those that are revisions carry their changes.
 	First  int
 	Tuples []topology.Tuple
-	task   *topology.Task
+	refuse refuser
 	// settled says which of Tuples are written or set aside.
 	settled []bool
 }
+
+type refuser func(topology.Transaction, ...topology.Refusal) error
 
 // Pending yields the tuples that no earlier Write has settled, with their indexes.
 func (c Chunk) Pending() iter.Seq2[int, topology.Tuple] {
@@ -78,7 +80,7 @@ func (c Chunk) Refuse(causes map[int]error) error {
 	for _, i := range slices.Sorted(maps.Keys(causes)) {
 		refusals = append(refusals, topology.Refusal{Index: c.First + i, Input: c.Tuples[i], Cause: causes[i]})
 	}
-	if err := c.task.Refuse(c.Transaction, refusals...); err != nil {
+	if err := c.refuse(c.Transaction, refusals...); err != nil {
 		return err
 	}
 	for i := range causes {
@@ -106,6 +108,9 @@ type bolt struct {
 	// bulk also expands what an earlier version of the bolt compressed.
 	bulk     bulk
 	progress progress
+	// aside is the round that is under way, if any. Ahead counts the bundles that are prepared and not yet written.
+	aside *aside
+	ahead int
 	// window is how many chunks may be under way, and key what keeps them in order.
 	window int
 	key    []string
@@ -150,6 +155,7 @@ func (b *bolt) Prepare() ([]byte, error) {
 		return bundle, nil
 	}
 	size := len(bundle)
+	b.ahead++
 	prepared := b.bulk.pack(bundle)
 	b.gathered.Use(buffer(size))
 	return prepared, nil

@@ -63,7 +63,9 @@ func (x *bolts) attend(p *Part) (until time.Duration) {
 		p.catchUp()
 		x.rollBackIfSpoiled(false)
 	}
-	if p.outputs.failures > 0 {
+	if p.outputs.underWay {
+		return x.Now + underWayPoll
+	} else if p.outputs.failures > 0 {
 		return p.outputs.retryAt
 	}
 	return never

@@ -89,7 +89,7 @@ func (x *executor) settledUp() (idle, ended bool) {
 	x.awaitsSettling.Store(true)
 	settled := x.attempt.settled.Load()
 	pending := func(p *Part) bool {
-		if p.outputs.due(settled) && x.Now >= p.outputs.retryAt {
+		if p.outputs.due(settled) && x.Now >= p.outputs.retryAt && !p.outputs.underWay {
 			x.Wake()
 		}
 		return p.outputs.pending() || p.State.Scope.Dirty()

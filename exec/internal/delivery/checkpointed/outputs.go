@@ -54,6 +54,12 @@ type Partly uint64
 
 func (p Partly) Error() string { return fmt.Sprintf("it has written %d so far", uint64(p)) }
 
+// ErrUnderWay is the error of a Commit that writes beside its task, and is to be called again.
+var ErrUnderWay = errors.New("the write is under way")
+
+// underWayPoll bounds the wait for such a Commit, whose wake another wait may have taken.
+const underWayPoll = 25 * time.Millisecond
+
 // Written returns the last Partly of the output that a task's Commit has been given, or 0.
 func Written(t *task.Task) uint64 {
 	if p := Of(t); p != nil && len(p.outputs.stored) > 0 {
@@ -78,6 +84,8 @@ type outputs struct {
 	retryAt  time.Duration
 	// resumeAt is when input stops going first.
 	resumeAt time.Duration
+	// underWay means that the oldest is being written beside the task.
+	underWay bool
 	handover handover
 	rolls    rolls
 }
@@ -229,7 +237,11 @@ func (os *outputs) apply(settled uint64) {
 			os.failures = 0
 			p.SetState(stats.TaskRunning)
 		}
-		switch {
+		switch os.underWay = errors.Is(err, ErrUnderWay); {
+		case os.underWay:
+			if !os.full() || !x.Wait(x.Now+underWayPoll, dataflow.HeldBack) {
+				return
+			}
 		case task.Is[*task.PanicError](err):
 			p.Spoil(err)
 		case partly:
