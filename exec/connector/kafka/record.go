@@ -1,9 +1,7 @@
 package kafka
 
 import (
-	"math/bits"
 	"strconv"
-	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -90,17 +88,3 @@ func headersOf(r *kgo.Record) map[string]any {
 	}
 	return headers
 }
-
-// slabs lets the client use again the memory of fetched batches whose records have all been acked.
-// Each pool has slices of one power of two, since the client clears the whole of one.
-type slabs struct{ bySize [bits.UintSize]sync.Pool }
-
-func (s *slabs) GetRecords(n int) []kgo.Record {
-	size := bits.Len(uint(max(n, 1) - 1))
-	if slab, ok := s.bySize[size].Get().(*[]kgo.Record); ok {
-		return *slab
-	}
-	return make([]kgo.Record, 1<<size)
-}
-
-func (s *slabs) PutRecords(slab []kgo.Record) { s.bySize[bits.Len(uint(cap(slab)))-1].Put(&slab) }

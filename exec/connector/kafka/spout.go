@@ -52,8 +52,10 @@ func AddSpout(t *topology.Topology, id string, parallelism int, options SpoutOpt
 	}
 	newForm := func() feed.Form[fetched, Record] { return &form{} }
 	return feed.AddFormed(t, id, parallelism, newForm, func(task *topology.Task) (feed.Reader[fetched], error) {
+		memory := new(pools)
 		// Control records are kept so that a position passes them, and the aborted records before them.
-		client, err := options.client(kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxBytes(8<<20), kgo.WithPools(new(slabs)),
+		client, err := options.client(kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxBytes(8<<20),
+			kgo.WithPools(memory), kgo.WithHooks(memory),
 			kgo.FetchMaxWait(time.Second), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}))
 		if err != nil {
 			return nil, err
@@ -72,6 +74,7 @@ type reader struct {
 	admin    *kadm.Client
 	written  string
 	saved    topology.Positions
+	spare    feed.Spare[fetched]
 
 	partitions map[string]*partition
 	// founding counts each topic's partitions at the very first start. Later ones are read from their beginning.
@@ -95,6 +98,7 @@ func (r *reader) Read(ctx context.Context) (batch feed.Batch[fetched], err error
 	}
 	if err == nil && len(batch.Records) == 0 {
 		batch.Records, err = r.poll(ctx)
+		batch.Spare = &r.spare
 	}
 	var lag int64
 	for key, p := range r.partitions {
@@ -128,7 +132,7 @@ func (r *reader) poll(ctx context.Context) (records []entry, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	fetches := r.consumer.PollRecords(ctx, 2000)
-	records = make([]entry, 0, fetches.NumRecords())
+	records = r.spare.Get(fetches.NumRecords())
 	fetches.EachPartition(func(part kgo.FetchTopicPartition) {
 		p := r.partitions[partitionKey(part.Topic, part.Partition)]
 		if p == nil || p.next >= p.stop { // the time is up, or this was fetched before the partition ended

@@ -25,6 +25,8 @@ type Record[O any] struct {
 // Batch is what one read found.
 type Batch[O any] struct {
 	Records []Record[O]
+	// Spare, if set, gets the memory of Records once they have been copied.
+	Spare *Spare[O]
 	// Behind lists the partitions that have more to read at once.
 	Behind []string
 	// Ended means that no more will ever come.
@@ -161,6 +163,7 @@ func (s *spout[V, O]) take() bool {
 	case o := <-s.read:
 		s.add(o.Records)
 		s.backlog.onTheWay.Add(-o.tuples())
+		o.Spare.put(o.Records)
 		if o.Records = nil; o.err != nil {
 			o.Batch = s.last.Batch
 		}

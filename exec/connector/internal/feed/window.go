@@ -7,9 +7,9 @@ const mostWaiting = 1 << 18
 // so a position only ever moves past an unbroken run of acked records.
 type window[V, O any] struct {
 	form Form[V, O]
-	// records[0] has the id first. One that is acked becomes silent.
-	records       []Record[V]
-	first, unsent uint64
+	// records[0] has the id first. One that is acked becomes silent. They are a part of memory.
+	records, memory []Record[V]
+	first, unsent   uint64
 	// passed is the last record to have left, until its position is in moved.
 	passed *Record[V]
 	moved  map[string]string
@@ -19,12 +19,23 @@ func (w *window[V, O]) next() uint64 { return w.first + uint64(len(w.records)) }
 func (w *window[V, O]) full() bool   { return len(w.records) >= mostWaiting }
 
 func (w *window[V, O]) add(records []Record[V]) {
-	if len(w.records) == 0 {
-		w.records = records
-	} else {
-		w.records = append(w.records, records...)
+	if size := len(w.records) + len(records); size > cap(w.records) {
+		w.makeRoom(size)
 	}
+	w.records = append(w.records, records...)
 	w.advance()
+}
+
+// makeRoom moves the records to the start of memory that has room for two to eight times that many.
+func (w *window[V, O]) makeRoom(size int) {
+	if w.passed != nil {
+		w.notePassed()
+	}
+	if len(w.memory) < 2*size || len(w.memory) > 8*size {
+		w.memory = make([]Record[V], 3*size)
+	}
+	w.records = w.memory[:copy(w.memory, w.records)]
+	clear(w.memory[len(w.records):])
 }
 
 func (w *window[V, O]) unacked(id uint64) *Record[V] {
