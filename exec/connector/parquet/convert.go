@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"math/big"
 	"time"
 
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/gale/gale/exec/connector/internal/record"
 	"github.com/gale/gale/exec/internal/view"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -103,7 +103,7 @@ func plainConverter(t format.Type) func(*tuple.Row, []byte) *tuple.Row {
 		}
 	case format.Float:
 		return func(row *tuple.Row, stored []byte) *tuple.Row {
-			return row.Float(float64(math.Float32frombits(binary.LittleEndian.Uint32(stored))))
+			return row.Float(record.Widen(math.Float32frombits(binary.LittleEndian.Uint32(stored))))
 		}
 	case format.Double:
 		return func(row *tuple.Row, stored []byte) *tuple.Row {
@@ -139,19 +139,13 @@ func halfOf(bits uint16) float64 {
 
 func decimalConverter(t format.Type, scale int32) converter {
 	return func(row *tuple.Row, stored []byte) error {
-		var units big.Int
+		var d tuple.Decimal
+		var err error
 		if t == format.Int32 || t == format.Int64 {
-			units.SetInt64(intOf(stored))
-		} else if len(stored) > tuple.MaxDigits {
-			return fmt.Errorf("the decimal has more than the limit of %d digits", tuple.MaxDigits)
-		} else if units.SetBytes(stored); len(stored) > 0 && stored[0] >= 0x80 {
-			units.Sub(&units, new(big.Int).Lsh(big.NewInt(1), uint(8*len(stored))))
+			d, err = record.Scaled(intOf(stored), int64(scale))
+		} else {
+			d, err = record.Decimal(view.String(stored), int64(scale))
 		}
-		if units.IsInt64() && scale >= 0 && scale <= 18 {
-			row.Decimal(tuple.NewDecimal(units.Int64(), uint8(scale)))
-			return nil
-		}
-		d, err := tuple.ParseDecimal(fmt.Sprintf("%se%d", units.String(), -scale))
 		if err == nil {
 			row.Decimal(d)
 		}

@@ -73,6 +73,7 @@ func TestAColumnHoldsEveryValueUnchanged(t *testing.T) {
 		{[]any{math.MinInt64, 1}, `-9223372036854775808 1`},
 		{[]any{1, 2.5, math.Inf(1)}, `1 2.5 "Infinity"`},
 		{[]any{1<<53 + 1, 0.5}, `9007199254740993.000000000 0.500000000`},
+		{[]any{0.1, decimal("1234567890.123456789")}, `0.100000000 1234567890.123456789`},
 		{[]any{uint64(math.MaxUint64)}, `18446744073709551615.000000000`},
 		{[]any{decimal("-0.1234567890123"), 7}, `-0.123456789012300000 7.000000000000000000`},
 		{[]any{decimal("-33.333333333333333333333333333333")}, `-33.333333333333333333333333333333`},
@@ -94,8 +95,25 @@ func TestAColumnHoldsEveryValueUnchanged(t *testing.T) {
 	}
 }
 
+func TestAFloatOf32BitsIsReadAsItIsWritten(t *testing.T) {
+	var file bytes.Buffer
+	type row struct {
+		V float32 `parquet:"v"`
+	}
+	if err := pq.Write(&file, []row{{0.1}, {-16777216}, {3.4e38}}); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := readBack(file.Bytes(), 0, "", "v"); err != nil || strings.Join(got, " ") != "0.1 -16777216 3.4e+38" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestColumnsKeepTheirTypeAndOnlyWiden(t *testing.T) {
 	_, floats := written(t, "", nil, 0.5)
+	later, _ := written(t, "", floats.Keep, decimal("1234567890.123456789"))
+	if got, err := readBack(later, 0, "", "v"); err != nil || got[0] != "1234567890.123456789" {
+		t.Errorf("a decimal after floats came back as %s, %v", got, err)
+	}
 	if _, next := written(t, "", floats.Keep, 1, nil); next.Widenings != 0 || next.Warning != "" {
 		t.Errorf("integers changed a column of floats: %+v", next)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/exec/connector/internal/record"
 	"github.com/gale/gale/exec/connector/internal/sqlclient"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -107,7 +108,7 @@ func (*mySQL) value(value any, c column) any {
 		}
 	case float64:
 		if c.base() == "float" {
-			return sqlclient.ReadSingle(float32(v))
+			return record.Widen(float32(v))
 		}
 	case uint64:
 		if v <= math.MaxInt64 {

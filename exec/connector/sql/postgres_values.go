@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/exec/connector/internal/record"
 	"github.com/gale/gale/exec/connector/internal/sqlclient"
 	"github.com/gale/gale/exec/tuple"
 )
@@ -88,7 +89,7 @@ func (postgres) value(value any, c column) any {
 		return v.UTC()
 	case float64:
 		if c.typ == "real" {
-			return sqlclient.ReadSingle(float32(v))
+			return record.Widen(float32(v))
 		}
 	case string:
 		if element, isArray := c.element(); isArray {

@@ -118,6 +118,9 @@ const maxUnscaled = 420
 
 // Decimal returns the number that some bytes of two's complement are, with that many of its digits after the point.
 func Decimal(unscaled string, scale int64) (tuple.Decimal, error) {
+	for len(unscaled) > maxUnscaled && unscaled[0] == byte(int8(unscaled[1])>>7) { // a fixed size is padded with the sign
+		unscaled = unscaled[1:]
+	}
 	if len(unscaled) > maxUnscaled || scale < -tuple.MaxDigits || scale > tuple.MaxDigits {
 		return tuple.Decimal{}, errors.New("the decimal has more than the limit of 1,000 digits")
 	}
@@ -125,10 +128,18 @@ func Decimal(unscaled string, scale int64) (tuple.Decimal, error) {
 	if unscaled != "" && unscaled[0] >= 0x80 {
 		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
 	}
-	if n.IsInt64() && scale >= 0 && scale <= math.MaxUint8 {
-		return tuple.NewDecimal(n.Int64(), uint8(scale)), nil
+	if n.IsInt64() {
+		return Scaled(n.Int64(), scale)
 	}
 	return tuple.ParseDecimal(fmt.Sprintf("%de%d", n, -scale))
+}
+
+// Scaled is Decimal for digits that are an integer.
+func Scaled(units, scale int64) (tuple.Decimal, error) {
+	if scale >= 0 && scale <= math.MaxUint8 {
+		return tuple.NewDecimal(units, uint8(scale)), nil
+	}
+	return tuple.ParseDecimal(fmt.Sprintf("%de%d", units, -scale))
 }
 
 // Unscaled returns a decimal's digits as the fewest bytes of two's complement, and how many digits those are.

@@ -33,9 +33,3 @@ func ReadJSON(text string) any {
 	}
 	return text
 }
-
-// ReadSingle gives a float of 32 bits as the one of 64 that is written the same, so that 0.1 stays 0.1.
-func ReadSingle(f float32) float64 {
-	wide, _ := strconv.ParseFloat(strconv.FormatFloat(float64(f), 'e', -1, 32), 64) // it reads all that FormatFloat writes
-	return wide
-}
