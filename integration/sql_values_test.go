@@ -134,11 +134,14 @@ func testSQLValues(t *testing.T, s *sqlServer, in int) {
 	t.Run("a table is the same in any order", func(t *testing.T) { testWidening(t, s, in) })
 	runInBubble(t, "tasks widen one column at once", func(t *testing.T) { testWideningAtOnce(t, s) })
 	runInBubble(t, "a null in a key", func(t *testing.T) { testNullKeys(t, s, in) })
-	runInBubble(t, "a column of floats takes a decimal", func(t *testing.T) {
+	runInBubble(t, "a row that collides on another index replaces none", func(t *testing.T) { testOtherUniqueIndexes(t, s, in) })
+	runInBubble(t, "a column of floats takes only the decimals that it keeps whole", func(t *testing.T) {
 		f := s.startSink(t, "floats", nil, "n", "v")
 		f.send([]any{0, 0.5})
-		expectEqual(t, f.send([]any{1, decimal(t, "0.3333333333333333333333")}))
-		expectEqual(t, s.lookUp(t, "floats", "n", []string{"v"}, 0, 1), "float 0.5", "float 0.3333333333333333")
+		expectEqual(t, f.send([]any{1, decimal(t, "19.90")}))
+		expectEqual(t, s.lookUp(t, "floats", "n", []string{"v"}, 0, 1), "float 0.5", "float 19.9")
+		expectEqual(t, f.send([]any{2, decimal(t, "0.3333333333333333333333")}))
+		expectText(t, s.lookUp(t, "floats", "n", []string{"v"}, 2)[0], "0.3333333333333333333333")
 	})
 	runInBubble(t, "lookups in a batch find what each would alone", func(t *testing.T) { testBatchedLookups(t, s, in) })
 	runInBubble(t, "lookups give each type", func(t *testing.T) { testLookupTypes(t, s, in) })
@@ -188,6 +191,8 @@ func testWidening(t *testing.T, s *sqlServer, in int) {
 			`decimal 20.000|decimal 19.900|decimal 0.125`, `decimal 20|decimal 19.9|decimal 0.125`}},
 		{[]any{1, decimal(t, long), nil}, [3]string{`decimal 1|decimal ` + long + `|null null`,
 			`decimal 1.000000000|decimal ` + long + `|null null`, `integer 1|string "` + long + `"|null null`}},
+		{[]any{0.1, decimal(t, long), decimal(t, "2.5")}, [3]string{`decimal 0.1|decimal ` + long + `|decimal 2.5`,
+			`decimal 0.100000000|decimal ` + long + `|decimal 2.500000000`, `float 0.1|string "` + long + `"|float 2.5`}},
 		{[]any{10115, "01067", 2.5}, [3]string{`string "10115"|string "01067"|string "2.5"`, `string "10115"|string "01067"|string "2.5"`, `integer 10115|string "01067"|float 2.5`}},
 		{[]any{true, "no", 1}, [3]string{`string "true"|string "no"|string "1"`, `string "true"|string "no"|string "1"`, `integer 1|string "no"|integer 1`}},
 		{[]any{[]any{1}, "123", nil}, same(`string "[1]"|string "123"|null null`)},
@@ -245,6 +250,20 @@ func testWideningAtOnce(t *testing.T, s *sqlServer) {
 		s.await(t, fmt.Sprintf("SELECT count(*) FROM shared WHERE n = %d AND v = %v", n, values[n]), "200")
 	}
 	s.await(t, "SELECT count(*) FROM shared WHERE v > 9007199254740992", "200")
+}
+
+func testOtherUniqueIndexes(t *testing.T, s *sqlServer, in int) {
+	s.exec(t, "CREATE TABLE accounts (mail VARCHAR(9) PRIMARY KEY, id BIGINT UNIQUE, v BIGINT)")
+	f := s.startSink(t, "accounts", []string{"id"}, "id", "mail", "v")
+	expectEqual(t, f.send([]any{1, "ann", 1}, []any{2, "bob", 2}, []any{1, "ann", 3}))
+	causes := f.send([]any{3, "ann", 4}, []any{4, "cy", 5}, []any{2, "ann", 6}, []any{nil, "bob", 7}, []any{1, "anne", 8})
+	for _, cause := range causes {
+		expectText(t, cause, []string{"accounts_pkey", "Duplicate entry", "accounts.mail"}[in])
+	}
+	if len(causes) != 3 {
+		t.Errorf("rejected: %q", causes)
+	}
+	s.await(t, "SELECT concat(id, mail, v) FROM accounts ORDER BY id", "1anne8", "2bob2", "4cy5")
 }
 
 func testNullKeys(t *testing.T, s *sqlServer, in int) {

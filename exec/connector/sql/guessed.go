@@ -3,7 +3,6 @@ package sql
 import (
 	"crypto/rand"
 	"fmt"
-	"math"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -76,12 +75,17 @@ func survivesFloat(d tuple.Decimal) bool {
 	return ok && back.Cmp(d) == 0
 }
 
-// with adds a field's values to the profile of a column. A decimal reaches a column of floats as a float.
+func fitsFloat(v tuple.Value) bool {
+	d, _ := v.Decimal()
+	return survivesFloat(d)
+}
+
+// with adds a field's values to the profile of a column. A column of floats takes the decimals that a float does not change.
 func (p profile) with(field string, rows []tuple.Tuple) profile {
 	floats := p == profileOfKinds(tuple.Float)
 	for _, row := range rows {
 		v := row.Field(field)
-		if f, _ := v.Float(); !floats || v.Kind() != tuple.DecimalKind || math.IsInf(f, 0) {
+		if !floats || v.Kind() != tuple.DecimalKind || !fitsFloat(v) {
 			p.add(v)
 		}
 	}

@@ -87,6 +87,9 @@ func (in *inserter) insert(ctx context.Context, rows []tuple.Tuple) (err error) 
 			err = bulk(ctx, in.tx, in.targets, batch)
 		default: // a pooler may not keep PostgreSQL's prepared statements
 			err = in.insertValues(ctx, batch, !isPostgres)
+			if len(batch) == 1 && len(t.key) > 0 && metOtherRow(err) { // so that the server names the index
+				err = t.updateOrInsert(ctx, in.tx.Tx, batch[0])
+			}
 		}
 		if err != nil {
 			return err
@@ -101,12 +104,12 @@ func (in *inserter) insertValues(ctx context.Context, rows []tuple.Tuple, prepar
 		return err
 	}
 	if !prepare {
-		_, err = in.tx.ExecContext(ctx, t.insertStatement(rows[0].Fields(), len(rows)), in.arguments...)
+		_, err = in.tx.ExecContext(ctx, t.upsertStatement(rows[0].Fields(), len(rows)), in.arguments...)
 		return err
 	}
 	if in.preparedRows != len(rows) {
 		in.unprepare()
-		if in.prepared, err = in.tx.PrepareContext(ctx, t.insertStatement(rows[0].Fields(), len(rows))); err != nil {
+		if in.prepared, err = in.tx.PrepareContext(ctx, t.upsertStatement(rows[0].Fields(), len(rows))); err != nil {
 			return err
 		}
 		in.preparedRows = len(rows)

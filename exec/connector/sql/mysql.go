@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -176,8 +175,20 @@ func (*mySQL) equals(c column, _ int) string {
 	return quote(c.name) + " = ?"
 }
 
+// MySQL updates whichever row collides, on any unique index. So the first assignment overflows unless that row has the key.
 func (*mySQL) onConflict(key, updated []string) string {
-	return " ON DUPLICATE KEY UPDATE " + cmp.Or(assignments(updated, "VALUES(%s)"), key[0]+" = "+key[0])
+	var same []string
+	for _, name := range key {
+		same = append(same, fmt.Sprintf("%s <=> VALUES(%[1]s)", name))
+	}
+	clause := fmt.Sprintf(" ON DUPLICATE KEY UPDATE %s = if(18446744073709551615 + (NOT (%s)), %[1]s, NULL)", key[0], strings.Join(same, " AND "))
+	return strings.TrimSuffix(clause+", "+assignments(updated, "VALUES(%s)"), ", ")
+}
+
+// metOtherRow reports whether an error may be that of onConflict.
+func metOtherRow(err error) bool {
+	e, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && e.Number == 1690
 }
 
 // rowErrors are those that one row causes, but that have no class which says so.

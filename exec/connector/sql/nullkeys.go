@@ -24,15 +24,15 @@ func (t *table) takeNullKeys(ctx context.Context, tx *sql.Tx, rows []tuple.Tuple
 			continue
 		}
 		renew()
-		if err := t.upsertNullKey(ctx, tx, row); err != nil {
+		if err := t.updateOrInsert(ctx, tx, row); err != nil {
 			return nil, err
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(rows), t.hasNullKey), nil
 }
 
-// upsertNullKey stores a row with a null in its key. A unique index takes no two nulls for equal, so it would not find the earlier row.
-func (t *table) upsertNullKey(ctx context.Context, tx *sql.Tx, row tuple.Tuple) error {
+// updateOrInsert stores a row that an upsert cannot. A unique index takes no two nulls for equal, so it would not find the earlier row of a key with one.
+func (t *table) updateOrInsert(ctx context.Context, tx *sql.Tx, row tuple.Tuple) error {
 	arguments, err := t.appendArguments(nil, t.targets(row.Fields()), []tuple.Tuple{row})
 	if err != nil {
 		return err
@@ -60,6 +60,10 @@ func (t *table) upsertNullKey(ctx context.Context, tx *sql.Tx, row tuple.Tuple) 
 	if found, err := result.RowsAffected(); found > 0 || err != nil {
 		return err
 	}
-	_, err = tx.ExecContext(ctx, t.insertStatement(row.Fields(), 1), arguments...)
+	insert := t.upsertStatement // it fails if the key has no index
+	if _, isMySQL := t.db.dialect.(*mySQL); isMySQL {
+		insert = t.insertStatement
+	}
+	_, err = tx.ExecContext(ctx, insert(row.Fields(), 1), arguments...)
 	return err
 }

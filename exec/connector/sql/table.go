@@ -122,5 +122,9 @@ func (t *table) upsertClause(fields []string) string {
 
 func (t *table) insertStatement(fields []string, rows int) string {
 	row := "(?" + strings.Repeat(", ?", len(fields)-1) + ")"
-	return "INSERT INTO " + t.heading(fields) + " VALUES " + t.db.bind(row+strings.Repeat(", "+row, rows-1)) + t.upsertClause(fields)
+	return "INSERT INTO " + t.heading(fields) + " VALUES " + t.db.bind(row+strings.Repeat(", "+row, rows-1))
+}
+
+func (t *table) upsertStatement(fields []string, rows int) string {
+	return t.insertStatement(fields, rows) + t.upsertClause(fields)
 }
