@@ -57,9 +57,7 @@ type csvFormat struct {
 	// origin is that of the next text, and header is its header, read.
 	origin origin
 	header header
-	// reordered means that the last header in a stream of bare rows had another order than the fields.
-	reordered bool
-	cells     []string
+	cells  []string
 }
 
 func (f *csvFormat) Fields() []string { return f.Names }
@@ -81,7 +79,7 @@ func (f *csvFormat) from(o origin) {
 	if o.header != f.origin.header || o.separator != f.origin.separator {
 		f.header = f.headerOf(o.header, f.separators(o.separator))
 	}
-	f.origin, f.reordered = o, f.reordered && !o.inFile
+	f.origin = o
 }
 
 var (
@@ -102,6 +100,12 @@ func (f *csvFormat) Parse(text string, row *tuple.Row) error {
 	} else if text == f.origin.header || separatorIn(text) != 0 {
 		return ErrNoRecord
 	}
+	byName := f.origin.header != "" && !f.ByPosition
+	if !f.origin.inFile && !byName && !f.NoHeader && f.mayName(text) {
+		if err := f.checkHeader(text); err != nil {
+			return err
+		}
+	}
 	cells, err := f.split(text)
 	if err != nil {
 		return err
@@ -112,13 +116,8 @@ func (f *csvFormat) Parse(text string, row *tuple.Row) error {
 		}
 		return errTotal
 	}
-	byName := f.origin.header != "" && !f.ByPosition
 	if byName && f.header.fault != nil {
 		return f.header.fault
-	} else if !f.origin.inFile && !byName && !f.NoHeader {
-		if err := f.checkHeader(cells); err != nil {
-			return err
-		}
 	}
 	for i := range f.Names {
 		if cell := cells[f.columnOf(i)]; cell == "" {
@@ -219,19 +218,23 @@ func looksLikeTotals(cells []string) bool {
 		!slices.ContainsFunc(cells[label+1:], func(cell string) bool { return cell != "" && !tuple.IsAmount(cell) })
 }
 
-// checkHeader fails for a bare row whose cells are the fields' names, and for the rows after one that has them in another order.
-func (f *csvFormat) checkHeader(cells []string) error {
-	inOrder, all := true, true
-	for i := 0; all && i < len(cells); i++ {
-		place := slices.Index(f.folded, folded(cells[i]))
-		inOrder, all = inOrder && place == i, place >= 0
-	}
-	if all && (inOrder || f.ByPosition) {
-		f.reordered = false
+// checkHeader fails for a bare row that is a header. Nothing that outlasts a restart could tie later rows to one that differs from the fields.
+// So the task does not get past it, and no such row is read until a version says how.
+func (f *csvFormat) checkHeader(text string) error {
+	h := f.headerOf(text, f.separators(0))
+	columns := filled(h.cells)
+	all := h.named == len(f.Names)
+	if !(all && (h.named > 1 || len(columns) == 1) || h.named > 1 && isWords(sampled{cells: h.cells})) {
+		return nil
+	} else if f.ByPosition || all && len(columns) == len(f.Names) && slices.IsSorted(h.places) {
 		return ErrNoRecord
 	}
-	if f.reordered = f.reordered || all; f.reordered {
-		return errors.New("the last header has its columns in another order than the fields, and only a file spout's rows are read by name: list the fields in its order")
-	}
-	return nil
+	return Outage{fmt.Errorf("the header %.200q has other columns than the fields, or another order, and only a file spout's rows are read by name; "+
+		"swap to a version that lists its columns as `fields`, or that sets `columns: position` to ignore it", text)}
+}
+
+// needsOneTask reports whether a format heeds headers that come as rows, which only the task that gets them would see.
+func needsOneTask(format Format, header string) bool {
+	table, ok := innermost(format).(*csvFormat)
+	return ok && header == "" && !table.ByPosition
 }

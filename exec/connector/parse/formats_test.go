@@ -1,10 +1,13 @@
 package parse
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/topologytest"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -76,10 +79,27 @@ func TestCSV(t *testing.T) {
 	expectEach(t, CSV(';', "a", "n"), map[string]string{"a;1,5": `"a" "1,5"`})
 }
 
-func TestBareRowsUnderAReorderedHeaderAreNotMisread(t *testing.T) {
-	format := CSV(0, "from", "to")
-	for _, step := range [][2]string{{"a,b", `"a" "b"`}, {"to,from", "!another order"}, {"d,c", "!another order"}, {"from,to", "!no record"}, {"e,f", `"e" "f"`}} {
-		expectEach(t, format, map[string]string{step[0]: step[1]})
+func TestNoBareRowGetsPastAHeaderThatDiffersFromTheFields(t *testing.T) {
+	names := []string{"from", "to", "n"}
+	for _, header := range []string{"to,from,n", "N;From;To", "to,from,count", "from,to,n,note", "from,to"} {
+		if _, waits := errors.AsType[Outage](CSV(0, names...).Parse(header, new(tuple.Row))); !waits {
+			t.Errorf("the rows under %q would be read in the order of the fields", header)
+		}
+		expectEach(t, Table{Names: names, ByPosition: true}.Format(), map[string]string{header: "!no record"})
+	}
+	expectEach(t, CSV(0, names...), map[string]string{"From,To,N": "!no record", "from,to,n,": "!no record", "to,from,3": `"to" "from" "3"`, "to,b,c": `"to" "b" "c"`})
+	expectEach(t, Table{Names: names, NoHeader: true}.Format(), map[string]string{"to,from,n": `"to" "from" "n"`})
+}
+
+func TestBareRowsThatMayHaveAHeaderGoThroughOneTask(t *testing.T) {
+	for want, table := range map[int]Table{1: {Names: []string{"a"}}, 4: {Names: []string{"a"}, ByPosition: true}} {
+		topo := topology.New("test")
+		type text struct{ Line string }
+		lines := topologytest.AddFeeder[text](topo, "lines")
+		Add(topo, "parse", 4, Options{NewFormat: table.Format}, topology.As[topology.Tuple](lines).Shuffle())
+		if described, err := topo.Describe(); err != nil || described.Component("parse").Parallelism != want {
+			t.Errorf("%+v does not have %d tasks: %v", table, want, err)
+		}
 	}
 }
 

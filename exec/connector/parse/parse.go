@@ -89,7 +89,11 @@ func Add(t *topology.Topology, id string, parallelism int, options Options,
 		return &parser{field: options.Field, format: converting(options.NewFormat()), keep: fields[parsed:], header: options.Header,
 			tombstones: options.Tombstones, another: newParser}
 	}
-	return topology.AddBolt(t, id, parallelism, newParser, inputs...).Outputs(fields...).Passes(fields[parsed:], typesOf(format)).Converts().Stateless().PassesRevisions()
+	var does []string
+	if parallelism != 1 && needsOneTask(format, options.Header) {
+		parallelism, does = 1, []string{"runs as one task, so that no row can pass a header; with `columns: position` or `no-header` it may have more"}
+	}
+	return topology.AddBolt(t, id, parallelism, newParser, inputs...).Does(does...).Outputs(fields...).Passes(fields[parsed:], typesOf(format)).Converts().Stateless().PassesRevisions()
 }
 
 type parser struct {
