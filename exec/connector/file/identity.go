@@ -16,9 +16,10 @@ const (
 	// A file is recognised quickly by its first headSize bytes, and by up to tailSize before the point reached.
 	headSize = 1024
 	tailSize = 256
-	// verifyLimit is the most text that is read again to see whether a file has only grown.
-	verifyLimit = 256 << 20
 )
+
+// verifyLimit is the most text that is read again at once, to see whether a file has only grown. More takes an audit.
+var verifyLimit int64 = 256 << 20
 
 // digest stands for some bytes of a file, without holding its data.
 type digest struct {
@@ -112,8 +113,10 @@ func (r *lineReader) holds(head digest, at cursor) bool {
 func (r *lineReader) intact() bool { return r.packed || r.holds(r.head, r.at) }
 
 // sum returns the checksum of as much of a range as there is.
-func (r *lineReader) sum(from, to int64) checksum {
-	sum, buf := checksum{From: from, To: from}, make([]byte, min(to-from, readSize))
+func (r *lineReader) sum(from, to int64) checksum { return r.sumOn(checksum{From: from, To: from}, to) }
+
+func (r *lineReader) sumOn(sum checksum, to int64) checksum {
+	buf := make([]byte, min(to-sum.To, readSize))
 	for sum.To < to {
 		text := r.readAt(buf[:min(to-sum.To, readSize)], sum.To)
 		if len(text) == 0 {

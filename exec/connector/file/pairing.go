@@ -154,7 +154,7 @@ func (s *search) adopt(p *partition, c *candidate) {
 	if !c.unchanged(p) {
 		sized := c.isPackedFormOf(p) || p.Role != "" && !p.Unsized || p.Stamp == c.stamp && !p.Unsized
 		p.Inode, p.Born, p.Stamp, p.Verified, p.Unsized = inodeOf(c.info), pastOrZero(c.born), c.stamp, c.past, c.packed && !sized
-		p.changed, p.verifiedAt = true, s.now
+		p.changed, p.verifiedAt, p.Doubted = true, s.now, p.Seen.To > verifyLimit && p.Role == "" && !c.packed
 		if len(c.top) > p.Head.Size {
 			p.Head = digestOf(c.top)
 		}
@@ -171,7 +171,7 @@ func (s *search) adopt(p *partition, c *candidate) {
 	// A file that may yet grow is opened while there is room, so that its last lines can be read even if it is removed.
 	mayGrow := c.matched || p.Missing.IsZero() && s.now.Sub(c.info.ModTime()).Abs() < lingerTime
 	switch {
-	case p.unread() || p.Role == "" && s.follow && mayGrow && len(s.open)+len(s.queue) < cmp.Or(s.maxOpen, mostOpen)/2 && c.probe() && !c.packed:
+	case p.unread() || p.needsAudit(s.follow) && c.matched || p.Role == "" && s.follow && mayGrow && len(s.open)+len(s.queue) < cmp.Or(s.maxOpen, mostOpen)/2 && c.probe() && !c.packed:
 		s.enqueue(p)
 	case !c.matched:
 		p.place, p.unmatched = "", time.Time{}

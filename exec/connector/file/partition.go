@@ -48,6 +48,7 @@ type partition struct {
 	// verifiedAt is when all its text was last checked, and growths counts the checks that found it to have only grown.
 	verifiedAt time.Time
 	growths    int
+	audit      audit
 
 	parsing
 	// header is the last one read below the top of the file.
@@ -133,6 +134,7 @@ func (p *partition) check(now time.Time) error {
 	if r.packed || p.untouched(info) {
 		return nil
 	}
+	p.Doubted = p.Doubted || p.Seen.To > 0 && (changed || p.Touched != 0 && p.Touched != touchOf(info))
 	p.noteTouch(info)
 	p.Verified = false
 	past := isPast(stamp.Modified)
@@ -154,7 +156,7 @@ func (p *partition) check(now time.Time) error {
 		return r.mismatch()
 	}
 	if whole {
-		p.verifiedAt = now
+		p.verifiedAt, p.Doubted = now, false
 	}
 	if whole && grown {
 		p.growths++

@@ -29,6 +29,8 @@ type position struct {
 	Stamp    stamp `json:"stamp,omitzero"`
 	Touched  int64 `json:"touched,string,omitempty"`
 	Verified bool  `json:"verified,omitempty"`
+	// Doubted means that the file has been touched since all of Seen was last checked.
+	Doubted bool `json:"doubted,omitempty"`
 	// Size is how much text there is known to be. Unsized marks a packed file whose end has not been reached.
 	Size    int64 `json:"size,omitempty"`
 	Unsized bool  `json:"unsized,omitempty"`

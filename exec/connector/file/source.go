@@ -175,6 +175,13 @@ func (s *source) reportLoss() bool {
 
 // readInOrder reads from a partition, or from an older text of its log. A log's new text waits while the place of an older one is in doubt.
 func (s *source) readInOrder(p *partition, now time.Time) (progressed bool, err error) {
+	if p.needsAudit(s.files.follow) && p.reader != nil {
+		if err := p.stepAudit(now, s.files.follow); errors.Is(err, errRewritten) {
+			return true, s.rescan(p, now)
+		} else if err != nil || !s.files.follow {
+			return err == nil, err
+		}
+	}
 	if p.idle && p.unmatched.IsZero() && p.reader.stamp() == p.Stamp {
 		return false, nil
 	}
@@ -183,7 +190,7 @@ func (s *source) readInOrder(p *partition, now time.Time) (progressed bool, err 
 		return false, nil
 	}
 	if first.queued {
-		if err := s.files.openQueued(first, now); first.reader == nil {
+		if err := s.files.openQueued(first, now); first.reader == nil || first.needsAudit(s.files.follow) {
 			return err == nil, err
 		}
 	}
@@ -216,12 +223,7 @@ func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err err
 	case errors.Is(err, io.EOF):
 		return s.noteEnd(p, size, f), nil
 	case errors.Is(err, errRewritten):
-		s.files.rewritten(p)
-		if !s.files.follow {
-			return true, s.files.scan(now)
-		}
-		s.report(s.files.scan(now))
-		return true, nil
+		return true, s.rescan(p, now)
 	case isIO:
 		return false, err
 	default:
@@ -234,6 +236,16 @@ func (s *source) readFrom(p *partition, now time.Time) (progressed bool, err err
 		s.window.add(line{partition: p, flaw: &flaw{cause: cause, start: before.Offset, broken: size}})
 		return true, nil
 	}
+}
+
+// rescan follows the finding that a partition's file has been rewritten.
+func (s *source) rescan(p *partition, now time.Time) error {
+	s.files.rewritten(p)
+	if !s.files.follow {
+		return s.files.scan(now)
+	}
+	s.report(s.files.scan(now))
+	return nil
 }
 
 // noteEnd follows a read that found nothing in a file of some size. It reports a loss if the text is known to have been longer.
