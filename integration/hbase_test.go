@@ -137,13 +137,38 @@ func TestHBase(t *testing.T) {
 		}
 		writeFile(t, filepath.Join(dir, "hbase.properties"), "hbase.table.sharding = 256\r\nhbase.table.name=range\r\nhbase.table.scanner_cache=1\r\n")
 		file := writeFile(t, filepath.Join(dir, "range.yaml"), "spouts: [{id: rows, type: hbase, with: {zookeeper: '"+s.address()+
-			"', properties: [storm.properties, hbase.properties]}}]\nbolts: [{id: print, type: print}]\nstreams: [{from: rows, to: print}]")
+			"', lag: 1s, properties: [storm.properties, hbase.properties]}}]\nbolts: [{id: print, type: print}]\nstreams: [{from: rows, to: print}]")
 		for _, run := range []struct{ stop, rows int }{{3, 3}, {3, 0}, {2, 2}} {
 			writeFile(t, filepath.Join(dir, "storm.properties"),
 				fmt.Sprintf("storm.topolopy.workers=8\nstorm.spout.tasks=2\nspout.start_timestamp=%d\nspout.stop_timestamp=%d\n", epoch+1, epoch+run.stop))
 			printed := runGale(t, nil, "run", file, "--data-dir", filepath.Join(dir, "data")).ok()
 			if strings.Count(printed, "sharding") != run.rows || run.rows > 0 && !strings.Contains(printed, `"sharding":201`) {
 				t.Errorf("up to second %d, want %d rows:\n%s", run.stop, run.rows, printed)
+			}
+		}
+	})
+	t.Run("a row that is written behind the cursor is found once", func(t *testing.T) {
+		createTable(t, admin, "stragglers")
+		client, dir := gohbase.NewClient(s.address()), t.TempDir()
+		defer client.Close()
+		for _, run := range []struct {
+			late     string
+			seconds  []int64
+			printed  int
+			rejected bool
+		}{{"reject", []int64{1, 5, 9}, 3, false}, {"reject", []int64{2, 3, 10}, 1, true}, {"emit", []int64{4}, 1, false}, {"emit", nil, 0, false}} {
+			for _, second := range run.seconds {
+				check(t, putRow(t, client, "stragglers", 0, epoch+second, fmt.Sprint(second)))
+			}
+			if run.late == "emit" {
+				time.Sleep(100 * time.Millisecond) // a sweep leaves the last half of a lag for the next
+			}
+			r := runGale(t, nil, "run", "--data-dir", filepath.Join(dir, "data"), writeFile(t, filepath.Join(dir, "late.yaml"), fmt.Sprintf(`
+spouts: [{id: rows, type: hbase, with: {zookeeper: '%s', table: stragglers, shards: 1, start_timestamp: %d, stop_timestamp: %d, lag: 200ms, page: 1, late: %s}}]
+bolts: [{id: print, type: print}]
+streams: [{from: rows, to: print}]`, s.address(), epoch, epoch+60, run.late)))
+			if rejected := strings.Contains(r.stderr, "read past it"); strings.Count(r.stdout, "sharding") != run.printed || rejected != run.rejected {
+				t.Errorf("%+v:\n%s%s", run, r.stdout, r.stderr)
 			}
 		}
 	})
@@ -221,7 +246,7 @@ func TestHBase(t *testing.T) {
 			writers.Wait()
 		}
 		p.submitSink(fmt.Sprintf("type: hbase, with: {zookeeper: '%s', table: sink, key: n}", s.address()))
-		p.submitSource(fmt.Sprintf("type: hbase, with: {zookeeper: '%s', table: source, shards: %d, start_timestamp: %d, page: 20}", s.address(), shards, epoch))
+		p.submitSource(fmt.Sprintf("type: hbase, with: {zookeeper: '%s', table: source, shards: %d, start_timestamp: %d, page: 20, lag: 1s}", s.address(), shards, epoch))
 		p.survive(p.outage(s), p.hbaseValues, true)
 		eventually(t, func() error {
 			if regions := regionsOf(s, "source"); len(regions) < 2 {
@@ -287,7 +312,7 @@ func testLostScanReply(t *testing.T, s *server) {
 	}
 	inside, _ := withHosts(t, "127.0.0.2 localhost\n")
 	printed := runGaleIn(t, inside, nil, "run", writeFile(t, filepath.Join(t.TempDir(), "wide.yaml"), fmt.Sprintf(`
-spouts: [{id: rows, type: hbase, with: {zookeeper: '%s', table: wide, shards: 1, start_timestamp: %d, stop_timestamp: %d}}]
+spouts: [{id: rows, type: hbase, with: {zookeeper: '%s', table: wide, shards: 1, start_timestamp: %d, stop_timestamp: %d, lag: 1s}}]
 bolts: [{id: print, type: print}]
 streams: [{from: rows, to: print}]`, s.address(), epoch, epoch+rows))).ok()
 	keys := map[string]bool{}

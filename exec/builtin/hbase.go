@@ -38,6 +38,7 @@ var hbaseTypes = []componentType{
 			option{name: "start_timestamp", doc: "the first Unix second; 0 is three minutes before the first start", unset: "`spout.start_timestamp`, or 0"},
 			option{name: "stop_timestamp", doc: "the last Unix second; 0 follows for ever", unset: "`spout.stop_timestamp`, or 0"},
 			option{name: "lag", doc: "how late a row may be written, and so how late it is read", unset: "`10s`"},
+			option{name: "late", choices: []string{"reject", "emit", "skip"}, doc: "what becomes of a row that is written, or written again, when its shard has been read past it", unset: "`reject`"},
 			option{name: "page", kind: number, doc: "how many rows one scan takes", unset: "`hbase.table.scanner_cache`, or 1,000"},
 		),
 		emits: "`sharding`, `key`, `value`",
@@ -122,7 +123,7 @@ func addHBaseSpout(d *declaration) (added, error) {
 		Table:  d.hbase(s.text("table", "hbase.table.name"), s.text("family", "hbase.table.column_family")),
 		Column: cmp.Or(s.text("column", "hbase.table.column"), "c"), Shards: int(s.number("shards", "hbase.table.sharding")),
 		Start: s.number("start_timestamp", "spout.start_timestamp"), Stop: s.number("stop_timestamp", "spout.stop_timestamp"),
-		Lag: d.duration("lag"), PageSize: int(s.number("page", "hbase.table.scanner_cache")),
+		Lag: d.duration("lag"), Late: hbase.Late(d.choice("late")), PageSize: int(s.number("page", "hbase.table.scanner_cache")),
 	}
 	parallelism := d.Parallelism
 	if tasks := s.number("", "storm.spout.tasks"); tasks > 0 && !d.At.Get("parallelism").IsSet() {

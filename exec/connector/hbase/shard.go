@@ -24,6 +24,7 @@ type shard struct {
 	pauses backoff.ExponentialBackOff
 	behind bool
 	ended  bool
+	sweep  sweep
 }
 
 func newShard(number int) *shard {

@@ -32,6 +32,8 @@ type SpoutOptions struct {
 	Start, Stop int64
 	// Lag is how long after its second a row may still be written. Rows are read that much later. 0 means 10 s.
 	Lag time.Duration
+	// Late is RejectLate if it is empty.
+	Late Late
 	// PageSize is how many rows one scan takes. 0 means 1,000.
 	PageSize int
 }
@@ -70,8 +72,10 @@ func (r *reader) Seek(saved topology.Positions) error {
 		if s.cursor, known = r.options.resume(number, saved[s.partition()], time.Now()); known {
 			resumed++
 		}
+		r.options.resumeSweep(s, saved[s.sweepPartition()], time.Now())
 		r.shards = append(r.shards, s)
-		r.starts = append(r.starts, feed.Record[Row]{Partition: s.partition(), After: r.options.scope() + string(s.cursor), Silent: true})
+		r.starts = append(r.starts, feed.Record[Row]{Partition: s.partition(), After: r.options.scope() + string(s.cursor), Silent: true},
+			r.options.sweepRecord(s))
 	}
 	r.task.Log().Info("reading "+r.Name, "shards", len(r.shards), "from_saved_positions", resumed)
 	return nil
@@ -81,7 +85,16 @@ func (r *reader) Read(ctx context.Context) (batch feed.Batch[Row], err error) {
 	if batch.Records, r.starts = r.starts, nil; batch.Records == nil && len(r.shards) > 0 {
 		s := slices.MinFunc(r.shards, func(a, b *shard) int { return a.due.Compare(b.due) })
 		feed.Pause(ctx, time.Until(s.due))
-		batch.Records, err = r.scan(ctx, s)
+		ctx, cancel := context.WithTimeout(ctx, scanTime)
+		defer cancel()
+		if now := time.Now(); r.options.sweeps(&s.sweep, now) {
+			batch.Records, err = r.sweep(ctx, s)
+		} else if s.sweep.awaited {
+			s.awaitSweep(now)
+		} else {
+			s.sweep.fresh = false
+			batch.Records, err = r.scan(ctx, s)
+		}
 	}
 	r.shards = slices.DeleteFunc(r.shards, func(s *shard) bool { return s.ended })
 	for _, s := range r.shards {
@@ -97,8 +110,6 @@ func (r *reader) Read(ctx context.Context) (batch feed.Batch[Row], err error) {
 func (r *reader) scan(ctx context.Context, s *shard) (records []feed.Record[Row], _ error) {
 	horizon, final := r.options.horizon(time.Now())
 	stop, scope, partition := rowKey(s.number, horizon), r.options.scope(), s.partition()
-	ctx, cancel := context.WithTimeout(ctx, scanTime)
-	defer cancel()
 	from := s.cursor
 	for len(records) == 0 && bytes.Compare(from, stop) < 0 {
 		cells, next, err := r.fetch(ctx, from, stop)
@@ -107,6 +118,10 @@ func (r *reader) scan(ctx context.Context, s *shard) (records []feed.Record[Row]
 			return nil, r.failed(err)
 		}
 		for _, cell := range cells {
+			if now := time.Now(); r.options.holdsBack(&s.sweep, cell, now) {
+				s.awaitSweep(now)
+				return records, nil
+			}
 			s.cursor = keyAfter(cell.Row)
 			records = append(records, feed.Record[Row]{Partition: partition, After: scope + string(s.cursor), Value: Row{s.number, cell.Row, cell.Value}})
 		}
@@ -120,9 +135,9 @@ func keyAfter(key []byte) []byte { return append(slices.Clone(key), 0) }
 
 // fetch reads from one region, and returns the key at which the range goes on. One call opens, reads and closes
 // its scanner, so it is safe to repeat. The client repeats any call whose reply is lost, and an open scanner would skip that reply's rows.
-func (r *reader) fetch(ctx context.Context, from, stop []byte) (cells []*pb.Cell, next []byte, _ error) {
-	request, err := hrpc.NewScanRange(ctx, []byte(r.Name), from, stop, hrpc.Families(map[string][]string{r.Family: {r.options.Column}}),
-		hrpc.NumberOfRows(uint32(r.options.PageSize)), hrpc.CloseScanner())
+func (r *reader) fetch(ctx context.Context, from, stop []byte, options ...func(hrpc.Call) error) (cells []*pb.Cell, next []byte, _ error) {
+	request, err := hrpc.NewScanRange(ctx, []byte(r.Name), from, stop, append(options, hrpc.Families(map[string][]string{r.Family: {r.options.Column}}),
+		hrpc.NumberOfRows(uint32(r.options.PageSize)), hrpc.CloseScanner())...)
 	if err != nil {
 		return nil, nil, err
 	}
