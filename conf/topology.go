@@ -69,6 +69,8 @@ type Component struct {
 	LocalPaths []LocalPath `json:"local_paths,omitempty"`
 	// Holds names something that it keeps on a server, and that is released once no version needs it.
 	Holds string `json:"holds,omitempty"`
+	// CatchesUp marks a spout that cannot read again from an earlier position, and emits how its source has changed since instead.
+	CatchesUp bool `json:"catches_up,omitempty"`
 	// Unreliable marks a spout that cannot replay.
 	Unreliable bool `json:"unreliable,omitempty"`
 	// Ingests marks a spout that takes POST /ingest/TOPOLOGY/COMPONENT.

@@ -136,7 +136,7 @@ func TestATablesChangesKeepResultsRight(t *testing.T) {
 	s.awaitRight()
 
 	s.gale("savepoint", "shop", "now").ok()
-	s.gale("rewind", "shop", "--to", "now").fails(`"orders.log" cannot go back`)
+	s.gale("rewind", "shop", "--to", "now").fails(`"orders.log"`, "cannot go back", `"totals"`)
 
 	t.Log("a lost slot")
 	killed := s.gale("kill", "shop")
@@ -170,8 +170,19 @@ func TestATablesChangesKeepResultsRight(t *testing.T) {
 	db.exec(t, "SET LOCAL lock_timeout = '30s'; ALTER TABLE orders ALTER amount TYPE numeric(12, 1)")
 	s.gale("activate", "shop").ok()
 	db.awaitSame(t, "SELECT id, amount FROM orders", "SELECT id, amount FROM orders_copy")
-	s.gale("kill", "shop", "--purge").ok()
+
+	t.Log("a purge while the server is down, and a restore")
+	s.gale("kill", "shop").ok()
+	s.gale("backup", s.path("backup")).ok()
+	db.stop()
+	purged := s.gale("kill", "shop", "--purge")
+	purged.ok()
+	expectText(t, purged.stderr, "gale goes on trying", "pg_drop_replication_slot")
+	db.start()
 	db.await(t, "SELECT slot_name::text FROM pg_replication_slots UNION ALL SELECT pubname::text FROM pg_publication")
+	s.gale("restore", s.path("backup")).fails(`"orders.log" cannot go back`, "--allow-stale")
+	s.gale("restore", s.path("backup"), "--allow-stale").ok()
+	s.gale("kill", "shop", "--purge").ok()
 }
 
 func TestFollowingATableUnderGaleRun(t *testing.T) {

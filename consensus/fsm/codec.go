@@ -43,6 +43,8 @@ var kinds = map[string]reflect.Type{
 	"stop":           reflect.TypeFor[Stop](),
 	"end":            reflect.TypeFor[End](),
 	"purge":          reflect.TypeFor[Purge](),
+	"owe-release":    reflect.TypeFor[OweRelease](),
+	"end-release":    reflect.TypeFor[EndRelease](),
 	"commit":         reflect.TypeFor[Commit](),
 	"roll-back":      reflect.TypeFor[RollBack](),
 	"place":          reflect.TypeFor[Place](),

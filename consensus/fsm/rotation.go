@@ -100,6 +100,12 @@ func (c Reseal) apply(s *State) error {
 	for name := range s.Versions {
 		s.editVersion(name, c.Run, func(v *Version) { v.Sealed, v.SealedBy = c.Sealed, c.SealedBy })
 	}
+	for key, r := range s.Releases {
+		if r.Version.Run == c.Run {
+			r.Version.Sealed, r.Version.SealedBy = c.Sealed, c.SealedBy
+			s.Releases = with(s.Releases, key, r)
+		}
+	}
 	if run, ok := s.Runs[c.Run]; ok {
 		run.Sealed, run.SealedBy = c.Sealed, c.SealedBy
 		s.Runs = with(s.Runs, run.ID, run)

@@ -31,6 +31,8 @@ type State struct {
 	Kept map[string]Kept `json:"kept"`
 	// Versions is keyed by topology name. Read it with History.
 	Versions map[string][]Version `json:"versions,omitempty"`
+	// Releases is keyed by Release.Key.
+	Releases map[string]Release `json:"releases,omitempty"`
 	// Savepoints holds those of all names, oldest first.
 	Savepoints []Savepoint `json:"savepoints,omitempty"`
 	// Ended holds the latest runs to end, oldest first.
@@ -263,10 +265,10 @@ func without[M ~map[K]V, K comparable, V any](m M, key K) M {
 	return changed
 }
 
-// ForBackup returns the state without its savepoints and tokens and, unless only is "", with nothing of any other name.
+// ForBackup returns the state without its savepoints, tokens and releases and, unless only is "", with nothing of any other name.
 func (s *State) ForBackup(only string) *State {
 	part := *s.withoutTrials()
-	part.Savepoints, part.Tokens, part.Revoked = nil, nil, nil
+	part.Savepoints, part.Tokens, part.Revoked, part.Releases = nil, nil, nil, nil
 	if only != "" {
 		part.Runs, part.Kept, part.Ended = maps.Clone(part.Runs), maps.Clone(part.Kept), nil
 		maps.DeleteFunc(part.Runs, func(_ string, run Run) bool { return run.Topology.Name != only })

@@ -127,14 +127,12 @@ func (s *State) editVersion(name, firstRun string, edit func(*Version)) {
 	}
 }
 
-// Blobs returns the hashes of all code that is to be kept. Each is true if a run needs it, and false if only a rollback would.
+// Blobs returns the hashes of all code that is to be kept. Each is true if a run needs it, and false if only a rollback or a Release would.
 func (s *State) Blobs() map[string]bool {
 	hashes := map[string]bool{}
-	for _, versions := range s.Versions {
-		for _, v := range versions {
-			for _, hash := range v.Code.Blobs() {
-				hashes[hash] = false
-			}
+	for _, v := range s.SealedVersions() {
+		for _, hash := range v.Code.Blobs() {
+			hashes[hash] = false
 		}
 	}
 	for _, run := range s.Runs {

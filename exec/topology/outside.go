@@ -27,9 +27,16 @@ func (t *Topology) Discover(name string, find func() (string, error)) (fact stri
 }
 
 // Holds says that the component keeps something on a server, such as a replication slot, which what identifies. Release is called, in a process
-// of its own, after `kill --purge` or a swap to a version in which the component does not hold the same. It may be called again.
+// of its own, after `kill --purge` or a swap to a version in which the component does not hold the same. It is called until it succeeds, and may be again.
 func (c *Component[I, O]) Holds(what string, release func(ctx context.Context, topology string) error) *Component[I, O] {
 	c.node.description.Holds, c.node.code.Release = what, release
+	return c
+}
+
+// CatchesUp says that a spout which is given an old position, as by a rewind or a restore, emits only how its source has changed since.
+// Sinks would keep what they were given in between, so both are then refused unless the operator accepts that.
+func (c *Component[I, O]) CatchesUp() *Component[I, O] {
+	c.node.description.CatchesUp = true
 	return c
 }
 

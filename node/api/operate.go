@@ -109,11 +109,13 @@ type RestoreOptions struct {
 	As string
 	// Inactive holds the spouts back.
 	Inactive bool
+	// AllowStale accepts sinks that could keep rows which are no longer true, since their spout cannot go back.
+	AllowStale bool
 }
 
 // RestoreWith is Restore with options. If there are conflicts it restores nothing, and its error lists them all.
 func (c *Client) RestoreWith(ctx context.Context, backup io.Reader, options RestoreOptions) (restored Restored, err error) {
-	query := url.Values{"inactive": {fmt.Sprint(options.Inactive)}, "only": {options.Only}, "as": {options.As}}
+	query := url.Values{"inactive": {fmt.Sprint(options.Inactive)}, "only": {options.Only}, "as": {options.As}, "allow_stale": {fmt.Sprint(options.AllowStale)}}
 	err = c.send(ctx, http.MethodPost, "restore?"+query.Encode(), io.NopCloser(backup), &restored)
 	return restored, err
 }

@@ -26,6 +26,7 @@ func restoreCommand() *cli.Command {
 			&cli.StringFlag{Name: "only", Usage: "restore just the topology with this `NAME`"},
 			&cli.StringFlag{Name: "as", Usage: "give that topology another `NAME`"},
 			&cli.BoolFlag{Name: "inactive", Usage: "start them with their spouts held back"},
+			&cli.BoolFlag{Name: "allow-stale", Usage: "go on although a spout cannot go back, so that sinks may keep what they were given after the backup"},
 		),
 		Action: withClient(restore),
 	}
@@ -49,7 +50,8 @@ func restore(c *cli.Context, client *api.Client) error {
 		return err
 	}
 	defer file.Close()
-	restored, err := client.RestoreWith(c.Context, file, api.RestoreOptions{Only: c.String("only"), As: c.String("as"), Inactive: c.Bool("inactive")})
+	restored, err := client.RestoreWith(c.Context, file, api.RestoreOptions{Only: c.String("only"), As: c.String("as"), Inactive: c.Bool("inactive"),
+		AllowStale: c.Bool("allow-stale")})
 	if err != nil {
 		return err
 	}

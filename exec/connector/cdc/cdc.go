@@ -53,7 +53,7 @@ func AddPostgres(t *topology.Topology, id string, options Options) (Table, error
 		}
 	}
 	log := feed.Add(t, id+".log", 1, func(task *topology.Task) (feed.Reader[Change], error) { return newReader(task, s, columns.Fields) })
-	log.Holds(s.identity(), func(ctx context.Context, topology string) error { return s.release(ctx, s.slotFor(topology, "")) })
+	log.CatchesUp().Holds(s.identity(), func(ctx context.Context, topology string) error { return s.release(ctx, s.slotFor(topology, "")) })
 	rows := addCopy(t, id, columns.Fields, log.Global()).Passes(nil, columns.Types)
 	if len(columns.Generated) > 0 {
 		rows.Does("leaves out " + strings.Join(columns.Generated, ", ") + ", since the server logs no generated column")

@@ -100,7 +100,7 @@ func (s *source) release(ctx context.Context, name string) error {
 		err = dropSlot(ctx, conn, name)
 	}
 	if err != nil {
-		return fmt.Errorf("PostgreSQL keeps its log for the slot of %q until you run `SELECT pg_drop_replication_slot('%s'); DROP PUBLICATION %s` there: %w",
+		return fmt.Errorf("PostgreSQL keeps its log for the slot of %q until that is dropped, as by `SELECT pg_drop_replication_slot('%s'); DROP PUBLICATION %s`: %w",
 			s.component, name, pgx.Identifier{name}.Sanitize(), err)
 	}
 	if _, err := conn.Exec(ctx, "DROP PUBLICATION IF EXISTS "+pgx.Identifier{name}.Sanitize()); err != nil && !denied(err) {

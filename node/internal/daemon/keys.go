@@ -85,15 +85,14 @@ func (d *daemon) rotate(ctx context.Context, log *consensus.Log, state *fsm.Stat
 
 // resealVersions passes over a version that no key opens, as after a restore under another token, so that it holds nothing up.
 func resealVersions(ctx context.Context, log *consensus.Log, keys *transport.Keyring, to string) error {
-	for name := range log.State().Versions {
-		for _, v := range log.State().Versions[name] { // another node may have just done them
-			plain, err := keys.Unseal(v.Sealed, v.Run)
-			if err != nil || v.SealedBy == to {
-				continue
-			}
-			if err := log.Propose(ctx, fsm.Reseal{Run: v.Run, Sealed: keys.Issuer().Seal(plain, v.Run), SealedBy: to}); err != nil {
-				return err
-			}
+	for _, v := range log.State().SealedVersions() {
+		plain, err := keys.Unseal(v.Sealed, v.Run)
+		done := func(now fsm.Version) bool { return now.Run == v.Run && now.SealedBy == to }
+		if err != nil || slices.ContainsFunc(log.State().SealedVersions(), done) { // another node may have just done it
+			continue
+		}
+		if err := log.Propose(ctx, fsm.Reseal{Run: v.Run, Sealed: keys.Issuer().Seal(plain, v.Run), SealedBy: to}); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -181,6 +181,7 @@ func (p *parts) lead(term context.Context) {
 	loops.Go(func() { p.shards.Place(term) })
 	loops.Go(func() { p.rejected.Collect(term) })
 	loops.Go(func() { p.api.ScheduleSavepoints(term, p.nimbus.Logger) })
+	loops.Go(func() { p.api.RetryReleases(term, p.nimbus.Logger) })
 	loops.Go(func() { p.api.Autoscale(term, p.nimbus.Logger) })
 	p.nimbus.Run(term)
 	loops.Wait()

@@ -101,8 +101,12 @@ func (c *Cluster) restore(r *http.Request) (api.Restored, error) {
 	if err != nil {
 		return api.Restored{}, err
 	}
+	stale, err := flag(r, "allow_stale")
+	if err != nil {
+		return api.Restored{}, err
+	}
 	query := r.URL.Query()
-	return c.Restore(r.Context(), r.Body, api.RestoreOptions{Only: query.Get("only"), As: query.Get("as"), Inactive: inactive})
+	return c.Restore(r.Context(), r.Body, api.RestoreOptions{Only: query.Get("only"), As: query.Get("as"), Inactive: inactive, AllowStale: stale})
 }
 
 func (c *Cluster) rotate(r *http.Request) (none struct{}, err error) {

@@ -26,13 +26,8 @@ func fedBy(t *conf.Topology, id string, kept fsm.Kept, test func(*conf.Component
 
 // effectsOf says what a rewind does to each sink, and to each other component that does not simply go back to the savepoint.
 func effectsOf(t *conf.Topology, kept fsm.Kept, p fsm.Savepoint) []api.Effect {
-	effects, consumed, slots := []api.Effect{}, map[string]bool{}, p.Ledger.For(t).Slots
+	effects, consumed, slots := []api.Effect{}, consumedIn(t), p.Ledger.For(t).Slots
 	revising := t.Revising()
-	for _, c := range t.Components {
-		for _, in := range c.Inputs {
-			consumed[in.From] = consumed[in.From] || conf.ResultStream(in.Stream)
-		}
-	}
 	for i := range t.Components {
 		c := &t.Components[i]
 		e, writes := api.Effect{Component: c.ID}, c.Commits || c.Repeats
@@ -40,9 +35,9 @@ func effectsOf(t *conf.Topology, kept fsm.Kept, p fsm.Savepoint) []api.Effect {
 		switch {
 		case emitsOnce(c, kept) && c.Function == "":
 			e.Effect = "cannot go back: what it has emitted since does not come again, and is missing from the state"
-		case c.Holds != "":
-			e.Effect, e.Duplicates = "cannot go back in its server's log, so it emits how its table differs from the savepoint's. "+
-				"A sink keeps what it has written since for a row that is now as it was then, or that has come and gone", true
+		case c.CatchesUp:
+			e.Effect, e.Duplicates = "cannot go back, so it emits how its source has changed since the savepoint. "+
+				"A sink keeps what it has written since for a row that is now as it was then, or that has come and gone", staleSinks(t) != ""
 		case c.Kind == conf.Spout && len(p.Positions[c.ID]) == 0 && len(kept.Positions[c.ID]) > 0:
 			e.Effect = "has no position in the savepoint, so it starts as it would in a new topology"
 		case c.Kind == conf.Spout:

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -59,9 +60,11 @@ func (m *Manager) Kill(ctx context.Context, name string, options api.KillOptions
 	return killed, err
 }
 
-func (m *Manager) purge(ctx context.Context, state *fsm.State, name, store string) (warnings []string, _ error) {
+func (m *Manager) purge(ctx context.Context, state *fsm.State, name, store string) (warnings []string, err error) {
 	if _, again := state.Named(name); !again {
-		warnings = m.release(ctx, state.History(name), &conf.Topology{})
+		if warnings, err = m.release(ctx, name, state.History(name), &conf.Topology{}); err != nil {
+			return nil, fmt.Errorf("nothing was purged: %w", err)
+		}
 	}
 	return warnings, m.Log.Propose(ctx, fsm.Purge{Name: name, Store: store})
 }

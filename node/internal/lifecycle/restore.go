@@ -44,7 +44,7 @@ func (m *Manager) Restore(ctx context.Context, file io.Reader, options api.Resto
 	if err != nil {
 		return restored, err
 	}
-	plan, err := planRestore(contents.State, state, options, m.deploymentOf)
+	plan, err := m.planRestore(contents.State, state, options)
 	if err != nil {
 		return restored, err
 	}
@@ -76,7 +76,7 @@ func (m *Manager) Restore(ctx context.Context, file io.Reader, options api.Resto
 }
 
 // planRestore chooses what to take from a backup's state, or lists all that stands in its way.
-func planRestore(saved, state *fsm.State, options api.RestoreOptions, deploymentOf func(*fsm.State, fsm.Run) (deployment, error)) (plan []restoring, _ error) {
+func (m *Manager) planRestore(saved, state *fsm.State, options api.RestoreOptions) (plan []restoring, _ error) {
 	names := slices.Sorted(maps.Keys(saved.Kept))
 	switch {
 	case slices.Contains(names, options.Only):
@@ -92,8 +92,12 @@ func planRestore(saved, state *fsm.State, options api.RestoreOptions, deployment
 		if _, used := state.Kept[r.to]; used {
 			conflicts = append(conflicts, fmt.Sprintf("the name %q is in use; `gale kill %[1]s --purge` frees it, or --as gives another", r.to))
 		}
+		if stale := staleSinks(m.lastTopology(saved, name)); stale != "" && !options.AllowStale {
+			conflicts = append(conflicts, fmt.Sprintf("in %q, %s. If it has written nothing since the backup, pass --allow-stale; "+
+				"if it has, add --inactive too, kill it, empty those sinks and `gale submit --fresh`", name, stale))
+		}
 		if run, ok := saved.Named(name); ok && !wasEnding(saved, run) {
-			version, err := deploymentOf(saved, run)
+			version, err := m.deploymentOf(saved, run)
 			if err != nil {
 				conflicts = append(conflicts, fmt.Sprintf("%q cannot be opened: %v; start the cluster with the GALE_TOKEN that the backup was made under", name, err))
 			}

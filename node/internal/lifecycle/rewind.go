@@ -124,10 +124,7 @@ func (m *Manager) rewoundRun(r rewinding, options api.RewindOptions) (next fsm.R
 func checkDuplicates(r rewinding, effects []api.Effect, allowed bool) error {
 	var sinks []string
 	for _, e := range effects {
-		if e.Duplicates && !allowed && r.topology.Component(e.Component).Kind == conf.Spout {
-			return failure(Conflict, "nothing was rewound: %q cannot go back, so the sinks after it could keep rows that are no longer true; "+
-				"empty them and `gale submit --fresh`, or accept that with --allow-duplicates", e.Component)
-		} else if e.Duplicates {
+		if e.Duplicates {
 			sinks = append(sinks, strconv.Quote(e.Component))
 		}
 	}
@@ -136,6 +133,8 @@ func checkDuplicates(r rewinding, effects []api.Effect, allowed bool) error {
 	case r.topology == nil:
 		return failure(Conflict, "nothing was rewound: %q is not running, so what its sinks would write twice is not known; "+
 			"first `gale submit --inactive` it, or pass --allow-duplicates", r.to.Name)
+	case staleSinks(r.topology) != "":
+		return failure(Conflict, "nothing was rewound: %s; empty those sinks and `gale submit --fresh`, or accept that with --allow-duplicates", staleSinks(r.topology))
 	case len(sinks) > 0:
 		return failure(Conflict, "nothing was rewound: %s would append a second time what came after the savepoint; "+
 			"delete that output, or accept it twice, and then pass --allow-duplicates", strings.Join(sinks, " and "))
