@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"path"
@@ -10,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/connector/avro"
 	"github.com/gale/gale/exec/connector/file"
 	"github.com/gale/gale/exec/connector/lake"
 	"github.com/gale/gale/exec/connector/parquet"
@@ -19,17 +21,17 @@ import (
 
 var fileSpout = componentType{
 	kind: conf.Spout, name: "file",
-	summary: "Reads files line by line, and replays the lines that fail. It also reads [Parquet and S3](files.md#reading).",
+	summary: "Reads files line by line, and replays the lines that fail. It also reads [Parquet, Avro and S3](files.md#reading).",
 	options: []option{
 		{name: "paths", kind: texts, doc: "file names or globs, in which `**` crosses folders. They may begin `s3://`"},
 		{name: "follow", kind: boolean, doc: "wait for more lines and more files", unset: "`false` under `gale run`, `true` on a cluster"},
 		{name: "start", choices: []string{"beginning", "end"}, doc: "where to start in the files that are there at the very first start", unset: "`beginning`"},
 		{name: "record_start", doc: "a regular expression for the first line of a record, such as `^\\S`; other lines join the one before", unset: "each line is a record, unless the format of a `parse` downstream has longer ones"},
 		{name: "encoding", doc: "the encoding of files with no byte order mark, such as `windows-1252`", unset: "UTF-8"},
-		{name: "format", choices: []string{"text", "parquet"}, doc: "what the files hold", unset: "`parquet` if their names end so"},
-		{name: "fields", kind: texts, doc: "for Parquet: the columns to read", unset: "those that the files have at the submit"},
+		{name: "format", choices: []string{"text", "parquet", "avro"}, doc: "what the files hold", unset: "`parquet` or `avro` if their names end so"},
+		{name: "fields", kind: texts, doc: "for Parquet and Avro: the columns to read", unset: "those that the files have at the submit"},
 	},
-	emits: "`line`, `file`, `offset`, `host`, or Parquet's columns",
+	emits: "`line`, `file`, `offset`, `host`, or the columns of Parquet or Avro",
 	add:   addFileSpout,
 }
 
@@ -37,12 +39,16 @@ func addFileSpout(d *declaration) (added, error) {
 	options := file.SpoutOptions{Paths: d.With.Get("paths").Texts(), Follow: d.optionalBool("follow"), FromEnd: d.choice("start") == "end",
 		RecordStart: d.text("record_start"), Encoding: d.text("encoding"), Formats: d.parserFormats}
 	whole := lake.SpoutOptions{Paths: options.Paths, Store: storeOf(options.Paths...), Follow: options.Follow, FromEnd: options.FromEnd}
-	isParquet, err := d.readsParquet(whole)
+	table, err := d.tableFormat(whole)
 	switch headed := slices.ContainsFunc(d.parsers, func(parser *declaration) bool { return parser.headed }); {
 	case err != nil:
 		return added{}, err
-	case isParquet:
-		c, err := parquet.AddSpout(d.topology, d.ID, d.Parallelism, whole, d.With.Get("fields").Texts()...)
+	case table != "":
+		add := parquet.AddSpout
+		if table == "avro" {
+			add = avro.AddSpout
+		}
+		c, err := add(d.topology, d.ID, d.Parallelism, whole, d.With.Get("fields").Texts()...)
 		for _, parser := range d.parsers {
 			parser.headed = false
 		}
@@ -58,39 +64,48 @@ func addFileSpout(d *declaration) (added, error) {
 	return spoutUnless(err, d, c)
 }
 
-// readsParquet goes by the options, then by the patterns, and then by the name of the first file that they match.
-func (d *declaration) readsParquet(options lake.SpoutOptions) (bool, error) {
-	format, named := d.choice("format"), 0
-	for _, pattern := range options.Paths {
-		if endsIn(pattern, ".parquet") {
-			named++
+// tableFormatOf returns the format that a name's ending stands for, or "".
+func tableFormatOf(name string) string {
+	for _, format := range []string{"parquet", "avro"} {
+		if endsIn(name, "."+format) {
+			return format
 		}
+	}
+	return ""
+}
+
+// tableFormat returns "" for text. It goes by the options, then by the patterns, and then by the name of the first file that they match.
+func (d *declaration) tableFormat(options lake.SpoutOptions) (string, error) {
+	format, named, mixed := d.choice("format"), "", false
+	for i, pattern := range options.Paths {
+		mixed, named = mixed || i > 0 && tableFormatOf(pattern) != named, cmp.Or(named, tableFormatOf(pattern))
 	}
 	forText := d.With.Get("record_start").IsSet() || d.With.Get("encoding").IsSet()
 	open := !slices.ContainsFunc(options.Paths, func(p string) bool { return path.Ext(p) != "" || !lake.IsURL(p) && !strings.HasSuffix(p, "*") })
 	switch {
 	case format != "":
-	case named > 0 && named < len(options.Paths):
-		return false, &conf.Problem{Key: "paths", Message: "some of the paths end in .parquet and some do not; use a spout for each kind, or give the format"}
-	case named > 0:
-		format = "parquet"
+	case mixed:
+		return "", &conf.Problem{Key: "paths", Message: "some of the paths end in ." + named + " and some do not; use a spout for each kind, or give the format"}
+	case named != "":
+		format = named
 	case open && !forText && len(d.parsers) == 0:
 		format, _ = d.topology.Discover(d.ID+" format", func() (found string, _ error) {
 			_ = options.Each(func(first lake.File, _ func() (lake.Reader, error)) bool { // the spout reports what is wrong, and rejects Parquet that it takes for text
-				if endsIn(first.Path, ".parquet") {
-					found = "parquet"
-				}
+				found = tableFormatOf(first.Path)
 				return false
 			})
 			return found, nil
 		})
 	}
-	if format == "parquet" && forText {
-		return false, &conf.Problem{Key: "paths", Message: "Parquet files take no record_start or encoding"}
-	} else if format != "parquet" && d.With.Get("fields").IsSet() {
-		return false, &conf.Problem{Key: "fields", Message: "only `format: parquet` takes fields; a parse bolt finds those of text"}
+	if format == "text" {
+		format = ""
 	}
-	return format == "parquet", nil
+	if format != "" && forText {
+		return "", &conf.Problem{Key: "paths", Message: "Parquet and Avro files take no record_start or encoding"}
+	} else if format == "" && d.With.Get("fields").IsSet() {
+		return "", &conf.Problem{Key: "fields", Message: "only `format: parquet` or `avro` takes fields; a parse bolt finds those of text"}
+	}
+	return format, nil
 }
 
 var fileBolt = componentType{

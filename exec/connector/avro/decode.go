@@ -66,20 +66,32 @@ type decoder struct {
 func (t *recordType) Decoder(written schema.Type) (schema.Decoder, error) {
 	from := written.(*recordType)
 	whole := cmp.Or(from.union, from.node)
-	d := &decoder{resolver: resolver{types: map[pair]*node{}, layouts: map[pair]*layout{}}}
+	d := newDecoder()
 	return func(encoded string) (map[string]any, error) {
-		d.input, d.budget = input{rest: encoded}, record.Budget{}
-		actual := d.branchOf(whole)
-		value, err := d.value(actual, t.node)
-		if err != nil {
-			return nil, err
-		} else if d.rest != "" {
+		d.input = input{rest: encoded}
+		fields, err := d.fields(whole, t.node)
+		if err == nil && d.rest != "" {
 			return nil, fmt.Errorf("%d bytes follow the record, so it was not written by this schema", len(d.rest))
-		} else if fields, ok := value.(map[string]any); ok && actual.kind == recordKind {
-			return fields, nil
 		}
-		return map[string]any{loneField: value}, nil
+		return fields, err
 	}, nil
+}
+
+func newDecoder() *decoder {
+	return &decoder{resolver: resolver{types: map[pair]*node{}, layouts: map[pair]*layout{}}}
+}
+
+// fields reads one record.
+func (d *decoder) fields(written, read *node) (map[string]any, error) {
+	d.budget = record.Budget{}
+	actual := d.branchOf(written)
+	value, err := d.value(actual, read)
+	if err != nil {
+		return nil, err
+	} else if fields, ok := value.(map[string]any); ok && actual.kind == recordKind {
+		return fields, nil
+	}
+	return map[string]any{loneField: value}, nil
 }
 
 // branchOf reads which branch a union's value is of.

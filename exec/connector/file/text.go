@@ -25,7 +25,7 @@ const maxZstdWindow = 128 << 20
 // magicSize is how many of a file's first bytes show its form.
 const magicSize = 10
 
-const parquet = "Parquet"
+const parquet, avro = "Parquet", "Avro"
 
 type unpacker func(io.Reader) (io.Reader, error)
 
@@ -42,6 +42,7 @@ var packings = []struct {
 		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)) // one goroutine, so nothing to close
 	}},
 	{parquet, regexp.MustCompile(`^5041523115`), nil},
+	{avro, regexp.MustCompile(`^4f626a01`), nil},
 	{"zip or .xlsx", regexp.MustCompile(`^504b0304`), nil},
 	{"lz4", regexp.MustCompile(`^04224d18`), nil},
 	{"lzma", regexp.MustCompile(`^5d0000`), nil},
@@ -74,6 +75,8 @@ func decoderOf(head []byte) unpacker {
 		return func(r io.Reader) (io.Reader, error) {
 			if p.name == parquet {
 				return nil, errors.New("it is a Parquet file, which needs a spout with `format: parquet`")
+			} else if p.name == avro {
+				return nil, errors.New("it is an Avro file, which needs a spout with `format: avro`")
 			} else if p.unpack == nil {
 				return nil, fmt.Errorf("its format is %s, and gale unpacks only gzip, zstd, bzip2 and xz", p.name)
 			}

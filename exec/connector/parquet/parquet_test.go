@@ -43,8 +43,8 @@ func readBack(file []byte, from int64, path string, fields ...string) (rows []st
 	if err != nil {
 		return nil, err
 	}
-	s.choose(fields, path)
-	for err = s.seek(from); err == nil && len(rows) < 10_000; {
+	chosen, _ := lake.Choose(fields, s.Columns(), path)
+	for err = s.Begin(chosen, from); err == nil && len(rows) < 10_000; {
 		var r lake.Record
 		if r, err = s.Next(new(tuple.Row)); r.Flaw != nil {
 			rows = append(rows, r.Flaw.Error())
