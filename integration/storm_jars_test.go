@@ -141,6 +141,22 @@ func TestTridentAndStatefulBoltsOutlastKilledWorkers(t *testing.T) {
 	n.gale("apply", libraries, jar, "samples.Stateful", r.folder, "1400", "2").ok()
 }
 
+func TestAJarInLargeBatchesLosesNothing(t *testing.T) {
+	t.Parallel()
+	r, n := newResults(t), loneNode(t)
+	n.gale("jar", jarsFlag(t, "storm-2.8"), sampleJar(t, "samples", "storm-2.4"), "samples.Rush", r.folder).ok()
+	r.has("acked", "numbers")
+	r.has("consumed", "end fresh 3 99999")
+
+	n.gale("rejected", "rush").ok("at5000")
+	r.are("resent")
+	writeFile(t, filepath.Join(r.folder, "mended"), "")
+	n.gale("rejected", "rush", "--resend").ok()
+	r.are("resent", "Point at5000")
+	n.gale("kill", "rush").ok()
+	r.has("closed", "consumer")
+}
+
 func TestAJarRunsLocallyOnTheOldestStorm(t *testing.T) {
 	t.Parallel()
 	r, jar, libraries := newResults(t), sampleJar(t, "samples", "storm-2.4"), jarsFlag(t, "storm-2.4")

@@ -2,7 +2,6 @@ package jvm
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,10 +9,10 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/exec/internal/view"
 	"github.com/gale/gale/exec/jvm/java"
 	"github.com/gale/gale/exec/multilang/child"
 	"github.com/gale/gale/exec/topology"
-	"github.com/gale/gale/exec/tuple"
 )
 
 const (
@@ -23,13 +22,20 @@ const (
 	watchPeriod = 200 * time.Millisecond
 	// leastPatience is how long one call of a bolt may take at least, before its task is restarted.
 	leastPatience = time.Minute
+	// leastFollowed is how many inputs are worth a wait for the JVM, and followLimit how long that may be for each answer.
+	leastFollowed = 32
+	followLimit   = 50 * time.Millisecond
 )
 
-var errFailed = errors.New("the bolt failed the tuple")
+var (
+	errFailed = errors.New("the bolt failed the tuple")
+	errLost   = errors.New("the tuple had an object that is not in this JVM")
+)
 
 type boltOut = topology.Out[topology.Tuple]
 
-// boltTask holds each input until the Java bolt settles it.
+// boltTask sends the Java bolt as much of a batch at once as it can. If that is many inputs it follows the bolt through them: Process waits
+// for the answers to its input, so one that is acked within execute passes as a Go bolt's does. Any other is held until the bolt settles it.
 type boltTask struct {
 	session
 	settings conf.Settings
@@ -40,6 +46,14 @@ type boltTask struct {
 	held     heldInputs
 	anchors  []topology.Held
 	alarm    *time.Timer
+	// at is the latest input that Process has been given, and done the latest that the bolt is known to have executed.
+	// Loose is at for as long as that is neither held nor acked, and otherwise 0.
+	at, done, loose uint64
+	// passes is what is left of a passMessage.
+	passes    uint64
+	following bool
+	// pace is the bolt's latest mean time for an input.
+	pace time.Duration
 	// now is when the JVM's output was last looked at, and heard when there last was any.
 	now, heard, marked, watched, swept time.Time
 }
@@ -64,30 +78,75 @@ func (b *boltTask) Close() error {
 }
 
 func (b *boltTask) Process(in topology.Tuple, out *boltOut) error {
+	if b.at == b.window.Added && !b.send(in, out) {
+		b.relay.Defer(out.Hold())
+		return nil
+	}
+	b.at++
+	if b.loose = b.at; b.following && !b.relay.Timed() {
+		b.follow(out)
+	}
+	if b.loose != 0 {
+		b.hold(out)
+		if b.window.Due(len(b.outgoing)) && len(b.outgoing) > 0 {
+			b.mark()
+			b.receive(out)
+		}
+	}
+	return b.fate(out)
+}
+
+// send adds the input to what goes to the bolt, with those that are sure to follow it. It reports false if a barrier cannot wait for room.
+func (b *boltTask) send(in topology.Tuple, out *boltOut) bool {
 	if b.window.Full() {
 		b.waitWhile(func() bool { return b.window.Full() && !b.relay.Overdue() }, out)
 		if b.over == nil && b.window.Full() {
-			b.relay.Defer(out.Hold())
-			return nil
+			return false
 		}
 	}
-	held, source, values := input{Held: out.Hold(), id: b.window.Added + 1}, in.Source(), in.Encoded()
-	if strings.Contains(values, referenceMark) {
-		held.since = b.now.UnixNano()
+	source, count, flags := in.Source(), 1, uint64(0)
+	if b.over == nil {
+		count = b.relay.Ahead(b.window.Room())
 	}
-	b.window.Added++
-	b.held.add(held)
-	b.outgoing = append(b.outgoing, tupleMessage, 0)
-	if b.relay.Tracked(held.Held) {
-		b.outgoing[len(b.outgoing)-1] = 1
+	if b.relay.Tracked() {
+		flags |= trackedFlag
+	}
+	if b.relay.MayBeKept() && strings.Contains(in.Encoded(), referenceMark) {
+		flags |= keepFlag
 	}
 	index := slices.IndexFunc(b.inputs, func(in java.Input) bool { return in.From == source.Component && in.Stream == source.Stream })
-	b.outgoing = tuple.AppendText(binary.AppendUvarint(binary.AppendUvarint(b.outgoing, uint64(index)), uint64(source.Task)), values)
-	if b.window.Due(len(b.outgoing)) {
+	b.outgoing = b.relay.AppendAhead(appendNumbers(b.outgoing, tuplesMessage, flags, uint64(index), uint64(source.Task), uint64(count)), count)
+	b.window.Added += uint64(count)
+	if b.following = count >= leastFollowed; b.following {
 		b.mark()
-		b.receive(out)
 	}
-	return b.fate(out)
+	return true
+}
+
+// follow handles what the bolt sends until the input under way is acked or held. If the bolt is slow to answer, it follows it no further.
+func (b *boltTask) follow(out *boltOut) {
+	for until := (time.Time{}); b.loose != 0 && b.over == nil && b.following; {
+		if b.step(out) {
+			continue
+		}
+		if b.now = time.Now(); until.IsZero() {
+			until = b.now.Add(followLimit)
+		}
+		b.following = b.now.Before(until) && b.relay.Await(until.Sub(b.now))
+	}
+}
+
+func (b *boltTask) hold(out *boltOut) {
+	b.held.add(input{Held: out.Hold(), id: b.loose})
+	b.loose = 0
+}
+
+// find returns a held input, or nil. It holds the one under way if that is wanted.
+func (b *boltTask) find(id uint64, out *boltOut) *input {
+	if id == b.loose {
+		b.hold(out)
+	}
+	return b.held.find(id)
 }
 
 func (b *boltTask) Tick(_ time.Time, out *boltOut) error {
@@ -116,6 +175,7 @@ func (b *boltTask) mark() {
 	if b.marked = time.Now(); b.window.Owed() == 0 {
 		b.heard = b.marked
 	}
+	b.now = b.marked
 	b.window.Wrote(len(b.outgoing), b.marked)
 	b.link.write(append(b.outgoing, syncMessage))
 	b.outgoing = b.outgoing[:0]
@@ -132,16 +192,15 @@ func (b *boltTask) waitWhile(waiting func() bool, out *boltOut) {
 	}
 }
 
-// receive handles what the bolt has sent. It stops at a bound, since a bolt may never pause.
+// receive handles what the bolt has sent, up to the inputs that Process has yet to be given. It stops at a bound, since a bolt may never pause.
 func (b *boltTask) receive(out *boltOut) {
 	b.now = time.Now()
 	handled := 0
-	for ; b.poll(); handled++ {
+	for ; (b.done < b.at || b.at == b.window.Added) && b.step(out); handled++ {
 		if handled > 4*child.MostWindow {
 			b.task.Wake()
 			break
 		}
-		b.take(b.unread.kind(), out)
 	}
 	if handled > 0 || b.storing.Load() > 0 {
 		b.heard = time.Now() // an emit may have waited long for room
@@ -151,25 +210,48 @@ func (b *boltTask) receive(out *boltOut) {
 	}
 }
 
+// step handles one message, or one input's share of it, and reports whether there was any.
+func (b *boltTask) step(out *boltOut) bool {
+	switch {
+	case b.passes > 0:
+		if b.passes, b.done = b.passes-1, b.done+1; b.done == b.loose {
+			b.loose, b.window.Read = 0, b.done
+		} else {
+			b.settle(b.done, nil, out)
+		}
+	case b.poll():
+		b.take(b.unread.kind(), out)
+	default:
+		return false
+	}
+	return true
+}
+
 func (b *boltTask) take(kind byte, out *boltOut) {
 	switch kind {
 	case emitMessage:
-		stream, values := b.readEmit()
-		b.anchors = b.anchors[:0]
-		for _, id := range b.ids {
-			if in := b.held.find(id); in != nil {
-				b.anchors = append(b.anchors, in.Held)
-			}
-		}
-		stream.EmitFrom(values, b.anchors)
+		b.emit(out)
+	case passMessage:
+		b.passes = b.unread.number()
+	case doneMessage:
+		b.done = b.unread.number()
+		b.executed(b.done, out)
 	case ackMessage:
 		b.settle(b.unread.number(), nil, out)
 	case failMessage:
 		b.settle(b.unread.number(), errFailed, out)
+	case lostMessage:
+		b.settle(b.unread.number(), errLost, out)
 	case renewMessage:
-		b.renew(b.unread.number())
+		if in := b.find(b.unread.number(), out); in != nil {
+			b.relay.Renew(in.Held)
+		}
+	case keepMessage:
+		if in, values := b.find(b.unread.number(), out), b.unread.text(); in != nil {
+			b.relay.KeepAs(in.Held, values)
+		}
 	case syncMessage:
-		b.unread.number()
+		b.pace, b.heard = cmp.Or(time.Duration(b.unread.number()), b.pace), b.now
 		if b.window.Synced(b.now); b.window.Owed() == 0 {
 			b.process.printed.Outlived(b.marked)
 		}
@@ -178,65 +260,77 @@ func (b *boltTask) take(kind byte, out *boltOut) {
 	}
 }
 
-func (b *boltTask) settle(id uint64, verdict error, out *boltOut) {
+func (b *boltTask) emit(out *boltOut) {
+	stream, values := b.readEmit()
+	if len(b.ids) == 1 && b.ids[0] == 0 && b.done+1 == b.loose {
+		stream.EmitFromInput(view.String(values)) // a frame never changes
+		return
+	}
+	b.anchors = b.anchors[:0]
+	for _, id := range b.ids {
+		if in := b.find(cmp.Or(id, b.done+1), out); in != nil {
+			b.anchors = append(b.anchors, in.Held)
+		}
+	}
+	stream.EmitFrom(values, b.anchors)
+}
+
+// executed notes that the bolt has got past an input, and returns that if it is held.
+func (b *boltTask) executed(id uint64, out *boltOut) *input {
 	took, inTurn := b.window.Settled(id, b.now)
-	in := b.held.find(id)
+	in := b.find(id, out)
+	if b.following { // the answers to many come together
+		took = b.pace
+	}
+	if in != nil && inTurn {
+		b.relay.Worked(in.Held, took)
+	}
+	return in
+}
+
+func (b *boltTask) settle(id uint64, verdict error, out *boltOut) {
+	in := b.executed(id, out)
 	if in == nil {
 		return
 	}
-	if b.held.remove(in); inTurn {
-		b.relay.Worked(in.Held, took)
-	}
-	if verdict != nil && in.since != 0 {
+	if b.held.remove(in); errors.Is(verdict, errLost) { // there is nothing to set aside
 		b.relay.GiveBack(in.Held, verdict)
 	} else {
 		out.Settle(verdict, in.Held)
 	}
 }
 
-func (b *boltTask) renew(id uint64) {
-	if in := b.held.find(id); in != nil {
-		if b.relay.Renew(in.Held); in.since != 0 {
-			in.since = b.now.UnixNano()
-		}
-	}
-}
-
-// watch keeps time in the pipe off the inputs' time-outs, times out those that have references, and gives up on a bolt that hangs.
+// watch keeps time in the pipe off the inputs' time-outs, forgets those that have timed out, and gives up on a bolt that hangs.
 func (b *boltTask) watch() {
 	b.watched = b.now
-	for id := b.window.Read + 2; id <= b.window.Added; id++ { // the first unread input is the one under way
-		b.renew(id)
+	for id := b.done + 2; id <= b.at; id++ { // the first that is not done is the one in execute
+		if in := b.held.find(id); in != nil {
+			b.relay.Renew(in.Held)
+		}
 	}
 	if !b.settings.TimeoutsOn {
 		return
 	}
-	if b.now.Sub(b.swept) >= min(time.Second, b.settings.Timeout/4) {
+	if b.now.Sub(b.swept) >= time.Second {
 		b.swept = b.now
 		for _, id := range b.held.ids() {
-			in := b.held.find(id)
-			if in.since != 0 && time.Duration(b.now.UnixNano()-in.since) >= b.settings.Timeout {
-				b.relay.GiveBack(in.Held, fmt.Errorf("a tuple was held for more than the time-out of %s without being settled", b.settings.Timeout))
-			} else if in.since != 0 {
-				b.relay.Renew(in.Held)
-			}
-			if !b.relay.Holds(in.Held) {
+			if in := b.held.find(id); !b.relay.Holds(in.Held) {
 				b.held.remove(in)
 			}
 		}
 	}
 	if patience := max(2*b.settings.Timeout, leastPatience); b.window.Owed() > 0 && b.now.Sub(b.heard) > patience {
-		b.over, b.culprit = fmt.Errorf("one call of the bolt has not returned within %s", patience), b.window.Read+1
+		b.over, b.culprit = fmt.Errorf("one call of the bolt has not returned within %s", patience), b.done+1
 	}
 }
 
-// fate restarts the task if its instance is over. Only the input that it was at work on uses up an attempt.
+// fate restarts the task if its instance is over, once all that was sent to it is held. Only the input that it was at work on uses up an attempt.
 func (b *boltTask) fate(out *boltOut) error {
-	if b.over == nil {
+	if b.over == nil || b.at < b.window.Added {
 		return nil
 	}
 	for _, id := range b.held.ids() {
-		if in := b.held.find(id); id == b.culprit && in.since == 0 {
+		if in := b.held.find(id); id == b.culprit {
 			out.Settle(b.over, in.Held)
 		} else {
 			b.relay.GiveBack(in.Held, b.over)

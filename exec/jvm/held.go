@@ -8,11 +8,10 @@ import (
 	"github.com/gale/gale/exec/topology"
 )
 
-// input is one that is held. Since is 0 unless it has a reference to an object. It is then never set aside, and times out from that Unix time.
+// input is one that is held.
 type input struct {
 	topology.Held
-	id    uint64
-	since int64
+	id uint64
 }
 
 // heldInputs has those that are not settled. Ids count from 1, and most inputs are settled before their place in recent comes round again.

@@ -129,6 +129,8 @@ func configure[I any](c *Classes, added *topology.Component[I, topology.Tuple], 
 	}
 	if own.Coordinates { // were its tree set aside, and so acked, a failed batch would commit
 		added.Set(conf.KeyMaxAttempts, math.MaxInt32)
+		// The JVM times its trees out, and bounds those that are pending. Gale would go on counting them, and so keep their replays waiting.
+		added.Set(conf.KeyMaxPending, 0)
 	}
 	if own.Stateful { // its state is by task, so no rebalance may change their number
 		tasks := (&conf.Topology{Config: forGale(c.Config)}).TaskCount(&conf.Component{Parallelism: own.Parallelism, Config: forGale(own.Config)})

@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gale/gale/conf"
@@ -21,11 +23,16 @@ const (
 	keyHeap, keyMostHeap = "worker.heap.memory.mb", "topology.worker.max.heap.size.mb"
 	keyEnvironment       = "topology.environment"
 	defaultHeap          = 768
+	// Up to smallHeap, the pauses of the collector that costs least are short enough.
+	smallHeap = 1024
 	// firstPort is what Storm's first worker on a node has. Components use the number only to tell workers apart.
 	firstPort = 6700
 )
 
 var optionKeys = []string{"worker.childopts", "topology.worker.childopts", "worker.gc.childopts", "topology.worker.gc.childopts"}
+
+// tunesMemory finds an option, or a file of them, that may choose a collector or a larger heap. A JVM that is given two collectors does not start.
+var tunesMemory = regexp.MustCompile(`-Xmx|-XX:\S*(GC|G1|Heap|RAM|Flags=|OptionsFile)|(?m:^@)|JAVA_OPTIONS=.*@`)
 
 // optionsOf returns a JVM's options. Storm's keys come last, so that an -Xmx among them holds.
 func optionsOf(config conf.Config, name string, worker int) []string {
@@ -44,6 +51,9 @@ func optionsOf(config conf.Config, name string, worker int) []string {
 				options = append(options, filled.Replace(fmt.Sprint(option)))
 			}
 		}
+	}
+	if cmp.Or(heap, most, defaultHeap) <= smallHeap && !tunesMemory.MatchString(strings.Join(slices.Concat(options[2:], environmentOf(config)), "\n")) {
+		options = append(options, "-XX:+UseParallelGC")
 	}
 	return options
 }

@@ -112,6 +112,9 @@ func (s *session) handle(kind byte) {
 		s.task.Counter(f.text()).Add(uint64(max(f.float(), 0)))
 	case emitMessage: // only while it closes
 		s.readEmit()
+	case keepMessage:
+		f.number()
+		f.bytes()
 	default:
 		f.number()
 		s.ready, s.closed = s.ready || kind == readyMessage, kind == stopMessage
@@ -120,16 +123,21 @@ func (s *session) handle(kind byte) {
 
 // readEmit leaves the emit's tasks in choice, and its ids in ids.
 func (s *session) readEmit() (_ topology.RawStream, values []byte) {
-	f := &s.unread
-	stream := s.streams[f.number()]
+	f := s.unread
 	s.choice.tasks, s.ids = s.choice.tasks[:0], s.ids[:0]
-	for range f.number() {
-		s.choice.tasks = append(s.choice.tasks, int(f.number()))
+	stream, at := f.numberAt(0)
+	var count, n uint64
+	for count, at = f.numberAt(at); count > 0; count-- {
+		n, at = f.numberAt(at)
+		s.choice.tasks = append(s.choice.tasks, int(n))
 	}
-	for range f.number() {
-		s.ids = append(s.ids, f.number())
+	for count, at = f.numberAt(at); count > 0; count-- {
+		n, at = f.numberAt(at)
+		s.ids = append(s.ids, n)
 	}
-	return stream, f.bytes()
+	n, at = f.numberAt(at)
+	s.unread = f[at+int(n):]
+	return s.streams[stream], f[at:][:n]
 }
 
 // Close lets the component take what is on its way to it, and close. After that its thread is interrupted.

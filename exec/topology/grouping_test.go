@@ -262,6 +262,48 @@ func TestShuffleSteersRoundASlowTask(t *testing.T) {
 	})
 }
 
+func chosenBy(source topology.Stream[Num], grouping conf.Grouping, index func(n int) int) topology.Input[Num] {
+	return source.ChosenBy(func(_ *topology.Task, targets []int) topology.Grouper {
+		return func(chosen []int, in topology.Tuple) []int {
+			return append(chosen, targets[index(int(in.Get("n").(int64)))%len(targets)])
+		}
+	}, grouping)
+}
+
+func TestEachOutletGetsTheTaskThatItsSenderChose(t *testing.T) {
+	const n = 20000
+	topo := workers(2)
+	source := tt.AddFeeder(topo, "source", numbers(n)...)
+	same, tenth := func(n int) int { return n }, func(n int) int { return n / 10 }
+	few := tt.Capture(topo, "few", 3, chosenBy(source.Stream, conf.Shuffle, same))
+	all := tt.Capture(topo, "all", 1, source.All())
+	many := tt.Capture(topo, "many", 7, chosenBy(source.Stream, conf.Custom, tenth))
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		c.Wait()
+		wantEach(t, "acked", source.Acked(), n)
+		wantEach(t, "all", all.All(), n)
+		for id, capture := range map[string]*tt.Captured[Num]{"few": few, "many": many} {
+			tasks, index := c.Tasks(id), map[string]func(int) int{"few": same, "many": tenth}[id]
+			for i, task := range tasks {
+				own := slices.DeleteFunc(numbers(n), func(in Num) bool { return index(in.N)%len(tasks) != i })
+				want(t, id+" got its own, in order", slices.Equal(capture.ByTask()[task.Task], own), true)
+			}
+		}
+	})
+}
+
+func TestAShuffleThatItsSenderCarriesOutHoldsItBack(t *testing.T) {
+	topo := workers(1)
+	source := tt.AddFeeder(topo, "source", numbers(20000)...)
+	topology.AddBolt(topo, "sleep", 2, func() *sleeper { return &sleeper{slowIndex: 1} }, chosenBy(source.Stream, conf.Shuffle, func(n int) int { return n }))
+	tt.Run(t, topo, func(t *testing.T, c *tt.Cluster) {
+		c.Advance(time.Second)
+		if ahead := c.Counts("source").Emitted - c.Counts("sleep").Acked; ahead > 1000 {
+			t.Errorf("the spout is %d tuples ahead", ahead)
+		}
+	})
+}
+
 type inspector struct{ inspect func(*topology.Task) }
 
 func (i inspector) Open(task *topology.Task) error {

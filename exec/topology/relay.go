@@ -1,11 +1,11 @@
 package topology
 
 import (
-	"slices"
 	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/internal/delivery/checkpointed"
+	"github.com/gale/gale/exec/internal/failure"
 	"github.com/gale/gale/exec/internal/task"
 )
 
@@ -97,6 +97,9 @@ func (s RawStream) EmitFrom(encoded []byte, anchors []Held) {
 	s.task.Aside(func() { s.stream.EmitFrom(encoded, 0, anchors) })
 }
 
+// EmitFromInput is a bolt's emit in Process that is anchored to the input under way, which need not be held.
+func (s RawStream) EmitFromInput(encoded string) { s.stream.EmitText(encoded, 0) }
+
 // Emit is a spout's.
 func (s RawStream) Emit(id uint64, encoded []byte) { s.stream.EmitTracked(id, encoded, 0) }
 
@@ -108,9 +111,30 @@ func (s Stream[T]) ChosenBy(newGrouper func(sender *Task, targets []int) Grouper
 	return Input[T]{stream: s, grouping: grouping, fields: fields, custom: newGrouper}
 }
 
-// Tracked reports whether a held input is in any tree.
-func (r *Relay) Tracked(input Held) bool {
-	return slices.ContainsFunc(r.task.Held(input).Tags, func(tag task.Tag) bool { return !task.IsAnnotation(tag) })
+// Tracked reports, in Process, whether the input is in any tree.
+func (r *Relay) Tracked() bool { return task.InTree(r.task.CurrentTags()) }
+
+// Ahead counts, in Process, the input and those that are sure to follow it, up to most. They come from one task on one stream, and are tracked alike.
+func (r *Relay) Ahead(most int) int { return r.task.Ahead(most) }
+
+// AppendAhead appends the encodings of that many of those, each behind its size.
+func (r *Relay) AppendAhead(buf []byte, count int) []byte {
+	return r.task.Batch.Rows.Slice(r.task.At, r.task.At+count).AppendAll(buf)
+}
+
+// Timed reports, in Process, that the input's latency is measured. It should then be held, for Worked.
+func (r *Relay) Timed() bool { return r.task.Timed() }
+
+// MayBeKept reports, in Process, that the input may be set aside or tried again in place if it fails, and not replayed.
+func (r *Relay) MayBeKept() bool {
+	return r.task.Exec.Delivery.Attempt() != 0 || failure.MarkOf(r.task.CurrentTags())&failure.Last != 0
+}
+
+// KeepAs gives the encoding in which a held input is kept if it fails.
+func (r *Relay) KeepAs(input Held, encoded string) {
+	if in := r.task.Held(input); in != nil {
+		in.Encoded = encoded
+	}
 }
 
 // SentTo returns the ids of the tasks that the latest emit went to.

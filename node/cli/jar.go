@@ -66,18 +66,16 @@ func (s stormCluster) SubmitJar(ctx context.Context, submission stormapi.Submiss
 	return err
 }
 
-// reporterKeys name the classes to which Storm sends metrics.
-var reporterKeys = []string{"topology.metrics.consumer.register", "topology.metrics.reporters"}
+// reportersKey names the classes to which Storm sends metrics of the newer kind.
+const reportersKey = "topology.metrics.reporters"
 
 func loadSubmission(ctx context.Context, c *cli.Context, s stormapi.Submission, options program.Options) (*program.Program, error) {
 	if given, ok := c.Generic("c").(configFlag); ok {
 		options.Config = conf.Config(given)
 	}
 	p, err := program.LoadSubmitted(ctx, program.Submitted{Name: s.Name, Jar: s.Jar, Config: s.Config, Topology: s.Topology, Libraries: librariesOf(c)}, options)
-	for _, key := range reporterKeys {
-		if err == nil && p.Topology.Config[key] != nil && fmt.Sprint(p.Topology.Config[key]) != "[]" {
-			printWarnings(c, []string{"gale runs none of the classes in " + key + "; the topology's metrics are in `gale status` and /metrics"})
-		}
+	if err == nil && p.Topology.Config[reportersKey] != nil && fmt.Sprint(p.Topology.Config[reportersKey]) != "[]" {
+		printWarnings(c, []string{"gale runs none of the classes in " + reportersKey + "; the topology's metrics are in `gale status` and /metrics"})
 	}
 	return p, err
 }

@@ -25,13 +25,13 @@ type Stream struct {
 	x        *Executor
 	allFused bool
 	// chooses means that Choose must precede each row. Chosen then holds the targets of the staged rows, and ends where each row's end.
-	chooses bool
-	chosen  []*target
-	ends    []int
-	taken   int
-	picked  []*target
-	tasks   []int
-	tags    []Tag
+	// Uneven means that one of those rows does not have just one target in each outlet that chooses, so they are routed one by one.
+	chooses, uneven bool
+	chosen          []*target
+	ends            []int
+	taken           int
+	tasks           []int
+	tags            []Tag
 }
 
 // Outlet is one bolt's subscription to a stream.
@@ -55,7 +55,7 @@ type Outlet struct {
 	partial   *PartialKey
 	dealer    Dealer
 	intercept Interceptor
-	// to has the index of the target of each row of the last piece, unless all went to every one.
+	// to has the index of the target of each row of the last piece, unless all went to every one. If they were chosen, it has those of the last row.
 	to       []uint16
 	hashes   []uint64
 	retagged piece
@@ -110,7 +110,7 @@ func (s *Stream) connect(o *Outlet, in conf.Input) {
 		tasks = tasks[:1]
 	}
 	shuffles := in.Grouping == conf.Shuffle || in.Grouping == conf.LocalOrShuffle || in.Grouping == conf.None
-	steered := shuffles && len(l.executors[o.Consumer]) > 1
+	steered := shuffles && !in.Chosen && len(l.executors[o.Consumer]) > 1
 	for _, task := range tasks {
 		lane := s.x.byExecutor[l.executorOf[task].First]
 		lane.edge.steers = lane.edge.steers && steered
@@ -169,23 +169,29 @@ func (s *Stream) Choose(encoded string, task int) error {
 	case !s.chooses:
 		return nil
 	}
-	s.picked = s.picked[:0]
+	first := s.endOf(len(s.ends))
+	s.chosen = s.chosen[:first] // without what a mistake has left
 	for _, o := range s.Outlets {
-		if t := o.target(task); t != nil && len(s.picked) == 0 {
-			s.picked = append(s.picked, t)
+		had := len(s.chosen)
+		if t := o.target(task); t != nil && had == first {
+			s.chosen = append(s.chosen, t)
 		} else if o.grouping == conf.Custom {
 			s.tasks = o.Custom(s.tasks[:0], tuple.New(s.Schema, s.Task, encoded))
 			for _, chosen := range s.tasks {
-				if s.picked = append(s.picked, o.target(chosen)); o.target(chosen) == nil {
+				t := o.target(chosen)
+				if t == nil {
 					return fmt.Errorf("a custom grouping chose task %d, which is not one of its targets", chosen)
 				}
+				s.chosen = append(s.chosen, t)
 			}
 		}
+		if len(s.chosen) != had+1 && (o.grouping == conf.Custom || o.grouping == conf.Direct) {
+			s.uneven = true
+		}
 	}
-	if s.Direct && len(s.picked) == 0 {
+	if s.Direct && len(s.chosen) == first {
 		return fmt.Errorf("task %d does not subscribe to the stream", task)
 	}
-	s.chosen = append(s.chosen, s.picked...)
 	s.ends = append(s.ends, len(s.chosen))
 	return nil
 }
@@ -212,11 +218,13 @@ func (s *Stream) unchoose(rows int) {
 	}
 }
 
-func (s *Stream) clearChoices() { s.chosen, s.ends, s.taken = s.chosen[:0], s.ends[:0], 0 }
+func (s *Stream) clearChoices() {
+	s.chosen, s.ends, s.taken, s.uneven = s.chosen[:0], s.ends[:0], 0, false
+}
 
 // room returns how many rows may be routed at once, which is at least one.
 func (s *Stream) room() int {
-	if s.chooses || s.Watch != nil {
+	if s.uneven || s.Watch != nil {
 		return 1
 	}
 	room := maxStagedRows
@@ -237,7 +245,7 @@ func (s *Stream) route(p *piece) {
 	rows, copies := p.to-p.from, 0
 	var chosen []*target
 	if s.chooses {
-		chosen, s.taken = s.chosen[s.endOf(s.taken):s.ends[s.taken]], s.taken+1
+		chosen, s.taken = s.chosen[s.endOf(s.taken):s.endOf(s.taken+rows)], s.taken+rows
 	}
 	for _, o := range s.Outlets {
 		o.to = o.to[:0]
@@ -252,12 +260,7 @@ func (s *Stream) route(p *piece) {
 			}
 			copies += rows * len(o.targets)
 		case conf.Direct, conf.Custom:
-			for _, t := range chosen {
-				if o.target(int(t.route.To)) == t {
-					s.x.scatter(p, o, t)
-					o.to, copies = append(o.to, t.index), copies+1
-				}
-			}
+			copies += s.routeChosen(p, o, chosen)
 		default:
 			o.deal(p)
 			s.x.scatter(p, o, nil)
@@ -276,6 +279,27 @@ func (s *Stream) route(p *piece) {
 			l.clear()
 		}
 	}
+}
+
+// routeChosen routes one row to any number of an outlet's targets, or many to one each. It returns how many copies that makes.
+func (s *Stream) routeChosen(p *piece, o *Outlet, chosen []*target) (copies int) {
+	rows, each := p.to-p.from, len(chosen)/(p.to-p.from)
+	for first, t := range chosen[:each] {
+		if o.target(int(t.route.To)) != t {
+			continue
+		} else if rows == 1 {
+			s.x.scatter(p, o, t)
+			o.to = append(o.to, t.index)
+			continue
+		}
+		for i := first; i < len(chosen); i += each {
+			o.to = append(o.to, chosen[i].index)
+		}
+		s.x.scatter(p, o, nil)
+		o.to = append(o.to[:0], o.to[rows-1])
+		return rows
+	}
+	return len(o.to)
 }
 
 // asTagged returns a piece as the outlet's bolt is to get it.

@@ -156,13 +156,16 @@ func (e Emit) Send() {
 
 // Emit sends a bolt's tuple, anchored to the input under way if there is one.
 func (s *Stream) Emit(encoded []byte, direct int) {
-	if s.Capture != nil && s.Capture(encoded, direct) {
-		return
+	if s.Capture == nil || !s.Capture(encoded, direct) {
+		s.EmitText(s.task.Out.Keep(encoded), direct)
 	}
+}
+
+// EmitText is Emit with no copy, and past any Capture.
+func (s *Stream) EmitText(row string, direct int) {
 	if !s.task.Processing {
 		s.task.unanchored++
 	}
-	row := s.task.Out.Keep(encoded)
 	if err := s.send(row, direct, origin{owner: s.task.owner}); err != nil {
 		s.Refuse(err, s.preview(row), nil)
 	}

@@ -23,6 +23,11 @@ func IsTrace(tag Tag) bool { return tag.Source == TraceSource }
 // IsAnnotation reports whether a tag names neither a tree nor a partition.
 func IsAnnotation(tag Tag) bool { return IsTrace(tag) || tuple.SourceTask(tag.Source) == 0 }
 
+// InTree reports whether any of the tags is no annotation.
+func InTree(tags []Tag) bool {
+	return slices.ContainsFunc(tags, func(tag Tag) bool { return !IsAnnotation(tag) })
+}
+
 // Trees returns the tags that are no annotations.
 func Trees(tags []Tag) []Tag {
 	if !slices.ContainsFunc(tags, IsAnnotation) {

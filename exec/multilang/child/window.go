@@ -48,6 +48,9 @@ func (w *Window) Unread() int { return int(w.Added - w.Read) }
 // Full reports whether the next input must wait.
 func (w *Window) Full() bool { return w.Unread() >= w.size || w.bytes >= maxWindowBytes }
 
+// Room counts the inputs that may be added now.
+func (w *Window) Room() int { return w.size - w.Unread() }
+
 // Due reports whether enough has been added to be worth a write.
 func (w *Window) Due(bytes int) bool {
 	return int(w.Added-w.Written) >= min(w.size/4, mostBetweenMarks) || bytes >= worthWriting

@@ -28,6 +28,10 @@ public final class Results implements java.io.Serializable {
         return new java.io.File(folder, what).mkdir();
     }
 
+    boolean lacks(String file) {
+        return !new java.io.File(folder, file).exists();
+    }
+
     static Config config() {
         Config config = new Config();
         config.setMessageTimeoutSecs(10);

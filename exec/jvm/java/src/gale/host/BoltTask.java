@@ -26,6 +26,9 @@ final class BoltTask extends Task implements IOutputCollector {
     /** Inputs are numbered from 1. Current is the one under way, or 0. */
     private long last;
     private long current;
+    /** The inputs since the last sync, and the nanoseconds that they have taken. */
+    private long paced;
+    private long spent;
     private long[] anchors = new long[4];
 
     BoltTask(Worker worker, Link link, long instance, int id) {
@@ -38,6 +41,8 @@ final class BoltTask extends Task implements IOutputCollector {
         final long number;
         final long began;
         boolean settled;
+        /** Whether the worker has been told that execute is done with it. It belongs to the task's thread. */
+        boolean done;
 
         Input(BoltTask task, long number, long began) {
             super(Collections.emptyMap());
@@ -60,14 +65,16 @@ final class BoltTask extends Task implements IOutputCollector {
         for (In frame = link.read(); frame != null && !stopping; frame = link.read()) {
             while (frame.more() && !stopping) {
                 int kind = frame.get();
-                if (kind == Message.TUPLE) {
+                if (kind == Message.TUPLES) {
                     receive(frame);
                 } else if (kind == Message.TICK) {
                     Values period = new Values(conf.get(Config.TOPOLOGY_TICK_TUPLE_FREQ_SECS));
                     execute(new TupleImpl(context, period, Constants.SYSTEM_COMPONENT_ID, (int) Constants.SYSTEM_TASK_ID, Constants.SYSTEM_TICK_STREAM_ID));
                 } else {
                     metrics.reportIfDue();
-                    link.send(Message.SYNC, 0);
+                    link.send(Message.SYNC, paced == 0 ? 0 : spent / paced);
+                    paced = 0;
+                    spent = 0;
                 }
             }
             if (!link.hasInput()) {
@@ -77,24 +84,50 @@ final class BoltTask extends Task implements IOutputCollector {
     }
 
     private void receive(In in) {
-        current = ++last;
-        boolean tracked = in.get() != 0;
+        int flags = in.get();
         GlobalStreamId source = inputs.get(in.count());
         int from = in.count();
+        long began = System.nanoTime();
+        int count = in.count();
+        link.busy = count >= MANY;
+        for (int left = count; left > 0 && !stopping; left--) {
+            receive(in, flags, source, from);
+            paced++;
+        }
+        spent += System.nanoTime() - began;
+    }
+
+    private void receive(In in, int flags, GlobalStreamId source, int from) {
+        current = ++last;
         int end = in.count() + in.at;
         Input input = new Input(this, current, hooked() ? System.nanoTime() : 0);
         try {
             List<Object> values = decoder.decode(in, end);
+            if ((flags & Message.MAY_BE_KEPT) != 0) {
+                keep(values);
+            }
             execute(new TupleImpl(context, values, source.get_componentId(), from, source.get_streamId(), input));
         } catch (Decoder.LostObject e) {
             in.at = end;
             reportError(e);
-            settle(Message.FAIL, input);
+            settle(e.forGood ? Message.FAIL : Message.LOST, input);
         }
-        if (!tracked) { // Storm asks for no ack of a tuple that is in no tree
+        if ((flags & Message.TRACKED) == 0) { // Storm asks for no ack of a tuple that is in no tree
             settle(Message.ACK, input);
         }
+        if (!input.done) {
+            input.done = true;
+            link.send(Message.DONE, current);
+        }
         current = 0;
+    }
+
+    /** Gives the worker the input in a form that outlasts this JVM. */
+    private void keep(List<Object> values) {
+        synchronized (link) {
+            Out encoded = encoder.encodeToKeep(values);
+            link.begin(Message.KEEP).number(current).number(encoded.size).raw(encoded.bytes, encoded.size);
+        }
     }
 
     private void execute(Tuple tuple) {
@@ -138,7 +171,7 @@ final class BoltTask extends Task implements IOutputCollector {
                 for (Tuple parent : parents) {
                     Input input = parent == null ? null : inputOf(parent);
                     if (input != null && !input.settled) {
-                        anchors[count++] = input.number;
+                        anchors[count++] = isInExecute(input) ? 0 : input.number;
                     }
                 }
             }
@@ -151,12 +184,21 @@ final class BoltTask extends Task implements IOutputCollector {
         emit(task, stream, parents, values);
     }
 
+    private boolean isInExecute(Input input) {
+        return Thread.currentThread() == thread && !input.done;
+    }
+
+    /** If two threads settle an input at once, the worker heeds the first. */
     private void settle(int kind, Input input) {
-        synchronized (link) {
-            if (input != null && !input.settled) {
-                input.settled = true;
-                link.begin(kind).number(input.number);
-            }
+        if (input == null || input.settled) {
+            return;
+        }
+        input.settled = true;
+        if (kind == Message.ACK && isInExecute(input)) {
+            input.done = true;
+            link.pass();
+        } else {
+            link.send(kind, input.number);
         }
     }
 

@@ -52,7 +52,7 @@ final class Components {
         return isDeclared(input) && (!isKeyed(inputs.get(input)) || inputs(bolt).stream().allMatch(other -> isDeclared(other) || !isKeyed(inputs.get(other))));
     }
 
-    private static boolean isKeyed(Grouping grouping) {
+    static boolean isKeyed(Grouping grouping) {
         return grouping.is_set_fields() && !grouping.get_fields().isEmpty();
     }
 

@@ -14,19 +14,25 @@ import org.apache.storm.tuple.Values;
 final class Decoder {
     private final Map<String, Object> conf;
     private final References references;
+    private final Copies copies;
     private KryoValuesDeserializer kryo;
 
     Decoder(Map<String, Object> conf, References references) {
         this.conf = conf;
         this.references = references;
+        copies = new Copies(conf);
     }
 
-    /** A tuple has an object that only another JVM had, or one that has ended since. */
+    /** A tuple has an object that only another JVM had, or one that has ended since. For good means that no replay will bring it again. */
     static final class LostObject extends RuntimeException {
         private static final long serialVersionUID = 1;
 
-        LostObject(Object shown) {
-            super("the value " + shown + " was an object in another JVM; to cross workers its class must be in topology.kryo.register");
+        final boolean forGood;
+
+        LostObject(Object shown, boolean forGood) {
+            super("the value " + shown + (forGood ? " was an object that could not be stored" : " was an object in another JVM")
+                + "; to leave a JVM its class must be in topology.kryo.register");
+            this.forGood = forGood;
         }
     }
 
@@ -124,15 +130,19 @@ final class Decoder {
                 read(in);
                 return copy;
             case Tags.AS_REFERENCE:
-                Object value = references.take(in.word());
-                Object shown = read(in);
-                if (value == null) {
-                    throw new LostObject(shown);
-                }
-                return value;
+                return found(references.take(in.word()), read(in), false);
+            case Tags.AS_COPY:
+                return found(copies.read(in.raw(length - 1)), read(in), true);
             default:
                 in.at += length - 1;
                 return read(in);
         }
+    }
+
+    private static Object found(Object value, Object shown, boolean stored) {
+        if (value == null) {
+            throw new LostObject(shown, stored);
+        }
+        return value;
     }
 }

@@ -28,19 +28,24 @@ final class Encoder {
     private static final int MOST_SHOWN = 100;
     /** A longer number is shown as text. */
     private static final int MOST_DIGITS = 100;
+    /** Up to this length, a loop over a text's characters is faster than a copy of its bytes. */
+    private static final int SHORT_TEXT = 24;
 
     private final Out out = new Out();
     private final Map<String, Object> conf;
     private final References references;
+    private final Copies copies;
     private KryoValuesSerializer kryo;
     private boolean warned;
     private int takers;
     private boolean leaves;
+    private boolean kept;
     private boolean shown;
 
     Encoder(Map<String, Object> conf, References references) {
         this.conf = conf;
         this.references = references;
+        copies = new Copies(conf);
     }
 
     /** Returns a buffer that is used again. Receivers are Java tasks, and toOthers means that a component of another kind reads it too. */
@@ -56,6 +61,16 @@ final class Encoder {
             throw new IllegalArgumentException("the tuple has " + out.size + " bytes, more than gale's limit of 16 MiB");
         }
         return out;
+    }
+
+    /** Encodes an input so that it can be stored, with a copy of each object. */
+    Out encodeToKeep(List<Object> values) {
+        kept = true;
+        try {
+            return encode(values, 1, false, true);
+        } finally {
+            kept = false;
+        }
     }
 
     private void write(Object value, int depth) {
@@ -110,8 +125,12 @@ final class Encoder {
     }
 
     private void writeText(String text) {
-        byte[] bytes = text.getBytes(StandardCharsets.UTF_8);
-        beginText(bytes.length).raw(bytes, bytes.length);
+        int start = out.size;
+        if (text.length() > SHORT_TEXT || !beginText(text.length()).ascii(text)) {
+            out.size = start;
+            byte[] bytes = text.getBytes(StandardCharsets.UTF_8);
+            beginText(bytes.length).raw(bytes, bytes.length);
+        }
     }
 
     private Out beginText(int length) {
@@ -144,10 +163,10 @@ final class Encoder {
 
     private void writeObject(Object value, int depth) {
         int receivers = takers;
-        byte[] bytes = leaves && receivers > 0 ? serialize(value) : null;
+        byte[] bytes = receivers == 0 ? null : kept ? copies.write(value) : leaves ? serialize(value) : null;
         if (bytes != null) {
             out.put(Tags.NAMED);
-            beginText(1 + bytes.length).put(Tags.AS_KRYO).raw(bytes, bytes.length);
+            beginText(1 + bytes.length).put(kept ? Tags.AS_COPY : Tags.AS_KRYO).raw(bytes, bytes.length);
         } else if (receivers > 0) {
             out.put(Tags.NAMED);
             beginText(1 + Long.BYTES).put(Tags.AS_REFERENCE).word(references.keep(value, receivers));

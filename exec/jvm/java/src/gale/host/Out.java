@@ -27,6 +27,20 @@ final class Out {
         return this;
     }
 
+    /** Appends a text, and reports whether it is all ASCII. If not, what it has appended is of no use. */
+    boolean ascii(String text) {
+        int length = text.length();
+        room(length);
+        int all = 0;
+        for (int i = 0; i < length; i++) {
+            char c = text.charAt(i);
+            bytes[size + i] = (byte) c;
+            all |= c;
+        }
+        size += length;
+        return all < 0x80;
+    }
+
     Out number(long n) {
         room(10);
         long rest = n;

@@ -93,6 +93,8 @@ final class SpoutTask extends Task implements ISpoutOutputCollector {
     void work() {
         int most = ObjectReader.getInt(conf.get(Config.TOPOLOGY_MAX_SPOUT_PENDING), 0);
         long swept = System.nanoTime();
+        long looked = swept;
+        long lookedAfter = 0;
         for (long turn = 0; !stopping || !orders.isEmpty(); turn++) {
             for (In frame = orders.poll(); frame != null; frame = orders.poll()) {
                 obey(frame);
@@ -106,10 +108,17 @@ final class SpoutTask extends Task implements ISpoutOutputCollector {
                 link.flush();
                 LockSupport.parkNanos(asked ? IDLE_NANOS : SWEEP_NANOS);
             }
-            if ((emitted == before || turn % 64 == 0) && System.nanoTime() - swept > SWEEP_NANOS) {
-                swept = System.nanoTime();
+            if (emitted != before && turn % MANY != 0) {
+                continue;
+            }
+            long now = System.nanoTime();
+            link.busy = emitted - lookedAfter >= MANY && now - looked < IDLE_NANOS / 8;
+            looked = now;
+            lookedAfter = emitted;
+            if (now - swept > SWEEP_NANOS) {
+                swept = now;
                 metrics.reportIfDue();
-                expire(swept);
+                expire(now);
             }
         }
     }

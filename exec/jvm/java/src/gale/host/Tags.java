@@ -33,6 +33,8 @@ final class Tags {
     static final int AS_KRYO = 6;
     /** An id among the {@link References} follows, in eight bytes. The worker knows this one too. */
     static final int AS_REFERENCE = 7;
+    /** What {@link Copies} has made of it follows, which is nothing if it could not. */
+    static final int AS_COPY = 8;
 
     private Tags() {
     }

@@ -16,6 +16,8 @@ import org.slf4j.LoggerFactory;
 abstract class Task {
     /** Threads that a component starts inherit its task. */
     static final InheritableThreadLocal<Task> CURRENT = new InheritableThreadLocal<>();
+    /** That many tuples in a row make a task busy. */
+    static final int MANY = 64;
 
     final Worker worker;
     final Link link;
@@ -26,12 +28,14 @@ abstract class Task {
     final Metrics metrics;
     final TopologyContext context;
     final Thread thread;
+    /** It needs the link's lock. */
+    final Encoder encoder;
     /** Set once it is to stop, after which exceptions are only the result of being interrupted. */
     volatile boolean stopping;
 
     private final AtomicBoolean opened = new AtomicBoolean();
     private final Map<String, Stream> streams = new HashMap<>();
-    private final Encoder encoder;
+    private Stream latest;
 
     Task(Worker worker, Link link, long instance, int id) {
         this.worker = worker;
@@ -40,7 +44,7 @@ abstract class Task {
         this.id = id;
         component = worker.componentOf.get(id);
         conf = worker.confOf(component);
-        metrics = new Metrics(link, id);
+        metrics = new Metrics(this);
         context = worker.contextOf(id, metrics.registered, opened, metrics.registry);
         encoder = new Encoder(conf, worker.references);
         thread = new Thread(this::live, component + "-" + id);
@@ -84,7 +88,7 @@ abstract class Task {
     }
 
     private void prepare() throws Exception {
-        worker.startHooks();
+        worker.startHooks(id);
         List<String> names = worker.components.streams(component);
         for (String name : names) {
             streams.put(name, new Stream(this, name, streams.size()));
@@ -123,19 +127,21 @@ abstract class Task {
      * Ids are those of a bolt's anchors, or that of a spout's tuple. The caller holds the link's lock.
      */
     List<Integer> emit(String name, List<Object> values, int direct, long[] ids, int count) {
-        Stream stream = streams.get(name);
+        Stream stream = latest != null && latest.name.equals(name) ? latest : streams.get(name);
         if (stream == null) {
             throw new IllegalArgumentException("Unknown stream ID: " + name);
+        } else if (stream != latest) {
+            latest = stream;
         }
         List<Integer> targets = stream.choose(values, direct);
         boolean leaves = stream.unrouted > 0;
-        for (int target : targets) {
-            leaves |= !worker.local.get(target);
+        for (int i = 0; i < stream.count; i++) {
+            leaves |= !worker.local.get(stream.chosen[i]);
         }
-        Out encoded = encoder.encode(stream.fit(values), targets.size() + stream.unrouted, leaves, stream.shown);
-        Out out = link.begin(Message.EMIT).number(stream.index).number(targets.size());
-        for (int target : targets) {
-            out.number(target);
+        Out encoded = encoder.encode(stream.fit(values), stream.count + stream.unrouted, leaves, stream.shown);
+        Out out = link.begin(Message.EMIT).number(stream.index).number(stream.count);
+        for (int i = 0; i < stream.count; i++) {
+            out.number(stream.chosen[i]);
         }
         out.number(count);
         for (int i = 0; i < count; i++) {

@@ -29,6 +29,7 @@ import org.apache.storm.utils.Utils;
 final class Worker {
     final Components components;
     final References references = new References();
+    final Consumers consumers = new Consumers();
     final Map<Integer, String> componentOf = new HashMap<>();
     /** The tasks that are now placed in this worker. A new set replaces it. */
     volatile BitSet local = new BitSet();
@@ -111,13 +112,14 @@ final class Worker {
         return local.stream().boxed().collect(Collectors.toList());
     }
 
-    /** Starts those that have not started. After one has thrown, the next call tries that again. */
-    synchronized void startHooks() throws IOException, ReflectiveOperationException {
+    /** Starts the hooks and consumers that have not started. After one has thrown, the next call tries that again. */
+    synchronized void startHooks(int task) throws IOException, ReflectiveOperationException {
         while (hooks.size() < components.topology.get_worker_hooks_size()) {
             IWorkerHook hook = components.hook(hooks.size());
             start(hook);
             hooks.add(hook);
         }
+        consumers.start(conf, contextOf(task, new HashMap<>(), new AtomicBoolean(), new StormMetricRegistry()));
     }
 
     /** From Storm 2.5 on, a hook gets a subclass of the context, in which it can set resources. */
@@ -141,5 +143,6 @@ final class Worker {
 
     synchronized void stopHooks() {
         hooks.forEach(IWorkerHook::shutdown);
+        consumers.stop();
     }
 }
