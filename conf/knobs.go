@@ -16,6 +16,9 @@ import (
 // MaxKnob bounds the value of a knob, in bytes.
 const MaxKnob = 4 << 10
 
+// LogLevelsKnob is the one that every Java component has.
+const LogLevelsKnob = "java.log.levels"
+
 // KnobType says which texts a knob takes.
 type KnobType string
 

@@ -226,7 +226,8 @@ func (t *Topology) WithMemory() (ids []string) {
 
 // TakesRequests reports whether the topology has a spout that is reached over HTTP.
 func (t *Topology) TakesRequests() bool {
-	return slices.ContainsFunc(t.Components, func(c Component) bool { return c.Ingests || c.Function != "" || len(c.Knobs) > 0 })
+	return slices.ContainsFunc(t.Components, func(c Component) bool { return c.Ingests || c.Function != "" }) ||
+		slices.ContainsFunc(t.Knobs(), func(key string) bool { return key != LogLevelsKnob })
 }
 
 // IsSystem reports whether a component or stream name belongs to gale.

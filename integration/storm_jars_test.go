@@ -3,6 +3,7 @@ package integration
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -141,9 +142,10 @@ func TestTridentAndStatefulBoltsOutlastKilledWorkers(t *testing.T) {
 	n.gale("apply", libraries, jar, "samples.Stateful", r.folder, "1400", "2").ok()
 }
 
-func TestAJarInLargeBatchesLosesNothing(t *testing.T) {
+func TestAJarInLargeBatchesLosesNothingAndCanBeInspected(t *testing.T) {
 	t.Parallel()
-	r, n := newResults(t), loneNode(t)
+	r, c := newResults(t), startCluster(t, 1)
+	n := c.nodes[0]
 	n.gale("jar", jarsFlag(t, "storm-2.8"), sampleJar(t, "samples", "storm-2.4"), "samples.Rush", r.folder).ok()
 	r.has("acked", "numbers")
 	r.has("consumed", "end fresh 3 99999")
@@ -153,6 +155,17 @@ func TestAJarInLargeBatchesLosesNothing(t *testing.T) {
 	writeFile(t, filepath.Join(r.folder, "mended"), "")
 	n.gale("rejected", "rush", "--resend").ok()
 	r.are("resent", "Point at5000")
+
+	const path = "/api/v1/topology/rush"
+	if strings.Contains(workerLogs(n), "a tick has come") {
+		t.Error("a debug line was logged unasked")
+	}
+	_, answer := n.request(http.MethodPost, path+"/logconfig", c.token, `{"namedLoggerLevels":{"samples":{"target_level":"LOUD"}}}`)
+	expectText(t, answer, "400", "must be one of")
+	n.request(http.MethodPost, path+"/logconfig", c.token, `{"namedLoggerLevels":{"samples":{"target_level":"DEBUG","reset_level":"INFO","timeout":600}}}`)
+	n.awaitPage(path+"/logconfig", c.token, `"samples":{`, `"target_level":"DEBUG"`)
+	awaitLogged(n, "a tick has come")
+	n.awaitPage(path+"/profiling/dumpjstack/"+n.status("rush").Workers[0].Address, c.token, `mix-`, "gale.host.BoltTask.work")
 	n.gale("kill", "rush").ok()
 	r.has("closed", "consumer")
 }
@@ -235,8 +248,10 @@ func TestStormsOwnCommandsWorkThroughNimbus(t *testing.T) {
 		t.Errorf("after the rebalance: %+v", s)
 	}
 	command("GetErrors", "stateful")
-	output, err := storm("org.apache.storm.command.SetLogLevel", "stateful", "-r", "ROOT")
-	if expectText(t, output, "gale does not serve Storm's setLogConfig"); err == nil {
+	command("SetLogLevel", "stateful", "-l", "com.example=DEBUG")
+	n.gale("set", "stateful").ok("com.example=DEBUG")
+	output, err := storm("org.apache.storm.command.UploadCredentials", "stateful", "key", "value")
+	if expectText(t, output, "gale does not serve Storm's"); err == nil {
 		t.Error("a call that is not served has succeeded")
 	}
 	if os.Getuid() == 0 {
@@ -252,4 +267,31 @@ func TestStormsOwnCommandsWorkThroughNimbus(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestSparseWorksThroughNimbus(t *testing.T) {
+	t.Parallel()
+	path, project, port := pathWithPystorm(t), sparseProject(t).path("my project"), freePorts(t)
+	n := loneNode(t, path)
+	startLogged(t, galeCommand(t.Context(), t, []string{"GALE_DATA_DIR=" + n.dir}, "nimbus", jarsFlag(t, "storm-2.8"),
+		fmt.Sprint("--bind=127.0.0.1:", port), fmt.Sprint("--drpc-bind=127.0.0.1:", port+1))).await("Serving Nimbus")
+	writeFile(t, filepath.Join(project, "config.json"), fmt.Sprintf(`{"serializer": "json", "topology_specs": "topologies/", "virtualenv_specs": "virtualenvs/",
+		"envs": {"prod": {"nimbus": "127.0.0.1:%d", "use_ssh_for_nimbus": false, "use_virtualenv": false, "options": {"unit": "kg"}}}}`, port))
+	run := func(program string, args ...string) string {
+		t.Helper()
+		cmd := exec.CommandContext(t.Context(), installed(t, "python/bin/"+program), args...)
+		cmd.Dir, cmd.Env = project, append(os.Environ(), "LEIN_ROOT=1")
+		output, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%s %q: %v\n%s", program, args, err, output)
+		}
+		return string(output)
+	}
+	check(t, os.CopyFS(filepath.Join(project, "resources"), os.DirFS(filepath.Join(project, "src"))))
+	run("python3", "-m", "zipfile", "-c", "tally.jar", "resources") // as lein would
+	run("sparse", "submit", "--local_jar_path", "tally.jar")
+	awaitLogged(n, "total of wind is 20 * kg", "total of rain is 10 * kg")
+	expectText(t, run("sparse", "list"), "tally")
+	run("sparse", "kill", "--wait", "1")
+	eventually(t, func() error { return expectIn(run("sparse", "list"), "No topologies found") })
 }

@@ -23,7 +23,16 @@ const (
 // Watcher is a worker that can be tapped and traced.
 type Watcher interface {
 	Watch(ctx context.Context, watch tracing.Watch, send func(tracing.Event) error) error
+	ThreadDumper
 }
+
+// ThreadDumper gives the stacks of a JVM's threads.
+type ThreadDumper interface {
+	Threads(ctx context.Context) (string, error)
+}
+
+// JVMThreads is the kind of Profile that is the text of a ThreadDumper.
+const JVMThreads = "jvm-threads"
 
 // Profile asks for one of the runtime's profiles. Length is for the kind "cpu".
 type Profile struct {
@@ -39,7 +48,16 @@ func WithInspection(handler http.Handler, worker Watcher) http.Handler {
 		encoder := json.NewEncoder(w)
 		return worker.Watch(ctx, watch, func(event tracing.Event) error { return encoder.Encode(event) })
 	})
-	profileCall.HandleWriting(mux, writeProfile)
+	profileCall.HandleWriting(mux, func(ctx context.Context, p Profile, w io.Writer) error {
+		if p.Kind != JVMThreads {
+			return writeProfile(ctx, p, w)
+		}
+		text, err := worker.Threads(ctx)
+		if err == nil {
+			_, err = io.WriteString(w, text)
+		}
+		return err
+	})
 	return mux
 }
 

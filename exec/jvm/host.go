@@ -67,6 +67,8 @@ type process struct {
 	// sessions is by instance, and last is the latest of those.
 	sessions map[uint64]*session
 	last     uint64
+	// wantThreads has those who wait for a threadsMessage.
+	wantThreads []chan string
 }
 
 func (h *host) running(task *topology.Task) (_ *process, err error) {
@@ -111,6 +113,7 @@ func (h *host) start(task *topology.Task) (_ *process, err error) {
 		p.control.close()
 		return nil, err
 	}
+	p.followLogLevels(task)
 	go p.serve()
 	go p.watch(logged, stderr)
 	return p, nil
@@ -164,6 +167,9 @@ func (p *process) take(f *frame) {
 	if kind == answerMessage {
 		ticket, failed := f.text(), f.kind() != 0
 		p.worker.Answer(ticket, f.text(), failed)
+		return
+	} else if kind == threadsMessage {
+		p.tookThreads(f.text())
 		return
 	}
 	call, instance, body := f.number(), f.number(), frame(f.bytes())

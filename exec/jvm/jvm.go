@@ -1,5 +1,5 @@
 // Package jvm runs Storm's own spouts and bolts. Each worker has one JVM, in which each task has a thread and a pair of pipes.
-// Between its own components the JVM picks each tuple's tasks, with Storm's groupers. All else, from credit to acking, is gale's.
+// Between its own components the JVM picks each tuple's tasks, as Storm does. All else, from credit to acking, is gale's.
 package jvm
 
 import (
@@ -120,7 +120,7 @@ func (c *Classes) stream(id, name string, fields ...string) topology.Stream[topo
 }
 
 func configure[I any](c *Classes, added *topology.Component[I, topology.Tuple], own *java.Component) *topology.Component[I, topology.Tuple] {
-	c.emitters[own.ID] = added
+	c.emitters[own.ID] = added.DeclaresKnobs(conf.Knob{Key: conf.LogLevelsKnob, Type: conf.TextKnob, Empty: true})
 	for key, value := range forGale(own.Config) {
 		added.Set(key, value)
 	}

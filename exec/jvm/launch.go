@@ -117,7 +117,8 @@ func unpackResources(jar, to string) error {
 	return os.CopyFS(to, resources)
 }
 
-var logLevels = map[string]slog.Level{"TRACE": slog.LevelDebug, "DEBUG": slog.LevelDebug, "INFO": slog.LevelInfo, "WARN": slog.LevelWarn, "ERROR": slog.LevelError, "FATAL": slog.LevelError}
+// logLevels lacks DEBUG and TRACE, which the worker's log would drop. A JVM prints those only when asked to, and they keep their word.
+var logLevels = map[string]slog.Level{"INFO": slog.LevelInfo, "WARN": slog.LevelWarn, "ERROR": slog.LevelError, "FATAL": slog.LevelError}
 
 func parseLogLine(line string) (slog.Level, string) {
 	first, rest, _ := strings.Cut(line, " ")

@@ -39,6 +39,8 @@ const (
 	replyMessage   // down: call text(failure key value …)
 	requestMessage // down: function arguments ticket
 	answerMessage  // up: ticket failed(1) text
+	levelsMessage  // down: count, and the name and level of each logger
+	threadsMessage // down; up, in answer: text
 )
 
 // The flags of inputs. Those that may be kept are answered with a keepMessage.

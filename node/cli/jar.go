@@ -110,5 +110,5 @@ func runMain(ctx context.Context, c *cli.Context, cluster stormapi.Cluster) erro
 }
 
 func newStormServer(c *cli.Context, cluster stormapi.Cluster) *stormapi.Server {
-	return &stormapi.Server{Cluster: cluster, Refused: func(err error) { fmt.Fprintln(c.App.ErrWriter, "gale:", err) }}
+	return &stormapi.Server{Cluster: cluster, Warn: func(err error) { fmt.Fprintln(c.App.ErrWriter, "gale:", err) }}
 }

@@ -42,6 +42,7 @@ func serveNimbus(c *cli.Context, client *api.Client) error {
 	}
 	fmt.Fprintf(c.App.Writer, "Serving Nimbus on %s and DRPC on %s, for the cluster at %s.\n", nimbus.Addr(), drpc.Addr(), client.Address())
 	server := newStormServer(c, stormCluster{client, c})
+	server.Lasts = true
 	var serving sync.WaitGroup
 	serving.Go(func() { server.Serve(ctx, drpc) })
 	server.Serve(ctx, nimbus)

@@ -2,10 +2,12 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 
+	"github.com/gale/gale/exec/control"
 	"github.com/gale/gale/exec/internal/dataflow"
 	"github.com/gale/gale/exec/internal/task"
 )
@@ -24,6 +26,16 @@ func newHooks(w *task.Worker) *hooks { return &hooks{worker: w, turn: make(chan 
 
 // Resources holds what a worker's hooks have set, by name.
 func Resources(w *task.Worker) *sync.Map { return &task.FeatureOf[hooks](w).resources }
+
+// Threads asks the resource that has a JVM.
+func (w *Worker) Threads(ctx context.Context) (string, error) {
+	for _, resource := range Resources(w.Worker).Range {
+		if jvm, ok := resource.(control.ThreadDumper); ok {
+			return jvm.Threads(ctx)
+		}
+	}
+	return "", errors.New("it has no JVM")
+}
 
 func (h *hooks) Attach(t *task.Task) { t.Extend(h) }
 

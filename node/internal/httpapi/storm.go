@@ -36,12 +36,11 @@ var stormFigures = map[string]func(*Cluster, *http.Request) (object, error){
 	"GET /api/v1/topology-workers/{id}":               (*Cluster).stormWorkers,
 }
 
-// stormOmissions are a topology's paths that change or inspect a running JVM, with what to use instead.
+// stormOmissions are a topology's paths that rest on Storm's event loggers or its log viewer, with what to use instead.
 var stormOmissions = map[string]string{
-	"logconfig":                             "`gale logs --match` chooses among the lines",
 	"debug/{rest...}":                       "`gale tap` shows live tuples",
 	"component/{component}/debug/{rest...}": "`gale tap` shows live tuples",
-	"profiling/{rest...}":                   "`gale profile` saves a worker's profile",
+	"profiling/{rest...}":                   "`gale profile` saves a worker's profile, and profiling/dumpjstack gives its JVM's threads",
 }
 
 func routeStorm(routes *http.ServeMux, cluster func() *Cluster) {
@@ -53,6 +52,9 @@ func routeStorm(routes *http.ServeMux, cluster func() *Cluster) {
 	stormRoute(routes, cluster, "POST /api/v1/topology/{id}/deactivate", stormAction("deactivate", (*Cluster).deactivate))
 	stormRoute(routes, cluster, "POST /api/v1/topology/{id}/kill/{wait}", stormAction("kill", command((*lifecycle.Manager).Kill)))
 	stormRoute(routes, cluster, "POST /api/v1/topology/{id}/rebalance/{wait}", stormAction("rebalance", command((*lifecycle.Manager).Rebalance)))
+	stormRoute(routes, cluster, "GET /api/v1/topology/{id}/logconfig", (*Cluster).stormLogConfig)
+	stormRoute(routes, cluster, "POST /api/v1/topology/{id}/logconfig", (*Cluster).stormLogConfig)
+	stormRoute(routes, cluster, "GET /api/v1/topology/{id}/profiling/dumpjstack/{worker}", (*Cluster).stormThreads)
 	for path, advice := range stormOmissions {
 		for _, method := range []string{http.MethodGet, http.MethodPost} {
 			stormRoute(routes, cluster, method+" /api/v1/topology/{id}/"+path, func(*Cluster, *http.Request) (object, error) {

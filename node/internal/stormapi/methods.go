@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/node/api"
@@ -21,6 +22,13 @@ const (
 const (
 	startsInactive                     = 2
 	drpcInternal, drpcTimeout, drpcBad = 0, 2, 3
+)
+
+const (
+	// clientPatience is within the seven seconds after which streamparse's sparse gives a call up.
+	clientPatience = 5 * time.Second
+	// sparseKey is in the config of all that sparse submits. Other clients wait to hear whether a topology has started.
+	sparseKey = `"topology.original_name"`
 )
 
 // A method returns nil if it has no value.
@@ -54,6 +62,9 @@ var methods = map[string]method{
 	"getTopologyInfoWithOpts":       (*connection).topologyInfo,
 	"getTopologyInfoByName":         (*connection).topologyInfo,
 	"getTopologyInfoByNameWithOpts": (*connection).topologyInfo,
+
+	"getLogConfig": (*connection).getLogConfig,
+	"setLogConfig": (*connection).setLogConfig,
 
 	"execute": (*connection).execute,
 }
@@ -96,15 +107,46 @@ func (c *connection) submit(ctx context.Context, arguments record) (any, error) 
 	if err := errors.Join(err, c.uploads.add(s.Jar, "")); err != nil {
 		return nil, throw(invalidTopology, err)
 	}
-	defer c.uploads.remove(s.Jar)
 	s.Inactive = field[int32](options, 1) == startsInactive
 	if _, err := c.find(ctx, s.Name); err == nil {
+		c.uploads.remove(s.Jar)
 		return nil, throw(alreadyAlive, fmt.Errorf("topology %q runs already; `gale apply JAR CLASS` replaces it", s.Name))
 	}
-	if err := c.SubmitJar(ctx, s); err != nil {
+	submit := func() error {
+		defer c.uploads.remove(s.Jar)
+		return c.SubmitJar(ctx, s)
+	}
+	if c.server.Lasts && strings.Contains(s.Config, sparseKey) {
+		err = c.promptly("submit "+s.Name, submit)
+	} else {
+		err = submit()
+	}
+	if err != nil {
 		return nil, throw(invalidTopology, err)
 	}
 	return nil, nil
+}
+
+// promptly returns the outcome of some work, or nil if that takes longer than a client may wait. The work then goes on.
+func (c *connection) promptly(what string, work func() error) error {
+	outcome, late := make(chan error), make(chan struct{})
+	c.server.lingering.Go(func() {
+		err := work()
+		select {
+		case outcome <- err:
+		case <-late:
+			if err != nil && !errors.Is(err, context.Canceled) {
+				c.server.Warn(fmt.Errorf("%s: %w", what, err))
+			}
+		}
+	})
+	select {
+	case err := <-outcome:
+		return err
+	case <-time.After(clientPatience):
+		close(late)
+		return nil
+	}
 }
 
 // waitIn reads the wait of KillOptions or RebalanceOptions.
@@ -120,7 +162,15 @@ func (c *connection) kill(ctx context.Context, arguments record) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return onTopology(c.Kill(ctx, field[string](arguments, 1), api.KillOptions{WaitSecs: waitIn(options)}))
+	name := field[string](arguments, 1)
+	kill := func() error {
+		_, err := c.Kill(ctx, name, api.KillOptions{WaitSecs: waitIn(options)})
+		return err
+	}
+	if c.server.Lasts {
+		return onTopology(name, c.promptly("kill "+name, kill))
+	}
+	return onTopology(name, kill())
 }
 
 func (c *connection) rebalance(ctx context.Context, arguments record) (any, error) {

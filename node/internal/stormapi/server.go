@@ -45,11 +45,14 @@ type Submission struct {
 // Server serves both APIs on each of its listeners.
 type Server struct {
 	Cluster Cluster
-	// Refused is told of each connection that is turned away.
-	Refused func(error)
+	// Warn is told of each connection that is turned away, and of work that fails after its call was answered.
+	Warn func(error)
+	// Lasts means that the server outlives its clients, so that work may go on after an answer.
+	Lasts bool
 	// Calls counts those so far.
-	Calls   atomic.Int64
-	uploads uploads
+	Calls     atomic.Int64
+	uploads   uploads
+	lingering sync.WaitGroup
 }
 
 // Listen refuses an address that other machines could reach.
@@ -78,7 +81,7 @@ func (s *Server) Serve(ctx context.Context, listener *net.TCPListener) {
 			defer context.AfterFunc(ctx, func() { _ = conn.Close() })() // its reads then say so
 			local, remote := conn.LocalAddr().(*net.TCPAddr).AddrPort(), conn.RemoteAddr().(*net.TCPAddr).AddrPort()
 			if err := checkUser(local, remote); err != nil {
-				s.Refused(fmt.Errorf("refused a connection from %s: %w", remote, err))
+				s.Warn(fmt.Errorf("refused a connection from %s: %w", remote, err))
 			} else {
 				s.converse(ctx, conn, local)
 			}
@@ -93,10 +96,11 @@ type connection struct {
 	Cluster
 	address netip.AddrPort
 	uploads *uploads
+	server  *Server
 }
 
 func (s *Server) converse(ctx context.Context, conn net.Conn, address netip.AddrPort) {
-	c := &connection{Cluster: s.Cluster, address: address, uploads: &s.uploads}
+	c := &connection{Cluster: s.Cluster, address: address, uploads: &s.uploads, server: s}
 	framed := thrift.NewTFramedTransportConf(thrift.NewStreamTransportRW(conn), &thrift.TConfiguration{MaxFrameSize: maxFrame, MaxMessageSize: maxFrame})
 	out := thrift.NewTBinaryProtocolConf(framed, nil)
 	for {
@@ -152,5 +156,8 @@ func (c *connection) answer(ctx context.Context, in reader, out thrift.TProtocol
 	return errors.Join(out.WriteMessageBegin(ctx, name, thrift.REPLY, sequence), write(ctx, out, result))
 }
 
-// Close removes the jars that were uploaded and never submitted.
-func (s *Server) Close() error { return s.uploads.removeAll() }
+// Close follows the end of each Serve. It removes the jars that were uploaded and never submitted.
+func (s *Server) Close() error {
+	s.lingering.Wait()
+	return s.uploads.removeAll()
+}

@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.util.BitSet;
 import java.util.Map;
 import java.util.Queue;
+import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -21,6 +22,8 @@ public final class Host {
     private static final Map<String, Queue<DRPCRequest>> REQUESTS = new ConcurrentHashMap<>();
     private static final AtomicLong LAST_CALL = new AtomicLong();
     private static Link control;
+    /** Whether any logger has been given a level. */
+    private static boolean levelled;
 
     private Host() {
     }
@@ -74,11 +77,35 @@ public final class Host {
             case Message.REQUEST:
                 requests(in.text()).add(new DRPCRequest(in.text(), in.text()));
                 break;
+            case Message.LEVELS:
+                setLevels(in);
+                break;
+            case Message.THREADS:
+                String stacks = Threads.stacks();
+                synchronized (control) {
+                    control.begin(Message.THREADS).text(stacks);
+                }
+                break;
             case Message.STOP:
                 Threads.start("gale-stop", () -> stop(worker));
                 break;
             default:
                 throw new IOException("the worker sent the unknown message " + kind);
+        }
+    }
+
+    private static void setLevels(In in) {
+        Map<String, String> levels = new TreeMap<>();
+        for (int left = in.count(); left > 0; left--) {
+            levels.put(in.text(), in.text());
+        }
+        levelled |= !levels.isEmpty();
+        try {
+            if (levelled) {
+                LogLevels.set(levels);
+            }
+        } catch (LinkageError | ClassCastException e) {
+            System.err.println("WARN log levels can be changed only with log4j-core among the jars: " + e);
         }
     }
 

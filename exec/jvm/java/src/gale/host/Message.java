@@ -30,6 +30,8 @@ final class Message {
     static final int REPLY = 26;
     static final int REQUEST = 27;
     static final int ANSWER = 28;
+    static final int LEVELS = 29;
+    static final int THREADS = 30;
 
     /** The flags of inputs. */
     static final int TRACKED = 1;

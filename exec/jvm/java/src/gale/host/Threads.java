@@ -11,4 +11,17 @@ final class Threads {
         thread.start();
         return thread;
     }
+
+    /** Describes all the JVM's threads, much as jstack does. */
+    static String stacks() {
+        StringBuilder text = new StringBuilder();
+        Thread.getAllStackTraces().forEach((thread, frames) -> {
+            text.append('"').append(thread.getName()).append("\" ").append(thread.getState()).append('\n');
+            for (StackTraceElement frame : frames) {
+                text.append("\tat ").append(frame).append('\n');
+            }
+            text.append('\n');
+        });
+        return text.toString();
+    }
 }
