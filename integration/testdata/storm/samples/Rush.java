@@ -36,7 +36,7 @@ public final class Rush {
         builder.setBolt("end", new End(results), 2).fieldsGrouping("mix", new Fields("n"));
         Config config = Results.config();
         config.setMessageTimeoutSecs(600); // so that a lost ack is not made good
-        config.put("topology.max.attempts", 3);
+        config.put("topology.max.attempts", 4);
         config.registerMetricsConsumer(Consumer.class, args[0], 1);
         StormSubmitter.submitTopology("rush", config, builder.createTopology());
     }

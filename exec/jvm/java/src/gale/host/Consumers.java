@@ -26,6 +26,7 @@ import org.slf4j.LoggerFactory;
 /** A JVM's instances of the registered metrics consumers. Each is inside Storm's own bolt for them, which gives it a filter, a queue and a thread. */
 final class Consumers {
     private final List<IBolt> bolts = new ArrayList<>();
+    private boolean started;
 
     private static final class Collector extends OutputCollector {
         Collector() {
@@ -42,18 +43,28 @@ final class Consumers {
         }
     }
 
-    /** Starts those that have not started. After one has thrown, the next call tries that again. */
-    synchronized void start(Map<String, Object> conf, TopologyContext context) throws ReflectiveOperationException {
-        List<Object> registered = Json.list(conf.get(Config.TOPOLOGY_METRICS_CONSUMER_REGISTER));
-        while (bolts.size() < registered.size()) {
-            Map<String, Object> one = Json.map(registered.get(bolts.size()));
-            // The filter's type differs between Storm's versions.
-            IBolt bolt = (IBolt) MetricsConsumerBolt.class.getConstructors()[0].newInstance(one.get("class"), one.get("argument"),
-                ObjectReader.getInt(one.get("max.retain.metric.tuples"), 100), new FilterByMetricName(texts(one.get("whitelist")), texts(one.get("blacklist"))),
-                new DataPointExpander(ObjectReader.getBoolean(one.get("expandMapType"), false), ObjectReader.getString(one.get("metricNameSeparator"), ".")));
-            bolt.prepare(conf, context, new Collector());
-            bolts.add(bolt);
+    /** Only the first call does anything. A consumer that cannot start is left out, since the topology does not depend on it. */
+    synchronized void start(Map<String, Object> conf, TopologyContext context) {
+        if (started) {
+            return;
         }
+        started = true;
+        for (Object registered : Json.list(conf.get(Config.TOPOLOGY_METRICS_CONSUMER_REGISTER))) {
+            try {
+                IBolt bolt = boltFor(Json.map(registered));
+                bolt.prepare(conf, context, new Collector());
+                bolts.add(bolt);
+            } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
+                LoggerFactory.getLogger(Consumers.class).error("the metrics consumer {} did not start, and gets nothing", Json.map(registered).get("class"), e);
+            }
+        }
+    }
+
+    /** The type of the constructor's filter differs between Storm's versions. */
+    private static IBolt boltFor(Map<String, Object> one) throws ReflectiveOperationException {
+        return (IBolt) MetricsConsumerBolt.class.getConstructors()[0].newInstance(one.get("class"), one.get("argument"),
+            ObjectReader.getInt(one.get("max.retain.metric.tuples"), 100), new FilterByMetricName(texts(one.get("whitelist")), texts(one.get("blacklist"))),
+            new DataPointExpander(ObjectReader.getBoolean(one.get("expandMapType"), false), ObjectReader.getString(one.get("metricNameSeparator"), ".")));
     }
 
     private static List<String> texts(Object list) {
