@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,6 +21,9 @@ var (
 	firstSeed   = flag.Uint64("first-seed", 0, "the first of those")
 	traceFile   = flag.String("trace-file", "", "where TestSimulation writes each call of a bolt in its last seed")
 )
+
+// injected counts the faults of all seeds.
+var injected struct{ stalls, failures, crashes atomic.Int64 }
 
 // A seed gives the graph, the input and every fault. How goroutines interleave is left to Go's runtime, which TestASeedRepeatsItsRun seeds too.
 type scenario struct {
@@ -78,6 +82,7 @@ func (s *scenario) process(b *simulatedBolt, in Keyed, o *topology.Out[Keyed]) e
 	first := s.try(b, in)
 	random := s.chance(b, -1-in.N)
 	if random.Float64() < b.stall { // this also cuts batches
+		injected.stalls.Add(1)
 		time.Sleep(time.Millisecond << random.IntN(12))
 	}
 	if bad {
@@ -85,6 +90,7 @@ func (s *scenario) process(b *simulatedBolt, in Keyed, o *topology.Out[Keyed]) e
 	} else if !first || random.Float64() >= b.flaky {
 		return nil
 	}
+	injected.failures.Add(1)
 	switch kind := random.IntN(4); {
 	case kind == 0:
 		panic(errBad)
@@ -111,6 +117,7 @@ func (h *holding) Flush(_ topology.FlushReason, o *topology.Out[Keyed]) error {
 	for i, in := range h.inputs {
 		emits, bad := h.model(h.bolt, in)
 		if flaky := h.try(h.bolt, in) && h.chance(h.bolt, -1-in.N).Float64() < h.bolt.flaky; bad || flaky {
+			injected.failures.Add(1)
 			o.Settle(errBad, h.held[i])
 			continue
 		}
@@ -231,8 +238,10 @@ func simulate(t *testing.T, seed uint64) {
 			switch worker, fault := c.Workers()[random.IntN(len(c.Workers()))].ID, random.IntN(6); {
 			case fault > 2 || s.ordered && !s.transactions:
 			case fault == 0 && len(c.Workers()) > 1:
+				injected.crashes.Add(1)
 				c.LoseWorker(worker)
 			default:
+				injected.crashes.Add(1)
 				c.KillWorker(worker)
 			}
 		}
@@ -273,6 +282,9 @@ func simulatedSeeds(yield func(uint64) bool) {
 }
 
 func TestSimulation(t *testing.T) {
+	t.Cleanup(func() {
+		t.Logf("%d stalls, %d failed calls and %d crashes", injected.stalls.Load(), injected.failures.Load(), injected.crashes.Load())
+	})
 	for seed := range simulatedSeeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -78,6 +79,9 @@ func (c *campaign) conduct(plan *planner) error {
 	}
 	stop, began := c.feed.start(c.rate), time.Now()
 	err := c.settle(int64(c.rate))
+	if err == nil {
+		err = c.command(c.members[0], "savepoint", verdict.Rewound, "first")
+	}
 	for err == nil && (c.total < c.faults || time.Since(began) < c.length) {
 		err = c.play(plan.next())
 	}
@@ -176,12 +180,18 @@ func (c *campaign) gather() error {
 		}
 	}
 	err := await(verdict.Patience, func() (err error) {
-		e.Tallies, err = c.tallies(e.Offered)
+		e.Tallies, err = c.tallies(verdict.Exact, e.Offered)
 		return err
 	})
 	if err != nil {
 		return err
 	}
+	_ = await(verdict.Patience, func() (err error) { // it has no output to show that it has caught up, and what stays wrong is evidence
+		if e.Rewound, err = c.tallies(verdict.Rewound, e.Offered); err == nil && !maps.Equal(e.Rewound, e.Tallies) {
+			return errors.New("it is behind")
+		}
+		return err
+	})
 	resumed := newTail(c.dir, verdict.Exact+".journal")
 	if err := errors.Join(c.retire(e), c.autopsy(e), c.acked.read(), c.exact.read(), resumed.read()); err != nil {
 		return err

@@ -24,7 +24,7 @@ const (
 	askLimit    = 5 * time.Second
 )
 
-var topologies = []string{verdict.Acked, verdict.Exact}
+var topologies = []string{verdict.Acked, verdict.Exact, verdict.Rewound}
 
 // cluster is the nodes, and an operator who does only what their messages and the manual say.
 type cluster struct {
@@ -53,7 +53,7 @@ func startCluster(o options) (*cluster, error) {
 		if n.client, err = api.NewClient(n.address(), c.token); err != nil {
 			return nil, err
 		}
-		if err := n.newDisk(); err != nil {
+		if err := errors.Join(n.newDisk(), n.setClock(0)); err != nil {
 			return nil, err
 		}
 		c.members = append(c.members, n)
@@ -93,6 +93,9 @@ func (c *cluster) command(through *node, args ...string) error {
 
 // version returns the arguments that submit a topology, or swap it.
 func (c *cluster) version(name string) []string {
+	if name == verdict.Rewound {
+		return []string{c.numbered, "-c", "topology.workers=2", "-c", "topology.state.cache.mb=1", "--", name, c.dir}
+	}
 	return []string{c.numbered, "-c", "topology.workers=3", "--", name, c.dir}
 }
 
@@ -167,7 +170,7 @@ func (c *cluster) checkNodes() error {
 	return nil
 }
 
-// checkTopologies returns nil if both run whole, with no swap under way, no stray worker and all copies of the state.
+// checkTopologies returns nil if all run whole, with no swap under way, no stray worker and all copies of the state.
 func (c *cluster) checkTopologies() error {
 	listed, err := ask(c.members[0].client.List)
 	if err != nil {

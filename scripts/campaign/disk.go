@@ -8,6 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A node's disk is ext4 in an image file. What the system has only cached of it is not in the image.
@@ -34,7 +37,7 @@ func (n *node) losePower() error {
 	kept := n.image() + ".kept"
 	if err := call("cp", "--sparse=always", n.image(), kept); err != nil {
 		return err
-	} else if err := errors.Join(n.keepLogs(), n.unmount(), os.Rename(kept, n.image())); err != nil {
+	} else if err := errors.Join(n.unmount(), os.Rename(kept, n.image())); err != nil {
 		return err
 	}
 	return n.mount()
@@ -53,7 +56,7 @@ func (c *cluster) cutPower(nodes ...*node) (heal func() error, err error) {
 	}
 	for _, n := range nodes {
 		n.crash()
-		err = errors.Join(err, n.losePower())
+		err = errors.Join(err, n.losePower(), n.keepLogs())
 	}
 	return func() error { return c.start(nodes...) }, err
 }
@@ -73,4 +76,39 @@ func fillDisk(_ *cluster, n *node, _ *rand.Rand) (func() error, error) {
 		}
 	}
 	return func() error { return errors.Join(filler.Close(), os.RemoveAll(filler.Name())) }, nil
+}
+
+// stallDisk has every write wait until it is healed.
+func stallDisk(_ *cluster, n *node, _ *rand.Rand) (func() error, error) {
+	return func() error { return call("fsfreeze", "--unfreeze", n.dir) }, call("fsfreeze", "--freeze", n.dir)
+}
+
+// slowDisk stalls it for most of each half second.
+func slowDisk(c *cluster, n *node, dice *rand.Rand) (func() error, error) {
+	return repeating(func() error {
+		heal, err := stallDisk(c, n, dice)
+		if err != nil {
+			return err
+		}
+		time.Sleep(time.Duration(100+dice.IntN(400)) * time.Millisecond)
+		return heal()
+	}), nil
+}
+
+// failDisk has ext4 answer every call with an I/O error, while the node's processes run on. It is healed by starting the machine again.
+func failDisk(c *cluster, n *node, _ *rand.Rand) (func() error, error) {
+	const shutDown, withoutFlush = 0x8004587d, 2
+	root, err := os.Open(n.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	heal := func() error {
+		n.crash()
+		return errors.Join(n.losePower(), c.start(n))
+	}
+	if err := n.keepLogs(); err != nil {
+		return nil, err
+	}
+	return heal, unix.IoctlSetPointerInt(int(root.Fd()), shutDown, withoutFlush)
 }

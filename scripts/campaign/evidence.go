@@ -38,7 +38,7 @@ func (c *cluster) checkCopies() error {
 	return nil
 }
 
-func (c *cluster) tallies(offered int64) (map[int64]verdict.Tally, error) {
+func (c *cluster) tallies(name string, offered int64) (map[int64]verdict.Tally, error) {
 	tallies := map[int64]verdict.Tally{}
 	for n := range offered {
 		key := verdict.KeyOf(n)
@@ -46,7 +46,7 @@ func (c *cluster) tallies(offered int64) (map[int64]verdict.Tally, error) {
 			continue
 		}
 		got, err := ask(func(ctx context.Context) (api.KeyState, error) {
-			return c.members[0].client.Get(ctx, verdict.Exact, "count", fmt.Sprint(key))
+			return c.members[0].client.Get(ctx, name, "count", fmt.Sprint(key))
 		})
 		var tally verdict.Tally
 		if err == nil {

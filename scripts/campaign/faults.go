@@ -47,11 +47,17 @@ var faults = []fault{
 	{"loss", false, impair(0.25, 0, touches)},
 	{"delay", false, impair(0, 300*time.Millisecond, touches)},
 	{"full-disk", false, fillDisk},
+	{"stalled-disk", false, stallDisk},
+	{"slow-disk", false, slowDisk},
+	{"io-errors", false, failDisk},
+	{"clock-jump", false, jumpClock},
+	{"clock-drift", false, driftClock},
 	{"power-cut", false, cutPower},
 	{"power-cut-everywhere", false, cutAllPower},
 	{"rebalance", false, rebalance},
 	{"apply", false, apply},
 	{"savepoint", false, savepoint},
+	{"rewind", false, rewind},
 	{"swap", false, swap},
 	{"damage-raft-log", true, damage("raft/log.db")},
 	{"damage-snapshot", true, damage("raft/snapshots/*/*")},
@@ -140,7 +146,7 @@ func rebalance(c *cluster, n *node, dice *rand.Rand) (func() error, error) {
 }
 
 func swap(c *cluster, n *node, dice *rand.Rand) (func() error, error) {
-	name := topologies[dice.IntN(2)]
+	name := topologies[dice.IntN(len(topologies))]
 	return meanwhile(c, n, append([]string{"swap", name, "-w", "3"}, c.version(name)...)...)
 }
 
@@ -155,6 +161,11 @@ func savepoint(c *cluster, n *node, dice *rand.Rand) (func() error, error) {
 		args = append(args, "--delete")
 	}
 	return meanwhile(c, n, args...)
+}
+
+// rewind goes back to the last savepoint before a time in the last minute, and every swap and rewind leaves one.
+func rewind(c *cluster, n *node, dice *rand.Rand) (func() error, error) {
+	return meanwhile(c, n, "rewind", verdict.Rewound, "-w", "3", "--to", time.Now().Add(-time.Duration(dice.IntN(60))*time.Second).Format(time.RFC3339))
 }
 
 // joinAndRemove has a sixth node join, and then retires a member as the manual says.

@@ -27,6 +27,7 @@ type options struct {
 	dir, only              string
 	gale, numbered         string
 	plantLoss, plantRepeat bool
+	clocks                 bool
 }
 
 func main() {
@@ -42,6 +43,7 @@ func main() {
 	flag.StringVar(&o.dir, "dir", ".tools/chaos", "where each campaign leaves a folder with its logs and output")
 	flag.StringVar(&o.gale, "gale", filepath.Join(beside, "gale"), "the gale to try")
 	flag.StringVar(&o.numbered, "numbered", filepath.Join(beside, "numbered"), "the program of the topologies")
+	flag.BoolVar(&o.clocks, "clocks", false, "the programs heed "+clockVariable+", so that clocks can be wrong")
 	flag.BoolVar(&o.plantLoss, "plant-loss", false, "hide a number from the checker, which must then fail")
 	flag.BoolVar(&o.plantRepeat, "plant-repeat", false, "show the checker a number twice, which must then fail")
 	flag.Parse()
@@ -86,5 +88,28 @@ func await(limit time.Duration, try func() error) error {
 		if err := try(); err == nil || time.Now().After(deadline) {
 			return err
 		}
+	}
+}
+
+// repeating does something, with short pauses, until it is stopped.
+func repeating(act func() error) (stop func() error) {
+	stopping, done := make(chan struct{}), make(chan error, 1)
+	go func() {
+		for {
+			if err := act(); err != nil {
+				done <- err
+				return
+			}
+			select {
+			case <-stopping:
+				done <- nil
+				return
+			case <-time.After(100 * time.Millisecond):
+			}
+		}
+	}()
+	return func() error {
+		close(stopping)
+		return <-done
 	}
 }

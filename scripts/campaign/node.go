@@ -53,7 +53,7 @@ func (n *node) start(gale, token string, join []string) error {
 	}
 	args := slices.Concat(n.enter, []string{gale, "server", "--data-dir", n.dir, "--bind", n.address(), "--join", strings.Join(join, ",")})
 	daemon, exited := exec.Command(args[0], args[1:]...), make(chan struct{})
-	daemon.Env, daemon.Stdout, daemon.Stderr = append(os.Environ(), "GALE_TOKEN="+token), output, output
+	daemon.Env, daemon.Stdout, daemon.Stderr = append(os.Environ(), "GALE_TOKEN="+token, clockVariable+"="+n.clockFile()), output, output
 	if err := daemon.Start(); err != nil {
 		return err
 	}

@@ -32,25 +32,8 @@ func (f *feed) offer(count int64) error {
 }
 
 func (f *feed) start(rate int) (stop func() error) {
-	stopping, done := make(chan struct{}), make(chan error, 1)
-	go func() {
-		for began := time.Now(); ; {
-			select {
-			case <-stopping:
-				done <- nil
-				return
-			case <-time.After(100 * time.Millisecond):
-			}
-			if err := f.offer(int64(time.Since(began).Seconds() * float64(rate))); err != nil {
-				done <- err
-				return
-			}
-		}
-	}()
-	return func() error {
-		close(stopping)
-		return <-done
-	}
+	began := time.Now()
+	return repeating(func() error { return f.offer(int64(time.Since(began).Seconds() * float64(rate))) })
 }
 
 // tail follows a file of events.

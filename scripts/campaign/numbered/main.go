@@ -1,4 +1,4 @@
-// Numbered holds the two topologies of the fault campaign. Its arguments are a topology's name and the campaign's folder.
+// Numbered holds the topologies of the fault campaign. Its arguments are a topology's name and the campaign's folder.
 package main
 
 import (
@@ -27,6 +27,11 @@ func main() {
 	source := topology.AddSpout(t, "numbers", verdict.Partitions, func() *numbers {
 		return &numbers{offer: filepath.Join(dir, "offered"), journal: journal, open: map[int64]bool{}}
 	})
+	if name == verdict.Rewound {
+		addRewound(t, topology.As[topology.Tuple](source).Shuffle())
+		topology.Main(t)
+		return
+	}
 	sifted := topology.AddFunc(t, "sift", 3, func(in number, out *topology.Out[number]) error {
 		if verdict.IsBad(in.N) {
 			return topology.Reject(errors.New("a bad number"))

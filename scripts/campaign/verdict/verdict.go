@@ -12,6 +12,7 @@ import (
 const (
 	Acked      = "acked"
 	Exact      = "exact"
+	Rewound    = "rewound"
 	Partitions = 2
 	// Copies is how many of its state five nodes keep.
 	Copies = 3
@@ -56,8 +57,9 @@ type Evidence struct {
 	// Offered is how many numbers, from 0, each topology was given.
 	Offered      int64
 	Acked, Exact Outcome
-	Tallies      map[int64]Tally
-	Windows      []WindowRow
+	// Tallies is the state of Exact, and Rewound that of the topology of that name.
+	Tallies, Rewound map[int64]Tally
+	Windows          []WindowRow
 	// Replicas holds, for each thing that is replicated, the digests of its copies.
 	Replicas map[string][]string
 	// Recoveries holds how long the cluster took to catch up after each healing.
@@ -78,8 +80,8 @@ func Judge(e Evidence) (broken []string) {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(want)) {
-		if e.Tallies[key] != want[key] {
-			broken = append(broken, fmt.Sprintf("wrong state: key %d has %+v, and should have %+v", key, e.Tallies[key], want[key]))
+		if e.Tallies[key] != want[key] || e.Rewound[key] != want[key] {
+			broken = append(broken, fmt.Sprintf("wrong state: key %d has %+v, and after rewinds %+v, and should have %+v", key, e.Tallies[key], e.Rewound[key], want[key]))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Replicas)) {

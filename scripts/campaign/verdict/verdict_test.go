@@ -9,7 +9,7 @@ import (
 
 func sound() Evidence {
 	e := Evidence{
-		Offered: 200, Tallies: map[int64]Tally{}, Replicas: map[string][]string{"shard": {"a", "a"}},
+		Offered: 200, Tallies: map[int64]Tally{}, Rewound: map[int64]Tally{}, Replicas: map[string][]string{"shard": {"a", "a"}},
 		Recoveries: []time.Duration{time.Second}, Memory: []int64{1 << 20},
 	}
 	for _, o := range []*Outcome{&e.Acked, &e.Exact} {
@@ -26,6 +26,7 @@ func sound() Evidence {
 		if tally := e.Tallies[KeyOf(event.N)]; !event.Resumed {
 			tally.Add(event.N)
 			e.Tallies[KeyOf(event.N)] = tally
+			e.Rewound[KeyOf(event.N)] = tally
 		}
 	}
 	return e
@@ -47,6 +48,7 @@ func TestEachBrokenPromiseIsFound(t *testing.T) {
 			[]string{"positions ahead of unfinished work in acked"}},
 		"no positions":   {func(e *Evidence) { e.Acked.Positions = nil }, []string{"unsaved positions in acked"}},
 		"lost state":     {func(e *Evidence) { delete(e.Tallies, 3) }, []string{"wrong state: key 3"}},
+		"badly rewound":  {func(e *Evidence) { e.Rewound[3] = Tally{} }, []string{"wrong state: key 3"}},
 		"a wrong window": {func(e *Evidence) { e.Windows = []WindowRow{{Place: 1, Count: 5}} }, []string{"wrong window"}},
 		"a row twice":    {func(e *Evidence) { e.Windows = []WindowRow{{Place: 1}, {Place: 1}} }, []string{"wrong revision"}},
 		"a mended window": {func(e *Evidence) {
