@@ -164,11 +164,12 @@ func (p *process) serve() {
 
 func (p *process) take(f *frame) {
 	kind := f.kind()
-	if kind == answerMessage {
+	switch kind {
+	case answerMessage:
 		ticket, failed := f.text(), f.kind() != 0
 		p.worker.Answer(ticket, f.text(), failed)
 		return
-	} else if kind == threadsMessage {
+	case threadsMessage:
 		p.tookThreads(f.text())
 		return
 	}

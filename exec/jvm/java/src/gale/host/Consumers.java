@@ -76,7 +76,8 @@ final class Consumers {
         if (bolts.isEmpty() || points.isEmpty()) {
             return;
         }
-        TaskInfo info = new TaskInfo(host(), context.getThisWorkerPort(), context.getThisComponentId(), context.getThisTaskId(), System.currentTimeMillis() / 1000, seconds);
+        long now = System.currentTimeMillis() / 1000;
+        TaskInfo info = new TaskInfo(host(), context.getThisWorkerPort(), context.getThisComponentId(), context.getThisTaskId(), now, seconds);
         Tuple tuple = new TupleImpl(context, new Values(info, points), context.getThisComponentId(), context.getThisTaskId(), Constants.METRICS_STREAM_ID);
         bolts.forEach(bolt -> bolt.execute(tuple));
     }

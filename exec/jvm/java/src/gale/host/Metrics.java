@@ -13,7 +13,10 @@ import org.apache.storm.metric.api.IMetricsConsumer.DataPoint;
 import org.apache.storm.metric.api.MultiCountMetric;
 import org.apache.storm.metrics2.StormMetricRegistry;
 
-/** Reports a task's metrics of both of Storm's kinds to gale, and those of the older kind to their consumers. It runs on the task's thread, since the older kind has no locks. */
+/**
+ * Reports a task's metrics of both of Storm's kinds to gale, and those of the older kind to their consumers.
+ * It runs on the task's thread, since the older kind has no locks.
+ */
 final class Metrics {
     private static final long PERIOD_NANOS = TimeUnit.SECONDS.toNanos(2);
 
