@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -141,7 +142,7 @@ func (r *reader) fetch(ctx context.Context, from, stop []byte, options ...func(h
 	if err != nil {
 		return nil, nil, err
 	}
-	message, err := r.client().(gohbase.RPCClient).SendRPC(request)
+	message, err := r.client().(gohbase.RPCClient).SendRPC(cursorScan{request})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -153,7 +154,10 @@ func (r *reader) fetch(ctx context.Context, from, stop []byte, options ...func(h
 	case reply.GetMoreResultsInRegion() && len(cells) > 0:
 		return cells, keyAfter(cells[len(cells)-1].Row), nil
 	case reply.GetMoreResultsInRegion():
-		return nil, from, nil
+		if row := cursorOf(reply); bytes.Compare(row, from) > 0 {
+			return nil, row, nil
+		}
+		return nil, nil, errors.New("a scan has ended before any row, and the server does not say how far it came")
 	case len(regionEnd) > 0:
 		return cells, regionEnd, nil
 	}
