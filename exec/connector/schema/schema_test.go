@@ -2,8 +2,14 @@ package schema_test
 
 import (
 	"encoding/binary"
+	"encoding/pem"
 	"errors"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -18,6 +24,7 @@ import (
 	"github.com/gale/gale/exec/connector/parse"
 	"github.com/gale/gale/exec/connector/protobuf"
 	"github.com/gale/gale/exec/connector/schema"
+	"github.com/gale/gale/exec/connector/secure"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -272,6 +279,26 @@ func TestARegistryInTroubleOnlyDelays(t *testing.T) {
 	expect(t, read(format, record), `{"value":"a"}`)
 	if got := read(as("right"), record); !strings.HasPrefix(got, "outage") || strings.Contains(got, "right") {
 		t.Error(got)
+	}
+}
+
+func TestARegistryIsVerifiedOverTLS(t *testing.T) {
+	registry := srfake.New()
+	defer registry.Close()
+	registry.SeedSchema("s", 1, 1, sr.Schema{Schema: `"string"`})
+	plain, _ := url.Parse(registry.URL())
+	front := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(plain))
+	defer front.Close()
+	ca := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	readBy := func(at schema.Registry) string {
+		return read(formatOf(t, schema.Source{Language: avro.Language, Registry: at}, "value"), "\x00\x00\x00\x00\x01\x02a")
+	}
+	expect(t, readBy(schema.Registry{URL: front.URL, TLS: secure.TLS{CA: ca}}), `{"value":"a"}`)
+	if got := readBy(schema.Registry{URL: front.URL}); !strings.HasPrefix(got, "outage") || !strings.Contains(got, "certificate") {
+		t.Errorf("an unknown authority gives %s", got)
 	}
 }
 

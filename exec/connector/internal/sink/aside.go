@@ -7,7 +7,7 @@ import (
 )
 
 // mostAhead bundles may be prepared and not yet written before input waits for a write that is under way.
-const mostAhead = 3
+const mostAhead = 2
 
 // aside is a round on a goroutine of its own, so that a Bulky writer's task gathers the next transaction meanwhile.
 // The goroutine owns the bolt's progress until it has answered on ended.

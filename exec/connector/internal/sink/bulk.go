@@ -13,7 +13,7 @@ const (
 	compressedPrefix = "\x01\xff\xff\xff\xff\x7f"
 	leastCompressed  = 64 << 10
 	// mostKept bytes of bundles cover the transactions that are committing while the server keeps up.
-	mostKept = 64 << 20
+	mostKept = 40 << 20
 )
 
 // bulk compresses a Bulky writer's bundles, since each stored byte is copied, replicated and synced before it is written.
