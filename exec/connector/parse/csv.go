@@ -57,7 +57,10 @@ type csvFormat struct {
 	// origin is that of the next text, and header is its header, read.
 	origin origin
 	header header
-	cells  []string
+	// Of a stream of bare rows, begun means that one has been read, and differs is the last header if that is not the fields.
+	begun   bool
+	differs error
+	cells   []string
 }
 
 func (f *csvFormat) Fields() []string { return f.Names }
@@ -107,7 +110,9 @@ func (f *csvFormat) Parse(text string, row *tuple.Row) error {
 		}
 	}
 	cells, err := f.split(text)
-	if err != nil {
+	if f.differs != nil && !f.origin.inFile && !byName && !errors.Is(err, ErrNoRecord) {
+		return f.differs
+	} else if err != nil {
 		return err
 	}
 	if f.Totals != KeepTotals && looksLikeTotals(cells) && (f.origin.role == mayBeTotals || slices.Contains(cells, "") || !isName(cells[0])) {
@@ -119,6 +124,7 @@ func (f *csvFormat) Parse(text string, row *tuple.Row) error {
 	if byName && f.header.fault != nil {
 		return f.header.fault
 	}
+	f.begun = true
 	for i := range f.Names {
 		if cell := cells[f.columnOf(i)]; cell == "" {
 			row.Nil()
@@ -218,8 +224,8 @@ func looksLikeTotals(cells []string) bool {
 		!slices.ContainsFunc(cells[label+1:], func(cell string) bool { return cell != "" && !tuple.IsAmount(cell) })
 }
 
-// checkHeader fails for a bare row that is a header. Nothing that outlasts a restart could tie later rows to one that differs from the fields.
-// So the task does not get past it, and no such row is read until a version says how.
+// checkHeader fails for a bare row that is a header. If one that differs from the fields comes first, the task waits there for a version that fits.
+// That version would misread earlier rows that came again, so after any row the header and the rows under it are rejected instead.
 func (f *csvFormat) checkHeader(text string) error {
 	h := f.headerOf(text, f.separators(0))
 	columns := filled(h.cells)
@@ -227,10 +233,16 @@ func (f *csvFormat) checkHeader(text string) error {
 	if !(all && (h.named > 1 || len(columns) == 1) || h.named > 1 && isWords(sampled{cells: h.cells})) {
 		return nil
 	} else if f.ByPosition || all && len(columns) == len(f.Names) && slices.IsSorted(h.places) {
+		f.differs = nil
 		return ErrNoRecord
 	}
-	return Outage{fmt.Errorf("the header %.200q has other columns than the fields, or another order, and only a file spout's rows are read by name; "+
-		"swap to a version that lists its columns as `fields`, or that sets `columns: position` to ignore it", text)}
+	err := fmt.Errorf("the header %.200q has other columns than the fields, or another order, and only a file spout's rows are read by name; "+
+		"swap to a version that lists its columns as `fields`, or that sets `columns: position` to ignore it", text)
+	if !f.begun {
+		return Outage{err}
+	}
+	f.differs = err
+	return err
 }
 
 // needsOneTask reports whether a format heeds headers that come as rows, which only the task that gets them would see.

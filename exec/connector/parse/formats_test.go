@@ -91,6 +91,13 @@ func TestNoBareRowGetsPastAHeaderThatDiffersFromTheFields(t *testing.T) {
 	expectEach(t, Table{Names: names, NoHeader: true}.Format(), map[string]string{"to,from,n": `"to" "from" "n"`})
 }
 
+func TestBareRowsUnderALaterHeaderThatDiffersAreRejected(t *testing.T) {
+	format := CSV(0, "from", "to")
+	for _, step := range [][2]string{{"a,b", `"a" "b"`}, {"to,from", "!another order"}, {"d,c", "!another order"}, {"from,to", "!no record"}, {"e,f", `"e" "f"`}} {
+		expectEach(t, format, map[string]string{step[0]: step[1]})
+	}
+}
+
 func TestBareRowsThatMayHaveAHeaderGoThroughOneTask(t *testing.T) {
 	for want, table := range map[int]Table{1: {Names: []string{"a"}}, 4: {Names: []string{"a"}, ByPosition: true}} {
 		topo := topology.New("test")
