@@ -230,7 +230,8 @@ func (f *csvFormat) checkHeader(text string) error {
 	h := f.headerOf(text, f.separators(0))
 	columns := filled(h.cells)
 	all := h.named == len(f.Names)
-	if !(all && (h.named > 1 || len(columns) == 1) || h.named > 1 && isWords(sampled{cells: h.cells})) {
+	isHeader := all && (h.named > 1 || len(columns) == 1) || h.named > 1 && isWords(sampled{cells: h.cells})
+	if !isHeader {
 		return nil
 	} else if f.ByPosition || all && len(columns) == len(f.Names) && slices.IsSorted(h.places) {
 		f.differs = nil

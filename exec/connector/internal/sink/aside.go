@@ -60,7 +60,7 @@ func (b *bolt) awaitAside() error {
 func (b *bolt) Close() error {
 	if a := b.aside; a != nil {
 		a.cancel()
-		<-a.ended // whoever takes the output over writes what is left
+		<-a.ended //nolint:errcheck // whoever takes the output over writes what is left
 	}
 	return b.Writer.Close()
 }
