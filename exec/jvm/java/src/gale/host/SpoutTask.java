@@ -15,6 +15,7 @@ import org.apache.storm.hooks.info.SpoutFailInfo;
 import org.apache.storm.spout.ISpout;
 import org.apache.storm.spout.ISpoutOutputCollector;
 import org.apache.storm.spout.SpoutOutputCollector;
+import org.apache.storm.trident.topology.MasterBatchCoordinator;
 import org.apache.storm.utils.ObjectReader;
 
 /** Asks a spout for tuples while the worker has room for them, and is its collector. Any thread may emit. */
@@ -69,6 +70,9 @@ final class SpoutTask extends Task implements ISpoutOutputCollector {
         spout = (ISpout) object;
         timed = Describe.coordinates(spout) && ObjectReader.getBoolean(conf.get(Config.TOPOLOGY_ENABLE_MESSAGE_TIMEOUTS), true);
         spout.open(conf, context, new SpoutOutputCollector(this));
+        if (spout instanceof MasterBatchCoordinator) {
+            Attempts.restore((MasterBatchCoordinator) spout);
+        }
         Threads.start(thread.getName() + "-orders", this::keepReading);
     }
 
