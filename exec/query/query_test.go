@@ -95,6 +95,22 @@ func TestAWindowIsEmittedOnceByTheWatermarkAndRevisedWhenLate(t *testing.T) {
 	})
 }
 
+func TestAnOuterJoinRevokesARowBeforeItEmitsTheOneInItsPlace(t *testing.T) {
+	topo, sales, seen := wire(t, query.Options{SQL: `select a.total, b.shop from (select cents total from sales where shop = 'a') a
+		left join sales b on b.cents = a.total and b.shop = 'b'`})
+	topologytest.Run(t, topo, func(t *testing.T, c *topologytest.Cluster) {
+		sales.Feed(sale{Shop: "a", Cents: 1})
+		c.Commit()
+		before := len(seen())
+		sales.Feed(sale{Shop: "b", Cents: 1})
+		c.Commit()
+		want := []string{`{"total":1,"shop":null,"revoked":true}`, `{"total":1,"shop":"b"}`}
+		if got := seen()[before:]; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
 func TestOnlyAQueryWhoseRowsCanChangeRevises(t *testing.T) {
 	for sql, want := range map[string]conf.Revising{
 		"select distinct shop from sales":                                       "",

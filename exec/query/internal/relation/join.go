@@ -139,6 +139,7 @@ func (j *join) Timer(_ time.Time, out *out) error {
 
 func (j *join) standsAlone(side int) bool { return j.Outer[side] || j.Mark != nil && side == 0 }
 
+// apply revokes a row that stood alone before it emits the pair that takes its place, so that a reader who keeps each key's last row is right.
 func (j *join) apply(id sidedHash, change kept, out *out) {
 	own, _ := j.kept[id.Side].Get(out, id.Hash)
 	had, other := own.Copies, 1-id.Side
@@ -147,6 +148,10 @@ func (j *join) apply(id sidedHash, change kept, out *out) {
 		for hash, partner := range j.kept[other].All(out) {
 			if decode(j.sides[other], partner.Row); partner.Copies == 0 || !j.matches(own.Copies > had, out) {
 				continue
+			}
+			if j.Mark == nil && own.Copies > had && partner.Alone > 0 {
+				j.emitAlone(sidedHash{other, hash}, &partner, 0, out)
+				decode(j.sides[id.Side], own.Row)
 			}
 			if own.Matches += partner.Copies; j.Mark == nil {
 				j.emitPairs(id, had, own.Copies, hash, partner.Copies, out)
@@ -159,6 +164,7 @@ func (j *join) apply(id sidedHash, change kept, out *out) {
 			}
 		}
 	}
+	j.emitAlone(id, &own, min(own.Alone, own.Copies), out)
 	if j.kept[id.Side].Set(out, id.Hash, own); j.standsAlone(id.Side) || own.Copies == 0 {
 		j.touched = append(j.touched, id)
 	}
@@ -192,26 +198,28 @@ func (j *join) settle(id sidedHash, k kept, out *out) {
 	if j.standsAlone(id.Side) && (j.Mark != nil || k.Matches == 0) {
 		wanted = k.Copies
 	}
-	change := func(to int64) {
-		if to == k.Alone {
-			return
-		}
-		decode(j.sides[id.Side], k.Row)
-		j.alone(id.Side, k.Marked)
-		for rows, n := j.rowsTo(to > k.Alone, out), min(to, k.Alone); n < max(to, k.Alone); n++ {
-			emitChanged(rows, fmt.Sprint(id.Side, copyName(id.Hash, n)), to > k.Alone, out)
-		}
-		k.Alone = to
-	}
 	if marked != k.Marked {
-		change(0)
+		j.emitAlone(id, &k, 0, out)
 		k.Marked = marked
 	}
-	if change(wanted); k.Copies == 0 {
+	if j.emitAlone(id, &k, wanted, out); k.Copies == 0 {
 		j.kept[id.Side].Delete(out, id.Hash)
 	} else {
 		j.kept[id.Side].Set(out, id.Hash, k)
 	}
+}
+
+// emitAlone emits or revokes copies of a row by itself, until there are that many. It overwrites both sides.
+func (j *join) emitAlone(id sidedHash, k *kept, to int64, out *out) {
+	if to == k.Alone {
+		return
+	}
+	decode(j.sides[id.Side], k.Row)
+	j.alone(id.Side, k.Marked)
+	for rows, n := j.rowsTo(to > k.Alone, out), min(to, k.Alone); n < max(to, k.Alone); n++ {
+		emitChanged(rows, fmt.Sprint(id.Side, copyName(id.Hash, n)), to > k.Alone, out)
+	}
+	k.Alone = to
 }
 
 // rowsTo returns the rows to add or to revoke. One that fails was set aside when it was added.
