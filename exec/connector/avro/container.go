@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/gale/gale/conf/bom"
 	"github.com/gale/gale/exec/connector/lake"
 	"github.com/gale/gale/exec/connector/schema"
 )
@@ -53,7 +54,7 @@ func openContainer(content io.ReaderAt, size int64) (*container, error) {
 	} else if len(metadata["avro.schema"]) > schema.MaxDocument {
 		return nil, fmt.Errorf("its schema is larger than the limit of %d MiB", schema.MaxDocument>>20)
 	}
-	parsed, err := language{}.Compile([]schema.Document{{Name: "its schema", Text: metadata["avro.schema"]}})
+	parsed, err := language{}.Compile([]schema.Document{{Name: "its schema", Text: bom.Decode(metadata["avro.schema"])}})
 	if err != nil {
 		return nil, err
 	}

@@ -2,18 +2,21 @@ package avro
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
 
 	"github.com/gale/gale/exec/connector/lake"
+	"github.com/gale/gale/exec/topology"
+	"github.com/gale/gale/exec/topologytest"
 	"github.com/gale/gale/exec/tuple"
 )
 
@@ -31,8 +34,8 @@ func containerOf(t *testing.T, names []string, options ...ocf.WriterOpt) []byte 
 	return file.Bytes()
 }
 
-func rowsOf(content []byte, modified time.Time, from int64) (rows []string, _ error) {
-	file, fields := lake.File{Path: "day=7/a.avro", Size: int64(len(content)), Modified: modified}, []string{"name", "n", "day"}
+func rowsOf(content []byte, mayGrow bool, from int64) (rows []string, _ error) {
+	file, fields := lake.File{Path: "day=7/a.avro", Size: int64(len(content)), MayGrow: mayGrow}, []string{"name", "n", "day"}
 	s, err := openTable(file, bytes.NewReader(content))
 	if err != nil {
 		return nil, err
@@ -59,7 +62,7 @@ func TestAContainerIsReadFromAnyRecord(t *testing.T) {
 	for _, options := range [][]ocf.WriterOpt{nil, {ocf.WithCodec(ocf.DeflateCodec(1))}, {ocf.WithCodec(ocf.SnappyCodec())}, {ocf.WithCodec(ocf.MustZstdCodec(nil, nil))}} {
 		file := containerOf(t, names, options...)
 		for from := range len(names) + 1 {
-			if got, err := rowsOf(file, time.Now(), int64(from)); !errors.Is(err, io.EOF) || !slices.Equal(got, wantRows[from:]) {
+			if got, err := rowsOf(file, true, int64(from)); !errors.Is(err, io.EOF) || !slices.Equal(got, wantRows[from:]) {
 				t.Errorf("from %d: %q, %v", from, got, err)
 			}
 		}
@@ -70,26 +73,54 @@ func TestAContainerThatIsCutGivesItsWholeBlocksUnlessItMayGrow(t *testing.T) {
 	file := containerOf(t, names)
 	for size := range len(file) {
 		whole := bytes.HasSuffix(file[:size], file[len(file)-syncSize:])
-		if got, err := rowsOf(file[:size], time.Time{}, 0); len(got)%3 != 0 || !slices.Equal(got, wantRows[:len(got)]) || errors.Is(err, io.EOF) != whole {
+		if got, err := rowsOf(file[:size], false, 0); len(got)%3 != 0 || !slices.Equal(got, wantRows[:len(got)]) || errors.Is(err, io.EOF) != whole {
 			t.Fatalf("%d bytes give %q, %v", size, got, err)
 		}
-		if got, err := rowsOf(file[:size], time.Now(), 0); !whole && (got != nil || !errors.Is(err, lake.ErrUnfinished)) {
+		if got, err := rowsOf(file[:size], true, 0); !whole && (got != nil || !errors.Is(err, lake.ErrUnfinished)) {
 			t.Fatalf("%d new bytes give %q, %v", size, got, err)
 		}
 	}
 }
 
+func TestASpoutThatDoesNotFollowReadsTheWholeBlocksOfANewFileThatIsCut(t *testing.T) {
+	file, path := containerOf(t, names), t.TempDir()+"/a.avro"
+	if err := os.WriteFile(path, file[:len(file)-1], 0o600); err != nil {
+		t.Fatal(err)
+	}
+	topo := topology.New("test")
+	source, err := AddSpout(topo, "source", 1, lake.SpoutOptions{Paths: []string{path}, Follow: new(false)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	seen := topologytest.Capture(topo, "seen", 1, source.Global())
+	topologytest.Run(t, topo, func(t *testing.T, c *topologytest.Cluster) {
+		c.WaitEnded()
+		if rejected := c.Rejected(); len(seen.All()) != 6 || len(rejected) != 1 || !strings.Contains(rejected[0].Cause, "beyond offset 6") {
+			t.Errorf("it emitted %v, and rejected %+v", seen.All(), rejected)
+		}
+	})
+}
+
 func TestABadRecordIsRejectedAloneAndDamageIsFound(t *testing.T) {
 	file := bytes.Replace(containerOf(t, []string{"a", "bad", "c"}), []byte("\x06bad"), []byte("\x06b\xffd"), 1)
-	if got, _ := rowsOf(file, time.Time{}, 0); len(got) != 3 || !strings.HasPrefix(got[1], "record 2:") || got[2] != wantRows[2] {
+	if got, _ := rowsOf(file, false, 0); len(got) != 3 || !strings.HasPrefix(got[1], "record 2:") || got[2] != wantRows[2] {
 		t.Errorf("got %q", got)
 	}
 	file = containerOf(t, names, ocf.WithCodec(ocf.SnappyCodec()))
 	for i := bytes.Index(file, file[len(file)-syncSize:]); i < len(file); i++ {
 		damaged := bytes.Clone(file)
 		damaged[i] ^= 0x12
-		if got, err := rowsOf(damaged, time.Time{}, 0); errors.Is(err, io.EOF) || !slices.Equal(got, wantRows[:len(got)]) {
+		if got, err := rowsOf(damaged, false, 0); errors.Is(err, io.EOF) || !slices.Equal(got, wantRows[:len(got)]) {
 			t.Fatalf("damage at %d gives %q, %v", i, got, err)
 		}
+	}
+}
+
+func TestAContainersSchemaMayHaveAByteOrderMark(t *testing.T) {
+	before, after, _ := bytes.Cut(containerOf(t, names), []byte("avro.schema"))
+	size, width := binary.Varint(after)
+	file := slices.Concat(before, []byte("avro.schema"), binary.AppendVarint(nil, size+3), []byte("\ufeff"), after[width:])
+	if got, err := rowsOf(file, false, 0); !errors.Is(err, io.EOF) || !slices.Equal(got, wantRows) {
+		t.Errorf("got %q, %v", got, err)
 	}
 }

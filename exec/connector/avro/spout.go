@@ -33,8 +33,8 @@ func openTable(file lake.File, content io.ReaderAt) (lake.TableScanner, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A file that ends within a block is waited for while it may be written. Later its whole blocks are read.
-	if end := make([]byte, syncSize); file.MayBeWritten() {
+	// A file that ends within a block is waited for while it may be written. Otherwise its whole blocks are read.
+	if end := make([]byte, syncSize); file.MayGrow {
 		if _, _ = content.ReadAt(end, file.Size-syncSize); !bytes.Equal(end, c.sync) { // the spout notes an error of its store
 			return nil, lake.ErrUnfinished
 		}

@@ -234,6 +234,7 @@ func (w *watched) ReadAt(buf []byte, offset int64) (n int, err error) {
 
 // readFile goes on from a file's position. Its error is the store's: damage is rejected.
 func (f *follower) readFile(ctx context.Context, file File) error {
+	file.MayGrow = f.follow && f.Store == (disk{}) && time.Since(file.Modified).Abs() < writingTime
 	key, version := keyOf(file), xxh3.HashString(file.Version)
 	at, known := f.read.get(key)
 	if !known {
@@ -249,10 +250,10 @@ func (f *follower) readFile(ctx context.Context, file File) error {
 	if err = f.resume(file, content, &at); err == nil {
 		err = f.readRecords(file, content, &at)
 	}
-	switch unfinished := errors.Is(err, ErrUnfinished); {
+	switch {
 	case content.err != nil:
 		return content.err
-	case unfinished && f.follow && f.Store == (disk{}) && time.Since(file.Modified).Abs() < writingTime:
+	case file.MayGrow && errors.Is(err, ErrUnfinished):
 		if !known {
 			f.read.forget(key)
 		}

@@ -50,6 +50,8 @@ type File struct {
 	Version  string
 	Size     int64
 	Modified time.Time
+	// MayGrow tells an Opener that the spout would wait for the rest of a file that lacks its end.
+	MayGrow bool
 }
 
 // Reader reads one version of a file.

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/exec/topology"
@@ -30,11 +29,6 @@ type OpenTable func(file File, content io.ReaderAt) (TableScanner, error)
 type Choice struct {
 	Columns   []int
 	Constants []tuple.Value
-}
-
-// MayBeWritten reports whether a spout that follows would still wait for the file's end.
-func (f File) MayBeWritten() bool {
-	return !IsURL(f.Path) && time.Since(f.Modified).Abs() < writingTime-time.Second
 }
 
 // AddTableSpout adds a reliable spout of files' rows. A field is a column, or else a folder of the form FIELD=VALUE, or else null.
