@@ -50,8 +50,9 @@ type boltTask struct {
 	// Loose is at for as long as that is neither held nor acked, and otherwise 0.
 	at, done, loose uint64
 	// passes is what is left of a passMessage.
-	passes    uint64
-	following bool
+	passes uint64
+	// answered means that a message has been handled since heard was set.
+	following, answered bool
 	// pace is the bolt's latest mean time for an input.
 	pace time.Duration
 	// now is when the JVM's output was last looked at, and heard when there last was any.
@@ -74,7 +75,11 @@ func (b *boltTask) Open(task *topology.Task) error {
 
 func (b *boltTask) Close() error {
 	b.alarm.Stop()
-	return b.session.Close()
+	cause, err := b.over, b.session.Close()
+	if cause != nil && err != nil { // status shows only the last error
+		return fmt.Errorf("%w; %w", cause, err)
+	}
+	return err
 }
 
 func (b *boltTask) Process(in topology.Tuple, out *boltOut) error {
@@ -195,20 +200,23 @@ func (b *boltTask) waitWhile(waiting func() bool, out *boltOut) {
 // receive handles what the bolt has sent, up to the inputs that Process has yet to be given. It stops at a bound, since a bolt may never pause.
 func (b *boltTask) receive(out *boltOut) {
 	b.now = time.Now()
-	handled := 0
-	for ; (b.done < b.at || b.at == b.window.Added) && b.step(out); handled++ {
+	for handled := 0; b.mayRead() && b.step(out); handled++ {
 		if handled > 4*child.MostWindow {
 			b.task.Wake()
 			break
 		}
 	}
-	if handled > 0 || b.storing.Load() > 0 {
-		b.heard = time.Now() // an emit may have waited long for room
+	// An emit may have waited long for room, so the bolt is silent only from a look that has found nothing.
+	if b.answered || !b.mayRead() || b.storing.Load() > 0 {
+		b.heard, b.answered = time.Now(), false
 	}
 	if b.over == nil && b.now.Sub(b.watched) >= watchPeriod/2 {
 		b.watch()
 	}
 }
+
+// mayRead reports whether the next message cannot be about an input that Process has yet to be given.
+func (b *boltTask) mayRead() bool { return b.done < b.at || b.at == b.window.Added }
 
 // step handles one message, or one input's share of it, and reports whether there was any.
 func (b *boltTask) step(out *boltOut) bool {
@@ -224,6 +232,7 @@ func (b *boltTask) step(out *boltOut) bool {
 	default:
 		return false
 	}
+	b.answered = true
 	return true
 }
 
