@@ -165,7 +165,11 @@ func (d *DB) Close() error {
 	if d.closed, d.db = true, nil; db == nil {
 		return nil
 	}
-	return errors.Join(db.Close(), d.BackgroundError())
+	err := db.Close()
+	if d.Damage() != nil { // which every call has reported, with its remedy
+		return err
+	}
+	return errors.Join(err, d.BackgroundError())
 }
 
 func get(r pebble.Reader, key []byte) ([]byte, error) {

@@ -19,6 +19,9 @@ import (
 	"github.com/gale/gale/scripts/campaign/verdict"
 )
 
+// firstSavepoint is taken before any fault, and rewound to after all.
+const firstSavepoint = "first"
+
 type campaign struct {
 	*cluster
 	feed         feed
@@ -80,7 +83,7 @@ func (c *campaign) conduct(plan *planner) error {
 	stop, began := c.feed.start(c.rate), time.Now()
 	err := c.settle(int64(c.rate))
 	if err == nil {
-		err = c.command(c.members[0], "savepoint", verdict.Rewound, "first")
+		err = c.command(c.members[0], "savepoint", verdict.Rewound, firstSavepoint)
 	}
 	for err == nil && (c.total < c.faults || time.Since(began) < c.length) {
 		err = c.play(plan.next())
@@ -150,6 +153,7 @@ func (c *campaign) settle(count int64) error {
 		c.checkNodes,
 		func() error { return cmp.Or(c.acked.reached(count), c.exact.reached(count)) },
 		c.checkCopies,
+		c.checkSavepoints,
 		c.checkTopologies,
 	}
 	err := await(verdict.Patience, func() error {
@@ -186,12 +190,12 @@ func (c *campaign) gather() error {
 	if err != nil {
 		return err
 	}
-	_ = await(verdict.Patience, func() (err error) { // it has no output to show that it has caught up, and what stays wrong is evidence
-		if e.Rewound, err = c.tallies(verdict.Rewound, e.Offered); err == nil && !maps.Equal(e.Rewound, e.Tallies) {
-			return errors.New("it is behind")
+	if e.Rewound = c.caughtUp(); maps.Equal(e.Rewound, e.Tallies) {
+		if err := await(verdict.Patience, func() error { return c.command(c.members[0], "rewind", verdict.Rewound, "--to", firstSavepoint) }); err != nil {
+			return err
 		}
-		return err
-	})
+		e.Rewound = c.caughtUp()
+	}
 	resumed := newTail(c.dir, verdict.Exact+".journal")
 	if err := errors.Join(c.retire(e), c.autopsy(e), c.acked.read(), c.exact.read(), resumed.read()); err != nil {
 		return err
@@ -207,6 +211,17 @@ func (c *campaign) gather() error {
 	// A transaction's output is written after its position is saved, so those positions are held against all of the output.
 	e.Acked.Events, e.Exact.Events = c.acked.events, slices.Concat(c.exact.events, resumed.events)
 	return nil
+}
+
+// caughtUp returns the state of the topology that is rewound, which has no output to show that it has caught up.
+func (c *campaign) caughtUp() (tallies map[int64]verdict.Tally) {
+	_ = await(verdict.Patience, func() (err error) { // what stays wrong is evidence
+		if tallies, err = c.tallies(verdict.Rewound, c.evidence.Offered); err == nil && !maps.Equal(tallies, c.evidence.Tallies) {
+			return errors.New("it is behind")
+		}
+		return err
+	})
+	return tallies
 }
 
 func (c *campaign) summarize(lasted time.Duration) {

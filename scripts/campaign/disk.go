@@ -14,7 +14,7 @@ import (
 )
 
 // A node's disk is ext4 in an image file. What the system has only cached of it is not in the image.
-const diskSize = "512M"
+const diskSize = "1G"
 
 func (n *node) image() string { return n.dir + ".image" }
 

@@ -22,6 +22,19 @@ import (
 	"github.com/gale/gale/scripts/campaign/verdict"
 )
 
+// checkSavepoints returns nil if the one that must outlast every fault has all its copies.
+func (c *cluster) checkSavepoints() error {
+	timeline, err := ask(func(ctx context.Context) (api.Timeline, error) {
+		return c.members[0].client.Timeline(ctx, verdict.Rewound)
+	})
+	for _, p := range timeline.Savepoints {
+		if p.Label == firstSavepoint && p.Copies < verdict.Copies {
+			return fmt.Errorf("the first savepoint has %d copies", p.Copies)
+		}
+	}
+	return err
+}
+
 // checkCopies returns nil if enough disks have the code.
 func (c *cluster) checkCopies() error {
 	copies := map[string]int{}
