@@ -32,6 +32,9 @@ with() { echo "{spouts: [{id: a, type: file, with: {paths: [in]}, $2}], bolts: [
 		`with 'command: [cat, /dev/zero]'; gale run t.yaml`:                                                                                            "limit of 100 MiB",
 		`with 'command: [python3, in], requirements: r'; ln -s /dev/zero r; gale run t.yaml`:                                                           "at most 1 MiB",
 		`with 'type: print'; truncate -s 2G big; gale submit t.yaml`:                                                                                   "256 MiB",
+		`with "type: query, with: {sql: 'select $(printf %0300d 0 | sed 's/0/1+(/g')1$(printf %0300d 0 | tr 0 ')') from a'}"; gale check t.yaml`:       "limit of 200 levels",
+		`with "type: query, with: {sql: 'select $(printf %0300000d 0 | tr 0 '(')'}"; gale check t.yaml`:                                                "64 KiB",
+		`with 'type: print'; head -c 100M /dev/zero | gzip -1 >z; cat z z z z z z z z z z z z z z z >in; gale run t.yaml`:                              "limit of 1 MiB",
 		`gale call echo - </dev/zero`:                                                                                                                  "16 MiB",
 		`with 'type: parse, with: {format: json, fields: [a]}'; printf '{"a":%0100d%s}' 0 "$(printf %0100d 0 | tr 0 ])" | tr 0 [ >in; gale run t.yaml`: "more than 64 deep",
 	} {

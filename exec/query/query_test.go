@@ -2,6 +2,7 @@ package query_test
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -141,6 +142,21 @@ func TestStateIsKeptOnlyWhileItMeansTheSame(t *testing.T) {
 	} {
 		if maps.Equal(shape(sql), before) != same {
 			t.Errorf("%s has the state %v, after %v", sql, shape(sql), before)
+		}
+	}
+}
+
+func TestPlanningAllocatesInProportionToTheText(t *testing.T) {
+	for _, part := range []string{"cents * %d > 5 or ", "lower(shop) in ('a', 'b%d') and ", "case when cents > %d then true end or "} {
+		allocations := func(parts int) float64 {
+			var sql strings.Builder
+			for i := range parts {
+				fmt.Fprintf(&sql, part, i)
+			}
+			return testing.AllocsPerRun(1, func() { wire(t, query.Options{SQL: "select shop from sales where " + sql.String() + "true"}) })
+		}
+		if few, many := allocations(100), allocations(1000); many > 12*few {
+			t.Errorf("a hundred of %q take %.0f allocations, and a thousand %.0f", part, few, many)
 		}
 	}
 }

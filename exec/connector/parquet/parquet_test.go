@@ -23,7 +23,7 @@ import (
 var oneField = &tuple.Schema{Fields: []string{"v"}}
 
 // written returns a file with the column v, and its plan.
-func written(t *testing.T, declared conf.Type, kept []byte, values ...any) ([]byte, lake.Plan) {
+func written(t testing.TB, declared conf.Type, kept []byte, values ...any) ([]byte, lake.Plan) {
 	var rows []tuple.Tuple
 	for _, v := range values {
 		encoded, _ := new(tuple.Row).Any(v).Encoded()
@@ -182,4 +182,20 @@ func TestDamageNeitherPanicsNorAllocatesMuch(t *testing.T) {
 	if failures < len(whole) {
 		t.Errorf("only %d were found", failures)
 	}
+}
+
+func FuzzAnyFileGivesRowsOrAnError(f *testing.F) {
+	for _, values := range [][]any{{1, nil, 3}, {"a", "a", "b"}, {[]any{decimal("1.5"), nil}, []any{}}, {time.Unix(5, 0)}} {
+		file, _ := written(f, "", nil, values...)
+		f.Add(file)
+	}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		all, err := readBack(file, 0, "", "v")
+		if err != nil || len(all) == 0 || len(all) == 10_000 {
+			return
+		}
+		if rest, err := readBack(file, 1, "", "v"); err == nil && len(rest) != len(all)-1 {
+			t.Errorf("it has %d rows, and %d after the first", len(all), len(rest))
+		}
+	})
 }
