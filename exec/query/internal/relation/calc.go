@@ -116,7 +116,7 @@ func (c Calc) compile(inputs []*Column) *program {
 	p.row, p.places, p.last = make([]datum.Datum, len(p.layout)), placesOf(c.Out, p.layout), p.addResult
 	steps := func() { p.last() }
 	for _, s := range slices.Backward(c.Steps) {
-		steps = p.step(s, p.compiler.compile(s.Expr), slices.Index(p.layout, s.Column), steps)
+		steps = p.step(s, p.compile(s.Expr), slices.Index(p.layout, s.Column), steps)
 	}
 	p.first = func() {
 		p.turn++
