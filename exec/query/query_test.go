@@ -160,3 +160,40 @@ func TestPlanningAllocatesInProportionToTheText(t *testing.T) {
 		}
 	}
 }
+
+func TestARankingMayBeLargerThanAValueOfState(t *testing.T) {
+	for _, from := range []string{"sales", "(select shop, sum(cents)::bigint cents from sales group by shop) revised"} {
+		topo, sales, seen := wire(t, query.Options{SQL: "select sum(cents)::bigint total, count(*) n from (select cents from " + from + " order by cents, shop limit 20) best"})
+		wide := func(shop int, cents int64) sale {
+			return sale{Shop: fmt.Sprint(shop, strings.Repeat("x", 900<<10)), Cents: cents}
+		}
+		topologytest.Run(t, topo, func(t *testing.T, c *topologytest.Cluster) {
+			check := func(total int) {
+				t.Helper()
+				c.Commit()
+				if lines, want := seen(), fmt.Sprintf(`"total":%d,"n":20`, total); len(lines) == 0 || !strings.Contains(lines[len(lines)-1], want) {
+					t.Fatalf("from %s: got %q, want %s", from, lines, want)
+				}
+			}
+			for i := range 22 {
+				sales.Feed(wide(i, int64(i+1)))
+			}
+			check(210)
+			sales.Feed(wide(99, -1))
+			check(210 - 20 - 1)
+			if from != "sales" {
+				sales.Feed(wide(99, 100), wide(0, 100))
+				check(210 - 1 + 21)
+			}
+		})
+	}
+}
+
+func TestADistinctOrderedAggregateHasEqualValuesOnce(t *testing.T) {
+	topo, sales, seen := wire(t, query.Options{SQL: "select cardinality(array_agg(distinct shop::numeric)) n from sales having count(*) > 0"})
+	topologytest.Run(t, topo, func(t *testing.T, c *topologytest.Cluster) {
+		sales.Feed(sale{Shop: "1.5"}, sale{Shop: "1.50"}, sale{Shop: "2"}, sale{Shop: "2.0"}, sale{Shop: "2"})
+		c.Commit()
+		expect(t, seen(), `{"n":2}`)
+	})
+}

@@ -29,13 +29,21 @@ func splitItem(item *datum.Datum) (key tuple.SortKey, value string) {
 // collected reads all the values of one of a group's aggregates.
 func (g *group) collected(aggregate int, out *out) (array datum.Datum, _ error) {
 	var values []tuple.Value
+	taken := map[string]bool{}
 	size, all := 0, tuple.SortKey("").WithInts(int64(aggregate))
 	for _, c := range g.candidates.Range(out, all, all.End()) {
+		value, _ := tuple.Cut(c.Value)
+		if g.aggregates[aggregate].Distinct { // equal values that are written differently, as 1.5 and 1.50, are each a candidate
+			canonical := value.Canonical()
+			if taken[canonical] {
+				continue
+			}
+			taken[canonical] = true
+		}
 		if size += int(c.Copies) * len(c.Value); size > tuple.MaxSize/2 {
 			return array, fmt.Errorf("the values of one group are more than the limit of %d MiB", tuple.MaxSize/2>>20)
 		}
 		for range c.Copies {
-			value, _ := tuple.Cut(c.Value)
 			values = append(values, value)
 		}
 	}

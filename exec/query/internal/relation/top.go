@@ -21,13 +21,14 @@ const MaxTop = 1000
 // AddTop adds a bolt that emits each key's rows whose number, by one of the functions, is at most n. If its input does not revise, it keeps no others.
 func AddTop(s Stage, order Order, function string, n int64, result *Column) *Bolt {
 	rankings, reserves := topology.NewValue[ranking]("rankings"), topology.NewSortedMap[candidate]("reserves")
+	shelves := topology.NewSortedMap[shelf]("shelves")
 	topology.Unshared(rankings)
 	_, needs := s.Then.Pruned()
 	showsNumber := slices.Contains(needs, result)
 	return add(&s, func() *top {
-		return &top{program: s.Then.compile(append(slices.Clone(s.In), result)), rankings: rankings, reserves: reserves,
+		return &top{program: s.Then.compile(append(slices.Clone(s.In), result)), rankings: rankings, reserves: reserves, shelves: shelves,
 			sorter: order.sorter(s.In), function: function, n: n, showsNumber: showsNumber, width: len(s.In)}
-	}, conf.Always, fmt.Sprint(function, " up to ", n, " of ", meaningOf(s.In), " by ", order.Meaning(), " numbered ", showsNumber), rankings, reserves)
+	}, conf.Always, fmt.Sprint(function, " up to ", n, " of ", meaningOf(s.In), " by ", order.Meaning(), " numbered ", showsNumber), rankings, reserves, shelves)
 }
 
 // ranking has a key's rows up to Cutoff, or all if that is empty. Those beyond are in the reserves or, if Trimmed, are gone.
@@ -38,6 +39,9 @@ type ranking struct {
 	Cutoff  tuple.SortKey `gale:"c"`
 	Slots   []slot        `gale:"s"`
 	Trimmed bool          `gale:"t" omit:"zero"`
+	// Shelves counts those that have more of its rows, and all of its slots. Added is the size of the rows that have come since it was measured.
+	Shelves int64 `gale:"h" omit:"zero"`
+	Added   int   `gale:"a" omit:"zero"`
 	// Due, if set, means that the key has its timer.
 	Due bool `gale:"-"`
 }
@@ -66,6 +70,7 @@ type top struct {
 	*program
 	rankings    *topology.Value[ranking]
 	reserves    *topology.SortedMap[candidate]
+	shelves     *topology.SortedMap[shelf]
 	sorter      *sorter
 	function    string
 	n           int64
@@ -104,8 +109,11 @@ func (t *top) take(order tuple.SortKey, row string, copies int64, out *out) {
 	}
 	r := t.rankings.Edit(out)
 	dueAfterInput(&r.Due, out)
-	if r.Rows = append(r.Rows, change); len(r.Rows) > 2*r.Settled+2 {
+	if r.Rows = append(r.Rows, change); r.Shelves == 0 && len(r.Rows) > 2*r.Settled+2 {
 		t.settle(r, out)
+	}
+	if r.Added += change.size(); r.Added > mostUnshelved {
+		_ = t.shelve(r, out) // Process has checked each row's size, and the slots have fitted in the value
 	}
 }
 
@@ -183,6 +191,7 @@ type entrant struct {
 
 func (t *top) Timer(_ time.Time, out *out) error {
 	r := t.rankings.Edit(out)
+	t.unshelve(r, out)
 	t.settle(r, out)
 	t.keepSlots(r, out)
 	for i, entering := 0, t.entering; i < len(r.Slots) || len(entering) > 0; i++ {
@@ -201,8 +210,9 @@ func (t *top) Timer(_ time.Time, out *out) error {
 	}
 	if r.Due = false; len(r.Rows) == 0 {
 		t.rankings.Delete(out)
+		return nil
 	}
-	return nil
+	return t.shelve(r, out)
 }
 
 // keepSlots gives each row the slot that it had, and lists those that had none.
