@@ -27,10 +27,15 @@ func (v Value) EventTime() (int64, error) {
 			return 0, err
 		}
 	}
-	if seconds := at.Unix(); seconds > maxEventSeconds || seconds < -maxEventSeconds {
+	if !IsEventTime(at) {
 		return 0, fmt.Errorf("%.40q is not between the years 1749 and 2191", strings.Trim(v.String(), `"`))
 	}
 	return at.UnixNano(), nil
+}
+
+// IsEventTime reports whether a time is within the range of those.
+func IsEventTime(at time.Time) bool {
+	return at.Unix() <= maxEventSeconds && at.Unix() >= -maxEventSeconds
 }
 
 func (v Value) readEventTime() (time.Time, error) {

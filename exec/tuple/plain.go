@@ -77,13 +77,12 @@ func (p *Plain) AsDecoded(v unsafe.Pointer) {
 	}
 }
 
-// EventTime is Value.EventTime for a field of the struct at v, if that is a time within its range.
-func (p *Plain) EventTime(v unsafe.Pointer, field int) (_ int64, ok bool) {
+// Time returns a field of the struct at v, if that is a time.
+func (p *Plain) Time(v unsafe.Pointer, field int) (_ time.Time, ok bool) {
 	if uint(field) >= uint(len(p.steps)) || p.steps[field].op != opTime {
-		return 0, false
+		return time.Time{}, false
 	}
-	t := (*time.Time)(unsafe.Add(v, p.steps[field].offset))
-	return t.UnixNano(), t.Unix() <= maxEventSeconds && t.Unix() >= -maxEventSeconds
+	return *(*time.Time)(unsafe.Add(v, p.steps[field].offset)), true
 }
 
 // Append encodes the struct at v.

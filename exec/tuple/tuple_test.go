@@ -218,8 +218,8 @@ func TestAPlainStructsTimesBecomeWhatDecodingGives(t *testing.T) {
 			t.Errorf("%v is copied as %#v, and decoded as %#v", at, copied, decoded)
 		}
 		want, err := New(nil, 0, encoded).At(1).EventTime()
-		if got, ok := encoder.Plain().EventTime(unsafe.Pointer(&copied), 1); ok != (err == nil) || ok && got != want {
-			t.Errorf("%v has the event time %d, and not %d (%v)", at, got, want, err)
+		if got, _ := encoder.Plain().Time(unsafe.Pointer(&copied), 1); IsEventTime(got) != (err == nil) || err == nil && got.UnixNano() != want {
+			t.Errorf("%v has the event time %v, and not %d (%v)", at, got, want, err)
 		}
 	}
 }

@@ -14,8 +14,8 @@ type Times struct {
 // At returns the time in a row's field, in Unix nanoseconds.
 func (t *Times) At(rows dataflow.Rows, row, field int) (int64, error) {
 	if structs, ok := rows.(dataflow.Structs); ok {
-		if at, isTime := structs.EventTime(row, field); isTime {
-			return at, nil
+		if at, isTime := structs.Time(row, field); isTime && tuple.IsEventTime(at) {
+			return at.UnixNano(), nil
 		}
 	}
 	b, isColumns := rows.(*Batch)

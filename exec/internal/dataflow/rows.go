@@ -2,6 +2,7 @@ package dataflow
 
 import (
 	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/gale/gale/exec/internal/view"
@@ -34,8 +35,8 @@ type Structs interface {
 	Column(field int, to *tuple.Column)
 	// Sizes sets the Size of each row.
 	Sizes(sizes []int32)
-	// EventTime is that of tuple.Plain, for a row.
-	EventTime(row, field int) (int64, bool)
+	// Time returns a row's field, if that is a time.
+	Time(row, field int) (time.Time, bool)
 }
 
 // Typed rows are plain structs, which share nothing that could change.
@@ -99,8 +100,8 @@ func (r *Typed[T]) Sizes(sizes []int32) {
 	}
 }
 
-func (r *Typed[T]) EventTime(row, field int) (int64, bool) {
-	return r.Plan.EventTime(unsafe.Pointer(&r.Items[row]), field)
+func (r *Typed[T]) Time(row, field int) (time.Time, bool) {
+	return r.Plan.Time(unsafe.Pointer(&r.Items[row]), field)
 }
 
 // Decode sets a T to what a row's encoding would give.

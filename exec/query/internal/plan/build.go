@@ -291,7 +291,7 @@ func (o *over) build(b *builder, then relation.Calc) []stream {
 	calls := slices.DeleteFunc(slices.Clone(o.calls), func(c relation.Call) bool { return !slices.Contains(needs, c.Result) })
 	n, isTop := int64(0), false
 	if len(calls) == 1 && calls[0].Of == nil {
-		n, isTop = highest(calls[0].Result, then.Steps)
+		n, then.Steps, isTop = highest(calls[0].Result, then.Steps)
 	}
 	s, needs := b.stage(map[bool]string{true: "top", false: "over"}[isTop], then, len(o.keys) > 0)
 	var names []string
@@ -317,15 +317,18 @@ func (o *over) build(b *builder, then relation.Calc) []stream {
 	return b.added(relation.AddTop(s, o.order, names[0], n, calls[0].Result).From(inputs...), s, does...)
 }
 
-// highest returns the greatest number that some step lets through.
-func highest(number *column, steps []step) (int64, bool) {
-	for _, s := range steps {
+// highest returns the greatest number that some step lets through, and the steps that rows up to that number still need.
+func highest(number *column, steps []step) (n int64, rest []step, found bool) {
+	for i, s := range steps {
 		if e := s.Expr; s.Column == nil && len(e.Args) == 2 && e.Args[0].Column == number && e.Args[1].Constant.Kind == datum.Int {
 			less, bounds := map[string]int64{"<=": 0, "=": 0, "<": 1}[e.Name]
-			if n := e.Args[1].Constant.Int() - less; bounds && n <= relation.MaxTop {
-				return n, true
+			if n = e.Args[1].Constant.Int() - less; !bounds || n > relation.MaxTop {
+				continue
+			} else if e.Name == "=" && n > 1 {
+				return n, steps, true
 			}
+			return n, slices.Concat(steps[:i], steps[i+1:]), true
 		}
 	}
-	return 0, false
+	return 0, steps, false
 }

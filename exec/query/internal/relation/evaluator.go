@@ -42,7 +42,7 @@ func (c *compiler) count(e *Expr) string {
 	case e.Column != nil:
 		return fmt.Sprintf("%p", e.Column)
 	case e.IsConstant():
-		return fmt.Sprint(e.Constant.Kind, " ", e.Constant)
+		return fmt.Sprint(e.Constant.Kind, " ", e.Constant.Value().Encoded())
 	case !e.Builtin:
 		return fmt.Sprintf("%p", e)
 	}

@@ -59,7 +59,7 @@ func (e *Expr) IsConstant() bool { return e.Column == nil && e.Name == "" }
 
 // Same reports whether two expressions are written alike, over the same columns.
 func (e *Expr) Same(other *Expr) bool {
-	return e.Column == other.Column && e.Name == other.Name && e.Constant.Kind == other.Constant.Kind && e.Constant.String() == other.Constant.String() &&
+	return e.Column == other.Column && e.Name == other.Name && e.Constant.Kind == other.Constant.Kind && e.Constant.Value() == other.Constant.Value() &&
 		slices.EqualFunc(e.Args, other.Args, (*Expr).Same)
 }
 
