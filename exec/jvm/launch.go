@@ -53,7 +53,8 @@ func optionsOf(config conf.Config, name string, worker int) []string {
 		}
 	}
 	if cmp.Or(heap, most, defaultHeap) <= smallHeap && !tunesMemory.MatchString(strings.Join(slices.Concat(options[2:], environmentOf(config)), "\n")) {
-		options = append(options, "-XX:+UseParallelGC")
+		// What a topology keeps would otherwise be copied in each of its first seven collections, which makes them ten times as long.
+		options = append(options, "-XX:+UseParallelGC", "-XX:InitialTenuringThreshold=1", "-XX:MaxTenuringThreshold=1")
 	}
 	return options
 }
