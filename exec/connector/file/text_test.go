@@ -26,6 +26,9 @@ func TestEachCompressorsFilesAreRead(t *testing.T) {
 		"xz": byProgram("xz"), "bzip2": byProgram("bzip2"), "gzip": zipped, "zstd": func(text string) string { return string(encoder.EncodeAll([]byte(text), nil)) },
 	} {
 		t.Run(name, func(t *testing.T) {
+			if testing.Short() && (name == "xz" || name == "bzip2") {
+				t.Skip("it needs a program")
+			}
 			r := newRig(t)
 			r.write("a", pack(text)+pack("last"))
 			r.write("b", pack("\xff\xfe\xe9\x00\n\x00"))
