@@ -85,11 +85,11 @@ func createTable(t *testing.T, admin gohbase.AdminClient, table string) {
 	})
 }
 
-func putRow(t *testing.T, client gohbase.Client, table string, shard int, seconds int64, value string) error {
+func putRow(t *testing.T, client gohbase.Client, table string, shard int, seconds int64, value string, options ...func(hrpc.Call) error) error {
 	key := append(binary.BigEndian.AppendUint32([]byte{byte(shard)}, uint32(seconds)), value...)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	put, _ := hrpc.NewPut(ctx, []byte(table), key, map[string]map[string][]byte{"cf": {"c": []byte(value), "other": []byte("x")}})
+	put, _ := hrpc.NewPut(ctx, []byte(table), key, map[string]map[string][]byte{"cf": {"c": []byte(value), "other": []byte("x")}}, options...)
 	_, err := client.Put(put)
 	return err
 }

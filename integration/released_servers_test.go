@@ -14,9 +14,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/tsuna/gohbase"
+	"github.com/tsuna/gohbase/hrpc"
 )
 
 const recordsStored, recordsOwed, recordsInAll = 20, 25, 40
@@ -100,7 +102,9 @@ func TestReleasedHBasePositionsHold(t *testing.T) {
 		client := gohbase.NewClient(s.address())
 		defer client.Close()
 		rows := numbered(count, func(n int) fields {
-			check(t, putRow(t, client, "source", n%3, int64(1341921600+n/6), fmt.Sprintf("%02d", n))) // two rows of a shard share each second
+			// Two rows of a shard share each second. They bear its time, since a row written now behind the stored position is late.
+			second := int64(1341921600 + n/6)
+			check(t, putRow(t, client, "source", n%3, second, fmt.Sprintf("%02d", n), hrpc.Timestamp(time.Unix(second, 0))))
 			return fields{"sharding": n % 3, "value": fmt.Appendf(nil, "%02d", n)}
 		})
 		stopAt(t, startReading(t, dir, "hbase", s), rows)
