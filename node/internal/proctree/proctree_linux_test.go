@@ -23,6 +23,9 @@ sys.stdin.read()
 `
 
 func TestATreeIsMeasuredWhole(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs Python")
+	}
 	cmd := exec.Command("python3", "-c", family)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	stdin, _ := cmd.StdinPipe()
