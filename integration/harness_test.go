@@ -66,10 +66,10 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// lacks skips a test that this machine cannot run. CI must run them all.
+// lacks skips a test that this machine cannot run. A full run in CI must run them all.
 func lacks(t *testing.T, what string) {
 	t.Helper()
-	if os.Getenv("CI") != "" {
+	if os.Getenv("CI") != "" && !testing.Short() {
 		t.Fatal("needs " + what)
 	}
 	t.Skip("needs " + what)
