@@ -31,12 +31,7 @@ type scaling struct {
 // Autoscale runs on the leader. It rebalances the topologies that have an automatic parallelism, until ctx ends.
 func (m *Manager) Autoscale(ctx context.Context, logger *slog.Logger) {
 	var before map[string]*scaling
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(autoscaleTick):
-		}
+	for tick(ctx, autoscaleTick) {
 		state, now := m.Log.State(), map[string]*scaling{}
 		for _, run := range state.Runs {
 			if !hasAuto(&run.Topology) {

@@ -95,12 +95,7 @@ func (m *Manager) neededAgain(state *fsm.State, r fsm.Release) bool {
 // RetryReleases runs on the leader, until ctx ends.
 func (m *Manager) RetryReleases(ctx context.Context, logger *slog.Logger) {
 	notBefore := map[string]time.Time{}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(scheduleTick):
-		}
+	for tick(ctx, scheduleTick) {
 		maps.DeleteFunc(notBefore, func(_ string, t time.Time) bool { return time.Now().After(t) })
 		for key, r := range m.Log.State().Releases {
 			age := time.Since(r.Since)

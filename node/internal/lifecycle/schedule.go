@@ -26,12 +26,7 @@ const (
 func (m *Manager) ScheduleSavepoints(ctx context.Context, logger *slog.Logger) {
 	// notBefore is by origin. It keeps a savepoint that a full disk has deleted from being taken again at once.
 	notBefore := map[string]time.Time{}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(scheduleTick):
-		}
+	for tick(ctx, scheduleTick) {
 		for _, id := range expired(m.Log.State(), time.Now()) {
 			_ = m.Log.Propose(ctx, fsm.DeleteSavepoint{ID: id}) // the next round tries again
 		}
